@@ -1,0 +1,98 @@
+# make            build/tiletune
+# make demo       tune attention for about a minute, and use the header
+# make test       the tests that need no GPU;  make test-gpu: those that need one
+# make lint       formatting, static analysis and types;  make format mends the first
+# make bundle     one archive that runs on a node with nothing installed but CUDA
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+SANITIZE ?=
+WERROR ?=
+JOBS := $(shell nproc)
+
+LIBRARIES := jansson libpq libsodium libzmq
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+# Expanded late, so that `make demo` can start where the libraries are not installed yet.
+LANGUAGE = -std=c11 -D_GNU_SOURCE -I. $(shell pkg-config --cflags $(LIBRARIES) | sed 's/-I/-isystem /g')
+INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm
+
+SOURCES := $(wildcard core/*.c search/*.c db/*.c workers/*.c workers/*/*.c export/*.c tuner/*.c)
+SUPPORT_SOURCES := $(wildcard tests/support/*.c)
+TEST_SOURCES := $(wildcard tests/*/*_test.c)
+object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+ALL_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
+GPU_TESTS := $(filter $(BUILD)/tests/gpu/%,$(ALL_TESTS))
+TESTS := $(filter-out $(GPU_TESTS),$(ALL_TESTS))
+
+.PHONY: all demo test test-gpu test-programs lint format bundle clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/tiletune
+
+$(BUILD)/tiletune: $(call object,tuner/main.c) $(BUILD)/libtiletune.a
+	@echo "link $@"
+	@$(LINK)
+
+$(BUILD)/libtiletune.a: $(call object,$(filter-out tuner/main.c,$(SOURCES)))
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/objects/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@echo "cc $<"
+	@$(CC) $(LANGUAGE) $(CPPFLAGS) $(WARNINGS) $(INSTRUMENT) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# EMBEDDED: the files that sources take in through core/embed.h.
+$(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
+$(call object,workers/cuda/gpu.c): workers/cuda/helpers.cu
+
+$(BUILD)/tests/%: $(call object,tests/%.c $(SUPPORT_SOURCES)) $(BUILD)/libtiletune.a
+	@mkdir -p $(@D)
+	@$(LINK) -lcmocka
+
+$(BUILD)/tests/saboteur.so: tests/fixtures/saboteur.c
+	@mkdir -p $(@D)
+	@$(CC) -D_GNU_SOURCE $(WARNINGS) -shared -fPIC -o $@ $<
+
+test-programs: $(BUILD)/tiletune $(ALL_TESTS) $(BUILD)/tests/saboteur.so
+
+demo:
+	@packaging/install-packages.sh
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@examples/demo.sh $(BUILD)
+
+test test-gpu:
+	@packaging/install-packages.sh
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
+	@tests/run.sh $(BUILD)/tiletune $(if $(filter test,$@),$(TESTS),$(GPU_TESTS))
+
+bundle:
+	@packaging/install-packages.sh bundle
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(GPU_TESTS) $(BUILD)/tests/saboteur.so
+	@packaging/bundle.sh $(BUILD) $(GPU_TESTS)
+
+FORMATTED = $(shell find core search db workers export tuner kernels tests examples bench \
+                -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+TIDIED := $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
+
+lint: $(addprefix tidy/,$(TIDIED))
+	clang-format --dry-run --Werror $(FORMATTED)
+	shellcheck .ci/run packaging/*.sh tests/*.sh examples/*.sh
+	ruff check .
+	ruff format --check .
+	mypy
+
+tidy/%:
+	@echo "clang-tidy $*"
+	@clang-tidy --quiet $* -- $(LANGUAGE) 2>&1 | { ! grep -v 'warnings\? generated'; }
+
+format:
+	clang-format -i $(FORMATTED)
+	ruff format .
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.o,%.d,$(call object,$(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)))

@@ -1,0 +1,28 @@
+"""Runs tiletune and reads its JSON."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+
+Settings = dict[str, Any]  # a configuration or a shape
+Row = dict[str, Any]
+
+
+def program() -> str:
+    """$TILETUNE_PROGRAM, or else the one in this bundle or checkout."""
+    bundled = ROOT / "bin/tiletune"
+    found = bundled if bundled.exists() else ROOT / "build/tiletune"
+    return os.environ.get("TILETUNE_PROGRAM", str(found))
+
+
+def tiletune(*arguments: str | int | Path) -> Any:
+    command = [program(), *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def as_option(settings: Settings) -> str:
+    return ",".join(f"{key}={value}" for key, value in settings.items())

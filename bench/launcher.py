@@ -1,0 +1,114 @@
+"""Launches a configuration on PyTorch tensors, from what `tiletune compile --json` prints.
+
+It shares no code with tiletune's runner, so it is an independent check of its times and errors.
+"""
+
+import ctypes
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from cli import Settings, as_option, tiletune
+
+Tensors = dict[str, torch.Tensor]
+
+DTYPES = {
+    "f16": torch.float16,
+    "f32": torch.float32,
+    "f8e4m3": torch.uint8,
+    "i8": torch.int8,
+    "u32": torch.int32,
+}
+SCALARS: dict[str, Any] = {"i32": ctypes.c_int32, "i64": ctypes.c_int64, "f32": ctypes.c_float}
+TENSOR_MAP_TYPES = {1: 0, 2: 6, 4: 7}  # by element size: bytes, FP16, FP32
+TENSOR_MAP_SWIZZLES = {0: 0, 32: 1, 64: 2, 128: 3}
+TENSOR_MAP_BYTES = 128
+L2_PROMOTION_128B = 2
+MAX_DYNAMIC_SHARED = 8
+
+driver = ctypes.CDLL("libcuda.so.1")
+
+
+def check(result: int) -> None:
+    if result:
+        raise RuntimeError(f"the CUDA driver gave error {result}")
+
+
+def tensor_map(tensor: torch.Tensor, box: list[int], swizzle: int) -> Any:
+    room = (ctypes.c_char * (2 * TENSOR_MAP_BYTES))()
+    offset = -ctypes.addressof(room) % TENSOR_MAP_BYTES
+    aligned = (ctypes.c_char * TENSOR_MAP_BYTES).from_buffer(room, offset)
+    rank, size = tensor.dim(), tensor.element_size()
+    strides = [stride * size for stride in tensor.stride()[:-1]]
+    check(
+        driver.cuTensorMapEncodeTiled(
+            aligned,
+            TENSOR_MAP_TYPES[size],
+            rank,
+            ctypes.c_void_p(tensor.data_ptr()),
+            (ctypes.c_uint64 * rank)(*reversed(tensor.shape)),
+            (ctypes.c_uint64 * rank)(*reversed(strides)),
+            (ctypes.c_uint32 * rank)(*reversed(box)),
+            (ctypes.c_uint32 * rank)(*[1] * rank),
+            0,
+            TENSOR_MAP_SWIZZLES[swizzle],
+            L2_PROMOTION_128B,
+            0,
+        )
+    )
+    return aligned
+
+
+class Program:
+    """One compiled program. Tensors that are not given are allocated, and drawn if they are floats."""
+
+    def __init__(
+        self, kernel: str, shape: Settings, config: Settings, given: Tensors, which: str = "kernel"
+    ) -> None:
+        options = ["--shape", as_option(shape), "--program", which]
+        options += ["--config", as_option(config)] if config else []
+        with tempfile.TemporaryDirectory() as folder:
+            binary = Path(folder) / "binary"
+            plan = tiletune("compile", kernel, *options, "-o", binary)
+            cubin = binary.read_bytes()
+        self.tensors = dict(given)
+        for name, tensor in plan["tensors"].items():
+            if name not in given:
+                made = torch.zeros(tensor["shape"], dtype=DTYPES[tensor["type"]], device="cuda")
+                self.tensors[name] = made.normal_() if made.is_floating_point() else made
+        self.module = ctypes.c_void_p()
+        check(driver.cuModuleLoadData(ctypes.byref(self.module), cubin))
+        self.arguments: list[Any] = []  # the launches point into these
+        self.launches = [self.bind(launch) for launch in plan["launches"]]
+
+    def argument(self, described: dict[str, Any]) -> Any:
+        if "value" in described:
+            return SCALARS[described["type"]](described["value"])
+        tensor = self.tensors[described["tensor"]]
+        if "box" in described:
+            return tensor_map(tensor, described["box"], described["swizzle"])
+        return ctypes.c_void_p(tensor.data_ptr())
+
+    def bind(self, launch: dict[str, Any]) -> tuple[Any, ...]:
+        function = ctypes.c_void_p()
+        name = launch["function"].encode()
+        check(driver.cuModuleGetFunction(ctypes.byref(function), self.module, name))
+        check(driver.cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED, launch["shared"]))
+        values = [self.argument(described) for described in launch["arguments"]]
+        self.arguments += values
+        pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+        return function, *launch["grid"], *launch["block"], launch["shared"], stream, pointers, None
+
+    def __call__(self) -> None:
+        for launch in self.launches:
+            check(driver.cuLaunchKernel(*launch))
+
+
+def campaign_inputs(kernel: str, shape: Settings, has_fill: bool) -> Tensors:
+    """Inputs drawn like a campaign's, for a spec whose fills are all "normal"."""
+    program = Program(kernel, shape, {}, {}, "fill" if has_fill else "reference")
+    if has_fill:
+        program()
+    return program.tensors

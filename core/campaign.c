@@ -1,0 +1,58 @@
+#include "core/campaign.h"
+
+#include <stdlib.h>
+
+#include "core/variables.h"
+
+void campaign_free(Campaign *campaign) {
+    free(campaign->name);
+    package_free(campaign->package);
+    json_decref(campaign->shapes);
+    free(campaign->strategy);
+    *campaign = (Campaign){0};
+}
+
+void target_forget_rows(Target *target) {
+    for (size_t i = 0; i < target->row_count; i++) {
+        json_decref(target->rows[i].config);
+        trial_free(&target->rows[i].trial);
+    }
+    free(target->rows);
+    target->rows = NULL;
+    target->row_count = 0;
+}
+
+void target_free(Target *target) {
+    target_forget_rows(target);
+    json_decref(target->shape);
+    *target = (Target){0};
+}
+
+void results_free(Results *results) {
+    for (size_t i = 0; i < results->target_count; i++)
+        target_free(&results->targets[i]);
+    free(results->targets);
+    campaign_free(&results->campaign);
+    *results = (Results){0};
+}
+
+const Row *target_find_row(const Target *target, const json_t *config) {
+    for (size_t i = 0; i < target->row_count; i++)
+        if (json_equal(target->rows[i].config, config))
+            return &target->rows[i];
+    return NULL;
+}
+
+const Row *target_default_row(const Target *target, const Spec *spec) {
+    Error ignored;
+    const Variant *variant = spec_variant(spec, &target->device, &ignored);
+    return variant ? target_find_row(target, variant->default_config) : NULL;
+}
+
+double target_flops(const Target *target, const Spec *spec) {
+    Variables variables = variables_make(spec, NULL, target->shape, NULL);
+    double flops;
+    Error ignored;
+    return spec->flops.tree && formula_number(&spec->flops, &variables, &flops, &ignored) ? flops
+                                                                                          : NAN;
+}

@@ -1,0 +1,53 @@
+// A campaign and its results. Each struct owns all that it points to.
+#pragma once
+
+#include "core/package.h"
+#include "core/trial.h"
+
+// What is pinned when a campaign starts, and the error budget, which is not.
+typedef struct {
+    int64_t id; // 0 until stored
+    char *name;
+    Package *package;
+    json_t *shapes;
+    char *strategy;
+    int64_t seed;
+    TimingMode timing;
+    double max_error;
+} Campaign;
+
+// What is known of one configuration.
+typedef struct {
+    int64_t id; // of its first measurement; 0 until stored
+    json_t *config;
+    Stage stage;   // of the latest measurement
+    bool finalist; // it was timed in the latest final round
+    Trial trial;
+} Row;
+
+// One shape on one device model: the only results that may be ranked together.
+typedef struct {
+    int64_t id;
+    json_t *shape;
+    Device device;
+    Row *rows; // in the order they were first measured
+    size_t row_count;
+    bool searched_since_final;
+} Target;
+
+typedef struct {
+    Campaign campaign;
+    Target *targets; // by device, then in the order of the shapes
+    size_t target_count;
+} Results;
+
+void campaign_free(Campaign *campaign);
+void target_forget_rows(Target *target);
+void target_free(Target *target);
+void results_free(Results *results);
+
+// These give NULL if the configuration was not measured.
+const Row *target_find_row(const Target *target, const json_t *config);
+const Row *target_default_row(const Target *target, const Spec *spec);
+// NaN if the spec does not count its operations.
+double target_flops(const Target *target, const Spec *spec);

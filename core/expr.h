@@ -1,0 +1,74 @@
+// The spec's expressions: a subset of Python, with Python's arithmetic on checked 64-bit integers.
+// A tree is immutable once parsed, and lives in the arena that it was parsed into.
+#pragma once
+
+#include "core/value.h"
+
+typedef enum {
+    EXPR_CONSTANT,
+    EXPR_VARIABLE,      // `slot` indexes the variables given to expr_evaluate
+    EXPR_LOOP_VARIABLE, // `slot` counts enclosing comprehensions, from the innermost
+    EXPR_LIST,
+    EXPR_COMPREHENSION, // item, sequence, and optionally a condition
+    EXPR_CONDITIONAL,   // condition, then, else
+    EXPR_AND,
+    EXPR_OR,
+    EXPR_NOT,
+    EXPR_OPERATION, // `operation` on two operands; a < b < c becomes a < b and b < c
+    EXPR_CALL,
+} ExprKind;
+
+typedef enum {
+    OP_ADD,
+    OP_SUBTRACT,
+    OP_MULTIPLY,
+    OP_DIVIDE,
+    OP_FLOOR_DIVIDE,
+    OP_MODULO,
+    OP_POWER,
+    OP_SHIFT_LEFT,
+    OP_SHIFT_RIGHT,
+    OP_BIT_AND,
+    OP_BIT_OR,
+    OP_BIT_XOR,
+    OP_EQUAL,
+    OP_NOT_EQUAL,
+    OP_LESS,
+    OP_LESS_EQUAL,
+    OP_GREATER,
+    OP_GREATER_EQUAL,
+    OP_IN,
+    OP_NOT_IN,
+    OP_INDEX,
+} Operation;
+
+// What an expression's value depends on, beside parameters.
+enum { NEEDS_SHAPE = 1, NEEDS_DEVICE = 2, NEEDS_SEED = 4 };
+
+typedef struct Expr {
+    ExprKind kind;
+    Value constant;
+    size_t slot;
+    Operation operation;
+    const struct Function *function;
+    const struct Expr **operands;
+    size_t operand_count;
+    unsigned depth;      // of the tree below, which the parser bounds
+    unsigned needs;      // NEEDS_ flags of the whole tree
+    uint64_t parameters; // bit i: the tree reads parameter i
+} Expr;
+
+// A name stands for a tree: an EXPR_VARIABLE, or a whole expression that was given a name.
+typedef struct {
+    const char *name;
+    const Expr *meaning;
+} Binding;
+
+// Fails with ERROR_INPUT and the column at fault.
+const Expr *expr_parse(Arena *arena, const char *source, const Binding *bindings,
+                       size_t binding_count, Error *error);
+
+// Lists and strings in the result live in `arena`, the tree or the variables. Fails with
+// ERROR_INPUT on a division by zero, an overflow, mismatched types or too much work.
+bool expr_evaluate(const Expr *expr, const Value *variables, Arena *arena, Value *result,
+                   Error *error);

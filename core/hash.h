@@ -1,0 +1,16 @@
+// Content hashes (BLAKE2b), for cache keys and result keys.
+#pragma once
+
+#include <jansson.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    char hex[41];
+} Digest;
+
+Digest hash_bytes(const void *bytes, size_t length);
+// The order of an object's keys does not matter.
+Digest hash_json(const json_t *json);
+// A seed of its own for each name.
+uint64_t hash_seed(uint64_t seed, const char *name);

@@ -1,0 +1,42 @@
+#include "core/job.h"
+
+const JobSettings default_job_settings = {
+    .timeout = 10, .compile_timeout = 120, .reference_timeout = 600};
+
+json_t *job_to_json(const Job *job) {
+    return json_pack("{sI ss sO sO}", "id", (json_int_t)job->id, "stage", stage_names[job->stage],
+                     "shape", job->shape, "configs", job->configs);
+}
+
+bool job_from_json(const json_t *json, Job *job, Error *error) {
+    int stage = names_find(stage_names, json_text_at(json, "stage"));
+    json_t *shape = json_object_get(json, "shape"), *configs = json_object_get(json, "configs");
+    if (stage < 0 || !json_is_object(shape) || json_array_size(configs) == 0)
+        return fail(error, ERROR_ENVIRONMENT, "a job is malformed");
+    *job =
+        (Job){json_integer_at(json, "id"), (Stage)stage, json_incref(shape), json_incref(configs)};
+    return true;
+}
+
+void job_free(Job *job) {
+    json_decref(job->shape);
+    json_decref(job->configs);
+    *job = (Job){0};
+}
+
+json_t *job_settings_to_json(const JobSettings *settings) {
+    return json_pack("{sI ss sf sf sf}", "seed", (json_int_t)settings->seed, "timing",
+                     timing_mode_name(settings->timing), "timeout", settings->timeout,
+                     "compile_timeout", settings->compile_timeout, "reference_timeout",
+                     settings->reference_timeout);
+}
+
+JobSettings job_settings_from_json(const json_t *json) {
+    JobSettings settings = {.seed = json_integer_at(json, "seed"),
+                            .timeout = json_number_at(json, "timeout"),
+                            .compile_timeout = json_number_at(json, "compile_timeout"),
+                            .reference_timeout = json_number_at(json, "reference_timeout")};
+    Error ignored;
+    timing_mode_parse(json_text_at(json, "timing"), &settings.timing, &ignored);
+    return settings;
+}

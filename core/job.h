@@ -1,0 +1,26 @@
+// A unit of work for a device, and the settings under which a worker does all of them.
+#pragma once
+
+#include "core/trial.h"
+
+// Owns its JSON.
+typedef struct {
+    int64_t id;
+    Stage stage;
+    json_t *shape;
+    json_t *configs; // one, or all the finalists of a final round
+} Job;
+
+json_t *job_to_json(const Job *job);
+bool job_from_json(const json_t *json, Job *job, Error *error);
+void job_free(Job *job);
+
+typedef struct {
+    int64_t seed; // of the inputs
+    TimingMode timing;
+    double timeout, compile_timeout, reference_timeout; // seconds
+} JobSettings;
+
+extern const JobSettings default_job_settings;
+json_t *job_settings_to_json(const JobSettings *settings);
+JobSettings job_settings_from_json(const json_t *json);

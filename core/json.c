@@ -1,0 +1,88 @@
+#include "core/json.h"
+
+#include <math.h>
+#include <stdint.h>
+
+const char *json_text_at(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+json_int_t json_integer_at(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+double json_number_at(const json_t *object, const char *key) {
+    const json_t *member = json_object_get(object, key);
+    return json_is_number(member) ? json_number_value(member) : NAN;
+}
+
+json_t *json_number_or_null(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *json_printable(const char *string) {
+    AUTO_FREE char *clean = string_printable(string, SIZE_MAX);
+    return json_string(clean);
+}
+
+const char **json_names(const json_t *json) {
+    const char **names =
+        allocate(json_array_size(json) + json_object_size(json) + 1, sizeof *names);
+    size_t count = 0, index;
+    const char *key;
+    json_t *member;
+    json_array_foreach (json, index, member)
+        names[count++] = json_string_value(member);
+    json_object_foreach ((json_t *)json, key, member)
+        names[count++] = key;
+    return names;
+}
+
+static void add_json(Text *text, const json_t *json, int depth, int open_levels);
+
+static void add_container(Text *text, const json_t *json, int depth, int open_levels) {
+    bool is_object = json_is_object(json);
+    size_t count = json_array_size(json) + json_object_size(json);
+    bool open = depth < open_levels && count > 0;
+    void *member = json_object_iter((json_t *)json);
+    text_add(text, is_object ? "{" : "[");
+    for (size_t i = 0; i < count; i++) {
+        if (open)
+            text_printf(text, "%s\n%*s", i ? "," : "", 2 * depth + 2, "");
+        else if (i)
+            text_add(text, ", ");
+        if (is_object) {
+            json_auto_t *key = json_string(json_object_iter_key(member));
+            add_json(text, key, 0, 0);
+            text_add(text, ": ");
+        }
+        add_json(text, is_object ? json_object_iter_value(member) : json_array_get(json, i),
+                 depth + 1, open_levels);
+        member = json_object_iter_next((json_t *)json, member);
+    }
+    if (open)
+        text_printf(text, "\n%*s", 2 * depth, "");
+    text_add(text, is_object ? "}" : "]");
+}
+
+static void add_json(Text *text, const json_t *json, int depth, int open_levels) {
+    if (json_is_object(json) || json_is_array(json)) {
+        add_container(text, json, depth, open_levels);
+    } else if (json_is_real(json)) {
+        text_add_real(text, json_real_value(json));
+    } else {
+        AUTO_FREE char *plain = json_dumps(json, JSON_ENCODE_ANY);
+        text_add(text, plain ? plain : "null");
+    }
+}
+
+void text_add_json(Text *text, const json_t *json, int open_levels) {
+    add_json(text, json, 0, open_levels);
+}
+
+char *json_to_line(const json_t *json) {
+    Text text = {0};
+    text_add_json(&text, json, 0);
+    return text_take(&text);
+}

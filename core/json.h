@@ -1,0 +1,22 @@
+// What jansson lacks. Getters return a neutral value for a missing or mistyped member.
+#pragma once
+
+#include <jansson.h>
+
+#include "core/text.h"
+
+const char *json_text_at(const json_t *object, const char *key); // "" if absent
+json_int_t json_integer_at(const json_t *object, const char *key);
+double json_number_at(const json_t *object, const char *key); // NaN if absent or null
+json_t *json_number_or_null(double value);                    // null unless finite
+json_t *json_printable(const char *string);                   // accepts any bytes
+
+// The strings of an array, or the keys of an object, ending with NULL. The caller frees the list;
+// the strings stay the JSON's.
+const char **json_names(const json_t *json);
+
+// Appends JSON whose reals have the fewest digits that read back exactly. The members of the first
+// `open_levels` levels stand on lines of their own.
+void text_add_json(Text *text, const json_t *json, int open_levels);
+// The same on one line. The caller frees it.
+char *json_to_line(const json_t *json);

@@ -1,0 +1,236 @@
+#include "core/package.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "core/files.h"
+#include "core/json.h"
+#include "core/source_scan.h"
+#include "core/tensor_file.h"
+
+enum { MOST_FILES = 4096, BASE64 = sodium_base64_VARIANT_ORIGINAL };
+
+static json_t *encode(const Text *content) {
+    size_t size = sodium_base64_encoded_len(content->length, BASE64);
+    AUTO_FREE char *encoded = allocate(size, 1);
+    return json_string(sodium_bin2base64(encoded, size, (const unsigned char *)text_string(content),
+                                         content->length, BASE64));
+}
+
+static Text decode(const json_t *encoded) {
+    size_t length = json_string_length(encoded);
+    Text content = {.bytes = allocate(length + 1, 1), .capacity = length + 1};
+    sodium_base642bin((unsigned char *)content.bytes, length, json_string_value(encoded), length,
+                      NULL, &content.length, NULL, BASE64);
+    return content;
+}
+
+char *package_path(const Package *package, const char *path) {
+    if (path[0] != '/')
+        return path_normalise(path);
+    AUTO_TEXT Text relative = {0};
+    for (const char *next = package->folder; *next; next++)
+        if (*next == '/' && next[1])
+            text_add(&relative, "../");
+    text_add(&relative, path + 1);
+    return path_normalise(text_string(&relative));
+}
+
+static bool add_file(Package *package, const char *path, Error *error);
+
+// An include that is not found is the compiler's own, or in a branch that is never taken.
+static bool add_include(Package *package, const char *includer, const json_t *include,
+                        Error *error) {
+    const char *name = json_text_at(include, "path");
+    AUTO_FREE char *beside = path_folder(includer);
+    bool quoted = json_is_true(json_object_get(include, "quoted"));
+    for (ptrdiff_t i = quoted ? -1 : 0; i < 0 || package->spec->include_dirs[i]; i++) {
+        AUTO_FREE char *candidate =
+            path_join(i < 0 ? beside : package->spec->include_dirs[i], name);
+        AUTO_FREE char *on_disk = path_join(package->folder, candidate);
+        if (is_file(on_disk))
+            return add_file(package, candidate, error);
+    }
+    return true;
+}
+
+static bool add_file(Package *package, const char *path, Error *error) {
+    AUTO_FREE char *key = package_path(package, path);
+    if (json_object_get(package->files, key))
+        return true;
+    if (json_object_size(package->files) == MOST_FILES)
+        return fail(error, ERROR_INPUT, "the sources include more than %d files", MOST_FILES);
+    AUTO_FREE char *on_disk = path_join(package->folder, path);
+    AUTO_TEXT Text content = {0};
+    if (!file_read(on_disk, "source file", &content, error))
+        return false;
+    json_object_set_new(package->files, key, encode(&content));
+    json_auto_t *includes = json_array();
+    source_scan(text_string(&content), includes, NULL);
+    for (size_t i = 0; i < json_array_size(includes); i++)
+        if (!add_include(package, path, json_array_get(includes, i), error))
+            return false;
+    return true;
+}
+
+static bool add_source(Package *package, const char *source, const char *place, Error *error) {
+    return !source || add_file(package, source, error) || fail_within(error, "%s", place);
+}
+
+static bool add_tensor_file(Package *package, const Tensor *tensor, Error *error) {
+    AUTO_FREE char *path = path_join(package->folder, tensor->fill.file);
+    TensorFile file;
+    if (!tensor_file_open(&file, path, tensor->fill.key, error))
+        return fail_within(error, "%s", tensor->place);
+    Digest digest = tensor_file_digest(&file);
+    json_object_set_new(package->tensor_files, tensor->name, json_string(digest.hex));
+    tensor_file_close(&file);
+    return true;
+}
+
+static bool add_all_files(Package *package, Error *error) {
+    const Spec *spec = package->spec;
+    for (size_t i = 0; i < spec->variant_count; i++)
+        if (!add_source(package, spec->variants[i].source, spec->variants[i].source_place, error))
+            return false;
+    for (int kind = PROGRAM_REFERENCE; kind < PROGRAM_COUNT; kind++)
+        if (!add_source(package, spec->programs[kind].source, spec->programs[kind].source_place,
+                        error))
+            return false;
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (spec->tensors[i].fill.file && !add_tensor_file(package, &spec->tensors[i], error))
+            return false;
+    return true;
+}
+
+Package *package_load(const char *path, Error *error) {
+    AUTO_TEXT Text text = {0};
+    if (!file_read(path, "spec", &text, error))
+        return NULL;
+    AUTO_FREE char *folder = path_folder(path);
+    AUTO_FREE char *absolute = realpath(folder, NULL);
+    Package *package = allocate(1, sizeof *package);
+    *package = (Package){spec_parse(path, text_string(&text), text.length, error),
+                         string_copy(absolute ? absolute : folder), json_object(), json_object()};
+    if (package->spec && add_all_files(package, error))
+        return package;
+    package_free(package);
+    return NULL;
+}
+
+json_t *package_to_json(const Package *package) {
+    Text folder = {package->folder, strlen(package->folder), 0}; // a path need not be UTF-8
+    return json_pack("{so ss so sO sO}", "path", json_printable(package->spec->path), "spec",
+                     package->spec->text, "folder", encode(&folder), "files", package->files,
+                     "tensor_files", package->tensor_files);
+}
+
+Package *package_from_json(const json_t *json, Error *error) {
+    const char *text = json_text_at(json, "spec");
+    Spec *spec = spec_parse(json_text_at(json, "path"), text, strlen(text), error);
+    if (!spec)
+        return NULL;
+    Package *package = allocate(1, sizeof *package);
+    *package = (Package){spec, decode(json_object_get(json, "folder")).bytes,
+                         json_incref(json_object_get(json, "files")),
+                         json_incref(json_object_get(json, "tensor_files"))};
+    return package;
+}
+
+void package_free(Package *package) {
+    if (!package)
+        return;
+    spec_free(package->spec);
+    free(package->folder);
+    json_decref(package->files);
+    json_decref(package->tensor_files);
+    free(package);
+}
+
+static json_t *pinned_spec(const Package *package) {
+    json_t *pinned = json_copy(package->spec->document);
+    json_object_del(pinned, "max_error");
+    json_object_del(pinned, "description");
+    return pinned;
+}
+
+Digest package_sources_digest(const Package *package) {
+    return hash_json(package->files);
+}
+
+Digest package_digest(const Package *package) {
+    json_auto_t *parts =
+        json_pack("[oOO]", pinned_spec(package), package->files, package->tensor_files);
+    return hash_json(parts);
+}
+
+static void list_changes(Text *changes, const char *what, json_t *before, json_t *after) {
+    json_auto_t *both = json_copy(before);
+    json_object_update(both, after);
+    const char *key;
+    json_t *unused;
+    json_object_foreach (both, key, unused) {
+        const json_t *old = json_object_get(before, key), *new = json_object_get(after, key);
+        if (json_equal(old, new))
+            continue;
+        text_separate(changes, "; ");
+        text_printf(changes, "%s \"%s\" %s", what, key,
+                    !old  ? "is new"
+                    : new ? "has changed"
+                          : "is gone");
+    }
+}
+
+char *package_describe_change(const Package *before, const Package *after) {
+    Text changes = {0};
+    json_auto_t *old_spec = pinned_spec(before);
+    json_auto_t *new_spec = pinned_spec(after);
+    list_changes(&changes, "the spec's", old_spec, new_spec);
+    list_changes(&changes, "source file", before->files, after->files);
+    list_changes(&changes, "the file of tensor", before->tensor_files, after->tensor_files);
+    return changes.bytes;
+}
+
+json_t *package_identifiers(const Package *package) {
+    json_t *identifiers = json_object(), *encoded;
+    const char *path;
+    json_object_foreach (package->files, path, encoded) {
+        AUTO_TEXT Text content = decode(encoded);
+        source_scan(text_string(&content), NULL, identifiers);
+    }
+    return identifiers;
+}
+
+static bool unpack_file(const char *folder, const char *path, const json_t *encoded, Error *error) {
+    AUTO_FREE char *normal = path_normalise(path);
+    if (path[0] == '/' || !string_equal(normal, path))
+        return fail(error, ERROR_INPUT, "\"%s\" is not a plain relative path", path);
+    AUTO_FREE char *target = path_join(folder, path);
+    AUTO_FREE char *parent = path_folder(target);
+    AUTO_TEXT Text content = decode(encoded);
+    return folder_make(parent, error) &&
+           file_write(target, text_string(&content), content.length, error);
+}
+
+char *package_unpack(const Package *package, const char *root, Error *error) {
+    // The spec's folder goes deep enough that the most leading ".." still stay under the root.
+    size_t depth = 0;
+    const char *path;
+    json_t *encoded;
+    json_object_foreach (package->files, path, encoded) {
+        size_t ups = 0;
+        while (string_starts_with(path + 3 * ups, "../"))
+            ups++;
+        depth = ups > depth ? ups : depth;
+    }
+    AUTO_TEXT Text folder = {0};
+    text_add(&folder, root);
+    while (depth--)
+        text_add(&folder, "/@");
+    if (!folder_make(text_string(&folder), error))
+        return NULL;
+    json_object_foreach (package->files, path, encoded)
+        if (!unpack_file(text_string(&folder), path, encoded, error))
+            return NULL;
+    return text_take(&folder);
+}

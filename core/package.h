@@ -1,0 +1,34 @@
+// A spec with copies of the sources that it reaches. A campaign stores one and sends it to its
+// workers, so an edit on disk cannot change a campaign under way. Tensor files are too large to
+// copy: they are pinned by digest and read where they lie.
+#pragma once
+
+#include "core/hash.h"
+#include "core/spec.h"
+
+typedef struct {
+    Spec *spec;
+    char *folder;         // absolute; where the spec lay
+    json_t *files;        // path relative to that folder → content in base64
+    json_t *tensor_files; // tensor's name → digest of its data
+} Package;
+
+// Reads the spec at `path` and all that it refers to.
+Package *package_load(const char *path, Error *error);
+json_t *package_to_json(const Package *package);
+Package *package_from_json(const json_t *json, Error *error);
+void package_free(Package *package);
+
+Digest package_sources_digest(const Package *package);
+// Covers all that can change a result: the spec but for its budget and description, and every file.
+Digest package_digest(const Package *package);
+// What differs between the two in that respect, or NULL if nothing. The caller frees it.
+char *package_describe_change(const Package *before, const Package *after);
+
+// The identifiers in the sources, as the keys of an object.
+json_t *package_identifiers(const Package *package);
+// Writes the sources under `root`, and returns the folder there that stands for the spec's. The
+// caller frees it.
+char *package_unpack(const Package *package, const char *root, Error *error);
+// Where the sources have a path that the spec or an include gives. The caller frees it.
+char *package_path(const Package *package, const char *path);

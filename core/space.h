@@ -1,0 +1,32 @@
+// The configurations of a spec that meet its constraints. It is never listed: a configuration is a
+// Point, its number among all combinations of values, with the last parameter varying fastest.
+#pragma once
+
+#include "core/variables.h"
+
+typedef uint64_t Point;
+#define NO_POINT UINT64_MAX
+
+// Borrows the spec and the shape, and needs no freeing.
+typedef struct {
+    const Spec *spec;
+    Variables variables;
+    unsigned known; // NEEDS_ flags; a constraint that needs more is taken to hold
+    uint64_t combinations;
+} Space;
+
+// `shape` and `device` may be NULL.
+Space space_make(const Spec *spec, const json_t *shape, const Device *device);
+
+// These fail if a constraint cannot be evaluated, naming it and the configuration.
+
+// Sets `broken` to the first constraint that the point breaks, or to NULL.
+bool space_test(const Space *space, Point point, const Formula **broken, Error *error);
+// The first valid point from `start` on, or NO_POINT.
+bool space_next(const Space *space, Point start, Point *point, Error *error);
+bool space_count(const Space *space, uint64_t *count, Error *error);
+// For an empty space: sets ERROR_FAILED, naming the constraint that emptied it.
+void space_explain_empty(const Space *space, Error *error);
+
+json_t *space_config(const Spec *spec, Point point);
+Point space_point(const Spec *spec, const json_t *config); // NO_POINT if it is no combination

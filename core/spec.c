@@ -1,0 +1,118 @@
+#include "core/spec.h"
+
+#include <stdlib.h>
+
+#include "core/spec_reader.h"
+
+const char *const language_names[] = {"c", "cuda", NULL};
+const char *const program_names[] = {"kernel", "reference", "fill", NULL};
+const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
+                                  "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
+
+static bool read_identity(Spec *spec, Node root) {
+    static const char *const keys[] = {
+        "format",     "name",         "description",    "language",  "source",
+        "flags",      "include_dirs", "architectures",  "shapes",    "check_shapes",
+        "parameters", "derived",      "constraints",    "default",   "defines",
+        "tensors",    "tensor_maps",  "launches",       "reference", "fill",
+        "max_error",  "flops",        "unordered_sums", NULL};
+    // A later format has keys that this one would call unknown, so its number comes first.
+    Node format = node_member(root, "format");
+    if (json_number_value(format.json) > SPEC_FORMAT)
+        return node_fail(format, "this tiletune reads format %d; the spec needs a newer one",
+                         SPEC_FORMAT);
+    if (!node_is_object(root, keys))
+        return false;
+    if (json_number_value(format.json) != SPEC_FORMAT)
+        return node_fail(format, "%sexpected the number %d", format.json ? "" : "missing; ",
+                         SPEC_FORMAT);
+    Node name = node_member(root, "name"), description = node_member(root, "description");
+    int language;
+    spec->description = "";
+    if (!node_string(name, &spec->name) || !read_identifier(name, spec->name) ||
+        (description.json && !node_string(description, &spec->description)) ||
+        !node_choice(node_member(root, "language"), "language", language_names, &language))
+        return false;
+    spec->language = (Language)language;
+    return true;
+}
+
+static bool read_judging(Reader *reader, Node root) {
+    Spec *spec = reader->spec;
+    Node max_error = node_member(root, "max_error"),
+         unordered = node_member(root, "unordered_sums");
+    if (!node_number(max_error, &spec->max_error))
+        return false;
+    if (spec->max_error < 0)
+        return node_fail(max_error, "cannot be negative");
+    return (!unordered.json || node_bool(unordered, &spec->unordered_sums)) &&
+           read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops);
+}
+
+static bool read_document(Reader *reader, Node root, bool accept_t1) {
+    if (json_object_get(root.json, "ConfigurationSpace"))
+        return accept_t1 ? read_t1_space(reader, root)
+                         : node_fail(root, "this is a T1 file, which only `tiletune space` reads");
+    return read_identity(reader->spec, root) && read_space(reader, root) &&
+           read_tensors(reader, root) && read_programs(reader, root) && read_judging(reader, root);
+}
+
+static Spec *parse(const char *path, const char *text, size_t length, bool accept_t1,
+                   Error *error) {
+    Spec *spec = allocate(1, sizeof *spec);
+    spec->path = arena_copy(&spec->arena, path, strlen(path));
+    spec->text = arena_copy(&spec->arena, text, length);
+    spec->shapes = json_array();
+    spec->check_shapes = json_array();
+    Document document = {.arena = &spec->arena, .error = error};
+    Reader reader = {.spec = spec, .error = error};
+    bool parsed = document_parse(&document, spec->path, spec->text, length);
+    spec->document = document.root;
+    parsed = parsed && read_document(&reader, document_root(&document), accept_t1);
+    free(reader.bindings);
+    if (parsed)
+        return spec;
+    spec_free(spec);
+    return NULL;
+}
+
+Spec *spec_parse(const char *path, const char *text, size_t length, Error *error) {
+    return parse(path, text, length, false, error);
+}
+
+Spec *spec_parse_space(const char *path, const char *text, size_t length, Error *error) {
+    return parse(path, text, length, true, error);
+}
+
+void spec_free(Spec *spec) {
+    if (!spec)
+        return;
+    for (size_t i = 0; i < spec->variant_count; i++)
+        json_decref(spec->variants[i].default_config);
+    json_decref(spec->shapes);
+    json_decref(spec->check_shapes);
+    json_decref(spec->document);
+    arena_free(&spec->arena);
+    free(spec);
+}
+
+const Variant *spec_variant(const Spec *spec, const Device *device, Error *error) {
+    AUTO_TEXT Text supported = {0};
+    for (size_t i = 0; i < spec->variant_count; i++) {
+        const Variant *variant = &spec->variants[i];
+        if (variant->lowest <= device->capability && device->capability <= variant->highest)
+            return variant;
+        text_separate(&supported, " or ");
+        text_add(&supported, variant->name);
+    }
+    error_set(error, ERROR_ENVIRONMENT, "kernel \"%s\" needs %s, not %s", spec->name,
+              text_string(&supported), device->arch);
+    return NULL;
+}
+
+ptrdiff_t parameter_find(const Parameter *parameter, Value value) {
+    for (size_t i = 0; i < parameter->count; i++)
+        if (value_equal(parameter->values[i], value))
+            return (ptrdiff_t)i;
+    return -1;
+}

@@ -1,0 +1,172 @@
+// A kernel's spec, read and checked; docs/spec.md describes the file. A Spec is immutable, and owns
+// everything that it points to.
+#pragma once
+
+#include "core/device.h"
+#include "core/expr.h"
+#include "core/random.h"
+
+enum {
+    SPEC_FORMAT = 1,
+    MOST_PARAMETERS = 64,
+    MOST_SHAPE_KEYS = 32,
+    MOST_TENSORS = 32,
+    MOST_DIMENSIONS = 6,
+    MOST_LAUNCHES = 16,
+    MOST_ARGUMENTS = 32,
+};
+
+// Where an expression finds its variables.
+enum {
+    SLOT_PARAMETERS = 0,
+    SLOT_SHAPE = SLOT_PARAMETERS + MOST_PARAMETERS,
+    SLOT_SM_COUNT = SLOT_SHAPE + MOST_SHAPE_KEYS,
+    SLOT_MAX_SHARED,
+    SLOT_ARCH,
+    SLOT_SEED,
+    SLOT_COUNT,
+};
+
+typedef enum { LANGUAGE_C, LANGUAGE_CUDA } Language;
+typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH } Role;
+extern const char *const language_names[];
+extern const char *const type_names[]; // by ElementType
+
+// An expression with its place in the file. An optional one that is absent has no tree.
+typedef struct {
+    const Expr *tree;
+    const char *text, *place;
+} Formula;
+
+typedef struct {
+    Formula items[MOST_DIMENSIONS];
+    size_t count;
+} Formulas;
+
+typedef struct {
+    const char *name;
+    const Value *values; // distinct; all strings, or none
+    size_t count;
+} Parameter;
+
+typedef struct {
+    const char *name;
+    Formula value;
+} Define;
+
+typedef struct {
+    Distribution distribution;
+    const char *file; // if not NULL, the values come from here instead
+    const char *key;  // of the tensor in a safetensors file; may be NULL
+    bool repeat;      // the file's shape need not be the tensor's
+} Fill;
+
+typedef struct {
+    const char *name, *place;
+    ElementType type;
+    ElementType reference_type; // of the reference's copy of an output
+    Role role;
+    Formulas shape;   // outermost first
+    Formulas written; // the part of an output that is not padding; empty if all of it
+    Fill fill;
+} Tensor;
+
+typedef struct {
+    const char *name;
+    size_t tensor;
+    Formulas box;
+    Formula swizzle;
+} TensorMap;
+
+typedef enum { ARGUMENT_TENSOR, ARGUMENT_TENSOR_MAP, ARGUMENT_SCALAR } ArgumentKind;
+
+typedef struct {
+    ArgumentKind kind;
+    size_t index; // of the tensor or the map
+    ElementType type;
+    Formula value;
+} Argument;
+
+typedef struct {
+    const char *function;
+    Formula when, shared;
+    Formulas grid, block, cluster;
+    Argument *arguments;
+    size_t argument_count;
+} Launch;
+
+// A spec holds up to three programs. Only the kernel sees parameters.
+typedef enum { PROGRAM_KERNEL, PROGRAM_REFERENCE, PROGRAM_FILL, PROGRAM_COUNT } ProgramKind;
+extern const char *const program_names[];
+
+typedef struct {
+    const char *source; // NULL if the spec has no such program
+    const char *source_place;
+    const char **flags;
+    Launch *launches;
+    size_t launch_count;
+} Program;
+
+// What the kernel is on a range of compute capabilities.
+typedef struct {
+    const char *name; // as written: "sm_90a", "sm_80+"
+    int lowest, highest;
+    const char *source, *source_place;
+    json_t *default_config;
+} Variant;
+
+// A reference that computes only some rows of one output reads their numbers from a tensor.
+typedef struct {
+    size_t rows; // 0: the reference is complete
+    size_t output, row_list;
+} Sampling;
+
+typedef struct {
+    Arena arena;
+    json_t *document;
+    const char *path, *text;
+    const char *name, *description;
+    Language language;
+
+    Parameter *parameters;
+    size_t parameter_count;
+    Formula *constraints;
+    size_t constraint_count;
+    json_t *shapes;       // each has the same keys in the same order; none for a T1 file
+    json_t *check_shapes; // each holds only the keys that it changes
+
+    Variant *variants; // at least one; the first that fits a device applies
+    size_t variant_count;
+    const char **include_dirs;
+    Define *defines;
+    size_t define_count;
+    Tensor *tensors;
+    size_t tensor_count;
+    TensorMap *tensor_maps;
+    size_t tensor_map_count;
+    Program programs[PROGRAM_COUNT];
+    Sampling sampling;
+
+    double max_error;
+    Formula flops;
+    bool unordered_sums;
+} Spec;
+
+// `path` names the file in messages. Opens no file.
+Spec *spec_parse(const char *path, const char *text, size_t length, Error *error);
+// Also takes a T1 file, which gives a Spec with nothing but parameters and constraints.
+Spec *spec_parse_space(const char *path, const char *text, size_t length, Error *error);
+void spec_free(Spec *spec);
+
+// NULL, with ERROR_ENVIRONMENT, if the kernel has no code for the device.
+const Variant *spec_variant(const Spec *spec, const Device *device, Error *error);
+// The position of a value among a parameter's, or -1.
+ptrdiff_t parameter_find(const Parameter *parameter, Value value);
+
+static inline bool tensor_is_filled(const Tensor *tensor) {
+    return tensor->role == ROLE_INPUT || tensor->role == ROLE_INOUT;
+}
+
+static inline bool tensor_is_result(const Tensor *tensor) {
+    return tensor->role == ROLE_OUTPUT || tensor->role == ROLE_INOUT;
+}

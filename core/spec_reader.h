@@ -1,0 +1,39 @@
+// Shared by the files that read the parts of a spec.
+#pragma once
+
+#include "core/document.h"
+#include "core/spec.h"
+
+typedef struct {
+    Spec *spec;
+    Binding *bindings; // the names that expressions may use so far
+    size_t binding_count;
+    Error *error;
+} Reader;
+
+// What a formula may depend on: NEEDS_ flags, and this.
+enum { MAY_USE_PARAMETERS = 8, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE | NEEDS_DEVICE };
+
+#define READER_ARRAY(reader, array, count)                                                         \
+    ((array) = arena_allocate(&(reader)->spec->arena, (count), sizeof *(array)))
+
+// spec_formulas.c
+bool read_identifier(Node node, const char *name);
+bool reader_bind(Reader *reader, Node node, const char *name, const Expr *meaning);
+bool reader_bind_variable(Reader *reader, Node node, const char *name, size_t slot);
+bool read_formula(Reader *reader, Node node, unsigned allowed, Formula *formula);
+bool read_optional_formula(Reader *reader, Node node, unsigned allowed, Formula *formula);
+// A list of one to `most` formulas, or one alone.
+bool read_formulas(Reader *reader, Node node, unsigned allowed, size_t most, Formulas *formulas);
+
+// spec_space.c
+bool read_space(Reader *reader, Node root);
+bool read_t1_space(Reader *reader, Node root);
+bool read_default(Reader *reader, Node node, json_t **config);
+
+// spec_tensors.c
+bool read_tensors(Reader *reader, Node root);
+ptrdiff_t find_tensor(const Spec *spec, const char *name);
+
+// spec_programs.c
+bool read_programs(Reader *reader, Node root);

@@ -1,0 +1,167 @@
+#include "core/tensor_file.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "core/files.h"
+#include "core/json.h"
+
+static uint64_t little_endian(const unsigned char *bytes, size_t length) {
+    uint64_t value = 0;
+    while (length--)
+        value = value << 8 | bytes[length];
+    return value;
+}
+
+static bool add_dimension(TensorFile *tensor, long long size, Error *error) {
+    if (tensor->shape.rank == MOST_DIMENSIONS)
+        return fail(error, ERROR_INPUT, "it has more than %d dimensions", MOST_DIMENSIONS);
+    if (size < 1 || __builtin_mul_overflow(tensor->elements, size, &tensor->elements))
+        return fail(error, ERROR_INPUT, "its shape is empty or impossible");
+    tensor->shape.sizes[tensor->shape.rank++] = size;
+    return true;
+}
+
+static bool locate_data(TensorFile *tensor, uint64_t offset, Error *error) {
+    if (offset > tensor->file_size ||
+        tensor->elements > (tensor->file_size - offset) / (size_t)type_size(tensor->type))
+        return fail(error, ERROR_INPUT, "it ends before its data does");
+    tensor->data = tensor->file + offset;
+    return true;
+}
+
+// The text after `'key':` in an .npy header, which is a Python dictionary.
+static const char *npy_field(const char *header, const char *key) {
+    const char *found = strstr(header, key);
+    return found ? found + strlen(key) + strspn(found + strlen(key), "'\": ") : "";
+}
+
+static bool read_npy(TensorFile *tensor, Error *error) {
+    static const char *const codes[] = {"f8", "f4", "f2", "",   "",   "",   "i1", "i2",
+                                        "i4", "i8", "u1", "u2", "u4", "u8", NULL};
+    size_t start = tensor->file[6] == 1 ? 10 : 12;
+    uint64_t length = little_endian(tensor->file + 8, start - 8);
+    if (length > tensor->file_size - start)
+        return fail(error, ERROR_INPUT, "it ends before its header does");
+    AUTO_ARENA Arena arena = {0};
+    const char *header = arena_copy(&arena, (const char *)tensor->file + start, length);
+
+    const char *field = npy_field(header, "descr");
+    const char *code = arena_copy(&arena, field, strcspn(field, "'\""));
+    int type = strlen(code) == 3 && *code != '>' ? names_find(codes, code + 1) : -1;
+    if (string_equal(code, "|b1"))
+        type = TYPE_U8;
+    if (type < 0)
+        return fail(error, ERROR_INPUT, "its type \"%.20s\" is not a little-endian number", code);
+    tensor->type = (ElementType)type;
+    if (!string_starts_with(npy_field(header, "fortran_order"), "False"))
+        return fail(error, ERROR_INPUT,
+                    "it is in Fortran order; save numpy.ascontiguousarray of it");
+
+    const char *next = npy_field(header, "shape");
+    if (*next++ != '(')
+        return fail(error, ERROR_INPUT, "its header has no shape");
+    while (*next != ')') {
+        char *end;
+        if (!add_dimension(tensor, strtoll(next, &end, 10), error))
+            return false;
+        next = end + strspn(end, ", ");
+    }
+    return locate_data(tensor, start + length, error);
+}
+
+static const json_t *choose_entry(json_t *header, const char *key, Error *error) {
+    json_object_del(header, "__metadata__");
+    AUTO_FREE const char **names = json_names(header);
+    if (!key && json_object_size(header) != 1) {
+        error_set(error, ERROR_INPUT, "it holds %zu tensors; choose one with \"key\"",
+                  json_object_size(header));
+        return NULL;
+    }
+    const json_t *entry = json_object_get(header, key ? key : names[0]);
+    if (!entry)
+        error_unknown_name(error, "tensor", key, names);
+    return entry;
+}
+
+static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) {
+    static const char *const codes[] = {"F64",     "F32", "F16", "BF16", "F8_E4M3",
+                                        "F8_E5M2", "I8",  "I16", "I32",  "I64",
+                                        "U8",      "U16", "U32", "U64",  NULL};
+    uint64_t length = little_endian(tensor->file, 8);
+    json_auto_t *header = length <= tensor->file_size - 8
+                              ? json_loadb((const char *)tensor->file + 8, length, 0, NULL)
+                              : NULL;
+    if (!json_is_object(header))
+        return fail(error, ERROR_INPUT, "it is neither .npy nor safetensors");
+    const json_t *entry = choose_entry(header, key, error);
+    if (!entry)
+        return false;
+    const char *code = json_text_at(entry, "dtype");
+    int type = string_equal(code, "BOOL") ? TYPE_U8 : names_find(codes, code);
+    if (type < 0)
+        return fail_unknown(error, "type", code, codes);
+    tensor->type = (ElementType)type;
+    const json_t *shape = json_object_get(entry, "shape");
+    for (size_t i = 0; i < json_array_size(shape); i++)
+        if (!add_dimension(tensor, json_integer_value(json_array_get(shape, i)), error))
+            return false;
+    const json_t *offsets = json_object_get(entry, "data_offsets");
+    json_int_t begin = json_integer_value(json_array_get(offsets, 0));
+    json_int_t end = json_integer_value(json_array_get(offsets, 1));
+    if (begin < 0 || end < begin ||
+        (uint64_t)(end - begin) / (size_t)type_size(tensor->type) != tensor->elements)
+        return fail(error, ERROR_INPUT, "its offsets do not match its shape");
+    return locate_data(tensor, 8 + length + (uint64_t)begin, error);
+}
+
+bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error) {
+    *tensor = (TensorFile){.elements = 1};
+    struct stat status;
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 || fstat(file, &status) != 0)
+        return fail_errno(error, ERROR_INPUT, "could not open tensor file \"%s\"", path);
+    if (!S_ISREG(status.st_mode) || status.st_size < 16)
+        return fail(error, ERROR_INPUT, "tensor file \"%s\": it is neither .npy nor safetensors",
+                    path);
+    void *mapped = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (mapped == MAP_FAILED)
+        return fail_errno(error, ERROR_ENVIRONMENT, "could not map tensor file \"%s\"", path);
+    tensor->file = mapped;
+    tensor->file_size = (size_t)status.st_size;
+    bool is_npy = memcmp(mapped, "\x93NUMPY", 6) == 0;
+    if (is_npy ? read_npy(tensor, error) : read_safetensors(tensor, key, error))
+        return true;
+    tensor_file_close(tensor);
+    return fail_within(error, "tensor file \"%s\"", path);
+}
+
+void tensor_file_close(TensorFile *tensor) {
+    if (tensor->file)
+        munmap((void *)tensor->file, tensor->file_size);
+    *tensor = (TensorFile){0};
+}
+
+Digest tensor_file_digest(const TensorFile *tensor) {
+    Digest data = hash_bytes(tensor->data, tensor->elements * (size_t)type_size(tensor->type));
+    json_auto_t *parts = json_pack("[ss]", type_names[tensor->type], data.hex);
+    return hash_json(parts);
+}
+
+void tensor_file_convert(const TensorFile *tensor, ElementType type, void *elements, size_t count) {
+    size_t size = (size_t)type_size(tensor->type);
+    for (size_t done = 0; done < count; done += tensor->elements) {
+        size_t run = count - done < tensor->elements ? count - done : tensor->elements;
+        if (type == tensor->type) {
+            memcpy((char *)elements + done * size, tensor->data, run * size);
+            continue;
+        }
+        for (size_t i = 0; i < run; i++)
+            element_store(
+                elements, type, done + i,
+                element_decode(tensor->type, little_endian(tensor->data + i * size, size)));
+    }
+}

@@ -1,0 +1,21 @@
+// Tensors in .npy and safetensors files, told apart by their content.
+#pragma once
+
+#include "core/hash.h"
+#include "core/plan.h"
+
+typedef struct {
+    const unsigned char *file; // mapped, read-only
+    size_t file_size;
+    const unsigned char *data; // within the file, and perhaps not aligned
+    ElementType type;
+    Extent shape; // a scalar has rank 0
+    size_t elements;
+} TensorFile;
+
+// `key` chooses among the tensors of a safetensors file; NULL will do if it holds only one.
+bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error);
+void tensor_file_close(TensorFile *tensor); // harmless on a zeroed one, or after a failed open
+Digest tensor_file_digest(const TensorFile *tensor);
+// Writes `count` elements of `type`, starting over whenever the file's run out.
+void tensor_file_convert(const TensorFile *tensor, ElementType type, void *elements, size_t count);

@@ -1,0 +1,46 @@
+// Strings: a growing buffer, and small helpers. Every `char *` returned is the caller's to free.
+#pragma once
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "core/error.h"
+#include "core/memory.h"
+
+// A zeroed Text is empty. It may hold NUL bytes, and always has one after its end.
+typedef struct {
+    char *bytes;
+    size_t length, capacity;
+} Text;
+
+void text_append(Text *text, const void *bytes, size_t length);
+void text_add(Text *text, const char *string);
+void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_vprintf(Text *text, const char *format, va_list arguments);
+// Adds the separator unless the text is empty.
+void text_separate(Text *text, const char *separator);
+// Adds the shortest decimal that reads back as the same finite double, with a point or exponent.
+void text_add_real(Text *text, double value);
+const char *text_string(const Text *text); // never NULL
+char *text_take(Text *text);               // leaves the Text empty
+void text_free(Text *text);
+#define AUTO_TEXT __attribute__((cleanup(text_free)))
+
+char *string_copy(const char *string);
+char *string_printf(const char *format, ...) PRINTF_LIKE(1);
+void string_copy_into(char *buffer, size_t size, const char *string); // cuts what does not fit
+bool string_equal(const char *a, const char *b);
+bool string_starts_with(const char *string, const char *prefix);
+bool string_is_identifier(const char *string);
+bool is_identifier_character(char character);
+// Valid UTF-8 of at most `limit` bytes, with no control character but newline and tab and no white
+// space at its end: safe for JSON, PostgreSQL and a terminal.
+char *string_printable(const char *string, size_t limit);
+
+// Lists of names end with NULL.
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+int names_find(const char *const *names, const char *name); // -1 if absent
+// Fails with `unknown WHAT "name"`, then the nearest known name, or else all of them.
+void error_unknown_name(Error *error, const char *what, const char *name, const char *const *known);
+#define fail_unknown(...) (error_unknown_name(__VA_ARGS__), false)

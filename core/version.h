@@ -1,0 +1,3 @@
+#pragma once
+
+#define TILETUNE_VERSION "0.1.0"

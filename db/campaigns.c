@@ -1,0 +1,83 @@
+#include "db/campaigns.h"
+
+bool campaigns_lock_name(Database *database, const char *name, bool *locked, Error *error) {
+    json_auto_t *rows =
+        database_query(database, "SELECT to_json(pg_try_advisory_lock(($1 #>> '{}')::bigint))",
+                       json_integer((json_int_t)(hash_seed(0, name) >> 1)), error);
+    *locked = json_is_true(json_array_get(rows, 0));
+    return rows;
+}
+
+bool campaigns_find(Database *database, const char *name, Campaign *campaign, Error *error) {
+    *campaign = (Campaign){0};
+    json_auto_t *rows = database_query(
+        database, "SELECT to_json(campaigns) FROM campaigns WHERE name = $1 #>> '{}'",
+        json_printable(name), error);
+    const json_t *row = json_array_get(rows, 0);
+    if (!row)
+        return rows;
+    *campaign = (Campaign){.id = json_integer_at(row, "id"),
+                           .name = string_copy(json_text_at(row, "name")),
+                           .package = package_from_json(json_object_get(row, "package"), error),
+                           .shapes = json_incref(json_object_get(row, "shapes")),
+                           .strategy = string_copy(json_text_at(row, "strategy")),
+                           .seed = json_integer_at(row, "seed"),
+                           .max_error = json_number_at(row, "max_error")};
+    if (campaign->package &&
+        timing_mode_parse(json_text_at(row, "timing"), &campaign->timing, error))
+        return true;
+    campaign_free(campaign);
+    return fail_within(error, "could not read campaign \"%s\"", name);
+}
+
+json_t *campaigns_names(Database *database, Error *error) {
+    return database_query(database, "SELECT to_json(name) FROM campaigns ORDER BY id", NULL, error);
+}
+
+bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Error *error) {
+    json_auto_t *rows = database_query(
+        database,
+        "INSERT INTO campaigns (name, kernel, package, shapes, strategy, seed, timing, max_error)"
+        " SELECT name, kernel, package, shapes, strategy, seed, timing, max_error"
+        " FROM json_populate_record(NULL::campaigns, $1)"
+        " ON CONFLICT (name) DO UPDATE SET epoch = campaigns.epoch + 1,"
+        "     package = excluded.package, max_error = excluded.max_error"
+        " RETURNING json_build_object('id', id, 'epoch', epoch)",
+        json_pack("{ss ss so sO ss sI ss sf}", "name", campaign->name, "kernel",
+                  campaign->package->spec->name, "package", package_to_json(campaign->package),
+                  "shapes", campaign->shapes, "strategy", campaign->strategy, "seed",
+                  (json_int_t)campaign->seed, "timing", timing_mode_name(campaign->timing),
+                  "max_error", campaign->max_error),
+        error);
+    campaign->id = json_integer_at(json_array_get(rows, 0), "id");
+    *epoch = json_integer_at(json_array_get(rows, 0), "epoch");
+    return rows;
+}
+
+bool campaigns_discard_if_empty(Database *database, const char *name, Error *error) {
+    return database_execute(database,
+                            "DELETE FROM campaigns WHERE name = $1 #>> '{}' AND NOT EXISTS ("
+                            "    SELECT FROM targets JOIN measurements ON target_id = targets.id"
+                            "    WHERE campaign_id = campaigns.id)",
+                            json_string(name), error);
+}
+
+bool campaigns_add_target(Database *database, const Campaign *campaign, Target *target,
+                          Error *error) {
+    Digest package = package_digest(campaign->package);
+    json_auto_t *device = device_model_to_json(&target->device);
+    json_auto_t *keyed = json_pack("[sIsOO]", package.hex, (json_int_t)campaign->seed,
+                                   timing_mode_name(campaign->timing), target->shape, device);
+    Digest key = hash_json(keyed);
+    json_auto_t *rows = database_query(
+        database,
+        "INSERT INTO targets (campaign_id, key, shape, device)"
+        " SELECT campaign_id, key, shape, device FROM json_populate_record(NULL::targets, $1)"
+        " ON CONFLICT (campaign_id, key) DO UPDATE SET key = excluded.key"
+        " RETURNING to_json(id)",
+        json_pack("{sI ss sO sO}", "campaign_id", (json_int_t)campaign->id, "key", key.hex, "shape",
+                  target->shape, "device", device),
+        error);
+    target->id = json_integer_value(json_array_get(rows, 0));
+    return rows;
+}

@@ -1,0 +1,22 @@
+// Storing and finding campaigns, and owning one.
+#pragma once
+
+#include "core/campaign.h"
+#include "db/database.h"
+
+// Takes the name's lock, for as long as the connection lasts, unless another coordinator has it.
+bool campaigns_lock_name(Database *database, const char *name, bool *locked, Error *error);
+// Leaves `campaign` zeroed if there is none of that name.
+bool campaigns_find(Database *database, const char *name, Campaign *campaign, Error *error);
+json_t *campaigns_names(Database *database, Error *error); // oldest first
+
+// The rest need the name's lock.
+
+// Stores a new campaign and sets its id, or updates the budget of a stored one. Gives the epoch
+// that the owner's writes must carry.
+bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Error *error);
+// Forgets a campaign that has measured nothing, so that its name is free for mended sources.
+bool campaigns_discard_if_empty(Database *database, const char *name, Error *error);
+// Finds or makes the target of this shape and device, and sets its id.
+bool campaigns_add_target(Database *database, const Campaign *campaign, Target *target,
+                          Error *error);

@@ -1,0 +1,110 @@
+#include "db/database.h"
+
+#include <libpq-fe.h>
+#include <stdlib.h>
+
+#include "db/cluster.h"
+
+struct Database {
+    Cluster *cluster; // NULL for an outside database
+    PGconn *connection;
+};
+
+const char *database_address(const char *option) {
+    const char *address = option ? option : getenv("TILETUNE_DB");
+    return address && *address ? address : NULL;
+}
+
+static void ignore_notice(void *context, const char *message) {
+    (void)context, (void)message;
+}
+
+static bool connect_to(Database *database, const char *address, Error *error) {
+    // What the address itself says overrides the settings before it.
+    database->connection =
+        PQconnectdbParams(NAMES("connect_timeout", "keepalives_idle", "tcp_user_timeout",
+                                "fallback_application_name", "dbname", "client_encoding"),
+                          NAMES("15", "30", "60000", "tiletune", address, "UTF8"), 1);
+    if (PQstatus(database->connection) != CONNECTION_OK)
+        return fail(error, ERROR_ENVIRONMENT, "could not connect to the database: %s",
+                    PQerrorMessage(database->connection));
+    PQsetNoticeProcessor(database->connection, ignore_notice, NULL);
+    return database_script(database, "SET extra_float_digits = 1; SET timezone = 0", error);
+}
+
+Database *database_open(const char *address, Error *error) {
+    Database *database = allocate(1, sizeof *database);
+    if (!address && (database->cluster = cluster_join(error)))
+        address = cluster_connection_string(database->cluster);
+    if (address && connect_to(database, address, error) && database_migrate(database, error))
+        return database;
+    database_close(database);
+    return NULL;
+}
+
+void database_close(Database *database) {
+    if (!database)
+        return;
+    PQfinish(database->connection);
+    cluster_leave(database->cluster);
+    free(database);
+}
+
+int database_major_version(const Database *database) {
+    return PQserverVersion(database->connection) / 10000;
+}
+
+static bool succeeded(const Database *database, const PGresult *result, Error *error) {
+    ExecStatusType status = PQresultStatus(result);
+    return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK ||
+           fail(error, ERROR_ENVIRONMENT, "the database failed: %s",
+                PQerrorMessage(database->connection));
+}
+
+static PGresult *run(Database *database, const char *statement, json_t *input) {
+    AUTO_FREE char *text = input ? json_to_line(input) : NULL;
+    json_decref(input);
+    const Oid json_type = 114;
+    return PQexecParams(database->connection, statement, text != NULL, &json_type, NAMES(text),
+                        NULL, NULL, 0);
+}
+
+json_t *database_query(Database *database, const char *statement, json_t *input, Error *error) {
+    PGresult *result = run(database, statement, input);
+    json_t *rows = succeeded(database, result, error) ? json_array() : NULL;
+    for (int i = 0; rows && i < PQntuples(result); i++) {
+        json_error_t fault;
+        if (json_array_append_new(
+                rows, json_loads(PQgetvalue(result, i, 0), JSON_DECODE_ANY, &fault)) != 0) {
+            error_set(error, ERROR_ENVIRONMENT, "the database gave an unreadable row: %s",
+                      fault.text);
+            json_decref(rows);
+            rows = NULL;
+        }
+    }
+    PQclear(result);
+    return rows;
+}
+
+static bool finish(Database *database, PGresult *result, Error *error) {
+    bool good = succeeded(database, result, error);
+    PQclear(result);
+    return good;
+}
+
+bool database_execute(Database *database, const char *statement, json_t *input, Error *error) {
+    return finish(database, run(database, statement, input), error);
+}
+
+bool database_script(Database *database, const char *statements, Error *error) {
+    return finish(database, PQexec(database->connection, statements), error);
+}
+
+bool database_begin_snapshot(Database *database, Error *error) {
+    return database_script(database, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", error);
+}
+
+bool database_end_transaction(Database *database, bool good, Error *error) {
+    Error ignored;
+    return database_script(database, good ? "COMMIT" : "ROLLBACK", good ? error : &ignored) && good;
+}

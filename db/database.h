@@ -1,0 +1,29 @@
+// A connection to the database, with its schema up to date.
+#pragma once
+
+#include "core/json.h"
+
+typedef struct Database Database;
+
+// The outside database that `option` (from --db) or $TILETUNE_DB names, or NULL for the private
+// one.
+const char *database_address(const char *option);
+Database *database_open(const char *address, Error *error);
+void database_close(Database *database); // accepts NULL
+int database_major_version(const Database *database);
+// From now on the connection only reads, and sees nothing that others write.
+bool database_begin_snapshot(Database *database, Error *error);
+
+// The rest is for this folder.
+
+// Runs one statement. Its only parameter, if `input` is not NULL, is that JSON as $1; the reference
+// is taken. Each row must be one column of JSON, and the rows are returned as an array.
+json_t *database_query(Database *database, const char *statement, json_t *input, Error *error);
+// The same, for a statement whose rows do not matter.
+bool database_execute(Database *database, const char *statement, json_t *input, Error *error);
+// Runs several statements, which take no parameters.
+bool database_script(Database *database, const char *statements, Error *error);
+// Commits if `good`, and otherwise rolls back. Returns whether it committed.
+bool database_end_transaction(Database *database, bool good, Error *error);
+
+bool database_migrate(Database *database, Error *error);

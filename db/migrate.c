@@ -1,0 +1,53 @@
+// A released migration never changes; a change to the schema is the next number.
+#include "core/embed.h"
+#include "db/database.h"
+
+EMBED_TEXT(migration_001, "db/migrations/001_campaigns.sql");
+
+static const char *const migrations[] = {migration_001};
+
+static bool read_version(Database *database, size_t *version, Error *error) {
+    json_auto_t *exists = database_query(
+        database, "SELECT to_json(to_regclass('tiletune_migrations') IS NOT NULL)", NULL, error);
+    *version = 0;
+    if (!exists || !json_is_true(json_array_get(exists, 0)))
+        return exists;
+    json_auto_t *rows = database_query(
+        database, "SELECT to_json(coalesce(max(version), 0)) FROM tiletune_migrations", NULL,
+        error);
+    *version = (size_t)json_integer_value(json_array_get(rows, 0));
+    return rows &&
+           (*version <= COUNT_OF(migrations) ||
+            fail(error, ERROR_ENVIRONMENT,
+                 "the database has schema %zu, and this tiletune knows up to %zu; use a newer one",
+                 *version, COUNT_OF(migrations)));
+}
+
+static bool apply_missing(Database *database, Error *error) {
+    size_t version;
+    // The lock makes processes that start together take turns.
+    if (!database_script(database,
+                         "SELECT pg_advisory_xact_lock(hashtext('tiletune migrations'), 0);"
+                         "CREATE TABLE IF NOT EXISTS tiletune_migrations ("
+                         "    version integer PRIMARY KEY,"
+                         "    applied_at timestamptz NOT NULL DEFAULT now())",
+                         error) ||
+        !read_version(database, &version, error))
+        return false;
+    for (; version < COUNT_OF(migrations); version++)
+        if (!database_script(database, migrations[version], error) ||
+            !database_execute(database,
+                              "INSERT INTO tiletune_migrations VALUES ($1::text::integer)",
+                              json_integer((json_int_t)version + 1), error))
+            return fail_within(error, "could not apply migration %zu", version + 1);
+    return true;
+}
+
+bool database_migrate(Database *database, Error *error) {
+    size_t version;
+    if (!read_version(database, &version, error))
+        return false;
+    return version == COUNT_OF(migrations) || // so reading needs no right to write
+           (database_script(database, "BEGIN", error) &&
+            database_end_transaction(database, apply_missing(database, error), error));
+}

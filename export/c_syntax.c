@@ -1,0 +1,59 @@
+#include "export/c_syntax.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+static const char reserved_words[] =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t"
+    " char8_t class co_await co_return co_yield compl complex concept const const_cast consteval"
+    " constexpr constinit continue decltype default delete do double dynamic_cast else enum errno"
+    " explicit export extern false float for friend goto if imaginary inline int linux long mutable"
+    " namespace new noexcept noreturn not not_eq nullptr operator or or_eq private protected public"
+    " register reinterpret_cast requires restrict return short signed sizeof static static_assert"
+    " static_cast stderr stdin stdout struct switch template this thread_local throw true try "
+    "typedef"
+    " typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile wchar_t"
+    " while xor xor_eq ";
+
+void c_add_string(Text *text, const char *string) {
+    text_add(text, "\"");
+    for (const unsigned char *next = (const unsigned char *)string; *next; next++) {
+        // '?' could start a trigraph, and '*' could end a comment.
+        bool plain = *next < 0x80 && isprint(*next) && !strchr("\"\\?*", *next);
+        text_printf(text, plain ? "%c" : "\\%03o", *next);
+    }
+    text_add(text, "\"");
+}
+
+void c_add_value(Text *text, Value value) {
+    if (value.kind == VALUE_STRING)
+        c_add_string(text, value.string);
+    else if (value.kind == VALUE_REAL)
+        text_add_real(text, value.real);
+    else if (value.integer == INT64_MIN)
+        text_printf(text, "(-%" PRId64 " - 1)", INT64_MAX);
+    else
+        text_printf(text, "%" PRId64, value.integer);
+}
+
+void c_add_member(Text *text, const char *name) {
+    AUTO_FREE char *word = string_printf(" %s ", name);
+    for (char *next = word; *next; next++)
+        *next = (char)tolower((unsigned char)*next);
+    text_printf(text, "%.*s%s", (int)strlen(name), word + 1,
+                strstr(reserved_words, word) ? "_" : "");
+}
+
+CType c_widen(CType type, Value value) {
+    CType needed = value.kind == VALUE_STRING                ? C_STRING
+                   : value.kind == VALUE_REAL                ? C_DOUBLE
+                   : value.integer == (int32_t)value.integer ? C_INT
+                                                             : C_LONG_LONG;
+    return needed > type ? needed : type;
+}
+
+const char *c_type_prefix(CType type) {
+    static const char *const prefixes[] = {"int ", "long long ", "double ", "const char *"};
+    return prefixes[type];
+}

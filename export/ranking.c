@@ -1,0 +1,122 @@
+#include "export/ranking.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+// Times this close are a tie however narrow their intervals, since such a lead does not repeat.
+static const double RESOLUTION = 0.005;
+
+bool row_meets(const Row *row, double max_error) {
+    return status_is_sound(row->trial.status) && row->trial.error <= max_error;
+}
+
+static int compare_numbers(double a, double b) {
+    return (a > b) - (a < b);
+}
+
+static int by_time(const void *first, const void *second) {
+    const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
+    int order = compare_numbers(a->trial.ms, b->trial.ms);
+    order = order ? order : compare_numbers(a->trial.error, b->trial.error);
+    return order ? order : (a > b) - (a < b);
+}
+
+static int by_status(const void *first, const void *second, void *prefer_finalists) {
+    const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
+    if (a->trial.status != b->trial.status)
+        return (int)a->trial.status - (int)b->trial.status;
+    if (*(bool *)prefer_finalists && a->finalist != b->finalist)
+        return b->finalist - a->finalist;
+    return by_time(first, second);
+}
+
+RowList ranking_order(const Target *target, bool prefer_finalists) {
+    RowList list = {allocate(target->row_count, sizeof(Row *)), target->row_count};
+    for (size_t i = 0; i < list.count; i++)
+        list.items[i] = &target->rows[i];
+    qsort_r(list.items, list.count, sizeof(Row *), by_status, &prefer_finalists);
+    return list;
+}
+
+static RowList contenders(const Target *target, double max_error, bool prefer_finalists) {
+    bool only_finalists = false;
+    for (size_t i = 0; prefer_finalists && i < target->row_count; i++)
+        only_finalists |= target->rows[i].finalist && row_meets(&target->rows[i], max_error);
+    RowList list = {allocate(target->row_count, sizeof(Row *)), 0};
+    for (size_t i = 0; i < target->row_count; i++)
+        if (row_meets(&target->rows[i], max_error) && (target->rows[i].finalist || !only_finalists))
+            list.items[list.count++] = &target->rows[i];
+    qsort(list.items, list.count, sizeof(Row *), by_time);
+    return list;
+}
+
+const Row *ranking_winner(const Target *target, double max_error) {
+    RowList list = contenders(target, max_error, true);
+    const Row *winner = list.count ? list.items[0] : NULL;
+    free(list.items);
+    return winner;
+}
+
+RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists) {
+    RowList list = contenders(target, max_error, prefer_finalists);
+    size_t kept = 0;
+    for (size_t i = 0; i < list.count; i++)
+        if (kept == 0 || list.items[i]->trial.error < list.items[kept - 1]->trial.error)
+            list.items[kept++] = list.items[i];
+    list.count = kept;
+    return list;
+}
+
+RowList ranking_ties(const Target *target, double max_error) {
+    RowList list = contenders(target, max_error, true);
+    const Row *winner = list.count ? list.items[0] : NULL;
+    size_t kept = 0;
+    for (size_t i = 1; winner && winner->finalist && i < list.count; i++) {
+        const Trial *best = &winner->trial, *other = &list.items[i]->trial;
+        if (other->ms_low <= best->ms_high || other->ms <= best->ms * (1 + RESOLUTION) ||
+            other->sustained_ms <= best->sustained_ms)
+            list.items[kept++] = list.items[i];
+    }
+    list.count = kept;
+    return list;
+}
+
+// Failures that differ only in their numbers have one cause.
+static char *cause_of(const Trial *trial) {
+    AUTO_FREE char *headline = trial_headline(trial);
+    Text cause = {0};
+    text_add(&cause, status_names[trial->status]);
+    for (const char *next = headline; *next; next++)
+        if (!isdigit((unsigned char)*next))
+            text_append(&cause, next, 1);
+    return text_take(&cause);
+}
+
+char *ranking_explain_no_winner(const Target *target, double max_error) {
+    json_auto_t *counts = json_object();
+    const Trial *commonest = NULL;
+    json_int_t most = 0;
+    double least_error = INFINITY;
+    for (size_t i = 0; i < target->row_count; i++) {
+        const Trial *trial = &target->rows[i].trial;
+        if (status_is_sound(trial->status)) {
+            least_error = fmin(least_error, trial->error);
+            continue;
+        }
+        AUTO_FREE char *cause = cause_of(trial);
+        json_int_t count = json_integer_at(counts, cause) + 1;
+        json_object_set_new(counts, cause, json_integer(count));
+        if (count > most) {
+            most = count;
+            commonest = trial;
+        }
+    }
+    if (isfinite(least_error))
+        return string_printf("the least error is %.3g, over the budget of %g (see --max-error)",
+                             least_error, max_error);
+    if (!commonest)
+        return string_copy("no trial has finished");
+    AUTO_FREE char *headline = trial_headline(commonest);
+    return string_printf("every trial failed; the commonest cause (%lld of %zu) is %s: %s", most,
+                         target->row_count, status_names[commonest->status], headline);
+}

@@ -1,0 +1,25 @@
+// Choosing among the rows of one target. Finalists were checked harder and timed side by side, so
+// where any of them meets a budget, no other row is considered.
+#pragma once
+
+#include "core/campaign.h"
+
+// Pointers into a target's rows. The caller frees `items`.
+typedef struct {
+    const Row **items;
+    size_t count;
+} RowList;
+
+bool row_meets(const Row *row, double max_error);
+
+// The fastest row within the budget, or NULL.
+const Row *ranking_winner(const Target *target, double max_error);
+// The rows within the budget that no other beats in both time and error, fastest first.
+RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists);
+// The other finalists within the budget that the measurements cannot tell from the winner.
+RowList ranking_ties(const Target *target, double max_error);
+// Every row: by status, finalists first if asked, then fastest first.
+RowList ranking_order(const Target *target, bool prefer_finalists);
+
+// Why no row meets the budget: the least error, or the commonest failure. The caller frees it.
+char *ranking_explain_no_winner(const Target *target, double max_error);

@@ -1,0 +1,24 @@
+#include <stdlib.h>
+
+#include "export/formats.h"
+#include "export/ranking.h"
+
+json_t *row_to_json(const Target *target, const Row *row) {
+    json_t *json =
+        json_pack("{sI sO ss sO sb}", "id", (json_int_t)row->id, "shape", target->shape, "device",
+                  target->device.name, "config", row->config, "finalist", row->finalist);
+    json_object_update_new(json, trial_to_json(&row->trial));
+    return json;
+}
+
+void write_results_json(const Results *results, Text *text) {
+    json_auto_t *all = json_array();
+    for (size_t i = 0; i < results->target_count; i++) {
+        RowList rows = ranking_order(&results->targets[i], true);
+        for (size_t j = 0; j < rows.count; j++)
+            json_array_append_new(all, row_to_json(&results->targets[i], rows.items[j]));
+        free(rows.items);
+    }
+    text_add_json(text, all, 1);
+    text_add(text, "\n");
+}

@@ -1,0 +1,43 @@
+#include <stdlib.h>
+
+#include "export/formats.h"
+#include "export/ranking.h"
+#include "export/table.h"
+
+static void add_row(Table *table, const Row *row) {
+    AUTO_FREE char *config = settings_to_text(row->config);
+    AUTO_FREE char *headline = trial_headline(&row->trial);
+    table_start_row(table);
+    table_cell(table, "%lld", (long long)row->id);
+    table_cell(table, "%s", config);
+    table_cell(table, "%s", status_names[row->trial.status]);
+    table_time_cell(table, row->trial.ms);
+    table_error_cell(table, row->trial.error);
+    AUTO_TEXT Text note = {0};
+    text_add(&note, row->finalist ? "finalist" : headline);
+    if (json_object_get(row->trial.details, "disturbed")) {
+        text_separate(&note, "; ");
+        text_add(&note, json_text_at(row->trial.details, "disturbed"));
+    }
+    table_cell(table, "%s", text_string(&note));
+}
+
+void write_results_table(const Results *results, Text *text) {
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        AUTO_FREE char *shape = settings_to_text(target->shape);
+        text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape,
+                    target->device.name, timing_mode_name(results->campaign.timing),
+                    results->campaign.max_error);
+        Table table = {0};
+        table_start_row(&table);
+        for (const char *const *name = NAMES("id", "config", "status", "ms", "error", "note");
+             *name; name++)
+            table_cell(&table, "%s", *name);
+        RowList rows = ranking_order(target, true);
+        for (size_t j = 0; j < rows.count; j++)
+            add_row(&table, rows.items[j]);
+        free(rows.items);
+        table_write(&table, "rllrrl", text);
+    }
+}

@@ -1,0 +1,66 @@
+#include "export/table.h"
+
+#include <math.h>
+#include <string.h>
+
+void table_start_row(Table *table) {
+    if (!table->rows)
+        table->rows = json_array();
+    json_array_append_new(table->rows, json_array());
+}
+
+void table_cell(Table *table, const char *format, ...) {
+    AUTO_TEXT Text cell = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&cell, format, arguments);
+    va_end(arguments);
+    json_array_append_new(json_array_get(table->rows, json_array_size(table->rows) - 1),
+                          json_printable(text_string(&cell)));
+}
+
+void table_time_cell(Table *table, double value) {
+    if (value > 0 && isfinite(value))
+        table_cell(table, "%.*f", (int)fmax(0, 3 - floor(log10(value))), value);
+    else
+        table_cell(table, "-");
+}
+
+void table_error_cell(Table *table, double error) {
+    if (error > 0)
+        table_cell(table, "%.1e", error);
+    else
+        table_cell(table, error == 0 ? "0" : "-");
+}
+
+static int width_of(const json_t *cell) {
+    int width = 0;
+    for (const char *next = json_string_value(cell); *next; next++)
+        width += (*next & 0xc0) != 0x80;
+    return width;
+}
+
+void table_write(Table *table, const char *alignments, Text *text) {
+    AUTO_FREE int *widths = allocate(strlen(alignments), sizeof *widths);
+    size_t index, column;
+    json_t *row, *cell;
+    json_array_foreach (table->rows, index, row)
+        json_array_foreach (row, column, cell)
+            widths[column] = width_of(cell) > widths[column] ? width_of(cell) : widths[column];
+    json_array_foreach (table->rows, index, row) {
+        int owed = 0; // spaces are written only before more text, so no line ends in them
+        json_array_foreach (row, column, cell) {
+            int padding = widths[column] - width_of(cell);
+            bool right = alignments[column] == 'r';
+            owed += right ? padding : 0;
+            if (json_string_length(cell)) {
+                text_printf(text, "%*s%s", owed, "", json_string_value(cell));
+                owed = 0;
+            }
+            owed += 2 + (right ? 0 : padding);
+        }
+        text_add(text, "\n");
+    }
+    json_decref(table->rows);
+    table->rows = NULL;
+}

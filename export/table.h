@@ -1,0 +1,17 @@
+// Text in aligned columns, for people.
+#pragma once
+
+#include "core/json.h"
+
+// A zeroed Table is empty. Add the heading as the first row.
+typedef struct {
+    json_t *rows;
+} Table;
+
+void table_start_row(Table *table);
+void table_cell(Table *table, const char *format, ...) PRINTF_LIKE(2);
+// A number to four significant digits or so, or "-" for NaN.
+void table_time_cell(Table *table, double value);
+void table_error_cell(Table *table, double error);
+// Appends the table and empties it. `alignments` has 'l' or 'r' for each column.
+void table_write(Table *table, const char *alignments, Text *text);

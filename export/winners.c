@@ -1,0 +1,94 @@
+// The summary that ends a campaign, for people and for programs.
+#include <stdlib.h>
+
+#include "export/formats.h"
+#include "export/ranking.h"
+#include "export/table.h"
+
+typedef struct {
+    const Row *row; // NULL if no configuration meets the budget
+    double tflops, gain;
+    RowList ties;
+} Winner;
+
+static Winner winner_of(const Results *results, const Target *target) {
+    const Spec *spec = results->campaign.package->spec;
+    Winner winner = {ranking_winner(target, results->campaign.max_error), NAN, NAN,
+                     ranking_ties(target, results->campaign.max_error)};
+    const Row *standard = target_default_row(target, spec);
+    if (winner.row) {
+        winner.tflops = target_flops(target, spec) / winner.row->trial.ms / 1e9;
+        winner.gain = standard ? standard->trial.ms / winner.row->trial.ms : NAN;
+    }
+    return winner;
+}
+
+static void add_row(Table *table, const Target *target, const Winner *winner) {
+    const Trial *trial = &winner->row->trial;
+    AUTO_FREE char *shape = settings_to_text(target->shape);
+    AUTO_FREE char *config = settings_to_text(winner->row->config);
+    double spread = fmax(trial->ms_high - trial->ms, trial->ms - trial->ms_low) / trial->ms;
+    table_start_row(table);
+    table_cell(table, "%s", shape);
+    table_time_cell(table, trial->ms);
+    table_cell(table, isfinite(spread) ? "%.1f%%" : "-", 100 * spread);
+    table_time_cell(table, winner->tflops);
+    table_error_cell(table, trial->error);
+    table_cell(table, isfinite(winner->gain) ? "%.2fx" : "-", winner->gain);
+    if (!winner->row->finalist)
+        table_cell(table, "%s (provisional)", config);
+    else if (winner->ties.count)
+        table_cell(table, "%s (tied with %zu more)", config, winner->ties.count);
+    else
+        table_cell(table, "%s", config);
+}
+
+void write_winners_table(const Results *results, Text *text) {
+    Table table = {0};
+    const char *device = NULL;
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        Winner winner = winner_of(results, target);
+        if (winner.row && (!device || !string_equal(device, target->device.name))) {
+            table_write(&table, "lrrrrrl", text);
+            text_printf(text, "%sWinners on %s (%s timing, error budget %g):\n", device ? "\n" : "",
+                        target->device.name, timing_mode_name(results->campaign.timing),
+                        results->campaign.max_error);
+            device = target->device.name;
+            table_start_row(&table);
+            for (const char *const *name =
+                     NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "gain", "config");
+                 *name; name++)
+                table_cell(&table, "%s", *name);
+        }
+        if (winner.row)
+            add_row(&table, target, &winner);
+        free(winner.ties.items);
+    }
+    table_write(&table, "lrrrrrl", text);
+}
+
+void write_winners_json(const Results *results, Text *text) {
+    json_t *best = json_array();
+    for (size_t i = 0; i < results->target_count; i++) {
+        Winner winner = winner_of(results, &results->targets[i]);
+        if (winner.row) {
+            json_t *ties = json_array(), *json = row_to_json(&results->targets[i], winner.row);
+            for (size_t j = 0; j < winner.ties.count; j++)
+                json_array_append(ties, winner.ties.items[j]->config);
+            json_object_del(json, "details");
+            json_object_update_new(json, json_pack("{so so so}", "tflops",
+                                                   json_number_or_null(winner.tflops), "gain",
+                                                   json_number_or_null(winner.gain), "ties", ties));
+            json_array_append_new(best, json);
+        }
+        free(winner.ties.items);
+    }
+    const Campaign *campaign = &results->campaign;
+    json_auto_t *summary =
+        json_pack("{ss ss ss sf so}", "campaign", campaign->name, "kernel",
+                  campaign->package->spec->name, "timing", timing_mode_name(campaign->timing),
+                  "max_error", campaign->max_error, "best", best);
+    text_add_json(text, summary, 2);
+    text_add(text, "\n");
+}

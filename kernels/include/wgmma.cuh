@@ -1,0 +1,110 @@
+// Hopper's warpgroup matrix instructions: four warps multiply 64 rows by N columns, asynchronously.
+//
+// A thread holds N/2 accumulators. Number i is in row 16 * warp + lane / 4 + 8 * (i / 2 % 2) and
+// column 8 * (i / 4) + 2 * (lane % 4) + i % 2. They are kept as raw words, floats or integers by
+// the instruction, so that one array of registers can serve both.
+#pragma once
+
+#include "tma.cuh"
+
+constexpr int WARPGROUP_THREADS = 128, WARPGROUP_ROWS = 64;
+
+// Where an operand lies in shared memory.
+struct MatrixDescriptor {
+    u64 bits;
+
+    // Slabs in the 128-byte swizzle. `slab_bytes` matters only to an operand that is transposed.
+    static DEVICE MatrixDescriptor swizzled(const void *start, int slab_bytes = 16) {
+        return make(start, slab_bytes, 8 * SLAB_ROW_BYTES, 1);
+    }
+
+    // No swizzle: strips of `rows` rows of 16 bytes each, one strip after another along the sum.
+    static DEVICE MatrixDescriptor strips(const void *start, int rows) {
+        return make(start, 16 * rows, 8 * 16, 0);
+    }
+
+    DEVICE MatrixDescriptor operator+(int bytes) const {
+        return {bits + (bytes >> 4)};
+    }
+
+    static DEVICE MatrixDescriptor make(const void *start, u64 leading, u64 stride, u64 swizzle) {
+        return {(shared_address(start) >> 4 & 0x3fff) | leading >> 4 << 16 | stride >> 4 << 32 |
+                swizzle << 62};
+    }
+};
+
+// Before the first instruction, and after touching registers that one uses.
+DEVICE void wgmma_fence() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+DEVICE void wgmma_commit() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// Keeps the compiler from moving work on these registers across this point.
+template <int COUNT> DEVICE void pin(u32 (&registers)[COUNT]) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        asm volatile("" : "+r"(registers[i])::"memory");
+}
+
+// Waits until only the latest PENDING groups are unfinished; `results` are then safe to use.
+template <int PENDING, int COUNT> DEVICE void wgmma_wait(u32 (&results)[COUNT]) {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+    pin(results);
+}
+
+// A whole warpgroup gives up registers, or takes those that another gave up.
+template <int COUNT> DEVICE void shrink_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+
+template <int COUNT> DEVICE void grow_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+
+// PTX names every accumulator, so each width needs its own text.
+// clang-format off
+#define WGMMA_8(d, i) "+r"(d[i]), "+r"(d[i + 1]), "+r"(d[i + 2]), "+r"(d[i + 3]), \
+                      "+r"(d[i + 4]), "+r"(d[i + 5]), "+r"(d[i + 6]), "+r"(d[i + 7])
+#define WGMMA_OPERANDS_64(d) WGMMA_8(d, 0), WGMMA_8(d, 8), WGMMA_8(d, 16), WGMMA_8(d, 24)
+#define WGMMA_OPERANDS_96(d) WGMMA_OPERANDS_64(d), WGMMA_8(d, 32), WGMMA_8(d, 40)
+#define WGMMA_OPERANDS_128(d) WGMMA_OPERANDS_96(d), WGMMA_8(d, 48), WGMMA_8(d, 56)
+#define WGMMA_OPERANDS_160(d) WGMMA_OPERANDS_128(d), WGMMA_8(d, 64), WGMMA_8(d, 72)
+#define WGMMA_OPERANDS_176(d) WGMMA_OPERANDS_160(d), WGMMA_8(d, 80)
+#define WGMMA_NAMES_64 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15" \
+                       ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define WGMMA_NAMES_96 WGMMA_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define WGMMA_NAMES_128 WGMMA_NAMES_96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define WGMMA_NAMES_160 WGMMA_NAMES_128 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
+#define WGMMA_NAMES_176 WGMMA_NAMES_160 ",%80,%81,%82,%83,%84,%85,%86,%87"
+#define WGMMA(N, kind) "wgmma.mma_async.sync.aligned.m64n" #N kind " {" WGMMA_NAMES_##N "}, "
+
+// Each computes d = a b, plus d if ADD, over 32 bytes of the summed dimension. A pointer for `a`
+// is four registers of this thread. p0 to p5 are the numbers of the operands that follow d.
+#define DEFINE_WGMMA(N, p0, p1, p2, p3, p4, p5)                                                    \
+    template <bool ADD>                                                                            \
+    DEVICE void wgmma_f16(u32 (&d)[N / 2], MatrixDescriptor a, MatrixDescriptor b) {               \
+        asm volatile(WGMMA(N, "k16.f32.f16.f16") "%" #p0 ", %" #p1 ", %" #p2 ", 1, 1, 0, 0;"       \
+                     : WGMMA_OPERANDS_##N(d) : "l"(a.bits), "l"(b.bits), "n"(int(ADD)));           \
+    }                                                                                              \
+    DEFINE_WGMMA_ON_REGISTERS(N, wgmma_f16_transposed, "k16.f32.f16.f16", ", 1, 1, 1",             \
+                              p0, p1, p2, p3, p4, p5)                                              \
+    DEFINE_WGMMA_ON_REGISTERS(N, wgmma_e4m3, "k32.f32.e4m3.e4m3", ", 1, 1", p0, p1, p2, p3, p4, p5) \
+    DEFINE_WGMMA_ON_REGISTERS(N, wgmma_i8, "k32.s32.s8.s8", "", p0, p1, p2, p3, p4, p5)
+
+#define DEFINE_WGMMA_ON_REGISTERS(N, name, kind, options, p0, p1, p2, p3, p4, p5)                  \
+    template <bool ADD> DEVICE void name(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) {      \
+        asm volatile(WGMMA(N, kind) "{%" #p0 ", %" #p1 ", %" #p2 ", %" #p3 "}, %" #p4 ", %" #p5    \
+                     options ";"                                                                   \
+                     : WGMMA_OPERANDS_##N(d)                                                       \
+                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits), "n"(int(ADD)));    \
+    }
+
+DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37)
+DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53)
+DEFINE_WGMMA(128, 64, 65, 66, 67, 68, 69)
+DEFINE_WGMMA(160, 80, 81, 82, 83, 84, 85)
+DEFINE_WGMMA(176, 88, 89, 90, 91, 92, 93)
+// clang-format on

@@ -1,0 +1,69 @@
+#!/bin/sh
+# Packs tiletune for a node that has no network and nothing installed but CUDA. The node supplies
+# only glibc, which must be as new as this machine's.
+# Usage: bundle.sh BUILD GPU_TEST...
+set -eu
+
+build=$1
+shift
+root=$build/bundle/tiletune
+archive=$build/tiletune-bundle.tar.xz
+largest=35000000
+
+rm -rf "$build/bundle"
+mkdir -p "$root/bin" "$root/lib" "$root/tests/bin" "$root/licenses"
+cp "$build/tiletune" "$root/bin/"
+cp "$@" "$root/tests/bin/"
+cp -r README.md docs kernels examples bench "$root/"
+cp -r tests/run.sh tests/fixtures "$build/tests/saboteur.so" "$root/tests/"
+cp packaging/test-gpu.sh "$root/bin/test-gpu"
+find "$root" -name __pycache__ -prune -exec rm -r {} +
+
+# PostgreSQL finds its other folders from its programs', so all keep their places relative to /usr.
+server=$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres | sort -V | tail -n 1)
+if [ ! -x "$server" ]; then
+    echo "The bundle takes PostgreSQL from /usr/lib/postgresql, as Debian and Ubuntu lay it out." >&2
+    exit 3
+fi
+major=$(basename "${server%/bin/postgres}")
+programs=$root/postgres/lib/postgresql/$major
+shared=$root/postgres/share/postgresql/$major
+mkdir -p "$programs/bin" "$programs/lib" "$shared/extension"
+cp "$server" "${server%postgres}initdb" "$programs/bin/"
+cp "/usr/lib/postgresql/$major/lib/plpgsql.so" "/usr/lib/postgresql/$major/lib/dict_snowball.so" "$programs/lib/"
+find "/usr/share/postgresql/$major" -mindepth 1 -maxdepth 1 ! -name extension ! -name man \
+    -exec cp -rL {} "$shared/" \;
+cp "/usr/share/postgresql/$major"/extension/plpgsql* "$shared/extension/"
+
+keep_license() {
+    package=$(dpkg -S "*/$(basename "$1")" 2>/dev/null | head -n 1 | cut -d: -f1)
+    [ ! -f "/usr/share/doc/$package/copyright" ] || cp "/usr/share/doc/$package/copyright" "$root/licenses/$package"
+}
+keep_license "$programs/lib/plpgsql.so"
+
+ldd "$root/bin/tiletune" "$root"/tests/bin/* "$programs"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u |
+    grep -Ev '/(libc|libm|libdl|librt|libpthread|libresolv|ld-linux[^/]*)\.so' |
+    while read -r library; do
+        cp -L "$library" "$root/lib/"
+        keep_license "$library"
+    done
+
+# Run paths rather than LD_LIBRARY_PATH, which compilers and the driver would inherit.
+strip "$root/bin/tiletune" "$root"/tests/bin/*
+# shellcheck disable=SC2016 # $ORIGIN is for the loader
+{
+    patchelf --set-rpath '$ORIGIN' "$root"/lib/*
+    patchelf --set-rpath '$ORIGIN/../lib' "$root/bin/tiletune"
+    patchelf --set-rpath '$ORIGIN/../../lib' "$root"/tests/bin/*
+    patchelf --set-rpath '$ORIGIN/../../../../../lib' "$programs"/bin/*
+}
+
+chmod -R a+rX "$root"
+tar -C "$build/bundle" --owner=0 --group=0 -cf - tiletune | xz -T0 -2 >"$archive.draft"
+size=$(wc -c <"$archive.draft")
+if [ "$size" -ge "$largest" ]; then
+    echo "The bundle has $size bytes, and must stay under $largest." >&2
+    exit 1
+fi
+mv "$archive.draft" "$archive"
+echo "$archive ($((size / 1000000)) MB)"

@@ -1,0 +1,57 @@
+#!/bin/sh
+# Installs the packages that are missing, through apt where there is one; elsewhere it lists them.
+# Usage: install-packages.sh [bundle | lint]
+set -eu
+
+missing=
+need() { # the package, then a command that succeeds if it is not needed
+    package=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing="$missing $package"
+}
+
+has_postgres() {
+    for initdb in "${TILETUNE_POSTGRES:-}/initdb" /usr/lib/postgresql/*/bin/initdb /usr/pgsql-*/bin/initdb; do
+        [ -x "$initdb" ] && return 0
+    done
+    command -v initdb
+}
+
+has_libc_headers() {
+    echo '#include <stdio.h>' | cc -E -
+}
+
+need gcc command -v cc
+need libc6-dev has_libc_headers
+need g++ command -v c++
+need pkg-config command -v pkg-config
+need libjansson-dev pkg-config --exists jansson
+need libpq-dev pkg-config --exists libpq
+need libsodium-dev pkg-config --exists libsodium
+need libzmq3-dev pkg-config --exists libzmq
+need libcmocka-dev pkg-config --exists cmocka
+need postgresql has_postgres
+case ${1:-} in
+bundle)
+    need patchelf command -v patchelf
+    need xz-utils command -v xz
+    ;;
+lint)
+    need clang-format command -v clang-format
+    need clang-tidy command -v clang-tidy
+    need shellcheck command -v shellcheck
+    need python3-venv python3 -c 'import ensurepip'
+    ;;
+esac
+[ -n "$missing" ] || exit 0
+
+as_root=
+[ "$(id -u)" = 0 ] || as_root=sudo
+if ! command -v apt-get >/dev/null || ! command -v "${as_root:-true}" >/dev/null; then
+    echo "These packages are missing (by their Debian names); install them and try again:$missing" >&2
+    exit 3
+fi
+echo "Installing with ${as_root:+sudo }apt-get:$missing" >&2
+$as_root apt-get update -qq || echo "The package lists could not all be updated; going on." >&2
+# shellcheck disable=SC2086 # a list of words
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >&2

@@ -1,0 +1,40 @@
+// A uniform sample without replacement. The order is a seeded permutation of all combinations,
+// computed one step at a time, so it needs no list; and since it does not depend on the shape, the
+// shapes of a campaign ask for the same binaries at about the same time.
+#include "search/strategy.h"
+
+enum { ROUNDS = 8 };
+
+// A Feistel network permutes the numbers of an even count of bits. Applying it until the result is
+// in range again permutes a smaller range.
+static uint64_t permute(uint64_t index, uint64_t count, uint64_t seed) {
+    int half = 2;
+    while (half < 32 && count >> 2 * half)
+        half++;
+    uint64_t mask = (UINT64_C(1) << half) - 1;
+    do {
+        uint64_t left = index >> half, right = index & mask;
+        for (uint64_t round = 0; round < ROUNDS; round++) {
+            uint64_t mixed = left ^ (random_bits(seed, right * ROUNDS + round) & mask);
+            left = right;
+            right = mixed;
+        }
+        index = left << half | right;
+    } while (index >= count);
+    return index;
+}
+
+static bool next(Cursor *cursor, Point *point, Error *error) {
+    while (cursor->position < cursor->space->combinations) {
+        const Formula *broken;
+        *point = permute(cursor->position++, cursor->space->combinations, cursor->seed);
+        if (!space_test(cursor->space, *point, &broken, error))
+            return false;
+        if (!broken)
+            return true;
+    }
+    *point = NO_POINT;
+    return true;
+}
+
+const Strategy random_strategy = {"random", next};

@@ -1,0 +1,124 @@
+// The fault suite on the CUDA back end, and what only a GPU has.
+#include <signal.h>
+#include <unistd.h>
+
+#include "tests/support/fault_suite.h"
+#include "workers/cuda/gpu.h"
+#include "workers/probe.h"
+
+__attribute__((constructor)) static void choose_the_gpu(void) {
+    suite_on_gpu = true;
+}
+
+TEST(limits_are_checked_before_launching) {
+    succeed("tune",
+            faults_kernel(NAMES("too_much_shared", "too_many_threads", "too_many_registers")),
+            "--name", "limits");
+    json_t *rows = results_of("limits");
+    expect_outcome(rows, "too_much_shared", "launch_error",
+                   "bytes of shared memory; the GPU allows");
+    expect_outcome(rows, "too_many_threads", "launch_error", "1025 threads");
+    expect_outcome(rows, "too_many_registers", "launch_error", "registers a thread");
+    assert_true(json_integer_value(
+                    detail(row_with(rows, "{`FAULT`: `too_many_registers`}"), "registers")) > 64);
+    json_t *sound = row_with(rows, "{`FAULT`: `none`}");
+    assert_true(json_integer_value(detail(sound, "sm_mhz")) > 0 &&
+                json_is_array(detail(sound, "throttled")));
+}
+
+TEST(arguments_and_clusters_are_checked_before_launching) {
+    const char *launch =
+        "{`function`: `%s`, `when`: `CASE == %d`, `grid`: `rows`, `block`: 64, `cluster`: %d,"
+        " `arguments`: [`y`, `total`, `x`, `origin`, `scratch`, {`i32`: `rows`}%s]}";
+    const char *kernel = variant_of(
+        fixture("faults", "{`check_shapes`: []}"),
+        format("{`parameters`: {`CASE`: `range(5)`}, `default`: {`CASE`: 0}, `launches`: [%s, %s, "
+               "%s, %s, %s]}",
+               format(launch, "faults", 0, 1, ", {`i32`: 0}"),
+               format(launch, "faults", 1, 1, ", {`i64`: 0}"), format(launch, "faults", 2, 1, ""),
+               format(launch, "faults", 3, 3, ", {`i32`: 0}"), format(launch, "absent", 4, 1, "")));
+    succeed("tune", kernel, "--name", "arguments");
+    const char *table = succeed("results", "arguments").out;
+    expect_text(table, "argument 7 takes 4 bytes, but the spec gives 8");
+    expect_text(table, "it takes 7 arguments, but the spec gives 6");
+    expect_text(table, "the cluster does not divide the grid");
+    expect_text(table, "absent: there is no such kernel");
+}
+
+// The kernel spins for a known time by the GPU's own clock.
+TEST(every_timing_mode_measures_the_kernel_alone) {
+    const char *kernel =
+        fixture("faults", "{`parameters`: {`DELAY_US`: [300]}, `default`: {`DELAY_US`: 300}}");
+    for (const char *const *mode = NAMES("cold", "warm", "cold-graph", "warm-graph"); *mode;
+         mode++) {
+        Run run = succeed("tune", kernel, "--name", *mode, "--timing", *mode, "--json");
+        assert_string_equal(json_text_at(output_json(run), "timing"), *mode);
+        assert_float_equal(json_number_at(first_winner(run), "ms"), 0.31, 0.01);
+        assert_float_equal(json_number_at(first_winner(run), "sustained_ms"), 0.31, 0.01);
+    }
+    expect_refusal(tiletune("tune", kernel, "--name", "cold", "--timing", "warm"), 2,
+                   "--timing was cold");
+}
+
+TEST(hidden_gpus_are_not_used) {
+    set_variable("CUDA_VISIBLE_DEVICES", "");
+    expect_refusal(tiletune("tune", fixture("faults", "{}")), 3, "no GPU is visible");
+}
+
+TEST(two_campaigns_never_time_at_once) {
+    const char *kernel =
+        fixture("faults",
+                "{`parameters`: {`DELAY_US`: `range(3000, 3012)`}, `default`: {`DELAY_US`: 3000}}");
+    Run first = start_tiletune("tune", kernel, "--name", "one");
+    set_variable("TILETUNE_HOME", sandbox("other home"));
+    expect_status(tiletune("tune", kernel, "--name", "two"), 0);
+    expect_status(finish(first), 0);
+    json_t *rows = results_of("two"), *row;
+    size_t index;
+    json_array_foreach (rows, index, row) {
+        expect(!detail(row, "retimed"), "%s", keep(json_to_line(row)));
+        assert_float_equal(json_number_at(row, "ms"), 3.015, 0.02);
+    }
+}
+
+_Noreturn static void keep_the_gpu_busy(void) {
+    Error error;
+    size_t memory;
+    json_t *devices = json_array();
+    Device device = cuda_backend.find_devices(devices, &error)
+                        ? device_from_json(json_array_get(devices, 0))
+                        : (Device){0};
+    alarm(120);
+    if (gpu_open(&device, &memory, &error))
+        for (;;)
+            gpu_is_shared();
+    _exit(1);
+}
+
+TEST(a_foreign_process_is_noticed) {
+    if (fork() == 0)
+        keep_the_gpu_busy();
+    succeed("tune", fixture("faults", "{`check_shapes`: []}"), "--name", "shared");
+    json_t *row = json_array_get(results_of("shared"), 0);
+    assert_int_equal(json_integer_value(detail(row, "retimed")), 2);
+    assert_string_equal(json_string_value(detail(row, "disturbed")),
+                        "another process used the GPU");
+}
+
+TEST(a_trial_runs_again_under_the_sanitizer) {
+    if (run_program("compute-sanitizer", "--version").status != 0)
+        skip_test("compute-sanitizer is not installed");
+    succeed("tune", faults_kernel(NAMES("overrun")), "--name", "sanitized");
+    expect_text(
+        succeed("rerun", "sanitized", "--config", "FAULT=none", "--sanitizer", "memcheck").out,
+        "0 errors");
+    Run run =
+        tiletune("rerun", "sanitized", "--config", "FAULT=overrun", "--sanitizer", "memcheck");
+    expect_text(expect_status(run, 1).out, "Invalid __global__ write of size 4");
+}
+
+RUN_TESTS(FAULT_SUITE T(limits_are_checked_before_launching),
+          T(arguments_and_clusters_are_checked_before_launching),
+          T(every_timing_mode_measures_the_kernel_alone), T(hidden_gpus_are_not_used),
+          T(two_campaigns_never_time_at_once), T(a_foreign_process_is_noticed),
+          T(a_trial_runs_again_under_the_sanitizer))

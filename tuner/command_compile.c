@@ -1,0 +1,159 @@
+#include <poll.h>
+
+#include "core/files.h"
+#include "core/home.h"
+#include "core/process.h"
+#include "core/space.h"
+#include "tuner/commands.h"
+#include "tuner/kernel_argument.h"
+#include "workers/probe.h"
+#include "workers/supervisor.h"
+
+static bool choose_device(const Spec *spec, const char *arch, Device *device, Error *error) {
+    *device = (Device){0};
+    if (spec->language == LANGUAGE_C) {
+        if (!probe_toolchain(spec->language, device, error))
+            return false;
+        return !arch || string_equal(arch, device->arch) ||
+               fail(error, ERROR_INPUT,
+                    "--arch %s: \"%s\" is a C kernel, which compiles for this machine (%s)", arch,
+                    spec->name, device->arch);
+    }
+    if (!arch) {
+        json_auto_t *devices = probe_devices_for(spec, error);
+        *device = device_from_json(json_array_get(devices, 0));
+        return devices || fail(error, ERROR_INPUT, "give --arch, as in --arch sm_90a, since %s",
+                               error->message);
+    }
+    if (!device_for_arch(arch, device, error) || !spec_variant(spec, device, error))
+        return fail(error, ERROR_INPUT, "--arch: %s", error->message);
+    return probe_toolchain(spec->language, device, error);
+}
+
+static bool check_constraints(const Project *project, const json_t *config, const json_t *shape,
+                              Error *error) {
+    Space space = space_make(project->spec, shape, &project->device);
+    const Formula *broken;
+    return space_test(&space, space_point(project->spec, config), &broken, error) &&
+           (!broken || fail(error, ERROR_INPUT, "%s: the configuration breaks \"%s\"",
+                            broken->place, broken->text));
+}
+
+static bool wait_for(Pool *pool, const Build *build, Error *error) {
+    AUTO_CLOSE int signals = signals_open();
+    while (pool_advance(pool, true, error)) {
+        if (build->finished)
+            return build->outcome.status == STATUS_OK ||
+                   fail(error, ERROR_FAILED, "it does not compile:\n%s", build->outcome.message);
+        poll(&(struct pollfd){.fd = signals, .events = POLLIN}, 1, SUPERVISOR_TICK_MS);
+        int stop = signals_take(signals);
+        if (stop)
+            return fail(error, (ErrorKind)(ERROR_SIGNAL + stop), "stopped");
+    }
+    return false;
+}
+
+static bool print_summary(const json_t *report, Error *error) {
+    AUTO_FREE char *config = settings_to_text(json_object_get(report, "config"));
+    AUTO_TEXT Text text = {0};
+    text_printf(&text, "Compiled %s for %s with %s: %s\n%lld bytes", json_text_at(report, "kernel"),
+                json_text_at(report, "arch"), json_text_at(report, "compiler"), config,
+                json_integer_at(report, "bytes"));
+    if (json_object_get(report, "registers"))
+        text_printf(&text, ", %lld registers, %lld bytes spilled",
+                    json_integer_at(report, "registers"), json_integer_at(report, "spill_bytes"));
+    text_add(&text, "\n");
+    size_t index;
+    json_t *warning;
+    json_array_foreach (json_object_get(report, "warnings"), index, warning)
+        text_printf(&text, "%s\n", json_string_value(warning));
+    return print_text(&text, error);
+}
+
+// Completes the report, and writes the binary if that was asked for.
+static bool build(const Arguments *arguments, const Project *project, const Recipe *recipe,
+                  json_t *report, Error *error) {
+    Scratch scratch = {0};
+    PoolLimits limits = {1, default_job_settings.compile_timeout,
+                         supervisor_usual_limits(1).memory};
+    Pool *pool = option_duration(arguments, "--compile-timeout", &limits.timeout, error) &&
+                         scratch_open(&scratch, error)
+                     ? pool_open(project, scratch.path, limits, error)
+                     : NULL;
+    const Build *built = pool ? pool_request(pool, recipe) : NULL;
+    bool done = built && wait_for(pool, built, error);
+    if (done) {
+        AUTO_FREE char *path = path_join(scratch.path, recipe->key.hex);
+        AUTO_TEXT Text binary = {0};
+        const char *output = option_text(arguments, "--output");
+        done = file_read(path, "binary", &binary, error) &&
+               (!output || file_replace(output, binary.bytes, binary.length, error));
+        json_object_set_new(report, "bytes", json_integer((json_int_t)binary.length));
+        json_object_update(report, built->outcome.details);
+        json_object_update_new(report, plan_to_json(&recipe->plan));
+    }
+    pool_close(pool);
+    scratch_close(&scratch);
+    return done;
+}
+
+static bool compile_in(const Arguments *arguments, const Project *project, Error *error) {
+    const Spec *spec = project->spec;
+    const char *config_text = option_text(arguments, "--config"),
+               *shape_text = option_text(arguments, "--shape");
+    const char *program = option_text(arguments, "--program");
+    int kind = program ? names_find(program_names, program) : PROGRAM_KERNEL;
+    if (kind < 0)
+        return fail_unknown(error, "program", program, program_names);
+    if (!spec->programs[kind].source)
+        return fail(error, ERROR_INPUT, "kernel \"%s\" has no %s program", spec->name,
+                    program_names[kind]);
+    json_t *standard = project->variant->default_config;
+    json_auto_t *config =
+        config_text ? config_from_text(spec, config_text, standard, error) : json_incref(standard);
+    json_auto_t *shape = shape_text ? shape_from_text(spec, shape_text, NULL, error)
+                                    : json_incref(json_array_get(spec->shapes, 0));
+    Recipe recipe;
+    if (!config || !shape || !check_constraints(project, config, shape, error) ||
+        !recipe_make(&recipe, project, (ProgramKind)kind, config, shape, 0, error))
+        return false;
+    json_auto_t *report =
+        json_pack("{ss ss ss sO sO}", "kernel", spec->name, "arch", project->device.arch,
+                  "compiler", project->device.compiler, "config", config, "shape", shape);
+    bool built = build(arguments, project, &recipe, report, error);
+    recipe_free(&recipe);
+    return built && (option_text(arguments, "--json") ? print_json(report, 2, error)
+                                                      : print_summary(report, error));
+}
+
+static bool compile(const Arguments *arguments, Error *error) {
+    Package *package = kernel_load(arguments->operands[0], error);
+    Device device;
+    Project project = {0};
+    bool done =
+        package && choose_device(package->spec, option_text(arguments, "--arch"), &device, error) &&
+        project_open(&project, package, &device, error) && compile_in(arguments, &project, error);
+    project_close(&project);
+    package_free(package);
+    return done;
+}
+
+const Subcommand compile_command = {
+    .name = "compile",
+    .operands = "KERNEL",
+    .summary = "Compile one configuration; needs no GPU",
+    .example = "attention --arch sm_90a --config TILE_N=64,STAGES=3",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .options =
+        (const Option[]){
+            {"--arch", "ARCH", .help = "as in sm_90a (default: this machine's)"},
+            {"--config", "K=V,...", .help = "what differs from the spec's default"},
+            {"--shape", "K=V,...", .help = "what differs from the spec's first shape"},
+            {"--program", "NAME", .help = "kernel (default), reference or fill"},
+            {"--output", "FILE", "write the cubin or shared library here", .short_name = "-o"},
+            {"--compile-timeout", "SECONDS", .help = "bounds the compile (default 120)"},
+            {"--json", .help = "print JSON, with the tensors and launches"},
+            {0}},
+    .run = compile,
+};

@@ -1,0 +1,235 @@
+#include <poll.h>
+#include <stdlib.h>
+
+#include "core/files.h"
+#include "core/process.h"
+#include "export/formats.h"
+#include "export/table.h"
+#include "tuner/commands.h"
+#include "tuner/kernel_argument.h"
+#include "workers/probe.h"
+#include "workers/supervisor.h"
+
+typedef struct {
+    const Campaign *campaign;
+    const Target *target;
+    const Row *row;
+    Supervisor *supervisor;
+    int signals;
+    json_t *answer; // to the job in hand
+} Rerun;
+
+// What the options leave unsaid is taken from the row itself, and so matches.
+static bool row_matches(const Arguments *arguments, const Spec *spec, const Target *target,
+                        const Row *row, bool *matches, Error *error) {
+    const char *config_text = option_text(arguments, "--config"),
+               *shape_text = option_text(arguments, "--shape");
+    json_auto_t *config = config_text ? config_from_text(spec, config_text, row->config, error)
+                                      : json_incref(row->config);
+    json_auto_t *shape = shape_text ? shape_from_text(spec, shape_text, target->shape, error)
+                                    : json_incref(target->shape);
+    AUTO_FREE char *id = string_printf("%lld", (long long)row->id);
+    *matches = json_equal(config, row->config) && json_equal(shape, target->shape) &&
+               (!arguments->operands[1] || string_equal(arguments->operands[1], id));
+    return config && shape;
+}
+
+static bool choose_row(const Arguments *arguments, const Results *results, Rerun *rerun,
+                       Error *error) {
+    size_t found = 0;
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        for (size_t j = 0; j < target->row_count; j++) {
+            bool matches;
+            if (!row_matches(arguments, results->campaign.package->spec, target, &target->rows[j],
+                             &matches, error))
+                return false;
+            if (matches && found++ == 0)
+                *rerun = (Rerun){&results->campaign, target, .row = &target->rows[j]};
+        }
+    }
+    return found == 1 ||
+           fail(error, ERROR_INPUT,
+                "%zu trials of \"%s\" fit; name one by its id in `tiletune results`, or "
+                "by --config and --shape",
+                found, results->campaign.name);
+}
+
+static bool choose_device(const Rerun *rerun, Device *device, Error *error) {
+    json_auto_t *devices = probe_devices_for(rerun->campaign->package->spec, error);
+    if (!devices)
+        return false;
+    const Device *stored = &rerun->target->device;
+    for (size_t i = json_array_size(devices); i-- > 0;) {
+        *device = device_from_json(json_array_get(devices, i));
+        if (device_same_model(device, stored))
+            return true;
+    }
+    say("Warning: the trial ran on %s (%s; %s), and this is %s (%s; %s).", stored->name,
+        stored->compiler, stored->driver, device->name, device->compiler, device->driver);
+    return true;
+}
+
+static void take_answer(void *context, int64_t job, json_t *trials) {
+    (void)job;
+    ((Rerun *)context)->answer = json_incref(json_array_get(trials, 0));
+}
+
+static bool run_stage(Rerun *rerun, Stage stage, Trial *trial, Error *error) {
+    Job job = {1, stage, json_incref(rerun->target->shape), json_pack("[O]", rerun->row->config)};
+    if (!supervisor_submit(rerun->supervisor, job, error))
+        return false;
+    while (supervisor_advance(rerun->supervisor, error) == SUPERVISOR_WORKING) {
+        if (rerun->answer) {
+            *trial = trial_from_json(rerun->answer, stage == STAGE_SEARCH);
+            json_decrefp(&rerun->answer);
+            return true;
+        }
+        struct pollfd waits[] = {
+            {.fd = rerun->signals, .events = POLLIN},
+            {.fd = supervisor_descriptor(rerun->supervisor), .events = POLLIN}};
+        poll(waits, COUNT_OF(waits), SUPERVISOR_TICK_MS);
+        int stop = signals_take(rerun->signals);
+        if (stop)
+            return fail(error, (ErrorKind)(ERROR_SIGNAL + stop), "stopped");
+    }
+    return false;
+}
+
+// Goes as far as the stored trial did: a finalist gets its checks again too.
+static bool run_trial(Rerun *rerun, Trial *trial, Error *error) {
+    Trial check = {0};
+    if (!run_stage(rerun, STAGE_SEARCH, trial, error))
+        return false;
+    if (trial->status == STATUS_OK && rerun->row->stage != STAGE_SEARCH) {
+        if (!run_stage(rerun, STAGE_CHECK, &check, error))
+            return false;
+        trial->error = fmax(trial->error, check.error);
+        trial->row_error = fmax(trial->row_error, check.row_error);
+        trial->element_error = fmax(trial->element_error, check.element_error);
+        if (check.status != STATUS_OK)
+            trial_fail(trial, check.status, "%s", check.message);
+        trial_free(&check);
+    }
+    if (trial->status == STATUS_OK && trial->error > rerun->campaign->max_error)
+        trial->status = STATUS_INACCURATE;
+    return true;
+}
+
+// Only the kernel's own functions are watched. The run before this one saved the reference's
+// answer.
+static json_t *sanitize(Rerun *rerun, const char *tool, Error *error) {
+    const Program *kernel = &rerun->campaign->package->spec->programs[PROGRAM_KERNEL];
+    json_auto_t *command =
+        json_pack("[sssssssss]", "compute-sanitizer", "--tool", tool, "--error-exitcode", "99",
+                  "--report-api-errors", "no", "--print-limit", "10");
+    for (size_t i = 0; !string_equal(tool, "initcheck") && i < kernel->launch_count; i++) {
+        json_array_append_new(command, json_string("--kernel-name"));
+        json_array_append_new(command, json_sprintf("kne=%s", kernel->launches[i].function));
+    }
+    AUTO_FREE const char **wrapper = json_names(command);
+    supervisor_wrap_runner(rerun->supervisor, wrapper);
+    Trial trial = {0};
+    bool ran = run_trial(rerun, &trial, error), clean;
+    AUTO_FREE char *report = supervisor_finish_runner(rerun->supervisor, &clean);
+    supervisor_wrap_runner(rerun->supervisor, NULL);
+    clean &= status_is_sound(trial.status);
+    trial_free(&trial);
+    return ran ? json_pack("{ss sb ss}", "tool", tool, "clean", clean, "report", report) : NULL;
+}
+
+static void add_outcome(Table *table, const char *when, const Trial *trial) {
+    table_start_row(table);
+    table_cell(table, "%s", when);
+    table_cell(table, "%s", status_names[trial->status]);
+    table_time_cell(table, trial->ms);
+    table_error_cell(table, trial->error);
+}
+
+static bool print_outcome(const Arguments *arguments, const Rerun *rerun, const Row *again,
+                          json_t *sanitizer, Error *error) {
+    if (option_text(arguments, "--json")) {
+        json_auto_t *json = row_to_json(rerun->target, again);
+        json_object_update_new(json,
+                               json_pack("{so sO*}", "stored", trial_to_json(&rerun->row->trial),
+                                         "sanitizer", sanitizer));
+        return print_json(json, 1, error);
+    }
+    AUTO_FREE char *config = settings_to_text(again->config);
+    AUTO_FREE char *shape = settings_to_text(rerun->target->shape);
+    AUTO_TEXT Text text = {0};
+    text_printf(&text, "Trial %lld: %s on %s\n", (long long)again->id, config, shape);
+    Table table = {0};
+    table_start_row(&table);
+    for (const char *const *name = NAMES("", "status", "ms", "error"); *name; name++)
+        table_cell(&table, "%s", *name);
+    add_outcome(&table, "stored", &rerun->row->trial);
+    add_outcome(&table, "now", &again->trial);
+    table_write(&table, "llrr", &text);
+    if (again->trial.message)
+        text_printf(&text, "%s\n", again->trial.message);
+    if (sanitizer)
+        text_printf(&text, "%s\n", json_text_at(sanitizer, "report"));
+    return print_text(&text, error);
+}
+
+static bool repeat(const Arguments *arguments, Rerun *rerun, JobSettings settings, Error *error) {
+    const char *tool = option_text(arguments, "--sanitizer");
+    Device device;
+    if (tool && rerun->campaign->package->spec->language != LANGUAGE_CUDA)
+        return fail(error, ERROR_INPUT, "--sanitizer: compute-sanitizer is for CUDA kernels");
+    if (!choose_device(rerun, &device, error))
+        return false;
+    settings.seed = rerun->campaign->seed;
+    settings.timing = rerun->campaign->timing;
+    AUTO_CLOSE int signals = rerun->signals = signals_open();
+    rerun->supervisor = supervisor_open(rerun->campaign->package, &device, settings,
+                                        supervisor_usual_limits(1), take_answer, rerun, error);
+    Row again = {rerun->row->id, .config = rerun->row->config};
+    json_auto_t *sanitizer = NULL;
+    bool done = rerun->supervisor && run_trial(rerun, &again.trial, error) &&
+                (!tool || (sanitizer = sanitize(rerun, tool, error)));
+    supervisor_close(rerun->supervisor);
+    done = done && print_outcome(arguments, rerun, &again, sanitizer, error);
+    if (done && !status_is_sound(again.trial.status))
+        done = fail(error, ERROR_FAILED, "the trial failed");
+    if (done && json_is_false(json_object_get(sanitizer, "clean")))
+        done = fail(error, ERROR_FAILED, "the trial failed under compute-sanitizer");
+    trial_free(&again.trial);
+    return done;
+}
+
+static bool rerun(const Arguments *arguments, Error *error) {
+    static const char *const tools[] = {"memcheck", "racecheck", "synccheck", "initcheck", NULL};
+    const char *tool = option_text(arguments, "--sanitizer");
+    if (tool && names_find(tools, tool) < 0)
+        return fail_unknown(error, "sanitizer", tool, tools);
+    JobSettings settings = default_job_settings;
+    Results results = {0};
+    Rerun chosen = {0};
+    bool done = read_timeouts(arguments, &settings, error) &&
+                load_named_results(arguments, &results, error) &&
+                choose_row(arguments, &results, &chosen, error) &&
+                repeat(arguments, &chosen, settings, error);
+    results_free(&results);
+    return done;
+}
+
+const Subcommand rerun_command = {
+    .name = "rerun",
+    .operands = "NAME [ID]",
+    .summary = "Repeat one stored trial from its sources and seed",
+    .example = "first 17 --sanitizer memcheck",
+    .fewest_operands = 1,
+    .most_operands = 2,
+    .options =
+        (const Option[]){{"--config", "K=V,...", .help = "choose the trial by its configuration"},
+                         {"--shape", "K=V,...", .help = "choose the trial by its shape"},
+                         {"--sanitizer", "TOOL",
+                          .help = "also run it under memcheck, racecheck, synccheck or initcheck"},
+                         TIMEOUT_OPTIONS,
+                         DATABASE_OPTION,
+                         JSON_OPTION,
+                         {0}},
+    .run = rerun,
+};

@@ -1,0 +1,35 @@
+// The commands, one to a file, and what they share.
+#pragma once
+
+#include "core/campaign.h"
+#include "core/job.h"
+#include "tuner/arguments.h"
+
+extern const Subcommand tune_command, results_command, export_command, rerun_command, space_command,
+    compile_command, doctor_command;
+
+#define DATABASE_OPTION                                                                            \
+    {                                                                                              \
+        "--db", "ADDRESS",                                                                         \
+            .help = "an outside PostgreSQL (default: $TILETUNE_DB, or the private one)"            \
+    }
+#define JSON_OPTION                                                                                \
+    { "--json", .help = "print JSON" }
+// clang-format off
+#define TIMEOUT_OPTIONS                                                                            \
+    {"--timeout", "SECONDS", .help = "bounds one trial's run (default 10)"},                       \
+    {"--compile-timeout", "SECONDS", .help = "bounds one compile (default 120)"},                  \
+    {"--reference-timeout", "SECONDS", .help = "bounds one run of the reference (default 600)"}
+// clang-format on
+
+bool read_timeouts(const Arguments *arguments, JobSettings *settings, Error *error);
+
+// Reads the campaign that the first operand names. Free the results whether or not this succeeds.
+bool load_named_results(const Arguments *arguments, Results *results, Error *error);
+// Says on stderr which targets have no winner, and why. Returns how many.
+size_t report_missing_winners(const Results *results);
+
+bool print_text(const Text *text, Error *error);
+bool print_json(const json_t *json, int open_levels, Error *error);
+// A line for the user, on stderr.
+void say(const char *format, ...) PRINTF_LIKE(1);

@@ -1,0 +1,14 @@
+// What the command line says about a kernel: where it is, and shapes and configurations of it.
+#pragma once
+
+#include "core/package.h"
+
+// The path of the spec that KERNEL means: a file, a folder that holds kernel.json, or a built-in's
+// name. The caller frees it.
+char *kernel_locate(const char *kernel, Error *error);
+Package *kernel_load(const char *kernel, Error *error);
+json_t *builtin_kernel_names(void);
+
+// Each reads "key=value,key=value" over a copy of `base`, which gives the keys that are left out.
+json_t *shape_from_text(const Spec *spec, const char *text, const json_t *base, Error *error);
+json_t *config_from_text(const Spec *spec, const char *text, const json_t *base, Error *error);

@@ -1,0 +1,103 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "core/version.h"
+#include "export/table.h"
+#include "tuner/commands.h"
+#include "workers/probe.h"
+#include "workers/runner.h"
+#include "workers/worker.h"
+
+static const Subcommand *const commands[] = {&tune_command,  &results_command, &export_command,
+                                             &rerun_command, &space_command,   &compile_command,
+                                             &doctor_command};
+
+static void write_overview(Text *text) {
+    text_add(text, "Usage: tiletune COMMAND [arguments]\n\n"
+                   "Finds the fastest configuration of a kernel within an error budget.\n\n");
+    Table table = {0};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        table_start_row(&table);
+        table_cell(&table, "  %s %s", commands[i]->name, commands[i]->operands);
+        table_cell(&table, "%s", commands[i]->summary);
+    }
+    table_write(&table, "ll", text);
+    text_add(text,
+             "\nKERNEL is a spec file, a folder that holds kernel.json, or a built-in's name.\n"
+             "`tiletune COMMAND --help` lists a command's options.\n");
+}
+
+// The children that tiletune starts for itself. These are not an interface.
+static bool run_internal(int count, char *const *words, Error *error) {
+    if (count == 1 && string_equal(words[0], "runner"))
+        return runner_main(error);
+    if (count == 2 && string_equal(words[0], "compile"))
+        return compiler_main(words[1], error);
+    if (count == 2 && string_equal(words[0], "worker"))
+        return worker_main(words[1], error);
+    if (count == 3 && string_equal(words[0], "probe"))
+        return probe_main(words[1], words[2], error);
+    return fail(error, ERROR_INPUT, "\"internal\" is for tiletune's own use");
+}
+
+static bool run_command(const char *name, char *const *words, Error *error) {
+    const char *names[COUNT_OF(commands) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        names[i] = commands[i]->name;
+    int found = names_find(names, name);
+    if (found < 0)
+        return fail_unknown(error, "command", name, names);
+    Arguments arguments;
+    bool done = arguments_parse(commands[found], words, &arguments, error);
+    if (done && arguments.wants_help) {
+        AUTO_TEXT Text help = {0};
+        subcommand_help(commands[found], &help);
+        done = print_text(&help, error);
+    } else if (done) {
+        done = commands[found]->run(&arguments, error);
+    }
+    arguments_free(&arguments);
+    return done;
+}
+
+static bool run(int count, char *const *words, Error *error) {
+    AUTO_TEXT Text text = {0};
+    if (count == 0) {
+        write_overview(&text);
+        return fail(error, ERROR_INPUT, "a command is missing\n\n%s", text_string(&text));
+    }
+    if (string_equal(words[0], "internal"))
+        return run_internal(count - 1, words + 1, error);
+    if (string_equal(words[0], "--version"))
+        text_add(&text, "tiletune " TILETUNE_VERSION "\n");
+    else if (names_find(NAMES("--help", "-h", "help"), words[0]) < 0)
+        return run_command(words[0], words + 1, error);
+    else if (count > 1)
+        return run_command(words[1], (char *[]){"--help", NULL}, error);
+    else
+        write_overview(&text);
+    return print_text(&text, error);
+}
+
+// Undoes what a careless parent can pass on.
+static void settle_process(void) {
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0) // or a file that is opened later would take its place
+            open("/dev/null", O_RDWR);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_NAME, "tiletune"); // a child that was run as /proc/self/exe would be "exe"
+}
+
+int main(int argc, char **argv) {
+    settle_process();
+    Error error = {.kind = ERROR_ENVIRONMENT, .message = "could not start libsodium"};
+    if (sodium_init() >= 0 && run(argc - 1, argv + 1, &error))
+        return 0;
+    if (*error.message)
+        fprintf(stderr, "tiletune: %s\n", error.message);
+    return (int)error.kind;
+}

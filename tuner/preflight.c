@@ -1,0 +1,86 @@
+#include "tuner/preflight.h"
+
+#include "core/files.h"
+#include "core/space.h"
+#include "core/tensor_file.h"
+#include "workers/recipe.h"
+
+static char *describe_extent(const Extent *extent) {
+    Text text = {0};
+    for (size_t i = 0; i < extent->rank; i++)
+        text_printf(&text, "%s%lld", i ? " x " : "", (long long)extent->sizes[i]);
+    return text.length ? text_take(&text) : string_copy("a scalar");
+}
+
+static bool check_tensor_file(const Package *package, const Tensor *tensor, const Extent *shape,
+                              Error *error) {
+    AUTO_FREE char *path = path_join(package->folder, tensor->fill.file);
+    TensorFile file;
+    if (!tensor_file_open(&file, path, tensor->fill.key, error))
+        return false;
+    AUTO_FREE char *held = describe_extent(&file.shape);
+    AUTO_FREE char *needed = describe_extent(shape);
+    tensor_file_close(&file);
+    return string_equal(held, needed) ||
+           fail(
+               error, ERROR_INPUT,
+               "%s: the tensor is %s, but \"%s\" holds %s; \"repeat\": true would cycle through it",
+               tensor->place, needed, tensor->fill.file, held);
+}
+
+// `config` is NULL if the default does not apply to the shape.
+static bool check_plans(const Project *project, const json_t *shape, const json_t *config,
+                        bool is_tuned, Error *error) {
+    const Spec *spec = project->spec;
+    for (int kind = config ? PROGRAM_KERNEL : PROGRAM_REFERENCE; kind < PROGRAM_COUNT; kind++) {
+        Recipe recipe;
+        if (!spec->programs[kind].source)
+            continue;
+        if (!recipe_make(&recipe, project, (ProgramKind)kind, config, shape, 0, error))
+            return false;
+        recipe_free(&recipe);
+        for (size_t i = 0; is_tuned && kind == PROGRAM_REFERENCE && i < spec->tensor_count; i++)
+            if (spec->tensors[i].fill.file && !spec->tensors[i].fill.repeat &&
+                !check_tensor_file(project->package, &spec->tensors[i],
+                                   &recipe.plan.tensors[i].shape, error))
+                return false;
+    }
+    return true;
+}
+
+static bool check_shape(const Project *project, const json_t *shape, Error *error) {
+    const Spec *spec = project->spec;
+    const json_t *standard = project->variant->default_config;
+    Space space = space_make(spec, shape, &project->device);
+    const Formula *broken;
+    Point first = 0;
+    double flops;
+    if (!space_test(&space, space_point(spec, standard), &broken, error) ||
+        (broken && !space_next(&space, 0, &first, error)) ||
+        !check_plans(project, shape, broken ? NULL : standard, true, error) ||
+        (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &flops, error)))
+        return false;
+    if (first == NO_POINT) {
+        space_explain_empty(&space, error);
+        return false;
+    }
+    json_auto_t *checks = project_check_shapes(project, standard, shape);
+    for (size_t i = 0; i < json_array_size(checks); i++) {
+        AUTO_FREE char *text = settings_to_text(json_array_get(checks, i));
+        if (!check_plans(project, json_array_get(checks, i), standard, false, error))
+            return fail(error, error->kind, "%s, on the check shape %s", error->message, text);
+    }
+    return true;
+}
+
+bool preflight(const Package *package, const json_t *shapes, const Device *device, Error *error) {
+    Project project = {0};
+    bool sound = project_open(&project, package, device, error);
+    for (size_t i = 0; sound && i < json_array_size(shapes); i++) {
+        AUTO_FREE char *text = settings_to_text(json_array_get(shapes, i));
+        sound = check_shape(&project, json_array_get(shapes, i), error) ||
+                fail(error, error->kind, "%s (for %s)", error->message, text);
+    }
+    project_close(&project);
+    return sound;
+}

@@ -1,0 +1,6 @@
+// Finds the faults of a spec that show only with a shape and a device, before anything is stored.
+#pragma once
+
+#include "core/package.h"
+
+bool preflight(const Package *package, const json_t *shapes, const Device *device, Error *error);

@@ -1,0 +1,107 @@
+#include "tuner/progress.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+
+static const double TERMINAL_INTERVAL = 0.2, LOG_INTERVAL = 10;
+
+typedef struct {
+    uint64_t measured, failed, goal; // the goal is 0 if any track's is unknown
+    bool searching;
+} Totals;
+
+static Totals add_up(Track *const *tracks, size_t count) {
+    Totals totals = {0};
+    bool known = true;
+    for (size_t i = 0; i < count; i++) {
+        const Track *track = tracks[i];
+        totals.measured += track->measured;
+        totals.failed += track->failed;
+        totals.goal += track->goal > track->measured ? track->goal : track->measured;
+        totals.searching |= !track->finished && (track->searching || !track->target.rows);
+        known &= track->goal != 0;
+    }
+    totals.goal = known ? totals.goal : 0;
+    return totals;
+}
+
+Progress progress_start(Track *const *tracks, size_t count, double deadline) {
+    const char *terminal = getenv("TERM");
+    return (Progress){clock_now(), deadline, clock_now(), add_up(tracks, count).measured,
+                      .on_terminal =
+                          isatty(STDERR_FILENO) && !(terminal && string_equal(terminal, "dumb"))};
+}
+
+static char *summary_line(const Progress *progress, Totals totals) {
+    double rate =
+        (double)(totals.measured - progress->resumed_from) / (clock_now() - progress->started);
+    double left = progress->deadline - clock_now();
+    if (totals.goal && rate > 0)
+        left = fmin(left, (double)(totals.goal - totals.measured) / rate);
+    Text line = {0};
+    text_printf(&line, "%llu", (unsigned long long)totals.measured);
+    if (totals.goal)
+        text_printf(&line, " of %llu", (unsigned long long)totals.goal);
+    text_printf(&line, " trials done, %llu failed", (unsigned long long)totals.failed);
+    if (!totals.searching) {
+        text_add(&line, "; checking and timing the finalists");
+        return text_take(&line);
+    }
+    text_printf(&line, ", %.1f/s", rate);
+    long seconds = isfinite(left) ? lround(fmax(left, 0)) : -1;
+    if (seconds >= 3600)
+        text_printf(&line, ", %ldh%02ldm left", seconds / 3600, seconds / 60 % 60);
+    else if (seconds >= 60)
+        text_printf(&line, ", %ldm%02lds left", seconds / 60, seconds % 60);
+    else if (seconds >= 0)
+        text_printf(&line, ", %lds left", seconds);
+    return text_take(&line);
+}
+
+static char *best_line(const Track *track) {
+    AUTO_FREE char *shape = settings_to_text(track->target.shape);
+    if (!track->best_config)
+        return string_printf("  %s: no best yet", shape);
+    AUTO_FREE char *config = settings_to_text(track->best_config);
+    return string_printf("  %s: best %.4g ms, %s", shape, track->best_ms, config);
+}
+
+static void add_erasure(Progress *progress, Text *screen) {
+    if (progress->lines_drawn)
+        text_printf(screen, "\r\033[%dA\033[J", progress->lines_drawn);
+    progress->lines_drawn = 0;
+}
+
+void progress_erase(Progress *progress) {
+    AUTO_TEXT Text screen = {0};
+    add_erasure(progress, &screen);
+    fputs(text_string(&screen), stderr);
+}
+
+void progress_show(Progress *progress, Track *const *tracks, size_t count) {
+    if (clock_now() - progress->last_shown <
+        (progress->on_terminal ? TERMINAL_INTERVAL : LOG_INTERVAL))
+        return;
+    progress->last_shown = clock_now();
+    AUTO_FREE char *summary = summary_line(progress, add_up(tracks, count));
+    if (!progress->on_terminal) {
+        fprintf(stderr, "%s\n", summary);
+        return;
+    }
+    // A line that wrapped or scrolled away could not be erased, so all must fit.
+    struct winsize size = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    size_t columns = size.ws_col > 1 ? size.ws_col : 80, rows = size.ws_row > 1 ? size.ws_row : 24;
+    AUTO_TEXT Text screen = {0};
+    add_erasure(progress, &screen);
+    for (size_t i = 0; i <= count && i < rows - 1; i++, progress->lines_drawn++) {
+        AUTO_FREE char *best = i ? best_line(tracks[i - 1]) : NULL;
+        AUTO_FREE char *fitted = string_printable(i ? best : summary, columns - 1);
+        text_printf(&screen, "%s\n", fitted);
+    }
+    fputs(text_string(&screen), stderr);
+}

@@ -1,0 +1,165 @@
+#include "tuner/track.h"
+
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "db/campaigns.h"
+#include "tuner/finalists.h"
+
+enum { LARGEST_COUNTED_SPACE = 2000000, MOST_ROUNDS = 3 };
+
+static void observe(Track *track, json_t *config, const Trial *trial) {
+    bool sound = status_is_sound(trial->status);
+    search_observe(track->search, space_point(track->space.spec, config), sound);
+    track->measured++;
+    track->failed += !sound;
+    if (sound && trial->error <= track->campaign->max_error && !(trial->ms >= track->best_ms)) {
+        track->best_ms = trial->ms;
+        json_decref(track->best_config);
+        track->best_config = json_incref(config);
+    }
+}
+
+bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
+                const Device *device, Budget budget, Error *error) {
+    const Spec *spec = campaign->package->spec;
+    *track = (Track){campaign,
+                     budget,
+                     {.shape = json_incref(shape), .device = *device},
+                     space_make(spec, shape, device),
+                     .searching = true,
+                     .best_ms = NAN,
+                     .queue = json_array()};
+    const Variant *variant = spec_variant(spec, device, error);
+    if (!variant || !campaigns_add_target(database, campaign, &track->target, error) ||
+        !measurements_load_target(database, &track->target, &track->round, error) ||
+        (track->space.combinations <= LARGEST_COUNTED_SPACE &&
+         !space_count(&track->space, &track->goal, error)))
+        return false;
+    bool cut_short = budget.trials && (!track->goal || (uint64_t)budget.trials < track->goal);
+    if (cut_short)
+        track->goal = (uint64_t)budget.trials;
+    track->search = search_new(campaign->strategy, &track->space, (uint64_t)campaign->seed,
+                               space_point(spec, variant->default_config),
+                               cut_short || isfinite(budget.deadline));
+    for (size_t i = 0; i < track->target.row_count; i++)
+        observe(track, track->target.rows[i].config, &track->target.rows[i].trial);
+    target_forget_rows(&track->target);
+    return true;
+}
+
+void track_close(Track *track) {
+    target_free(&track->target);
+    search_free(track->search);
+    json_decref(track->best_config);
+    json_decref(track->queue);
+}
+
+void track_end_search(Track *track) {
+    track->searching = false;
+}
+
+// Leaves `configs` alone if the search has nothing to offer just now.
+static bool propose(Track *track, json_t **configs, Error *error) {
+    int64_t patience = track->budget.give_up_after;
+    bool hopeless = patience && search_hopeless_count(track->search) >= (size_t)patience;
+    bool spent = track->budget.trials &&
+                 track->measured + track->in_flight >= (uint64_t)track->budget.trials;
+    Point point = NO_POINT;
+    if (!hopeless && !spent && !search_propose(track->search, &point, error))
+        return false;
+    if (point != NO_POINT) {
+        *configs = json_pack("[o]", space_config(track->space.spec, point));
+    } else if (!hopeless || !track->in_flight) { // a trial that is still out may yet work
+        track->gave_up = hopeless && track->measured != track->goal;
+        track_end_search(track);
+    }
+    return true;
+}
+
+static bool round_is_due(const Track *track) {
+    double max_error = track->campaign->max_error;
+    if (finalists_are_stale(&track->target, max_error))
+        return true;
+    return track->rounds_held > 0 && track->rounds_held < MOST_ROUNDS &&
+           clock_now() < track->budget.deadline &&
+           finalists_have_challenger(&track->target, max_error);
+}
+
+// Queues the checks that finalists still lack, or else their round, or else finishes.
+static bool plan_finals(Track *track, Database *database, Error *error) {
+    if (!measurements_load_target(database, &track->target, &track->round, error))
+        return false;
+    RowList finalists =
+        finalists_choose(&track->target, track->space.spec, track->campaign->max_error);
+    track->finished = !finalists.count || !round_is_due(track);
+    json_auto_t *all = json_array();
+    for (size_t i = 0; !track->finished && i < finalists.count; i++) {
+        json_array_append(all, finalists.items[i]->config);
+        if (finalists.items[i]->stage == STAGE_SEARCH)
+            json_array_append_new(track->queue, json_pack("[O]", finalists.items[i]->config));
+    }
+    free(finalists.items);
+    track->queue_stage = json_array_size(track->queue) ? STAGE_CHECK : STAGE_FINAL;
+    if (!track->finished && track->queue_stage == STAGE_FINAL) {
+        json_array_append(track->queue, all);
+        track->round++;
+    }
+    return true;
+}
+
+bool track_next_job(Track *track, Database *database, Job *job, Error *error) {
+    *job = (Job){.stage = STAGE_SEARCH};
+    if (track->searching && !propose(track, &job->configs, error))
+        return false;
+    if (!track->searching && !track->finished) {
+        if (!track->in_flight && !json_array_size(track->queue) &&
+            !plan_finals(track, database, error))
+            return false;
+        job->stage = track->queue_stage;
+        job->configs = json_incref(json_array_get(track->queue, 0));
+        json_array_remove(track->queue, 0);
+    }
+    if (job->configs) {
+        job->shape = json_incref(track->target.shape);
+        track->in_flight++;
+    }
+    return true;
+}
+
+// A finalist stands for every configuration that is the same program, so each of them gets its
+// result.
+static void record_with_twins(Track *track, const Job *job, json_t *config, Trial *trial,
+                              json_t *batch) {
+    const Target *target = &track->target;
+    int round = job->stage == STAGE_FINAL ? track->round : 0;
+    measurements_add(batch, target->id, config, job->stage, round, trial);
+    const Row *own = target_find_row(target, config);
+    json_decref(trial->details);
+    trial->details = json_pack("{sO}", "same_as", config);
+    for (size_t i = 0; own && i < target->row_count; i++) {
+        const Row *row = &target->rows[i];
+        if (row != own && status_is_sound(row->trial.status) && rows_are_same_program(row, own))
+            measurements_add(batch, target->id, row->config, job->stage, round, trial);
+    }
+}
+
+void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *batch) {
+    track->in_flight--;
+    bool all_sound = true;
+    for (size_t i = 0; i < json_array_size(job->configs); i++) {
+        json_t *config = json_array_get(job->configs, i);
+        if (!json_is_object(json_array_get(trials, i)))
+            continue;
+        Trial trial = trial_from_json(json_array_get(trials, i), job->stage != STAGE_CHECK);
+        all_sound &= status_is_sound(trial.status);
+        if (job->stage == STAGE_SEARCH) {
+            observe(track, config, &trial);
+            measurements_add(batch, track->target.id, config, STAGE_SEARCH, 0, &trial);
+        } else {
+            record_with_twins(track, job, config, &trial, batch);
+        }
+        trial_free(&trial);
+    }
+    track->rounds_held += job->stage == STAGE_FINAL && all_sound;
+}

@@ -1,0 +1,45 @@
+// The course of one target through a campaign: the search, then the finalists' checks, then final
+// rounds. All of it is rebuilt from the database, so a campaign can stop anywhere and resume.
+#pragma once
+
+#include "core/job.h"
+#include "db/measurements.h"
+#include "search/search.h"
+
+typedef struct {
+    int64_t trials;        // for each target, counting those already stored; 0: no limit
+    double deadline;       // by clock_now; infinity: no limit
+    int64_t give_up_after; // failures, spread over the space, with nothing working; 0: never
+} Budget;
+
+// Others may read it. It points into itself, so it cannot be moved once open.
+typedef struct {
+    const Campaign *campaign;
+    Budget budget;
+    Target target; // holds rows only after the search
+    Space space;
+    Search *search;
+
+    bool searching, gave_up, finished;
+    uint64_t goal; // the trials that the search will end with, or 0 if that is not known
+    uint64_t measured, failed;
+    size_t in_flight; // jobs handed out and not yet answered
+    double best_ms;   // within the budget; NaN if there is none yet
+    json_t *best_config;
+
+    json_t *queue; // the configurations of each job that waits
+    Stage queue_stage;
+    int round, rounds_held;
+} Track;
+
+// Borrows the campaign. Close the track either way.
+bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
+                const Device *device, Budget budget, Error *error);
+void track_close(Track *track);
+
+// Gives a job without an id, or one without configurations if there is none just now. Every answer
+// so far must have been committed.
+bool track_next_job(Track *track, Database *database, Job *job, Error *error);
+// Takes the answer to a job, as a worker sent it, and adds its measurements to the batch.
+void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *batch);
+void track_end_search(Track *track);

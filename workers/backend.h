@@ -1,0 +1,65 @@
+// What a kind of device provides. The hooks run in three kinds of child process and never in a
+// supervisor, so a back end may keep its state in statics and may be killed at any point.
+#pragma once
+
+#include "core/plan.h"
+#include "core/trial.h"
+#include "workers/tally.h"
+
+typedef struct Executable Executable; // a loaded binary, bound to its arguments
+
+typedef struct {
+    bool on_host;      // it runs on the cores that compile, so the two must take turns
+    TimingMode timing; // the usual mode
+    bool has_graphs;
+    double burst_seconds; // how long one spell of sustained load lasts
+
+    // In a probe.
+
+    // Sets `compiler` and whatever else a compile depends on. Needs no device.
+    bool (*describe_toolchain)(Device *device, Error *error);
+    // Appends each usable device, as JSON. Fails if there is none.
+    bool (*find_devices)(json_t *devices, Error *error);
+
+    // In a compiler, whose working folder holds the sources.
+
+    // Prints its log. ERROR_INPUT is the source's fault, and any other kind the machine's.
+    bool (*compile)(const json_t *recipe, const char *binary, Error *error);
+    // Optional, and called in the supervisor: notes what the log of a good compile says.
+    void (*read_log)(const char *log, Trial *trial);
+
+    // In a runner. Addresses are the device's. ERROR_INPUT means that a request was refused and the
+    // device is still good; after any other kind of error the runner must end.
+
+    // Optional. Sets `memory` to the bytes that the device has free; they are the host's otherwise.
+    bool (*open)(const Device *device, size_t *memory, Error *error);
+    void *(*allocate)(size_t bytes, Error *error); // aligned to 256 bytes or more
+    void (*release)(void *memory, size_t bytes);
+    void (*seal)(void *memory, size_t bytes); // optional: makes an allocation read-only
+    bool (*set)(void *memory, int byte, size_t bytes, Error *error);
+    bool (*copy)(void *to, const void *from, size_t bytes,
+                 Error *error); // either may be the host's
+    bool (*fill)(void *tensor, ElementType type, size_t count, const Distribution *from, Bits seed,
+                 Error *error);
+    bool (*checksum)(const Region *regions, size_t count, Bits *sums, Error *error);
+    // Adds to a zeroed tally and histogram.
+    bool (*compare)(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],
+                    Error *error);
+
+    // Checks the plan against the device's limits. Borrows the plan; `tensors` is indexed like it.
+    Executable *(*bind)(const char *binary, const Plan *plan, void *const *tensors, Error *error);
+    void (*unbind)(Executable *executable);
+    // Runs all launches once and waits for them.
+    bool (*run)(Executable *executable, TimingMode mode, double *ms, Error *error);
+
+    // Around a spell of timing. `watch_end` notes the conditions in `details`, and returns what
+    // disturbed the timing, or NULL.
+    void (*watch_begin)(void);
+    const char *(*watch_end)(json_t *details);
+} Backend;
+
+extern const Backend cpu_backend, cuda_backend;
+
+static inline const Backend *backend_for(Language language) {
+    return language == LANGUAGE_CUDA ? &cuda_backend : &cpu_backend;
+}

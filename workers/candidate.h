@@ -1,0 +1,31 @@
+// One configuration, loaded and bound to a problem. Each function that returns false has put the
+// failure in the trial; the caller only stops.
+#pragma once
+
+#include "workers/problem.h"
+
+typedef struct {
+    Runner *runner;
+    Problem *problem;
+    Trial *trial;
+    Recipe recipe;
+    Buffer scratch[MOST_TENSORS];
+    Executable *executable;
+    bool judged;                    // its outputs were compared with the reference
+    Bits result_sums[MOST_TENSORS]; // of those outputs
+} Candidate;
+
+// Close it whether or not it opened.
+bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
+                    Trial *trial);
+void candidate_close(Candidate *candidate);
+
+// Restores the inout tensors, then runs once. Fails into `error`, not into the trial.
+bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error);
+// Gives the trial the status that a back end's error stands for. Returns false.
+bool candidate_fail(Candidate *candidate, const Error *error);
+// Poisons outputs and scratch, runs once, and inspects.
+bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms);
+// Checks guards and inputs. The first outputs are compared with the reference, which raises the
+// trial's errors; later ones must repeat them to the bit, unless the spec's sums are unordered.
+bool candidate_inspect(Candidate *candidate);

@@ -1,0 +1,137 @@
+// Compiles a C program into a shared library with the system's compiler.
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/files.h"
+#include "core/hash.h"
+#include "core/process.h"
+#include "workers/cpu/cpu.h"
+
+static void add(json_t *command, const char *word) {
+    json_array_append_new(command, json_string_nocheck(word)); // a path need not be UTF-8
+}
+
+static void add_all(json_t *command, const char *const *words) {
+    while (*words)
+        add(command, *words++);
+}
+
+// $CC may hold several words, as in "ccache gcc".
+static json_t *compiler_command(void) {
+    AUTO_FREE char *words = string_copy(getenv("CC") ? getenv("CC") : "");
+    json_t *command = json_array();
+    char *rest = NULL;
+    for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        add(command, word);
+    if (json_array_size(command) == 0)
+        add(command, "cc");
+    return command;
+}
+
+// The value of the first line of /proc/cpuinfo that starts with one of the labels.
+static char *cpu_property(const char *cpuinfo, const char *const *labels) {
+    for (; *labels; labels++) {
+        const char *line = strstr(cpuinfo, *labels), *colon = line ? strchr(line, ':') : NULL;
+        if (colon) {
+            const char *value = colon + 1 + strspn(colon + 1, " ");
+            return string_printf("%.*s", (int)strcspn(value, "\n"), value);
+        }
+    }
+    return string_copy("CPU");
+}
+
+bool cpu_describe_toolchain(Device *device, Error *error) {
+    json_auto_t *command = compiler_command();
+    add(command, "--version");
+    AUTO_FREE const char **arguments = json_names(command);
+    AUTO_TEXT Text version = {0};
+    if (!process_run((Command){.arguments = arguments}, 30, &version, error))
+        return fail(error, ERROR_ENVIRONMENT,
+                    "there is no C compiler (%s); install gcc or clang, or set CC", error->message);
+    snprintf(device->compiler, sizeof device->compiler, "%.*s",
+             (int)strcspn(text_string(&version), "\n"), text_string(&version));
+
+    AUTO_TEXT Text cpuinfo = {0};
+    Error ignored;
+    file_read("/proc/cpuinfo", "", &cpuinfo, &ignored);
+    AUTO_FREE char *name = cpu_property(text_string(&cpuinfo), NAMES("\nmodel name", "\nCPU part"));
+    AUTO_FREE char *features = cpu_property(text_string(&cpuinfo), NAMES("\nflags", "\nFeatures"));
+    Digest digest = hash_bytes(features, strlen(features));
+    struct utsname system;
+    uname(&system);
+    string_copy_into(device->name, sizeof device->name, name);
+    string_copy_into(device->arch, sizeof device->arch, system.machine);
+    snprintf(device->driver, sizeof device->driver, "features %.8s", digest.hex);
+    device->sm_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
+    return true;
+}
+
+// The entry is compiled in one unit with the source, so the compiler checks every call against the
+// function's real prototype and converts the scalars to its types.
+static char *write_entry(const json_t *calls) {
+    static const char *const c_types[] = {
+        [TYPE_F64] = "double",          [TYPE_F32] = "float",
+        [TYPE_I8] = "__INT8_TYPE__",    [TYPE_I16] = "__INT16_TYPE__",
+        [TYPE_I32] = "__INT32_TYPE__",  [TYPE_I64] = "__INT64_TYPE__",
+        [TYPE_U8] = "__UINT8_TYPE__",   [TYPE_U16] = "__UINT16_TYPE__",
+        [TYPE_U32] = "__UINT32_TYPE__", [TYPE_U64] = "__UINT64_TYPE__"};
+    Text text = {0};
+    text_add(&text, "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
+                    "#pragma GCC diagnostic error \"-Wint-conversion\"\n"
+                    "#line 1 \"the spec's launches\"\n"
+                    "__attribute__((visibility(\"default\"))) void " CPU_ENTRY
+                    "(void **tiletune_arguments) { (void)tiletune_arguments;\n#line 1\n");
+    size_t position = 0, call_index, index;
+    json_t *call, *kind;
+    json_array_foreach (calls, call_index, call) {
+        text_printf(&text, "%s(", json_text_at(call, "function"));
+        json_array_foreach (json_object_get(call, "arguments"), index, kind) {
+            int type = names_find(type_names, json_string_value(kind));
+            text_add(&text, index ? ", " : "");
+            if (type >= 0)
+                text_printf(&text, "*(%s *)", c_types[type]);
+            text_printf(&text, "tiletune_arguments[%zu]", position++);
+        }
+        text_add(&text, ");\n");
+    }
+    text_add(&text, "}\n");
+    return text_take(&text);
+}
+
+static json_t *compile_command(const json_t *recipe, const char *entry, const char *binary) {
+    json_t *command = compiler_command(), *value;
+    add_all(command,
+            NAMES("-O3", "-march=native", "-fPIC", "-fno-semantic-interposition", "-shared"));
+    const char *name;
+    json_object_foreach (json_object_get(recipe, "defines"), name, value)
+        json_array_append_new(command, json_sprintf("-D%s=%s", name, json_string_value(value)));
+    size_t index;
+    json_array_foreach (json_object_get(recipe, "include_dirs"), index, value)
+        json_array_append_new(command, json_sprintf("-I./%s", json_string_value(value)));
+    // -Bsymbolic: a kernel called "read" is the kernel's own, not libc's.
+    add_all(command, NAMES("-include", json_text_at(recipe, "source"), entry, "-o", binary,
+                           "-Wl,-Bsymbolic"));
+    json_array_extend(command, json_object_get(recipe, "flags"));
+    add(command, "-lm");
+    return command;
+}
+
+bool cpu_compile(const json_t *recipe, const char *binary, Error *error) {
+    AUTO_FREE char *entry_path = string_printf("%s.c", binary);
+    AUTO_FREE char *entry = write_entry(json_object_get(recipe, "calls"));
+    if (!file_write(entry_path, entry, strlen(entry), error))
+        return false;
+    json_auto_t *command = compile_command(recipe, entry_path, binary);
+    AUTO_FREE const char **arguments = json_names(command);
+    pid_t compiler = process_start(&(Command){arguments, .joins_group = true}, error);
+    int status = 0;
+    if (compiler < 0)
+        return false;
+    if (waitpid(compiler, &status, 0) == compiler && status == 0)
+        return true;
+    AUTO_FREE char *end = process_describe_end(status);
+    return fail(error, ERROR_INPUT, "the compiler %s", end);
+}

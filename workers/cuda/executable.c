@@ -1,0 +1,259 @@
+#include "workers/cuda/executable.h"
+
+#include <stdlib.h>
+
+#include "core/files.h"
+#include "workers/cuda/gpu.h"
+
+enum { LARGEST_PORTABLE_CLUSTER = 8 };
+
+typedef struct {
+    DriverHandle function;
+    DriverLaunch launch;
+    DriverLaunchAttribute cluster;
+    void *arguments[MOST_ARGUMENTS];
+} BoundLaunch;
+
+struct Executable {
+    DriverTensorMap maps[MOST_TENSORS];
+    void *tensors[MOST_TENSORS];
+    const Plan *plan;
+    DriverHandle module, graph;
+    BoundLaunch launches[MOST_LAUNCHES];
+};
+
+static bool refuse_unless(DriverResult result, const char *doing, Error *error) {
+    return driver_check(result, ERROR_INPUT, doing, error);
+}
+
+static int map_type(ElementType type) {
+    switch (type) {
+    case TYPE_F64: return DRIVER_TENSOR_MAP_DATA_TYPE_FLOAT64;
+    case TYPE_F32: return DRIVER_TENSOR_MAP_DATA_TYPE_FLOAT32;
+    case TYPE_F16: return DRIVER_TENSOR_MAP_DATA_TYPE_FLOAT16;
+    case TYPE_BF16: return DRIVER_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+    case TYPE_I16:
+    case TYPE_U16: return DRIVER_TENSOR_MAP_DATA_TYPE_UINT16;
+    case TYPE_I32: return DRIVER_TENSOR_MAP_DATA_TYPE_INT32;
+    case TYPE_U32: return DRIVER_TENSOR_MAP_DATA_TYPE_UINT32;
+    case TYPE_I64: return DRIVER_TENSOR_MAP_DATA_TYPE_INT64;
+    case TYPE_U64: return DRIVER_TENSOR_MAP_DATA_TYPE_UINT64;
+    default: return DRIVER_TENSOR_MAP_DATA_TYPE_UINT8;
+    }
+}
+
+static bool encode_map(Executable *executable, size_t index, Error *error) {
+    const TensorMapPlan *map = &executable->plan->tensor_maps[index];
+    size_t tensor_index = executable->plan->spec->tensor_maps[index].tensor, rank = map->box.rank;
+    const TensorPlan *tensor = &executable->plan->tensors[tensor_index];
+    // The driver lists dimensions innermost first, and strides from the second.
+    uint64_t sizes[MOST_DIMENSIONS] = {0}, strides[MOST_DIMENSIONS] = {0};
+    unsigned box[MOST_DIMENSIONS] = {0}, steps[MOST_DIMENSIONS];
+    uint64_t element = (uint64_t)type_size(tensor->type);
+    for (size_t i = 0; i < rank; i++) {
+        sizes[i] = (uint64_t)tensor->shape.sizes[rank - 1 - i];
+        strides[i] = sizes[i] * (i ? strides[i - 1] : element);
+        box[i] = (unsigned)map->box.sizes[rank - 1 - i];
+        steps[i] = 1;
+    }
+    uint64_t box_bytes = box[0] * element;
+    if (box_bytes % 16 || (rank > 1 && strides[0] % 16))
+        return fail(error, ERROR_INPUT,
+                    "rows of the tensor and of the box must be multiples of 16 bytes");
+    if (map->swizzle && box_bytes > (uint64_t)map->swizzle)
+        return fail(error, ERROR_INPUT, "a row of the box is wider than the swizzle");
+    int swizzle = map->swizzle == 128 ? DRIVER_TENSOR_MAP_SWIZZLE_128B : (int)map->swizzle / 32;
+    return refuse_unless(driver.tensor_map_encode(&executable->maps[index], map_type(tensor->type),
+                                                  (unsigned)rank, executable->tensors[tensor_index],
+                                                  sizes, strides, box, steps, 0, swizzle,
+                                                  DRIVER_TENSOR_MAP_L2_PROMOTION_L2_128B, 0),
+                         "the driver refused it", error);
+}
+
+static long long function_attribute(DriverHandle function, int attribute) {
+    int value = 0;
+    driver.function_attribute(&value, attribute, function);
+    return value;
+}
+
+static long long device_limit(int attribute) {
+    return driver_device_attribute(gpu.device.ordinal, attribute);
+}
+
+static bool check_geometry(const LaunchPlan *plan, Error *error) {
+    for (int axis = 0; axis < 3; axis++) {
+        long long block = plan->block[axis], grid = plan->grid[axis];
+        long long most_threads = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis);
+        long long most_blocks = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis);
+        if (block > most_threads)
+            return fail(error, ERROR_INPUT, "the block has %lld threads in %c; the GPU allows %lld",
+                        block, "xyz"[axis], most_threads);
+        if (grid > most_blocks)
+            return fail(error, ERROR_INPUT, "the grid has %lld blocks in %c; the GPU allows %lld",
+                        grid, "xyz"[axis], most_blocks);
+        if (grid % plan->cluster[axis])
+            return fail(error, ERROR_INPUT, "the cluster does not divide the grid in %c",
+                        "xyz"[axis]);
+    }
+    return true;
+}
+
+static bool check_resources(const LaunchPlan *plan, DriverHandle function, Error *error) {
+    long long threads = plan->block[0] * plan->block[1] * plan->block[2];
+    long long device_threads = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    if (threads > device_threads)
+        return fail(error, ERROR_INPUT, "the block has %lld threads; the GPU allows %lld", threads,
+                    device_threads);
+    long long fitting = function_attribute(function, DRIVER_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    if (threads > fitting)
+        return fail(
+            error, ERROR_INPUT,
+            "the block has %lld threads; its %lld registers a thread, or its launch bounds, "
+            "allow %lld",
+            threads, function_attribute(function, DRIVER_FUNC_ATTRIBUTE_NUM_REGS), fitting);
+    long long shared =
+        plan->shared + function_attribute(function, DRIVER_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    if (shared > gpu.device.max_shared)
+        return fail(error, ERROR_INPUT,
+                    "the block needs %lld bytes of shared memory; the GPU allows %lld", shared,
+                    (long long)gpu.device.max_shared);
+    return true;
+}
+
+// The driver would read as many bytes as the function takes, whatever the spec gave.
+static bool check_arguments(const Launch *launch, DriverHandle function, Error *error) {
+    size_t count = 0, offset, size;
+    if (!driver.function_parameter)
+        return true;
+    for (; driver.function_parameter(function, count, &offset, &size) == 0; count++) {
+        if (count >= launch->argument_count)
+            continue;
+        const Argument *argument = &launch->arguments[count];
+        size_t given = argument->kind == ARGUMENT_SCALAR   ? (size_t)type_size(argument->type)
+                       : argument->kind == ARGUMENT_TENSOR ? sizeof(void *)
+                                                           : sizeof(DriverTensorMap);
+        if (given != size)
+            return fail(error, ERROR_INPUT, "argument %zu takes %zu bytes, but the spec gives %zu",
+                        count + 1, size, given);
+    }
+    return count == launch->argument_count ||
+           fail(error, ERROR_INPUT, "it takes %zu arguments, but the spec gives %zu", count,
+                launch->argument_count);
+}
+
+static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLaunch *bound,
+                        Error *error) {
+    const Launch *launch = plan->launch;
+    DriverResult found =
+        driver.module_function(&bound->function, executable->module, launch->function);
+    if (found == DRIVER_ERROR_NOT_FOUND)
+        return fail(error, ERROR_INPUT,
+                    "there is no such kernel; declare it extern \"C\" __global__");
+    if (!refuse_unless(found, "could not load it", error) || !check_geometry(plan, error) ||
+        !check_resources(plan, bound->function, error) ||
+        !check_arguments(launch, bound->function, error))
+        return false;
+
+    bound->cluster.id = DRIVER_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    for (int axis = 0; axis < 3; axis++) {
+        bound->launch.grid[axis] = (unsigned)plan->grid[axis];
+        bound->launch.block[axis] = (unsigned)plan->block[axis];
+        bound->cluster.cluster[axis] = (unsigned)plan->cluster[axis];
+    }
+    int64_t cluster_size = plan->cluster[0] * plan->cluster[1] * plan->cluster[2];
+    bound->launch.shared = (unsigned)plan->shared;
+    bound->launch.stream = gpu.stream;
+    bound->launch.attributes = &bound->cluster;
+    bound->launch.attribute_count = cluster_size > 1;
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        const Argument *argument = &launch->arguments[i];
+        bound->arguments[i] = argument->kind == ARGUMENT_SCALAR ? (void *)&plan->scalars[i]
+                              : argument->kind == ARGUMENT_TENSOR
+                                  ? (void *)&executable->tensors[argument->index]
+                                  : (void *)&executable->maps[argument->index];
+    }
+    if (cluster_size > LARGEST_PORTABLE_CLUSTER) // if the GPU cannot, the launch will say so
+        driver.function_set(bound->function,
+                            DRIVER_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    // Two launches may share the function, so its limit only ever rises.
+    const int limit = DRIVER_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    return plan->shared <= function_attribute(bound->function, limit) ||
+           refuse_unless(driver.function_set(bound->function, limit, (int)plan->shared),
+                         "could not reserve shared memory", error);
+}
+
+static bool bind_all(Executable *executable, const char *binary, Error *error) {
+    const Plan *plan = executable->plan;
+    AUTO_TEXT Text cubin = {0};
+    if (!file_read(binary, "binary", &cubin, error) ||
+        !refuse_unless(driver.module_load(&executable->module, cubin.bytes),
+                       "could not load the binary", error))
+        return false;
+    for (size_t i = 0; i < plan->spec->tensor_map_count; i++)
+        if (plan->tensor_maps[i].box.rank && !encode_map(executable, i, error))
+            return fail_within(error, "tensor map \"%s\"", plan->spec->tensor_maps[i].name);
+    for (size_t i = 0; i < plan->launch_count; i++)
+        if (!bind_launch(executable, &plan->launches[i], &executable->launches[i], error))
+            return fail_within(error, "%s", plan->launches[i].launch->function);
+    return true;
+}
+
+Executable *cuda_bind(const char *binary, const Plan *plan, void *const *tensors, Error *error) {
+    Executable *executable = aligned_alloc(_Alignof(Executable), sizeof *executable);
+    if (!executable)
+        abort();
+    *executable = (Executable){.plan = plan};
+    memcpy(executable->tensors, tensors, sizeof executable->tensors);
+    if (bind_all(executable, binary, error))
+        return executable;
+    cuda_unbind(executable);
+    return NULL;
+}
+
+void cuda_unbind(Executable *executable) {
+    if (executable->graph)
+        driver.graph_instance_destroy(executable->graph);
+    if (executable->module)
+        driver.module_unload(executable->module);
+    free(executable);
+}
+
+static bool enqueue_launches(void *context, Error *error) {
+    Executable *executable = context;
+    for (size_t i = 0; i < executable->plan->launch_count; i++) {
+        BoundLaunch *bound = &executable->launches[i];
+        if (!refuse_unless(driver.launch(&bound->launch, bound->function, bound->arguments, NULL),
+                           executable->plan->launches[i].launch->function, error))
+            return false;
+    }
+    return true;
+}
+
+static bool enqueue_graph(void *context, Error *error) {
+    const Executable *executable = context;
+    return refuse_unless(driver.graph_launch(executable->graph, gpu.stream),
+                         "could not launch the graph", error);
+}
+
+static bool capture_graph(Executable *executable, Error *error) {
+    const char *doing = "could not capture a graph";
+    if (!refuse_unless(driver.capture_begin(gpu.stream, DRIVER_STREAM_CAPTURE_MODE_RELAXED), doing,
+                       error))
+        return false;
+    DriverHandle graph = NULL;
+    bool queued = enqueue_launches(executable, error);
+    DriverResult ended = driver.capture_end(gpu.stream, &graph);
+    bool captured =
+        queued && refuse_unless(ended, doing, error) &&
+        refuse_unless(driver.graph_instantiate(&executable->graph, graph, 0), doing, error);
+    if (graph)
+        driver.graph_destroy(graph);
+    return captured;
+}
+
+bool cuda_run(Executable *executable, TimingMode mode, double *ms, Error *error) {
+    if (mode.graph && !executable->graph && !capture_graph(executable, error))
+        return false;
+    return gpu_time(mode.graph ? enqueue_graph : enqueue_launches, executable, mode.cold, ms,
+                    error);
+}

@@ -1,0 +1,17 @@
+// Loading NVIDIA's libraries at run time, so that building and testing need none of them.
+#pragma once
+
+#include <stddef.h>
+
+#include "core/error.h"
+
+typedef struct {
+    const char *name;
+    void *slot; // the function pointer to set
+    bool optional;
+} Symbol;
+
+// Fails if a symbol that is not optional is missing.
+bool library_bind(void *library, const Symbol *symbols, size_t count, Error *error);
+// The real path of the library's file, whose name carries its full version. The caller frees it.
+char *library_file(void *library);

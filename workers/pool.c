@@ -1,0 +1,237 @@
+#include "workers/pool.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/files.h"
+#include "core/process.h"
+#include "workers/backend.h"
+#include "workers/cache.h"
+
+// Finished builds that nobody holds are kept for a while, since failures are not in the cache.
+enum { MOST_IDLE_BUILDS = 64 };
+static const double MEMORY_CHECK_INTERVAL = 0.1;
+
+typedef struct {
+    Build build; // first, so that a Build is its Entry
+    json_t *recipe;
+    size_t holders;
+    pid_t compiler; // 0 unless running
+    double started;
+} Entry;
+
+struct Pool {
+    const Backend *backend;
+    PoolLimits limits;
+    char *folder, *sources;
+    Entry **entries; // oldest first
+    size_t count;
+    double memory_checked;
+};
+
+Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error) {
+    AUTO_FREE char *root = path_join(folder, "sources");
+    char *sources = package_unpack(project->package, root, error);
+    if (!sources)
+        return NULL;
+    Pool *pool = allocate(1, sizeof *pool);
+    *pool = (Pool){backend_for(project->spec->language), limits, string_copy(folder),
+                   .sources = sources};
+    return pool;
+}
+
+static char *job_path(const Pool *pool, const Entry *entry, const char *name) {
+    return string_printf("%s/%s.job/%s", pool->folder, entry->build.key.hex, name);
+}
+
+static void remove_job_folder(const Pool *pool, const Entry *entry) {
+    AUTO_FREE char *folder = job_path(pool, entry, "");
+    folder_remove(folder);
+}
+
+static void drop(Pool *pool, size_t index) {
+    Entry *entry = pool->entries[index];
+    if (entry->compiler) {
+        process_kill(entry->compiler);
+        remove_job_folder(pool, entry);
+    }
+    AUTO_FREE char *binary = path_join(pool->folder, entry->build.key.hex);
+    unlink(binary);
+    json_decref(entry->recipe);
+    trial_free(&entry->build.outcome);
+    free(entry);
+    pool->count--;
+    memmove(&pool->entries[index], &pool->entries[index + 1],
+            (pool->count - index) * sizeof(Entry *));
+}
+
+void pool_close(Pool *pool) {
+    if (!pool)
+        return;
+    while (pool->count)
+        drop(pool, pool->count - 1);
+    free(pool->entries);
+    free(pool->folder);
+    free(pool->sources);
+    free(pool);
+}
+
+static bool publish(const Pool *pool, Entry *entry, const Text *binary, Error *error) {
+    AUTO_FREE char *path = path_join(pool->folder, entry->build.key.hex);
+    entry->build.binary = hash_bytes(text_string(binary), binary->length);
+    entry->build.finished = file_write(path, text_string(binary), binary->length, error);
+    return entry->build.finished;
+}
+
+const Build *pool_request(Pool *pool, const Recipe *recipe) {
+    for (size_t i = 0; i < pool->count; i++) {
+        if (string_equal(pool->entries[i]->build.key.hex, recipe->key.hex)) {
+            pool->entries[i]->holders++;
+            return &pool->entries[i]->build;
+        }
+    }
+    Entry *entry = allocate(1, sizeof *entry);
+    *entry = (Entry){
+        {.key = recipe->key, .outcome = trial_make()}, json_incref(recipe->json), .holders = 1};
+    *APPEND(pool->entries, pool->count) = entry;
+    AUTO_TEXT Text binary = {0};
+    json_auto_t *notes = cache_get(recipe->key, &binary);
+    Error ignored; // compiling will meet the same fault, and report it
+    if (notes && publish(pool, entry, &binary, &ignored)) {
+        json_object_update(entry->build.outcome.details, notes);
+        trial_note(&entry->build.outcome, "cached", json_true());
+    }
+    return &entry->build;
+}
+
+void pool_release(Pool *pool, const Build *build) {
+    ((Entry *)build)->holders--;
+    size_t idle = 0;
+    for (size_t i = pool->count; i-- > 0;) {
+        const Entry *entry = pool->entries[i];
+        if (!entry->holders && (!entry->build.finished || ++idle > MOST_IDLE_BUILDS))
+            drop(pool, i);
+    }
+}
+
+static bool start(Pool *pool, Entry *entry, Error *error) {
+    AUTO_FREE char *folder = job_path(pool, entry, "");
+    AUTO_FREE char *recipe_path = job_path(pool, entry, "recipe.json");
+    AUTO_FREE char *log_path = job_path(pool, entry, "log");
+    AUTO_FREE char *recipe = json_to_line(entry->recipe);
+    if (!folder_make(folder, error) || !file_write(recipe_path, recipe, strlen(recipe), error))
+        return false;
+    AUTO_CLOSE int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (log < 0)
+        return fail_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", log_path);
+    Command command = {NAMES(THIS_PROGRAM, "internal", "compile", folder), .folder = pool->sources,
+                       .output = log, .orphan_signal = SIGTERM};
+    pid_t compiler = process_start(&command, error);
+    entry->compiler = compiler > 0 ? compiler : 0;
+    entry->started = clock_now();
+    return compiler > 0;
+}
+
+static bool collect(Pool *pool, Entry *entry, int status, Error *error) {
+    AUTO_FREE char *log_path = job_path(pool, entry, "log");
+    AUTO_FREE char *binary_path = job_path(pool, entry, "binary");
+    AUTO_TEXT Text log = {0};
+    AUTO_TEXT Text binary = {0};
+    Error unread;
+    file_read(log_path, "log", &log, &unread);
+    Trial *outcome = &entry->build.outcome;
+    trial_note(outcome, "compile_ms", json_real(round(1e3 * (clock_now() - entry->started))));
+    int exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    if (exit_status == ERROR_ENVIRONMENT)
+        return fail(error, ERROR_ENVIRONMENT, "%s", text_string(&log));
+    if (exit_status == ERROR_INPUT) {
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", text_string(&log));
+    } else if (exit_status != 0) {
+        AUTO_FREE char *end = process_describe_end(status);
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "the compiler %s\n%s", end, text_string(&log));
+    } else if (!file_read(binary_path, "the compiler's output", &binary, &unread)) {
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", unread.message);
+    } else {
+        if (pool->backend->read_log)
+            pool->backend->read_log(text_string(&log), outcome);
+        cache_put(entry->build.key, &binary, outcome->details);
+        return publish(pool, entry, &binary, error);
+    }
+    return true;
+}
+
+static bool attend(Pool *pool, Entry *entry, bool check_memory, Error *error) {
+    int status;
+    bool healthy = true;
+    if (process_ended(entry->compiler, &status)) {
+        healthy = collect(pool, entry, status, error);
+    } else if (clock_now() - entry->started > pool->limits.timeout) {
+        process_kill(entry->compiler);
+        trial_fail(&entry->build.outcome, STATUS_TIMEOUT, "the compiler ran for over %g s",
+                   pool->limits.timeout);
+    } else if (check_memory && process_memory(entry->compiler) > pool->limits.memory) {
+        process_kill(entry->compiler);
+        trial_fail(&entry->build.outcome, STATUS_COMPILE_ERROR,
+                   "the compiler ran out of memory: it used over %zu MiB",
+                   pool->limits.memory >> 20);
+    } else {
+        return true;
+    }
+    entry->compiler = 0;
+    entry->build.finished = true;
+    remove_job_folder(pool, entry);
+    return healthy;
+}
+
+bool pool_advance(Pool *pool, bool may_start, Error *error) {
+    bool check_memory = clock_now() - pool->memory_checked > MEMORY_CHECK_INTERVAL;
+    if (check_memory)
+        pool->memory_checked = clock_now();
+    for (size_t i = 0; i < pool->count; i++)
+        if (pool->entries[i]->compiler && !attend(pool, pool->entries[i], check_memory, error))
+            return false;
+    size_t running = pool_running(pool, NULL);
+    for (size_t i = 0; may_start && i < pool->count && running < (size_t)pool->limits.jobs; i++) {
+        Entry *entry = pool->entries[i];
+        if (entry->build.finished || entry->compiler)
+            continue;
+        if (!start(pool, entry, error))
+            return false;
+        running++;
+    }
+    return true;
+}
+
+size_t pool_running(const Pool *pool, pid_t *compilers) {
+    size_t running = 0;
+    for (size_t i = 0; i < pool->count; i++) {
+        if (pool->entries[i]->compiler && compilers)
+            compilers[running] = pool->entries[i]->compiler;
+        running += pool->entries[i]->compiler != 0;
+    }
+    return running;
+}
+
+// A compiler driver's own children would not hear that the supervisor died.
+static void kill_own_group(int signal_number) {
+    (void)signal_number;
+    kill(0, SIGKILL);
+}
+
+bool compiler_main(const char *job_folder, Error *error) {
+    signal(SIGTERM, kill_own_group);
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 10); // the runner comes first
+    setenv("TMPDIR", job_folder, 1); // so that a compiler that is killed leaves nothing behind
+    AUTO_FREE char *recipe_path = path_join(job_folder, "recipe.json");
+    AUTO_FREE char *binary = path_join(job_folder, "binary");
+    json_auto_t *recipe = json_load_file(recipe_path, 0, NULL);
+    int language = names_find(language_names, json_text_at(recipe, "language"));
+    if (language < 0)
+        return fail(error, ERROR_ENVIRONMENT, "could not read \"%s\"", recipe_path);
+    return backend_for((Language)language)->compile(recipe, binary, error);
+}

@@ -1,0 +1,14 @@
+// Asks a child process what this machine has, so that the caller never loads a driver.
+#pragma once
+
+#include "core/spec.h"
+
+// An array of devices as JSON, never empty. Fails with what is missing and how to mend it.
+json_t *probe_devices(Language language, Error *error);
+// Those among them that the kernel has code for.
+json_t *probe_devices_for(const Spec *spec, Error *error);
+// Fills in what compiling for `device` depends on. Needs no GPU.
+bool probe_toolchain(Language language, Device *device, Error *error);
+
+// The main function of the child. It prints its answer as the last line.
+bool probe_main(const char *language, const char *question, Error *error);

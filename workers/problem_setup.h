@@ -1,0 +1,15 @@
+// The two halves of making a Problem.
+#pragma once
+
+#include "workers/problem.h"
+
+// inputs.c: draws or loads every input and inout tensor, then runs the spec's fill program.
+bool problem_fill_inputs(Runner *runner, Problem *problem, Error *error);
+// reference.c: runs the reference, or reads what an earlier runner saved of it.
+bool problem_compute_expected(Runner *runner, Problem *problem, Error *error);
+
+// Runs the reference or the fill once on these tensors, with scratch tensors of its own.
+bool problem_run_program(Runner *runner, const Problem *problem, ProgramKind kind,
+                         const Buffer *tensors, Error *error);
+// Sets each tensor's checksum, or zero for those that are not filled.
+bool problem_sum_inputs(Runner *runner, const Problem *problem, Bits *sums, Error *error);

@@ -1,0 +1,35 @@
+// What to compile for one program, configuration and shape. Recipes that would give the same binary
+// have the same key: a recipe names no parameter that the sources do not mention, and no shape.
+#pragma once
+
+#include "core/package.h"
+#include "core/plan.h"
+
+// A kernel on a device. Borrows the package.
+typedef struct {
+    const Package *package;
+    const Spec *spec;
+    const Variant *variant;
+    Device device;
+    json_t *identifiers;
+    Digest sources;
+} Project;
+
+bool project_open(Project *project, const Package *package, const Device *device, Error *error);
+void project_close(Project *project); // harmless on a zeroed one
+
+typedef struct {
+    Plan plan;
+    // {"language", "arch", "source", "include_dirs", "flags", "defines": {name: text}}, and for C
+    // "calls": [{"function", "arguments": [type, or "tensor"]}].
+    json_t *json;
+    Digest key;
+} Recipe;
+
+// `config` matters only to the kernel, and `seed` only to the fill program's plan.
+bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,
+                 const json_t *shape, int64_t seed, Error *error);
+void recipe_free(Recipe *recipe); // harmless after a failed recipe_make
+
+// The spec's check shapes that the configuration is valid for, completed from the tuned shape.
+json_t *project_check_shapes(const Project *project, const json_t *config, const json_t *shape);

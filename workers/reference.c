@@ -1,0 +1,127 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/files.h"
+#include "workers/problem_setup.h"
+
+static const double SMALLEST_TYPICAL = 1e-8; // the absolute floor of relative errors
+enum { TRANSFER_BYTES = 4 << 20 };
+
+// Named by the inputs themselves, so a fill that is not repeatable cannot meet a stale answer.
+static char *saved_path(const Runner *runner, const Problem *problem) {
+    Digest inputs = hash_bytes(problem->input_sums, sizeof problem->input_sums);
+    json_auto_t *parts = json_pack("[Os]", problem->shape, inputs.hex);
+    Digest name = hash_json(parts);
+    return string_printf("%s/%s.reference", runner->folder, name.hex);
+}
+
+static bool transfer(Runner *runner, Problem *problem, int file, bool saving) {
+    AUTO_FREE char *block = allocate(TRANSFER_BYTES, 1);
+    Error ignored;
+    for (size_t i = 0; i < MOST_TENSORS; i++) {
+        const Buffer *buffer = &problem->expected[i];
+        for (size_t done = 0; done < buffer->bytes; done += TRANSFER_BYTES) {
+            size_t length =
+                buffer->bytes - done < TRANSFER_BYTES ? buffer->bytes - done : TRANSFER_BYTES;
+            char *part = (char *)buffer->data + done;
+            bool moved = saving ? runner->backend->copy(block, part, length, &ignored) &&
+                                      write_all(file, block, length)
+                                : read(file, block, length) == (ssize_t)length &&
+                                      runner->backend->copy(part, block, length, &ignored);
+            if (!moved)
+                return false;
+        }
+    }
+    return true;
+}
+
+// Failing to save costs only a second run of the reference, after a crash.
+static void save(Runner *runner, Problem *problem, const char *path) {
+    AUTO_FREE char *draft = string_printf("%s.draft", path);
+    AUTO_CLOSE int file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file < 0 || !transfer(runner, problem, file, true) || rename(draft, path) != 0)
+        unlink(draft);
+}
+
+static bool copy_converted(Runner *runner, const Buffer *from, ElementType from_type, Buffer *to,
+                           ElementType to_type, Error *error) {
+    if (from_type == to_type)
+        return runner->backend->copy(to->data, from->data, to->bytes, error);
+    AUTO_FREE void *narrow = allocate(from->bytes, 1);
+    AUTO_FREE void *wide = allocate(to->bytes, 1);
+    if (!runner->backend->copy(narrow, from->data, from->bytes, error))
+        return false;
+    for (size_t i = 0; i < from->bytes / (size_t)type_size(from_type); i++)
+        element_store(wide, to_type, i, element_load(narrow, from_type, i));
+    return runner->backend->copy(to->data, wide, to->bytes, error);
+}
+
+static bool run_reference(Runner *runner, Problem *problem, Error *error) {
+    const Spec *spec = runner->project.spec;
+    Buffer tensors[MOST_TENSORS] = {0};
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        Buffer *expected = &problem->expected[i];
+        tensors[i] = expected->data ? *expected : problem->tensors[i];
+        if (tensor->role == ROLE_INOUT &&
+            !copy_converted(runner, &problem->initial[i], tensor->type, expected,
+                            tensor->reference_type, error))
+            return false;
+        if (tensor->role == ROLE_OUTPUT &&
+            !runner->backend->set(expected->data, poison_byte(tensor->reference_type),
+                                  expected->bytes, error))
+            return false;
+    }
+    Bits sums[MOST_TENSORS];
+    if (!problem_run_program(runner, problem, PROGRAM_REFERENCE, tensors, error) ||
+        !problem_sum_inputs(runner, problem, sums, error))
+        return false;
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (sums[i] != problem->input_sums[i])
+            return fail(error, ERROR_INPUT, "the reference wrote into the input \"%s\"",
+                        spec->tensors[i].name);
+    return true;
+}
+
+// Compares the reference with itself, which finds its flaws and its size.
+static bool measure_expected(Runner *runner, Problem *problem, size_t index, Error *error) {
+    const Spec *spec = runner->project.spec;
+    const TensorPlan *plan = &problem->plan.tensors[index];
+    problem->typical[index] = 1;
+    Comparison comparison =
+        problem_comparison(problem, index, problem->expected[index].data, plan->type);
+    comparison.before = NULL;
+    Tally tally = {0};
+    Bits histogram[ROW_ERROR_BINS] = {0};
+    if (!runner->backend->compare(&comparison, &tally, histogram, error))
+        return false;
+    double row_length = (double)plan->shape.sizes[plan->shape.rank - 1];
+    bool incomplete = comparison.sampled
+                          ? tally.sums.count < fmin((double)plan->elements,
+                                                    (double)spec->sampling.rows * row_length)
+                          : tally.flaw_count[FLAW_UNWRITTEN] != 0;
+    if (incomplete || tally.flaw_count[FLAW_NOT_FINITE]) {
+        Flaw flaw = tally.flaw_count[FLAW_NOT_FINITE] ? FLAW_NOT_FINITE : FLAW_UNWRITTEN;
+        AUTO_FREE char *place = extent_describe_index(&plan->shape, tally.first_flaw[flaw]);
+        return fail(error, ERROR_INPUT, "the reference left %s%s %s", spec->tensors[index].name,
+                    comparison.sampled && flaw == FLAW_UNWRITTEN ? "'s sampled rows partly" : place,
+                    flaw == FLAW_UNWRITTEN ? "unwritten" : "NaN or infinite");
+    }
+    problem->typical[index] = fmax(sqrt(tally.sums.reference / tally.sums.count), SMALLEST_TYPICAL);
+    return true;
+}
+
+bool problem_compute_expected(Runner *runner, Problem *problem, Error *error) {
+    AUTO_FREE char *path = saved_path(runner, problem);
+    AUTO_CLOSE int saved = open(path, O_RDONLY | O_CLOEXEC);
+    bool restored = saved >= 0 && transfer(runner, problem, saved, false);
+    if (!restored && !run_reference(runner, problem, error))
+        return false;
+    for (size_t i = 0; i < MOST_TENSORS; i++)
+        if (problem->expected[i].data && !measure_expected(runner, problem, i, error))
+            return false;
+    if (!restored)
+        save(runner, problem, path);
+    return true;
+}

@@ -1,0 +1,29 @@
+// The child process that touches the device. It reads a set-up and then jobs from its supervisor,
+// and may be killed at any moment; docs/architecture.md lists the messages.
+#pragma once
+
+#include "core/job.h"
+#include "workers/backend.h"
+#include "workers/channel.h"
+#include "workers/recipe.h"
+
+typedef struct {
+    const Backend *backend;
+    Project project;
+    JobSettings settings;
+    const char *folder; // the supervisor's: binaries by key, and saved references
+    size_t memory;      // the device's
+    size_t guard_bytes;
+    bool sanitizing; // under a tool that needs exact allocations and makes times meaningless
+    bool tainted;    // its memory or its device may be damaged, so it ends after this job
+    Channel channel;
+    struct Problem *problems; // most recently used first
+    double busy_ms;           // spent in the candidates' launches during this job
+} Runner;
+
+// Tell the supervisor what the runner is about to do, which starts a new deadline and says whose
+// fault a crash would be.
+void runner_enter_candidate(Runner *runner, size_t index);
+void runner_enter_program(Runner *runner, ProgramKind kind);
+
+bool runner_main(Error *error);

@@ -1,0 +1,75 @@
+// A trial of the search: verify, then time, briefly if it has clearly lost.
+#include "core/clock.h"
+#include "workers/candidate.h"
+#include "workers/samples.h"
+#include "workers/stages.h"
+
+// A trial has clearly lost to one that is this much faster, unless its error is this much smaller.
+static const double CLEARLY_SLOWER = 1.3, CLEARLY_MORE_EXACT = 2;
+
+typedef struct {
+    Candidate candidate;
+    Samples samples;
+    double expected_ms, deadline;
+} Timing;
+
+static bool has_clearly_lost(const json_t *rivals, double ms, double error) {
+    for (size_t i = 0; i < json_array_size(rivals); i++) {
+        const json_t *rival = json_array_get(rivals, i);
+        if (ms > CLEARLY_SLOWER * json_number_value(json_array_get(rival, 0)) &&
+            CLEARLY_MORE_EXACT * error >= json_number_value(json_array_get(rival, 1)))
+            return true;
+    }
+    return false;
+}
+
+static bool run_once(void *context, double *ms, Error *error) {
+    Candidate *candidate = context;
+    return candidate_run(candidate, candidate->runner->settings.timing, ms, error);
+}
+
+static bool collect(void *context) {
+    Timing *timing = context;
+    Error error;
+    timing->samples.count = 0;
+    return samples_collect(&timing->samples, (Timer){run_once, clock_now, &timing->candidate},
+                           timing->expected_ms, timing->deadline, &error) ||
+           candidate_fail(&timing->candidate, &error);
+}
+
+static bool verify_and_time(Timing *timing, const json_t *rivals) {
+    Candidate *candidate = &timing->candidate;
+    Runner *runner = candidate->runner;
+    Trial *trial = candidate->trial;
+    double first, second;
+    if (!candidate_run_checked(candidate, runner->settings.timing, &first) ||
+        !candidate_run_checked(candidate, runner->settings.timing, &second))
+        return false;
+    // The lesser of the two, so that one unlucky run does not make a loser.
+    timing->expected_ms = fmin(first, second);
+    if (!runner->sanitizing && !has_clearly_lost(rivals, timing->expected_ms, trial->error) &&
+        !(measure_undisturbed(runner, collect, timing, timing->deadline, trial->details) &&
+          candidate_inspect(candidate)))
+        return false;
+    Error error;
+    if (!timing->samples.count && !samples_add(&timing->samples, timing->expected_ms, &error))
+        return candidate_fail(candidate, &error);
+    samples_record(&timing->samples, trial);
+    if (timing->samples.count == 1)
+        trial->ms_low = trial->ms_high = NAN;
+    return true;
+}
+
+bool stage_search(Runner *runner, const Job *job, const json_t *rivals, Trial *trial,
+                  Error *error) {
+    Problem *problem = problem_get(runner, job->shape, runner->settings.seed, error);
+    if (!problem)
+        return false;
+    runner_enter_candidate(runner, 0);
+    // Sampling ends well inside the timeout, which is meant for hangs.
+    Timing timing = {.deadline = clock_now() + runner->settings.timeout / 2};
+    if (candidate_open(&timing.candidate, runner, problem, json_array_get(job->configs, 0), trial))
+        verify_and_time(&timing, rivals);
+    candidate_close(&timing.candidate);
+    return true;
+}
