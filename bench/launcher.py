@@ -61,7 +61,7 @@ def tensor_map(tensor: torch.Tensor, box: list[int], swizzle: int) -> Any:
 
 
 class Program:
-    """One compiled program. Tensors that are not given are allocated, and drawn if they are floats."""
+    """One compiled program. It allocates the tensors that are not given, and draws the floats."""
 
     def __init__(
         self, kernel: str, shape: Settings, config: Settings, given: Tensors, which: str = "kernel"

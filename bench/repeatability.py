@@ -1,8 +1,8 @@
 """Do independent campaigns agree, are their times true, and how busy do they keep the GPU?
 
 Runs several whole campaigns on one space, each with its own seed, so with its own order and inputs.
-Then times their winners interleaved, with PyTorch's events. NVML says for what share of each campaign,
-from its start to its exit, the GPU was running a kernel; after the first, the cache is warm.
+Then times their winners interleaved, with PyTorch's events. NVML says for what share of each
+campaign, from its start to its exit, the GPU ran a kernel. After the first, the cache is warm.
 """
 
 import argparse
@@ -74,7 +74,8 @@ def main() -> None:
     for winner, ms in zip(winners, times, strict=True):
         print(
             f"{as_option(winner['config'])}: reported {winner['ms']:.4f} ms"
-            f" (sustained {winner['sustained_ms']:.4f}), here {ms:.4f} ms, {winner['ms'] / ms - 1:+.1%}"
+            f" (sustained {winner['sustained_ms']:.4f}),"
+            f" here {ms:.4f} ms, {winner['ms'] / ms - 1:+.1%}"
         )
     print(f"The winners lie within {max(times) / min(times) - 1:.1%} of each other.")
 

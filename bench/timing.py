@@ -1,4 +1,4 @@
-"""Times several contestants on one GPU, with CUDA events and the L2 cache flushed before each run."""
+"""Times contestants on one GPU, with CUDA events and the L2 cache flushed before each run."""
 
 import random
 import statistics
@@ -26,8 +26,8 @@ def time_in_order(contestants: Sequence[Contestant], order: Sequence[int]) -> li
 def interleaved(contestants: Sequence[Contestant], rounds: int, burst: int = 1) -> list[float]:
     """Each contestant's median. In every round they take turns of `burst` runs, in a new order.
 
-    With bursts of one, all run at the same clocks. With long bursts each runs at the clocks that its
-    own power draw allows; the first half of a burst is then left out.
+    With bursts of one, all run at the same clocks. With long bursts each runs at the clocks that
+    its own power draw allows; the first half of a burst is then left out.
     """
     shuffler = random.Random(0)
     indices = range(len(contestants))

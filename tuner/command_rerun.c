@@ -123,6 +123,8 @@ static json_t *sanitize(Rerun *rerun, const char *tool, Error *error) {
     json_auto_t *command =
         json_pack("[sssssssss]", "compute-sanitizer", "--tool", tool, "--error-exitcode", "99",
                   "--report-api-errors", "no", "--print-limit", "10");
+    if (string_equal(tool, "memcheck")) // or an overrun could land in the next tensor, unnoticed
+        json_array_append_new(command, json_string("--padding=4096"));
     for (size_t i = 0; !string_equal(tool, "initcheck") && i < kernel->launch_count; i++) {
         json_array_append_new(command, json_string("--kernel-name"));
         json_array_append_new(command, json_sprintf("kne=%s", kernel->launches[i].function));

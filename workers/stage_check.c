@@ -5,7 +5,9 @@
 
 enum { FRESH_SEEDS = 2, FEWEST_RUNS = 3, MOST_RUNS = 32 };
 static const double SECONDS_PER_INPUT = 0.015;
-// Error may grow on another shape, but not by this factor and past the spec's budget too.
+// A check shape's error matters only if it is over the spec's budget and this many times the tuned
+// shape's. It then counts as the trial's error, or makes it wrong if it is as many times the
+// budget.
 static const double MOST_ERROR_GROWTH = 10;
 
 static int64_t fresh_seed(const Runner *runner, int index) {
@@ -38,11 +40,16 @@ static bool check_other_shape(Runner *runner, const json_t *config, json_t *shap
     Trial other = trial_make();
     bool ran = run_repeatedly(runner, config, shape, fresh_seed(runner, 0), &other, error);
     AUTO_FREE char *text = settings_to_text(shape);
-    if (other.status != STATUS_OK)
+    double budget = runner->project.spec->max_error;
+    bool grew = other.error > fmax(budget, MOST_ERROR_GROWTH * trial->error);
+    if (other.status != STATUS_OK) {
         trial_fail(trial, other.status, "on the check shape %s: %s", text, other.message);
-    else if (other.error > fmax(runner->project.spec->max_error, MOST_ERROR_GROWTH * trial->error))
+    } else if (grew && other.error > MOST_ERROR_GROWTH * budget) {
         trial_fail(trial, STATUS_WRONG, "on the check shape %s the error is %.2g, against %.2g",
                    text, other.error, trial->error);
+    } else if (grew) {
+        trial->error = other.error;
+    }
     trial_free(&other);
     return ran;
 }

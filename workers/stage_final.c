@@ -4,8 +4,8 @@
 #include "workers/samples.h"
 #include "workers/stages.h"
 
-enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 5, BURSTS = 2 };
-static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.1;
+enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 5 };
+static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.1, SAME_UNDER_LOAD = 0.01;
 // A run this short would show the cost of fetching its code after another finalist ran.
 static const double SHORT_RUN_MS = 0.5;
 
@@ -60,32 +60,43 @@ static bool time_briefly(Final *final) {
 }
 
 // Each finalist runs alone for long enough that its own power draw sets the clocks. Only the second
-// half of a burst counts. The order reverses between bursts, to cancel a steady drift.
-static bool time_sustained(Final *final) {
+// half of a burst counts.
+static bool time_sustained(Final *final, bool second_pass) {
     double length = final->runner->backend->burst_seconds;
-    for (size_t burst = 0; burst < BURSTS; burst++) {
-        for (size_t turn = 0; turn < final->count; turn++) {
-            size_t index = burst % 2 ? final->count - 1 - turn : turn;
-            Samples *samples = &final->finalists[index].sustained;
-            double started = clock_now();
-            while (clock_now() + final->finalists[index].latest_ms / 1e3 < started + length / 2)
-                if (!run(final, index, NULL))
-                    return false;
-            size_t share = (burst + 1) * MOST_SAMPLES / BURSTS;
-            do {
-                if (!run(final, index, samples))
-                    return false;
-            } while (clock_now() < started + length && samples->count < share);
-        }
+    for (size_t turn = 0; turn < final->count; turn++) {
+        size_t index = second_pass ? final->count - 1 - turn : turn;
+        Samples *samples = &final->finalists[index].sustained;
+        double started = clock_now();
+        while (clock_now() + final->finalists[index].latest_ms / 1e3 < started + length / 2)
+            if (!run(final, index, NULL))
+                return false;
+        size_t share = second_pass ? MOST_SAMPLES : MOST_SAMPLES / 2;
+        do {
+            if (!run(final, index, samples))
+                return false;
+        } while (clock_now() < started + length && samples->count < share);
     }
     return true;
 }
 
+static bool load_changes_times(const Final *final) {
+    for (size_t i = 0; i < final->count; i++) {
+        const Finalist *finalist = &final->finalists[i];
+        double ratio = samples_estimate(&finalist->sustained).median /
+                       samples_estimate(&finalist->brief).median;
+        if (fabs(ratio - 1) > SAME_UNDER_LOAD)
+            return true;
+    }
+    return false;
+}
+
+// Where load matters, a second pass in the reverse order cancels a steady drift.
 static bool time_all(void *context) {
     Final *final = context;
     for (size_t i = 0; i < final->count; i++)
         final->finalists[i].brief.count = final->finalists[i].sustained.count = 0;
-    return time_sustained(final) && time_briefly(final);
+    return time_sustained(final, false) && time_briefly(final) &&
+           (!load_changes_times(final) || time_sustained(final, true));
 }
 
 static bool verify_all(Final *final) {

@@ -5,8 +5,10 @@ constexpr int FILTER = 15, THREADS = block_size_x * block_size_y;
 constexpr int WIDTH = block_size_x * tile_size_x, HEIGHT = block_size_y * tile_size_y;
 
 // `image` has FILTER - 1 more rows and columns than `output`.
-extern "C" __global__ __launch_bounds__(THREADS) void convolve(float *output, const float *__restrict__ image,
-                                    const float *__restrict__ filter, int size) {
+extern "C" __global__ __launch_bounds__(THREADS) void convolve(float *output,
+                                                               const float *__restrict__ image,
+                                                               const float *__restrict__ filter,
+                                                               int size) {
     __shared__ float patch[HEIGHT + FILTER - 1][WIDTH + FILTER - 1], weights[FILTER][FILTER];
     int left = blockIdx.x * WIDTH, top = blockIdx.y * HEIGHT, image_size = size + FILTER - 1;
     for (int y = threadIdx.y; y < HEIGHT + FILTER - 1; y += block_size_y) {

@@ -112,10 +112,14 @@ SUITE_TEST(compiles_that_end_badly_cost_one_trial_each) {
 }
 
 SUITE_TEST(finalists_face_what_one_comparison_misses) {
-    const char *kernel = faults_kernel(NAMES("dropped_tail", "fits_one_seed", "missing_barrier"));
+    const char *kernel =
+        faults_kernel(NAMES("dropped_tail", "loose_when_ragged", "broken_when_ragged",
+                            "fits_one_seed", "missing_barrier"));
     expect_sound_winner(succeed("tune", kernel, "--name", "subtle", "--json"));
     json_t *rows = results_of("subtle");
     expect_outcome(rows, "dropped_tail", "wrong", "on the check shape rows=1021");
+    expect_outcome(rows, "loose_when_ragged", "inaccurate", "");
+    expect_outcome(rows, "broken_when_ragged", "wrong", "the error is 0.05");
     expect_outcome(rows, "fits_one_seed", "wrong", "on fresh inputs");
     expect_outcome(rows, "missing_barrier", "wrong", "differs between runs");
     expect_no_text(succeed("export", "subtle").out, "dropped_tail");

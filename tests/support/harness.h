@@ -11,6 +11,7 @@
 // clang-format on
 #undef fail // core/error.h has its own
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>

@@ -1,0 +1,63 @@
+#include "core/tensor_file.h"
+#include "tests/support/tensor_files.h"
+
+static const uint16_t halves[] = {0x3c00, 0x4000, 0x4200, 0xc400}; // 1, 2, 3, -4
+
+static const char *npy(const char *type, const char *order, const char *shape) {
+    return write_npy(
+        "t.npy",
+        format("{'descr': '%s', 'fortran_order': %s, 'shape': %s, }\n", type, order, shape), halves,
+        sizeof halves);
+}
+
+static const char *safetensors(const char *second) {
+    return write_safetensors("t.safetensors",
+                             format("{`__metadata__`: {}, `q`: {`dtype`: `F16`, `shape`: [1], "
+                                    "`data_offsets`: [0, 2]}, `k`: %s}",
+                                    second),
+                             halves, sizeof halves);
+}
+
+static void expect_values(const char *path, const char *key, const float expected[5]) {
+    TensorFile file;
+    Error error;
+    float values[5];
+    expect(tensor_file_open(&file, path, key, &error), "%s", error.message);
+    tensor_file_convert(&file, TYPE_F32, values, 5);
+    tensor_file_close(&file);
+    assert_memory_equal(values, expected, sizeof values);
+}
+
+static void expect_fault(const char *path, const char *key, const char *cause) {
+    TensorFile file;
+    Error error;
+    assert_false(tensor_file_open(&file, path, key, &error));
+    expect_text(error.message, path);
+    expect_text(error.message, cause);
+}
+
+TEST(values_are_converted_and_repeated) {
+    expect_values(npy("<f2", "False", "(2, 2)"), NULL, (float[]){1, 2, 3, -4, 1});
+    expect_values(npy("<f2", "False", "()"), NULL, (float[]){1, 1, 1, 1, 1});
+    expect_values(npy("|u1", "False", "(2,)"), NULL, (float[]){0, 0x3c, 0, 0x3c, 0});
+    expect_values(safetensors("{`dtype`: `F16`, `shape`: [3], `data_offsets`: [2, 8]}"), "k",
+                  (float[]){2, 3, -4, 2, 3});
+}
+
+TEST(damaged_and_foreign_files_are_refused) {
+    expect_fault(npy("<f2", "False", "(5,)"), NULL, "ends before its data");
+    expect_fault(npy("<f2", "False", "(4294967296, 4294967296)"), NULL, "impossible");
+    expect_fault(npy("<f2", "False", "(x"), NULL, "impossible");
+    expect_fault(npy(">f2", "False", "(4,)"), NULL, "little-endian");
+    expect_fault(npy("|O", "False", "(4,)"), NULL, "little-endian");
+    expect_fault(npy("<f2", "True", "(2, 2)"), NULL, "Fortran order");
+    expect_fault(safetensors("{}"), NULL, "holds 2 tensors");
+    expect_fault(safetensors("{}"), "qq", "did you mean \"q\"?");
+    expect_fault(safetensors("{`dtype`: `F16`, `shape`: [3], `data_offsets`: [2, 6]}"), "k",
+                 "offsets");
+    expect_fault(safetensors("{`dtype`: `F16`, `shape`: [3], `data_offsets`: [4, 10]}"), "k",
+                 "ends before");
+    expect_fault(write_file("t.csv", "1,2,3,4,5,6,7,8,9,10\n"), NULL, "neither");
+}
+
+RUN_TESTS(T(values_are_converted_and_repeated), T(damaged_and_foreign_files_are_refused))

@@ -1,0 +1,99 @@
+#include "db/campaigns.h"
+#include "db/measurements.h"
+#include "tests/support/harness.h"
+
+static Database *database;
+static Campaign campaign;
+static Target target;
+static int64_t epoch;
+static Error error;
+
+#define expect_done(call) expect((call), "%s", error.message)
+
+static void open_campaign(const char *name) {
+    expect_done(database = database_open(NULL, &error));
+    campaign = (Campaign){.name = string_copy(name),
+                          .package = package_load("examples/saxpy/kernel.json", &error),
+                          .shapes = json_array(),
+                          .strategy = string_copy("auto"),
+                          .seed = INT64_MAX,
+                          .max_error = 0.1};
+    target = (Target){.shape = json_pack("{si}", "n", 1), .device = {.name = "device"}};
+    expect_done(campaigns_claim(database, &campaign, &epoch, &error) &&
+                campaigns_add_target(database, &campaign, &target, &error));
+}
+
+static void close_campaign(void) {
+    target_free(&target);
+    campaign_free(&campaign);
+    database_close(database);
+}
+
+static bool store(int tile, Stage stage, int round, double ms, double trial_error) {
+    Trial trial = trial_make();
+    trial.ms = ms;
+    trial.error = trial_error;
+    if (isnan(trial_error))
+        trial_fail(&trial, STATUS_WRONG, "it's \"wrong\"; --");
+    json_auto_t *batch = json_array();
+    measurements_add(batch, target.id, parse(format("{`TILE`: %d}", tile)), stage, round, &trial);
+    trial_free(&trial);
+    return measurements_commit(database, campaign.id, epoch, batch, &error);
+}
+
+static const Row *reload(void) {
+    int round;
+    expect_done(measurements_load_target(database, &target, &round, &error));
+    return target.rows;
+}
+
+TEST(a_row_has_the_latest_status_and_time_and_the_worst_error) {
+    open_campaign("merging");
+    expect_done(store(1, STAGE_SEARCH, 0, 0.1 + 0.2, 0.01) && store(2, STAGE_SEARCH, 0, 2, 0.01) &&
+                store(3, STAGE_SEARCH, 0, 3, 0));
+    expect_done(store(1, STAGE_CHECK, 0, NAN, 0.2) && store(3, STAGE_CHECK, 0, NAN, NAN));
+    const Row *rows = reload();
+    assert_true(rows[0].trial.ms == 0.1 + 0.2 && rows[0].trial.status == STATUS_INACCURATE &&
+                target.searched_since_final);
+    assert_true(rows[2].trial.status == STATUS_WRONG && isnan(rows[2].trial.ms));
+    assert_string_equal(rows[2].trial.message, "it's \"wrong\"; --");
+
+    expect_done(store(1, STAGE_FINAL, 1, 5, 0.01) && store(2, STAGE_FINAL, 1, 6, 0.01) &&
+                store(2, STAGE_FINAL, 2, 7, 0.01));
+    campaign.max_error = 0.5;
+    expect_done(campaigns_claim(database, &campaign, &epoch, &error));
+    rows = reload();
+    assert_true(rows[0].trial.status == STATUS_OK && rows[0].trial.error == 0.2 &&
+                !rows[0].finalist);
+    assert_true(rows[1].trial.ms == 7 && rows[1].finalist && !target.searched_since_final);
+    close_campaign();
+}
+
+TEST(a_repeat_is_skipped_and_a_former_owner_is_fenced_off) {
+    open_campaign("fencing");
+    expect_done(store(1, STAGE_SEARCH, 0, 1, 0) && store(1, STAGE_SEARCH, 0, 9, 0));
+    assert_false(store(2, STAGE_SEARCH, 0, 0, 0)); // the schema, too, refuses a time of zero
+    int64_t next_epoch;
+    expect_done(campaigns_claim(database, &campaign, &next_epoch, &error));
+    assert_false(store(3, STAGE_SEARCH, 0, 1, 0));
+    expect_text(error.message, "another coordinator");
+    assert_true(reload()[0].trial.ms == 1 && target.row_count == 1);
+
+    Campaign found;
+    expect_done(campaigns_find(database, "fencing", &found, &error));
+    assert_true(found.seed == INT64_MAX &&
+                !package_describe_change(found.package, campaign.package));
+    campaign_free(&found);
+    close_campaign();
+}
+
+TEST(a_newer_schema_is_left_alone) {
+    set_variable("TILETUNE_HOME", sandbox("newer"));
+    open_campaign("any");
+    expect_done(database_script(database, "INSERT INTO tiletune_migrations VALUES (999)", &error));
+    expect_refusal(tiletune("results", "any"), 3, "the database has schema 999");
+    close_campaign();
+}
+
+RUN_TESTS(T(a_row_has_the_latest_status_and_time_and_the_worst_error),
+          T(a_repeat_is_skipped_and_a_former_owner_is_fenced_off), T(a_newer_schema_is_left_alone))

@@ -1,0 +1,160 @@
+// Ranking and the formats, on results made by hand.
+#include "export/formats.h"
+#include "export/ranking.h"
+#include "tests/support/specs.h"
+
+static Results results;
+
+static void start(const char *changes, const char *name) {
+    Package *package = allocate(1, sizeof *package);
+    *package = (Package){saxpy_spec(changes), string_copy("/"), json_object(), json_object()};
+    results = (Results){.campaign = {.name = string_copy(name),
+                                     .package = package,
+                                     .shapes = json_incref(package->spec->shapes),
+                                     .max_error = 0.1}};
+}
+
+static Target *add_target(const char *device, size_t shape) {
+    Target *target = APPEND(results.targets, results.target_count);
+    *target = (Target){.shape = json_incref(json_array_get(results.campaign.shapes, shape)),
+                       .device = {.capability = 90}};
+    string_copy_into(target->device.name, sizeof target->device.name, device);
+    return target;
+}
+
+static Trial *add_row(Target *target, const char *config, double ms, double error, bool finalist) {
+    Row *row = APPEND(target->rows, target->row_count);
+    *row = (Row){(int64_t)target->row_count, json_incref(parse(config)), STAGE_SEARCH, finalist,
+                 trial_make()};
+    row->trial.ms = row->trial.ms_low = row->trial.ms_high = row->trial.sustained_ms = ms;
+    row->trial.error = error;
+    return &row->trial;
+}
+
+static const char *ids(RowList list) {
+    Text text = {0};
+    for (size_t i = 0; i < list.count; i++)
+        text_printf(&text, "%lld", (long long)list.items[i]->id);
+    free(list.items);
+    return keep(text_take(&text));
+}
+
+static const char *written(void (*write)(const Results *, Text *)) {
+    Text text = {0};
+    write(&results, &text);
+    return keep(text_take(&text));
+}
+
+TEST(finalists_outrank_lucky_samples_and_ties_are_ties) {
+    start("{}", "ranking");
+    Target *target = add_target("gpu", 0);
+    add_row(target, "{}", 0.5, 0.05, false);
+    add_row(target, "{}", 1, 0.05, true)->ms_high = 1.05;
+    add_row(target, "{}", 1.1, 0.06, true)->ms_low = 1.04;
+    add_row(target, "{}", 1.2, 0.01, true)->sustained_ms = 0.99;
+    add_row(target, "{}", 1.3, 0.01, true);
+    add_row(target, "{}", 0.1, 0.2, true);
+    add_row(target, "{}", 9, 0, false);
+    assert_int_equal(ranking_winner(target, 0.1)->id, 2);
+    assert_int_equal(ranking_winner(target, 0.2)->id, 6);
+    assert_int_equal(ranking_winner(target, 0)->id, 7);
+    assert_string_equal(ids(ranking_ties(target, 0.1)), "34");
+    assert_string_equal(ids(ranking_frontier(target, 0.1, true)), "24");
+    assert_string_equal(ids(ranking_frontier(target, 1, false)), "6147");
+    results_free(&results);
+}
+
+static const char hostile_changes[] =
+    "{`shapes`: [{`n`: 5000000000, `Class`: `a\\`*/?\?/`}, {`n`: 2, `Class`: `b`}], "
+    "`check_shapes`: "
+    "null,"
+    " `parameters`: {`INT`: [`=1+1`, `x,\\`y\\\\`], `RATE`: [0.5, 1], `ON`: [true, false]},"
+    " `default`: {`INT`: `=1+1`, `RATE`: 1, `ON`: true}}";
+
+static void make_hostile_results(void) {
+    start(hostile_changes, "*/ #error \\");
+    const char *config = "{`TILE`: %d, `UNROLL`: 1, `INT`: `%s`, `RATE`: 0.5, `ON`: true}";
+    Target *target = add_target("GPU \"one\" */", 0);
+    add_row(target, format(config, 64, "=1+1"), 1, 0.05, true);
+    add_row(target, format(config, 256, "x,\\`y\\\\"), 2, 0.001, true);
+    add_row(add_target("GPU two", 1), format(config, 1024, "=1+1"), 3, 0, false);
+}
+
+TEST(a_header_is_clean_c_and_cpp_whatever_its_names) {
+    make_hostile_results();
+    write_file("saxpy.h", written(write_header));
+    results_free(&results);
+    start(
+        "{`name`: `bare`, `shapes`: [{}], `check_shapes`: null, `flops`: null, `constraints`: [],"
+        " `parameters`: {`TILE`: null, `UNROLL`: null}, `default`: {`TILE`: null, `UNROLL`: null},"
+        " `tensors`: {`x`: {`shape`: 1}, `y`: {`shape`: 1}}, `launches`: [{`function`: `f`, "
+        "`arguments`: []}],"
+        " `reference`: {`launches`: [{`function`: `f`, `arguments`: []}]}}",
+        "bare");
+    add_row(add_target("only", 0), "{}", 1, 0, true);
+    write_file("bare.h", written(write_header));
+    results_free(&results);
+
+    const char *source = write_file(
+        "use.c", "#include \"saxpy.h\"\n#include \"bare.h\"\n#include \"saxpy.h\"\n"
+                 "#include <assert.h>\n#include <string.h>\n"
+                 "int main(void) {\n"
+                 "    tiletune_device one = {\"GPU \\\"one\\\" */\", 0, 0}, two = {\"GPU two\", "
+                 "90, 0}, any = {NULL, 90, 0};\n"
+                 "    saxpy_shape large = {5000000000, \"a\\\"*/?\\?/\"}, small = {2, \"b\"};\n"
+                 "    saxpy_config config;\n    bare_shape none = {0};\n    bare_config nothing;\n"
+                 "    assert(saxpy_lookup(&one, large, 1, &config) == TILETUNE_MATCH_EXACT && "
+                 "config.tile == 64);\n"
+                 "    assert(saxpy_lookup(&one, large, 0.001, &config) && config.tile == 256);\n"
+                 "    assert(!strcmp(config.int_, \"x,\\\"y\\\\\") && config.rate == 0.5 && "
+                 "config.on == 1);\n"
+                 "    assert(!saxpy_lookup(&one, large, 0.0009, &config) && config.tile == 256);\n"
+                 "    assert(!saxpy_lookup(&one, small, 1, &config) && small.class_[0] == 'b');\n"
+                 "    assert(saxpy_lookup(&two, small, 0, &config) && config.tile == 1024);\n"
+                 "    assert(!saxpy_lookup(NULL, small, 1, &config) && !saxpy_lookup(&any, small, "
+                 "1, &config));\n"
+                 "    assert(bare_lookup(NULL, none, 0, &nothing) && !bare_lookup(&one, none, 0, "
+                 "&nothing));\n"
+                 "    return 0;\n}\n");
+    static const char *const compilers[][3] = {
+        {"cc", "-xc", "-std=c99"}, {"c++", "-xc++", "-std=c++11"}, {"c++", "-xc++", "-std=c++20"}};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        expect_status(run_program(compilers[i][0], compilers[i][1], compilers[i][2], "-Wall",
+                                  "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror",
+                                  source, "-o", sandbox("use")),
+                      0);
+        expect_status(run_program(sandbox("use")), 0);
+    }
+    expect_no_text(read_file(sandbox("saxpy.h")), "#include");
+}
+
+TEST(csv_cells_are_quoted_and_never_formulas) {
+    make_hostile_results();
+    const char *csv = written(write_results_csv);
+    expect_text(csv, ",message,shape.n,shape.Class,config.TILE,config.UNROLL,config.INT,config."
+                     "RATE,config.ON\r\n");
+    expect_text(
+        csv,
+        "\n1,\"GPU \"\"one\"\" "
+        "*/\",ok,1.0,1.0,1.0,1.0,0.05,,,true,,5000000000,\"a\"\"*/?\?/\",64,1,'=1+1,0.5,true\r\n");
+    expect_text(csv, ",256,1,\"x,\"\"y\\\",");
+    results_free(&results);
+}
+
+TEST(t4_maps_each_status) {
+    start("{}", "t4");
+    Target *target = add_target("gpu", 0);
+    add_row(target, "{`TILE`: 64}", 1.5, 0, true);
+    trial_fail(add_row(target, "{`TILE`: 256}", NAN, NAN, false), STATUS_CRASH, "boom");
+    json_t *list = json_object_get(parse(written(write_results_t4)), "results");
+    assert_true(json_equal(json_object_get(json_array_get(list, 0), "times"),
+                           parse("{`runtimes`: [1.5]}")));
+    assert_string_equal(json_text_at(json_array_get(list, 0), "invalidity"), "correct");
+    assert_string_equal(json_text_at(json_array_get(list, 1), "invalidity"), "runtime");
+    assert_int_equal(json_integer_at(json_array_get(list, 1), "correctness"), 0);
+    results_free(&results);
+}
+
+RUN_TESTS(T(finalists_outrank_lucky_samples_and_ties_are_ties),
+          T(a_header_is_clean_c_and_cpp_whatever_its_names),
+          T(csv_cells_are_quoted_and_never_formulas), T(t4_maps_each_status))

@@ -1,0 +1,21 @@
+#include "tests/support/specs.h"
+
+Spec *try_saxpy(const char *changes, Error *error) {
+    json_t *spec = parse(read_file("examples/saxpy/kernel.json"));
+    merge_patch(spec, parse(changes));
+    AUTO_FREE char *text = json_dumps(spec, JSON_INDENT(1));
+    return spec_parse("k.json", text, strlen(text), error);
+}
+
+Spec *saxpy_spec(const char *changes) {
+    Error error;
+    Spec *spec = try_saxpy(changes, &error);
+    expect(spec, "%s", error.message);
+    return spec;
+}
+
+const char *space_changes(const char *parameters, const char *constraints, const char *standard) {
+    return format("{`parameters`: {`TILE`: null, `UNROLL`: null, %s}, `constraints`: [%s],"
+                  " `default`: {`TILE`: null, `UNROLL`: null, %s}}",
+                  parameters, constraints, standard);
+}

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/spec.h"
+#include "tests/support/harness.h"
+
+// The spec of examples/saxpy with `changes` merged in, as for variant_of. The caller frees it.
+Spec *try_saxpy(const char *changes, Error *error);
+// The same, for changes that must be valid.
+Spec *saxpy_spec(const char *changes);
+// Changes that give it these parameters, constraints and default in place of its own.
+const char *space_changes(const char *parameters, const char *constraints, const char *standard);

@@ -1,0 +1,104 @@
+// What can be tested of the CUDA back end with a toolkit and no GPU.
+#include "tests/support/harness.h"
+#include "workers/cuda/gpu.h"
+#include "workers/cuda/nvrtc.h"
+#include "workers/probe.h"
+
+static void need_nvrtc(void) {
+    Device device = {0};
+    Error error;
+    if (!cuda_describe_toolchain(&device, &error))
+        skip_test("NVRTC is not installed");
+}
+
+TEST(our_declarations_match_the_toolkits) {
+    const char *include =
+        format("%s/include", getenv("CUDA_HOME") ? getenv("CUDA_HOME") : "/usr/local/cuda");
+    if (!is_file(format("%s/cuda.h", include)))
+        skip_test("cuda.h is not installed");
+    const char *source = write_file(
+        "declarations.c",
+        "#include <cuda.h>\n#include \"workers/cuda/driver.h\"\n"
+        "#define SAME(prefix, name, value) _Static_assert(prefix##name == (value), #name);\n"
+        "DRIVER_CONSTANTS(SAME)\n"
+        "#define EXISTS(name, symbol, parameters) _Static_assert(sizeof &symbol, #symbol);\n"
+        "DRIVER_FUNCTIONS(EXISTS)\n"
+        "_Static_assert(sizeof(CUlaunchConfig) == sizeof(DriverLaunch), \"launch\");\n"
+        "_Static_assert(offsetof(CUlaunchConfig, attrs) == offsetof(DriverLaunch, attributes), "
+        "\"attributes\");\n"
+        "_Static_assert(sizeof(CUlaunchAttribute) == sizeof(DriverLaunchAttribute), "
+        "\"attribute\");\n"
+        "_Static_assert(offsetof(CUlaunchAttribute, value) == offsetof(DriverLaunchAttribute, "
+        "cluster), \"value\");\n"
+        "_Static_assert(sizeof(CUtensorMap) == sizeof(DriverTensorMap), \"map\");\n");
+    expect_status(run_program("cc", "-fsyntax-only", "-I.", "-I", include, source), 0);
+}
+
+TEST(the_helper_kernels_compile_for_old_and_new_gpus) {
+    need_nvrtc();
+    for (const char *const *arch = NAMES("sm_75", "sm_90a"); *arch; arch++) {
+        AUTO_TEXT Text cubin = {0};
+        AUTO_TEXT Text log = {0};
+        Error error;
+        expect(nvrtc_compile(keep(gpu_helper_source()), "helpers.cu", *arch, NULL, &cubin, &log,
+                             &error),
+               "%s", text_string(&log));
+    }
+}
+
+TEST(every_built_in_compiles_without_spills_or_serialised_products) {
+    need_nvrtc();
+    json_t *names = keep_json(folder_list("kernels"));
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (!strstr(read_file(format("kernels/%s/kernel.json", name)), "\"cuda\""))
+            continue;
+        for (const char *const *program = NAMES("kernel", "reference", "fill"); *program; program++)
+            succeed("compile", name, "--arch", "sm_90a", "--program", *program);
+    }
+    for (const char *const *config =
+             NAMES("LOW=none", "LOW=int8", "LOW=int8_fp8", "TILE_M=192,TILE_N=64,LOW=int8_fp8");
+         *config; config++) {
+        json_t *report = output_json(
+            succeed("compile", "attention", "--arch", "sm_90a", "--config", *config, "--json"));
+        assert_true(json_is_false(json_object_get(report, "wgmma_serialized")));
+        assert_int_equal(json_integer_at(report, "spill_bytes"), 0);
+        assert_in_range(json_integer_at(report, "registers"), 128, 168);
+    }
+}
+
+TEST(spills_and_serialised_products_are_reported) {
+    need_nvrtc();
+    // Three warpgroups have too few registers for this tile, which the spec therefore rules out.
+    const char *kernel =
+        variant_of("kernels/attention", format("{`constraints`: [], `include_dirs`: [`%s`]}",
+                                               keep(realpath("kernels/include", NULL))));
+    json_t *report = output_json(
+        succeed("compile", kernel, "--arch", "sm_90a", "--config", "TILE_M=192", "--json"));
+    assert_true(json_is_true(json_object_get(report, "wgmma_serialized")));
+    assert_true(json_integer_at(report, "spill_bytes") > 0);
+}
+
+TEST(the_toolkits_headers_are_found) {
+    need_nvrtc();
+    const char *kernel = variant_of("bench/convolution", "{}");
+    write_file(format("%s/convolution.cu", kernel),
+               "#include <cuda_fp16.h>\n#include <cuda/std/cstdint>\nint broken = ;\n");
+    Run run = tiletune("compile", kernel, "--arch", "sm_80");
+    expect_refusal(run, 1, "convolution.cu(3): error");
+}
+
+TEST(a_missing_toolkit_is_explained) {
+    set_variable("TILETUNE_NVRTC", sandbox("absent.so"));
+    expect_refusal(tiletune("compile", "attention", "--arch", "sm_90a"), 3,
+                   "NVRTC was not found; install");
+    expect_refusal(tiletune("compile", "attention", "--arch", "sm_80"), 2,
+                   "needs sm_90a, not sm_80");
+    expect_refusal(tiletune("compile", "attention", "--arch", "hopper"), 2, "not an architecture");
+}
+
+RUN_TESTS(T(our_declarations_match_the_toolkits),
+          T(the_helper_kernels_compile_for_old_and_new_gpus),
+          T(every_built_in_compiles_without_spills_or_serialised_products),
+          T(spills_and_serialised_products_are_reported), T(the_toolkits_headers_are_found),
+          T(a_missing_toolkit_is_explained))

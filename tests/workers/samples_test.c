@@ -1,0 +1,67 @@
+// The sampling rules, on a simulated clock.
+#include "core/random.h"
+#include "tests/support/harness.h"
+#include "workers/samples.h"
+
+static struct {
+    double now, ms, noise;
+    Bits runs, cold_runs;
+} device;
+
+static double now(void) {
+    return device.now;
+}
+
+static bool run(void *context, double *ms, Error *error) {
+    (void)context, (void)error;
+    double coldness = device.runs < device.cold_runs ? (double)(device.cold_runs - device.runs) : 0;
+    *ms = device.ms * (1 + 0.2 * coldness + device.noise * (random_unit(1, device.runs++) - 0.5));
+    device.now += *ms / 1e3;
+    return true;
+}
+
+static Samples collect(double ms, double noise, Bits cold_runs, double deadline) {
+    device = (__typeof__(device)){.ms = ms, .noise = noise, .cold_runs = cold_runs};
+    Samples samples = {0};
+    Error error;
+    assert_true(samples_collect(&samples, (Timer){run, now, NULL}, ms, deadline, &error));
+    return samples;
+}
+
+TEST(warming_up_lasts_until_the_times_are_stable) {
+    Samples samples = collect(1, 0, 12, 10);
+    assert_true(samples_estimate(&samples).high == 1 && samples.ms[0] == 1);
+}
+
+TEST(noise_buys_more_samples_up_to_a_limit) {
+    assert_in_range(collect(1, 0.001, 0, 10).count, 10, 22);
+    assert_in_range(collect(1, 0.03, 0, 10).count, 23, 90);
+    assert_in_range(collect(1, 0.5, 0, 10).count, 90, 110);
+    assert_int_equal(collect(900, 0.5, 0, 10).count, 3);
+    assert_int_equal(collect(900, 0, 0, 1).count, 1); // a second run would pass the deadline
+}
+
+TEST(the_interval_holds_the_true_median_nineteen_times_in_twenty) {
+    int held = 0;
+    for (Bits seed = 0; seed < 2000; seed++) {
+        Samples samples = {.count = 40};
+        for (size_t i = 0; i < samples.count; i++)
+            samples.ms[i] = random_unit(seed, i);
+        Estimate estimate = samples_estimate(&samples);
+        held += estimate.low <= 0.5 && 0.5 <= estimate.high;
+    }
+    assert_in_range(held, 1880, 1960);
+}
+
+TEST(a_time_must_be_positive_and_finite) {
+    const double times[] = {0, -1, NAN, INFINITY};
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        Samples samples = {0};
+        Error error;
+        assert_false(samples_add(&samples, times[i], &error));
+    }
+}
+
+RUN_TESTS(T(warming_up_lasts_until_the_times_are_stable), T(noise_buys_more_samples_up_to_a_limit),
+          T(the_interval_holds_the_true_median_nineteen_times_in_twenty),
+          T(a_time_must_be_positive_and_finite))
