@@ -13,7 +13,7 @@ JOBS := $(shell nproc)
 LIBRARIES := jansson libpq libsodium libzmq
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 # Expanded late, so that `make demo` can start where the libraries are not installed yet.
-LANGUAGE = -std=c11 -D_GNU_SOURCE -I. $(shell pkg-config --cflags $(LIBRARIES) | sed 's/-I/-isystem /g')
+DIALECT = -std=c11 -D_GNU_SOURCE -I. $(shell pkg-config --cflags $(LIBRARIES) | sed 's/-I/-isystem /g')
 INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm
 
@@ -25,11 +25,15 @@ ALL_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 GPU_TESTS := $(filter $(BUILD)/tests/gpu/%,$(ALL_TESTS))
 TESTS := $(filter-out $(GPU_TESTS),$(ALL_TESTS))
 
-.PHONY: all demo test test-gpu test-programs lint format bundle clean
+.PHONY: all libraries demo test test-gpu test-programs lint format bundle clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/tiletune
+
+libraries:
+	@pkg-config --exists $(LIBRARIES) || { \
+	    echo "Some of $(LIBRARIES) are missing; packaging/install-packages.sh installs them." >&2; false; }
 
 $(BUILD)/tiletune: $(call object,tuner/main.c) $(BUILD)/libtiletune.a
 	@echo "link $@"
@@ -39,10 +43,10 @@ $(BUILD)/libtiletune.a: $(call object,$(filter-out tuner/main.c,$(SOURCES)))
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
-$(BUILD)/objects/%.o: %.c Makefile
+$(BUILD)/objects/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
 	@echo "cc $<"
-	@$(CC) $(LANGUAGE) $(CPPFLAGS) $(WARNINGS) $(INSTRUMENT) $(CFLAGS) -MMD -MP -c $< -o $@
+	@$(CC) $(DIALECT) $(CPPFLAGS) $(WARNINGS) $(INSTRUMENT) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # EMBEDDED: the files that sources take in through core/embed.h.
 $(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
@@ -86,7 +90,7 @@ lint: $(addprefix tidy/,$(TIDIED))
 
 tidy/%:
 	@echo "clang-tidy $*"
-	@clang-tidy --quiet $* -- $(LANGUAGE) 2>&1 | { ! grep -v 'warnings\? generated'; }
+	@clang-tidy --quiet $* -- $(DIALECT) 2>&1 | { ! grep -v 'warnings\? generated'; }
 
 format:
 	clang-format -i $(FORMATTED)

@@ -74,7 +74,7 @@ def main() -> None:
     for winner, ms in zip(winners, times, strict=True):
         print(
             f"{as_option(winner['config'])}: reported {winner['ms']:.4f} ms"
-            f" (sustained {winner['sustained_ms']:.4f}),"
+            f" (brief {winner['brief_ms']:.4f}),"
             f" here {ms:.4f} ms, {winner['ms'] / ms - 1:+.1%}"
         )
     print(f"The winners lie within {max(times) / min(times) - 1:.1%} of each other.")

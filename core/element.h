@@ -122,7 +122,7 @@ PORTABLE double element_decode(ElementType type, Bits bits) {
     }
     if (type_is_float(type))
         return small_float_decode(type, bits);
-    int unused = 64 - 8 * type_size(type);
+    int unused = (64 - 8 * type_size(type)) % 64;
     return type >= TYPE_U8 ? (double)bits : (double)((long long)(bits << unused) >> unused);
 }
 

@@ -24,15 +24,22 @@ void job_free(Job *job) {
     *job = (Job){0};
 }
 
+void job_settings_adopt(JobSettings *settings, const Campaign *campaign) {
+    settings->seed = campaign->seed;
+    settings->timing = campaign->timing;
+    settings->max_error = campaign->max_error;
+}
+
 json_t *job_settings_to_json(const JobSettings *settings) {
-    return json_pack("{sI ss sf sf sf}", "seed", (json_int_t)settings->seed, "timing",
-                     timing_mode_name(settings->timing), "timeout", settings->timeout,
-                     "compile_timeout", settings->compile_timeout, "reference_timeout",
-                     settings->reference_timeout);
+    return json_pack("{sI sf ss sf sf sf}", "seed", (json_int_t)settings->seed, "max_error",
+                     settings->max_error, "timing", timing_mode_name(settings->timing), "timeout",
+                     settings->timeout, "compile_timeout", settings->compile_timeout,
+                     "reference_timeout", settings->reference_timeout);
 }
 
 JobSettings job_settings_from_json(const json_t *json) {
     JobSettings settings = {.seed = json_integer_at(json, "seed"),
+                            .max_error = json_number_at(json, "max_error"),
                             .timeout = json_number_at(json, "timeout"),
                             .compile_timeout = json_number_at(json, "compile_timeout"),
                             .reference_timeout = json_number_at(json, "reference_timeout")};

@@ -1,7 +1,7 @@
 // A unit of work for a device, and the settings under which a worker does all of them.
 #pragma once
 
-#include "core/trial.h"
+#include "core/campaign.h"
 
 // Owns its JSON.
 typedef struct {
@@ -18,9 +18,12 @@ void job_free(Job *job);
 typedef struct {
     int64_t seed; // of the inputs
     TimingMode timing;
+    double max_error; // only says which finalists deserve most time
     double timeout, compile_timeout, reference_timeout; // seconds
 } JobSettings;
 
 extern const JobSettings default_job_settings;
+// Takes from the campaign all but the timeouts.
+void job_settings_adopt(JobSettings *settings, const Campaign *campaign);
 json_t *job_settings_to_json(const JobSettings *settings);
 JobSettings job_settings_from_json(const json_t *json);

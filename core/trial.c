@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/value.h"
+
 enum { LONGEST_MESSAGE = 4000 };
 
 const char *const status_names[] = {"ok",           "inaccurate", "wrong",   "compile_error",
@@ -17,6 +19,7 @@ static const struct {
 } numbers[] = {{"ms", offsetof(Trial, ms)},
                {"ms_low", offsetof(Trial, ms_low)},
                {"ms_high", offsetof(Trial, ms_high)},
+               {"brief_ms", offsetof(Trial, brief_ms)},
                {"sustained_ms", offsetof(Trial, sustained_ms)},
                {"error", offsetof(Trial, error)},
                {"row_error", offsetof(Trial, row_error)},
@@ -42,7 +45,7 @@ void trial_fail(Trial *trial, Status status, const char *format, ...) {
     free(trial->message);
     trial->message = string_printable(text_string(&message), LONGEST_MESSAGE);
     trial->status = status;
-    trial->ms = trial->ms_low = trial->ms_high = trial->sustained_ms = NAN;
+    trial->ms = trial->ms_low = trial->ms_high = trial->brief_ms = trial->sustained_ms = NAN;
 }
 
 void trial_note(Trial *trial, const char *key, json_t *value) {
@@ -57,6 +60,11 @@ char *trial_headline(const Trial *trial) {
         found--;
     line = found ? found : line;
     return string_printf("%.*s", (int)strcspn(line, "\n"), line);
+}
+
+json_t *twin_details(const json_t *config) {
+    AUTO_FREE char *text = settings_to_text(config);
+    return json_pack("{ss}", "same_as", text);
 }
 
 void trial_free(Trial *trial) {

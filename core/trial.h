@@ -23,8 +23,8 @@ extern const char *const stage_names[];
 // Numbers that were not measured are NaN. Owns its message and details.
 typedef struct {
     Status status;
-    double ms, ms_low, ms_high; // the median, and its 95% confidence interval
-    double sustained_ms;
+    double ms, ms_low, ms_high;    // the median, and its 95% confidence interval
+    double brief_ms, sustained_ms; // a finalist's; `ms` is one of the two
     double error, row_error, element_error;
     char *message;   // may be NULL
     json_t *details; // an object; docs/measuring.md lists the keys
@@ -40,6 +40,8 @@ void trial_fail(Trial *trial, Status status, const char *format, ...) PRINTF_LIK
 void trial_note(Trial *trial, const char *key, json_t *value); // takes the reference
 // The one line of the message that says most. The caller frees it.
 char *trial_headline(const Trial *trial);
+// Details for a trial that takes its numbers from another configuration's.
+json_t *twin_details(const json_t *config);
 void trial_free(Trial *trial);
 
 json_t *trial_to_json(const Trial *trial);

@@ -174,6 +174,11 @@ static void stop(const Cluster *cluster) {
     pid_t server = (pid_t)read_number(cluster, "data/postmaster.pid");
     if (server_lock < 0 || flock(server_lock, LOCK_EX | LOCK_NB) == 0 || server <= 1)
         return;
+    // The file is its owner's to write, so root must not take its word for whom to signal.
+    AUTO_FREE char *process = string_printf("/proc/%d", server);
+    struct stat status;
+    if (stat(process, &status) != 0 || status.st_uid != cluster->owner.uid)
+        return;
     kill(server, SIGINT); // a fast shutdown, which is clean
     double until = clock_now() + PATIENCE_SECONDS;
     while (flock(server_lock, LOCK_EX | LOCK_NB) != 0 && clock_now() < until)

@@ -16,7 +16,7 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
                          Error *error) {
 #define COLUMNS                                                                                    \
     "target_id, config, config_key, stage, round, status, ms, ms_low, ms_high, sustained_ms, "     \
-    "error, row_error, element_error, message, details"
+    "brief_ms, error, row_error, element_error, message, details"
     json_auto_t *owned = database_query(
         database,
         "WITH owned AS ("

@@ -74,7 +74,7 @@ RowList ranking_ties(const Target *target, double max_error) {
     for (size_t i = 1; winner && winner->finalist && i < list.count; i++) {
         const Trial *best = &winner->trial, *other = &list.items[i]->trial;
         if (other->ms_low <= best->ms_high || other->ms <= best->ms * (1 + RESOLUTION) ||
-            other->sustained_ms <= best->sustained_ms)
+            other->brief_ms <= best->brief_ms || other->sustained_ms <= best->sustained_ms)
             list.items[kept++] = list.items[i];
     }
     list.count = kept;

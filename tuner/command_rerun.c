@@ -182,8 +182,7 @@ static bool repeat(const Arguments *arguments, Rerun *rerun, JobSettings setting
         return fail(error, ERROR_INPUT, "--sanitizer: compute-sanitizer is for CUDA kernels");
     if (!choose_device(rerun, &device, error))
         return false;
-    settings.seed = rerun->campaign->seed;
-    settings.timing = rerun->campaign->timing;
+    job_settings_adopt(&settings, rerun->campaign);
     AUTO_CLOSE int signals = rerun->signals = signals_open();
     rerun->supervisor = supervisor_open(rerun->campaign->package, &device, settings,
                                         supervisor_usual_limits(1), take_answer, rerun, error);

@@ -100,8 +100,7 @@ static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *res
     if (!campaign_take(run->database, campaign, given, run->devices, &run->epoch, error))
         return false;
     run->campaign = campaign;
-    run->settings.seed = campaign->seed;
-    run->settings.timing = campaign->timing;
+    job_settings_adopt(&run->settings, campaign);
     if (local_run(run, stop_signal, error))
         return measurements_load_targets(run->database, results, true, error);
     Error ignored;
@@ -130,12 +129,12 @@ static bool conclude(const Arguments *arguments, const Results *results, int sto
 static bool tune(const Arguments *arguments, Error *error) {
     Results results = {0};
     LocalRun run = {0};
-    json_auto_t *devices = NULL;
     int stop_signal = 0;
     bool ready =
-        read_limits(arguments, &run, error) && read_campaign(arguments, &results.campaign, error) &&
-        (run.devices = devices = probe_devices_for(results.campaign.package->spec, error)) &&
-        check_devices(&results.campaign, &run, error);
+        read_limits(arguments, &run, error) && read_campaign(arguments, &results.campaign, error);
+    json_auto_t *devices = ready ? probe_devices_for(results.campaign.package->spec, error) : NULL;
+    run.devices = devices;
+    ready = devices && check_devices(&results.campaign, &run, error);
     AUTO_CLOSE int signals = run.signals = ready ? signals_open() : -1;
     run.database =
         ready ? database_open(database_address(option_text(arguments, "--db")), error) : NULL;

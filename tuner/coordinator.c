@@ -6,7 +6,7 @@
 
 enum { MOST_LOSSES = 3 };
 // The search leaves this share of a time budget to the finalists, but no more than this a target.
-static const double FINALS_SHARE = 0.2, MOST_FINALS_SECONDS = 10;
+static const double FINALS_SHARE = 0.3, MOST_FINALS_SECONDS = 10;
 
 typedef struct {
     char name[LONGEST_PEER_NAME];
@@ -228,7 +228,10 @@ static void end_search_when_due(Coordinator *coordinator) {
     double deadline = coordinator->budget.deadline;
     double reserve = fmin(FINALS_SHARE * (deadline - coordinator->started),
                           MOST_FINALS_SECONDS * (double)coordinator->track_count);
-    if (clock_now() < deadline - reserve)
+    for (size_t i = 0; i < coordinator->track_count; i++)
+        if (!coordinator->tracks[i]->measured) // then any result at all matters more
+            reserve = 0;
+    if (!coordinator->recalled && clock_now() < deadline - reserve)
         return;
     for (size_t i = coordinator->lease_count; i-- > 0;)
         if (!coordinator->leases[i].holder && coordinator->leases[i].job.stage == STAGE_SEARCH)

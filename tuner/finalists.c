@@ -44,7 +44,7 @@ bool finalists_have_challenger(const Target *target, double max_error) {
     for (size_t i = 0; winner && i < target->row_count; i++) {
         const Row *row = &target->rows[i];
         if (row->stage != STAGE_FINAL && row_meets(row, max_error) &&
-            row->trial.ms < winner->trial.ms)
+            row->trial.ms < winner->trial.ms_low)
             return true;
     }
     return false;

@@ -81,8 +81,8 @@ static bool round_is_due(const Track *track) {
     double max_error = track->campaign->max_error;
     if (finalists_are_stale(&track->target, max_error))
         return true;
-    return track->rounds_held > 0 && track->rounds_held < MOST_ROUNDS &&
-           clock_now() < track->budget.deadline &&
+    bool another_fits = 2 * clock_now() - track->round_began < track->budget.deadline;
+    return track->rounds_held > 0 && track->rounds_held < MOST_ROUNDS && another_fits &&
            finalists_have_challenger(&track->target, max_error);
 }
 
@@ -104,6 +104,7 @@ static bool plan_finals(Track *track, Database *database, Error *error) {
     if (!track->finished && track->queue_stage == STAGE_FINAL) {
         json_array_append(track->queue, all);
         track->round++;
+        track->round_began = clock_now();
     }
     return true;
 }
@@ -136,7 +137,7 @@ static void record_with_twins(Track *track, const Job *job, json_t *config, Tria
     measurements_add(batch, target->id, config, job->stage, round, trial);
     const Row *own = target_find_row(target, config);
     json_decref(trial->details);
-    trial->details = json_pack("{sO}", "same_as", config);
+    trial->details = twin_details(config);
     for (size_t i = 0; own && i < target->row_count; i++) {
         const Row *row = &target->rows[i];
         if (row != own && status_is_sound(row->trial.status) && rows_are_same_program(row, own))

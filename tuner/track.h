@@ -30,6 +30,7 @@ typedef struct {
     json_t *queue; // the configurations of each job that waits
     Stage queue_stage;
     int round, rounds_held;
+    double round_began; // by clock_now
 } Track;
 
 // Borrows the campaign. Close the track either way.

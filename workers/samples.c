@@ -50,6 +50,10 @@ static double tidy(double ms) {
     return fmax(round(ms * 1e6), 1) / 1e6;
 }
 
+double samples_median(const Samples *samples) {
+    return tidy(samples_estimate(samples).median);
+}
+
 void samples_record(const Samples *samples, Trial *trial) {
     Estimate estimate = samples_estimate(samples);
     trial->ms = tidy(estimate.median);

@@ -17,6 +17,7 @@ typedef struct {
 // Fails, with ERROR_INPUT, unless the time is positive and finite. A full set drops the sample.
 bool samples_add(Samples *samples, double ms, Error *error);
 Estimate samples_estimate(const Samples *samples); // needs at least one
+double samples_median(const Samples *samples);     // rounded for storing
 // Whether there are at least `fewest`, with an interval within ±`tolerance` of the median.
 bool samples_settled(const Samples *samples, size_t fewest, double tolerance);
 // Sets the trial's time, its interval, and the list of samples.

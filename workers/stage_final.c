@@ -4,14 +4,17 @@
 #include "workers/samples.h"
 #include "workers/stages.h"
 
-enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 5 };
-static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.1, SAME_UNDER_LOAD = 0.01;
+enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 7 };
+enum { FEWEST_BURSTS = 3, FEWEST_CONTENDER_BURSTS = 7, MOST_BURSTS = 11 };
+static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.05;
+static const double SAME_UNDER_LOAD = 0.01, IN_CONTENTION = 0.04, BURST_TOLERANCE = 0.01;
 // A run this short would show the cost of fetching its code after another finalist ran.
 static const double SHORT_RUN_MS = 0.5;
 
 typedef struct {
     Candidate candidate;
     Samples brief, sustained;
+    Estimate latest_burst;
     double latest_ms;
 } Finalist;
 
@@ -19,6 +22,7 @@ typedef struct {
     Runner *runner;
     Finalist *finalists;
     size_t count;
+    bool load_matters;
 } Final;
 
 // `samples` may be NULL, for a run that only warms up.
@@ -59,44 +63,80 @@ static bool time_briefly(Final *final) {
     return true;
 }
 
-// Each finalist runs alone for long enough that its own power draw sets the clocks. Only the second
-// half of a burst counts.
-static bool time_sustained(Final *final, bool second_pass) {
-    double length = final->runner->backend->burst_seconds;
-    for (size_t turn = 0; turn < final->count; turn++) {
-        size_t index = second_pass ? final->count - 1 - turn : turn;
-        Samples *samples = &final->finalists[index].sustained;
-        double started = clock_now();
-        while (clock_now() + final->finalists[index].latest_ms / 1e3 < started + length / 2)
-            if (!run(final, index, NULL))
-                return false;
-        size_t share = second_pass ? MOST_SAMPLES : MOST_SAMPLES / 2;
-        do {
-            if (!run(final, index, samples))
-                return false;
-        } while (clock_now() < started + length && samples->count < share);
-    }
+// The finalist runs alone, so that its own power draw sets the clocks. The runs of one burst rise
+// and fall together, so the median of its second half is a single sample.
+static bool run_burst(Final *final, size_t index, double seconds) {
+    Finalist *finalist = &final->finalists[index];
+    Samples runs = {0};
+    double started = clock_now();
+    while (clock_now() + finalist->latest_ms / 1e3 < started + seconds / 2)
+        if (!run(final, index, NULL))
+            return false;
+    do {
+        if (!run(final, index, &runs))
+            return false;
+    } while (clock_now() < started + seconds && runs.count < MOST_SAMPLES);
+    finalist->latest_burst = samples_estimate(&runs);
+    finalist->sustained.ms[finalist->sustained.count++] = finalist->latest_burst.median;
     return true;
 }
 
+// On the host such a difference is other processes' noise, which interleaving evens out best.
 static bool load_changes_times(const Final *final) {
-    for (size_t i = 0; i < final->count; i++) {
-        const Finalist *finalist = &final->finalists[i];
-        double ratio = samples_estimate(&finalist->sustained).median /
-                       samples_estimate(&finalist->brief).median;
-        if (fabs(ratio - 1) > SAME_UNDER_LOAD)
+    for (size_t i = 0; i < final->count && !final->runner->backend->on_host; i++) {
+        Estimate brief = samples_estimate(&final->finalists[i].brief);
+        Estimate burst = final->finalists[i].latest_burst;
+        if (burst.low > brief.high * (1 + SAME_UNDER_LOAD) ||
+            brief.low > burst.high * (1 + SAME_UNDER_LOAD))
             return true;
     }
     return false;
 }
 
-// Where load matters, a second pass in the reverse order cancels a steady drift.
+static double sustained_within_budget(const Final *final, size_t index) {
+    const Finalist *finalist = &final->finalists[index];
+    bool within = finalist->candidate.trial->error <= final->runner->settings.max_error;
+    return within ? samples_estimate(&finalist->sustained).median : INFINITY;
+}
+
+static bool needs_another_burst(const Final *final, size_t index) {
+    const Samples *bursts = &final->finalists[index].sustained;
+    double best = INFINITY;
+    for (size_t i = 0; i < final->count; i++)
+        best = fmin(best, sustained_within_budget(final, i));
+    return bursts->count < FEWEST_BURSTS ||
+           (sustained_within_budget(final, index) < best * (1 + IN_CONTENTION) &&
+            !samples_settled(bursts, FEWEST_CONTENDER_BURSTS, BURST_TOLERANCE));
+}
+
+// Under a power cap, a brief run has the clocks that its neighbours' power draw left it. Sustained
+// times then decide, and get more bursts; the order reverses with each pass, to cancel a drift.
 static bool time_all(void *context) {
     Final *final = context;
-    for (size_t i = 0; i < final->count; i++)
+    double burst = final->runner->backend->burst_seconds;
+    for (size_t i = 0; i < final->count; i++) {
         final->finalists[i].brief.count = final->finalists[i].sustained.count = 0;
-    return time_sustained(final, false) && time_briefly(final) &&
-           (!load_changes_times(final) || time_sustained(final, true));
+        if (!run_burst(final, i, burst / 2))
+            return false;
+    }
+    if (!time_briefly(final))
+        return false;
+    final->load_matters = load_changes_times(final);
+    for (size_t pass = 1; final->load_matters && pass < MOST_BURSTS; pass++) {
+        for (size_t turn = 0; turn < final->count; turn++) {
+            size_t index = pass % 2 ? final->count - 1 - turn : turn;
+            if (needs_another_burst(final, index) && !run_burst(final, index, burst))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void record(const Final *final, const Finalist *finalist, Trial *trial) {
+    samples_record(final->load_matters ? &finalist->sustained : &finalist->brief, trial);
+    trial->brief_ms = samples_median(&finalist->brief);
+    trial->sustained_ms = samples_median(&finalist->sustained);
+    trial_note(trial, "ranked_by", json_string(final->load_matters ? "sustained" : "brief"));
 }
 
 static bool verify_all(Final *final) {
@@ -115,7 +155,7 @@ bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
     if (!problem)
         return false;
     AUTO_FREE Finalist *finalists = allocate(json_array_size(job->configs), sizeof *finalists);
-    Final final = {runner, finalists, 0};
+    Final final = {runner, .finalists = finalists};
     bool sound = true;
     for (; sound && final.count < json_array_size(job->configs); final.count++) {
         runner_enter_candidate(runner, final.count);
@@ -128,9 +168,7 @@ bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
             verify_all(&final);
     for (size_t i = 0; i < final.count; i++) {
         if (sound) {
-            samples_record(&finalists[i].sustained, &trials[i]);
-            trials[i].sustained_ms = trials[i].ms;
-            samples_record(&finalists[i].brief, &trials[i]);
+            record(&final, &finalists[i], &trials[i]);
             json_object_update(trials[i].details, conditions);
         }
         candidate_close(&finalists[i].candidate);

@@ -136,7 +136,7 @@ TEST(csv_cells_are_quoted_and_never_formulas) {
     expect_text(
         csv,
         "\n1,\"GPU \"\"one\"\" "
-        "*/\",ok,1.0,1.0,1.0,1.0,0.05,,,true,,5000000000,\"a\"\"*/?\?/\",64,1,'=1+1,0.5,true\r\n");
+        "*/\",ok,1.0,1.0,1.0,,1.0,0.05,,,true,,5000000000,\"a\"\"*/?\?/\",64,1,'=1+1,0.5,true\r\n");
     expect_text(csv, ",256,1,\"x,\"\"y\\\",");
     results_free(&results);
 }

@@ -4,7 +4,6 @@
 
 #include "tests/support/fault_suite.h"
 #include "workers/cuda/gpu.h"
-#include "workers/probe.h"
 
 __attribute__((constructor)) static void choose_the_gpu(void) {
     suite_on_gpu = true;
@@ -34,7 +33,7 @@ TEST(arguments_and_clusters_are_checked_before_launching) {
         fixture("faults", "{`check_shapes`: []}"),
         format("{`parameters`: {`CASE`: `range(5)`}, `default`: {`CASE`: 0}, `launches`: [%s, %s, "
                "%s, %s, %s]}",
-               format(launch, "faults", 0, 1, ", {`i32`: 0}"),
+               format(launch, "faults", 0, 2, ", {`i32`: 0}"),
                format(launch, "faults", 1, 1, ", {`i64`: 0}"), format(launch, "faults", 2, 1, ""),
                format(launch, "faults", 3, 3, ", {`i32`: 0}"), format(launch, "absent", 4, 1, "")));
     succeed("tune", kernel, "--name", "arguments");
@@ -81,18 +80,54 @@ TEST(two_campaigns_never_time_at_once) {
     }
 }
 
-_Noreturn static void keep_the_gpu_busy(void) {
+// For a forked child: the test program itself must stay clear of the driver.
+static void open_gpu_or_exit(void) {
     Error error;
     size_t memory;
     json_t *devices = json_array();
-    Device device = cuda_backend.find_devices(devices, &error)
-                        ? device_from_json(json_array_get(devices, 0))
-                        : (Device){0};
     alarm(120);
-    if (gpu_open(&device, &memory, &error))
-        for (;;)
-            gpu_is_shared();
-    _exit(1);
+    if (!cuda_backend.find_devices(devices, &error))
+        _exit(1);
+    Device device = device_from_json(json_array_get(devices, 0));
+    if (!gpu_open(&device, &memory, &error))
+        _exit(1);
+}
+
+_Noreturn static void keep_the_gpu_busy(void) {
+    open_gpu_or_exit();
+    for (;;)
+        gpu_is_shared();
+}
+
+static bool fills_like_the_host(ElementType type, const Distribution *from) {
+    enum { COUNT = 5000 };
+    static double drawn[COUNT], expected[COUNT]; // room for any type
+    Error error;
+    void *tensor = gpu_allocate(sizeof drawn, &error);
+    bool same = tensor && gpu_fill(tensor, type, COUNT, from, 3, &error) &&
+                gpu_copy(drawn, tensor, sizeof drawn, &error);
+    for (Bits i = 0; same && i < COUNT; i++) {
+        random_store(expected, type, i, from, 3);
+        double value =
+            element_load(expected, type, i); // the two libraries may differ in the last bits
+        same = fabs(element_load(drawn, type, i) - value) <= 1e-9 * fmax(1, fabs(value));
+    }
+    return same;
+}
+
+TEST(every_distribution_fills_every_type_as_the_host_does) {
+    pid_t child = fork();
+    if (child == 0) {
+        open_gpu_or_exit();
+        for (ElementType type = TYPE_F64; type <= TYPE_U64; type++)
+            for (DistributionKind kind = DISTRIBUTION_NORMAL; kind <= DISTRIBUTION_CONSTANT; kind++)
+                if (!fills_like_the_host(type, &(Distribution){kind, 1, 20, 3}))
+                    _exit(10 + (int)type);
+        _exit(0);
+    }
+    int status;
+    assert_true(process_wait(child, 120, &status));
+    assert_int_equal(status, 0);
 }
 
 TEST(a_foreign_process_is_noticed) {
@@ -120,5 +155,6 @@ TEST(a_trial_runs_again_under_the_sanitizer) {
 RUN_TESTS(FAULT_SUITE T(limits_are_checked_before_launching),
           T(arguments_and_clusters_are_checked_before_launching),
           T(every_timing_mode_measures_the_kernel_alone), T(hidden_gpus_are_not_used),
-          T(two_campaigns_never_time_at_once), T(a_foreign_process_is_noticed),
+          T(two_campaigns_never_time_at_once),
+          T(every_distribution_fills_every_type_as_the_host_does), T(a_foreign_process_is_noticed),
           T(a_trial_runs_again_under_the_sanitizer))

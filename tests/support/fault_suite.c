@@ -1,8 +1,7 @@
 #include "tests/support/fault_suite.h"
 
 #include "core/spec.h"
-
-#define SUITE_TEST(name) void name(__attribute__((unused)) void **state)
+#include "tests/support/tensor_files.h"
 
 bool suite_on_gpu;
 
@@ -256,4 +255,20 @@ SUITE_TEST(a_stored_trial_can_be_run_again) {
     expect_text(expect_status(tiletune("rerun", "again", "--config", "FAULT=dropped_tail"), 1).out,
                 "on the check shape");
     expect_refusal(tiletune("rerun", "again"), 2, "3 trials of \"again\" fit");
+}
+
+SUITE_TEST(a_tensor_file_reaches_the_kernel) {
+    // The fault shows only where `origin` is not zero.
+    for (int64_t origin = 0; origin < 2; origin++) {
+        const char *file =
+            write_npy("origin.npy", "{'descr': '<i8', 'fortran_order': False, 'shape': (1,)}",
+                      &origin, sizeof origin);
+        const char *kernel = fixture(
+            "faults", format("{`fill`: null, `parameters`: {`FAULT`: [`none`, `fits_one_seed`]},"
+                             " `tensors`: {`origin`: {`fill`: {`file`: `%s`}}}}",
+                             file));
+        Run run = succeed("tune", kernel, "--json");
+        expect_outcome(results_of(json_text_at(output_json(run), "campaign")), "fits_one_seed",
+                       origin ? "wrong" : "ok", "");
+    }
 }

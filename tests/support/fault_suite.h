@@ -23,9 +23,15 @@ void expect_outcome(const json_t *rows, const char *fault, const char *status, c
     X(a_sampled_reference_covers_its_rows)                                                         \
     X(every_type_is_checked_with_its_padding)                                                      \
     X(identical_programs_are_timed_once_and_tie)                                                   \
-    X(a_stored_trial_can_be_run_again)
+    X(a_stored_trial_can_be_run_again)                                                             \
+    X(no_child_outlives_a_killed_tuner)                                                            \
+    X(a_campaign_in_which_everything_fails_stops_early)                                            \
+    X(memory_stays_flat_over_a_thousand_failures)                                                  \
+    X(a_clear_loser_gets_two_runs)                                                                 \
+    X(a_tensor_file_reaches_the_kernel)
 
-#define DECLARE_SUITE_TEST(name) void name(void **state);
+#define SUITE_TEST(name) void name(__attribute__((unused)) void **state)
+#define DECLARE_SUITE_TEST(name) SUITE_TEST(name);
 FAULT_SUITE_TESTS(DECLARE_SUITE_TEST)
 #define LIST_SUITE_TEST(name) T(name),
 #define FAULT_SUITE FAULT_SUITE_TESTS(LIST_SUITE_TEST)

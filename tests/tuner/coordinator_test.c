@@ -1,0 +1,97 @@
+// The coordinator with two workers, played by the test over real ZeroMQ and PostgreSQL.
+#include "tuner/coordinator.h"
+
+#include "core/clock.h"
+#include "db/campaigns.h"
+#include "tests/support/harness.h"
+
+static Database *database;
+static Campaign campaign;
+static Coordinator *coordinator;
+static Link hub, workers[2];
+static Error error;
+
+static void start(const char *name) {
+    int64_t epoch;
+    const char *endpoint = format("ipc://%s", sandbox(name));
+    database = database_open(NULL, &error);
+    campaign = (Campaign){.name = string_copy(name),
+                          .package = package_load("examples/saxpy/kernel.json", &error),
+                          .shapes = json_incref(parse("[{`n`: 9}]")),
+                          .strategy = string_copy("exhaustive")};
+    expect(database && campaigns_claim(database, &campaign, &epoch, &error) &&
+               link_listen(&hub, endpoint, &error),
+           "%s", error.message);
+    coordinator = coordinator_new(database, &hub, &campaign, epoch, default_job_settings,
+                                  (Budget){.deadline = INFINITY});
+    for (int i = 0; i < 2; i++) {
+        Device device = {.name = "model", .ordinal = i};
+        assert_true(coordinator_add_device(coordinator, &device, &error) &&
+                    link_connect(&workers[i], endpoint, format("w%d", i), &error));
+        link_send(&workers[i], NULL, MESSAGE_HELLO,
+                  json_pack("{so si}", "device", device_to_json(&device), "slots", 1));
+    }
+}
+
+static void stop(void) {
+    coordinator_free(coordinator);
+    link_close(&workers[0]);
+    link_close(&workers[1]);
+    link_close(&hub);
+    campaign_free(&campaign);
+    database_close(database);
+}
+
+// Steps the coordinator until the worker gets a message of this type.
+static json_t *await(int worker, MessageType wanted) {
+    for (double until = clock_now() + 30; clock_now() < until; link_wait(&hub, -1, -1, 5)) {
+        expect(coordinator_step(coordinator, &error), "%s", error.message);
+        MessageType type;
+        for (json_t *body; (body = link_receive(&workers[worker], NULL, &type));)
+            if (keep_json(body) && type == wanted)
+                return body;
+    }
+    stop_test(__FILE__, __LINE__, "the message never came");
+}
+
+static void answer(int worker, const json_t *lease, double ms) {
+    link_send(&workers[worker], NULL, MESSAGE_RESULT,
+              json_pack("{sI s[{ss sf sf}]}", "id", json_integer_at(lease, "id"), "trials",
+                        "status", "ok", "ms", ms, "error", 0.0));
+}
+
+TEST(a_result_is_stored_once_and_before_it_is_acknowledged) {
+    start("acknowledged");
+    json_t *first = await(0, MESSAGE_LEASE), *second = await(1, MESSAGE_LEASE);
+    assert_false(json_equal(json_object_get(first, "configs"), json_object_get(second, "configs")));
+    answer(0, first, 1);
+    await(0, MESSAGE_ACKNOWLEDGE);
+    assert_int_equal(json_array_size(results_of("acknowledged")), 1);
+    answer(0, first, 2);
+    await(0, MESSAGE_ACKNOWLEDGE);
+    answer(0, second, 3); // another worker's lease
+    await(0, MESSAGE_ACKNOWLEDGE);
+    json_t *rows = results_of("acknowledged");
+    assert_true(json_array_size(rows) == 1 && json_number_at(json_array_get(rows, 0), "ms") == 1);
+    stop();
+}
+
+TEST(a_retired_device_leaves_its_work_to_its_like) {
+    start("retiring");
+    json_t *orphan = await(0, MESSAGE_LEASE), *own = await(1, MESSAGE_LEASE);
+    link_send(&workers[0], NULL, MESSAGE_RETIRED,
+              json_pack("{ss}", "message", "it fell off the bus"));
+    char *notice = NULL;
+    for (int step = 0; step < 3000 && !(notice = coordinator_take_notice(coordinator)); step++) {
+        link_wait(&hub, -1, -1, 10);
+        assert_true(coordinator_step(coordinator, &error));
+    }
+    assert_string_equal(keep(notice),
+                        "device 0 (model) failed its probe and is retired: it fell off the bus");
+    answer(1, own, 1);
+    assert_true(json_equal(await(1, MESSAGE_LEASE), orphan));
+    stop();
+}
+
+RUN_TESTS(T(a_result_is_stored_once_and_before_it_is_acknowledged),
+          T(a_retired_device_leaves_its_work_to_its_like))
