@@ -84,7 +84,6 @@ bool gpu_open(const Device *device, size_t *memory, Error *error) {
     const char *doing = "could not open the GPU";
     int handle;
     DriverHandle context;
-    size_t total;
     return check(driver.device_get(&handle, device->ordinal), doing, error) &&
            check(driver.context_retain(&context, handle), doing, error) &&
            check(driver.context_set(context), doing, error) &&
@@ -96,12 +95,15 @@ bool gpu_open(const Device *device, size_t *memory, Error *error) {
            check(driver.allocate_host((void **)&helpers.pinned, sizeof(Pinned),
                                       DRIVER_MEMHOSTALLOC_DEVICEMAP),
                  doing, error) &&
-           load_helpers(error) && check(driver.memory_info(memory, &total), doing, error);
+           load_helpers(error) &&
+           check(driver.memory_info(memory, &gpu.total_memory), doing, error);
 }
 
 void *gpu_allocate(size_t bytes, Error *error) {
     void *memory = NULL;
-    DriverResult result = driver.allocate(&memory, bytes);
+    // The driver takes long to refuse what could never fit.
+    DriverResult result =
+        bytes > gpu.total_memory ? DRIVER_ERROR_OUT_OF_MEMORY : driver.allocate(&memory, bytes);
     AUTO_FREE char *doing = string_printf("could not allocate %zu MiB", bytes >> 20);
     ErrorKind kind = result == DRIVER_ERROR_OUT_OF_MEMORY ? ERROR_INPUT : ERROR_ENVIRONMENT;
     return driver_check(result, kind, doing, error) ? memory : NULL;

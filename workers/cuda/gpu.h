@@ -8,6 +8,7 @@
 typedef struct {
     Device device;
     DriverHandle stream;
+    size_t total_memory;
 } Gpu;
 
 extern Gpu gpu;
