@@ -185,8 +185,23 @@ size_t process_memory(pid_t process) {
     return bytes;
 }
 
+// Children from before adopting began: a shell's `> >(tee log)`, or for process 1 any daemon.
+static pid_t *earlier_children;
+
 void process_adopt_orphans(void) {
+    if (!earlier_children)
+        earlier_children = children_of(getpid());
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static bool is_stray(pid_t child, const pid_t *known, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (known[i] == child)
+            return false;
+    for (const pid_t *earlier = earlier_children; earlier && *earlier; earlier++)
+        if (*earlier == child)
+            return false;
+    return true;
 }
 
 void process_kill_strays(const pid_t *known, size_t count) {
@@ -194,10 +209,7 @@ void process_kill_strays(const pid_t *known, size_t count) {
         found = false;
         AUTO_FREE pid_t *children = children_of(getpid());
         for (const pid_t *child = children; *child; child++) {
-            size_t i = 0;
-            while (i < count && known[i] != *child)
-                i++;
-            if (i == count) {
+            if (is_stray(*child, known, count)) {
                 process_kill(*child);
                 found = true;
             }

@@ -46,7 +46,8 @@ char *process_describe_end(int status);
 size_t process_memory(pid_t process);
 // From now on a descendant that loses its parent becomes this process's child, not init's.
 void process_adopt_orphans(void);
-// Kills and reaps every child but the known ones: what a candidate started and left behind.
+// Kills and reaps what a candidate started and left behind: every child but the known ones, and
+// those from before process_adopt_orphans.
 void process_kill_strays(const pid_t *known, size_t count);
 
 // Blocks SIGINT, SIGTERM, SIGHUP and SIGCHLD and returns a descriptor that is readable when one is

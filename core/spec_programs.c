@@ -164,13 +164,39 @@ static bool read_variants(Reader *reader, Node root) {
     return read_default(reader, node_member(root, "default"), &spec->variants[0].default_config);
 }
 
+// A relative -I among the flags needs its files copied just as much, so it joins the list.
+static bool read_include_dirs(Reader *reader, Node node) {
+    Spec *spec = reader->spec;
+    const char **listed;
+    if (!node_strings(node, &listed))
+        return false;
+    AUTO_FREE const char **all = NULL;
+    size_t count = 0;
+    for (; *listed; listed++)
+        *APPEND(all, count) = *listed;
+    for (int kind = 0; kind < PROGRAM_COUNT; kind++) {
+        for (const char **flag = spec->programs[kind].flags; flag && *flag; flag++) {
+            const char *folder = !string_starts_with(*flag, "-I") ? NULL
+                                 : (*flag)[2]                     ? *flag + 2
+                                                                  : flag[1];
+            if (folder && *folder != '/')
+                *APPEND(all, count) = folder;
+        }
+    }
+    READER_ARRAY(reader, spec->include_dirs, count + 1);
+    for (size_t i = 0; i < count; i++)
+        spec->include_dirs[i] = all[i];
+    return true;
+}
+
 bool read_programs(Reader *reader, Node root) {
     Node reference = node_member(root, "reference"), fill = node_member(root, "fill");
     return read_program(reader, root, PROGRAM_KERNEL) && read_variants(reader, root) &&
            read_defines(reader, node_member(root, "defines")) &&
-           node_strings(node_member(root, "include_dirs"), &reader->spec->include_dirs) &&
+
            node_is_object(reference, NAMES("source", "flags", "launches", "types", "sample")) &&
            read_program(reader, reference, PROGRAM_REFERENCE) &&
            (!fill.json || (node_is_object(fill, NAMES("source", "flags", "launches")) &&
-                           read_program(reader, fill, PROGRAM_FILL)));
+                           read_program(reader, fill, PROGRAM_FILL))) &&
+           read_include_dirs(reader, node_member(root, "include_dirs"));
 }

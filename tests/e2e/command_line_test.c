@@ -74,13 +74,13 @@ TEST(space_reads_only_the_space_of_a_t1_file) {
 }
 
 TEST(compile_uses_the_cache_until_an_include_changes) {
-    const char *kernel = variant_of("examples/saxpy", "{}");
+    const char *kernel = variant_of("examples/saxpy", "{`flags`: [`-Iparts`]}");
     write_file(format("%s/saxpy.c", kernel), "#include \"body.h\"\n");
-    write_file(format("%s/body.h", kernel), read_file("examples/saxpy/saxpy.c"));
+    write_file(format("%s/parts/body.h", kernel), read_file("examples/saxpy/saxpy.c"));
     assert_null(json_object_get(output_json(succeed("compile", kernel, "--json")), "cached"));
     assert_non_null(json_object_get(
         output_json(succeed("compile", kernel, "--shape", "n=7", "--json")), "cached"));
-    write_file(format("%s/body.h", kernel), "void saxpy(float *y) {}\n");
+    write_file(format("%s/parts/body.h", kernel), "void saxpy(float *y) {}\n");
     expect_refusal(tiletune("compile", kernel, "-o", sandbox("binary")), 1, "too many arguments");
     assert_false(is_file(sandbox("binary")));
 }

@@ -30,6 +30,11 @@ TEST(a_daemon_that_a_kernel_starts_is_killed) {
     assert_int_equal(*processes_with("internal"), 0);
 }
 
+TEST(a_child_that_the_shell_left_is_not_taken_for_a_stray) {
+    const char *script = "exec \"$0\" tune examples/saxpy --trials 1 > >(cat > /dev/null)";
+    expect_status(run_program("bash", "-c", script, tiletune_program()), 0);
+}
+
 TEST(the_reference_runs_once_despite_crashes) {
     set_variable("FAULT_LOG", sandbox("reference.log"));
     succeed(
@@ -92,6 +97,8 @@ TEST(a_bad_start_does_not_stop_a_campaign) {
 
 RUN_TESTS(FAULT_SUITE T(a_kernel_that_eats_memory_is_stopped),
           T(a_kernel_that_kills_its_worker_is_set_aside),
-          T(a_daemon_that_a_kernel_starts_is_killed), T(the_reference_runs_once_despite_crashes),
-          T(two_campaigns_never_time_at_once), T(a_disturbed_timing_is_taken_again_and_marked),
-          T(a_time_of_zero_never_wins), T(a_bad_start_does_not_stop_a_campaign))
+          T(a_daemon_that_a_kernel_starts_is_killed),
+          T(a_child_that_the_shell_left_is_not_taken_for_a_stray),
+          T(the_reference_runs_once_despite_crashes), T(two_campaigns_never_time_at_once),
+          T(a_disturbed_timing_is_taken_again_and_marked), T(a_time_of_zero_never_wins),
+          T(a_bad_start_does_not_stop_a_campaign))
