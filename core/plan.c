@@ -92,7 +92,10 @@ static bool plan_argument(Plan *plan, ProgramKind kind, const Argument *argument
 
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error) {
-    *plan = (Plan){.spec = spec};
+    *plan = (Plan){.spec = spec, .row_tolerance = spec->max_error};
+    if (kind == PROGRAM_KERNEL && spec->row_tolerance.tree &&
+        !formula_number(&spec->row_tolerance, variables, &plan->row_tolerance, error))
+        return false;
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (spec->tensors[i].role != ROLE_SCRATCH &&
             !plan_tensor(&spec->tensors[i], kind, variables, &plan->tensors[i], error))

@@ -33,6 +33,7 @@ typedef struct {
     TensorMapPlan tensor_maps[MOST_TENSORS];
     LaunchPlan launches[MOST_LAUNCHES]; // only those whose condition holds
     size_t launch_count;
+    double row_tolerance; // a row with no more error than this is never far worse than the rest
 } Plan;
 
 // Fails with ERROR_INPUT, naming the formula at fault.

@@ -148,7 +148,7 @@ typedef struct {
     Sampling sampling;
 
     double max_error;
-    Formula flops;
+    Formula flops, row_tolerance;
     bool unordered_sums;
 } Spec;
 

@@ -116,7 +116,8 @@ static bool judge(Candidate *candidate, size_t index, Bits sum) {
     if (!candidate->runner->backend->compare(&comparison, &tally, histogram, &error))
         return candidate_fail(candidate, &error);
     return verdict_on_output(tensor, &candidate->problem->plan.tensors[index].shape, &comparison,
-                             &tally, histogram, spec->max_error, candidate->trial);
+                             &tally, histogram, candidate->recipe.plan.row_tolerance,
+                             candidate->trial);
 }
 
 bool candidate_inspect(Candidate *candidate) {

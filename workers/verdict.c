@@ -16,8 +16,8 @@ static double usual_row_error(const Bits histogram[ROW_ERROR_BINS]) {
 }
 
 bool verdict_on_output(const Tensor *tensor, const Extent *shape, const Comparison *comparison,
-                       const Tally *tally, const Bits histogram[ROW_ERROR_BINS], double max_error,
-                       Trial *trial) {
+                       const Tally *tally, const Bits histogram[ROW_ERROR_BINS],
+                       double row_tolerance, Trial *trial) {
     static const char *const flaws[] = {[FLAW_UNWRITTEN] = "was never written",
                                         [FLAW_NOT_FINITE] = "is NaN or infinite",
                                         [FLAW_PADDING] = "is padding, but was written"};
@@ -42,7 +42,7 @@ bool verdict_on_output(const Tensor *tensor, const Extent *shape, const Comparis
     double rounding =
         type_is_float(tensor->type) ? power_of_two(-1 - type_mantissa(tensor->type)) : 0;
     double usual = usual_row_error(histogram);
-    if (tally->row_error <= fmax(fmax(max_error, 8 * rounding), FAR_WORSE * usual))
+    if (tally->row_error <= fmax(fmax(row_tolerance, 8 * rounding), FAR_WORSE * usual))
         return true;
     AUTO_FREE char *place = extent_describe_index(shape, tally->worst_row * comparison->row_length);
     trial_fail(trial, STATUS_WRONG,

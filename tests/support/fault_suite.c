@@ -134,6 +134,17 @@ SUITE_TEST(unordered_sums_may_differ_between_runs) {
     expect_outcome(rows, "missing_barrier", "wrong", "the row at y[0, 0]");
 }
 
+SUITE_TEST(a_spec_can_allow_some_rows_more_error) {
+    succeed("tune",
+            fixture("faults", "{`parameters`: {`FAULT`: [`none`, `bad_row`], `DELAY_US`: [0, 1]},"
+                              " `row_tolerance`: `0.02 if DELAY_US else 0.005`}"),
+            "--name", "tolerant");
+    json_t *rows = results_of("tolerant");
+    expect_row(row_with(rows, "{`FAULT`: `bad_row`, `DELAY_US`: 0}"), "wrong",
+               "the row at y[17, 0]");
+    expect_row(row_with(rows, "{`FAULT`: `bad_row`, `DELAY_US`: 1}"), "ok", "");
+}
+
 SUITE_TEST(a_device_that_fails_its_probe_is_retired) {
     const char *kernel = faults_kernel(NAMES("illegal_address", "imprecise"));
     sabotage("device");
