@@ -2,9 +2,12 @@
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "core/files.h"
+#include "core/home.h"
 #include "core/version.h"
 #include "export/table.h"
 #include "tuner/commands.h"
@@ -83,6 +86,21 @@ static bool run(int count, char *const *words, Error *error) {
     return print_text(&text, error);
 }
 
+// Children run in other folders, so paths in the environment must not depend on this one.
+static void anchor_paths(void) {
+    AUTO_FREE char *home = home_path("");
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    setenv("TILETUNE_HOME", home, 1);
+    for (const char *const *name = NAMES("CC", "TILETUNE_NVRTC", "CUDA_HOME"); current && *name;
+         name++) {
+        const char *value = getenv(*name);
+        if (value && value[strcspn(value, " /")] == '/') { // a bare name is looked up instead
+            AUTO_FREE char *anchored = path_join(current, value);
+            setenv(*name, anchored, 1);
+        }
+    }
+}
+
 // Undoes what a careless parent can pass on.
 static void settle_process(void) {
     for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
@@ -94,6 +112,7 @@ static void settle_process(void) {
 
 int main(int argc, char **argv) {
     settle_process();
+    anchor_paths();
     Error error = {.kind = ERROR_ENVIRONMENT, .message = "could not start libsodium"};
     if (sodium_init() >= 0 && run(argc - 1, argv + 1, &error))
         return 0;

@@ -28,17 +28,17 @@ static void define(json_t *defines, const char *name, Value value) {
     json_object_set_new(defines, name, json_string(text_string(&text)));
 }
 
-static bool collect_defines(const Project *project, ProgramKind kind, const Variables *variables,
-                            json_t *defines, Error *error) {
+static bool collect_defines(const Project *project, bool with_parameters,
+                            const Variables *variables, json_t *defines, Error *error) {
     const Spec *spec = project->spec;
-    for (size_t i = 0; kind == PROGRAM_KERNEL && i < spec->parameter_count; i++)
+    for (size_t i = 0; with_parameters && i < spec->parameter_count; i++)
         if (json_object_get(project->identifiers, spec->parameters[i].name))
             define(defines, spec->parameters[i].name, variables->slots[SLOT_PARAMETERS + i]);
     for (size_t i = 0; i < spec->define_count; i++) {
         const Formula *formula = &spec->defines[i].value;
         AUTO_ARENA Arena arena = {0};
         Value value;
-        if (kind != PROGRAM_KERNEL && formula->tree->parameters)
+        if (!with_parameters && formula->tree->parameters)
             continue;
         if (!formula_evaluate(formula, variables, &arena, &value, error))
             return false;
@@ -68,12 +68,17 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
                  const json_t *shape, int64_t seed, Error *error) {
     const Spec *spec = project->spec;
     const Device *device = &project->device;
-    Variables variables = variables_make(spec, config, shape, device);
+    const char *kernel_source = project->variant->source;
+    const char *own_source = kind == PROGRAM_KERNEL ? kernel_source : spec->programs[kind].source;
+    // A reference that shares the kernel's file compiles only with some value for each parameter.
+    bool with_parameters = string_equal(own_source, kernel_source);
+    Variables variables = variables_make(
+        spec, kind == PROGRAM_KERNEL ? config : project->variant->default_config, shape, device);
     variables.slots[SLOT_SEED] = value_integer(seed);
     json_auto_t *defines = json_object();
     recipe->json = NULL;
     if (!plan_make(spec, kind, &variables, &recipe->plan, error) ||
-        !collect_defines(project, kind, &variables, defines, error))
+        !collect_defines(project, with_parameters, &variables, defines, error))
         return false;
 
     json_t *flags = json_array(), *include_dirs = json_array();
@@ -83,9 +88,7 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
         AUTO_FREE char *path = package_path(project->package, *folder);
         json_array_append_new(include_dirs, json_string(path));
     }
-    AUTO_FREE char *source =
-        package_path(project->package, kind == PROGRAM_KERNEL ? project->variant->source
-                                                              : spec->programs[kind].source);
+    AUTO_FREE char *source = package_path(project->package, own_source);
     recipe->json = json_pack("{ss ss ss so so sO}", "language", language_names[spec->language],
                              "arch", device->arch, "source", source, "include_dirs", include_dirs,
                              "flags", flags, "defines", defines);

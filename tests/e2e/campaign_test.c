@@ -140,6 +140,23 @@ TEST(resuming_after_a_change_names_it) {
     assert_int_equal(json_array_size(results_of("pinned")), 1);
 }
 
+TEST(relative_paths_in_the_environment_hold_for_children) {
+    const char *kernel = variant_of("examples/saxpy", "{`flags`: [`-DNOT_CACHED`]}");
+    chmod(write_file("tools/cc", "#!/bin/sh\nexec cc \"$@\"\n"), 0755);
+    expect_status(run_program("env", "-C", sandbox(""), "TILETUNE_HOME=home", "CC=tools/cc",
+                              tiletune_program(), "tune", kernel, "--name", "relative", "--trials",
+                              "1"),
+                  0);
+    assert_int_equal(json_array_size(results_of("relative")), 2);
+}
+
+TEST(the_reference_may_share_the_kernels_file) {
+    const char *kernel = variant_of("examples/saxpy", "{`reference`: {`source`: `saxpy.c`}}");
+    write_file(format("%s/saxpy.c", kernel), format("%s%s", read_file("examples/saxpy/saxpy.c"),
+                                                    read_file("examples/saxpy/reference.c")));
+    succeed("tune", kernel, "--trials", "2");
+}
+
 TEST(a_name_is_only_ever_text) {
     const char *name = "-x'; DROP TABLE campaigns; /* \xc3\xa9 $(touch a) \"%s";
     succeed("tune", "examples/saxpy", "--name", name, "--trials", "1", "--timing", "cold",
@@ -230,7 +247,9 @@ RUN_TESTS(T(the_fastest_configuration_within_the_budget_wins_and_is_exported),
           T(a_failed_export_leaves_the_old_file), T(trials_count_for_each_shape_and_across_runs),
           T(a_time_budget_ends_with_checked_winners),
           T(ctrl_c_keeps_everything_and_the_name_resumes), T(a_killed_worker_costs_no_trial),
-          T(resuming_after_a_change_names_it), T(a_name_is_only_ever_text),
+          T(resuming_after_a_change_names_it),
+          T(relative_paths_in_the_environment_hold_for_children),
+          T(the_reference_may_share_the_kernels_file), T(a_name_is_only_ever_text),
           T(inputs_come_from_tensor_files), T(a_terminal_gets_live_progress),
           T(cpu_attention_is_right_and_routing_buys_accuracy),
           T(the_demo_falls_back_to_the_cpu_and_says_why))
