@@ -10,12 +10,12 @@ Space space_make(const Spec *spec, const json_t *shape, const Device *device) {
     return space;
 }
 
-static void split(const Spec *spec, Point point, size_t *digits) {
+void space_split(const Spec *spec, Point point, size_t *digits) {
     for (size_t i = spec->parameter_count; i-- > 0; point /= spec->parameters[i].count)
         digits[i] = point % spec->parameters[i].count;
 }
 
-static Point join(const Spec *spec, const size_t *digits) {
+Point space_join(const Spec *spec, const size_t *digits) {
     Point point = 0;
     for (size_t i = 0; i < spec->parameter_count; i++)
         point = point * spec->parameters[i].count + digits[i];
@@ -24,7 +24,7 @@ static Point join(const Spec *spec, const size_t *digits) {
 
 json_t *space_config(const Spec *spec, Point point) {
     size_t digits[MOST_PARAMETERS] = {0};
-    split(spec, point, digits);
+    space_split(spec, point, digits);
     json_t *config = json_object();
     for (size_t i = 0; i < spec->parameter_count; i++)
         json_object_set_new(config, spec->parameters[i].name,
@@ -43,7 +43,7 @@ Point space_point(const Spec *spec, const json_t *config) {
             return NO_POINT;
         digits[i] = (size_t)index;
     }
-    return join(spec, digits);
+    return space_join(spec, digits);
 }
 
 static bool applies(const Space *space, const Formula *constraint) {
@@ -79,7 +79,7 @@ static bool test_whole(Walk *walk, const Formula **broken) {
         bool holds = true;
         if (applies(walk->space, &spec->constraints[i]) &&
             !formula_truth(&spec->constraints[i], &walk->variables, &holds, walk->error)) {
-            json_auto_t *config = space_config(spec, join(spec, walk->digits));
+            json_auto_t *config = space_config(spec, space_join(spec, walk->digits));
             AUTO_FREE char *text = settings_to_text(config);
             return fail(walk->error, ERROR_INPUT, "%s, with %s", walk->error->message, text);
         }
@@ -115,9 +115,26 @@ static bool accept_leaf(Walk *walk, bool *valid) {
     return evaluated;
 }
 
+static Point next_listed(const Spec *spec, Point start) {
+    size_t low = 0, high = spec->listed_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (spec->listed[middle] < start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < spec->listed_count ? spec->listed[low] : NO_POINT;
+}
+
 bool space_test(const Space *space, Point point, const Formula **broken, Error *error) {
+    static const Formula unlisted = {.text = "it was recorded", .place = "the recording"};
+    if (space->spec->listed) {
+        *broken = next_listed(space->spec, point) == point ? NULL : &unlisted;
+        return true;
+    }
     Walk walk = walk_start(space, error);
-    split(space->spec, point, walk.digits);
+    space_split(space->spec, point, walk.digits);
     for (size_t i = 0; i < space->spec->parameter_count; i++)
         assign(&walk, i, walk.digits[i]);
     return test_whole(&walk, broken);
@@ -140,13 +157,17 @@ static bool find_first(Walk *walk, size_t depth, const size_t *start, bool *foun
 }
 
 bool space_next(const Space *space, Point start, Point *point, Error *error) {
+    if (space->spec->listed) {
+        *point = next_listed(space->spec, start);
+        return true;
+    }
     Walk walk = walk_start(space, error);
     size_t digits[MOST_PARAMETERS] = {0};
     bool found = false;
-    split(space->spec, start, digits);
+    space_split(space->spec, start, digits);
     if (start < space->combinations && !find_first(&walk, 0, digits, &found))
         return false;
-    *point = found ? join(space->spec, walk.digits) : NO_POINT;
+    *point = found ? space_join(space->spec, walk.digits) : NO_POINT;
     return true;
 }
 
@@ -181,7 +202,8 @@ static bool count_walk(Walk *walk, uint64_t *count) {
 
 bool space_count(const Space *space, uint64_t *count, Error *error) {
     Walk walk = walk_start(space, error);
-    return count_walk(&walk, count);
+    *count = space->spec->listed_count;
+    return space->spec->listed || count_walk(&walk, count);
 }
 
 void space_explain_empty(const Space *space, Error *error) {

@@ -28,5 +28,8 @@ bool space_count(const Space *space, uint64_t *count, Error *error);
 // For an empty space: sets ERROR_FAILED, naming the constraint that emptied it.
 void space_explain_empty(const Space *space, Error *error);
 
+// A point's digits are the positions of its values, one for each parameter.
+void space_split(const Spec *spec, Point point, size_t *digits);
+Point space_join(const Spec *spec, const size_t *digits);
 json_t *space_config(const Spec *spec, Point point);
 Point space_point(const Spec *spec, const json_t *config); // NO_POINT if it is no combination

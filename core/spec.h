@@ -47,6 +47,8 @@ typedef struct {
     const char *name;
     const Value *values; // distinct; all strings, or none
     size_t count;
+    Formula when;    // if present and false, the parameter has no effect
+    size_t inactive; // and then takes the value at this position
 } Parameter;
 
 typedef struct {
@@ -132,6 +134,8 @@ typedef struct {
     size_t parameter_count;
     Formula *constraints;
     size_t constraint_count;
+    const uint64_t *listed; // if not NULL, the only valid points, in rising order
+    size_t listed_count;
     json_t *shapes;       // each has the same keys in the same order; none for a T1 file
     json_t *check_shapes; // each holds only the keys that it changes
 
