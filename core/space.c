@@ -171,6 +171,50 @@ bool space_next(const Space *space, Point start, Point *point, Error *error) {
     return true;
 }
 
+static bool descend(Walk *walk, size_t depth, uint64_t seed, uint64_t *steps_left, bool *found) {
+    const Spec *spec = walk->space->spec;
+    if (!may_hold(walk, depth))
+        return true;
+    if (depth == spec->parameter_count)
+        return accept_leaf(walk, found);
+    size_t values = spec->parameters[depth].count, first = random_bits(seed, *steps_left) % values;
+    for (size_t i = 0; i < values && *steps_left && !*found; i++) {
+        --*steps_left;
+        assign(walk, depth, (first + i) % values);
+        if (!descend(walk, depth + 1, seed, steps_left, found))
+            return false;
+    }
+    return true;
+}
+
+bool space_draw(const Space *space, uint64_t seed, uint64_t index, Point *point, Error *error) {
+    const Spec *spec = space->spec;
+    uint64_t stream = random_bits(seed, index), steps_left = 10000;
+    if (spec->listed) {
+        *point = spec->listed_count ? spec->listed[stream % spec->listed_count] : NO_POINT;
+        return true;
+    }
+    Walk walk = walk_start(space, error);
+    bool found = false, evaluated = descend(&walk, 0, stream, &steps_left, &found);
+    *point = found ? space_join(spec, walk.digits) : NO_POINT;
+    return evaluated;
+}
+
+Point space_settle(const Space *space, Point point) {
+    const Spec *spec = space->spec;
+    Error ignored;
+    Walk walk = walk_start(space, &ignored);
+    space_split(spec, point, walk.digits);
+    for (size_t i = 0; i < spec->parameter_count; i++) {
+        const Parameter *parameter = &spec->parameters[i];
+        bool active = true;
+        if (parameter->when.tree)
+            formula_truth(&parameter->when, &walk.variables, &active, &ignored);
+        assign(&walk, i, active ? walk.digits[i] : parameter->inactive);
+    }
+    return space_join(spec, walk.digits);
+}
+
 // A parameter that no constraint reads only multiplies the count, so one of its values will do.
 static bool count_below(Walk *walk, size_t depth, uint64_t constrained, uint64_t weight,
                         uint64_t *count) {

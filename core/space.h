@@ -24,9 +24,15 @@ Space space_make(const Spec *spec, const json_t *shape, const Device *device);
 bool space_test(const Space *space, Point point, const Formula **broken, Error *error);
 // The first valid point from `start` on, or NO_POINT.
 bool space_next(const Space *space, Point start, Point *point, Error *error);
+// A pseudo-random valid point, decided by the seed and the index; NO_POINT if this attempt's work
+// ran out. Uniform where valid points are common, but not where they are rare.
+bool space_draw(const Space *space, uint64_t seed, uint64_t index, Point *point, Error *error);
 bool space_count(const Space *space, uint64_t *count, Error *error);
 // For an empty space: sets ERROR_FAILED, naming the constraint that emptied it.
 void space_explain_empty(const Space *space, Error *error);
+
+// The point with each inactive conditional parameter at its inactive value.
+Point space_settle(const Space *space, Point point);
 
 // A point's digits are the positions of its values, one for each parameter.
 void space_split(const Spec *spec, Point point, size_t *digits);
