@@ -24,11 +24,13 @@ static uint64_t permute(uint64_t index, uint64_t count, uint64_t seed) {
     return index;
 }
 
-static bool next(Cursor *cursor, Point *point, Error *error) {
-    while (cursor->position < cursor->space->combinations) {
+static bool next(void *state, const Evidence *evidence, Point *point, Error *error) {
+    Cursor *cursor = state;
+    const Space *space = evidence->space;
+    while (cursor->position < space->combinations) {
         const Formula *broken;
-        *point = permute(cursor->position++, cursor->space->combinations, cursor->seed);
-        if (!space_test(cursor->space, *point, &broken, error))
+        *point = permute(cursor->position++, space->combinations, evidence->settings.seed);
+        if (!space_test(space, *point, &broken, error))
             return false;
         if (!broken)
             return true;
@@ -37,4 +39,4 @@ static bool next(Cursor *cursor, Point *point, Error *error) {
     return true;
 }
 
-const Strategy random_strategy = {"random", next};
+const Strategy random_strategy = {"random", .state_size = sizeof(Cursor), .next = next};

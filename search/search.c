@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "search/point_set.h"
 #include "search/strategy.h"
 
 // After this many failures and no success, proposals are spread over the space until one works: a
@@ -12,12 +11,13 @@ enum { FAILURES_BEFORE_SPREADING = 8 };
 static const Strategy *const strategies[] = {&exhaustive_strategy, &random_strategy};
 
 struct Search {
+    Evidence evidence;
     const Strategy *strategy;
-    Cursor cursor, spreading_cursor;
+    void *state;
+    Cursor random_cursor, exhaustive_cursor; // for when the strategy is not asked, or has no answer
     Point first;
-    PointSet seen, spread;
-    size_t failures, spread_failures;
-    bool any_sound;
+    PointSet spread;
+    size_t spread_failures;
 };
 
 bool search_check_strategy(const char *strategy, Error *error) {
@@ -27,63 +27,99 @@ bool search_check_strategy(const char *strategy, Error *error) {
     return names_find(names, strategy) >= 0 || fail_unknown(error, "strategy", strategy, names);
 }
 
-Search *search_new(const char *strategy, const Space *space, uint64_t seed, Point first,
-                   bool limited) {
-    Search *search = allocate(1, sizeof *search);
-    search->strategy = limited ? &random_strategy : &exhaustive_strategy;
+static const Strategy *choose_strategy(SearchSettings settings) {
     for (size_t i = 0; i < COUNT_OF(strategies); i++)
-        if (string_equal(strategies[i]->name, strategy))
-            search->strategy = strategies[i];
-    search->cursor = search->spreading_cursor = (Cursor){.space = space, .seed = seed};
-    search->first = first;
+        if (string_equal(strategies[i]->name, settings.strategy))
+            return strategies[i];
+    bool affordable = settings.size && (!settings.trials || settings.trials >= settings.size);
+    if (affordable && !settings.may_stop)
+        return &exhaustive_strategy;
+    return &random_strategy;
+}
+
+Search *search_new(const Space *space, SearchSettings settings) {
+    Search *search = allocate(1, sizeof *search);
+    search->evidence = evidence_make(space, settings);
+    search->strategy = choose_strategy(settings);
+    search->state = allocate(1, search->strategy->state_size);
+    search->first = settings.first;
     return search;
 }
 
 void search_free(Search *search) {
     if (!search)
         return;
-    point_set_free(&search->seen);
+    if (search->strategy->release)
+        search->strategy->release(search->state);
+    free(search->state);
+    evidence_free(&search->evidence);
     point_set_free(&search->spread);
     free(search);
 }
 
-static bool is_spreading(const Search *search) {
-    return !search->any_sound &&
-           (search->strategy == &random_strategy || search->failures >= FAILURES_BEFORE_SPREADING);
+static bool any_sound(const Search *search) {
+    return search->evidence.front_count;
 }
 
-static bool offer(Search *search, Point *point, Error *error) {
-    if (search->first != NO_POINT) {
-        const Formula *broken;
-        *point = search->first;
-        search->first = NO_POINT;
-        if (!space_test(search->cursor.space, *point, &broken, error))
+static bool is_spreading(const Search *search) {
+    return !any_sound(search) && (search->strategy == &random_strategy ||
+                                  search->evidence.own.count >= FAILURES_BEFORE_SPREADING);
+}
+
+// Does nothing if there is a point already.
+static bool ask(const Strategy *strategy, void *state, const Evidence *evidence, Point *point,
+                Error *error) {
+    if (*point != NO_POINT)
+        return true;
+    do {
+        if (!strategy->next(state, evidence, point, error))
             return false;
-        if (!broken)
-            return true;
-    }
-    if (is_spreading(search))
-        return random_strategy.next(&search->spreading_cursor, point, error);
-    return search->strategy->next(&search->cursor, point, error);
+    } while (*point != NO_POINT && point_set_has(&evidence->seen, *point));
+    return true;
 }
 
 bool search_propose(Search *search, Point *point, Error *error) {
-    do {
-        if (!offer(search, point, error))
-            return false;
-    } while (*point != NO_POINT && !point_set_add(&search->seen, *point));
-    if (*point != NO_POINT && is_spreading(search))
+    Evidence *evidence = &search->evidence;
+    bool first_is_open;
+    if (!evidence_is_open(evidence, search->first, &first_is_open, error))
+        return false;
+    *point = first_is_open ? search->first : NO_POINT;
+    search->first = NO_POINT;
+    if (evidence->settings.size && evidence->seen.count >= evidence->settings.size)
+        return true;
+    if ((!is_spreading(search) && !ask(search->strategy, search->state, evidence, point, error)) ||
+        !ask(&random_strategy, &search->random_cursor, evidence, point, error) ||
+        !ask(&exhaustive_strategy, &search->exhaustive_cursor, evidence, point, error))
+        return false;
+    if (*point == NO_POINT)
+        return true;
+    point_set_add(&evidence->seen, *point);
+    *APPEND(evidence->pending, evidence->pending_count) = *point;
+    if (is_spreading(search))
         point_set_add(&search->spread, *point);
     return true;
 }
 
-void search_observe(Search *search, Point point, bool sound) {
-    point_set_add(&search->seen, point);
-    search->failures += !sound;
-    search->spread_failures += !sound && point_set_has(&search->spread, point);
-    search->any_sound |= sound;
+void search_observe(Search *search, Point point, Outcome outcome) {
+    if (point == NO_POINT)
+        return;
+    evidence_add_result(&search->evidence, point, outcome);
+    search->spread_failures += !outcome_is_sound(outcome) && point_set_has(&search->spread, point);
+}
+
+void search_hint(Search *search, uint64_t source, Point point, Outcome outcome) {
+    if (search->strategy->learns && point != NO_POINT)
+        evidence_add_hint(&search->evidence, source, point, outcome);
+}
+
+bool search_learns(const Search *search) {
+    return search->strategy->learns;
 }
 
 size_t search_hopeless_count(const Search *search) {
-    return search->any_sound ? 0 : search->spread_failures;
+    return any_sound(search) ? 0 : search->spread_failures;
+}
+
+size_t search_trials_without_gain(const Search *search) {
+    return search->evidence.trials_without_gain;
 }

@@ -1,22 +1,48 @@
-// Chooses which configuration of a space to measure next. Pure: the same space, seed and
-// observations give the same proposals. No point is proposed twice, or after it was observed.
+// Chooses which configuration of a space to measure next. Pure: the same settings and the same
+// calls give the same proposals. No point is proposed twice, or after it was observed.
 #pragma once
 
 #include "core/space.h"
 
 typedef struct Search Search;
 
+enum { MOST_HINT_SOURCES = 8 }; // later ones are ignored
+
+typedef struct {
+    const char *strategy;
+    uint64_t seed;
+    Point first;       // proposed before all others if it is valid; may be NO_POINT
+    uint64_t size;     // of the space; 0 if that is not known
+    uint64_t trials;   // the budget; 0: no limit
+    bool may_stop;     // something other than `trials` may end the search before the space does
+    double max_error;  // infinity: any will do
+    bool frontier;     // seek the fastest for every error, not only for `max_error`
+    uint64_t compiled; // a bit for each parameter that changes the binary
+} SearchSettings;
+
+typedef struct {
+    double ms;         // NaN if the configuration failed
+    double error;      // NaN counts as zero
+    double compile_ms; // NaN if it is not known
+} Outcome;
+
 bool search_check_strategy(const char *strategy, Error *error);
 
-// Borrows the space. `first` is proposed before all others if it is valid; it may be NO_POINT.
-// `limited` says that the budget may end before the space does.
-Search *search_new(const char *strategy, const Space *space, uint64_t seed, Point first,
-                   bool limited);
+// Borrows the space.
+Search *search_new(const Space *space, SearchSettings settings);
 void search_free(Search *search);
 
 // Gives NO_POINT when none is left.
 bool search_propose(Search *search, Point *point, Error *error);
-// `sound` says whether the point ran and gave a usable result.
-void search_observe(Search *search, Point point, bool sound);
+// The point need not have been proposed, and results may come in any order.
+void search_observe(Search *search, Point point, Outcome outcome);
+// What the point did somewhere else: on another shape or device, which `source` numbers. A hint
+// only steers. The point need not be valid here.
+void search_hint(Search *search, uint64_t source, Point point, Outcome outcome);
+
+// Whether proposals depend on results, so that fewer in flight make a better search.
+bool search_learns(const Search *search);
 // How many proposals that were spread evenly over the space have failed, while nothing has worked.
 size_t search_hopeless_count(const Search *search);
+// How many results have come since the last one that was a gain.
+size_t search_trials_without_gain(const Search *search);

@@ -1,18 +1,22 @@
 // What a strategy provides. It may offer a point that was seen before; the search skips those.
 #pragma once
 
-#include "core/space.h"
+#include "search/evidence.h"
 
+// A place in the order of `exhaustive` or `random`. A zeroed one is at the start.
 typedef struct {
-    const Space *space;
-    uint64_t seed;
-    uint64_t position; // the strategy's own; starts at zero
+    uint64_t position;
+    uint64_t draws; // made once the space proved too sparse to sample by position
 } Cursor;
 
 typedef struct {
     const char *name;
-    // A valid point, or NO_POINT once every one has been offered.
-    bool (*next)(Cursor *cursor, Point *point, Error *error);
+    bool learns;
+    size_t state_size; // the state starts zeroed
+    // A valid point, or NO_POINT if it has none to offer; the search then finds one if any is left.
+    bool (*next)(void *state, const Evidence *evidence, Point *point, Error *error);
+    void (*release)(void *state); // what the state points to; may be NULL
 } Strategy;
 
-extern const Strategy exhaustive_strategy, random_strategy;
+// The state of the first two is a Cursor.
+extern const Strategy exhaustive_strategy, random_strategy, genetic_strategy, model_strategy;

@@ -10,7 +10,8 @@ enum { LARGEST_COUNTED_SPACE = 2000000, MOST_ROUNDS = 3 };
 
 static void observe(Track *track, json_t *config, const Trial *trial) {
     bool sound = status_is_sound(trial->status);
-    search_observe(track->search, space_point(track->space.spec, config), sound);
+    search_observe(track->search, space_point(track->space.spec, config),
+                   (Outcome){sound ? trial->ms : NAN, trial->error, NAN});
     track->measured++;
     track->failed += !sound;
     if (sound && trial->error <= track->campaign->max_error && !(trial->ms >= track->best_ms)) {
@@ -39,9 +40,12 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
     bool cut_short = budget.trials && (!track->goal || (uint64_t)budget.trials < track->goal);
     if (cut_short)
         track->goal = (uint64_t)budget.trials;
-    track->search = search_new(campaign->strategy, &track->space, (uint64_t)campaign->seed,
-                               space_point(spec, variant->default_config),
-                               cut_short || isfinite(budget.deadline));
+    track->search =
+        search_new(&track->space,
+                   (SearchSettings){campaign->strategy, (uint64_t)campaign->seed,
+                                    space_point(spec, variant->default_config), .size = track->goal,
+                                    .may_stop = cut_short || isfinite(budget.deadline),
+                                    .max_error = campaign->max_error});
     for (size_t i = 0; i < track->target.row_count; i++)
         observe(track, track->target.rows[i].config, &track->target.rows[i].trial);
     target_forget_rows(&track->target);

@@ -12,9 +12,9 @@ static Spec *triangle(void) {
 static size_t trace(const Spec *spec, const char *strategy, uint64_t seed, const Point *known,
                     size_t known_count, Point points[COMBINATIONS]) {
     Space space = space_make(spec, NULL, NULL);
-    Search *search = search_new(strategy, &space, seed, STANDARD, false);
+    Search *search = search_new(&space, (SearchSettings){strategy, seed, STANDARD, .size = VALID});
     for (size_t i = 0; i < known_count; i++)
-        search_observe(search, known[i], true);
+        search_observe(search, known[i], (Outcome){.ms = 1});
     size_t count = 0;
     Error error;
     while (search_propose(search, &points[count], &error) && points[count] != NO_POINT)
@@ -73,7 +73,7 @@ TEST(a_vast_space_is_never_listed) {
         "`A`: `range(10000)`, `B`: `range(10000)`, `C`: `range(10000)`, `D`: `range(10000)`",
         "`A > B`", "`A`: 1, `B`: 0, `C`: 0, `D`: 0"));
     Space space = space_make(spec, NULL, NULL);
-    Search *search = search_new("auto", &space, 0, NO_POINT, true);
+    Search *search = search_new(&space, (SearchSettings){"auto", .first = NO_POINT});
     Point point, largest = 0;
     Error error;
     for (int i = 0; i < 100 && search_propose(search, &point, &error); i++)

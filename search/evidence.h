@@ -1,0 +1,51 @@
+// All that a search knows, which its strategy reads and never changes. Lists only grow, except for
+// the pending points.
+#pragma once
+
+#include "search/point_set.h"
+#include "search/search.h"
+
+typedef struct {
+    Point point;
+    Outcome outcome;
+} Observation;
+
+// Results from one shape and device, in the order they came.
+typedef struct {
+    uint64_t id;
+    Observation *items;
+    size_t count;
+} Source;
+
+typedef struct {
+    const Space *space;
+    SearchSettings settings;
+    PointSet seen;  // proposed or observed
+    Point *pending; // proposed and not yet observed, oldest first
+    size_t pending_count;
+    Source own;
+    Source others[MOST_HINT_SOURCES];
+    size_t other_count;
+    double least_error, most_error; // of the sound results; infinite before the first
+    Outcome *front;                 // the gains that no later one has beaten
+    size_t front_count, trials_without_gain;
+} Evidence;
+
+static inline bool outcome_is_sound(Outcome outcome) {
+    return outcome.ms > 0;
+}
+
+// Borrows the space.
+Evidence evidence_make(const Space *space, SearchSettings settings);
+void evidence_free(Evidence *evidence);
+void evidence_add_result(Evidence *evidence, Point point, Outcome outcome);
+void evidence_add_hint(Evidence *evidence, uint64_t source, Point point, Outcome outcome);
+
+// The error budget that the next proposal should aim at. It sweeps the range of errors when the
+// whole frontier is sought.
+double evidence_aim(const Evidence *evidence);
+// Whether the point is valid, and neither proposed nor observed.
+bool evidence_is_open(const Evidence *evidence, Point point, bool *open, Error *error);
+// Fills `best` with at most `most` sound results and returns how many: those within the budget,
+// fastest first, then the others, most accurate first.
+size_t source_best(const Source *source, double max_error, size_t most, Observation *best);
