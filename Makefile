@@ -10,7 +10,7 @@ SANITIZE ?=
 WERROR ?=
 JOBS := $(shell nproc)
 
-LIBRARIES := jansson libpq libsodium libzmq
+LIBRARIES := jansson libpq libsodium libzmq zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 # Expanded late, so that `make demo` can start where the libraries are not installed yet.
 DIALECT = -std=c11 -D_GNU_SOURCE -I. $(shell pkg-config --cflags $(LIBRARIES) | sed 's/-I/-isystem /g')

@@ -4,7 +4,7 @@
 
 #include "core/spec_reader.h"
 
-const char *const language_names[] = {"c", "cuda", NULL};
+const char *const language_names[] = {"c", "cuda", "replay", NULL};
 const char *const program_names[] = {"kernel", "reference", "fill", NULL};
 const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
                                   "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
@@ -27,11 +27,12 @@ static bool read_identity(Spec *spec, Node root) {
         return node_fail(format, "%sexpected the number %d", format.json ? "" : "missing; ",
                          SPEC_FORMAT);
     Node name = node_member(root, "name"), description = node_member(root, "description");
+    const char *const *written = NAMES(language_names[LANGUAGE_C], language_names[LANGUAGE_CUDA]);
     int language;
     spec->description = "";
     if (!node_string(name, &spec->name) || !read_identifier(name, spec->name) ||
         (description.json && !node_string(description, &spec->description)) ||
-        !node_choice(node_member(root, "language"), "language", language_names, &language))
+        !node_choice(node_member(root, "language"), "language", written, &language))
         return false;
     spec->language = (Language)language;
     return true;
@@ -59,13 +60,18 @@ static bool read_document(Reader *reader, Node root, bool accept_t1) {
            read_tensors(reader, root) && read_programs(reader, root) && read_judging(reader, root);
 }
 
-static Spec *parse(const char *path, const char *text, size_t length, bool accept_t1,
-                   Error *error) {
+Spec *spec_new(const char *path) {
     Spec *spec = allocate(1, sizeof *spec);
     spec->path = arena_copy(&spec->arena, path, strlen(path));
-    spec->text = arena_copy(&spec->arena, text, length);
     spec->shapes = json_array();
     spec->check_shapes = json_array();
+    return spec;
+}
+
+static Spec *parse(const char *path, const char *text, size_t length, bool accept_t1,
+                   Error *error) {
+    Spec *spec = spec_new(path);
+    spec->text = arena_copy(&spec->arena, text, length);
     Document document = {.arena = &spec->arena, .error = error};
     Reader reader = {.spec = spec, .error = error};
     bool parsed = document_parse(&document, spec->path, spec->text, length);

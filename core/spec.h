@@ -27,7 +27,7 @@ enum {
     SLOT_COUNT,
 };
 
-typedef enum { LANGUAGE_C, LANGUAGE_CUDA } Language;
+typedef enum { LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_REPLAY } Language;
 typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH } Role;
 extern const char *const language_names[];
 extern const char *const type_names[]; // by ElementType
@@ -114,7 +114,7 @@ typedef struct {
     const char *name; // as written: "sm_90a", "sm_80+"
     int lowest, highest;
     const char *source, *source_place;
-    json_t *default_config;
+    json_t *default_config; // NULL only in a recording that names none
 } Variant;
 
 // A reference that computes only some rows of one output reads their numbers from a tensor.
@@ -136,6 +136,7 @@ typedef struct {
     size_t constraint_count;
     const uint64_t *listed; // if not NULL, the only valid points, in rising order
     size_t listed_count;
+    const struct Recording *recording; // for LANGUAGE_REPLAY only: see core/recording.h
     json_t *shapes;       // each has the same keys in the same order; none for a T1 file
     json_t *check_shapes; // each holds only the keys that it changes
 
@@ -156,6 +157,8 @@ typedef struct {
     bool unordered_sums;
 } Spec;
 
+// An empty Spec, for a reader to fill in.
+Spec *spec_new(const char *path);
 // `path` names the file in messages. Opens no file.
 Spec *spec_parse(const char *path, const char *text, size_t length, Error *error);
 // Also takes a T1 file, which gives a Spec with nothing but parameters and constraints.

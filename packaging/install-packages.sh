@@ -29,6 +29,7 @@ need libjansson-dev pkg-config --exists jansson
 need libpq-dev pkg-config --exists libpq
 need libsodium-dev pkg-config --exists libsodium
 need libzmq3-dev pkg-config --exists libzmq
+need zlib1g-dev pkg-config --exists zlib
 need libcmocka-dev pkg-config --exists cmocka
 need postgresql has_postgres
 case ${1:-} in

@@ -6,7 +6,7 @@
 #include "tuner/arguments.h"
 
 extern const Subcommand tune_command, results_command, export_command, rerun_command, space_command,
-    compile_command, doctor_command;
+    compile_command, replay_command, doctor_command;
 
 #define DATABASE_OPTION                                                                            \
     {                                                                                              \

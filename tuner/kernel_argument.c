@@ -5,6 +5,8 @@
 
 #include "core/files.h"
 #include "core/json.h"
+#include "core/recording.h"
+#include "tuner/commands.h"
 
 static char *builtin_spec(const char *name) {
     AUTO_FREE char *relative = string_printf("kernels/%s/kernel.json", name);
@@ -37,6 +39,11 @@ char *kernel_locate(const char *kernel, Error *error) {
     else
         error_unknown_name(error, "kernel", kernel, names);
     return NULL;
+}
+
+void warn_if_torn(const Spec *spec) {
+    if (spec->recording && spec->recording->was_torn)
+        say("%s: the last entry is half written, and is left out", spec->path);
 }
 
 Package *kernel_load(const char *kernel, Error *error) {

@@ -7,6 +7,8 @@
 // name. The caller frees it.
 char *kernel_locate(const char *kernel, Error *error);
 Package *kernel_load(const char *kernel, Error *error);
+// Says on stderr if the spec is a recording that lost its last entry.
+void warn_if_torn(const Spec *spec);
 json_t *builtin_kernel_names(void);
 
 // Each reads "key=value,key=value" over a copy of `base`, which gives the keys that are left out.

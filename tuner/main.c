@@ -15,9 +15,9 @@
 #include "workers/runner.h"
 #include "workers/worker.h"
 
-static const Subcommand *const commands[] = {&tune_command,  &results_command, &export_command,
-                                             &rerun_command, &space_command,   &compile_command,
-                                             &doctor_command};
+static const Subcommand *const commands[] = {&tune_command,   &results_command, &export_command,
+                                             &rerun_command,  &space_command,   &compile_command,
+                                             &replay_command, &doctor_command};
 
 static void write_overview(Text *text) {
     text_add(text, "Usage: tiletune COMMAND [arguments]\n\n"
@@ -31,6 +31,7 @@ static void write_overview(Text *text) {
     table_write(&table, "ll", text);
     text_add(text,
              "\nKERNEL is a spec file, a folder that holds kernel.json, or a built-in's name.\n"
+             "RECORDING is a Kernel Tuner cache, gzipped or not. `tune` takes one as a KERNEL.\n"
              "`tiletune COMMAND --help` lists a command's options.\n");
 }
 
