@@ -3,7 +3,8 @@
 // shapes of a campaign ask for the same binaries at about the same time.
 #include "search/strategy.h"
 
-enum { ROUNDS = 8 };
+enum { ROUNDS = 8, MOST_REJECTIONS = 20000, MOST_DRAWS = 16 };
+static const uint64_t MOST_SCANNED = 1 << 24;
 
 // A Feistel network permutes the numbers of an even count of bits. Applying it until the result is
 // in range again permutes a smaller range.
@@ -24,10 +25,24 @@ static uint64_t permute(uint64_t index, uint64_t count, uint64_t seed) {
     return index;
 }
 
+// In a vast space with few valid points, no valid one would come up by chance.
+static bool draw(Cursor *cursor, const Evidence *evidence, Point *point, Error *error) {
+    for (int i = 0; i < MOST_DRAWS; i++) {
+        if (!space_draw(evidence->space, evidence->settings.seed, cursor->draws++, point, error))
+            return false;
+        if (*point != NO_POINT && !point_set_has(&evidence->seen, *point))
+            return true;
+    }
+    *point = NO_POINT;
+    return true;
+}
+
 static bool next(void *state, const Evidence *evidence, Point *point, Error *error) {
     Cursor *cursor = state;
     const Space *space = evidence->space;
-    while (cursor->position < space->combinations) {
+    for (size_t rejected = 0; cursor->position < space->combinations; rejected++) {
+        if (cursor->draws || (rejected == MOST_REJECTIONS && space->combinations > MOST_SCANNED))
+            return draw(cursor, evidence, point, error);
         const Formula *broken;
         *point = permute(cursor->position++, space->combinations, evidence->settings.seed);
         if (!space_test(space, *point, &broken, error))

@@ -7,8 +7,11 @@
 // After this many failures and no success, proposals are spread over the space until one works: a
 // strategy may only be stuck in a bad corner, and a campaign should not give up on that evidence.
 enum { FAILURES_BEFORE_SPREADING = 8 };
+// With more, the model would learn from only a small sample of them.
+enum { MOST_TRIALS_FOR_A_MODEL = 5000 };
 
-static const Strategy *const strategies[] = {&exhaustive_strategy, &random_strategy};
+static const Strategy *const strategies[] = {&exhaustive_strategy, &random_strategy,
+                                             &genetic_strategy, &model_strategy};
 
 struct Search {
     Evidence evidence;
@@ -34,7 +37,7 @@ static const Strategy *choose_strategy(SearchSettings settings) {
     bool affordable = settings.size && (!settings.trials || settings.trials >= settings.size);
     if (affordable && !settings.may_stop)
         return &exhaustive_strategy;
-    return &random_strategy;
+    return settings.trials > MOST_TRIALS_FOR_A_MODEL ? &genetic_strategy : &model_strategy;
 }
 
 Search *search_new(const Space *space, SearchSettings settings) {

@@ -1,0 +1,87 @@
+#include "search/moves.h"
+
+enum { HINTS_TAKEN = 4, HINTS_CONSIDERED = 64, ROUND_POINT_TRIES = 48 };
+
+static size_t differences(const Spec *spec, Point a, Point b) {
+    size_t digits_a[MOST_PARAMETERS], digits_b[MOST_PARAMETERS], count = 0;
+    space_split(spec, a, digits_a);
+    space_split(spec, b, digits_b);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        count += digits_a[i] != digits_b[i];
+    return count;
+}
+
+static bool is_beside_a_trial(const Evidence *evidence, Point point) {
+    const Spec *spec = evidence->space->spec;
+    for (size_t i = 0; i < evidence->own.count; i++)
+        if (differences(spec, point, evidence->own.items[i].point) < 2)
+            return true;
+    for (size_t i = 0; i < evidence->pending_count; i++)
+        if (differences(spec, point, evidence->pending[i]) < 2)
+            return true;
+    return false;
+}
+
+// Each source's very best is taken even if a trial is beside it.
+static bool take_hint(Opening *opening, const Evidence *evidence, Point *point, Error *error) {
+    Observation best[HINTS_CONSIDERED];
+    const Source *source = &evidence->others[opening->hints_taken++ % evidence->other_count];
+    size_t count = source_best(source, evidence_aim(evidence), HINTS_CONSIDERED, best);
+    for (size_t i = 0; i < count && *point == NO_POINT; i++) {
+        bool open;
+        if (!evidence_is_open(evidence, best[i].point, &open, error))
+            return false;
+        if (open && (i == 0 || !is_beside_a_trial(evidence, best[i].point)))
+            *point = best[i].point;
+    }
+    return true;
+}
+
+bool opening_next(Opening *opening, const Evidence *evidence, const Features *features,
+                  Point *point, Error *error) {
+    *point = NO_POINT;
+    if (evidence->other_count && opening->hints_taken < HINTS_TAKEN &&
+        !take_hint(opening, evidence, point, error))
+        return false;
+    size_t least_odd = *point == NO_POINT ? SIZE_MAX : 0;
+    for (int i = 0; i < ROUND_POINT_TRIES && least_odd; i++) {
+        Point drawn;
+        if (!random_strategy.next(&opening->cursor, evidence, &drawn, error))
+            return false;
+        if (drawn == NO_POINT)
+            break;
+        bool open;
+        Point rounded = space_settle(evidence->space, features_round(features, drawn, drawn));
+        if (!evidence_is_open(evidence, rounded, &open, error))
+            return false;
+        drawn = open ? rounded : drawn;
+        size_t oddness = features_oddness(features, drawn);
+        if (oddness < least_odd && !point_set_has(&evidence->seen, drawn)) {
+            least_odd = oddness;
+            *point = drawn;
+        }
+    }
+    return true;
+}
+
+Point mutate(const Space *space, const Features *features, Point point, Dice *dice) {
+    const Spec *spec = space->spec;
+    size_t digits[MOST_PARAMETERS], varying[MOST_PARAMETERS], count = 0;
+    space_split(spec, point, digits);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        if (spec->parameters[i].count > 1)
+            varying[count++] = i;
+    if (!count)
+        return point;
+    size_t chosen = varying[dice_roll(dice, count)], values = spec->parameters[chosen].count;
+    if (dice_roll(dice, 2)) {
+        digits[chosen] = (digits[chosen] + 1 + dice_roll(dice, values - 1)) % values;
+    } else {
+        // Strides of every scale, so that a long range is crossed quickly and then refined.
+        ptrdiff_t stride = (ptrdiff_t)1
+                           << dice_roll(dice, 64 - (uint64_t)__builtin_clzll(values / 4 | 1));
+        digits[chosen] =
+            features_step(features, chosen, digits[chosen], dice_roll(dice, 2) ? stride : -stride);
+    }
+    return space_settle(space, space_join(spec, digits));
+}
