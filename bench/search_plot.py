@@ -29,7 +29,7 @@ def plot(path: Path, scores: Scores, contenders: list[Contender], spaces: list[R
         if (runs := scores.runs_of([(contender, space) for space in spaces], budget))
     }
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(7.5, 4.5), layout="constrained", facecolor="white")
+        figure = Figure(figsize=(7.5, 5.2), layout="constrained", facecolor="white")
         axes = figure.subplots()
         for name, curve in sorted(curves.items(), key=lambda item: -item[1][-1]):
             axes.plot(trials, curve, "-" if name.startswith("tiletune") else "--", label=name)
@@ -38,5 +38,5 @@ def plot(path: Path, scores: Scores, contenders: list[Contender], spaces: list[R
         axes.set_ylim(top=1)
         axes.margins(x=0)
         axes.grid(color="0.9")
-        axes.legend(loc="lower right", frameon=False)
+        figure.legend(loc="outside lower center", ncols=2, frameon=False)
         figure.savefig(path, format="svg", metadata={"Date": None, "Creator": None})

@@ -24,6 +24,7 @@ class Recording:
     path: Path
     parameters: dict[str, list[Any]]
     times: dict[Point, float]  # of every valid configuration
+    errors: dict[Point, float]  # 0 where none was recorded
 
     @property
     def name(self) -> str:
@@ -62,16 +63,18 @@ def load(path: Path) -> Recording:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             cache = json.load(file)
         parameters = {name: cache["tune_params"][name] for name in cache["tune_params_keys"]}
-        times = {
-            tuple(entry[name] for name in parameters): time_of(entry)
+        entries = {
+            tuple(entry[name] for name in parameters): entry
             for entry in cache["cache"].values()
             if "InvalidConfig" not in (entry.get("time"), entry.get("__error__"))
         }
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         raise BenchmarkError(f"{path} is not a whole Kernel Tuner cache: {error!r}") from error
+    times = {point: time_of(entry) for point, entry in entries.items()}
+    errors = {point: entry.get("error", 0) for point, entry in entries.items()}
     if all(time == FAILED for time in times.values()):
         raise BenchmarkError(f"{path} holds no measured time")
-    return Recording(path, parameters, times)
+    return Recording(path, parameters, times, errors)
 
 
 def load_folder(folder: Path) -> list[Recording]:

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/variables.h"
+#include "core/space.h"
 
 void campaign_free(Campaign *campaign) {
     free(campaign->name);
@@ -12,11 +12,14 @@ void campaign_free(Campaign *campaign) {
     *campaign = (Campaign){0};
 }
 
+void row_free(Row *row) {
+    json_decref(row->config);
+    trial_free(&row->trial);
+}
+
 void target_forget_rows(Target *target) {
-    for (size_t i = 0; i < target->row_count; i++) {
-        json_decref(target->rows[i].config);
-        trial_free(&target->rows[i].trial);
-    }
+    for (size_t i = 0; i < target->row_count; i++)
+        row_free(&target->rows[i]);
     free(target->rows);
     target->rows = NULL;
     target->row_count = 0;
@@ -46,7 +49,9 @@ const Row *target_find_row(const Target *target, const json_t *config) {
 const Row *target_default_row(const Target *target, const Spec *spec) {
     Error ignored;
     const Variant *variant = spec_variant(spec, &target->device, &ignored);
-    return variant ? target_find_row(target, variant->default_config) : NULL;
+    Space space = space_make(spec, target->shape, &target->device);
+    json_auto_t *standard = variant ? space_default(&space, variant) : NULL;
+    return target_find_row(target, standard);
 }
 
 double target_flops(const Target *target, const Spec *spec) {

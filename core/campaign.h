@@ -22,6 +22,7 @@ typedef struct {
     json_t *config;
     Stage stage;   // of the latest measurement
     bool finalist; // it was timed in the latest final round
+    bool frontier; // set by ranking_mark_frontiers
     Trial trial;
 } Row;
 
@@ -42,6 +43,7 @@ typedef struct {
 } Results;
 
 void campaign_free(Campaign *campaign);
+void row_free(Row *row);
 void target_forget_rows(Target *target);
 void target_free(Target *target);
 void results_free(Results *results);

@@ -83,6 +83,25 @@ static Value loop_variable(const Loop *loop, size_t levels_out) {
     __builtin_unreachable(); // the parser resolved the name to an enclosing comprehension
 }
 
+// Most operands are names and numbers, which need neither a call nor a copy. NULL on a fault.
+static inline const Value *operand_value(Evaluation *evaluation, const Expr *expr, const Loop *loop,
+                                         Value *place) {
+    if (expr->kind == EXPR_VARIABLE)
+        return &evaluation->variables[expr->slot];
+    if (expr->kind == EXPR_CONSTANT)
+        return &expr->constant;
+    return evaluate(evaluation, expr, loop, place) ? place : NULL;
+}
+
+static bool evaluate_operation(Evaluation *evaluation, const Expr *expr, const Loop *loop,
+                               Value *result) {
+    Value places[2];
+    const Value *a = operand_value(evaluation, expr->operands[0], loop, &places[0]);
+    const Value *b = a ? operand_value(evaluation, expr->operands[1], loop, &places[1]) : NULL;
+    return b && (operation_apply_simply(expr->operation, a, b, result) ||
+                 operation_apply(&evaluation->workspace, expr->operation, *a, *b, result));
+}
+
 static bool evaluate(Evaluation *evaluation, const Expr *expr, const Loop *loop, Value *result) {
     if (!workspace_spend(&evaluation->workspace, 1))
         return false;
@@ -90,27 +109,24 @@ static bool evaluate(Evaluation *evaluation, const Expr *expr, const Loop *loop,
     case EXPR_CONSTANT: *result = expr->constant; return true;
     case EXPR_VARIABLE: *result = evaluation->variables[expr->slot]; return true;
     case EXPR_LOOP_VARIABLE: *result = loop_variable(loop, expr->slot); return true;
+    case EXPR_OPERATION: return evaluate_operation(evaluation, expr, loop, result);
     case EXPR_LIST: return evaluate_operands(evaluation, expr, loop, result);
     case EXPR_CALL: return evaluate_call(evaluation, expr, loop, result);
     case EXPR_COMPREHENSION: return evaluate_comprehension(evaluation, expr, loop, result);
     default: break;
     }
 
-    Value first, second;
+    Value first;
     if (!evaluate(evaluation, expr->operands[0], loop, &first))
         return false;
     switch (expr->kind) {
     case EXPR_NOT: *result = value_bool(!value_truth(first)); return true;
     case EXPR_CONDITIONAL:
         return evaluate(evaluation, expr->operands[value_truth(first) ? 1 : 2], loop, result);
-    case EXPR_AND:
-    case EXPR_OR:
+    default: // and, or
         *result = first;
         return value_truth(first) == (expr->kind == EXPR_OR) ||
                evaluate(evaluation, expr->operands[1], loop, result);
-    default:
-        return evaluate(evaluation, expr->operands[1], loop, &second) &&
-               operation_apply(&evaluation->workspace, expr->operation, first, second, result);
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/files.h"
 #include "core/json.h"
+#include "core/recording.h"
 #include "core/source_scan.h"
 #include "core/tensor_file.h"
 
@@ -103,14 +104,20 @@ static bool add_all_files(Package *package, Error *error) {
     return true;
 }
 
-Package *package_load(const char *path, Error *error) {
+Spec *spec_load(const char *path, SpecParser *parser, Error *error) {
+    if (is_recording_file(path))
+        return recording_load(path, error);
     AUTO_TEXT Text text = {0};
-    if (!file_read(path, "spec", &text, error))
-        return NULL;
+    return file_read(path, "spec", &text, error)
+               ? parser(path, text_string(&text), text.length, error)
+               : NULL;
+}
+
+Package *package_load(const char *path, Error *error) {
     AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *absolute = realpath(folder, NULL);
     Package *package = allocate(1, sizeof *package);
-    *package = (Package){spec_parse(path, text_string(&text), text.length, error),
+    *package = (Package){spec_load(path, spec_parse, error),
                          string_copy(absolute ? absolute : folder), json_object(), json_object()};
     if (package->spec && add_all_files(package, error))
         return package;
@@ -120,14 +127,17 @@ Package *package_load(const char *path, Error *error) {
 
 json_t *package_to_json(const Package *package) {
     Text folder = {package->folder, strlen(package->folder), 0}; // a path need not be UTF-8
-    return json_pack("{so ss so sO sO}", "path", json_printable(package->spec->path), "spec",
-                     package->spec->text, "folder", encode(&folder), "files", package->files,
-                     "tensor_files", package->tensor_files);
+    return json_pack("{so ss so sO sO}", "path", json_printable(package->spec->path),
+                     package->spec->recording ? "recording" : "spec", package->spec->text, "folder",
+                     encode(&folder), "files", package->files, "tensor_files",
+                     package->tensor_files);
 }
 
 Package *package_from_json(const json_t *json, Error *error) {
-    const char *text = json_text_at(json, "spec");
-    Spec *spec = spec_parse(json_text_at(json, "path"), text, strlen(text), error);
+    bool recorded = json_object_get(json, "recording");
+    const char *text = json_text_at(json, recorded ? "recording" : "spec");
+    Spec *spec = (recorded ? recording_parse : spec_parse)(json_text_at(json, "path"), text,
+                                                           strlen(text), error);
     if (!spec)
         return NULL;
     Package *package = allocate(1, sizeof *package);
@@ -199,6 +209,18 @@ json_t *package_identifiers(const Package *package) {
         source_scan(text_string(&content), NULL, identifiers);
     }
     return identifiers;
+}
+
+uint64_t package_compiled_parameters(const Package *package) {
+    const Spec *spec = package->spec;
+    json_auto_t *identifiers = package_identifiers(package);
+    uint64_t compiled = spec->recording ? UINT64_MAX : 0;
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        if (json_object_get(identifiers, spec->parameters[i].name))
+            compiled |= UINT64_C(1) << i;
+    for (size_t i = 0; i < spec->define_count; i++)
+        compiled |= spec->defines[i].value.tree->parameters;
+    return compiled;
 }
 
 static bool unpack_file(const char *folder, const char *path, const json_t *encoded, Error *error) {

@@ -13,6 +13,9 @@ typedef struct {
     json_t *tensor_files; // tensor's name → digest of its data
 } Package;
 
+typedef Spec *SpecParser(const char *path, const char *text, size_t length, Error *error);
+// Reads a recording, or else a file that the parser takes, and nothing that it refers to.
+Spec *spec_load(const char *path, SpecParser *parser, Error *error);
 // Reads the spec at `path` and all that it refers to.
 Package *package_load(const char *path, Error *error);
 json_t *package_to_json(const Package *package);
@@ -27,6 +30,8 @@ char *package_describe_change(const Package *before, const Package *after);
 
 // The identifiers in the sources, as the keys of an object.
 json_t *package_identifiers(const Package *package);
+// A bit for each parameter that can change the kernel's binary.
+uint64_t package_compiled_parameters(const Package *package);
 // Writes the sources under `root`, and returns the folder there that stands for the spec's. The
 // caller frees it.
 char *package_unpack(const Package *package, const char *root, Error *error);

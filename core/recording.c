@@ -10,6 +10,8 @@
 #include "core/recording_file.h"
 #include "core/recording_space.h"
 
+#define REPLAY_ARCH "replay"
+
 // Early versions of Kernel Tuner gave a failure this time.
 static const double failed_ms = 1e20;
 
@@ -137,11 +139,11 @@ static bool read_recording(Spec *spec, Recording *recording, json_t *root, Error
            read_default(spec, recording, json_object_get(root, "default"), error);
 }
 
-static json_t *entry_to_json(const Spec *spec, Point point, const Record *record) {
-    json_t *entry = space_config(spec, point);
+json_t *recording_entry(const json_t *config, const Record *record) {
+    json_t *entry = json_deep_copy(config);
     json_auto_t *measured = record->failure
-                                ? json_pack("{ss ss}", "__error__", record->failure, "status",
-                                            status_names[record->status])
+                                ? json_pack("{ss ss ss}", "time", record->failure, "__error__",
+                                            record->failure, "status", status_names[record->status])
                                 : json_pack("{sf so*}", "time", record->ms, "error",
                                             isnan(record->error) ? NULL : json_real(record->error));
     if (!isnan(record->compile_ms))
@@ -150,25 +152,33 @@ static json_t *entry_to_json(const Spec *spec, Point point, const Record *record
     return entry;
 }
 
-// Without the samples, which are most of a file, a campaign can store it and send it to workers.
-static json_t *abridge(const Spec *spec) {
-    json_t *names = json_array(), *values = json_object(), *cache = json_object();
+json_t *recording_document(const Spec *spec, const char *device_name, json_t *shape,
+                           json_t *default_config, json_t *entries) {
+    json_t *names = json_array(), *values = json_object(), *sizes = json_array(), *size;
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const Parameter *parameter = &spec->parameters[i];
         json_array_append_new(names, json_string(parameter->name));
-        json_object_set_new(values, parameter->name,
-                            value_to_json((Value){VALUE_LIST, .items = parameter->values,
-                                                  .count = parameter->count}));
+        json_object_set_new(values, parameter->name, parameter_values_to_json(parameter));
     }
+    const char *key;
+    json_object_foreach (shape, key, size)
+        json_array_append(sizes, size);
+    return json_pack("{ss ss so so so ss sO sO* so}", "device_name", device_name, "kernel_name",
+                     spec->name, "problem_size", sizes, "tune_params_keys", names, "tune_params",
+                     values, "objective", "time", "shape", shape, "default", default_config,
+                     "cache", entries);
+}
+
+// Without the samples, which are most of a file, a campaign can store it and send it to workers.
+static json_t *abridge(const Spec *spec) {
+    json_t *entries = json_object();
     for (size_t i = 0; i < spec->listed_count; i++) {
         AUTO_FREE char *key = string_printf("%zu", i);
-        json_object_set_new(cache, key,
-                            entry_to_json(spec, spec->listed[i], &spec->recording->records[i]));
+        json_auto_t *config = space_config(spec, spec->listed[i]);
+        json_object_set_new(entries, key, recording_entry(config, &spec->recording->records[i]));
     }
-    return json_pack("{ss ss sO sO* so so so}", "device_name", spec->recording->device_name,
-                     "kernel_name", spec->name, "shape", json_array_get(spec->shapes, 0), "default",
-                     spec->variants[0].default_config, "tune_params_keys", names, "tune_params",
-                     values, "cache", cache);
+    return recording_document(spec, spec->recording->device_name, json_array_get(spec->shapes, 0),
+                              spec->variants[0].default_config, entries);
 }
 
 static void keep_text(Spec *spec) {
@@ -213,9 +223,13 @@ const Record *recording_find(const Spec *spec, Point point) {
 }
 
 Device recording_device(const Spec *spec) {
-    Device device = {.arch = "replay", .compiler = "none", .driver = "none"};
+    Device device = {.arch = REPLAY_ARCH, .compiler = "none", .driver = "none"};
     const char *name = spec->recording->device_name, *label = " (replayed)";
     snprintf(device.name, sizeof device.name, "%s%s", *name ? name : "unnamed device",
              strstr(name, label) ? "" : label);
     return device;
+}
+
+bool device_is_replayed(const Device *device) {
+    return string_equal(device->arch, REPLAY_ARCH);
 }

@@ -33,5 +33,11 @@ Spec *recording_parse(const char *path, const char *text, size_t length, Error *
 const Record *recording_find(const Spec *spec, Point point);
 // The device that stands for the recorded one. Its name says that it is replayed.
 Device recording_device(const Spec *spec);
+bool device_is_replayed(const Device *device);
+
+// Writing one. The document takes the reference to `entries`; `default_config` may be NULL.
+json_t *recording_entry(const json_t *config, const Record *record);
+json_t *recording_document(const Spec *spec, const char *device_name, json_t *shape,
+                           json_t *default_config, json_t *entries);
 // Kernel Tuner's word for a failing status.
 const char *recording_failure_name(Status status);

@@ -1,5 +1,9 @@
 #include "core/space.h"
 
+#include "core/space_walk.h"
+
+enum { MOST_STEPS_TO_NEXT = 50000000, MOST_STEPS_TO_DRAW = 10000 };
+
 Space space_make(const Spec *spec, const json_t *shape, const Device *device) {
     Space space = {.spec = spec,
                    .variables = variables_make(spec, NULL, shape, device),
@@ -46,73 +50,27 @@ Point space_point(const Spec *spec, const json_t *config) {
     return space_join(spec, digits);
 }
 
-static bool applies(const Space *space, const Formula *constraint) {
-    return !(constraint->tree->needs & ~space->known);
-}
-
-// A walk gives the parameters values one by one, and tests each constraint as soon as all that it
-// reads has a value, so that one false constraint discards a whole subtree.
-typedef struct {
-    const Space *space;
-    size_t constraint_count; // the first few of the spec's
-    Variables variables;
-    size_t digits[MOST_PARAMETERS];
-    // A constraint could not be evaluated. That is no fault if an earlier one, which may be tested
-    // deeper in the walk, rules the configuration out; so whole configurations are tested again.
-    bool doubtful;
-    Error *error;
-} Walk;
-
-static Walk walk_start(const Space *space, Error *error) {
-    return (Walk){space, space->spec->constraint_count, space->variables, .error = error};
-}
-
-static void assign(Walk *walk, size_t parameter, size_t digit) {
-    walk->digits[parameter] = digit;
-    walk->variables.slots[parameter] = walk->space->spec->parameters[parameter].values[digit];
-}
-
-static bool test_whole(Walk *walk, const Formula **broken) {
-    const Spec *spec = walk->space->spec;
-    *broken = NULL;
-    for (size_t i = 0; i < walk->constraint_count && !*broken; i++) {
-        bool holds = true;
-        if (applies(walk->space, &spec->constraints[i]) &&
-            !formula_truth(&spec->constraints[i], &walk->variables, &holds, walk->error)) {
-            json_auto_t *config = space_config(spec, space_join(spec, walk->digits));
-            AUTO_FREE char *text = settings_to_text(config);
-            return fail(walk->error, ERROR_INPUT, "%s, with %s", walk->error->message, text);
-        }
-        *broken = holds ? NULL : &spec->constraints[i];
+Point space_import(const Spec *spec, const json_t *config, const json_t *standard) {
+    json_auto_t *whole = json_object();
+    bool shares_a_name = false;
+    for (size_t i = 0; i < spec->parameter_count; i++) {
+        const Parameter *parameter = &spec->parameters[i];
+        json_t *given = json_object_get(config, parameter->name);
+        shares_a_name |= given != NULL;
+        if (!given && parameter->count == 1)
+            json_object_set_new(whole, parameter->name, value_to_json(parameter->values[0]));
+        else
+            json_object_set(whole, parameter->name,
+                            given ? given : json_object_get(standard, parameter->name));
     }
-    return true;
+    return shares_a_name ? space_point(spec, whole) : NO_POINT;
 }
 
-// Tests the constraints whose last parameter is the last of the `assigned` ones.
-static bool may_hold(Walk *walk, size_t assigned) {
-    for (size_t i = 0; i < walk->constraint_count; i++) {
-        const Formula *constraint = &walk->space->spec->constraints[i];
-        uint64_t reads = constraint->tree->parameters;
-        size_t due = reads ? 64 - (size_t)__builtin_clzll(reads) : 0;
-        if (due != assigned || !applies(walk->space, constraint))
-            continue;
-        bool holds;
-        Error ignored;
-        if (!formula_truth(constraint, &walk->variables, &holds, &ignored)) {
-            walk->doubtful = true;
-            return true;
-        }
-        if (!holds)
-            return false;
-    }
-    return true;
-}
-
-static bool accept_leaf(Walk *walk, bool *valid) {
-    const Formula *broken = NULL;
-    bool evaluated = !walk->doubtful || test_whole(walk, &broken);
-    *valid = evaluated && !broken;
-    return evaluated;
+json_t *space_default(const Space *space, const Variant *variant) {
+    if (!variant->default_config)
+        return NULL;
+    return space_config(space->spec,
+                        space_settle(space, space_point(space->spec, variant->default_config)));
 }
 
 static Point next_listed(const Spec *spec, Point start) {
@@ -133,27 +91,11 @@ bool space_test(const Space *space, Point point, const Formula **broken, Error *
         *broken = next_listed(space->spec, point) == point ? NULL : &unlisted;
         return true;
     }
-    Walk walk = walk_start(space, error);
+    Walk walk = walk_start(space, 0, error);
     space_split(space->spec, point, walk.digits);
     for (size_t i = 0; i < space->spec->parameter_count; i++)
-        assign(&walk, i, walk.digits[i]);
-    return test_whole(&walk, broken);
-}
-
-// `start` holds the lowest digits to try, or is NULL once the walk has moved past them.
-static bool find_first(Walk *walk, size_t depth, const size_t *start, bool *found) {
-    const Spec *spec = walk->space->spec;
-    if (!may_hold(walk, depth))
-        return true;
-    if (depth == spec->parameter_count)
-        return accept_leaf(walk, found);
-    for (size_t digit = start ? start[depth] : 0; digit < spec->parameters[depth].count && !*found;
-         digit++, start = NULL) {
-        assign(walk, depth, digit);
-        if (!find_first(walk, depth + 1, start, found))
-            return false;
-    }
-    return true;
+        walk_assign(&walk, i, walk.digits[i]);
+    return walk_test_whole(&walk, broken);
 }
 
 bool space_next(const Space *space, Point start, Point *point, Error *error) {
@@ -161,41 +103,27 @@ bool space_next(const Space *space, Point start, Point *point, Error *error) {
         *point = next_listed(space->spec, start);
         return true;
     }
-    Walk walk = walk_start(space, error);
-    size_t digits[MOST_PARAMETERS] = {0};
-    bool found = false;
-    space_split(space->spec, start, digits);
-    if (start < space->combinations && !find_first(&walk, 0, digits, &found))
+    Walk walk = walk_start(space, MOST_STEPS_TO_NEXT, error);
+    bool found;
+    if (!walk_to_first(&walk, start, &found))
         return false;
     *point = found ? space_join(space->spec, walk.digits) : NO_POINT;
-    return true;
-}
-
-static bool descend(Walk *walk, size_t depth, uint64_t seed, uint64_t *steps_left, bool *found) {
-    const Spec *spec = walk->space->spec;
-    if (!may_hold(walk, depth))
-        return true;
-    if (depth == spec->parameter_count)
-        return accept_leaf(walk, found);
-    size_t values = spec->parameters[depth].count, first = random_bits(seed, *steps_left) % values;
-    for (size_t i = 0; i < values && *steps_left && !*found; i++) {
-        --*steps_left;
-        assign(walk, depth, (first + i) % values);
-        if (!descend(walk, depth + 1, seed, steps_left, found))
-            return false;
-    }
-    return true;
+    return found || walk.steps_left ||
+           fail(error, ERROR_FAILED,
+                "%s: %d combinations in a row break the constraints; one that reads fewer "
+                "parameters, or earlier ones, would rule them out sooner",
+                space->spec->path, MOST_STEPS_TO_NEXT);
 }
 
 bool space_draw(const Space *space, uint64_t seed, uint64_t index, Point *point, Error *error) {
     const Spec *spec = space->spec;
-    uint64_t stream = random_bits(seed, index), steps_left = 10000;
+    uint64_t stream = random_bits(seed, index);
     if (spec->listed) {
         *point = spec->listed_count ? spec->listed[stream % spec->listed_count] : NO_POINT;
         return true;
     }
-    Walk walk = walk_start(space, error);
-    bool found = false, evaluated = descend(&walk, 0, stream, &steps_left, &found);
+    Walk walk = walk_start(space, MOST_STEPS_TO_DRAW, error);
+    bool found, evaluated = walk_to_any(&walk, stream, &found);
     *point = found ? space_join(spec, walk.digits) : NO_POINT;
     return evaluated;
 }
@@ -203,61 +131,36 @@ bool space_draw(const Space *space, uint64_t seed, uint64_t index, Point *point,
 Point space_settle(const Space *space, Point point) {
     const Spec *spec = space->spec;
     Error ignored;
-    Walk walk = walk_start(space, &ignored);
+    Walk walk = walk_start(space, 0, &ignored);
     space_split(spec, point, walk.digits);
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const Parameter *parameter = &spec->parameters[i];
         bool active = true;
-        if (parameter->when.tree)
+        if (parameter->when.tree && space_applies(space, &parameter->when))
             formula_truth(&parameter->when, &walk.variables, &active, &ignored);
-        assign(&walk, i, active ? walk.digits[i] : parameter->inactive);
+        walk_assign(&walk, i, active ? walk.digits[i] : parameter->inactive);
     }
     return space_join(spec, walk.digits);
 }
 
-// A parameter that no constraint reads only multiplies the count, so one of its values will do.
-static bool count_below(Walk *walk, size_t depth, uint64_t constrained, uint64_t weight,
-                        uint64_t *count) {
-    const Spec *spec = walk->space->spec;
-    if (!may_hold(walk, depth))
-        return true;
-    if (depth == spec->parameter_count) {
-        bool valid, evaluated = accept_leaf(walk, &valid);
-        *count += valid ? weight : 0;
-        return evaluated;
-    }
-    size_t values = spec->parameters[depth].count;
-    bool matters = constrained >> depth & 1;
-    for (size_t digit = 0; digit < (matters ? values : 1); digit++) {
-        assign(walk, depth, digit);
-        if (!count_below(walk, depth + 1, constrained, matters ? weight : weight * values, count))
-            return false;
-    }
-    return true;
-}
-
-static bool count_walk(Walk *walk, uint64_t *count) {
-    uint64_t constrained = 0;
-    for (size_t i = 0; i < walk->constraint_count; i++)
-        constrained |= walk->space->spec->constraints[i].tree->parameters;
-    *count = 0;
-    return count_below(walk, 0, constrained, 1, count);
-}
-
-bool space_count(const Space *space, uint64_t *count, Error *error) {
-    Walk walk = walk_start(space, error);
-    *count = space->spec->listed_count;
-    return space->spec->listed || count_walk(&walk, count);
+bool space_is_empty(const Space *space, const json_t *standard, bool *empty, Error *error) {
+    const Formula *broken = NULL;
+    Point point = standard ? space_settle(space, space_point(space->spec, standard)) : NO_POINT;
+    bool evaluated = (point == NO_POINT || space_test(space, point, &broken, error)) &&
+                     ((standard && !broken) || space_draw(space, 0, 0, &point, error)) &&
+                     (point != NO_POINT || space_next(space, 0, &point, error));
+    *empty = point == NO_POINT;
+    return evaluated;
 }
 
 void space_explain_empty(const Space *space, Error *error) {
     for (size_t i = 0; i < space->spec->constraint_count; i++) {
-        Walk walk = walk_start(space, error);
+        Walk walk = walk_start(space, MOST_STEPS_TO_NEXT, error);
         walk.constraint_count = i + 1;
-        uint64_t count;
-        if (!count_walk(&walk, &count))
+        bool found;
+        if (!walk_to_first(&walk, 0, &found))
             return;
-        if (count == 0) {
+        if (!found && walk.steps_left) {
             const Formula *last = &space->spec->constraints[i];
             error_set(error, ERROR_FAILED, "%s: \"%s\" leaves no configuration", last->place,
                       last->text);

@@ -124,3 +124,8 @@ ptrdiff_t parameter_find(const Parameter *parameter, Value value) {
             return (ptrdiff_t)i;
     return -1;
 }
+
+json_t *parameter_values_to_json(const Parameter *parameter) {
+    return value_to_json(
+        (Value){VALUE_LIST, .items = parameter->values, .count = parameter->count});
+}

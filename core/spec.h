@@ -169,6 +169,7 @@ void spec_free(Spec *spec);
 const Variant *spec_variant(const Spec *spec, const Device *device, Error *error);
 // The position of a value among a parameter's, or -1.
 ptrdiff_t parameter_find(const Parameter *parameter, Value value);
+json_t *parameter_values_to_json(const Parameter *parameter);
 
 static inline bool tensor_is_filled(const Tensor *tensor) {
     return tensor->role == ROLE_INPUT || tensor->role == ROLE_INOUT;

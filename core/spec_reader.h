@@ -30,6 +30,12 @@ bool read_formulas(Reader *reader, Node node, unsigned allowed, size_t most, For
 bool read_space(Reader *reader, Node root);
 bool read_t1_space(Reader *reader, Node root);
 bool read_default(Reader *reader, Node node, json_t **config);
+// Gives the position of the node's value among the parameter's.
+bool read_digit(Node node, const Parameter *parameter, size_t *digit);
+
+// spec_conditions.c
+// Adds a constraint for each conditional parameter; there must be room.
+bool read_conditions(Reader *reader, Node parameters);
 
 // spec_tensors.c
 bool read_tensors(Reader *reader, Node root);

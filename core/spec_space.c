@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "core/space.h"
 #include "core/spec_reader.h"
-#include "core/variables.h"
 
 // A header spells names in lower case, so two that differ only in case would collide there.
 static bool read_member_names(Node object) {
@@ -139,6 +139,14 @@ static bool add_parameter(Reader *reader, Node named, const char *name, Node val
     return reader_bind_variable(reader, named, name, SLOT_PARAMETERS + index);
 }
 
+bool read_digit(Node node, const Parameter *parameter, size_t *digit) {
+    Value value;
+    ptrdiff_t index = value_from_json(node.json, &value) ? parameter_find(parameter, value) : -1;
+    *digit = (size_t)index;
+    AUTO_FREE char *text = json_to_line(node.json);
+    return index >= 0 || node_fail(node, "%s is not among the values of %s", text, parameter->name);
+}
+
 static bool read_derived(Reader *reader, Node derived) {
     if (derived.json && !node_is_object(derived, NULL))
         return false;
@@ -157,12 +165,10 @@ static bool read_constraints(Reader *reader, Node list, const char *key) {
     Spec *spec = reader->spec;
     if (list.json && !node_is_array(list))
         return false;
-    spec->constraint_count = json_array_size(list.json);
-    READER_ARRAY(reader, spec->constraints, spec->constraint_count);
-    for (size_t i = 0; i < spec->constraint_count; i++) {
+    for (size_t i = 0; i < json_array_size(list.json); i++) {
         Node item = node_item(list, i);
         if (!read_formula(reader, key ? node_member(item, key) : item, MAY_USE_ALL,
-                          &spec->constraints[i]))
+                          &spec->constraints[spec->constraint_count++]))
             return false;
     }
     return true;
@@ -175,7 +181,10 @@ bool read_space(Reader *reader, Node root) {
         return false;
     for (size_t i = 0; i < json_object_size(parameters.json); i++) {
         Node member = node_member_at(parameters, i);
-        if (!add_parameter(reader, member, member.key, member))
+        bool conditional = json_is_object(member.json);
+        if ((conditional && !node_is_object(member, NAMES("values", "when", "otherwise"))) ||
+            !add_parameter(reader, member, member.key,
+                           conditional ? node_member(member, "values") : member))
             return false;
     }
     // A spec's own name hides a given one, so that adding given names never breaks a spec.
@@ -185,8 +194,11 @@ bool read_space(Reader *reader, Node root) {
             !json_object_get(derived.json, given[i]) &&
             !json_object_get(json_array_get(reader->spec->shapes, 0), given[i]))
             reader_bind_variable(reader, root, given[i], SLOT_SM_COUNT + i);
+    Node constraints = node_member(root, "constraints");
+    READER_ARRAY(reader, reader->spec->constraints,
+                 reader->spec->parameter_count + json_array_size(constraints.json));
     return read_member_names(parameters) && read_derived(reader, derived) &&
-           read_constraints(reader, node_member(root, "constraints"), NULL);
+           read_conditions(reader, parameters) && read_constraints(reader, constraints, NULL);
 }
 
 bool read_t1_space(Reader *reader, Node root) {
@@ -201,7 +213,9 @@ bool read_t1_space(Reader *reader, Node root) {
             !add_parameter(reader, named, name, node_member(item, "Values")))
             return false;
     }
-    return read_constraints(reader, node_member(space, "Conditions"), "Expression");
+    Node conditions = node_member(space, "Conditions");
+    READER_ARRAY(reader, reader->spec->constraints, json_array_size(conditions.json));
+    return read_constraints(reader, conditions, "Expression");
 }
 
 // Only constraints on parameters alone can fault the default; others merely skip it.
@@ -224,20 +238,16 @@ bool read_default(Reader *reader, Node node, json_t **config) {
     AUTO_FREE const char **names = json_names(json_object_get(spec->document, "parameters"));
     if (!node_is_object(node, names))
         return false;
-    *config = json_object();
+    size_t digits[MOST_PARAMETERS] = {0};
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const Parameter *parameter = &spec->parameters[i];
         Node member = node_member(node, parameter->name);
-        Value value;
         if (!member.json)
             return node_fail(member, "missing; every parameter needs a default");
-        ptrdiff_t index =
-            value_from_json(member.json, &value) ? parameter_find(parameter, value) : -1;
-        if (index < 0) {
-            AUTO_FREE char *text = json_to_line(member.json);
-            return node_fail(member, "%s is not among the values of %s", text, parameter->name);
-        }
-        json_object_set_new(*config, parameter->name, value_to_json(parameter->values[index]));
+        if (!read_digit(member, parameter, &digits[i]))
+            return false;
     }
+    Space space = space_make(spec, NULL, NULL);
+    *config = space_config(spec, space_settle(&space, space_join(spec, digits)));
     return check_default(reader, node, *config);
 }

@@ -1,6 +1,7 @@
 // The tuned table as a C99 header that includes nothing and is also valid C++.
 #include <stdlib.h>
 
+#include "core/recording.h"
 #include "export/c_syntax.h"
 #include "export/formats.h"
 #include "export/ranking.h"
@@ -184,7 +185,9 @@ static void add_row(const Header *header, Text *text, size_t device, const Targe
     text_add(text, ", ");
     text_add_real(text, row->trial.error);
     text_printf(text, "},%s\n",
-                row->finalist ? "" : " /* provisional: not checked as a finalist */");
+                device_is_replayed(&target->device) ? " /* replayed from a recording */"
+                : row->finalist                     ? ""
+                                : " /* provisional: not checked as a finalist */");
 }
 
 static void add_tables(const Header *header) {

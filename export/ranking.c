@@ -67,6 +67,16 @@ RowList ranking_frontier(const Target *target, double max_error, bool prefer_fin
     return list;
 }
 
+void ranking_mark_frontiers(Results *results) {
+    for (size_t i = 0; i < results->target_count; i++) {
+        Target *target = &results->targets[i];
+        RowList frontier = ranking_frontier(target, INFINITY, true);
+        for (size_t j = 0; j < frontier.count; j++)
+            target->rows[frontier.items[j] - target->rows].frontier = true;
+        free(frontier.items);
+    }
+}
+
 RowList ranking_ties(const Target *target, double max_error) {
     RowList list = contenders(target, max_error, true);
     const Row *winner = list.count ? list.items[0] : NULL;

@@ -16,6 +16,8 @@ bool row_meets(const Row *row, double max_error);
 const Row *ranking_winner(const Target *target, double max_error);
 // The rows within the budget that no other beats in both time and error, fastest first.
 RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists);
+// Sets `frontier` in the rows on each target's whole frontier, whatever the budget.
+void ranking_mark_frontiers(Results *results);
 // The other finalists within the budget that the measurements cannot tell from the winner.
 RowList ranking_ties(const Target *target, double max_error);
 // Every row: by status, finalists first if asked, then fastest first.

@@ -4,10 +4,10 @@
 #include "export/formats.h"
 #include "export/ranking.h"
 
-static const char *const fixed_columns[] = {"id",      "device",    "status",        "ms",
-                                            "ms_low",  "ms_high",   "brief_ms",      "sustained_ms",
-                                            "error",   "row_error", "element_error", "finalist",
-                                            "message", NULL};
+static const char *const fixed_columns[] = {
+    "id",       "device",       "status", "ms",        "ms_low",        "ms_high",
+    "brief_ms", "sustained_ms", "error",  "row_error", "element_error", "finalist",
+    "frontier", "message",      NULL};
 
 static void add_cell(Text *text, const json_t *value) {
     const char *string = json_string_value(value);

@@ -4,9 +4,9 @@
 #include "export/ranking.h"
 
 json_t *row_to_json(const Target *target, const Row *row) {
-    json_t *json =
-        json_pack("{sI sO ss sO sb}", "id", (json_int_t)row->id, "shape", target->shape, "device",
-                  target->device.name, "config", row->config, "finalist", row->finalist);
+    json_t *json = json_pack("{sI sO ss sO sb sb}", "id", (json_int_t)row->id, "shape",
+                             target->shape, "device", target->device.name, "config", row->config,
+                             "finalist", row->finalist, "frontier", row->frontier);
     json_object_update_new(json, trial_to_json(&row->trial));
     return json;
 }

@@ -15,6 +15,10 @@ static void add_row(Table *table, const Row *row) {
     table_error_cell(table, row->trial.error);
     AUTO_TEXT Text note = {0};
     text_add(&note, row->finalist ? "finalist" : headline);
+    if (row->frontier) {
+        text_separate(&note, "; ");
+        text_add(&note, "frontier");
+    }
     if (json_object_get(row->trial.details, "disturbed")) {
         text_separate(&note, "; ");
         text_add(&note, json_text_at(row->trial.details, "disturbed"));

@@ -1,6 +1,7 @@
 // The summary that ends a campaign, for people and for programs.
 #include <stdlib.h>
 
+#include "core/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"
@@ -35,7 +36,7 @@ static void add_row(Table *table, const Target *target, const Winner *winner) {
     table_time_cell(table, winner->tflops);
     table_error_cell(table, trial->error);
     table_cell(table, isfinite(winner->gain) ? "%.2fx" : "-", winner->gain);
-    if (!winner->row->finalist)
+    if (!winner->row->finalist && !device_is_replayed(&target->device))
         table_cell(table, "%s (provisional)", config);
     else if (winner->ties.count)
         table_cell(table, "%s (tied with %zu more)", config, winner->ties.count);

@@ -1,7 +1,7 @@
 #include "search/acquisition.h"
 
 // The most that a candidate's worth is marked down for its compile time.
-static const double COST_WEIGHT = 0.15;
+static const double COST_WEIGHT = 0.6;
 
 // The score that a trial must beat: the best within the budget, or failing that a poor one. A trial
 // in flight counts as what it is believed to be, which keeps the next one away from it.

@@ -3,46 +3,29 @@
 // A value seen only a few times is taken to be nearer the usual than it looked.
 static const double DOUBT = 2;
 
-static bool is_compiled_in(const Evidence *evidence, size_t parameter) {
-    return evidence->settings.compiled >> parameter & 1;
-}
-
-static Point binary_of(const Evidence *evidence, Point point) {
-    const Spec *spec = evidence->space->spec;
-    size_t digits[MOST_PARAMETERS];
-    space_split(spec, point, digits);
-    for (size_t i = 0; i < spec->parameter_count; i++)
-        digits[i] = is_compiled_in(evidence, i) ? digits[i] : 0;
-    return space_join(spec, digits);
-}
-
 void compile_costs_update(CompileCosts *costs, const Evidence *evidence) {
     const Spec *spec = evidence->space->spec;
     for (; costs->results_counted < evidence->own.count; costs->results_counted++) {
         const Observation *result = &evidence->own.items[costs->results_counted];
-        point_set_add(&costs->binaries, binary_of(evidence, result->point));
         if (result->outcome.compile_ms > 0)
             value_tallies_add(&costs->log_times, spec, result->point,
                               log(result->outcome.compile_ms));
     }
-    for (size_t i = 0; i < evidence->pending_count; i++)
-        point_set_add(&costs->binaries, binary_of(evidence, evidence->pending[i]));
 }
 
 void compile_costs_free(CompileCosts *costs) {
-    point_set_free(&costs->binaries);
     value_tallies_free(&costs->log_times);
 }
 
 double compile_cost(const CompileCosts *costs, const Evidence *evidence, Point point) {
     const Spec *spec = evidence->space->spec;
-    if (point_set_has(&costs->binaries, binary_of(evidence, point)))
+    if (point_set_has(&evidence->binaries, evidence_binary_of(evidence, point)))
         return 0;
     ValueTally tallies[MOST_PARAMETERS];
     value_tallies_find(&costs->log_times, spec, point, tallies);
     double usual = costs->log_times.all.sum / fmax(costs->log_times.all.count, 1), excess = 0;
     for (size_t i = 0; i < spec->parameter_count; i++)
-        if (is_compiled_in(evidence, i))
+        if (evidence->settings.compiled >> i & 1)
             excess += (tallies[i].sum - usual * tallies[i].count) / (tallies[i].count + DOUBT);
     return exp(excess);
 }

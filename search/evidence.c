@@ -12,6 +12,7 @@ Evidence evidence_make(const Space *space, SearchSettings settings) {
 
 void evidence_free(Evidence *evidence) {
     point_set_free(&evidence->seen);
+    point_set_free(&evidence->binaries);
     free(evidence->pending);
     free(evidence->own.items);
     for (size_t i = 0; i < evidence->other_count; i++)
@@ -80,6 +81,15 @@ double evidence_aim(const Evidence *evidence) {
     // A little past both ends, so that the frontier can grow there.
     double phase = 1.2 * fmod((double)evidence->seen.count * GOLDEN_SECTION, 1) - 0.05;
     return least * pow(most / least, phase);
+}
+
+Point evidence_binary_of(const Evidence *evidence, Point point) {
+    const Spec *spec = evidence->space->spec;
+    size_t digits[MOST_PARAMETERS];
+    space_split(spec, point, digits);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        digits[i] = evidence->settings.compiled >> i & 1 ? digits[i] : 0;
+    return space_join(spec, digits);
 }
 
 bool evidence_is_open(const Evidence *evidence, Point point, bool *open, Error *error) {

@@ -20,8 +20,9 @@ typedef struct {
 typedef struct {
     const Space *space;
     SearchSettings settings;
-    PointSet seen;  // proposed or observed
-    Point *pending; // proposed and not yet observed, oldest first
+    PointSet seen;     // proposed or observed
+    PointSet binaries; // compiled or being compiled; see evidence_binary_of
+    Point *pending;    // proposed and not yet observed, oldest first
     size_t pending_count;
     Source own;
     Source others[MOST_HINT_SOURCES];
@@ -44,6 +45,8 @@ void evidence_add_hint(Evidence *evidence, uint64_t source, Point point, Outcome
 // The error budget that the next proposal should aim at. It sweeps the range of errors when the
 // whole frontier is sought.
 double evidence_aim(const Evidence *evidence);
+// Equal for points that differ only in parameters that the binary does not depend on.
+Point evidence_binary_of(const Evidence *evidence, Point point);
 // Whether the point is valid, and neither proposed nor observed.
 bool evidence_is_open(const Evidence *evidence, Point point, bool *open, Error *error);
 // Fills `best` with at most `most` sound results and returns how many: those within the budget,

@@ -4,7 +4,7 @@
 
 // The covariance is a constant, plus a long decay, plus a little of one eight times shorter. A
 // decay is (1 + d / 32)^-32: close to exp(-d), as sound a covariance, and only multiplications.
-static const float CONSTANT_SHARE = 1, SHORT_SHARE = 0.04f;
+static const float CONSTANT_SHARE = 1, SHORT_SHARE = 0.08f;
 
 static Lanes square_times(Lanes x, int times) {
     for (int i = 0; i < times; i++)

@@ -3,7 +3,13 @@
 // shapes of a campaign ask for the same binaries at about the same time.
 #include "search/strategy.h"
 
-enum { ROUNDS = 8, MOST_REJECTIONS = 20000, MOST_DRAWS = 16 };
+enum {
+    ROUNDS = 8,
+    MOST_REJECTIONS = 20000,
+    MOST_DRAWS = 8,
+    MOST_STROLLS = 200,
+    STROLL_STEPS = 200
+};
 static const uint64_t MOST_SCANNED = 1 << 24;
 
 // A Feistel network permutes the numbers of an even count of bits. Applying it until the result is
@@ -25,12 +31,43 @@ static uint64_t permute(uint64_t index, uint64_t count, uint64_t seed) {
     return index;
 }
 
-// In a vast space with few valid points, no valid one would come up by chance.
+// Changes one or two parameters at a time, keeping each change that leaves the point valid.
+static bool stroll(const Space *space, uint64_t seed, Point *point, Error *error) {
+    const Spec *spec = space->spec;
+    for (uint64_t step = 0, rolls = 0; step < STROLL_STEPS; step++) {
+        size_t digits[MOST_PARAMETERS];
+        space_split(spec, *point, digits);
+        for (uint64_t change = 0; change <= step % 2; change++) {
+            size_t parameter = random_bits(seed, rolls++) % spec->parameter_count;
+            digits[parameter] = random_bits(seed, rolls++) % spec->parameters[parameter].count;
+        }
+        const Formula *broken;
+        Point changed = space_settle(space, space_join(spec, digits));
+        if (!space_test(space, changed, &broken, error))
+            return false;
+        *point = broken ? *point : changed;
+    }
+    return true;
+}
+
+// In a vast space with few valid points, none comes up by chance. A walk that prunes may find one,
+// and failing that they are likeliest near those that are known.
 static bool draw(Cursor *cursor, const Evidence *evidence, Point *point, Error *error) {
-    for (int i = 0; i < MOST_DRAWS; i++) {
-        if (!space_draw(evidence->space, evidence->settings.seed, cursor->draws++, point, error))
+    uint64_t seed = evidence->settings.seed;
+    for (int i = 0; i < MOST_DRAWS && !cursor->strolls; i++) {
+        if (!space_draw(evidence->space, seed, cursor->draws++, point, error))
             return false;
         if (*point != NO_POINT && !point_set_has(&evidence->seen, *point))
+            return true;
+    }
+    size_t results = evidence->own.count, known = results + evidence->pending_count;
+    for (int i = 0; i < MOST_STROLLS && known; i++) {
+        uint64_t stream = random_bits(seed, cursor->strolls++), from = stream % known;
+        *point =
+            from < results ? evidence->own.items[from].point : evidence->pending[from - results];
+        if (!stroll(evidence->space, stream, point, error))
+            return false;
+        if (!point_set_has(&evidence->seen, *point))
             return true;
     }
     *point = NO_POINT;

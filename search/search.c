@@ -92,11 +92,13 @@ bool search_propose(Search *search, Point *point, Error *error) {
         return true;
     if ((!is_spreading(search) && !ask(search->strategy, search->state, evidence, point, error)) ||
         !ask(&random_strategy, &search->random_cursor, evidence, point, error) ||
-        !ask(&exhaustive_strategy, &search->exhaustive_cursor, evidence, point, error))
+        ((evidence->settings.size || !evidence->seen.count) &&
+         !ask(&exhaustive_strategy, &search->exhaustive_cursor, evidence, point, error)))
         return false;
     if (*point == NO_POINT)
         return true;
     point_set_add(&evidence->seen, *point);
+    search_note_compiled(search, *point);
     *APPEND(evidence->pending, evidence->pending_count) = *point;
     if (is_spreading(search))
         point_set_add(&search->spread, *point);
@@ -107,12 +109,18 @@ void search_observe(Search *search, Point point, Outcome outcome) {
     if (point == NO_POINT)
         return;
     evidence_add_result(&search->evidence, point, outcome);
+    search_note_compiled(search, point);
     search->spread_failures += !outcome_is_sound(outcome) && point_set_has(&search->spread, point);
 }
 
 void search_hint(Search *search, uint64_t source, Point point, Outcome outcome) {
     if (search->strategy->learns && point != NO_POINT)
         evidence_add_hint(&search->evidence, source, point, outcome);
+}
+
+void search_note_compiled(Search *search, Point point) {
+    if (search->strategy->learns && point != NO_POINT)
+        point_set_add(&search->evidence.binaries, evidence_binary_of(&search->evidence, point));
 }
 
 bool search_learns(const Search *search) {

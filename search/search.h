@@ -32,13 +32,15 @@ bool search_check_strategy(const char *strategy, Error *error);
 Search *search_new(const Space *space, SearchSettings settings);
 void search_free(Search *search);
 
-// Gives NO_POINT when none is left.
+// Gives NO_POINT when none is left or, in a space of unknown size, when none can be found.
 bool search_propose(Search *search, Point *point, Error *error);
 // The point need not have been proposed, and results may come in any order.
 void search_observe(Search *search, Point point, Outcome outcome);
 // What the point did somewhere else: on another shape or device, which `source` numbers. A hint
 // only steers. The point need not be valid here.
 void search_hint(Search *search, uint64_t source, Point point, Outcome outcome);
+// The point's binary exists, though it was not tried here.
+void search_note_compiled(Search *search, Point point);
 
 // Whether proposals depend on results, so that fewer in flight make a better search.
 bool search_learns(const Search *search);

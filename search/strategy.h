@@ -6,7 +6,8 @@
 // A place in the order of `exhaustive` or `random`. A zeroed one is at the start.
 typedef struct {
     uint64_t position;
-    uint64_t draws; // made once the space proved too sparse to sample by position
+    uint64_t draws;   // made once the space proved too sparse to sample by position
+    uint64_t strolls; // made once it proved too sparse for those too
 } Cursor;
 
 typedef struct {

@@ -8,7 +8,8 @@ enum { MOST_TRENDS = MOST_HINT_SOURCES + 1, MOST_ROWS_FITTED = 96, FEWEST_ROWS_F
 static const struct {
     float noise;
     double freedom, hint_slope;
-} beliefs[QUANTITIES] = {[QUANTITY_TIME] = {0.025f, 0.4, 0.3}, [QUANTITY_ERROR] = {0.004f, 1.5, 1}};
+} beliefs[QUANTITIES] = {
+    [QUANTITY_TIME] = {0.025f, 0.55, 0.3}, [QUANTITY_ERROR] = {0.004f, 1.5, 1}};
 static const double HINT_FIRMNESS = 30, ODDNESS_SLOPE = 0.8, ODDNESS_FIRMNESS = 10;
 
 typedef struct {

@@ -11,6 +11,9 @@
 
 static bool choose_device(const Spec *spec, const char *arch, Device *device, Error *error) {
     *device = (Device){0};
+    if (spec->recording)
+        return fail(error, ERROR_INPUT, "%s is a recording, which has no source to compile",
+                    spec->path);
     if (spec->language == LANGUAGE_C) {
         if (!probe_toolchain(spec->language, device, error))
             return false;
@@ -30,11 +33,19 @@ static bool choose_device(const Spec *spec, const char *arch, Device *device, Er
     return probe_toolchain(spec->language, device, error);
 }
 
-static bool check_constraints(const Project *project, const json_t *config, const json_t *shape,
-                              Error *error) {
-    Space space = space_make(project->spec, shape, &project->device);
+// Defaults that no longer have an effect are set as in a campaign; a value that was asked for is
+// not.
+static bool settle(const Project *project, json_t *config, const json_t *shape, Error *error) {
+    const Spec *spec = project->spec;
+    Space space = space_make(spec, shape, &project->device);
+    json_auto_t *settled = space_config(spec, space_settle(&space, space_point(spec, config)));
+    const char *name;
+    json_t *standard;
+    json_object_foreach (project->variant->default_config, name, standard)
+        if (json_equal(standard, json_object_get(config, name)))
+            json_object_set(config, name, json_object_get(settled, name));
     const Formula *broken;
-    return space_test(&space, space_point(project->spec, config), &broken, error) &&
+    return space_test(&space, space_point(spec, config), &broken, error) &&
            (!broken || fail(error, ERROR_INPUT, "%s: the configuration breaks \"%s\"",
                             broken->place, broken->text));
 }
@@ -110,11 +121,11 @@ static bool compile_in(const Arguments *arguments, const Project *project, Error
                     program_names[kind]);
     json_t *standard = project->variant->default_config;
     json_auto_t *config =
-        config_text ? config_from_text(spec, config_text, standard, error) : json_incref(standard);
+        config_text ? config_from_text(spec, config_text, standard, error) : json_copy(standard);
     json_auto_t *shape = shape_text ? shape_from_text(spec, shape_text, NULL, error)
                                     : json_incref(json_array_get(spec->shapes, 0));
     Recipe recipe;
-    if (!config || !shape || !check_constraints(project, config, shape, error) ||
+    if (!config || !shape || !settle(project, config, shape, error) ||
         !recipe_make(&recipe, project, (ProgramKind)kind, config, shape, 0, error))
         return false;
     json_auto_t *report =

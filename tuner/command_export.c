@@ -3,7 +3,11 @@
 #include "export/ranking.h"
 #include "tuner/commands.h"
 
-static void warn_of_provisional_rows(const Results *results) {
+static void warn_of_unchecked_rows(const Results *results) {
+    if (results->campaign.package->spec->recording) {
+        say("These rows are replayed from a recording: none was run or checked here.");
+        return;
+    }
     for (size_t i = 0; i < results->target_count; i++) {
         const Row *winner = ranking_winner(&results->targets[i], results->campaign.max_error);
         AUTO_FREE char *shape = settings_to_text(results->targets[i].shape);
@@ -18,7 +22,7 @@ static bool write_out(const Results *results, const char *path, Error *error) {
     if (report_missing_winners(results) == results->target_count)
         return fail(error, ERROR_FAILED, "campaign \"%s\" has nothing to export",
                     results->campaign.name);
-    warn_of_provisional_rows(results);
+    warn_of_unchecked_rows(results);
     AUTO_TEXT Text text = {0};
     write_header(results, &text);
     return path && !string_equal(path, "-") ? file_replace(path, text.bytes, text.length, error)

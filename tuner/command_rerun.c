@@ -178,6 +178,10 @@ static bool print_outcome(const Arguments *arguments, const Rerun *rerun, const 
 static bool repeat(const Arguments *arguments, Rerun *rerun, JobSettings settings, Error *error) {
     const char *tool = option_text(arguments, "--sanitizer");
     Device device;
+    if (rerun->campaign->package->spec->recording)
+        return fail(error, ERROR_INPUT,
+                    "campaign \"%s\" replays a recording, so it has nothing to run",
+                    rerun->campaign->name);
     if (tool && rerun->campaign->package->spec->language != LANGUAGE_CUDA)
         return fail(error, ERROR_INPUT, "--sanitizer: compute-sanitizer is for CUDA kernels");
     if (!choose_device(rerun, &device, error))

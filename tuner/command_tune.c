@@ -3,6 +3,7 @@
 #include "core/process.h"
 #include "db/campaigns.h"
 #include "export/formats.h"
+#include "export/ranking.h"
 #include "tuner/commands.h"
 #include "tuner/kernel_argument.h"
 #include "tuner/local_run.h"
@@ -11,7 +12,7 @@
 #include "workers/backend.h"
 #include "workers/probe.h"
 
-enum { LONGEST_NAME = 200, USUAL_PATIENCE = 50, MOST_JOBS = 1024 };
+enum { LONGEST_NAME = 200, USUAL_GIVE_UP_AFTER = 50, MOST_JOBS = 1024 };
 
 static bool read_name(const Arguments *arguments, Campaign *campaign, Error *error) {
     const char *name = option_text(arguments, "--name");
@@ -27,6 +28,9 @@ static bool read_name(const Arguments *arguments, Campaign *campaign, Error *err
 static bool read_shapes(const Arguments *arguments, Campaign *campaign, Error *error) {
     const Spec *spec = campaign->package->spec;
     const json_t *texts = option_list(arguments, "--shape");
+    if (texts && spec->recording)
+        return fail(error, ERROR_INPUT,
+                    "--shape: a recording has only the shape that it was made on");
     campaign->shapes = texts ? json_array() : json_incref(spec->shapes);
     for (size_t i = 0; i < json_array_size(texts); i++) {
         const char *text = json_string_value(json_array_get(texts, i));
@@ -50,6 +54,8 @@ static bool read_campaign(const Arguments *arguments, Campaign *campaign, Error 
     campaign->strategy = string_copy(strategy ? strategy : "auto");
     campaign->timing = backend->timing;
     campaign->max_error = campaign->package->spec->max_error;
+    if (timing && backend->recall)
+        return fail(error, ERROR_INPUT, "--timing: a recording's times were taken already");
     if (timing && !timing_mode_parse(timing, &campaign->timing, error))
         return false;
     if (campaign->timing.graph && !backend->has_graphs)
@@ -65,14 +71,18 @@ static bool read_limits(const Arguments *arguments, LocalRun *run, Error *error)
     double seconds = INFINITY;
     int64_t jobs = 0, mebibytes = 0;
     run->settings = default_job_settings;
-    run->budget.give_up_after = USUAL_PATIENCE;
-    bool read = option_integer(arguments, "--trials", 1, INT64_MAX, &run->budget.trials, error) &&
-                option_duration(arguments, "--time", &seconds, error) &&
-                option_integer(arguments, "--give-up-after", 0, INT64_MAX,
-                               &run->budget.give_up_after, error) &&
-                read_timeouts(arguments, &run->settings, error) &&
-                option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
-                option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error);
+    run->budget.give_up_after = USUAL_GIVE_UP_AFTER;
+    run->budget.frontier = option_text(arguments, "--frontier");
+    run->budget.alone = option_text(arguments, "--no-transfer");
+    bool read =
+        option_integer(arguments, "--trials", 1, INT64_MAX, &run->budget.trials, error) &&
+        option_duration(arguments, "--time", &seconds, error) &&
+        option_integer(arguments, "--patience", 1, INT64_MAX, &run->budget.patience, error) &&
+        option_integer(arguments, "--give-up-after", 0, INT64_MAX, &run->budget.give_up_after,
+                       error) &&
+        read_timeouts(arguments, &run->settings, error) &&
+        option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
+        option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error);
     run->budget.deadline = clock_now() + seconds;
     run->limits = (SupervisorLimits){(int)jobs, (size_t)mebibytes << 20};
     return read;
@@ -83,7 +93,9 @@ static bool check_devices(const Campaign *campaign, LocalRun *run, Error *error)
     SupervisorLimits usual = supervisor_usual_limits(count);
     run->limits.jobs = run->limits.jobs ? (run->limits.jobs + count - 1) / count : usual.jobs;
     run->limits.memory = run->limits.memory ? run->limits.memory : usual.memory;
-    for (size_t i = 0; i < json_array_size(run->devices); i++) {
+    run->budget.compilers = (size_t)run->limits.jobs * (size_t)count;
+    for (size_t i = 0; !campaign->package->spec->recording && i < json_array_size(run->devices);
+         i++) {
         Device device = device_from_json(json_array_get(run->devices, i));
         if (!preflight(campaign->package, campaign->shapes, &device, error))
             return false;
@@ -108,10 +120,12 @@ static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *res
     return false;
 }
 
-static bool conclude(const Arguments *arguments, const Results *results, int stop_signal,
-                     Error *error) {
+static bool conclude(const Arguments *arguments, Results *results, int stop_signal, Error *error) {
+    ranking_mark_frontiers(results);
     AUTO_TEXT Text text = {0};
     (option_text(arguments, "--json") ? write_winners_json : write_winners_table)(results, &text);
+    if (option_text(arguments, "--frontier") && !option_text(arguments, "--json"))
+        write_frontier_table(results, &text);
     if (!print_text(&text, error))
         return false;
     if (stop_signal)
@@ -157,9 +171,12 @@ const Subcommand tune_command = {
             {"--name", "NAME", .help = "the campaign's name; the same name resumes"},
             {"--shape", "K=V,...", "tune this shape instead of the spec's; may be repeated",
              .repeats = true},
-            {"--strategy", "NAME", .help = "auto (default), exhaustive or random"},
+            {"--strategy", "NAME", .help = "auto (default), model, genetic, random or exhaustive"},
             {"--trials", "N", .help = "configurations for each shape and device model, in all"},
             {"--time", "DURATION", .help = "how long this run may take, as in 90s or 10m"},
+            {"--patience", "N", .help = "end a shape's search after N trials without a gain"},
+            {"--frontier", .help = "search the whole speed-error frontier, not one budget"},
+            {"--no-transfer", .help = "ignore what other shapes and campaigns found"},
             {"--seed", "N", .help = "of the search and the inputs (default 0)"},
             {"--max-error", "E", .help = "the error budget (default: the spec's)"},
             {"--timing", "MODE",

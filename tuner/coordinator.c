@@ -103,6 +103,13 @@ bool coordinator_add_device(Coordinator *coordinator, const Device *device, Erro
     return true;
 }
 
+bool coordinator_seek_hints(Coordinator *coordinator, Error *error) {
+    for (size_t i = 0; i < coordinator->track_count; i++)
+        if (!track_seek_hints(coordinator->tracks[i], coordinator->database, error))
+            return false;
+    return true;
+}
+
 static Worker *find_worker(const Coordinator *coordinator, const char *name) {
     for (size_t i = 0; i < coordinator->worker_count; i++)
         if (!coordinator->workers[i]->gone && string_equal(coordinator->workers[i]->name, name))
@@ -113,6 +120,8 @@ static Worker *find_worker(const Coordinator *coordinator, const char *name) {
 static void settle(Coordinator *coordinator, size_t index, const json_t *trials) {
     Lease *lease = &coordinator->leases[index];
     track_absorb(lease->track, &lease->job, trials, coordinator->batch);
+    for (size_t i = 0; i < coordinator->track_count; i++)
+        track_overhear(coordinator->tracks[i], lease->track, &lease->job, trials);
     job_free(&lease->job);
     memmove(lease, lease + 1, (--coordinator->lease_count - index) * sizeof *lease);
 }

@@ -15,6 +15,8 @@ void coordinator_free(Coordinator *coordinator);
 
 // Tunes every shape on this device's model, unless it does already.
 bool coordinator_add_device(Coordinator *coordinator, const Device *device, Error *error);
+// Lets the searches learn from other targets. Call it once, after the devices and before a step.
+bool coordinator_seek_hints(Coordinator *coordinator, Error *error);
 // Fails if a worker reports that no job can succeed, or a model's last device has retired.
 bool coordinator_step(Coordinator *coordinator, Error *error);
 bool coordinator_is_finished(const Coordinator *coordinator);

@@ -48,7 +48,10 @@ void warn_if_torn(const Spec *spec) {
 
 Package *kernel_load(const char *kernel, Error *error) {
     AUTO_FREE char *path = kernel_locate(kernel, error);
-    return path ? package_load(path, error) : NULL;
+    Package *package = path ? package_load(path, error) : NULL;
+    if (package)
+        warn_if_torn(package->spec);
+    return package;
 }
 
 static char *trim(char *text) {

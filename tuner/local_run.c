@@ -11,7 +11,8 @@
 
 enum { TICK_MS = 50 };
 
-static void announce(const LocalRun *run, const Progress *progress) {
+static void announce(const LocalRun *run, const Progress *progress, Track *const *tracks,
+                     size_t count) {
     const Campaign *campaign = run->campaign;
     size_t devices = json_array_size(run->devices), shapes = json_array_size(campaign->shapes);
     AUTO_FREE char *where = devices == 1
@@ -21,14 +22,23 @@ static void announce(const LocalRun *run, const Progress *progress) {
         campaign->name, shapes, shapes == 1 ? "" : "s");
     if (progress->resumed_from)
         say("Resuming after %llu trials.", (unsigned long long)progress->resumed_from);
+    size_t steered = 0;
+    for (size_t i = 0; i < count; i++)
+        steered += tracks[i]->transfer.stored_hints > 0;
+    if (steered)
+        say("Earlier campaigns of this kernel steer the search (see --no-transfer).");
 }
 
-static void report_giving_up(Track *const *tracks, size_t count) {
+static void report_early_ends(Track *const *tracks, size_t count) {
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *shape = settings_to_text(tracks[i]->target.shape);
         if (tracks[i]->gave_up)
             say("Stopped early on %s, since all of %llu trials failed (see --give-up-after).",
                 shape, (unsigned long long)tracks[i]->measured);
+        else if (tracks[i]->lost_patience)
+            say("Stopped on %s after %llu trials, since the last %zu gained nothing.", shape,
+                (unsigned long long)tracks[i]->measured,
+                search_trials_without_gain(tracks[i]->search));
     }
 }
 
@@ -37,7 +47,7 @@ static bool drive(const LocalRun *run, Coordinator *coordinator, Link *link, con
     size_t count;
     Track *const *tracks = coordinator_tracks(coordinator, &count);
     Progress progress = progress_start(tracks, count, run->budget.deadline);
-    announce(run, &progress);
+    announce(run, &progress, tracks, count);
     LocalWorkers *workers = local_workers_new(endpoint, run->devices, run->limits);
     bool healthy = true;
     for (;;) {
@@ -55,7 +65,7 @@ static bool drive(const LocalRun *run, Coordinator *coordinator, Link *link, con
     }
     local_workers_stop(workers);
     progress_erase(&progress);
-    report_giving_up(tracks, count);
+    report_early_ends(tracks, count);
     return healthy;
 }
 
@@ -74,7 +84,8 @@ bool local_run(const LocalRun *run, int *stop_signal, Error *error) {
         Device device = device_from_json(json_array_get(run->devices, i));
         healthy = coordinator_add_device(coordinator, &device, error);
     }
-    healthy = healthy && drive(run, coordinator, &link, endpoint, stop_signal, error);
+    healthy = healthy && coordinator_seek_hints(coordinator, error) &&
+              drive(run, coordinator, &link, endpoint, stop_signal, error);
     coordinator_free(coordinator);
     link_close(&link);
     scratch_close(&scratch);

@@ -50,17 +50,17 @@ static bool check_plans(const Project *project, const json_t *shape, const json_
 
 static bool check_shape(const Project *project, const json_t *shape, Error *error) {
     const Spec *spec = project->spec;
-    const json_t *standard = project->variant->default_config;
     Space space = space_make(spec, shape, &project->device);
+    json_auto_t *standard = space_default(&space, project->variant);
     const Formula *broken;
-    Point first = 0;
+    bool empty;
     double flops;
     if (!space_test(&space, space_point(spec, standard), &broken, error) ||
-        (broken && !space_next(&space, 0, &first, error)) ||
+        !space_is_empty(&space, standard, &empty, error) ||
         !check_plans(project, shape, broken ? NULL : standard, true, error) ||
         (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &flops, error)))
         return false;
-    if (first == NO_POINT) {
+    if (empty) {
         space_explain_empty(&space, error);
         return false;
     }

@@ -8,24 +8,11 @@ static Outcome outcome_of(const Record *record) {
     return (Outcome){.ms = record->ms, .error = record->error, .compile_ms = record->compile_ms};
 }
 
-// A parameter that the prior lacks can be filled in only if it has no choice.
-static Point map_point(const Spec *spec, const Spec *prior, Point point) {
-    json_auto_t *config = space_config(prior, point);
-    bool shares_a_name = false;
-    for (size_t i = 0; i < spec->parameter_count; i++) {
-        const Parameter *parameter = &spec->parameters[i];
-        if (json_object_get(config, parameter->name))
-            shares_a_name = true;
-        else if (parameter->count == 1)
-            json_object_set_new(config, parameter->name, value_to_json(parameter->values[0]));
-    }
-    return shares_a_name ? space_point(spec, config) : NO_POINT;
-}
-
 bool replay_add_prior(Replay *replay, const Spec *prior, uint64_t source, Error *error) {
     size_t before = replay->hint_count;
     for (size_t i = 0; i < prior->listed_count; i++) {
-        Point point = map_point(replay->spec, prior, prior->listed[i]);
+        json_auto_t *config = space_config(prior, prior->listed[i]);
+        Point point = space_import(replay->spec, config, replay->spec->variants->default_config);
         if (point != NO_POINT)
             *APPEND(replay->hints, replay->hint_count) =
                 (Hint){source, point, outcome_of(&prior->recording->records[i])};

@@ -3,15 +3,28 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
+#include "core/space_count.h"
 #include "db/campaigns.h"
 #include "tuner/finalists.h"
 
-enum { LARGEST_COUNTED_SPACE = 2000000, MOST_ROUNDS = 3 };
+enum {
+    // A space that takes longer to count is searched without knowing its size.
+    COUNTING_STEPS_A_CAMPAIGN = 400000,
+    COUNTING_STEPS_A_TARGET = 100000,
+    // A search that learns needs some results before most of its proposals.
+    FEWEST_WAVES = 6,
+    NARROWEST_WAVE = 4,
+    MOST_ROUNDS = 3,
+};
+
+static Outcome outcome_of(const Trial *trial) {
+    return (Outcome){status_is_sound(trial->status) ? trial->ms : NAN, trial->error,
+                     json_number_at(trial->details, "compile_ms")};
+}
 
 static void observe(Track *track, json_t *config, const Trial *trial) {
     bool sound = status_is_sound(trial->status);
-    search_observe(track->search, space_point(track->space.spec, config),
-                   (Outcome){sound ? trial->ms : NAN, trial->error, NAN});
+    search_observe(track->search, space_point(track->space.spec, config), outcome_of(trial));
     track->measured++;
     track->failed += !sound;
     if (sound && trial->error <= track->campaign->max_error && !(trial->ms >= track->best_ms)) {
@@ -19,6 +32,31 @@ static void observe(Track *track, json_t *config, const Trial *trial) {
         json_decref(track->best_config);
         track->best_config = json_incref(config);
     }
+}
+
+static bool start_search(Track *track, const Variant *variant, Error *error) {
+    const Campaign *campaign = track->campaign;
+    const Budget *budget = &track->budget;
+    SpaceSize size;
+    if (!space_count(&track->space, 1,
+                     COUNTING_STEPS_A_TARGET +
+                         COUNTING_STEPS_A_CAMPAIGN / json_array_size(campaign->shapes),
+                     &size, error))
+        return false;
+    json_auto_t *standard = space_default(&track->space, variant);
+    SearchSettings settings = {.strategy = campaign->strategy,
+                               .seed = (uint64_t)campaign->seed,
+                               .first = space_point(track->space.spec, standard),
+                               .size = size.exact ? size.count : 0,
+                               .trials = (uint64_t)budget->trials,
+                               .may_stop = budget->patience || isfinite(budget->deadline),
+                               .max_error = campaign->max_error,
+                               .frontier = budget->frontier,
+                               .compiled = package_compiled_parameters(campaign->package)};
+    track->search = search_new(&track->space, settings);
+    bool cut_short = settings.trials && (!settings.size || settings.trials < settings.size);
+    track->goal = cut_short ? settings.trials : settings.size;
+    return true;
 }
 
 bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
@@ -34,18 +72,8 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
     const Variant *variant = spec_variant(spec, device, error);
     if (!variant || !campaigns_add_target(database, campaign, &track->target, error) ||
         !measurements_load_target(database, &track->target, &track->round, error) ||
-        (track->space.combinations <= LARGEST_COUNTED_SPACE &&
-         !space_count(&track->space, &track->goal, error)))
+        !start_search(track, variant, error))
         return false;
-    bool cut_short = budget.trials && (!track->goal || (uint64_t)budget.trials < track->goal);
-    if (cut_short)
-        track->goal = (uint64_t)budget.trials;
-    track->search =
-        search_new(&track->space,
-                   (SearchSettings){campaign->strategy, (uint64_t)campaign->seed,
-                                    space_point(spec, variant->default_config), .size = track->goal,
-                                    .may_stop = cut_short || isfinite(budget.deadline),
-                                    .max_error = campaign->max_error});
     for (size_t i = 0; i < track->target.row_count; i++)
         observe(track, track->target.rows[i].config, &track->target.rows[i].trial);
     target_forget_rows(&track->target);
@@ -59,25 +87,60 @@ void track_close(Track *track) {
     json_decref(track->queue);
 }
 
+bool track_seek_hints(Track *track, Database *database, Error *error) {
+    return track->budget.alone || !search_learns(track->search) ||
+           transfer_begin(&track->transfer, database, track->campaign, &track->target,
+                          track->search, error);
+}
+
+void track_overhear(Track *track, const Track *other, const Job *job, const json_t *trials) {
+    if (job->stage != STAGE_SEARCH || !json_is_object(json_array_get(trials, 0)) ||
+        !transfer_follows(&track->transfer, other->target.id))
+        return;
+    Point point = space_point(track->space.spec, json_array_get(job->configs, 0));
+    Trial trial = trial_from_json(json_array_get(trials, 0), true);
+    search_hint(track->search, (uint64_t)other->target.id, point, outcome_of(&trial));
+    if (device_same_model(&track->target.device, &other->target.device))
+        search_note_compiled(track->search, point);
+    trial_free(&trial);
+}
+
 void track_end_search(Track *track) {
     track->searching = false;
 }
 
+// Enough to keep the compilers and the devices busy, unless that is much of the budget.
+static size_t most_in_flight(const Track *track) {
+    if (!search_learns(track->search))
+        return SIZE_MAX;
+    const Budget *budget = &track->budget;
+    size_t busy = budget->compilers + budget->compilers / 2 + 1;
+    size_t wave = budget->trials ? (size_t)budget->trials / FEWEST_WAVES : busy;
+    wave = wave > NARROWEST_WAVE ? wave : NARROWEST_WAVE;
+    return wave < busy ? wave : busy;
+}
+
 // Leaves `configs` alone if the search has nothing to offer just now.
 static bool propose(Track *track, json_t **configs, Error *error) {
-    int64_t patience = track->budget.give_up_after;
-    bool hopeless = patience && search_hopeless_count(track->search) >= (size_t)patience;
-    bool spent = track->budget.trials &&
-                 track->measured + track->in_flight >= (uint64_t)track->budget.trials;
+    const Budget *budget = &track->budget;
+    bool hopeless = budget->give_up_after &&
+                    search_hopeless_count(track->search) >= (size_t)budget->give_up_after;
+    bool stalled =
+        budget->patience && search_trials_without_gain(track->search) >= (size_t)budget->patience;
+    bool spent = budget->trials && track->measured + track->in_flight >= (uint64_t)budget->trials;
+    // A trial that is still out may yet work, or gain.
+    if (track->in_flight && (hopeless || stalled || track->in_flight >= most_in_flight(track)))
+        return true;
     Point point = NO_POINT;
-    if (!hopeless && !spent && !search_propose(track->search, &point, error))
+    if (!hopeless && !stalled && !spent && !search_propose(track->search, &point, error))
         return false;
     if (point != NO_POINT) {
         *configs = json_pack("[o]", space_config(track->space.spec, point));
-    } else if (!hopeless || !track->in_flight) { // a trial that is still out may yet work
-        track->gave_up = hopeless && track->measured != track->goal;
-        track_end_search(track);
+        return true;
     }
+    track->gave_up = hopeless && track->measured != track->goal;
+    track->lost_patience = stalled && track->measured != track->goal;
+    track_end_search(track);
     return true;
 }
 
@@ -96,7 +159,8 @@ static bool plan_finals(Track *track, Database *database, Error *error) {
         return false;
     RowList finalists =
         finalists_choose(&track->target, track->space.spec, track->campaign->max_error);
-    track->finished = !finalists.count || !round_is_due(track);
+    // A recording has nothing more to tell of them.
+    track->finished = track->space.spec->recording || !finalists.count || !round_is_due(track);
     json_auto_t *all = json_array();
     for (size_t i = 0; !track->finished && i < finalists.count; i++) {
         json_array_append(all, finalists.items[i]->config);

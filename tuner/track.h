@@ -4,12 +4,16 @@
 
 #include "core/job.h"
 #include "db/measurements.h"
-#include "search/search.h"
+#include "tuner/transfer.h"
 
 typedef struct {
     int64_t trials;        // for each target, counting those already stored; 0: no limit
     double deadline;       // by clock_now; infinity: no limit
     int64_t give_up_after; // failures, spread over the space, with nothing working; 0: never
+    int64_t patience;      // trials without a gain; 0: no limit
+    size_t compilers;      // on all workers together
+    bool frontier;         // spend it on every error budget
+    bool alone;            // take no hints from other targets
 } Budget;
 
 // Others may read it. It points into itself, so it cannot be moved once open.
@@ -19,8 +23,9 @@ typedef struct {
     Target target; // holds rows only after the search
     Space space;
     Search *search;
+    Transfer transfer;
 
-    bool searching, gave_up, finished;
+    bool searching, gave_up, lost_patience, finished;
     uint64_t goal; // the trials that the search will end with, or 0 if that is not known
     uint64_t measured, failed;
     size_t in_flight; // jobs handed out and not yet answered
@@ -37,10 +42,15 @@ typedef struct {
 bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
                 const Device *device, Budget budget, Error *error);
 void track_close(Track *track);
+// Takes hints from the database. Call it once, when all the campaign's tracks are open and none has
+// an answer that is not committed.
+bool track_seek_hints(Track *track, Database *database, Error *error);
 
 // Gives a job without an id, or one without configurations if there is none just now. Every answer
 // so far must have been committed.
 bool track_next_job(Track *track, Database *database, Job *job, Error *error);
 // Takes the answer to a job, as a worker sent it, and adds its measurements to the batch.
 void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *batch);
+// Shows the track the answer to a job of another track of the campaign.
+void track_overhear(Track *track, const Track *other, const Job *job, const json_t *trials);
 void track_end_search(Track *track);

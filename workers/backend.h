@@ -1,5 +1,5 @@
-// What a kind of device provides. The hooks run in three kinds of child process and never in a
-// supervisor, so a back end may keep its state in statics and may be killed at any point.
+// What a kind of device provides. The hooks that touch a device or a compiler run in three kinds of
+// child process, so a back end may keep its state in statics and may be killed at any point.
 #pragma once
 
 #include "core/plan.h"
@@ -13,6 +13,9 @@ typedef struct {
     TimingMode timing; // the usual mode
     bool has_graphs;
     double burst_seconds; // how long one spell of sustained load lasts
+
+    // In the supervisor, and only for a back end that answers from records; it has no other hooks.
+    Trial (*recall)(const Spec *spec, const json_t *config);
 
     // In a probe.
 
@@ -58,8 +61,10 @@ typedef struct {
     const char *(*watch_end)(json_t *details);
 } Backend;
 
-extern const Backend cpu_backend, cuda_backend;
+extern const Backend cpu_backend, cuda_backend, replay_backend;
 
 static inline const Backend *backend_for(Language language) {
-    return language == LANGUAGE_CUDA ? &cuda_backend : &cpu_backend;
+    return language == LANGUAGE_CUDA     ? &cuda_backend
+           : language == LANGUAGE_REPLAY ? &replay_backend
+                                         : &cpu_backend;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core/process.h"
+#include "core/recording.h"
 #include "core/wire.h"
 #include "workers/backend.h"
 
@@ -30,6 +31,10 @@ json_t *probe_devices(Language language, Error *error) {
 }
 
 json_t *probe_devices_for(const Spec *spec, Error *error) {
+    if (spec->recording) {
+        Device device = recording_device(spec);
+        return json_pack("[o]", device_to_json(&device));
+    }
     json_auto_t *devices = probe_devices(spec->language, error);
     for (size_t i = json_array_size(devices); i-- > 0;) {
         Device device = device_from_json(json_array_get(devices, i));
@@ -64,7 +69,7 @@ static json_t *answer(const Backend *backend, const char *question, Error *error
 
 bool probe_main(const char *language, const char *question, Error *error) {
     int found = names_find(language_names, language);
-    if (found < 0)
+    if (found < 0 || backend_for((Language)found)->recall)
         return fail_unknown(error, "language", language, language_names);
     Error missing;
     json_t *given = answer(backend_for((Language)found), question, &missing);

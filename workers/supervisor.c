@@ -74,7 +74,23 @@ void supervisor_close(Supervisor *supervisor) {
     free(supervisor);
 }
 
+static void answer_from_records(Supervisor *supervisor, const Backend *backend, Job *job) {
+    json_auto_t *trials = json_array();
+    for (size_t i = 0; i < json_array_size(job->configs); i++) {
+        Trial trial = backend->recall(supervisor->project.spec, json_array_get(job->configs, i));
+        json_array_append_new(trials, trial_to_json(&trial));
+        trial_free(&trial);
+    }
+    supervisor->report(supervisor->context, job->id, trials);
+    job_free(job);
+}
+
 bool supervisor_submit(Supervisor *supervisor, Job job, Error *error) {
+    const Backend *backend = backend_for(supervisor->project.spec->language);
+    if (backend->recall) {
+        answer_from_records(supervisor, backend, &job);
+        return true;
+    }
     return task_open(APPEND(supervisor->waiting, supervisor->waiting_count), job,
                      &supervisor->project, supervisor->pool, error);
 }

@@ -24,8 +24,7 @@ TEST(bad_usage_exits_2_and_stores_nothing) {
         {"tensors.x.shape[0]: \"n\" gives 0", "tune", "examples/saxpy", "--shape", "n=0"},
         {"arguments[3].i32: \"n\" gives 3000000000", "tune", "examples/saxpy", "--shape", "n=3e9"},
         {"TILE must be one of [64, 256, 1024]", "compile", "examples/saxpy", "--config", "TILE=65"},
-        {"breaks \"routed or BAND == SINK == 0\"", "compile", "attention_cpu", "--config",
-         "BAND=32"},
+        {"breaks \"BAND is 0 unless routed\"", "compile", "attention_cpu", "--config", "BAND=32"},
         {"unknown format \"xml\"", "results", "x", "--format", "xml"},
         {"unknown campaign \"x\"", "export", "x"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -37,7 +36,7 @@ TEST(bad_usage_exits_2_and_stores_nothing) {
 TEST(every_command_has_help) {
     const char *overview = succeed("--help").out;
     for (const char *const *name =
-             NAMES("tune", "results", "export", "rerun", "space", "compile", "doctor");
+             NAMES("tune", "results", "export", "rerun", "space", "compile", "replay", "doctor");
          *name; name++) {
         expect_text(overview, format("\n  %s ", *name));
         expect_text(succeed(*name, "--help").out, format("Example:\n  tiletune %s ", *name));

@@ -25,7 +25,7 @@ static Target *add_target(const char *device, size_t shape) {
 static Trial *add_row(Target *target, const char *config, double ms, double error, bool finalist) {
     Row *row = APPEND(target->rows, target->row_count);
     *row = (Row){(int64_t)target->row_count, json_incref(parse(config)), STAGE_SEARCH, finalist,
-                 trial_make()};
+                 .trial = trial_make()};
     row->trial.ms = row->trial.ms_low = row->trial.ms_high = row->trial.sustained_ms = ms;
     row->trial.error = error;
     return &row->trial;
@@ -133,10 +133,9 @@ TEST(csv_cells_are_quoted_and_never_formulas) {
     const char *csv = written(write_results_csv);
     expect_text(csv, ",message,shape.n,shape.Class,config.TILE,config.UNROLL,config.INT,config."
                      "RATE,config.ON\r\n");
-    expect_text(
-        csv,
-        "\n1,\"GPU \"\"one\"\" "
-        "*/\",ok,1.0,1.0,1.0,,1.0,0.05,,,true,,5000000000,\"a\"\"*/?\?/\",64,1,'=1+1,0.5,true\r\n");
+    expect_text(csv, "\n1,\"GPU \"\"one\"\" "
+                     "*/\",ok,1.0,1.0,1.0,,1.0,0.05,,,true,false,,5000000000,\"a\"\"*/?\?/"
+                     "\",64,1,'=1+1,0.5,true\r\n");
     expect_text(csv, ",256,1,\"x,\"\"y\\\",");
     results_free(&results);
 }

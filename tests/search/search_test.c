@@ -12,21 +12,27 @@ static Spec *triangle(void) {
 static size_t trace(const Spec *spec, const char *strategy, uint64_t seed, const Point *known,
                     size_t known_count, Point points[COMBINATIONS]) {
     Space space = space_make(spec, NULL, NULL);
-    Search *search = search_new(&space, (SearchSettings){strategy, seed, STANDARD, .size = VALID});
+    Search *search = search_new(
+        &space, (SearchSettings){strategy, seed, STANDARD, .size = VALID, .max_error = 1});
     for (size_t i = 0; i < known_count; i++)
         search_observe(search, known[i], (Outcome){.ms = 1});
     size_t count = 0;
     Error error;
-    while (search_propose(search, &points[count], &error) && points[count] != NO_POINT)
-        count++;
+    for (; search_propose(search, &points[count], &error) && points[count] != NO_POINT; count++) {
+        // Results come five at a time, the latest first, and some are failures.
+        for (size_t i = 0; count % 5 == 4 && i < 5; i++) {
+            Point done = points[count - i];
+            search_observe(search, done, (Outcome){done % 7 ? 1.0 + done % 23 : NAN, done % 3, 1});
+        }
+    }
     search_free(search);
     return count;
 }
 
 TEST(every_strategy_starts_with_the_default_and_covers_the_space_once) {
     Spec *spec = triangle();
-    for (const char *const *strategy = NAMES("auto", "exhaustive", "random"); *strategy;
-         strategy++) {
+    for (const char *const *strategy = NAMES("auto", "exhaustive", "random", "genetic", "model");
+         *strategy; strategy++) {
         Point points[COMBINATIONS];
         bool seen[COMBINATIONS] = {0};
         assert_int_equal(trace(spec, *strategy, 1, NULL, 0, points), VALID);
@@ -68,21 +74,97 @@ TEST(random_is_uniform) {
     spec_free(spec);
 }
 
-TEST(a_vast_space_is_never_listed) {
-    Spec *spec = saxpy_spec(space_changes(
-        "`A`: `range(10000)`, `B`: `range(10000)`, `C`: `range(10000)`, `D`: `range(10000)`",
-        "`A > B`", "`A`: 1, `B`: 0, `C`: 0, `D`: 0"));
-    Space space = space_make(spec, NULL, NULL);
-    Search *search = search_new(&space, (SearchSettings){"auto", .first = NO_POINT});
-    Point point, largest = 0;
+TEST(the_same_seed_and_results_give_the_same_trace) {
+    Spec *spec = triangle();
+    for (const char *const *strategy = NAMES("genetic", "model"); *strategy; strategy++) {
+        Point first[COMBINATIONS], again[COMBINATIONS], other[COMBINATIONS];
+        trace(spec, *strategy, 1, NULL, 0, first);
+        trace(spec, *strategy, 1, NULL, 0, again);
+        trace(spec, *strategy, 2, NULL, 0, other);
+        assert_memory_equal(first, again, VALID * sizeof(Point));
+        assert_memory_not_equal(first, other, VALID * sizeof(Point));
+        assert_int_equal(trace(spec, *strategy, 1, first, 150, again), VALID - 150);
+    }
+    spec_free(spec);
+}
+
+static Point twentieth_proposal(const Space *space, SearchSettings settings) {
+    Search *search = search_new(space, settings);
+    Point point = NO_POINT;
     Error error;
-    for (int i = 0; i < 100 && search_propose(search, &point, &error); i++)
-        largest = point > largest ? point : largest;
-    assert_in_range(largest, space.combinations / 2, space.combinations);
+    for (int i = 0; i < 20 && search_propose(search, &point, &error); i++)
+        search_observe(search, point, (Outcome){.ms = 1.0 + point % 23});
     search_free(search);
+    return point;
+}
+
+TEST(auto_goes_by_the_size_and_the_budget) {
+    static const SearchSettings cases[] = {{"exhaustive", .size = VALID},
+                                           {"exhaustive", .size = VALID, .trials = VALID},
+                                           {"model", .size = VALID, .trials = VALID - 1},
+                                           {"model", .size = VALID, .may_stop = true},
+                                           {"model", .size = 0},
+                                           {"genetic", .trials = 100000}};
+    Spec *spec = triangle();
+    Space space = space_make(spec, NULL, NULL);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SearchSettings automatic = cases[i];
+        automatic.strategy = "auto";
+        assert_int_equal(twentieth_proposal(&space, automatic),
+                         twentieth_proposal(&space, cases[i]));
+    }
+    spec_free(spec);
+}
+
+TEST(a_vast_space_is_searched_however_few_of_its_points_are_valid) {
+    for (const char *const *constraint =
+             NAMES("`A >= B`", "`N + M + L + K + J + I + H + G + F + E + D + C + B + A <= 5`");
+         *constraint; constraint++) {
+        Spec *spec = digits_spec(*constraint);
+        Space space = space_make(spec, NULL, NULL);
+        for (const char *const *strategy = NAMES("random", "genetic", "model"); *strategy;
+             strategy++) {
+            Search *search = search_new(&space, (SearchSettings){*strategy, .first = 0});
+            Point point, largest = 0;
+            const Formula *broken = NULL;
+            Error error;
+            for (int i = 0; i < 60; i++) {
+                assert_true(search_propose(search, &point, &error) && point != NO_POINT &&
+                            space_test(&space, point, &broken, &error) && !broken);
+                search_observe(search, point, (Outcome){.ms = 1e14 / (1.0 + (double)point)});
+                largest = point > largest ? point : largest;
+            }
+            assert_in_range(largest, space.combinations / 10, space.combinations);
+            search_free(search);
+        }
+        spec_free(spec);
+    }
+}
+
+TEST(only_a_real_gain_within_the_budget_renews_patience) {
+    static const struct {
+        Outcome outcome;
+        size_t since[2]; // without and with a frontier
+    } results[] = {{{.ms = NAN}, {1, 1}},          {{10, .error = 0.5}, {0, 0}},
+                   {{9.99, .error = 0.5}, {1, 1}}, {{5, .error = 2}, {2, 0}},
+                   {{20, .error = 0.1}, {3, 0}},   {{30, .error = 0.2}, {4, 1}},
+                   {{9, .error = 1}, {0, 0}}};
+    Spec *spec = triangle();
+    Space space = space_make(spec, NULL, NULL);
+    for (int frontier = 0; frontier < 2; frontier++) {
+        Search *search =
+            search_new(&space, (SearchSettings){"random", .max_error = 1, .frontier = frontier});
+        for (size_t i = 0; i < COUNT_OF(results); i++) {
+            search_observe(search, i + 1, results[i].outcome);
+            assert_int_equal(search_trials_without_gain(search), results[i].since[frontier]);
+        }
+        search_free(search);
+    }
     spec_free(spec);
 }
 
 RUN_TESTS(T(every_strategy_starts_with_the_default_and_covers_the_space_once),
           T(a_seed_decides_the_order_and_a_resumed_search_goes_on_with_it), T(random_is_uniform),
-          T(a_vast_space_is_never_listed))
+          T(the_same_seed_and_results_give_the_same_trace), T(auto_goes_by_the_size_and_the_budget),
+          T(a_vast_space_is_searched_however_few_of_its_points_are_valid),
+          T(only_a_real_gain_within_the_budget_renews_patience))

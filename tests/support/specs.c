@@ -19,3 +19,12 @@ const char *space_changes(const char *parameters, const char *constraints, const
                   " `default`: {`TILE`: null, `UNROLL`: null, %s}}",
                   parameters, constraints, standard);
 }
+
+Spec *digits_spec(const char *constraints) {
+    const char *parameters = "`A`: `range(10)`", *standard = "`A`: 0";
+    for (int name = 'B'; name <= 'N'; name++) {
+        parameters = format("%s, `%c`: `range(10)`", parameters, name);
+        standard = format("%s, `%c`: 0", standard, name);
+    }
+    return saxpy_spec(space_changes(parameters, constraints, standard));
+}

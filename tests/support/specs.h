@@ -9,3 +9,5 @@ Spec *try_saxpy(const char *changes, Error *error);
 Spec *saxpy_spec(const char *changes);
 // Changes that give it these parameters, constraints and default in place of its own.
 const char *space_changes(const char *parameters, const char *constraints, const char *standard);
+// 10^14 combinations: the parameters A to N, each from 0 to 9, and 0 by default.
+Spec *digits_spec(const char *constraints);

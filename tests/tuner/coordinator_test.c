@@ -11,14 +11,16 @@ static Coordinator *coordinator;
 static Link hub, workers[2];
 static Error error;
 
-static void start(const char *name) {
+static void start(const char *name, const char *shapes, const char *strategy) {
+    set_variable("TILETUNE_HOME",
+                 sandbox(format("%s-home", name))); // or campaigns would steer each other
     int64_t epoch;
     const char *endpoint = format("ipc://%s", sandbox(name));
     database = database_open(NULL, &error);
     campaign = (Campaign){.name = string_copy(name),
                           .package = package_load("examples/saxpy/kernel.json", &error),
-                          .shapes = json_incref(parse("[{`n`: 9}]")),
-                          .strategy = string_copy("exhaustive")};
+                          .shapes = json_incref(parse(shapes)),
+                          .strategy = string_copy(strategy)};
     expect(database && campaigns_claim(database, &campaign, &epoch, &error) &&
                link_listen(&hub, endpoint, &error),
            "%s", error.message);
@@ -31,6 +33,7 @@ static void start(const char *name) {
         link_send(&workers[i], NULL, MESSAGE_HELLO,
                   json_pack("{so si}", "device", device_to_json(&device), "slots", 1));
     }
+    assert_true(coordinator_seek_hints(coordinator, &error));
 }
 
 static void stop(void) {
@@ -61,7 +64,7 @@ static void answer(int worker, const json_t *lease, double ms) {
 }
 
 TEST(a_result_is_stored_once_and_before_it_is_acknowledged) {
-    start("acknowledged");
+    start("acknowledged", "[{`n`: 9}]", "exhaustive");
     json_t *first = await(0, MESSAGE_LEASE), *second = await(1, MESSAGE_LEASE);
     assert_false(json_equal(json_object_get(first, "configs"), json_object_get(second, "configs")));
     answer(0, first, 1);
@@ -77,7 +80,7 @@ TEST(a_result_is_stored_once_and_before_it_is_acknowledged) {
 }
 
 TEST(a_retired_device_leaves_its_work_to_its_like) {
-    start("retiring");
+    start("retiring", "[{`n`: 9}]", "exhaustive");
     json_t *orphan = await(0, MESSAGE_LEASE), *own = await(1, MESSAGE_LEASE);
     link_send(&workers[0], NULL, MESSAGE_RETIRED,
               json_pack("{ss}", "message", "it fell off the bus"));
@@ -93,5 +96,22 @@ TEST(a_retired_device_leaves_its_work_to_its_like) {
     stop();
 }
 
-RUN_TESTS(T(a_result_is_stored_once_and_before_it_is_acknowledged),
+// With no compilers to keep busy, a shape that learns has one trial out at a time.
+TEST(a_shape_tries_what_another_has_just_found) {
+    start("siblings", "[{`n`: 9}, {`n`: 10}]", "model");
+    json_t *slow = await(0, MESSAGE_LEASE), *quick = await(1, MESSAGE_LEASE), *best = NULL;
+    for (int i = 0; i < 9; i++, quick = await(1, MESSAGE_LEASE)) {
+        assert_false(json_equal(json_object_get(quick, "shape"), json_object_get(slow, "shape")));
+        answer(1, quick, i == 6 ? 1 : 5);
+        best = i == 6 ? quick : best;
+    }
+    answer(0, slow, 5);
+    assert_true(json_equal(json_object_get(await(0, MESSAGE_LEASE), "configs"),
+                           json_object_get(best, "configs")));
+    assert_int_equal(json_array_size(results_of("siblings")), 10);
+    stop();
+}
+
+RUN_TESTS(T(a_shape_tries_what_another_has_just_found),
+          T(a_result_is_stored_once_and_before_it_is_acknowledged),
           T(a_retired_device_leaves_its_work_to_its_like))

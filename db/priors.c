@@ -1,0 +1,26 @@
+#include "db/priors.h"
+
+json_t *priors_list_targets(Database *database, const Campaign *campaign, Error *error) {
+    return database_query(
+        database,
+        "SELECT to_json(listed) FROM ("
+        "    SELECT targets.id, campaign_id = ($1 ->> 'id')::bigint AS own, shape, device,"
+        "        (SELECT count(*) FROM (SELECT FROM measurements WHERE target_id = targets.id"
+        "                               AND stage = 'search' LIMIT 100) AS few) AS trials"
+        "    FROM targets JOIN campaigns ON campaigns.id = campaign_id"
+        "    WHERE kernel = $1 ->> 'kernel'"
+        "    ORDER BY own DESC, targets.id DESC LIMIT 2000) AS listed"
+        " WHERE own OR trials > 0",
+        json_pack("{sI ss}", "id", (json_int_t)campaign->id, "kernel",
+                  campaign->package->spec->name),
+        error);
+}
+
+json_t *priors_load_trials(Database *database, int64_t target, Error *error) {
+    return database_query(
+        database,
+        "SELECT json_build_object('config', config, 'ms', ms, 'error', error) FROM measurements"
+        " WHERE target_id = $1::text::bigint AND stage = 'search'"
+        " ORDER BY row_number() OVER (ORDER BY ms, id) > 1000, id LIMIT 4000",
+        json_integer(target), error);
+}

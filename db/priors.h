@@ -1,0 +1,13 @@
+// What is stored of a kernel on other shapes and devices, for steering a search.
+#pragma once
+
+#include "core/campaign.h"
+#include "db/database.h"
+
+// The campaign's own targets, and the latest ones of other campaigns of its kernel that have
+// trials:
+// [{"id", "own", "shape", "device", "trials"}]. Trials are counted only up to a hundred.
+json_t *priors_list_targets(Database *database, const Campaign *campaign, Error *error);
+// [{"config", "ms", "error"}] for a target's trials, or for the fastest and the first of them if
+// there are thousands. A failure's `ms` is null.
+json_t *priors_load_trials(Database *database, int64_t target, Error *error);

@@ -1,0 +1,36 @@
+// Each target's speed-error frontier, for people.
+#include <stdlib.h>
+
+#include "export/formats.h"
+#include "export/ranking.h"
+#include "export/table.h"
+
+static void add_row(Table *table, const Row *row, const Row *most_accurate) {
+    AUTO_FREE char *config = settings_to_text(row->config);
+    table_start_row(table);
+    table_cell(table, "%lld", (long long)row->id);
+    table_time_cell(table, row->trial.ms);
+    table_error_cell(table, row->trial.error);
+    table_cell(table, "%.2fx", most_accurate->trial.ms / row->trial.ms);
+    table_cell(table, "%s", status_names[row->trial.status]);
+    table_cell(table, "%s", config);
+}
+
+void write_frontier_table(const Results *results, Text *text) {
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        AUTO_FREE char *shape = settings_to_text(target->shape);
+        text_printf(text, "%sFrontier of %s on %s (error budget %g):\n", text->length ? "\n" : "",
+                    shape, target->device.name, results->campaign.max_error);
+        Table table = {0};
+        table_start_row(&table);
+        for (const char *const *name = NAMES("id", "ms", "error", "speed", "status", "config");
+             *name; name++)
+            table_cell(&table, "%s", *name);
+        RowList rows = ranking_frontier(target, INFINITY, true);
+        for (size_t j = rows.count; j-- > 0;)
+            add_row(&table, rows.items[j], rows.items[rows.count - 1]);
+        free(rows.items);
+        table_write(&table, "rrrrll", text);
+    }
+}

@@ -1,0 +1,99 @@
+#include "core/recording.h"
+
+#include <zlib.h>
+
+#include "tests/support/harness.h"
+
+static const char header[] =
+    "{`device_name`: `A100`, `kernel_name`: `mul<2>`, `problem_size`: [8, 4],\n"
+    "`tune_params_keys`: [`a`, `b`], `tune_params`: {`a`: [1, 2, 3], `b`: [`x`, `y`]},\n"
+    "`cache`: {\n";
+static const char one_entry[] = "`1,x`: {`a`: 1, `b`: `x`, `time`: 2.5, `compile_time`: 40}";
+
+static const char *cache_text(const char *rest) {
+    char *text = string_printf("%s%s", header, rest);
+    for (char *tick = text; (tick = strchr(tick, '`'));)
+        *tick = '"';
+    return keep(text);
+}
+
+static Spec *read_cache(const char *rest) {
+    Error error;
+    Spec *spec = recording_load(write_file("cache.json", cache_text(rest)), &error);
+    expect(spec, "%s", error.message);
+    return spec;
+}
+
+static const Record *record_of(const Spec *spec, const char *config) {
+    return recording_find(spec, space_point(spec, parse(config)));
+}
+
+TEST(every_way_of_writing_a_failure_is_read) {
+    Spec *spec =
+        read_cache(format("%s,\n`1,y`: {`a`: 1, `b`: `y`, `time`: `CompilationFailedConfig`},\n"
+                          "`2,x`: {`a`: 2, `b`: `x`, `__error__`: `RuntimeFailedConfig`},\n"
+                          "`2,y`: {`a`: 2, `b`: `y`, `time`: 1, `GFLOP/s`: `InvalidConfig`},\n"
+                          "`3,x`: {`a`: 3, `b`: `x`, `time`: Infinity, `GFLOP/s`: NaN},\n"
+                          "`4,x`: {`a`: 4, `b`: `x`, `time`: 1e20}}}",
+                          one_entry));
+    assert_int_equal(spec->listed_count, 6);
+    assert_string_equal(spec->name, "mul_2_");
+    assert_string_equal(recording_device(spec).name, "A100 (replayed)");
+    const Record *sound = record_of(spec, "{`a`: 1, `b`: `x`}");
+    assert_true(sound->ms == 2.5 && sound->compile_ms == 40 && isnan(sound->error));
+    assert_int_equal(record_of(spec, "{`a`: 1, `b`: `y`}")->status, STATUS_COMPILE_ERROR);
+    for (size_t i = 2; i < spec->listed_count; i++)
+        assert_true(spec->recording->records[i].status == STATUS_LAUNCH_ERROR &&
+                    isnan(spec->recording->records[i].ms));
+    assert_null(record_of(spec, "{`a`: 3, `b`: `y`}"));
+    spec_free(spec);
+}
+
+TEST(an_unfinished_file_keeps_its_whole_entries) {
+    static const struct {
+        const char *ending;
+        bool torn;
+    } cases[] = {{",", false},
+                 {",\n", false},
+                 {"", false},
+                 {",\n`2,x`: {`a`: 2, `b`: `x`, `time`: 1.", true},
+                 {",\n`2,", true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Spec *spec = read_cache(format("%s%s", one_entry, cases[i].ending));
+        assert_int_equal(spec->listed_count, 1);
+        assert_int_equal(spec->recording->was_torn, cases[i].torn);
+        spec_free(spec);
+    }
+}
+
+TEST(a_gzipped_file_is_read_unless_it_is_cut_short) {
+    const char *path = sandbox("cache.json.gz");
+    gzFile file = gzopen(path, "wb");
+    gzputs(file, cache_text(format("%s}}", one_entry)));
+    gzclose(file);
+    Error error;
+    Spec *spec = recording_load(path, &error);
+    assert_true(is_recording_file(path) && spec && spec->listed_count == 1);
+    spec_free(spec);
+    expect_status(run_program("truncate", "-s", "-20", path), 0);
+    assert_null(recording_load(path, &error));
+    expect_text(error.message, "cut short");
+}
+
+TEST(a_faulty_entry_is_named) {
+    static const char *const cases[][2] = {
+        {"}}", "holds no entry"},
+        {"`1,x`: {`a`: 1, `time`: 1}}}", "cache[\"1,x\"]: parameter \"b\" is missing"},
+        {"`1,x`: {`a`: 1, `b`: `x`, `time`: -1}}}", "cache[\"1,x\"]: \"time\" is neither"},
+        {"`1,x`: {`a`: 1, `b`: `x`, `time`: `fast`}}}", "\"time\" is neither"},
+        {"`1,x`: {`a`: 1, `b`: `x`, `time`: 1, `error`: -1}}}", "\"error\" is not"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Error error;
+        assert_null(recording_load(write_file("bad.json", cache_text(cases[i][0])), &error));
+        assert_int_equal(error.kind, ERROR_INPUT);
+        expect_text(error.message, cases[i][1]);
+    }
+}
+
+RUN_TESTS(T(every_way_of_writing_a_failure_is_read), T(an_unfinished_file_keeps_its_whole_entries),
+          T(a_gzipped_file_is_read_unless_it_is_cut_short), T(a_faulty_entry_is_named))

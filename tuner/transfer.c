@@ -1,0 +1,92 @@
+#include "tuner/transfer.h"
+
+#include <stdlib.h>
+
+#include "core/recording.h"
+#include "db/priors.h"
+
+// Distances are in doublings of a size.
+static const double OTHER_CHOICE = 2, OTHER_MODEL = 1, OTHER_ARCH = 2, ONE_TRIAL_ONLY = 10;
+
+static double shape_distance(const json_t *ours, const json_t *theirs) {
+    double distance = 0;
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)ours, key, value) {
+        const json_t *other = json_object_get(theirs, key);
+        double a = json_number_value(value), b = json_number_value(other);
+        if (!json_equal(value, other))
+            distance += a > 0 && b > 0 ? fabs(log2(a / b)) : OTHER_CHOICE;
+    }
+    return distance;
+}
+
+// Infinite for one that must not be used: recorded times say nothing of a real kernel's.
+static double distance_to(const Target *target, const json_t *other) {
+    Device device = device_from_json(json_object_get(other, "device"));
+    if (json_integer_at(other, "id") == target->id ||
+        device_is_replayed(&device) != device_is_replayed(&target->device))
+        return INFINITY;
+    bool own = json_is_true(json_object_get(other, "own"));
+    return shape_distance(target->shape, json_object_get(other, "shape")) +
+           OTHER_MODEL * !string_equal(device.name, target->device.name) +
+           OTHER_ARCH * !string_equal(device.arch, target->device.arch) +
+           (own ? 0 : ONE_TRIAL_ONLY / json_number_at(other, "trials"));
+}
+
+// Removes it from the list and returns its id, or 0 if there is none. The latest wins a tie.
+static int64_t take_nearest(json_t *others, const Target *target, bool own) {
+    double least = INFINITY;
+    size_t nearest = SIZE_MAX;
+    for (size_t i = 0; i < json_array_size(others); i++) {
+        const json_t *other = json_array_get(others, i);
+        double distance = json_is_true(json_object_get(other, "own")) == own
+                              ? distance_to(target, other)
+                              : INFINITY;
+        if (distance < least) {
+            least = distance;
+            nearest = i;
+        }
+    }
+    int64_t id = json_integer_at(json_array_get(others, nearest), "id");
+    json_array_remove(others, nearest);
+    return id;
+}
+
+static bool hint_at(Database *database, int64_t source, const Spec *spec, const Variant *variant,
+                    Search *search, size_t *count, Error *error) {
+    json_auto_t *trials = priors_load_trials(database, source, error);
+    size_t index;
+    json_t *trial;
+    json_array_foreach (trials, index, trial) {
+        Point point = space_import(spec, json_object_get(trial, "config"), variant->default_config);
+        search_hint(search, (uint64_t)source, point,
+                    (Outcome){json_number_at(trial, "ms"), json_number_at(trial, "error"), NAN});
+        *count += point != NO_POINT;
+    }
+    return trials;
+}
+
+bool transfer_begin(Transfer *transfer, Database *database, const Campaign *campaign,
+                    const Target *target, Search *search, Error *error) {
+    const Spec *spec = campaign->package->spec;
+    const Variant *variant = spec_variant(spec, &target->device, error);
+    json_auto_t *others = variant ? priors_list_targets(database, campaign, error) : NULL;
+    for (size_t i = 0; others && i < NEAREST_TARGETS; i++) {
+        size_t own_hints = 0;
+        int64_t earlier = take_nearest(others, target, false),
+                sibling = transfer->followed[i] = take_nearest(others, target, true);
+        if ((earlier &&
+             !hint_at(database, earlier, spec, variant, search, &transfer->stored_hints, error)) ||
+            (sibling && !hint_at(database, sibling, spec, variant, search, &own_hints, error)))
+            return false;
+    }
+    return others;
+}
+
+bool transfer_follows(const Transfer *transfer, int64_t target) {
+    for (size_t i = 0; i < NEAREST_TARGETS; i++)
+        if (transfer->followed[i] == target)
+            return true;
+    return false;
+}

@@ -1,0 +1,20 @@
+// Steers one target's search by the nearest others: those of its own campaign, whose results keep
+// coming, and those of earlier campaigns of the same kernel.
+#pragma once
+
+#include "core/campaign.h"
+#include "db/database.h"
+#include "search/search.h"
+
+enum { NEAREST_TARGETS = MOST_HINT_SOURCES / 2 }; // of each of the two kinds
+
+// A zeroed one follows nothing.
+typedef struct {
+    int64_t followed[NEAREST_TARGETS]; // targets of the same campaign
+    size_t stored_hints;               // how many came from other campaigns
+} Transfer;
+
+// Chooses the targets, and gives the search all that is stored of them.
+bool transfer_begin(Transfer *transfer, Database *database, const Campaign *campaign,
+                    const Target *target, Search *search, Error *error);
+bool transfer_follows(const Transfer *transfer, int64_t target);
