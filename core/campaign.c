@@ -39,6 +39,10 @@ void results_free(Results *results) {
     *results = (Results){0};
 }
 
+const char *campaign_timing_name(const Campaign *campaign) {
+    return campaign->package->spec->recording ? "recorded" : timing_mode_name(campaign->timing);
+}
+
 const Row *target_find_row(const Target *target, const json_t *config) {
     for (size_t i = 0; i < target->row_count; i++)
         if (json_equal(target->rows[i].config, config))

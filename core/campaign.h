@@ -48,6 +48,9 @@ void target_forget_rows(Target *target);
 void target_free(Target *target);
 void results_free(Results *results);
 
+// For showing. A recording does not say how it was timed.
+const char *campaign_timing_name(const Campaign *campaign);
+
 // These give NULL if the configuration was not measured.
 const Row *target_find_row(const Target *target, const json_t *config);
 const Row *target_default_row(const Target *target, const Spec *spec);

@@ -132,13 +132,22 @@ Point space_settle(const Space *space, Point point) {
     const Spec *spec = space->spec;
     Error ignored;
     Walk walk = walk_start(space, 0, &ignored);
-    space_split(spec, point, walk.digits);
-    for (size_t i = 0; i < spec->parameter_count; i++) {
-        const Parameter *parameter = &spec->parameters[i];
-        bool active = true;
-        if (parameter->when.tree && space_applies(space, &parameter->when))
-            formula_truth(&parameter->when, &walk.variables, &active, &ignored);
-        walk_assign(&walk, i, active ? walk.digits[i] : parameter->inactive);
+    size_t given[MOST_PARAMETERS];
+    space_split(spec, point, given);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        walk_assign(&walk, i, given[i]);
+    // A condition may read a conditional parameter that comes later. None forms a circle.
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = 0; i < spec->parameter_count; i++) {
+            const Parameter *parameter = &spec->parameters[i];
+            bool active = true;
+            if (parameter->when.tree && space_applies(space, &parameter->when))
+                formula_truth(&parameter->when, &walk.variables, &active, &ignored);
+            size_t digit = active ? given[i] : parameter->inactive;
+            changed |= digit != walk.digits[i];
+            walk_assign(&walk, i, digit);
+        }
     }
     return space_join(spec, walk.digits);
 }

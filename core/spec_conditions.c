@@ -19,6 +19,18 @@ static Formula pinning_constraint(Reader *reader, size_t index) {
         arena_copy(arena, text.bytes, text.length), parameter->when.place};
 }
 
+// Conditions that are not read yet are left out, so a circle is found at its last member.
+static bool depends_on_itself(const Spec *spec, size_t index) {
+    uint64_t reached = spec->parameters[index].when.tree->parameters;
+    for (uint64_t before = 0; reached != before;) {
+        before = reached;
+        for (size_t i = 0; i < spec->parameter_count; i++)
+            if (reached >> i & 1 && spec->parameters[i].when.tree)
+                reached |= spec->parameters[i].when.tree->parameters;
+    }
+    return reached >> index & 1;
+}
+
 static bool read_condition(Reader *reader, Node node, size_t index) {
     Spec *spec = reader->spec;
     Parameter *parameter = &spec->parameters[index];
@@ -26,11 +38,10 @@ static bool read_condition(Reader *reader, Node node, size_t index) {
     if (!read_formula(reader, when, MAY_USE_ALL, &parameter->when) ||
         (otherwise.json && !read_digit(otherwise, parameter, &parameter->inactive)))
         return false;
-    uint64_t too_late = parameter->when.tree->parameters >> index;
-    if (too_late)
-        return node_fail(when, "\"%.200s\" reads %s, but may only read parameters listed before %s",
-                         parameter->when.text, parameter[__builtin_ctzll(too_late)].name,
-                         parameter->name);
+    if (depends_on_itself(spec, index))
+        return node_fail(when,
+                         "\"%.200s\" depends on %s itself, directly or through other conditions",
+                         parameter->when.text, parameter->name);
     Formula constraint = pinning_constraint(reader, index);
     spec->constraints[spec->constraint_count++] = constraint;
     return constraint.tree || node_fail_within(when);

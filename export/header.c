@@ -141,7 +141,7 @@ static void add_preamble(const Header *header) {
     c_add_string(header->text, campaign->name);
     text_printf(header->text,
                 "\n * Sources:      %s\n * Timing:       %s\n * Error budget: %g\n */\n",
-                digest.hex, timing_mode_name(campaign->timing), campaign->max_error);
+                digest.hex, campaign_timing_name(campaign), campaign->max_error);
     add_template(header, "#ifndef TILETUNE_TABLE_@\n#define TILETUNE_TABLE_@\n\n");
     text_add(header->text, shared_definitions);
 }

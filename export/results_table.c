@@ -31,7 +31,7 @@ void write_results_table(const Results *results, Text *text) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);
         text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape,
-                    target->device.name, timing_mode_name(results->campaign.timing),
+                    target->device.name, campaign_timing_name(&results->campaign),
                     results->campaign.max_error);
         Table table = {0};
         table_start_row(&table);

@@ -53,7 +53,7 @@ void write_winners_table(const Results *results, Text *text) {
         if (winner.row && (!device || !string_equal(device, target->device.name))) {
             table_write(&table, "lrrrrrl", text);
             text_printf(text, "%sWinners on %s (%s timing, error budget %g):\n", device ? "\n" : "",
-                        target->device.name, timing_mode_name(results->campaign.timing),
+                        target->device.name, campaign_timing_name(&results->campaign),
                         results->campaign.max_error);
             device = target->device.name;
             table_start_row(&table);
@@ -88,7 +88,7 @@ void write_winners_json(const Results *results, Text *text) {
     const Campaign *campaign = &results->campaign;
     json_auto_t *summary =
         json_pack("{ss ss ss sf so}", "campaign", campaign->name, "kernel",
-                  campaign->package->spec->name, "timing", timing_mode_name(campaign->timing),
+                  campaign->package->spec->name, "timing", campaign_timing_name(campaign),
                   "max_error", campaign->max_error, "best", best);
     text_add_json(text, summary, 2);
     text_add(text, "\n");

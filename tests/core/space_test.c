@@ -119,9 +119,9 @@ TEST(a_vast_space_that_its_last_parameters_empty_is_found_empty) {
 
 TEST(a_conditional_parameter_does_not_multiply_the_space) {
     Spec *spec = saxpy_spec(space_changes(
-        "`LAYOUT`: [`dense`, `band`, `strided`],"
+        "`EDGE`: {`values`: [`cut`, `pad`], `when`: `WIDTH == 8 and n > 10`},"
         "`WIDTH`: {`values`: [1, 2, 4, 8], `when`: `LAYOUT == 'band'`, `otherwise`: 4},"
-        "`EDGE`: {`values`: [`cut`, `pad`], `when`: `WIDTH == 8 and n > 10`}",
+        "`LAYOUT`: [`dense`, `band`, `strided`]",
         "", "`LAYOUT`: `dense`, `WIDTH`: 8, `EDGE`: `pad`"));
     Space small = space_make(spec, parse("{`n`: 5}"), NULL),
           large = space_make(spec, parse("{`n`: 50}"), NULL);
@@ -141,16 +141,17 @@ TEST(a_faulty_condition_is_refused) {
         {"{`values`: [1, 2]}", "parameters.B.when: missing"},
         {"{`when`: `A`}", "parameters.B.values: expected a list"},
         {"{`values`: [1, 2], `if`: `A`}", "\"if\""},
-        {"{`values`: [1, 2], `when`: `C > 1`}",
-         "reads C, but may only read parameters listed before B"},
-        {"{`values`: [1, 2], `when`: `B > 1`}", "reads B"},
+        {"{`values`: [1, 2], `when`: `C > 1`}", "parameters.C.when: \"B\" depends on C itself"},
+        {"{`values`: [1, 2], `when`: `B > 1`}", "depends on B itself"},
         {"{`values`: [1, 2], `when`: `A`, `otherwise`: 0}",
          "otherwise: 0 is not among the values of B"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Error error;
-        assert_null(try_saxpy(space_changes(format("`A`: [0, 1], `B`: %s, `C`: [1]", cases[i][0]),
-                                            "", "`A`: 1, `B`: 1, `C`: 1"),
-                              &error));
+        assert_null(try_saxpy(
+            space_changes(
+                format("`A`: [0, 1], `B`: %s, `C`: {`values`: [1], `when`: `B`}", cases[i][0]), "",
+                "`A`: 1, `B`: 1, `C`: 1"),
+            &error));
         expect_text(error.message, cases[i][1]);
     }
 }

@@ -56,7 +56,7 @@ TEST(replay_traces_and_scores_a_search) {
 TEST(a_campaign_on_a_recording_is_labelled_everywhere) {
     const char *path = recording("label", "A", 1);
     Run run = succeed("tune", path, "--name", "played", "--max-error", "2e-3");
-    expect_text(run.out, "Winners on A (replayed)");
+    expect_text(run.out, "Winners on A (replayed) (recorded timing");
     expect_text(run.out, "x=8 y=3 level=1\n");
     json_t *rows = results_of("played"), *winner = json_array_get(rows, 0);
     assert_int_equal(json_array_size(rows), SIZE);
