@@ -16,7 +16,7 @@ from search_recordings import FAILED, Point, Recording, Trace
 
 Result = dict[str, Any]
 
-DEFAULT_STRATEGIES = ["genetic_algorithm", "adaptive_tabu_greywolf"]
+DEFAULT_STRATEGIES = ["genetic_algorithm", "adaptive_tabu_greywolf", "simulated_annealing"]
 LOOKUPS_PER_TRIAL = 1000  # ends a search that has stopped finding new configurations
 # These enumerate, have several objectives, or need the constraints, which a recording lacks.
 UNSUITED = {"brute_force", "nsga2", "nsga3", "pyatf_strategies"}

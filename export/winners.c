@@ -86,10 +86,9 @@ void write_winners_json(const Results *results, Text *text) {
         free(winner.ties.items);
     }
     const Campaign *campaign = &results->campaign;
-    json_auto_t *summary =
-        json_pack("{ss ss ss sf so}", "campaign", campaign->name, "kernel",
-                  campaign->package->spec->name, "timing", campaign_timing_name(campaign),
-                  "max_error", campaign->max_error, "best", best);
+    json_auto_t *summary = json_pack(
+        "{ss ss ss sf so}", "campaign", campaign->name, "kernel", campaign->package->spec->name,
+        "timing", campaign_timing_name(campaign), "max_error", campaign->max_error, "best", best);
     text_add_json(text, summary, 2);
     text_add(text, "\n");
 }
