@@ -112,7 +112,7 @@ static bool count_below(Counter *counter, size_t depth, bool doubtful, uint64_t 
             return false;
         *count += below;
     }
-    *count *= values / tried;
+    *count *= tried == values ? 1 : values;
     if (memo)
         *memo = (Memo){key, *count};
     return true;

@@ -14,10 +14,10 @@ typedef struct {
     Point first;       // proposed before all others if it is valid; may be NO_POINT
     uint64_t size;     // of the space; 0 if that is not known
     uint64_t trials;   // the budget; 0: no limit
-    bool may_stop;     // something other than `trials` may end the search before the space does
     double max_error;  // infinity: any will do
-    bool frontier;     // seek the fastest for every error, not only for `max_error`
     uint64_t compiled; // a bit for each parameter that changes the binary
+    bool may_stop;     // something other than `trials` may end the search before the space does
+    bool frontier;     // seek the fastest for every error, not only for `max_error`
 } SearchSettings;
 
 typedef struct {

@@ -54,7 +54,7 @@ TEST(walking_drawing_and_counting_agree_with_testing_each_point) {
         Space spaces[] = {space_make(spec, parse("{`n`: 4}"), NULL),
                           space_make(spec, parse("{`n`: 7}"), NULL)};
         uint64_t in_first = 0, in_either = 0;
-        Point following = NO_POINT, next, drawn;
+        Point following = NO_POINT, next = NO_POINT, drawn = NO_POINT;
         Error error;
         for (Point point = spaces->combinations; point-- > 0;) {
             following = is_valid(spaces, point) ? point : following;

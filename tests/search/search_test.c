@@ -22,7 +22,9 @@ static size_t trace(const Spec *spec, const char *strategy, uint64_t seed, const
         // Results come five at a time, the latest first, and some are failures.
         for (size_t i = 0; count % 5 == 4 && i < 5; i++) {
             Point done = points[count - i];
-            search_observe(search, done, (Outcome){done % 7 ? 1.0 + done % 23 : NAN, done % 3, 1});
+            search_observe(
+                search, done,
+                (Outcome){done % 7 ? (double)(1 + done % 23) : NAN, (double)(done % 3), 1});
         }
     }
     search_free(search);
@@ -93,7 +95,7 @@ static Point twentieth_proposal(const Space *space, SearchSettings settings) {
     Point point = NO_POINT;
     Error error;
     for (int i = 0; i < 20 && search_propose(search, &point, &error); i++)
-        search_observe(search, point, (Outcome){.ms = 1.0 + point % 23});
+        search_observe(search, point, (Outcome){.ms = (double)(1 + point % 23)});
     search_free(search);
     return point;
 }
