@@ -34,12 +34,10 @@ static void expect_all_accurate(const json_t *rows, size_t fewest) {
 
 TEST(every_binary_is_right_on_ragged_shapes) {
     need_hopper();
-    succeed(
-        "tune",
-        attention_with("{`parameters`: {`BAND`: {`values`: [0, 128]}, `SINK`: {`values`: [0]}}}"),
-        "--name", "ragged", "--max-error", "1", "--shape",
-        "batch=2,heads=4,kv_heads=2,length=1001,causal=1", "--shape",
-        "heads=3,kv_heads=1,length=333,causal=0", "--timeout", "0.5");
+    succeed("tune", attention_with("{`parameters`: {`BAND`: [0, 128], `SINK`: [0]}}"), "--name",
+            "ragged", "--max-error", "1", "--shape",
+            "batch=2,heads=4,kv_heads=2,length=1001,causal=1", "--shape",
+            "heads=3,kv_heads=1,length=333,causal=0", "--timeout", "0.5");
     expect_all_accurate(results_of("ragged"), 200);
 }
 
@@ -48,8 +46,7 @@ TEST(every_binary_is_right_on_ragged_shapes) {
 TEST(the_smallest_shapes_and_long_masks_are_right) {
     need_hopper();
     succeed("tune",
-            attention_with("{`parameters`: {" ONE_SCHEDULE
-                           ", `BAND`: {`values`: [0, 128]}, `SINK`: {`values`: [0]}}}"),
+            attention_with("{`parameters`: {" ONE_SCHEDULE ", `BAND`: [0, 128], `SINK`: [0]}}"),
             "--name", "edges", "--shape", "heads=1,kv_heads=1,length=1", "--shape",
             "heads=2,kv_heads=1,length=9000,causal=0");
     expect_all_accurate(results_of("edges"), 10);
@@ -60,8 +57,7 @@ TEST(tiny_inputs_keep_their_mask) {
     const char *tiny = "{`fill`: {`distribution`: `normal`, `scale`: 1e-3}}";
     succeed("tune",
             attention_with(format("{`fill`: null, `tensors`: {`q`: %s, `k`: %s},"
-                                  " `parameters`: {" ONE_SCHEDULE
-                                  ", `BAND`: {`values`: [0]}, `SINK`: {`values`: [0]}}}",
+                                  " `parameters`: {" ONE_SCHEDULE ", `BAND`: [0], `SINK`: [0]}}",
                                   tiny, tiny)),
             "--name", "tiny", "--shape", "heads=2,kv_heads=2,length=500");
     expect_all_accurate(results_of("tiny"), 3);
@@ -69,10 +65,8 @@ TEST(tiny_inputs_keep_their_mask) {
 
 TEST(the_mask_decides_where_precision_goes) {
     need_hopper();
-    succeed(
-        "tune",
-        attention_with("{`parameters`: {" ONE_SCHEDULE ", `BAND`: {`values`: [0, 128, 4096]}}}"),
-        "--name", "routes", "--shape", "heads=8,kv_heads=2,length=4096");
+    succeed("tune", attention_with("{`parameters`: {" ONE_SCHEDULE ", `BAND`: [0, 128, 4096]}}"),
+            "--name", "routes", "--shape", "heads=8,kv_heads=2,length=4096");
     json_t *rows = results_of("routes");
     double exact = error_of(rows, "{`LOW`: `none`}");
     for (const char *const *low = NAMES("int8", "int8_fp8"); *low; low++) {
