@@ -51,17 +51,23 @@ static const char *syntax_hint(const char *text, const json_error_t *fault) {
     return last > text && last[-1] == ',' ? "; JSON allows no comma after the last item" : "";
 }
 
-bool document_parse(Document *document, const char *name, const char *text, size_t length) {
-    if (string_starts_with(text, "\xef\xbb\xbf")) {
-        text += 3;
-        length -= 3;
+bool document_begin(const char *name, const char **text, size_t *length, Error *error) {
+    if (string_starts_with(*text, "\xef\xbb\xbf")) {
+        *text += 3;
+        *length -= 3;
     }
+    const char *start = *text;
+    if (*length >= 2 && ((unsigned char)start[0] >= 0xfe || !start[0] || !start[1]))
+        return fail(error, ERROR_INPUT, "%s: the file is UTF-16; save it as UTF-8", name);
+    return strspn(start, " \t\r\n") < *length ||
+           fail(error, ERROR_INPUT, "%s: the file is empty", name);
+}
+
+bool document_parse(Document *document, const char *name, const char *text, size_t length) {
+    if (!document_begin(name, &text, &length, document->error))
+        return false;
     document->name = name;
     document->text = text;
-    if (length >= 2 && ((unsigned char)text[0] >= 0xfe || !text[0] || !text[1]))
-        return fail(document->error, ERROR_INPUT, "%s: the file is UTF-16; save it as UTF-8", name);
-    if (strspn(text, " \t\r\n") == length)
-        return fail(document->error, ERROR_INPUT, "%s: the file is empty", name);
     json_error_t fault;
     document->root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
     return document->root ||

@@ -21,6 +21,8 @@ typedef struct {
     const char *start, *value_start;
 } Node;
 
+// Moves past a byte-order mark, and refuses a text that is empty or UTF-16.
+bool document_begin(const char *name, const char **text, size_t *length, Error *error);
 // `name` and `text` must outlive the document. Accepts a byte-order mark.
 bool document_parse(Document *document, const char *name, const char *text, size_t length);
 Node document_root(Document *document);

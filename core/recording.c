@@ -212,14 +212,10 @@ Spec *recording_load(const char *path, Error *error) {
                : NULL;
 }
 
-static int compare_points(const void *a, const void *b) {
-    return (*(const Point *)a > *(const Point *)b) - (*(const Point *)a < *(const Point *)b);
-}
-
 const Record *recording_find(const Spec *spec, Point point) {
-    const Point *found =
-        bsearch(&point, spec->listed, spec->listed_count, sizeof point, compare_points);
-    return found ? &spec->recording->records[found - spec->listed] : NULL;
+    size_t position = space_listed_position(spec, point);
+    bool found = position < spec->listed_count && spec->listed[position] == point;
+    return found ? &spec->recording->records[position] : NULL;
 }
 
 Device recording_device(const Spec *spec) {

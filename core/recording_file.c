@@ -3,6 +3,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "core/document.h"
 #include "core/files.h"
 #include "core/recording.h"
 
@@ -88,13 +89,10 @@ static size_t copy_as_json(const char *text, const char *end, Text *copy) {
 
 json_t *recording_file_decode(const char *path, const char *text, size_t length, bool *was_torn,
                               Error *error) {
-    if (length >= 2 && ((unsigned char)text[0] >= 0xfe || !text[0] || !text[1])) {
-        error_set(error, ERROR_INPUT, "%s: the file is UTF-16; save it as UTF-8", path);
+    if (!document_begin(path, &text, &length, error))
         return NULL;
-    }
     AUTO_TEXT Text json = {0};
-    size_t mark = string_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-    size_t whole = copy_as_json(text + mark, text + length, &json);
+    size_t whole = copy_as_json(text, text + length, &json);
     const char *rest = text_string(&json) + whole;
     rest += strspn(rest, " \t\r\n,}");
     // More than one line after the last whole entry is damage, not an interrupted write.
@@ -107,9 +105,7 @@ json_t *recording_file_decode(const char *path, const char *text, size_t length,
     }
     json_error_t fault;
     json_t *root = json_loadb(text_string(&json), json.length, 0, &fault);
-    if (!root && strspn(text_string(&json), " \t\r\n") == json.length)
-        error_set(error, ERROR_INPUT, "%s: the file is empty", path);
-    else if (!root)
+    if (!root)
         error_set(error, ERROR_INPUT, "%s:%d:%d: invalid JSON: %s", path, fault.line, fault.column,
                   fault.text);
     return root;

@@ -73,7 +73,7 @@ json_t *space_default(const Space *space, const Variant *variant) {
                         space_settle(space, space_point(space->spec, variant->default_config)));
 }
 
-static Point next_listed(const Spec *spec, Point start) {
+size_t space_listed_position(const Spec *spec, Point start) {
     size_t low = 0, high = spec->listed_count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -82,7 +82,12 @@ static Point next_listed(const Spec *spec, Point start) {
         else
             high = middle;
     }
-    return low < spec->listed_count ? spec->listed[low] : NO_POINT;
+    return low;
+}
+
+static Point next_listed(const Spec *spec, Point start) {
+    size_t position = space_listed_position(spec, start);
+    return position < spec->listed_count ? spec->listed[position] : NO_POINT;
 }
 
 bool space_test(const Space *space, Point point, const Formula **broken, Error *error) {

@@ -38,6 +38,9 @@ Point space_settle(const Space *space, Point point);
 // The variant's default, settled; NULL if it has none. It need not be valid here.
 json_t *space_default(const Space *space, const Variant *variant);
 
+// How many of the spec's listed points come before `start`.
+size_t space_listed_position(const Spec *spec, Point start);
+
 // A point's digits are the positions of its values, one for each parameter.
 void space_split(const Spec *spec, Point point, size_t *digits);
 Point space_join(const Spec *spec, const size_t *digits);

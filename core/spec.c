@@ -4,7 +4,7 @@
 
 #include "core/spec_reader.h"
 
-const char *const language_names[] = {"c", "cuda", "replay", NULL};
+const char *const language_names[] = {"c", "cuda", NULL};
 const char *const program_names[] = {"kernel", "reference", "fill", NULL};
 const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
                                   "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
@@ -27,12 +27,11 @@ static bool read_identity(Spec *spec, Node root) {
         return node_fail(format, "%sexpected the number %d", format.json ? "" : "missing; ",
                          SPEC_FORMAT);
     Node name = node_member(root, "name"), description = node_member(root, "description");
-    const char *const *written = NAMES(language_names[LANGUAGE_C], language_names[LANGUAGE_CUDA]);
     int language;
     spec->description = "";
     if (!node_string(name, &spec->name) || !read_identifier(name, spec->name) ||
         (description.json && !node_string(description, &spec->description)) ||
-        !node_choice(node_member(root, "language"), "language", written, &language))
+        !node_choice(node_member(root, "language"), "language", language_names, &language))
         return false;
     spec->language = (Language)language;
     return true;

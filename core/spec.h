@@ -29,8 +29,8 @@ enum {
 
 typedef enum { LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_REPLAY } Language;
 typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH } Role;
-extern const char *const language_names[];
-extern const char *const type_names[]; // by ElementType
+extern const char *const language_names[]; // none for LANGUAGE_REPLAY, which no spec can ask for
+extern const char *const type_names[];     // by ElementType
 
 // An expression with its place in the file. An optional one that is absent has no tree.
 typedef struct {

@@ -4,9 +4,8 @@
 #include "core/campaign.h"
 #include "db/database.h"
 
-// The campaign's own targets, and the latest ones of other campaigns of its kernel that have
-// trials:
-// [{"id", "own", "shape", "device", "trials"}]. Trials are counted only up to a hundred.
+// [{"id", "own", "shape", "device", "trials"}] for the campaign's own targets, and for the latest
+// of its kernel's others that have trials. Trials are counted only up to a hundred.
 json_t *priors_list_targets(Database *database, const Campaign *campaign, Error *error);
 // [{"config", "ms", "error"}] for a target's trials, or for the fastest and the first of them if
 // there are thousands. A failure's `ms` is null.

@@ -23,10 +23,7 @@ void write_frontier_table(const Results *results, Text *text) {
         text_printf(text, "%sFrontier of %s on %s (error budget %g):\n", text->length ? "\n" : "",
                     shape, target->device.name, results->campaign.max_error);
         Table table = {0};
-        table_start_row(&table);
-        for (const char *const *name = NAMES("id", "ms", "error", "speed", "status", "config");
-             *name; name++)
-            table_cell(&table, "%s", *name);
+        table_heading(&table, NAMES("id", "ms", "error", "speed", "status", "config"));
         RowList rows = ranking_frontier(target, INFINITY, true);
         for (size_t j = rows.count; j-- > 0;)
             add_row(&table, rows.items[j], rows.items[rows.count - 1]);

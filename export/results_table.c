@@ -34,10 +34,7 @@ void write_results_table(const Results *results, Text *text) {
                     target->device.name, campaign_timing_name(&results->campaign),
                     results->campaign.max_error);
         Table table = {0};
-        table_start_row(&table);
-        for (const char *const *name = NAMES("id", "config", "status", "ms", "error", "note");
-             *name; name++)
-            table_cell(&table, "%s", *name);
+        table_heading(&table, NAMES("id", "config", "status", "ms", "error", "note"));
         RowList rows = ranking_order(target, true);
         for (size_t j = 0; j < rows.count; j++)
             add_row(&table, rows.items[j]);

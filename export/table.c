@@ -64,3 +64,9 @@ void table_write(Table *table, const char *alignments, Text *text) {
     json_decref(table->rows);
     table->rows = NULL;
 }
+
+void table_heading(Table *table, const char *const *names) {
+    table_start_row(table);
+    for (; *names; names++)
+        table_cell(table, "%s", *names);
+}

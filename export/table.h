@@ -3,11 +3,12 @@
 
 #include "core/json.h"
 
-// A zeroed Table is empty. Add the heading as the first row.
+// A zeroed Table is empty.
 typedef struct {
     json_t *rows;
 } Table;
 
+void table_heading(Table *table, const char *const *names); // they end with NULL
 void table_start_row(Table *table);
 void table_cell(Table *table, const char *format, ...) PRINTF_LIKE(2);
 // A number to four significant digits or so, or "-" for NaN.

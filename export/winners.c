@@ -56,11 +56,8 @@ void write_winners_table(const Results *results, Text *text) {
                         target->device.name, campaign_timing_name(&results->campaign),
                         results->campaign.max_error);
             device = target->device.name;
-            table_start_row(&table);
-            for (const char *const *name =
-                     NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "gain", "config");
-                 *name; name++)
-                table_cell(&table, "%s", *name);
+            table_heading(&table,
+                          NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "gain", "config"));
         }
         if (winner.row)
             add_row(&table, target, &winner);

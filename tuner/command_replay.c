@@ -103,11 +103,7 @@ static void write_table(const Replays *all, Text *text) {
     text_printf(text, "Score (optimum / best found) of strategy %s over %zu seed%s:\n\n",
                 replay->strategy, all->run_count, all->run_count == 1 ? "" : "s");
     Table table = {0};
-    table_start_row(&table);
-    for (const char *const *heading =
-             NAMES("trials", "mean", "worst", replay->frontier ? "frontier" : NULL);
-         *heading; heading++)
-        table_cell(&table, "%s", *heading);
+    table_heading(&table, NAMES("trials", "mean", "worst", replay->frontier ? "frontier" : NULL));
     ReplayRun typical = typical_run(all);
     static const size_t steps[] = {1, 2, 5};
     for (size_t decade = 10; decade < typical.length; decade *= 10)

@@ -162,9 +162,7 @@ static bool print_outcome(const Arguments *arguments, const Rerun *rerun, const 
     AUTO_TEXT Text text = {0};
     text_printf(&text, "Trial %lld: %s on %s\n", (long long)again->id, config, shape);
     Table table = {0};
-    table_start_row(&table);
-    for (const char *const *name = NAMES("", "status", "ms", "error"); *name; name++)
-        table_cell(&table, "%s", *name);
+    table_heading(&table, NAMES("", "status", "ms", "error"));
     add_outcome(&table, "stored", &rerun->row->trial);
     add_outcome(&table, "now", &again->trial);
     table_write(&table, "llrr", &text);

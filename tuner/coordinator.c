@@ -93,19 +93,21 @@ bool coordinator_add_device(Coordinator *coordinator, const Device *device, Erro
     const Campaign *campaign = coordinator->campaign;
     bool known = has_model(coordinator, device);
     *APPEND(coordinator->devices, coordinator->device_count) = *device;
+    uint64_t compiled = known ? 0 : package_compiled_parameters(campaign->package);
     for (size_t i = 0; !known && i < json_array_size(campaign->shapes); i++) {
         Track *track = allocate(1, sizeof *track);
         *APPEND(coordinator->tracks, coordinator->track_count) = track;
         if (!track_open(track, coordinator->database, campaign, json_array_get(campaign->shapes, i),
-                        device, coordinator->budget, error))
+                        device, coordinator->budget, compiled, error))
             return false;
     }
     return true;
 }
 
 bool coordinator_seek_hints(Coordinator *coordinator, Error *error) {
+    json_auto_t *known_targets = NULL;
     for (size_t i = 0; i < coordinator->track_count; i++)
-        if (!track_seek_hints(coordinator->tracks[i], coordinator->database, error))
+        if (!track_seek_hints(coordinator->tracks[i], coordinator->database, &known_targets, error))
             return false;
     return true;
 }

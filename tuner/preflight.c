@@ -53,10 +53,10 @@ static bool check_shape(const Project *project, const json_t *shape, Error *erro
     Space space = space_make(spec, shape, &project->device);
     json_auto_t *standard = space_default(&space, project->variant);
     const Formula *broken;
-    bool empty;
+    bool empty = false;
     double flops;
     if (!space_test(&space, space_point(spec, standard), &broken, error) ||
-        !space_is_empty(&space, standard, &empty, error) ||
+        (broken && !space_is_empty(&space, NULL, &empty, error)) ||
         !check_plans(project, shape, broken ? NULL : standard, true, error) ||
         (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &flops, error)))
         return false;

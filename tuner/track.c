@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/space_count.h"
 #include "db/campaigns.h"
+#include "db/priors.h"
 #include "tuner/finalists.h"
 
 enum {
@@ -34,7 +35,7 @@ static void observe(Track *track, json_t *config, const Trial *trial) {
     }
 }
 
-static bool start_search(Track *track, const Variant *variant, Error *error) {
+static bool start_search(Track *track, const Variant *variant, uint64_t compiled, Error *error) {
     const Campaign *campaign = track->campaign;
     const Budget *budget = &track->budget;
     SpaceSize size;
@@ -52,7 +53,7 @@ static bool start_search(Track *track, const Variant *variant, Error *error) {
                                .may_stop = budget->patience || isfinite(budget->deadline),
                                .max_error = campaign->max_error,
                                .frontier = budget->frontier,
-                               .compiled = package_compiled_parameters(campaign->package)};
+                               .compiled = compiled};
     track->search = search_new(&track->space, settings);
     bool cut_short = settings.trials && (!settings.size || settings.trials < settings.size);
     track->goal = cut_short ? settings.trials : settings.size;
@@ -60,7 +61,7 @@ static bool start_search(Track *track, const Variant *variant, Error *error) {
 }
 
 bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
-                const Device *device, Budget budget, Error *error) {
+                const Device *device, Budget budget, uint64_t compiled, Error *error) {
     const Spec *spec = campaign->package->spec;
     *track = (Track){campaign,
                      budget,
@@ -72,7 +73,7 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
     const Variant *variant = spec_variant(spec, device, error);
     if (!variant || !campaigns_add_target(database, campaign, &track->target, error) ||
         !measurements_load_target(database, &track->target, &track->round, error) ||
-        !start_search(track, variant, error))
+        !start_search(track, variant, compiled, error))
         return false;
     for (size_t i = 0; i < track->target.row_count; i++)
         observe(track, track->target.rows[i].config, &track->target.rows[i].trial);
@@ -87,10 +88,14 @@ void track_close(Track *track) {
     json_decref(track->queue);
 }
 
-bool track_seek_hints(Track *track, Database *database, Error *error) {
-    return track->budget.alone || !search_learns(track->search) ||
-           transfer_begin(&track->transfer, database, track->campaign, &track->target,
-                          track->search, error);
+bool track_seek_hints(Track *track, Database *database, json_t **known_targets, Error *error) {
+    if (track->budget.alone || !search_learns(track->search))
+        return true;
+    if (!*known_targets)
+        *known_targets = priors_list_targets(database, track->campaign, error);
+    return *known_targets &&
+           transfer_begin(&track->transfer, database, *known_targets, track->space.spec,
+                          &track->target, track->search, error);
 }
 
 void track_overhear(Track *track, const Track *other, const Job *job, const json_t *trials) {
@@ -155,12 +160,15 @@ static bool round_is_due(const Track *track) {
 
 // Queues the checks that finalists still lack, or else their round, or else finishes.
 static bool plan_finals(Track *track, Database *database, Error *error) {
+    if (track->space.spec->recording) { // it has nothing more to tell of them
+        track->finished = true;
+        return true;
+    }
     if (!measurements_load_target(database, &track->target, &track->round, error))
         return false;
     RowList finalists =
         finalists_choose(&track->target, track->space.spec, track->campaign->max_error);
-    // A recording has nothing more to tell of them.
-    track->finished = track->space.spec->recording || !finalists.count || !round_is_due(track);
+    track->finished = !finalists.count || !round_is_due(track);
     json_auto_t *all = json_array();
     for (size_t i = 0; !track->finished && i < finalists.count; i++) {
         json_array_append(all, finalists.items[i]->config);

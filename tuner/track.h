@@ -38,13 +38,14 @@ typedef struct {
     double round_began; // by clock_now
 } Track;
 
-// Borrows the campaign. Close the track either way.
+// Borrows the campaign. `compiled` is from package_compiled_parameters. Close the track either way.
 bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
-                const Device *device, Budget budget, Error *error);
+                const Device *device, Budget budget, uint64_t compiled, Error *error);
 void track_close(Track *track);
 // Takes hints from the database. Call it once, when all the campaign's tracks are open and none has
-// an answer that is not committed.
-bool track_seek_hints(Track *track, Database *database, Error *error);
+// an answer that is not committed. The tracks share `known_targets`, which starts NULL and is the
+// caller's to release.
+bool track_seek_hints(Track *track, Database *database, json_t **known_targets, Error *error);
 
 // Gives a job without an id, or one without configurations if there is none just now. Every answer
 // so far must have been committed.

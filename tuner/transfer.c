@@ -67,11 +67,10 @@ static bool hint_at(Database *database, int64_t source, const Spec *spec, const 
     return trials;
 }
 
-bool transfer_begin(Transfer *transfer, Database *database, const Campaign *campaign,
+bool transfer_begin(Transfer *transfer, Database *database, json_t *known_targets, const Spec *spec,
                     const Target *target, Search *search, Error *error) {
-    const Spec *spec = campaign->package->spec;
     const Variant *variant = spec_variant(spec, &target->device, error);
-    json_auto_t *others = variant ? priors_list_targets(database, campaign, error) : NULL;
+    json_auto_t *others = variant ? json_copy(known_targets) : NULL;
     for (size_t i = 0; others && i < NEAREST_TARGETS; i++) {
         size_t own_hints = 0;
         int64_t earlier = take_nearest(others, target, false),

@@ -14,7 +14,7 @@ typedef struct {
     size_t stored_hints;               // how many came from other campaigns
 } Transfer;
 
-// Chooses the targets, and gives the search all that is stored of them.
-bool transfer_begin(Transfer *transfer, Database *database, const Campaign *campaign,
+// Chooses among the targets from priors_list_targets, and gives the search what is stored of them.
+bool transfer_begin(Transfer *transfer, Database *database, json_t *known_targets, const Spec *spec,
                     const Target *target, Search *search, Error *error);
 bool transfer_follows(const Transfer *transfer, int64_t target);

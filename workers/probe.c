@@ -69,7 +69,7 @@ static json_t *answer(const Backend *backend, const char *question, Error *error
 
 bool probe_main(const char *language, const char *question, Error *error) {
     int found = names_find(language_names, language);
-    if (found < 0 || backend_for((Language)found)->recall)
+    if (found < 0)
         return fail_unknown(error, "language", language, language_names);
     Error missing;
     json_t *given = answer(backend_for((Language)found), question, &missing);
