@@ -39,12 +39,17 @@ const char **json_names(const json_t *json) {
     return names;
 }
 
-static void add_json(Text *text, const json_t *json, int depth, int open_levels);
+typedef struct {
+    int open_levels;
+    bool spells_out_large_reals;
+} Layout;
 
-static void add_container(Text *text, const json_t *json, int depth, int open_levels) {
+static void add_json(Text *text, const json_t *json, int depth, Layout layout);
+
+static void add_container(Text *text, const json_t *json, int depth, Layout layout) {
     bool is_object = json_is_object(json);
     size_t count = json_array_size(json) + json_object_size(json);
-    bool open = depth < open_levels && count > 0;
+    bool open = depth < layout.open_levels && count > 0;
     void *member = json_object_iter((json_t *)json);
     text_add(text, is_object ? "{" : "[");
     for (size_t i = 0; i < count; i++) {
@@ -54,11 +59,11 @@ static void add_container(Text *text, const json_t *json, int depth, int open_le
             text_add(text, ", ");
         if (is_object) {
             json_auto_t *key = json_string(json_object_iter_key(member));
-            add_json(text, key, 0, 0);
+            add_json(text, key, 0, layout);
             text_add(text, ": ");
         }
         add_json(text, is_object ? json_object_iter_value(member) : json_array_get(json, i),
-                 depth + 1, open_levels);
+                 depth + 1, layout);
         member = json_object_iter_next((json_t *)json, member);
     }
     if (open)
@@ -66,9 +71,11 @@ static void add_container(Text *text, const json_t *json, int depth, int open_le
     text_add(text, is_object ? "}" : "]");
 }
 
-static void add_json(Text *text, const json_t *json, int depth, int open_levels) {
+static void add_json(Text *text, const json_t *json, int depth, Layout layout) {
     if (json_is_object(json) || json_is_array(json)) {
-        add_container(text, json, depth, open_levels);
+        add_container(text, json, depth, layout);
+    } else if (layout.spells_out_large_reals && fabs(json_real_value(json)) >= 1e15) {
+        text_printf(text, "%.1f", json_real_value(json));
     } else if (json_is_real(json)) {
         text_add_real(text, json_real_value(json));
     } else {
@@ -78,11 +85,17 @@ static void add_json(Text *text, const json_t *json, int depth, int open_levels)
 }
 
 void text_add_json(Text *text, const json_t *json, int open_levels) {
-    add_json(text, json, 0, open_levels);
+    add_json(text, json, 0, (Layout){.open_levels = open_levels});
 }
 
 char *json_to_line(const json_t *json) {
     Text text = {0};
     text_add_json(&text, json, 0);
+    return text_take(&text);
+}
+
+char *json_to_storable_line(const json_t *json) {
+    Text text = {0};
+    add_json(&text, json, 0, (Layout){.spells_out_large_reals = true});
     return text_take(&text);
 }

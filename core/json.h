@@ -20,3 +20,5 @@ const char **json_names(const json_t *json);
 void text_add_json(Text *text, const json_t *json, int open_levels);
 // The same on one line. The caller frees it.
 char *json_to_line(const json_t *json);
+// The same, with large reals written out: jsonb would give 1e30 back as an integer that overflows.
+char *json_to_storable_line(const json_t *json);

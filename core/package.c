@@ -117,20 +117,68 @@ Package *package_load(const char *path, Error *error) {
     AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *absolute = realpath(folder, NULL);
     Package *package = allocate(1, sizeof *package);
-    *package = (Package){spec_load(path, spec_parse, error),
-                         string_copy(absolute ? absolute : folder), json_object(), json_object()};
+    *package =
+        (Package){spec_load(path, spec_parse, error), string_copy(absolute ? absolute : folder),
+                  .files = json_object(), .tensor_files = json_object()};
     if (package->spec && add_all_files(package, error))
         return package;
     package_free(package);
     return NULL;
 }
 
+static void replace_fills(Package *package) {
+    Spec *spec = package->spec;
+    AUTO_FREE const char **names = json_names(package->input_names);
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (names_find(names, spec->tensor_names[i]) >= 0)
+            spec->tensors[i].fill =
+                (Fill){.file = arena_copy(&spec->arena, package->inputs, strlen(package->inputs)),
+                       .key = spec->tensor_names[i],
+                       .repeat = true,
+                       .from_inputs = true};
+}
+
+bool package_take_inputs(Package *package, const char *path, Error *error) {
+    const Spec *spec = package->spec;
+    json_auto_t *held = tensor_file_list(path, error);
+    if (!held)
+        return false;
+    package->inputs = realpath(path, NULL);
+    if (!package->inputs)
+        return fail_errno(error, ERROR_INPUT, "could not find \"%s\"", path);
+    package->input_names = json_array();
+    AUTO_TEXT Text wanted = {0};
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        if (!tensor_is_filled(tensor) || (spec->sampling.rows && spec->sampling.row_list == i))
+            continue;
+        text_separate(&wanted, ", ");
+        text_add(&wanted, tensor->name);
+        if (json_object_get(held, tensor->name))
+            json_array_append_new(package->input_names, json_string(tensor->name));
+    }
+    if (!json_array_size(package->input_names))
+        return fail(error, ERROR_INPUT, "no tensor in \"%s\" is named like an input of \"%s\" (%s)",
+                    path, spec->name, wanted.length ? wanted.bytes : "it has none");
+    replace_fills(package);
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (spec->tensors[i].fill.from_inputs &&
+            !add_tensor_file(package, &spec->tensors[i], error))
+            return false;
+    return true;
+}
+
+// A path need not be UTF-8.
+static json_t *encode_path(char *path) {
+    return path ? encode(&(Text){path, strlen(path), 0}) : NULL;
+}
+
 json_t *package_to_json(const Package *package) {
-    Text folder = {package->folder, strlen(package->folder), 0}; // a path need not be UTF-8
-    return json_pack("{so ss so sO sO}", "path", json_printable(package->spec->path),
+    return json_pack("{so ss so sO sO so* sO*}", "path", json_printable(package->spec->path),
                      package->spec->recording ? "recording" : "spec", package->spec->text, "folder",
-                     encode(&folder), "files", package->files, "tensor_files",
-                     package->tensor_files);
+                     encode_path(package->folder), "files", package->files, "tensor_files",
+                     package->tensor_files, "inputs", encode_path(package->inputs), "input_names",
+                     package->input_names);
 }
 
 Package *package_from_json(const json_t *json, Error *error) {
@@ -143,7 +191,12 @@ Package *package_from_json(const json_t *json, Error *error) {
     Package *package = allocate(1, sizeof *package);
     *package = (Package){spec, decode(json_object_get(json, "folder")).bytes,
                          json_incref(json_object_get(json, "files")),
-                         json_incref(json_object_get(json, "tensor_files"))};
+                         .tensor_files = json_incref(json_object_get(json, "tensor_files"))};
+    if (json_object_get(json, "inputs")) {
+        package->inputs = decode(json_object_get(json, "inputs")).bytes;
+        package->input_names = json_incref(json_object_get(json, "input_names"));
+        replace_fills(package);
+    }
     return package;
 }
 
@@ -154,6 +207,8 @@ void package_free(Package *package) {
     free(package->folder);
     json_decref(package->files);
     json_decref(package->tensor_files);
+    free(package->inputs);
+    json_decref(package->input_names);
     free(package);
 }
 
@@ -169,8 +224,8 @@ Digest package_sources_digest(const Package *package) {
 }
 
 Digest package_digest(const Package *package) {
-    json_auto_t *parts =
-        json_pack("[oOO]", pinned_spec(package), package->files, package->tensor_files);
+    json_auto_t *parts = json_pack("[oOOO*]", pinned_spec(package), package->files,
+                                   package->tensor_files, package->input_names);
     return hash_json(parts);
 }
 
@@ -191,13 +246,37 @@ static void list_changes(Text *changes, const char *what, json_t *before, json_t
     }
 }
 
+// The same tensors at another path are no change.
+static bool note_other_inputs(Text *changes, const Package *before, const Package *after) {
+    bool same = json_equal(before->input_names, after->input_names);
+    for (size_t i = 0; same && i < json_array_size(before->input_names); i++) {
+        const char *name = json_string_value(json_array_get(before->input_names, i));
+        same = string_equal(json_text_at(before->tensor_files, name),
+                            json_text_at(after->tensor_files, name));
+    }
+    if (same || (!before->inputs && !after->inputs))
+        return false;
+    text_separate(changes, "; ");
+    if (!before->inputs)
+        text_add(changes, "it began without --inputs");
+    else if (!after->inputs)
+        text_printf(changes, "it began with --inputs \"%s\", which is now left out",
+                    before->inputs);
+    else
+        text_printf(changes,
+                    "--inputs \"%s\" does not hold the tensors that it began with, from \"%s\"",
+                    after->inputs, before->inputs);
+    return true;
+}
+
 char *package_describe_change(const Package *before, const Package *after) {
     Text changes = {0};
     json_auto_t *old_spec = pinned_spec(before);
     json_auto_t *new_spec = pinned_spec(after);
     list_changes(&changes, "the spec's", old_spec, new_spec);
     list_changes(&changes, "source file", before->files, after->files);
-    list_changes(&changes, "the file of tensor", before->tensor_files, after->tensor_files);
+    if (!note_other_inputs(&changes, before, after))
+        list_changes(&changes, "the file of tensor", before->tensor_files, after->tensor_files);
     return changes.bytes;
 }
 

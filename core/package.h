@@ -11,6 +11,8 @@ typedef struct {
     char *folder;         // absolute; where the spec lay
     json_t *files;        // path relative to that folder → content in base64
     json_t *tensor_files; // tensor's name → digest of its data
+    char *inputs;         // the absolute path of a file that overrides the spec's fills, or NULL
+    json_t *input_names;  // of the tensors that it fills; NULL without one
 } Package;
 
 typedef Spec *SpecParser(const char *path, const char *text, size_t length, Error *error);
@@ -18,6 +20,9 @@ typedef Spec *SpecParser(const char *path, const char *text, size_t length, Erro
 Spec *spec_load(const char *path, SpecParser *parser, Error *error);
 // Reads the spec at `path` and all that it refers to.
 Package *package_load(const char *path, Error *error);
+// Has a safetensors file fill each input and inout tensor whose name it holds, and pins those.
+// Fails if there is none. Their shapes are not compared here.
+bool package_take_inputs(Package *package, const char *path, Error *error);
 json_t *package_to_json(const Package *package);
 Package *package_from_json(const json_t *json, Error *error);
 void package_free(Package *package);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/spec_rules.h"
+
 static const int64_t LARGEST_TENSOR = INT64_C(1) << 46;
 
 static bool evaluate_sizes(const Formulas *formulas, const Variables *variables, int64_t highest,
@@ -12,9 +14,24 @@ static bool evaluate_sizes(const Formulas *formulas, const Variables *variables,
     return true;
 }
 
-static bool plan_tensor(const Tensor *tensor, ProgramKind kind, const Variables *variables,
-                        TensorPlan *plan, Error *error) {
-    plan->type = kind == PROGRAM_REFERENCE ? tensor->reference_type : tensor->type;
+static bool plan_types(const Spec *spec, size_t index, ProgramKind kind, const Variables *variables,
+                       TensorPlan *plan, Error *error) {
+    const Tensor *tensor = &spec->tensors[index];
+    size_t own, reference;
+    if (!choice_evaluate(&tensor->type, variables, "type", type_names, &own, error) ||
+        !choice_evaluate(&tensor->reference_type, variables, "type", type_names, &reference, error))
+        return false;
+    plan->kernel_type = (ElementType)own;
+    plan->type = (ElementType)(kind == PROGRAM_REFERENCE ? reference : own);
+    return rule_on_types(spec, index, (ElementType)own, (ElementType)reference, error) ||
+           fail_within(error, "%s", tensor->place);
+}
+
+static bool plan_tensor(const Spec *spec, size_t index, ProgramKind kind,
+                        const Variables *variables, TensorPlan *plan, Error *error) {
+    const Tensor *tensor = &spec->tensors[index];
+    if (!plan_types(spec, index, kind, variables, plan, error))
+        return false;
     plan->shape.rank = tensor->shape.count;
     if (!evaluate_sizes(&tensor->shape, variables, INT64_MAX, plan->shape.sizes, error))
         return false;
@@ -28,13 +45,26 @@ static bool plan_tensor(const Tensor *tensor, ProgramKind kind, const Variables 
         if (__builtin_mul_overflow(bytes, plan->shape.sizes[i], &bytes) || bytes > LARGEST_TENSOR)
             return fail(error, ERROR_INPUT, "%s: the tensor would be larger than 64 TiB",
                         tensor->place);
+    if (tensor->role == ROLE_TABLE && bytes > LARGEST_TABLE)
+        return fail(error, ERROR_INPUT,
+                    "%s: the table would have %" PRId64 " bytes; the most is %d", tensor->place,
+                    bytes, LARGEST_TABLE);
     plan->bytes = (size_t)bytes;
     plan->elements = plan->bytes / (size_t)type_size(plan->type);
     return true;
 }
 
-static bool plan_tensor_map(const TensorMap *map, const Variables *variables, TensorMapPlan *plan,
-                            Error *error) {
+static bool choose_tensor(const Spec *spec, const Choice *choice, const Variables *variables,
+                          size_t *tensor, Error *error) {
+    return choice_evaluate(choice, variables, "tensor", spec->tensor_names, tensor, error);
+}
+
+static bool plan_tensor_map(const Spec *spec, const TensorMap *map, const Variables *variables,
+                            TensorMapPlan *plan, Error *error) {
+    if (!choose_tensor(spec, &map->tensor, variables, &plan->tensor, error))
+        return false;
+    if (!rule_on_box(map, &spec->tensors[plan->tensor], error))
+        return fail_within(error, "%s", map->tensor.formula.place);
     plan->box.rank = map->box.count;
     if (!evaluate_sizes(&map->box, variables, 256, plan->box.sizes, error) ||
         (map->swizzle.tree &&
@@ -75,19 +105,62 @@ static bool plan_geometry(const Launch *launch, const Variables *variables, Laun
             formula_integer(&launch->shared, variables, 0, INT32_MAX, &plan->shared, error));
 }
 
-static bool plan_argument(Plan *plan, ProgramKind kind, const Argument *argument,
-                          const Variables *variables, Bits *scalar, Error *error) {
+static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variables,
+                          LaunchPlan *planned, size_t position, Error *error) {
     const Spec *spec = plan->spec;
+    const Argument *argument = &planned->launch->arguments[position];
+    size_t *tensor = &planned->tensors[position];
     if (argument->kind == ARGUMENT_SCALAR)
-        return plan_scalar(argument, variables, scalar, error);
-    size_t tensor = argument->index;
+        return plan_scalar(argument, variables, &planned->scalars[position], error);
     if (argument->kind == ARGUMENT_TENSOR_MAP) {
-        const TensorMap *map = &spec->tensor_maps[argument->index];
-        tensor = map->tensor;
-        if (!plan_tensor_map(map, variables, &plan->tensor_maps[argument->index], error))
+        TensorMapPlan *map = &plan->tensor_maps[argument->map];
+        if (!plan_tensor_map(spec, &spec->tensor_maps[argument->map], variables, map, error))
             return false;
+        *tensor = map->tensor;
+    } else if (!choose_tensor(spec, &argument->tensor, variables, tensor, error)) {
+        return false;
+    } else if (!rule_on_argument(kind, &spec->tensors[*tensor], error)) {
+        return fail_within(error, "%s", argument->tensor.formula.place);
     }
-    return plan_tensor(&spec->tensors[tensor], kind, variables, &plan->tensors[tensor], error);
+    return plan_tensor(spec, *tensor, kind, variables, &plan->tensors[*tensor], error);
+}
+
+// A fill's launch that would only overwrite what the campaign's inputs file gave.
+static bool is_superseded(const Spec *spec, const LaunchPlan *planned) {
+    bool takes_tensor = false;
+    for (size_t i = 0; i < planned->launch->argument_count; i++) {
+        if (planned->launch->arguments[i].kind == ARGUMENT_SCALAR)
+            continue;
+        if (!spec->tensors[planned->tensors[i]].fill.from_inputs)
+            return false;
+        takes_tensor = true;
+    }
+    return takes_tensor;
+}
+
+static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Variables *variables,
+                          Error *error) {
+    const Launches *launches = &plan->spec->programs[kind].launches[phase];
+    LaunchPlans *plans = &plan->launches[phase];
+    for (size_t i = 0; i < launches->count; i++) {
+        const Launch *launch = &launches->items[i];
+        bool wanted = true;
+        if (launch->when.tree && !formula_truth(&launch->when, variables, &wanted, error))
+            return false;
+        if (!wanted)
+            continue;
+        LaunchPlan *planned = &plans->items[plans->count];
+        if (!plan_geometry(launch, variables, planned, error))
+            return false;
+        for (size_t j = 0; j < launch->argument_count; j++) {
+            if (!plan_argument(plan, kind, variables, planned, j, error))
+                return false;
+            if (phase == PHASE_SETUP && launch->arguments[j].kind != ARGUMENT_SCALAR)
+                plan->tensors[planned->tensors[j]].taken_by_setup = true;
+        }
+        plans->count += kind != PROGRAM_FILL || !is_superseded(plan->spec, planned);
+    }
+    return true;
 }
 
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
@@ -97,78 +170,11 @@ bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, P
         !formula_number(&spec->row_tolerance, variables, &plan->row_tolerance, error))
         return false;
     for (size_t i = 0; i < spec->tensor_count; i++)
-        if (spec->tensors[i].role != ROLE_SCRATCH &&
-            !plan_tensor(&spec->tensors[i], kind, variables, &plan->tensors[i], error))
+        if (!tensor_is_private(&spec->tensors[i]) &&
+            !plan_tensor(spec, i, kind, variables, &plan->tensors[i], error))
             return false;
-    const Program *program = &spec->programs[kind];
-    for (size_t i = 0; i < program->launch_count; i++) {
-        const Launch *launch = &program->launches[i];
-        bool wanted = true;
-        if (launch->when.tree && !formula_truth(&launch->when, variables, &wanted, error))
-            return false;
-        if (!wanted)
-            continue;
-        LaunchPlan *planned = &plan->launches[plan->launch_count++];
-        if (!plan_geometry(launch, variables, planned, error))
-            return false;
-        for (size_t j = 0; j < launch->argument_count; j++)
-            if (!plan_argument(plan, kind, &launch->arguments[j], variables, &planned->scalars[j],
-                               error))
-                return false;
-    }
-    return true;
-}
-
-static json_t *sizes_to_json(const int64_t *sizes, size_t count) {
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_integer(sizes[i]));
-    return array;
-}
-
-static json_t *argument_to_json(const Plan *plan, const Argument *argument, Bits scalar) {
-    const Spec *spec = plan->spec;
-    if (argument->kind == ARGUMENT_TENSOR)
-        return json_pack("{ss}", "tensor", spec->tensors[argument->index].name);
-    if (argument->kind == ARGUMENT_SCALAR)
-        return json_pack("{ss so}", "type", type_names[argument->type], "value",
-                         type_is_float(argument->type)
-                             ? json_real(element_decode(argument->type, scalar))
-                             : json_integer((json_int_t)scalar));
-    const TensorMapPlan *map = &plan->tensor_maps[argument->index];
-    return json_pack(
-        "{ss so sI}", "tensor", spec->tensors[spec->tensor_maps[argument->index].tensor].name,
-        "box", sizes_to_json(map->box.sizes, map->box.rank), "swizzle", (json_int_t)map->swizzle);
-}
-
-static json_t *launch_to_json(const Plan *plan, const LaunchPlan *planned) {
-    const Launch *launch = planned->launch;
-    json_t *arguments = json_array();
-    for (size_t i = 0; i < launch->argument_count; i++)
-        json_array_append_new(arguments,
-                              argument_to_json(plan, &launch->arguments[i], planned->scalars[i]));
-    json_t *json = json_pack("{ss so}", "function", launch->function, "arguments", arguments);
-    if (launch->grid.count)
-        json_object_update_new(json,
-                               json_pack("{so so so sI}", "grid", sizes_to_json(planned->grid, 3),
-                                         "block", sizes_to_json(planned->block, 3), "cluster",
-                                         sizes_to_json(planned->cluster, 3), "shared",
-                                         (json_int_t)planned->shared));
-    return json;
-}
-
-json_t *plan_to_json(const Plan *plan) {
-    json_t *tensors = json_object(), *launches = json_array();
-    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
-        const TensorPlan *tensor = &plan->tensors[i];
-        if (tensor->bytes)
-            json_object_set_new(tensors, plan->spec->tensors[i].name,
-                                json_pack("{ss so}", "type", type_names[tensor->type], "shape",
-                                          sizes_to_json(tensor->shape.sizes, tensor->shape.rank)));
-    }
-    for (size_t i = 0; i < plan->launch_count; i++)
-        json_array_append_new(launches, launch_to_json(plan, &plan->launches[i]));
-    return json_pack("{so so}", "tensors", tensors, "launches", launches);
+    return plan_launches(plan, kind, PHASE_SETUP, variables, error) &&
+           plan_launches(plan, kind, PHASE_RUN, variables, error);
 }
 
 char *extent_describe_index(const Extent *shape, uint64_t index) {

@@ -10,12 +10,15 @@ typedef struct {
 } Extent;
 
 typedef struct {
-    ElementType type; // as this program sees it
+    ElementType type;        // as this program sees it
+    ElementType kernel_type; // differs only in the reference's plan
     Extent shape, written;
     size_t elements, bytes;
+    bool taken_by_setup;
 } TensorPlan;
 
 typedef struct {
+    size_t tensor;
     Extent box;
     int64_t swizzle;
 } TensorMapPlan;
@@ -23,16 +26,21 @@ typedef struct {
 typedef struct {
     const Launch *launch;
     int64_t grid[3], block[3], cluster[3], shared;
-    Bits scalars[MOST_ARGUMENTS]; // each in its type's encoding, in the low bytes
+    Bits scalars[MOST_ARGUMENTS];   // each in its type's encoding, in the low bytes
+    size_t tensors[MOST_ARGUMENTS]; // which one each tensor argument is, or each map is over
 } LaunchPlan;
 
 typedef struct {
+    LaunchPlan items[MOST_LAUNCHES];
+    size_t count;
+} LaunchPlans;
+
+typedef struct {
     const Spec *spec;
-    // Indexed as in the spec. Scratch tensors and maps that no launch takes are zeroed.
+    // Indexed as in the spec. Scratch tensors, tables and maps that no launch takes are zeroed.
     TensorPlan tensors[MOST_TENSORS];
     TensorMapPlan tensor_maps[MOST_TENSORS];
-    LaunchPlan launches[MOST_LAUNCHES]; // only those whose condition holds
-    size_t launch_count;
+    LaunchPlans launches[PHASE_COUNT]; // only those whose condition holds
     double row_tolerance; // a row with no more error than this is never far worse than the rest
 } Plan;
 
@@ -40,6 +48,7 @@ typedef struct {
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error);
 json_t *plan_to_json(const Plan *plan);
+json_t *tensor_plan_to_json(const TensorPlan *tensor); // its type and shape
 
 // The element's position as "[1, 0, 17]". The caller frees it.
 char *extent_describe_index(const Extent *shape, uint64_t index);

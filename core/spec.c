@@ -6,6 +6,7 @@
 
 const char *const language_names[] = {"c", "cuda", NULL};
 const char *const program_names[] = {"kernel", "reference", "fill", NULL};
+const char *const phase_keys[] = {"setup", "launches", NULL};
 const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
                                   "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
 
@@ -15,7 +16,8 @@ static bool read_identity(Spec *spec, Node root) {
         "flags",      "include_dirs", "architectures",  "shapes",        "check_shapes",
         "parameters", "derived",      "constraints",    "default",       "defines",
         "tensors",    "tensor_maps",  "launches",       "reference",     "fill",
-        "max_error",  "flops",        "unordered_sums", "row_tolerance", NULL};
+        "max_error",  "flops",        "unordered_sums", "row_tolerance", "setup",
+        NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -127,4 +129,11 @@ ptrdiff_t parameter_find(const Parameter *parameter, Value value) {
 json_t *parameter_values_to_json(const Parameter *parameter) {
     return value_to_json(
         (Value){VALUE_LIST, .items = parameter->values, .count = parameter->count});
+}
+
+Distribution fill_distribution(const Fill *fill, ElementType type) {
+    Distribution distribution = fill->distribution;
+    if (fill->usual_high)
+        distribution.scale = (type_is_float(type) ? 1 : 100) - distribution.offset;
+    return distribution;
 }

@@ -1,5 +1,5 @@
-// A kernel's spec, read and checked; docs/spec.md describes the file. A Spec is immutable, and owns
-// everything that it points to.
+// A kernel's spec, read and checked; docs/spec.md describes the file. A Spec owns everything that
+// it points to, and is immutable but for the fills that its Package may replace.
 #pragma once
 
 #include "core/device.h"
@@ -14,6 +14,7 @@ enum {
     MOST_DIMENSIONS = 6,
     MOST_LAUNCHES = 16,
     MOST_ARGUMENTS = 32,
+    LARGEST_TABLE = 64 << 10, // bytes
 };
 
 // Where an expression finds its variables.
@@ -28,7 +29,7 @@ enum {
 };
 
 typedef enum { LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_REPLAY } Language;
-typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH } Role;
+typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH, ROLE_TABLE } Role;
 extern const char *const language_names[]; // none for LANGUAGE_REPLAY, which no spec can ask for
 extern const char *const type_names[];     // by ElementType
 
@@ -42,6 +43,12 @@ typedef struct {
     Formula items[MOST_DIMENSIONS];
     size_t count;
 } Formulas;
+
+// One of a list of names: written out, or else given by a formula.
+typedef struct {
+    size_t index; // in the list, unless the formula has a tree
+    Formula formula;
+} Choice;
 
 typedef struct {
     const char *name;
@@ -57,16 +64,18 @@ typedef struct {
 } Define;
 
 typedef struct {
-    Distribution distribution;
-    const char *file; // if not NULL, the values come from here instead
-    const char *key;  // of the tensor in a safetensors file; may be NULL
-    bool repeat;      // the file's shape need not be the tensor's
+    Distribution distribution; // read it through fill_distribution
+    bool usual_high;           // a uniform one whose upper end follows from the type
+    const char *file;          // if not NULL, the values come from here instead
+    const char *key;           // of the tensor in a safetensors file; may be NULL
+    bool repeat;               // the file's shape need not be the tensor's
+    bool from_inputs;          // the file is the campaign's own, in place of what the spec says
 } Fill;
 
 typedef struct {
     const char *name, *place;
-    ElementType type;
-    ElementType reference_type; // of the reference's copy of an output
+    Choice type;           // among type_names; a table's has no formula
+    Choice reference_type; // of the reference's copy of an output
     Role role;
     Formulas shape;   // outermost first
     Formulas written; // the part of an output that is not padding; empty if all of it
@@ -75,7 +84,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    size_t tensor;
+    Choice tensor;
     Formulas box;
     Formula swizzle;
 } TensorMap;
@@ -84,7 +93,8 @@ typedef enum { ARGUMENT_TENSOR, ARGUMENT_TENSOR_MAP, ARGUMENT_SCALAR } ArgumentK
 
 typedef struct {
     ArgumentKind kind;
-    size_t index; // of the tensor or the map
+    Choice tensor;
+    size_t map;
     ElementType type;
     Formula value;
 } Argument;
@@ -97,6 +107,15 @@ typedef struct {
     size_t argument_count;
 } Launch;
 
+typedef struct {
+    Launch *items;
+    size_t count;
+} Launches;
+
+// Set-up comes once before a configuration's runs, and is not timed. Only the kernel has one.
+typedef enum { PHASE_SETUP, PHASE_RUN, PHASE_COUNT } Phase;
+extern const char *const phase_keys[]; // under which a spec lists their launches
+
 // A spec holds up to three programs. Only the kernel sees parameters.
 typedef enum { PROGRAM_KERNEL, PROGRAM_REFERENCE, PROGRAM_FILL, PROGRAM_COUNT } ProgramKind;
 extern const char *const program_names[];
@@ -105,8 +124,7 @@ typedef struct {
     const char *source; // NULL if the spec has no such program
     const char *source_place;
     const char **flags;
-    Launch *launches;
-    size_t launch_count;
+    Launches launches[PHASE_COUNT];
 } Program;
 
 // What the kernel is on a range of compute capabilities.
@@ -147,6 +165,7 @@ typedef struct {
     size_t define_count;
     Tensor *tensors;
     size_t tensor_count;
+    const char *tensor_names[MOST_TENSORS + 1]; // ends with NULL
     TensorMap *tensor_maps;
     size_t tensor_map_count;
     Program programs[PROGRAM_COUNT];
@@ -171,10 +190,17 @@ const Variant *spec_variant(const Spec *spec, const Device *device, Error *error
 ptrdiff_t parameter_find(const Parameter *parameter, Value value);
 json_t *parameter_values_to_json(const Parameter *parameter);
 
+Distribution fill_distribution(const Fill *fill, ElementType type);
+
 static inline bool tensor_is_filled(const Tensor *tensor) {
     return tensor->role == ROLE_INPUT || tensor->role == ROLE_INOUT;
 }
 
 static inline bool tensor_is_result(const Tensor *tensor) {
     return tensor->role == ROLE_OUTPUT || tensor->role == ROLE_INOUT;
+}
+
+// Such a tensor may vary with the configuration, and exists only if a launch takes it.
+static inline bool tensor_is_private(const Tensor *tensor) {
+    return tensor->role == ROLE_SCRATCH || tensor->role == ROLE_TABLE;
 }

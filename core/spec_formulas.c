@@ -83,3 +83,35 @@ bool read_formulas(Reader *reader, Node node, unsigned allowed, size_t most, For
             return false;
     return true;
 }
+
+static bool is_bound(const Reader *reader, const char *name) {
+    for (size_t i = 0; i < reader->binding_count; i++)
+        if (string_equal(reader->bindings[i].name, name))
+            return true;
+    return false;
+}
+
+// Finds a misspelt name even in a branch that no shape takes yet.
+static bool check_outcomes(const Expr *tree, const char *what, const char *const *names,
+                           Error *error) {
+    if (tree->kind == EXPR_CONDITIONAL)
+        return check_outcomes(tree->operands[1], what, names, error) &&
+               check_outcomes(tree->operands[2], what, names, error);
+    size_t unused;
+    return tree->kind != EXPR_CONSTANT || value_choose(tree->constant, what, names, &unused, error);
+}
+
+bool read_choice(Reader *reader, Node node, unsigned allowed, const char *what,
+                 const char *const *names, Choice *choice) {
+    const char *text;
+    if (!node_string(node, &text))
+        return false;
+    *choice = (Choice){.formula.place = node_place(node)};
+    if (names_find(names, text) >= 0 || (string_is_identifier(text) && !is_bound(reader, text)))
+        return value_choose((Value){VALUE_STRING, .string = text}, what, names, &choice->index,
+                            reader->error) ||
+               node_fail_within(node);
+    return read_formula(reader, node, allowed, &choice->formula) &&
+           (check_outcomes(choice->formula.tree, what, names, reader->error) ||
+            node_fail_within(node));
+}

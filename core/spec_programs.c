@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/spec_reader.h"
+#include "core/spec_rules.h"
 
 static bool read_named_argument(Reader *reader, Node node, Argument *argument) {
     const Spec *spec = reader->spec;
@@ -14,25 +15,21 @@ static bool read_named_argument(Reader *reader, Node node, Argument *argument) {
     int choice;
     if (!node_choice(node, "tensor", known, &choice))
         return false;
-    bool is_map = (size_t)choice >= spec->tensor_count;
-    argument->kind = is_map ? ARGUMENT_TENSOR_MAP : ARGUMENT_TENSOR;
-    argument->index = (size_t)choice - (is_map ? spec->tensor_count : 0);
+    size_t index = (size_t)choice;
+    *argument = index < spec->tensor_count
+                    ? (Argument){ARGUMENT_TENSOR, .tensor = {index, {.place = node_place(node)}}}
+                    : (Argument){ARGUMENT_TENSOR_MAP, .map = index - spec->tensor_count};
     return true;
 }
 
-// The reference and the fill run once for all configurations, so nothing of theirs may vary by one.
-static bool check_shared_argument(const Spec *spec, Node node, ProgramKind kind,
+static bool check_tensor_argument(Reader *reader, Node node, ProgramKind kind,
                                   const Argument *argument) {
     if (argument->kind == ARGUMENT_TENSOR_MAP)
-        return node_fail(node, "only the kernel's launches take tensor maps");
-    const Tensor *tensor = &spec->tensors[argument->index];
-    if (kind == PROGRAM_FILL && tensor->role == ROLE_OUTPUT)
-        return node_fail(node, "the fill program cannot take the output \"%s\"", tensor->name);
-    for (size_t i = 0; i < tensor->shape.count; i++)
-        if (tensor->shape.items[i].tree->parameters)
-            return node_fail(node, "the %s cannot take \"%s\", whose shape depends on a parameter",
-                             program_names[kind], tensor->name);
-    return true;
+        return kind == PROGRAM_KERNEL ||
+               node_fail(node, "only the kernel's launches take tensor maps");
+    return argument->tensor.formula.tree ||
+           rule_on_argument(kind, &reader->spec->tensors[argument->tensor.index], reader->error) ||
+           node_fail_within(node);
 }
 
 static unsigned allowed_in(ProgramKind kind) {
@@ -44,13 +41,18 @@ static unsigned allowed_in(ProgramKind kind) {
 static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument *argument) {
     if (json_is_string(node.json))
         return read_named_argument(reader, node, argument) &&
-               (kind == PROGRAM_KERNEL ||
-                check_shared_argument(reader->spec, node, kind, argument));
+               check_tensor_argument(reader, node, kind, argument);
     if (json_object_size(node.json) != 1)
         return node_fail(node, "expected a tensor's name, or a scalar such as {\"i32\": \"n\"}");
+    Node value = node_member_at(node, 0);
+    if (string_equal(value.key, "tensor")) {
+        argument->kind = ARGUMENT_TENSOR;
+        return read_choice(reader, value, allowed_in(kind), "tensor", reader->spec->tensor_names,
+                           &argument->tensor) &&
+               check_tensor_argument(reader, value, kind, argument);
+    }
     if (!node_is_object(node, type_names))
         return false;
-    Node value = node_member_at(node, 0);
     argument->kind = ARGUMENT_SCALAR;
     argument->type = (ElementType)names_find(type_names, value.key);
     if (type_is_float(argument->type) && type_size(argument->type) < 4)
@@ -93,20 +95,28 @@ static bool read_source(Node object, const char **source, const char **place) {
     return node_string(node, source);
 }
 
-static bool read_program(Reader *reader, Node node, ProgramKind kind) {
-    Program *program = &reader->spec->programs[kind];
-    Node launches = node_member(node, "launches");
-    if (!read_source(node, &program->source, &program->source_place) ||
-        !node_strings(node_member(node, "flags"), &program->flags) || !node_is_array(launches))
+static bool read_launches(Reader *reader, Node program, ProgramKind kind, Phase phase) {
+    Launches *launches = &reader->spec->programs[kind].launches[phase];
+    Node list = node_member(program, phase_keys[phase]);
+    size_t fewest = phase == PHASE_RUN;
+    if ((list.json || fewest) && !node_is_array(list))
         return false;
-    program->launch_count = json_array_size(launches.json);
-    if (program->launch_count < 1 || program->launch_count > MOST_LAUNCHES)
-        return node_fail(launches, "expected 1 to %d launches", MOST_LAUNCHES);
-    READER_ARRAY(reader, program->launches, program->launch_count);
-    for (size_t i = 0; i < program->launch_count; i++)
-        if (!read_launch(reader, node_item(launches, i), kind, &program->launches[i]))
+    launches->count = json_array_size(list.json);
+    if (launches->count < fewest || launches->count > MOST_LAUNCHES)
+        return node_fail(list, "expected %zu to %d launches", fewest, MOST_LAUNCHES);
+    READER_ARRAY(reader, launches->items, launches->count);
+    for (size_t i = 0; i < launches->count; i++)
+        if (!read_launch(reader, node_item(list, i), kind, &launches->items[i]))
             return false;
     return true;
+}
+
+static bool read_program(Reader *reader, Node node, ProgramKind kind) {
+    Program *program = &reader->spec->programs[kind];
+    return read_source(node, &program->source, &program->source_place) &&
+           node_strings(node_member(node, "flags"), &program->flags) &&
+           read_launches(reader, node, kind, PHASE_SETUP) &&
+           read_launches(reader, node, kind, PHASE_RUN);
 }
 
 static bool read_defines(Reader *reader, Node defines) {

@@ -25,6 +25,9 @@ bool read_formula(Reader *reader, Node node, unsigned allowed, Formula *formula)
 bool read_optional_formula(Reader *reader, Node node, unsigned allowed, Formula *formula);
 // A list of one to `most` formulas, or one alone.
 bool read_formulas(Reader *reader, Node node, unsigned allowed, size_t most, Formulas *formulas);
+// One of `names`, or else an expression that gives one. `what` is their kind, for messages.
+bool read_choice(Reader *reader, Node node, unsigned allowed, const char *what,
+                 const char *const *names, Choice *choice);
 
 // spec_space.c
 bool read_space(Reader *reader, Node root);
@@ -39,7 +42,10 @@ bool read_conditions(Reader *reader, Node parameters);
 
 // spec_tensors.c
 bool read_tensors(Reader *reader, Node root);
-ptrdiff_t find_tensor(const Spec *spec, const char *name);
+
+// spec_tables.c
+// Checks that a header can declare the table. It is the next tensor of the spec.
+bool check_table(const Spec *spec, Node node, const Tensor *table);
 
 // spec_programs.c
 bool read_programs(Reader *reader, Node root);

@@ -1,18 +1,9 @@
 // The tensors of a spec: their types, shapes and fills, and the tensor maps over them.
 #include "core/spec_reader.h"
+#include "core/spec_rules.h"
 
-ptrdiff_t find_tensor(const Spec *spec, const char *name) {
-    for (size_t i = 0; i < spec->tensor_count; i++)
-        if (string_equal(spec->tensors[i].name, name))
-            return (ptrdiff_t)i;
-    return -1;
-}
-
-static bool read_type(Node node, ElementType *type) {
-    int choice = 0;
-    bool read = node_choice(node, "type", type_names, &choice);
-    *type = (ElementType)choice;
-    return read;
+static bool read_type(Reader *reader, Node node, Choice *type) {
+    return read_choice(reader, node, NEEDS_SHAPE, "type", type_names, type);
 }
 
 static bool optional_number(Node object, const char *key, double *number) {
@@ -26,9 +17,10 @@ static bool optional_positive(Node object, const char *key, double *number) {
 }
 
 // `options` is the fill itself when that is only a name, and then has no members.
-static bool read_distribution(Node name, Node options, ElementType type, Distribution *from) {
+static bool read_distribution(Node name, Node options, Fill *fill) {
     static const char *const names[] = {"normal",    "uniform", "laplace", "student_t",
                                         "lognormal", "zeros",   "ones",    NULL};
+    Distribution *from = &fill->distribution;
     int choice;
     if (!node_choice(name, "distribution", names, &choice))
         return false;
@@ -49,9 +41,10 @@ static bool read_distribution(Node name, Node options, ElementType type, Distrib
                optional_positive(options, "scale", &from->scale) &&
                optional_positive(options, "degrees", &from->shape) &&
                optional_positive(options, "sigma", &from->shape);
-    double high = type_is_float(type) ? 1 : 100;
+    double high = INFINITY;
     if (!optional_number(options, "low", &from->offset) || !optional_number(options, "high", &high))
         return false;
+    fill->usual_high = isinf(high);
     from->scale = high - from->offset;
     return from->scale > 0 || node_fail(options, "\"high\" must be above \"low\"");
 }
@@ -69,7 +62,7 @@ static bool read_fill(Node node, Tensor *tensor) {
         return true;
     }
     if (!json_is_object(node.json))
-        return read_distribution(node, node, tensor->type, &fill->distribution);
+        return read_distribution(node, node, fill);
     Node file = node_member(node, "file"), key = node_member(node, "key");
     Node repeat = node_member(node, "repeat");
     if (file.json)
@@ -78,8 +71,7 @@ static bool read_fill(Node node, Tensor *tensor) {
                (!repeat.json || node_bool(repeat, &fill->repeat));
     return node_is_object(node, NAMES("distribution", "file", "mean", "scale", "low", "high",
                                       "degrees", "sigma")) &&
-           read_distribution(node_member(node, "distribution"), node, tensor->type,
-                             &fill->distribution);
+           read_distribution(node_member(node, "distribution"), node, fill);
 }
 
 static bool read_written(Reader *reader, Node node, Tensor *tensor) {
@@ -97,54 +89,51 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
     int role;
     if (!read_identifier(node, node.key) ||
         !node_is_object(node, NAMES("type", "shape", "role", "fill", "written")) ||
-        !read_type(node_member(node, "type"), &tensor->type) ||
+        !read_type(reader, node_member(node, "type"), &tensor->type) ||
         !node_choice(node_member(node, "role"), "role",
-                     NAMES("input", "output", "inout", "scratch"), &role))
+                     NAMES("input", "output", "inout", "scratch", "table"), &role))
         return false;
     tensor->name = node.key;
     tensor->place = node_place(node);
     tensor->role = (Role)role;
     tensor->reference_type = tensor->type;
+    if (role == ROLE_TABLE && !check_table(reader->spec, node, tensor))
+        return false;
     return read_formulas(reader, node_member(node, "shape"),
-                         role == ROLE_SCRATCH ? MAY_USE_ALL : NEEDS_SHAPE, MOST_DIMENSIONS,
+                         tensor_is_private(tensor) ? MAY_USE_ALL : NEEDS_SHAPE, MOST_DIMENSIONS,
                          &tensor->shape) &&
            read_written(reader, node_member(node, "written"), tensor) &&
            read_fill(node_member(node, "fill"), tensor);
 }
 
-static bool read_tensor_name(Reader *reader, Node node, const char *name, size_t *index) {
-    ptrdiff_t found = find_tensor(reader->spec, name);
-    *index = (size_t)found;
-    if (found >= 0)
-        return true;
-    AUTO_FREE const char **known = json_names(json_object_get(reader->spec->document, "tensors"));
-    error_unknown_name(reader->error, "tensor", name, known);
-    return node_fail_within(node);
-}
-
 static bool read_result_name(Reader *reader, Node node, const char *name, size_t *index) {
-    return read_tensor_name(reader, node, name, index) &&
-           (tensor_is_result(&reader->spec->tensors[*index]) ||
-            node_fail(node, "\"%s\" is not an output or inout tensor", name));
+    const Spec *spec = reader->spec;
+    int found = names_find(spec->tensor_names, name);
+    if (found < 0) {
+        error_unknown_name(reader->error, "tensor", name, spec->tensor_names);
+        return node_fail_within(node);
+    }
+    *index = (size_t)found;
+    return tensor_is_result(&spec->tensors[found]) ||
+           node_fail(node, "\"%s\" is not an output or inout tensor", name);
 }
 
 static bool read_tensor_map(Reader *reader, Node node, TensorMap *map) {
     const Spec *spec = reader->spec;
     Node tensor = node_member(node, "tensor"), box = node_member(node, "box");
-    const char *name;
     map->name = node.key;
     if (spec->language != LANGUAGE_CUDA)
         return node_fail(node, "only CUDA kernels have tensor maps");
-    if (find_tensor(spec, node.key) >= 0)
+    if (names_find(spec->tensor_names, node.key) >= 0)
         return node_fail(node, "a tensor has the same name");
     if (!read_identifier(node, node.key) ||
-        !node_is_object(node, NAMES("tensor", "box", "swizzle")) || !node_string(tensor, &name) ||
-        !read_tensor_name(reader, tensor, name, &map->tensor) ||
+        !node_is_object(node, NAMES("tensor", "box", "swizzle")) ||
+        !read_choice(reader, tensor, MAY_USE_ALL, "tensor", spec->tensor_names, &map->tensor) ||
         !read_formulas(reader, box, MAY_USE_ALL, 5, &map->box))
         return false;
-    size_t rank = spec->tensors[map->tensor].shape.count;
-    if (map->box.count != rank)
-        return node_fail(box, "needs %zu items, like the shape of \"%s\"", rank, name);
+    if (!map->tensor.formula.tree &&
+        !rule_on_box(map, &spec->tensors[map->tensor.index], reader->error))
+        return node_fail_within(box);
     return read_optional_formula(reader, node_member(node, "swizzle"), MAY_USE_ALL, &map->swizzle);
 }
 
@@ -155,7 +144,7 @@ static bool read_reference_types(Reader *reader, Node types) {
         Node member = node_member_at(types, i);
         size_t index;
         if (!read_result_name(reader, member, member.key, &index) ||
-            !read_type(member, &reader->spec->tensors[index].reference_type))
+            !read_type(reader, member, &reader->spec->tensors[index].reference_type))
             return false;
     }
     return true;
@@ -172,20 +161,35 @@ static bool read_sampling(Reader *reader, Node node) {
         !read_result_name(reader, tensor, name, &spec->sampling.output))
         return false;
     const Tensor *output = &spec->tensors[spec->sampling.output];
-    if (output->role != ROLE_OUTPUT || output->shape.count < 2 || output->written.count ||
-        !type_is_float(output->reference_type))
-        return node_fail(tensor, "must be an unpadded output of two or more dimensions, with a "
-                                 "floating-point type in the reference");
+    if (output->role != ROLE_OUTPUT || output->shape.count < 2 || output->written.count)
+        return node_fail(tensor, "must be an unpadded output of two or more dimensions");
     json_int_t count = json_integer_value(rows.json);
     if (count < 2 || count > 1 << 20)
         return node_fail(rows, "expected an integer from 2 to %d", 1 << 20);
-    if (find_tensor(spec, "sample_rows") >= 0)
+    if (names_find(spec->tensor_names, "sample_rows") >= 0)
         return node_fail(node, "needs the tensor name \"sample_rows\" for itself");
     spec->sampling.rows = (size_t)count;
     spec->sampling.row_list = spec->tensor_count++;
     Tensor *list = &spec->tensors[spec->sampling.row_list];
-    *list = (Tensor){"sample_rows", node_place(node), TYPE_I64, TYPE_I64, .role = ROLE_INPUT};
+    *list = (Tensor){"sample_rows",
+                     node_place(node),
+                     {.index = TYPE_I64},
+                     {.index = TYPE_I64},
+                     .role = ROLE_INPUT};
+    spec->tensor_names[spec->sampling.row_list] = list->name;
     return read_formulas(reader, rows, 0, 1, &list->shape);
+}
+
+static bool check_plain_types(Reader *reader) {
+    const Spec *spec = reader->spec;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        if (!tensor->type.formula.tree && !tensor->reference_type.formula.tree &&
+            !rule_on_types(spec, i, (ElementType)tensor->type.index,
+                           (ElementType)tensor->reference_type.index, reader->error))
+            return fail_within(reader->error, "%s", tensor->place);
+    }
+    return true;
 }
 
 bool read_tensors(Reader *reader, Node root) {
@@ -202,6 +206,7 @@ bool read_tensors(Reader *reader, Node root) {
     for (size_t i = 0; i < json_object_size(tensors.json); i++, spec->tensor_count++) {
         if (!read_tensor(reader, node_member_at(tensors, i), &spec->tensors[i]))
             return false;
+        spec->tensor_names[i] = spec->tensors[i].name;
         has_result |= tensor_is_result(&spec->tensors[i]);
     }
     if (!has_result)
@@ -214,5 +219,5 @@ bool read_tensors(Reader *reader, Node root) {
             return false;
     Node reference = node_member(root, "reference");
     return read_reference_types(reader, node_member(reference, "types")) &&
-           read_sampling(reader, node_member(reference, "sample"));
+           read_sampling(reader, node_member(reference, "sample")) && check_plain_types(reader);
 }

@@ -73,8 +73,17 @@ static bool read_npy(TensorFile *tensor, Error *error) {
     return locate_data(tensor, start + length, error);
 }
 
-static const json_t *choose_entry(json_t *header, const char *key, Error *error) {
+// An object with an entry for each tensor, or NULL if the file is of another kind.
+static json_t *safetensors_header(const TensorFile *tensor) {
+    uint64_t length = little_endian(tensor->file, 8);
+    json_auto_t *header = length <= tensor->file_size - 8
+                              ? json_loadb((const char *)tensor->file + 8, length, 0, NULL)
+                              : NULL;
     json_object_del(header, "__metadata__");
+    return json_is_object(header) ? json_incref(header) : NULL;
+}
+
+static const json_t *choose_entry(const json_t *header, const char *key, Error *error) {
     AUTO_FREE const char **names = json_names(header);
     if (!key && json_object_size(header) != 1) {
         error_set(error, ERROR_INPUT, "it holds %zu tensors; choose one with \"key\"",
@@ -91,11 +100,8 @@ static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) 
     static const char *const codes[] = {"F64",     "F32", "F16", "BF16", "F8_E4M3",
                                         "F8_E5M2", "I8",  "I16", "I32",  "I64",
                                         "U8",      "U16", "U32", "U64",  NULL};
-    uint64_t length = little_endian(tensor->file, 8);
-    json_auto_t *header = length <= tensor->file_size - 8
-                              ? json_loadb((const char *)tensor->file + 8, length, 0, NULL)
-                              : NULL;
-    if (!json_is_object(header))
+    json_auto_t *header = safetensors_header(tensor);
+    if (!header)
         return fail(error, ERROR_INPUT, "it is neither .npy nor safetensors");
     const json_t *entry = choose_entry(header, key, error);
     if (!entry)
@@ -115,10 +121,10 @@ static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) 
     if (begin < 0 || end < begin ||
         (uint64_t)(end - begin) / (size_t)type_size(tensor->type) != tensor->elements)
         return fail(error, ERROR_INPUT, "its offsets do not match its shape");
-    return locate_data(tensor, 8 + length + (uint64_t)begin, error);
+    return locate_data(tensor, 8 + little_endian(tensor->file, 8) + (uint64_t)begin, error);
 }
 
-bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error) {
+static bool map_file(TensorFile *tensor, const char *path, Error *error) {
     *tensor = (TensorFile){.elements = 1};
     struct stat status;
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -132,7 +138,24 @@ bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Err
         return fail_errno(error, ERROR_ENVIRONMENT, "could not map tensor file \"%s\"", path);
     tensor->file = mapped;
     tensor->file_size = (size_t)status.st_size;
-    bool is_npy = memcmp(mapped, "\x93NUMPY", 6) == 0;
+    return true;
+}
+
+json_t *tensor_file_list(const char *path, Error *error) {
+    TensorFile file;
+    if (!map_file(&file, path, error))
+        return NULL;
+    json_t *header = safetensors_header(&file);
+    tensor_file_close(&file);
+    if (!header)
+        error_set(error, ERROR_INPUT, "tensor file \"%s\": it is not safetensors", path);
+    return header;
+}
+
+bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error) {
+    if (!map_file(tensor, path, error))
+        return false;
+    bool is_npy = memcmp(tensor->file, "\x93NUMPY", 6) == 0;
     if (is_npy ? read_npy(tensor, error) : read_safetensors(tensor, key, error))
         return true;
     tensor_file_close(tensor);
@@ -155,13 +178,14 @@ void tensor_file_convert(const TensorFile *tensor, ElementType type, void *eleme
     size_t size = (size_t)type_size(tensor->type);
     for (size_t done = 0; done < count; done += tensor->elements) {
         size_t run = count - done < tensor->elements ? count - done : tensor->elements;
-        if (type == tensor->type) {
-            memcpy((char *)elements + done * size, tensor->data, run * size);
+        if (done || type == tensor->type) { // a later run repeats the first
+            size_t width = (size_t)type_size(type);
+            memcpy((char *)elements + done * width, done ? elements : tensor->data, run * width);
             continue;
         }
         for (size_t i = 0; i < run; i++)
             element_store(
-                elements, type, done + i,
+                elements, type, i,
                 element_decode(tensor->type, little_endian(tensor->data + i * size, size)));
     }
 }

@@ -13,6 +13,8 @@ typedef struct {
     size_t elements;
 } TensorFile;
 
+// The names of a safetensors file's tensors, as the keys of an object.
+json_t *tensor_file_list(const char *path, Error *error);
 // `key` chooses among the tensors of a safetensors file; NULL will do if it holds only one.
 bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error);
 void tensor_file_close(TensorFile *tensor); // harmless on a zeroed one, or after a failed open

@@ -188,13 +188,27 @@ static const char *nearest_name(const char *name, const char *const *known) {
     return nearest;
 }
 
-void error_unknown_name(Error *error, const char *what, const char *name,
-                        const char *const *known) {
+static void set_unknown(Error *error, const char *what, const char *name, const char *const *known,
+                        bool always_list) {
     const char *nearest = nearest_name(name, known);
     AUTO_TEXT Text hint = {0};
     if (nearest)
         text_printf(&hint, "; did you mean \"%s\"?", nearest);
-    for (size_t i = 0; !nearest && known[i]; i++)
-        text_printf(&hint, "%s%s", i ? ", " : "; known here: ", known[i]);
+    for (size_t i = 0; (always_list || !nearest) && known[i]; i++)
+        text_printf(&hint, "%s%s",
+                    i         ? ", "
+                    : nearest ? " Known here: "
+                              : "; known here: ",
+                    known[i]);
     error_set(error, ERROR_INPUT, "unknown %s \"%s\"%s", what, name, text_string(&hint));
+}
+
+void error_unknown_name(Error *error, const char *what, const char *name,
+                        const char *const *known) {
+    set_unknown(error, what, name, known, false);
+}
+
+void error_unknown_choice(Error *error, const char *what, const char *name,
+                          const char *const *known) {
+    set_unknown(error, what, name, known, true);
 }

@@ -43,4 +43,7 @@ char *string_printable(const char *string, size_t limit);
 int names_find(const char *const *names, const char *name); // -1 if absent
 // Fails with `unknown WHAT "name"`, then the nearest known name, or else all of them.
 void error_unknown_name(Error *error, const char *what, const char *name, const char *const *known);
+// The same, but it lists the known names even if one is near.
+void error_unknown_choice(Error *error, const char *what, const char *name,
+                          const char *const *known);
 #define fail_unknown(...) (error_unknown_name(__VA_ARGS__), false)

@@ -62,9 +62,10 @@ char *trial_headline(const Trial *trial) {
     return string_printf("%.*s", (int)strcspn(line, "\n"), line);
 }
 
-json_t *twin_details(const json_t *config) {
+json_t *twin_details(const json_t *config, const Trial *measured) {
     AUTO_FREE char *text = settings_to_text(config);
-    return json_pack("{ss}", "same_as", text);
+    return json_pack("{ss sO*}", "same_as", text, "tables",
+                     json_object_get(measured->details, "tables"));
 }
 
 void trial_free(Trial *trial) {

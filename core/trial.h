@@ -40,8 +40,8 @@ void trial_fail(Trial *trial, Status status, const char *format, ...) PRINTF_LIK
 void trial_note(Trial *trial, const char *key, json_t *value); // takes the reference
 // The one line of the message that says most. The caller frees it.
 char *trial_headline(const Trial *trial);
-// Details for a trial that takes its numbers from another configuration's.
-json_t *twin_details(const json_t *config);
+// Details for a trial that takes its numbers and tables from another configuration's.
+json_t *twin_details(const json_t *config, const Trial *measured);
 void trial_free(Trial *trial);
 
 json_t *trial_to_json(const Trial *trial);

@@ -51,6 +51,19 @@ const char *value_kind_name(Value value) {
     return names[value.kind];
 }
 
+bool value_choose(Value value, const char *what, const char *const *names, size_t *index,
+                  Error *error) {
+    int found = value.kind == VALUE_STRING ? names_find(names, value.string) : -1;
+    if (found >= 0) {
+        *index = (size_t)found;
+        return true;
+    }
+    AUTO_TEXT Text text = {0};
+    text_add_value(&text, value);
+    error_unknown_choice(error, what, text_string(&text), names);
+    return false;
+}
+
 bool value_from_json(const json_t *json, Value *value) {
     if (json_is_boolean(json))
         *value = value_bool(json_is_true(json));

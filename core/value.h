@@ -50,6 +50,9 @@ int value_compare(Value a, Value b);
 // Whether it is a whole number; 8 / 2 counts, though it is a real.
 bool value_as_integer(Value value, int64_t *integer);
 const char *value_kind_name(Value value); // with its article: "a list"
+// The position of a string among `names`. Fails with ERROR_INPUT, and lists them.
+bool value_choose(Value value, const char *what, const char *const *names, size_t *index,
+                  Error *error);
 
 // False for anything but a number, a bool or a string.
 bool value_from_json(const json_t *json, Value *value);

@@ -70,3 +70,15 @@ bool formula_integer(const Formula *formula, const Variables *variables, int64_t
             : string_printf("an integer from %" PRId64 " to %" PRId64, lowest, highest);
     return wrong_value(formula, value, wanted, error);
 }
+
+bool choice_evaluate(const Choice *choice, const Variables *variables, const char *what,
+                     const char *const *names, size_t *index, Error *error) {
+    const Formula *formula = &choice->formula;
+    AUTO_ARENA Arena arena = {0};
+    Value value;
+    *index = choice->index;
+    return !formula->tree ||
+           (formula_evaluate(formula, variables, &arena, &value, error) &&
+            (value_choose(value, what, names, index, error) ||
+             fail_within(error, "%s: in \"%.200s\"", formula->place, formula->text)));
+}

@@ -62,7 +62,7 @@ static bool succeeded(const Database *database, const PGresult *result, Error *e
 }
 
 static PGresult *run(Database *database, const char *statement, json_t *input) {
-    AUTO_FREE char *text = input ? json_to_line(input) : NULL;
+    AUTO_FREE char *text = input ? json_to_storable_line(input) : NULL;
     json_decref(input);
     const Oid json_type = 114;
     return PQexecParams(database->connection, statement, text != NULL, &json_type, NAMES(text),

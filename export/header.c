@@ -1,9 +1,10 @@
-// The tuned table as a C99 header that includes nothing and is also valid C++.
+// The tuned table as a C99 header that is also valid C++.
 #include <stdlib.h>
 
 #include "core/recording.h"
 #include "export/c_syntax.h"
 #include "export/formats.h"
+#include "export/header_tables.h"
 #include "export/ranking.h"
 
 // Headers of any release may meet in one translation unit, so these definitions never change; a
@@ -143,27 +144,40 @@ static void add_preamble(const Header *header) {
                 "\n * Sources:      %s\n * Timing:       %s\n * Error budget: %g\n */\n",
                 digest.hex, campaign_timing_name(campaign), campaign->max_error);
     add_template(header, "#ifndef TILETUNE_TABLE_@\n#define TILETUNE_TABLE_@\n\n");
+    if (spec_has_tables(campaign->package->spec))
+        text_add(header->text, "#include <stddef.h>\n#include <stdint.h>\n\n");
     text_add(header->text, shared_definitions);
 }
 
-static void add_struct(const Header *header, const char *suffix, const Members *members) {
-    text_printf(header->text, "typedef struct %s_%s {\n", header->kernel, suffix);
+static void add_members(Text *text, const Members *members) {
     for (size_t i = 0; i < members->count; i++) {
-        text_printf(header->text, "    %s", c_type_prefix(members->items[i].type));
-        c_add_member(header->text, members->items[i].name);
-        text_add(header->text, ";\n");
+        text_printf(text, "    %s", c_type_prefix(members->items[i].type));
+        c_add_member(text, members->items[i].name);
+        text_add(text, ";\n");
     }
-    text_printf(header->text, "%s} %s_%s;\n\n", members->count ? "" : "    int unused;\n",
-                header->kernel, suffix);
 }
 
-static void add_initialiser(Text *text, const Members *members, const json_t *settings) {
-    text_add(text, members->count ? "{" : "{0");
+static void add_struct(const Header *header, const char *suffix, const Text *members) {
+    text_printf(header->text, "typedef struct %s_%s {\n%s} %s_%s;\n\n", header->kernel, suffix,
+                members->length ? members->bytes : "    int unused;\n", header->kernel, suffix);
+}
+
+static void add_structs(const Header *header) {
+    AUTO_TEXT Text shape = {0};
+    AUTO_TEXT Text config = {0};
+    add_members(&shape, &header->shape);
+    add_members(&config, &header->config);
+    header_add_table_members(&config, header->results->campaign.package->spec);
+    add_struct(header, "shape", &shape);
+    add_struct(header, "config", &config);
+    add_template(header, row_type);
+}
+
+static void add_values(Text *list, const Members *members, const json_t *settings) {
     for (size_t i = 0; i < members->count; i++) {
-        text_add(text, i ? ", " : "");
-        c_add_value(text, value_at(settings, members->items[i].name));
+        text_separate(list, ", ");
+        c_add_value(list, value_at(settings, members->items[i].name));
     }
-    text_add(text, "}, ");
 }
 
 static void add_device(Text *text, const Device *device) {
@@ -176,11 +190,15 @@ static void add_device(Text *text, const Device *device) {
     text_add(text, " */\n");
 }
 
-static void add_row(const Header *header, Text *text, size_t device, const Target *target,
-                    const Row *row) {
-    text_printf(text, "    {%zu, ", device);
-    add_initialiser(text, &header->shape, target->shape);
-    add_initialiser(text, &header->config, row->config);
+static void add_row(const Header *header, Text *text, TableArrays *arrays, size_t device,
+                    const Target *target, const Row *row) {
+    AUTO_TEXT Text shape = {0};
+    AUTO_TEXT Text config = {0};
+    add_values(&shape, &header->shape, target->shape);
+    add_values(&config, &header->config, row->config);
+    header_add_table_values(&config, arrays, header->results->campaign.package->spec, row);
+    text_printf(text, "    {%zu, {%s}, {%s}, ", device, shape.length ? shape.bytes : "0",
+                config.length ? config.bytes : "0");
     text_add_real(text, row->trial.ms);
     text_add(text, ", ");
     text_add_real(text, row->trial.error);
@@ -190,11 +208,12 @@ static void add_row(const Header *header, Text *text, size_t device, const Targe
                                 : " /* provisional: not checked as a finalist */");
 }
 
-static void add_tables(const Header *header) {
+static void add_devices_and_rows(const Header *header) {
     const Results *results = header->results;
     AUTO_TEXT Text rows = {0};
     AUTO_FREE const char **devices = allocate(results->target_count + 1, sizeof *devices);
     size_t device_count = 0;
+    TableArrays arrays = {0};
     add_template(header, "static const tiletune_device @_devices[] = {\n");
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
@@ -204,13 +223,14 @@ static void add_tables(const Header *header) {
             add_device(header->text, &target->device);
         }
         for (size_t j = 0; j < frontier.count; j++)
-            add_row(header, &rows, (size_t)names_find(devices, target->device.name), target,
-                    frontier.items[j]);
+            add_row(header, &rows, &arrays, (size_t)names_find(devices, target->device.name),
+                    target, frontier.items[j]);
         free(frontier.items);
     }
+    text_printf(header->text, "};\n\n%s", text_string(&arrays.definitions));
+    text_free(&arrays.definitions);
     add_template(
         header,
-        "};\n\n"
         "/* For each device and shape: the winner, then each slower row that has less error. */\n"
         "static const @_row @_rows[] = {\n");
     text_printf(header->text, "%s};\n\n", text_string(&rows));
@@ -235,9 +255,7 @@ void write_header(const Results *results, Text *text) {
     Header header = {results, results->campaign.package->spec->name, .text = text};
     collect_members(&header);
     add_preamble(&header);
-    add_struct(&header, "shape", &header.shape);
-    add_struct(&header, "config", &header.config);
-    add_template(&header, row_type);
-    add_tables(&header);
+    add_structs(&header);
+    add_devices_and_rows(&header);
     add_lookup(&header);
 }

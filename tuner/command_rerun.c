@@ -125,9 +125,12 @@ static json_t *sanitize(Rerun *rerun, const char *tool, Error *error) {
                   "--report-api-errors", "no", "--print-limit", "10");
     if (string_equal(tool, "memcheck")) // or an overrun could land in the next tensor, unnoticed
         json_array_append_new(command, json_string("--padding=4096"));
-    for (size_t i = 0; !string_equal(tool, "initcheck") && i < kernel->launch_count; i++) {
-        json_array_append_new(command, json_string("--kernel-name"));
-        json_array_append_new(command, json_sprintf("kne=%s", kernel->launches[i].function));
+    for (int phase = 0; !string_equal(tool, "initcheck") && phase < PHASE_COUNT; phase++) {
+        const Launches *launches = &kernel->launches[phase];
+        for (size_t i = 0; i < launches->count; i++) {
+            json_array_append_new(command, json_string("--kernel-name"));
+            json_array_append_new(command, json_sprintf("kne=%s", launches->items[i].function));
+        }
     }
     AUTO_FREE const char **wrapper = json_names(command);
     supervisor_wrap_runner(rerun->supervisor, wrapper);

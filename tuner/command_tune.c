@@ -44,6 +44,21 @@ static bool read_shapes(const Arguments *arguments, Campaign *campaign, Error *e
     return true;
 }
 
+static bool read_inputs(const Arguments *arguments, Package *package, Error *error) {
+    const char *path = option_text(arguments, "--inputs");
+    if (!path)
+        return true;
+    if (!package_take_inputs(package, path, error))
+        return fail_within(error, "--inputs");
+    AUTO_TEXT Text names = {0};
+    for (size_t i = 0; i < json_array_size(package->input_names); i++) {
+        text_separate(&names, ", ");
+        text_add(&names, json_string_value(json_array_get(package->input_names, i)));
+    }
+    say("Inputs from %s: %s", path, text_string(&names));
+    return true;
+}
+
 static bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error) {
     campaign->package = kernel_load(arguments->operands[0], error);
     if (!campaign->package)
@@ -63,7 +78,8 @@ static bool read_campaign(const Arguments *arguments, Campaign *campaign, Error 
     return read_name(arguments, campaign, error) && read_shapes(arguments, campaign, error) &&
            search_check_strategy(campaign->strategy, error) &&
            option_integer(arguments, "--seed", 0, INT64_MAX, &campaign->seed, error) &&
-           option_error_budget(arguments, "--max-error", &campaign->max_error, error);
+           option_error_budget(arguments, "--max-error", &campaign->max_error, error) &&
+           read_inputs(arguments, campaign->package, error);
 }
 
 // Leaves zero in the limits that were not given.
@@ -113,7 +129,10 @@ static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *res
         return false;
     run->campaign = campaign;
     job_settings_adopt(&run->settings, campaign);
-    if (local_run(run, stop_signal, error))
+    // Only now are the shapes known: a resumed campaign brings its own.
+    Device device = device_from_json(json_array_get(run->devices, 0));
+    if (preflight_inputs(campaign->package, campaign->shapes, &device, error) &&
+        local_run(run, stop_signal, error))
         return measurements_load_targets(run->database, results, true, error);
     Error ignored;
     campaigns_discard_if_empty(run->database, campaign->name, &ignored);
@@ -171,6 +190,8 @@ const Subcommand tune_command = {
             {"--name", "NAME", .help = "the campaign's name; the same name resumes"},
             {"--shape", "K=V,...", "tune this shape instead of the spec's; may be repeated",
              .repeats = true},
+            {"--inputs", "FILE",
+             .help = "fill the tensors that this safetensors file names from it"},
             {"--strategy", "NAME", .help = "auto (default), model, genetic, random or exhaustive"},
             {"--trials", "N", .help = "configurations for each shape and device model, in all"},
             {"--time", "DURATION", .help = "how long this run may take, as in 90s or 10m"},

@@ -84,3 +84,35 @@ bool preflight(const Package *package, const json_t *shapes, const Device *devic
     project_close(&project);
     return sound;
 }
+
+static bool check_input(const Tensor *tensor, const Extent *shape, Error *error) {
+    TensorFile file;
+    if (!tensor_file_open(&file, tensor->fill.file, tensor->fill.key, error))
+        return false;
+    bool fits = file.shape.rank == shape->rank;
+    for (size_t i = 1; fits && i < shape->rank; i++)
+        fits = file.shape.sizes[i] == shape->sizes[i];
+    AUTO_FREE char *held = describe_extent(&file.shape);
+    AUTO_FREE char *needed = describe_extent(shape);
+    tensor_file_close(&file);
+    return fits || fail(error, ERROR_INPUT,
+                        "tensor \"%s\" is %s, but \"%s\" holds %s; only the first size may differ",
+                        tensor->name, needed, tensor->fill.file, held);
+}
+
+bool preflight_inputs(const Package *package, const json_t *shapes, const Device *device,
+                      Error *error) {
+    const Spec *spec = package->spec;
+    for (size_t i = 0; package->inputs && i < json_array_size(shapes); i++) {
+        Variables variables = variables_make(spec, NULL, json_array_get(shapes, i), device);
+        Plan plan;
+        bool fits = plan_make(spec, PROGRAM_REFERENCE, &variables, &plan, error);
+        for (size_t j = 0; fits && j < spec->tensor_count; j++)
+            fits = !spec->tensors[j].fill.from_inputs ||
+                   check_input(&spec->tensors[j], &plan.tensors[j].shape, error);
+        AUTO_FREE char *text = settings_to_text(json_array_get(shapes, i));
+        if (!fits)
+            return fail(error, error->kind, "--inputs: %s (for %s)", error->message, text);
+    }
+    return true;
+}

@@ -4,3 +4,6 @@
 #include "core/package.h"
 
 bool preflight(const Package *package, const json_t *shapes, const Device *device, Error *error);
+// Checks that the package's inputs file, if it has one, fits each shape.
+bool preflight_inputs(const Package *package, const json_t *shapes, const Device *device,
+                      Error *error);

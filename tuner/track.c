@@ -212,8 +212,9 @@ static void record_with_twins(Track *track, const Job *job, json_t *config, Tria
     int round = job->stage == STAGE_FINAL ? track->round : 0;
     measurements_add(batch, target->id, config, job->stage, round, trial);
     const Row *own = target_find_row(target, config);
+    json_t *details = twin_details(config, trial);
     json_decref(trial->details);
-    trial->details = twin_details(config);
+    trial->details = details;
     for (size_t i = 0; own && i < target->row_count; i++) {
         const Row *row = &target->rows[i];
         if (row != own && status_is_sound(row->trial.status) && rows_are_same_program(row, own))

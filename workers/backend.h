@@ -49,10 +49,12 @@ typedef struct {
     bool (*compare)(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],
                     Error *error);
 
-    // Checks the plan against the device's limits. Borrows the plan; `tensors` is indexed like it.
-    Executable *(*bind)(const char *binary, const Plan *plan, void *const *tensors, Error *error);
+    // Loads the binary for one phase's launches, and checks them against the device's limits.
+    // Borrows the plan; `tensors` is indexed like it.
+    Executable *(*bind)(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                        Error *error);
     void (*unbind)(Executable *executable);
-    // Runs all launches once and waits for them.
+    // Runs its launches once and waits for them.
     bool (*run)(Executable *executable, TimingMode mode, double *ms, Error *error);
 
     // Around a spell of timing. `watch_end` notes the conditions in `details`, and returns what

@@ -1,6 +1,7 @@
 #include "workers/candidate.h"
 
 #include "core/files.h"
+#include "workers/tables.h"
 #include "workers/verdict.h"
 
 bool candidate_fail(Candidate *candidate, const Error *error) {
@@ -12,42 +13,19 @@ bool candidate_fail(Candidate *candidate, const Error *error) {
 }
 
 static const Buffer *buffer_of(const Candidate *candidate, size_t tensor) {
-    return candidate->scratch[tensor].data ? &candidate->scratch[tensor]
-                                           : &candidate->problem->tensors[tensor];
-}
-
-bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
-                    Trial *trial) {
-    const Spec *spec = runner->project.spec;
-    *candidate = (Candidate){.runner = runner, .problem = problem, .trial = trial};
-    Recipe *recipe = &candidate->recipe;
-    Error error;
-    if (!recipe_make(recipe, &runner->project, PROGRAM_KERNEL, config, problem->shape, 0, &error))
-        return candidate_fail(candidate, &error);
-    void *addresses[MOST_TENSORS] = {0};
-    for (size_t i = 0; i < spec->tensor_count; i++) {
-        size_t bytes = recipe->plan.tensors[i].bytes;
-        if (spec->tensors[i].role == ROLE_SCRATCH && bytes &&
-            !buffer_allocate(runner, &candidate->scratch[i], bytes, false, &error)) {
-            error_prefix(&error, "tensor \"%s\"", spec->tensors[i].name);
-            return candidate_fail(candidate, &error);
-        }
-        addresses[i] = buffer_of(candidate, i)->data;
-    }
-    AUTO_FREE char *binary = path_join(runner->folder, recipe->key.hex);
-    candidate->executable = runner->backend->bind(binary, &recipe->plan, addresses, &error);
-    return candidate->executable || candidate_fail(candidate, &error);
+    return candidate->own[tensor].data ? &candidate->own[tensor]
+                                       : &candidate->problem->tensors[tensor];
 }
 
 void candidate_close(Candidate *candidate) {
     if (candidate->executable)
         candidate->runner->backend->unbind(candidate->executable);
     for (size_t i = 0; i < MOST_TENSORS; i++)
-        buffer_release(candidate->runner, &candidate->scratch[i]);
+        buffer_release(candidate->runner, &candidate->own[i]);
     recipe_free(&candidate->recipe);
 }
 
-bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error) {
+static bool restore_inouts(Candidate *candidate, Error *error) {
     Runner *runner = candidate->runner;
     const Problem *problem = candidate->problem;
     for (size_t i = 0; i < runner->project.spec->tensor_count; i++)
@@ -55,28 +33,41 @@ bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *err
             !runner->backend->copy(problem->tensors[i].data, problem->initial[i].data,
                                    problem->initial[i].bytes, error))
             return false;
-    if (!runner->backend->run(candidate->executable, mode, ms, error))
+    return true;
+}
+
+static bool poison_outputs_and_scratch(Candidate *candidate, Error *error) {
+    const Spec *spec = candidate->runner->project.spec;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Buffer *buffer = buffer_of(candidate, i);
+        Role role = spec->tensors[i].role;
+        if (buffer->data && (role == ROLE_OUTPUT || role == ROLE_SCRATCH) &&
+            !candidate->runner->backend->set(buffer->data,
+                                             poison_byte(candidate->recipe.plan.tensors[i].type),
+                                             buffer->bytes, error))
+            return false;
+    }
+    return true;
+}
+
+bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error) {
+    Runner *runner = candidate->runner;
+    if (!restore_inouts(candidate, error) ||
+        !runner->backend->run(candidate->executable, mode, ms, error))
         return false;
     runner->busy_ms += *ms;
     return true;
 }
 
 bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms) {
-    const Spec *spec = candidate->runner->project.spec;
     Error error;
-    for (size_t i = 0; i < spec->tensor_count; i++) {
-        const Buffer *buffer = buffer_of(candidate, i);
-        if (buffer->data && !tensor_is_filled(&spec->tensors[i]) &&
-            !candidate->runner->backend->set(buffer->data, poison_byte(spec->tensors[i].type),
-                                             buffer->bytes, &error))
-            return candidate_fail(candidate, &error);
-    }
-    if (!candidate_run(candidate, mode, ms, &error))
+    if (!poison_outputs_and_scratch(candidate, &error) ||
+        !candidate_run(candidate, mode, ms, &error))
         return candidate_fail(candidate, &error);
     return candidate_inspect(candidate);
 }
 
-static bool check_damage(Candidate *candidate, size_t index, const Region *regions,
+static bool check_damage(Candidate *candidate, Phase phase, size_t index, const Region *regions,
                          const Bits *sums) {
     const Tensor *tensor = &candidate->runner->project.spec->tensors[index];
     const Buffer *buffer = buffer_of(candidate, index);
@@ -88,6 +79,9 @@ static bool check_damage(Candidate *candidate, size_t index, const Region *regio
     else if (tensor->role == ROLE_INPUT &&
              sums[REGION_DATA] != candidate->problem->input_sums[index])
         damage = "into the input";
+    else if (tensor->role == ROLE_TABLE && phase == PHASE_RUN &&
+             sums[REGION_DATA] != candidate->table_sums[index])
+        damage = "into the table";
     if (!damage)
         return true;
     candidate->runner->tainted = true;
@@ -108,8 +102,9 @@ static bool judge(Candidate *candidate, size_t index, Bits sum) {
         return false;
     }
     candidate->result_sums[index] = sum;
-    Comparison comparison = problem_comparison(candidate->problem, index,
-                                               buffer_of(candidate, index)->data, tensor->type);
+    Comparison comparison =
+        problem_comparison(candidate->problem, index, buffer_of(candidate, index)->data,
+                           candidate->recipe.plan.tensors[index].type);
     Tally tally = {0};
     Bits histogram[ROW_ERROR_BINS] = {0};
     Error error;
@@ -120,11 +115,11 @@ static bool judge(Candidate *candidate, size_t index, Bits sum) {
                              candidate->trial);
 }
 
-bool candidate_inspect(Candidate *candidate) {
+// Sets the checksums of each tensor's regions.
+static bool check_memory(Candidate *candidate, Phase phase, Bits sums[MOST_REGIONS]) {
     Runner *runner = candidate->runner;
     const Spec *spec = runner->project.spec;
     Region regions[MOST_REGIONS] = {0};
-    Bits sums[MOST_REGIONS];
     for (size_t i = 0; i < spec->tensor_count; i++) {
         if (buffer_of(candidate, i)->data)
             buffer_regions(runner, buffer_of(candidate, i), &regions[REGIONS_PER_BUFFER * i]);
@@ -136,13 +131,98 @@ bool candidate_inspect(Candidate *candidate) {
         return candidate_fail(candidate, &error);
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (buffer_of(candidate, i)->data &&
-            !check_damage(candidate, i, &regions[REGIONS_PER_BUFFER * i],
+            !check_damage(candidate, phase, i, &regions[REGIONS_PER_BUFFER * i],
                           &sums[REGIONS_PER_BUFFER * i]))
             return false;
+    return true;
+}
+
+bool candidate_inspect(Candidate *candidate) {
+    const Spec *spec = candidate->runner->project.spec;
+    Bits sums[MOST_REGIONS];
+    if (!check_memory(candidate, PHASE_RUN, sums))
+        return false;
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (tensor_is_result(&spec->tensors[i]) &&
             !judge(candidate, i, sums[REGIONS_PER_BUFFER * i + REGION_DATA]))
             return false;
     candidate->judged = true;
     return true;
+}
+
+static bool allocate_own(Candidate *candidate, Error *error) {
+    Runner *runner = candidate->runner;
+    const Spec *spec = runner->project.spec;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        size_t bytes = candidate->recipe.plan.tensors[i].bytes;
+        if (!tensor_is_private(tensor) || !bytes)
+            continue;
+        Buffer *buffer = &candidate->own[i];
+        if (!buffer_allocate(runner, buffer, bytes, false, error) ||
+            (tensor->role == ROLE_TABLE && !runner->backend->set(buffer->data, 0, bytes, error)))
+            return fail_within(error, "tensor \"%s\"", tensor->name);
+    }
+    return true;
+}
+
+static Executable *bind_phase(const Candidate *candidate, Phase phase, Error *error) {
+    const Runner *runner = candidate->runner;
+    void *addresses[MOST_TENSORS] = {0};
+    for (size_t i = 0; i < runner->project.spec->tensor_count; i++)
+        addresses[i] = buffer_of(candidate, i)->data;
+    AUTO_FREE char *binary = path_join(runner->folder, candidate->recipe.key.hex);
+    return runner->backend->bind(binary, &candidate->recipe.plan, phase, addresses, error);
+}
+
+// Set-up has a load of the binary to itself, so the runs inherit none of its global variables.
+static bool run_setup(Candidate *candidate) {
+    const Backend *backend = candidate->runner->backend;
+    Error error;
+    Executable *setup = bind_phase(candidate, PHASE_SETUP, &error);
+    double ms;
+    bool ran = setup && poison_outputs_and_scratch(candidate, &error) &&
+               restore_inouts(candidate, &error) &&
+               backend->run(setup, (TimingMode){0}, &ms, &error);
+    if (setup)
+        backend->unbind(setup);
+    Bits sums[MOST_REGIONS];
+    return ran ? check_memory(candidate, PHASE_SETUP, sums) : candidate_fail(candidate, &error);
+}
+
+// Remembers each table's checksum, and notes those that set-up took in the trial.
+static bool keep_tables(Candidate *candidate) {
+    const Plan *plan = &candidate->recipe.plan;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const Tensor *tensor = &plan->spec->tensors[i];
+        const Buffer *buffer = &candidate->own[i];
+        if (tensor->role != ROLE_TABLE || !buffer->data)
+            continue;
+        AUTO_FREE void *values = allocate(buffer->bytes, 1);
+        Error error;
+        if (!candidate->runner->backend->copy(values, buffer->data, buffer->bytes, &error))
+            return candidate_fail(candidate, &error);
+        candidate->table_sums[i] = checksum_terms((Region){values, buffer->bytes}, 0, 1);
+        if (plan->tensors[i].taken_by_setup &&
+            !table_note(candidate->trial, tensor->name, &plan->tensors[i], values))
+            return false;
+    }
+    return true;
+}
+
+bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
+                    Trial *trial) {
+    *candidate = (Candidate){.runner = runner, .problem = problem, .trial = trial};
+    Recipe *recipe = &candidate->recipe;
+    Error error;
+    if (!recipe_make(recipe, &runner->project, PROGRAM_KERNEL, config, problem->shape, 0, &error) ||
+        !allocate_own(candidate, &error))
+        return candidate_fail(candidate, &error);
+    if ((recipe->plan.launches[PHASE_SETUP].count && !run_setup(candidate)) ||
+        !keep_tables(candidate)) {
+        trial_fail(trial, trial->status, "in set-up: %s", trial->message);
+        return false;
+    }
+    candidate->executable = bind_phase(candidate, PHASE_RUN, &error);
+    return candidate->executable || candidate_fail(candidate, &error);
 }

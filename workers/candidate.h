@@ -9,13 +9,15 @@ typedef struct {
     Problem *problem;
     Trial *trial;
     Recipe recipe;
-    Buffer scratch[MOST_TENSORS];
+    Buffer own[MOST_TENSORS];      // its scratch tensors and tables
+    Bits table_sums[MOST_TENSORS]; // as set-up left them
     Executable *executable;
     bool judged;                    // its outputs were compared with the reference
     Bits result_sums[MOST_TENSORS]; // of those outputs
 } Candidate;
 
-// Close it whether or not it opened.
+// Also runs the set-up, and notes in the trial the tables that it took. The first run must be a
+// checked one, which wipes all else that set-up wrote. Close it whether or not it opened.
 bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
                     Trial *trial);
 void candidate_close(Candidate *candidate);
@@ -26,6 +28,6 @@ bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *err
 bool candidate_fail(Candidate *candidate, const Error *error);
 // Poisons outputs and scratch, runs once, and inspects.
 bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms);
-// Checks guards and inputs. The first outputs are compared with the reference, which raises the
-// trial's errors; later ones must repeat them to the bit, unless the spec's sums are unordered.
+// Checks guards, inputs and tables. The first outputs are compared with the reference, which raises
+// the trial's errors; later ones must repeat them to the bit, unless the spec's sums are unordered.
 bool candidate_inspect(Candidate *candidate);

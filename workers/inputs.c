@@ -2,7 +2,8 @@
 #include "core/tensor_file.h"
 #include "workers/problem_setup.h"
 
-static bool load_file(Runner *runner, const Tensor *tensor, Buffer *buffer, Error *error) {
+static bool load_file(Runner *runner, const Tensor *tensor, ElementType type, Buffer *buffer,
+                      Error *error) {
     const Package *package = runner->project.package;
     AUTO_FREE char *path = path_join(package->folder, tensor->fill.file);
     TensorFile file;
@@ -10,8 +11,7 @@ static bool load_file(Runner *runner, const Tensor *tensor, Buffer *buffer, Erro
         return false;
     Digest digest = tensor_file_digest(&file);
     AUTO_FREE void *elements = allocate(buffer->bytes, 1);
-    tensor_file_convert(&file, tensor->type, elements,
-                        buffer->bytes / (size_t)type_size(tensor->type));
+    tensor_file_convert(&file, type, elements, buffer->bytes / (size_t)type_size(type));
     tensor_file_close(&file);
     if (!string_equal(digest.hex, json_text_at(package->tensor_files, tensor->name)))
         return fail(error, ERROR_INPUT, "tensor file \"%s\" has changed since the campaign began",
@@ -42,10 +42,12 @@ static bool fill_tensor(Runner *runner, Problem *problem, size_t index, Error *e
     const Tensor *tensor = &spec->tensors[index];
     if (spec->sampling.rows && spec->sampling.row_list == index)
         return draw_sample_rows(runner, problem, error);
+    ElementType type = problem->plan.tensors[index].kernel_type;
     if (tensor->fill.file)
-        return load_file(runner, tensor, &problem->tensors[index], error);
-    return runner->backend->fill(problem->tensors[index].data, tensor->type,
-                                 problem->plan.tensors[index].elements, &tensor->fill.distribution,
+        return load_file(runner, tensor, type, &problem->tensors[index], error);
+    Distribution distribution = fill_distribution(&tensor->fill, type);
+    return runner->backend->fill(problem->tensors[index].data, type,
+                                 problem->plan.tensors[index].elements, &distribution,
                                  hash_seed((uint64_t)problem->seed, tensor->name), error);
 }
 

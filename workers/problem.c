@@ -72,7 +72,7 @@ bool problem_run_program(Runner *runner, const Problem *problem, ProgramKind kin
     }
     AUTO_FREE char *binary = good ? path_join(runner->folder, recipe.key.hex) : NULL;
     Executable *executable =
-        good ? runner->backend->bind(binary, &recipe.plan, addresses, error) : NULL;
+        good ? runner->backend->bind(binary, &recipe.plan, PHASE_RUN, addresses, error) : NULL;
     double ms;
     good = executable && runner->backend->run(executable, (TimingMode){0}, &ms, error);
     if (executable)
@@ -120,10 +120,11 @@ static bool allocate_tensors(Runner *runner, Problem *problem, Error *error) {
     size_t own[MOST_TENSORS] = {0};
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
-        if (tensor->role != ROLE_SCRATCH)
-            own[i] = problem->plan.tensors[i].elements * (size_t)type_size(tensor->type);
+        const TensorPlan *plan = &problem->plan.tensors[i];
+        if (!tensor_is_private(tensor))
+            own[i] = plan->elements * (size_t)type_size(plan->kernel_type);
         problem->bytes += own[i] * (tensor->role == ROLE_INOUT ? 2 : 1) +
-                          (tensor_is_result(tensor) ? problem->plan.tensors[i].bytes : 0);
+                          (tensor_is_result(tensor) ? plan->bytes : 0);
     }
     if (problem->bytes > runner->memory)
         return fail(error, ERROR_ENVIRONMENT,

@@ -8,7 +8,7 @@ typedef struct Problem {
     json_t *shape;
     int64_t seed;
     Plan plan;                     // the reference's
-    Buffer tensors[MOST_TENSORS];  // what candidates read and write; no scratch
+    Buffer tensors[MOST_TENSORS];  // what candidates read and write; no scratch or tables
     Buffer initial[MOST_TENSORS];  // of inout tensors
     Buffer expected[MOST_TENSORS]; // of outputs and inout tensors, in the reference's types
     double typical[MOST_TENSORS];  // the root mean square of `expected`, or the floor

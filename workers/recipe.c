@@ -47,10 +47,10 @@ static bool collect_defines(const Project *project, bool with_parameters,
     return true;
 }
 
-static json_t *list_calls(const Plan *plan) {
+static json_t *list_calls(const LaunchPlans *launches) {
     json_t *calls = json_array();
-    for (size_t i = 0; i < plan->launch_count; i++) {
-        const Launch *launch = plan->launches[i].launch;
+    for (size_t i = 0; i < launches->count; i++) {
+        const Launch *launch = launches->items[i].launch;
         json_t *kinds = json_array();
         for (size_t j = 0; j < launch->argument_count; j++) {
             const Argument *argument = &launch->arguments[j];
@@ -94,7 +94,11 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
                              "flags", flags, "defines", defines);
     bool native = spec->language == LANGUAGE_C; // its code depends on the very processor
     if (native)
-        json_object_set_new(recipe->json, "calls", list_calls(&recipe->plan));
+        json_object_set_new(recipe->json, "calls",
+                            json_pack("{so so}", phase_keys[PHASE_SETUP],
+                                      list_calls(&recipe->plan.launches[PHASE_SETUP]),
+                                      phase_keys[PHASE_RUN],
+                                      list_calls(&recipe->plan.launches[PHASE_RUN])));
     json_auto_t *keyed =
         json_pack("[Osssss]", recipe->json, project->sources.hex, TILETUNE_VERSION,
                   device->compiler, native ? device->name : "", native ? device->driver : "");

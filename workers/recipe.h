@@ -21,7 +21,7 @@ void project_close(Project *project); // harmless on a zeroed one
 typedef struct {
     Plan plan;
     // {"language", "arch", "source", "include_dirs", "flags", "defines": {name: text}}, and for C
-    // "calls": [{"function", "arguments": [type, or "tensor"]}].
+    // "calls": {each phase's key: [{"function", "arguments": [type, or "tensor"]}]}.
     json_t *json;
     Digest key;
 } Recipe;

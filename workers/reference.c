@@ -62,15 +62,15 @@ static bool run_reference(Runner *runner, Problem *problem, Error *error) {
     Buffer tensors[MOST_TENSORS] = {0};
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
+        const TensorPlan *plan = &problem->plan.tensors[i];
         Buffer *expected = &problem->expected[i];
         tensors[i] = expected->data ? *expected : problem->tensors[i];
         if (tensor->role == ROLE_INOUT &&
-            !copy_converted(runner, &problem->initial[i], tensor->type, expected,
-                            tensor->reference_type, error))
+            !copy_converted(runner, &problem->initial[i], plan->kernel_type, expected, plan->type,
+                            error))
             return false;
         if (tensor->role == ROLE_OUTPUT &&
-            !runner->backend->set(expected->data, poison_byte(tensor->reference_type),
-                                  expected->bytes, error))
+            !runner->backend->set(expected->data, poison_byte(plan->type), expected->bytes, error))
             return false;
     }
     Bits sums[MOST_TENSORS];

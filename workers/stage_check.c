@@ -32,6 +32,7 @@ static bool run_repeatedly(Runner *runner, const json_t *config, json_t *shape, 
         sound = candidate_run_checked(&candidate, mode, &ms);
     }
     candidate_close(&candidate);
+    json_object_del(trial->details, "tables"); // only those of the campaign's own inputs are kept
     return true;
 }
 

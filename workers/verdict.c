@@ -40,7 +40,7 @@ bool verdict_on_output(const Tensor *tensor, const Extent *shape, const Comparis
 
     // One rounding of the output's type may be all that sets a row apart from exact ones.
     double rounding =
-        type_is_float(tensor->type) ? power_of_two(-1 - type_mantissa(tensor->type)) : 0;
+        type_is_float(comparison->type) ? power_of_two(-1 - type_mantissa(comparison->type)) : 0;
     double usual = usual_row_error(histogram);
     if (tally->row_error <= fmax(fmax(row_tolerance, 8 * rounding), FAR_WORSE * usual))
         return true;

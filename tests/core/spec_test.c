@@ -92,6 +92,33 @@ TEST(faulty_specs_are_refused_with_their_cause) {
         {"{`reference`: {`types`: {`x`: `f64`}}}", "not an output or inout"},
         {"{`reference`: {`launches`: [{`function`: `f`, `arguments`: [{`i32`: `TILE`}]}]}}",
          "cannot depend on a parameter"},
+        {"{`tensors`: {`x`: {`type`: `f33`}}}", "did you mean \"f32\"? Known here: f64, f32, f16,"},
+        {"{`tensors`: {`x`: {`type`: `'f32' if n else 'half'`}}}",
+         "unknown type \"half\"; known here: f64,"},
+        {"{`tensors`: {`x`: {`type`: `'f32' if TILE else 'f16'`}}}",
+         "cannot depend on a parameter"},
+        {"{`launches`: [{`function`: `f`, `arguments`: [{`tensor`: `'x' if n else 'z'`}]}]}",
+         "arguments[0].tensor: unknown tensor \"z\""},
+        {"{`setup`: [{`function`: `f`, `arguments`: [`z`]}]}",
+         "setup[0].arguments[0]: unknown tensor"},
+        {"{`reference`: {`setup`: []}}", "unknown key \"setup\""},
+        {"{`tensors`: {`t`: {`type`: `f16`, `shape`: 1, `role`: `table`}}}",
+         "f32 or of an integer type"},
+        {"{`tensors`: {`t`: {`type`: `'i8' if n else 'u8'`, `shape`: 1, `role`: `table`}}}",
+         "cannot be an expression"},
+        {"{`tensors`: {`tile`: {`type`: `u8`, `shape`: 1, `role`: `table`}}}",
+         "clash with the parameter \"TILE\""},
+        {"{`parameters`: {`T_COUNT`: [1]}, `tensors`: {`t`: {`type`: `u8`, `shape`: 1, `role`: "
+         "`table`}}}",
+         "clash with the parameter \"T_COUNT\""},
+        {"{`tensors`: {`t_count`: {`type`: `u8`, `shape`: 1, `role`: `table`}, `T`: {`type`: `u8`, "
+         "`shape`: 1, `role`: `table`}}}",
+         "clash with the table \"t_count\""},
+        {"{`tensors`: {`size_t`: {`type`: `u8`, `shape`: 1, `role`: `table`}}}",
+         "clash with a type's"},
+        {"{`tensors`: {`t`: {`type`: `u8`, `shape`: 1, `role`: `table`}}, `reference`: "
+         "{`launches`: [{`function`: `f`, `arguments`: [`t`]}]}}",
+         "the reference cannot take the table \"t\""},
         {"{`max_error`: -1}", "cannot be negative"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Error error;
@@ -148,7 +175,55 @@ TEST(a_plan_evaluates_every_formula) {
     spec_free(spec);
 }
 
+static const char choosing_changes[] =
+    "{`language`: `cuda`, `derived`: {`pick`: `['x', 's', 'o', 't', 'grid', 'nothing'][n % 10]`},"
+    " `tensors`: {`x`: {`type`: `'i8' if n < 10 else 'f16'`, `fill`: {`distribution`: `uniform`, "
+    "`low`: 2}},"
+    "             `s`: {`type`: `u8`, `shape`: [`TILE`], `role`: `scratch`},"
+    "             `o`: {`type`: `u8`, `shape`: [1], `role`: `output`},"
+    "             `t`: {`type`: `i32`, `shape`: [`TILE * 256 + UNROLL - 1`], `role`: `table`},"
+    "             `grid`: {`type`: `u8`, `shape`: [2, 2], `role`: `scratch`}},"
+    " `shapes`: [{`n`: 1}], `check_shapes`: null,"
+    " `tensor_maps`: {`m`: {`tensor`: `pick`, `box`: [16]}},"
+    " `setup`: [{`function`: `p`, `grid`: 1, `block`: 1, `arguments`: [`m`]}],"
+    " `launches`: [{`function`: `f`, `grid`: 1, `block`: 1, `arguments`: []}],"
+    " `fill`: {`source`: `f.cu`, `launches`: [{`function`: `g`, `grid`: 1, `block`: 1, "
+    "`arguments`: [{`tensor`: `pick`}]}]},"
+    " `reference`: {`launches`: [{`function`: `r`, `grid`: 1, `block`: 1, `arguments`: [{`tensor`: "
+    "`pick`}]}]}}";
+
+// The plan as JSON, or else why there is none.
+static const char *plan_text(const Spec *spec, ProgramKind kind, int n, int unroll) {
+    Variables variables = variables_make(spec, parse(format("{`TILE`: 64, `UNROLL`: %d}", unroll)),
+                                         parse(format("{`n`: %d}", n)), NULL);
+    Plan plan;
+    Error error;
+    return plan_make(spec, kind, &variables, &plan, &error)
+               ? keep(json_to_line(keep_json(plan_to_json(&plan))))
+               : format("%s", error.message);
+}
+
+TEST(what_a_formula_chooses_is_held_to_the_same_rules) {
+    Spec *spec = saxpy_spec(choosing_changes);
+    expect_text(plan_text(spec, PROGRAM_KERNEL, 3, 1), "{\"tensor\": \"t\", \"box\": [16]");
+    expect_text(plan_text(spec, PROGRAM_KERNEL, 3, 1),
+                "\"t\": {\"type\": \"i32\", \"shape\": [16384]}");
+    expect_text(plan_text(spec, PROGRAM_KERNEL, 3, 2),
+                "tensors.t: the table would have 65540 bytes");
+    expect_text(plan_text(spec, PROGRAM_KERNEL, 4, 1),
+                "m.tensor: the box needs 2 items, like the shape of \"grid\"");
+    expect_text(plan_text(spec, PROGRAM_KERNEL, 5, 1), "in \"pick\": unknown tensor \"nothing\"");
+    expect_text(plan_text(spec, PROGRAM_KERNEL, 11, 1),
+                "tensors.x: the fill's \"high\" must be above");
+    expect_text(plan_text(spec, PROGRAM_REFERENCE, 1, 1),
+                "arguments[0].tensor: the reference cannot take \"s\"");
+    expect_text(plan_text(spec, PROGRAM_REFERENCE, 2, 1), "\"arguments\": [{\"tensor\": \"o\"}]");
+    expect_text(plan_text(spec, PROGRAM_FILL, 2, 1), "cannot take the output \"o\"");
+    expect_text(plan_text(spec, PROGRAM_FILL, 3, 1), "cannot take the table \"t\"");
+    spec_free(spec);
+}
+
 RUN_TESTS(T(a_fault_names_its_line_column_and_path), T(text_that_is_not_json_gets_a_hint),
           T(a_byte_order_mark_and_windows_lines_are_read),
           T(faulty_specs_are_refused_with_their_cause), T(the_first_architecture_that_fits_applies),
-          T(a_plan_evaluates_every_formula))
+          T(a_plan_evaluates_every_formula), T(what_a_formula_chooses_is_held_to_the_same_rules))

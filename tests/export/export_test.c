@@ -7,7 +7,8 @@ static Results results;
 
 static void start(const char *changes, const char *name) {
     Package *package = allocate(1, sizeof *package);
-    *package = (Package){saxpy_spec(changes), string_copy("/"), json_object(), json_object()};
+    *package = (Package){saxpy_spec(changes), string_copy("/"), .files = json_object(),
+                         .tensor_files = json_object()};
     results = (Results){.campaign = {.name = string_copy(name),
                                      .package = package,
                                      .shapes = json_incref(package->spec->shapes),
@@ -116,15 +117,7 @@ TEST(a_header_is_clean_c_and_cpp_whatever_its_names) {
                  "    assert(bare_lookup(NULL, none, 0, &nothing) && !bare_lookup(&one, none, 0, "
                  "&nothing));\n"
                  "    return 0;\n}\n");
-    static const char *const compilers[][3] = {
-        {"cc", "-xc", "-std=c99"}, {"c++", "-xc++", "-std=c++11"}, {"c++", "-xc++", "-std=c++20"}};
-    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
-        expect_status(run_program(compilers[i][0], compilers[i][1], compilers[i][2], "-Wall",
-                                  "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror",
-                                  source, "-o", sandbox("use")),
-                      0);
-        expect_status(run_program(sandbox("use")), 0);
-    }
+    expect_clean_program(source);
     expect_no_text(read_file(sandbox("saxpy.h")), "#include");
 }
 

@@ -150,6 +150,11 @@ TEST(a_trial_runs_again_under_the_sanitizer) {
     Run run =
         tiletune("rerun", "sanitized", "--config", "FAULT=overrun", "--sanitizer", "memcheck");
     expect_text(expect_status(run, 1).out, "Invalid __global__ write of size 4");
+
+    succeed("tune", fixture("tables", "{`parameters`: {`FAULT`: [`none`, `setup_overrun`]}}"),
+            "--name", "set up");
+    run = tiletune("rerun", "set up", "--config", "FAULT=setup_overrun", "--sanitizer", "memcheck");
+    expect_text(expect_status(run, 1).out, "Invalid __global__ write of size 4");
 }
 
 RUN_TESTS(FAULT_SUITE T(limits_are_checked_before_launching),

@@ -7,6 +7,9 @@ bool suite_on_gpu;
 
 static void add_geometry(json_t *program, const char *geometry) {
     json_object_update(json_array_get(json_object_get(program, "launches"), 0), parse(geometry));
+    const json_t *setup = json_object_get(program, "setup");
+    for (size_t i = 0; i < json_array_size(setup); i++)
+        json_object_update(json_array_get(setup, i), parse(geometry));
 }
 
 const char *fixture(const char *name, const char *changes) {

@@ -81,6 +81,8 @@ Run check_status(Run run, int status, const char *file, int line);
 void check_refusal(Run run, int status, const char *cause, const char *file, int line);
 #define expect_refusal(run, status, cause)                                                         \
     check_refusal((run), (status), (cause), __FILE__, __LINE__)
+// The source must compile without a warning as C99 and as C++, and then exit 0.
+void expect_clean_program(const char *source);
 
 json_t *output_json(Run run);
 json_t *results_of(const char *campaign);

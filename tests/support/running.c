@@ -129,3 +129,15 @@ void sabotage(const char *how) {
     set_variable("SABOTAGE", how);
     set_variable("SABOTAGE_MARK", sandbox(format("mark-%s", how)));
 }
+
+void expect_clean_program(const char *source) {
+    static const char *const compilers[][3] = {
+        {"cc", "-xc", "-std=c99"}, {"c++", "-xc++", "-std=c++11"}, {"c++", "-xc++", "-std=c++20"}};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        expect_status(run_program(compilers[i][0], compilers[i][1], compilers[i][2], "-Wall",
+                                  "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror",
+                                  source, "-o", sandbox("use")),
+                      0);
+        expect_status(run_program(sandbox("use")), 0);
+    }
+}

@@ -71,33 +71,40 @@ bool cpu_describe_toolchain(Device *device, Error *error) {
 
 // The entry is compiled in one unit with the source, so the compiler checks every call against the
 // function's real prototype and converts the scalars to its types.
-static char *write_entry(const json_t *calls) {
+static void add_entry(Text *text, const char *phase, const json_t *calls) {
     static const char *const c_types[] = {
         [TYPE_F64] = "double",          [TYPE_F32] = "float",
         [TYPE_I8] = "__INT8_TYPE__",    [TYPE_I16] = "__INT16_TYPE__",
         [TYPE_I32] = "__INT32_TYPE__",  [TYPE_I64] = "__INT64_TYPE__",
         [TYPE_U8] = "__UINT8_TYPE__",   [TYPE_U16] = "__UINT16_TYPE__",
         [TYPE_U32] = "__UINT32_TYPE__", [TYPE_U64] = "__UINT64_TYPE__"};
-    Text text = {0};
-    text_add(&text, "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
-                    "#pragma GCC diagnostic error \"-Wint-conversion\"\n"
-                    "#line 1 \"the spec's launches\"\n"
-                    "__attribute__((visibility(\"default\"))) void " CPU_ENTRY
-                    "(void **tiletune_arguments) { (void)tiletune_arguments;\n#line 1\n");
+    text_printf(text,
+                "#line 1 \"the spec's %s\"\n"
+                "__attribute__((visibility(\"default\"))) void " CPU_ENTRY_PREFIX
+                "%s(void **tiletune_arguments) { (void)tiletune_arguments;\n#line 1\n",
+                phase, phase);
     size_t position = 0, call_index, index;
     json_t *call, *kind;
     json_array_foreach (calls, call_index, call) {
-        text_printf(&text, "%s(", json_text_at(call, "function"));
+        text_printf(text, "%s(", json_text_at(call, "function"));
         json_array_foreach (json_object_get(call, "arguments"), index, kind) {
             int type = names_find(type_names, json_string_value(kind));
-            text_add(&text, index ? ", " : "");
+            text_add(text, index ? ", " : "");
             if (type >= 0)
-                text_printf(&text, "*(%s *)", c_types[type]);
-            text_printf(&text, "tiletune_arguments[%zu]", position++);
+                text_printf(text, "*(%s *)", c_types[type]);
+            text_printf(text, "tiletune_arguments[%zu]", position++);
         }
-        text_add(&text, ");\n");
+        text_add(text, ");\n");
     }
-    text_add(&text, "}\n");
+    text_add(text, "}\n");
+}
+
+static char *write_entries(const json_t *calls) {
+    Text text = {0};
+    text_add(&text, "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
+                    "#pragma GCC diagnostic error \"-Wint-conversion\"\n");
+    for (const char *const *phase = phase_keys; *phase; phase++)
+        add_entry(&text, *phase, json_object_get(calls, *phase));
     return text_take(&text);
 }
 
@@ -121,7 +128,7 @@ static json_t *compile_command(const json_t *recipe, const char *entry, const ch
 
 bool cpu_compile(const json_t *recipe, const char *binary, Error *error) {
     AUTO_FREE char *entry_path = string_printf("%s.c", binary);
-    AUTO_FREE char *entry = write_entry(json_object_get(recipe, "calls"));
+    AUTO_FREE char *entry = write_entries(json_object_get(recipe, "calls"));
     if (!file_write(entry_path, entry, strlen(entry), error))
         return false;
     json_auto_t *command = compile_command(recipe, entry_path, binary);

@@ -38,11 +38,13 @@ static void unbind(Executable *executable) {
     free(executable);
 }
 
-static Executable *bind(const char *binary, const Plan *plan, void *const *tensors, Error *error) {
+static Executable *bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                        Error *error) {
+    AUTO_FREE char *entry = string_printf(CPU_ENTRY_PREFIX "%s", phase_keys[phase]);
     Executable *executable = allocate(1, sizeof *executable);
     executable->library = dlopen(binary, RTLD_NOW | RTLD_LOCAL);
     if (executable->library)
-        *(void **)&executable->entry = dlsym(executable->library, CPU_ENTRY);
+        *(void **)&executable->entry = dlsym(executable->library, entry);
     if (!executable->entry) {
         const char *cause = dlerror();
         cause += string_starts_with(cause, binary) ? strlen(binary) + strlen(": ") : 0;
@@ -51,12 +53,12 @@ static Executable *bind(const char *binary, const Plan *plan, void *const *tenso
         return NULL;
     }
     void **next = executable->arguments;
-    for (size_t i = 0; i < plan->launch_count; i++) {
-        const LaunchPlan *planned = &plan->launches[i];
+    for (size_t i = 0; i < plan->launches[phase].count; i++) {
+        const LaunchPlan *planned = &plan->launches[phase].items[i];
         for (size_t j = 0; j < planned->launch->argument_count; j++) {
             const Argument *argument = &planned->launch->arguments[j];
             *next++ = argument->kind == ARGUMENT_SCALAR ? (void *)&planned->scalars[j]
-                                                        : tensors[argument->index];
+                                                        : tensors[planned->tensors[j]];
         }
     }
     return executable;

@@ -3,9 +3,10 @@
 
 #include "workers/backend.h"
 
-// The binary of a program exports this function, which makes all of its calls. It takes a pointer
-// to each argument of each call, in order; a tensor is its own pointer.
-#define CPU_ENTRY "tiletune_entry"
+// For each phase, the binary of a program exports a function that makes all of its calls. It is
+// named by this and the phase's key, and takes a pointer to each argument of each call, in order; a
+// tensor is its own pointer.
+#define CPU_ENTRY_PREFIX "tiletune_entry_"
 
 bool cpu_describe_toolchain(Device *device, Error *error);
 bool cpu_compile(const json_t *recipe, const char *binary, Error *error);

@@ -18,6 +18,7 @@ struct Executable {
     DriverTensorMap maps[MOST_TENSORS];
     void *tensors[MOST_TENSORS];
     const Plan *plan;
+    const LaunchPlans *planned; // those of one phase
     DriverHandle module, graph;
     BoundLaunch launches[MOST_LAUNCHES];
 };
@@ -44,7 +45,7 @@ static int map_type(ElementType type) {
 
 static bool encode_map(Executable *executable, size_t index, Error *error) {
     const TensorMapPlan *map = &executable->plan->tensor_maps[index];
-    size_t tensor_index = executable->plan->spec->tensor_maps[index].tensor, rank = map->box.rank;
+    size_t tensor_index = map->tensor, rank = map->box.rank;
     const TensorPlan *tensor = &executable->plan->tensors[tensor_index];
     // The driver lists dimensions innermost first, and strides from the second.
     uint64_t sizes[MOST_DIMENSIONS] = {0}, strides[MOST_DIMENSIONS] = {0};
@@ -169,8 +170,8 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
         const Argument *argument = &launch->arguments[i];
         bound->arguments[i] = argument->kind == ARGUMENT_SCALAR ? (void *)&plan->scalars[i]
                               : argument->kind == ARGUMENT_TENSOR
-                                  ? (void *)&executable->tensors[argument->index]
-                                  : (void *)&executable->maps[argument->index];
+                                  ? (void *)&executable->tensors[plan->tensors[i]]
+                                  : (void *)&executable->maps[argument->map];
     }
     if (cluster_size > LARGEST_PORTABLE_CLUSTER) // if the GPU cannot, the launch will say so
         driver.function_set(bound->function,
@@ -192,17 +193,19 @@ static bool bind_all(Executable *executable, const char *binary, Error *error) {
     for (size_t i = 0; i < plan->spec->tensor_map_count; i++)
         if (plan->tensor_maps[i].box.rank && !encode_map(executable, i, error))
             return fail_within(error, "tensor map \"%s\"", plan->spec->tensor_maps[i].name);
-    for (size_t i = 0; i < plan->launch_count; i++)
-        if (!bind_launch(executable, &plan->launches[i], &executable->launches[i], error))
-            return fail_within(error, "%s", plan->launches[i].launch->function);
+    const LaunchPlans *planned = executable->planned;
+    for (size_t i = 0; i < planned->count; i++)
+        if (!bind_launch(executable, &planned->items[i], &executable->launches[i], error))
+            return fail_within(error, "%s", planned->items[i].launch->function);
     return true;
 }
 
-Executable *cuda_bind(const char *binary, const Plan *plan, void *const *tensors, Error *error) {
+Executable *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                      Error *error) {
     Executable *executable = aligned_alloc(_Alignof(Executable), sizeof *executable);
     if (!executable)
         abort();
-    *executable = (Executable){.plan = plan};
+    *executable = (Executable){.plan = plan, .planned = &plan->launches[phase]};
     memcpy(executable->tensors, tensors, sizeof executable->tensors);
     if (bind_all(executable, binary, error))
         return executable;
@@ -220,10 +223,10 @@ void cuda_unbind(Executable *executable) {
 
 static bool enqueue_launches(void *context, Error *error) {
     Executable *executable = context;
-    for (size_t i = 0; i < executable->plan->launch_count; i++) {
+    for (size_t i = 0; i < executable->planned->count; i++) {
         BoundLaunch *bound = &executable->launches[i];
         if (!refuse_unless(driver.launch(&bound->launch, bound->function, bound->arguments, NULL),
-                           executable->plan->launches[i].launch->function, error))
+                           executable->planned->items[i].launch->function, error))
             return false;
     }
     return true;

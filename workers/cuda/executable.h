@@ -3,6 +3,7 @@
 
 #include "workers/backend.h"
 
-Executable *cuda_bind(const char *binary, const Plan *plan, void *const *tensors, Error *error);
+Executable *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                      Error *error);
 void cuda_unbind(Executable *executable);
 bool cuda_run(Executable *executable, TimingMode mode, double *ms, Error *error);
