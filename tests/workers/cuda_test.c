@@ -1,5 +1,5 @@
 // What can be tested of the CUDA back end with a toolkit and no GPU.
-#include "tests/support/harness.h"
+#include "tests/support/fault_suite.h"
 #include "workers/cuda/gpu.h"
 #include "workers/cuda/nvrtc.h"
 #include "workers/probe.h"
@@ -88,6 +88,15 @@ TEST(the_toolkits_headers_are_found) {
     expect_refusal(run, 1, "convolution.cu(3): error");
 }
 
+TEST(the_fixture_with_tables_compiles_for_a_gpu) {
+    need_nvrtc();
+    suite_on_gpu = true;
+    const char *kernel =
+        fixture("tables", "{`parameters`: {`LABEL`: [1]}, `default`: {`LABEL`: 1}}");
+    json_t *report = output_json(succeed("compile", kernel, "--arch", "sm_90a", "--json"));
+    assert_int_equal(json_array_size(json_object_get(report, "setup")), 2);
+}
+
 TEST(a_missing_toolkit_is_explained) {
     set_variable("TILETUNE_NVRTC", sandbox("absent.so"));
     expect_refusal(tiletune("compile", "attention", "--arch", "sm_90a"), 3,
@@ -101,4 +110,4 @@ RUN_TESTS(T(our_declarations_match_the_toolkits),
           T(the_helper_kernels_compile_for_old_and_new_gpus),
           T(every_built_in_compiles_without_spills_or_serialised_products),
           T(spills_and_serialised_products_are_reported), T(the_toolkits_headers_are_found),
-          T(a_missing_toolkit_is_explained))
+          T(the_fixture_with_tables_compiles_for_a_gpu), T(a_missing_toolkit_is_explained))
