@@ -15,19 +15,41 @@ Tensors = dict[str, torch.Tensor]
 
 DTYPES = {
     "f16": torch.float16,
+    "bf16": torch.bfloat16,
     "f32": torch.float32,
     "f8e4m3": torch.uint8,
     "i8": torch.int8,
+    "u8": torch.uint8,
+    "i32": torch.int32,
     "u32": torch.int32,
 }
-SCALARS: dict[str, Any] = {"i32": ctypes.c_int32, "i64": ctypes.c_int64, "f32": ctypes.c_float}
-TENSOR_MAP_TYPES = {1: 0, 2: 6, 4: 7}  # by element size: bytes, FP16, FP32
+SCALARS: dict[str, Any] = {
+    "i32": ctypes.c_int32,
+    "u32": ctypes.c_uint32,
+    "i64": ctypes.c_int64,
+    "f32": ctypes.c_float,
+}
+TENSOR_MAP_TYPES = {1: 0, 2: 6, 4: 7}  # by element size: bytes, any 16 bits, FP32
 TENSOR_MAP_SWIZZLES = {0: 0, 32: 1, 64: 2, 128: 3}
 TENSOR_MAP_BYTES = 128
 L2_PROMOTION_128B = 2
 MAX_DYNAMIC_SHARED = 8
+CLUSTER_DIMENSION = 4
 
 driver = ctypes.CDLL("libcuda.so.1")
+
+
+class LaunchAttribute(ctypes.Structure):
+    _fields_ = (("id", ctypes.c_uint64), ("value", ctypes.c_uint32 * 16))
+
+
+class LaunchConfig(ctypes.Structure):
+    _fields_ = (
+        ("sizes", ctypes.c_uint32 * 7),  # the grid, the block, and shared bytes
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.POINTER(LaunchAttribute)),
+        ("attribute_count", ctypes.c_uint32),
+    )
 
 
 def check(result: int) -> None:
@@ -61,7 +83,7 @@ def tensor_map(tensor: torch.Tensor, box: list[int], swizzle: int) -> Any:
 
 
 class Program:
-    """One compiled program. It allocates the tensors that are not given, and draws the floats."""
+    """One compiled program. It draws the float tensors that are not given, and runs any set-up."""
 
     def __init__(
         self, kernel: str, shape: Settings, config: Settings, given: Tensors, which: str = "kernel"
@@ -81,6 +103,8 @@ class Program:
         check(driver.cuModuleLoadData(ctypes.byref(self.module), cubin))
         self.arguments: list[Any] = []  # the launches point into these
         self.launches = [self.bind(launch) for launch in plan["launches"]]
+        for launch in plan.get("setup", []):
+            check(driver.cuLaunchKernelEx(*self.bind(launch)))
 
     def argument(self, described: dict[str, Any]) -> Any:
         if "value" in described:
@@ -98,12 +122,18 @@ class Program:
         values = [self.argument(described) for described in launch["arguments"]]
         self.arguments += values
         pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
-        return function, *launch["grid"], *launch["block"], launch["shared"], stream, pointers, None
+        cluster = LaunchAttribute(CLUSTER_DIMENSION, tuple(launch["cluster"]))
+        config = LaunchConfig(
+            (*launch["grid"], *launch["block"], launch["shared"]),
+            torch.cuda.current_stream().cuda_stream,
+            ctypes.pointer(cluster),
+            launch["cluster"] != [1, 1, 1],
+        )
+        return ctypes.pointer(config), function, pointers, None
 
     def __call__(self) -> None:
         for launch in self.launches:
-            check(driver.cuLaunchKernel(*launch))
+            check(driver.cuLaunchKernelEx(*launch))
 
 
 def campaign_inputs(kernel: str, shape: Settings, has_fill: bool) -> Tensors:

@@ -174,18 +174,40 @@ Digest tensor_file_digest(const TensorFile *tensor) {
     return hash_json(parts);
 }
 
-void tensor_file_convert(const TensorFile *tensor, ElementType type, void *elements, size_t count) {
-    size_t size = (size_t)type_size(tensor->type);
-    for (size_t done = 0; done < count; done += tensor->elements) {
-        size_t run = count - done < tensor->elements ? count - done : tensor->elements;
+// Fills `count` elements from the `available` that begin at `first`, starting over as they run out.
+static void cycle(const TensorFile *tensor, size_t first, size_t available, ElementType type,
+                  char *elements, size_t count) {
+    size_t size = (size_t)type_size(tensor->type), width = (size_t)type_size(type);
+    const unsigned char *data = tensor->data + first * size;
+    for (size_t done = 0; done < count; done += available) {
+        size_t run = count - done < available ? count - done : available;
         if (done || type == tensor->type) { // a later run repeats the first
-            size_t width = (size_t)type_size(type);
-            memcpy((char *)elements + done * width, done ? elements : tensor->data, run * width);
+            memcpy(elements + done * width, done ? (const void *)elements : data, run * width);
             continue;
         }
         for (size_t i = 0; i < run; i++)
-            element_store(
-                elements, type, i,
-                element_decode(tensor->type, little_endian(tensor->data + i * size, size)));
+            element_store(elements, type, i,
+                          element_decode(tensor->type, little_endian(data + i * size, size)));
+    }
+}
+
+void tensor_file_convert(const TensorFile *tensor, ElementType type, void *elements,
+                         const Extent *shape) {
+    size_t last = shape->rank - 1, rows = 1, columns = (size_t)shape->sizes[last];
+    for (size_t axis = 0; axis < last; axis++)
+        rows *= (size_t)shape->sizes[axis];
+    if (tensor->shape.rank != shape->rank) {
+        cycle(tensor, 0, tensor->elements, type, elements, rows * columns);
+        return;
+    }
+    const int64_t *own = tensor->shape.sizes;
+    for (size_t row = 0; row < rows; row++) {
+        size_t first = 0, stride = (size_t)own[last], rest = row;
+        for (size_t axis = last; axis-- > 0; rest /= (size_t)shape->sizes[axis]) {
+            first += rest % (size_t)shape->sizes[axis] % (size_t)own[axis] * stride;
+            stride *= (size_t)own[axis];
+        }
+        cycle(tensor, first, (size_t)own[last], type,
+              (char *)elements + row * columns * (size_t)type_size(type), columns);
     }
 }

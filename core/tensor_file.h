@@ -19,5 +19,7 @@ json_t *tensor_file_list(const char *path, Error *error);
 bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error);
 void tensor_file_close(TensorFile *tensor); // harmless on a zeroed one, or after a failed open
 Digest tensor_file_digest(const TensorFile *tensor);
-// Writes `count` elements of `type`, starting over whenever the file's run out.
-void tensor_file_convert(const TensorFile *tensor, ElementType type, void *elements, size_t count);
+// Writes a tensor of this type and shape, whose rank is at least 1. The file's is repeated or cut
+// along each dimension; if the ranks differ, as one flat list.
+void tensor_file_convert(const TensorFile *tensor, ElementType type, void *elements,
+                         const Extent *shape);

@@ -2,7 +2,7 @@
 #include "core/tensor_file.h"
 #include "workers/problem_setup.h"
 
-static bool load_file(Runner *runner, const Tensor *tensor, ElementType type, Buffer *buffer,
+static bool load_file(Runner *runner, const Tensor *tensor, const TensorPlan *plan, Buffer *buffer,
                       Error *error) {
     const Package *package = runner->project.package;
     AUTO_FREE char *path = path_join(package->folder, tensor->fill.file);
@@ -11,7 +11,7 @@ static bool load_file(Runner *runner, const Tensor *tensor, ElementType type, Bu
         return false;
     Digest digest = tensor_file_digest(&file);
     AUTO_FREE void *elements = allocate(buffer->bytes, 1);
-    tensor_file_convert(&file, type, elements, buffer->bytes / (size_t)type_size(type));
+    tensor_file_convert(&file, plan->kernel_type, elements, &plan->shape);
     tensor_file_close(&file);
     if (!string_equal(digest.hex, json_text_at(package->tensor_files, tensor->name)))
         return fail(error, ERROR_INPUT, "tensor file \"%s\" has changed since the campaign began",
@@ -44,7 +44,8 @@ static bool fill_tensor(Runner *runner, Problem *problem, size_t index, Error *e
         return draw_sample_rows(runner, problem, error);
     ElementType type = problem->plan.tensors[index].kernel_type;
     if (tensor->fill.file)
-        return load_file(runner, tensor, type, &problem->tensors[index], error);
+        return load_file(runner, tensor, &problem->plan.tensors[index], &problem->tensors[index],
+                         error);
     Distribution distribution = fill_distribution(&tensor->fill, type);
     return runner->backend->fill(problem->tensors[index].data, type,
                                  problem->plan.tensors[index].elements, &distribution,

@@ -1,11 +1,61 @@
+// Synthetic inputs: ragged sequences, queries and keys with structure, and the INT8 cache.
 #include "numbers.cuh"
 #include "synthetic_attention.h"
 
-// One block for each row, and one thread for each pair of channels.
-extern "C" __global__ void add_structure(f16x2 *rows, int length, int is_key) {
-    f16x2 &pair = rows[u64(blockIdx.x) * blockDim.x + threadIdx.x];
-    float2 noise = from_f16x2(pair);
-    int position = blockIdx.x % length, channel = 2 * threadIdx.x;
-    pair = to_f16x2(synthetic_element(noise.x, position, channel, is_key),
-                    synthetic_element(noise.y, position, channel + 1, is_key));
+// Each sequence starts up to half a mean length from its even share, so lengths run from zero to
+// twice the mean. Queries and keys are cut alike if they are equally many.
+DEVICE int sequence_start(u32 seed, int batch, int sequence, int sequences, int tokens) {
+    if (sequence == 0 || sequence == sequences)
+        return sequence ? tokens : 0;
+    u64 jitter = scramble(scramble(scramble(seed, batch), tokens), sequence) % tokens;
+    return (u64(sequence) * tokens + jitter - tokens / 2) / sequences;
+}
+
+// One block for each row of the batch.
+extern "C" __global__ void cut_sequences(int *starts, int sequences, int tokens, u32 seed) {
+    for (int sequence = threadIdx.x; sequence <= sequences; sequence += blockDim.x)
+        starts[blockIdx.x * (sequences + 1) + sequence] =
+            sequence_start(seed, blockIdx.x, sequence, sequences, tokens);
+}
+
+// As in real models, keys have a large constant in two channels, and one channel is loud in both.
+DEVICE float with_outliers(float element, int channel, bool is_key) {
+    if (is_key && (channel == HEAD_DIM - 2 || channel == HEAD_DIM - 3))
+        return element + (channel % 2 ? 16 : -12);
+    return channel == HEAD_DIM - 4 ? 2 * element : element;
+}
+
+// The grid is tokens by heads by the batch, and a thread takes a pair of channels.
+extern "C" __global__ void add_structure(u32 *rows, int is_key, int sequences, int kv_length,
+                                         u32 seed) {
+    int token = blockIdx.x, tokens = gridDim.x, batch = blockIdx.z, channel = 2 * threadIdx.x;
+    auto start = [&](int sequence, int among) {
+        return sequence_start(seed, batch, sequence, sequences, among);
+    };
+    int next = max(1, int(u64(token) * sequences / tokens));
+    while (start(next, tokens) <= token)
+        next++;
+    int position =
+        start(next, kv_length) - start(next - 1, kv_length) - (start(next, tokens) - token);
+
+    u32 &pair =
+        rows[((u64(batch) * gridDim.y + blockIdx.y) * tokens + token) * blockDim.x + threadIdx.x];
+    auto shaped = [&](float noise, int channel) {
+        return with_outliers(synthetic_element(noise, position, channel, HEAD_DIM, is_key), channel,
+                             is_key);
+    };
+    float2 noise = HALF::unpack(pair);
+    pair = HALF::pack(shaped(noise.x, channel), shaped(noise.y, channel + 1));
+}
+
+// One warp for each token of each head.
+extern "C" __global__ void fill_cache(u32 *codes, float *scales, const uint2 *rows) {
+    u64 own = u64(blockIdx.x) * (HEAD_DIM / 4) + lane();
+    bool has_channels = 4 * lane() < HEAD_DIM;
+    float4 values = has_channels ? unpack_four<HALF>(rows[own]) : float4{};
+    float scale = scale_for(lanes_max<32>(largest_magnitude(values)), LARGEST_I8);
+    if (has_channels)
+        codes[own] = to_i8x4(values * (1 / scale));
+    if (lane() == 0)
+        scales[blockIdx.x] = scale;
 }

@@ -1,40 +1,47 @@
-// What the attention kernel and the launches that prepare for it must agree on.
-//
-// The spec defines TILE_M and TILE_N (queries and keys of a tile), STAGES, PING_PONG, INT8_SCORES
-// (some tiles may be low precision) and FP8_VALUES (those tiles also take FP8 for P·V).
+// The sizes and formats that all of attention's launches agree on. README.md explains the macros.
 #pragma once
 
-#include "numbers.cuh"
+#include "shared_memory.cuh"
 
-constexpr int HEAD_DIM = 128;
+using Half = HALF;
 
-// routes[query tile][word]: bit j % 32 of word j / 32 is set if key tile j stays in FP16.
-DEVICE int route_words(int length) {
-    return ceil_div(ceil_div(length, TILE_N), 32);
+constexpr int ROW_BYTES = 2 * HEAD_DIM; // of a 16-bit query, key or value
+static_assert(HEAD_DIM == 64 || HEAD_DIM == 128);
+
+// A stripe is the queries that visit the same key tiles together: those of a block, or a cluster.
+constexpr int STRIPE = TILE_M * CLUSTER;
+
+// A warpgroup takes one or two slices of 64 queries.
+constexpr int SLICES = TILE_M / WARPGROUP_ROWS, OWN_SLICES = SLICES / WARPGROUPS;
+static_assert(OWN_SLICES * WARPGROUPS * WARPGROUP_ROWS == TILE_M);
+constexpr int SLICE_BYTES = WARPGROUP_ROWS * ROW_BYTES;
+
+#define FOR_OWN_SLICES(s) _Pragma("unroll") for (int s = 0; s < OWN_SLICES; s++)
+
+// Tiles of 16-bit keys and values are swizzled in shared memory. 8-bit ones are stored whole and
+// padded with zeros, as the strips that the tensor cores read: for keys a row is a key, and for
+// values it is a channel, since 8-bit operands cannot be transposed.
+constexpr int TILE_BYTES = TILE_N * ROW_BYTES, LOW_TILE_BYTES = TILE_N * HEAD_DIM;
+static_assert(!FP8_VALUES || (ROUTED && TILE_N % 32 == 0), "an FP8 instruction sums 32 keys");
+
+// Within a strip of values, keys are in the order in which a thread's scores lie in its registers,
+// so that probabilities need no shuffle.
+DEVICE constexpr int key_in_strip(int byte) {
+    return byte / 4 * 2 + byte % 2 + byte / 2 % 2 * 8;
 }
 
-DEVICE int key_tiles_seen(int query_tile, int length, bool causal) {
-    return ceil_div(causal ? min(length, (query_tile + 1) * TILE_M) : length, TILE_N);
-}
-
-// A scale is never zero, so that a masked score stays minus infinity when multiplied by it.
-DEVICE float scale_for(float largest_magnitude, float largest_code) {
-    return fmaxf(largest_magnitude, 1e-8f) / largest_code;
-}
-
-// FP8 values have one scale a head. Its largest magnitude is found in this many parts.
+// FP8 values have one scale a head. Its largest magnitude is found in one part for each lane.
 constexpr int VALUE_PARTS = 32;
 
-DEVICE float value_scale(const float *value_maxima, int kv_head) {
-    return scale_for(lanes_max<32>(value_maxima[kv_head * VALUE_PARTS + threadIdx.x % 32]),
-                     LARGEST_E4M3);
+DEVICE float value_scale(const float *v_maxima, int kv_head) {
+    return scale_for(lanes_max<32>(v_maxima[kv_head * VALUE_PARTS + lane()]), LARGEST_E4M3);
 }
 
-// 8-bit operands cannot be transposed by wgmma, so FP8 values are stored as it reads them: for each
-// strip of 16 keys, for each channel, 16 bytes. Within a strip the keys are in the order in which a
-// thread's scores lie in its registers, so that probabilities need no shuffle.
-constexpr int STRIP_KEYS = 16;
-
-DEVICE constexpr int key_in_strip(int position) {
-    return position / 4 * 2 + position % 2 + position / 2 % 2 * 8;
+// routes[batch][head][stripe][word]: bit g % 32 of word g / 32 is set if group g of adjacent key
+// tiles stays in 16 bits.
+DEVICE int route_words(int kv_length, int group_tiles) {
+    return ceil_div(ceil_div(kv_length, TILE_N), 32 * group_tiles);
 }
+
+// survey[batch][head][stripe][key tile]: how much of the tile the mask leaves.
+enum Visibility : u8 { HIDDEN, PARTIAL, CLEAR };

@@ -1,19 +1,18 @@
-// The online softmax that tiles of both precisions share, on scores in wgmma's register layout.
+// The online softmax that tiles of both precisions share, on scores in the tensor cores' registers.
 #pragma once
 
 #include "layout.cuh"
 
-constexpr int SCORES = TILE_N / 2, OUTPUTS = HEAD_DIM / 2; // registers a thread
-
-// A row's reference maximum lags the true one by up to this many powers of two. The output then
-// rarely needs rescaling, and probabilities reach 2^SLACK, which FP16 and FP8 hold.
-constexpr int SLACK = 4;
-// FP8 probabilities are raised by this power of two, to use the top of its range.
-constexpr int FP8_BOOST = 8 - SLACK;
+constexpr int SCORES = TILE_N / 2, OUTPUTS = HEAD_DIM / 2; // registers a thread, for one slice
 
 // Accumulator i belongs to the first or the second of a thread's two rows.
 DEVICE constexpr int row_of(int i) {
     return i / 2 % 2;
+}
+
+// Its column, counted from the thread's first.
+DEVICE constexpr int column_of(int i) {
+    return i / 4 * 8 + i % 2;
 }
 
 // The n-th accumulator of a row.
@@ -21,62 +20,97 @@ DEVICE constexpr int in_row(int row, int n) {
     return n / 2 * 4 + 2 * row + n % 2;
 }
 
+template <bool INTEGERS> DEVICE float score_value(u32 bits) {
+    return INTEGERS ? float(int(bits)) : __uint_as_float(bits);
+}
+
+// Probabilities as the left operand of P·V: four registers for each of its instructions.
+template <bool FP8> struct Probabilities {
+    static constexpr int STEPS = TILE_N / (FP8 ? 32 : 16);
+    u32 words[4 * STEPS];
+
+    DEVICE void pack(const u32 (&weights)[SCORES]) {
+        auto at = [&](int i) { return __uint_as_float(weights[i]); };
+#pragma unroll
+        for (int word = 0; word < 4 * STEPS; word++) {
+            if constexpr (FP8) {
+                int i = word / 2 * 8 + word % 2 * 2; // the order that key_in_strip describes
+                words[word] = to_e4m3x4({at(i), at(i + 1), at(i + 4), at(i + 5)});
+            } else {
+                words[word] = Half::pack(at(2 * word), at(2 * word + 1));
+            }
+        }
+    }
+};
+
+// How large weights may be, in powers of two. A row's largest starts at `start`, and the output is
+// rescaled only when it would grow by more than `slack`.
+struct Headroom {
+    float start, slack;
+};
+
 // For a thread's two rows, in units of log2. Four lanes share each row, and each keeps its own part
 // of the sum until the end.
 struct Softmax {
-    float maximum[2] = {-1e30f, -1e30f}; // finite, since a row's first tile may be wholly masked
+    float reference[2] = {-1e30f, -1e30f}; // finite, since a row's first tile may be wholly masked
     float sum[2] = {0, 0};
     float correction[2]; // what the output must be multiplied by before the next tile is added
+    bool moved;          // some correction in the warp is not 1
 
-    // Turns scores, times `scale`, into probabilities times 2^BOOST, in place.
-    template <bool INTEGERS, int BOOST>
-    DEVICE void absorb(u32 (&scores)[SCORES], const float (&scale)[2]) {
+    // Turns scores, times `scale`, into weights, in place.
+    template <bool INTEGERS, int POLYNOMIALS>
+    DEVICE void absorb(u32 (&scores)[SCORES], const float (&scale)[2], Headroom room) {
 #pragma unroll
         for (int row = 0; row < 2; row++) {
-            float top = lanes_max<4>(largest<INTEGERS>(scores, row) * scale[row]);
-            top = top > maximum[row] + SLACK ? top : maximum[row];
-            correction[row] = fast_exp2(maximum[row] - top);
-            maximum[row] = top;
+            float wanted = lanes_max<4>(largest<INTEGERS>(scores, row)) * scale[row] - room.start;
+            wanted = wanted > reference[row] + room.slack ? wanted : reference[row];
+            correction[row] = fast_exp2(reference[row] - wanted);
+            reference[row] = wanted;
             sum[row] *= correction[row];
         }
+        moved = __any_sync(ALL_LANES, correction[0] != 1 || correction[1] != 1);
 #pragma unroll
         for (int i = 0; i < SCORES; i++) {
-            float probability = fast_exp2(
-                fmaf(value<INTEGERS>(scores[i]), scale[row_of(i)], BOOST - maximum[row_of(i)]));
-            sum[row_of(i)] += probability;
-            scores[i] = __float_as_uint(probability);
+            float weight = weigh<INTEGERS, POLYNOMIALS>(scores, scale, i);
+            sum[row_of(i)] += weight;
+            scores[i] = __float_as_uint(weight);
         }
     }
 
-    // The same, for a tile of which each row sees only the first `visible` keys.
-    template <bool INTEGERS, int BOOST>
-    DEVICE void absorb_masked(u32 (&scores)[SCORES], const float (&scale)[2],
-                              const int (&visible)[2]) {
-        int own_column = threadIdx.x % 4 * 2;
+    // Bets that the references still hold, and so needs no maximum: the sums, which are needed
+    // anyway, bound every weight. If a warp loses the bet, nothing has changed but `p`.
+    template <bool INTEGERS, int POLYNOMIALS, bool FP8>
+    DEVICE bool try_to_absorb(const u32 (&scores)[SCORES], const float (&scale)[2], Headroom room,
+                              Probabilities<FP8> &p) {
+        u32 weights[SCORES];
+        float parts[4];
 #pragma unroll
         for (int i = 0; i < SCORES; i++) {
-            bool seen = i / 4 * 8 + i % 2 < visible[row_of(i)] - own_column;
-            scores[i] = __float_as_uint(seen ? value<INTEGERS>(scores[i]) : negative_infinity());
+            float weight = weigh<INTEGERS, POLYNOMIALS>(scores, scale, i);
+            parts[i % 4] = i < 4 ? weight : parts[i % 4] + weight;
+            weights[i] = __float_as_uint(weight);
         }
-        absorb<false, BOOST>(scores, scale);
+        p.pack(weights);
+        float most = fmaxf(fmaxf(parts[0], parts[1]), fmaxf(parts[2], parts[3]));
+        if (__any_sync(ALL_LANES, most > fast_exp2(room.start + room.slack)))
+            return false;
+        sum[0] += parts[0] + parts[1];
+        sum[1] += parts[2] + parts[3];
+        moved = false;
+        return true;
     }
 
-    DEVICE void correct(u32 (&output)[OUTPUTS]) const {
-        if (__any_sync(ALL_LANES, correction[0] != 1 || correction[1] != 1))
-            multiply(output, correction);
+    // POLYNOMIALS in every eight weights of a row spare the special-function unit.
+    template <bool INTEGERS, int POLYNOMIALS>
+    DEVICE float weigh(const u32 (&scores)[SCORES], const float (&scale)[2], int i) const {
+        float score = score_value<INTEGERS>(scores[i]);
+        int row = row_of(i);
+        return (i / 4 + i % 2 * 4) % 8 < POLYNOMIALS
+                   ? polynomial_exp2(score, scale[row], -reference[row])
+                   : fast_exp2(fmaf(score, scale[row], -reference[row]));
     }
 
-    static DEVICE void multiply(u32 (&output)[OUTPUTS], const float (&factor)[2]) {
-#pragma unroll
-        for (int i = 0; i < OUTPUTS; i++)
-            output[i] = __float_as_uint(__uint_as_float(output[i]) * factor[row_of(i)]);
-    }
-
-    template <bool INTEGERS> static DEVICE float value(u32 score) {
-        return INTEGERS ? float(int(score)) : __uint_as_float(score);
-    }
-
-    // Integers are compared as they are: one instruction takes the largest of three.
+    // Integers are compared as they are: on Hopper one instruction takes the largest of three.
     template <bool INTEGERS> static DEVICE float largest(const u32 (&scores)[SCORES], int row) {
         u32 top = scores[in_row(row, 0)];
 #pragma unroll
@@ -85,26 +119,6 @@ struct Softmax {
             top = INTEGERS ? u32(max(int(top), int(next)))
                            : __float_as_uint(fmaxf(__uint_as_float(top), __uint_as_float(next)));
         }
-        return value<INTEGERS>(top);
-    }
-};
-
-// Probabilities as the left operand of P·V: four registers for each of its instructions.
-template <bool FP8> struct Probabilities {
-    static constexpr int STEPS = TILE_N / (FP8 ? 32 : 16);
-    u32 words[4 * STEPS];
-
-    DEVICE void pack(const u32 (&scores)[SCORES]) {
-        auto at = [&](int i) { return __uint_as_float(scores[i]); };
-#pragma unroll
-        for (int word = 0; word < 4 * STEPS; word++) {
-            if constexpr (FP8) {
-                int i =
-                    word / 2 * 8 + word % 2 * 2; // this is the order that key_in_strip describes
-                words[word] = to_e4m3x4(at(i), at(i + 1), at(i + 4), at(i + 5));
-            } else {
-                words[word] = to_f16x2(at(2 * word), at(2 * word + 1));
-            }
-        }
+        return score_value<INTEGERS>(top);
     }
 };

@@ -7,19 +7,30 @@
 using u8 = unsigned char;
 using u32 = unsigned;
 using u64 = unsigned long long;
-using f16 = unsigned short; // the bits
-using f16x2 = unsigned;     // the first in the low half
 
 constexpr u32 ALL_LANES = ~0U;
+constexpr int WARPGROUP_THREADS = 128, WARPGROUP_ROWS = 64; // four warps, with 16 rows each
 constexpr float LOG2_E = 1.4426950408889634f;
-constexpr float LARGEST_E4M3 = 448;
+constexpr float LARGEST_I8 = 127, LARGEST_E4M3 = 448;
+
+DEVICE u32 lane() {
+    return threadIdx.x % 32;
+}
 
 DEVICE float negative_infinity() {
     return __uint_as_float(0xff800000U);
 }
 
-DEVICE int ceil_div(int a, int b) {
+DEVICE constexpr int ceil_div(int a, int b) {
     return (a + b - 1) / b;
+}
+
+// Bits that look random, and are the same for the same arguments.
+DEVICE u32 scramble(u32 seed, u32 value) {
+    u32 bits = (seed ^ seed >> 15) * 0x9e3779b1U + value;
+    bits = (bits ^ bits >> 16) * 0x85ebca6bU;
+    bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
+    return bits ^ bits >> 16;
 }
 
 DEVICE float fast_exp2(float x) {
@@ -27,44 +38,104 @@ DEVICE float fast_exp2(float x) {
     return x;
 }
 
-DEVICE float from_f16(f16 bits) {
-    float value;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-    return value;
+// 2^(x * scale + bias) within 1e-4, without the special-function unit. The exponent is mapped onto
+// [0, 1], where a multiply-add clamps for free; the result is zero at 2^-127 and below.
+DEVICE float polynomial_exp2(float x, float scale, float bias) {
+    constexpr float RANGE = 254, ROUNDER = 0x1.8p23f; // adding it leaves an integer in the low bits
+    float place = __saturatef(fmaf(x, scale * (1 / RANGE), fmaf(bias, 1 / RANGE, 0.5f)));
+    float rounded = fmaf(place, RANGE, ROUNDER);
+    float rest = fmaf(place, RANGE, ROUNDER - rounded);
+    float cubic =
+        fmaf(fmaf(fmaf(0.05517177f, rest, 0.24261137f), rest, 0.69326097f), rest, 0.99992803f);
+    return cubic * __uint_as_float(__float_as_uint(rounded) << 23);
 }
 
-DEVICE float2 from_f16x2(f16x2 pair) {
-    return {from_f16(f16(pair)), from_f16(f16(pair >> 16))};
+// The 16-bit formats, as pairs in a word with the first in its low half.
+struct f16 {
+    static constexpr bool IS_BF16 = false;
+
+    static DEVICE float2 unpack(u32 pair) {
+        float2 values;
+        asm("{ .reg .b16 low, high; mov.b32 {low, high}, %2;\n"
+            "  cvt.f32.f16 %0, low; cvt.f32.f16 %1, high; }"
+            : "=f"(values.x), "=f"(values.y)
+            : "r"(pair));
+        return values;
+    }
+
+    static DEVICE u32 pack(float first, float second) {
+        u32 pair;
+        asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+        return pair;
+    }
+};
+
+struct bf16 {
+    static constexpr bool IS_BF16 = true;
+
+    static DEVICE float2 unpack(u32 pair) {
+        return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000U)};
+    }
+
+    static DEVICE u32 pack(float first, float second) {
+        u32 pair;
+        asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+        return pair;
+    }
+};
+
+template <class Half> DEVICE float4 unpack_four(uint2 pairs) {
+    float2 first = Half::unpack(pairs.x), second = Half::unpack(pairs.y);
+    return {first.x, first.y, second.x, second.y};
 }
 
-DEVICE f16x2 to_f16x2(float first, float second) {
-    f16x2 pair;
-    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-    return pair;
+DEVICE float4 operator-(float4 a, float4 b) {
+    return {a.x - b.x, a.y - b.y, a.z - b.z, a.w - b.w};
 }
 
-DEVICE float largest_magnitude(f16x2 pair) {
-    float2 values = from_f16x2(pair);
-    return fmaxf(fabsf(values.x), fabsf(values.y));
+DEVICE float4 operator+(float4 a, float4 b) {
+    return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
-DEVICE u32 to_e4m3x4(float a, float b, float c, float d) {
+DEVICE float4 operator*(float4 a, float factor) {
+    return {a.x * factor, a.y * factor, a.z * factor, a.w * factor};
+}
+
+DEVICE float dot(float4 a, float4 b) {
+    return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
+}
+
+DEVICE float largest_magnitude(float4 a) {
+    return fmaxf(fmaxf(fabsf(a.x), fabsf(a.y)), fmaxf(fabsf(a.z), fabsf(a.w)));
+}
+
+// A scale is never zero, so that minus infinity stays so when multiplied by it.
+DEVICE float scale_for(float largest_magnitude, float largest_code) {
+    return fmaxf(largest_magnitude, 1e-8f) / largest_code;
+}
+
+// Needs sm_89.
+DEVICE u32 to_e4m3x4(float4 values) {
     u32 four;
     asm("{ .reg .b16 low, high;\n"
         "  cvt.rn.satfinite.e4m3x2.f32 low, %2, %1;\n"
         "  cvt.rn.satfinite.e4m3x2.f32 high, %4, %3;\n"
         "  mov.b32 %0, {low, high}; }"
         : "=r"(four)
-        : "f"(a), "f"(b), "f"(c), "f"(d));
+        : "f"(values.x), "f"(values.y), "f"(values.z), "f"(values.w));
     return four;
 }
 
-// Four halves, times `factor`, as signed bytes. The products must lie within ±127.
-DEVICE u32 to_i8x4(f16x2 first, f16x2 second, float factor) {
-    float2 a = from_f16x2(first), b = from_f16x2(second);
-    u32 low = __byte_perm(__float2int_rn(a.x * factor), __float2int_rn(a.y * factor), 0x40);
-    u32 high = __byte_perm(__float2int_rn(b.x * factor), __float2int_rn(b.y * factor), 0x40);
-    return __byte_perm(low, high, 0x5410);
+// The values must lie within ±127.
+DEVICE u32 to_i8x4(float4 values) {
+    auto rounded = [](float value) { return __float_as_uint(value + 0x1.8p23f); };
+    return __byte_perm(__byte_perm(rounded(values.x), rounded(values.y), 0x40),
+                       __byte_perm(rounded(values.z), rounded(values.w), 0x40), 0x5410);
+}
+
+DEVICE float4 from_i8x4(u32 four) {
+    auto byte = [&](int i) { return float(int(four << (24 - 8 * i)) >> 24); };
+    return {byte(0), byte(1), byte(2), byte(3)};
 }
 
 // Over each aligned group of LANES lanes.
@@ -80,4 +151,9 @@ template <int LANES> DEVICE float lanes_sum(float value) {
     for (int distance = 1; distance < LANES; distance *= 2)
         value += __shfl_xor_sync(ALL_LANES, value, distance);
     return value;
+}
+
+// Shows the compiler that a warp agrees on a value, so that it can stay in a uniform register.
+DEVICE int warp_uniform(int value) {
+    return __shfl_sync(ALL_LANES, value, 0);
 }

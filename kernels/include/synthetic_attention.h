@@ -10,18 +10,19 @@
 #define SYNTHETIC static
 #endif
 
-enum { SYNTHETIC_FREQUENCIES = 32, SYNTHETIC_SINK_CHANNEL = 127 };
-
-// Reshapes one standard normal element of a query or a key.
-SYNTHETIC float synthetic_element(float noise, int position, int channel, int is_key) {
+// Reshapes one standard normal element of a query or a key. Both effects add as much to a scaled
+// score at any head dim.
+SYNTHETIC float synthetic_element(float noise, int position, int channel, int head_dim,
+                                  int is_key) {
+    float size = sqrtf((float)head_dim / 128);
     // A shared wave of many frequencies: its dot product with itself falls off with distance.
-    if (channel < 2 * SYNTHETIC_FREQUENCIES) {
-        float frequency = powf(10000, -(float)(channel / 2) / (SYNTHETIC_FREQUENCIES - 1));
+    if (channel < head_dim / 2) {
+        float frequency = powf(10000, -(float)(channel / 2) / (float)(head_dim / 4 - 1));
         float angle = (float)position * frequency;
-        return noise + 1.8f * (channel % 2 ? sinf(angle) : cosf(angle));
+        return noise + 1.8f / sqrtf(size) * (channel % 2 ? sinf(angle) : cosf(angle));
     }
     // One channel that every query has, and of the keys only the first.
-    if (channel == SYNTHETIC_SINK_CHANNEL)
-        return is_key ? (position == 0 ? 20 : noise) : 6;
+    if (channel == head_dim - 1)
+        return is_key ? (position == 0 ? 20 * size : noise) : 6;
     return noise;
 }

@@ -1,15 +1,19 @@
 // Hopper's asynchronous copies, and the barriers that order them.
 #pragma once
 
-#include "numbers.cuh"
+#include "shared_memory.cuh"
 
 // Take it as a `const __grid_constant__` parameter.
 struct alignas(128) TensorMap {
     u64 opaque[16];
 };
 
-DEVICE u32 shared_address(const void *pointer) {
-    return u32(__cvta_generic_to_shared(pointer));
+// True in one lane of a converged warp, always the same one.
+DEVICE bool elected() {
+    u32 chosen;
+    asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one; }"
+                 : "=r"(chosen));
+    return chosen;
 }
 
 // An mbarrier in shared memory. A phase ends when all arrivals and all expected bytes are in.
@@ -28,12 +32,19 @@ struct Barrier {
             : "memory");
     }
 
-    // One arrival for the whole warp, after all of its lanes got here.
-    DEVICE void arrive_as_warp() {
+    // One arrival for the whole warp, after all of its lanes got here, at this barrier in each of a
+    // cluster's BLOCKS blocks.
+    template <int BLOCKS = 1> DEVICE void arrive_as_warp() {
         __syncwarp();
-        if (threadIdx.x % 32 == 0)
+        if (BLOCKS == 1 && lane() == 0)
             asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this))
                          : "memory");
+        if (BLOCKS > 1 && lane() < BLOCKS)
+            asm volatile(
+                "{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;\n"
+                "  mbarrier.arrive.shared::cluster.b64 _, [there]; }" ::"r"(shared_address(this)),
+                "r"(lane())
+                : "memory");
     }
 
     // Waits for the phase of this parity to end. A new barrier passes a wait for parity 1.
@@ -46,17 +57,13 @@ struct Barrier {
     }
 };
 
-// A place in a ring of buffers, with the parity of the lap.
-template <int SIZE> struct RingPosition {
-    u32 slot = 0, parity = 0;
-
-    DEVICE void advance() {
-        if (++slot == SIZE) {
-            slot = 0;
-            parity ^= 1;
-        }
-    }
-};
+// A barrier for all threads of a cluster of BLOCKS blocks.
+template <int BLOCKS> DEVICE void cluster_sync() {
+    if constexpr (BLOCKS > 1)
+        asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+    else
+        __syncthreads();
+}
 
 // The numbered barriers. `threads` counts those that wait and those that only arrive.
 DEVICE void named_barrier_wait(int number, int threads) {
@@ -72,19 +79,37 @@ DEVICE void fence_for_async_readers() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+// A load reaches the same place, and the same barrier, in each of a cluster's BLOCKS blocks.
 // Coordinates are innermost first. What lies outside the tensor loads as zero, and is not stored.
+template <int BLOCKS = 1>
 DEVICE void tma_load(void *tile, const TensorMap &map, int x, int y, int z, Barrier &loaded) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(tile)),
-                 "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&loaded))
-                 : "memory");
+    if constexpr (BLOCKS > 1)
+        asm volatile(
+            "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+            ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(shared_address(tile)),
+            "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&loaded)),
+            "h"(short((1 << BLOCKS) - 1))
+            : "memory");
+    else
+        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(tile)),
+                     "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&loaded))
+                     : "memory");
 }
 
+template <int BLOCKS = 1>
 DEVICE void bulk_load(void *tile, const void *source, int bytes, Barrier &loaded) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1], %2, [%3];" ::"r"(shared_address(tile)),
-                 "l"(source), "r"(bytes), "r"(shared_address(&loaded))
-                 : "memory");
+    if constexpr (BLOCKS > 1)
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".multicast::cluster [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(tile)),
+                     "l"(source), "r"(bytes), "r"(shared_address(&loaded)),
+                     "h"(short((1 << BLOCKS) - 1))
+                     : "memory");
+    else
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1], %2, [%3];" ::"r"(shared_address(tile)),
+                     "l"(source), "r"(bytes), "r"(shared_address(&loaded))
+                     : "memory");
 }
 
 DEVICE void tma_store(const TensorMap &map, int x, int y, int z, const void *tile) {
@@ -98,12 +123,4 @@ DEVICE void tma_store(const TensorMap &map, int x, int y, int z, const void *til
 // Returns once this thread's stores no longer need their shared memory.
 DEVICE void tma_store_wait() {
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
-}
-
-// The 128-byte swizzle keeps a tile as slabs whose rows are this wide, each 1024-byte aligned.
-constexpr int SLAB_ROW_BYTES = 128;
-
-// Where that swizzle puts a byte of a row within its slab.
-DEVICE int swizzled_offset(int row, int byte) {
-    return row * SLAB_ROW_BYTES + (byte ^ row % 8 * 16);
 }

@@ -7,8 +7,6 @@
 
 #include "tma.cuh"
 
-constexpr int WARPGROUP_THREADS = 128, WARPGROUP_ROWS = 64;
-
 // Where an operand lies in shared memory.
 struct MatrixDescriptor {
     u64 bits;
@@ -18,13 +16,13 @@ struct MatrixDescriptor {
         return make(start, slab_bytes, 8 * SLAB_ROW_BYTES, 1);
     }
 
-    // No swizzle: strips of `rows` rows of 16 bytes each, one strip after another along the sum.
+    // Strips of `rows` rows, one after another along the sum.
     static DEVICE MatrixDescriptor strips(const void *start, int rows) {
-        return make(start, 16 * rows, 8 * 16, 0);
+        return make(start, STRIP_BYTES * rows, 8 * STRIP_BYTES, 0);
     }
 
     DEVICE MatrixDescriptor operator+(int bytes) const {
-        return {bits + (bytes >> 4)};
+        return {bits >> 32 << 32 | (u32(bits) + (bytes >> 4))}; // no carry to compute
     }
 
     static DEVICE MatrixDescriptor make(const void *start, u64 leading, u64 stride, u64 swizzle) {
@@ -49,10 +47,9 @@ template <int COUNT> DEVICE void pin(u32 (&registers)[COUNT]) {
         asm volatile("" : "+r"(registers[i])::"memory");
 }
 
-// Waits until only the latest PENDING groups are unfinished; `results` are then safe to use.
-template <int PENDING, int COUNT> DEVICE void wgmma_wait(u32 (&results)[COUNT]) {
+// Waits until only the latest PENDING groups are unfinished. Pin the others' registers after it.
+template <int PENDING> DEVICE void wgmma_wait() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
-    pin(results);
 }
 
 // A whole warpgroup gives up registers, or takes those that another gave up.
@@ -73,38 +70,57 @@ template <int COUNT> DEVICE void grow_registers() {
 #define WGMMA_OPERANDS_128(d) WGMMA_OPERANDS_96(d), WGMMA_8(d, 48), WGMMA_8(d, 56)
 #define WGMMA_OPERANDS_160(d) WGMMA_OPERANDS_128(d), WGMMA_8(d, 64), WGMMA_8(d, 72)
 #define WGMMA_OPERANDS_176(d) WGMMA_OPERANDS_160(d), WGMMA_8(d, 80)
+#define WGMMA_OPERANDS_192(d) WGMMA_OPERANDS_176(d), WGMMA_8(d, 88)
 #define WGMMA_NAMES_64 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15" \
                        ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 #define WGMMA_NAMES_96 WGMMA_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
 #define WGMMA_NAMES_128 WGMMA_NAMES_96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 #define WGMMA_NAMES_160 WGMMA_NAMES_128 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
 #define WGMMA_NAMES_176 WGMMA_NAMES_160 ",%80,%81,%82,%83,%84,%85,%86,%87"
+#define WGMMA_NAMES_192 WGMMA_NAMES_176 ",%88,%89,%90,%91,%92,%93,%94,%95"
 #define WGMMA(N, kind) "wgmma.mma_async.sync.aligned.m64n" #N kind " {" WGMMA_NAMES_##N "}, "
 
-// Each computes d = a b, plus d if ADD, over 32 bytes of the summed dimension. A pointer for `a`
-// is four registers of this thread. p0 to p5 are the numbers of the operands that follow d.
-#define DEFINE_WGMMA(N, p0, p1, p2, p3, p4, p5)                                                    \
-    template <bool ADD>                                                                            \
-    DEVICE void wgmma_f16(u32 (&d)[N / 2], MatrixDescriptor a, MatrixDescriptor b) {               \
-        asm volatile(WGMMA(N, "k16.f32.f16.f16") "%" #p0 ", %" #p1 ", %" #p2 ", 1, 1, 0, 0;"       \
-                     : WGMMA_OPERANDS_##N(d) : "l"(a.bits), "l"(b.bits), "n"(int(ADD)));           \
-    }                                                                                              \
-    DEFINE_WGMMA_ON_REGISTERS(N, wgmma_f16_transposed, "k16.f32.f16.f16", ", 1, 1, 1",             \
-                              p0, p1, p2, p3, p4, p5)                                              \
-    DEFINE_WGMMA_ON_REGISTERS(N, wgmma_e4m3, "k32.f32.e4m3.e4m3", ", 1, 1", p0, p1, p2, p3, p4, p5) \
-    DEFINE_WGMMA_ON_REGISTERS(N, wgmma_i8, "k32.s32.s8.s8", "", p0, p1, p2, p3, p4, p5)
+#define WGMMA_FROM_SHARED(N, kind, a_, b_, add_)                                                   \
+    asm volatile(WGMMA(N, kind) "%" #a_ ", %" #b_ ", %" #add_ ", 1, 1, 0, 0;"                      \
+                 : WGMMA_OPERANDS_##N(d) : "l"(a.bits), "l"(b.bits), "n"(int(ADD)))
+#define WGMMA_FROM_REGISTERS(N, kind, options, a0, a1, a2, a3, b_, add_)                           \
+    asm volatile(WGMMA(N, kind) "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #b_ ", %" #add_      \
+                 options ";"                                                                       \
+                 : WGMMA_OPERANDS_##N(d)                                                           \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits), "n"(int(ADD)),         \
+                   "n"(int(TRANSPOSED)))
 
-#define DEFINE_WGMMA_ON_REGISTERS(N, name, kind, options, p0, p1, p2, p3, p4, p5)                  \
-    template <bool ADD> DEVICE void name(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) {      \
-        asm volatile(WGMMA(N, kind) "{%" #p0 ", %" #p1 ", %" #p2 ", %" #p3 "}, %" #p4 ", %" #p5    \
-                     options ";"                                                                   \
-                     : WGMMA_OPERANDS_##N(d)                                                       \
-                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits), "n"(int(ADD)));    \
+// Each computes d = a b, plus d if ADD, over 32 bytes of the summed dimension. A pointer for `a`
+// is four registers of this thread. A TRANSPOSED b has the summed dimension outermost, which only
+// 16-bit types allow. p0 to p6 are the numbers of the operands that follow d.
+#define DEFINE_WGMMA(N, p0, p1, p2, p3, p4, p5, p6)                                                \
+    template <class Half, bool ADD>                                                                \
+    DEVICE void wgmma_half(u32 (&d)[N / 2], MatrixDescriptor a, MatrixDescriptor b) {              \
+        if constexpr (Half::IS_BF16)                                                               \
+            WGMMA_FROM_SHARED(N, "k16.f32.bf16.bf16", p0, p1, p2);                                 \
+        else                                                                                       \
+            WGMMA_FROM_SHARED(N, "k16.f32.f16.f16", p0, p1, p2);                                   \
+    }                                                                                              \
+    template <class Half, bool ADD, bool TRANSPOSED = false>                                       \
+    DEVICE void wgmma_half(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) {                    \
+        if constexpr (Half::IS_BF16)                                                               \
+            WGMMA_FROM_REGISTERS(N, "k16.f32.bf16.bf16", ", 1, 1, %" #p6, p0, p1, p2, p3, p4, p5); \
+        else                                                                                       \
+            WGMMA_FROM_REGISTERS(N, "k16.f32.f16.f16", ", 1, 1, %" #p6, p0, p1, p2, p3, p4, p5);   \
+    }                                                                                              \
+    template <bool ADD> DEVICE void wgmma_e4m3(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) { \
+        constexpr bool TRANSPOSED = false;                                                         \
+        WGMMA_FROM_REGISTERS(N, "k32.f32.e4m3.e4m3", ", 1, 1", p0, p1, p2, p3, p4, p5);            \
+    }                                                                                              \
+    template <bool ADD> DEVICE void wgmma_i8(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) {  \
+        constexpr bool TRANSPOSED = false;                                                         \
+        WGMMA_FROM_REGISTERS(N, "k32.s32.s8.s8", "", p0, p1, p2, p3, p4, p5);                      \
     }
 
-DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37)
-DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53)
-DEFINE_WGMMA(128, 64, 65, 66, 67, 68, 69)
-DEFINE_WGMMA(160, 80, 81, 82, 83, 84, 85)
-DEFINE_WGMMA(176, 88, 89, 90, 91, 92, 93)
+DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38)
+DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54)
+DEFINE_WGMMA(128, 64, 65, 66, 67, 68, 69, 70)
+DEFINE_WGMMA(160, 80, 81, 82, 83, 84, 85, 86)
+DEFINE_WGMMA(176, 88, 89, 90, 91, 92, 93, 94)
+DEFINE_WGMMA(192, 96, 97, 98, 99, 100, 101, 102)
 // clang-format on

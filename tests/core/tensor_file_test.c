@@ -23,7 +23,7 @@ static void expect_values(const char *path, const char *key, const float expecte
     Error error;
     float values[5];
     expect(tensor_file_open(&file, path, key, &error), "%s", error.message);
-    tensor_file_convert(&file, TYPE_F32, values, 5);
+    tensor_file_convert(&file, TYPE_F32, values, &(Extent){{5}, 1});
     tensor_file_close(&file);
     assert_memory_equal(values, expected, sizeof values);
 }
@@ -44,6 +44,18 @@ TEST(values_are_converted_and_repeated) {
                   (float[]){2, 3, -4, 2, 3});
 }
 
+TEST(each_dimension_is_repeated_or_cut_by_itself) {
+    TensorFile file;
+    Error error;
+    float values[9];
+    assert_true(tensor_file_open(&file, npy("<f2", "False", "(2, 1, 2)"), NULL, &error));
+    tensor_file_convert(&file, TYPE_F32, values, &(Extent){{3, 1, 3}, 3});
+    assert_memory_equal(values, ((float[]){1, 2, 1, 3, -4, 3, 1, 2, 1}), 9 * sizeof(float));
+    tensor_file_convert(&file, TYPE_F32, values, &(Extent){{2, 2, 1}, 3});
+    assert_memory_equal(values, ((float[]){1, 1, 3, 3}), 4 * sizeof(float));
+    tensor_file_close(&file);
+}
+
 TEST(damaged_and_foreign_files_are_refused) {
     expect_fault(npy("<f2", "False", "(5,)"), NULL, "ends before its data");
     expect_fault(npy("<f2", "False", "(4294967296, 4294967296)"), NULL, "impossible");
@@ -60,4 +72,5 @@ TEST(damaged_and_foreign_files_are_refused) {
     expect_fault(write_file("t.csv", "1,2,3,4,5,6,7,8,9,10\n"), NULL, "neither");
 }
 
-RUN_TESTS(T(values_are_converted_and_repeated), T(damaged_and_foreign_files_are_refused))
+RUN_TESTS(T(values_are_converted_and_repeated), T(each_dimension_is_repeated_or_cut_by_itself),
+          T(damaged_and_foreign_files_are_refused))

@@ -93,7 +93,7 @@ TEST(a_file_replaces_the_fills_of_the_tensors_that_it_names) {
     expect_text(run.err, format("Inputs from %s: x\n", file));
     expect_inputs("7+1 7+2 7+3 7+4 7+1 7+2");
     expect_inputs("7+1 7+2");
-    expect_inputs("7+1 7+2 7+3 7+4 7+1"); // the check shape
+    expect_inputs("7+1 7+2 7+1 7+2 7+1"); // the check shape
     expect_no_text(read_file(sandbox("inputs.log")), "+7");
 
     write_file("inputs.log", "\n");

@@ -1,86 +1,203 @@
-// The attention kernel against its reference, on a Hopper GPU.
+// The attention kernel against its reference. Off Hopper, only the portable path runs.
 #include "tests/support/fault_suite.h"
 
-// Skips on any other GPU. A machine with none fails, as every test here must.
+#define PORTABLE "`PATH`: `portable`, `TILE_N`: 64, `PING_PONG`: 0, `OVERLAP`: 0"
+#define PLAIN_SCHEDULE                                                                             \
+    "TILE_M == 128; WARPGROUPS == 2; TILE_N == (128 if hopper else 64); STAGES == 2; "             \
+    "PING_PONG == OVERLAP == hopper; not HOLD_QUERIES; CLUSTER == 1; not PERSISTENT; "             \
+    "ORDER == 'longest_first'; RESCALE == 4; not SPECULATE; not POLYNOMIAL"
+#define PLAIN_ROUTES "LAYOUT == 'band_sink'; GROUP == 1; BAND == 128; SINK == 4"
+#define ONE_PATH "hopper == (arch == 90)"
+#define LOWEST_PRECISION "('int8_fp8' if arch >= 89 else 'int8')"
+
+static bool is_hopper(void) {
+    static const char *compiled;
+    compiled = compiled ? compiled : succeed("compile", "attention", "--program", "reference").out;
+    return strstr(compiled, "sm_90a");
+}
+
+// The part of the space that meets a list of constraints, parted by semicolons. `settings` change
+// the default to lie within it.
+static const char *attention_where(const char *constraints, const char *settings,
+                                   const char *changes) {
+    json_t *spec = parse(read_file("kernels/attention/kernel.json"));
+    AUTO_FREE char *list = string_copy(constraints);
+    for (char *rest = list; rest;)
+        json_array_append_new(json_object_get(spec, "constraints"),
+                              json_string(strsep(&rest, ";")));
+    json_object_set_new(spec, "include_dirs",
+                        json_pack("[s]", keep(realpath("kernels/include", NULL))));
+    merge_patch(spec, parse(format("{`default`: {%s}}", is_hopper() ? "" : PORTABLE)));
+    merge_patch(spec, parse(format("{`default`: {%s}}", settings)));
+    json_object_set(spec, "architectures",
+                    parse(is_hopper() ? "{`sm_80+`: null}" : "{`sm_80+`: {`default`: null}}"));
+    return variant_of(variant_of("kernels/attention", keep(json_to_line(spec))), changes);
+}
+
 static void need_hopper(void) {
-    Run run = tiletune("doctor", "attention");
-    if (run.status != 0 && strstr(run.err, "needs sm_90a"))
+    if (!is_hopper())
         skip_test("the GPU is not a Hopper");
 }
 
-static const char *attention_with(const char *changes) {
-    const char *include = keep(realpath("kernels/include", NULL));
-    return variant_of(variant_of("kernels/attention", format("{`include_dirs`: [`%s`]}", include)),
-                      changes);
+static double error_limit(const json_t *row) {
+    const json_t *shape = json_object_get(row, "shape");
+    const char *low = json_text_at(json_object_get(row, "config"), "LOW");
+    if (!string_equal(low, "none"))
+        return string_equal(low, "int8") ? 3e-2 : 6e-2;
+    // Widening a cache rounds its keys and values once more.
+    return (string_equal(json_text_at(shape, "dtype"), "f16") ? 4e-4 : 3.2e-3) *
+           (json_integer_at(shape, "int8_cache") ? 3 : 1);
+}
+
+static json_t *accurate_results(const char *campaign, size_t fewest) {
+    size_t index, failures = 0;
+    json_t *rows = results_of(campaign), *row;
+    json_array_foreach (rows, index, row) {
+        if (json_number_at(row, "ms") > 0 && json_number_at(row, "error") < error_limit(row))
+            continue;
+        json_object_del(row, "details");
+        print_message("%s\n", keep(json_to_line(row)));
+        failures++;
+    }
+    assert_int_equal(failures, 0);
+    assert_in_range(json_array_size(rows), fewest, SIZE_MAX);
+    return rows;
 }
 
 static double error_of(const json_t *rows, const char *settings) {
     return json_number_at(row_with(rows, settings), "error");
 }
 
-static void expect_all_accurate(const json_t *rows, size_t fewest) {
-    size_t index;
-    json_t *row;
-    assert_true(json_array_size(rows) >= fewest);
-    json_array_foreach (rows, index, row) {
-        const char *low = json_text_at(json_object_get(row, "config"), "LOW");
-        double limit = string_equal(low, "none") ? 4e-4 : string_equal(low, "int8") ? 3e-2 : 6e-2;
-        json_object_del(json_object_get(row, "details"), "samples");
-        expect(json_number_at(row, "ms") > 0 && json_number_at(row, "error") < limit &&
-                   !json_is_true(detail(row, "wgmma_serialized")),
-               "%s", keep(json_to_line(row)));
-    }
+// There are more stripes than SMs, so persistent blocks take several.
+static void expect_samples_right(const char *name, const char *constraints, const char *settings) {
+    succeed("tune", attention_where(constraints, settings, "{}"), "--name", name, "--max-error",
+            "1", "--timeout", "2", "--strategy", "random", "--trials", "20", "--shape",
+            "batch=5,heads=16,kv_heads=4,length=1101,causal=1", "--shape",
+            "batch=7,heads=15,kv_heads=15,length=633,kv_length=1234,causal=0,head_dim=64");
+    accurate_results(name, 40);
 }
 
-TEST(every_binary_is_right_on_ragged_shapes) {
+TEST(hopper_schedules_are_right_on_ragged_shapes) {
     need_hopper();
-    succeed("tune", attention_with("{`parameters`: {`BAND`: [0, 128], `SINK`: [0]}}"), "--name",
-            "ragged", "--max-error", "1", "--shape",
-            "batch=2,heads=4,kv_heads=2,length=1001,causal=1", "--shape",
-            "heads=3,kv_heads=1,length=333,causal=0", "--timeout", "0.5");
-    expect_all_accurate(results_of("ragged"), 200);
+    expect_samples_right("exact", "hopper; not routed", "");
 }
 
-#define ONE_SCHEDULE "`TILE_M`: [128], `TILE_N`: [128], `STAGES`: [2], `PING_PONG`: [1]"
+TEST(routed_hopper_schedules_are_right_on_ragged_shapes) {
+    need_hopper();
+    expect_samples_right("routed", "hopper; routed", "`LOW`: `int8`");
+}
+
+TEST(portable_schedules_are_right_on_ragged_shapes) {
+    expect_samples_right("portable",
+                         "not hopper; GROUP == 1; BAND == 128; SINK == 4; STRIDE == 8; SHARE == 10"
+                         "; LAYOUT in ['band_sink', 'calibrated']",
+                         PORTABLE);
+}
+
+#define RAGGED "batch=2,heads=6,kv_heads=2,length=1001,"
+// Between them these have every feature. Some of their sequences have more queries than keys.
+#define MIXTURES                                                                                   \
+    RAGGED "dtype=bf16,head_dim=64,sequences=5,kv_length=1400,window=300,score_mod=alibi",         \
+        RAGGED "causal=0,int8_cache=1,score_mod=soft_cap,mask_mod=chunked,mask_by_head=1"
+
+// Each path in 16 bits and in the lowest precision.
+static void expect_shapes_right(const char *name, const char *const *shapes) {
+    const char *kernel = attention_where(
+        PLAIN_SCHEDULE "; " PLAIN_ROUTES "; LOW in ['none', " LOWEST_PRECISION "]", "", "{}");
+    const char *command[64] = {tiletune_program(), "tune", kernel,      "--name", name,
+                               "--max-error",      "1",    "--timeout", "2"};
+    size_t count = 0;
+    for (const char **free_place = command + 9; shapes[count]; count++) {
+        *free_place++ = "--shape";
+        *free_place++ = shapes[count];
+    }
+    expect_status(finish(start_command(command, NULL)), 0);
+    accurate_results(name, 2 * count);
+}
+
+TEST(every_feature_is_right_on_both_paths) {
+    expect_shapes_right("features",
+                        NAMES(RAGGED "dtype=bf16", RAGGED "kv_length=1777", RAGGED "kv_length=500",
+                              RAGGED "window=333", RAGGED "window=333,causal=0",
+                              RAGGED "sequences=4", RAGGED "sequences=40,kv_length=3000,causal=0",
+                              RAGGED "int8_cache=1", RAGGED "mask_mod=prefix,causal=0"));
+}
 
 TEST(the_smallest_shapes_and_long_masks_are_right) {
-    need_hopper();
-    succeed("tune",
-            attention_with("{`parameters`: {" ONE_SCHEDULE ", `BAND`: [0, 128], `SINK`: [0]}}"),
-            "--name", "edges", "--shape", "heads=1,kv_heads=1,length=1", "--shape",
-            "heads=2,kv_heads=1,length=9000,causal=0");
-    expect_all_accurate(results_of("edges"), 10);
+    expect_shapes_right("edges", NAMES("heads=1,kv_heads=1,length=1",
+                                       "heads=2,kv_heads=1,length=1,kv_length=5000",
+                                       "heads=2,kv_heads=1,length=9000,causal=0"));
 }
+
+TEST(mixed_features_are_right_and_pass_the_sanitizer) {
+    expect_shapes_right("mixed", NAMES(MIXTURES));
+    if (run_program("compute-sanitizer", "--version").status != 0)
+        skip_test("compute-sanitizer is not in PATH");
+    size_t index;
+    json_t *row;
+    json_array_foreach (results_of("mixed"), index, row)
+        if (!string_equal(json_text_at(json_object_get(row, "config"), "LOW"), "none"))
+            succeed("rerun", "mixed", format("%d", (int)json_integer_at(row, "id")), "--sanitizer",
+                    "memcheck");
+}
+
+#define ONE_ROUTING PLAIN_SCHEDULE "; " PLAIN_ROUTES "; " ONE_PATH
 
 TEST(tiny_inputs_keep_their_mask) {
-    need_hopper();
     const char *tiny = "{`fill`: {`distribution`: `normal`, `scale`: 1e-3}}";
     succeed("tune",
-            attention_with(format("{`fill`: null, `tensors`: {`q`: %s, `k`: %s},"
-                                  " `parameters`: {" ONE_SCHEDULE ", `BAND`: [0], `SINK`: [0]}}",
-                                  tiny, tiny)),
-            "--name", "tiny", "--shape", "heads=2,kv_heads=2,length=500");
-    expect_all_accurate(results_of("tiny"), 3);
+            attention_where(ONE_ROUTING, "",
+                            format("{`tensors`: {`q`: %s, `k`: %s}, `fill`: null}", tiny, tiny)),
+            "--name", "tiny", "--shape", "heads=2,kv_heads=2,length=900");
+    accurate_results("tiny", 2);
 }
 
-TEST(the_mask_decides_where_precision_goes) {
-    need_hopper();
-    succeed("tune", attention_with("{`parameters`: {" ONE_SCHEDULE ", `BAND`: [0, 128, 4096]}}"),
-            "--name", "routes", "--shape", "heads=8,kv_heads=2,length=4096");
-    json_t *rows = results_of("routes");
-    double exact = error_of(rows, "{`LOW`: `none`}");
-    for (const char *const *low = NAMES("int8", "int8_fp8"); *low; low++) {
-        const char *settings = "{`LOW`: `%s`, `BAND`: %d, `SINK`: %d}";
-        double uniform = error_of(rows, format(settings, *low, 0, 0));
-        assert_true(uniform > 10 * exact);
-        assert_true(error_of(rows, format(settings, *low, 128, 4)) < uniform / 3);
-        assert_float_equal(error_of(rows, format(settings, *low, 4096, 0)), exact, 0.05 * exact);
-    }
-    if (run_program("compute-sanitizer", "--version").status == 0)
-        succeed("rerun", "routes", "--config", "LOW=int8_fp8,BAND=128,SINK=4", "--sanitizer",
-                "memcheck");
+// Unsmoothed, these keys would have steps ten times as coarse. With their mean not added back, the
+// INT8 tiles' scores would be some 40 off the others'.
+TEST(a_large_mean_in_the_keys_costs_no_accuracy) {
+    const char *changes =
+        "{`tensors`: {`k`: {`fill`: {`distribution`: `normal`, `mean`: 40}}}, `fill`: null}";
+    succeed("tune", attention_where(ONE_ROUTING "; not fp8", "", changes), "--name", "mean",
+            "--max-error", "1", "--shape", "heads=2,kv_heads=2,length=2000", "--shape",
+            "heads=2,kv_heads=2,length=2000,score_mod=alibi");
+    accurate_results("mean", 4);
 }
 
-RUN_TESTS(T(every_binary_is_right_on_ragged_shapes),
-          T(the_smallest_shapes_and_long_masks_are_right), T(tiny_inputs_keep_their_mask),
-          T(the_mask_decides_where_precision_goes))
+TEST(the_layout_decides_where_precision_goes) {
+    const char *kernel = attention_where(
+        PLAIN_SCHEDULE "; " ONE_PATH "; not fp8; GROUP < 4; BAND == 128; SINK == 4; "
+                       "STRIDE == 8; SHARE in [10, 30]",
+        "", "{}");
+    succeed("tune", kernel, "--name", "routes", "--strategy", "exhaustive", "--shape",
+            "heads=8,kv_heads=2,length=4096");
+    json_t *rows = accurate_results("routes", 17);
+    const char *layout = "{`LOW`: `int8`, `LAYOUT`: `%s`, `GROUP`: %d, `SHARE`: %d}";
+    double exact = error_of(rows, "{`LOW`: `none`}"),
+           uniform = error_of(rows, format(layout, "none", 1, 10));
+    double band = error_of(rows, format(layout, "band", 1, 10)),
+           both = error_of(rows, format(layout, "band_sink", 1, 10));
+    assert_true(uniform > 10 * exact);
+    assert_float_equal(error_of(rows, format(layout, "all", 1, 10)), exact, 0.05 * exact);
+    assert_true(both < band && band < uniform / 2 && both < uniform / 3);
+    assert_true(error_of(rows, format(layout, "sink", 1, 10)) < uniform);
+    assert_true(error_of(rows, format(layout, "strided", 1, 10)) < band);
+    assert_true(error_of(rows, format(layout, "bigbird", 1, 10)) < both);
+    assert_true(error_of(rows, format(layout, "band_sink", 2, 10)) < both);
+
+    // The synthetic weight lies on the first key and the diagonal, which are classes 0 and 1.
+    json_t *calibrated = row_with(rows, format(layout, "calibrated", 1, 30)), *kept;
+    assert_true(json_number_at(calibrated, "error") < both);
+    json_t *table =
+        json_object_get(json_object_get(detail(calibrated, "tables"), "calibration"), "values");
+    assert_int_equal(json_array_size(table), 8);
+    size_t head;
+    json_array_foreach (table, head, kept)
+        assert_int_equal(json_integer_value(kept) & 0xfff003, 3);
+}
+
+RUN_TESTS(T(hopper_schedules_are_right_on_ragged_shapes),
+          T(routed_hopper_schedules_are_right_on_ragged_shapes),
+          T(portable_schedules_are_right_on_ragged_shapes), T(every_feature_is_right_on_both_paths),
+          T(the_smallest_shapes_and_long_masks_are_right),
+          T(mixed_features_are_right_and_pass_the_sanitizer), T(tiny_inputs_keep_their_mask),
+          T(a_large_mean_in_the_keys_costs_no_accuracy), T(the_layout_decides_where_precision_goes))

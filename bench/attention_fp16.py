@@ -1,0 +1,87 @@
+"""Tunes both of attention's paths in FP16, and times them beside cuDNN and FlashAttention-2."""
+
+import argparse
+import statistics
+
+from attention_campaigns import PORTABLE_DEFAULT, campaign, rows_for
+from attention_peers import cudnn, describe_machine, error, exact_heads, flash_attention_2
+from cli import Settings, as_option
+from launcher import Program, campaign_inputs
+from timing import in_turn_and_sustained
+
+SHAPES = [
+    dict(batch=batch, heads=heads, kv_heads=kv_heads, length=length, head_dim=dim, causal=causal)
+    for batch, heads, kv_heads, length, dim in [
+        (16, 16, 16, 1024, 128),
+        (4, 16, 16, 4096, 128),
+        (1, 16, 16, 16384, 128),
+        (1, 32, 8, 8192, 128),
+        (1, 32, 8, 32768, 128),
+        (4, 32, 32, 4096, 64),
+    ]
+    for causal in (0, 1)
+]
+
+
+def tuned_as(shape: Settings) -> Settings:
+    """Long sequences take the configuration of 8,192 tokens, whose trials are far shorter."""
+    return shape | {"heads": 32, "kv_heads": 8, "length": 8192} if shape["length"] > 8192 else shape
+
+
+def compare(shape: Settings, configs: list[Settings]) -> list[float]:
+    """Prints a row, and returns its ratios: Hopper to cuDNN, then portable to FlashAttention-2."""
+    inputs = campaign_inputs("attention", shape, has_fill=False)
+    inputs = {name: inputs[name] for name in "qkv"}
+    peers = [cudnn(inputs, shape), flash_attention_2(inputs, shape)]
+    programs = [Program("attention", shape, config, inputs) for config in configs]
+    timings = in_turn_and_sustained([*peers, *programs])
+    ratios = [times[path] / times[2 + path] for path in (0, 1) for times in timings]
+    flops = 4 * inputs["q"].numel() * shape["length"] / (2 if shape["causal"] else 1)
+    exact = exact_heads(inputs, shape, 1)
+    outputs = [*(peer() for peer in peers), *(program.tensors["o"] for program in programs)]
+    cells = [
+        as_option(shape),
+        " ".join(f"{flops / ms / 1e9:.0f}" for ms in timings[1]),
+        *(f"{ratio:.3f}" for ratio in ratios),
+        " ".join(f"{error(output, exact):.1e}" for output in outputs),
+    ]
+    print("|", " | ".join(cells), "|", flush=True)
+    return ratios
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=120, help="a shape (default: 120)")
+    parser.add_argument("--portable-trials", type=int, default=30, help="a shape (default: 30)")
+    arguments = parser.parse_args()
+    tuned = [shape for shape in SHAPES if tuned_as(shape) == shape]
+    paths = [
+        campaign("fp16", "hopper; not routed", {}, tuned, "--trials", arguments.trials),
+        campaign(
+            "fp16-portable",
+            "not hopper; not routed",
+            PORTABLE_DEFAULT,
+            tuned,
+            *("--trials", arguments.portable_trials),
+        ),
+    ]
+    for rows in paths:
+        for shape in tuned:
+            print(as_option(shape), as_option(rows_for(rows, shape)[0]["config"]))
+
+    describe_machine()
+    print("TFLOP/s (sustained) and errors are of cuDNN, FlashAttention-2, Hopper and portable.\n")
+    print(
+        "| Shape | TFLOP/s | Hopper in turn | sustained | Portable in turn | sustained | Errors |"
+    )
+    print("|---" * 7 + "|")
+    ratios = [
+        compare(shape, [rows_for(rows, tuned_as(shape))[0]["config"] for rows in paths])
+        for shape in SHAPES
+    ]
+    means = (f"{statistics.geometric_mean(column):.3f}" for column in zip(*ratios, strict=True))
+    print("| Geometric mean | |", " | ".join(means), "| |")
+
+
+if __name__ == "__main__":
+    main()

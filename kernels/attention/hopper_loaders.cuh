@@ -1,0 +1,128 @@
+// The Hopper path's two loading warps. Each follows the schedule by itself, so keys keep coming
+// while a stripe's output is on its way out.
+#pragma once
+
+#include "hopper_shared.cuh"
+
+// Brings queries in, and takes the output that replaces them out.
+struct QueryMover {
+    Shared &shared;
+    const Problem &problem;
+    const TensorMap &q, &o;
+    RingPosition<QUERY_BUFFERS> loading, storing;
+
+    template <class Move> DEVICE void for_each_slab(int slot, Move move) {
+        const Work &work = shared.work[slot];
+#pragma unroll 1
+        for (int slice = 0; slice < SLICES; slice++)
+            for (int slab = 0; slab < SLABS; slab++)
+                move(shared.queries[slot][slice] + slab * QUERY_SLAB, slab * SLAB_CHANNELS,
+                     work.first_query + slice * WARPGROUP_ROWS, work.head);
+    }
+
+    DEVICE void load(Work work, bool is_last) {
+        int slot = loading.slot;
+        if (elected()) {
+            shared.work[slot] = work;
+            shared.is_last[slot] = is_last;
+            shared.queries_loaded[slot].arrive_expecting(SLICES * SLICE_BYTES);
+            for_each_slab(slot, [&](u8 *slab, int channel, int query, int head) {
+                tma_load(slab, q, channel, query, head, shared.queries_loaded[slot]);
+            });
+        }
+        __syncwarp();
+        loading.advance();
+    }
+
+    DEVICE void store_oldest() {
+        shared.output_written[storing.slot].wait(storing.parity);
+        __syncwarp();
+        if (elected()) {
+            for_each_slab(storing.slot, [&](u8 *slab, int channel, int query, int head) {
+                tma_store(o, channel, query, head, slab);
+            });
+            tma_store_wait();
+        }
+        __syncwarp();
+        storing.advance();
+    }
+
+    DEVICE void run() {
+        Schedule schedule = {problem};
+        Stripe stripe;
+        int in_use = 0;
+        for (bool more = schedule.next(stripe); more;) {
+            Work work = TileWalk(problem, stripe).work();
+            more = schedule.next(stripe);
+            if (in_use == QUERY_BUFFERS)
+                store_oldest();
+            else
+                in_use++;
+            load(work, !more);
+        }
+#pragma unroll 1
+        for (; in_use > 0; in_use--)
+            store_oldest();
+    }
+};
+
+// Fills the ring of keys and values. Each block of a cluster loads its part of a tile for all.
+struct KeyLoader {
+    Shared &shared;
+    const Problem &problem;
+    const TensorMap &k, &v;
+    RingPosition<STAGES> ring;
+
+    static DEVICE void load_halves(u8 *tile, const TensorMap &map, int first_key, int kv_head,
+                                   Barrier &loaded) {
+        int row = blockIdx.x % CLUSTER * (TILE_N / CLUSTER);
+        loaded.arrive_expecting(TILE_BYTES);
+        for (int slab = 0; slab < SLABS; slab++)
+            tma_load<CLUSTER>(tile + slab * KEY_SLAB + row * SLAB_ROW_BYTES, map,
+                              slab * SLAB_CHANNELS, first_key + row, kv_head, loaded);
+    }
+
+    static DEVICE void load_bytes(u8 *tile, const u8 *tiles, u64 number, Barrier &loaded) {
+        int part = LOW_TILE_BYTES / CLUSTER, offset = blockIdx.x % CLUSTER * part;
+        loaded.arrive_expecting(LOW_TILE_BYTES);
+        bulk_load<CLUSTER>(tile + offset, tiles + number * LOW_TILE_BYTES + offset, part, loaded);
+    }
+
+    DEVICE void load(const TileWalk &walk, KeyTile tile) {
+        int slot = ring.slot;
+        shared.keys_free[slot].wait(ring.parity ^ 1);
+        __syncwarp();
+        if (elected()) {
+            shared.tiles[slot] = tile;
+            if (tile.low)
+                load_bytes(shared.keys[slot], problem.k8, walk.stored(tile),
+                           shared.keys_loaded[slot]);
+            else
+                load_halves(shared.keys[slot], k, tile.first_key, walk.kv_head,
+                            shared.keys_loaded[slot]);
+        }
+        shared.values_free[slot].wait(ring.parity ^ 1);
+        __syncwarp();
+        if (elected()) {
+            if (FP8_VALUES && tile.low)
+                load_bytes(shared.values[slot], problem.v8, walk.stored(tile),
+                           shared.values_loaded[slot]);
+            else
+                load_halves(shared.values[slot], v, tile.first_key, walk.kv_head,
+                            shared.values_loaded[slot]);
+        }
+        ring.advance();
+    }
+
+    DEVICE void run() {
+        Schedule schedule = {problem};
+        for (Stripe stripe; schedule.next(stripe);) {
+            TileWalk walk(problem, stripe);
+            for (KeyTile tile; walk.next(tile);)
+                load(walk, tile);
+        }
+        // A block must outlast the other blocks' arrivals at its barriers.
+        for (int stage = 0; CLUSTER > 1 && stage < STAGES; stage++, ring.advance())
+            shared.values_free[ring.slot].wait(ring.parity ^ 1);
+    }
+};

@@ -1,0 +1,34 @@
+// The shared memory through which the Hopper path's loading warps feed its warpgroups.
+#pragma once
+
+#include "wgmma.cuh"
+#include "work.cuh"
+
+constexpr int SLABS = ROW_BYTES / SLAB_ROW_BYTES, SLAB_CHANNELS = HEAD_DIM / SLABS;
+constexpr int QUERY_SLAB = SLICE_BYTES / SLABS, KEY_SLAB = TILE_BYTES / SLABS;
+static_assert(KEY_SLAB / CLUSTER % 1024 == 0, "the swizzle needs aligned slabs");
+
+struct Shared {
+    u8 queries[QUERY_BUFFERS][SLICES][SLICE_BYTES]; // each becomes its own output
+    u8 keys[STAGES][TILE_BYTES], values[STAGES][TILE_BYTES];
+    KeyTile tiles[STAGES];    // these come with the keys
+    Work work[QUERY_BUFFERS]; // and these with the queries
+    int is_last[QUERY_BUFFERS];
+    Barrier queries_loaded[QUERY_BUFFERS], output_written[QUERY_BUFFERS];
+    Barrier keys_loaded[STAGES], keys_free[STAGES], values_loaded[STAGES], values_free[STAGES];
+
+    DEVICE void init() {
+        for (int slot = 0; slot < QUERY_BUFFERS; slot++) {
+            queries_loaded[slot].init(1);
+            output_written[slot].init(4 * WARPGROUPS);
+        }
+        for (int slot = 0; slot < STAGES; slot++) {
+            keys_loaded[slot].init(1);
+            values_loaded[slot].init(1);
+            keys_free[slot].init(4 * WARPGROUPS * CLUSTER);
+            values_free[slot].init(4 * WARPGROUPS * CLUSTER);
+        }
+        fence_for_async_readers();
+    }
+};
+static_assert(sizeof(Shared) <= SHARED_BYTES, "the spec must ask for enough");

@@ -1,0 +1,46 @@
+// The built-in masks. Under all of them a query sees one run of keys.
+#pragma once
+
+#include "mods.cuh"
+
+// Keys are counted along a whole row of the batch. `first` and `end` never fall as queries rise.
+struct View {
+    int first, end;
+    int origin;   // the first key of the query's sequence
+    int position; // the key that the query is level with
+
+    DEVICE Place place(int batch, int head, int heads, int key) const {
+        return {batch, head, heads, position - origin, key - origin};
+    }
+};
+
+// What a launch passes for a Mask, in the order of its members.
+#define MASK_PARAMETERS                                                                            \
+    const int *query_starts, const int *key_starts, int sequences, int length, int kv_length,      \
+        int causal, int window
+#define MASK_ARGUMENTS query_starts, key_starts, sequences, length, kv_length, causal, window
+
+struct Mask {
+    const int *query_starts, *key_starts; // [batch][sequences + 1], read only if PACKED
+    int sequences, length, kv_length, causal, window;
+
+    // A query past the end has the last one's view.
+    DEVICE View view(int batch, int query) const {
+        query = min(query, length - 1);
+        int query_end = length, origin = 0, key_end = kv_length;
+        if (PACKED) {
+            int sequence = batch * (sequences + 1);
+            for (int next = sequence + sequences; next - sequence > 1;) {
+                int middle = (sequence + next) / 2;
+                (__ldg(query_starts + middle) <= query ? sequence : next) = middle;
+            }
+            query_end = __ldg(query_starts + sequence + 1);
+            origin = __ldg(key_starts + sequence);
+            key_end = __ldg(key_starts + sequence + 1);
+        }
+        int position = query + key_end - query_end, reach = window ? window : 1 << 30;
+        int first = max(origin, position - reach + 1);
+        int end = max(first, min(key_end, position + (causal ? 1 : reach)));
+        return {first, end, origin, position};
+    }
+};

@@ -1,0 +1,208 @@
+// Attention on sm_80 and later. Every warp copies, by cp.async, and computes, by mma.sync. A block
+// takes one stripe.
+#pragma once
+
+#include "mma.cuh"
+#include "rows.cuh"
+
+static_assert(CLUSTER == 1 && STAGES > 1);
+constexpr int THREADS = WARPGROUPS * WARPGROUP_THREADS;
+constexpr int PIECES_PER_ROW = ROW_BYTES / 16;
+
+struct Shared {
+    u8 queries[SLICES][SLICE_BYTES]; // each becomes its own output
+    u8 keys[STAGES][TILE_BYTES], values[STAGES][TILE_BYTES];
+    KeyTile tiles[STAGES];
+};
+static_assert(sizeof(Shared) <= SHARED_BYTES, "the spec must ask for enough");
+
+// The whole block copies a tile of 16-bit rows, of which the first `present` exist.
+template <int ROWS> DEVICE void copy_halves(u8 *tile, const u8 *rows, int present) {
+    constexpr int ROWS_PER_PASS = THREADS / PIECES_PER_ROW;
+    static_assert(ROWS % ROWS_PER_PASS == 0 && ROWS_PER_PASS % 8 == 0);
+    int row = threadIdx.x / PIECES_PER_ROW;
+    tile += swizzled_offset<ROWS>(row, threadIdx.x % PIECES_PER_ROW * 16);
+    rows += threadIdx.x * 16;
+#pragma unroll
+    for (int first = 0; first < ROWS; first += ROWS_PER_PASS)
+        copy_async(tile + first * SLAB_ROW_BYTES, rows + first * ROW_BYTES, first < present - row);
+}
+
+DEVICE void copy_bytes(u8 *tile, const u8 *stored) {
+#pragma unroll
+    for (int first = 0; first < LOW_TILE_BYTES; first += THREADS * 16)
+        if (LOW_TILE_BYTES % (THREADS * 16) == 0 || first + threadIdx.x * 16 < LOW_TILE_BYTES)
+            copy_async(tile + first + threadIdx.x * 16, stored + first + threadIdx.x * 16);
+}
+
+struct Block {
+    Shared &shared;
+    const Problem &problem;
+    const u8 *k, *v;
+    TileWalk walk;
+    Work work;
+    RingPosition<STAGES> copying, reading;
+    Rows rows[OWN_SLICES];
+
+    static DEVICE int slice_number(int own) {
+        return threadIdx.x / WARPGROUP_THREADS * OWN_SLICES + own;
+    }
+
+    DEVICE u64 first_byte(int query) const {
+        return (u64(work.head) * problem.mask.length + query) * ROW_BYTES;
+    }
+
+    DEVICE void copy_queries(const u8 *q) {
+        for (int slice = 0; slice < SLICES; slice++) {
+            int query = work.first_query + slice * WARPGROUP_ROWS;
+            copy_halves<WARPGROUP_ROWS>(shared.queries[slice], q + first_byte(query),
+                                        problem.mask.length - query);
+        }
+        copy_commit();
+    }
+
+    // A group is committed even when no tile is left, so that waits can count groups.
+    DEVICE void copy_next_tile() {
+        int slot = copying.slot;
+        if (KeyTile tile; walk.next(tile)) {
+            u64 halves = (u64(walk.kv_head) * problem.mask.kv_length + tile.first_key) * ROW_BYTES;
+            u64 bytes = walk.stored(tile) * LOW_TILE_BYTES;
+            int present = problem.mask.kv_length - tile.first_key;
+            if (tile.low)
+                copy_bytes(shared.keys[slot], problem.k8 + bytes);
+            else
+                copy_halves<TILE_N>(shared.keys[slot], k + halves, present);
+            if (FP8_VALUES && tile.low)
+                copy_bytes(shared.values[slot], problem.v8 + bytes);
+            else
+                copy_halves<TILE_N>(shared.values[slot], v + halves, present);
+            if (threadIdx.x == 0)
+                shared.tiles[slot] = tile;
+        }
+        copy_commit();
+        copying.advance();
+    }
+
+    // The right operands of two instructions: 16 rows from `first_row`, and the step's 32 bytes.
+    template <int ROWS, bool STRIPS>
+    static DEVICE void load_operands(u32 (&b)[4], const u8 *tile, int first_row, int step) {
+        u32 row = lane() % 8 + lane() / 16 * 8, half = lane() / 8 % 2 * 16;
+        load_matrices(b, STRIPS ? tile + strip_offset<ROWS>(first_row, 32 * step) +
+                                      strip_offset<ROWS>(row, half)
+                                : tile + first_row * SLAB_ROW_BYTES +
+                                      swizzled_offset<ROWS>(row, 32 * step + half));
+    }
+
+    template <bool INT8>
+    DEVICE void multiply_keys(u32 (&scores)[OWN_SLICES][SCORES],
+                              Queries<INT8> (&queries)[OWN_SLICES]) {
+#pragma unroll
+        for (int step = 0; step < Queries<INT8>::STEPS; step++) {
+            if (!INT8 && !HOLD_QUERIES)
+                FOR_OWN_SLICES(s)
+            load_query_step(queries[s].words + 4 * step, shared.queries[slice_number(s)], step);
+#pragma unroll
+            for (int key = 0; key < TILE_N; key += 16) {
+                u32 b[4];
+                load_operands<TILE_N, INT8>(b, shared.keys[reading.slot], key, step);
+                constexpr auto mma = INT8 ? mma_i8 : mma_half<Half>;
+                FOR_OWN_SLICES(s) {
+                    mma(scores[s] + key / 2, queries[s].words + 4 * step, b);
+                    mma(scores[s] + key / 2 + 4, queries[s].words + 4 * step, b + 2);
+                }
+            }
+        }
+    }
+
+    template <bool FP8> DEVICE void multiply_values(const Probabilities<FP8> (&p)[OWN_SLICES]) {
+        const u8 *tile = shared.values[reading.slot];
+#pragma unroll
+        for (int step = 0; step < Probabilities<FP8>::STEPS; step++) {
+#pragma unroll
+            for (int channel = 0; channel < HEAD_DIM; channel += 16) {
+                u32 b[4];
+                if (FP8)
+                    load_operands<HEAD_DIM, true>(b, tile, channel, step);
+                else
+                    load_matrices<true>(b, tile + 16 * step * SLAB_ROW_BYTES +
+                                               swizzled_offset<TILE_N>(
+                                                   lane() % 16, 2 * channel + lane() / 16 * 16));
+                constexpr auto mma = FP8 ? mma_e4m3 : mma_half<Half>;
+                FOR_OWN_SLICES(s) {
+                    mma(rows[s].output + channel / 2, p[s].words + 4 * step, b);
+                    mma(rows[s].output + channel / 2 + 4, p[s].words + 4 * step, b + 2);
+                }
+            }
+        }
+    }
+
+    // All tiles of one precision.
+    template <bool INT8> DEVICE void consume(int tiles) {
+        if (tiles == 0)
+            return;
+        Queries<INT8> queries[OWN_SLICES];
+        FOR_OWN_SLICES(s) queries[s].load(shared.queries[slice_number(s)], problem, work);
+#pragma unroll 1
+        for (int left = tiles; left > 0; left--, reading.advance()) {
+            // After this barrier the tile is whole, and no warp still reads the one before it.
+            copy_wait<STAGES - 2>();
+            __syncthreads();
+            copy_next_tile();
+
+            u32 scores[OWN_SLICES][SCORES] = {};
+            multiply_keys(scores, queries);
+            KeyTile tile = shared.tiles[reading.slot];
+            Probabilities<INT8 && FP8_VALUES> p[OWN_SLICES];
+            FOR_OWN_SLICES(s) {
+                rows[s].absorb<false>(scores[s], queries[s], tile, problem, work, slice_number(s),
+                                      p[s], [] {});
+                rows[s].correct_output();
+            }
+            multiply_values(p);
+        }
+        if constexpr (INT8)
+            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], work);
+    }
+
+    // Through shared memory, so that whole lines are written. Each warp has its own rows there.
+    DEVICE void store(u8 *o) {
+        __syncwarp();
+        FOR_OWN_SLICES(s) {
+            u8 *slice = shared.queries[slice_number(s)];
+            rows[s].write_output(slice);
+            __syncwarp();
+#pragma unroll
+            for (u32 first = 0; first < 16; first += 32 / PIECES_PER_ROW) {
+                u32 row = threadIdx.x / 32 % 4 * 16 + first + lane() / PIECES_PER_ROW;
+                u32 byte = lane() % PIECES_PER_ROW * 16;
+                int query = work.first_query + slice_number(s) * WARPGROUP_ROWS + row;
+                if (query < problem.mask.length)
+                    *reinterpret_cast<uint4 *>(o + first_byte(query) + byte) =
+                        *reinterpret_cast<uint4 *>(slice +
+                                                   swizzled_offset<WARPGROUP_ROWS>(row, byte));
+            }
+        }
+    }
+};
+
+#define MATRIX u8 *const
+
+DEVICE void attend(const Problem &problem, u8 *o, const u8 *q, const u8 *k, const u8 *v) {
+    extern __shared__ __align__(128) u8 shared_bytes[];
+    Stripe stripe;
+    Schedule{problem}.next(stripe);
+    TileWalk walk(problem, stripe);
+    Block block = {*reinterpret_cast<Shared *>(shared_bytes), problem, k, v, walk, walk.work()};
+
+    block.copy_queries(q);
+#pragma unroll 1
+    for (int stage = 0; stage < STAGES - 1; stage++)
+        block.copy_next_tile();
+    copy_wait<STAGES - 1>();
+    __syncthreads();
+
+    if constexpr (ROUTED)
+        block.consume<true>(block.work.low_tiles);
+    block.consume<false>(block.work.exact_tiles);
+    block.store(o);
+}

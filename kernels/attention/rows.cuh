@@ -1,0 +1,187 @@
+// One warp's 16 queries of a slice, from loading them to their output: everything but the matrix
+// products, which are all that the two paths do differently with them.
+#pragma once
+
+#include "softmax.cuh"
+#include "work.cuh"
+
+// A thread's first row in its slice. Its second is 8 further on.
+DEVICE u32 own_row() {
+    return threadIdx.x / 32 % 4 * 16 + lane() / 4;
+}
+
+// Four registers of the queries as a left operand, for 32 bytes of each row.
+DEVICE void load_query_step(u32 *four, const u8 *slice, int step) {
+    load_matrices(four,
+                  slice + swizzled_offset<WARPGROUP_ROWS>(threadIdx.x / 32 % 4 * 16 + lane() % 16,
+                                                          32 * step + lane() / 16 * 16));
+}
+
+// The queries as the tiles of one precision need them.
+template <bool INT8> struct Queries {
+    static constexpr int STEPS = HEAD_DIM / (INT8 ? 32 : 16);
+    u32 words[4 * STEPS]; // 16-bit ones are here only with HOLD_QUERIES
+    float scale[2];       // from a product to a power of two
+    float shift[2] = {};  // what smoothing the keys took from each score, in the same unit
+
+    DEVICE void load(const u8 *slice, const Problem &problem, const Work &work) {
+        scale[0] = scale[1] = problem.softmax_scale * LOG2_E;
+        if constexpr (INT8) {
+            quantise(slice, problem.k_means + work.head / problem.heads_per_kv * HEAD_DIM);
+        } else if (HOLD_QUERIES) {
+#pragma unroll
+            for (int step = 0; step < STEPS; step++)
+                load_query_step(words + 4 * step, slice, step);
+        }
+    }
+
+    // Each row gets its own scale, which costs nothing: a thread's scores lie in the same two rows.
+    DEVICE void quantise(const u8 *slice, const float *key_means) {
+        constexpr int PIECES = HEAD_DIM / 16;
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            float4 pieces[PIECES];
+            float largest = 0, along_mean = 0;
+#pragma unroll
+            for (int i = 0; i < PIECES; i++) {
+                u32 channel = 16 * i + lane() % 4 * 4;
+                pieces[i] = unpack_four<Half>(*reinterpret_cast<const uint2 *>(
+                    slice + swizzled_offset<WARPGROUP_ROWS>(own_row() + 8 * row, 2 * channel)));
+                largest = fmaxf(largest, largest_magnitude(pieces[i]));
+                along_mean +=
+                    dot(pieces[i], __ldg(reinterpret_cast<const float4 *>(key_means + channel)));
+            }
+            float step = scale_for(lanes_max<4>(largest), LARGEST_I8), factor = 1 / step;
+            shift[row] = lanes_sum<4>(along_mean) * scale[row];
+            scale[row] *= step;
+#pragma unroll
+            for (int i = 0; i < PIECES; i++)
+                words[2 * i + row] = to_i8x4(pieces[i] * factor);
+        }
+    }
+};
+
+struct Rows {
+    Softmax softmax;
+    u32 output[OUTPUTS] = {};
+
+    // Turns a tile's scores into `p`, and calls `finish_previous` as late as it can: without
+    // SPECULATE, that is before it writes `p`. The branches here keep ptxas from moving a wait in
+    // that function above the exponentials, which would end their overlap with the previous P·V.
+    template <bool FIRST, bool INT8, bool FP8, class Wait>
+    DEVICE void absorb(u32 (&scores)[SCORES], const Queries<INT8> &queries, KeyTile tile,
+                       const Problem &problem, const Work &work, int slice, Probabilities<FP8> &p,
+                       Wait finish_previous) {
+        // FP8 weights end just under the top of its range, to keep the small ones.
+        Headroom room = {FP8 ? 8 - problem.rescale_threshold : 0, problem.rescale_threshold};
+        float scale[2] = {queries.scale[0] * (INT8 ? tile.scale : 1),
+                          queries.scale[1] * (INT8 ? tile.scale : 1)};
+        bool partial = __any_sync(ALL_LANES, tile.partial);
+        bool plain = !FIRST && !HAS_SCORE_MOD && !partial;
+        auto absorb_any = [&](Headroom room) {
+            modify_and_mask(scores, scale, queries, tile.first_key, partial, problem, work, slice);
+            softmax.absorb<false, 0>(scores, scale, room);
+        };
+
+        if (SPECULATE) {
+            if (!plain || !softmax.try_to_absorb<INT8, POLYNOMIAL>(scores, scale, room, p)) {
+                absorb_any({room.start, 0});
+                p.pack(scores);
+            }
+            finish_previous();
+        } else {
+            if (plain)
+                softmax.absorb<INT8, POLYNOMIAL>(scores, scale, room);
+            else
+                absorb_any(room);
+            finish_previous();
+            p.pack(scores);
+        }
+    }
+
+    // Leaves floats, which are still to be multiplied by `scale`.
+    template <bool INT8>
+    static DEVICE void modify_and_mask(u32 (&scores)[SCORES], float (&scale)[2],
+                                       const Queries<INT8> &queries, int first_key, bool partial,
+                                       const Problem &problem, const Work &work, int slice) {
+#pragma unroll
+        for (int i = 0; i < SCORES; i++)
+            scores[i] = __float_as_uint(score_value<INT8>(scores[i]));
+        if (!HAS_SCORE_MOD && !partial)
+            return;
+        int batch = work.head / problem.heads, head = work.head % problem.heads;
+        int query = work.first_query + slice * WARPGROUP_ROWS + own_row();
+        int own_key = first_key + lane() % 4 * 2;
+        View views[2] = {problem.mask.view(batch, query), problem.mask.view(batch, query + 8)};
+        auto place = [&](int i) {
+            return views[row_of(i)].place(batch, head, problem.heads, own_key + column_of(i));
+        };
+        if (HAS_SCORE_MOD) {
+#pragma unroll
+            for (int i = 0; i < SCORES; i++) {
+                float score = fmaf(__uint_as_float(scores[i]), scale[row_of(i)] / LOG2_E,
+                                   queries.shift[row_of(i)] / LOG2_E);
+                scores[i] = __float_as_uint(SCORE_MOD(score, place(i)));
+            }
+            scale[0] = scale[1] = LOG2_E;
+        }
+        if (!partial)
+            return;
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            u64 in_view = scores_before(views[row].end - own_key) &
+                          ~scores_before(views[row].first - own_key);
+#pragma unroll
+            for (int n = 0; n < SCORES / 2; n++) {
+                int i = in_row(row, n);
+                bool seen = (u32(in_view >> n / 32 * 32) & 1U << n % 32) && MASK_MOD(place(i));
+                scores[i] = seen ? scores[i] : __float_as_uint(negative_infinity());
+            }
+        }
+    }
+
+    // One bit for each of a row's scores whose column_of is less than this. Testing bits takes far
+    // fewer instructions than comparing columns.
+    static DEVICE u64 scores_before(int column) {
+        column = max(0, min(column, TILE_N));
+        return (1ULL << (column / 8 * 2 + min(column % 8, 2))) - 1;
+    }
+
+    DEVICE void scale_output(float first, float second) {
+#pragma unroll
+        for (int i = 0; i < OUTPUTS; i++)
+            output[i] = __float_as_uint(__uint_as_float(output[i]) * (row_of(i) ? second : first));
+    }
+
+    // Before each P·V.
+    DEVICE void correct_output() {
+        if (softmax.moved)
+            scale_output(softmax.correction[0], softmax.correction[1]);
+    }
+
+    // Low-precision tiles all come first, so they are summed in their own units: without the keys'
+    // mean, unless a score_mod needed true scores, and with unscaled FP8 values. This converts
+    // once.
+    DEVICE void leave_low_precision(const Queries<true> &queries, const Work &work) {
+        if (!HAS_SCORE_MOD) {
+            softmax.reference[0] += queries.shift[0];
+            softmax.reference[1] += queries.shift[1];
+        }
+        if (FP8_VALUES)
+            scale_output(work.value_scale, work.value_scale);
+    }
+
+    // Over the warp's own queries. A row that sees no key gives zeros.
+    DEVICE void write_output(u8 *slice) {
+        auto normaliser = [&](int row) {
+            float sum = lanes_sum<4>(softmax.sum[row]);
+            return sum > 0 ? __fdividef(1, sum) : 0;
+        };
+        scale_output(normaliser(0), normaliser(1));
+#pragma unroll
+        for (int i = 0; i < OUTPUTS; i += 2)
+            *reinterpret_cast<u32 *>(slice + 8 * row_of(i) * SLAB_ROW_BYTES + lane() % 4 * 4 +
+                                     swizzled_offset<WARPGROUP_ROWS>(own_row(), 2 * column_of(i))) =
+                Half::pack(__uint_as_float(output[i]), __uint_as_float(output[i + 1]));
+    }
+};

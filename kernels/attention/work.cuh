@@ -1,0 +1,170 @@
+// What a block has to do: which stripes of queries, and for each of them which tiles of keys.
+#pragma once
+
+#include "layout.cuh"
+#include "mask.cuh"
+
+enum Order { NATURAL, LONGEST_FIRST, PAIRED };
+
+// The attention kernel's arguments, apart from the 16-bit tensors.
+struct Problem {
+    Mask mask;
+    int batch, heads, heads_per_kv;
+    float softmax_scale, rescale_threshold;
+
+    const u8 *k8, *v8;
+    const float *k8_scales, *k_means, *v_maxima;
+    const u32 *routes;
+    const Visibility *survey;
+    int route_heads, mask_heads; // 1 where all heads share the routes or the survey
+    int group_tiles;
+
+    Order order;
+    int heads_in_l2;
+
+    DEVICE int stripes() const {
+        return ceil_div(mask.length, STRIPE);
+    }
+
+    DEVICE int key_tiles() const {
+        return ceil_div(mask.kv_length, TILE_N);
+    }
+};
+
+// One stripe of one head. Heads are counted over the whole batch.
+struct Stripe {
+    int head, index;
+};
+
+// Deals stripes to blocks, or to clusters. With fewer of those than stripes, they are persistent.
+struct Schedule {
+    const Problem &problem;
+    int step = 0;
+
+    DEVICE bool next(Stripe &stripe) {
+        int stripes = problem.stripes(), heads = problem.batch * problem.heads;
+        int worker = blockIdx.x / CLUSTER, workers = gridDim.x / CLUSTER, round = step++;
+        if (problem.order == PAIRED) {
+            // Under a causal mask, a stripe from each end makes every pair as long as the others.
+            int pairs = ceil_div(stripes, 2), unit = round / 2 * workers + worker,
+                pair = unit % pairs;
+            step += 2 * pair + 1 == stripes;
+            stripe = {unit / pairs, round % 2 ? pair : stripes - 1 - pair};
+            return unit < heads * pairs;
+        }
+        // Every other round is dealt backwards, which evens out falling lengths.
+        int unit = round * workers + (round % 2 ? workers - 1 - worker : worker);
+        if (unit >= heads * stripes)
+            return false;
+        stripe = {unit / stripes, unit % stripes};
+        if (problem.order == LONGEST_FIRST) {
+            // Heads go in groups whose keys and values fit in the L2 cache together.
+            int first_head = stripe.head / problem.heads_in_l2 * problem.heads_in_l2;
+            int group_heads = min(problem.heads_in_l2, heads - first_head);
+            int place = unit - first_head * stripes;
+            stripe = {first_head + place % group_heads, stripes - 1 - place / group_heads};
+        }
+        return true;
+    }
+};
+
+struct alignas(16) KeyTile {
+    int first_key;
+    int partial; // some query does not see some key
+    int low;
+    float scale; // of its INT8 keys
+};
+
+// A block's part of a stripe.
+struct Work {
+    int head, first_query;
+    int low_tiles, exact_tiles;
+    float value_scale;
+};
+
+// Goes through the key tiles that a stripe sees: the low-precision ones and then the others, each
+// from the last key back, since scores tend to be largest near the diagonal and a maximum that is
+// found early spares rescaling. A whole warp uses it together.
+struct TileWalk {
+    const Problem &problem;
+    Stripe stripe;
+    int kv_head;
+    int first_tile, end_tile;
+    int clear_first, clear_end; // the keys that every query sees
+    const u32 *route;
+    const Visibility *survey;
+
+    bool low = ROUTED;
+    int word;     // of 32 tiles
+    u32 left = 0; // its tiles that are still to come
+
+    DEVICE TileWalk(const Problem &problem, Stripe stripe)
+        : problem(problem), stripe(stripe), kv_head(stripe.head / problem.heads_per_kv) {
+        int batch = stripe.head / problem.heads;
+        View top = problem.mask.view(batch, stripe.index * STRIPE);
+        View bottom = problem.mask.view(batch, stripe.index * STRIPE + STRIPE - 1);
+        first_tile = top.first / TILE_N;
+        end_tile = bottom.end > top.first ? ceil_div(bottom.end, TILE_N) : first_tile;
+        clear_first = bottom.first;
+        clear_end = top.end;
+        word = ceil_div(end_tile, 32);
+
+        auto row_among = [&](int heads) {
+            return u64(heads > 1 ? stripe.head : batch) * problem.stripes() + stripe.index;
+        };
+        route = problem.routes + row_among(problem.route_heads) *
+                                     route_words(problem.mask.kv_length, problem.group_tiles);
+        survey = problem.survey + row_among(problem.mask_heads) * problem.key_tiles();
+    }
+
+    DEVICE u32 tiles_in(int word, bool low) const {
+        u32 tile = 32 * word + lane(), group = tile / problem.group_tiles;
+        return __ballot_sync(ALL_LANES,
+                             tile >= first_tile && tile < end_tile &&
+                                 (!SURVEYED || survey[tile] != HIDDEN) &&
+                                 (!ROUTED || (route[group / 32] >> group % 32 & 1) != low));
+    }
+
+    DEVICE int count(bool low) const {
+        if (!ROUTED && !SURVEYED)
+            return end_tile - first_tile;
+        int tiles = 0;
+#pragma unroll 1
+        for (int word = first_tile / 32; 32 * word < end_tile; word++)
+            tiles += __popc(tiles_in(word, low));
+        return tiles;
+    }
+
+    DEVICE Work work() const {
+        return {stripe.head, stripe.index * STRIPE + int(blockIdx.x % CLUSTER) * TILE_M,
+                ROUTED ? count(true) : 0, count(false),
+                FP8_VALUES ? value_scale(problem.v_maxima, kv_head) : 1};
+    }
+
+    DEVICE bool next(KeyTile &tile) {
+        while (!left) {
+            if (32 * word > first_tile) {
+                left = tiles_in(--word, low);
+            } else if (ROUTED && low) {
+                low = false;
+                word = ceil_div(end_tile, 32);
+            } else {
+                return false;
+            }
+        }
+        int bit = 31 - __clz(left), number = 32 * word + bit, first_key = number * TILE_N;
+        left ^= 1U << bit;
+        tile = {first_key,
+                SURVEYED ? survey[number] != CLEAR
+                         : first_key < clear_first || first_key + TILE_N > clear_end,
+                ROUTED && low};
+        if (tile.low)
+            tile.scale = problem.k8_scales[stored(tile)];
+        return true;
+    }
+
+    // Its number among the low-precision tiles of all heads.
+    DEVICE u64 stored(KeyTile tile) const {
+        return u64(kv_head) * problem.key_tiles() + u32(tile.first_key) / TILE_N;
+    }
+};
