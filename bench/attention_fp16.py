@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from attention_campaigns import PORTABLE_DEFAULT, campaign, rows_for
+from attention_campaigns import FIRST_PORTABLE_TRIAL, FIRST_TRIAL, campaign, rows_for
 from attention_peers import cudnn, describe_machine, error, exact_heads, flash_attention_2
 from cli import Settings, as_option
 from launcher import Program, campaign_inputs
@@ -51,16 +51,16 @@ def compare(shape: Settings, configs: list[Settings]) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=120, help="a shape (default: 120)")
+    parser.add_argument("--trials", type=int, default=150, help="a shape (default: 150)")
     parser.add_argument("--portable-trials", type=int, default=30, help="a shape (default: 30)")
     arguments = parser.parse_args()
     tuned = [shape for shape in SHAPES if tuned_as(shape) == shape]
     paths = [
-        campaign("fp16", "hopper; not routed", {}, tuned, "--trials", arguments.trials),
+        campaign("fp16", "hopper; not routed", FIRST_TRIAL, tuned, "--trials", arguments.trials),
         campaign(
             "fp16-portable",
             "not hopper; not routed",
-            PORTABLE_DEFAULT,
+            FIRST_PORTABLE_TRIAL,
             tuned,
             *("--trials", arguments.portable_trials),
         ),

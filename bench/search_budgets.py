@@ -12,6 +12,7 @@ from search_contenders import replay
 from search_recordings import FAILED, BenchmarkError, Recording, load
 
 NEAR_ENOUGH = 0.98
+FIRST_LIMIT = 64
 
 
 def mean_trials(recording: Recording, budget: float, strategy: str, seeds: int) -> float:
@@ -24,10 +25,18 @@ def mean_trials(recording: Recording, budget: float, strategy: str, seeds: int) 
         raise BenchmarkError(f"no configuration has an error of {budget:g} or less")
     slowest = min(feasible.values()) / NEAR_ENOUGH
     options = ("--strategy", strategy, "--max-error", str(budget))
-    return statistics.fmean(
-        next(n for n, point in enumerate(trace, 1) if feasible.get(point, FAILED) <= slowest)
-        for trace in replay(options, recording, len(recording.times), seeds)
-    )
+    # A short search is the start of a long one, so the limit rises only while some seed needs more.
+    limit = FIRST_LIMIT
+    while True:
+        needed = [
+            next(
+                (n for n, point in enumerate(trace, 1) if feasible.get(point, FAILED) <= slowest), 0
+            )
+            for trace in replay(options, recording, limit, seeds)
+        ]
+        if all(needed):
+            return statistics.fmean(needed)
+        limit *= 2
 
 
 def main() -> None:
@@ -45,7 +54,7 @@ def main() -> None:
                 mean_trials(recording, budget, strategy, arguments.seeds)
                 for strategy in ("model", "random")
             )
-            print(f"| {budget:g} | {model:.1f} | {chance:.1f} | {model / chance:.2f} |")
+            print(f"| {budget:g} | {model:.1f} | {chance:.1f} | {model / chance:.2f} |", flush=True)
     except BenchmarkError as error:
         sys.exit(f"search_budgets.py: {error}")
 

@@ -20,9 +20,10 @@ typedef struct {
 typedef struct {
     int64_t id; // of its first measurement; 0 until stored
     json_t *config;
-    Stage stage;   // of the latest measurement
-    bool finalist; // it was timed in the latest final round
-    bool frontier; // set by ranking_mark_frontiers
+    Stage stage;      // of the latest measurement
+    bool finalist;    // it was timed in the latest final round
+    bool frontier;    // set by ranking_mark_frontiers
+    double search_ms; // of its first measurement; set only when read from the database
     Trial trial;
 } Row;
 

@@ -133,6 +133,32 @@ bool space_draw(const Space *space, uint64_t seed, uint64_t index, Point *point,
     return evaluated;
 }
 
+static bool is_active(const Space *space, const Parameter *parameter, const Variables *variables) {
+    Error ignored;
+    bool active = true;
+    if (parameter->when.tree && space_applies(space, &parameter->when))
+        formula_truth(&parameter->when, variables, &active, &ignored);
+    return active;
+}
+
+json_t *space_active_settings(const Space *space, const json_t *config) {
+    const Spec *spec = space->spec;
+    json_t *active = json_deep_copy(config);
+    Point point = space_point(spec, config);
+    if (point == NO_POINT)
+        return active;
+    Error ignored;
+    Walk walk = walk_start(space, 0, &ignored);
+    size_t digits[MOST_PARAMETERS];
+    space_split(spec, point, digits);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        walk_assign(&walk, i, digits[i]);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        if (!is_active(space, &spec->parameters[i], &walk.variables))
+            json_object_del(active, spec->parameters[i].name);
+    return active;
+}
+
 Point space_settle(const Space *space, Point point) {
     const Spec *spec = space->spec;
     Error ignored;
@@ -146,10 +172,8 @@ Point space_settle(const Space *space, Point point) {
         changed = false;
         for (size_t i = 0; i < spec->parameter_count; i++) {
             const Parameter *parameter = &spec->parameters[i];
-            bool active = true;
-            if (parameter->when.tree && space_applies(space, &parameter->when))
-                formula_truth(&parameter->when, &walk.variables, &active, &ignored);
-            size_t digit = active ? given[i] : parameter->inactive;
+            size_t digit =
+                is_active(space, parameter, &walk.variables) ? given[i] : parameter->inactive;
             changed |= digit != walk.digits[i];
             walk_assign(&walk, i, digit);
         }

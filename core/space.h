@@ -35,6 +35,8 @@ void space_explain_empty(const Space *space, Error *error);
 
 // The point with each inactive conditional parameter at its inactive value.
 Point space_settle(const Space *space, Point point);
+// A copy of the configuration without its inactive conditional parameters.
+json_t *space_active_settings(const Space *space, const json_t *config);
 // The variant's default, settled; NULL if it has none. It need not be valid here.
 json_t *space_default(const Space *space, const Variant *variant);
 

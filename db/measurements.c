@@ -40,7 +40,9 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
 bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error) {
     json_auto_t *rows = database_query(
         database,
-        "SELECT to_json(results) FROM results WHERE target_id = $1::text::bigint ORDER BY id",
+        "SELECT to_json(listed) FROM ("
+        "    SELECT *, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms"
+        "    FROM results WHERE target_id = $1::text::bigint) AS listed ORDER BY id",
         json_integer(target->id), error);
     json_auto_t *rounds =
         rows ? database_query(
@@ -65,6 +67,7 @@ bool measurements_load_target(Database *database, Target *target, int *last_roun
                      .config = json_incref(json_object_get(stored, "config")),
                      .stage = (Stage)names_find(stage_names, json_text_at(stored, "stage")),
                      .finalist = json_is_true(json_object_get(stored, "finalist")),
+                     .search_ms = json_number_at(stored, "search_ms"),
                      .trial = trial_from_json(stored, true)};
         json_object_set(row->trial.details, "measured_at", json_object_get(stored, "created_at"));
     }

@@ -19,8 +19,8 @@ int main(void) {
             printf("  error <= %g: nothing was measured\n", budgets[i]);
             continue;
         }
-        printf("  error <= %g: tiles of %d x %d, low precision %s, band %d, sink %d\n", budgets[i],
-               config.tile_m, config.tile_n, config.low, config.band, config.sink);
+        printf("  error <= %g: tiles of %d x %d, low precision %s\n", budgets[i], config.tile_m,
+               config.tile_n, config.low);
         found++;
     }
     return found ? 0 : 1;

@@ -5,8 +5,9 @@
 #include "export/ranking.h"
 #include "export/table.h"
 
-static void add_row(Table *table, const Row *row, const Row *most_accurate) {
-    AUTO_FREE char *config = settings_to_text(row->config);
+static void add_row(Table *table, const Results *results, const Target *target, const Row *row,
+                    const Row *most_accurate) {
+    AUTO_FREE char *config = config_for_table(results, target, row);
     table_start_row(table);
     table_cell(table, "%lld", (long long)row->id);
     table_time_cell(table, row->trial.ms);
@@ -26,7 +27,7 @@ void write_frontier_table(const Results *results, Text *text) {
         table_heading(&table, NAMES("id", "ms", "error", "speed", "status", "config"));
         RowList rows = ranking_frontier(target, INFINITY, true);
         for (size_t j = rows.count; j-- > 0;)
-            add_row(&table, rows.items[j], rows.items[rows.count - 1]);
+            add_row(&table, results, target, rows.items[j], rows.items[rows.count - 1]);
         free(rows.items);
         table_write(&table, "rrrrll", text);
     }

@@ -20,11 +20,13 @@ static char *entry_key(const json_t *config) {
     return text_take(&key);
 }
 
-// A finalist's time may be a sustained one, and all in a recording must be of one kind.
-static Record record_of(const Trial *trial) {
+// Under a power cap a final round's times differ from the search's by more than close rivals do,
+// and all in a recording must be of one kind.
+static Record record_of(const Row *row) {
+    const Trial *trial = &row->trial;
     bool sound = status_is_sound(trial->status);
     return (Record){trial->status, sound ? NULL : recording_failure_name(trial->status),
-                    isnan(trial->brief_ms) ? trial->ms : trial->brief_ms,
+                    sound ? row->search_ms : NAN,
                     json_object_get(trial->details, "error_unknown") ? NAN : trial->error,
                     json_number_at(trial->details, "compile_ms")};
 }
@@ -35,7 +37,7 @@ void write_results_cache(const Results *results, Text *text) {
     json_t *entries = json_object();
     for (size_t i = 0; i < target->row_count; i++) {
         AUTO_FREE char *key = entry_key(target->rows[i].config);
-        Record record = record_of(&target->rows[i].trial);
+        Record record = record_of(&target->rows[i]);
         json_object_set_new(entries, key, recording_entry(target->rows[i].config, &record));
     }
     const Row *standard = target_default_row(target, spec);

@@ -4,8 +4,8 @@
 #include "export/ranking.h"
 #include "export/table.h"
 
-static void add_row(Table *table, const Row *row) {
-    AUTO_FREE char *config = settings_to_text(row->config);
+static void add_row(Table *table, const Results *results, const Target *target, const Row *row) {
+    AUTO_FREE char *config = config_for_table(results, target, row);
     AUTO_FREE char *headline = trial_headline(&row->trial);
     table_start_row(table);
     table_cell(table, "%lld", (long long)row->id);
@@ -37,7 +37,7 @@ void write_results_table(const Results *results, Text *text) {
         table_heading(&table, NAMES("id", "config", "status", "ms", "error", "note"));
         RowList rows = ranking_order(target, true);
         for (size_t j = 0; j < rows.count; j++)
-            add_row(&table, rows.items[j]);
+            add_row(&table, results, target, rows.items[j]);
         free(rows.items);
         table_write(&table, "rllrrl", text);
     }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/space.h"
+
 void table_start_row(Table *table) {
     if (!table->rows)
         table->rows = json_array();
@@ -38,6 +40,12 @@ static int width_of(const json_t *cell) {
     for (const char *next = json_string_value(cell); *next; next++)
         width += (*next & 0xc0) != 0x80;
     return width;
+}
+
+char *config_for_table(const Results *results, const Target *target, const Row *row) {
+    Space space = space_make(results->campaign.package->spec, target->shape, &target->device);
+    json_auto_t *active = space_active_settings(&space, row->config);
+    return settings_to_text(active);
 }
 
 void table_write(Table *table, const char *alignments, Text *text) {

@@ -1,7 +1,7 @@
 // Text in aligned columns, for people.
 #pragma once
 
-#include "core/json.h"
+#include "core/campaign.h"
 
 // A zeroed Table is empty.
 typedef struct {
@@ -14,5 +14,7 @@ void table_cell(Table *table, const char *format, ...) PRINTF_LIKE(2);
 // A number to four significant digits or so, or "-" for NaN.
 void table_time_cell(Table *table, double value);
 void table_error_cell(Table *table, double error);
+// For a cell: the parameters that have an effect. The caller frees it.
+char *config_for_table(const Results *results, const Target *target, const Row *row);
 // Appends the table and empties it. `alignments` has 'l' or 'r' for each column.
 void table_write(Table *table, const char *alignments, Text *text);

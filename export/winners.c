@@ -24,13 +24,36 @@ static Winner winner_of(const Results *results, const Target *target) {
     return winner;
 }
 
-static void add_row(Table *table, const Target *target, const Winner *winner) {
+// Where shapes have many keys, those with one value in all of them are said once, above the table.
+static json_t *shared_shape_keys(const Results *results) {
+    enum { MOST_KEYS_IN_A_COLUMN = 6 };
+    json_t *shared = json_object(), *first = json_array_get(results->campaign.shapes, 0), *value;
+    const char *key;
+    if (json_object_size(first) <= MOST_KEYS_IN_A_COLUMN)
+        return shared;
+    json_object_foreach (first, key, value) {
+        bool same = true;
+        for (size_t i = 0; i < results->target_count; i++)
+            same &= json_equal(json_object_get(results->targets[i].shape, key), value);
+        if (same)
+            json_object_set(shared, key, value);
+    }
+    return shared;
+}
+
+static void add_row(Table *table, const Results *results, const Target *target,
+                    const Winner *winner, json_t *shared_keys) {
     const Trial *trial = &winner->row->trial;
-    AUTO_FREE char *shape = settings_to_text(target->shape);
-    AUTO_FREE char *config = settings_to_text(winner->row->config);
+    json_auto_t *own_keys = json_copy(target->shape);
+    const char *key;
+    json_t *value;
+    json_object_foreach (shared_keys, key, value)
+        json_object_del(own_keys, key);
+    AUTO_FREE char *shape = settings_to_text(own_keys);
+    AUTO_FREE char *config = config_for_table(results, target, winner->row);
     double spread = fmax(trial->ms_high - trial->ms, trial->ms - trial->ms_low) / trial->ms;
     table_start_row(table);
-    table_cell(table, "%s", shape);
+    table_cell(table, "%s", *shape ? shape : "-");
     table_time_cell(table, trial->ms);
     table_cell(table, isfinite(spread) ? "%.1f%%" : "-", 100 * spread);
     table_time_cell(table, winner->tflops);
@@ -47,6 +70,8 @@ static void add_row(Table *table, const Target *target, const Winner *winner) {
 void write_winners_table(const Results *results, Text *text) {
     Table table = {0};
     const char *device = NULL;
+    json_auto_t *shared_keys = shared_shape_keys(results);
+    AUTO_FREE char *shared = settings_to_text(shared_keys);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         Winner winner = winner_of(results, target);
@@ -55,12 +80,14 @@ void write_winners_table(const Results *results, Text *text) {
             text_printf(text, "%sWinners on %s (%s timing, error budget %g):\n", device ? "\n" : "",
                         target->device.name, campaign_timing_name(&results->campaign),
                         results->campaign.max_error);
+            if (*shared)
+                text_printf(text, "Every shape has %s.\n", shared);
             device = target->device.name;
             table_heading(&table,
                           NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "gain", "config"));
         }
         if (winner.row)
-            add_row(&table, target, &winner);
+            add_row(&table, results, target, &winner, shared_keys);
         free(winner.ties.items);
     }
     table_write(&table, "lrrrrrl", text);

@@ -17,7 +17,7 @@ DEVICE float4 own_channels(const uint2 *rows, u64 row) {
 }
 
 DEVICE float4 through_int8(float4 values, float scale) {
-    return from_i8x4(to_i8x4(values * (1 / scale))) * scale;
+    return from_i8x4(to_i8x4(values * reciprocal(scale))) * scale;
 }
 
 // Three bits of mantissa, as P·V's operands have in FP8. Its range is left out.
@@ -25,10 +25,10 @@ DEVICE float through_low_values(float value) {
     return FP8_VALUES ? __uint_as_float((__float_as_uint(value) + (1 << 19)) & ~0U << 20) : value;
 }
 
-// One warp for each sampled query; the grid's y is the head. The keys' means and scales are those
+// One warp for each sampled query; the grid's y is the head. The smoothing and scales are those
 // that `measure` and `quantise` found for the same sample.
 extern "C" __global__ void measure_harm(Harm *harms, const uint2 *q, const uint2 *k, const uint2 *v,
-                                        const float *k8_scales, const float4 *k_means,
+                                        const float *k8_scales, const Smoothing *smoothings,
                                         MASK_PARAMETERS, int heads_per_kv, int group_tiles,
                                         float softmax_scale) {
     Mask mask = {MASK_ARGUMENTS};
@@ -50,27 +50,32 @@ extern "C" __global__ void measure_harm(Harm *harms, const uint2 *q, const uint2
 #pragma unroll 1
     for (int key = view.first; key < view.end; key++) {
         float score = score_of(own, own_channels(k, first_row + key), 0, key);
-        float top = fmaxf(maximum, score), kept = exp2f(maximum - top), weight = exp2f(score - top);
+        float top = fmaxf(maximum, score), kept = fast_exp2(maximum - top),
+              weight = fast_exp2(score - top);
         exact = exact * kept + own_channels(v, first_row + key) * weight;
         sum = sum * kept + weight;
         maximum = top;
     }
-    float normaliser = sum > 0 ? 1 / sum : 0;
+    float normaliser = sum > 0 ? reciprocal(sum) : 0;
     exact = exact * normaliser;
 
     // How far the output would move if one tile alone were in low precision.
-    float4 mean = 4 * lane() < HEAD_DIM ? k_means[kv_head * (HEAD_DIM / 4) + lane()] : float4{};
-    float4 low_own =
-        through_int8(own, scale_for(lanes_max<32>(largest_magnitude(own)), LARGEST_I8));
-    float shift = lanes_sum<32>(dot(own, mean));
+    Smoothing smoothing = {{}, {1, 1, 1, 1}};
+    if (4 * lane() < HEAD_DIM)
+        smoothing = smoothings[kv_head * (HEAD_DIM / 4) + lane()];
+    float4 low_own = smoothing.of_query(own);
+    low_own =
+        through_int8(low_own, scale_for(lanes_max<32>(largest_magnitude(low_own)), LARGEST_I8));
+    float shift = lanes_sum<32>(dot(own, smoothing.mean));
     auto around = Surroundings::of(mask, 0, query / STRIPE, group_tiles);
     Harm harm = {}; // of the class with this lane's number
 #pragma unroll 1
-    for (int tile = view.first / TILE_N; tile * TILE_N < view.end; tile++) {
+    for (int tile = around.top.first / TILE_N; tile * TILE_N < around.bottom.end; tile++) {
         float key_scale = k8_scales[kv_head * ceil_div(kv_length, TILE_N) + tile];
         float4 moved = {};
         float added_weight = 0;
-        bool seen = false;
+        // The stripe pays for a tile that only its other queries see, unless a survey hides it.
+        bool visited = !SURVEYED;
 #pragma unroll 1
         for (int key = max(view.first, tile * TILE_N); key < min(view.end, (tile + 1) * TILE_N);
              key++) {
@@ -79,16 +84,17 @@ extern "C" __global__ void measure_harm(Harm *harms, const uint2 *q, const uint2
             float4 low_value = {through_low_values(value.x), through_low_values(value.y),
                                 through_low_values(value.z), through_low_values(value.w)};
             float score = score_of(own, other, 0, key);
-            float low_score = score_of(low_own, through_int8(other - mean, key_scale), shift, key);
-            float weight = exp2f(score - maximum) * normaliser;
-            float low_weight = exp2f(fminf(low_score - maximum, 20)) * normaliser;
+            float low_score =
+                score_of(low_own, through_int8(smoothing.of_key(other), key_scale), shift, key);
+            float weight = fast_exp2(score - maximum) * normaliser;
+            float low_weight = fast_exp2(fminf(low_score - maximum, 20)) * normaliser;
             moved = moved + low_value * through_low_values(low_weight) - value * weight;
             added_weight += low_weight - weight;
-            seen |= score > negative_infinity();
+            visited |= score > negative_infinity();
         }
-        moved = (moved - exact * added_weight) * (1 / fmaxf(1 + added_weight, 0.01f));
+        moved = (moved - exact * added_weight) * reciprocal(fmaxf(1 + added_weight, 0.01f));
         float squared_error = lanes_sum<32>(dot(moved, moved));
-        if (seen && lane() == around.class_of(tile / group_tiles))
+        if (visited && lane() == around.class_of(tile / group_tiles))
             harm = {harm.squared_error + squared_error, harm.tiles + 1};
     }
     harms[(u64(head) * samples + sample) * CLASSES + lane()] = harm;
@@ -106,19 +112,18 @@ extern "C" __global__ void total_harm(Harm *totals, const Harm *harms, int sampl
 }
 
 // One warp for each head. The classes of all heads queue by error for each tile, and stay in 16
-// bits until they make up `share` of the tiles.
-extern "C" __global__ void choose_classes(u32 *calibration, const Harm *totals, float share) {
-    auto worth = [](Harm harm) { return harm.squared_error / fmaxf(harm.tiles, 1); };
+// bits until they have `most_tiles` between them.
+extern "C" __global__ void choose_classes(u32 *calibration, const Harm *totals, float most_tiles) {
+    auto worth = [](Harm harm) { return harm.squared_error * reciprocal(fmaxf(harm.tiles, 1)); };
     int own = blockIdx.x * CLASSES + lane();
-    float own_worth = worth(totals[own]), tiles_ahead = 0, all_tiles = 0;
+    float own_worth = worth(totals[own]), tiles_ahead = 0;
 #pragma unroll 4
     for (int other = 0; other < gridDim.x * CLASSES; other++) {
         Harm harm = totals[other];
-        all_tiles += harm.tiles;
         if (worth(harm) > own_worth || (worth(harm) == own_worth && other <= own))
             tiles_ahead += harm.tiles;
     }
-    u32 kept = __ballot_sync(ALL_LANES, totals[own].tiles > 0 && tiles_ahead <= share * all_tiles);
+    u32 kept = __ballot_sync(ALL_LANES, totals[own].tiles > 0 && tiles_ahead <= most_tiles);
     if (lane() == 0)
         calibration[blockIdx.x] = kept;
 }

@@ -18,8 +18,8 @@ constexpr int SLICE_BYTES = WARPGROUP_ROWS * ROW_BYTES;
 
 #define FOR_OWN_SLICES(s) _Pragma("unroll") for (int s = 0; s < OWN_SLICES; s++)
 
-// Tiles of 16-bit keys and values are swizzled in shared memory. 8-bit ones are stored whole and
-// padded with zeros, as the strips that the tensor cores read: for keys a row is a key, and for
+// Tiles of 16-bit keys and values are swizzled in shared memory. 8-bit ones are stored whole,
+// as the strips that the tensor cores read: for keys a row is a key, and for
 // values it is a channel, since 8-bit operands cannot be transposed.
 constexpr int TILE_BYTES = TILE_N * ROW_BYTES, LOW_TILE_BYTES = TILE_N * HEAD_DIM;
 static_assert(!FP8_VALUES || (ROUTED && TILE_N % 32 == 0), "an FP8 instruction sums 32 keys");
@@ -29,6 +29,22 @@ static_assert(!FP8_VALUES || (ROUTED && TILE_N % 32 == 0), "an FP8 instruction s
 DEVICE constexpr int key_in_strip(int byte) {
     return byte / 4 * 2 + byte % 2 + byte / 2 % 2 * 8;
 }
+
+// For four channels of a key/value head. In real models a few channels hold a large constant in the
+// keys, or are far louder in the queries, and would use up INT8's range. Smoothed, a query and a
+// key have the same product less `dot(query, mean)`.
+struct Smoothing {
+    float4 mean, balance;
+
+    DEVICE float4 of_query(float4 query) const {
+        return query * balance;
+    }
+
+    DEVICE float4 of_key(float4 key) const {
+        return (key - mean) * float4{reciprocal(balance.x), reciprocal(balance.y),
+                                     reciprocal(balance.z), reciprocal(balance.w)};
+    }
+};
 
 // FP8 values have one scale a head. Its largest magnitude is found in one part for each lane.
 constexpr int VALUE_PARTS = 32;

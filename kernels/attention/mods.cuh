@@ -23,7 +23,7 @@ DEVICE float soft_cap(float score, Place) {
 
 // A penalty for distance, whose slope falls from head to head down to 2^-8.
 DEVICE float alibi(float score, Place at) {
-    float slope = exp2f(-8.0f * float(at.head + 1) / float(at.heads));
+    float slope = fast_exp2(-8 * float(at.head + 1) * reciprocal(float(at.heads)));
     return score - slope * fabsf(float(at.query - at.key));
 }
 

@@ -27,7 +27,7 @@ template <bool INT8> struct Queries {
     DEVICE void load(const u8 *slice, const Problem &problem, const Work &work) {
         scale[0] = scale[1] = problem.softmax_scale * LOG2_E;
         if constexpr (INT8) {
-            quantise(slice, problem.k_means + work.head / problem.heads_per_kv * HEAD_DIM);
+            quantise(slice, problem.smoothing + work.head / problem.heads_per_kv * (HEAD_DIM / 4));
         } else if (HOLD_QUERIES) {
 #pragma unroll
             for (int step = 0; step < STEPS; step++)
@@ -36,7 +36,7 @@ template <bool INT8> struct Queries {
     }
 
     // Each row gets its own scale, which costs nothing: a thread's scores lie in the same two rows.
-    DEVICE void quantise(const u8 *slice, const float *key_means) {
+    DEVICE void quantise(const u8 *slice, const Smoothing *smoothing) {
         constexpr int PIECES = HEAD_DIM / 16;
 #pragma unroll
         for (int row = 0; row < 2; row++) {
@@ -45,13 +45,13 @@ template <bool INT8> struct Queries {
 #pragma unroll
             for (int i = 0; i < PIECES; i++) {
                 u32 channel = 16 * i + lane() % 4 * 4;
-                pieces[i] = unpack_four<Half>(*reinterpret_cast<const uint2 *>(
+                float4 query = unpack_four<Half>(*reinterpret_cast<const uint2 *>(
                     slice + swizzled_offset<WARPGROUP_ROWS>(own_row() + 8 * row, 2 * channel)));
+                along_mean += dot(query, smoothing[channel / 4].mean);
+                pieces[i] = smoothing[channel / 4].of_query(query);
                 largest = fmaxf(largest, largest_magnitude(pieces[i]));
-                along_mean +=
-                    dot(pieces[i], __ldg(reinterpret_cast<const float4 *>(key_means + channel)));
             }
-            float step = scale_for(lanes_max<4>(largest), LARGEST_I8), factor = 1 / step;
+            float step = scale_for(lanes_max<4>(largest), LARGEST_I8), factor = reciprocal(step);
             shift[row] = lanes_sum<4>(along_mean) * scale[row];
             scale[row] *= step;
 #pragma unroll
@@ -119,8 +119,8 @@ struct Rows {
         if (HAS_SCORE_MOD) {
 #pragma unroll
             for (int i = 0; i < SCORES; i++) {
-                float score = fmaf(__uint_as_float(scores[i]), scale[row_of(i)] / LOG2_E,
-                                   queries.shift[row_of(i)] / LOG2_E);
+                float score = fmaf(__uint_as_float(scores[i]), scale[row_of(i)] * LN_2,
+                                   queries.shift[row_of(i)] * LN_2);
                 scores[i] = __float_as_uint(SCORE_MOD(score, place(i)));
             }
             scale[0] = scale[1] = LOG2_E;
@@ -175,7 +175,7 @@ struct Rows {
     DEVICE void write_output(u8 *slice) {
         auto normaliser = [&](int row) {
             float sum = lanes_sum<4>(softmax.sum[row]);
-            return sum > 0 ? __fdividef(1, sum) : 0;
+            return sum > 0 ? reciprocal(sum) : 0;
         };
         scale_output(normaliser(0), normaliser(1));
 #pragma unroll

@@ -46,7 +46,11 @@ template <bool FP8> struct Probabilities {
 // How large weights may be, in powers of two. A row's largest starts at `start`, and the output is
 // rescaled only when it would grow by more than `slack`.
 struct Headroom {
-    float start, slack;
+    int start, slack;
+
+    DEVICE float largest_weight() const {
+        return __int_as_float((127 + start + slack) << 23);
+    }
 };
 
 // For a thread's two rows, in units of log2. Four lanes share each row, and each keeps its own part
@@ -62,8 +66,9 @@ struct Softmax {
     DEVICE void absorb(u32 (&scores)[SCORES], const float (&scale)[2], Headroom room) {
 #pragma unroll
         for (int row = 0; row < 2; row++) {
-            float wanted = lanes_max<4>(largest<INTEGERS>(scores, row)) * scale[row] - room.start;
-            wanted = wanted > reference[row] + room.slack ? wanted : reference[row];
+            float wanted =
+                lanes_max<4>(largest<INTEGERS>(scores, row)) * scale[row] - float(room.start);
+            wanted = wanted > reference[row] + float(room.slack) ? wanted : reference[row];
             correction[row] = fast_exp2(reference[row] - wanted);
             reference[row] = wanted;
             sum[row] *= correction[row];
@@ -92,7 +97,7 @@ struct Softmax {
         }
         p.pack(weights);
         float most = fmaxf(fmaxf(parts[0], parts[1]), fmaxf(parts[2], parts[3]));
-        if (__any_sync(ALL_LANES, most > fast_exp2(room.start + room.slack)))
+        if (__any_sync(ALL_LANES, most > room.largest_weight()))
             return false;
         sum[0] += parts[0] + parts[1];
         sum[1] += parts[2] + parts[3];

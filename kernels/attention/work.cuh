@@ -10,10 +10,12 @@ enum Order { NATURAL, LONGEST_FIRST, PAIRED };
 struct Problem {
     Mask mask;
     int batch, heads, heads_per_kv;
-    float softmax_scale, rescale_threshold;
+    float softmax_scale;
+    int rescale_threshold;
 
     const u8 *k8, *v8;
-    const float *k8_scales, *k_means, *v_maxima;
+    const float *k8_scales, *v_maxima;
+    const Smoothing *smoothing;
     const u32 *routes;
     const Visibility *survey;
     int route_heads, mask_heads; // 1 where all heads share the routes or the survey

@@ -10,7 +10,7 @@ using u64 = unsigned long long;
 
 constexpr u32 ALL_LANES = ~0U;
 constexpr int WARPGROUP_THREADS = 128, WARPGROUP_ROWS = 64; // four warps, with 16 rows each
-constexpr float LOG2_E = 1.4426950408889634f;
+constexpr float LOG2_E = 1.4426950408889634f, LN_2 = 0.6931471805599453f;
 constexpr float LARGEST_I8 = 127, LARGEST_E4M3 = 448;
 
 DEVICE u32 lane() {
@@ -36,6 +36,11 @@ DEVICE u32 scramble(u32 seed, u32 value) {
 DEVICE float fast_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
+}
+
+// Within two roundings, and with no call for special cases.
+DEVICE float reciprocal(float x) {
+    return __fdividef(1, x);
 }
 
 // 2^(x * scale + bias) within 1e-4, without the special-function unit. The exponent is mapped onto
@@ -97,6 +102,10 @@ DEVICE float4 operator+(float4 a, float4 b) {
     return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
+DEVICE float4 operator*(float4 a, float4 b) {
+    return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+}
+
 DEVICE float4 operator*(float4 a, float factor) {
     return {a.x * factor, a.y * factor, a.z * factor, a.w * factor};
 }
@@ -111,7 +120,7 @@ DEVICE float largest_magnitude(float4 a) {
 
 // A scale is never zero, so that minus infinity stays so when multiplied by it.
 DEVICE float scale_for(float largest_magnitude, float largest_code) {
-    return fmaxf(largest_magnitude, 1e-8f) / largest_code;
+    return fmaxf(largest_magnitude, 1e-8f) * (1 / largest_code);
 }
 
 // Needs sm_89.

@@ -9,7 +9,7 @@
 
 // Where an operand lies in shared memory.
 struct MatrixDescriptor {
-    u64 bits;
+    u32 low, high; // apart, so that moving the start is one addition
 
     // Slabs in the 128-byte swizzle. `slab_bytes` matters only to an operand that is transposed.
     static DEVICE MatrixDescriptor swizzled(const void *start, int slab_bytes = 16) {
@@ -22,12 +22,18 @@ struct MatrixDescriptor {
     }
 
     DEVICE MatrixDescriptor operator+(int bytes) const {
-        return {bits >> 32 << 32 | (u32(bits) + (bytes >> 4))}; // no carry to compute
+        return {low + (bytes >> 4), high};
     }
 
-    static DEVICE MatrixDescriptor make(const void *start, u64 leading, u64 stride, u64 swizzle) {
-        return {(shared_address(start) >> 4 & 0x3fff) | leading >> 4 << 16 | stride >> 4 << 32 |
-                swizzle << 62};
+    DEVICE u64 bits() const {
+        u64 both;
+        asm("mov.b64 %0, {%1, %2};" : "=l"(both) : "r"(low), "r"(high));
+        return both;
+    }
+
+    static DEVICE MatrixDescriptor make(const void *start, u32 leading, u32 stride, u32 swizzle) {
+        return {(shared_address(start) >> 4 & 0x3fff) | leading >> 4 << 16,
+                stride >> 4 | swizzle << 30};
     }
 };
 
@@ -82,12 +88,12 @@ template <int COUNT> DEVICE void grow_registers() {
 
 #define WGMMA_FROM_SHARED(N, kind, a_, b_, add_)                                                   \
     asm volatile(WGMMA(N, kind) "%" #a_ ", %" #b_ ", %" #add_ ", 1, 1, 0, 0;"                      \
-                 : WGMMA_OPERANDS_##N(d) : "l"(a.bits), "l"(b.bits), "n"(int(ADD)))
+                 : WGMMA_OPERANDS_##N(d) : "l"(a.bits()), "l"(b.bits()), "n"(int(ADD)))
 #define WGMMA_FROM_REGISTERS(N, kind, options, a0, a1, a2, a3, b_, add_)                           \
     asm volatile(WGMMA(N, kind) "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #b_ ", %" #add_      \
                  options ";"                                                                       \
                  : WGMMA_OPERANDS_##N(d)                                                           \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits), "n"(int(ADD)),         \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits()), "n"(int(ADD)),       \
                    "n"(int(TRANSPOSED)))
 
 // Each computes d = a b, plus d if ADD, over 32 bytes of the summed dimension. A pointer for `a`

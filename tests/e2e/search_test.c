@@ -1,4 +1,5 @@
 // Searching as a user sees it: replay, campaigns on recordings, transfer, patience, the frontier.
+#include "db/database.h"
 #include "tests/support/fault_suite.h"
 
 enum { SIDE = 12, LEVELS = 3, SIZE = SIDE * SIDE * LEVELS };
@@ -119,6 +120,18 @@ TEST(another_device_steers_a_campaign_and_lends_it_no_result) {
     expect_no_text(succeed("tune", recording("other", "B", 1), "--trials", "2").err, "steer");
 }
 
+static double stored_search_time(const json_t *row) {
+    Error error;
+    Database *database = database_open(NULL, &error);
+    expect(database, "%s", error.message);
+    json_t *times = keep_json(database_query(
+        database,
+        "SELECT to_json(ms) FROM measurements WHERE stage = 'search' AND id = $1::text::bigint",
+        json_integer(json_integer_at(row, "id")), &error));
+    database_close(database);
+    return json_number_value(json_array_get(times, 0));
+}
+
 TEST(a_real_campaign_becomes_a_recording) {
     const char *kernel = fixture(
         "faults", "{`shapes`: [{`rows`: 64}, {`rows`: 128}],"
@@ -142,9 +155,23 @@ TEST(a_real_campaign_becomes_a_recording) {
         assert_string_equal(json_text_at(same, "status"), json_text_at(row, "status"));
         assert_true(json_equal(json_object_get(same, "shape"), json_object_get(row, "shape")));
         if (json_is_true(json_object_get(row, "finalist")))
-            assert_true(json_number_at(same, "ms") == json_number_at(row, "brief_ms") &&
+            assert_true(json_number_at(same, "ms") == stored_search_time(row) &&
                         json_number_at(same, "error") == json_number_at(row, "error"));
     }
+}
+
+TEST(tables_leave_out_what_has_no_effect_and_what_all_shapes_share) {
+    const char *kernel = variant_of(
+        "examples/saxpy",
+        "{`shapes`: [{`n`: 99, `a`: 1, `b`: 1, `c`: 1, `d`: 1, `e`: 1, `f`: `x`}],"
+        " `parameters`: {`TILE`: [64], `UNROLL`: {`values`: [1, 2], `when`: `n > 100`}}}");
+    Run run = succeed("tune", kernel, "--name", "wide", "--shape", "n=99", "--shape", "n=101");
+    expect_text(run.out, "\nEvery shape has a=1 b=1 c=1 d=1 e=1 f=x.\n");
+    expect_text(run.out, "\nn=99  ");
+    expect_text(run.out, " TILE=64\n");
+    expect_text(run.out, " TILE=64 UNROLL=");
+    expect_no_text(succeed("results", "wide", "--shape", "n=99").out, "UNROLL");
+    expect_text(succeed("results", "wide", "--shape", "n=99", "--json").out, "UNROLL");
 }
 
 TEST(the_model_beats_chance_on_a_published_recording) {
@@ -162,4 +189,5 @@ RUN_TESTS(T(replay_traces_and_scores_a_search), T(a_campaign_on_a_recording_is_l
           T(the_frontier_is_searched_and_shown), T(patience_ends_a_search_and_more_of_it_resumes),
           T(another_device_steers_a_campaign_and_lends_it_no_result),
           T(a_real_campaign_becomes_a_recording),
+          T(tables_leave_out_what_has_no_effect_and_what_all_shapes_share),
           T(the_model_beats_chance_on_a_published_recording))

@@ -89,7 +89,7 @@ TEST(routed_hopper_schedules_are_right_on_ragged_shapes) {
 
 TEST(portable_schedules_are_right_on_ragged_shapes) {
     expect_samples_right("portable",
-                         "not hopper; GROUP == 1; BAND == 128; SINK == 4; STRIDE == 8; SHARE == 10"
+                         "not hopper; GROUP == 1; BAND == 128; SINK == 4; STRIDE == 8; KEPT == 256"
                          "; LAYOUT in ['band_sink', 'calibrated']",
                          PORTABLE);
 }
@@ -166,33 +166,35 @@ TEST(a_large_mean_in_the_keys_costs_no_accuracy) {
 TEST(the_layout_decides_where_precision_goes) {
     const char *kernel = attention_where(
         PLAIN_SCHEDULE "; " ONE_PATH "; not fp8; GROUP < 4; BAND == 128; SINK == 4; "
-                       "STRIDE == 8; SHARE in [10, 30]",
+                       "STRIDE == 8; KEPT in [256, 768]",
         "", "{}");
     succeed("tune", kernel, "--name", "routes", "--strategy", "exhaustive", "--shape",
             "heads=8,kv_heads=2,length=4096");
     json_t *rows = accurate_results("routes", 17);
-    const char *layout = "{`LOW`: `int8`, `LAYOUT`: `%s`, `GROUP`: %d, `SHARE`: %d}";
+    const char *layout = "{`LOW`: `int8`, `LAYOUT`: `%s`, `GROUP`: %d, `KEPT`: %d}";
     double exact = error_of(rows, "{`LOW`: `none`}"),
-           uniform = error_of(rows, format(layout, "none", 1, 10));
-    double band = error_of(rows, format(layout, "band", 1, 10)),
-           both = error_of(rows, format(layout, "band_sink", 1, 10));
+           uniform = error_of(rows, format(layout, "none", 1, 256));
+    double band = error_of(rows, format(layout, "band", 1, 256)),
+           both = error_of(rows, format(layout, "band_sink", 1, 256));
     assert_true(uniform > 10 * exact);
-    assert_float_equal(error_of(rows, format(layout, "all", 1, 10)), exact, 0.05 * exact);
-    assert_true(both < band && band < uniform / 2 && both < uniform / 3);
-    assert_true(error_of(rows, format(layout, "sink", 1, 10)) < uniform);
-    assert_true(error_of(rows, format(layout, "strided", 1, 10)) < band);
-    assert_true(error_of(rows, format(layout, "bigbird", 1, 10)) < both);
-    assert_true(error_of(rows, format(layout, "band_sink", 2, 10)) < both);
+    assert_float_equal(error_of(rows, format(layout, "all", 1, 256)), exact, 0.05 * exact);
+    double sink = error_of(rows, format(layout, "sink", 1, 256));
+    assert_true(band < uniform && sink < uniform && both < fmin(band, sink) / 3);
+    assert_true(error_of(rows, format(layout, "strided", 1, 256)) < band);
+    assert_true(error_of(rows, format(layout, "bigbird", 1, 256)) < both);
+    assert_true(error_of(rows, format(layout, "band_sink", 2, 256)) < both);
 
     // The synthetic weight lies on the first key and the diagonal, which are classes 0 and 1.
-    json_t *calibrated = row_with(rows, format(layout, "calibrated", 1, 30)), *kept;
+    json_t *calibrated = row_with(rows, format(layout, "calibrated", 1, 768)), *kept;
     assert_true(json_number_at(calibrated, "error") < both);
     json_t *table =
         json_object_get(json_object_get(detail(calibrated, "tables"), "calibration"), "values");
     assert_int_equal(json_array_size(table), 8);
     size_t head;
     json_array_foreach (table, head, kept)
-        assert_int_equal(json_integer_value(kept) & 0xfff003, 3);
+        assert_int_equal(json_integer_value(kept) & 3, 3);
+    // A short check shape must not cost it its place.
+    assert_string_equal(json_text_at(calibrated, "status"), "ok");
 }
 
 RUN_TESTS(T(hopper_schedules_are_right_on_ragged_shapes),

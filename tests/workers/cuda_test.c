@@ -46,6 +46,11 @@ TEST(the_helper_kernels_compile_for_old_and_new_gpus) {
     }
 }
 
+static json_t *compiled_attention(const char *arch, const char *shape, const char *config) {
+    return output_json(succeed("compile", "attention", "--arch", arch, "--shape", shape, "--config",
+                               config, "--json"));
+}
+
 TEST(every_built_in_compiles_without_spills_or_serialised_products) {
     need_nvrtc();
     json_t *names = keep_json(folder_list("kernels"));
@@ -57,13 +62,42 @@ TEST(every_built_in_compiles_without_spills_or_serialised_products) {
             succeed("compile", name, "--arch", "sm_90a", "--program", *program);
     }
     for (const char *const *config =
-             NAMES("LOW=none", "LOW=int8", "LOW=int8_fp8", "TILE_M=192,TILE_N=64,LOW=int8_fp8");
+             NAMES("LOW=none", "LOW=int8,HOLD_QUERIES=1", "LOW=int8_fp8,SPECULATE=1,CLUSTER=2",
+                   "TILE_M=192,WARPGROUPS=3,TILE_N=64,LOW=int8_fp8,POLYNOMIAL=1");
          *config; config++) {
-        json_t *report = output_json(
-            succeed("compile", "attention", "--arch", "sm_90a", "--config", *config, "--json"));
+        json_t *report = compiled_attention("sm_90a", "causal=1", *config);
         assert_true(json_is_false(json_object_get(report, "wgmma_serialized")));
         assert_int_equal(json_integer_at(report, "spill_bytes"), 0);
         assert_in_range(json_integer_at(report, "registers"), 128, 168);
+    }
+}
+
+TEST(attention_takes_its_portable_path_off_hopper) {
+    need_nvrtc();
+    const char *everything =
+        "head_dim=64,dtype=bf16,sequences=3,window=9,int8_cache=1,score_mod=alibi,mask_mod=prefix";
+    for (const char *const *arch = NAMES("sm_80", "sm_86", "sm_89"); *arch; arch++) {
+        json_t *report = compiled_attention(*arch, "causal=1", "LOW=none");
+        assert_string_equal(json_text_at(json_object_get(report, "config"), "PATH"), "portable");
+        assert_in_range(json_integer_at(report, "spill_bytes"), 0, 32); // it uses all 255 registers
+    }
+    compiled_attention("sm_80", everything, "LOW=int8");
+    compiled_attention("sm_89", "causal=1", "LOW=int8_fp8,TILE_M=64");
+    expect_refusal(tiletune("compile", "attention", "--arch", "sm_80", "--config", "LOW=int8_fp8"),
+                   2, "arch >= 89");
+}
+
+TEST(every_routing_of_attention_shares_one_binary) {
+    need_nvrtc();
+    const char *first = NULL;
+    for (const char *const *routing = NAMES(
+             "LAYOUT=none", "LAYOUT=all", "LAYOUT=band,BAND=512", "LAYOUT=sink,SINK=256",
+             "LAYOUT=strided,GROUP=4", "LAYOUT=bigbird,STRIDE=4", "LAYOUT=calibrated,KEPT=768");
+         *routing; routing++) {
+        succeed("compile", "attention", "--arch", "sm_90a", "--config",
+                format("LOW=int8,%s", *routing), "-o", sandbox(*routing));
+        first = first ? first : sandbox(*routing);
+        expect_status(run_program("cmp", first, sandbox(*routing)), 0);
     }
 }
 
@@ -73,8 +107,8 @@ TEST(spills_and_serialised_products_are_reported) {
     const char *kernel =
         variant_of("kernels/attention", format("{`constraints`: [], `include_dirs`: [`%s`]}",
                                                keep(realpath("kernels/include", NULL))));
-    json_t *report = output_json(
-        succeed("compile", kernel, "--arch", "sm_90a", "--config", "TILE_M=192", "--json"));
+    json_t *report = output_json(succeed("compile", kernel, "--arch", "sm_90a", "--config",
+                                         "TILE_M=192,WARPGROUPS=3", "--json"));
     assert_true(json_is_true(json_object_get(report, "wgmma_serialized")));
     assert_true(json_integer_at(report, "spill_bytes") > 0);
 }
@@ -101,13 +135,14 @@ TEST(a_missing_toolkit_is_explained) {
     set_variable("TILETUNE_NVRTC", sandbox("absent.so"));
     expect_refusal(tiletune("compile", "attention", "--arch", "sm_90a"), 3,
                    "NVRTC was not found; install");
-    expect_refusal(tiletune("compile", "attention", "--arch", "sm_80"), 2,
-                   "needs sm_90a, not sm_80");
+    expect_refusal(tiletune("compile", "attention", "--arch", "sm_75"), 2, "not sm_75");
     expect_refusal(tiletune("compile", "attention", "--arch", "hopper"), 2, "not an architecture");
 }
 
 RUN_TESTS(T(our_declarations_match_the_toolkits),
           T(the_helper_kernels_compile_for_old_and_new_gpus),
           T(every_built_in_compiles_without_spills_or_serialised_products),
+          T(attention_takes_its_portable_path_off_hopper),
+          T(every_routing_of_attention_shares_one_binary),
           T(spills_and_serialised_products_are_reported), T(the_toolkits_headers_are_found),
           T(the_fixture_with_tables_compiles_for_a_gpu), T(a_missing_toolkit_is_explained))

@@ -1,0 +1,44 @@
+"""Copies the attention kernel with a space small enough to measure whole, and prints its folder."""
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+
+from cli import ROOT, Settings
+
+RECORDED = (
+    "hopper; TILE_M == 64 * WARPGROUPS; TILE_M in [128, 192]; TILE_N <= 128;"
+    "STAGES == (2 if TILE_N == 128 else 3); OVERLAP or WARPGROUPS == 3; not HOLD_QUERIES;"
+    "CLUSTER == 1; ORDER != 'natural'; RESCALE == 8; POLYNOMIAL == 0;"
+    "LAYOUT in ['none', 'band', 'band_sink', 'calibrated']; GROUP == 1; BAND in [128, 512];"
+    "SINK == 4; KEPT in [256, 768]"
+)
+SUBSPACES = {"recorded": RECORDED, "small": RECORDED + "; not PERSISTENT; ORDER == 'longest_first'"}
+
+
+def write_subspace(folder: Path, where: str, default: Settings) -> Path:
+    """For Hopper. Semicolons part the constraints, and `default` changes the spec's to meet them."""
+    kernel = folder / "attention"
+    for name in ("attention", "include"):
+        shutil.copytree(ROOT / "kernels" / name, folder / name, dirs_exist_ok=True)
+    spec = json.loads((kernel / "kernel.json").read_text())
+    spec["constraints"] += where.split(";")
+    spec["default"] |= default
+    del spec["architectures"]["sm_80+"]  # its default need not meet the constraints
+    (kernel / "kernel.json").write_text(json.dumps(spec, indent=2))
+    return kernel
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("subspace", choices=SUBSPACES)
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    if arguments.folder.resolve() == ROOT / "kernels":
+        parser.error("that folder holds the original")
+    print(write_subspace(arguments.folder, SUBSPACES[arguments.subspace], {"RESCALE": 8}))
+
+
+if __name__ == "__main__":
+    main()

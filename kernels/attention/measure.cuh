@@ -1,0 +1,114 @@
+// What quantising needs to know of a whole head: how to smooth its keys, and its largest value.
+#pragma once
+
+#include "layout.cuh"
+
+constexpr int QUANTISE_THREADS = 256;
+// A thread reads eight channels at a time.
+constexpr int VECTORS_PER_ROW = HEAD_DIM / 8, ROWS_PER_PASS = QUANTISE_THREADS / VECTORS_PER_ROW;
+
+struct Channels {
+    float4 first, second;
+
+    static DEVICE Channels unpack(uint4 eight) {
+        return {unpack_four<Half>({eight.x, eight.y}), unpack_four<Half>({eight.z, eight.w})};
+    }
+
+    DEVICE float largest() const {
+        return fmaxf(largest_magnitude(first), largest_magnitude(second));
+    }
+};
+
+// Call it once in a block.
+DEVICE float block_max(float value) {
+    constexpr int WARPS = QUANTISE_THREADS / 32;
+    __shared__ float of_warp[WARPS];
+    value = lanes_max<32>(value);
+    if (lane() == 0)
+        of_warp[threadIdx.x / 32] = value;
+    __syncthreads();
+    return lanes_max<WARPS>(of_warp[threadIdx.x % WARPS]);
+}
+
+struct Moments {
+    float4 mean, mean_square;
+};
+
+// Over 256 evenly spaced rows. Lane i of the first warp gets channels 4i to 4i + 3.
+DEVICE Moments sample_moments(const uint4 *rows, u64 count) {
+    constexpr int SAMPLES = 256;
+    __shared__ Moments parts[ROWS_PER_PASS][HEAD_DIM / 4];
+    auto add = [](Moments &sums, float4 mean, float4 mean_square) {
+        sums = {sums.mean + mean, sums.mean_square + mean_square};
+    };
+    int row = threadIdx.x / VECTORS_PER_ROW, vector = threadIdx.x % VECTORS_PER_ROW;
+    Moments first = {}, second = {}, total = {};
+#pragma unroll
+    for (int pass = 0; pass < SAMPLES / ROWS_PER_PASS; pass++) {
+        int sample = pass * ROWS_PER_PASS + row;
+        auto next = Channels::unpack(
+            rows[(2 * sample + 1) * count / (2 * SAMPLES) * VECTORS_PER_ROW + vector]);
+        add(first, next.first, next.first * next.first);
+        add(second, next.second, next.second * next.second);
+    }
+    __syncthreads(); // an earlier call may still be reading
+    parts[row][2 * vector] = first;
+    parts[row][2 * vector + 1] = second;
+    __syncthreads();
+#pragma unroll 4
+    for (int part = 0; threadIdx.x < HEAD_DIM / 4 && part < ROWS_PER_PASS; part++)
+        add(total, parts[part][threadIdx.x].mean, parts[part][threadIdx.x].mean_square);
+    return {total.mean * (1.0f / SAMPLES), total.mean_square * (1.0f / SAMPLES)};
+}
+
+// Any smoothing leaves the scores as they are, so samples are enough to choose one. The balance
+// gives a channel the same spread in queries and keys, which makes the sum of their errors least.
+DEVICE void choose_smoothing(Smoothing *smoothing, const uint4 *q, u64 queries, const uint4 *k,
+                             int kv_length) {
+    bool has_channels = threadIdx.x < HEAD_DIM / 4;
+    uint2 first_key = has_channels ? reinterpret_cast<const uint2 *>(k)[threadIdx.x] : uint2{};
+    Moments of_keys = sample_moments(k, kv_length);
+    float4 query_power = sample_moments(q, queries).mean_square;
+    // The first key is often a sink: unlike the others, and with a large share of the weight.
+    float4 sink = unpack_four<Half>(first_key) - of_keys.mean;
+    float4 key_power =
+        of_keys.mean_square - of_keys.mean * of_keys.mean + sink * sink * (1.0f / 16);
+    // A channel that is silent in the sample need not be so elsewhere.
+    auto floor_of = [](float4 power) {
+        return lanes_sum<32>(dot(power, {1, 1, 1, 1})) * (0.01f / HEAD_DIM);
+    };
+    float key_floor = floor_of(key_power), query_floor = floor_of(query_power);
+    auto balance = [&](float key, float query) {
+        float root = fast_exp2((__log2f(key + key_floor) - __log2f(query + query_floor)) / 4);
+        return fminf(fmaxf(root, 1.0f / 256), 256); // this also replaces a NaN
+    };
+    if (has_channels)
+        smoothing[threadIdx.x] = {
+            of_keys.mean,
+            {balance(key_power.x, query_power.x), balance(key_power.y, query_power.y),
+             balance(key_power.z, query_power.z), balance(key_power.w, query_power.w)}};
+}
+
+DEVICE void measure_values(float *maxima, const uint4 *v, int kv_length, int part) {
+    float largest = 0;
+#pragma unroll 8
+    for (int i = part * QUANTISE_THREADS + threadIdx.x; i < kv_length * VECTORS_PER_ROW;
+         i += VALUE_PARTS * QUANTISE_THREADS)
+        largest = fmaxf(largest, Channels::unpack(v[i]).largest());
+    largest = block_max(largest);
+    if (threadIdx.x == 0)
+        maxima[part] = largest;
+}
+
+// The grid's x is the key/value head. Its y is one block for smoothing, and for FP8 then one for
+// each part of the values.
+extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void measure(
+    Smoothing *smoothing, float *v_maxima, const uint4 *__restrict__ q, const uint4 *__restrict__ k,
+    const uint4 *__restrict__ v, int length, int kv_length, int heads_per_kv) {
+    u64 queries = u64(heads_per_kv) * length, first = u64(blockIdx.x) * kv_length * VECTORS_PER_ROW;
+    if (blockIdx.y == 0)
+        choose_smoothing(smoothing + blockIdx.x * (HEAD_DIM / 4),
+                         q + blockIdx.x * queries * VECTORS_PER_ROW, queries, k + first, kv_length);
+    else if (FP8_VALUES)
+        measure_values(v_maxima + blockIdx.x * VALUE_PARTS, v + first, kv_length, blockIdx.y - 1);
+}
