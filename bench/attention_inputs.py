@@ -8,11 +8,11 @@ from safetensors.torch import load_file, save_file
 
 
 def local_inputs(length: int) -> Tensors:
-    """Four heads on one, of dim 128: Gaussian noise, a wave that favours nearby keys, and a sink."""
+    """Four heads on one, of dim 128: noise, a wave that favours nearby keys, and a sink."""
     angles = torch.outer(torch.arange(length), torch.logspace(0, -4, 32))
     wave = 1.8 * torch.cat([angles.cos(), angles.sin()], 1)
     generator = torch.Generator().manual_seed(0)
-    tensors = {}
+    tensors: Tensors = {}
     for prefix in ("", "sample_"):
         q, k, v = (torch.randn(heads, length, 128, generator=generator) for heads in (4, 1, 1))
         q[..., :64] += wave

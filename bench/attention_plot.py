@@ -1,4 +1,4 @@
-"""Draws the speed-error frontiers that attention_routed.py saved with --frontier, as an SVG file."""
+"""Draws the frontiers that attention_routed.py saved with --frontier, as an SVG file."""
 
 import argparse
 import json

@@ -18,7 +18,7 @@ SUBSPACES = {"recorded": RECORDED, "small": RECORDED + "; not PERSISTENT; ORDER 
 
 
 def write_subspace(folder: Path, where: str, default: Settings) -> Path:
-    """For Hopper. Semicolons part the constraints, and `default` changes the spec's to meet them."""
+    """For Hopper. Semicolons part the constraints; `default` changes the spec's to meet them."""
     kernel = folder / "attention"
     for name in ("attention", "include"):
         shutil.copytree(ROOT / "kernels" / name, folder / name, dirs_exist_ok=True)
