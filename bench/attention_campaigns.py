@@ -9,15 +9,6 @@ from cli import Row, Settings, as_option, tiletune
 
 # Changes to the spec's default that start a short search from a good place.
 FIRST_TRIAL: Settings = {"PERSISTENT": 1, "ORDER": "paired", "RESCALE": 8, "SPECULATE": 1}
-FIRST_PORTABLE_TRIAL: Settings = {
-    "PATH": "portable",
-    "TILE_N": 64,
-    "WARPGROUPS": 1,
-    "PING_PONG": 0,
-    "OVERLAP": 0,
-    "RESCALE": 8,
-    "SPECULATE": 1,
-}
 
 
 def campaign(

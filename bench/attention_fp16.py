@@ -1,11 +1,17 @@
-"""Tunes both of attention's paths in FP16, and times them beside cuDNN and FlashAttention-2."""
+"""Times both of attention's paths in FP16 beside cuDNN and FlashAttention-2.
+
+The Hopper path's configurations are in attention_fp16.json, which --tune rewrites.
+"""
 
 import argparse
+import json
 import statistics
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from attention_campaigns import FIRST_PORTABLE_TRIAL, FIRST_TRIAL, campaign, rows_for
+from attention_campaigns import FIRST_TRIAL, campaign, rows_for
 from attention_peers import cudnn, describe_machine, error, exact_heads, flash_attention_2
-from cli import Settings, as_option
+from cli import Settings, as_option, from_option, tiletune
 from launcher import Program, campaign_inputs
 from timing import in_turn_and_sustained
 
@@ -21,6 +27,10 @@ SHAPES = [
     ]
     for causal in (0, 1)
 ]
+TUNED = Path(__file__).with_suffix(".json")
+PORTABLE = from_option(
+    "PATH=portable,TILE_N=64,WARPGROUPS=1,PING_PONG=0,OVERLAP=0,RESCALE=8,SPECULATE=1"
+)
 
 
 def tuned_as(shape: Settings) -> Settings:
@@ -49,25 +59,27 @@ def compare(shape: Settings, configs: list[Settings]) -> list[float]:
     return ratios
 
 
+def tune(trials: int) -> None:
+    shapes = [shape for shape in SHAPES if tuned_as(shape) == shape]
+    rows = campaign("fp16", "hopper; not routed", FIRST_TRIAL, shapes, "--trials", trials)
+    winners = {as_option(shape): as_option(rows_for(rows, shape)[0]["config"]) for shape in shapes}
+    TUNED.write_text(json.dumps(winners, indent=2) + "\n")
+
+
+def compile_for(shape: Settings) -> list[Settings]:
+    configs = [from_option(json.loads(TUNED.read_text())[as_option(tuned_as(shape))]), PORTABLE]
+    for config in configs:
+        tiletune("compile", "attention", "--shape", as_option(shape), "--config", as_option(config))
+    return configs
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=150, help="a shape (default: 150)")
-    parser.add_argument("--portable-trials", type=int, default=30, help="a shape (default: 30)")
-    arguments = parser.parse_args()
-    tuned = [shape for shape in SHAPES if tuned_as(shape) == shape]
-    paths = [
-        campaign("fp16", "hopper; not routed", FIRST_TRIAL, tuned, "--trials", arguments.trials),
-        campaign(
-            "fp16-portable",
-            "not hopper; not routed",
-            FIRST_PORTABLE_TRIAL,
-            tuned,
-            *("--trials", arguments.portable_trials),
-        ),
-    ]
-    for rows in paths:
-        for shape in tuned:
-            print(as_option(shape), as_option(rows_for(rows, shape)[0]["config"]))
+    parser.add_argument("--tune", type=int, metavar="TRIALS", help="tune first, with these a shape")
+    if trials := parser.parse_args().tune:
+        tune(trials)
+    with ThreadPoolExecutor() as pool:
+        configs = list(pool.map(compile_for, SHAPES))
 
     describe_machine()
     print("TFLOP/s (sustained) and errors are of cuDNN, FlashAttention-2, Hopper and portable.\n")
@@ -75,10 +87,7 @@ def main() -> None:
         "| Shape | TFLOP/s | Hopper in turn | sustained | Portable in turn | sustained | Errors |"
     )
     print("|---" * 7 + "|")
-    ratios = [
-        compare(shape, [rows_for(rows, tuned_as(shape))[0]["config"] for rows in paths])
-        for shape in SHAPES
-    ]
+    ratios = list(map(compare, SHAPES, configs))
     means = (f"{statistics.geometric_mean(column):.3f}" for column in zip(*ratios, strict=True))
     print("| Geometric mean | |", " | ".join(means), "| |")
 

@@ -1,10 +1,8 @@
 """Inputs for routed attention: captured activations, or synthetic ones with no outlier channels."""
 
-from pathlib import Path
-
 import torch
 from launcher import Tensors
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 
 def local_inputs(length: int) -> Tensors:
@@ -22,8 +20,8 @@ def local_inputs(length: int) -> Tensors:
     return tensors
 
 
-def prepare(source: str, heads_per_kv: int | None, path: Path) -> Tensors:
-    """Reads a capture, or makes "local:LENGTH", and saves it for a campaign.
+def read_inputs(source: str, heads_per_kv: int | None) -> Tensors:
+    """Reads a capture, or makes "local:LENGTH".
 
     Each query head is repeated until there are `heads_per_kv` for each key/value head.
     """
@@ -32,7 +30,6 @@ def prepare(source: str, heads_per_kv: int | None, path: Path) -> Tensors:
     copies = heads_per_kv * len(tensors["k"]) // len(tensors["q"]) if heads_per_kv else 1
     for name in {"q", "sample_q"} & tensors.keys():
         tensors[name] = tensors[name].repeat_interleave(copies, 0)
-    save_file(tensors, path)
     return tensors
 
 

@@ -13,10 +13,11 @@ from subprocess import CalledProcessError
 
 import torch
 from attention_campaigns import FIRST_TRIAL, campaign
-from attention_inputs import prepare, repeated
+from attention_inputs import read_inputs, repeated
 from attention_peers import cudnn, describe_machine, error, exact_heads, flash_attention_2
-from cli import ROOT, Row, Settings, as_option
+from cli import ROOT, Row, Settings, as_option, from_option
 from launcher import Program, Tensors
+from safetensors.torch import save_file
 from timing import in_turn_and_sustained, interleaved
 
 LAYOUT_PARAMETERS = {
@@ -151,6 +152,18 @@ def report_routings(points: list[Row]) -> None:
                 )
 
 
+def tune(name: str, shape: Settings, captured: Tensors, trials: int) -> Settings:
+    # Calibrating needs a sample from the same model.
+    where = "hopper; routed" + ("" if "sample_q" in captured else "; not calibrated")
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "inputs.safetensors"
+        save_file(captured, path)
+        first = FIRST_TRIAL | {"LOW": "int8_fp8"}
+        rows = campaign(name, where, first, [shape], "--inputs", path, "--trials", trials)
+    winner: Settings = rows[0]["config"]
+    return winner
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("inputs", help="from examples/capture_attention.py, or local:LENGTH")
@@ -158,38 +171,25 @@ def main() -> None:
     parser.add_argument("--heads", type=int, help="default: the file's")
     parser.add_argument("--kv-heads", type=int, help="default: the file's")
     parser.add_argument("--trials", type=int, default=100, help="default: 100")
+    parser.add_argument("--config", type=from_option, metavar="K=V,...", help="instead of tuning")
     parser.add_argument("--frontier", type=Path, help="save every routing's figures, as JSON")
     arguments = parser.parse_args()
     if bool(arguments.heads) != bool(arguments.kv_heads):
         parser.error("--heads and --kv-heads go together")
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch) / "inputs.safetensors"
-        captured = prepare(
-            arguments.inputs, arguments.heads and arguments.heads // arguments.kv_heads, path
-        )
-        heads, length, head_dim = captured["q"].shape
-        shape = {
-            "batch": arguments.batch,
-            "heads": arguments.heads or heads,
-            "kv_heads": arguments.kv_heads or len(captured["k"]),
-            "length": length,
-            "head_dim": head_dim,
-            "causal": 1,
-        }
-        name = "routed-" + Path(arguments.inputs).stem.replace(":", "-")
-        # Calibrating needs a sample from the same model.
-        where = "hopper; routed" + ("" if "sample_q" in captured else "; not calibrated")
-        rows = campaign(
-            name,
-            where,
-            FIRST_TRIAL | {"LOW": "int8_fp8"},
-            [shape],
-            "--inputs",
-            path,
-            "--trials",
-            arguments.trials,
-        )
-    winner = rows[0]["config"]
+    captured = read_inputs(
+        arguments.inputs, arguments.heads and arguments.heads // arguments.kv_heads
+    )
+    heads, length, head_dim = captured["q"].shape
+    shape = {
+        "batch": arguments.batch,
+        "heads": arguments.heads or heads,
+        "kv_heads": arguments.kv_heads or len(captured["k"]),
+        "length": length,
+        "head_dim": head_dim,
+        "causal": 1,
+    }
+    name = "routed-" + Path(arguments.inputs).stem.replace(":", "-")
+    winner = arguments.config or tune(name, shape, captured, arguments.trials)
     describe_machine()
     print(arguments.inputs, as_option(shape), "\n" + as_option(winner), "\n")
     problem = Problem(shape, captured)

@@ -26,3 +26,8 @@ def tiletune(*arguments: str | int | Path) -> Any:
 
 def as_option(settings: Settings) -> str:
     return ",".join(f"{key}={value}" for key, value in settings.items())
+
+
+def from_option(text: str) -> Settings:
+    pairs = (setting.partition("=") for setting in text.split(","))
+    return {key: int(value) if value.isdigit() else value for key, _, value in pairs}
