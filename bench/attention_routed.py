@@ -62,10 +62,10 @@ class Problem:
         self.inputs["o"] = torch.empty_like(self.inputs["q"])
         self.exact = exact_heads(self.inputs, shape, len(captured["q"]))
 
-    def programs(self, configs: list[Settings]) -> list[Program]:
+    def programs(self, configs: list[Settings], scratch: Tensors | None = None) -> list[Program]:
         def load(config: Settings) -> Program:
             torch.cuda.synchronize()  # gives this thread the context
-            return Program("attention", self.shape, config, self.inputs)
+            return Program("attention", self.shape, config, self.inputs | (scratch or {}))
 
         with ThreadPoolExecutor() as pool:
             return list(pool.map(load, configs))
@@ -116,10 +116,18 @@ def compare_with_peers(problem: Problem, winner: Settings) -> list[Row]:
 def sweep_routings(problem: Problem, winner: Settings) -> list[Row]:
     """Speeds are over cuDNN's, from single runs in turn."""
     lows = [low for low in ("int8", "int8_fp8") if problem.allows(winner | {"LOW": low})]
-    routings = [routing for low in lows for routing in every_routing(low)]
-    if "sample_q" not in problem.inputs:
-        routings = [routing for routing in routings if routing["LAYOUT"] != "calibrated"]
-    programs = problem.programs([with_routing(winner, routing) for routing in routings])
+    routings, programs = [], []
+    for low in lows:
+        own = [
+            routing
+            for routing in every_routing(low)
+            if routing["LAYOUT"] != "calibrated" or "sample_q" in problem.inputs
+        ]
+        # They share their large tensors, since where those lie in memory can move a time by 1%.
+        first = problem.programs([winner | {"LOW": low}])[0].tensors
+        scratch = {name: first[name] for name in ("k8", "v8")}
+        routings += own
+        programs += problem.programs([with_routing(winner, routing) for routing in own], scratch)
     peer_ms, *times = interleaved([cudnn(problem.inputs, problem.shape), *programs], rounds=31)
     return [
         {"routing": routing, "speed": peer_ms / ms, "error": problem.error_of(program)}

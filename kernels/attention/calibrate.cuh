@@ -28,9 +28,9 @@ DEVICE float through_low_values(float value) {
 // One warp for each sampled query; the grid's y is the head. The smoothing and scales are those
 // that `measure` and `quantise` found for the same sample.
 extern "C" __global__ void measure_harm(Harm *harms, const uint2 *q, const uint2 *k, const uint2 *v,
-                                        const float *k8_scales, const Smoothing *smoothings,
-                                        MASK_PARAMETERS, int heads_per_kv, int group_tiles,
-                                        float softmax_scale) {
+                                        const float *k8_scales, const float *pulls,
+                                        const Smoothing *smoothings, MASK_PARAMETERS,
+                                        int heads_per_kv, int group_tiles, float softmax_scale) {
     Mask mask = {MASK_ARGUMENTS};
     int samples = gridDim.x * blockDim.x / 32,
         sample = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
@@ -60,7 +60,7 @@ extern "C" __global__ void measure_harm(Harm *harms, const uint2 *q, const uint2
     exact = exact * normaliser;
 
     // How far the output would move if one tile alone were in low precision.
-    Smoothing smoothing = {{}, {1, 1, 1, 1}};
+    Smoothing smoothing = {{}, {1, 1, 1, 1}, {}};
     if (4 * lane() < HEAD_DIM)
         smoothing = smoothings[kv_head * (HEAD_DIM / 4) + lane()];
     float4 low_own = smoothing.of_query(own);
@@ -68,10 +68,12 @@ extern "C" __global__ void measure_harm(Harm *harms, const uint2 *q, const uint2
         through_int8(low_own, scale_for(lanes_max<32>(largest_magnitude(low_own)), LARGEST_I8));
     float shift = lanes_sum<32>(dot(own, smoothing.mean));
     auto around = Surroundings::of(mask, 0, query / STRIPE, group_tiles);
+    int first_tile = kv_head * ceil_div(kv_length, TILE_N);
+    Classifier classifier(around, pulls + first_tile);
     Harm harm = {}; // of the class with this lane's number
 #pragma unroll 1
     for (int tile = around.top.first / TILE_N; tile * TILE_N < around.bottom.end; tile++) {
-        float key_scale = k8_scales[kv_head * ceil_div(kv_length, TILE_N) + tile];
+        float key_scale = k8_scales[first_tile + tile];
         float4 moved = {};
         float added_weight = 0;
         // The stripe pays for a tile that only its other queries see, unless a survey hides it.
@@ -94,7 +96,7 @@ extern "C" __global__ void measure_harm(Harm *harms, const uint2 *q, const uint2
         }
         moved = (moved - exact * added_weight) * reciprocal(fmaxf(1 + added_weight, 0.01f));
         float squared_error = lanes_sum<32>(dot(moved, moved));
-        if (visited && lane() == around.class_of(tile / group_tiles))
+        if (visited && lane() == classifier.class_of(tile / group_tiles))
             harm = {harm.squared_error + squared_error, harm.tiles + 1};
     }
     harms[(u64(head) * samples + sample) * CLASSES + lane()] = harm;

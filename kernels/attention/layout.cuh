@@ -35,6 +35,7 @@ DEVICE constexpr int key_in_strip(int byte) {
 // key have the same product less `dot(query, mean)`.
 struct Smoothing {
     float4 mean, balance;
+    float4 mean_query; // smoothed and scaled: its product with a smoothed key is that key's *pull*
 
     DEVICE float4 of_query(float4 query) const {
         return query * balance;

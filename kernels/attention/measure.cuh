@@ -19,11 +19,11 @@ struct Channels {
     }
 };
 
-// Call it once in a block.
 DEVICE float block_max(float value) {
     constexpr int WARPS = QUANTISE_THREADS / 32;
     __shared__ float of_warp[WARPS];
     value = lanes_max<32>(value);
+    __syncthreads(); // an earlier call may still be reading
     if (lane() == 0)
         of_warp[threadIdx.x / 32] = value;
     __syncthreads();
@@ -64,11 +64,12 @@ DEVICE Moments sample_moments(const uint4 *rows, u64 count) {
 // Any smoothing leaves the scores as they are, so samples are enough to choose one. The balance
 // gives a channel the same spread in queries and keys, which makes the sum of their errors least.
 DEVICE void choose_smoothing(Smoothing *smoothing, const uint4 *q, u64 queries, const uint4 *k,
-                             int kv_length) {
+                             int kv_length, float softmax_scale) {
     bool has_channels = threadIdx.x < HEAD_DIM / 4;
     uint2 first_key = has_channels ? reinterpret_cast<const uint2 *>(k)[threadIdx.x] : uint2{};
     Moments of_keys = sample_moments(k, kv_length);
-    float4 query_power = sample_moments(q, queries).mean_square;
+    Moments of_queries = sample_moments(q, queries);
+    float4 query_power = of_queries.mean_square;
     // The first key is often a sink: unlike the others, and with a large share of the weight.
     float4 sink = unpack_four<Half>(first_key) - of_keys.mean;
     float4 key_power =
@@ -82,11 +83,11 @@ DEVICE void choose_smoothing(Smoothing *smoothing, const uint4 *q, u64 queries, 
         float root = fast_exp2((__log2f(key + key_floor) - __log2f(query + query_floor)) / 4);
         return fminf(fmaxf(root, 1.0f / 256), 256); // this also replaces a NaN
     };
+    float4 balances = {balance(key_power.x, query_power.x), balance(key_power.y, query_power.y),
+                       balance(key_power.z, query_power.z), balance(key_power.w, query_power.w)};
     if (has_channels)
-        smoothing[threadIdx.x] = {
-            of_keys.mean,
-            {balance(key_power.x, query_power.x), balance(key_power.y, query_power.y),
-             balance(key_power.z, query_power.z), balance(key_power.w, query_power.w)}};
+        smoothing[threadIdx.x] = {of_keys.mean, balances,
+                                  of_queries.mean * balances * softmax_scale};
 }
 
 DEVICE void measure_values(float *maxima, const uint4 *v, int kv_length, int part) {
@@ -104,11 +105,12 @@ DEVICE void measure_values(float *maxima, const uint4 *v, int kv_length, int par
 // each part of the values.
 extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void measure(
     Smoothing *smoothing, float *v_maxima, const uint4 *__restrict__ q, const uint4 *__restrict__ k,
-    const uint4 *__restrict__ v, int length, int kv_length, int heads_per_kv) {
+    const uint4 *__restrict__ v, int length, int kv_length, int heads_per_kv, float softmax_scale) {
     u64 queries = u64(heads_per_kv) * length, first = u64(blockIdx.x) * kv_length * VECTORS_PER_ROW;
     if (blockIdx.y == 0)
         choose_smoothing(smoothing + blockIdx.x * (HEAD_DIM / 4),
-                         q + blockIdx.x * queries * VECTORS_PER_ROW, queries, k + first, kv_length);
+                         q + blockIdx.x * queries * VECTORS_PER_ROW, queries, k + first, kv_length,
+                         softmax_scale);
     else if (FP8_VALUES)
         measure_values(v_maxima + blockIdx.x * VALUE_PARTS, v + first, kv_length, blockIdx.y - 1);
 }

@@ -4,9 +4,9 @@
 
 #include "measure.cuh"
 
-// The tile gets one scale.
-DEVICE void quantise_keys(u8 *tile, float *tile_scale, const uint4 *k, const Smoothing *smoothing,
-                          int keys) {
+// The tile gets one scale. Its strongest pull is found too, if there is a place for it.
+DEVICE void quantise_keys(u8 *tile, float *tile_scale, float *tile_pull, const uint4 *k,
+                          const Smoothing *smoothing, int keys) {
     constexpr int PASSES = ceil_div(TILE_N, ROWS_PER_PASS);
     int row = threadIdx.x / VECTORS_PER_ROW, vector = threadIdx.x % VECTORS_PER_ROW;
     Smoothing first = smoothing[2 * vector], second = smoothing[2 * vector + 1];
@@ -32,6 +32,16 @@ DEVICE void quantise_keys(u8 *tile, float *tile_scale, const uint4 *k, const Smo
             *reinterpret_cast<uint2 *>(tile + strip_offset<TILE_N>(key, 8 * vector)) = {
                 to_i8x4(smoothed[pass].first * factor), to_i8x4(smoothed[pass].second * factor)};
     }
+    if (!tile_pull)
+        return;
+    float pull = negative_infinity();
+#pragma unroll
+    for (const Channels &key : smoothed)
+        pull = fmaxf(pull, lanes_sum<VECTORS_PER_ROW>(dot(key.first, first.mean_query) +
+                                                      dot(key.second, second.mean_query)));
+    pull = block_max(pull);
+    if (threadIdx.x == 0)
+        *tile_pull = pull;
 }
 
 // A thread turns two channels of one strip at a time.
@@ -61,15 +71,17 @@ DEVICE void quantise_values(uint4 *tile, const u32 *v, float scale, int keys) {
 
 // The grid is key tiles by heads, by keys and then, for FP8, values.
 extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void quantise(
-    u8 *__restrict__ k8, float *__restrict__ k8_scales, u8 *__restrict__ v8,
-    const Smoothing *__restrict__ smoothing, const float *__restrict__ v_maxima,
-    const uint4 *__restrict__ k, const uint4 *__restrict__ v, int kv_length) {
+    u8 *__restrict__ k8, float *__restrict__ k8_scales, float *__restrict__ pulls,
+    u8 *__restrict__ v8, const Smoothing *__restrict__ smoothing,
+    const float *__restrict__ v_maxima, const uint4 *__restrict__ k, const uint4 *__restrict__ v,
+    int kv_length, int find_pulls) {
     int head = blockIdx.y, first_key = blockIdx.x * TILE_N,
         keys = min(TILE_N, kv_length - first_key);
     u64 tile = u64(head) * gridDim.x + blockIdx.x;
     u64 first = (u64(head) * kv_length + first_key) * VECTORS_PER_ROW;
     if (blockIdx.z == 0)
-        quantise_keys(k8 + tile * LOW_TILE_BYTES, k8_scales + tile, k + first,
+        quantise_keys(k8 + tile * LOW_TILE_BYTES, k8_scales + tile,
+                      find_pulls ? pulls + tile : nullptr, k + first,
                       smoothing + head * (HEAD_DIM / 4), keys);
     else if constexpr (FP8_VALUES)
         quantise_values(reinterpret_cast<uint4 *>(v8 + tile * LOW_TILE_BYTES),

@@ -1,12 +1,9 @@
-// The routing mask: which groups of key tiles stay in 16 bits. Every layout is a choice of this
-// launch's arguments, so none needs its own binary.
+// The routing mask: which groups of key tiles stay in 16 bits. Every layout is a choice of
+// launch and arguments, so none needs its own binary.
 #pragma once
 
 #include "layout.cuh"
 #include "mask.cuh"
-
-// Calibration sorts the groups into classes, one for each bit of a word.
-constexpr int CLASSES = 32;
 
 // Where the groups of keys lie, as seen from one stripe.
 struct Surroundings {
@@ -33,37 +30,97 @@ struct Surroundings {
         };
         return after(top.origin) || after(bottom.origin);
     }
+};
 
-    // Class 0 has a sequence's first key. The others go by distance in groups: one for each up to
-    // 15, and then two for each doubling.
+// Calibration sorts a stripe's groups into classes, one for each bit of a word.
+constexpr int CLASSES = 32, FIRST_KEY_CLASS = 0, ATTRACTOR_CLASS = CLASSES - 1;
+
+// Some heads attend to a few far keys, whose places differ from text to text. The groups that hold
+// them are attractors: among the far groups, their pull is within MARGIN of the strongest and
+// more than that above the mean.
+struct Classifier {
+    static constexpr int FAR_KEYS = 128;
+    static constexpr float MARGIN = 1;
+
+    const Surroundings &around;
+    const float *pulls; // of this head's tiles
+    float least_attracting;
+
+    // A whole warp makes it together.
+    DEVICE Classifier(const Surroundings &around, const float *pulls)
+        : around(around), pulls(pulls) {
+        float strongest = negative_infinity(), sum = 0, count = 0;
+#pragma unroll 1
+        for (int group = lane(); group * around.group_keys < around.bottom.end; group += 32) {
+            if (float pull = far_pull(group); pull > negative_infinity()) {
+                strongest = fmaxf(strongest, pull);
+                sum += pull;
+                count++;
+            }
+        }
+        float mean = lanes_sum<32>(sum) * reciprocal(fmaxf(lanes_sum<32>(count), 1));
+        least_attracting = fmaxf(lanes_max<32>(strongest) - MARGIN, mean + MARGIN);
+    }
+
+    // Minus infinity for a group that is near, or out of view.
+    DEVICE float far_pull(int group) const {
+        float pull = negative_infinity();
+        if (around.distance(group) <= FAR_KEYS || around.has_first_keys(group, 1))
+            return pull;
+        int first = max(group * around.group_keys, around.top.first);
+        int end = min((group + 1) * around.group_keys, around.bottom.end);
+#pragma unroll 1
+        for (int tile = first / TILE_N; first < end && tile * TILE_N < end; tile++)
+            pull = fmaxf(pull, pulls[tile]);
+        return pull;
+    }
+
+    // The rest go by distance in groups: one class for each up to 15, then two for each doubling.
     DEVICE int class_of(int group) const {
-        if (has_first_keys(group, 1))
-            return 0;
-        int groups = ceil_div(distance(group), group_keys), doublings = 31 - __clz(groups);
-        return min(CLASSES - 1,
-                   1 + (groups < 16 ? groups : 2 * doublings + 6 + (groups >> (doublings - 1))));
+        if (around.has_first_keys(group, 1))
+            return FIRST_KEY_CLASS;
+        if (far_pull(group) > least_attracting)
+            return ATTRACTOR_CLASS;
+        int groups = ceil_div(around.distance(group), around.group_keys),
+            doublings = 31 - __clz(groups);
+        int rank = groups < 16 ? groups : 2 * doublings + 6 + (groups >> (doublings - 1));
+        return min(1 + rank, ATTRACTOR_CLASS - 1);
     }
 };
 
-// One warp for each stripe, by the routes' heads over the whole batch. A group stays if any rule
-// keeps it, and a rule whose number is zero keeps none.
-extern "C" __global__ void build_routes(u32 *routes, const u32 *calibration, MASK_PARAMETERS,
-                                        int route_heads, int group_tiles, int band, int sink,
-                                        int stride, int scatter) {
-    int stripe = blockIdx.x, words = route_words(kv_length, group_tiles);
-    auto around = Surroundings::of({MASK_ARGUMENTS}, blockIdx.y / route_heads, stripe, group_tiles);
-    u32 kept_classes = calibration[blockIdx.y % route_heads];
-    bool global_queries =
-        scatter && around.top.position - around.top.origin < sink; // as in BigBird
+// A warp writes the row that its place in the grid names.
+template <class Rule>
+DEVICE void write_route(u32 *routes, int kv_length, int group_tiles, Rule stays) {
+    int words = route_words(kv_length, group_tiles);
 #pragma unroll 1
     for (int word = 0; word < words; word++) {
-        int group = 32 * word + lane();
-        bool stays = around.distance(group) < band || around.has_first_keys(group, sink) ||
-                     (stride && group % stride == 0) || global_queries ||
-                     (scatter && scramble(stripe, group) % scatter == 0) ||
-                     (kept_classes >> around.class_of(group) & 1);
-        u32 bits = __ballot_sync(ALL_LANES, stays);
+        u32 bits = __ballot_sync(ALL_LANES, stays(32 * word + lane()));
         if (lane() == 0)
-            routes[(u64(blockIdx.y) * gridDim.x + stripe) * words + word] = bits;
+            routes[(u64(blockIdx.y) * gridDim.x + blockIdx.x) * words + word] = bits;
     }
+}
+
+// One warp for each stripe, by the rows of the batch. A group stays if any rule keeps it, and a
+// rule whose number is zero keeps none.
+extern "C" __global__ void build_routes(u32 *routes, MASK_PARAMETERS, int group_tiles, int band,
+                                        int sink, int stride, int scatter) {
+    auto around = Surroundings::of({MASK_ARGUMENTS}, blockIdx.y, blockIdx.x, group_tiles);
+    bool global_queries = scatter && around.top.position - around.top.origin < sink; // BigBird's
+    write_route(routes, kv_length, group_tiles, [&](int group) {
+        return around.distance(group) < band || around.has_first_keys(group, sink) ||
+               (stride && group % stride == 0) || global_queries ||
+               (scatter && scramble(blockIdx.x, group) % scatter == 0);
+    });
+}
+
+// One warp for each stripe, by the heads of the whole batch. Bit c of a head's `calibration` keeps
+// class c.
+extern "C" __global__ void build_calibrated_routes(u32 *routes, MASK_PARAMETERS, int group_tiles,
+                                                   const u32 *calibration, const float *pulls,
+                                                   int heads, int heads_per_kv) {
+    auto around = Surroundings::of({MASK_ARGUMENTS}, blockIdx.y / heads, blockIdx.x, group_tiles);
+    Classifier classifier(around, pulls + blockIdx.y / heads_per_kv * ceil_div(kv_length, TILE_N));
+    u32 kept = calibration[blockIdx.y % heads];
+    write_route(routes, kv_length, group_tiles,
+                [&](int group) { return kept >> classifier.class_of(group) & 1; });
 }

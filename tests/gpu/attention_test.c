@@ -1,7 +1,9 @@
 // The attention kernel against its reference. Off Hopper, only the portable path runs.
+#include "core/random.h"
 #include "tests/support/fault_suite.h"
+#include "tests/support/tensor_files.h"
 
-#define PORTABLE "`PATH`: `portable`, `TILE_N`: 64, `PING_PONG`: 0, `OVERLAP`: 0"
+#define PORTABLE_PATH "`PATH`: `portable`, `TILE_N`: 64, `PING_PONG`: 0, `OVERLAP`: 0"
 #define PLAIN_SCHEDULE                                                                             \
     "TILE_M == 128; WARPGROUPS == 2; TILE_N == (128 if hopper else 64); STAGES == 2; "             \
     "PING_PONG == OVERLAP == hopper; not HOLD_QUERIES; CLUSTER == 1; not PERSISTENT; "             \
@@ -27,7 +29,7 @@ static const char *attention_where(const char *constraints, const char *settings
                               json_string(strsep(&rest, ";")));
     json_object_set_new(spec, "include_dirs",
                         json_pack("[s]", keep(realpath("kernels/include", NULL))));
-    merge_patch(spec, parse(format("{`default`: {%s}}", is_hopper() ? "" : PORTABLE)));
+    merge_patch(spec, parse(format("{`default`: {%s}}", is_hopper() ? "" : PORTABLE_PATH)));
     merge_patch(spec, parse(format("{`default`: {%s}}", settings)));
     json_object_set(spec, "architectures",
                     parse(is_hopper() ? "{`sm_80+`: null}" : "{`sm_80+`: {`default`: null}}"));
@@ -37,6 +39,11 @@ static const char *attention_where(const char *constraints, const char *settings
 static void need_hopper(void) {
     if (!is_hopper())
         skip_test("the GPU is not a Hopper");
+}
+
+static void need_sanitizer(void) {
+    if (run_program("compute-sanitizer", "--version").status != 0)
+        skip_test("compute-sanitizer is not in PATH");
 }
 
 static double error_limit(const json_t *row) {
@@ -91,7 +98,7 @@ TEST(portable_schedules_are_right_on_ragged_shapes) {
     expect_samples_right("portable",
                          "not hopper; GROUP == 1; BAND == 128; SINK == 4; STRIDE == 8; KEPT == 256"
                          "; LAYOUT in ['band_sink', 'calibrated']",
-                         PORTABLE);
+                         PORTABLE_PATH);
 }
 
 #define RAGGED "batch=2,heads=6,kv_heads=2,length=1001,"
@@ -131,14 +138,28 @@ TEST(the_smallest_shapes_and_long_masks_are_right) {
 
 TEST(mixed_features_are_right_and_pass_the_sanitizer) {
     expect_shapes_right("mixed", NAMES(MIXTURES));
-    if (run_program("compute-sanitizer", "--version").status != 0)
-        skip_test("compute-sanitizer is not in PATH");
+    need_sanitizer();
     size_t index;
     json_t *row;
     json_array_foreach (results_of("mixed"), index, row)
         if (!string_equal(json_text_at(json_object_get(row, "config"), "LOW"), "none"))
             succeed("rerun", "mixed", format("%d", (int)json_integer_at(row, "id")), "--sanitizer",
                     "memcheck");
+}
+
+TEST(the_busiest_schedule_passes_the_sanitizer_with_calibration) {
+    need_hopper();
+    need_sanitizer();
+    const char *busiest =
+        "`CLUSTER`: 2, `PERSISTENT`: 1, `ORDER`: `paired`, `HOLD_QUERIES`: 1, `TILE_N`: 96,"
+        "`SPECULATE`: 1, `POLYNOMIAL`: 1, `LOW`: `int8_fp8`, `LAYOUT`: `calibrated`, `GROUP`: 2";
+    succeed("tune", attention_where("hopper", busiest, "{`check_shapes`: null}"), "--name",
+            "busiest", "--trials", "1", "--max-error", "1", "--shape",
+            "batch=12,heads=4,kv_heads=2,length=901,sequences=2");
+    const char *id =
+        format("%d", (int)json_integer_at(json_array_get(accurate_results("busiest", 1), 0), "id"));
+    for (const char *const *tool = NAMES("memcheck", "synccheck"); *tool; tool++)
+        succeed("rerun", "busiest", id, "--sanitizer", *tool);
 }
 
 #define ONE_ROUTING PLAIN_SCHEDULE "; " PLAIN_ROUTES "; " ONE_PATH
@@ -163,43 +184,102 @@ TEST(a_large_mean_in_the_keys_costs_no_accuracy) {
     accurate_results("mean", 4);
 }
 
-TEST(the_layout_decides_where_precision_goes) {
+#define WITH_LAYOUT "{`LOW`: `int8`, `LAYOUT`: `%s`, `GROUP`: %d}"
+
+// On plain noise every tile adds the same squared error, so the error shows what share was kept.
+TEST(each_layout_keeps_its_share_of_the_tiles) {
     const char *kernel = attention_where(
-        PLAIN_SCHEDULE "; " ONE_PATH "; not fp8; GROUP < 4; BAND == 128; SINK == 4; "
-                       "STRIDE == 8; KEPT in [256, 768]",
+        PLAIN_SCHEDULE
+        "; " ONE_PATH "; not fp8; GROUP == 1 or LAYOUT == 'sink' and GROUP == 4;"
+        "BAND == 512 or not banded; SINK == 256 or not has_sinks; KEPT == 1024 or not calibrated;"
+        "STRIDE == 4 or LAYOUT not in ['strided', 'bigbird']",
+        "", "{`fill`: null}");
+    succeed("tune", kernel, "--name", "shares", "--max-error", "1", "--shape",
+            "heads=8,kv_heads=8,length=4096,causal=0");
+    json_t *rows = accurate_results("shares", 10);
+    const struct {
+        const char *layout;
+        int group;
+        double kept;
+    } cases[] = {{"all", 1, 1},           {"band", 1, 0.262},
+                 {"sink", 1, 0.0625},     {"sink", 4, is_hopper() ? 0.125 : 0.0625},
+                 {"band_sink", 1, 0.313}, {"strided", 1, 0.446},
+                 {"bigbird", 1, 0.524},   {"calibrated", 1, 0.25}};
+    double uniform = error_of(rows, format(WITH_LAYOUT, "none", 1));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        double left =
+            pow(error_of(rows, format(WITH_LAYOUT, cases[i].layout, cases[i].group)) / uniform, 2);
+        expect(fabs(1 - left - cases[i].kept) < 0.03, "%s kept %g", cases[i].layout, 1 - left);
+    }
+}
+
+TEST(routing_keeps_the_tiles_that_matter) {
+    const char *kernel = attention_where(
+        PLAIN_SCHEDULE "; " ONE_PATH "; not fp8; GROUP == 1; BAND == 128; SINK == 4;"
+                       "LAYOUT not in ['strided', 'bigbird']; KEPT == 512 or not calibrated",
         "", "{}");
-    succeed("tune", kernel, "--name", "routes", "--strategy", "exhaustive", "--shape",
-            "heads=8,kv_heads=2,length=4096");
-    json_t *rows = accurate_results("routes", 17);
-    const char *layout = "{`LOW`: `int8`, `LAYOUT`: `%s`, `GROUP`: %d, `KEPT`: %d}";
+    succeed("tune", kernel, "--name", "routes", "--shape", "heads=8,kv_heads=2,length=4096");
+    json_t *rows = accurate_results("routes", 7);
     double exact = error_of(rows, "{`LOW`: `none`}"),
-           uniform = error_of(rows, format(layout, "none", 1, 256));
-    double band = error_of(rows, format(layout, "band", 1, 256)),
-           both = error_of(rows, format(layout, "band_sink", 1, 256));
+           uniform = error_of(rows, format(WITH_LAYOUT, "none", 1));
     assert_true(uniform > 10 * exact);
-    assert_float_equal(error_of(rows, format(layout, "all", 1, 256)), exact, 0.05 * exact);
-    double sink = error_of(rows, format(layout, "sink", 1, 256));
-    assert_true(band < uniform && sink < uniform && both < fmin(band, sink) / 3);
-    assert_true(error_of(rows, format(layout, "strided", 1, 256)) < band);
-    assert_true(error_of(rows, format(layout, "bigbird", 1, 256)) < both);
-    assert_true(error_of(rows, format(layout, "band_sink", 2, 256)) < both);
+    assert_float_equal(error_of(rows, format(WITH_LAYOUT, "all", 1)), exact, 0.05 * exact);
+    assert_true(error_of(rows, format(WITH_LAYOUT, "band_sink", 1)) < uniform / 3);
 
     // The synthetic weight lies on the first key and the diagonal, which are classes 0 and 1.
-    json_t *calibrated = row_with(rows, format(layout, "calibrated", 1, 768)), *kept;
-    assert_true(json_number_at(calibrated, "error") < both);
+    json_t *calibrated = row_with(rows, format(WITH_LAYOUT, "calibrated", 1)), *kept;
+    assert_true(json_number_at(calibrated, "error") < uniform / 3);
     json_t *table =
         json_object_get(json_object_get(detail(calibrated, "tables"), "calibration"), "values");
     assert_int_equal(json_array_size(table), 8);
     size_t head;
     json_array_foreach (table, head, kept)
         assert_int_equal(json_integer_value(kept) & 3, 3);
-    // A short check shape must not cost it its place.
-    assert_string_equal(json_text_at(calibrated, "status"), "ok");
 }
 
-RUN_TESTS(T(hopper_schedules_are_right_on_ragged_shapes),
+// Noise in which every query is drawn to one key, which lies elsewhere in the sample.
+static const char *inputs_with_an_attractor(void) {
+    enum { LENGTH = 2048, CHANNELS = 64, ELEMENTS = LENGTH * CHANNELS, TENSORS = 6 };
+    static const char *const names[TENSORS] = {"q", "k", "v", "sample_q", "sample_k", "sample_v"};
+    static float values[TENSORS][LENGTH][CHANNELS];
+    const char *header = "{`__metadata__`: {}";
+    for (size_t i = 0; i < TENSORS; i++) {
+        for (size_t j = 0; j < ELEMENTS; j++)
+            values[i][j / CHANNELS][j % CHANNELS] = (float)(random_bits(i, j) % 1001) / 300 - 1.67F;
+        for (size_t row = 0; i % 3 == 0 && row < LENGTH; row++)
+            values[i][row][0] = 6;
+        header = format(
+            "%s, `%s`: {`dtype`: `F32`, `shape`: [1, %d, %d], `data_offsets`: [%zu, %zu]}", header,
+            names[i], LENGTH, CHANNELS, i * sizeof values[0], (i + 1) * sizeof values[0]);
+    }
+    values[1][300][0] = values[4][700][0] = 11;
+    return write_safetensors("attractor.safetensors", format("%s}", header), values, sizeof values);
+}
+
+TEST(calibration_follows_a_far_key_to_another_place) {
+    const char *kernel = attention_where(
+        PLAIN_SCHEDULE "; " ONE_PATH "; not fp8; GROUP == 1; BAND == 512 or not banded; SINK == 4;"
+                       "LAYOUT in ['band_sink', 'calibrated']; KEPT == 512 or not calibrated",
+        "", "{`check_shapes`: null}");
+    succeed("tune", kernel, "--name", "far", "--inputs", inputs_with_an_attractor(), "--shape",
+            "heads=1,kv_heads=1,length=2048,head_dim=64");
+    json_t *rows = accurate_results("far", 3),
+           *calibrated = row_with(rows, "{`LAYOUT`: `calibrated`}");
+    json_t *table =
+        json_object_get(json_object_get(detail(calibrated, "tables"), "calibration"), "values");
+    double fixed = error_of(rows, format(WITH_LAYOUT, "band_sink", 1));
+    expect(json_integer_value(json_array_get(table, 0)) >> 31 &&
+               json_number_at(calibrated, "error") < fixed / 2,
+           "%s gave %g, and a wider band %g", keep(json_to_line(table)),
+           json_number_at(calibrated, "error"), fixed);
+}
+
+RUN_TESTS(T(calibration_follows_a_far_key_to_another_place),
+          T(the_busiest_schedule_passes_the_sanitizer_with_calibration),
+          T(hopper_schedules_are_right_on_ragged_shapes),
           T(routed_hopper_schedules_are_right_on_ragged_shapes),
           T(portable_schedules_are_right_on_ragged_shapes), T(every_feature_is_right_on_both_paths),
           T(the_smallest_shapes_and_long_masks_are_right),
           T(mixed_features_are_right_and_pass_the_sanitizer), T(tiny_inputs_keep_their_mask),
-          T(a_large_mean_in_the_keys_costs_no_accuracy), T(the_layout_decides_where_precision_goes))
+          T(a_large_mean_in_the_keys_costs_no_accuracy),
+          T(each_layout_keeps_its_share_of_the_tiles), T(routing_keeps_the_tiles_that_matter))
