@@ -42,6 +42,14 @@ def draw(axes: Any, title: str, figures: Row) -> None:
         axes.plot(
             peers[name]["error"], peers["cuDNN"]["ms"] / peers[name]["ms"], marker, label=name
         )
+    sustained = [
+        {
+            "error": peers[name]["error"],
+            "speed": peers["cuDNN"]["sustained_ms"] / peers[name]["sustained_ms"],
+        }
+        for name in ("all FP16", "routed", "uniform")
+    ]
+    axes.plot(*columns(sustained), "^", color="#009e73", label="sustained: FP16, routed, uniform")
     axes.set(title=title, xscale="log", xlabel="Relative error", ylabel="Speed over cuDNN's")
     axes.grid(color="0.9")
 
@@ -59,8 +67,12 @@ def main() -> None:
         ):
             title, _, path = panel.rpartition("=")
             draw(axes, title, json.loads(Path(path).read_text()))
-        legend = figure.axes[0].get_legend_handles_labels()
-        figure.legend(*legend, loc="outside lower center", ncols=5, frameon=False)
+        lines = {
+            line.get_label(): line
+            for axes in figure.axes
+            for line in axes.get_legend_handles_labels()[0]
+        }
+        figure.legend(handles=lines.values(), loc="outside lower center", ncols=3, frameon=False)
         figure.savefig(arguments.output, metadata={"Date": None, "Creator": None})
 
 

@@ -185,7 +185,20 @@ TEST(the_model_beats_chance_on_a_published_recording) {
                                    "--json")) < 0.96);
 }
 
-RUN_TESTS(T(replay_traces_and_scores_a_search), T(a_campaign_on_a_recording_is_labelled_everywhere),
+TEST(the_model_finds_attentions_best_under_each_error_budget) {
+    const char *path = "tests/fixtures/recordings/attention-H100.json.gz";
+    for (const char *const *budget = NAMES("5e-4", "2e-3", "1e-2"); *budget; budget++) {
+        Run model = succeed("replay", path, "--max-error", *budget, "--trials", "50", "--seeds",
+                            "5", "--json");
+        assert_int_equal(json_integer_at(output_json(model), "configurations"), 1272);
+        assert_true(mean_score(model) > 0.99);
+        assert_true(mean_score(succeed("replay", path, "--max-error", *budget, "--trials", "50",
+                                       "--seeds", "50", "--strategy", "random", "--json")) < 0.98);
+    }
+}
+
+RUN_TESTS(T(the_model_finds_attentions_best_under_each_error_budget),
+          T(replay_traces_and_scores_a_search), T(a_campaign_on_a_recording_is_labelled_everywhere),
           T(the_frontier_is_searched_and_shown), T(patience_ends_a_search_and_more_of_it_resumes),
           T(another_device_steers_a_campaign_and_lends_it_no_result),
           T(a_real_campaign_becomes_a_recording),
