@@ -133,6 +133,15 @@ bool space_draw(const Space *space, uint64_t seed, uint64_t index, Point *point,
     return evaluated;
 }
 
+static Walk walk_at(const Space *space, Point point, Error *error) {
+    Walk walk = walk_start(space, 0, error);
+    size_t digits[MOST_PARAMETERS];
+    space_split(space->spec, point, digits);
+    for (size_t i = 0; i < space->spec->parameter_count; i++)
+        walk_assign(&walk, i, digits[i]);
+    return walk;
+}
+
 static bool is_active(const Space *space, const Parameter *parameter, const Variables *variables) {
     Error ignored;
     bool active = true;
@@ -148,11 +157,7 @@ json_t *space_active_settings(const Space *space, const json_t *config) {
     if (point == NO_POINT)
         return active;
     Error ignored;
-    Walk walk = walk_start(space, 0, &ignored);
-    size_t digits[MOST_PARAMETERS];
-    space_split(spec, point, digits);
-    for (size_t i = 0; i < spec->parameter_count; i++)
-        walk_assign(&walk, i, digits[i]);
+    Walk walk = walk_at(space, point, &ignored);
     for (size_t i = 0; i < spec->parameter_count; i++)
         if (!is_active(space, &spec->parameters[i], &walk.variables))
             json_object_del(active, spec->parameters[i].name);
@@ -162,11 +167,9 @@ json_t *space_active_settings(const Space *space, const json_t *config) {
 Point space_settle(const Space *space, Point point) {
     const Spec *spec = space->spec;
     Error ignored;
-    Walk walk = walk_start(space, 0, &ignored);
+    Walk walk = walk_at(space, point, &ignored);
     size_t given[MOST_PARAMETERS];
-    space_split(spec, point, given);
-    for (size_t i = 0; i < spec->parameter_count; i++)
-        walk_assign(&walk, i, given[i]);
+    memcpy(given, walk.digits, sizeof given);
     // A condition may read a conditional parameter that comes later. None forms a circle.
     for (bool changed = true; changed;) {
         changed = false;
