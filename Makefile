@@ -17,7 +17,8 @@ DIALECT = -std=c11 -D_GNU_SOURCE -I. $(shell pkg-config --cflags $(LIBRARIES) | 
 INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm
 
-SOURCES := $(wildcard core/*.c search/*.c db/*.c workers/*.c workers/*/*.c export/*.c tuner/*.c)
+SOURCES := $(wildcard core/*.c search/*.c db/*.c workers/*.c workers/*/*.c export/*.c export/*/*.c \
+                      tuner/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(wildcard tests/*/*_test.c)
 object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -29,7 +30,12 @@ TESTS := $(filter-out $(GPU_TESTS),$(ALL_TESTS))
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/tiletune
+all: $(BUILD)/tiletune $(BUILD)/tiletune-config.cmake
+
+# So that the build folder serves as a CMake prefix.
+$(BUILD)/tiletune-config.cmake: packaging/cmake/tiletune-config.cmake
+	@mkdir -p $(@D)
+	@cp $< $@
 
 libraries:
 	@pkg-config --exists $(LIBRARIES) || { \
@@ -51,6 +57,7 @@ $(BUILD)/objects/%.o: %.c Makefile | libraries
 # EMBEDDED: the files that sources take in through core/embed.h.
 $(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
 $(call object,workers/cuda/gpu.c): workers/cuda/helpers.cu
+$(call object,$(wildcard export/*.c export/*/*.c)): $(wildcard export/templates/*)
 
 $(BUILD)/tests/%: $(call object,tests/%.c $(SUPPORT_SOURCES)) $(BUILD)/libtiletune.a
 	@mkdir -p $(@D)
@@ -60,7 +67,7 @@ $(BUILD)/tests/saboteur.so: tests/fixtures/saboteur.c
 	@mkdir -p $(@D)
 	@$(CC) -D_GNU_SOURCE $(WARNINGS) -shared -fPIC -o $@ $<
 
-test-programs: $(BUILD)/tiletune $(ALL_TESTS) $(BUILD)/tests/saboteur.so
+test-programs: all $(ALL_TESTS) $(BUILD)/tests/saboteur.so
 
 demo:
 	@packaging/install-packages.sh
@@ -68,7 +75,7 @@ demo:
 	@examples/demo.sh $(BUILD)
 
 test test-gpu:
-	@packaging/install-packages.sh
+	@packaging/install-packages.sh test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@tests/run.sh $(BUILD)/tiletune $(if $(filter test,$@),$(TESTS),$(GPU_TESTS))
 
@@ -78,7 +85,7 @@ bundle:
 	@packaging/bundle.sh $(BUILD) $(GPU_TESTS)
 
 FORMATTED = $(shell find core search db workers export tuner kernels tests examples bench \
-                -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+                -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' | grep -v ^export/templates/)
 TIDIED := $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
 
 lint: $(addprefix tidy/,$(TIDIED))

@@ -37,6 +37,9 @@ Device device_from_json(const json_t *json) {
     return device;
 }
 
+const char *const known_architectures[] = {"sm_75", "sm_80",  "sm_86",  "sm_89",
+                                           "sm_90", "sm_100", "sm_120", NULL};
+
 bool device_for_arch(const char *arch, Device *device, Error *error) {
     static const struct {
         int capability, sm_count, shared_kib;

@@ -24,5 +24,7 @@ json_t *device_model_to_json(const Device *device);
 json_t *device_to_json(const Device *device);
 Device device_from_json(const json_t *json);
 
+// Those whose typical GPU has the architecture's true limit of shared memory. It ends with NULL.
+extern const char *const known_architectures[];
 // A typical GPU of an architecture such as "sm_90a", for compiling where there is none.
 bool device_for_arch(const char *arch, Device *device, Error *error);

@@ -67,7 +67,8 @@ bool file_write(const char *path, const void *bytes, size_t length, Error *error
     return (file >= 0 && write_all(file, bytes, length)) || fail_to_write(path, error);
 }
 
-bool file_replace(const char *path, const void *bytes, size_t length, Error *error) {
+bool draft_write(Draft *draft, const char *path, const void *bytes, size_t length, Error *error) {
+    *draft = (Draft){0};
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode)) // a pipe or a device cannot be renamed over
@@ -76,18 +77,31 @@ bool file_replace(const char *path, const void *bytes, size_t length, Error *err
     AUTO_FREE char *resolved = realpath(path, NULL);
     const char *target = resolved ? resolved : path;
     AUTO_FREE char *folder = path_folder(target);
-    AUTO_FREE char *draft = path_join(folder, ".tiletune-XXXXXX");
-    AUTO_CLOSE int file = mkostemp(draft, O_CLOEXEC);
+    AUTO_FREE char *temporary = path_join(folder, ".tiletune-XXXXXX");
+    AUTO_CLOSE int file = mkostemp(temporary, O_CLOEXEC);
     if (file < 0)
         return fail_to_write(path, error);
+    *draft = (Draft){string_copy(temporary), string_copy(target)};
     mode_t mask = umask(0);
     umask(mask);
-    if (fchmod(file, exists ? old.st_mode & 0777 : 0666 & ~mask) == 0 &&
-        write_all(file, bytes, length) && fsync(file) == 0 && rename(draft, target) == 0)
-        return true;
-    fail_to_write(path, error);
-    unlink(draft);
-    return false;
+    return (fchmod(file, exists ? old.st_mode & 0777 : 0666 & ~mask) == 0 &&
+            write_all(file, bytes, length) && fsync(file) == 0) ||
+           fail_to_write(path, error);
+}
+
+bool draft_finish(Draft *draft, bool good, Error *error) {
+    if (draft->temporary && good && rename(draft->temporary, draft->target) != 0)
+        good = fail_to_write(draft->target, error);
+    if (draft->temporary && !good)
+        unlink(draft->temporary);
+    free(draft->temporary);
+    free(draft->target);
+    return good;
+}
+
+bool file_replace(const char *path, const void *bytes, size_t length, Error *error) {
+    Draft draft;
+    return draft_finish(&draft, draft_write(&draft, path, bytes, length, error), error);
 }
 
 int lock_file_open(const char *path, Error *error) {

@@ -15,6 +15,12 @@ char *file_tail(const char *path, size_t limit);
 bool file_write(const char *path, const void *bytes, size_t length, Error *error);
 // Readers see the old content or the new, never a part. Follows a link and keeps the mode.
 bool file_replace(const char *path, const void *bytes, size_t length, Error *error);
+// The same in two steps. Finish every draft: that puts it in place if `good`, and else removes it.
+typedef struct {
+    char *temporary, *target;
+} Draft;
+bool draft_write(Draft *draft, const char *path, const void *bytes, size_t length, Error *error);
+bool draft_finish(Draft *draft, bool good, Error *error);
 bool write_all(int descriptor, const void *bytes, size_t length);
 // Opens a file to flock, making it if need be, whoever owns it. Returns -1 on failure.
 int lock_file_open(const char *path, Error *error);

@@ -39,6 +39,27 @@ const char **json_names(const json_t *json) {
     return names;
 }
 
+ptrdiff_t json_array_find(const json_t *array, const json_t *item) {
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), item))
+            return (ptrdiff_t)i;
+    return -1;
+}
+
+size_t json_array_intern(json_t *array, json_t *item) {
+    ptrdiff_t found = json_array_find(array, item);
+    if (found < 0)
+        json_array_append(array, item);
+    json_decref(item);
+    return found < 0 ? json_array_size(array) - 1 : (size_t)found;
+}
+
+void text_add_strings(Text *text, const json_t *strings, const char *separator) {
+    for (size_t i = 0; i < json_array_size(strings); i++)
+        text_printf(text, "%s%s", i ? separator : "",
+                    json_string_value(json_array_get(strings, i)));
+}
+
 typedef struct {
     int open_levels;
     bool spells_out_large_reals;

@@ -15,6 +15,13 @@ json_t *json_printable(const char *string);                   // accepts any byt
 // the strings stay the JSON's.
 const char **json_names(const json_t *json);
 
+// The position of the first equal item, or -1.
+ptrdiff_t json_array_find(const json_t *array, const json_t *item);
+// The same, but it appends an item that is absent. Takes the reference.
+size_t json_array_intern(json_t *array, json_t *item);
+// Appends the strings of an array, with the separator between them.
+void text_add_strings(Text *text, const json_t *strings, const char *separator);
+
 // Appends JSON whose reals have the fewest digits that read back exactly. The members of the first
 // `open_levels` levels stand on lines of their own.
 void text_add_json(Text *text, const json_t *json, int open_levels);

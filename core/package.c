@@ -1,30 +1,16 @@
 #include "core/package.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 
+#include "core/base64.h"
 #include "core/files.h"
+#include "core/fingerprint.h"
 #include "core/json.h"
 #include "core/recording.h"
 #include "core/source_scan.h"
 #include "core/tensor_file.h"
 
-enum { MOST_FILES = 4096, BASE64 = sodium_base64_VARIANT_ORIGINAL };
-
-static json_t *encode(const Text *content) {
-    size_t size = sodium_base64_encoded_len(content->length, BASE64);
-    AUTO_FREE char *encoded = allocate(size, 1);
-    return json_string(sodium_bin2base64(encoded, size, (const unsigned char *)text_string(content),
-                                         content->length, BASE64));
-}
-
-static Text decode(const json_t *encoded) {
-    size_t length = json_string_length(encoded);
-    Text content = {.bytes = allocate(length + 1, 1), .capacity = length + 1};
-    sodium_base642bin((unsigned char *)content.bytes, length, json_string_value(encoded), length,
-                      NULL, &content.length, NULL, BASE64);
-    return content;
-}
+enum { MOST_FILES = 4096 };
 
 char *package_path(const Package *package, const char *path) {
     if (path[0] != '/')
@@ -35,6 +21,20 @@ char *package_path(const Package *package, const char *path) {
             text_add(&relative, "../");
     text_add(&relative, path + 1);
     return path_normalise(text_string(&relative));
+}
+
+char *package_find_include(const Package *package, const char *includer, const json_t *include) {
+    AUTO_FREE char *beside = path_folder(includer);
+    bool quoted = json_is_true(json_object_get(include, "quoted"));
+    for (ptrdiff_t i = quoted ? -1 : 0; i < 0 || package->spec->include_dirs[i]; i++) {
+        AUTO_FREE char *candidate = path_join(i < 0 ? beside : package->spec->include_dirs[i],
+                                              json_text_at(include, "path"));
+        char *key = package_path(package, candidate);
+        if (json_object_get(package->files, key))
+            return key;
+        free(key);
+    }
+    return NULL;
 }
 
 static bool add_file(Package *package, const char *path, Error *error);
@@ -65,7 +65,7 @@ static bool add_file(Package *package, const char *path, Error *error) {
     AUTO_TEXT Text content = {0};
     if (!file_read(on_disk, "source file", &content, error))
         return false;
-    json_object_set_new(package->files, key, encode(&content));
+    json_object_set_new(package->files, key, base64_encode(&content));
     json_auto_t *includes = json_array();
     source_scan(text_string(&content), includes, NULL);
     for (size_t i = 0; i < json_array_size(includes); i++)
@@ -170,7 +170,7 @@ bool package_take_inputs(Package *package, const char *path, Error *error) {
 
 // A path need not be UTF-8.
 static json_t *encode_path(char *path) {
-    return path ? encode(&(Text){path, strlen(path), 0}) : NULL;
+    return path ? base64_encode(&(Text){path, strlen(path), 0}) : NULL;
 }
 
 json_t *package_to_json(const Package *package) {
@@ -189,11 +189,11 @@ Package *package_from_json(const json_t *json, Error *error) {
     if (!spec)
         return NULL;
     Package *package = allocate(1, sizeof *package);
-    *package = (Package){spec, decode(json_object_get(json, "folder")).bytes,
+    *package = (Package){spec, base64_decode(json_object_get(json, "folder")).bytes,
                          json_incref(json_object_get(json, "files")),
                          .tensor_files = json_incref(json_object_get(json, "tensor_files"))};
     if (json_object_get(json, "inputs")) {
-        package->inputs = decode(json_object_get(json, "inputs")).bytes;
+        package->inputs = base64_decode(json_object_get(json, "inputs")).bytes;
         package->input_names = json_incref(json_object_get(json, "input_names"));
         replace_fills(package);
     }
@@ -212,10 +212,11 @@ void package_free(Package *package) {
     free(package);
 }
 
-static json_t *pinned_spec(const Package *package) {
+json_t *package_pinned_spec(const Package *package) {
     json_t *pinned = json_copy(package->spec->document);
     json_object_del(pinned, "max_error");
     json_object_del(pinned, "description");
+    json_object_del(pinned, "exact_keys");
     return pinned;
 }
 
@@ -224,26 +225,16 @@ Digest package_sources_digest(const Package *package) {
 }
 
 Digest package_digest(const Package *package) {
-    json_auto_t *parts = json_pack("[oOOO*]", pinned_spec(package), package->files,
+    json_auto_t *parts = json_pack("[oOOO*]", package_pinned_spec(package), package->files,
                                    package->tensor_files, package->input_names);
     return hash_json(parts);
 }
 
 static void list_changes(Text *changes, const char *what, json_t *before, json_t *after) {
-    json_auto_t *both = json_copy(before);
-    json_object_update(both, after);
-    const char *key;
-    json_t *unused;
-    json_object_foreach (both, key, unused) {
-        const json_t *old = json_object_get(before, key), *new = json_object_get(after, key);
-        if (json_equal(old, new))
-            continue;
-        text_separate(changes, "; ");
-        text_printf(changes, "%s \"%s\" %s", what, key,
-                    !old  ? "is new"
-                    : new ? "has changed"
-                          : "is gone");
-    }
+    json_auto_t *list = json_array();
+    list_changed_members(list, what, before, after);
+    text_separate(changes, json_array_size(list) ? "; " : "");
+    text_add_strings(changes, list, "; ");
 }
 
 // The same tensors at another path are no change.
@@ -271,8 +262,8 @@ static bool note_other_inputs(Text *changes, const Package *before, const Packag
 
 char *package_describe_change(const Package *before, const Package *after) {
     Text changes = {0};
-    json_auto_t *old_spec = pinned_spec(before);
-    json_auto_t *new_spec = pinned_spec(after);
+    json_auto_t *old_spec = package_pinned_spec(before);
+    json_auto_t *new_spec = package_pinned_spec(after);
     list_changes(&changes, "the spec's", old_spec, new_spec);
     list_changes(&changes, "source file", before->files, after->files);
     if (!note_other_inputs(&changes, before, after))
@@ -284,7 +275,7 @@ json_t *package_identifiers(const Package *package) {
     json_t *identifiers = json_object(), *encoded;
     const char *path;
     json_object_foreach (package->files, path, encoded) {
-        AUTO_TEXT Text content = decode(encoded);
+        AUTO_TEXT Text content = base64_decode(encoded);
         source_scan(text_string(&content), NULL, identifiers);
     }
     return identifiers;
@@ -308,7 +299,7 @@ static bool unpack_file(const char *folder, const char *path, const json_t *enco
         return fail(error, ERROR_INPUT, "\"%s\" is not a plain relative path", path);
     AUTO_FREE char *target = path_join(folder, path);
     AUTO_FREE char *parent = path_folder(target);
-    AUTO_TEXT Text content = decode(encoded);
+    AUTO_TEXT Text content = base64_decode(encoded);
     return folder_make(parent, error) &&
            file_write(target, text_string(&content), content.length, error);
 }

@@ -28,7 +28,9 @@ Package *package_from_json(const json_t *json, Error *error);
 void package_free(Package *package);
 
 Digest package_sources_digest(const Package *package);
-// Covers all that can change a result: the spec but for its budget and description, and every file.
+// The spec's document, without the keys that cannot change a result.
+json_t *package_pinned_spec(const Package *package);
+// Covers all that can change a result: that much of the spec, and every file.
 Digest package_digest(const Package *package);
 // What differs between the two in that respect, or NULL if nothing. The caller frees it.
 char *package_describe_change(const Package *before, const Package *after);
@@ -42,3 +44,6 @@ uint64_t package_compiled_parameters(const Package *package);
 char *package_unpack(const Package *package, const char *root, Error *error);
 // Where the sources have a path that the spec or an include gives. The caller frees it.
 char *package_path(const Package *package, const char *path);
+// The key in `files` of an include, as source_scan lists it, of the file with the key `includer`.
+// NULL if it is the compiler's own. The caller frees it.
+char *package_find_include(const Package *package, const char *includer, const json_t *include);

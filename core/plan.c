@@ -177,6 +177,25 @@ bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, P
            plan_launches(plan, kind, PHASE_RUN, variables, error);
 }
 
+bool plan_runs_take(const Plan *plan, size_t tensor) {
+    for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++) {
+        const LaunchPlan *planned = &plan->launches[PHASE_RUN].items[i];
+        for (size_t j = 0; j < planned->launch->argument_count; j++)
+            if (planned->launch->arguments[j].kind != ARGUMENT_SCALAR &&
+                planned->tensors[j] == tensor)
+                return true;
+    }
+    return false;
+}
+
+size_t plan_workspace_bytes(const Plan *plan) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++)
+        if (plan->spec->tensors[i].role == ROLE_SCRATCH && plan_runs_take(plan, i))
+            bytes += (plan->tensors[i].bytes + 255) / 256 * 256;
+    return bytes;
+}
+
 char *extent_describe_index(const Extent *shape, uint64_t index) {
     uint64_t position[MOST_DIMENSIONS] = {0};
     for (size_t i = shape->rank; i-- > 0; index /= (uint64_t)shape->sizes[i])

@@ -47,6 +47,10 @@ typedef struct {
 // Fails with ERROR_INPUT, naming the formula at fault.
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error);
+// Whether a timed launch takes the tensor.
+bool plan_runs_take(const Plan *plan, size_t tensor);
+// The scratch of the timed launches, each tensor rounded up to 256 bytes.
+size_t plan_workspace_bytes(const Plan *plan);
 json_t *plan_to_json(const Plan *plan);
 json_t *tensor_plan_to_json(const TensorPlan *tensor); // its type and shape
 

@@ -12,6 +12,17 @@ static const char *skip_literal(const char *next) {
     return *next ? next + 1 : next;
 }
 
+static const char *skip_word(const char *next) {
+    bool number = isdigit((unsigned char)*next);
+    while (is_identifier_character(*next) || (number && *next == '\'')) // as in 1'000
+        next++;
+    return next;
+}
+
+static bool starts_comment(const char *next) {
+    return next[0] == '/' && (next[1] == '/' || next[1] == '*');
+}
+
 static const char *skip_comment(const char *next) {
     if (next[1] == '/')
         return next + strcspn(next, "\n");
@@ -37,7 +48,7 @@ static const char *scan_directive(const char *next, json_t *includes) {
 
 void source_scan(const char *source, json_t *includes, json_t *identifiers) {
     for (const char *next = source; *next;) {
-        if (next[0] == '/' && (next[1] == '/' || next[1] == '*')) {
+        if (starts_comment(next)) {
             next = skip_comment(next);
         } else if (*next == '"' || *next == '\'') {
             next = skip_literal(next);
@@ -45,13 +56,47 @@ void source_scan(const char *source, json_t *includes, json_t *identifiers) {
             next = scan_directive(next + 1, includes);
         } else if (is_identifier_character(*next)) {
             const char *start = next;
-            bool number = isdigit((unsigned char)*start);
-            while (is_identifier_character(*next) || (number && *next == '\'')) // as in 1'000
-                next++;
-            if (identifiers && !number)
+            next = skip_word(next);
+            if (identifiers && !isdigit((unsigned char)*start))
                 json_object_setn_new(identifiers, start, (size_t)(next - start), json_true());
         } else {
             next++;
         }
     }
+}
+
+static const char *skip_directive(const char *next) {
+    while (*next && *next != '\n') {
+        if (starts_comment(next))
+            next = skip_comment(next);
+        else if (*next == '"')
+            next = skip_literal(next);
+        else if (string_starts_with(next, "\\\r\n"))
+            next += 3;
+        else
+            next += string_starts_with(next, "\\\n") ? 2 : 1;
+    }
+    return next;
+}
+
+SourceToken source_token(const char *next) {
+    while (isspace((unsigned char)*next) || starts_comment(next))
+        next = starts_comment(next) ? skip_comment(next) : next + 1;
+    if (!*next)
+        return (SourceToken){SOURCE_END, next, 0};
+    if (*next == '#')
+        return (SourceToken){SOURCE_DIRECTIVE, next, (size_t)(skip_directive(next) - next)};
+    if (is_identifier_character(*next))
+        return (SourceToken){isdigit((unsigned char)*next) ? SOURCE_OTHER : SOURCE_WORD, next,
+                             (size_t)(skip_word(next) - next)};
+    bool literal = *next == '"' || *next == '\'';
+    return (SourceToken){SOURCE_OTHER, next, literal ? (size_t)(skip_literal(next) - next) : 1};
+}
+
+SourceToken source_token_after(SourceToken token) {
+    return source_token(token.start + token.length);
+}
+
+bool source_token_is(SourceToken token, const char *text) {
+    return token.length == strlen(text) && string_starts_with(token.start, text);
 }

@@ -11,13 +11,15 @@ const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2
                                   "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
 
 static bool read_identity(Spec *spec, Node root) {
-    static const char *const keys[] = {
-        "format",     "name",         "description",    "language",      "source",
-        "flags",      "include_dirs", "architectures",  "shapes",        "check_shapes",
-        "parameters", "derived",      "constraints",    "default",       "defines",
-        "tensors",    "tensor_maps",  "launches",       "reference",     "fill",
-        "max_error",  "flops",        "unordered_sums", "row_tolerance", "setup",
-        NULL};
+    static const char *const keys[] = {"format",       "name",           "description",
+                                       "language",     "source",         "flags",
+                                       "include_dirs", "architectures",  "shapes",
+                                       "check_shapes", "parameters",     "derived",
+                                       "constraints",  "default",        "defines",
+                                       "tensors",      "tensor_maps",    "launches",
+                                       "reference",    "fill",           "max_error",
+                                       "flops",        "unordered_sums", "row_tolerance",
+                                       "setup",        "exact_keys",     NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -117,6 +119,13 @@ const Variant *spec_variant(const Spec *spec, const Device *device, Error *error
     error_set(error, ERROR_ENVIRONMENT, "kernel \"%s\" needs %s, not %s", spec->name,
               text_string(&supported), device->arch);
     return NULL;
+}
+
+bool spec_key_is_exact(const Spec *spec, size_t key) {
+    const json_t *first = json_array_get(spec->shapes, 0);
+    AUTO_FREE const char **keys = json_names(first);
+    return spec->recording || spec->exact_keys >> key & 1 ||
+           !json_is_number(json_object_get(first, keys[key]));
 }
 
 ptrdiff_t parameter_find(const Parameter *parameter, Value value) {

@@ -157,6 +157,7 @@ typedef struct {
     const struct Recording *recording; // for LANGUAGE_REPLAY only: see core/recording.h
     json_t *shapes;       // each has the same keys in the same order; none for a T1 file
     json_t *check_shapes; // each holds only the keys that it changes
+    uint32_t exact_keys;  // bit i: the spec lists shape key i among them
 
     Variant *variants; // at least one; the first that fits a device applies
     size_t variant_count;
@@ -186,6 +187,8 @@ void spec_free(Spec *spec);
 
 // NULL, with ERROR_ENVIRONMENT, if the kernel has no code for the device.
 const Variant *spec_variant(const Spec *spec, const Device *device, Error *error);
+// Whether a lookup may take a configuration only from a shape with the same value of this key.
+bool spec_key_is_exact(const Spec *spec, size_t key);
 // The position of a value among a parameter's, or -1.
 ptrdiff_t parameter_find(const Parameter *parameter, Value value);
 json_t *parameter_values_to_json(const Parameter *parameter);

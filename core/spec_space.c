@@ -52,6 +52,19 @@ static bool read_shape_list(Node list, const json_t *first, bool partial, json_t
     return true;
 }
 
+static bool read_exact_keys(Spec *spec, Node list, const json_t *first_shape) {
+    AUTO_FREE const char **keys = json_names(first_shape);
+    if (list.json && !node_is_array(list))
+        return false;
+    for (size_t i = 0; i < json_array_size(list.json); i++) {
+        int key;
+        if (!node_choice(node_item(list, i), "shape key", keys, &key))
+            return false;
+        spec->exact_keys |= UINT32_C(1) << key;
+    }
+    return true;
+}
+
 static bool read_shapes(Reader *reader, Node root) {
     Node list = node_member(root, "shapes"), checks = node_member(root, "check_shapes");
     if (!node_is_array(list) || (checks.json && !node_is_array(checks)))
@@ -69,6 +82,7 @@ static bool read_shapes(Reader *reader, Node root) {
             return false;
     }
     return read_member_names(first) &&
+           read_exact_keys(reader->spec, node_member(root, "exact_keys"), first.json) &&
            read_shape_list(list, first.json, false, reader->spec->shapes) &&
            read_shape_list(checks, first.json, true, reader->spec->check_shapes);
 }

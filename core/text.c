@@ -98,6 +98,10 @@ bool is_identifier_character(char character) {
     return isalnum((unsigned char)character) || character == '_';
 }
 
+const char *string_after_byte_order_mark(const char *string) {
+    return string + (string_starts_with(string, "\xef\xbb\xbf") ? 3 : 0);
+}
+
 bool string_is_identifier(const char *string) {
     if (!*string || isdigit((unsigned char)*string))
         return false;

@@ -32,6 +32,7 @@ char *string_printf(const char *format, ...) PRINTF_LIKE(1);
 void string_copy_into(char *buffer, size_t size, const char *string); // cuts what does not fit
 bool string_equal(const char *a, const char *b);
 bool string_starts_with(const char *string, const char *prefix);
+const char *string_after_byte_order_mark(const char *string); // if it has one
 bool string_is_identifier(const char *string);
 bool is_identifier_character(char character);
 // Valid UTF-8 of at most `limit` bytes, with no control character but newline and tab and no white

@@ -3,8 +3,9 @@
 #include "db/database.h"
 
 EMBED_TEXT(migration_001, "db/migrations/001_campaigns.sql");
+EMBED_TEXT(migration_002, "db/migrations/002_releases.sql");
 
-static const char *const migrations[] = {migration_001};
+static const char *const migrations[] = {migration_001, migration_002};
 
 static bool read_version(Database *database, size_t *version, Error *error) {
     json_auto_t *exists = database_query(

@@ -1,8 +1,9 @@
 // The ways to write a campaign out. Each appends to `text`, and gives the same bytes for the same
-// results. docs/results.md and docs/header.md describe them.
+// results. docs/results.md describes them.
 #pragma once
 
-#include "core/campaign.h"
+#include "core/file_set.h"
+#include "export/selection.h"
 
 // Every configuration.
 void write_results_table(const Results *results, Text *text);
@@ -10,6 +11,7 @@ void write_results_json(const Results *results, Text *text);
 void write_results_csv(const Results *results, Text *text);
 void write_results_t4(const Results *results, Text *text);
 void write_results_cache(const Results *results, Text *text); // there must be exactly one target
+json_t *results_to_json(const Results *results);
 json_t *row_to_json(const Target *target, const Row *row);
 
 // The winner of each target, under the campaign's budget.
@@ -19,5 +21,18 @@ void write_winners_json(const Results *results, Text *text);
 // The whole frontier of each target.
 void write_frontier_table(const Results *results, Text *text);
 
-// The frontier of each target, up to the campaign's budget. At least one row must meet it.
-void write_header(const Results *results, Text *text);
+// The rest write a tuned table, which has its package and at least one row. docs/export.md
+// describes them. They fail with ERROR_INPUT on what the format cannot hold.
+
+typedef struct {
+    const Selection *selection;
+    const char *path;      // where it goes, or NULL for stdout; a folder for vllm
+    const char *prefix;    // of the names in C
+    const char *size_key;  // for vllm; may be NULL
+    const char *file_name; // for vllm; may be NULL
+} Export;
+
+typedef bool ExportWriter(const Export *export, Files *files, Error *error);
+ExportWriter export_header, export_json, export_csv, export_python;
+ExportWriter export_vllm;    // needs a path
+ExportWriter export_library; // needs a path, and a CUDA kernel's binaries; the source comes second

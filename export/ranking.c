@@ -10,6 +10,16 @@ bool row_meets(const Row *row, double max_error) {
     return status_is_sound(row->trial.status) && row->trial.error <= max_error;
 }
 
+bool rows_are_same_program(const Row *a, const Row *b) {
+    return a == b || json_equal(json_object_get(a->trial.details, "program"),
+                                json_object_get(b->trial.details, "program"));
+}
+
+bool trials_tie(const Trial *best, const Trial *other) {
+    return other->ms_low <= best->ms_high || other->ms <= best->ms * (1 + RESOLUTION) ||
+           other->brief_ms <= best->brief_ms || other->sustained_ms <= best->sustained_ms;
+}
+
 static int compare_numbers(double a, double b) {
     return (a > b) - (a < b);
 }
@@ -81,12 +91,9 @@ RowList ranking_ties(const Target *target, double max_error) {
     RowList list = contenders(target, max_error, true);
     const Row *winner = list.count ? list.items[0] : NULL;
     size_t kept = 0;
-    for (size_t i = 1; winner && winner->finalist && i < list.count; i++) {
-        const Trial *best = &winner->trial, *other = &list.items[i]->trial;
-        if (other->ms_low <= best->ms_high || other->ms <= best->ms * (1 + RESOLUTION) ||
-            other->brief_ms <= best->brief_ms || other->sustained_ms <= best->sustained_ms)
+    for (size_t i = 1; winner && winner->finalist && i < list.count; i++)
+        if (trials_tie(&winner->trial, &list.items[i]->trial))
             list.items[kept++] = list.items[i];
-    }
     list.count = kept;
     return list;
 }

@@ -11,6 +11,9 @@ typedef struct {
 } RowList;
 
 bool row_meets(const Row *row, double max_error);
+bool rows_are_same_program(const Row *a, const Row *b);
+// Whether the measurements cannot show `other` to be slower.
+bool trials_tie(const Trial *best, const Trial *other);
 
 // The fastest row within the budget, or NULL.
 const Row *ranking_winner(const Target *target, double max_error);

@@ -11,14 +11,19 @@ json_t *row_to_json(const Target *target, const Row *row) {
     return json;
 }
 
-void write_results_json(const Results *results, Text *text) {
-    json_auto_t *all = json_array();
+json_t *results_to_json(const Results *results) {
+    json_t *all = json_array();
     for (size_t i = 0; i < results->target_count; i++) {
         RowList rows = ranking_order(&results->targets[i], true);
         for (size_t j = 0; j < rows.count; j++)
             json_array_append_new(all, row_to_json(&results->targets[i], rows.items[j]));
         free(rows.items);
     }
+    return all;
+}
+
+void write_results_json(const Results *results, Text *text) {
+    json_auto_t *all = results_to_json(results);
     text_add_json(text, all, 1);
     text_add(text, "\n");
 }

@@ -15,6 +15,8 @@ mkdir -p "$root/bin" "$root/lib" "$root/tests/bin" "$root/licenses"
 cp "$build/tiletune" "$root/bin/"
 cp "$@" "$root/tests/bin/"
 cp -r README.md docs kernels examples bench "$root/"
+mkdir -p "$root/lib/cmake"
+cp -r packaging/cmake "$root/lib/cmake/tiletune"
 cp -r tests/run.sh tests/fixtures "$build/tests/saboteur.so" "$root/tests/"
 cp packaging/test-gpu.sh "$root/bin/test-gpu"
 find "$root" -name __pycache__ -prune -exec rm -r {} +
@@ -52,7 +54,7 @@ ldd "$root/bin/tiletune" "$root"/tests/bin/* "$programs"/bin/* | awk '$2 == "=>"
 strip "$root/bin/tiletune" "$root"/tests/bin/*
 # shellcheck disable=SC2016 # $ORIGIN is for the loader
 {
-    patchelf --set-rpath '$ORIGIN' "$root"/lib/*
+    patchelf --set-rpath '$ORIGIN' "$root"/lib/*.so*
     patchelf --set-rpath '$ORIGIN/../lib' "$root/bin/tiletune"
     patchelf --set-rpath '$ORIGIN/../../lib' "$root"/tests/bin/*
     patchelf --set-rpath '$ORIGIN/../../../../../lib' "$programs"/bin/*

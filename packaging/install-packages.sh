@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the packages that are missing, through apt where there is one; elsewhere it lists them.
-# Usage: install-packages.sh [bundle | lint]
+# Usage: install-packages.sh [test | bundle | lint]
 set -eu
 
 missing=
@@ -33,6 +33,10 @@ need zlib1g-dev pkg-config --exists zlib
 need libcmocka-dev pkg-config --exists cmocka
 need postgresql has_postgres
 case ${1:-} in
+test)
+    need cmake command -v cmake
+    need python3 command -v python3
+    ;;
 bundle)
     need patchelf command -v patchelf
     need xz-utils command -v xz

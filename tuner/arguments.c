@@ -108,16 +108,29 @@ bool option_integer(const Arguments *arguments, const char *name, int64_t lowest
                 (long long)lowest, (long long)highest);
 }
 
-bool option_error_budget(const Arguments *arguments, const char *name, double *budget,
-                         Error *error) {
-    const char *text = option_text(arguments, name);
-    if (!text)
-        return true;
+bool parse_error_budget(const char *name, const char *text, double *budget, Error *error) {
     char *end;
     *budget = strtod(text, &end);
     return (*text && !*end && isfinite(*budget) && *budget >= 0) ||
            fail(error, ERROR_INPUT, "%s: \"%s\" is not a number of zero or more, such as 1e-3",
                 name, text);
+}
+
+bool option_error_budget(const Arguments *arguments, const char *name, double *budget,
+                         Error *error) {
+    const char *text = option_text(arguments, name);
+    return !text || parse_error_budget(name, text, budget, error);
+}
+
+bool option_percentage(const Arguments *arguments, const char *name, double *percent,
+                       Error *error) {
+    const char *text = option_text(arguments, name);
+    if (!text)
+        return true;
+    char *end;
+    *percent = strtod(text, &end);
+    return (end > text && !end[*end == '%'] && isfinite(*percent) && *percent >= 0) ||
+           fail(error, ERROR_INPUT, "%s: \"%s\" is not a percentage such as 5", name, text);
 }
 
 bool option_duration(const Arguments *arguments, const char *name, double *seconds, Error *error) {

@@ -11,9 +11,11 @@ typedef struct {
     bool repeats;
 } Option;
 
+enum { MOST_OPERANDS = 64 };
+
 typedef struct {
-    const char *operands[3]; // NULL beyond those given
-    json_t *options;         // name → the list of its values
+    const char *operands[MOST_OPERANDS + 1]; // NULL beyond those given
+    json_t *options;                         // name → the list of its values
     bool wants_help;
 } Arguments;
 
@@ -40,5 +42,9 @@ bool option_integer(const Arguments *arguments, const char *name, int64_t lowest
                     int64_t *integer, Error *error);
 bool option_error_budget(const Arguments *arguments, const char *name, double *budget,
                          Error *error);
+bool option_percentage(const Arguments *arguments, const char *name, double *percent, Error *error);
 // Seconds, or a number with a unit, or several: "90", "1.5m", "1h30m".
 bool option_duration(const Arguments *arguments, const char *name, double *seconds, Error *error);
+
+// One value of the option `name`.
+bool parse_error_budget(const char *name, const char *text, double *budget, Error *error);

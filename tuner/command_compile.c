@@ -1,13 +1,9 @@
-#include <poll.h>
-
 #include "core/files.h"
-#include "core/home.h"
-#include "core/process.h"
 #include "core/space.h"
 #include "tuner/commands.h"
+#include "tuner/direct_builds.h"
 #include "tuner/kernel_argument.h"
 #include "workers/probe.h"
-#include "workers/supervisor.h"
 
 static bool choose_device(const Spec *spec, const char *arch, Device *device, Error *error) {
     *device = (Device){0};
@@ -50,20 +46,6 @@ static bool settle(const Project *project, json_t *config, const json_t *shape, 
                             broken->place, broken->text));
 }
 
-static bool wait_for(Pool *pool, const Build *build, Error *error) {
-    AUTO_CLOSE int signals = signals_open();
-    while (pool_advance(pool, true, error)) {
-        if (build->finished)
-            return build->outcome.status == STATUS_OK ||
-                   fail(error, ERROR_FAILED, "it does not compile:\n%s", build->outcome.message);
-        poll(&(struct pollfd){.fd = signals, .events = POLLIN}, 1, SUPERVISOR_TICK_MS);
-        int stop = signals_take(signals);
-        if (stop)
-            return fail(error, (ErrorKind)(ERROR_SIGNAL + stop), "stopped");
-    }
-    return false;
-}
-
 static bool print_summary(const json_t *report, Error *error) {
     AUTO_FREE char *config = settings_to_text(json_object_get(report, "config"));
     AUTO_TEXT Text text = {0};
@@ -84,27 +66,16 @@ static bool print_summary(const json_t *report, Error *error) {
 // Completes the report, and writes the binary if that was asked for.
 static bool build(const Arguments *arguments, const Project *project, const Recipe *recipe,
                   json_t *report, Error *error) {
-    Scratch scratch = {0};
-    PoolLimits limits = {1, default_job_settings.compile_timeout,
-                         supervisor_usual_limits(1).memory};
-    Pool *pool = option_duration(arguments, "--compile-timeout", &limits.timeout, error) &&
-                         scratch_open(&scratch, error)
-                     ? pool_open(project, scratch.path, limits, error)
-                     : NULL;
-    const Build *built = pool ? pool_request(pool, recipe) : NULL;
-    bool done = built && wait_for(pool, built, error);
-    if (done) {
-        AUTO_FREE char *path = path_join(scratch.path, recipe->key.hex);
-        AUTO_TEXT Text binary = {0};
-        const char *output = option_text(arguments, "--output");
-        done = file_read(path, "binary", &binary, error) &&
-               (!output || file_replace(output, binary.bytes, binary.length, error));
-        json_object_set_new(report, "bytes", json_integer((json_int_t)binary.length));
-        json_object_update(report, built->outcome.details);
-        json_object_update_new(report, plan_to_json(&recipe->plan));
-    }
-    pool_close(pool);
-    scratch_close(&scratch);
+    const char *output = option_text(arguments, "--output");
+    double timeout = default_job_settings.compile_timeout;
+    Built built = {0};
+    bool done = option_duration(arguments, "--compile-timeout", &timeout, error) &&
+                direct_build(project, recipe, 1, timeout, &built, error) &&
+                (!output || file_replace(output, built.binary.bytes, built.binary.length, error));
+    json_object_set_new(report, "bytes", json_integer((json_int_t)built.binary.length));
+    json_object_update(report, built.details);
+    json_object_update_new(report, plan_to_json(&recipe->plan));
+    built_free(&built);
     return done;
 }
 

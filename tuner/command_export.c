@@ -1,63 +1,91 @@
 #include "core/files.h"
 #include "export/formats.h"
-#include "export/ranking.h"
-#include "tuner/commands.h"
+#include "tuner/library_builds.h"
+#include "tuner/table_choice.h"
 
-static void warn_of_unchecked_rows(const Results *results) {
-    if (results->campaign.package->spec->recording) {
-        say("These rows are replayed from a recording: none was run or checked here.");
-        return;
-    }
-    for (size_t i = 0; i < results->target_count; i++) {
-        const Row *winner = ranking_winner(&results->targets[i], results->campaign.max_error);
-        AUTO_FREE char *shape = settings_to_text(results->targets[i].shape);
-        if (winner && !winner->finalist)
-            say("The winner for %s is provisional: resume the campaign to have it checked as a "
-                "finalist.",
-                shape);
-    }
+static const char *const format_names[] = {"header", "library", "json", "csv",
+                                           "python", "vllm",    NULL};
+static ExportWriter *const writers[] = {export_header, export_library, export_json,
+                                        export_csv,    export_python,  export_vllm};
+
+static bool read_export(const Arguments *arguments, Export *export, ExportWriter **writer,
+                        Error *error) {
+    const char *format = option_text(arguments, "--format"),
+               *path = option_text(arguments, "--output");
+    int found = format ? names_find(format_names, format) : 0;
+    if (found < 0)
+        return fail_unknown(error, "format", format, format_names);
+    *writer = writers[found];
+    *export = (Export){.path = path && !string_equal(path, "-") ? path : NULL,
+                       .prefix = option_text(arguments, "--prefix"),
+                       .size_key = option_text(arguments, "--size-key"),
+                       .file_name = option_text(arguments, "--file-name")};
+    if (!arguments->operands[0] == !option_text(arguments, "--release"))
+        return fail(error, ERROR_INPUT, "name either campaigns or a --release");
+    if (!export->path && (*writer == export_library || *writer == export_vllm))
+        return fail(error, ERROR_INPUT, "--format %s writes several files, so it needs -o %s",
+                    format, *writer == export_vllm ? "FOLDER" : "NAME.h");
+    if ((export->size_key || export->file_name) && *writer != export_vllm)
+        return fail(error, ERROR_INPUT, "--size-key and --file-name are for --format vllm");
+    if (export->prefix && *writer != export_header && *writer != export_library)
+        return fail(error, ERROR_INPUT, "--prefix is for a header or a library");
+    return !export->prefix || string_is_identifier(export->prefix) ||
+           fail(error, ERROR_INPUT, "--prefix: \"%s\" is not a C identifier", export->prefix);
 }
 
-static bool write_out(const Results *results, const char *path, Error *error) {
-    if (report_missing_winners(results) == results->target_count)
-        return fail(error, ERROR_FAILED, "campaign \"%s\" has nothing to export",
-                    results->campaign.name);
-    warn_of_unchecked_rows(results);
-    AUTO_TEXT Text text = {0};
-    write_header(results, &text);
-    return path && !string_equal(path, "-") ? file_replace(path, text.bytes, text.length, error)
-                                            : print_text(&text, error);
+static bool write_out(const Arguments *arguments, Selection *selection, Export export,
+                      ExportWriter *writer, Error *error) {
+    export.selection = selection;
+    export.prefix = export.prefix ? export.prefix : selection->package->spec->name;
+    JobSettings settings = default_job_settings;
+    bool is_library = writer == export_library;
+    Files files = {0};
+    bool done =
+        read_timeouts(arguments, &settings, error) &&
+        (!is_library || library_gather_binaries(selection, settings.compile_timeout, error)) &&
+        writer(&export, &files, error) &&
+        (!is_library || library_try_source(selection, &files, error)) &&
+        (writer != export_vllm || folder_make(export.path, error)) && files_replace(&files, error);
+    files_free(&files);
+    if (done && selection->package->spec->recording)
+        say("These rows are replayed from a recording: none was run or checked here.");
+    return done;
 }
 
 static bool export(const Arguments *arguments, Error *error) {
-    const char *format = option_text(arguments, "--format");
-    double max_error = NAN;
-    if (format && !string_equal(format, "header"))
-        return fail_unknown(error, "format", format, NAMES("header"));
-    if (!option_error_budget(arguments, "--max-error", &max_error, error))
+    const char *release = option_text(arguments, "--release");
+    Export export;
+    ExportWriter *writer;
+    if (!read_export(arguments, &export, &writer, error))
         return false;
-    Results results;
-    bool done = load_named_results(arguments, &results, error);
-    if (!isnan(max_error))
-        results.campaign.max_error = max_error;
-    done = done && write_out(&results, option_text(arguments, "--output"), error);
-    results_free(&results);
+    Database *database = open_database_for(arguments, release ? "release" : "campaign",
+                                           release ? release : arguments->operands[0], error);
+    Selection selection = {0};
+    bool done =
+        database && (release ? table_from_release(arguments, database, release, &selection, error)
+                             : table_from_campaigns(arguments, database, arguments->operands, NULL,
+                                                    &selection, error));
+    database_close(database);
+    done = done && write_out(arguments, &selection, export, writer, error);
+    selection_free(&selection);
     return done;
 }
 
 const Subcommand export_command = {
     .name = "export",
-    .operands = "NAME",
-    .summary = "Write a campaign's winners as a C header",
-    .example = "first -o attention_tuned.h",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .operands = "NAME...",
+    .summary = "Write the winners of campaigns, or a release, as a header, a library or data",
+    .example = "first --max-error 1e-2 --max-error 1e-3 -o attention_tuned.h",
+    .most_operands = MOST_OPERANDS,
     .options =
         (const Option[]){
             {"--output", "FILE", "replace this file (default: stdout)", .short_name = "-o"},
-            {"--max-error", "E", .help = "the error budget (default: the campaign's)"},
-            {"--format", "FORMAT", .help = "header (default)"},
-            DATABASE_OPTION,
+            {"--format", "FORMAT", .help = "header (default), library, json, csv, python or vllm"},
+            {"--release", "NAME", .help = "export this release instead of campaigns"},
+            {"--prefix", "NAME", .help = "of the names in C (default: the kernel's name)"},
+            {"--size-key", "KEY", .help = "for vllm: the shape key that a table is indexed by"},
+            {"--file-name", "PATTERN", .help = "for vllm: as in E={E},device_name={device}.json"},
+            TABLE_OPTIONS,
             {0}},
     .run = export,
 };

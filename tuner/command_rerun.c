@@ -1,22 +1,17 @@
-#include <poll.h>
 #include <stdlib.h>
 
-#include "core/files.h"
-#include "core/process.h"
 #include "export/formats.h"
 #include "export/table.h"
 #include "tuner/commands.h"
+#include "tuner/direct_jobs.h"
 #include "tuner/kernel_argument.h"
 #include "workers/probe.h"
-#include "workers/supervisor.h"
 
 typedef struct {
     const Campaign *campaign;
     const Target *target;
     const Row *row;
-    Supervisor *supervisor;
-    int signals;
-    json_t *answer; // to the job in hand
+    DirectJobs jobs;
 } Rerun;
 
 // What the options leave unsaid is taken from the row itself, and so matches.
@@ -70,30 +65,9 @@ static bool choose_device(const Rerun *rerun, Device *device, Error *error) {
     return true;
 }
 
-static void take_answer(void *context, int64_t job, json_t *trials) {
-    (void)job;
-    ((Rerun *)context)->answer = json_incref(json_array_get(trials, 0));
-}
-
 static bool run_stage(Rerun *rerun, Stage stage, Trial *trial, Error *error) {
-    Job job = {1, stage, json_incref(rerun->target->shape), json_pack("[O]", rerun->row->config)};
-    if (!supervisor_submit(rerun->supervisor, job, error))
-        return false;
-    while (supervisor_advance(rerun->supervisor, error) == SUPERVISOR_WORKING) {
-        if (rerun->answer) {
-            *trial = trial_from_json(rerun->answer, stage == STAGE_SEARCH);
-            json_decrefp(&rerun->answer);
-            return true;
-        }
-        struct pollfd waits[] = {
-            {.fd = rerun->signals, .events = POLLIN},
-            {.fd = supervisor_descriptor(rerun->supervisor), .events = POLLIN}};
-        poll(waits, COUNT_OF(waits), SUPERVISOR_TICK_MS);
-        int stop = signals_take(rerun->signals);
-        if (stop)
-            return fail(error, (ErrorKind)(ERROR_SIGNAL + stop), "stopped");
-    }
-    return false;
+    return direct_jobs_try(&rerun->jobs, stage, rerun->target->shape, rerun->row->config, trial,
+                           error);
 }
 
 // Goes as far as the stored trial did: a finalist gets its checks again too.
@@ -133,11 +107,11 @@ static json_t *sanitize(Rerun *rerun, const char *tool, Error *error) {
         }
     }
     AUTO_FREE const char **wrapper = json_names(command);
-    supervisor_wrap_runner(rerun->supervisor, wrapper);
+    supervisor_wrap_runner(rerun->jobs.supervisor, wrapper);
     Trial trial = {0};
     bool ran = run_trial(rerun, &trial, error), clean;
-    AUTO_FREE char *report = supervisor_finish_runner(rerun->supervisor, &clean);
-    supervisor_wrap_runner(rerun->supervisor, NULL);
+    AUTO_FREE char *report = supervisor_finish_runner(rerun->jobs.supervisor, &clean);
+    supervisor_wrap_runner(rerun->jobs.supervisor, NULL);
     clean &= status_is_sound(trial.status);
     trial_free(&trial);
     return ran ? json_pack("{ss sb ss}", "tool", tool, "clean", clean, "report", report) : NULL;
@@ -188,14 +162,13 @@ static bool repeat(const Arguments *arguments, Rerun *rerun, JobSettings setting
     if (!choose_device(rerun, &device, error))
         return false;
     job_settings_adopt(&settings, rerun->campaign);
-    AUTO_CLOSE int signals = rerun->signals = signals_open();
-    rerun->supervisor = supervisor_open(rerun->campaign->package, &device, settings,
-                                        supervisor_usual_limits(1), take_answer, rerun, error);
     Row again = {rerun->row->id, .config = rerun->row->config};
     json_auto_t *sanitizer = NULL;
-    bool done = rerun->supervisor && run_trial(rerun, &again.trial, error) &&
-                (!tool || (sanitizer = sanitize(rerun, tool, error)));
-    supervisor_close(rerun->supervisor);
+    bool done =
+        direct_jobs_open(&rerun->jobs, rerun->campaign->package, &device, settings, error) &&
+        run_trial(rerun, &again.trial, error) &&
+        (!tool || (sanitizer = sanitize(rerun, tool, error)));
+    direct_jobs_close(&rerun->jobs);
     done = done && print_outcome(arguments, rerun, &again, sanitizer, error);
     if (done && !status_is_sound(again.trial.status))
         done = fail(error, ERROR_FAILED, "the trial failed");
@@ -214,7 +187,7 @@ static bool rerun(const Arguments *arguments, Error *error) {
     Results results = {0};
     Rerun chosen = {0};
     bool done = read_timeouts(arguments, &settings, error) &&
-                load_named_results(arguments, &results, error) &&
+                load_results(arguments, arguments->operands[0], &results, error) &&
                 choose_row(arguments, &results, &chosen, error) &&
                 repeat(arguments, &chosen, settings, error);
     results_free(&results);

@@ -60,7 +60,7 @@ static bool results(const Arguments *arguments, Error *error) {
     Writer *writer = choose_writer(arguments, error);
     Results loaded = {0};
     bool found =
-        writer && load_named_results(arguments, &loaded, error) &&
+        writer && load_results(arguments, arguments->operands[0], &loaded, error) &&
         keep_chosen_targets(arguments, &loaded, error) &&
         (writer != write_results_cache || loaded.target_count == 1 ||
          fail(error, ERROR_INPUT,

@@ -12,17 +12,12 @@
 #include "workers/backend.h"
 #include "workers/probe.h"
 
-enum { LONGEST_NAME = 200, USUAL_GIVE_UP_AFTER = 50, MOST_JOBS = 1024 };
+enum { USUAL_GIVE_UP_AFTER = 50, MOST_JOBS = 1024 };
 
 static bool read_name(const Arguments *arguments, Campaign *campaign, Error *error) {
     const char *name = option_text(arguments, "--name");
-    if (!name)
-        return true;
-    campaign->name = string_printable(name, LONGEST_NAME);
-    return (*name && string_equal(name, campaign->name) && !strpbrk(name, "\n\t")) ||
-           fail(error, ERROR_INPUT,
-                "--name must be 1 to %d bytes of printable UTF-8 that do not end in a space",
-                LONGEST_NAME);
+    campaign->name = name ? string_copy(name) : NULL;
+    return !name || check_name("--name", name, error);
 }
 
 static bool read_shapes(const Arguments *arguments, Campaign *campaign, Error *error) {
@@ -137,6 +132,21 @@ static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *res
     Error ignored;
     campaigns_discard_if_empty(run->database, campaign->name, &ignored);
     return false;
+}
+
+// Returns how many.
+static size_t report_missing_winners(const Results *results) {
+    size_t missing = 0;
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        if (ranking_winner(target, results->campaign.max_error))
+            continue;
+        AUTO_FREE char *shape = settings_to_text(target->shape);
+        AUTO_FREE char *why = ranking_explain_no_winner(target, results->campaign.max_error);
+        say("No winner for %s on %s: %s", shape, target->device.name, why);
+        missing++;
+    }
+    return missing;
 }
 
 static bool conclude(const Arguments *arguments, Results *results, int stop_signal, Error *error) {

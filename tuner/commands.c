@@ -8,7 +8,6 @@
 #include "db/campaigns.h"
 #include "db/cluster.h"
 #include "db/measurements.h"
-#include "export/ranking.h"
 
 bool read_timeouts(const Arguments *arguments, JobSettings *settings, Error *error) {
     return option_duration(arguments, "--timeout", &settings->timeout, error) &&
@@ -27,33 +26,31 @@ static bool load_from(Database *database, const char *name, Results *results, Er
     return stored && fail_unknown(error, "campaign", name, names);
 }
 
-bool load_named_results(const Arguments *arguments, Results *results, Error *error) {
-    const char *name = arguments->operands[0],
-               *address = database_address(option_text(arguments, "--db"));
+bool check_name(const char *what, const char *name, Error *error) {
+    enum { LONGEST_NAME = 200 };
+    AUTO_FREE char *clean = string_printable(name, LONGEST_NAME);
+    return (*name && string_equal(name, clean) && !strpbrk(name, "\n\t")) ||
+           fail(error, ERROR_INPUT,
+                "%s must be 1 to %d bytes of printable UTF-8 that do not end in a space", what,
+                LONGEST_NAME);
+}
+
+Database *open_database_for(const Arguments *arguments, const char *what, const char *name,
+                            Error *error) {
+    const char *address = database_address(option_text(arguments, "--db"));
+    if (address || cluster_exists())
+        return database_open(address, error);
+    AUTO_FREE char *home = home_path("");
+    error_set(error, ERROR_INPUT, "unknown %s \"%s\"; \"%s\" holds none yet", what, name, home);
+    return NULL;
+}
+
+bool load_results(const Arguments *arguments, const char *name, Results *results, Error *error) {
     *results = (Results){0};
-    if (!address && !cluster_exists()) {
-        AUTO_FREE char *home = home_path("");
-        return fail(error, ERROR_INPUT, "unknown campaign \"%s\"; \"%s\" holds none yet", name,
-                    home);
-    }
-    Database *database = database_open(address, error);
+    Database *database = open_database_for(arguments, "campaign", name, error);
     bool loaded = database && load_from(database, name, results, error);
     database_close(database);
     return loaded;
-}
-
-size_t report_missing_winners(const Results *results) {
-    size_t missing = 0;
-    for (size_t i = 0; i < results->target_count; i++) {
-        const Target *target = &results->targets[i];
-        if (ranking_winner(target, results->campaign.max_error))
-            continue;
-        AUTO_FREE char *shape = settings_to_text(target->shape);
-        AUTO_FREE char *why = ranking_explain_no_winner(target, results->campaign.max_error);
-        say("No winner for %s on %s: %s", shape, target->device.name, why);
-        missing++;
-    }
-    return missing;
 }
 
 bool print_text(const Text *text, Error *error) {

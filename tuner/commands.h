@@ -3,10 +3,12 @@
 
 #include "core/campaign.h"
 #include "core/job.h"
+#include "db/database.h"
 #include "tuner/arguments.h"
 
-extern const Subcommand tune_command, results_command, export_command, rerun_command, space_command,
-    compile_command, replay_command, doctor_command;
+extern const Subcommand tune_command, results_command, export_command, release_command,
+    releases_command, diff_command, check_command, rerun_command, space_command, compile_command,
+    replay_command, doctor_command;
 
 #define DATABASE_OPTION                                                                            \
     {                                                                                              \
@@ -24,10 +26,14 @@ extern const Subcommand tune_command, results_command, export_command, rerun_com
 
 bool read_timeouts(const Arguments *arguments, JobSettings *settings, Error *error);
 
-// Reads the campaign that the first operand names. Free the results whether or not this succeeds.
-bool load_named_results(const Arguments *arguments, Results *results, Error *error);
-// Says on stderr which targets have no winner, and why. Returns how many.
-size_t report_missing_winners(const Results *results);
+// For what users name: a campaign, a release. `what` starts the message.
+bool check_name(const char *what, const char *name, Error *error);
+
+// Makes no private cluster: if there is none, the `what` called `name` is unknown.
+Database *open_database_for(const Arguments *arguments, const char *what, const char *name,
+                            Error *error);
+// Reads a campaign. Free the results whether or not this succeeds.
+bool load_results(const Arguments *arguments, const char *name, Results *results, Error *error);
 
 bool print_text(const Text *text, Error *error);
 bool print_json(const json_t *json, int open_levels, Error *error);

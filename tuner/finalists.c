@@ -2,12 +2,9 @@
 
 #include <stdlib.h>
 
-enum { FASTEST_FEW = 6 };
+#include "core/space.h"
 
-bool rows_are_same_program(const Row *a, const Row *b) {
-    return a == b || json_equal(json_object_get(a->trial.details, "program"),
-                                json_object_get(b->trial.details, "program"));
-}
+enum { FASTEST_FEW = 6 };
 
 static void admit(RowList *finalists, const Row *row) {
     if (!row || !status_is_sound(row->trial.status))
@@ -18,20 +15,45 @@ static void admit(RowList *finalists, const Row *row) {
     finalists->items[finalists->count++] = row;
 }
 
-RowList finalists_choose(const Target *target, const Spec *spec, double max_error) {
-    RowList finalists = {allocate(target->row_count, sizeof(Row *)), 0};
+static void admit_best(RowList *finalists, const Target *target, const Spec *spec,
+                       double max_error) {
     RowList ordered = ranking_order(target, false);
-    for (size_t i = 0; i < ordered.count && finalists.count < FASTEST_FEW; i++)
+    for (size_t i = 0; i < ordered.count && finalists->count < FASTEST_FEW; i++)
         if (row_meets(ordered.items[i], max_error))
-            admit(&finalists, ordered.items[i]);
+            admit(finalists, ordered.items[i]);
     RowList frontier = ranking_frontier(target, INFINITY, false);
     for (size_t i = 0; i < frontier.count; i++)
-        admit(&finalists, frontier.items[i]);
-    admit(&finalists, target_default_row(target, spec));
-    admit(&finalists, ranking_winner(target, max_error));
+        admit(finalists, frontier.items[i]);
+    admit(finalists, target_default_row(target, spec));
+    admit(finalists, ranking_winner(target, max_error));
     free(ordered.items);
     free(frontier.items);
+}
+
+RowList finalists_choose(const Target *target, const Spec *spec, double max_error, bool from_search,
+                         const json_t *required) {
+    RowList finalists = {allocate(target->row_count, sizeof(Row *)), 0};
+    if (from_search)
+        admit_best(&finalists, target, spec, max_error);
+    for (size_t i = 0; required && i < target->row_count; i++)
+        if (target->rows[i].finalist || json_array_find(required, target->rows[i].config) >= 0)
+            admit(&finalists, &target->rows[i]);
     return finalists;
+}
+
+json_t *finalists_lacking(const Target *target, const Spec *spec, const json_t *required) {
+    Space space = space_make(spec, target->shape, &target->device);
+    json_t *lacking = json_array(), *config;
+    size_t index;
+    json_array_foreach (required, index, config) {
+        const Row *row = target_find_row(target, config);
+        const Formula *broken;
+        Error ignored;
+        if (row ? status_is_sound(row->trial.status) && !row->finalist
+                : space_test(&space, space_point(spec, config), &broken, &ignored) && !broken)
+            json_array_append(lacking, config);
+    }
+    return lacking;
 }
 
 bool finalists_are_stale(const Target *target, double max_error) {

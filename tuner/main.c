@@ -15,9 +15,10 @@
 #include "workers/runner.h"
 #include "workers/worker.h"
 
-static const Subcommand *const commands[] = {&tune_command,   &results_command, &export_command,
-                                             &rerun_command,  &space_command,   &compile_command,
-                                             &replay_command, &doctor_command};
+static const Subcommand *const commands[] = {&tune_command,    &results_command,  &export_command,
+                                             &release_command, &releases_command, &diff_command,
+                                             &check_command,   &rerun_command,    &space_command,
+                                             &compile_command, &replay_command,   &doctor_command};
 
 static void write_overview(Text *text) {
     text_add(text, "Usage: tiletune COMMAND [arguments]\n\n"

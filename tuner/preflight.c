@@ -1,9 +1,9 @@
 #include "tuner/preflight.h"
 
 #include "core/files.h"
+#include "core/recipe.h"
 #include "core/space.h"
 #include "core/tensor_file.h"
-#include "workers/recipe.h"
 
 static char *describe_extent(const Extent *extent) {
     Text text = {0};

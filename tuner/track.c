@@ -60,6 +60,21 @@ static bool start_search(Track *track, const Variant *variant, uint64_t compiled
     return true;
 }
 
+static const json_t *required_of(const Track *track) {
+    return json_object_get(track->budget.required, track->target.device.name);
+}
+
+static void queue_required(Track *track) {
+    json_auto_t *lacking = finalists_lacking(&track->target, track->space.spec, required_of(track));
+    for (size_t i = 0; i < json_array_size(lacking); i++)
+        if (!target_find_row(&track->target, json_array_get(lacking, i)))
+            json_array_append_new(track->queue, json_pack("[O]", json_array_get(lacking, i)));
+    track->queue_stage = STAGE_SEARCH;
+    track->search_is_judged = !finalists_are_stale(&track->target, track->campaign->max_error);
+    track->goal = track->measured + json_array_size(track->queue);
+    track_end_search(track);
+}
+
 bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
                 const Device *device, Budget budget, uint64_t compiled, Error *error) {
     const Spec *spec = campaign->package->spec;
@@ -77,6 +92,8 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
         return false;
     for (size_t i = 0; i < track->target.row_count; i++)
         observe(track, track->target.rows[i].config, &track->target.rows[i].trial);
+    if (budget.required)
+        queue_required(track);
     target_forget_rows(&track->target);
     return true;
 }
@@ -151,6 +168,11 @@ static bool propose(Track *track, json_t **configs, Error *error) {
 
 static bool round_is_due(const Track *track) {
     double max_error = track->campaign->max_error;
+    json_auto_t *lacking = finalists_lacking(&track->target, track->space.spec, required_of(track));
+    if (json_array_size(lacking) && track->rounds_held < MOST_ROUNDS)
+        return true;
+    if (track->search_is_judged)
+        return false;
     if (finalists_are_stale(&track->target, max_error))
         return true;
     bool another_fits = 2 * clock_now() - track->round_began < track->budget.deadline;
@@ -167,7 +189,8 @@ static bool plan_finals(Track *track, Database *database, Error *error) {
     if (!measurements_load_target(database, &track->target, &track->round, error))
         return false;
     RowList finalists =
-        finalists_choose(&track->target, track->space.spec, track->campaign->max_error);
+        finalists_choose(&track->target, track->space.spec, track->campaign->max_error,
+                         !track->search_is_judged, required_of(track));
     track->finished = !finalists.count || !round_is_due(track);
     json_auto_t *all = json_array();
     for (size_t i = 0; !track->finished && i < finalists.count; i++) {

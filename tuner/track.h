@@ -14,6 +14,8 @@ typedef struct {
     size_t compilers;      // on all workers together
     bool frontier;         // spend it on every error budget
     bool alone;            // take no hints from other targets
+    // If not NULL there is no search: by each device's name, configurations to make finalists of.
+    const json_t *required;
 } Budget;
 
 // Others may read it. It points into itself, so it cannot be moved once open.
@@ -34,6 +36,7 @@ typedef struct {
 
     json_t *queue; // the configurations of each job that waits
     Stage queue_stage;
+    bool search_is_judged; // by an earlier run, so only required configurations become finalists
     int round, rounds_held;
     double round_began; // by clock_now
 } Track;

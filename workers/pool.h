@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
+#include "core/recipe.h"
 #include "core/trial.h"
-#include "workers/recipe.h"
 
 typedef struct {
     int jobs;

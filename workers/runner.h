@@ -3,9 +3,9 @@
 #pragma once
 
 #include "core/job.h"
+#include "core/recipe.h"
 #include "workers/backend.h"
 #include "workers/channel.h"
-#include "workers/recipe.h"
 
 typedef struct {
     const Backend *backend;

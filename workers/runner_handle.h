@@ -5,8 +5,8 @@
 #include <sys/types.h>
 
 #include "core/job.h"
+#include "core/recipe.h"
 #include "workers/channel.h"
-#include "workers/recipe.h"
 
 typedef enum {
     RUNNER_ABSENT,

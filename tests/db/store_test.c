@@ -36,7 +36,8 @@ static bool store(int tile, Stage stage, int round, double ms, double trial_erro
     if (isnan(trial_error))
         trial_fail(&trial, STATUS_WRONG, "it's \"wrong\"; --");
     json_auto_t *batch = json_array();
-    measurements_add(batch, target.id, parse(format("{`TILE`: %d}", tile)), stage, round, &trial);
+    measurements_add(batch, target.id, parse(format("{`TILE`: %d, `UNROLL`: 1}", tile)), stage,
+                     round, &trial);
     trial_free(&trial);
     return measurements_commit(database, campaign.id, epoch, batch, &error);
 }
@@ -95,5 +96,27 @@ TEST(a_newer_schema_is_left_alone) {
     close_campaign();
 }
 
-RUN_TESTS(T(a_row_has_the_latest_status_and_time_and_the_worst_error),
+TEST(a_database_from_before_releases_gains_them_and_none_can_change) {
+    set_variable("TILETUNE_HOME", sandbox("older"));
+    open_campaign("kept");
+    expect_done(store(64, STAGE_FINAL, 1, 1, 0) &&
+                database_script(database,
+                                "DROP TABLE releases; DROP FUNCTION refuse_to_change_releases;"
+                                "DELETE FROM tiletune_migrations WHERE version > 1",
+                                &error));
+    succeed("release", "v1", "kept");
+    for (const char *const *change =
+             NAMES("UPDATE releases SET name = 'v2'", "DELETE FROM releases", "TRUNCATE releases");
+         *change; change++) {
+        assert_false(database_script(database, *change, &error));
+        expect_text(error.message, "a release never changes");
+    }
+    const char *before = succeed("export", "--release", "v1").out;
+    expect_done(database_script(database, "DELETE FROM campaigns", &error));
+    assert_string_equal(succeed("export", "--release", "v1").out, before);
+    close_campaign();
+}
+
+RUN_TESTS(T(a_database_from_before_releases_gains_them_and_none_can_change),
+          T(a_row_has_the_latest_status_and_time_and_the_worst_error),
           T(a_repeat_is_skipped_and_a_former_owner_is_fenced_off), T(a_newer_schema_is_left_alone))

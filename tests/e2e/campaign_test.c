@@ -44,7 +44,6 @@ TEST(the_fastest_configuration_within_the_budget_wins_and_is_exported) {
     expect_no_text(succeed("export", "main").out, "imprecise");
     succeed("export", "main", "--max-error", "0.1", "-o", sandbox("loose.h"));
     expect_text(read_file(sandbox("loose.h")), "{\"imprecise\", 0}");
-    expect_no_text(read_file(sandbox("loose.h")), "provisional");
     assert_string_equal(read_file(sandbox("loose.h")),
                         succeed("export", "main", "--max-error", "0.1").out);
 
@@ -95,7 +94,7 @@ TEST(ctrl_c_keeps_everything_and_the_name_resumes) {
     assert_int_equal(*processes_with("internal"), 0);
     json_t *kept = results_of("interrupted");
     expect_kept(seen, kept);
-    expect_text(succeed("export", "interrupted").err, "provisional");
+    expect_refusal(tiletune("export", "interrupted"), 1, "provisional");
 
     size_t more = json_array_size(kept) + 3;
     expect_text(

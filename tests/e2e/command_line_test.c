@@ -35,8 +35,8 @@ TEST(bad_usage_exits_2_and_stores_nothing) {
 
 TEST(every_command_has_help) {
     const char *overview = succeed("--help").out;
-    for (const char *const *name =
-             NAMES("tune", "results", "export", "rerun", "space", "compile", "replay", "doctor");
+    for (const char *const *name = NAMES("tune", "results", "export", "release", "releases", "diff",
+                                         "check", "rerun", "space", "compile", "replay", "doctor");
          *name; name++) {
         expect_text(overview, format("\n  %s ", *name));
         expect_text(succeed(*name, "--help").out, format("Example:\n  tiletune %s ", *name));

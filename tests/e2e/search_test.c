@@ -65,8 +65,17 @@ TEST(a_campaign_on_a_recording_is_labelled_everywhere) {
     assert_true(json_is_false(json_object_get(winner, "finalist")));
     assert_string_equal(json_text_at(row_with(rows, "{`x`: 11, `y`: 1, `level`: 1}"), "status"),
                         "compile_error");
-    run = succeed("export", "played");
-    expect_text(run.out, "/* replayed from a recording */");
+    expect_refusal(tiletune("export", "played"), 1, "--allow-replayed");
+    expect_refusal(tiletune("export", "played", "--allow-replayed", "--format", "library", "-o",
+                            sandbox("played.h")),
+                   2, "no code");
+    succeed("release", "played-1", "played", "--allow-replayed", "--max-configs", "2");
+    succeed("export", "--release", "played-1", "-o", sandbox("played.h"));
+    succeed("check", sandbox("played.h"), path);
+    expect_clean_program(
+        write_file("played.c", "#include \"played.h\"\nint main(void) { return 0; }\n"));
+    run = succeed("export", "played", "--allow-replayed");
+    expect_text(run.out, "TILETUNE_ORIGIN_REPLAYED, 0, 0},");
     expect_text(run.err, "replayed");
     assert_int_equal(
         json_integer_at(output_json(succeed("space", path, "--json")), "configurations"), SIZE);

@@ -19,6 +19,10 @@ TEST(our_declarations_match_the_toolkits) {
     const char *source = write_file(
         "declarations.c",
         "#include <cuda.h>\n#include \"workers/cuda/driver.h\"\n"
+        "#include \"core/tensor_map.h\"\n"
+        "#define SAME_TYPE(name, value) _Static_assert(CU_TENSOR_MAP_DATA_TYPE_##name == (value), "
+        "#name);\n"
+        "TENSOR_MAP_TYPES(SAME_TYPE)\n"
         "#define SAME(prefix, name, value) _Static_assert(prefix##name == (value), #name);\n"
         "DRIVER_CONSTANTS(SAME)\n"
         "#define EXISTS(name, symbol, parameters) _Static_assert(sizeof &symbol, #symbol);\n"

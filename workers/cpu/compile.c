@@ -8,6 +8,7 @@
 #include "core/files.h"
 #include "core/hash.h"
 #include "core/process.h"
+#include "core/recipe.h"
 #include "workers/cpu/cpu.h"
 
 static void add(json_t *command, const char *word) {
@@ -110,8 +111,8 @@ static char *write_entries(const json_t *calls) {
 
 static json_t *compile_command(const json_t *recipe, const char *entry, const char *binary) {
     json_t *command = compiler_command(), *value;
-    add_all(command,
-            NAMES("-O3", "-march=native", "-fPIC", "-fno-semantic-interposition", "-shared"));
+    add_all(command, NAMES(C_KERNEL_OPTIMISATION, C_KERNEL_TARGET, "-fPIC",
+                           "-fno-semantic-interposition", "-shared"));
     const char *name;
     json_object_foreach (json_object_get(recipe, "defines"), name, value)
         json_array_append_new(command, json_sprintf("-D%s=%s", name, json_string_value(value)));

@@ -31,16 +31,6 @@ typedef void *DriverHandle;
     X(CU_, LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                  \
     X(CU_, MEMHOSTALLOC_DEVICEMAP, 2)                                                              \
     X(CU_, STREAM_CAPTURE_MODE_RELAXED, 2)                                                         \
-    X(CU_, TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                          \
-    X(CU_, TENSOR_MAP_DATA_TYPE_UINT16, 1)                                                         \
-    X(CU_, TENSOR_MAP_DATA_TYPE_UINT32, 2)                                                         \
-    X(CU_, TENSOR_MAP_DATA_TYPE_INT32, 3)                                                          \
-    X(CU_, TENSOR_MAP_DATA_TYPE_UINT64, 4)                                                         \
-    X(CU_, TENSOR_MAP_DATA_TYPE_INT64, 5)                                                          \
-    X(CU_, TENSOR_MAP_DATA_TYPE_FLOAT16, 6)                                                        \
-    X(CU_, TENSOR_MAP_DATA_TYPE_FLOAT32, 7)                                                        \
-    X(CU_, TENSOR_MAP_DATA_TYPE_FLOAT64, 8)                                                        \
-    X(CU_, TENSOR_MAP_DATA_TYPE_BFLOAT16, 9)                                                       \
     X(CU_, TENSOR_MAP_SWIZZLE_128B, 3)                                                             \
     X(CU_, TENSOR_MAP_L2_PROMOTION_L2_128B, 2)
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/files.h"
+#include "core/tensor_map.h"
 #include "workers/cuda/gpu.h"
 
 enum { LARGEST_PORTABLE_CLUSTER = 8 };
@@ -27,22 +28,6 @@ static bool refuse_unless(DriverResult result, const char *doing, Error *error) 
     return driver_check(result, ERROR_INPUT, doing, error);
 }
 
-static int map_type(ElementType type) {
-    switch (type) {
-    case TYPE_F64: return DRIVER_TENSOR_MAP_DATA_TYPE_FLOAT64;
-    case TYPE_F32: return DRIVER_TENSOR_MAP_DATA_TYPE_FLOAT32;
-    case TYPE_F16: return DRIVER_TENSOR_MAP_DATA_TYPE_FLOAT16;
-    case TYPE_BF16: return DRIVER_TENSOR_MAP_DATA_TYPE_BFLOAT16;
-    case TYPE_I16:
-    case TYPE_U16: return DRIVER_TENSOR_MAP_DATA_TYPE_UINT16;
-    case TYPE_I32: return DRIVER_TENSOR_MAP_DATA_TYPE_INT32;
-    case TYPE_U32: return DRIVER_TENSOR_MAP_DATA_TYPE_UINT32;
-    case TYPE_I64: return DRIVER_TENSOR_MAP_DATA_TYPE_INT64;
-    case TYPE_U64: return DRIVER_TENSOR_MAP_DATA_TYPE_UINT64;
-    default: return DRIVER_TENSOR_MAP_DATA_TYPE_UINT8;
-    }
-}
-
 static bool encode_map(Executable *executable, size_t index, Error *error) {
     const TensorMapPlan *map = &executable->plan->tensor_maps[index];
     size_t tensor_index = map->tensor, rank = map->box.rank;
@@ -64,11 +49,11 @@ static bool encode_map(Executable *executable, size_t index, Error *error) {
     if (map->swizzle && box_bytes > (uint64_t)map->swizzle)
         return fail(error, ERROR_INPUT, "a row of the box is wider than the swizzle");
     int swizzle = map->swizzle == 128 ? DRIVER_TENSOR_MAP_SWIZZLE_128B : (int)map->swizzle / 32;
-    return refuse_unless(driver.tensor_map_encode(&executable->maps[index], map_type(tensor->type),
-                                                  (unsigned)rank, executable->tensors[tensor_index],
-                                                  sizes, strides, box, steps, 0, swizzle,
-                                                  DRIVER_TENSOR_MAP_L2_PROMOTION_L2_128B, 0),
-                         "the driver refused it", error);
+    return refuse_unless(
+        driver.tensor_map_encode(&executable->maps[index], tensor_map_type(tensor->type),
+                                 (unsigned)rank, executable->tensors[tensor_index], sizes, strides,
+                                 box, steps, 0, swizzle, DRIVER_TENSOR_MAP_L2_PROMOTION_L2_128B, 0),
+        "the driver refused it", error);
 }
 
 static long long function_attribute(DriverHandle function, int attribute) {

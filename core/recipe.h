@@ -5,6 +5,10 @@
 #include "core/package.h"
 #include "core/plan.h"
 
+// Every C program is compiled with these, before the spec's own flags.
+#define C_KERNEL_OPTIMISATION "-O3"
+#define C_KERNEL_TARGET "-march=native"
+
 // A kernel on a device. Borrows the package.
 typedef struct {
     const Package *package;
@@ -16,6 +20,8 @@ typedef struct {
 } Project;
 
 bool project_open(Project *project, const Package *package, const Device *device, Error *error);
+// Takes an open or a zeroed project to another device, without reading the sources again.
+bool project_move(Project *project, const Package *package, const Device *device, Error *error);
 void project_close(Project *project); // harmless on a zeroed one
 
 typedef struct {
@@ -30,6 +36,8 @@ typedef struct {
 bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,
                  const json_t *shape, int64_t seed, Error *error);
 void recipe_free(Recipe *recipe); // harmless after a failed recipe_make
+// Names the binary among those of one kernel's sources. Releases hold these, so it never changes.
+Digest recipe_binary_name(const Recipe *recipe, const Device *device);
 
 // The spec's check shapes that the configuration is valid for, completed from the tuned shape.
 json_t *project_check_shapes(const Project *project, const json_t *config, const json_t *shape);

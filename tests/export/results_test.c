@@ -1,4 +1,4 @@
-// Ranking and the formats, on results made by hand.
+// Ranking and the formats of `results`, on results made by hand.
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "tests/support/specs.h"
@@ -81,46 +81,6 @@ static void make_hostile_results(void) {
     add_row(add_target("GPU two", 1), format(config, 1024, "=1+1"), 3, 0, false);
 }
 
-TEST(a_header_is_clean_c_and_cpp_whatever_its_names) {
-    make_hostile_results();
-    write_file("saxpy.h", written(write_header));
-    results_free(&results);
-    start(
-        "{`name`: `bare`, `shapes`: [{}], `check_shapes`: null, `flops`: null, `constraints`: [],"
-        " `parameters`: {`TILE`: null, `UNROLL`: null}, `default`: {`TILE`: null, `UNROLL`: null},"
-        " `tensors`: {`x`: {`shape`: 1}, `y`: {`shape`: 1}}, `launches`: [{`function`: `f`, "
-        "`arguments`: []}],"
-        " `reference`: {`launches`: [{`function`: `f`, `arguments`: []}]}}",
-        "bare");
-    add_row(add_target("only", 0), "{}", 1, 0, true);
-    write_file("bare.h", written(write_header));
-    results_free(&results);
-
-    const char *source = write_file(
-        "use.c", "#include \"saxpy.h\"\n#include \"bare.h\"\n#include \"saxpy.h\"\n"
-                 "#include <assert.h>\n#include <string.h>\n"
-                 "int main(void) {\n"
-                 "    tiletune_device one = {\"GPU \\\"one\\\" */\", 0, 0}, two = {\"GPU two\", "
-                 "90, 0}, any = {NULL, 90, 0};\n"
-                 "    saxpy_shape large = {5000000000, \"a\\\"*/?\\?/\"}, small = {2, \"b\"};\n"
-                 "    saxpy_config config;\n    bare_shape none = {0};\n    bare_config nothing;\n"
-                 "    assert(saxpy_lookup(&one, large, 1, &config) == TILETUNE_MATCH_EXACT && "
-                 "config.tile == 64);\n"
-                 "    assert(saxpy_lookup(&one, large, 0.001, &config) && config.tile == 256);\n"
-                 "    assert(!strcmp(config.int_, \"x,\\\"y\\\\\") && config.rate == 0.5 && "
-                 "config.on == 1);\n"
-                 "    assert(!saxpy_lookup(&one, large, 0.0009, &config) && config.tile == 256);\n"
-                 "    assert(!saxpy_lookup(&one, small, 1, &config) && small.class_[0] == 'b');\n"
-                 "    assert(saxpy_lookup(&two, small, 0, &config) && config.tile == 1024);\n"
-                 "    assert(!saxpy_lookup(NULL, small, 1, &config) && !saxpy_lookup(&any, small, "
-                 "1, &config));\n"
-                 "    assert(bare_lookup(NULL, none, 0, &nothing) && !bare_lookup(&one, none, 0, "
-                 "&nothing));\n"
-                 "    return 0;\n}\n");
-    expect_clean_program(source);
-    expect_no_text(read_file(sandbox("saxpy.h")), "#include");
-}
-
 TEST(csv_cells_are_quoted_and_never_formulas) {
     make_hostile_results();
     const char *csv = written(write_results_csv);
@@ -148,5 +108,4 @@ TEST(t4_maps_each_status) {
 }
 
 RUN_TESTS(T(finalists_outrank_lucky_samples_and_ties_are_ties),
-          T(a_header_is_clean_c_and_cpp_whatever_its_names),
           T(csv_cells_are_quoted_and_never_formulas), T(t4_maps_each_status))

@@ -1,8 +1,6 @@
-#include "export/header_tables.h"
+#include "export/c/header_tables.h"
 
-#include "export/c_syntax.h"
-
-enum { LONGEST_LINE = 80 }; // before its last value
+#include "export/c/syntax.h"
 
 static const char *const c_types[] = {
     [TYPE_F32] = "float",    [TYPE_I8] = "int8_t",    [TYPE_I16] = "int16_t",
@@ -41,23 +39,30 @@ static void add_element(Text *text, ElementType type, const json_t *value) {
     }
 }
 
-static void define_array(Text *text, const char *name, const Tensor *table, const json_t *stored) {
+const json_t *row_table(const Row *row, const Tensor *table) {
+    return row ? json_object_get(json_object_get(row->trial.details, "tables"), table->name) : NULL;
+}
+
+size_t table_array(TableArrays *arrays, const Tensor *table, const json_t *stored) {
+    size_t known = json_array_size(arrays->contents);
+    size_t index = json_array_intern(arrays->contents, json_pack("[sO]", table->name, stored));
+    if (index < known)
+        return index;
+    Text *text = &arrays->definitions;
     const json_t *values = json_object_get(stored, "values");
     const json_t *shape = json_object_get(stored, "shape");
     text_printf(text, "/* %s", table->name);
     for (size_t i = 0; i < json_array_size(shape); i++)
         text_printf(text, "[%lld]", json_integer_value(json_array_get(shape, i)));
-    text_printf(text, " */\nstatic const %s %s[] = {", c_types[table->type.index], name);
-    for (size_t i = 0, line = 0; i < json_array_size(values); i++) {
-        if (i == 0 || text->length - line > LONGEST_LINE) {
-            line = text->length;
-            text_add(text, "\n   ");
-        }
-        text_add(text, " ");
-        add_element(text, (ElementType)table->type.index, json_array_get(values, i));
-        text_add(text, ",");
+    text_printf(text, " */\nTILETUNE_DATA %s %s_table_%zu[] = {", c_types[table->type.index],
+                arrays->prefix, index);
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        AUTO_TEXT Text element = {0};
+        add_element(&element, (ElementType)table->type.index, json_array_get(values, i));
+        c_add_item(text, "%s", element.bytes);
     }
     text_add(text, "\n};\n\n");
+    return index;
 }
 
 void header_add_table_values(Text *list, TableArrays *arrays, const Spec *spec, const Row *row) {
@@ -65,14 +70,13 @@ void header_add_table_values(Text *list, TableArrays *arrays, const Spec *spec, 
         const Tensor *table = &spec->tensors[i];
         if (table->role != ROLE_TABLE)
             continue;
-        const json_t *stored =
-            json_object_get(json_object_get(row->trial.details, "tables"), table->name);
-        size_t count = json_array_size(json_object_get(stored, "values"));
-        AUTO_FREE char *name = count ? string_printf("%s_table_%zu", spec->name, arrays->count++)
-                                     : string_copy("NULL");
-        if (count)
-            define_array(&arrays->definitions, name, table, stored);
+        const json_t *stored = row_table(row, table);
         text_separate(list, ", ");
-        text_printf(list, "%s, %zu", name, count);
+        if (stored)
+            text_printf(list, "%s_table_%zu, %zu", arrays->prefix,
+                        table_array(arrays, table, stored),
+                        json_array_size(json_object_get(stored, "values")));
+        else
+            text_add(list, "NULL, 0");
     }
 }

@@ -1,4 +1,4 @@
-#include "workers/recipe.h"
+#include "core/recipe.h"
 
 #include "core/json.h"
 #include "core/space.h"
@@ -15,6 +15,14 @@ bool project_open(Project *project, const Package *package, const Device *device
                          package_identifiers(package),
                          package_sources_digest(package)};
     return true;
+}
+
+bool project_move(Project *project, const Package *package, const Device *device, Error *error) {
+    if (!project->package)
+        return project_open(project, package, device, error);
+    project->device = *device;
+    project->variant = spec_variant(project->spec, device, error);
+    return project->variant;
 }
 
 void project_close(Project *project) {
@@ -109,6 +117,12 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
 void recipe_free(Recipe *recipe) {
     json_decref(recipe->json);
     recipe->json = NULL;
+}
+
+Digest recipe_binary_name(const Recipe *recipe, const Device *device) {
+    json_auto_t *parts = json_pack("[ssO]", device->arch, device->compiler,
+                                   json_object_get(recipe->json, "defines"));
+    return hash_json(parts);
 }
 
 json_t *project_check_shapes(const Project *project, const json_t *config, const json_t *shape) {

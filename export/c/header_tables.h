@@ -3,14 +3,20 @@
 
 #include "core/campaign.h"
 
-// The arrays that the rows so far point to. A zeroed one has none; the caller frees the text.
+// The distinct arrays that the rows so far point to. The owner frees the last two.
 typedef struct {
+    const char *prefix;
+    json_t *contents;
     Text definitions;
-    size_t count;
 } TableArrays;
 
 bool spec_has_tables(const Spec *spec);
 // Declares a pointer and a count for each table, within the config struct.
 void header_add_table_members(Text *text, const Spec *spec);
 // Adds the row's values of those members to a list with commas, and defines their arrays.
+// `row` is NULL for a default.
 void header_add_table_values(Text *list, TableArrays *arrays, const Spec *spec, const Row *row);
+// NULL if set-up did not write it, or if there is no row.
+const json_t *row_table(const Row *row, const Tensor *table);
+// The N of the array PREFIX_table_N that holds these values, which is defined if it is new.
+size_t table_array(TableArrays *arrays, const Tensor *table, const json_t *stored);

@@ -1,4 +1,4 @@
-#include "export/c_syntax.h"
+#include "export/c/syntax.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -8,7 +8,8 @@ static const char reserved_words[] =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t"
     " char8_t class co_await co_return co_yield compl complex concept const const_cast consteval"
     " constexpr constinit continue decltype default delete do double dynamic_cast else enum errno"
-    " explicit export extern false float for friend goto if imaginary inline int linux long mutable"
+    " explicit export extern false float for friend goto i386 if imaginary inline int linux long "
+    "mutable"
     " namespace new noexcept noreturn not not_eq nullptr operator or or_eq private protected public"
     " register reinterpret_cast requires restrict return short signed sizeof static static_assert"
     " static_cast stderr stdin stdout struct switch template this thread_local throw true try "
@@ -42,7 +43,21 @@ void c_add_member(Text *text, const char *name) {
     for (char *next = word; *next; next++)
         *next = (char)tolower((unsigned char)*next);
     text_printf(text, "%.*s%s", (int)strlen(name), word + 1,
-                strstr(reserved_words, word) ? "_" : "");
+                strstr(reserved_words, word) || string_starts_with(name, "__") ? "_" : "");
+}
+
+void c_add_item(Text *text, const char *format, ...) {
+    enum { FULL_LINE = 80 };
+    const char *line = text->length ? memrchr(text->bytes, '\n', text->length) : NULL;
+    if (!line || text->bytes[text->length - 1] != ',' ||
+        text->bytes + text->length - line > FULL_LINE)
+        text_add(text, "\n   ");
+    text_add(text, " ");
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(text, format, arguments);
+    va_end(arguments);
+    text_add(text, ",");
 }
 
 CType c_widen(CType type, Value value) {
@@ -56,4 +71,23 @@ CType c_widen(CType type, Value value) {
 const char *c_type_prefix(CType type) {
     static const char *const prefixes[] = {"int ", "long long ", "double ", "const char *"};
     return prefixes[type];
+}
+
+bool members_add(Members *members, Arena *arena, const char *name, CType type, Error *error) {
+    AUTO_TEXT Text spelling = {0};
+    c_add_member(&spelling, name);
+    for (size_t i = 0; i < members->count; i++)
+        if (string_equal(members->items[i].spelling, spelling.bytes))
+            return fail(error, ERROR_INPUT,
+                        "\"%s\" and \"%s\" would both be \"%s\" in C; rename one in the spec",
+                        members->items[i].name, name, spelling.bytes);
+    members->items[members->count++] =
+        (Member){name, arena_copy(arena, spelling.bytes, spelling.length), type};
+    return true;
+}
+
+Value member_value(const Member *member, const json_t *settings) {
+    Value value = {0};
+    value_from_json(json_object_get(settings, member->name), &value);
+    return member->type == C_DOUBLE ? value_real(value_as_real(value)) : value;
 }

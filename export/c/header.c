@@ -1,0 +1,191 @@
+// The tuned table as a C99 header that is also valid C++ and CUDA.
+#include "export/c/header.h"
+
+#include <ctype.h>
+
+#include "core/embed.h"
+#include "core/recording.h"
+#include "core/version.h"
+#include "export/c/index.h"
+#include "export/formats.h"
+#include "export/manifest.h"
+#include "export/template.h"
+
+EMBED_TEXT(header_template, "export/templates/header.h.in");
+// Headers of any release may meet in one translation unit, so these two never change; a later
+// addition gets a guard of its own.
+EMBED_TEXT(shared_definitions, "export/templates/shared.h");
+EMBED_TEXT(shared_arithmetic, "export/templates/arithmetic.h");
+
+static void add_campaign(Text *text, const json_t *campaign) {
+    text_add(text, " * Campaign:      ");
+    c_add_string(text, json_text_at(campaign, "name"));
+    text_printf(text, ", seed %lld, %s timing%s\n", json_integer_at(campaign, "seed"),
+                json_text_at(campaign, "timing"),
+                json_object_size(json_object_get(campaign, "inputs")) ? ", on its own inputs" : "");
+}
+
+static void add_device_model(Text *text, const json_t *model) {
+    text_add(text, " * Device:        ");
+    for (const char *const *key = NAMES("name", "compiler", "driver"); *key; key++) {
+        if (!string_equal(*key, "name"))
+            text_printf(text, ", %s ", *key);
+        c_add_string(text, json_text_at(model, *key));
+    }
+    text_add(text, "\n");
+}
+
+static void fill_provenance(const Selection *selection, json_t *holes) {
+    json_auto_t *manifest = manifest_make(selection);
+    Text text = {0};
+    if (*json_text_at(manifest, "release")) {
+        text_add(&text, " * Release:       ");
+        c_add_string(&text, json_text_at(manifest, "release"));
+        text_add(&text, "\n");
+    }
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(manifest, "campaigns"), index, item)
+        add_campaign(&text, item);
+    json_array_foreach (json_object_get(manifest, "devices"), index, item)
+        add_device_model(&text, item);
+    text_printf(&text, " * Sources:       %s\n * Error budgets:",
+                hash_json(json_object_get(manifest, "fingerprint")).hex);
+    json_array_foreach (json_object_get(manifest, "max_errors"), index, item)
+        text_printf(&text, " %g", json_number_value(item));
+    text_add(&text, "\n");
+    template_take(holes, "provenance", &text);
+}
+
+static void fill_members(const Listing *listing, json_t *holes) {
+    for (int is_config = 0; is_config < 2; is_config++) {
+        const Members *members = is_config ? &listing->config : &listing->shape;
+        Text text = {0};
+        for (size_t i = 0; i < members->count; i++)
+            text_printf(&text, "    %s%s;%s\n", c_type_prefix(members->items[i].type),
+                        members->items[i].spelling,
+                        !is_config && spec_key_is_exact(listing->spec, i) ? " /* exact */" : "");
+        if (is_config)
+            header_add_table_members(&text, listing->spec);
+        text_add(&text, text.length ? "" : "    int unused;\n");
+        template_take(holes, is_config ? "config_members" : "shape_members", &text);
+    }
+}
+
+// As in "float", "unsigned int" or "cute::half_t": it cannot end a macro's argument.
+static bool is_a_name(const char *string) {
+    for (const char *next = string; *next; next++)
+        if (!is_identifier_character(*next) && *next != ' ' && *next != ':')
+            return false;
+    return isalpha((unsigned char)*string) || *string == '_';
+}
+
+static bool has_only_names(const Parameter *parameter) {
+    for (size_t i = 0; i < parameter->count; i++)
+        if (parameter->values[i].kind != VALUE_STRING || !is_a_name(parameter->values[i].string))
+            return false;
+    return true;
+}
+
+static void fill_configs(const Listing *listing, json_t *holes) {
+    Text text = {0};
+    for (size_t i = 0; i < json_array_size(listing->configs); i++) {
+        text_printf(&text, " \\\n    X(%zu", i);
+        for (size_t j = 0; j < listing->config.count; j++) {
+            Value value =
+                member_value(&listing->config.items[j], json_array_get(listing->configs, i));
+            text_add(&text, ", ");
+            if (has_only_names(&listing->spec->parameters[j]))
+                text_add(&text, value.string);
+            else
+                c_add_value(&text, value);
+        }
+        text_add(&text, ")");
+    }
+    template_take(holes, "configs", &text);
+    template_add(holes, "config_count", "%zu", json_array_size(listing->configs));
+    for (size_t i = 0; i < listing->config.count; i++)
+        template_add(holes, "parameter_list", ", %s", listing->config.items[i].name);
+    for (const char *next = listing->prefix; *next; next++)
+        template_add(holes, "upper", "%c", toupper((unsigned char)*next));
+}
+
+static void add_numbers(Text *text, const Line *line) {
+    Trial none = {.error = line->error};
+    const Trial *trial = line->row ? &line->row->trial : &none;
+    // A recording has no interval.
+    const double reals[] = {trial->ms, fmin(trial->ms_low, trial->ms),
+                            fmax(trial->ms_high, trial->ms), trial->error};
+    for (size_t i = 0; i < COUNT_OF(reals); i++) {
+        text_add(text, ", ");
+        text_add_real(text, reals[i]);
+    }
+    const json_t *needs = json_object_get(trial->details, "resources");
+    text_printf(text, ", {%lld, %lld, %lld, %lld, %lld}", json_integer_at(needs, "registers"),
+                json_integer_at(needs, "spill_bytes"), json_integer_at(needs, "threads"),
+                json_integer_at(needs, "shared_bytes"), json_integer_at(needs, "workspace_bytes"));
+}
+
+static void add_line(Listing *listing, const Line *line, Text *text) {
+    const Target *target = line->row ? &line->entry->target : NULL;
+    AUTO_TEXT Text tables = {0};
+    header_add_table_values(&tables, &listing->arrays, listing->spec, line->row);
+    text_printf(text, "    {%d, ", target ? (int)listing_device(listing, &target->device) : -1);
+    listing_add_struct(text, &listing->shape, target ? target->shape : NULL, "");
+    text_add(text, ", ");
+    listing_add_struct(text, &listing->config, line->config, text_string(&tables));
+    add_numbers(text, line);
+    text_printf(text, ", TILETUNE_ORIGIN_%s, %zu, %zu},\n",
+                !target                               ? "DEFAULT"
+                : device_is_replayed(&target->device) ? "REPLAYED"
+                                                      : "MEASURED",
+                line->config_index, line->rule);
+}
+
+static void fill_rows(Listing *listing, json_t *holes) {
+    Text devices = {0}, rows = {0}, defaults = {0}, rules = {0};
+    for (size_t i = 0; i < listing->device_count; i++) {
+        const Device *device = listing->devices[i];
+        text_add(&devices, "    {");
+        c_add_string(&devices, device->name);
+        text_printf(&devices, ", %d, %d},\n", device->capability, device->sm_count);
+    }
+    for (size_t i = 0; i < listing->line_count; i++)
+        add_line(listing, &listing->lines[i], i < listing->row_count ? &rows : &defaults);
+    for (size_t i = 0; i < json_array_size(listing->rules); i++)
+        text_printf(&rules, "    case %zu:\n        return %s;\n", i,
+                    json_string_value(json_array_get(listing->rules, i)));
+    if (listing->for_library || strstr(text_string(&rules), "tiletune_"))
+        template_add(holes, "arithmetic", "%s", shared_arithmetic);
+    template_take(holes, "devices", &devices);
+    template_take(holes, "rows", &rows);
+    template_take(holes, "defaults", &defaults);
+    template_take(holes, "rules", &rules);
+    template_add(holes, "tables", "%s", text_string(&listing->arrays.definitions));
+    template_add(holes, "device_count", "%zu", listing->device_count);
+    template_add(holes, "default_count", "%zu", listing->line_count - listing->row_count);
+}
+
+void header_write(Listing *listing, const char *library, Text *text) {
+    json_auto_t *holes =
+        json_pack("{ss ss ss ss}", "kernel", listing->spec->name, "version", TILETUNE_VERSION,
+                  "shared", shared_definitions, "library", library);
+    if (spec_has_tables(listing->spec) || listing->for_library)
+        template_add(holes, "includes", "#include <stddef.h>\n#include <stdint.h>\n");
+    fill_provenance(listing->selection, holes);
+    fill_members(listing, holes);
+    fill_configs(listing, holes);
+    fill_rows(listing, holes);
+    index_fill(listing, holes);
+    template_fill(text, header_template, listing->prefix, holes);
+    manifest_seal(text, listing->selection);
+}
+
+bool export_header(const Export *export, Files *files, Error *error) {
+    Listing listing;
+    bool opened = listing_open(&listing, export->selection, export->prefix, false, error);
+    if (opened)
+        header_write(&listing, "", files_add(files, export->path));
+    listing_close(&listing);
+    return opened;
+}

@@ -1,0 +1,147 @@
+#include "export/c/listing.h"
+
+#include <stdlib.h>
+
+#include "core/space.h"
+#include "export/c/rules.h"
+
+static bool collect_members(Listing *listing, Error *error) {
+    const Spec *spec = listing->spec;
+    const json_t *first = json_array_get(spec->shapes, 0);
+    AUTO_FREE const char **keys = json_names(first);
+    for (const char **key = keys; *key; key++) {
+        CType type = json_is_string(json_object_get(first, *key))      ? C_STRING
+                     : selection_key_is_real(listing->selection, *key) ? C_DOUBLE
+                                                                       : C_LONG_LONG;
+        if (!members_add(&listing->shape, &listing->arena, *key, type, error))
+            return false;
+    }
+    for (size_t i = 0; i < spec->parameter_count; i++) {
+        CType type = C_INT;
+        for (size_t j = 0; j < spec->parameters[i].count; j++)
+            type = c_widen(type, spec->parameters[i].values[j]);
+        if (!members_add(&listing->config, &listing->arena, spec->parameters[i].name, type, error))
+            return false;
+    }
+    return true;
+}
+
+size_t listing_device(const Listing *listing, const Device *device) {
+    size_t index = 0;
+    while (index < listing->device_count && !devices_are_alike(listing->devices[index], device))
+        index++;
+    return index;
+}
+
+Translator listing_translator(Listing *listing, const Line *line) {
+    const Target *target = line->entry ? &line->entry->target : NULL;
+    Translator translator = {listing->spec, &listing->shape,
+                             variables_make(listing->spec, line->config,
+                                            target ? target->shape : NULL,
+                                            target ? &target->device : NULL),
+                             .arena = &listing->arena};
+    for (size_t i = 0; i < listing->spec->parameter_count; i++)
+        translator.known[SLOT_PARAMETERS + i] = true;
+    for (size_t i = 0; target && i < listing->shape.count; i++)
+        translator.known[SLOT_SHAPE + i] = spec_key_is_exact(listing->spec, i);
+    translator.known[SLOT_ARCH] = target;
+    return translator;
+}
+
+// Takes the line's configuration.
+static void add_line(Listing *listing, Line line, const Variant *variant) {
+    AUTO_FREE char *rule = rule_for(listing, &line, variant);
+    bool useful = line.row || (isfinite(line.error) && !string_equal(rule, "0"));
+    for (size_t i = listing->row_count; useful && !line.row && i < listing->line_count; i++) {
+        const Line *other = &listing->lines[i];
+        useful =
+            !json_equal(other->config, line.config) ||
+            !string_equal(rule, json_string_value(json_array_get(listing->rules, other->rule)));
+    }
+    if (!useful) {
+        json_decref(line.config);
+        return;
+    }
+    line.rule = json_array_intern(listing->rules, json_string(rule));
+    line.config_index = json_array_intern(listing->configs, json_incref(line.config));
+    *APPEND(listing->lines, listing->line_count) = line;
+}
+
+// A library holds the default only as it was compiled for some entry.
+static void add_defaults(Listing *listing) {
+    const Selection *selection = listing->selection;
+    const Spec *spec = listing->spec;
+    for (size_t i = 0; !listing->for_library && i < spec->variant_count; i++) {
+        const Variant *variant = &spec->variants[i];
+        if (variant->default_config)
+            add_line(listing,
+                     (Line){.config = json_incref(variant->default_config),
+                            .error = selection_default_error(selection, variant)},
+                     variant);
+    }
+    for (size_t i = 0; listing->for_library && i < selection->entry_count; i++) {
+        const Entry *entry = &selection->entries[i];
+        Error ignored;
+        const Variant *variant = spec_variant(spec, &entry->target.device, &ignored);
+        Space space = space_make(spec, entry->target.shape, &entry->target.device);
+        if (isfinite(entry->default_error))
+            add_line(listing,
+                     (Line){entry, .config = space_default(&space, variant),
+                            .error = selection_default_error(selection, variant)},
+                     variant);
+    }
+}
+
+bool listing_open(Listing *listing, const Selection *selection, const char *prefix,
+                  bool for_library, Error *error) {
+    *listing = (Listing){selection,
+                         selection->package->spec,
+                         prefix,
+                         for_library,
+                         .configs = json_array(),
+                         .rules = json_array(),
+                         .arrays = {prefix, json_array()}};
+    if (!collect_members(listing, error))
+        return false;
+    for (size_t i = 0; i < selection->entry_count; i++) {
+        const Entry *entry = &selection->entries[i];
+        if (listing_device(listing, &entry->target.device) == listing->device_count)
+            *APPEND(listing->devices, listing->device_count) = &entry->target.device;
+        for (size_t j = 0; j < entry->target.row_count; j++) {
+            const Row *row = &entry->target.rows[j];
+            add_line(listing,
+                     (Line){entry, row, json_incref(row->config), .error = row->trial.error}, NULL);
+        }
+    }
+    listing->row_count = listing->line_count;
+    add_defaults(listing);
+    return true;
+}
+
+void listing_close(Listing *listing) {
+    for (size_t i = 0; i < listing->line_count; i++)
+        json_decref(listing->lines[i].config);
+    free(listing->lines);
+    free(listing->devices);
+    json_decref(listing->configs);
+    json_decref(listing->rules);
+    json_decref(listing->arrays.contents);
+    text_free(&listing->arrays.definitions);
+    arena_free(&listing->arena);
+}
+
+void listing_add_struct(Text *text, const Members *members, const json_t *settings,
+                        const char *more) {
+    text_add(text, "{");
+    for (size_t i = 0; i < members->count; i++) {
+        text_add(text, i ? ", " : "");
+        c_add_value(text, member_value(&members->items[i], settings));
+    }
+    text_printf(text, "%s%s}", members->count && *more ? ", " : "",
+                members->count || *more ? more : "0");
+}
+
+void listing_add_equality(Text *text, const Member *member, const char *one, const char *other) {
+    text_printf(text, member->type == C_STRING ? "!tiletune_compare_text(%s, %s)" : "%s == %s", one,
+                other);
+}

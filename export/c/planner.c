@@ -1,0 +1,164 @@
+#include "export/c/planner.h"
+
+#include <stdlib.h>
+
+#include "core/tensor_map.h"
+
+enum { LARGEST_PORTABLE_CLUSTER = 8 };
+
+typedef struct {
+    Listing *listing;
+    const Line *line;
+    const Plan *plan;
+    Translator translator;
+    Linkage *linkage;
+    size_t maps[MOST_TENSORS], map_count; // the spec's, in the order that they were planned
+    Text *text;
+    Error *error;
+} Planner;
+
+// An absent formula stands for `usual`.
+static bool add_integer(Planner *planner, const char *before, const Formula *formula,
+                        const char *usual) {
+    const char *text =
+        formula->tree ? translate_integer(&planner->translator, formula, planner->error) : usual;
+    if (text)
+        text_printf(planner->text, "%s%s", before, text);
+    return text;
+}
+
+// Lists `count` sizes, of which those that the spec leaves out are one.
+static bool add_sizes(Planner *planner, const char *before, const Formulas *sizes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!add_integer(planner, i ? ", " : before, &sizes->items[i], "1"))
+            return false;
+    return true;
+}
+
+static void place_table(Planner *planner, size_t index) {
+    const Tensor *table = &planner->plan->spec->tensors[index];
+    const json_t *stored = row_table(planner->line->row, table);
+    size_t bytes = planner->plan->tensors[index].bytes;
+    Listing *listing = planner->listing;
+    json_t *item = stored ? json_sprintf("{%s_table_%zu, %zu}", listing->prefix,
+                                         table_array(&listing->arrays, table, stored), bytes)
+                          : json_sprintf("{NULL, %zu}", bytes);
+    text_printf(planner->text, "    plan->tensors[%zu] = plan->tables[%zu];\n", index,
+                json_array_intern(planner->linkage->tables, item));
+}
+
+static bool add_tensor(Planner *planner, size_t index) {
+    const Tensor *tensor = &planner->plan->spec->tensors[index];
+    if (tensor->role == ROLE_TABLE)
+        place_table(planner, index);
+    text_printf(planner->text, "    tiletune_plan_%s(plan, %zu /* %s */, %d, %zu",
+                tensor->role == ROLE_SCRATCH ? "scratch" : "tensor", index, tensor->name,
+                type_size(planner->plan->tensors[index].type), tensor->shape.count);
+    if (!add_sizes(planner, ", (const long long[]){", &tensor->shape, tensor->shape.count))
+        return false;
+    text_add(planner->text, "});\n");
+    return true;
+}
+
+static bool pass_map(Planner *planner, size_t index) {
+    size_t place = 0;
+    while (place < planner->map_count && planner->maps[place] != index)
+        place++;
+    if (place == planner->map_count) {
+        const TensorMap *map = &planner->plan->spec->tensor_maps[index];
+        size_t tensor = planner->plan->tensor_maps[index].tensor;
+        planner->maps[planner->map_count++] = index;
+        text_printf(planner->text, "    tiletune_plan_map(plan, %zu, %d", tensor,
+                    tensor_map_type(planner->plan->tensors[tensor].type));
+        if (!add_integer(planner, ", ", &map->swizzle, "0") ||
+            !add_sizes(planner, ", (const long long[]){", &map->box, map->box.count))
+            return false;
+        text_add(planner->text, "});\n");
+    }
+    text_printf(planner->text, "    tiletune_pass(plan, %zu);\n", place);
+    return true;
+}
+
+static bool pass_scalar(Planner *planner, const Argument *argument) {
+    bool is_float = type_is_float(argument->type);
+    const char *value = (is_float ? translate_real : translate_integer)(
+        &planner->translator, &argument->value, planner->error);
+    if (!value)
+        return false;
+    int bits = 8 * type_size(argument->type);
+    if (is_float)
+        text_printf(planner->text, "    tiletune_pass_f%d(plan, %s);\n", bits, value);
+    else if (argument->type < TYPE_U8)
+        text_printf(planner->text, "    tiletune_pass_integer(plan, INT%d_MIN, INT%d_MAX, %s);\n",
+                    bits, bits, value);
+    else
+        text_printf(planner->text, "    tiletune_pass_integer(plan, 0, %sINT%d_MAX, %s);\n",
+                    bits < 64 ? "U" : "", bits, value);
+    return true;
+}
+
+static bool varies(Planner *planner, const Formula *formula) {
+    const char *text =
+        formula->tree ? translate_integer(&planner->translator, formula, planner->error) : "1";
+    return !text || text[strspn(text, "0123456789")];
+}
+
+static size_t link_function(Planner *planner, const LaunchPlan *planned, size_t binary) {
+    const Launch *launch = planned->launch;
+    const Launch *first = planner->plan->spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN].items;
+    Linkage *linkage = planner->linkage;
+    size_t index =
+        json_array_intern(linkage->functions, json_pack("{sI sI}", "binary", (json_int_t)binary,
+                                                        "launch", (json_int_t)(launch - first)));
+    if (index == json_array_size(linkage->needs))
+        json_array_append_new(linkage->needs, json_object());
+    json_t *needs = json_array_get(linkage->needs, index);
+    json_int_t shared = json_integer_at(needs, "shared");
+    if (shared < 0 || varies(planner, &launch->shared))
+        shared = -1;
+    else if (planned->shared > shared)
+        shared = planned->shared;
+    json_object_set_new(needs, "shared", json_integer(shared));
+    bool large =
+        planned->cluster[0] * planned->cluster[1] * planned->cluster[2] > LARGEST_PORTABLE_CLUSTER;
+    for (size_t i = 0; i < launch->cluster.count; i++)
+        large |= varies(planner, &launch->cluster.items[i]);
+    if (large)
+        json_object_set_new(needs, "large_clusters", json_true());
+    return index;
+}
+
+static bool add_launch(Planner *planner, const LaunchPlan *planned, size_t binary) {
+    const Launch *launch = planned->launch;
+    text_printf(planner->text, "    tiletune_plan_step(plan, %zu",
+                link_function(planner, planned, binary));
+    if (!add_integer(planner, ", ", &launch->shared, "0") ||
+        !add_sizes(planner, ", (const long long[]){", &launch->grid, 3) ||
+        !add_sizes(planner, ", ", &launch->block, 3) ||
+        !add_sizes(planner, ", ", &launch->cluster, 3))
+        return false;
+    text_add(planner->text, "});\n");
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        const Argument *argument = &launch->arguments[i];
+        if (argument->kind == ARGUMENT_TENSOR)
+            text_printf(planner->text, "    tiletune_pass_tensor(plan, %zu);\n",
+                        planned->tensors[i]);
+        else if (!(argument->kind == ARGUMENT_SCALAR ? pass_scalar(planner, argument)
+                                                     : pass_map(planner, argument->map)))
+            return false;
+    }
+    return true;
+}
+
+bool planner_write(Listing *listing, const Line *line, const Plan *plan, size_t binary,
+                   Linkage *linkage, Text *text, Error *error) {
+    Planner planner = {listing, line,         plan,          listing_translator(listing, line),
+                       linkage, .text = text, .error = error};
+    for (size_t i = 0; i < plan->spec->tensor_count; i++)
+        if (plan_runs_take(plan, i) && !add_tensor(&planner, i))
+            return false;
+    for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++)
+        if (!add_launch(&planner, &plan->launches[PHASE_RUN].items[i], binary))
+            return false;
+    return true;
+}

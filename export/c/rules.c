@@ -1,0 +1,132 @@
+#include "export/c/rules.h"
+
+#include <limits.h>
+
+#include "core/plan.h"
+
+typedef struct {
+    Translator translator;
+    json_t *conditions;
+    bool hopeless;
+    Error ignored;
+} Rule;
+
+static void require(Rule *rule, const char *condition) {
+    if (!condition || string_equal(condition, "0"))
+        rule->hopeless = true;
+    else if (!string_equal(condition, "1"))
+        json_array_intern(rule->conditions, json_string(condition));
+}
+
+static void require_unchanged(Rule *rule, const Formula *formula, bool only_truth) {
+    if (formula->tree)
+        require(rule, translate_unchanged(&rule->translator, formula, only_truth, &rule->ignored));
+}
+
+static void require_same_launches(Rule *rule, const Launches *launches) {
+    for (size_t i = 0; i < launches->count; i++)
+        require_unchanged(rule, &launches->items[i].when, true);
+}
+
+// A kernel would read past the end of a table that was made for another size.
+static void require_same_tables(Rule *rule, const Plan *plan) {
+    const Spec *spec = plan->spec;
+    if (spec_has_tables(spec))
+        require_same_launches(rule, &spec->programs[PROGRAM_KERNEL].launches[PHASE_SETUP]);
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (spec->tensors[i].role == ROLE_TABLE && plan->tensors[i].bytes)
+            for (size_t j = 0; j < spec->tensors[i].shape.count; j++)
+                require_unchanged(rule, &spec->tensors[i].shape.items[j], false);
+}
+
+static void require_same_program(Rule *rule, const Plan *plan) {
+    const Spec *spec = plan->spec;
+    for (size_t i = 0; i < spec->define_count; i++)
+        require_unchanged(rule, &spec->defines[i].value, false);
+    require_same_launches(rule, &spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN]);
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (plan_runs_take(plan, i))
+            require_unchanged(rule, &spec->tensors[i].type.formula, false);
+    for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++) {
+        const Launch *launch = plan->launches[PHASE_RUN].items[i].launch;
+        for (size_t j = 0; j < launch->argument_count; j++) {
+            const Argument *argument = &launch->arguments[j];
+            require_unchanged(rule,
+                              argument->kind == ARGUMENT_TENSOR_MAP
+                                  ? &spec->tensor_maps[argument->map].tensor.formula
+                                  : &argument->tensor.formula,
+                              false);
+        }
+    }
+}
+
+// The lookup itself sees to this for a row.
+static void require_same_group(Rule *rule, const Listing *listing, const Target *target) {
+    AUTO_FREE char *arch = string_printf("limits->arch == %d", target->device.capability);
+    require(rule, arch);
+    for (size_t i = 0; i < listing->shape.count; i++) {
+        const Member *member = &listing->shape.items[i];
+        if (!spec_key_is_exact(listing->spec, i))
+            continue;
+        AUTO_FREE char *asked = string_printf("shape->%s", member->spelling);
+        AUTO_TEXT Text tuned = {0};
+        AUTO_TEXT Text condition = {0};
+        c_add_value(&tuned, member_value(member, target->shape));
+        listing_add_equality(&condition, member, asked, tuned.bytes);
+        require(rule, condition.bytes);
+    }
+}
+
+static char *covers(const Variant *variant) {
+    if (variant->highest == INT_MAX)
+        return variant->lowest ? string_printf("limits->arch >= %d", variant->lowest)
+                               : string_copy("1");
+    return string_printf("(limits->arch >= %d && limits->arch <= %d)", variant->lowest,
+                         variant->highest);
+}
+
+// A default has no tables, so it serves only where there is no set-up to write them.
+static void require_default_applies(Rule *rule, const Spec *spec, const Variant *variant) {
+    for (const Variant *other = spec->variants; other <= variant; other++) {
+        AUTO_FREE char *range = covers(other);
+        AUTO_FREE char *outside = string_printf("!(%s)", range);
+        require(rule, other == variant ? range : outside);
+    }
+    const Launches *setup = &spec->programs[PROGRAM_KERNEL].launches[PHASE_SETUP];
+    for (size_t i = 0; spec_has_tables(spec) && i < setup->count; i++) {
+        const Formula *when = &setup->items[i].when;
+        const char *runs =
+            when->tree ? translate_truth(&rule->translator, when, &rule->ignored) : NULL;
+        AUTO_FREE char *idle = runs && !string_equal(runs, "1") ? string_printf("!%s", runs) : NULL;
+        if (!runs || !string_equal(runs, "0"))
+            require(rule, idle);
+    }
+}
+
+char *rule_for(Listing *listing, const Line *line, const Variant *variant) {
+    const Spec *spec = listing->spec;
+    json_auto_t *conditions = json_array();
+    Rule rule = {listing_translator(listing, line), conditions, .hopeless = spec->recording};
+    if (!line->entry)
+        require_default_applies(&rule, spec, variant);
+    else if (!line->row)
+        require_same_group(&rule, listing, &line->entry->target);
+    for (size_t i = 0; i < spec->constraint_count; i++)
+        require(&rule, translate_truth(&rule.translator, &spec->constraints[i], &rule.ignored));
+    if (line->entry && !rule.hopeless) {
+        Plan plan;
+        rule.hopeless =
+            !plan_make(spec, PROGRAM_KERNEL, &rule.translator.variables, &plan, &rule.ignored) ||
+            (!line->row && spec_has_tables(spec) && plan.launches[PHASE_SETUP].count);
+        if (!rule.hopeless)
+            require_same_tables(&rule, &plan);
+        if (!rule.hopeless && listing->for_library)
+            require_same_program(&rule, &plan);
+    }
+    if (rule.hopeless)
+        return string_copy("0");
+    Text text = {0};
+    json_array_append_new(conditions, json_string("*ok"));
+    text_add_strings(&text, conditions, " &&\n               ");
+    return text_take(&text);
+}

@@ -1,0 +1,188 @@
+#include "export/diff.h"
+
+#include "core/fingerprint.h"
+#include "export/ranking.h"
+#include "export/table.h"
+
+typedef struct {
+    json_t *rows;
+    json_int_t unchanged;
+} Diff;
+
+static json_t *side_to_json(const Row *row) {
+    if (!row)
+        return json_null();
+    return json_pack("{sO sf so so sf}", "config", row->config, "ms", row->trial.ms, "ms_low",
+                     json_number_or_null(row->trial.ms_low), "ms_high",
+                     json_number_or_null(row->trial.ms_high), "error", row->trial.error);
+}
+
+static const char *name_change(const Row *old, const Row *new) {
+    if (!old || !new)
+        return old ? "removed" : "added";
+    if (!json_equal(old->config, new->config))
+        return "changed";
+    return old->trial.ms == new->trial.ms && old->trial.error == new->trial.error ? NULL
+                                                                                  : "retimed";
+}
+
+// `budget` is NaN for a row that wins under neither table's budgets.
+static void compare_rows(Diff *diff, const Target *target, double budget, const Row *old,
+                         const Row *new) {
+    const char *change = name_change(old, new);
+    diff->unchanged += !change;
+    if (!change)
+        return;
+    bool both = old && new;
+    json_array_append_new(
+        diff->rows,
+        json_pack("{ss sO so ss so so so sb}", "device", target->device.name, "shape",
+                  target->shape, "max_error", json_number_or_null(budget), "change", change, "old",
+                  side_to_json(old), "new", side_to_json(new), "speedup",
+                  json_number_or_null(both ? old->trial.ms / new->trial.ms : NAN), "within_noise",
+                  both && trials_tie(&old->trial, &new->trial) &&
+                      trials_tie(&new->trial, &old->trial)));
+}
+
+static bool wins_somewhere(const Entry *entry, const Row *row, const json_t *budgets) {
+    for (size_t i = 0; i < json_array_size(budgets); i++)
+        if (entry_winner(entry, json_number_value(json_array_get(budgets, i))) == row)
+            return true;
+    return false;
+}
+
+// The row of that configuration, unless it was compared as a winner.
+static const Row *other_row(const Entry *entry, const json_t *config, const json_t *budgets) {
+    const Row *row = entry ? target_find_row(&entry->target, config) : NULL;
+    return row && !wins_somewhere(entry, row, budgets) ? row : NULL;
+}
+
+static void compare_entries(Diff *diff, const Entry *old, const Entry *new, const json_t *budgets) {
+    const Target *target = new ? &new->target : &old->target;
+    const Row *before[2] = {0};
+    for (size_t i = 0; i < json_array_size(budgets); i++) {
+        double budget = json_number_value(json_array_get(budgets, i));
+        const Row *winners[] = {entry_winner(old, budget), entry_winner(new, budget)};
+        if ((winners[0] || winners[1]) && (winners[0] != before[0] || winners[1] != before[1]))
+            compare_rows(diff, target, budget, winners[0], winners[1]);
+        memcpy(before, winners, sizeof before);
+    }
+    for (size_t i = 0; new &&i < new->target.row_count; i++) {
+        const Row *row = &new->target.rows[i];
+        if (!wins_somewhere(new, row, budgets))
+            compare_rows(diff, target, NAN, old ? target_find_row(&old->target, row->config) : NULL,
+                         row);
+    }
+    for (size_t i = 0; old && i < old->target.row_count; i++) {
+        const Row *row = other_row(old, old->target.rows[i].config, budgets);
+        if (row && !(new &&target_find_row(&new->target, row->config)))
+            compare_rows(diff, target, NAN, row, NULL);
+    }
+}
+
+static void note_setting(json_t *notes, const char *where, const char *what, const json_t *old,
+                         const json_t *new) {
+    AUTO_FREE char *before = json_to_line(json_object_get(old, what));
+    AUTO_FREE char *after = json_to_line(json_object_get(new, what));
+    if (!string_equal(before, after))
+        json_array_intern(notes,
+                          json_sprintf("%s%s was %s and is now %s", where, what, before, after));
+}
+
+// These too can move a time.
+static void note_conditions(json_t *notes, const Entry *old, const Entry *new) {
+    json_auto_t *before = device_model_to_json(&old->target.device);
+    json_auto_t *after = device_model_to_json(&new->target.device);
+    AUTO_FREE char *where = string_printf("on %s, ", new->target.device.name);
+    for (const char *const *key = NAMES("compiler", "driver"); *key; key++)
+        note_setting(notes, where, *key, before, after);
+    for (const char *const *key = NAMES("timing", "seed", "inputs"); *key; key++)
+        note_setting(notes, where, *key, old->campaign, new->campaign);
+}
+
+json_t *diff_make(const Selection *old, const Selection *new) {
+    json_t *notes = fingerprint_changes(json_object_get(old->about, "fingerprint"),
+                                        json_object_get(new->about, "fingerprint"));
+    for (const char *const *key = NAMES("max_errors", "aliases"); *key; key++)
+        note_setting(notes, "", *key, old->about, new->about);
+    json_auto_t *budgets = json_array();
+    for (int side = 0; side < 2; side++) {
+        size_t index;
+        json_t *budget;
+        json_array_foreach (json_object_get((side ? new : old)->about, "max_errors"), index, budget)
+            budgets_add(budgets, json_number_value(budget));
+    }
+    Diff diff = {json_array(), 0};
+    for (size_t i = 0; i < new->entry_count; i++) {
+        const Entry *before = selection_find(old, &new->entries[i].target);
+        compare_entries(&diff, before, &new->entries[i], budgets);
+        if (before)
+            note_conditions(notes, before, &new->entries[i]);
+    }
+    for (size_t i = 0; i < old->entry_count; i++)
+        if (!selection_find(new, &old->entries[i].target))
+            compare_entries(&diff, &old->entries[i], NULL, budgets);
+    return json_pack("{ss so so sI}", "kernel", json_text_at(new->about, "kernel"), "notes", notes,
+                     "rows", diff.rows, "unchanged", diff.unchanged);
+}
+
+// Of two configurations, only what differs: "TILE=64->256".
+static char *describe_configs(const json_t *old, const json_t *new) {
+    if (!old || !new)
+        return settings_to_text(old ? old : new);
+    Text text = {0};
+    const char *name;
+    json_t *after;
+    json_object_foreach ((json_t *)new, name, after) {
+        Value values[2] = {{VALUE_STRING, .string = "-"}};
+        if (json_equal(json_object_get(old, name), after))
+            continue;
+        value_from_json(json_object_get(old, name), &values[0]);
+        value_from_json(after, &values[1]);
+        text_separate(&text, " ");
+        text_printf(&text, "%s=", name);
+        text_add_value(&text, values[0]);
+        text_add(&text, "->");
+        text_add_value(&text, values[1]);
+    }
+    return text_take(&text);
+}
+
+static void add_row(Table *table, const json_t *row) {
+    const json_t *old = json_object_get(row, "old"), *new = json_object_get(row, "new");
+    AUTO_FREE char *shape = settings_to_text(json_object_get(row, "shape"));
+    AUTO_FREE char *configs =
+        describe_configs(json_object_get(old, "config"), json_object_get(new, "config"));
+    double speedup = json_number_at(row, "speedup");
+    table_start_row(table);
+    table_cell(table, "%s", json_text_at(row, "device"));
+    table_cell(table, "%s", *shape ? shape : "-");
+    table_error_cell(table, json_number_at(row, "max_error"));
+    table_cell(table, "%s", json_text_at(row, "change"));
+    table_time_cell(table, json_number_at(old, "ms"));
+    table_time_cell(table, json_number_at(new, "ms"));
+    table_cell(table, isnan(speedup) ? "-" : "%.3fx%s", speedup,
+               json_is_true(json_object_get(row, "within_noise")) ? " (noise)" : "");
+    table_error_cell(table, json_number_at(old, "error"));
+    table_error_cell(table, json_number_at(new, "error"));
+    table_cell(table, "%s", configs);
+}
+
+void diff_write_table(const json_t *diff, Text *text) {
+    const json_t *rows = json_object_get(diff, "rows");
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(diff, "notes"), index, item) {
+        AUTO_FREE char *note = string_printable(json_string_value(item), SIZE_MAX);
+        text_printf(text, "Note: %s.\n", note);
+    }
+    Table table = {0};
+    if (json_array_size(rows))
+        table_heading(&table, NAMES("device", "shape", "budget", "change", "old ms", "new ms",
+                                    "speed", "old error", "new error", "config"));
+    json_array_foreach (rows, index, item)
+        add_row(&table, item);
+    table_write(&table, "llrlrrlrrl", text);
+    text_printf(text, "Rows that differ: %zu; that are the same: %lld.\n", json_array_size(rows),
+                json_integer_at(diff, "unchanged"));
+}

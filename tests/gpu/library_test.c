@@ -1,0 +1,35 @@
+// The exported attention library, and the gate, on a GPU.
+#include "tests/support/harness.h"
+
+static void tune_once(void) {
+    if (is_file(sandbox("attention_tuned.h")))
+        return;
+    succeed("tune", "attention", "--name=small", "--trials=8", "--shape=length=2048");
+    succeed("export", "small", "--format=library", "-o", sandbox("attention_tuned.h"));
+}
+
+TEST(the_example_runs_directly_and_in_a_graph) {
+    const char *cuda = getenv("CUDA_HOME") ? getenv("CUDA_HOME") : "/usr/local/cuda";
+    if (!is_file(format("%s/include/cuda.h", cuda)) || run_program("cc", "--version").status != 0)
+        skip_test("cuda.h or a C compiler is not installed");
+    tune_once();
+    expect_status(run_program("cc", "-O2", format("-I%s/include", cuda), "-I", sandbox(""),
+                              "examples/attention_library/gpu.c", sandbox("attention_tuned.c"),
+                              format("-L%s/lib64/stubs", cuda), "-lcuda", "-lm", "-o",
+                              sandbox("attend")),
+                  0);
+    expect_text(expect_status(run_program(sandbox("attend"), "2048"), 0).out, "exact");
+    expect_text(expect_status(run_program(sandbox("attend"), "1531"), 0).out, "nearest shape");
+}
+
+TEST(a_fresh_table_passes_when_it_is_measured_again) {
+    tune_once();
+    Run run = succeed("check", sandbox("attention_tuned.h"), "attention", "--measure", "--json",
+                      "--tolerance=50");
+    json_t *row = json_array_get(json_object_get(output_json(run), "rows"), 0);
+    assert_string_equal(json_text_at(row, "verdict"), "ok");
+    assert_true(json_number_at(json_object_get(row, "now"), "ms") > 0);
+}
+
+RUN_TESTS(T(the_example_runs_directly_and_in_a_graph),
+          T(a_fresh_table_passes_when_it_is_measured_again))

@@ -1,0 +1,18 @@
+// How the compiler, flags and includes of this machine, or of a user's build, differ from those
+// that a table was tuned with.
+#pragma once
+
+#include "export/selection.h"
+
+// Each is an array of sentences.
+typedef struct {
+    json_t *changes;  // these fail a check
+    json_t *warnings; // these only under --strict
+} Findings;
+
+// `compiler` is the build's own, or NULL for the one that tiletune would tune with here.
+bool check_compiler(const Selection *table, Language language, const char *compiler,
+                    Findings *findings, Error *error);
+// `flags` are the build's, each a word.
+void check_flags(const Selection *table, const Package *package, const json_t *flags,
+                 Findings *findings);

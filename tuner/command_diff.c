@@ -1,0 +1,54 @@
+#include "core/files.h"
+#include "export/diff.h"
+#include "export/manifest.h"
+#include "tuner/table_choice.h"
+
+static bool load_side(const Arguments *arguments, const char *name, Database **database,
+                      Selection *selection, Error *error) {
+    const char *suffix = strrchr(name, '.');
+    bool edited;
+    if (suffix && names_find(NAMES(".h", ".hpp", ".cuh", ".json", ".py"), suffix) >= 0 &&
+        is_file(name))
+        return manifest_load(name, selection, &edited, error);
+    if (!*database)
+        *database = open_database_for(arguments, "release", name, error);
+    return *database && load_release(*database, name, selection, error);
+}
+
+static bool print_diff(const Arguments *arguments, const Selection *old, const Selection *new,
+                       Error *error) {
+    const char *kernels[] = {json_text_at(old->about, "kernel"),
+                             json_text_at(new->about, "kernel")};
+    if (!string_equal(kernels[0], kernels[1]))
+        return fail(error, ERROR_INPUT, "\"%s\" is a table of %s, and \"%s\" of %s",
+                    arguments->operands[0], kernels[0], arguments->operands[1], kernels[1]);
+    json_auto_t *changes = diff_make(old, new);
+    if (option_text(arguments, "--json"))
+        return print_json(changes, 2, error);
+    AUTO_TEXT Text text = {0};
+    diff_write_table(changes, &text);
+    return print_text(&text, error);
+}
+
+static bool diff(const Arguments *arguments, Error *error) {
+    Database *database = NULL;
+    Selection old = {0}, new = {0};
+    bool done = load_side(arguments, arguments->operands[0], &database, &old, error) &&
+                load_side(arguments, arguments->operands[1], &database, &new, error);
+    database_close(database);
+    done = done && print_diff(arguments, &old, &new, error);
+    selection_free(&old);
+    selection_free(&new);
+    return done;
+}
+
+const Subcommand diff_command = {
+    .name = "diff",
+    .operands = "OLD NEW",
+    .summary = "List what changed between two releases or exported files, and by how much",
+    .example = "v1 v2",
+    .fewest_operands = 2,
+    .most_operands = 2,
+    .options = (const Option[]){DATABASE_OPTION, JSON_OPTION, {0}},
+    .run = diff,
+};

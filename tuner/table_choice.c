@@ -1,0 +1,182 @@
+#include "tuner/table_choice.h"
+
+#include <stdlib.h>
+
+#include "db/releases.h"
+#include "export/manifest.h"
+#include "export/ranking.h"
+#include "tuner/config_limit.h"
+
+static bool read_budgets(const Arguments *arguments, json_t *budgets, Error *error) {
+    const json_t *texts = option_list(arguments, "--max-error");
+    for (size_t i = 0; i < json_array_size(texts); i++) {
+        double budget;
+        if (!parse_error_budget("--max-error", json_string_value(json_array_get(texts, i)), &budget,
+                                error))
+            return false;
+        budgets_add(budgets, budget);
+    }
+    return true;
+}
+
+static bool add_alias(Selection *selection, const char *text, Error *error) {
+    json_auto_t *devices = json_object();
+    for (size_t i = 0; i < selection->entry_count; i++)
+        json_object_set_new(devices, selection->entries[i].target.device.name, json_true());
+    AUTO_FREE const char **names = json_names(devices);
+    const char *equals = strchr(text, '=');
+    AUTO_FREE char *alias = string_printf("%.*s", (int)strcspn(text, "="), text);
+    if (!equals)
+        return fail(error, ERROR_INPUT, "expected NAME=DEVICE, as in \"Other GPU=%s\"", names[0]);
+    if (!check_name("an alias", alias, error))
+        return false;
+    if (names_find(names, equals + 1) < 0)
+        return fail_unknown(error, "device", equals + 1, names);
+    if (names_find(names, alias) >= 0)
+        return fail(error, ERROR_INPUT, "\"%s\" has rows of its own", alias);
+    json_object_set_new(json_object_get(selection->about, "aliases"), alias,
+                        json_string(equals + 1));
+    return true;
+}
+
+static bool read_aliases(const Arguments *arguments, Selection *selection, Error *error) {
+    const json_t *texts = option_list(arguments, "--alias");
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        if (!add_alias(selection, json_string_value(json_array_get(texts, i)), error))
+            return fail_within(error, "--alias");
+    return true;
+}
+
+// The caller frees it.
+static char *explain_gap(const Results *campaigns, size_t count, const Entry *entry,
+                         double budget) {
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < campaigns[i].target_count; j++) {
+            const Target *target = &campaigns[i].targets[j];
+            if (!targets_are_alike(target, &entry->target) ||
+                !string_equal(campaigns[i].campaign.name, json_text_at(entry->campaign, "name")))
+                continue;
+            return ranking_winner(target, budget)
+                       ? string_copy("its winner is provisional; resume the campaign to have it "
+                                     "checked as a finalist")
+                       : ranking_explain_no_winner(target, budget);
+        }
+    }
+    return string_printf("the release has no row within the budget of %g", budget);
+}
+
+static bool report_gaps(const Selection *selection, const Results *campaigns, size_t count,
+                        Error *error) {
+    const json_t *budgets = json_object_get(selection->about, "max_errors");
+    for (size_t i = 0; i < selection->entry_count; i++) {
+        const Entry *entry = &selection->entries[i];
+        for (size_t j = 0; j < json_array_size(budgets); j++) {
+            double budget = json_number_value(json_array_get(budgets, j));
+            if (entry_winner(entry, budget))
+                continue;
+            AUTO_FREE char *where = target_describe(&entry->target);
+            AUTO_FREE char *why = explain_gap(campaigns, count, entry, budget);
+            say("No winner for %s: %s", where, why);
+            break;
+        }
+    }
+    return selection_row_count(selection) ||
+           fail(error, ERROR_FAILED, "there is nothing to export");
+}
+
+static bool refuse_without_limit(const Arguments *arguments, const char *const *options,
+                                 Error *error) {
+    for (; *options; options++)
+        if (option_text(arguments, *options))
+            return fail(error, ERROR_INPUT, "%s needs --max-configs", *options);
+    return true;
+}
+
+static bool choose_within_limit(const Arguments *arguments, Database *database, Results *campaigns,
+                                size_t count, size_t most, Policy policy, Selection *selection,
+                                Error *error) {
+    json_auto_t *choices =
+        config_limit_apply(arguments, database, campaigns, count, policy.budgets, most, error);
+    json_auto_t *allowed = json_object();
+    const char *device;
+    json_t *choice;
+    json_object_foreach (choices, device, choice) {
+        json_object_set(allowed, device, json_object_get(choice, "configs"));
+        json_object_del(choice, "configs");
+    }
+    policy.allowed = allowed;
+    selection_free(selection);
+    if (!choices || !selection_choose(selection, campaigns, count, &policy, error))
+        return false;
+    json_object_set_new(selection->about, "max_configs",
+                        json_pack("{sI sO}", "count", (json_int_t)most, "devices", choices));
+    return true;
+}
+
+static bool choose(const Arguments *arguments, Database *database, Results *campaigns, size_t count,
+                   const Selection *previous, Selection *selection, Error *error) {
+    json_auto_t *budgets = json_array();
+    int64_t most = 0;
+    if (!read_budgets(arguments, budgets, error) ||
+        !option_integer(arguments, "--max-configs", 1, INT32_MAX, &most, error) ||
+        (!most && !refuse_without_limit(arguments, NAMES("--traffic", "--no-measure"), error)))
+        return false;
+    Policy policy = {budgets, !json_array_size(budgets), option_text(arguments, "--allow-replayed"),
+                     .previous = previous};
+    double tightest = INFINITY;
+    for (size_t i = 0; i < count; i++)
+        tightest = fmin(tightest, campaigns[i].campaign.max_error);
+    if (policy.whole_frontier)
+        budgets_add(budgets, tightest);
+    // Whatever can be refused is refused before anything is measured.
+    if (!selection_choose(selection, campaigns, count, &policy, error) ||
+        (selection->entry_count && !read_aliases(arguments, selection, error)))
+        return false;
+    if (most && selection_row_count(selection) &&
+        !(choose_within_limit(arguments, database, campaigns, count, (size_t)most, policy,
+                              selection, error) &&
+          read_aliases(arguments, selection, error)))
+        return false;
+    return report_gaps(selection, campaigns, count, error);
+}
+
+bool table_from_campaigns(const Arguments *arguments, Database *database, const char *const *names,
+                          const Selection *previous, Selection *selection, Error *error) {
+    *selection = (Selection){0};
+    Results *campaigns = NULL;
+    size_t count = 0;
+    bool done = true;
+    for (; done && names[count];) {
+        const char *name = names[count];
+        done = ((size_t)names_find(names, name) == count ||
+                fail(error, ERROR_INPUT, "campaign \"%s\" is named twice", name)) &&
+               load_results(arguments, name, APPEND(campaigns, count), error);
+    }
+    done = done && choose(arguments, database, campaigns, count, previous, selection, error);
+    for (size_t i = 0; i < count; i++)
+        results_free(&campaigns[i]);
+    free(campaigns);
+    return done;
+}
+
+bool load_release(Database *database, const char *name, Selection *selection, Error *error) {
+    *selection = (Selection){0};
+    json_auto_t *manifest = releases_load(database, name, error);
+    return manifest && (manifest_parse(manifest, selection, error) ||
+                        fail_within(error, "could not read release \"%s\"", name));
+}
+
+bool table_from_release(const Arguments *arguments, Database *database, const char *name,
+                        Selection *selection, Error *error) {
+    json_auto_t *budgets = json_array();
+    if (!load_release(database, name, selection, error) || !read_budgets(arguments, budgets, error))
+        return false;
+    for (const char *const *option = NAMES("--max-configs", "--traffic", "--no-measure"); *option;
+         option++)
+        if (option_text(arguments, *option))
+            return fail(error, ERROR_INPUT, "%s is for campaigns: a release's rows are frozen",
+                        *option);
+    if (json_array_size(budgets))
+        selection_narrow(selection, budgets);
+    return read_aliases(arguments, selection, error) && report_gaps(selection, NULL, 0, error);
+}

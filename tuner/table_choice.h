@@ -1,0 +1,32 @@
+// What `export` and `release` share: from campaigns and options to a tuned table.
+#pragma once
+
+#include "db/database.h"
+#include "export/selection.h"
+#include "tuner/commands.h"
+
+// clang-format off
+#define TABLE_OPTIONS                                                                              \
+    {"--max-error", "E", "take only the winners under this budget; may be repeated", .repeats = true}, \
+    {"--max-configs", "K", .help = "at most K configurations a device; measures what it must"},    \
+    {"--traffic", "FILE", .help = "for --max-configs: how often each shape is called"},            \
+    {"--no-measure", .help = "for --max-configs: choose by what is known"},                        \
+    {"--alias", "NAME=DEVICE", "let another name find a device's rows; may be repeated",           \
+     .repeats = true},                                                                             \
+    {"--allow-replayed", .help = "take rows that come from a recording, and mark them"},           \
+    TIMEOUT_OPTIONS,                                                                               \
+    DATABASE_OPTION
+// clang-format on
+
+// Free the selection whether or not these succeed. Both say which shapes are left without rows,
+// and fail if all are.
+
+// `names` ends with NULL. `previous` may be NULL.
+bool table_from_campaigns(const Arguments *arguments, Database *database, const char *const *names,
+                          const Selection *previous, Selection *selection, Error *error);
+// Applies --max-error and --alias.
+bool table_from_release(const Arguments *arguments, Database *database, const char *name,
+                        Selection *selection, Error *error);
+
+// As it was frozen.
+bool load_release(Database *database, const char *name, Selection *selection, Error *error);
