@@ -7,16 +7,12 @@
 #include "export/template.h"
 
 typedef struct {
-    tiletune_group listed;
-    const Entry *sample;
-} Group;
-
-typedef struct {
     const Listing *listing;
     bool exact[MOST_SHAPE_KEYS];
     size_t near_count;
-    Group *groups;
+    tiletune_group *groups;
     size_t group_count;
+    const Entry **targets; // group by group
 } Index;
 
 static long long as_whole(Value number) {
@@ -34,14 +30,23 @@ static void fill_keys(Index *index, json_t *holes) {
             member->type == C_DOUBLE ? "tiletune_fixed(shape->%s)" : "shape->%s", member->spelling);
         text_separate(&same[exact], " &&\n           ");
         listing_add_equality(&same[exact], member, a, b);
-        if (exact) {
-            template_add(holes, "hash", "    hash = tiletune_mix%s(hash, %s);\n",
-                         member->type == C_STRING ? "_text" : "", whole);
-        } else {
-            text_separate(&magnitudes, ", ");
-            text_printf(&magnitudes, "tiletune_magnitude(%s)", whole);
-            index->near_count++;
-        }
+        template_add(holes, exact ? "exact_hash" : "near_hash",
+                     "    hash = tiletune_mix%s(hash, %s);\n",
+                     member->type == C_STRING ? "_text" : "", whole);
+        if (exact)
+            continue;
+        text_separate(&magnitudes, ", ");
+        text_printf(&magnitudes, "tiletune_magnitude(%s)", whole);
+        index->near_count++;
+    }
+    // With no near keys, one axis on which all is zero saves a special case.
+    index->near_count += !index->near_count;
+    for (size_t axis = 0; axis < index->near_count; axis++) {
+        template_add(holes, "distance", "%stiletune_gap(at[%zu], other[%zu])",
+                     axis ? " +\n           " : "", axis, axis);
+        template_add(holes, "cell",
+                     " +\n        tiletune_cell(&axes[%zu], at[%zu]) * axes[%zu].stride", axis,
+                     axis, axis);
     }
     for (int exact = 0; exact < 2; exact++) {
         text_add(&same[exact], same[exact].length ? "" : "1");
@@ -49,7 +54,7 @@ static void fill_keys(Index *index, json_t *holes) {
     }
     text_add(&magnitudes, magnitudes.length ? "" : "0");
     template_take(holes, "magnitudes", &magnitudes);
-    template_add(holes, "near_count", "%zu", index->near_count ? index->near_count : 1);
+    template_add(holes, "near_count", "%zu", index->near_count);
 }
 
 static bool in_one_group(const Index *index, const Entry *a, const Entry *b) {
@@ -61,93 +66,135 @@ static bool in_one_group(const Index *index, const Entry *a, const Entry *b) {
     return devices_are_alike(&a->target.device, &b->target.device);
 }
 
-static void add_target(const Index *index, const Entry *entry, size_t first_row, Position *position,
-                       Text *text) {
+static Position position_of(const Index *index, const Entry *entry) {
     const Members *keys = &index->listing->shape;
-    size_t axis = 0;
-    text_add(text, "    {{");
-    for (size_t i = 0; i < keys->count; i++) {
-        if (index->exact[i])
-            continue;
-        position->at[axis] =
-            tiletune_magnitude(as_whole(member_value(&keys->items[i], entry->target.shape)));
-        text_printf(text, "%s%d", axis ? ", " : "", position->at[axis]);
-        axis++;
-    }
-    text_printf(text, "%s}, %zu, %zu, ", axis ? "" : "0", first_row, entry->target.row_count);
-    listing_add_struct(text, keys, entry->target.shape, "");
-    text_add(text, "},\n");
+    Position position = {0};
+    for (size_t i = 0, axis = 0; i < keys->count; i++)
+        if (!index->exact[i])
+            position.at[axis++] =
+                tiletune_magnitude(as_whole(member_value(&keys->items[i], entry->target.shape)));
+    return position;
 }
 
 static void fill_forest(Forest *forest, json_t *holes) {
-    Text nodes = {0}, leaves = {0};
+    Text axes = {0}, nodes = {0}, leaves = {0};
+    for (const tiletune_axis *axis = forest->axes; axis < forest->axes + forest->axis_count; axis++)
+        c_add_item(&axes, "{%d, %d, %d, %d}", axis->low, axis->span, axis->scale, axis->stride);
     for (size_t i = 0; i < forest->node_count; i++)
-        c_add_item(&nodes, "{%d, %d, %d}", forest->nodes[i].key, forest->nodes[i].value,
-                   forest->nodes[i].first);
+        c_add_item(&nodes, "{%d, %d, %d}", forest->nodes[i].key, forest->nodes[i].cut,
+                   forest->nodes[i].next);
     for (size_t i = 0; i < forest->leaf_count; i++)
         c_add_item(&leaves, "%d", forest->leaves[i]);
     template_take(holes, "nodes", &nodes);
     template_take(holes, "leaves", &leaves);
+    template_take(holes, "axes", &axes);
+    free(forest->axes);
     free(forest->nodes);
     free(forest->leaves);
 }
 
-static void fill_targets(Index *index, json_t *holes) {
+static void group_entries(Index *index) {
     const Entry *entries = index->listing->selection->entries;
     size_t count = index->listing->selection->entry_count;
-    AUTO_FREE Position *positions = allocate(count, sizeof *positions);
     AUTO_FREE bool *listed = allocate(count, sizeof *listed);
-    Forest forest = {0};
-    Text targets = {0};
     int next = 0;
     for (size_t i = 0; i < count; i++) {
         if (listed[i])
             continue;
         int first = next;
-        for (size_t j = 0, first_row = 0; j < count; first_row += entries[j++].target.row_count) {
+        for (size_t j = i; j < count; j++) {
             if (!listed[j] && in_one_group(index, &entries[i], &entries[j])) {
                 listed[j] = true;
-                add_target(index, &entries[j], first_row, &positions[next++], &targets);
+                index->targets[next++] = &entries[j];
             }
         }
-        *APPEND(index->groups, index->group_count) = (Group){
-            {(int)listing_device(index->listing, &entries[i].target.device), first, next - first,
-             forest_add_tree(&forest, positions, first, next - first, index->near_count)},
-            &entries[i]};
+        *APPEND(index->groups, index->group_count) = (tiletune_group){first, next - first, 0, 0};
     }
-    template_take(holes, "targets", &targets);
+}
+
+static void fill_targets(const Index *index, json_t *holes) {
+    const Selection *selection = index->listing->selection;
+    AUTO_FREE size_t *first_rows = allocate(selection->entry_count + 1, sizeof *first_rows);
+    for (size_t i = 0; i < selection->entry_count; i++)
+        first_rows[i + 1] = first_rows[i] + selection->entries[i].target.row_count;
+    Text text = {0};
+    for (size_t i = 0; i < selection->entry_count; i++) {
+        const Target *target = &index->targets[i]->target;
+        text_printf(&text, "    {%zu, %zu, %zu, ", listing_device(index->listing, &target->device),
+                    first_rows[index->targets[i] - selection->entries], target->row_count);
+        listing_add_struct(&text, &index->listing->shape, target->shape, "");
+        text_add(&text, "},\n");
+    }
+    template_take(holes, "targets", &text);
+    template_add(holes, "index_type", "%s",
+                 selection->entry_count < UINT16_MAX ? "unsigned short" : "int");
+}
+
+static void fill_trees(Index *index, json_t *holes) {
+    size_t count = index->listing->selection->entry_count;
+    AUTO_FREE Position *positions = allocate(count, sizeof *positions);
+    Text text = {0};
+    for (size_t i = 0; i < count; i++) {
+        positions[i] = position_of(index, index->targets[i]);
+        AUTO_TEXT Text list = {0};
+        for (size_t axis = 0; axis < index->near_count; axis++)
+            text_printf(&list, "%s%d", axis ? ", " : "", positions[i].at[axis]);
+        c_add_item(&text, "{%s}", list.bytes);
+    }
+    template_take(holes, "positions", &text);
+    Forest forest = {0};
+    for (size_t i = 0; i < index->group_count; i++)
+        forest_add_group(&forest, &index->groups[i], positions, index->near_count);
     fill_forest(&forest, holes);
 }
 
-static size_t hash_of(const Index *index, const Group *group) {
+static size_t hash_of(const Index *index, const Entry *entry, bool with_near_keys) {
     const Members *keys = &index->listing->shape;
-    unsigned long long hash = tiletune_mix(0, group->listed.device);
-    for (size_t i = 0; i < keys->count; i++) {
-        Value value = member_value(&keys->items[i], group->sample->target.shape);
-        if (index->exact[i])
-            hash = value.kind == VALUE_STRING ? tiletune_mix_text(hash, value.string)
-                                              : tiletune_mix(hash, as_whole(value));
+    unsigned long long hash =
+        tiletune_mix(0, (long long)listing_device(index->listing, &entry->target.device));
+    for (int near = 0; near <= with_near_keys; near++) {
+        for (size_t i = 0; i < keys->count; i++) {
+            Value value = member_value(&keys->items[i], entry->target.shape);
+            if (index->exact[i] != near)
+                hash = value.kind == VALUE_STRING ? tiletune_mix_text(hash, value.string)
+                                                  : tiletune_mix(hash, as_whole(value));
+        }
     }
     return (size_t)(hash >> 40);
 }
 
-static void fill_groups(const Index *index, json_t *holes) {
-    size_t size = 2;
-    while (size < 2 * index->group_count)
-        size *= 2;
-    AUTO_FREE tiletune_group *slots = allocate(size, sizeof *slots);
-    for (size_t i = 0; i < index->group_count; i++) {
-        size_t slot = hash_of(index, &index->groups[i]) % size;
-        while (slots[slot].count)
-            slot = (slot + 1) % size;
-        slots[slot] = index->groups[i].listed;
+// A hash table of the groups, or of the targets: each slot is a number from one, or zero. It is
+// sparse, since a lookup of an untuned shape should seldom find a slot taken. The caller frees it.
+static size_t *hash_table(const Index *index, bool of_targets, size_t *size) {
+    size_t count = of_targets ? index->listing->selection->entry_count : index->group_count;
+    for (*size = 1; *size < (of_targets ? 8 : 2) * count;)
+        *size *= 2;
+    size_t *slots = allocate(*size, sizeof *slots);
+    for (size_t i = 0; i < count; i++) {
+        const Entry *entry = index->targets[of_targets ? i : (size_t)index->groups[i].first];
+        size_t slot = hash_of(index, entry, of_targets) % *size;
+        while (slots[slot])
+            slot = (slot + 1) % *size;
+        slots[slot] = i + 1;
     }
-    Text groups = {0};
-    for (size_t i = 0; i < size; i++)
-        c_add_item(&groups, "{%d, %d, %d, %d}", slots[i].device, slots[i].first, slots[i].count,
-                   slots[i].root);
-    template_take(holes, "groups", &groups);
+    return slots;
+}
+
+static void fill_hash_tables(const Index *index, json_t *holes) {
+    size_t size;
+    Text text = {0};
+    AUTO_FREE size_t *groups = hash_table(index, false, &size);
+    for (size_t i = 0; i < size; i++) {
+        tiletune_group group = groups[i] ? index->groups[groups[i] - 1] : (tiletune_group){0};
+        c_add_item(&text, "{%d, %d, %d, %d}", group.first, group.count, group.axes, group.nodes);
+    }
+    template_take(holes, "groups", &text);
     template_add(holes, "group_count", "%zu", size);
+    AUTO_FREE size_t *targets = hash_table(index, true, &size);
+    for (size_t i = 0; i < size; i++)
+        c_add_item(&text, "%zu", targets[i]);
+    template_take(holes, "slots", &text);
+    template_add(holes, "slot_count", "%zu", size);
 }
 
 static void add_name(Text *names, const char *name, size_t device, bool is_alias) {
@@ -199,10 +246,13 @@ static void fill_limits(const Listing *listing, json_t *holes) {
 }
 
 void index_fill(const Listing *listing, json_t *holes) {
-    Index index = {.listing = listing};
+    AUTO_FREE const Entry **targets = allocate(listing->selection->entry_count, sizeof *targets);
+    Index index = {listing, .targets = targets};
     fill_keys(&index, holes);
+    group_entries(&index);
     fill_targets(&index, holes);
-    fill_groups(&index, holes);
+    fill_trees(&index, holes);
+    fill_hash_tables(&index, holes);
     fill_names(listing, holes);
     fill_limits(listing, holes);
     free(index.groups);

@@ -1,9 +1,10 @@
 #include "export/c/nearest_tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-// The second bounds the header's size where there are many axes, and leaves stay long.
-enum { SHORT_LEAF = 8, MOST_LEAVES_A_POINT = 3 };
+// These bound the header's size. Where there are many axes, the leaves grow long instead.
+enum { MOST_CELLS_A_POINT = 4, MOST_LEAVES_A_POINT = 3, FINEST_SCALE = 1 << 15 };
 
 typedef struct {
     Position low, high; // both within it
@@ -13,16 +14,8 @@ typedef struct {
     Forest *forest;
     const Position *positions;
     size_t axes;
+    const tiletune_group *group;
 } Builder;
-
-static bool lies_in(const Builder *builder, const Box *box, int point) {
-    for (size_t axis = 0; axis < builder->axes; axis++) {
-        int at = builder->positions[point].at[axis];
-        if (at < box->low.at[axis] || at > box->high.at[axis])
-            return false;
-    }
-    return true;
-}
 
 // Along one axis the difference of two distances is monotone, so it is greatest at an end. Beyond
 // all the points it is constant, which is why the tree also serves places outside its box.
@@ -40,8 +33,8 @@ static size_t keep_contenders(const Builder *builder, const Box *box, const int 
                               size_t count, int *kept) {
     size_t kept_count = 0;
     for (size_t i = 0; i < count; i++) {
-        bool inside = lies_in(builder, box, points[i]), beaten = false;
-        for (size_t j = 0; j < count && !inside && !beaten; j++)
+        bool beaten = false;
+        for (size_t j = 0; j < count && !beaten; j++)
             beaten = wins_throughout(builder, box, points[j], points[i]);
         if (!beaten)
             kept[kept_count++] = points[i];
@@ -66,7 +59,7 @@ static Box box_around(const Builder *builder, const int *points, size_t count) {
 static tiletune_node choose_cut(const Builder *builder, const Box *box, const int *points,
                                 size_t count) {
     Box around = box_around(builder, points, count);
-    tiletune_node cut = {.key = -1};
+    tiletune_node fork = {.key = -1};
     int longest = 0;
     for (size_t axis = 0; axis < builder->axes; axis++) {
         int low = box->low.at[axis] > around.low.at[axis] ? box->low.at[axis] : around.low.at[axis];
@@ -74,27 +67,42 @@ static tiletune_node choose_cut(const Builder *builder, const Box *box, const in
             box->high.at[axis] < around.high.at[axis] ? box->high.at[axis] : around.high.at[axis];
         if (high - low > longest) {
             longest = high - low;
-            cut = (tiletune_node){(int)axis, low + (longest + 1) / 2, 0};
+            fork = (tiletune_node){(short)axis, (short)(low + (longest + 1) / 2), 0};
         }
     }
-    return cut;
+    return fork;
+}
+
+// Neighbouring leaves often list the same points, and then share their blocks.
+static tiletune_node add_leaf(Forest *forest, const int *points, size_t count) {
+    enum { RECENT_BLOCKS = 256 };
+    size_t blocks = (count + TILETUNE_BLOCK - 1) / TILETUNE_BLOCK, size = blocks * TILETUNE_BLOCK;
+    size_t own = forest->leaf_count / TILETUNE_BLOCK,
+           block = own > RECENT_BLOCKS ? own - RECENT_BLOCKS : 0;
+    for (size_t i = 0; i < size; i++)
+        *APPEND(forest->leaves, forest->leaf_count) = points[i % count];
+    while (block + blocks <= own &&
+           memcmp(forest->leaves + block * TILETUNE_BLOCK, forest->leaves + own * TILETUNE_BLOCK,
+                  size * sizeof(int)) != 0)
+        block++;
+    bool shared = block + blocks <= own;
+    forest->leaf_count -= shared ? size : 0;
+    return (tiletune_node){0, (short)blocks, ~(int)(shared ? block : own)};
 }
 
 static void grow(const Builder *builder, size_t node, const Box *box, const int *points,
                  size_t count, size_t most_leaves) {
     Forest *forest = builder->forest;
-    tiletune_node cut = choose_cut(builder, box, points, count);
-    if (count <= SHORT_LEAF || most_leaves < 2 || cut.key < 0) {
-        forest->nodes[node] = (tiletune_node){-1, (int)count, (int)forest->leaf_count};
-        for (size_t i = 0; i < count; i++)
-            *APPEND(forest->leaves, forest->leaf_count) = points[i];
+    tiletune_node fork = choose_cut(builder, box, points, count);
+    if (count <= TILETUNE_BLOCK || most_leaves < 2 || fork.key < 0) {
+        forest->nodes[node] = add_leaf(forest, points, count);
         return;
     }
-    cut.first = (int)forest->node_count;
-    forest->nodes[node] = cut;
+    fork.next = (int)forest->node_count;
+    forest->nodes[node] = fork;
     Box halves[2] = {*box, *box};
-    halves[0].high.at[cut.key] = cut.value - 1;
-    halves[1].low.at[cut.key] = cut.value;
+    halves[0].high.at[fork.key] = fork.cut - 1;
+    halves[1].low.at[fork.key] = fork.cut;
     AUTO_FREE int *kept = allocate(2 * count, sizeof *kept);
     size_t counts[2];
     for (size_t side = 0; side < 2; side++) {
@@ -105,18 +113,80 @@ static void grow(const Builder *builder, size_t node, const Box *box, const int 
                                     (double)(counts[0] + counts[1]) +
                                 0.5);
     for (size_t side = 0; side < 2; side++)
-        grow(builder, (size_t)cut.first + side, &halves[side], kept + side * count, counts[side],
+        grow(builder, (size_t)fork.next + side, &halves[side], kept + side * count, counts[side],
              side ? most_leaves - share : share);
 }
 
-int forest_add_tree(Forest *forest, const Position *positions, int first, int count, size_t axes) {
-    Builder builder = {forest, positions, axes};
-    AUTO_FREE int *points = allocate((size_t)count, sizeof *points);
-    for (int i = 0; i < count; i++)
-        points[i] = first + i;
-    Box box = box_around(&builder, points, (size_t)count);
-    size_t root = forest->node_count;
-    (void)APPEND(forest->nodes, forest->node_count);
-    grow(&builder, root, &box, points, (size_t)count, MOST_LEAVES_A_POINT * (size_t)count);
-    return (int)root;
+static size_t count_inside(const Builder *builder, const Box *box, const int *points,
+                           size_t count) {
+    size_t inside = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int *at = builder->positions[points[i]].at;
+        size_t axis = 0;
+        while (axis < builder->axes && box->low.at[axis] <= at[axis] &&
+               at[axis] <= box->high.at[axis])
+            axis++;
+        inside += axis == builder->axes;
+    }
+    return inside;
+}
+
+// Halves a box of whole cells down to single ones, dropping the points that cannot win on the way.
+static void fill_cells(const Builder *builder, const Box *box, const int *points, size_t count) {
+    const tiletune_axis *axes = builder->forest->axes + builder->group->axes;
+    int node = builder->group->nodes, most = 0;
+    size_t widest = 0;
+    for (size_t axis = 0; axis < builder->axes; axis++) {
+        int first = tiletune_cell(&axes[axis], box->low.at[axis]);
+        int more = tiletune_cell(&axes[axis], box->high.at[axis]) - first;
+        node += first * axes[axis].stride;
+        widest = more > most ? axis : widest;
+        most = more > most ? more : most;
+    }
+    if (!most) {
+        grow(builder, (size_t)node, box, points, count,
+             1 + MOST_LEAVES_A_POINT * count_inside(builder, box, points, count));
+        return;
+    }
+    const tiletune_axis *axis = &axes[widest];
+    int middle = tiletune_cell(axis, box->low.at[widest]) + (most + 1) / 2;
+    Box halves[2] = {*box, *box};
+    halves[1].low.at[widest] = axis->low + (middle * FINEST_SCALE + axis->scale - 1) / axis->scale;
+    halves[0].high.at[widest] = halves[1].low.at[widest] - 1;
+    AUTO_FREE int *kept = allocate(count, sizeof *kept);
+    for (size_t side = 0; side < 2; side++)
+        fill_cells(builder, &halves[side], kept,
+                   keep_contenders(builder, &halves[side], points, count, kept));
+}
+
+// Returns the number of cells, or some number over `most`.
+static size_t lay_grid(const Box *box, size_t axis_count, int scale, size_t most,
+                       tiletune_axis *axes) {
+    size_t cells = 1;
+    for (size_t i = 0; i < axis_count && cells <= most; i++) {
+        axes[i] =
+            (tiletune_axis){box->low.at[i], box->high.at[i] - box->low.at[i], scale, (int)cells};
+        cells *= (size_t)tiletune_cell(&axes[i], box->high.at[i]) + 1;
+    }
+    return cells;
+}
+
+void forest_add_group(Forest *forest, tiletune_group *group, const Position *positions,
+                      size_t axes) {
+    Builder builder = {forest, positions, axes, group};
+    size_t count = (size_t)group->count;
+    AUTO_FREE int *points = allocate(count, sizeof *points);
+    for (size_t i = 0; i < count; i++)
+        points[i] = group->first + (int)i;
+    Box box = box_around(&builder, points, count);
+    group->axes = (int)forest->axis_count;
+    group->nodes = (int)forest->node_count;
+    for (size_t i = 0; i < axes; i++)
+        (void)APPEND(forest->axes, forest->axis_count);
+    size_t most = count > TILETUNE_BLOCK ? MOST_CELLS_A_POINT * count : 1, cells = SIZE_MAX;
+    for (int scale = FINEST_SCALE; cells > most; scale -= scale / 64 + 1)
+        cells = lay_grid(&box, axes, scale, most, forest->axes + group->axes);
+    while (cells--)
+        (void)APPEND(forest->nodes, forest->node_count);
+    fill_cells(&builder, &box, points, count);
 }

@@ -1,6 +1,6 @@
-// A tree for finding the nearest of some points by the sum of their distances along each axis.
-// Each leaf lists every point that is the first among the nearest to somewhere in its box, and
-// every point that lies in it.
+// Finding the nearest of some points by the sum of their distances along each axis: a grid, with a
+// tree in each cell. A leaf lists every point that is the first among the nearest to somewhere in
+// it.
 #pragma once
 
 #include "core/spec.h"
@@ -10,12 +10,14 @@ typedef struct {
     int at[MOST_SHAPE_KEYS];
 } Position;
 
-// Several trees may share one. The owner frees both arrays.
+// Several groups may share one. The owner frees the arrays.
 typedef struct {
+    tiletune_axis *axes;
     tiletune_node *nodes;
     int *leaves;
-    size_t node_count, leaf_count;
+    size_t axis_count, node_count, leaf_count;
 } Forest;
 
-// Adds a tree over the positions from `first` on, and returns its root.
-int forest_add_tree(Forest *forest, const Position *positions, int first, int count, size_t axes);
+// Indexes the positions that the group's `first` and `count` name, and sets its other members.
+void forest_add_group(Forest *forest, tiletune_group *group, const Position *positions,
+                      size_t axes);

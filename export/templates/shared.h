@@ -45,21 +45,29 @@ typedef struct tiletune_name {
     int device, is_alias;
 } tiletune_name;
 
-/* An inner node leads to `first`, or to the one after if the key is at least `value`. A leaf has
- * the key -1, and lists `value` shapes from `first` on. */
+/* A node leads to `next`, or to the one after if the key's magnitude is at least `cut`. One whose
+ * `next` is negative is a leaf, which lists `cut` blocks of shapes from block ~next on. */
 typedef struct tiletune_node {
-    int key, value, first;
+    short key, cut;
+    int next;
 } tiletune_node;
+#define TILETUNE_BLOCK 8
 
 /* The shapes of one device that agree in all exact keys. An empty slot has no shapes. */
 typedef struct tiletune_group {
-    int device, first, count, root;
+    int first, count; /* among the targets */
+    int axes, nodes;  /* where its grid's axes start, and the nodes of its cells */
 } tiletune_group;
+
+typedef struct tiletune_axis {
+    int low, span, scale, stride;
+} tiletune_axis;
 
 typedef struct tiletune_hit {
     int row; /* -1 if there is none */
     int distance, same_shape;
 } tiletune_hit;
+#define TILETUNE_FAR (1 << 30)
 
 TILETUNE_FUNCTION const char *tiletune_match_name(tiletune_match match) {
     return match == TILETUNE_MATCH_EXACT       ? "exact"
@@ -91,6 +99,15 @@ TILETUNE_FUNCTION unsigned long long tiletune_mix_text(unsigned long long hash, 
     for (; text && *text; ++text)
         hash = 31 * hash + (unsigned char)*text;
     return tiletune_mix(hash, 0);
+}
+
+TILETUNE_FUNCTION int tiletune_gap(int a, int b) {
+    return a - b < 0 ? b - a : a - b;
+}
+
+TILETUNE_FUNCTION int tiletune_cell(const tiletune_axis *axis, int at) {
+    int above = at > axis->low ? at - axis->low : 0;
+    return (above < axis->span ? above : axis->span) * axis->scale >> 15;
 }
 
 /* About 256 (1 + log2 x), and 0 for 0: shapes are as far apart as the ratios of their keys. */
