@@ -7,8 +7,8 @@
 #define TENSOR_MAP_TYPES(X)                                                                        \
     X(UINT8, 0)                                                                                    \
     X(UINT16, 1)                                                                                   \
-    X(UINT32, 2) X(INT32, 3) X(UINT64, 4) X(INT64, 5) X(FLOAT16, 6) X(FLOAT32, 7) X(FLOAT64, 8)    \
-        X(BFLOAT16, 9)
+    X(UINT32, 2)                                                                                   \
+    X(INT32, 3) X(UINT64, 4) X(INT64, 5) X(FLOAT16, 6) X(FLOAT32, 7) X(FLOAT64, 8) X(BFLOAT16, 9)
 
 #define DECLARE_TENSOR_MAP_TYPE(name, value) TENSOR_MAP_##name = (value),
 enum { TENSOR_MAP_TYPES(DECLARE_TENSOR_MAP_TYPE) };

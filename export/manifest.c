@@ -12,13 +12,14 @@ static const char seal_opening[] = "/* For `tiletune check`:\n";
 static json_t *row_to_manifest(const Selection *selection, size_t index, const Row *row) {
     const Entry *entry = &selection->entries[index];
     const Trial *trial = &row->trial;
-    return json_pack("{sI ss sO sO sf sf so so sf ss sO sO*}", "target", (json_int_t)index,
+    return json_pack("{sI ss sO sO sf sf so so sf ss sO sO* sO*}", "target", (json_int_t)index,
                      "device", entry->target.device.name, "shape", entry->target.shape, "config",
                      row->config, "max_error", selection_budget_of(selection, row), "ms", trial->ms,
                      "ms_low", json_number_or_null(trial->ms_low), "ms_high",
                      json_number_or_null(trial->ms_high), "error", trial->error, "origin",
                      entry_origin(entry), "resources", json_object_get(trial->details, "resources"),
-                     "tables", json_object_get(trial->details, "tables"));
+                     "tables", json_object_get(trial->details, "tables"), "kept_from",
+                     json_object_get(trial->details, "kept_from"));
 }
 
 json_t *manifest_make(const Selection *selection) {
@@ -131,9 +132,8 @@ static bool parse_entries(const json_t *manifest, Selection *selection, Error *e
             !(json_number_at(item, "error") >= 0))
             return damaged("rows", error);
         Target *target = &selection->entries[json_integer_at(item, "target")].target;
-        json_auto_t *trial = json_pack("{ss s{sO* sO*}}", "status", status_names[STATUS_OK],
-                                       "details", "resources", json_object_get(item, "resources"),
-                                       "tables", json_object_get(item, "tables"));
+        json_auto_t *trial =
+            json_pack("{ss sO}", "status", status_names[STATUS_OK], "details", item);
         json_object_update_missing(trial, item);
         *APPEND(target->rows, target->row_count) =
             (Row){.config = json_incref(json_object_get(item, "config")),
@@ -176,6 +176,8 @@ bool manifest_parse(const json_t *manifest, Selection *selection, Error *error) 
 // Users' text cannot imitate the key, since every format escapes its quotes.
 static const char *find_manifest(const char *text) {
     const char *start = strstr(text, "\"" FORMAT_KEY "\":");
+    if (start && text[strspn(text, " \t\r\n")] == '{') // JSON, whose keys may have been sorted
+        return text;
     while (start && start > text && *start != '{')
         start--;
     return start;

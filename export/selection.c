@@ -111,8 +111,9 @@ static json_t *resources_of(const Spec *spec, const Target *target, const Row *r
                      "shared_bytes", shared, "workspace_bytes", workspace);
 }
 
-// Keeps the errors falling. Of two rows with one error, the first stays.
-static void add_row(Entry *entry, const Spec *spec, const Row *row) {
+// Keeps the errors falling. Of two rows with one error, the first stays. A row that has its
+// resources already is from a Selection: `previous`, if that is not NULL.
+static void add_row(Entry *entry, const Spec *spec, const Row *row, const Selection *previous) {
     Target *target = &entry->target;
     size_t place = 0;
     while (place < target->row_count && target->rows[place].trial.error > row->trial.error)
@@ -126,6 +127,11 @@ static void add_row(Entry *entry, const Spec *spec, const Row *row) {
     copy.trial.details = json_pack("{so sO*}", "resources",
                                    known ? json_deep_copy(known) : resources_of(spec, target, row),
                                    "tables", json_object_get(row->trial.details, "tables"));
+    json_t *kept_from = json_object_get(row->trial.details, "kept_from");
+    if (!kept_from && known && previous)
+        kept_from = json_object_get(previous->about, "release");
+    if (kept_from)
+        trial_note(&copy.trial, "kept_from", json_incref(kept_from));
     (void)APPEND(target->rows, target->row_count);
     memmove(&target->rows[place + 1], &target->rows[place],
             (target->row_count - 1 - place) * sizeof copy);
@@ -205,7 +211,7 @@ static void add_entry(Selection *selection, const Campaign *campaign, const Targ
     for (size_t i = 0; i < json_array_size(policy->budgets); i++) {
         double budget = json_number_value(json_array_get(policy->budgets, i));
         for (const Row *row; (row = choose_row(selection, entry, target, &part, policy, budget));) {
-            add_row(entry, spec, row);
+            add_row(entry, spec, row, policy->previous);
             if (!policy->whole_frontier)
                 break;
             budget = nextafter(row->trial.error, -1);
@@ -262,7 +268,7 @@ void selection_narrow(Selection *selection, json_t *budgets) {
         for (size_t j = 0; j < json_array_size(budgets); j++) {
             const Row *row = entry_winner(&whole, json_number_value(json_array_get(budgets, j)));
             if (row)
-                add_row(entry, selection->package->spec, row);
+                add_row(entry, selection->package->spec, row, NULL);
         }
         target_forget_rows(&whole.target);
     }

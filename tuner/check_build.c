@@ -27,6 +27,14 @@ static const char *version_of(const char *compiler) {
     return space && (named || space[1] == '(') ? space + 1 : compiler;
 }
 
+// NVRTC's patch level is known only where its file is named by it.
+static bool same_version(const char *tuned, const char *here) {
+    const char *a = version_of(tuned), *b = version_of(here);
+    size_t length = strlen(a) < strlen(b) ? strlen(a) : strlen(b);
+    return string_equal(a, b) ||
+           (strncmp(a, b, length) == 0 && (a[length] == '.' || b[length] == '.'));
+}
+
 static bool ask_version(const char *compiler, Device *device, Error *error) {
     AUTO_FREE char *words = string_copy(compiler);
     json_auto_t *command = json_array();
@@ -64,7 +72,7 @@ bool check_compiler(const Selection *table, Language language, const char *compi
     bool tuned_with_it = false;
     for (size_t i = 0; i < table->entry_count; i++) {
         const Device *device = &table->entries[i].target.device;
-        if (string_equal(version_of(device->compiler), version_of(here.compiler)))
+        if (same_version(device->compiler, here.compiler))
             tuned_with_it = true;
         else
             add_finding(others, "the compiler was \"%s\" on %s, and %s \"%s\"", device->compiler,

@@ -1,3 +1,5 @@
+#include <ctype.h>
+
 #include "core/files.h"
 #include "core/fingerprint.h"
 #include "export/manifest.h"
@@ -9,8 +11,11 @@
 
 static void add_words(json_t *words, const char *text, const char *separators) {
     for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
-        size_t length = strcspn(text, separators);
-        json_array_append_new(words, json_stringn_nocheck(text, length));
+        size_t length = strcspn(text, separators), kept = length;
+        while (kept && isblank((unsigned char)text[kept - 1]))
+            kept--;
+        size_t lead = kept ? strspn(text, " \t") : 0;
+        json_array_append_new(words, json_stringn_nocheck(text + lead, kept - lead));
         text += length;
     }
 }

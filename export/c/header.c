@@ -162,7 +162,6 @@ static void fill_rows(Listing *listing, json_t *holes) {
     template_take(holes, "defaults", &defaults);
     template_take(holes, "rules", &rules);
     template_add(holes, "tables", "%s", text_string(&listing->arrays.definitions));
-    template_add(holes, "rule_count", "%zu", json_array_size(listing->rules));
     template_add(holes, "device_count", "%zu", listing->device_count);
     template_add(holes, "default_count", "%zu", listing->line_count - listing->row_count);
 }

@@ -108,7 +108,7 @@ static void group_entries(Index *index) {
                 index->targets[next++] = &entries[j];
             }
         }
-        *APPEND(index->groups, index->group_count) = (tiletune_group){first, next - first, 0, 0};
+        index->groups[index->group_count++] = (tiletune_group){first, next - first, 0, 0};
     }
 }
 
@@ -247,7 +247,8 @@ static void fill_limits(const Listing *listing, json_t *holes) {
 
 void index_fill(const Listing *listing, json_t *holes) {
     AUTO_FREE const Entry **targets = allocate(listing->selection->entry_count, sizeof *targets);
-    Index index = {listing, .targets = targets};
+    AUTO_FREE tiletune_group *groups = allocate(listing->selection->entry_count, sizeof *groups);
+    Index index = {listing, .groups = groups, .targets = targets};
     fill_keys(&index, holes);
     group_entries(&index);
     fill_targets(&index, holes);
@@ -255,5 +256,4 @@ void index_fill(const Listing *listing, json_t *holes) {
     fill_hash_tables(&index, holes);
     fill_names(listing, holes);
     fill_limits(listing, holes);
-    free(index.groups);
 }

@@ -1,5 +1,6 @@
 // The private cluster, through the commands that use it.
 #include "db/cluster.h"
+#include "db/database.h"
 
 #include <pwd.h>
 #include <signal.h>
@@ -83,6 +84,17 @@ TEST(an_outside_database_is_used_when_named) {
     expect_refusal(tiletune("results", "outside"), 2, "holds none yet");
     set_variable("TILETUNE_DB", address);
     assert_int_equal(json_array_size(results_of("outside")), 2);
+    succeed("release", "v1", "outside");
+    Database *database = database_open(address, &error);
+    expect(database && database_script(database,
+                                       "CREATE ROLE builder;"
+                                       "GRANT SELECT ON releases, tiletune_migrations TO builder",
+                                       &error),
+           "%s", error.message);
+    database_close(database);
+    const char *as_builder = format("--db=%s options=-crole=builder", address);
+    expect_text(succeed("export", "--release=v1", as_builder).out, "Release:       \"v1\"");
+    expect_refusal(tiletune("export", "outside", as_builder), 3, "permission denied");
     assert_false(is_folder(sandbox("guest/cluster")));
     use_home("host");
     cluster_leave(cluster);

@@ -85,8 +85,8 @@ TEST(a_builds_own_flags_and_includes_are_compared) {
     assert_string_equal(
         succeed("check", header, paced, "--strict", "--compiler=cc", "--flags", same).err, "");
     write_file("my includes/pace.h", "enum { STEP_US = 1 };\n");
-    const char *flags =
-        write_file("flags.txt", format("-O2\r\n-DSTEP_US=2\r\n-I%s\r\n", sandbox("my includes")));
+    const char *flags = write_file(
+        "flags.txt", format("-O2 \r\n \r\n\t-DSTEP_US=2\r\n-I%s\r\n", sandbox("my includes")));
     const char *warnings = succeed("check", header, paced, "--flags-file", flags).err;
     expect_text(warnings, "lacks the flag \"-O3\"");
     expect_text(warnings, "lacks the flag \"-fno-math-errno\"");
@@ -123,9 +123,10 @@ TEST(measuring_again_finds_a_slowdown_and_a_broken_budget) {
     json_t *table = output_json(succeed("export", "paced", "--format=json"));
     json_object_set_new(json_array_get(json_object_get(table, "devices"), 0), "name",
                         json_string("Far"));
-    expect_refusal(
-        tiletune("check", write_file("far.json", keep(json_to_line(table))), paced, "--measure"), 3,
-        "such as Far");
+    expect_refusal(tiletune("check",
+                            write_file("far.json", keep(json_dumps(table, JSON_SORT_KEYS))), paced,
+                            "--measure"),
+                   3, "such as Far");
 }
 
 // A copy of saxpy, tuned and released as "saxpy-1" in a home of its own.

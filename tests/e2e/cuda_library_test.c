@@ -56,9 +56,8 @@ static void build_once(void) {
 }
 
 typedef struct {
-    int batch, heads, length;
+    int batch, heads, length, int8_cache;
     const char *dtype;
-    int int8_cache;
     double max_error;
 } Call;
 
@@ -173,24 +172,24 @@ static void expect_the_tuners_launches(const char *gpu, const char *arch, Call c
 TEST(a_library_makes_the_launches_that_the_tuner_would) {
     build_once();
     const char *h100 = "90 132 H100";
-    expect_the_tuners_launches(h100, "sm_90a", (Call){1, 32, 8192, "f16", 0, 0.1}, routed);
-    expect_the_tuners_launches(h100, "sm_90a", (Call){3, 32, 1531, "f16", 0, 0.1}, routed);
-    expect_the_tuners_launches(h100, "sm_90a", (Call){1, 32, 77, "f16", 0, 1e-3}, exact);
+    expect_the_tuners_launches(h100, "sm_90a", (Call){1, 32, 8192, 0, "f16", 0.1}, routed);
+    expect_the_tuners_launches(h100, "sm_90a", (Call){3, 32, 1531, 0, "f16", 0.1}, routed);
+    expect_the_tuners_launches(h100, "sm_90a", (Call){1, 32, 77, 0, "f16", 1e-3}, exact);
     // The calibration is for 32 heads.
-    expect_the_tuners_launches(h100, "sm_90a", (Call){2, 16, 5000, "f16", 0, 0.1}, exact);
-    expect_the_tuners_launches(h100, "sm_90a", (Call){1, 8, 999, "bf16", 1, 0.1}, exact);
-    expect_the_tuners_launches("80 108 A100", "sm_80", (Call){1, 8, 300, "f16", 0, 0.1},
+    expect_the_tuners_launches(h100, "sm_90a", (Call){2, 16, 5000, 0, "f16", 0.1}, exact);
+    expect_the_tuners_launches(h100, "sm_90a", (Call){1, 8, 999, 1, "bf16", 0.1}, exact);
+    expect_the_tuners_launches("80 108 A100", "sm_80", (Call){1, 8, 300, 0, "f16", 0.1},
                                "STAGES=2");
 }
 
 TEST(a_library_launches_nothing_that_it_lacks) {
     build_once();
-    Call tuned = {1, 32, 8192, "f16", 0, 0.1};
+    Call tuned = {1, 32, 8192, 0, "f16", 0.1};
     assert_int_equal(last_number(launch("89 128 L40", tuned), "status"), -1);
-    const Call refused[] = {{1, 32, 8192, "bf16", 0, 0.1},
-                            {1, 30, 8192, "f16", 0, 0.1},
-                            {1, 32, 8192, "f16", 0, 1e-9},
-                            {1, 32, 0, "f16", 0, 0.1}};
+    const Call refused[] = {{1, 32, 8192, 0, "bf16", 0.1},
+                            {1, 30, 8192, 0, "f16", 0.1},
+                            {1, 32, 8192, 0, "f16", 1e-9},
+                            {1, 32, 0, 0, "f16", 0.1}};
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         json_t *lines = launch("90 132 H100", refused[i]);
         assert_int_equal(last_number(lines, "status"), refused[i].length ? -1 : -2);
@@ -215,5 +214,28 @@ TEST(the_example_links_with_the_driver_alone) {
     expect_no_text(run.err, "-O1");
 }
 
-RUN_TESTS(T(a_library_makes_the_launches_that_the_tuner_would),
+TEST(cmake_checks_with_nvcc_and_the_targets_architectures) {
+    build_once();
+    if (run_program("nvcc", "--version").status != 0)
+        skip_test("nvcc is not in PATH");
+    write_file("project/use.cu", "#include \"tuned.h\"\n");
+    write_file("project/CMakeLists.txt",
+               "cmake_minimum_required(VERSION 3.20)\nproject(use CUDA)\n"
+               "find_package(tiletune REQUIRED)\nadd_library(use OBJECT use.cu)\n"
+               "tiletune_fetch(use RELEASE v1 OUTPUT tuned.h)\n"
+               "tiletune_check(use HEADER ${CMAKE_BINARY_DIR}/tuned.h KERNEL attention)\n");
+    set_variable("MAKEFLAGS", "");
+    expect_status(
+        run_program("cmake", "-S", sandbox("project"), "-B", sandbox("built"),
+                    "-DCMAKE_CUDA_ARCHITECTURES=80-real;90",
+                    format("-DCMAKE_PREFIX_PATH=%s", keep(path_folder(tiletune_program())))),
+        0);
+    assert_string_equal(
+        expect_status(run_program("cmake", "--build", sandbox("built")), 0).err,
+        format("%s: warning: the build does not compile for sm_90a, which was tuned\n",
+               sandbox("built/tuned.h")));
+}
+
+RUN_TESTS(T(cmake_checks_with_nvcc_and_the_targets_architectures),
+          T(a_library_makes_the_launches_that_the_tuner_would),
           T(a_library_launches_nothing_that_it_lacks), T(the_example_links_with_the_driver_alone))

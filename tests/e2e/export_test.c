@@ -85,10 +85,19 @@ TEST(a_library_that_would_not_work_is_not_written) {
     expect_no_text(run_program("ls", "-A", sandbox("")).out, ".tiletune-");
 }
 
-TEST(the_example_calls_the_attention_library) {
+static const char *attention_header(void) {
     succeed("tune", "attention_cpu", "--name=attention", "--trials=4", "--shape=length=200",
             "--shape=length=40");
     succeed("export", "attention", "--format=library", "-o", sandbox("attention_tuned.h"));
+    return sandbox("attention_tuned.h");
+}
+
+TEST(pytorch_calls_the_attention_library) {
+    expect_pytorch_agrees(attention_header());
+}
+
+TEST(a_c_program_calls_the_attention_library) {
+    attention_header();
     expect_status(run_program("cc", "-O2", "-Wall", "-Wextra", "-Werror", "-fopenmp-simd", "-I",
                               sandbox(""), "examples/attention_library/cpu.c",
                               sandbox("attention_tuned.c"), "-lm", "-o", sandbox("attend")),
@@ -96,6 +105,16 @@ TEST(the_example_calls_the_attention_library) {
     expect_text(expect_status(run_program(sandbox("attend"), "200"), 0).out, "200 tokens, exact:");
     expect_text(expect_status(run_program(sandbox("attend"), "333"), 0).out,
                 "tokens, nearest shape:");
+}
+
+TEST(exact_keys_can_be_added_after_tuning) {
+    succeed("tune", "examples/saxpy", "--name=keyed", "--trials=1");
+    expect_no_text(succeed("export", "keyed").out, "long long n; /* exact */");
+    const char *kernel = variant_of("examples/saxpy", "{`exact_keys`: [`n`]}");
+    succeed("tune", kernel, "--name=keyed", "--trials=1");
+    expect_text(succeed("export", "keyed").out, "long long n; /* exact */");
+    expect_refusal(tiletune("space", variant_of(kernel, "{`exact_keys`: [`m`]}")), 2,
+                   "exact_keys[0]: unknown shape key \"m\"");
 }
 
 TEST(a_limit_on_configurations_measures_the_missing_pairs_once) {
@@ -131,6 +150,6 @@ TEST(a_limit_on_configurations_measures_the_missing_pairs_once) {
 
 RUN_TESTS(T(a_library_carries_its_tables_and_checks_its_workspace),
           T(a_library_holds_each_configuration_of_one_source_and_the_default),
-          T(a_library_that_would_not_work_is_not_written),
-          T(the_example_calls_the_attention_library),
+          T(a_library_that_would_not_work_is_not_written), T(pytorch_calls_the_attention_library),
+          T(a_c_program_calls_the_attention_library), T(exact_keys_can_be_added_after_tuning),
           T(a_limit_on_configurations_measures_the_missing_pairs_once))

@@ -48,6 +48,10 @@ TEST(a_new_release_keeps_the_old_row_on_a_tie) {
     Run run = succeed("release", "v2", "second");
     assert_string_equal(rows_of("v2"), "2:10.05 4:8 2:10 4:8 4:9.9 8:1");
     expect_text(run.out, "Since \"v1\"");
+    json_t *kept =
+        json_object_get(output_json(succeed("export", "--release=v2", "--format=json")), "rows");
+    assert_null(json_object_get(json_array_get(kept, 0), "kept_from"));
+    assert_string_equal(json_text_at(json_array_get(kept, 2), "kept_from"), "v1");
     succeed("release", "fresh", "second", "--no-base");
     assert_string_equal(rows_of("fresh"), "4:9.9 4:8 4:9.9 4:8 4:9.9 8:1");
     // Times on other inputs are not ranked with the old ones.

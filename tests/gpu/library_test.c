@@ -22,6 +22,11 @@ TEST(the_example_runs_directly_and_in_a_graph) {
     expect_text(expect_status(run_program(sandbox("attend"), "1531"), 0).out, "nearest shape");
 }
 
+TEST(pytorch_calls_the_library) {
+    tune_once();
+    expect_pytorch_agrees(sandbox("attention_tuned.h"));
+}
+
 TEST(a_fresh_table_passes_when_it_is_measured_again) {
     tune_once();
     Run run = succeed("check", sandbox("attention_tuned.h"), "attention", "--measure", "--json",
@@ -31,5 +36,5 @@ TEST(a_fresh_table_passes_when_it_is_measured_again) {
     assert_true(json_number_at(json_object_get(row, "now"), "ms") > 0);
 }
 
-RUN_TESTS(T(the_example_runs_directly_and_in_a_graph),
+RUN_TESTS(T(the_example_runs_directly_and_in_a_graph), T(pytorch_calls_the_library),
           T(a_fresh_table_passes_when_it_is_measured_again))

@@ -131,13 +131,27 @@ void sabotage(const char *how) {
 }
 
 void expect_clean_program(const char *source) {
-    static const char *const compilers[][3] = {
-        {"cc", "-xc", "-std=c99"}, {"c++", "-xc++", "-std=c++11"}, {"c++", "-xc++", "-std=c++20"}};
+    // Some warnings come only from the optimiser.
+    static const char *const compilers[][4] = {{"cc", "-xc", "-std=c99", "-O2"},
+                                               {"c++", "-xc++", "-std=c++11", "-O0"},
+                                               {"c++", "-xc++", "-std=c++17", "-O3"},
+                                               {"c++", "-xc++", "-std=c++20", "-O0"}};
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
-        expect_status(run_program(compilers[i][0], compilers[i][1], compilers[i][2], "-Wall",
-                                  "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror",
-                                  source, "-o", sandbox("use")),
+        expect_status(run_program(compilers[i][0], compilers[i][1], compilers[i][2],
+                                  compilers[i][3], "-Wall", "-Wextra", "-Wconversion", "-Wshadow",
+                                  "-pedantic", "-Werror", source, "-o", sandbox("use")),
                       0);
         expect_status(run_program(sandbox("use")), 0);
     }
+}
+
+void expect_pytorch_agrees(const char *header) {
+    const char *const *python = NAMES("python3", "/usr/bin/python3");
+    while (*python && run_program(*python, "-c", "import torch").status != 0)
+        python++;
+    if (!*python)
+        skip_test("PyTorch is not installed");
+    set_variable("PYTHONPATH", "examples/pytorch");
+    Run run = run_program(*python, "-B", "tests/fixtures/export/torch_attention.py", header);
+    expect_text(expect_status(run, 0).out, "PyTorch agrees");
 }

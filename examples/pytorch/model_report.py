@@ -1,0 +1,89 @@
+"""Runs a Hugging Face causal model on exported attention libraries, beside PyTorch's own attention.
+
+pip install torch transformers
+python3 examples/pytorch/model_report.py MODEL --text a.txt routed.h uniform.h
+"""
+
+import argparse
+import contextlib
+import math
+import statistics
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers.masking_utils import sdpa_mask
+from tuned_attention import NotTuned, TunedAttention
+
+ROUNDS = 5
+
+
+def register(name: str, tuned: TunedAttention) -> None:
+    """Makes `name` an attention implementation. It fails rather than fall back on another."""
+
+    def attend(module: Any, q: Any, k: Any, v: Any, mask: Any, **options: Any) -> Any:
+        if mask is not None or any(options.get(key) is not None for key in ("softcap", "s_aux")):
+            raise NotTuned("the model needs a mask, a soft cap or learned sinks")
+        output = tuned(q, k, v, getattr(module, "is_causal", True), options.get("scaling"))
+        return output.transpose(1, 2).contiguous(), None
+
+    transformers.AttentionInterface.register(name, attend)
+    transformers.AttentionMaskInterface.register(name, sdpa_mask)  # None where it is plain causal
+
+
+def prefill_ms(model: Any, tokens: torch.Tensor) -> float:
+    start = time.perf_counter()
+    model(tokens, use_cache=False, logits_to_keep=1).logits.cpu()
+    return 1e3 * (time.perf_counter() - start)
+
+
+def report(model: Any, tokens: torch.Tensor, labels: dict[str, str]) -> None:
+    perplexities = {}
+    times: dict[str, list[float]] = {name: [] for name in labels}
+    for name in labels:
+        model.set_attn_implementation(name)
+        perplexities[name] = math.exp(model(tokens, labels=tokens, use_cache=False).loss)
+    for name in [*labels] * ROUNDS:
+        model.set_attn_implementation(name)
+        times[name].append(prefill_ms(model, tokens))
+    print("| Attention | Perplexity | Prefill, ms |\n|---|---|---|")
+    for name, label in labels.items():
+        print(f"| {label} | {perplexities[name]:.4f} | {statistics.median(times[name]):.1f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("model", help="a hub name or a folder")
+    parser.add_argument("headers", nargs="+", type=Path, help="of exported libraries")
+    parser.add_argument("--text", type=Path, required=True)
+    parser.add_argument("--tokens", type=int, default=4096)
+    args = parser.parse_args()
+    try:
+        text = args.text.read_text(encoding="utf-8-sig")
+        libraries = [TunedAttention(header) for header in args.headers]
+        on_gpu = libraries[0].on_gpu
+        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            args.model, dtype=torch.float16 if on_gpu else torch.float32
+        )
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(args.model)
+        tokens = torch.tensor([tokenizer(text, verbose=False).input_ids[: args.tokens]])
+        if tokens.numel() < args.tokens:
+            sys.exit(f'error: "{args.text}" has {tokens.numel()} tokens, not {args.tokens}')
+        labels = {"sdpa": "cuDNN" if on_gpu else "PyTorch"}
+        for index, header in enumerate(args.headers):
+            register(f"tuned_{index}", libraries[index])
+            labels[f"tuned_{index}"] = header.stem
+        device = "cuda" if on_gpu else "cpu"
+        backend = sdpa_kernel(SDPBackend.CUDNN_ATTENTION) if on_gpu else contextlib.nullcontext()
+        with torch.inference_mode(), backend:
+            report(model.to(device), tokens.to(device), labels)
+    except (OSError, ValueError, NotTuned) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()
