@@ -3,6 +3,8 @@
 
 #include "core/expr.h"
 
+enum { MOST_STEPS = 2000000 };
+
 // Bounds what one evaluation may cost, so that no spec can hang its reader.
 typedef struct {
     Arena *arena;

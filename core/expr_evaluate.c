@@ -1,7 +1,5 @@
 #include "core/expr_builtins.h"
 
-enum { MOST_STEPS = 2000000 };
-
 // The variables of the comprehensions being evaluated, innermost first.
 typedef struct Loop {
     Value variable;

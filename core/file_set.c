@@ -1,7 +1,6 @@
 #include "core/file_set.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "core/files.h"
 
@@ -18,8 +17,7 @@ bool files_replace(const Files *files, Error *error) {
         const char *path = files->items[i].path;
         const Text *content = &files->items[i].content;
         good = path ? draft_write(&drafts[i], path, text_string(content), content->length, error)
-                    : write_all(STDOUT_FILENO, text_string(content), content->length) ||
-                          fail_errno(error, ERROR_ENVIRONMENT, "could not write the output");
+                    : print_text(content, error);
     }
     for (size_t i = 0; i < files->count; i++)
         good = draft_finish(&drafts[i], good, error);

@@ -104,6 +104,11 @@ bool file_replace(const char *path, const void *bytes, size_t length, Error *err
     return draft_finish(&draft, draft_write(&draft, path, bytes, length, error), error);
 }
 
+bool print_text(const Text *text, Error *error) {
+    return write_all(STDOUT_FILENO, text_string(text), text->length) ||
+           fail_errno(error, ERROR_ENVIRONMENT, "could not write the output");
+}
+
 int lock_file_open(const char *path, Error *error) {
     // In a sticky folder O_CREAT is refused on another user's file, so it comes second.
     int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);

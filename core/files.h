@@ -22,6 +22,7 @@ typedef struct {
 bool draft_write(Draft *draft, const char *path, const void *bytes, size_t length, Error *error);
 bool draft_finish(Draft *draft, bool good, Error *error);
 bool write_all(int descriptor, const void *bytes, size_t length);
+bool print_text(const Text *text, Error *error); // on stdout
 // Opens a file to flock, making it if need be, whoever owns it. Returns -1 on failure.
 int lock_file_open(const char *path, Error *error);
 

@@ -1,7 +1,9 @@
 #include "core/json.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdint.h>
+#include <string.h>
 
 const char *json_text_at(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -52,6 +54,19 @@ size_t json_array_intern(json_t *array, json_t *item) {
         json_array_append(array, item);
     json_decref(item);
     return found < 0 ? json_array_size(array) - 1 : (size_t)found;
+}
+
+json_t *json_split(const char *text, const char *separators) {
+    json_t *words = json_array();
+    for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
+        size_t length = strcspn(text, separators), kept = length;
+        while (kept && isblank((unsigned char)text[kept - 1]))
+            kept--;
+        size_t lead = kept ? strspn(text, " \t") : 0;
+        json_array_append_new(words, json_stringn_nocheck(text + lead, kept - lead));
+        text += length;
+    }
+    return words;
 }
 
 void text_add_strings(Text *text, const json_t *strings, const char *separator) {

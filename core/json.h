@@ -19,6 +19,8 @@ const char **json_names(const json_t *json);
 ptrdiff_t json_array_find(const json_t *array, const json_t *item);
 // The same, but it appends an item that is absent. Takes the reference.
 size_t json_array_intern(json_t *array, json_t *item);
+// The parts between separators, without blanks around them. They need not be UTF-8.
+json_t *json_split(const char *text, const char *separators);
 // Appends the strings of an array, with the separator between them.
 void text_add_strings(Text *text, const json_t *strings, const char *separator);
 

@@ -23,13 +23,23 @@ char *package_path(const Package *package, const char *path) {
     return path_normalise(text_string(&relative));
 }
 
-char *package_find_include(const Package *package, const char *includer, const json_t *include) {
+// Where a compiler would look, in order; relative to the spec's folder, or absolute.
+static json_t *include_places(const Package *package, const char *includer, const json_t *include) {
     AUTO_FREE char *beside = path_folder(includer);
     bool quoted = json_is_true(json_object_get(include, "quoted"));
+    json_t *places = json_array();
     for (ptrdiff_t i = quoted ? -1 : 0; i < 0 || package->spec->include_dirs[i]; i++) {
-        AUTO_FREE char *candidate = path_join(i < 0 ? beside : package->spec->include_dirs[i],
-                                              json_text_at(include, "path"));
-        char *key = package_path(package, candidate);
+        AUTO_FREE char *place = path_join(i < 0 ? beside : package->spec->include_dirs[i],
+                                          json_text_at(include, "path"));
+        json_array_append_new(places, json_string_nocheck(place));
+    }
+    return places;
+}
+
+char *package_find_include(const Package *package, const char *includer, const json_t *include) {
+    json_auto_t *places = include_places(package, includer, include);
+    for (size_t i = 0; i < json_array_size(places); i++) {
+        char *key = package_path(package, json_string_value(json_array_get(places, i)));
         if (json_object_get(package->files, key))
             return key;
         free(key);
@@ -42,12 +52,9 @@ static bool add_file(Package *package, const char *path, Error *error);
 // An include that is not found is the compiler's own, or in a branch that is never taken.
 static bool add_include(Package *package, const char *includer, const json_t *include,
                         Error *error) {
-    const char *name = json_text_at(include, "path");
-    AUTO_FREE char *beside = path_folder(includer);
-    bool quoted = json_is_true(json_object_get(include, "quoted"));
-    for (ptrdiff_t i = quoted ? -1 : 0; i < 0 || package->spec->include_dirs[i]; i++) {
-        AUTO_FREE char *candidate =
-            path_join(i < 0 ? beside : package->spec->include_dirs[i], name);
+    json_auto_t *places = include_places(package, includer, include);
+    for (size_t i = 0; i < json_array_size(places); i++) {
+        const char *candidate = json_string_value(json_array_get(places, i));
         AUTO_FREE char *on_disk = path_join(package->folder, candidate);
         if (is_file(on_disk))
             return add_file(package, candidate, error);

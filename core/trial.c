@@ -83,6 +83,13 @@ json_t *trial_to_json(const Trial *trial) {
     return json;
 }
 
+json_t *trial_summary_to_json(const Trial *trial) {
+    return json_pack("{so so so so}", "ms", json_number_or_null(trial->ms), "ms_low",
+                     json_number_or_null(trial->ms_low), "ms_high",
+                     json_number_or_null(trial->ms_high), "error",
+                     json_number_or_null(trial->error));
+}
+
 Trial trial_from_json(const json_t *json, bool timed) {
     Trial trial = trial_make();
     for (size_t i = 0; i < COUNT_OF(numbers); i++)

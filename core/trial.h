@@ -45,6 +45,7 @@ json_t *twin_details(const json_t *config, const Trial *measured);
 void trial_free(Trial *trial);
 
 json_t *trial_to_json(const Trial *trial);
+json_t *trial_summary_to_json(const Trial *trial); // its time, interval and error
 // Never gives a sound trial that lacks a finite error or, where `timed`, a positive, finite time.
 Trial trial_from_json(const json_t *json, bool timed);
 

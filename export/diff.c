@@ -12,9 +12,9 @@ typedef struct {
 static json_t *side_to_json(const Row *row) {
     if (!row)
         return json_null();
-    return json_pack("{sO sf so so sf}", "config", row->config, "ms", row->trial.ms, "ms_low",
-                     json_number_or_null(row->trial.ms_low), "ms_high",
-                     json_number_or_null(row->trial.ms_high), "error", row->trial.error);
+    json_t *side = json_pack("{sO}", "config", row->config);
+    json_object_update_new(side, trial_summary_to_json(&row->trial));
+    return side;
 }
 
 static const char *name_change(const Row *old, const Row *new) {
@@ -51,10 +51,8 @@ static bool wins_somewhere(const Entry *entry, const Row *row, const json_t *bud
     return false;
 }
 
-// The row of that configuration, unless it was compared as a winner.
-static const Row *other_row(const Entry *entry, const json_t *config, const json_t *budgets) {
-    const Row *row = entry ? target_find_row(&entry->target, config) : NULL;
-    return row && !wins_somewhere(entry, row, budgets) ? row : NULL;
+static const Row *row_of(const Entry *entry, const json_t *config) {
+    return entry ? target_find_row(&entry->target, config) : NULL;
 }
 
 static void compare_entries(Diff *diff, const Entry *old, const Entry *new, const json_t *budgets) {
@@ -67,15 +65,14 @@ static void compare_entries(Diff *diff, const Entry *old, const Entry *new, cons
             compare_rows(diff, target, budget, winners[0], winners[1]);
         memcpy(before, winners, sizeof before);
     }
-    for (size_t i = 0; new &&i < new->target.row_count; i++) {
+    for (size_t i = 0; i < (new ? new->target.row_count : 0); i++) {
         const Row *row = &new->target.rows[i];
         if (!wins_somewhere(new, row, budgets))
-            compare_rows(diff, target, NAN, old ? target_find_row(&old->target, row->config) : NULL,
-                         row);
+            compare_rows(diff, target, NAN, row_of(old, row->config), row);
     }
-    for (size_t i = 0; old && i < old->target.row_count; i++) {
-        const Row *row = other_row(old, old->target.rows[i].config, budgets);
-        if (row && !(new &&target_find_row(&new->target, row->config)))
+    for (size_t i = 0; i < (old ? old->target.row_count : 0); i++) {
+        const Row *row = &old->target.rows[i];
+        if (!wins_somewhere(old, row, budgets) && !row_of(new, row->config))
             compare_rows(diff, target, NAN, row, NULL);
     }
 }

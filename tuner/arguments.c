@@ -95,6 +95,14 @@ const char *option_text(const Arguments *arguments, const char *name) {
     return json_string_value(json_array_get(option_list(arguments, name), 0));
 }
 
+bool options_need(const Arguments *arguments, const char *const *options, const char *needed,
+                  Error *error) {
+    for (; *options; options++)
+        if (option_text(arguments, *options) && !option_text(arguments, needed))
+            return fail(error, ERROR_INPUT, "%s needs %s", *options, needed);
+    return true;
+}
+
 bool option_integer(const Arguments *arguments, const char *name, int64_t lowest, int64_t highest,
                     int64_t *integer, Error *error) {
     const char *text = option_text(arguments, name);

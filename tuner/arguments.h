@@ -36,6 +36,9 @@ void subcommand_help(const Subcommand *command, Text *text);
 const char *option_text(const Arguments *arguments,
                         const char *name); // NULL if absent; "" for a flag
 const json_t *option_list(const Arguments *arguments, const char *name);
+// Fails if one of the options is given without the needed one.
+bool options_need(const Arguments *arguments, const char *const *options, const char *needed,
+                  Error *error);
 
 // These leave the value alone if the option is absent.
 bool option_integer(const Arguments *arguments, const char *name, int64_t lowest, int64_t highest,

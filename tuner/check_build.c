@@ -36,12 +36,8 @@ static bool same_version(const char *tuned, const char *here) {
 }
 
 static bool ask_version(const char *compiler, Device *device, Error *error) {
-    AUTO_FREE char *words = string_copy(compiler);
-    json_auto_t *command = json_array();
-    char *rest = NULL; // it may be "ccache gcc", or a path with spaces
-    for (char *word = is_file(compiler) ? words : strtok_r(words, " ", &rest); word;
-         word = rest ? strtok_r(NULL, " ", &rest) : NULL)
-        json_array_append_new(command, json_string_nocheck(word));
+    // It may be "ccache gcc", or a path with spaces.
+    json_auto_t *command = json_split(compiler, is_file(compiler) ? "" : " ");
     json_array_append_new(command, json_string("--version"));
     AUTO_FREE const char **arguments = json_names(command);
     AUTO_TEXT Text output = {0};

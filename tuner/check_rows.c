@@ -29,13 +29,6 @@ static bool is_fast_enough(const Checker *checker, const Attempt *attempt) {
     return fmin(attempt->now.ms, attempt->now.ms_low) <= slowest_allowed(checker, attempt->row);
 }
 
-static json_t *numbers_to_json(const Trial *trial) {
-    return json_pack("{so so so so}", "ms", json_number_or_null(trial->ms), "ms_low",
-                     json_number_or_null(trial->ms_low), "ms_high",
-                     json_number_or_null(trial->ms_high), "error",
-                     json_number_or_null(trial->error));
-}
-
 // `now` is NULL for a row that was not run.
 static void add_verdict(Checker *checker, const Entry *entry, const Row *row, const Trial *now,
                         const char *verdict, const char *message) {
@@ -44,8 +37,8 @@ static void add_verdict(Checker *checker, const Entry *entry, const Row *row, co
         json_pack("{ss sO sO sf ss so so so}", "device", entry->target.device.name, "shape",
                   entry->target.shape, "config", row->config, "max_error",
                   selection_budget_of(checker->table, row), "verdict", verdict, "message",
-                  json_printable(message), "tuned", numbers_to_json(&row->trial), "now",
-                  now ? numbers_to_json(now) : json_null()));
+                  json_printable(message), "tuned", trial_summary_to_json(&row->trial), "now",
+                  now ? trial_summary_to_json(now) : json_null()));
 }
 
 static void judge(Checker *checker, const Entry *entry, const Attempt *attempt) {

@@ -1,5 +1,3 @@
-#include <ctype.h>
-
 #include "core/files.h"
 #include "core/fingerprint.h"
 #include "export/manifest.h"
@@ -8,17 +6,6 @@
 #include "tuner/check_rows.h"
 #include "tuner/commands.h"
 #include "tuner/kernel_argument.h"
-
-static void add_words(json_t *words, const char *text, const char *separators) {
-    for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
-        size_t length = strcspn(text, separators), kept = length;
-        while (kept && isblank((unsigned char)text[kept - 1]))
-            kept--;
-        size_t lead = kept ? strspn(text, " \t") : 0;
-        json_array_append_new(words, json_stringn_nocheck(text + lead, kept - lead));
-        text += length;
-    }
-}
 
 static bool compare_build(const Arguments *arguments, const Selection *table,
                           const Package *package, Findings *findings, Error *error) {
@@ -29,9 +16,9 @@ static bool compare_build(const Arguments *arguments, const Selection *table,
                         findings, error) ||
         (path && !file_read(path, "file of flags", &file, error)))
         return false;
-    json_auto_t *flags = json_array();
-    add_words(flags, string_after_byte_order_mark(text_string(&file)), "\r\n");
-    add_words(flags, line ? line : "", " \t\r\n");
+    json_auto_t *flags = json_split(string_after_byte_order_mark(text_string(&file)), "\r\n");
+    json_auto_t *words = json_split(line ? line : "", " \t\r\n");
+    json_array_extend(flags, words);
     if ((line || path) && !package->spec->recording)
         check_flags(table, package, flags, findings);
     return true;
@@ -136,9 +123,8 @@ static bool compare(const Arguments *arguments, const Selection *table, bool edi
 }
 
 static bool check(const Arguments *arguments, Error *error) {
-    for (const char *const *option = NAMES("--tolerance", "--inputs"); *option; option++)
-        if (option_text(arguments, *option) && !option_text(arguments, "--measure"))
-            return fail(error, ERROR_INPUT, "%s needs --measure", *option);
+    if (!options_need(arguments, NAMES("--tolerance", "--inputs"), "--measure", error))
+        return false;
     Selection table;
     bool edited = false;
     Package *package = manifest_load(arguments->operands[0], &table, &edited, error)

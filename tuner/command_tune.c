@@ -46,10 +46,7 @@ static bool read_inputs(const Arguments *arguments, Package *package, Error *err
     if (!package_take_inputs(package, path, error))
         return fail_within(error, "--inputs");
     AUTO_TEXT Text names = {0};
-    for (size_t i = 0; i < json_array_size(package->input_names); i++) {
-        text_separate(&names, ", ");
-        text_add(&names, json_string_value(json_array_get(package->input_names, i)));
-    }
+    text_add_strings(&names, package->input_names, ", ");
     say("Inputs from %s: %s", path, text_string(&names));
     return true;
 }

@@ -1,9 +1,7 @@
 #include "tuner/commands.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
-#include "core/files.h"
 #include "core/home.h"
 #include "db/campaigns.h"
 #include "db/cluster.h"
@@ -51,11 +49,6 @@ bool load_results(const Arguments *arguments, const char *name, Results *results
     bool loaded = database && load_from(database, name, results, error);
     database_close(database);
     return loaded;
-}
-
-bool print_text(const Text *text, Error *error) {
-    return write_all(STDOUT_FILENO, text_string(text), text->length) ||
-           fail_errno(error, ERROR_ENVIRONMENT, "could not write the output");
 }
 
 bool print_json(const json_t *json, int open_levels, Error *error) {

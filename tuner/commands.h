@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/campaign.h"
+#include "core/files.h"
 #include "core/job.h"
 #include "db/database.h"
 #include "tuner/arguments.h"
@@ -35,7 +36,6 @@ Database *open_database_for(const Arguments *arguments, const char *what, const 
 // Reads a campaign. Free the results whether or not this succeeds.
 bool load_results(const Arguments *arguments, const char *name, Results *results, Error *error);
 
-bool print_text(const Text *text, Error *error);
 bool print_json(const json_t *json, int open_levels, Error *error);
 // A line for the user, on stderr.
 void say(const char *format, ...) PRINTF_LIKE(1);

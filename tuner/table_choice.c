@@ -84,14 +84,6 @@ static bool report_gaps(const Selection *selection, const Results *campaigns, si
            fail(error, ERROR_FAILED, "there is nothing to export");
 }
 
-static bool refuse_without_limit(const Arguments *arguments, const char *const *options,
-                                 Error *error) {
-    for (; *options; options++)
-        if (option_text(arguments, *options))
-            return fail(error, ERROR_INPUT, "%s needs --max-configs", *options);
-    return true;
-}
-
 static bool choose_within_limit(const Arguments *arguments, Database *database, Results *campaigns,
                                 size_t count, size_t most, Policy policy, Selection *selection,
                                 Error *error) {
@@ -119,7 +111,7 @@ static bool choose(const Arguments *arguments, Database *database, Results *camp
     int64_t most = 0;
     if (!read_budgets(arguments, budgets, error) ||
         !option_integer(arguments, "--max-configs", 1, INT32_MAX, &most, error) ||
-        (!most && !refuse_without_limit(arguments, NAMES("--traffic", "--no-measure"), error)))
+        !options_need(arguments, NAMES("--traffic", "--no-measure"), "--max-configs", error))
         return false;
     Policy policy = {budgets, !json_array_size(budgets), option_text(arguments, "--allow-replayed"),
                      .previous = previous};

@@ -2,8 +2,6 @@
 
 #include "export/c/code.h"
 
-enum { MOST_STEPS = 2000000 };
-
 typedef struct Loop {
     Code variable;
     const struct Loop *outer;

@@ -22,11 +22,7 @@ static void add_all(json_t *command, const char *const *words) {
 
 // $CC may hold several words, as in "ccache gcc".
 static json_t *compiler_command(void) {
-    AUTO_FREE char *words = string_copy(getenv("CC") ? getenv("CC") : "");
-    json_t *command = json_array();
-    char *rest = NULL;
-    for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        add(command, word);
+    json_t *command = json_split(getenv("CC") ? getenv("CC") : "", " ");
     if (json_array_size(command) == 0)
         add(command, "cc");
     return command;
