@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the packages that are missing, through apt where there is one; elsewhere it lists them.
-# Usage: install-packages.sh [test | pytorch | bundle | lint]
+# Usage: install-packages.sh [test | bundle | lint]
 set -eu
 
 missing=
@@ -36,9 +36,6 @@ case ${1:-} in
 test)
     need cmake command -v cmake
     need python3 command -v python3
-    ;;
-pytorch)
-    need python3-torch /usr/bin/python3 -c 'import torch'
     ;;
 bundle)
     need patchelf command -v patchelf

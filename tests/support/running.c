@@ -146,12 +146,9 @@ void expect_clean_program(const char *source) {
 }
 
 void expect_pytorch_agrees(const char *header) {
-    const char *const *python = NAMES("python3", "/usr/bin/python3");
-    while (*python && run_program(*python, "-c", "import torch").status != 0)
-        python++;
-    if (!*python)
+    if (run_program("python3", "-c", "import torch").status != 0)
         skip_test("PyTorch is not installed");
     set_variable("PYTHONPATH", "examples/pytorch");
-    Run run = run_program(*python, "-B", "tests/fixtures/export/torch_attention.py", header);
+    Run run = run_program("python3", "-B", "tests/fixtures/export/torch_attention.py", header);
     expect_text(expect_status(run, 0).out, "PyTorch agrees");
 }
