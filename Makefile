@@ -10,15 +10,15 @@ SANITIZE ?=
 WERROR ?=
 JOBS := $(shell nproc)
 
-LIBRARIES := jansson libpq libsodium libzmq zlib
+LIBRARIES := jansson libcurl libmicrohttpd libpq libsodium libzmq zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 # Expanded late, so that `make demo` can start where the libraries are not installed yet.
 DIALECT = -std=c11 -D_GNU_SOURCE -I. $(shell pkg-config --cflags $(LIBRARIES) | sed 's/-I/-isystem /g')
 INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm
+LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm -pthread
 
 SOURCES := $(wildcard core/*.c search/*.c db/*.c workers/*.c workers/*/*.c export/*.c export/*/*.c \
-                      tuner/*.c)
+                      web/*.c tuner/*.c tuner/*/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(wildcard tests/*/*_test.c)
 object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -56,6 +56,7 @@ $(BUILD)/objects/%.o: %.c Makefile | libraries
 
 # EMBEDDED: the files that sources take in through core/embed.h.
 $(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
+$(call object,$(wildcard web/*.c)): $(wildcard web/*.json)
 $(call object,workers/cuda/gpu.c): workers/cuda/helpers.cu
 $(call object,$(wildcard export/*.c export/*/*.c)): $(wildcard export/templates/*)
 
@@ -84,7 +85,7 @@ bundle:
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(GPU_TESTS) $(BUILD)/tests/saboteur.so
 	@packaging/bundle.sh $(BUILD) $(GPU_TESTS)
 
-FORMATTED = $(shell find core search db workers export tuner kernels tests examples bench \
+FORMATTED = $(shell find core search db workers export web tuner kernels tests examples bench \
                 -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' | grep -v ^export/templates/)
 TIDIED := $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
 

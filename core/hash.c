@@ -7,12 +7,45 @@
 
 #include "core/text.h"
 
-Digest hash_bytes(const void *bytes, size_t length) {
+enum { RAW_BYTES = sizeof(Digest) / 2 };
+
+static Digest finish(crypto_generichash_state *state) {
     Digest digest;
-    unsigned char raw[sizeof digest.hex / 2];
-    crypto_generichash(raw, sizeof raw, bytes, length, NULL, 0);
+    unsigned char raw[RAW_BYTES];
+    crypto_generichash_final(state, raw, sizeof raw);
     sodium_bin2hex(digest.hex, sizeof digest.hex, raw, sizeof raw);
     return digest;
+}
+
+Digest hash_bytes(const void *bytes, size_t length) {
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, RAW_BYTES);
+    crypto_generichash_update(&state, bytes, length);
+    return finish(&state);
+}
+
+// The state is kept as bytes, since it needs more alignment than the heap gives.
+struct Hasher {
+    char state[sizeof(crypto_generichash_state)];
+};
+
+Hasher *hasher_new(void) {
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, RAW_BYTES);
+    return memcpy(allocate(1, sizeof(Hasher)), &state, sizeof state);
+}
+
+void hasher_add(Hasher *hasher, const void *bytes, size_t length) {
+    crypto_generichash_state state;
+    memcpy(&state, hasher, sizeof state);
+    crypto_generichash_update(&state, bytes, length);
+    memcpy(hasher, &state, sizeof state);
+}
+
+Digest hasher_digest(const Hasher *hasher) {
+    crypto_generichash_state state;
+    memcpy(&state, hasher, sizeof state);
+    return finish(&state);
 }
 
 Digest hash_json(const json_t *json) {

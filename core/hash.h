@@ -10,6 +10,11 @@ typedef struct {
 } Digest;
 
 Digest hash_bytes(const void *bytes, size_t length);
+// The same digest, of bytes that come in parts. Release it with free.
+typedef struct Hasher Hasher;
+Hasher *hasher_new(void);
+void hasher_add(Hasher *hasher, const void *bytes, size_t length);
+Digest hasher_digest(const Hasher *hasher);
 // The order of an object's keys does not matter.
 Digest hash_json(const json_t *json);
 // A seed of its own for each name.

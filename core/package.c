@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base64.h"
+#include "core/file_store.h"
 #include "core/files.h"
 #include "core/fingerprint.h"
 #include "core/json.h"
@@ -85,8 +86,14 @@ static bool add_source(Package *package, const char *source, const char *place, 
     return !source || add_file(package, source, error) || fail_within(error, "%s", place);
 }
 
+char *package_tensor_path(const Package *package, const Tensor *tensor) {
+    const json_t *carried = json_object_get(package->carried, tensor->name);
+    return package->carried ? file_store_path(json_text_at(carried, "digest"))
+                            : path_join(package->folder, tensor->fill.file);
+}
+
 static bool add_tensor_file(Package *package, const Tensor *tensor, Error *error) {
-    AUTO_FREE char *path = path_join(package->folder, tensor->fill.file);
+    AUTO_FREE char *path = package_tensor_path(package, tensor);
     TensorFile file;
     if (!tensor_file_open(&file, path, tensor->fill.key, error))
         return fail_within(error, "%s", tensor->place);
@@ -181,11 +188,11 @@ static json_t *encode_path(char *path) {
 }
 
 json_t *package_to_json(const Package *package) {
-    return json_pack("{so ss so sO sO so* sO*}", "path", json_printable(package->spec->path),
+    return json_pack("{so ss so sO sO so* sO* sO*}", "path", json_printable(package->spec->path),
                      package->spec->recording ? "recording" : "spec", package->spec->text, "folder",
                      encode_path(package->folder), "files", package->files, "tensor_files",
                      package->tensor_files, "inputs", encode_path(package->inputs), "input_names",
-                     package->input_names);
+                     package->input_names, "carried", package->carried);
 }
 
 Package *package_from_json(const json_t *json, Error *error) {
@@ -198,7 +205,8 @@ Package *package_from_json(const json_t *json, Error *error) {
     Package *package = allocate(1, sizeof *package);
     *package = (Package){spec, base64_decode(json_object_get(json, "folder")).bytes,
                          json_incref(json_object_get(json, "files")),
-                         .tensor_files = json_incref(json_object_get(json, "tensor_files"))};
+                         .tensor_files = json_incref(json_object_get(json, "tensor_files")),
+                         .carried = json_incref(json_object_get(json, "carried"))};
     if (json_object_get(json, "inputs")) {
         package->inputs = base64_decode(json_object_get(json, "inputs")).bytes;
         package->input_names = json_incref(json_object_get(json, "input_names"));
@@ -216,6 +224,7 @@ void package_free(Package *package) {
     json_decref(package->tensor_files);
     free(package->inputs);
     json_decref(package->input_names);
+    json_decref(package->carried);
     free(package);
 }
 

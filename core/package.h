@@ -1,6 +1,6 @@
 // A spec with copies of the sources that it reaches. A campaign stores one and sends it to its
 // workers, so an edit on disk cannot change a campaign under way. Tensor files are too large to
-// copy: they are pinned by digest and read where they lie.
+// copy: they are pinned by digest and read where they lie, or for a fleet from the file store.
 #pragma once
 
 #include "core/hash.h"
@@ -13,6 +13,7 @@ typedef struct {
     json_t *tensor_files; // tensor's name → digest of its data
     char *inputs;         // the absolute path of a file that overrides the spec's fills, or NULL
     json_t *input_names;  // of the tensors that it fills; NULL without one
+    json_t *carried;      // if submitted: tensor's name → {"digest", "bytes"} of its whole file
 } Package;
 
 typedef Spec *SpecParser(const char *path, const char *text, size_t length, Error *error);
@@ -42,6 +43,8 @@ uint64_t package_compiled_parameters(const Package *package);
 // Writes the sources under `root`, and returns the folder there that stands for the spec's. The
 // caller frees it.
 char *package_unpack(const Package *package, const char *root, Error *error);
+// Where a tensor's file lies on this machine. The caller frees it.
+char *package_tensor_path(const Package *package, const Tensor *tensor);
 // Where the sources have a path that the spec or an include gives. The caller frees it.
 char *package_path(const Package *package, const char *path);
 // The key in `files` of an include, as source_scan lists it, of the file with the key `includer`.

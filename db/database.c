@@ -7,6 +7,7 @@
 
 struct Database {
     Cluster *cluster; // NULL for an outside database
+    char *address;
     PGconn *connection;
 };
 
@@ -36,6 +37,7 @@ Database *database_open(const char *address, Error *error) {
     Database *database = allocate(1, sizeof *database);
     if (!address && (database->cluster = cluster_join(error)))
         address = cluster_connection_string(database->cluster);
+    database->address = address ? string_copy(address) : NULL;
     if (address && connect_to(database, address, error) && database_migrate(database, error))
         return database;
     database_close(database);
@@ -47,7 +49,16 @@ void database_close(Database *database) {
         return;
     PQfinish(database->connection);
     cluster_leave(database->cluster);
+    free(database->address);
     free(database);
+}
+
+const char *database_connection_string(const Database *database) {
+    return database->address;
+}
+
+bool database_is_connected(const Database *database) {
+    return PQstatus(database->connection) == CONNECTION_OK;
 }
 
 int database_major_version(const Database *database) {

@@ -10,6 +10,9 @@ typedef struct Database Database;
 const char *database_address(const char *option);
 Database *database_open(const char *address, Error *error);
 void database_close(Database *database); // accepts NULL
+// For opening more connections to the same database from other threads of this process.
+const char *database_connection_string(const Database *database);
+bool database_is_connected(const Database *database); // as of its last use
 int database_major_version(const Database *database);
 // From now on the connection only reads, and sees nothing that others write.
 bool database_begin_snapshot(Database *database, Error *error);

@@ -4,8 +4,9 @@
 
 EMBED_TEXT(migration_001, "db/migrations/001_campaigns.sql");
 EMBED_TEXT(migration_002, "db/migrations/002_releases.sql");
+EMBED_TEXT(migration_003, "db/migrations/003_fleet.sql");
 
-static const char *const migrations[] = {migration_001, migration_002};
+static const char *const migrations[] = {migration_001, migration_002, migration_003};
 
 static bool read_version(Database *database, size_t *version, Error *error) {
     json_auto_t *exists = database_query(

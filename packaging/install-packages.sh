@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the packages that are missing, through apt where there is one; elsewhere it lists them.
-# Usage: install-packages.sh [test | bundle | lint]
+# Usage: install-packages.sh [test | bundle | lint | ci]
 set -eu
 
 missing=
@@ -21,11 +21,17 @@ has_libc_headers() {
     echo '#include <stdio.h>' | cc -E -
 }
 
+has_fuzzer() {
+    ls "$(clang -print-runtime-dir)"/libclang_rt.fuzzer*
+}
+
 need gcc command -v cc
 need libc6-dev has_libc_headers
 need g++ command -v c++
 need pkg-config command -v pkg-config
 need libjansson-dev pkg-config --exists jansson
+need libcurl4-gnutls-dev pkg-config --exists libcurl
+need libmicrohttpd-dev pkg-config --exists libmicrohttpd
 need libpq-dev pkg-config --exists libpq
 need libsodium-dev pkg-config --exists libsodium
 need libzmq3-dev pkg-config --exists libzmq
@@ -36,6 +42,9 @@ case ${1:-} in
 test)
     need cmake command -v cmake
     need python3 command -v python3
+    need curl command -v curl
+    need openssl command -v openssl
+    need iproute2 command -v ip
     ;;
 bundle)
     need patchelf command -v patchelf
@@ -46,6 +55,15 @@ lint)
     need clang-tidy command -v clang-tidy
     need shellcheck command -v shellcheck
     need python3-venv python3 -c 'import ensurepip'
+    ;;
+ci) # without these, the tests that use them are skipped
+    need clang command -v clang
+    need libclang-rt-dev has_fuzzer
+    need munge command -v munged
+    need slurm-client command -v sbatch
+    need slurmctld command -v slurmctld
+    need slurmd command -v slurmd
+    need systemd command -v systemd-analyze
     ;;
 esac
 [ -n "$missing" ] || exit 0

@@ -10,26 +10,45 @@
 #include "core/home.h"
 #include "core/version.h"
 #include "export/table.h"
+#include "tuner/client/commands.h"
 #include "tuner/commands.h"
+#include "workers/compiler.h"
 #include "workers/probe.h"
 #include "workers/runner.h"
 #include "workers/worker.h"
 
-static const Subcommand *const commands[] = {&tune_command,    &results_command,  &export_command,
-                                             &release_command, &releases_command, &diff_command,
-                                             &check_command,   &rerun_command,    &space_command,
-                                             &compile_command, &replay_command,   &doctor_command};
+static const Subcommand *const local_commands[] = {&tune_command,
+                                                   &results_command,
+                                                   &export_command,
+                                                   &release_command,
+                                                   &releases_command,
+                                                   &diff_command,
+                                                   &check_command,
+                                                   &rerun_command,
+                                                   &space_command,
+                                                   &compile_command,
+                                                   &replay_command,
+                                                   &doctor_command,
+                                                   NULL};
+
+static const struct {
+    const char *title;
+    const Subcommand *const *commands;
+} groups[] = {{"Tuning and exporting", local_commands}, {"Using a fleet", client_commands}};
 
 static void write_overview(Text *text) {
     text_add(text, "Usage: tiletune COMMAND [arguments]\n\n"
-                   "Finds the fastest configuration of a kernel within an error budget.\n\n");
-    Table table = {0};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        table_start_row(&table);
-        table_cell(&table, "  %s %s", commands[i]->name, commands[i]->operands);
-        table_cell(&table, "%s", commands[i]->summary);
+                   "Finds the fastest configuration of a kernel within an error budget.\n");
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        text_printf(text, "\n%s:\n", groups[i].title);
+        Table table = {0};
+        for (const Subcommand *const *command = groups[i].commands; *command; command++) {
+            table_start_row(&table);
+            table_cell(&table, "  %s %s", (*command)->name, (*command)->operands);
+            table_cell(&table, "%s", (*command)->summary);
+        }
+        table_write(&table, "ll", text);
     }
-    table_write(&table, "ll", text);
     text_add(text,
              "\nKERNEL is a spec file, a folder that holds kernel.json, or a built-in's name.\n"
              "RECORDING is a Kernel Tuner cache, gzipped or not. `tune` takes one as a KERNEL.\n"
@@ -49,21 +68,33 @@ static bool run_internal(int count, char *const *words, Error *error) {
     return fail(error, ERROR_INPUT, "\"internal\" is for tiletune's own use");
 }
 
+static const Subcommand *find_command(const char *name, Error *error) {
+    AUTO_FREE const char **names = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        for (const Subcommand *const *command = groups[i].commands; *command; command++) {
+            if (string_equal((*command)->name, name))
+                return *command;
+            *APPEND(names, count) = (*command)->name;
+        }
+    }
+    *APPEND(names, count) = NULL;
+    error_unknown_name(error, "command", name, names);
+    return NULL;
+}
+
 static bool run_command(const char *name, char *const *words, Error *error) {
-    const char *names[COUNT_OF(commands) + 1] = {0};
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        names[i] = commands[i]->name;
-    int found = names_find(names, name);
-    if (found < 0)
-        return fail_unknown(error, "command", name, names);
+    const Subcommand *command = find_command(name, error);
+    if (!command)
+        return false;
     Arguments arguments;
-    bool done = arguments_parse(commands[found], words, &arguments, error);
+    bool done = arguments_parse(command, words, &arguments, error);
     if (done && arguments.wants_help) {
         AUTO_TEXT Text help = {0};
-        subcommand_help(commands[found], &help);
+        subcommand_help(command, &help);
         done = print_text(&help, error);
     } else if (done) {
-        done = commands[found]->run(&arguments, error);
+        done = command->run(&arguments, error);
     }
     arguments_free(&arguments);
     return done;

@@ -1,11 +1,10 @@
-#include "core/files.h"
 #include "core/tensor_file.h"
 #include "workers/problem_setup.h"
 
 static bool load_file(Runner *runner, const Tensor *tensor, const TensorPlan *plan, Buffer *buffer,
                       Error *error) {
     const Package *package = runner->project.package;
-    AUTO_FREE char *path = path_join(package->folder, tensor->fill.file);
+    AUTO_FREE char *path = package_tensor_path(package, tensor);
     TensorFile file;
     if (!tensor_file_open(&file, path, tensor->fill.key, error))
         return false;

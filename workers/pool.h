@@ -36,6 +36,3 @@ void pool_release(Pool *pool, const Build *build);
 bool pool_advance(Pool *pool, bool may_start, Error *error);
 // Returns how many compilers run, and writes their ids to `compilers` unless that is NULL.
 size_t pool_running(const Pool *pool, pid_t *compilers);
-
-// The main function of a compiler child.
-bool compiler_main(const char *job_folder, Error *error);

@@ -1,0 +1,3 @@
+#include "tuner/client/commands.h"
+
+const Subcommand *const client_commands[] = {NULL};
