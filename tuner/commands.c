@@ -43,6 +43,17 @@ Database *open_database_for(const Arguments *arguments, const char *what, const 
     return NULL;
 }
 
+json_t *list_from_database(const Arguments *arguments, json_t *list(Database *, Error *),
+                           Error *error) {
+    const char *address = database_address(option_text(arguments, "--db"));
+    if (!address && !cluster_exists())
+        return json_array();
+    Database *database = database_open(address, error);
+    json_t *items = database ? list(database, error) : NULL;
+    database_close(database);
+    return items;
+}
+
 bool load_results(const Arguments *arguments, const char *name, Results *results, Error *error) {
     *results = (Results){0};
     Database *database = open_database_for(arguments, "campaign", name, error);
@@ -55,6 +66,21 @@ bool print_json(const json_t *json, int open_levels, Error *error) {
     AUTO_TEXT Text text = {0};
     text_add_json(&text, json, open_levels);
     text_add(&text, "\n");
+    return print_text(&text, error);
+}
+
+bool print_list(const Arguments *arguments, const json_t *items, const char *const *heading,
+                const char *alignment, void add_cells(Table *, const json_t *), Error *error) {
+    if (option_text(arguments, "--json"))
+        return print_json(items, 1, error);
+    Table table = {0};
+    table_heading(&table, heading);
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        table_start_row(&table);
+        add_cells(&table, json_array_get(items, i));
+    }
+    AUTO_TEXT Text text = {0};
+    table_write(&table, alignment, &text);
     return print_text(&text, error);
 }
 

@@ -5,6 +5,7 @@
 #include "core/files.h"
 #include "core/job.h"
 #include "db/database.h"
+#include "export/table.h"
 #include "tuner/arguments.h"
 
 extern const Subcommand tune_command, results_command, export_command, release_command,
@@ -33,9 +34,15 @@ bool check_name(const char *what, const char *name, Error *error);
 // Makes no private cluster: if there is none, the `what` called `name` is unknown.
 Database *open_database_for(const Arguments *arguments, const char *what, const char *name,
                             Error *error);
+// Makes no private cluster either: if there is none, the list is empty.
+json_t *list_from_database(const Arguments *arguments, json_t *list(Database *, Error *),
+                           Error *error);
 // Reads a campaign. Free the results whether or not this succeeds.
 bool load_results(const Arguments *arguments, const char *name, Results *results, Error *error);
 
 bool print_json(const json_t *json, int open_levels, Error *error);
+// As JSON with --json, and otherwise as a table with a row for each item.
+bool print_list(const Arguments *arguments, const json_t *items, const char *const *heading,
+                const char *alignment, void add_cells(Table *, const json_t *), Error *error);
 // A line for the user, on stderr.
 void say(const char *format, ...) PRINTF_LIKE(1);

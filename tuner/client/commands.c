@@ -1,3 +1,4 @@
 #include "tuner/client/commands.h"
 
-const Subcommand *const client_commands[] = {NULL};
+const Subcommand *const client_commands[] = {&grant_command, &revoke_command, &credentials_command,
+                                             NULL};

@@ -1,0 +1,32 @@
+#include "db/credentials.h"
+#include "export/table.h"
+#include "tuner/client/commands.h"
+
+static void add_credential(Table *table, const json_t *credential) {
+    const char *end = json_text_at(credential, "expires_at");
+    table_cell(table, "%s", json_text_at(credential, "name"));
+    table_cell(table, "%s%s", json_text_at(credential, "kind"),
+               json_is_true(json_object_get(credential, "compile_only")) ? ", compile-only" : "");
+    table_cell(table, "%.10s", json_text_at(credential, "created_at"));
+    if (json_is_true(json_object_get(credential, "expired")))
+        table_cell(table, "expired");
+    else if (*end)
+        table_cell(table, "%.10s %.5s UTC", end, end + sizeof "2000-01-01");
+    else
+        table_cell(table, "never");
+}
+
+static bool credentials(const Arguments *arguments, Error *error) {
+    json_auto_t *list = list_from_database(arguments, credentials_list, error);
+    return list && print_list(arguments, list, NAMES("credential", "kind", "made", "expires"),
+                              "llll", add_credential, error);
+}
+
+const Subcommand credentials_command = {
+    .name = "credentials",
+    .operands = "",
+    .summary = "List the tokens and keys, without their secrets",
+    .example = "--json",
+    .options = (const Option[]){DATABASE_OPTION, JSON_OPTION, {0}},
+    .run = credentials,
+};
