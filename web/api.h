@@ -1,0 +1,24 @@
+// The API, apart from any transport: web/openapi.json describes it. Whoever calls this has already
+// decided that the request is allowed.
+#pragma once
+
+#include "db/database.h"
+
+#define API_ROOT "/api/v1"
+enum { LARGEST_BODY = 32 << 20, DEEPEST_JSON = 32, USUAL_PAGE = 100, LARGEST_PAGE = 1000 };
+
+typedef struct {
+    const char *method;
+    const char *target; // the path and query, still percent-encoded: "/api/v1/campaigns?limit=5"
+    const Text *body;   // may be NULL
+} ApiRequest;
+
+typedef struct {
+    int status;
+    const char *content_type; // static
+    Text body;                // the caller frees it
+} ApiResponse;
+
+// A failure is a response too. The connection must be in no transaction, and is left in none.
+ApiResponse api_answer(Database *database, const ApiRequest *request);
+ApiResponse api_refusal(int status, const Error *error);
