@@ -4,6 +4,7 @@
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"
+#include "export/twins.h"
 
 static void add_row(Table *table, const Results *results, const Target *target, const Row *row,
                     const Row *most_accurate) {
@@ -21,8 +22,9 @@ void write_frontier_table(const Results *results, Text *text) {
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);
+        AUTO_FREE char *device = device_label(results, &target->device);
         text_printf(text, "%sFrontier of %s on %s (error budget %g):\n", text->length ? "\n" : "",
-                    shape, target->device.name, results->campaign.max_error);
+                    shape, device, results->campaign.max_error);
         Table table = {0};
         table_heading(&table, NAMES("id", "ms", "error", "speed", "status", "config"));
         RowList rows = ranking_frontier(target, INFINITY, true);

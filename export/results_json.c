@@ -8,6 +8,8 @@ json_t *row_to_json(const Target *target, const Row *row) {
                              target->shape, "device", target->device.name, "config", row->config,
                              "finalist", row->finalist, "frontier", row->frontier);
     json_object_update_new(json, trial_to_json(&row->trial));
+    json_object_set_new(json, "driver", json_printable(target->device.driver));
+    json_object_set_new(json, "compiler", json_printable(target->device.compiler));
     return json;
 }
 

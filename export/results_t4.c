@@ -27,11 +27,13 @@ static json_t *result_of(const Target *target, const Row *row) {
     json_t *measurements = json_array();
     add_measurement(measurements, "time", trial->ms, "ms");
     add_measurement(measurements, "error", trial->error, "");
-    return json_pack("{ss sO so ss si so s[s] sO ss}", "timestamp",
+    return json_pack("{ss sO so ss si so s[s] sO ss so so}", "timestamp",
                      json_text_at(trial->details, "measured_at"), "configuration", row->config,
                      "times", times, "invalidity", invalidities[trial->status], "correctness",
                      trial->status == STATUS_OK, "measurements", measurements, "objectives", "time",
-                     "shape", target->shape, "device", target->device.name);
+                     "shape", target->shape, "device", target->device.name, "driver",
+                     json_printable(target->device.driver), "compiler",
+                     json_printable(target->device.compiler));
 }
 
 void write_results_t4(const Results *results, Text *text) {

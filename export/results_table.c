@@ -3,6 +3,7 @@
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"
+#include "export/twins.h"
 
 static void add_row(Table *table, const Results *results, const Target *target, const Row *row) {
     AUTO_FREE char *config = config_for_table(results, target, row);
@@ -30,9 +31,9 @@ void write_results_table(const Results *results, Text *text) {
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);
-        text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape,
-                    target->device.name, campaign_timing_name(&results->campaign),
-                    results->campaign.max_error);
+        AUTO_FREE char *device = device_label(results, &target->device);
+        text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape, device,
+                    campaign_timing_name(&results->campaign), results->campaign.max_error);
         Table table = {0};
         table_heading(&table, NAMES("id", "config", "status", "ms", "error", "note"));
         RowList rows = ranking_order(target, true);

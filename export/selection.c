@@ -6,6 +6,7 @@
 #include "core/plan.h"
 #include "core/recording.h"
 #include "export/ranking.h"
+#include "export/twins.h"
 
 void budgets_add(json_t *budgets, double budget) {
     size_t place = 0, count = json_array_size(budgets);
@@ -24,12 +25,17 @@ bool targets_are_alike(const Target *a, const Target *b) {
     return devices_are_alike(&a->device, &b->device) && json_equal(a->shape, b->shape);
 }
 
-bool target_is_superseded(const Target *target, const Results *later, size_t later_count) {
-    for (size_t i = 0; i < later_count; i++)
-        for (size_t j = 0; j < later[i].target_count; j++)
-            if (targets_are_alike(target, &later[i].targets[j]))
-                return true;
-    return false;
+bool target_is_taken(const Target *target, const Results *campaigns, size_t count,
+                     double max_error) {
+    for (size_t i = 1; i < count; i++)
+        for (size_t j = 0; j < campaigns[i].target_count; j++)
+            if (targets_are_alike(target, &campaigns[i].targets[j]))
+                return false;
+    return twin_to_export(campaigns, target, max_error) == target;
+}
+
+bool row_is_exportable(const Target *target, const Row *row) {
+    return row->stage != STAGE_SEARCH || device_is_replayed(&target->device);
 }
 
 const Entry *selection_find(const Selection *selection, const Target *like) {
@@ -146,7 +152,7 @@ static Target exportable_part(const Target *target, const Policy *policy) {
     const json_t *allowed = json_object_get(policy->allowed, target->device.name);
     for (size_t i = 0; i < target->row_count; i++) {
         const Row *row = &target->rows[i];
-        if ((row->stage != STAGE_SEARCH || device_is_replayed(&target->device)) &&
+        if (row_is_exportable(target, row) &&
             (!policy->allowed || json_array_find(allowed, row->config) >= 0))
             part.rows[part.row_count++] = *row;
     }
@@ -249,11 +255,12 @@ bool selection_choose(Selection *selection, const Results *campaigns, size_t cou
                              .package = package_from_json(package, error)};
     if (!selection->package)
         return false;
+    double loosest = json_number_value(json_array_get(policy->budgets, 0));
     for (size_t i = 0; i < count; i++) {
         if (!check_campaign(selection, &campaigns[i].campaign, last, policy, error))
             return false;
         for (size_t j = 0; j < campaigns[i].target_count; j++)
-            if (!target_is_superseded(&campaigns[i].targets[j], campaigns + i + 1, count - i - 1))
+            if (target_is_taken(&campaigns[i].targets[j], campaigns + i, count - i, loosest))
                 add_entry(selection, &campaigns[i].campaign, &campaigns[i].targets[j], policy);
     }
     return true;

@@ -41,8 +41,12 @@ bool selection_choose(Selection *selection, const Results *campaigns, size_t cou
 void selection_narrow(Selection *selection, json_t *budgets);
 void selection_free(Selection *selection);
 
-// Whether a later campaign has the same device and shape.
-bool target_is_superseded(const Target *target, const Results *later, size_t later_count);
+// Whether a table takes this target of the first campaign: no later one has the same device and
+// shape, and no twin (export/twins.h) is preferred under the table's loosest budget.
+bool target_is_taken(const Target *target, const Results *campaigns, size_t count,
+                     double max_error);
+// Whether it passed the finalists' checks, which a recording does not have.
+bool row_is_exportable(const Target *target, const Row *row);
 // Whether a lookup takes them for one device; their compilers and drivers may differ.
 bool devices_are_alike(const Device *a, const Device *b);
 bool targets_are_alike(const Target *a, const Target *b);

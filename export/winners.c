@@ -5,6 +5,7 @@
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"
+#include "export/twins.h"
 
 typedef struct {
     const Row *row; // NULL if no configuration meets the budget
@@ -69,20 +70,21 @@ static void add_row(Table *table, const Results *results, const Target *target,
 
 void write_winners_table(const Results *results, Text *text) {
     Table table = {0};
-    const char *device = NULL;
+    const Device *device = NULL;
     json_auto_t *shared_keys = shared_shape_keys(results);
     AUTO_FREE char *shared = settings_to_text(shared_keys);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         Winner winner = winner_of(results, target);
-        if (winner.row && (!device || !string_equal(device, target->device.name))) {
+        if (winner.row && (!device || !device_same_model(device, &target->device))) {
+            AUTO_FREE char *label = device_label(results, &target->device);
             table_write(&table, "lrrrrrl", text);
             text_printf(text, "%sWinners on %s (%s timing, error budget %g):\n", device ? "\n" : "",
-                        target->device.name, campaign_timing_name(&results->campaign),
+                        label, campaign_timing_name(&results->campaign),
                         results->campaign.max_error);
             if (*shared)
                 text_printf(text, "Every shape has %s.\n", shared);
-            device = target->device.name;
+            device = &target->device;
             table_heading(&table,
                           NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "gain", "config"));
         }

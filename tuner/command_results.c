@@ -1,5 +1,6 @@
 #include "export/formats.h"
 #include "export/ranking.h"
+#include "export/twins.h"
 #include "tuner/commands.h"
 #include "tuner/kernel_argument.h"
 
@@ -26,6 +27,11 @@ static Writer *choose_writer(const Arguments *arguments, Error *error) {
 static bool keep_chosen_targets(const Arguments *arguments, Results *results, Error *error) {
     const char *shape_text = option_text(arguments, "--shape"),
                *device = option_text(arguments, "--device");
+    AUTO_FREE bool *named = allocate(results->target_count, sizeof *named);
+    for (size_t i = 0; i < results->target_count; i++) {
+        AUTO_FREE char *label = device_label(results, &results->targets[i].device);
+        named[i] = !device || strstr(label, device);
+    }
     for (size_t i = results->target_count; i-- > 0;) {
         Target *target = &results->targets[i];
         json_auto_t *shape = shape_text ? shape_from_text(results->campaign.package->spec,
@@ -33,7 +39,7 @@ static bool keep_chosen_targets(const Arguments *arguments, Results *results, Er
                                         : json_incref(target->shape);
         if (!shape)
             return false;
-        if (json_equal(shape, target->shape) && (!device || strstr(target->device.name, device)))
+        if (json_equal(shape, target->shape) && named[i])
             continue;
         target_free(target);
         memmove(target, target + 1, (--results->target_count - i) * sizeof *target);

@@ -7,6 +7,7 @@
 #include "core/process.h"
 #include "export/portfolio.h"
 #include "export/selection.h"
+#include "export/twins.h"
 #include "tuner/commands.h"
 #include "tuner/finalists.h"
 #include "tuner/kernel_argument.h"
@@ -22,7 +23,8 @@ typedef struct {
     Database *database;
     Results *campaigns;
     size_t count;
-    json_t *traffic; // [{"shape", "calls"}], or NULL
+    double max_error; // the loosest budget
+    json_t *traffic;  // [{"shape", "calls"}], or NULL
 } Limit;
 
 static bool is_tuned(const Limit *limit, const json_t *shape) {
@@ -84,7 +86,7 @@ static Demand *demands_on(const Limit *limit, const char *device, size_t *count)
         for (size_t j = 0; j < limit->campaigns[i].target_count; j++) {
             const Target *target = &limit->campaigns[i].targets[j];
             if (string_equal(target->device.name, device) &&
-                !target_is_superseded(target, limit->campaigns + i + 1, limit->count - i - 1))
+                target_is_taken(target, limit->campaigns + i, limit->count - i, limit->max_error))
                 *APPEND(demands, *count) = (Demand){target, calls_of(limit, target->shape)};
         }
     }
@@ -92,7 +94,7 @@ static Demand *demands_on(const Limit *limit, const char *device, size_t *count)
 }
 
 // By each device's name.
-static json_t *list_candidates(const Limit *limit, double max_error) {
+static json_t *list_candidates(const Limit *limit) {
     json_t *candidates = json_object();
     for (size_t i = 0; i < limit->count; i++) {
         for (size_t j = 0; j < limit->campaigns[i].target_count; j++) {
@@ -102,7 +104,7 @@ static json_t *list_candidates(const Limit *limit, double max_error) {
                 continue;
             AUTO_FREE Demand *demands = demands_on(limit, device, &count);
             json_object_set_new(candidates, device,
-                                portfolio_candidates(demands, count, max_error));
+                                portfolio_candidates(demands, count, limit->max_error));
         }
     }
     return candidates;
@@ -154,6 +156,8 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
     size_t pairs = 0;
     for (size_t i = 0; !spec->recording && i < results->target_count; i++) {
         const Target *target = &results->targets[i];
+        if (twin_to_export(results, target, limit->max_error) != target)
+            continue;
         json_auto_t *missing =
             finalists_lacking(target, spec, json_object_get(candidates, target->device.name));
         Error none_here;
@@ -174,10 +178,10 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
     return load_results(limit->arguments, name, results, error);
 }
 
-static bool complete(const Limit *limit, double max_error, Error *error) {
+static bool complete(const Limit *limit, Error *error) {
     bool measured = !option_text(limit->arguments, "--no-measure");
     for (int pass = 0; measured && pass < MOST_PASSES; pass++) {
-        json_auto_t *candidates = list_candidates(limit, max_error);
+        json_auto_t *candidates = list_candidates(limit);
         measured = false;
         for (size_t i = 0; i < limit->count; i++)
             if (!measure_missing(limit, &limit->campaigns[i], candidates, &measured, error))
@@ -187,7 +191,7 @@ static bool complete(const Limit *limit, double max_error, Error *error) {
 }
 
 static json_t *choose(const Limit *limit, const json_t *budgets, size_t most, Error *error) {
-    json_auto_t *choices = list_candidates(limit, json_number_value(json_array_get(budgets, 0)));
+    json_auto_t *choices = list_candidates(limit);
     const char *device;
     json_t *candidates;
     json_object_foreach (choices, device, candidates) {
@@ -210,10 +214,10 @@ static json_t *choose(const Limit *limit, const json_t *budgets, size_t most, Er
 
 json_t *config_limit_apply(const Arguments *arguments, Database *database, Results *campaigns,
                            size_t count, const json_t *budgets, size_t most, Error *error) {
-    Limit limit = {arguments, database, campaigns, .count = count};
+    Limit limit = {arguments, database, campaigns, count,
+                   .max_error = json_number_value(json_array_get(budgets, 0))};
     const char *traffic = option_text(arguments, "--traffic");
-    json_t *choices = (!traffic || read_traffic(&limit, traffic, error)) &&
-                              complete(&limit, json_number_value(json_array_get(budgets, 0)), error)
+    json_t *choices = (!traffic || read_traffic(&limit, traffic, error)) && complete(&limit, error)
                           ? choose(&limit, budgets, most, error)
                           : NULL;
     json_decref(limit.traffic);

@@ -5,6 +5,7 @@
 #include "db/releases.h"
 #include "export/manifest.h"
 #include "export/ranking.h"
+#include "export/twins.h"
 #include "tuner/config_limit.h"
 
 static bool read_budgets(const Arguments *arguments, json_t *budgets, Error *error) {
@@ -53,7 +54,8 @@ static char *explain_gap(const Results *campaigns, size_t count, const Entry *en
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < campaigns[i].target_count; j++) {
             const Target *target = &campaigns[i].targets[j];
-            if (!targets_are_alike(target, &entry->target) ||
+            if (!json_equal(target->shape, entry->target.shape) ||
+                !device_same_model(&target->device, &entry->target.device) ||
                 !string_equal(campaigns[i].campaign.name, json_text_at(entry->campaign, "name")))
                 continue;
             return ranking_winner(target, budget)
@@ -82,6 +84,22 @@ static bool report_gaps(const Selection *selection, const Results *campaigns, si
     }
     return selection_row_count(selection) ||
            fail(error, ERROR_FAILED, "there is nothing to export");
+}
+
+static void report_twins(const Results *campaigns, size_t count, double max_error) {
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < campaigns[i].target_count; j++) {
+            const Target *left = &campaigns[i].targets[j],
+                         *taken = twin_to_export(&campaigns[i], left, max_error);
+            if (taken == left || !target_is_taken(taken, campaigns + i, count - i, max_error))
+                continue;
+            AUTO_FREE char *shape = settings_to_text(left->shape);
+            AUTO_FREE char *left_label = device_label(&campaigns[i], &left->device);
+            AUTO_FREE char *taken_label = device_label(&campaigns[i], &taken->device);
+            say("For %s, taking %s and not %s: of those with a winner, the newest counts.",
+                *shape ? shape : "the only shape", taken_label, left_label);
+        }
+    }
 }
 
 static bool choose_within_limit(const Arguments *arguments, Database *database, Results *campaigns,
@@ -129,6 +147,7 @@ static bool choose(const Arguments *arguments, Database *database, Results *camp
                               selection, error) &&
           read_aliases(arguments, selection, error)))
         return false;
+    report_twins(campaigns, count, json_number_value(json_array_get(budgets, 0)));
     return report_gaps(selection, campaigns, count, error);
 }
 

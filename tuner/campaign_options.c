@@ -1,0 +1,77 @@
+#include "tuner/campaign_options.h"
+
+#include "search/search.h"
+#include "tuner/kernel_argument.h"
+#include "workers/backend.h"
+
+static bool read_name(const Arguments *arguments, Campaign *campaign, Error *error) {
+    const char *name = option_text(arguments, "--name");
+    campaign->name = name ? string_copy(name) : NULL;
+    return !name || check_name("--name", name, error);
+}
+
+static bool read_shapes(const Arguments *arguments, Campaign *campaign, Error *error) {
+    const Spec *spec = campaign->package->spec;
+    const json_t *texts = option_list(arguments, "--shape");
+    if (texts && spec->recording)
+        return fail(error, ERROR_INPUT,
+                    "--shape: a recording has only the shape that it was made on");
+    campaign->shapes = texts ? json_array() : json_incref(spec->shapes);
+    for (size_t i = 0; i < json_array_size(texts); i++) {
+        const char *text = json_string_value(json_array_get(texts, i));
+        if (json_array_append_new(campaign->shapes, shape_from_text(spec, text, NULL, error)) != 0)
+            return false;
+        for (size_t j = 0; j < i; j++)
+            if (json_equal(json_array_get(campaign->shapes, i),
+                           json_array_get(campaign->shapes, j)))
+                return fail(error, ERROR_INPUT, "--shape %s repeats an earlier shape", text);
+    }
+    return true;
+}
+
+static bool read_inputs(const Arguments *arguments, Package *package, Error *error) {
+    const char *path = option_text(arguments, "--inputs");
+    if (!path)
+        return true;
+    if (!package_take_inputs(package, path, error))
+        return fail_within(error, "--inputs");
+    AUTO_TEXT Text names = {0};
+    text_add_strings(&names, package->input_names, ", ");
+    say("Inputs from %s: %s", path, text_string(&names));
+    return true;
+}
+
+bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error) {
+    campaign->package = kernel_load(arguments->operands[0], error);
+    if (!campaign->package)
+        return false;
+    const Backend *backend = backend_for(campaign->package->spec->language);
+    const char *strategy = option_text(arguments, "--strategy"),
+               *timing = option_text(arguments, "--timing");
+    campaign->strategy = string_copy(strategy ? strategy : "auto");
+    campaign->timing = backend->timing;
+    campaign->max_error = campaign->package->spec->max_error;
+    if (timing && backend->recall)
+        return fail(error, ERROR_INPUT, "--timing: a recording's times were taken already");
+    if (timing && !timing_mode_parse(timing, &campaign->timing, error))
+        return false;
+    if (campaign->timing.graph && !backend->has_graphs)
+        return fail(error, ERROR_INPUT, "--timing %s: only CUDA kernels run as graphs", timing);
+    return read_name(arguments, campaign, error) && read_shapes(arguments, campaign, error) &&
+           search_check_strategy(campaign->strategy, error) &&
+           option_integer(arguments, "--seed", 0, INT64_MAX, &campaign->seed, error) &&
+           option_error_budget(arguments, "--max-error", &campaign->max_error, error) &&
+           read_inputs(arguments, campaign->package, error);
+}
+
+bool read_budget(const Arguments *arguments, Orders *orders, Error *error) {
+    *orders = orders_default();
+    orders->frontier = option_text(arguments, "--frontier");
+    orders->alone = option_text(arguments, "--no-transfer");
+    return option_integer(arguments, "--trials", 1, INT64_MAX, &orders->trials, error) &&
+           option_duration(arguments, "--time", &orders->seconds, error) &&
+           option_integer(arguments, "--patience", 1, INT64_MAX, &orders->patience, error) &&
+           option_integer(arguments, "--give-up-after", 0, INT64_MAX, &orders->give_up_after,
+                          error) &&
+           read_timeouts(arguments, &orders->settings, error);
+}
