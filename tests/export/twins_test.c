@@ -4,6 +4,7 @@
 
 static Target *under(const char *driver, int n) {
     Target *target = made_target("GPU", 0, 2, format("n=%d", n));
+    target->device = made.targets->device;
     string_copy_into(target->device.driver, sizeof target->device.driver, driver);
     return target;
 }
