@@ -3,6 +3,7 @@
 #include "export/table.h"
 #include "tuner/commands.h"
 #include "tuner/kernel_argument.h"
+#include "workers/confinement.h"
 #include "workers/host_limits.h"
 #include "workers/probe.h"
 
@@ -72,6 +73,15 @@ static char *check_builtins(Error *error) {
     return text.bytes;
 }
 
+// What `worker` would get with the same options.
+static char *check_confinement(const Arguments *arguments, Error *error) {
+    ConfinementRequest request = {.user = option_text(arguments, "--run-as"),
+                                  .secret = option_text(arguments, "--key")};
+    char *description = NULL;
+    json_decref(confinement_prepare(&request, &description, error));
+    return description;
+}
+
 static bool print_checks(const json_t *checks, Error *error) {
     Table table = {0};
     size_t index;
@@ -99,6 +109,7 @@ static bool doctor(const Arguments *arguments, Error *error) {
     can_run |= record(checks, "GPU", list_devices(probe_devices(LANGUAGE_CUDA, error)), error);
     record(checks, "NVRTC", check_nvrtc(error), error);
     record(checks, "built-ins", check_builtins(error), error);
+    record(checks, "confinement", check_confinement(arguments, error), error);
     Error verdict = {ERROR_ENVIRONMENT, "this machine cannot tune until what is missing is mended"};
     if (package)
         can_run = record(checks, package->spec->name,
@@ -118,6 +129,12 @@ const Subcommand doctor_command = {
     .summary = "Say what this machine has, what it lacks, and how to mend that",
     .example = "attention",
     .most_operands = 1,
-    .options = (const Option[]){DATABASE_OPTION, JSON_OPTION, {0}},
+    .options =
+        (const Option[]){
+            {"--run-as", "USER", .help = "check a worker's confinement under this user"},
+            {"--key", "FILE", .help = "check that the confinement keeps this key file"},
+            DATABASE_OPTION,
+            JSON_OPTION,
+            {0}},
     .run = doctor,
 };

@@ -11,6 +11,7 @@
 #include "core/home.h"
 #include "core/process.h"
 #include "core/wire.h"
+#include "workers/confinement.h"
 #include "workers/problem.h"
 #include "workers/stages.h"
 
@@ -61,6 +62,14 @@ static int open_device_lock(const Device *device, Error *error) {
     return lock_file_open(path, error);
 }
 
+static bool confine(const char *scratch, Error *error) {
+    if (!confinement_is_named())
+        return true;
+    AUTO_FREE char *own = path_join(scratch, "runner");
+    return confinement_enter((ConfinedFolders){scratch, own, .runs_kernels = true}, error) &&
+           (chdir(own) == 0 || fail_errno(error, ERROR_ENVIRONMENT, "could not enter \"%s\"", own));
+}
+
 static bool serve_job(Runner *runner, const json_t *request, int lock, Error *error) {
     Job job;
     if (!job_from_json(json_object_get(request, "job"), &job, error))
@@ -106,7 +115,8 @@ bool runner_main(Error *error) {
     Device device = device_from_json(json_object_get(setup, "device"));
     AUTO_FREE char *folder = getcwd(NULL, 0);
     AUTO_CLOSE int lock = package ? open_device_lock(&device, error) : -1;
-    bool served = lock >= 0 && project_open(&runner.project, package, &device, error);
+    bool served = lock >= 0 && confine(folder, error) &&
+                  project_open(&runner.project, package, &device, error);
     if (served) {
         runner.backend = backend_for(package->spec->language);
         runner.settings = job_settings_from_json(json_object_get(setup, "settings"));
