@@ -1,10 +1,62 @@
 #include "db/campaigns.h"
 
-bool campaigns_lock_name(Database *database, const char *name, bool *locked, Error *error) {
-    json_auto_t *rows =
-        database_query(database, "SELECT to_json(pg_try_advisory_lock(($1 #>> '{}')::bigint))",
-                       json_integer((json_int_t)(hash_seed(0, name) >> 1)), error);
+#include "core/clock.h"
+#include "core/naming.h"
+
+static bool try_lock(Database *database, const char *statement, const char *name, bool *locked,
+                     Error *error) {
+    json_auto_t *rows = database_query(database, statement,
+                                       json_integer((json_int_t)(hash_seed(0, name) >> 1)), error);
     *locked = json_is_true(json_array_get(rows, 0));
+    return rows;
+}
+
+bool campaigns_lock_name(Database *database, const char *name, bool *locked, Error *error) {
+    return try_lock(database, "SELECT to_json(pg_try_advisory_lock(($1 #>> '{}')::bigint))", name,
+                    locked, error);
+}
+
+bool campaigns_hold_name(Database *database, const char *name, bool *held, Error *error) {
+    for (double until = clock_now() + NAME_PATIENCE_SECONDS;; clock_sleep(0.05)) {
+        if (!try_lock(database, "SELECT to_json(pg_try_advisory_xact_lock(($1 #>> '{}')::bigint))",
+                      name, held, error))
+            return false;
+        if (*held || clock_now() > until)
+            return true;
+    }
+}
+
+bool campaigns_take_new_name(Database *database, Campaign *campaign, NameLock *lock, Error *error) {
+    for (int attempt = 1; !campaign->name; attempt++) {
+        AUTO_FREE char *name = name_for_campaign(campaign->package->spec->name, attempt);
+        int64_t id;
+        bool locked = false;
+        // A stored name is not locked at all, since that would keep its owner from it.
+        if (!campaigns_find_id(database, name, &id, error) ||
+            (!id && !(lock(database, name, &locked, error) &&
+                      campaigns_find_id(database, name, &id, error))))
+            return false;
+        if (locked && !id)
+            campaign->name = string_copy(name);
+    }
+    return true;
+}
+
+bool campaigns_refuse_held_name(const char *name, Error *error) {
+    return fail(error, ERROR_INPUT, "campaign \"%s\" is being tuned by another process", name);
+}
+
+bool campaigns_refuse_unknown_name(Database *database, const char *name, Error *error) {
+    json_auto_t *stored = campaigns_names(database, error);
+    AUTO_FREE const char **names = json_names(stored);
+    return stored && fail_unknown(error, "campaign", name, names);
+}
+
+bool campaigns_find_id(Database *database, const char *name, int64_t *id, Error *error) {
+    json_auto_t *rows =
+        database_query(database, "SELECT to_json(id) FROM campaigns WHERE name = $1 #>> '{}'",
+                       json_printable(name), error);
+    *id = json_integer_value(json_array_get(rows, 0));
     return rows;
 }
 
@@ -58,7 +110,8 @@ bool campaigns_discard_if_empty(Database *database, const char *name, Error *err
     return database_execute(database,
                             "DELETE FROM campaigns WHERE name = $1 #>> '{}' AND NOT EXISTS ("
                             "    SELECT FROM targets JOIN measurements ON target_id = targets.id"
-                            "    WHERE campaign_id = campaigns.id)",
+                            "    WHERE campaign_id = campaigns.id)"
+                            " AND id NOT IN (SELECT campaign_id FROM submissions)",
                             json_string(name), error);
 }
 

@@ -4,8 +4,22 @@
 #include "core/campaign.h"
 #include "db/database.h"
 
+// The server takes a moment to notice that a lock's holder was killed.
+enum { NAME_PATIENCE_SECONDS = 2 };
+
 // Takes the name's lock, for as long as the connection lasts, unless another coordinator has it.
 bool campaigns_lock_name(Database *database, const char *name, bool *locked, Error *error);
+// The same, until the transaction ends, and with patience.
+bool campaigns_hold_name(Database *database, const char *name, bool *held, Error *error);
+// Gives the campaign a name that is not stored, and locks it with one of those two.
+typedef bool NameLock(Database *database, const char *name, bool *locked, Error *error);
+bool campaigns_take_new_name(Database *database, Campaign *campaign, NameLock *lock, Error *error);
+// Sets the error for a name whose lock another has, and returns false.
+bool campaigns_refuse_held_name(const char *name, Error *error);
+// Sets the error for a name that is not stored, and returns false.
+bool campaigns_refuse_unknown_name(Database *database, const char *name, Error *error);
+// Gives 0 if there is none of that name.
+bool campaigns_find_id(Database *database, const char *name, int64_t *id, Error *error);
 // Leaves `campaign` zeroed if there is none of that name.
 bool campaigns_find(Database *database, const char *name, Campaign *campaign, Error *error);
 json_t *campaigns_names(Database *database, Error *error); // oldest first
@@ -15,7 +29,8 @@ json_t *campaigns_names(Database *database, Error *error); // oldest first
 // Stores a new campaign and sets its id, or updates the budget of a stored one. Gives the epoch
 // that the owner's writes must carry.
 bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Error *error);
-// Forgets a campaign that has measured nothing, so that its name is free for mended sources.
+// Forgets a campaign of `tune` that has measured nothing, so that its name is free for mended
+// sources.
 bool campaigns_discard_if_empty(Database *database, const char *name, Error *error);
 // Finds or makes the target of this shape and device, and sets its id.
 bool campaigns_add_target(Database *database, const Campaign *campaign, Target *target,

@@ -55,6 +55,14 @@ json_t *files_missing(Database *database, json_t *files, Error *error) {
         json_incref(files), error);
 }
 
+bool files_require(Database *database, json_t *files, Error *error) {
+    json_auto_t *missing = files_missing(database, files, error);
+    const char *digest = json_string_value(json_array_get(missing, 0));
+    return missing &&
+           (!digest || fail(error, ERROR_INPUT, "file %s of %lld bytes has not been uploaded",
+                            digest, json_integer_at(files, digest)));
+}
+
 static bool check_piece(int64_t bytes, int64_t piece, size_t length, Error *error) {
     int64_t count = (int64_t)file_piece_count(bytes);
     if (piece >= count)
@@ -138,6 +146,20 @@ bool files_write_piece(Database *database, const char *digest, int64_t bytes, in
            (*complete || stored < count ||
             fail(error, ERROR_INPUT, "the pieces of file %s do not hash to it; send them all again",
                  digest));
+}
+
+bool files_drop_unused(Database *database, json_t *digests, Error *error) {
+    // The second statement sees the submissions that the first has waited for.
+    return database_execute(
+               database,
+               "SELECT FROM files WHERE digest IN (SELECT json_array_elements_text($1))"
+               " ORDER BY digest FOR UPDATE",
+               json_incref(digests), error) &&
+           database_execute(
+               database,
+               "DELETE FROM files WHERE digest IN (SELECT json_array_elements_text($1))"
+               "    AND digest NOT IN (SELECT digest FROM submission_files)",
+               json_incref(digests), error);
 }
 
 bool files_drop_abandoned(Database *database, Error *error) {

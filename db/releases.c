@@ -1,11 +1,17 @@
 #include "db/releases.h"
 
+#define DESCRIBED                                                                                  \
+    "SELECT json_build_object('name', name, 'kernel', kernel, 'rows', row_count,"                  \
+    "    'created_at', created_at) FROM releases"
+
 json_t *releases_list(Database *database, Error *error) {
-    return database_query(database,
-                          "SELECT json_build_object('name', name, 'kernel', kernel,"
-                          "    'rows', row_count, 'created_at', created_at)"
-                          " FROM releases ORDER BY id",
-                          NULL, error);
+    return database_query(database, DESCRIBED " ORDER BY id", NULL, error);
+}
+
+json_t *releases_describe(Database *database, const char *name, Error *error) {
+    json_auto_t *rows =
+        database_query(database, DESCRIBED " WHERE name = $1 #>> '{}'", json_string(name), error);
+    return json_incref(json_array_get(rows, 0));
 }
 
 json_t *releases_load(Database *database, const char *name, Error *error) {

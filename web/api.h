@@ -17,8 +17,11 @@ typedef struct {
     int status;
     const char *content_type; // static
     Text body;                // the caller frees it
+    char allowed[32];         // with status 405: the path's methods
 } ApiResponse;
 
 // A failure is a response too. The connection must be in no transaction, and is left in none.
 ApiResponse api_answer(Database *database, const ApiRequest *request);
 ApiResponse api_refusal(int status, const Error *error);
+// Sets the error for a body over the limit, and returns false.
+bool api_refuse_large_body(Error *error);

@@ -1,0 +1,25 @@
+// What the API shows of campaigns and of the fleet, in the forms that web/openapi.json gives. Only
+// the rows of a target are read from measurements.
+#pragma once
+
+#include "db/database.h"
+
+bool status_ping(Database *database, Error *error);
+
+// The summaries of the first campaigns whose ids are above `after`.
+json_t *status_campaigns(Database *database, int64_t after, int64_t count, Error *error);
+// With its report and targets. Fails with ERROR_INPUT if there is none of that name.
+json_t *status_campaign(Database *database, const char *name, Error *error);
+// As package_to_json gives it. Fails likewise.
+json_t *status_package(Database *database, const char *name, Error *error);
+
+// {"final_round", "searched_since_final"}. Fails with ERROR_INPUT if the campaign lacks the target.
+json_t *status_target(Database *database, const char *campaign, int64_t target, Error *error);
+// The target's first rows whose keys are above `after`.
+json_t *status_rows(Database *database, int64_t target, const char *after, int64_t count,
+                    Error *error);
+
+// [{"name", "workers", "counters"}] for those that are alive.
+json_t *status_coordinators(Database *database, Error *error);
+// [{"state", "campaigns", "trials", "failed"}] for every state.
+json_t *status_totals(Database *database, Error *error);

@@ -1,0 +1,19 @@
+// What the API answers. A test holds this table to web/openapi.json.
+#pragma once
+
+#include "web/call.h"
+
+typedef struct {
+    const char *method, *path; // a segment in braces stands for any
+    Handler *handle;
+    const char *const *options; // the query's parameters; may be NULL
+} Route;
+
+extern const Route routes[]; // ends with a zeroed one
+
+Handler list_campaigns, show_campaign, submit_campaign, delete_campaign;
+Handler pause_campaign, resume_campaign, cancel_campaign, show_package, list_rows;
+Handler list_releases, show_release, add_release;
+Handler export_campaign, export_release;
+Handler find_missing_files, get_piece, put_piece;
+Handler show_health, show_description, list_workers, show_metrics;
