@@ -2,6 +2,8 @@
 // the rows of a target are read from measurements.
 #pragma once
 
+#include <stdint.h>
+
 #include "db/database.h"
 
 bool status_ping(Database *database, Error *error);

@@ -1,6 +1,7 @@
 #include "web/api.h"
 
 #include <ctype.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,6 +1,8 @@
 // One request on its way through a route's handler.
 #pragma once
 
+#include <stdint.h>
+
 #include "web/api.h"
 
 typedef struct {
