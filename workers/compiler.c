@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "core/files.h"
@@ -13,6 +14,14 @@
 static void kill_own_group(int signal_number) {
     (void)signal_number;
     kill(0, SIGKILL);
+}
+
+// Slurm sends SIGTERM to every process of a job. A compiler that died of it would fail a sound
+// configuration, so it is ignored, here and in the children, and orphans get another signal.
+static void end_only_with_supervisor(void) {
+    signal(SIGUSR1, kill_own_group);
+    prctl(PR_SET_PDEATHSIG, SIGUSR1);
+    signal(SIGTERM, SIG_IGN);
 }
 
 // The pool is not confined, so it must not open a name that submitted code could have replaced.
@@ -37,7 +46,7 @@ static bool compile_confined(const Backend *backend, const json_t *recipe, const
 bool compiler_main(const char *job_folder, Error *error) {
     if (string_equal(job_folder, CONFINEMENT_PROOF))
         return confinement_prove(error);
-    signal(SIGTERM, kill_own_group);
+    end_only_with_supervisor();
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 10); // the runner comes first
     setenv("TMPDIR", job_folder, 1); // so that a compiler that is killed leaves nothing behind
     AUTO_FREE char *recipe_path = path_join(job_folder, "recipe.json");

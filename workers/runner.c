@@ -30,6 +30,7 @@ static void make_disposable(void) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         signal(faults[i], SIG_DFL);
+    signal(SIGTERM, SIG_IGN); // Slurm sends it to a whole job, and that is no kernel's crash
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     Error ignored;
     file_write("/proc/self/oom_score_adj", "1000", 4, &ignored);
