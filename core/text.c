@@ -83,7 +83,10 @@ char *string_printf(const char *format, ...) {
 }
 
 void string_copy_into(char *buffer, size_t size, const char *string) {
-    snprintf(buffer, size, "%s", string);
+    size_t length = strnlen(string, size - 1);
+    while (length && (string[length] & 0xC0) == 0x80) // half a character would not be UTF-8
+        length--;
+    snprintf(buffer, size, "%.*s", (int)length, string);
 }
 
 bool string_equal(const char *a, const char *b) {
