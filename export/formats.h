@@ -17,6 +17,7 @@ json_t *row_to_json(const Target *target, const Row *row);
 // The winner of each target, under the campaign's budget.
 void write_winners_table(const Results *results, Text *text);
 void write_winners_json(const Results *results, Text *text);
+json_t *winners_to_json(const Results *results);
 
 // The whole frontier of each target.
 void write_frontier_table(const Results *results, Text *text);

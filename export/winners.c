@@ -95,7 +95,7 @@ void write_winners_table(const Results *results, Text *text) {
     table_write(&table, "lrrrrrl", text);
 }
 
-void write_winners_json(const Results *results, Text *text) {
+json_t *winners_to_json(const Results *results) {
     json_t *best = json_array();
     for (size_t i = 0; i < results->target_count; i++) {
         Winner winner = winner_of(results, &results->targets[i]);
@@ -112,9 +112,13 @@ void write_winners_json(const Results *results, Text *text) {
         free(winner.ties.items);
     }
     const Campaign *campaign = &results->campaign;
-    json_auto_t *summary = json_pack(
-        "{ss ss ss sf so}", "campaign", campaign->name, "kernel", campaign->package->spec->name,
-        "timing", campaign_timing_name(campaign), "max_error", campaign->max_error, "best", best);
+    return json_pack("{ss ss ss sf so}", "campaign", campaign->name, "kernel",
+                     campaign->package->spec->name, "timing", campaign_timing_name(campaign),
+                     "max_error", campaign->max_error, "best", best);
+}
+
+void write_winners_json(const Results *results, Text *text) {
+    json_auto_t *summary = winners_to_json(results);
     text_add_json(text, summary, 2);
     text_add(text, "\n");
 }

@@ -75,3 +75,9 @@ bool read_budget(const Arguments *arguments, Orders *orders, Error *error) {
                           error) &&
            read_timeouts(arguments, &orders->settings, error);
 }
+
+Given campaign_options_given(const Arguments *arguments) {
+    return (Given){option_text(arguments, "--shape"), option_text(arguments, "--strategy"),
+                   option_text(arguments, "--seed"), option_text(arguments, "--timing"),
+                   option_text(arguments, "--max-error")};
+}

@@ -1,6 +1,7 @@
 // What `tune` and `submit` share: the options that describe a campaign and its budget.
 #pragma once
 
+#include "core/campaign_change.h"
 #include "core/orders.h"
 #include "tuner/commands.h"
 
@@ -23,6 +24,8 @@
      .help = "cold (a GPU's default), warm (a CPU's), cold-graph or warm-graph"},                  \
     TIMEOUT_OPTIONS
 // clang-format on
+
+Given campaign_options_given(const Arguments *arguments);
 
 // Free what these fill in whether or not they succeed.
 

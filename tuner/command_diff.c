@@ -1,18 +1,18 @@
 #include "core/files.h"
 #include "export/diff.h"
 #include "export/manifest.h"
-#include "tuner/table_choice.h"
+#include "tuner/client/stored.h"
 
-static bool load_side(const Arguments *arguments, const char *name, Database **database,
+static bool load_side(const Arguments *arguments, const char *name, Client *client,
                       Selection *selection, Error *error) {
     const char *suffix = strrchr(name, '.');
     bool edited;
     if (suffix && names_find(NAMES(".h", ".hpp", ".cuh", ".json", ".py"), suffix) >= 0 &&
         is_file(name))
         return manifest_load(name, selection, &edited, error);
-    if (!*database)
-        *database = open_database_for(arguments, "release", name, error);
-    return *database && load_release(*database, name, selection, error);
+    return (client->remote || client->database ||
+            client_open(client, arguments, "release", name, error)) &&
+           load_release(client, name, selection, error);
 }
 
 static bool print_diff(const Arguments *arguments, const Selection *old, const Selection *new,
@@ -31,11 +31,11 @@ static bool print_diff(const Arguments *arguments, const Selection *old, const S
 }
 
 static bool diff(const Arguments *arguments, Error *error) {
-    Database *database = NULL;
+    Client client = {0};
     Selection old = {0}, new = {0};
-    bool done = load_side(arguments, arguments->operands[0], &database, &old, error) &&
-                load_side(arguments, arguments->operands[1], &database, &new, error);
-    database_close(database);
+    bool done = load_side(arguments, arguments->operands[0], &client, &old, error) &&
+                load_side(arguments, arguments->operands[1], &client, &new, error);
+    client_close(&client);
     done = done && print_diff(arguments, &old, &new, error);
     selection_free(&old);
     selection_free(&new);
@@ -49,6 +49,6 @@ const Subcommand diff_command = {
     .example = "v1 v2",
     .fewest_operands = 2,
     .most_operands = 2,
-    .options = (const Option[]){DATABASE_OPTION, JSON_OPTION, {0}},
+    .options = (const Option[]){CLIENT_OPTIONS, JSON_OPTION, {0}},
     .run = diff,
 };

@@ -58,14 +58,14 @@ static bool export(const Arguments *arguments, Error *error) {
     ExportWriter *writer;
     if (!read_export(arguments, &export, &writer, error))
         return false;
-    Database *database = open_database_for(arguments, release ? "release" : "campaign",
-                                           release ? release : arguments->operands[0], error);
+    Client client;
     Selection selection = {0};
-    bool done =
-        database && (release ? table_from_release(arguments, database, release, &selection, error)
-                             : table_from_campaigns(arguments, database, arguments->operands, NULL,
-                                                    &selection, error));
-    database_close(database);
+    bool done = client_open(&client, arguments, release ? "release" : "campaign",
+                            release ? release : arguments->operands[0], error) &&
+                (release ? table_from_release(arguments, &client, release, &selection, error)
+                         : table_from_campaigns(arguments, &client, arguments->operands, NULL,
+                                                &selection, error));
+    client_close(&client);
     done = done && write_out(arguments, &selection, export, writer, error);
     selection_free(&selection);
     return done;

@@ -1,19 +1,19 @@
-#include "db/campaigns.h"
 #include "db/releases.h"
 #include "export/diff.h"
 #include "export/manifest.h"
 #include "tuner/library_builds.h"
 #include "tuner/table_choice.h"
+#include "web/api_reading.h"
 
 // Leaves `base` zeroed if there is none.
-static bool load_base(const Arguments *arguments, Database *database, Selection *base,
-                      Error *error) {
-    json_auto_t *stored = releases_list(database, error);
-    Campaign campaign;
-    if (!stored || !campaigns_find(database, arguments->operands[1], &campaign, error))
+static bool load_base(const Arguments *arguments, Client *client, Selection *base, Error *error) {
+    json_auto_t *campaign =
+        client_call_on(client, "GET", "campaigns", arguments->operands[1], "", error);
+    json_auto_t *stored =
+        campaign ? api_read_list(client_get, client, API_ROOT "/releases", error) : NULL;
+    if (!stored)
         return false;
-    AUTO_FREE char *kernel = string_copy(campaign.id ? campaign.package->spec->name : "");
-    campaign_free(&campaign);
+    const char *kernel = json_text_at(campaign, "kernel");
     const char *named = option_text(arguments, "--base"), *latest = NULL;
     size_t index;
     json_t *release;
@@ -27,14 +27,13 @@ static bool load_base(const Arguments *arguments, Database *database, Selection 
         return !named || fail(error, ERROR_INPUT, "give either --base or --no-base");
     if (!named && !latest)
         return true;
-    return load_release(database, named ? named : latest, base, error) &&
-           (!*kernel || string_equal(json_text_at(base->about, "kernel"), kernel) ||
+    return load_release(client, named ? named : latest, base, error) &&
+           (string_equal(json_text_at(base->about, "kernel"), kernel) ||
             fail(error, ERROR_INPUT, "--base: \"%s\" is a release of %s, not of %s", named,
                  json_text_at(base->about, "kernel"), kernel));
 }
 
-static bool store(const Arguments *arguments, Database *database, Selection *selection,
-                  Error *error) {
+static bool store(const Arguments *arguments, Client *client, Selection *selection, Error *error) {
     JobSettings settings = default_job_settings;
     if (!read_timeouts(arguments, &settings, error))
         return false;
@@ -47,7 +46,7 @@ static bool store(const Arguments *arguments, Database *database, Selection *sel
     }
     json_object_set_new(selection->about, "release", json_string(arguments->operands[0]));
     json_auto_t *manifest = manifest_for_release(selection);
-    return releases_add(database, manifest, error);
+    return store_release(client, manifest, error);
 }
 
 static bool announce(const Arguments *arguments, const Selection *selection, const Selection *base,
@@ -74,13 +73,14 @@ static bool announce(const Arguments *arguments, const Selection *selection, con
 static bool release(const Arguments *arguments, Error *error) {
     if (!check_name("a release's name", arguments->operands[0], error))
         return false;
-    Database *database = open_database_for(arguments, "campaign", arguments->operands[1], error);
+    Client client;
     Selection base = {0}, selection = {0};
-    bool done = database && load_base(arguments, database, &base, error) &&
-                table_from_campaigns(arguments, database, arguments->operands + 1,
+    bool done = client_open(&client, arguments, "campaign", arguments->operands[1], error) &&
+                load_base(arguments, &client, &base, error) &&
+                table_from_campaigns(arguments, &client, arguments->operands + 1,
                                      base.about ? &base : NULL, &selection, error) &&
-                store(arguments, database, &selection, error);
-    database_close(database);
+                store(arguments, &client, &selection, error);
+    client_close(&client);
     done = done && announce(arguments, &selection, &base, error);
     selection_free(&base);
     selection_free(&selection);

@@ -2,7 +2,8 @@
 
 #include "export/formats.h"
 #include "export/table.h"
-#include "tuner/commands.h"
+#include "tuner/client/file_transfer.h"
+#include "tuner/client/stored.h"
 #include "tuner/direct_jobs.h"
 #include "tuner/kernel_argument.h"
 #include "workers/probe.h"
@@ -186,10 +187,14 @@ static bool rerun(const Arguments *arguments, Error *error) {
     JobSettings settings = default_job_settings;
     Results results = {0};
     Rerun chosen = {0};
+    Client client = {0};
     bool done = read_timeouts(arguments, &settings, error) &&
-                load_results(arguments, arguments->operands[0], &results, error) &&
+                client_open(&client, arguments, "campaign", arguments->operands[0], error) &&
+                load_results(&client, arguments->operands[0], &results, error) &&
                 choose_row(arguments, &results, &chosen, error) &&
-                repeat(arguments, &chosen, settings, error);
+                fetch_tensors(&client, results.campaign.package, error);
+    client_close(&client);
+    done = done && repeat(arguments, &chosen, settings, error);
     results_free(&results);
     return done;
 }
@@ -207,7 +212,7 @@ const Subcommand rerun_command = {
                          {"--sanitizer", "TOOL",
                           .help = "also run it under memcheck, racecheck, synccheck or initcheck"},
                          TIMEOUT_OPTIONS,
-                         DATABASE_OPTION,
+                         CLIENT_OPTIONS,
                          JSON_OPTION,
                          {0}},
     .run = rerun,

@@ -1,7 +1,7 @@
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/twins.h"
-#include "tuner/commands.h"
+#include "tuner/client/stored.h"
 #include "tuner/kernel_argument.h"
 
 typedef void Writer(const Results *results, Text *text);
@@ -65,13 +65,16 @@ static void keep_frontier(Target *target) {
 static bool results(const Arguments *arguments, Error *error) {
     Writer *writer = choose_writer(arguments, error);
     Results loaded = {0};
+    Client client = {0};
     bool found =
-        writer && load_results(arguments, arguments->operands[0], &loaded, error) &&
+        writer && client_open(&client, arguments, "campaign", arguments->operands[0], error) &&
+        load_results(&client, arguments->operands[0], &loaded, error) &&
         keep_chosen_targets(arguments, &loaded, error) &&
         (writer != write_results_cache || loaded.target_count == 1 ||
          fail(error, ERROR_INPUT,
               "a cache holds one shape on one device, not %zu; choose with --shape and --device",
               loaded.target_count));
+    client_close(&client);
     AUTO_TEXT Text text = {0};
     if (found) {
         ranking_mark_frontiers(&loaded);
@@ -96,7 +99,7 @@ const Subcommand results_command = {
             {"--frontier", .help = "only the trials that none beats in both time and error"},
             {"--shape", "K=V,...", .help = "only the shapes with these values"},
             {"--device", "TEXT", .help = "only the devices whose name holds this"},
-            DATABASE_OPTION,
+            CLIENT_OPTIONS,
             JSON_OPTION,
             {0}},
     .run = results,

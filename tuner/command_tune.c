@@ -49,10 +49,8 @@ static bool check_devices(const Campaign *campaign, LocalRun *run, Error *error)
 static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *results,
                          int *stop_signal, Error *error) {
     Campaign *campaign = &results->campaign;
-    Given given = {option_text(arguments, "--shape"), option_text(arguments, "--strategy"),
-                   option_text(arguments, "--seed"), option_text(arguments, "--timing"),
-                   option_text(arguments, "--max-error")};
-    if (!campaign_take(run->database, campaign, given, run->devices, &run->epoch, error))
+    if (!campaign_take(run->database, campaign, campaign_options_given(arguments), run->devices,
+                       &run->epoch, error))
         return false;
     run->campaign = campaign;
     job_settings_adopt(&run->settings, campaign);

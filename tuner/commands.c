@@ -3,25 +3,12 @@
 #include <stdio.h>
 
 #include "core/home.h"
-#include "db/campaigns.h"
 #include "db/cluster.h"
-#include "db/measurements.h"
 
 bool read_timeouts(const Arguments *arguments, JobSettings *settings, Error *error) {
     return option_duration(arguments, "--timeout", &settings->timeout, error) &&
            option_duration(arguments, "--compile-timeout", &settings->compile_timeout, error) &&
            option_duration(arguments, "--reference-timeout", &settings->reference_timeout, error);
-}
-
-static bool load_from(Database *database, const char *name, Results *results, Error *error) {
-    if (!database_begin_snapshot(database, error) ||
-        !campaigns_find(database, name, &results->campaign, error))
-        return false;
-    if (results->campaign.id)
-        return measurements_load_targets(database, results, true, error);
-    json_auto_t *stored = campaigns_names(database, error);
-    AUTO_FREE const char **names = json_names(stored);
-    return stored && fail_unknown(error, "campaign", name, names);
 }
 
 bool check_name(const char *what, const char *name, Error *error) {
@@ -41,25 +28,6 @@ Database *open_database_for(const Arguments *arguments, const char *what, const 
     AUTO_FREE char *home = home_path("");
     error_set(error, ERROR_INPUT, "unknown %s \"%s\"; \"%s\" holds none yet", what, name, home);
     return NULL;
-}
-
-json_t *list_from_database(const Arguments *arguments, json_t *list(Database *, Error *),
-                           Error *error) {
-    const char *address = database_address(option_text(arguments, "--db"));
-    if (!address && !cluster_exists())
-        return json_array();
-    Database *database = database_open(address, error);
-    json_t *items = database ? list(database, error) : NULL;
-    database_close(database);
-    return items;
-}
-
-bool load_results(const Arguments *arguments, const char *name, Results *results, Error *error) {
-    *results = (Results){0};
-    Database *database = open_database_for(arguments, "campaign", name, error);
-    bool loaded = database && load_from(database, name, results, error);
-    database_close(database);
-    return loaded;
 }
 
 bool print_json(const json_t *json, int open_levels, Error *error) {

@@ -34,11 +34,6 @@ bool check_name(const char *what, const char *name, Error *error);
 // Makes no private cluster: if there is none, the `what` called `name` is unknown.
 Database *open_database_for(const Arguments *arguments, const char *what, const char *name,
                             Error *error);
-// Makes no private cluster either: if there is none, the list is empty.
-json_t *list_from_database(const Arguments *arguments, json_t *list(Database *, Error *),
-                           Error *error);
-// Reads a campaign. Free the results whether or not this succeeds.
-bool load_results(const Arguments *arguments, const char *name, Results *results, Error *error);
 
 bool print_json(const json_t *json, int open_levels, Error *error);
 // As JSON with --json, and otherwise as a table with a row for each item.

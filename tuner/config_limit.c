@@ -5,10 +5,13 @@
 #include "core/document.h"
 #include "core/files.h"
 #include "core/process.h"
+#include "db/campaigns.h"
 #include "export/portfolio.h"
 #include "export/selection.h"
 #include "export/twins.h"
-#include "tuner/commands.h"
+#include "tuner/client/campaign_text.h"
+#include "tuner/client/file_transfer.h"
+#include "tuner/client/stored.h"
 #include "tuner/finalists.h"
 #include "tuner/kernel_argument.h"
 #include "tuner/local_run.h"
@@ -20,7 +23,7 @@ enum { MOST_PASSES = 5 };
 
 typedef struct {
     const Arguments *arguments;
-    Database *database;
+    Client *client;
     Results *campaigns;
     size_t count;
     double max_error; // the loosest budget
@@ -129,10 +132,30 @@ static bool find_model(const Results *results, const Target *target, const json_
                 target->device.driver);
 }
 
+// `tune` cannot take a fleet's campaign, but one that has ended may be added to. Submitting it
+// again meanwhile raises its epoch, which fences this run off.
+static bool take(Client *client, Campaign *campaign, const json_t *devices, int64_t *epoch,
+                 Error *error) {
+    json_auto_t *told = client_call_on(client, "GET", "campaigns", campaign->name, "", error);
+    if (!told)
+        return false;
+    if (string_equal(json_text_at(told, "state"), "local"))
+        return campaign_take(client->database, campaign, (Given){0}, devices, epoch, error);
+    if (!campaign_has_ended(told))
+        return fail(error, ERROR_INPUT,
+                    "--max-configs must measure more of \"%s\", which the fleet has not finished; "
+                    "wait for it, or choose by what is known with --no-measure",
+                    campaign->name);
+    bool locked;
+    return campaigns_lock_name(client->database, campaign->name, &locked, error) &&
+           (locked || campaigns_refuse_held_name(campaign->name, error)) &&
+           campaigns_claim(client->database, campaign, epoch, error);
+}
+
 static bool run_on(const Limit *limit, Campaign *campaign, const json_t *devices,
                    const json_t *candidates, Error *error) {
     AUTO_CLOSE int signals = signals_open();
-    LocalRun run = {limit->database,
+    LocalRun run = {limit->client->database,
                     campaign,
                     .devices = devices,
                     .settings = default_job_settings,
@@ -142,7 +165,7 @@ static bool run_on(const Limit *limit, Campaign *campaign, const json_t *devices
     job_settings_adopt(&run.settings, campaign);
     int stop = 0;
     return read_timeouts(limit->arguments, &run.settings, error) &&
-           campaign_take(limit->database, campaign, (Given){0}, devices, &run.epoch, error) &&
+           take(limit->client, campaign, devices, &run.epoch, error) &&
            local_run(&run, &stop, error) &&
            (!stop ||
             fail(error, (ErrorKind)(ERROR_SIGNAL + stop), "stopped; what was measured is kept"));
@@ -172,10 +195,11 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
     *measured = true;
     say("Measuring %zu more pair%s of a shape and a configuration.", pairs, pairs == 1 ? "" : "s");
     AUTO_FREE char *name = string_copy(results->campaign.name);
-    if (!run_on(limit, &results->campaign, devices, candidates, error))
+    if (!fetch_tensors(limit->client, results->campaign.package, error) ||
+        !run_on(limit, &results->campaign, devices, candidates, error))
         return false;
     results_free(results);
-    return load_results(limit->arguments, name, results, error);
+    return load_results(limit->client, name, results, error);
 }
 
 static bool complete(const Limit *limit, Error *error) {
@@ -212,9 +236,9 @@ static json_t *choose(const Limit *limit, const json_t *budgets, size_t most, Er
     return json_incref(choices);
 }
 
-json_t *config_limit_apply(const Arguments *arguments, Database *database, Results *campaigns,
+json_t *config_limit_apply(const Arguments *arguments, Client *client, Results *campaigns,
                            size_t count, const json_t *budgets, size_t most, Error *error) {
-    Limit limit = {arguments, database, campaigns, count,
+    Limit limit = {arguments, client, campaigns, count,
                    .max_error = json_number_value(json_array_get(budgets, 0))};
     const char *traffic = option_text(arguments, "--traffic");
     json_t *choices = (!traffic || read_traffic(&limit, traffic, error)) && complete(&limit, error)

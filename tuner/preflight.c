@@ -116,3 +116,39 @@ bool preflight_inputs(const Package *package, const json_t *shapes, const Device
     }
     return true;
 }
+
+// Oldest first. Which architecture a model's name means is not known here.
+static json_t *typical_devices(const Spec *spec, const json_t *texts) {
+    enum { TYPICAL_CORES = 16 };
+    Device device = {.name = "a CPU", .sm_count = TYPICAL_CORES};
+    if (spec->language != LANGUAGE_CUDA)
+        return json_pack("[o]", device_to_json(&device));
+    json_t *devices = json_array();
+    Error none;
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        if (device_for_arch(json_string_value(json_array_get(texts, i)), &device, &none))
+            json_array_append_new(devices, device_to_json(&device));
+    if (json_array_size(texts) && json_array_size(devices) == json_array_size(texts))
+        return devices;
+    json_array_clear(devices);
+    for (const char *const *arch = known_architectures; *arch; arch++)
+        if (device_for_arch(*arch, &device, &none) && spec_variant(spec, &device, &none))
+            json_array_append_new(devices, device_to_json(&device));
+    return devices;
+}
+
+bool preflight_for_fleet(const Package *package, const json_t *shapes, const json_t *devices,
+                         Error *error) {
+    json_auto_t *typical =
+        package->spec->recording ? NULL : typical_devices(package->spec, devices);
+    Error last = {0};
+    for (size_t i = 0; i < json_array_size(typical); i++) {
+        Device device = device_from_json(json_array_get(typical, i));
+        if (!spec_variant(package->spec, &device, &last))
+            error_set(&last, ERROR_INPUT, "--device: %s", last.message);
+        else if (preflight(package, shapes, &device, &last) &&
+                 preflight_inputs(package, shapes, &device, &last))
+            return true;
+    }
+    return !last.kind || fail(error, last.kind, "%s", last.message);
+}

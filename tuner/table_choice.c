@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "db/releases.h"
-#include "export/manifest.h"
 #include "export/ranking.h"
 #include "export/twins.h"
 #include "tuner/config_limit.h"
@@ -102,11 +100,11 @@ static void report_twins(const Results *campaigns, size_t count, double max_erro
     }
 }
 
-static bool choose_within_limit(const Arguments *arguments, Database *database, Results *campaigns,
+static bool choose_within_limit(const Arguments *arguments, Client *client, Results *campaigns,
                                 size_t count, size_t most, Policy policy, Selection *selection,
                                 Error *error) {
     json_auto_t *choices =
-        config_limit_apply(arguments, database, campaigns, count, policy.budgets, most, error);
+        config_limit_apply(arguments, client, campaigns, count, policy.budgets, most, error);
     json_auto_t *allowed = json_object();
     const char *device;
     json_t *choice;
@@ -123,7 +121,7 @@ static bool choose_within_limit(const Arguments *arguments, Database *database, 
     return true;
 }
 
-static bool choose(const Arguments *arguments, Database *database, Results *campaigns, size_t count,
+static bool choose(const Arguments *arguments, Client *client, Results *campaigns, size_t count,
                    const Selection *previous, Selection *selection, Error *error) {
     json_auto_t *budgets = json_array();
     int64_t most = 0;
@@ -131,6 +129,10 @@ static bool choose(const Arguments *arguments, Database *database, Results *camp
         !option_integer(arguments, "--max-configs", 1, INT32_MAX, &most, error) ||
         !options_need(arguments, NAMES("--traffic", "--no-measure"), "--max-configs", error))
         return false;
+    if (most && client->remote && !option_text(arguments, "--no-measure"))
+        return fail(error, ERROR_INPUT,
+                    "--max-configs needs --no-measure with a server, which takes measurements only "
+                    "from its workers");
     Policy policy = {budgets, !json_array_size(budgets), option_text(arguments, "--allow-replayed"),
                      .previous = previous};
     double tightest = INFINITY;
@@ -143,15 +145,15 @@ static bool choose(const Arguments *arguments, Database *database, Results *camp
         (selection->entry_count && !read_aliases(arguments, selection, error)))
         return false;
     if (most && selection_row_count(selection) &&
-        !(choose_within_limit(arguments, database, campaigns, count, (size_t)most, policy,
-                              selection, error) &&
+        !(choose_within_limit(arguments, client, campaigns, count, (size_t)most, policy, selection,
+                              error) &&
           read_aliases(arguments, selection, error)))
         return false;
     report_twins(campaigns, count, json_number_value(json_array_get(budgets, 0)));
     return report_gaps(selection, campaigns, count, error);
 }
 
-bool table_from_campaigns(const Arguments *arguments, Database *database, const char *const *names,
+bool table_from_campaigns(const Arguments *arguments, Client *client, const char *const *names,
                           const Selection *previous, Selection *selection, Error *error) {
     *selection = (Selection){0};
     Results *campaigns = NULL;
@@ -161,26 +163,19 @@ bool table_from_campaigns(const Arguments *arguments, Database *database, const 
         const char *name = names[count];
         done = ((size_t)names_find(names, name) == count ||
                 fail(error, ERROR_INPUT, "campaign \"%s\" is named twice", name)) &&
-               load_results(arguments, name, APPEND(campaigns, count), error);
+               load_results(client, name, APPEND(campaigns, count), error);
     }
-    done = done && choose(arguments, database, campaigns, count, previous, selection, error);
+    done = done && choose(arguments, client, campaigns, count, previous, selection, error);
     for (size_t i = 0; i < count; i++)
         results_free(&campaigns[i]);
     free(campaigns);
     return done;
 }
 
-bool load_release(Database *database, const char *name, Selection *selection, Error *error) {
-    *selection = (Selection){0};
-    json_auto_t *manifest = releases_load(database, name, error);
-    return manifest && (manifest_parse(manifest, selection, error) ||
-                        fail_within(error, "could not read release \"%s\"", name));
-}
-
-bool table_from_release(const Arguments *arguments, Database *database, const char *name,
+bool table_from_release(const Arguments *arguments, Client *client, const char *name,
                         Selection *selection, Error *error) {
     json_auto_t *budgets = json_array();
-    if (!load_release(database, name, selection, error) || !read_budgets(arguments, budgets, error))
+    if (!load_release(client, name, selection, error) || !read_budgets(arguments, budgets, error))
         return false;
     for (const char *const *option = NAMES("--max-configs", "--traffic", "--no-measure"); *option;
          option++)

@@ -1,9 +1,7 @@
 // What `export` and `release` share: from campaigns and options to a tuned table.
 #pragma once
 
-#include "db/database.h"
-#include "export/selection.h"
-#include "tuner/commands.h"
+#include "tuner/client/stored.h"
 
 // clang-format off
 #define TABLE_OPTIONS                                                                              \
@@ -15,18 +13,15 @@
      .repeats = true},                                                                             \
     {"--allow-replayed", .help = "take rows that come from a recording, and mark them"},           \
     TIMEOUT_OPTIONS,                                                                               \
-    DATABASE_OPTION
+    CLIENT_OPTIONS
 // clang-format on
 
 // Free the selection whether or not these succeed. Both say which shapes are left without rows,
 // and fail if all are.
 
 // `names` ends with NULL. `previous` may be NULL.
-bool table_from_campaigns(const Arguments *arguments, Database *database, const char *const *names,
+bool table_from_campaigns(const Arguments *arguments, Client *client, const char *const *names,
                           const Selection *previous, Selection *selection, Error *error);
 // Applies --max-error and --alias.
-bool table_from_release(const Arguments *arguments, Database *database, const char *name,
+bool table_from_release(const Arguments *arguments, Client *client, const char *name,
                         Selection *selection, Error *error);
-
-// As it was frozen.
-bool load_release(Database *database, const char *name, Selection *selection, Error *error);

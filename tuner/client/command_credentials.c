@@ -1,3 +1,4 @@
+#include "db/cluster.h"
 #include "db/credentials.h"
 #include "export/table.h"
 #include "tuner/client/commands.h"
@@ -17,7 +18,11 @@ static void add_credential(Table *table, const json_t *credential) {
 }
 
 static bool credentials(const Arguments *arguments, Error *error) {
-    json_auto_t *list = list_from_database(arguments, credentials_list, error);
+    const char *address = database_address(option_text(arguments, "--db"));
+    bool exists = address || cluster_exists();
+    Database *database = exists ? database_open(address, error) : NULL;
+    json_auto_t *list = database ? credentials_list(database, error) : exists ? NULL : json_array();
+    database_close(database);
     return list && print_list(arguments, list, NAMES("credential", "kind", "made", "expires"),
                               "llll", add_credential, error);
 }

@@ -1,0 +1,118 @@
+#include "tuner/client/campaign_text.h"
+
+#include "export/twins.h"
+
+bool campaign_has_ended(const json_t *campaign) {
+    return names_find(NAMES("done", "failed", "cancelled"), json_text_at(campaign, "state")) >= 0;
+}
+
+char *duration_text(double seconds) {
+    long whole = lround(fmin(fmax(seconds, 0), 1e9));
+    return whole >= 86400  ? string_printf("%ldd%02ldh", whole / 86400, whole / 3600 % 24)
+           : whole >= 3600 ? string_printf("%ldh%02ldm", whole / 3600, whole / 60 % 60)
+           : whole >= 60   ? string_printf("%ldm%02lds", whole / 60, whole % 60)
+                           : string_printf("%lds", whole);
+}
+
+static void add_pace(Text *line, const json_t *progress) {
+    json_int_t workers = json_integer_at(progress, "workers");
+    text_printf(line, ", %lld worker%s", workers, workers == 1 ? "" : "s");
+    if (json_number_at(progress, "rate") > 0)
+        text_printf(line, ", %.1f/s", json_number_at(progress, "rate"));
+    AUTO_FREE char *left = duration_text(json_number_at(progress, "seconds_left"));
+    if (*json_text_at(progress, "waiting_for"))
+        text_printf(line, "; waiting for %s", json_text_at(progress, "waiting_for"));
+    else if (isfinite(json_number_at(progress, "seconds_left")))
+        text_printf(line, ", %s left", left);
+}
+
+char *campaign_progress_line(const json_t *campaign) {
+    const json_t *progress = json_object_get(campaign, "progress");
+    const char *state = json_text_at(campaign, "state");
+    Text line = {0};
+    text_printf(&line, "%s: %lld", state, json_integer_at(campaign, "trials"));
+    if (json_integer_at(progress, "goal") && !campaign_has_ended(campaign))
+        text_printf(&line, " of %lld", json_integer_at(progress, "goal"));
+    text_printf(&line, " trials done, %lld failed", json_integer_at(campaign, "failed"));
+    if (string_equal(state, "running"))
+        add_pace(&line, progress);
+    else if (string_equal(state, "queued"))
+        text_add(&line, "; waiting for `tiletune serve` to take it");
+    return text_take(&line);
+}
+
+static void add_settings_cell(Table *table, const json_t *settings) {
+    AUTO_FREE char *text = json_is_object(settings) ? settings_to_text(settings) : NULL;
+    table_cell(table, "%s", text && *text ? text : "-");
+}
+
+static void add_target_cells(Table *table, const json_t *campaign, const json_t *target) {
+    const json_t *targets = json_object_get(campaign, "targets");
+    AUTO_FREE Target *all = allocate(json_array_size(targets), sizeof *all);
+    for (size_t i = 0; i < json_array_size(targets); i++)
+        all[i].device = device_from_json(json_object_get(json_array_get(targets, i), "device"));
+    Results results = {.targets = all, .target_count = json_array_size(targets)};
+    Device device = device_from_json(json_object_get(target, "device"));
+    AUTO_FREE char *label = device_label(&results, &device);
+    table_start_row(table);
+    table_cell(table, "%s", label);
+    add_settings_cell(table, json_object_get(target, "shape"));
+}
+
+// NULL if the coordinator has said nothing of it.
+static const json_t *progress_of(const json_t *campaign, const json_t *target) {
+    const json_t *told = json_object_get(json_object_get(campaign, "progress"), "targets");
+    for (size_t i = 0; i < json_array_size(told); i++)
+        if (json_integer_at(json_array_get(told, i), "id") == json_integer_at(target, "id"))
+            return json_array_get(told, i);
+    return NULL;
+}
+
+void write_targets_table(const json_t *campaign, Text *text) {
+    Table table = {0};
+    size_t index;
+    json_t *target;
+    json_array_foreach (json_object_get(campaign, "targets"), index, target) {
+        const json_t *progress = progress_of(campaign, target);
+        if (index == 0)
+            table_heading(
+                &table, NAMES("device", "shape", "phase", "trials", "failed", "best ms", "config"));
+        add_target_cells(&table, campaign, target);
+        table_cell(&table, "%s", progress ? json_text_at(progress, "phase") : "-");
+        table_cell(&table, "%lld", json_integer_at(target, "trials"));
+        table_cell(&table, "%lld", json_integer_at(target, "failed"));
+        table_time_cell(&table, json_number_at(progress, "best_ms"));
+        add_settings_cell(&table, json_object_get(progress, "best_config"));
+    }
+    text_separate(text, table.rows ? "\n" : "");
+    table_write(&table, "lllrrrl", text);
+}
+
+static void add_drift_cells(Table *table, const json_t *drift) {
+    double budget = json_number_at(drift, "max_error"), percent = json_number_at(drift, "percent");
+    table_cell(table, isfinite(budget) ? "%g" : "-", budget);
+    table_time_cell(table, json_number_at(drift, "released_ms"));
+    table_time_cell(table, json_number_at(drift, "ms"));
+    table_cell(table, isfinite(percent) ? "%+.1f%%" : "-", percent);
+    table_cell(table, "%s", json_text_at(drift, "verdict"));
+    add_settings_cell(table, json_object_get(drift, "config"));
+}
+
+void write_drift_table(const json_t *campaign, Text *text) {
+    Table table = {0};
+    size_t index, row;
+    json_t *target, *drift;
+    json_array_foreach (json_object_get(campaign, "targets"), index, target) {
+        json_array_foreach (json_object_get(target, "drift"), row, drift) {
+            if (!table.rows)
+                table_heading(&table, NAMES("device", "shape", "budget", "released ms", "ms",
+                                            "drift", "verdict", "config"));
+            add_target_cells(&table, campaign, target);
+            add_drift_cells(&table, drift);
+        }
+    }
+    if (table.rows)
+        text_printf(text, "%sDrift since release \"%s\":\n", text->length ? "\n" : "",
+                    json_text_at(json_object_get(campaign, "orders"), "baseline"));
+    table_write(&table, "llrrrrll", text);
+}

@@ -1,0 +1,16 @@
+// Where a server is and what to show it, as the user gave them and once they are found safe to use.
+#pragma once
+
+#include "core/error.h"
+
+typedef struct {
+    char *url;           // http or https, without a slash at its end
+    char *token;         // may be NULL
+    const char *ca_file; // NULL: trust the system's authorities
+    bool on_loopback;
+} ServerAccess;
+
+// Free it whether or not this succeeds. No message holds the token.
+bool server_access_read(ServerAccess *access, const char *url, const char *token_file,
+                        Error *error);
+void server_access_free(ServerAccess *access);

@@ -1,0 +1,11 @@
+// Campaigns and releases, from a server or straight from the database.
+#pragma once
+
+#include "export/selection.h"
+#include "tuner/client/client.h"
+
+// Free what these fill in whether or not they succeed.
+bool load_results(Client *client, const char *name, Results *results, Error *error);
+bool load_release(Client *client, const char *name, Selection *selection, Error *error);
+
+bool store_release(Client *client, json_t *manifest, Error *error);
