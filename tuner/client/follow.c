@@ -63,11 +63,13 @@ static bool check_deadline(const Follower *follower, Error *error) {
     if (!(overdue > SILENCE_SECONDS && seconds_since(follower, "updated_at") > SILENCE_SECONDS))
         return true;
     AUTO_FREE char *ago = duration_text(overdue);
+    const char *cause = "no coordinator is alive to end it; is `tiletune serve` running?";
+    if (follower->away)
+        cause = "no coordinator can be reached";
+    else if (string_equal(json_text_at(follower->campaign, "state"), "paused"))
+        cause = "it is paused";
     return fail(error, ERROR_FAILED, "the deadline of campaign \"%s\" passed %s ago, and %s",
-                json_text_at(follower->campaign, "name"), ago,
-                string_equal(json_text_at(follower->campaign, "state"), "paused")
-                    ? "it is paused"
-                    : "no coordinator is alive to end it; is `tiletune serve` running?");
+                json_text_at(follower->campaign, "name"), ago, cause);
 }
 
 static bool pause_or_stop(const Follower *follower, Error *error) {
