@@ -1,0 +1,26 @@
+// One HTTP request, from its first line to its response, as libmicrohttpd's callbacks.
+#pragma once
+
+#include <microhttpd.h>
+#include <stdatomic.h>
+
+#include "web/address.h"
+#include "web/connections.h"
+
+enum { MOST_HTTP_CONNECTIONS = 256, IDLE_SECONDS = 30, STATUS_LIMIT = 600 };
+
+// What all exchanges share. Only the counts change.
+typedef struct {
+    Address address;
+    json_t *names;
+    bool reads_need_token;
+    Connections *connections;
+    atomic_llong responses[STATUS_LIMIT]; // by status
+} Site;
+
+void *exchange_begin(void *unused, const char *target, struct MHD_Connection *connection);
+enum MHD_Result exchange_continue(void *site, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *bytes,
+                                  size_t *length, void **state);
+void exchange_end(void *unused, struct MHD_Connection *connection, void **state,
+                  enum MHD_RequestTerminationCode why);
