@@ -107,4 +107,5 @@ format:
 clean:
 	rm -rf $(BUILD)
 
+-include tests/fuzz/fuzz.mk
 -include $(patsubst %.o,%.d,$(call object,$(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)))

@@ -37,6 +37,13 @@ Device device_from_json(const json_t *json) {
     return device;
 }
 
+bool toolchain_serves(const Device *toolchain, const Device *device) {
+    return string_equal(toolchain->compiler, device->compiler) &&
+           (device->capability || // a CPU's code depends on the very processor
+            (string_equal(toolchain->name, device->name) &&
+             string_equal(toolchain->driver, device->driver)));
+}
+
 const char *const known_architectures[] = {"sm_75", "sm_80",  "sm_86",  "sm_89",
                                            "sm_90", "sm_100", "sm_120", NULL};
 

@@ -24,6 +24,9 @@ json_t *device_model_to_json(const Device *device);
 json_t *device_to_json(const Device *device);
 Device device_from_json(const json_t *json);
 
+// Whether a machine with this toolchain makes the same binaries as the device's own machine would.
+bool toolchain_serves(const Device *toolchain, const Device *device);
+
 // Those whose typical GPU has the architecture's true limit of shared memory. It ends with NULL.
 extern const char *const known_architectures[];
 // A typical GPU of an architecture such as "sm_90a", for compiling where there is none.

@@ -28,6 +28,19 @@ json_t *json_printable(const char *string) {
     return json_string(clean);
 }
 
+bool json_nests_within(const char *text, size_t length, int depth) {
+    bool quoted = false;
+    for (size_t i = 0; i < length && depth >= 0; i++) {
+        if (text[i] == '"')
+            quoted = !quoted;
+        else if (quoted)
+            i += text[i] == '\\';
+        else
+            depth += (text[i] == ']' || text[i] == '}') - (text[i] == '[' || text[i] == '{');
+    }
+    return depth >= 0;
+}
+
 const char **json_names(const json_t *json) {
     const char **names =
         allocate(json_array_size(json) + json_object_size(json) + 1, sizeof *names);

@@ -11,6 +11,9 @@ double json_number_at(const json_t *object, const char *key); // NaN if absent o
 json_t *json_number_or_null(double value);                    // null unless finite
 json_t *json_printable(const char *string);                   // accepts any bytes
 
+// Whether the text's brackets nest no deeper than that. It need not be valid JSON.
+bool json_nests_within(const char *text, size_t length, int depth);
+
 // The strings of an array, or the keys of an object, ending with NULL. The caller frees the list;
 // the strings stay the JSON's.
 const char **json_names(const json_t *json);

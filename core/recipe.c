@@ -84,7 +84,7 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
         spec, kind == PROGRAM_KERNEL ? config : project->variant->default_config, shape, device);
     variables.slots[SLOT_SEED] = value_integer(seed);
     json_auto_t *defines = json_object();
-    recipe->json = NULL;
+    recipe->json = recipe->origin = NULL;
     if (!plan_make(spec, kind, &variables, &recipe->plan, error) ||
         !collect_defines(project, with_parameters, &variables, defines, error))
         return false;
@@ -111,12 +111,15 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
         json_pack("[Osssss]", recipe->json, project->sources.hex, TILETUNE_VERSION,
                   device->compiler, native ? device->name : "", native ? device->driver : "");
     recipe->key = hash_json(keyed);
+    recipe->origin =
+        json_pack("{si sO? sO}", "program", (int)kind, "config", config, "shape", shape);
     return true;
 }
 
 void recipe_free(Recipe *recipe) {
     json_decref(recipe->json);
-    recipe->json = NULL;
+    json_decref(recipe->origin);
+    recipe->json = recipe->origin = NULL;
 }
 
 Digest recipe_binary_name(const Recipe *recipe, const Device *device) {

@@ -30,6 +30,7 @@ typedef struct {
     // "calls": {each phase's key: [{"function", "arguments": [type, or "tensor"]}]}.
     json_t *json;
     Digest key;
+    json_t *origin; // {"program", "config", "shape"}: enough to make it again from the project
 } Recipe;
 
 // `config` matters only to the kernel, and `seed` only to the fill program's plan.

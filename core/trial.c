@@ -7,6 +7,7 @@
 #include "core/value.h"
 
 enum { LONGEST_MESSAGE = 4000 };
+static const double LONGEST_MS = 1e15;
 
 const char *const status_names[] = {"ok",           "inaccurate", "wrong",   "compile_error",
                                     "launch_error", "crash",      "timeout", NULL};
@@ -68,6 +69,10 @@ json_t *twin_details(const json_t *config, const Trial *measured) {
                      json_object_get(measured->details, "tables"));
 }
 
+bool trial_is_slower(const Trial *before, const Trial *now, double tolerance) {
+    return !(fmin(now->ms, now->ms_low) <= fmax(before->ms, before->ms_high) * (1 + tolerance));
+}
+
 void trial_free(Trial *trial) {
     free(trial->message);
     json_decref(trial->details);
@@ -95,6 +100,11 @@ Trial trial_from_json(const json_t *json, bool timed) {
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *number_in(&trial, i) = json_number_at(json, numbers[i].key);
     json_object_update(trial.details, json_object_get(json, "details"));
+    // The database would refuse these, and with them the whole batch.
+    trial.ms = trial.ms > 0 ? trial.ms : NAN;
+    trial.error = trial.error >= 0 ? trial.error : NAN;
+    if (!(fabs(json_number_at(trial.details, "busy_ms")) < LONGEST_MS))
+        json_object_del(trial.details, "busy_ms");
     int status = names_find(status_names, json_text_at(json, "status"));
     if (status < 0)
         trial_fail(&trial, STATUS_CRASH, "the result has no known status");

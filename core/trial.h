@@ -42,6 +42,9 @@ void trial_note(Trial *trial, const char *key, json_t *value); // takes the refe
 char *trial_headline(const Trial *trial);
 // Details for a trial that takes its numbers and tables from another configuration's.
 json_t *twin_details(const json_t *config, const Trial *measured);
+// Whether `now` takes longer than `before` by more than this fraction, beyond both intervals. It
+// does if it has no time.
+bool trial_is_slower(const Trial *before, const Trial *now, double tolerance);
 void trial_free(Trial *trial);
 
 json_t *trial_to_json(const Trial *trial);

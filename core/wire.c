@@ -1,7 +1,10 @@
 #include "core/wire.h"
 
-static const char *const type_names[] = {"hello", "result", "fault",       "retired", "campaign",
-                                         "lease", "recall", "acknowledge", NULL};
+static const char *const type_names[] = {
+    "hello",   "fetch",       "ready",  "result",    "fault",    "retired", "draining",
+    "goodbye", "welcome",     "refuse", "dismiss",   "campaign", "piece",   "lease",
+    "recall",  "acknowledge", "leave",  "heartbeat", "build",    "built",   NULL};
+_Static_assert(COUNT_OF(type_names) == MESSAGE_FOREIGN + 1, "each type that is sent has a name");
 
 char *wire_encode(MessageType type, json_t *body) {
     json_auto_t *message =
@@ -10,14 +13,15 @@ char *wire_encode(MessageType type, json_t *body) {
 }
 
 json_t *wire_decode(const void *frame, size_t length, MessageType *type, Error *error) {
-    json_auto_t *message = json_loadb(frame, length, 0, NULL);
+    json_auto_t *message = json_nests_within(frame, length, DEEPEST_MESSAGE)
+                               ? json_loadb(frame, length, 0, NULL)
+                               : NULL;
     json_t *body = json_object_get(message, "body");
     int found = names_find(type_names, json_text_at(message, "type"));
     json_int_t protocol = json_integer_at(message, "protocol");
     if (protocol && protocol != WIRE_PROTOCOL) {
-        error_set(error, ERROR_ENVIRONMENT, "the peer speaks protocol %lld, not %d", protocol,
-                  WIRE_PROTOCOL);
-        return NULL;
+        *type = MESSAGE_FOREIGN;
+        return json_pack("{sI}", "protocol", protocol);
     }
     if (!protocol || found < 0 || !json_is_object(body)) {
         error_set(error, ERROR_ENVIRONMENT, "the peer sent a malformed message");

@@ -210,6 +210,13 @@ Cluster *cluster_join(Error *error) {
     return NULL;
 }
 
+bool cluster_revive(Cluster *cluster, Error *error) {
+    flock(cluster->setup_lock, LOCK_EX);
+    bool running = start(cluster, error);
+    flock(cluster->setup_lock, LOCK_UN);
+    return running;
+}
+
 const char *cluster_connection_string(const Cluster *cluster) {
     return cluster->connection;
 }

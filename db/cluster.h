@@ -11,4 +11,5 @@ bool cluster_exists(void);
 Cluster *cluster_join(Error *error);
 // Valid in this process, until it leaves.
 const char *cluster_connection_string(const Cluster *cluster);
-void cluster_leave(Cluster *cluster); // accepts NULL
+bool cluster_revive(Cluster *cluster, Error *error); // starts it again if it has died
+void cluster_leave(Cluster *cluster);                // accepts NULL

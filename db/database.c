@@ -44,6 +44,13 @@ Database *database_open(const char *address, Error *error) {
     return NULL;
 }
 
+bool database_reconnect(Database *database, Error *error) {
+    PQfinish(database->connection);
+    database->connection = NULL;
+    return (!database->cluster || cluster_revive(database->cluster, error)) &&
+           connect_to(database, database->address, error) && database_migrate(database, error);
+}
+
 void database_close(Database *database) {
     if (!database)
         return;

@@ -10,6 +10,9 @@ typedef struct Database Database;
 const char *database_address(const char *option);
 Database *database_open(const char *address, Error *error);
 void database_close(Database *database); // accepts NULL
+// Gives up the connection with its locks, and makes a new one. A private cluster that died is
+// started again. After a failure the database can still be used, and every use fails.
+bool database_reconnect(Database *database, Error *error);
 // For opening more connections to the same database from other threads of this process.
 const char *database_connection_string(const Database *database);
 bool database_is_connected(const Database *database); // as of its last use

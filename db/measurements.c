@@ -1,5 +1,15 @@
 #include "db/measurements.h"
 
+#include "db/fence.h"
+
+// clang-format off
+#define COUNT_TRIALS(sign, rows)                                                                   \
+    "UPDATE targets SET trials = trials " sign " tried, failed = failed " sign " unsound"          \
+    " FROM (SELECT target_id, count(*) AS tried, count(*) FILTER (WHERE status <> 'ok') AS unsound"\
+    "       FROM " rows " WHERE stage = 'search' GROUP BY target_id) AS counts"                    \
+    " WHERE targets.id = counts.target_id"
+// clang-format on
+
 void measurements_add(json_t *batch, int64_t target, const json_t *config, Stage stage, int round,
                       const Trial *trial) {
     json_t *row = trial_to_json(trial);
@@ -16,25 +26,78 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
                          Error *error) {
 #define COLUMNS                                                                                    \
     "target_id, config, config_key, stage, round, status, ms, ms_low, ms_high, sustained_ms, "     \
-    "brief_ms, error, row_error, element_error, message, details"
+    "brief_ms, error, row_error, element_error, message, details, worker"
     json_auto_t *owned = database_query(
         database,
-        "WITH owned AS ("
-        "    SELECT id FROM campaigns"
-        "    WHERE id = ($1 ->> 'campaign')::bigint AND epoch = ($1 ->> 'epoch')::bigint FOR "
-        "SHARE),"
+        "WITH " OWNED_CAMPAIGN ","
         " added AS ("
         "    INSERT INTO measurements (" COLUMNS ")"
-        "    SELECT " COLUMNS " FROM json_populate_recordset(NULL::measurements, $1 -> 'batch')"
+        "    SELECT " COLUMNS " FROM json_to_recordset($1 -> 'batch') AS batch("
+        "        target_id bigint, config json, config_key text, stage text, round integer,"
+        "        status text, ms float8, ms_low float8, ms_high float8, sustained_ms float8,"
+        "        brief_ms float8, error float8, row_error float8, element_error float8,"
+        "        message text, details jsonb, worker text)"
         "    WHERE EXISTS (SELECT FROM owned)"
-        "    ON CONFLICT DO NOTHING)"
-        " SELECT to_json(id) FROM owned",
+        "    ON CONFLICT DO NOTHING RETURNING target_id, stage, status),"
+        " counted AS (" COUNT_TRIALS("+", "added") ")"
+                                                   " SELECT to_json(id) FROM owned",
         json_pack("{sI sI sO}", "campaign", (json_int_t)campaign, "epoch", (json_int_t)epoch,
                   "batch", batch),
         error);
-    return owned &&
-           (json_array_size(owned) ||
-            fail(error, ERROR_ENVIRONMENT, "another coordinator has taken the campaign over"));
+    return ownership_holds(owned, error);
+}
+
+void measurements_credit(json_t *batch, size_t first, const char *worker) {
+    for (size_t i = first; worker && i < json_array_size(batch); i++)
+        json_object_set_new(json_array_get(batch, i), "worker", json_string(worker));
+}
+
+json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
+                               const Doubt *doubt, Error *error) {
+    json_auto_t *owned = database_query(
+        database,
+        "WITH " OWNED_CAMPAIGN ","
+        " doubted AS ("
+        "    SELECT id, config_key, stage FROM measurements"
+        "    WHERE target_id = ($1 ->> 'target')::bigint AND worker = $1 ->> 'worker'"
+        "      AND (ms IS NOT NULL OR status = 'timeout') AND EXISTS (SELECT FROM owned)"
+        "      AND coalesce(created_at > now() - ($1 ->> 'seconds')::float8 * interval '1 s', "
+        "true)),"
+        " moved AS ("
+        "    DELETE FROM measurements WHERE target_id = ($1 ->> 'target')::bigint"
+        "      AND (id IN (SELECT id FROM doubted)"
+        "           OR config_key IN (SELECT config_key FROM doubted WHERE stage = 'search'))"
+        "    RETURNING *),"
+        " kept AS ("
+        "    INSERT INTO set_aside_measurements"
+        "    SELECT target_id, $1 ->> 'worker', $1 ->> 'reason', to_json(moved) FROM moved),"
+        " counted AS (" COUNT_TRIALS("-",
+                                     "moved") ")"
+                                              " SELECT (SELECT coalesce(json_agg(json_build_object("
+                                              "     'config', config, 'stage', stage, 'failed', "
+                                              "status <> 'ok')), '[]') FROM moved)"
+                                              " FROM owned",
+        json_pack("{sI sI sI ss ss so}", "campaign", (json_int_t)campaign, "epoch",
+                  (json_int_t)epoch, "target", (json_int_t)doubt->target, "worker", doubt->worker,
+                  "reason", doubt->reason, "seconds", json_number_or_null(doubt->seconds)),
+        error);
+    return ownership_holds(owned, error) ? json_incref(json_array_get(owned, 0)) : NULL;
+}
+
+static void replace_rows(Target *target, const json_t *rows) {
+    target_forget_rows(target);
+    size_t index;
+    json_t *stored;
+    json_array_foreach (rows, index, stored) {
+        Row *row = APPEND(target->rows, target->row_count);
+        *row = (Row){.id = json_integer_at(stored, "id"),
+                     .config = json_incref(json_object_get(stored, "config")),
+                     .stage = (Stage)names_find(stage_names, json_text_at(stored, "stage")),
+                     .finalist = json_is_true(json_object_get(stored, "finalist")),
+                     .search_ms = json_number_at(stored, "search_ms"),
+                     .trial = trial_from_json(stored, true)};
+        json_object_set(row->trial.details, "measured_at", json_object_get(stored, "created_at"));
+    }
 }
 
 bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error) {
@@ -58,20 +121,35 @@ bool measurements_load_target(Database *database, Target *target, int *last_roun
     *last_round = (int)json_integer_at(json_array_get(rounds, 0), "last");
     target->searched_since_final =
         json_is_true(json_object_get(json_array_get(rounds, 0), "searched_since"));
-    target_forget_rows(target);
-    size_t index;
-    json_t *stored;
-    json_array_foreach (rows, index, stored) {
-        Row *row = APPEND(target->rows, target->row_count);
-        *row = (Row){.id = json_integer_at(stored, "id"),
-                     .config = json_incref(json_object_get(stored, "config")),
-                     .stage = (Stage)names_find(stage_names, json_text_at(stored, "stage")),
-                     .finalist = json_is_true(json_object_get(stored, "finalist")),
-                     .search_ms = json_number_at(stored, "search_ms"),
-                     .trial = trial_from_json(stored, true)};
-        json_object_set(row->trial.details, "measured_at", json_object_get(stored, "created_at"));
-    }
+    replace_rows(target, rows);
     return true;
+}
+
+bool measurements_load_leaders(Database *database, Target *target, double max_error,
+                               const json_t *config, Error *error) {
+    Digest key = config ? hash_json(config) : (Digest){""};
+    json_auto_t *keys = database_query(
+        database,
+        "WITH own AS NOT MATERIALIZED (SELECT * FROM measurements WHERE target_id = ($1 ->> "
+        "'target')::bigint)"
+        " (SELECT to_jsonb(config_key) FROM own WHERE stage <> 'search')"
+        " UNION (SELECT to_jsonb(config_key) FROM own WHERE error <= ($1 ->> 'max_error')::float8 "
+        "ORDER BY ms, id LIMIT 32)",
+        json_pack("{sI sf}", "target", (json_int_t)target->id, "max_error", max_error), error);
+    json_array_append_new(keys, json_string(key.hex));
+    json_auto_t *rows =
+        keys ? database_query(
+                   database,
+                   "SELECT to_json(listed) FROM ("
+                   "    SELECT *, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms"
+                   "    FROM results WHERE target_id = ($1 ->> 'target')::bigint"
+                   "      AND config_key = ANY(translate($1 ->> 'keys', '[]', '{}')::text[])) AS "
+                   "listed ORDER BY id",
+                   json_pack("{sI sO}", "target", (json_int_t)target->id, "keys", keys), error)
+             : NULL;
+    if (rows)
+        replace_rows(target, rows);
+    return rows;
 }
 
 bool measurements_load_targets(Database *database, Results *results, bool with_rows, Error *error) {

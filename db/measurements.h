@@ -7,12 +7,28 @@
 // Adds one to a batch, which is a JSON array. `round` is 0 except in a final round.
 void measurements_add(json_t *batch, int64_t target, const json_t *config, Stage stage, int round,
                       const Trial *trial);
+// Names the worker of those from `first` on, unless it is NULL.
+void measurements_credit(json_t *batch, size_t first, const char *worker);
 // Commits the whole batch or none of it; one that is already stored is skipped. Fails if another
 // coordinator has taken the campaign since `epoch`.
 bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, json_t *batch,
                          Error *error);
 
+typedef struct {
+    int64_t target;
+    const char *worker, *reason;
+    double seconds; // how far back; infinity: all
+} Doubt;
+
+// Moves a worker's times out of the results, and with a configuration's first time all its later
+// ones. Gives [{"config", "stage", "failed"}] for what was moved.
+json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
+                               const Doubt *doubt, Error *error);
+
 // Replaces the target's rows with what is stored, and gives the number of its last final round.
 bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error);
+// Replaces them with only those that can win or tie under the budget, and the one of `config`.
+bool measurements_load_leaders(Database *database, Target *target, double max_error,
+                               const json_t *config, Error *error);
 // Reads the targets of `results->campaign`, with their rows if asked.
 bool measurements_load_targets(Database *database, Results *results, bool with_rows, Error *error);

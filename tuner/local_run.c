@@ -6,10 +6,23 @@
 #include "core/home.h"
 #include "core/process.h"
 #include "tuner/commands.h"
-#include "tuner/local_workers.h"
+#include "tuner/coordinator/coordinator.h"
 #include "tuner/progress.h"
+#include "workers/crew.h"
 
-enum { TICK_MS = 50 };
+enum { TICK_MS = 50, MOST_FRUITLESS_STARTS = 12 };
+
+typedef struct {
+    const LocalRun *asked;
+    CampaignRun *run;
+    Coordinator *coordinator;
+    Track **tracks;
+    size_t track_count;
+    Progress progress;
+    Crew crew;             // a post for each device
+    int *fruitless_starts; // of each post, in a row
+    json_t *sound_devices; // those that have not retired
+} Tuning;
 
 static void announce(const LocalRun *run, const Progress *progress, Track *const *tracks,
                      size_t count) {
@@ -42,34 +55,95 @@ static void report_early_ends(Track *const *tracks, size_t count) {
     }
 }
 
-static bool drive(const LocalRun *run, Coordinator *coordinator, Link *link, const char *endpoint,
-                  int *stop_signal, Error *error) {
-    size_t count;
-    Track *const *tracks = coordinator_tracks(coordinator, &count);
-    Progress progress = progress_start(tracks, count, run->budget.deadline);
-    announce(run, &progress, tracks, count);
-    LocalWorkers *workers = local_workers_new(endpoint, run->devices, run->limits);
-    bool healthy = true;
-    for (;;) {
-        *stop_signal = signals_take(run->signals);
-        healthy = coordinator_step(coordinator, error);
-        if (!healthy || *stop_signal || coordinator_is_finished(coordinator) ||
-            !(healthy = local_workers_tend(workers, coordinator, error)))
-            break;
-        for (char *notice; (notice = coordinator_take_notice(coordinator)); free(notice)) {
-            progress_erase(&progress);
-            say("Warning: %s", notice);
-        }
-        progress_show(&progress, tracks, count);
-        link_wait(link, run->signals, -1, TICK_MS);
+static void retire(Tuning *tuning, const json_t *failed, const char *cause) {
+    Device device = device_from_json(failed);
+    bool has_like = false;
+    for (size_t i = json_array_size(tuning->sound_devices); i-- > 0;) {
+        Device other = device_from_json(json_array_get(tuning->sound_devices, i));
+        if (other.ordinal == device.ordinal)
+            json_array_remove(tuning->sound_devices, i);
+        else
+            has_like |= device_same_model(&other, &device);
     }
-    local_workers_stop(workers);
-    progress_erase(&progress);
-    report_early_ends(tracks, count);
-    return healthy;
+    Error error;
+    error_set(&error, ERROR_ENVIRONMENT, "device %d (%s) failed its probe and is retired: %s",
+              device.ordinal, device.name, cause);
+    progress_erase(&tuning->progress);
+    if (has_like)
+        say("Warning: %s", error.message);
+    else
+        run_fail(tuning->run, &error);
 }
 
-bool local_run(const LocalRun *run, int *stop_signal, Error *error) {
+static void take_event(void *tuning, LogLevel level, const char *event, json_t *fields) {
+    (void)level;
+    if (string_equal(event, "device_failed"))
+        retire(tuning, json_object_get(fields, "device"), json_text_at(fields, "message"));
+    json_decref(fields);
+}
+
+// Starts the workers, and again those that die, unless one keeps dying without doing any work.
+static bool tend_crew(Tuning *tuning, Error *error) {
+    for (size_t i = 0; i < tuning->crew.count; i++) {
+        int status, *fruitless = &tuning->fruitless_starts[i];
+        pid_t ended = crew_reap(&tuning->crew, i, &status);
+        if (ended)
+            *fruitless = coordinator_lose_process(tuning->coordinator, ended) ? 0 : *fruitless + 1;
+        if (*fruitless == MOST_FRUITLESS_STARTS) {
+            AUTO_FREE char *end = process_describe_end(status);
+            return fail(error, ERROR_ENVIRONMENT, "the worker for %s keeps dying; the last one %s",
+                        json_text_at(json_array_get(tuning->asked->devices, i), "name"), end);
+        }
+        if (!tuning->crew.processes[i] && !crew_start(&tuning->crew, i, error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_finished(const CampaignRun *run) {
+    for (size_t i = 0; i < run->model_count; i++)
+        if (!model_is_finished(run->models[i]))
+            return false;
+    return true;
+}
+
+static void drive(Tuning *tuning, int *stop_signal) {
+    const LocalRun *asked = tuning->asked;
+    tuning->progress = progress_start(tuning->tracks, tuning->track_count, asked->budget.deadline);
+    announce(asked, &tuning->progress, tuning->tracks, tuning->track_count);
+    for (Error error;; link_wait(tuning->coordinator->link, asked->signals, -1, TICK_MS)) {
+        *stop_signal = signals_take(asked->signals);
+        coordinator_step(tuning->coordinator);
+        if (tuning->run->failure.kind || *stop_signal || is_finished(tuning->run))
+            break;
+        if (!tend_crew(tuning, &error))
+            run_fail(tuning->run, &error);
+        progress_show(&tuning->progress, tuning->tracks, tuning->track_count);
+    }
+    progress_erase(&tuning->progress);
+    report_early_ends(tuning->tracks, tuning->track_count);
+}
+
+static bool prepare(Tuning *tuning, const char *endpoint) {
+    const LocalRun *asked = tuning->asked;
+    json_auto_t *endpoints = json_pack("[s]", endpoint);
+    for (size_t i = 0; i < json_array_size(asked->devices); i++) {
+        Device device = device_from_json(json_array_get(asked->devices, i));
+        crew_add_post(&tuning->crew,
+                      &(WorkerSetup){endpoints, asked->campaign->package->spec->language, device,
+                                     .limits = asked->limits});
+        if (run_find_model(tuning->run, &device))
+            continue;
+        Model *model = run_add_model(tuning->run, &device);
+        if (!model)
+            return false;
+        for (size_t j = 0; j < model->track_count; j++)
+            *APPEND(tuning->tracks, tuning->track_count) = &model->tracks[j];
+    }
+    return run_seek_hints(tuning->run, 0);
+}
+
+bool local_run(const LocalRun *asked, int *stop_signal, Error *error) {
     Scratch scratch = {0};
     Link link = {0};
     if (!scratch_open(&scratch, error))
@@ -77,17 +151,27 @@ bool local_run(const LocalRun *run, int *stop_signal, Error *error) {
     // Through /proc, because a socket's path is limited to about a hundred bytes.
     AUTO_FREE char *endpoint =
         string_printf("ipc:///proc/%d/fd/%d/socket", getpid(), scratch.descriptor);
-    Coordinator *coordinator = coordinator_new(run->database, &link, run->campaign, run->epoch,
-                                               run->settings, run->budget);
-    bool healthy = link_listen(&link, endpoint, error);
-    for (size_t i = 0; healthy && i < json_array_size(run->devices); i++) {
-        Device device = device_from_json(json_array_get(run->devices, i));
-        healthy = coordinator_add_device(coordinator, &device, error);
-    }
-    healthy = healthy && coordinator_seek_hints(coordinator, error) &&
-              drive(run, coordinator, &link, endpoint, stop_signal, error);
-    coordinator_free(coordinator);
-    link_close(&link);
+    AUTO_FREE int *fruitless_starts = allocate(json_array_size(asked->devices), sizeof(int));
+    json_auto_t *sound_devices = json_copy((json_t *)asked->devices);
+    Tuning tuning = {asked,
+                     run_new((RunSetup){asked->database, asked->campaign, asked->epoch,
+                                        asked->settings, .budget = asked->budget}),
+                     .fruitless_starts = fruitless_starts, .sound_devices = sound_devices};
+    tuning.coordinator = coordinator_new(&link, (FleetRules){0}, take_event, &tuning);
+    coordinator_add_run(tuning.coordinator, tuning.run);
+    if (!link_listen(&link, endpoint, NULL, NULL, error))
+        run_fail(tuning.run, error);
+    else if (prepare(&tuning, endpoint))
+        drive(&tuning, stop_signal);
+    crew_stop(&tuning.crew);
+    bool healthy = !tuning.run->failure.kind;
+    if (!healthy)
+        *error = tuning.run->failure;
+    coordinator_remove_run(tuning.coordinator, tuning.run);
+    coordinator_free(tuning.coordinator);
+    run_free(tuning.run);
+    free(tuning.tracks);
+    link_close(&link, 0);
     scratch_close(&scratch);
     return healthy;
 }

@@ -16,4 +16,4 @@ typedef struct {
 } LocalRun;
 
 // Sets `stop_signal` to the signal that ended the run early, or to 0.
-bool local_run(const LocalRun *run, int *stop_signal, Error *error);
+bool local_run(const LocalRun *asked, int *stop_signal, Error *error);

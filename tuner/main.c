@@ -12,6 +12,7 @@
 #include "export/table.h"
 #include "tuner/client/commands.h"
 #include "tuner/commands.h"
+#include "tuner/service/commands.h"
 #include "workers/compiler.h"
 #include "workers/probe.h"
 #include "workers/runner.h"
@@ -31,10 +32,14 @@ static const Subcommand *const local_commands[] = {&tune_command,
                                                    &doctor_command,
                                                    NULL};
 
+static const Subcommand *const service_commands[] = {&serve_command, &worker_command, NULL};
+
 static const struct {
     const char *title;
     const Subcommand *const *commands;
-} groups[] = {{"Tuning and exporting", local_commands}, {"Using a fleet", client_commands}};
+} groups[] = {{"Tuning and exporting", local_commands},
+              {"Using a fleet", client_commands},
+              {"Running a fleet", service_commands}};
 
 static void write_overview(Text *text) {
     text_add(text, "Usage: tiletune COMMAND [arguments]\n\n"

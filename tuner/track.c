@@ -18,6 +18,15 @@ enum {
     MOST_ROUNDS = 3,
 };
 
+Budget budget_from_orders(const Orders *orders, double deadline) {
+    return (Budget){orders->trials,
+                    deadline,
+                    orders->give_up_after,
+                    orders->patience,
+                    .frontier = orders->frontier,
+                    .alone = orders->alone};
+}
+
 static Outcome outcome_of(const Trial *trial) {
     return (Outcome){status_is_sound(trial->status) ? trial->ms : NAN, trial->error,
                      json_number_at(trial->details, "compile_ms")};
@@ -37,7 +46,7 @@ static void observe(Track *track, json_t *config, const Trial *trial) {
 
 static bool start_search(Track *track, const Variant *variant, uint64_t compiled, Error *error) {
     const Campaign *campaign = track->campaign;
-    const Budget *budget = &track->budget;
+    const Budget *budget = track->budget;
     SpaceSize size;
     if (!space_count(&track->space, 1,
                      COUNTING_STEPS_A_TARGET +
@@ -56,27 +65,24 @@ static bool start_search(Track *track, const Variant *variant, uint64_t compiled
                                .compiled = compiled};
     track->search = search_new(&track->space, settings);
     bool cut_short = settings.trials && (!settings.size || settings.trials < settings.size);
-    track->goal = cut_short ? settings.trials : settings.size;
+    track->goal = track->search_goal = cut_short ? settings.trials : settings.size;
     return true;
 }
 
-static const json_t *required_of(const Track *track) {
-    return json_object_get(track->budget.required, track->target.device.name);
-}
-
 static void queue_required(Track *track) {
-    json_auto_t *lacking = finalists_lacking(&track->target, track->space.spec, required_of(track));
+    json_auto_t *lacking = finalists_lacking(&track->target, track->space.spec, track->required);
     for (size_t i = 0; i < json_array_size(lacking); i++)
         if (!target_find_row(&track->target, json_array_get(lacking, i)))
             json_array_append_new(track->queue, json_pack("[O]", json_array_get(lacking, i)));
     track->queue_stage = STAGE_SEARCH;
     track->search_is_judged = !finalists_are_stale(&track->target, track->campaign->max_error);
     track->goal = track->measured + json_array_size(track->queue);
-    track_end_search(track);
+    track->searching = false;
 }
 
 bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
-                const Device *device, Budget budget, uint64_t compiled, Error *error) {
+                const Device *device, const Budget *budget, json_t *required, uint64_t compiled,
+                Error *error) {
     const Spec *spec = campaign->package->spec;
     *track = (Track){campaign,
                      budget,
@@ -84,6 +90,7 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
                      space_make(spec, shape, device),
                      .searching = true,
                      .best_ms = NAN,
+                     .required = json_incref(required),
                      .queue = json_array()};
     const Variant *variant = spec_variant(spec, device, error);
     if (!variant || !campaigns_add_target(database, campaign, &track->target, error) ||
@@ -92,7 +99,7 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
         return false;
     for (size_t i = 0; i < track->target.row_count; i++)
         observe(track, track->target.rows[i].config, &track->target.rows[i].trial);
-    if (budget.required)
+    if (required)
         queue_required(track);
     target_forget_rows(&track->target);
     return true;
@@ -102,11 +109,13 @@ void track_close(Track *track) {
     target_free(&track->target);
     search_free(track->search);
     json_decref(track->best_config);
+    json_decref(track->required);
+    json_decref(track->drift);
     json_decref(track->queue);
 }
 
 bool track_seek_hints(Track *track, Database *database, json_t **known_targets, Error *error) {
-    if (track->budget.alone || !search_learns(track->search))
+    if (track->budget->alone || !search_learns(track->search))
         return true;
     if (!*known_targets)
         *known_targets = priors_list_targets(database, track->campaign, error);
@@ -127,15 +136,43 @@ void track_overhear(Track *track, const Track *other, const Job *job, const json
     trial_free(&trial);
 }
 
-void track_end_search(Track *track) {
+void track_run_out_of_time(Track *track) {
     track->searching = false;
+    track->out_of_time = true;
+}
+
+void track_doubt_finals(Track *track) {
+    if (track->queue_stage != STAGE_SEARCH)
+        json_array_clear(track->queue);
+    track->finished = track->search_is_judged = false;
+    track->rounds_held = 0;
+}
+
+void track_resume_search(Track *track) {
+    track_doubt_finals(track);
+    track->searching = !track->out_of_time;
+    track->goal = track->search_goal;
+    if (track->searching)
+        json_array_clear(track->queue);
+}
+
+void track_repeat_round(Track *track) {
+    track->finished = false;
+    track->repeats_round = true;
+}
+
+Job track_take_back(Track *track, json_t *config, bool had_failed) {
+    track->measured--;
+    track->failed -= had_failed;
+    track->in_flight++;
+    return (Job){0, STAGE_SEARCH, json_incref(track->target.shape), json_pack("[O]", config)};
 }
 
 // Enough to keep the compilers and the devices busy, unless that is much of the budget.
 static size_t most_in_flight(const Track *track) {
     if (!search_learns(track->search))
         return SIZE_MAX;
-    const Budget *budget = &track->budget;
+    const Budget *budget = track->budget;
     size_t busy = budget->compilers + budget->compilers / 2 + 1;
     size_t wave = budget->trials ? (size_t)budget->trials / FEWEST_WAVES : busy;
     wave = wave > NARROWEST_WAVE ? wave : NARROWEST_WAVE;
@@ -144,7 +181,7 @@ static size_t most_in_flight(const Track *track) {
 
 // Leaves `configs` alone if the search has nothing to offer just now.
 static bool propose(Track *track, json_t **configs, Error *error) {
-    const Budget *budget = &track->budget;
+    const Budget *budget = track->budget;
     bool hopeless = budget->give_up_after &&
                     search_hopeless_count(track->search) >= (size_t)budget->give_up_after;
     bool stalled =
@@ -162,20 +199,20 @@ static bool propose(Track *track, json_t **configs, Error *error) {
     }
     track->gave_up = hopeless && track->measured != track->goal;
     track->lost_patience = stalled && track->measured != track->goal;
-    track_end_search(track);
+    track->searching = false;
     return true;
 }
 
 static bool round_is_due(const Track *track) {
     double max_error = track->campaign->max_error;
-    json_auto_t *lacking = finalists_lacking(&track->target, track->space.spec, required_of(track));
-    if (json_array_size(lacking) && track->rounds_held < MOST_ROUNDS)
+    json_auto_t *lacking = finalists_lacking(&track->target, track->space.spec, track->required);
+    if (track->repeats_round || (json_array_size(lacking) && track->rounds_held < MOST_ROUNDS))
         return true;
     if (track->search_is_judged)
         return false;
     if (finalists_are_stale(&track->target, max_error))
         return true;
-    bool another_fits = 2 * clock_now() - track->round_began < track->budget.deadline;
+    bool another_fits = 2 * clock_now() - track->round_began < track->budget->deadline;
     return track->rounds_held > 0 && track->rounds_held < MOST_ROUNDS && another_fits &&
            finalists_have_challenger(&track->target, max_error);
 }
@@ -190,7 +227,7 @@ static bool plan_finals(Track *track, Database *database, Error *error) {
         return false;
     RowList finalists =
         finalists_choose(&track->target, track->space.spec, track->campaign->max_error,
-                         !track->search_is_judged, required_of(track));
+                         !track->search_is_judged, track->required);
     track->finished = !finalists.count || !round_is_due(track);
     json_auto_t *all = json_array();
     for (size_t i = 0; !track->finished && i < finalists.count; i++) {
@@ -202,6 +239,7 @@ static bool plan_finals(Track *track, Database *database, Error *error) {
     track->queue_stage = json_array_size(track->queue) ? STAGE_CHECK : STAGE_FINAL;
     if (!track->finished && track->queue_stage == STAGE_FINAL) {
         json_array_append(track->queue, all);
+        track->repeats_round = false;
         track->round++;
         track->round_began = clock_now();
     }

@@ -2,7 +2,7 @@
 // rounds. All of it is rebuilt from the database, so a campaign can stop anywhere and resume.
 #pragma once
 
-#include "core/job.h"
+#include "core/orders.h"
 #include "db/measurements.h"
 #include "tuner/transfer.h"
 
@@ -18,32 +18,42 @@ typedef struct {
     const json_t *required;
 } Budget;
 
+Budget budget_from_orders(const Orders *orders, double deadline);
+
 // Others may read it. It points into itself, so it cannot be moved once open.
 typedef struct {
     const Campaign *campaign;
-    Budget budget;
+    const Budget *budget;
     Target target; // holds rows only after the search
     Space space;
     Search *search;
     Transfer transfer;
 
-    bool searching, gave_up, lost_patience, finished;
+    bool searching, gave_up, lost_patience, out_of_time, finished;
+    uint64_t search_goal;
     uint64_t goal; // the trials that the search will end with, or 0 if that is not known
     uint64_t measured, failed;
     size_t in_flight; // jobs handed out and not yet answered
     double best_ms;   // within the budget; NaN if there is none yet
     json_t *best_config;
 
+    json_t *required; // configurations that must be finalists, or NULL
+    json_t *drift;    // how the rows of a baseline fared, once they were timed
+    bool is_judged;   // against the baseline
+
     json_t *queue; // the configurations of each job that waits
     Stage queue_stage;
     bool search_is_judged; // by an earlier run, so only required configurations become finalists
+    bool repeats_round;
     int round, rounds_held;
     double round_began; // by clock_now
 } Track;
 
-// Borrows the campaign. `compiled` is from package_compiled_parameters. Close the track either way.
+// Borrows the campaign and the budget. `compiled` is from package_compiled_parameters. With
+// `required` there is no search. Close the track either way.
 bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
-                const Device *device, Budget budget, uint64_t compiled, Error *error);
+                const Device *device, const Budget *budget, json_t *required, uint64_t compiled,
+                Error *error);
 void track_close(Track *track);
 // Takes hints from the database. Call it once, when all the campaign's tracks are open and none has
 // an answer that is not committed. The tracks share `known_targets`, which starts NULL and is the
@@ -57,4 +67,13 @@ bool track_next_job(Track *track, Database *database, Job *job, Error *error);
 void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *batch);
 // Shows the track the answer to a job of another track of the campaign.
 void track_overhear(Track *track, const Track *other, const Job *job, const json_t *trials);
-void track_end_search(Track *track);
+
+// These may take a finished track up again.
+void track_resume_search(Track *track);
+void track_repeat_round(Track *track);
+// Stored measurements of it were set aside, so its finals must be planned anew.
+void track_doubt_finals(Track *track);
+// Gives the job that measures a configuration of the search again.
+Job track_take_back(Track *track, json_t *config, bool had_failed);
+
+void track_run_out_of_time(Track *track); // the search ends for good

@@ -1,27 +1,32 @@
 #include "workers/pool.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base64.h"
 #include "core/clock.h"
 #include "core/files.h"
 #include "core/process.h"
+#include "core/wire.h"
 #include "workers/backend.h"
 #include "workers/cache.h"
 
 // Finished builds that nobody holds are kept for a while, since failures are not in the cache.
 enum { MOST_IDLE_BUILDS = 64 };
-static const double MEMORY_CHECK_INTERVAL = 0.1;
+static const double MEMORY_CHECK_INTERVAL = 0.1, DELEGATION_SECONDS = 30;
 
 typedef struct {
     Build build; // first, so that a Build is its Entry
-    json_t *recipe;
+    json_t *recipe, *origin;
     size_t holders;
     pid_t compiler; // 0 unless running
     double started;
+    double delegated; // when it was; 0 if never, and negative if it was declined
 } Entry;
 
 struct Pool {
@@ -62,6 +67,7 @@ static void drop(Pool *pool, size_t index) {
     AUTO_FREE char *binary = path_join(pool->folder, entry->build.key.hex);
     unlink(binary);
     json_decref(entry->recipe);
+    json_decref(entry->origin);
     trial_free(&entry->build.outcome);
     free(entry);
     pool->count--;
@@ -87,16 +93,24 @@ static bool publish(const Pool *pool, Entry *entry, const Text *binary, Error *e
     return entry->build.finished;
 }
 
+static Entry *find(const Pool *pool, const char *key) {
+    for (size_t i = 0; i < pool->count; i++)
+        if (string_equal(pool->entries[i]->build.key.hex, key))
+            return pool->entries[i];
+    return NULL;
+}
+
 const Build *pool_request(Pool *pool, const Recipe *recipe) {
-    for (size_t i = 0; i < pool->count; i++) {
-        if (string_equal(pool->entries[i]->build.key.hex, recipe->key.hex)) {
-            pool->entries[i]->holders++;
-            return &pool->entries[i]->build;
-        }
+    Entry *known = find(pool, recipe->key.hex);
+    if (known) {
+        known->holders++;
+        return &known->build;
     }
     Entry *entry = allocate(1, sizeof *entry);
-    *entry = (Entry){
-        {.key = recipe->key, .outcome = trial_make()}, json_incref(recipe->json), .holders = 1};
+    *entry = (Entry){{.key = recipe->key, .outcome = trial_make()},
+                     json_incref(recipe->json),
+                     json_incref(recipe->origin),
+                     .holders = 1};
     *APPEND(pool->entries, pool->count) = entry;
     AUTO_TEXT Text binary = {0};
     json_auto_t *notes = cache_get(recipe->key, &binary);
@@ -136,6 +150,16 @@ static bool start(Pool *pool, Entry *entry, Error *error) {
     return compiler > 0;
 }
 
+// A compiler that could not write its files says nothing of the source.
+static bool disk_is_full(const Pool *pool, const Text *log) {
+    enum { FEWEST_FREE_BYTES = 1 << 20 };
+    struct statvfs disk;
+    return strstr(text_string(log), strerror(ENOSPC)) ||
+           strstr(text_string(log), strerror(EDQUOT)) ||
+           (statvfs(pool->folder, &disk) == 0 && disk.f_blocks &&
+            disk.f_bavail * disk.f_frsize < FEWEST_FREE_BYTES);
+}
+
 static bool collect(Pool *pool, Entry *entry, int status, Error *error) {
     AUTO_FREE char *log_path = job_path(pool, entry, "log");
     AUTO_FREE char *binary_path = job_path(pool, entry, "binary");
@@ -146,6 +170,9 @@ static bool collect(Pool *pool, Entry *entry, int status, Error *error) {
     Trial *outcome = &entry->build.outcome;
     trial_note(outcome, "compile_ms", json_real(round(1e3 * (clock_now() - entry->started))));
     int exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    if (exit_status != 0 && disk_is_full(pool, &log))
+        return fail(error, ERROR_ENVIRONMENT, "could not compile in \"%s\": the disk is full",
+                    pool->folder);
     if (exit_status == ERROR_ENVIRONMENT)
         return fail(error, ERROR_ENVIRONMENT, "%s", text_string(&log));
     if (exit_status == ERROR_INPUT) {
@@ -187,6 +214,27 @@ static bool attend(Pool *pool, Entry *entry, bool check_memory, Error *error) {
     return healthy;
 }
 
+static bool is_waiting(const Entry *entry) {
+    return !entry->build.finished && !entry->compiler;
+}
+
+static bool is_away(const Entry *entry) {
+    return is_waiting(entry) && entry->delegated > 0 &&
+           clock_now() - entry->delegated < DELEGATION_SECONDS;
+}
+
+// The oldest that is not away, or else the one whose answer would come last.
+static Entry *next_to_start(const Pool *pool) {
+    Entry *away = NULL;
+    for (size_t i = 0; i < pool->count; i++) {
+        if (is_away(pool->entries[i]))
+            away = pool->entries[i];
+        else if (is_waiting(pool->entries[i]))
+            return pool->entries[i];
+    }
+    return away;
+}
+
 bool pool_advance(Pool *pool, bool may_start, Error *error) {
     bool check_memory = clock_now() - pool->memory_checked > MEMORY_CHECK_INTERVAL;
     if (check_memory)
@@ -194,15 +242,10 @@ bool pool_advance(Pool *pool, bool may_start, Error *error) {
     for (size_t i = 0; i < pool->count; i++)
         if (pool->entries[i]->compiler && !attend(pool, pool->entries[i], check_memory, error))
             return false;
-    size_t running = pool_running(pool, NULL);
-    for (size_t i = 0; may_start && i < pool->count && running < (size_t)pool->limits.jobs; i++) {
-        Entry *entry = pool->entries[i];
-        if (entry->build.finished || entry->compiler)
-            continue;
-        if (!start(pool, entry, error))
+    for (Entry *next; may_start && pool_running(pool, NULL) < (size_t)pool->limits.jobs &&
+                      (next = next_to_start(pool));)
+        if (!start(pool, next, error))
             return false;
-        running++;
-    }
     return true;
 }
 
@@ -214,4 +257,63 @@ size_t pool_running(const Pool *pool, pid_t *compilers) {
         running += pool->entries[i]->compiler != 0;
     }
     return running;
+}
+
+json_t *pool_delegate(Pool *pool, size_t most) {
+    size_t away = 0, ahead = pool_running(pool, NULL);
+    for (size_t i = 0; i < pool->count; i++)
+        away += is_away(pool->entries[i]);
+    for (size_t i = 0; away < most && i < pool->count; i++) {
+        Entry *entry = pool->entries[i];
+        if (!is_waiting(entry) || is_away(entry) || ++ahead <= (size_t)pool->limits.jobs ||
+            entry->delegated != 0)
+            continue;
+        entry->delegated = clock_now();
+        json_t *request = json_pack("{ss}", "key", entry->build.key.hex);
+        json_object_update(request, entry->origin);
+        return request;
+    }
+    return NULL;
+}
+
+json_t *pool_ship(const Pool *pool, const Build *build) {
+    AUTO_FREE char *path = path_join(pool->folder, build->key.hex);
+    AUTO_TEXT Text binary = {0};
+    Error ignored;
+    json_t *shipment = json_pack("{ss}", "key", build->key.hex);
+    bool fits = build->outcome.status != STATUS_OK || (file_read(path, "", &binary, &ignored) &&
+                                                       binary.length < LARGEST_WORKER_MESSAGE / 2);
+    if (fits)
+        json_object_update_new(shipment,
+                               json_pack("{so so}", "outcome", trial_to_json(&build->outcome),
+                                         "binary", base64_encode(&binary)));
+    return shipment;
+}
+
+bool pool_deliver(Pool *pool, const json_t *shipment, Error *error) {
+    Entry *entry = find(pool, json_text_at(shipment, "key"));
+    if (!entry || entry->build.finished || entry->delegated <= 0)
+        return true;
+    const json_t *outcome = json_object_get(shipment, "outcome");
+    int status = names_find(status_names, json_text_at(outcome, "status"));
+    entry->delegated = -1;
+    // A compiler that was merely slow over there gets another chance here.
+    if (status != STATUS_OK && status != STATUS_COMPILE_ERROR)
+        return true;
+    if (entry->compiler) {
+        process_kill(entry->compiler);
+        remove_job_folder(pool, entry);
+        entry->compiler = 0;
+    }
+    Trial *own = &entry->build.outcome;
+    json_object_update(own->details, json_object_get(outcome, "details"));
+    trial_note(own, "compiled_by", json_string(json_text_at(shipment, "by")));
+    if (status != STATUS_OK) {
+        trial_fail(own, STATUS_COMPILE_ERROR, "%s", json_text_at(outcome, "message"));
+        entry->build.finished = true;
+        return true;
+    }
+    AUTO_TEXT Text binary = base64_decode(json_object_get(shipment, "binary"));
+    cache_put(entry->build.key, &binary, own->details);
+    return publish(pool, entry, &binary, error);
 }

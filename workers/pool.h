@@ -36,3 +36,14 @@ void pool_release(Pool *pool, const Build *build);
 bool pool_advance(Pool *pool, bool may_start, Error *error);
 // Returns how many compilers run, and writes their ids to `compilers` unless that is NULL.
 size_t pool_running(const Pool *pool, pid_t *compilers);
+
+// Compiling elsewhere. The pool still makes a delegated build itself when it has nothing else to
+// do, or when the answer is late, so an answer may never come.
+
+// The oldest build that would have to wait for a compiler here, as {"key"} and its recipe's origin;
+// or NULL if there is none, or if `most` are away already.
+json_t *pool_delegate(Pool *pool, size_t most);
+// A finished build as {"key", "outcome", "binary"}, for pool_deliver in another pool.
+json_t *pool_ship(const Pool *pool, const Build *build);
+// Without an outcome, the build was declined.
+bool pool_deliver(Pool *pool, const json_t *shipment, Error *error);

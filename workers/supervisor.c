@@ -29,6 +29,12 @@ SupervisorLimits supervisor_usual_limits(int sharers) {
                               host.memory / 4 * 3};
 }
 
+SupervisorLimits supervisor_limits(SupervisorLimits asked, int sharers) {
+    SupervisorLimits usual = supervisor_usual_limits(sharers);
+    return (SupervisorLimits){asked.jobs ? (asked.jobs + sharers - 1) / sharers : usual.jobs,
+                              asked.memory ? asked.memory : usual.memory};
+}
+
 Supervisor *supervisor_open(const Package *package, const Device *device, JobSettings settings,
                             SupervisorLimits limits, SupervisorReport *report, void *context,
                             Error *error) {
@@ -36,8 +42,10 @@ Supervisor *supervisor_open(const Package *package, const Device *device, JobSet
     Supervisor *supervisor = allocate(1, sizeof *supervisor);
     supervisor->report = report;
     supervisor->context = context;
-    if (project_open(&supervisor->project, package, device, error) &&
-        scratch_open(&supervisor->scratch, error))
+    bool opened = project_open(&supervisor->project, package, device, error);
+    if (opened && backend_for(package->spec->language)->recall)
+        return supervisor;
+    if (opened && scratch_open(&supervisor->scratch, error))
         supervisor->pool =
             pool_open(&supervisor->project, supervisor->scratch.path,
                       (PoolLimits){limits.jobs, settings.compile_timeout, limits.memory}, error);
@@ -66,8 +74,10 @@ void supervisor_close(Supervisor *supervisor) {
     for (size_t i = 0; i < supervisor->waiting_count; i++)
         task_close(&supervisor->waiting[i], supervisor->pool);
     free(supervisor->waiting);
-    pool_close(supervisor->pool);
-    process_kill_strays(NULL, 0);
+    if (supervisor->pool) {
+        pool_close(supervisor->pool);
+        process_kill_strays(NULL, 0);
+    }
     history_free(&supervisor->history);
     scratch_close(&supervisor->scratch);
     project_close(&supervisor->project);
@@ -115,9 +125,9 @@ static void finish(Supervisor *supervisor, Task *task, json_t *trials) {
     *task = (Task){0};
 }
 
-void supervisor_recall(Supervisor *supervisor) {
+void supervisor_recall(Supervisor *supervisor, bool finalists_too) {
     for (size_t i = supervisor->waiting_count; i-- > 0;) {
-        if (supervisor->waiting[i].job.stage == STAGE_SEARCH) {
+        if (finalists_too || supervisor->waiting[i].job.stage == STAGE_SEARCH) {
             Task task = take_waiting(supervisor, i);
             finish(supervisor, &task, json_array());
         }
@@ -167,6 +177,8 @@ static void kill_strays(const Supervisor *supervisor) {
 }
 
 SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
+    if (!supervisor->pool)
+        return SUPERVISOR_WORKING;
     RunnerHandle *runner = &supervisor->runner;
     json_t *trials = NULL;
     RunnerNews news = runner_handle_poll(runner, &trials, error);
@@ -188,6 +200,14 @@ SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
     if (good && on_host && !backlog && runner->state != RUNNER_BUSY)
         good = pool_advance(supervisor->pool, true, error);
     return good ? SUPERVISOR_WORKING : SUPERVISOR_FAULT;
+}
+
+bool supervisor_is_busy(const Supervisor *supervisor) {
+    return supervisor->waiting_count || supervisor->runner.state == RUNNER_BUSY;
+}
+
+Pool *supervisor_pool(const Supervisor *supervisor) {
+    return supervisor->pool;
 }
 
 int supervisor_descriptor(const Supervisor *supervisor) {

@@ -27,6 +27,8 @@ typedef enum {
 
 // The limits that suit this machine when `sharers` supervisors run on it.
 SupervisorLimits supervisor_usual_limits(int sharers);
+// The same, but for what was `asked` of them all together; zero there is not asking.
+SupervisorLimits supervisor_limits(SupervisorLimits asked, int sharers);
 
 // Borrows the package. From now on this process adopts, and kills, what its children leave behind.
 Supervisor *supervisor_open(const Package *package, const Device *device, JobSettings settings,
@@ -35,9 +37,11 @@ Supervisor *supervisor_open(const Package *package, const Device *device, JobSet
 void supervisor_close(Supervisor *supervisor);
 
 bool supervisor_submit(Supervisor *supervisor, Job job, Error *error); // takes the job
-// Gives back every search job that has not reached the device.
-void supervisor_recall(Supervisor *supervisor);
+// Gives back the search's jobs that have not reached the device.
+void supervisor_recall(Supervisor *supervisor, bool finalists_too);
 SupervisorState supervisor_advance(Supervisor *supervisor, Error *error);
+bool supervisor_is_busy(const Supervisor *supervisor);
+Pool *supervisor_pool(const Supervisor *supervisor);     // NULL for a recording
 int supervisor_descriptor(const Supervisor *supervisor); // may be -1
 
 // Later jobs run in a new runner under this command, which is borrowed, and are not timed.

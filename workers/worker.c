@@ -1,120 +1,135 @@
 #include "workers/worker.h"
 
+#include <signal.h>
+#include <unistd.h>
+
+#include "core/base64.h"
 #include "core/clock.h"
 #include "core/files.h"
 #include "core/process.h"
-#include "workers/link.h"
+#include "workers/assignment.h"
 
-// Enough leases in hand that every compiler has work while others wait for the device.
-enum { LEASES_PER_COMPILER = 4 };
-static const double RESEND_SECONDS = 5;
+// Enough leases in hand that every compiler has work while others wait for the device, or that a
+// recording's answers never wait for a commit.
+enum { LEASES_PER_COMPILER = 4, REPLAY_LEASES = 32 };
 
 typedef struct {
-    Link link;
-    Device device;
-    SupervisorLimits limits;
-    Package *package;
-    Supervisor *supervisor; // NULL before the campaign arrives, and after a fault
-    json_t *unacknowledged; // results, kept until the coordinator has committed them
-    double last_sent;
+    Post post;
+    Assignment assignment;
+    bool can_drain;
+    double idle_exit, last_busy;
 } Worker;
 
-char *worker_argument(const char *endpoint, const char *name, const Device *device,
-                      SupervisorLimits limits) {
+char *worker_argument(const WorkerSetup *setup) {
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    int jobs = setup->limits.jobs;
+    int slots = setup->name && setup->language == LANGUAGE_REPLAY ? REPLAY_LEASES
+                                                                  : LEASES_PER_COMPILER * jobs;
+    const char *language =
+        setup->language == LANGUAGE_REPLAY ? "replay" : language_names[setup->language];
+    json_t *hello =
+        json_pack("{ss* so ss so si si sO*}", "name", setup->name, "host", json_printable(host),
+                  "language", language, "device", device_to_json(&setup->device), "jobs", jobs,
+                  "slots", slots, "toolchains", setup->toolchains);
+    Text key_file = {(char *)setup->key_file, setup->key_file ? strlen(setup->key_file) : 0, 0};
     json_auto_t *json =
-        json_pack("{ss ss so si sI}", "endpoint", endpoint, "name", name, "device",
-                  device_to_json(device), "jobs", limits.jobs, "memory", (json_int_t)limits.memory);
+        json_pack("{so sO so sI sf sb}", "hello", hello, "endpoints", setup->endpoints, "key_file",
+                  base64_encode(&key_file), "memory", (json_int_t)setup->limits.memory, "idle_exit",
+                  setup->idle_exit, "verbose", setup->is_verbose);
     return json_to_line(json);
 }
 
-static void send_result(void *context, int64_t job, json_t *trials) {
-    Worker *worker = context;
-    json_t *result = json_pack("{sI sO}", "id", (json_int_t)job, "trials", trials);
-    json_array_append(worker->unacknowledged, result);
-    link_send(&worker->link, NULL, MESSAGE_RESULT, result);
-    worker->last_sent = clock_now();
+json_t *worker_read_keys(const char *path, Error *error) {
+    AUTO_TEXT Text text = {0};
+    if (!file_read(path, "key file", &text, error))
+        return NULL;
+    // A parser's message could quote the secret.
+    json_auto_t *keys = json_loads(string_after_byte_order_mark(text_string(&text)), 0, NULL);
+    for (const char *const *name = NAMES("server_key", "public_key", "secret_key"); *name; name++) {
+        if (strlen(json_text_at(keys, *name)) != KEY_LENGTH) {
+            error_set(error, ERROR_INPUT,
+                      "\"%s\" holds no \"%s\": give a file as `tiletune grant worker` or `tiletune "
+                      "grant pool` wrote it",
+                      path, *name);
+            return NULL;
+        }
+    }
+    return json_incref(keys);
 }
 
-static void resend_results(Worker *worker) {
-    if (clock_now() - worker->last_sent < RESEND_SECONDS)
-        return;
-    for (size_t i = 0; i < json_array_size(worker->unacknowledged); i++)
-        link_send(&worker->link, NULL, MESSAGE_RESULT,
-                  json_incref(json_array_get(worker->unacknowledged, i)));
-    worker->last_sent = clock_now();
-}
-
-static void forget_result(Worker *worker, json_int_t job) {
-    for (size_t i = json_array_size(worker->unacknowledged); i-- > 0;)
-        if (json_integer_at(json_array_get(worker->unacknowledged, i), "id") == job)
-            json_array_remove(worker->unacknowledged, i);
-}
-
-static bool join_campaign(Worker *worker, const json_t *body, Error *error) {
-    worker->package = package_from_json(json_object_get(body, "package"), error);
-    if (worker->package)
-        worker->supervisor =
-            supervisor_open(worker->package, &worker->device,
-                            job_settings_from_json(json_object_get(body, "settings")),
-                            worker->limits, send_result, worker, error);
-    return worker->supervisor;
-}
-
-static bool obey(Worker *worker, MessageType type, const json_t *body, Error *error) {
-    Job job;
-    if (type == MESSAGE_CAMPAIGN && !worker->package)
-        return join_campaign(worker, body, error);
-    if (type == MESSAGE_LEASE && worker->supervisor)
-        return job_from_json(body, &job, error) &&
-               supervisor_submit(worker->supervisor, job, error);
-    if (type == MESSAGE_RECALL && worker->supervisor)
-        supervisor_recall(worker->supervisor);
-    if (type == MESSAGE_ACKNOWLEDGE)
-        forget_result(worker, json_integer_at(body, "id"));
-    return true;
-}
-
-static void give_up(Worker *worker, MessageType type, const Error *error) {
-    supervisor_close(worker->supervisor);
-    worker->supervisor = NULL;
-    link_send(&worker->link, NULL, type, error_to_json(error));
-}
-
-static void step(Worker *worker) {
-    Error error;
+// Gives the seconds until there is more to do.
+static bool step(Worker *worker, double *rest, Error *error) {
+    Post *post = &worker->post;
     MessageType type;
-    for (json_t *body; (body = link_receive(&worker->link, NULL, &type)); json_decref(body))
-        if (!obey(worker, type, body, &error))
-            give_up(worker, MESSAGE_FAULT, &error);
-    SupervisorState state =
-        worker->supervisor ? supervisor_advance(worker->supervisor, &error) : SUPERVISOR_WORKING;
-    if (state != SUPERVISOR_WORKING)
-        give_up(worker, state == SUPERVISOR_RETIRED ? MESSAGE_RETIRED : MESSAGE_FAULT, &error);
-    resend_results(worker);
+    for (json_t *body; (body = connection_receive(&post->connection, &type, error));
+         json_decref(body))
+        assignment_obey(&worker->assignment, post, type, body);
+    if (error->kind)
+        return false;
+    assignment_advance(&worker->assignment, post);
+    *rest = outbox_flush(&post->outbox, &post->connection);
+    bool is_busy = assignment_is_busy(&worker->assignment);
+    if (is_busy || post->outbox.count)
+        worker->last_busy = clock_now();
+    double idle_seconds = worker->assignment.briefing ? 0 : clock_now() - worker->last_busy;
+    ConnectionState state = connection_tend(&post->connection, idle_seconds, error);
+    if (state == CONNECTION_RENEWED) {
+        assignment_end(&worker->assignment);
+        outbox_clear(&post->outbox);
+    }
+    *rest = fmin(*rest, is_busy ? SUPERVISOR_TICK_MS / 1e3 : connection_rest(&post->connection));
+    return state != CONNECTION_FAILED;
+}
+
+static bool is_done(const Worker *worker) {
+    const Outbox *outbox = &worker->post.outbox;
+    if (outbox->is_draining)
+        return !outbox->count && !assignment_is_busy(&worker->assignment);
+    return worker->idle_exit > 0 && clock_now() - worker->last_busy > worker->idle_exit;
+}
+
+static bool work(Worker *worker, int signals, Error *error) {
+    Post *post = &worker->post;
+    for (double rest;;
+         link_wait(&post->connection.link, signals, assignment_descriptor(&worker->assignment),
+                   (long)ceil(1e3 * fmax(rest, 0)))) {
+        int stop = signals_take(signals);
+        if (stop && (stop != SIGTERM || !worker->can_drain))
+            return true;
+        if (stop && !post->outbox.is_draining) {
+            if (post->connection.welcomed)
+                connection_send(&post->connection, MESSAGE_DRAINING, json_object());
+            assignment_drain(&worker->assignment, post);
+        }
+        if (!step(worker, &rest, error))
+            return false;
+        if (is_done(worker))
+            return true;
+    }
 }
 
 bool worker_main(const char *argument, Error *error) {
     AUTO_CLOSE int signals = signals_open();
     json_auto_t *setup = json_loads(argument, 0, NULL);
+    json_t *hello = json_object_get(setup, "hello");
+    json_object_set_new(hello, "process", json_integer(getpid()));
+    AUTO_TEXT Text key_file = base64_decode(json_object_get(setup, "key_file"));
+    json_auto_t *keys = key_file.length ? worker_read_keys(key_file.bytes, error) : json_object();
     Worker worker = {
-        .device = device_from_json(json_object_get(setup, "device")),
-        .limits = {(int)json_integer_at(setup, "jobs"), (size_t)json_integer_at(setup, "memory")},
-        .unacknowledged = json_array()};
-    bool connected = link_connect(&worker.link, json_text_at(setup, "endpoint"),
-                                  json_text_at(setup, "name"), error);
-    if (connected)
-        link_send(&worker.link, NULL, MESSAGE_HELLO,
-                  json_pack("{so si}", "device", device_to_json(&worker.device), "slots",
-                            LEASES_PER_COMPILER * worker.limits.jobs));
-    while (connected && !signals_take(signals)) {
-        step(&worker);
-        link_wait(&worker.link, signals,
-                  worker.supervisor ? supervisor_descriptor(worker.supervisor) : -1,
-                  SUPERVISOR_TICK_MS);
-    }
-    supervisor_close(worker.supervisor);
-    package_free(worker.package);
-    json_decref(worker.unacknowledged);
-    link_close(&worker.link);
-    return connected;
+        {{json_object_get(setup, "endpoints"), keys, .hello = hello},
+         .device = device_from_json(json_object_get(hello, "device")),
+         .toolchains = json_object_get(hello, "toolchains"),
+         .limits = {(int)json_integer_at(hello, "jobs"), (size_t)json_integer_at(setup, "memory")},
+         .is_verbose = json_is_true(json_object_get(setup, "verbose"))},
+        .can_drain = json_object_get(hello, "name"),
+        .idle_exit = json_number_at(setup, "idle_exit"),
+        .last_busy = clock_now()};
+    bool done =
+        keys && connection_open(&worker.post.connection, error) && work(&worker, signals, error);
+    assignment_end(&worker.assignment);
+    outbox_clear(&worker.post.outbox);
+    connection_close(&worker.post.connection);
+    package_free(worker.post.package);
+    return done;
 }

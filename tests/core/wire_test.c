@@ -13,8 +13,25 @@ TEST(only_well_formed_messages_of_this_protocol_are_read) {
     assert_int_equal(type, MESSAGE_LEASE);
     assert_null(wire_decode(frame, strlen(frame) - 1, &type, &error));
     frame = "{\"protocol\": 2, \"type\": \"lease\", \"body\": {}}";
-    assert_null(wire_decode(frame, strlen(frame), &type, &error));
-    expect_text(error.message, "protocol 2");
+    json_t *foreign = keep_json(wire_decode(frame, strlen(frame), &type, &error));
+    assert_int_equal(type, MESSAGE_FOREIGN);
+    assert_true(json_equal(foreign, parse("{`protocol`: 2}")));
+}
+
+static bool decodes_at_depth(int depth) {
+    const char *value = "\"]]\\\"[[\"";
+    for (int i = 2; i < depth; i++)
+        value = format("[%s]", value);
+    const char *frame =
+        format("{\"protocol\": 1, \"type\": \"result\", \"body\": {\"a\": %s}}", value);
+    Error error;
+    MessageType type;
+    return keep_json(wire_decode(frame, strlen(frame), &type, &error));
+}
+
+TEST(a_message_may_nest_only_so_deep) {
+    assert_true(decodes_at_depth(DEEPEST_MESSAGE));
+    assert_false(decodes_at_depth(DEEPEST_MESSAGE + 1));
 }
 
 TEST(a_result_without_a_real_time_or_error_is_never_sound) {
@@ -39,5 +56,6 @@ TEST(any_log_becomes_text_that_json_and_a_terminal_accept) {
 }
 
 RUN_TESTS(T(only_well_formed_messages_of_this_protocol_are_read),
+          T(a_message_may_nest_only_so_deep),
           T(a_result_without_a_real_time_or_error_is_never_sound),
           T(any_log_becomes_text_that_json_and_a_terminal_accept))

@@ -1,5 +1,5 @@
 // The coordinator with two workers, played by the test over real ZeroMQ and PostgreSQL.
-#include "tuner/coordinator.h"
+#include "tuner/coordinator/coordinator.h"
 
 #include "core/clock.h"
 #include "db/campaigns.h"
@@ -8,8 +8,28 @@
 static Database *database;
 static Campaign campaign;
 static Coordinator *coordinator;
+static CampaignRun *run;
+static json_t *events;
 static Link hub, workers[2];
 static Error error;
+
+static void note_event(void *context, LogLevel level, const char *event, json_t *fields) {
+    (void)context, (void)level;
+    json_object_set_new(events, event, fields);
+}
+
+// Steps the coordinator until the worker gets a message of this type.
+static json_t *await(int worker, MessageType wanted) {
+    for (double until = clock_now() + 30; clock_now() < until; link_wait(&hub, -1, -1, 5)) {
+        coordinator_step(coordinator);
+        expect(!run->failure.kind, "%s", run->failure.message);
+        MessageType type;
+        for (json_t *body; (body = link_receive(&workers[worker], NULL, &type));)
+            if (keep_json(body) && type == wanted)
+                return body;
+    }
+    stop_test(__FILE__, __LINE__, "the message never came");
+}
 
 static void start(const char *name, const char *shapes, const char *strategy) {
     set_variable("TILETUNE_HOME",
@@ -22,39 +42,34 @@ static void start(const char *name, const char *shapes, const char *strategy) {
                           .shapes = json_incref(parse(shapes)),
                           .strategy = string_copy(strategy)};
     expect(database && campaigns_claim(database, &campaign, &epoch, &error) &&
-               link_listen(&hub, endpoint, &error),
+               link_listen(&hub, endpoint, NULL, NULL, &error),
            "%s", error.message);
-    coordinator = coordinator_new(database, &hub, &campaign, epoch, default_job_settings,
-                                  (Budget){.deadline = INFINITY});
+    events = keep_json(json_object());
+    coordinator = coordinator_new(&hub, (FleetRules){0}, note_event, NULL);
+    run = run_new(
+        (RunSetup){database, &campaign, epoch, default_job_settings, .budget.deadline = INFINITY});
+    coordinator_add_run(coordinator, run);
+    assert_true(run_add_model(run, &(Device){.name = "model"}) && run_seek_hints(run, 0));
     for (int i = 0; i < 2; i++) {
-        Device device = {.name = "model", .ordinal = i};
-        assert_true(coordinator_add_device(coordinator, &device, &error) &&
-                    link_connect(&workers[i], endpoint, format("w%d", i), &error));
+        assert_true(link_connect(&workers[i], endpoint, NULL, &error));
         link_send(&workers[i], NULL, MESSAGE_HELLO,
-                  json_pack("{so si}", "device", device_to_json(&device), "slots", 1));
+                  json_pack("{ss so si}", "language", "c", "device",
+                            device_to_json(&(Device){.name = "model", .ordinal = i}), "slots", 1));
+        link_send(&workers[i], NULL, MESSAGE_READY,
+                  json_pack("{sO}", "assignment",
+                            json_object_get(await(i, MESSAGE_CAMPAIGN), "assignment")));
     }
-    assert_true(coordinator_seek_hints(coordinator, &error));
 }
 
 static void stop(void) {
+    coordinator_remove_run(coordinator, run);
     coordinator_free(coordinator);
-    link_close(&workers[0]);
-    link_close(&workers[1]);
-    link_close(&hub);
+    run_free(run);
+    link_close(&workers[0], 0);
+    link_close(&workers[1], 0);
+    link_close(&hub, 0);
     campaign_free(&campaign);
     database_close(database);
-}
-
-// Steps the coordinator until the worker gets a message of this type.
-static json_t *await(int worker, MessageType wanted) {
-    for (double until = clock_now() + 30; clock_now() < until; link_wait(&hub, -1, -1, 5)) {
-        expect(coordinator_step(coordinator, &error), "%s", error.message);
-        MessageType type;
-        for (json_t *body; (body = link_receive(&workers[worker], NULL, &type));)
-            if (keep_json(body) && type == wanted)
-                return body;
-    }
-    stop_test(__FILE__, __LINE__, "the message never came");
 }
 
 static void answer(int worker, const json_t *lease, double ms) {
@@ -68,12 +83,12 @@ TEST(a_result_is_stored_once_and_before_it_is_acknowledged) {
     json_t *first = await(0, MESSAGE_LEASE), *second = await(1, MESSAGE_LEASE);
     assert_false(json_equal(json_object_get(first, "configs"), json_object_get(second, "configs")));
     answer(0, first, 1);
-    await(0, MESSAGE_ACKNOWLEDGE);
+    assert_true(json_is_true(json_object_get(await(0, MESSAGE_ACKNOWLEDGE), "stored")));
     assert_int_equal(json_array_size(results_of("acknowledged")), 1);
     answer(0, first, 2);
-    await(0, MESSAGE_ACKNOWLEDGE);
+    assert_true(json_is_false(json_object_get(await(0, MESSAGE_ACKNOWLEDGE), "stored")));
     answer(0, second, 3); // another worker's lease
-    await(0, MESSAGE_ACKNOWLEDGE);
+    assert_true(json_is_false(json_object_get(await(0, MESSAGE_ACKNOWLEDGE), "stored")));
     json_t *rows = results_of("acknowledged");
     assert_true(json_array_size(rows) == 1 && json_number_at(json_array_get(rows, 0), "ms") == 1);
     stop();
@@ -83,16 +98,16 @@ TEST(a_retired_device_leaves_its_work_to_its_like) {
     start("retiring", "[{`n`: 9}]", "exhaustive");
     json_t *orphan = await(0, MESSAGE_LEASE), *own = await(1, MESSAGE_LEASE);
     link_send(&workers[0], NULL, MESSAGE_RETIRED,
-              json_pack("{ss}", "message", "it fell off the bus"));
-    char *notice = NULL;
-    for (int step = 0; step < 3000 && !(notice = coordinator_take_notice(coordinator)); step++) {
+              json_pack("{ss si}", "message", "it fell off the bus", "assignment", 1));
+    for (int step = 0; step < 3000 && !json_object_get(events, "device_failed"); step++) {
         link_wait(&hub, -1, -1, 10);
-        assert_true(coordinator_step(coordinator, &error));
+        coordinator_step(coordinator);
     }
-    assert_string_equal(keep(notice),
-                        "device 0 (model) failed its probe and is retired: it fell off the bus");
+    assert_string_equal(json_text_at(json_object_get(events, "device_failed"), "message"),
+                        "it fell off the bus");
     answer(1, own, 1);
-    assert_true(json_equal(await(1, MESSAGE_LEASE), orphan));
+    assert_true(json_equal(json_object_get(await(1, MESSAGE_LEASE), "configs"),
+                           json_object_get(orphan, "configs")));
     stop();
 }
 

@@ -1,0 +1,28 @@
+// A campaign against a release: each target first times the released rows again, and searches only
+// if one is slower or fails, or if the target is new or the code has changed.
+#pragma once
+
+#include "core/orders.h"
+#include "db/fleet.h"
+#include "export/selection.h"
+#include "tuner/track.h"
+
+typedef struct {
+    Selection release;
+    bool code_has_changed;
+    double tolerance; // a fraction
+} Baseline;
+
+// Free it either way.
+bool baseline_load(Baseline *baseline, Database *database, const Campaign *campaign,
+                   const Orders *orders, Error *error);
+void baseline_free(Baseline *baseline);
+
+// The released configurations of a target, for track_open; NULL if there are none.
+json_t *baseline_required(const Baseline *baseline, const Campaign *campaign, json_t *shape,
+                          const Device *device);
+// For a track that was just opened: takes up the verdict of an earlier run, if there is one.
+bool baseline_begin(Track *track, Database *database, Claim claim, Error *error);
+// For a track that has finished and is not yet judged. It may set the track to work again.
+bool baseline_judge(const Baseline *baseline, Track *track, Database *database, Claim claim,
+                    Error *error);

@@ -1,0 +1,285 @@
+#include "tuner/coordinator/coordinator.h"
+
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "core/file_store.h"
+#include "tuner/coordinator/calibration.h"
+#include "tuner/coordinator/membership.h"
+#include "tuner/coordinator/scheduler.h"
+#include "tuner/coordinator/supplies.h"
+
+enum { MOST_MESSAGES_A_STEP = 2048, LONGEST_FAULT = 1000 };
+// In units of the time after which a silent worker is lost.
+static const double BARRED_FOR = 2, RETIRED_FOR = 20;
+
+Coordinator *coordinator_new(Link *link, FleetRules rules, EventSink *sink, void *context) {
+    Coordinator *coordinator = allocate(1, sizeof *coordinator);
+    *coordinator = (Coordinator){link,
+                                 rules,
+                                 sink,
+                                 context,
+                                 .counters = json_object(),
+                                 .last_step = clock_now(),
+                                 .last_schedule = clock_now()};
+    for (const char *const *counter =
+             NAMES("trials", "commits", "commit_seconds", "workers_joined", "workers_lost",
+                   "workers_refused", "leases_requeued", "results_ignored",
+                   "configurations_set_aside", "builds_relayed", "pieces_sent");
+         *counter; counter++)
+        json_object_set_new(coordinator->counters, *counter, json_real(0));
+    return coordinator;
+}
+
+void coordinator_free(Coordinator *coordinator) {
+    for (size_t i = 0; i < coordinator->member_count; i++)
+        member_free(coordinator->members[i]);
+    free(coordinator->members);
+    free(coordinator->runs);
+    json_decref(coordinator->keys);
+    json_decref(coordinator->counters);
+    free(coordinator);
+}
+
+void coordinator_count(Coordinator *coordinator, const char *counter, double amount) {
+    json_t *value = json_object_get(coordinator->counters, counter);
+    json_real_set(value, json_real_value(value) + amount);
+}
+
+void coordinator_tell(Coordinator *coordinator, const Member *member, LogLevel level,
+                      const char *event, json_t *fields) {
+    json_t *all = json_pack("{ss* ss*}", "worker", member ? member->name : NULL, "campaign",
+                            member && member->run ? member->run->setup.campaign->name : NULL);
+    json_object_update_new(all, fields);
+    coordinator->sink(coordinator->context, level, event, all);
+}
+
+void coordinator_add_run(Coordinator *coordinator, CampaignRun *run) {
+    *APPEND(coordinator->runs, coordinator->run_count) = run;
+    coordinator->schedule_is_urgent = coordinator->has_more_to_do = true;
+}
+
+void coordinator_remove_run(Coordinator *coordinator, CampaignRun *run) {
+    for (size_t i = 0; i < coordinator->member_count; i++) {
+        Member *member = coordinator->members[i];
+        if (member->bound_for && member->bound_for->run == run)
+            member->bound_for = NULL;
+        if (member->run == run) {
+            member_unassign(member, false);
+            link_send(coordinator->link, &member->peer, MESSAGE_LEAVE, json_object());
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < coordinator->run_count; i++)
+        if (coordinator->runs[i] != run)
+            coordinator->runs[kept++] = coordinator->runs[i];
+    coordinator->run_count = kept;
+    coordinator->schedule_is_urgent = true;
+}
+
+bool coordinator_lose_process(Coordinator *coordinator, pid_t process) {
+    for (size_t i = 0; i < coordinator->member_count; i++) {
+        Member *member = coordinator->members[i];
+        if (member->process == process && !member->is_gone) {
+            membership_drop(coordinator, member, "it died");
+            return member->has_answered;
+        }
+    }
+    return false;
+}
+
+static bool has_any_trial(const json_t *trials) {
+    for (size_t i = 0; i < json_array_size(trials); i++)
+        if (json_is_object(json_array_get(trials, i)))
+            return true;
+    return false;
+}
+
+// A result for a lease that the worker does not hold is late or a repeat, and is not stored.
+static void take_result(Coordinator *coordinator, Member *member, const json_t *result) {
+    json_int_t id = json_integer_at(result, "id");
+    const json_t *trials = json_object_get(result, "trials");
+    Lease lease;
+    if (!member_take_lease(member, id, &lease)) {
+        coordinator_count(coordinator, "results_ignored", 1);
+        link_send(coordinator->link, &member->peer, MESSAGE_ACKNOWLEDGE,
+                  json_pack("{s[I] sb}", "ids", id, "stored", false));
+        return;
+    }
+    json_array_append_new(member->receipts, json_integer(id));
+    member->receipts_run = member->run;
+    json_int_t clock_mhz =
+        json_integer_at(json_object_get(json_array_get(trials, 0), "details"), "sm_mhz");
+    member->clock_mhz = clock_mhz > 0 ? clock_mhz : member->clock_mhz;
+    if (!lease.track) {
+        calibration_take_reading(coordinator, member, trials);
+        job_free(&lease.job);
+    } else if (!has_any_trial(trials)) {
+        coordinator_count(coordinator, "leases_requeued", 1);
+        model_requeue(member->model, lease);
+    } else {
+        member->has_answered = true;
+        member->trials += lease.job.stage == STAGE_SEARCH;
+        coordinator_count(coordinator, "trials", lease.job.stage == STAGE_SEARCH);
+        calibration_overhear(coordinator, member, trials);
+        model_settle(member->model, lease, trials, member->name);
+    }
+}
+
+// A fault of the code ends the campaign. A fault of one machine only keeps that machine from it for
+// a while, unless there is no fleet.
+static void take_fault(Coordinator *coordinator, Member *member, MessageType type,
+                       const json_t *body) {
+    Error error;
+    error_from_json(body, &error);
+    CampaignRun *run = member->run;
+    double lost_after = coordinator->rules.lost_after;
+    AUTO_FREE char *message = string_printable(error.message, LONGEST_FAULT);
+    coordinator_tell(
+        coordinator, member, LOG_ERROR, type == MESSAGE_RETIRED ? "device_failed" : "worker_fault",
+        json_pack("{so ss}", "device", device_to_json(&member->device), "message", message));
+    member_unassign(member, false);
+    if (type == MESSAGE_RETIRED)
+        member->retired_until = lost_after > 0 ? clock_now() + RETIRED_FOR * lost_after : INFINITY;
+    else if (lost_after <= 0 || (error.kind == ERROR_INPUT && !member->toolchains))
+        run_fail(run, &error);
+    else
+        json_object_set_new(member->bars, run->setup.campaign->name,
+                            json_real(clock_now() + BARRED_FOR * lost_after));
+    free(run->last_fault);
+    run->last_fault = string_printf("%s: %s", member->name ? member->name : member->host, message);
+}
+
+static void take_message(Coordinator *coordinator, Member *member, MessageType type, json_t *body) {
+    member->heard = clock_now();
+    member->piece_is_out = false;
+    bool is_current = member->run && json_integer_at(body, "assignment") == member->assignment;
+    if (type == MESSAGE_RESULT) {
+        take_result(coordinator, member, body);
+    } else if (type == MESSAGE_READY && is_current) {
+        member->is_ready = coordinator->schedule_is_urgent = true;
+    } else if ((type == MESSAGE_FAULT || type == MESSAGE_RETIRED) && is_current) {
+        take_fault(coordinator, member, type, body);
+    } else if (type == MESSAGE_FETCH && member->run) {
+        json_decref(member->fetch);
+        member->fetch =
+            json_pack("{ss sI}", "digest",
+                      is_digest(json_text_at(body, "digest")) ? json_text_at(body, "digest") : "",
+                      "piece", json_integer_at(body, "piece"));
+    } else if (type == MESSAGE_BUILD) {
+        supplies_relay_order(coordinator, member, body);
+    } else if (type == MESSAGE_BUILT) {
+        supplies_relay_shipment(coordinator, member, body);
+    } else if (type == MESSAGE_DRAINING) {
+        member->is_draining = member->is_leaving = true;
+        member->bound_for = NULL;
+    } else if (type == MESSAGE_GOODBYE) {
+        membership_drop(coordinator, member, NULL);
+    }
+}
+
+static void receive(Coordinator *coordinator) {
+    for (int count = 0; count < MOST_MESSAGES_A_STEP; count++) {
+        Peer peer;
+        MessageType type;
+        json_auto_t *body = link_receive(coordinator->link, &peer, &type);
+        if (!body)
+            return;
+        Member *member = membership_find(coordinator, peer.id);
+        if (!member)
+            membership_greet(coordinator, &peer, type, body);
+        else if (string_equal(member->peer.key, peer.key))
+            take_message(coordinator, member, type, body);
+    }
+    coordinator->has_more_to_do = true;
+}
+
+// What arrived before a run's fault is still kept.
+static void commit(Coordinator *coordinator, CampaignRun *run) {
+    double began = clock_now();
+    bool has_rows = json_array_size(run->batch), committed = run_commit(run);
+    coordinator_count(coordinator, "commits", has_rows && committed);
+    coordinator_count(coordinator, "commit_seconds", has_rows ? clock_now() - began : 0);
+    for (size_t i = 0; i < coordinator->member_count; i++) {
+        Member *member = coordinator->members[i];
+        if (member->receipts_run != run)
+            continue;
+        if (committed)
+            link_send(coordinator->link, &member->peer, MESSAGE_ACKNOWLEDGE,
+                      json_pack("{sO sb}", "ids", member->receipts, "stored", true));
+        json_array_clear(member->receipts);
+        member->receipts_run = NULL;
+    }
+}
+
+static void recall_late_searches(Coordinator *coordinator) {
+    for (size_t i = 0; i < coordinator->member_count; i++) {
+        const Member *member = coordinator->members[i];
+        if (member->held && member->model->wants_recall)
+            link_send(coordinator->link, &member->peer, MESSAGE_RECALL, json_object());
+    }
+    for (size_t i = 0; i < coordinator->run_count; i++)
+        for (size_t j = 0; j < coordinator->runs[i]->model_count; j++)
+            coordinator->runs[i]->models[j]->wants_recall = false;
+}
+
+static bool has_suspect(const Model *model) {
+    for (size_t i = 0; i < model->waiting_count; i++)
+        if (model->waiting[i].losses)
+            return true;
+    return false;
+}
+
+// A worker that has never answered may be what is broken, so suspects go to the others. Those get
+// nothing else meanwhile, until one of them holds nothing.
+static Lease next_lease_for(const Coordinator *coordinator, Member *member) {
+    Model *model = member->model;
+    if (!model || !member->is_ready || member->is_leaving || member->run->failure.kind)
+        return (Lease){0};
+    Lease reading = calibration_next_lease(coordinator, member);
+    if (reading.job.configs || member->flag || model->is_dry || !member_has_room(member))
+        return reading;
+    bool takes_suspects = member->has_answered || !model->proven;
+    if (takes_suspects && member->held && has_suspect(model))
+        return (Lease){0};
+    return model_next_lease(model, takes_suspects);
+}
+
+// One lease to each worker in turn, so that a small campaign still uses them all.
+static void lease_out(Coordinator *coordinator) {
+    AUTO_FREE Member **takers = allocate(coordinator->member_count + 1, sizeof *takers);
+    size_t count = 0;
+    for (size_t i = 0; i < coordinator->member_count; i++)
+        if (coordinator->members[i]->model)
+            takers[count++] = coordinator->members[i];
+    for (size_t fewest = 0; count; fewest++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            Member *member = takers[i];
+            bool waits_its_turn = member->held > fewest;
+            Lease lease = waits_its_turn ? (Lease){0} : next_lease_for(coordinator, member);
+            if (lease.job.configs)
+                member_lend(member, coordinator->link, lease, ++coordinator->last_lease);
+            if (waits_its_turn || lease.job.configs)
+                takers[kept++] = member;
+        }
+        count = kept;
+    }
+}
+
+void coordinator_step(Coordinator *coordinator) {
+    coordinator->has_more_to_do = false;
+    receive(coordinator);
+    membership_watch(coordinator);
+    coordinator->last_step = clock_now();
+    for (size_t i = 0; i < coordinator->run_count; i++) {
+        run_keep_time(coordinator->runs[i]);
+        commit(coordinator, coordinator->runs[i]);
+    }
+    membership_sweep(coordinator);
+    recall_late_searches(coordinator);
+    calibration_judge(coordinator);
+    supplies_send_pieces(coordinator);
+    lease_out(coordinator);
+    schedule(coordinator);
+}

@@ -1,0 +1,125 @@
+#include "tuner/service/service.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/process.h"
+#include "db/credentials.h"
+#include "tuner/service/docket.h"
+#include "tuner/service/reports.h"
+
+enum { TICK_MS = 50 };
+static const double SYNC_SECONDS = 0.1, PUBLISH_SECONDS = 1;
+static const double FIRST_RETRY_SECONDS = 0.1, LONGEST_RETRY_SECONDS = 5;
+
+typedef struct {
+    Docket docket;
+    bool has_session;
+    double retry_at, retry_seconds;
+    double synced_at, published_at;
+    size_t keys_refused; // since the last time that it was logged
+} Service;
+
+static void log_it(void *context, LogLevel level, const char *event, json_t *fields) {
+    (void)context;
+    log_event(level, event, fields);
+}
+
+static void lose_session(Service *service, const Error *error) {
+    log_event(LOG_ERROR, "database_failed",
+              json_pack("{so}", "message", json_printable(error->message)));
+    docket_forget(&service->docket);
+    service->has_session = false;
+    service->retry_seconds =
+        fmin(fmax(2 * service->retry_seconds, FIRST_RETRY_SECONDS), LONGEST_RETRY_SECONDS);
+    service->retry_at = clock_now() + service->retry_seconds;
+}
+
+static bool open_session(Service *service, Error *error) {
+    Docket *docket = &service->docket;
+    bool is_again = service->retry_at > 0;
+    service->has_session =
+        (!is_again || database_reconnect(docket->database, error)) &&
+        fleet_open_session(docket->database, docket->coordinator->rules.lost_after, error);
+    if (service->has_session && is_again)
+        log_event(LOG_INFO, "database_back", NULL);
+    return service->has_session;
+}
+
+static bool read_keys(Service *service, Error *error) {
+    Coordinator *coordinator = service->docket.coordinator;
+    json_t *keys = credentials_worker_keys(service->docket.database, error);
+    if (!keys)
+        return false;
+    coordinator->keys_are_new |= !json_equal(keys, coordinator->keys);
+    json_decref(coordinator->keys);
+    coordinator->keys = keys;
+    return true;
+}
+
+// A key may have been granted a moment ago, so the list is read before anyone is refused.
+static void admit_callers(Service *service) {
+    Coordinator *coordinator = service->docket.coordinator;
+    Error error;
+    if (!link_has_callers(coordinator->link))
+        return;
+    if (service->has_session && !read_keys(service, &error))
+        lose_session(service, &error);
+    size_t refused = link_admit(coordinator->link, coordinator->keys, service->has_session);
+    service->keys_refused += refused;
+    coordinator_count(coordinator, "workers_refused", (double)refused);
+}
+
+static bool publish(Service *service, Error *error) {
+    Docket *docket = &service->docket;
+    double elapsed = clock_now() - service->published_at;
+    service->published_at += elapsed;
+    if (service->keys_refused)
+        log_event(LOG_WARNING, "keys_refused",
+                  json_pack("{sI}", "count", (json_int_t)service->keys_refused));
+    service->keys_refused = 0;
+    if (!docket_publish(docket, error) || !read_keys(service, error) ||
+        !fleet_publish(docket->database, docket->name, report_workers(docket->coordinator, elapsed),
+                       docket->coordinator->counters, error))
+        return false;
+    service->retry_seconds = 0;
+    return true;
+}
+
+static bool attend_database(Service *service, Error *error) {
+    if (!service->has_session && clock_now() < service->retry_at)
+        return true;
+    if ((!service->has_session && !open_session(service, error)) ||
+        !docket_review(&service->docket, error))
+        return false;
+    if (clock_now() - service->synced_at >= SYNC_SECONDS) {
+        if (!docket_sync(&service->docket, error))
+            return false;
+        service->synced_at = clock_now();
+    }
+    return clock_now() - service->published_at < PUBLISH_SECONDS || publish(service, error);
+}
+
+void service_run(Database *database, Link *link, FleetRules rules, int signals) {
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    AUTO_FREE char *clean = string_printable(host, sizeof host);
+    AUTO_FREE char *name = string_printf("%s:%d", clean, getpid());
+    Coordinator *coordinator = coordinator_new(link, rules, log_it, NULL);
+    Service service = {.docket = {database, coordinator, .name = name}};
+    Error error;
+    while (!signals_take(signals)) {
+        if (!attend_database(&service, &error))
+            lose_session(&service, &error);
+        link_wait(link, signals, -1, coordinator->has_more_to_do ? 0 : TICK_MS);
+        admit_callers(&service);
+        coordinator_step(coordinator);
+    }
+    if (service.has_session &&
+        !(docket_review(&service.docket, &error) && docket_release_all(&service.docket, &error) &&
+          fleet_publish(database, name, NULL, NULL, &error)))
+        lose_session(&service, &error);
+    docket_forget(&service.docket);
+    coordinator_free(coordinator);
+}

@@ -1,0 +1,8 @@
+// The coordinator's loop in `serve`. It outlives the database: while that is away it holds no
+// campaign, and its workers wait.
+#pragma once
+
+#include "tuner/coordinator/coordinator.h"
+
+// Runs until a signal on `signals`, which is from signals_open.
+void service_run(Database *database, Link *link, FleetRules rules, int signals);

@@ -1,0 +1,115 @@
+#include "workers/outbox.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "core/trial.h"
+
+static const double DOUBT_SECONDS = 0.25;
+
+typedef struct Letter {
+    MessageType type;
+    json_t *body;
+    double due;
+    bool is_doubtful, is_sent;
+} Letter;
+
+static bool may_be_from_a_signal(const json_t *trials) {
+    for (size_t i = 0; i < json_array_size(trials); i++) {
+        int status = names_find(status_names, json_text_at(json_array_get(trials, i), "status"));
+        if (status == STATUS_CRASH || status == STATUS_COMPILE_ERROR)
+            return true;
+    }
+    return false;
+}
+
+static void give_back(Letter *letter) {
+    json_object_set_new(letter->body, "trials", json_array());
+    letter->due = 0;
+}
+
+void outbox_add_result(Outbox *outbox, int64_t lease, json_t *trials) {
+    Letter *letter = APPEND(outbox->letters, outbox->count);
+    *letter =
+        (Letter){MESSAGE_RESULT, json_pack("{sI sO}", "id", (json_int_t)lease, "trials", trials),
+                 .is_doubtful = outbox->is_wary && may_be_from_a_signal(trials)};
+    if (outbox->pace > 0 && json_array_size(trials))
+        letter->due = outbox->last_due = fmax(outbox->last_due, clock_now()) + outbox->pace;
+    if (letter->is_doubtful && outbox->is_draining)
+        give_back(letter);
+    else if (letter->is_doubtful)
+        letter->due = clock_now() + DOUBT_SECONDS;
+}
+
+void outbox_add_fault(Outbox *outbox, MessageType type, int64_t assignment, const Error *error) {
+    if (outbox->is_draining)
+        return;
+    json_t *body = error_to_json(error);
+    json_object_set_new(body, "assignment", json_integer(assignment));
+    *APPEND(outbox->letters, outbox->count) = (Letter){
+        type, body, outbox->is_wary ? clock_now() + DOUBT_SECONDS : 0, .is_doubtful = true};
+}
+
+void outbox_recall(Outbox *outbox) {
+    for (size_t i = outbox->count; outbox->pace > 0 && i-- > 0;) {
+        double begins = outbox->letters[i].due - outbox->pace;
+        if (begins > clock_now()) {
+            outbox->last_due = begins;
+            give_back(&outbox->letters[i]);
+        }
+    }
+}
+
+static json_t *take(Outbox *outbox, size_t index) {
+    Letter *letter = &outbox->letters[index];
+    json_t *body = letter->body;
+    memmove(letter, letter + 1, (--outbox->count - index) * sizeof *letter);
+    return body;
+}
+
+void outbox_start_draining(Outbox *outbox) {
+    outbox->is_draining = true;
+    outbox_recall(outbox);
+    for (size_t i = outbox->count; i-- > 0;) {
+        Letter *letter = &outbox->letters[i];
+        if (letter->type != MESSAGE_RESULT)
+            json_decref(take(outbox, i));
+        else if (letter->is_doubtful && !letter->is_sent)
+            give_back(letter);
+    }
+}
+
+double outbox_flush(Outbox *outbox, Connection *connection) {
+    double now = clock_now(), next = INFINITY;
+    for (size_t i = 0; i < outbox->count;) {
+        Letter *letter = &outbox->letters[i];
+        if (letter->due > now) {
+            next = fmin(next, letter->due);
+        } else if (letter->type != MESSAGE_RESULT) {
+            MessageType type = letter->type;
+            connection_send(connection, type, take(outbox, i));
+            continue;
+        } else if (!letter->is_sent) {
+            connection_send(connection, MESSAGE_RESULT, json_incref(letter->body));
+            letter->is_sent = true;
+        }
+        i++;
+    }
+    return next - now;
+}
+
+json_t *outbox_acknowledge(Outbox *outbox, int64_t lease) {
+    for (size_t i = 0; i < outbox->count; i++)
+        if (outbox->letters[i].is_sent && json_integer_at(outbox->letters[i].body, "id") == lease)
+            return take(outbox, i);
+    return NULL;
+}
+
+void outbox_clear(Outbox *outbox) {
+    while (outbox->count)
+        json_decref(take(outbox, outbox->count - 1));
+    free(outbox->letters);
+    *outbox = (Outbox){.is_draining = outbox->is_draining};
+}
