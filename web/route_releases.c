@@ -92,6 +92,8 @@ static bool check_manifest(const json_t *manifest, Error *error) {
     for (size_t i = 0; good && i < selection.entry_count; i++)
         good = check_entry(&selection, &selection.entries[i], error) ||
                fail_within(error, "the manifest's targets[%zu]", i);
+    if (!good) // a device that the spec does not suit is here the sender's fault
+        error->kind = ERROR_INPUT;
     selection_free(&selection);
     return good;
 }

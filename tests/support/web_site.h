@@ -1,0 +1,45 @@
+// An HTTP server in the test's own process, on the sandbox's database, and requests to it. Every
+// answer is held to web/openapi.json, and so is the body of every request that succeeds.
+#pragma once
+
+#include "tests/support/harness.h"
+#include "web/api.h"
+#include "web/server.h"
+
+typedef struct {
+    Database *database;
+    WebServer *server;
+    const char *read_token, *write_token;
+    const char *token;  // what requests show: at first the write token; may be NULL
+    const char *header; // one more for them; may be NULL
+    json_t *answered;   // the operations that have succeeded
+} TestSite;
+
+extern TestSite site;
+
+// Starts with no campaigns, files or coordinators. The address defaults to a free loopback port.
+void site_open(WebSettings settings);
+WebServer *site_start_server(WebSettings settings);
+void site_close(void);
+void site_sql(const char *statements);
+json_t *site_value(const char *expression);
+
+typedef struct {
+    long status;
+    const char *body, *headers;
+    size_t length;
+    json_t *json; // NULL unless it is JSON
+} Reply;
+
+// A path that does not start with a slash is under API_ROOT.
+Reply site_send(const char *method, const char *path, const char *body, size_t length);
+Reply site_call(const char *method, const char *path, const json_t *body);
+json_t *site_get(const char *path); // which must succeed
+
+json_t *check_reply(Reply reply, int status, const char *part, const char *file, int line);
+// Gives its JSON. `part` is of an error's message, or else of the body.
+#define expect_reply(reply, status, part) check_reply((reply), (status), (part), __FILE__, __LINE__)
+
+// Uploads the kernel's files, and gives a submission of it with `changes`, written as for `parse`.
+json_t *site_submission(const char *kernel, const char *changes);
+Reply site_submit(const char *kernel, const char *changes);

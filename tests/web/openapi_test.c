@@ -1,0 +1,104 @@
+// The API and its description say the same. tests/support/web_site.c checks each answer.
+#include "tests/support/api_schema.h"
+#include "tests/support/made_results.h"
+#include "tests/support/web_site.h"
+#include "web/routes.h"
+
+static size_t operation_count(void) {
+    size_t count = 0;
+    const char *path;
+    json_t *item;
+    json_object_foreach (json_object_get(api_description(), "paths"), path, item)
+        count += json_object_size(item);
+    return count;
+}
+
+static void expect_same_parameters(const Route *route, const json_t *operation) {
+    size_t index, in_query = 0, in_path = 0, options = 0, placeholders = 0;
+    json_t *parameter;
+    json_array_foreach (json_object_get(operation, "parameters"), index, parameter) {
+        const char *name = json_text_at(api_resolve(parameter), "name");
+        bool is_option = string_equal(json_text_at(api_resolve(parameter), "in"), "query");
+        expect(is_option ? route->options && names_find(route->options, name) >= 0
+                         : strstr(route->path, format("{%s}", name)) != NULL,
+               "%s lacks %s", route->path, name);
+        ++*(is_option ? &in_query : &in_path);
+    }
+    while (route->options && route->options[options])
+        options++;
+    for (const char *next = route->path; *next; next++)
+        placeholders += *next == '{';
+    expect(in_query == options && in_path == placeholders, "%s has more", route->path);
+}
+
+TEST(the_routes_and_their_parameters_are_those_described) {
+    size_t count = 0;
+    for (const Route *route = routes; route->path; route++, count++) {
+        json_t *operation = api_operation(route->method, route->path);
+        expect(operation, "%s %s is not described", route->method, route->path);
+        expect_same_parameters(route, operation);
+    }
+    assert_int_equal(count, operation_count());
+}
+
+TEST(an_answer_that_strays_from_its_schema_is_noticed) {
+    json_t *schema = parse("{`$ref`: `#/components/schemas/FileReference`}");
+    const char *sound = format("{`digest`: `%040d`, `bytes`: 1}", 0);
+    assert_null(schema_fault(schema, parse(sound), ""));
+    for (const char *const *change =
+             NAMES("{`more`: 1}", "{`bytes`: null}", "{`bytes`: 1.5}", "{`digest`: `0`}");
+         *change; change++) {
+        json_t *value = parse(sound);
+        merge_patch(value, parse(*change));
+        assert_non_null(schema_fault(schema, value, ""));
+    }
+}
+
+TEST(every_operation_answers_as_described) {
+    site_open((WebSettings){0});
+    made_start("examples/saxpy", "local");
+    made_row(made_target("CPU", 0, 2, ""), "", 1, 0);
+    made_store();
+    succeed("release", "v1", "local");
+    json_t *submission = site_submission("examples/saxpy", "{`name`: `a`, `deadline`: 60}");
+    site_call("POST", "campaigns", submission);
+    json_t *spec = json_object_get(json_object_get(submission, "parcel"), "spec");
+    json_t *target = json_array_get(json_object_get(site_get("campaigns/local"), "targets"), 0);
+    for (const char *const *path =
+             NAMES("/healthz", "/metrics", "campaigns", "campaigns/a/package", "releases",
+                   "workers", "campaigns/local/export", "releases/v1/export",
+                   format("campaigns/local/targets/%lld/rows", json_integer_at(target, "id")),
+                   format("files/%s/pieces/0", json_text_at(spec, "digest")));
+         *path; path++)
+        site_get(*path);
+    assert_true(json_equal(site_get("openapi.json"), api_description()));
+    json_t *manifest = site_get("releases/v1");
+    json_object_set_new(manifest, "release", json_string("v2"));
+    site_call("POST", "releases", manifest);
+    site_call("POST", "files/missing", parse(format("{`files`: {`%040d`: 1}}", 0)));
+    for (const char *const *action = NAMES("pause", "resume", "cancel"); *action; action++)
+        site_call("POST", format("campaigns/a/%s", *action), NULL);
+    site_call("DELETE", "campaigns/a", NULL);
+    assert_int_equal(json_array_size(site.answered), operation_count());
+    site_close();
+}
+
+TEST(what_is_not_described_is_refused) {
+    site_open((WebSettings){0});
+    for (const char *const *path = NAMES("/", "/api/v2/campaigns", "campaigns/", "campaigns/a/b");
+         *path; path++)
+        expect_reply(site_call("GET", *path, NULL), 404, "nothing is at");
+    Reply reply = site_call("PUT", "campaigns", NULL);
+    expect_reply(reply, 405, "not PUT");
+    expect_text(reply.headers, "Allow: GET, POST");
+    expect_reply(site_call("GET", "campaigns?limt=1", NULL), 400, "\"limit\"");
+    for (const char *const *query =
+             NAMES("limit=0", "limit=1001", "limit", "after=-1", "after=99999999999999999999");
+         *query; query++)
+        expect_reply(site_call("GET", format("campaigns?%s", *query), NULL), 400, "not an integer");
+    site_close();
+}
+
+RUN_TESTS(T(the_routes_and_their_parameters_are_those_described),
+          T(an_answer_that_strays_from_its_schema_is_noticed),
+          T(every_operation_answers_as_described), T(what_is_not_described_is_refused))
