@@ -25,10 +25,9 @@ static int look_up(Address *address, const char *port, int flags) {
     int fault = getaddrinfo(address->host, port, &hints, &all);
     if (fault)
         return fault;
-    const struct addrinfo *chosen = all;
-    for (const struct addrinfo *next = all; next; next = next->ai_next)
-        if (next->ai_family == AF_INET && chosen->ai_family != AF_INET)
-            chosen = next; // since some clients try nothing else
+    const struct addrinfo *chosen = all; // IPv4 if there is one, since some clients try no other
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
     memcpy(&address->v6, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(all);
     return 0;

@@ -159,7 +159,7 @@ ApiResponse api_refusal(int status, const Error *error) {
 ApiResponse api_answer(Database *database, const ApiRequest *request) {
     json_auto_t *path = json_object(), *query = json_object();
     Call call = {database, path, query, request->body ? request->body : &(Text){0}, .refusal = 400};
-    Error error;
+    Error error = {0};
     if (dispatch(&call, request, &error))
         return call.response;
     text_free(&call.response.body);

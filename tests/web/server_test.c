@@ -156,6 +156,7 @@ TEST(a_body_is_refused_before_it_is_sent_or_parsed) {
     expect_text(send_headers("HEAD", ""), " 200 ");
     char *large = (char *)keep(allocate(LARGEST_BODY + 2, 1));
     memset(large, '[', LARGEST_BODY + 1);
+    expect_text(send_headers("GET", format("Cookie: %.66000s\r\n", large)), " 431 ");
     const char *chunked = format("%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n", token,
                                  LARGEST_BODY + 1, large);
     assert_string_equal(send_headers("POST", chunked), "");
