@@ -1,10 +1,10 @@
 // The fleet's commands, straight on a database that no coordinator is working on.
 #include <signal.h>
 
-#include "core/clock.h"
 #include "core/file_store.h"
 #include "db/database.h"
 #include "tests/support/made_results.h"
+#include "tests/support/said.h"
 #include "tests/support/tensor_files.h"
 
 static json_t *status_of(const char *name) {
@@ -13,12 +13,6 @@ static json_t *status_of(const char *name) {
 
 static void expect_json(const json_t *json, const char *wanted) {
     expect(json_equal(json, parse(wanted)), "%s is not %s", keep(json_to_line(json)), wanted);
-}
-
-static void wait_until_said(Run run, const char *text) {
-    for (double until = clock_now() + 120; !strstr(read_file(run.err_path), text);
-         clock_sleep(0.05))
-        expect(clock_now() < until, "it never said \"%s\":\n%s", text, read_file(run.err_path));
 }
 
 static void run_sql(const char *statement) {

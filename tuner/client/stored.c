@@ -13,14 +13,28 @@ static bool load_from(Database *database, const char *name, Results *results, Er
                                 : campaigns_refuse_unknown_name(database, name, error);
 }
 
+// The API sorts this detail among the others, and the database's reader adds it last.
+static void put_dates_last(Results *results) {
+    for (size_t i = 0; i < results->target_count; i++) {
+        for (size_t j = 0; j < results->targets[i].row_count; j++) {
+            json_t *details = results->targets[i].rows[j].trial.details;
+            json_t *date = json_incref(json_object_get(details, "measured_at"));
+            json_object_del(details, "measured_at");
+            json_object_set_new(details, "measured_at", date);
+        }
+    }
+}
+
 bool load_results(Client *client, const char *name, Results *results, Error *error) {
     *results = (Results){0};
-    if (client->remote)
-        return check_name("a campaign's name", name, error) &&
-               api_read_results(client_get, client, name, true, results, error);
-    return database_begin_snapshot(client->database, error) &&
-           database_end_transaction(client->database,
-                                    load_from(client->database, name, results, error), error);
+    if (!client->remote)
+        return database_begin_snapshot(client->database, error) &&
+               database_end_transaction(client->database,
+                                        load_from(client->database, name, results, error), error);
+    bool read = check_name("a campaign's name", name, error) &&
+                api_read_results(client_get, client, name, true, results, error);
+    put_dates_last(results);
+    return read;
 }
 
 bool load_release(Client *client, const char *name, Selection *selection, Error *error) {
