@@ -1,5 +1,7 @@
 // The API and its description say the same. tests/support/web_site.c checks each answer.
+#include "core/clock.h"
 #include "tests/support/api_schema.h"
+#include "tests/support/fleet.h"
 #include "tests/support/made_results.h"
 #include "tests/support/web_site.h"
 #include "web/routes.h"
@@ -83,6 +85,34 @@ TEST(every_operation_answers_as_described) {
     site_close();
 }
 
+static void wait_for_text(const char *path, const char *text) {
+    Reply reply;
+    for (double until = clock_now() + 90;
+         !strstr((reply = site_call("GET", path, NULL)).body, text); clock_sleep(0.05))
+        expect(clock_now() < until, "%s never came in:\n%s", text, reply.body);
+}
+
+TEST(what_a_real_coordinator_writes_is_as_described) {
+    site_open((WebSettings){0});
+    Server server = start_server(NO_OPTIONS);
+    site_submit("examples/saxpy",
+                "{`name`: `first`, `shapes`: [{`n`: 100}], `orders`: {`trials`: 2}}");
+    start_worker(server, "node", "--device", "cpu");
+    wait_for_text("campaigns/first", "\"state\": \"done\"");
+    wait_for_text("workers", "\"node");
+    wait_for_text("/metrics", "tiletune_trials_total{");
+    succeed("release", "nightly", "first", "--no-base");
+    site_submit("examples/saxpy", "{`name`: `second`, `shapes`: [{`n`: 100}, {`n`: 200}],"
+                                  " `orders`: {`trials`: 2, `baseline`: `nightly`}}");
+    site_submit("examples/saxpy",
+                "{`name`: `third`, `deadline`: 1, `orders`: {`devices`: [`H100`]}}");
+    wait_for_text("campaigns/second", "\"exit_status\": 0");
+    wait_for_text("campaigns/second", "\"verdict\": \"new\"");
+    wait_for_text("campaigns/third", "\"why\"");
+    stop_server(server);
+    site_close();
+}
+
 TEST(what_is_not_described_is_refused) {
     site_open((WebSettings){0});
     for (const char *const *path = NAMES("/", "/api/v2/campaigns", "campaigns/", "campaigns/a/b");
@@ -101,4 +131,5 @@ TEST(what_is_not_described_is_refused) {
 
 RUN_TESTS(T(the_routes_and_their_parameters_are_those_described),
           T(an_answer_that_strays_from_its_schema_is_noticed),
-          T(every_operation_answers_as_described), T(what_is_not_described_is_refused))
+          T(every_operation_answers_as_described),
+          T(what_a_real_coordinator_writes_is_as_described), T(what_is_not_described_is_refused))
