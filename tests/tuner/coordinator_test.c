@@ -78,17 +78,21 @@ static void answer(int worker, const json_t *lease, double ms) {
                         "status", "ok", "ms", ms, "error", 0.0));
 }
 
+static bool is_stored(const json_t *receipt) {
+    return json_is_true(json_object_get(receipt, "stored"));
+}
+
 TEST(a_result_is_stored_once_and_before_it_is_acknowledged) {
     start("acknowledged", "[{`n`: 9}]", "exhaustive");
     json_t *first = await(0, MESSAGE_LEASE), *second = await(1, MESSAGE_LEASE);
     assert_false(json_equal(json_object_get(first, "configs"), json_object_get(second, "configs")));
     answer(0, first, 1);
-    assert_true(json_is_true(json_object_get(await(0, MESSAGE_ACKNOWLEDGE), "stored")));
+    assert_true(is_stored(await(0, MESSAGE_ACKNOWLEDGE)));
     assert_int_equal(json_array_size(results_of("acknowledged")), 1);
     answer(0, first, 2);
-    assert_true(json_is_false(json_object_get(await(0, MESSAGE_ACKNOWLEDGE), "stored")));
+    assert_false(is_stored(await(0, MESSAGE_ACKNOWLEDGE)));
     answer(0, second, 3); // another worker's lease
-    assert_true(json_is_false(json_object_get(await(0, MESSAGE_ACKNOWLEDGE), "stored")));
+    assert_false(is_stored(await(0, MESSAGE_ACKNOWLEDGE)));
     json_t *rows = results_of("acknowledged");
     assert_true(json_array_size(rows) == 1 && json_number_at(json_array_get(rows, 0), "ms") == 1);
     stop();

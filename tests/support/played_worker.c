@@ -1,0 +1,106 @@
+#include "tests/support/played_worker.h"
+
+#include "core/clock.h"
+#include "workers/worker.h"
+
+static const double PATIENCE_SECONDS = 40;
+
+Link played_connect(Server server, const char *key_file) {
+    Error error;
+    Link link = {0};
+    json_t *keys = keep_json(worker_read_keys(key_file, &error));
+    expect(keys && link_connect(&link, server.endpoint, keys, &error), "%s", error.message);
+    return link;
+}
+
+json_t *played_hello(const char *name, const char *changes) {
+    json_t *hello = parse(
+        format("{`name`: `%s`, `host`: `here`, `language`: `c`, `jobs`: 1, `slots`: 2, `device`:"
+               " {`name`: `Model A`, `arch`: `x86_64`, `compiler`: `cc 1`, `driver`: `1.0`}}",
+               name));
+    merge_patch(hello, parse(changes));
+    return json_incref(hello);
+}
+
+json_t *played_await(Link *link, MessageType wanted) {
+    for (double until = clock_now() + PATIENCE_SECONDS; clock_now() < until;
+         link_wait(link, -1, -1, 20)) {
+        MessageType type;
+        for (json_t *body; (body = link_receive(link, NULL, &type));)
+            if (keep_json(body) && type == wanted)
+                return body;
+    }
+    stop_test(__FILE__, __LINE__, "no message of type %d came", wanted);
+}
+
+Player player_join(Server server, const char *name, const char *changes, double factor) {
+    Player player = {played_connect(server, pool_key()), name, factor, .most_search = SIZE_MAX,
+                     .kept = keep_json(json_array())};
+    link_send(&player.link, NULL, MESSAGE_HELLO, played_hello(name, changes));
+    played_await(&player.link, MESSAGE_WELCOME);
+    return player;
+}
+
+static bool answer(Player *player, const json_t *lease) {
+    bool is_search = string_equal(json_text_at(lease, "stage"), "search");
+    if (is_search && player->searched >= player->most_search)
+        return false;
+    player->searched += is_search;
+    json_t *trials = json_array(), *config;
+    size_t index;
+    json_array_foreach (json_object_get(lease, "configs"), index, config)
+        json_array_append_new(trials,
+                              json_pack("{ss sf sf s{ss*}}", "status", "ok", "error", 0.0, "ms",
+                                        player->factor * (json_number_at(config, "X") + 1),
+                                        "details", "disturbed",
+                                        player->is_shared ? "another process used the GPU" : NULL));
+    link_send(&player->link, NULL, MESSAGE_RESULT,
+              json_pack("{sI so}", "id", json_integer_at(lease, "id"), "trials", trials));
+    return true;
+}
+
+static void play(Player *player) {
+    MessageType type;
+    for (json_t *body; (body = link_receive(&player->link, NULL, &type)); json_decref(body)) {
+        if (type == MESSAGE_CAMPAIGN || type == MESSAGE_LEAVE)
+            json_array_clear(player->kept);
+        if (type == MESSAGE_CAMPAIGN)
+            link_send(&player->link, NULL, MESSAGE_READY,
+                      json_pack("{sI}", "assignment", json_integer_at(body, "assignment")));
+        if (type == MESSAGE_HEARTBEAT)
+            link_send(&player->link, NULL, MESSAGE_HEARTBEAT, json_object());
+        if (type == MESSAGE_LEASE)
+            json_array_append(player->kept, body);
+    }
+    for (size_t i = 0; i < json_array_size(player->kept);)
+        if (answer(player, json_array_get(player->kept, i)))
+            json_array_remove(player->kept, i);
+        else
+            i++;
+}
+
+void players_play(Player *players, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        play(&players[i]);
+    clock_sleep(0.005);
+}
+
+json_t *players_play_until(Player *players, size_t count, Server server, const char *event,
+                           const char *members) {
+    for (double until = clock_now() + PATIENCE_SECONDS; clock_now() < until;) {
+        json_t *found = json_array_get(events_of(server.run, event, members), 0);
+        if (found)
+            return found;
+        for (int i = 0; i < 10; i++)
+            players_play(players, count);
+    }
+    stop_test(__FILE__, __LINE__, "no \"%s\" with %s came:\n%s", event, members,
+              read_file(server.run.err_path));
+}
+
+void players_leave(Player *players, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        link_send(&players[i].link, NULL, MESSAGE_GOODBYE, json_object());
+        link_close(&players[i].link, 1000);
+    }
+}
