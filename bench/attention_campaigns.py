@@ -3,12 +3,28 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from attention_subspace import write_subspace
-from cli import Row, Settings, as_option, tiletune
+from cli import Row, Settings, as_option, export, tiletune
 
 # Changes to the spec's default that start a short search from a good place.
 FIRST_TRIAL: Settings = {"PERSISTENT": 1, "ORDER": "paired", "RESCALE": 8, "SPECULATE": 1}
+
+
+class Precision(NamedTuple):
+    where: str
+    first_trial: Settings
+    max_error: float
+
+
+PRECISIONS = {
+    "fp16": Precision("not routed", {}, 1e-3),
+    "routed": Precision(
+        "fp8; LAYOUT not in ['none', 'all', 'calibrated']", {"LOW": "int8_fp8", "BAND": 512}, 1e-2
+    ),
+    "uniform": Precision("fp8; LAYOUT == 'none'", {"LOW": "int8_fp8", "LAYOUT": "none"}, 1e-1),
+}
 
 
 def campaign(
@@ -20,6 +36,16 @@ def campaign(
         shape_options = [word for shape in shapes for word in ("--shape", as_option(shape))]
         tiletune("tune", kernel, "--name", name, *shape_options, *options)
     return [row for row in tiletune("results", name) if row["status"] in ("ok", "inaccurate")]
+
+
+def export_library(
+    name: str, precision: Precision, shape: Settings, header: Path, *options: str | int | Path
+) -> None:
+    """Tunes Hopper's path at one precision, and exports the winner."""
+    where, first_trial = f"hopper; {precision.where}", FIRST_TRIAL | precision.first_trial
+    budget = f"--max-error={precision.max_error}"
+    campaign(name, where, first_trial, [shape], budget, *options)
+    export(name, header, "--format=library", budget)
 
 
 def rows_for(rows: Sequence[Row], shape: Settings) -> list[Row]:

@@ -24,6 +24,10 @@ def tiletune(*arguments: str | int | Path) -> Any:
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
+def export(campaign: str, header: Path, *options: str) -> None:
+    subprocess.run([program(), "export", campaign, "-o", header, *options], check=True)
+
+
 def as_option(settings: Settings) -> str:
     return ",".join(f"{key}={value}" for key, value in settings.items())
 

@@ -11,7 +11,7 @@ import tempfile
 import timeit
 from pathlib import Path
 
-from cli import ROOT, program, tiletune
+from cli import ROOT, export, tiletune
 
 Shape = tuple[int, int, int]
 ROWS = 1000
@@ -46,7 +46,7 @@ def measure(name: str, shapes: list[Shape], folder: Path) -> None:
     campaign = f"lookup-{name}"
     options = [f"--shape=m={m},n={n},k={k}" for m, n, k in shapes]
     tiletune("tune", ROOT / "bench/lookup", "--name", campaign, "--strategy=exhaustive", *options)
-    subprocess.run([program(), "export", campaign, "-o", folder / "table.h"], check=True)
+    export(campaign, folder / "table.h")
     source, binary = ROOT / "bench/lookup/time_lookup.c", folder / "time_lookup"
     subprocess.run(["cc", "-O2", "-I", folder, source, "-lm", "-o", binary], check=True)
     for line in subprocess.check_output([binary], text=True).splitlines():

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "../stopwatch.h"
 #include "table.h"
 
 enum { ROWS = sizeof table_rows / sizeof *table_rows, QUERIES = 1 << 16, ROUNDS = 15 };
@@ -35,22 +35,15 @@ __attribute__((noipa)) static int scan(const tiletune_device *device, table_shap
     return tile;
 }
 
-static int rising(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double median_ns(Lookup *lookup, const tiletune_device *device) {
     double times[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
-        struct timespec start, end;
-        clock_gettime(CLOCK_MONOTONIC, &start);
+        long long start = now_ns();
         for (int i = 0; i < QUERIES; i++)
             lookup(device, queries[i]);
-        clock_gettime(CLOCK_MONOTONIC, &end);
-        times[round] = (1e9 * (end.tv_sec - start.tv_sec) + end.tv_nsec - start.tv_nsec) / QUERIES;
+        times[round] = (double)(now_ns() - start) / QUERIES;
     }
-    qsort(times, ROUNDS, sizeof *times, rising);
-    return times[ROUNDS / 2];
+    return median(times, ROUNDS);
 }
 
 static long long draw_size(void) {
