@@ -36,5 +36,24 @@ TEST(a_fresh_table_passes_when_it_is_measured_again) {
     assert_true(json_number_at(json_object_get(row, "now"), "ms") > 0);
 }
 
-RUN_TESTS(T(the_example_runs_directly_and_in_a_graph), T(pytorch_calls_the_library),
+TEST(one_configuration_is_measured_on_every_shape_and_kept) {
+    // With one seed, both shapes would try the same configurations.
+    succeed("tune", "attention", "--name=short", "--trials=6", "--strategy=random", "--seed=1",
+            "--shape=length=256");
+    succeed("tune", "attention", "--name=long", "--trials=6", "--strategy=random", "--seed=2",
+            "--shape=length=2048,causal=0");
+    size_t trials = json_array_size(results_of("short"));
+    Run run =
+        succeed("export", "short", "long", "--max-configs=1", "--max-error=1e-2", "--format=json");
+    expect_text(run.err, "more pair");
+    expect_text(run.err, "configurations lose");
+    assert_true(json_array_size(results_of("short")) > trials);
+    json_t *rows = json_object_get(output_json(run), "rows");
+    assert_int_equal(json_array_size(rows), 2);
+    assert_true(json_equal(json_object_get(json_array_get(rows, 0), "config"),
+                           json_object_get(json_array_get(rows, 1), "config")));
+}
+
+RUN_TESTS(T(one_configuration_is_measured_on_every_shape_and_kept),
+          T(the_example_runs_directly_and_in_a_graph), T(pytorch_calls_the_library),
           T(a_fresh_table_passes_when_it_is_measured_again))
