@@ -5,7 +5,6 @@ python3 examples/pytorch/model_report.py MODEL --text a.txt routed.h uniform.h
 """
 
 import argparse
-import contextlib
 import math
 import statistics
 import sys
@@ -15,7 +14,7 @@ from typing import Any
 
 import torch
 import transformers
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from baseline import baseline
 from transformers.masking_utils import sdpa_mask
 from tuned_attention import NotTuned, TunedAttention
 
@@ -73,12 +72,12 @@ def main() -> None:
         tokens = torch.tensor([tokenizer(text, verbose=False).input_ids[: args.tokens]])
         if tokens.numel() < args.tokens:
             sys.exit(f'error: "{args.text}" has {tokens.numel()} tokens, not {args.tokens}')
-        labels = {"sdpa": "cuDNN" if on_gpu else "PyTorch"}
+        label, backend = baseline(on_gpu)
+        labels = {"sdpa": label}
         for index, header in enumerate(args.headers):
             register(f"tuned_{index}", libraries[index])
             labels[f"tuned_{index}"] = header.stem
         device = "cuda" if on_gpu else "cpu"
-        backend = sdpa_kernel(SDPBackend.CUDNN_ATTENTION) if on_gpu else contextlib.nullcontext()
         with torch.inference_mode(), backend:
             report(model.to(device), tokens.to(device), labels)
     except (OSError, ValueError, NotTuned) as error:
