@@ -26,6 +26,12 @@ bool campaigns_hold_name(Database *database, const char *name, bool *held, Error
     }
 }
 
+bool campaigns_unlock_name(Database *database, const char *name, Error *error) {
+    bool was_held;
+    return try_lock(database, "SELECT to_json(pg_advisory_unlock(($1 #>> '{}')::bigint))", name,
+                    &was_held, error);
+}
+
 bool campaigns_take_new_name(Database *database, Campaign *campaign, NameLock *lock, Error *error) {
     for (int attempt = 1; !campaign->name; attempt++) {
         AUTO_FREE char *name = name_for_campaign(campaign->package->spec->name, attempt);

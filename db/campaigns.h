@@ -26,6 +26,7 @@ json_t *campaigns_names(Database *database, Error *error); // oldest first
 
 // The rest need the name's lock.
 
+bool campaigns_unlock_name(Database *database, const char *name, Error *error);
 // Stores a new campaign and sets its id, or updates the budget of a stored one. Gives the epoch
 // that the owner's writes must carry.
 bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Error *error);

@@ -79,12 +79,22 @@ static bool succeeded(const Database *database, const PGresult *result, Error *e
                 PQerrorMessage(database->connection));
 }
 
-static PGresult *run(Database *database, const char *statement, json_t *input) {
+typedef enum { AS_TEXT, AS_BINARY } Format;
+
+// `bytes` may be NULL.
+static PGresult *run_with(Database *database, const char *statement, json_t *input,
+                          const Text *bytes, Format rows) {
+    enum { JSON_TYPE = 114, BYTES_TYPE = 17 };
     AUTO_FREE char *text = input ? json_to_storable_line(input) : NULL;
     json_decref(input);
-    const Oid json_type = 114;
-    return PQexecParams(database->connection, statement, text != NULL, &json_type, NAMES(text),
-                        NULL, NULL, 0);
+    return PQexecParams(
+        database->connection, statement, (text != NULL) + (bytes != NULL),
+        (Oid[]){JSON_TYPE, BYTES_TYPE}, NAMES(text, bytes ? text_string(bytes) : NULL),
+        (int[]){0, bytes ? (int)bytes->length : 0}, (int[]){AS_TEXT, AS_BINARY}, (int)rows);
+}
+
+static PGresult *run(Database *database, const char *statement, json_t *input) {
+    return run_with(database, statement, input, NULL, AS_TEXT);
 }
 
 json_t *database_query(Database *database, const char *statement, json_t *input, Error *error) {
@@ -112,6 +122,20 @@ static bool finish(Database *database, PGresult *result, Error *error) {
 
 bool database_execute(Database *database, const char *statement, json_t *input, Error *error) {
     return finish(database, run(database, statement, input), error);
+}
+
+bool database_write_bytes(Database *database, const char *statement, json_t *input,
+                          const Text *bytes, Error *error) {
+    return finish(database, run_with(database, statement, input, bytes, AS_TEXT), error);
+}
+
+bool database_read_bytes(Database *database, const char *statement, json_t *input, Text *bytes,
+                         bool *found, Error *error) {
+    PGresult *result = run_with(database, statement, input, NULL, AS_BINARY);
+    *found = PQntuples(result) > 0;
+    if (*found)
+        text_append(bytes, PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0));
+    return finish(database, result, error);
 }
 
 bool database_script(Database *database, const char *statements, Error *error) {

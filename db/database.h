@@ -27,6 +27,12 @@ bool database_begin_snapshot(Database *database, Error *error);
 json_t *database_query(Database *database, const char *statement, json_t *input, Error *error);
 // The same, for a statement whose rows do not matter.
 bool database_execute(Database *database, const char *statement, json_t *input, Error *error);
+// The same, with `bytes` as $2.
+bool database_write_bytes(Database *database, const char *statement, json_t *input,
+                          const Text *bytes, Error *error);
+// For a statement that gives a column of bytes: appends its first row, and says if there is one.
+bool database_read_bytes(Database *database, const char *statement, json_t *input, Text *bytes,
+                         bool *found, Error *error);
 // Runs several statements, which take no parameters.
 bool database_script(Database *database, const char *statements, Error *error);
 // Commits if `good`, and otherwise rolls back. Returns whether it committed.

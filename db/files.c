@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/base64.h"
-
 static json_t *piece_key(const char *digest, int64_t piece) {
     return json_pack("{so sI}", "digest", json_printable(digest), "piece", (json_int_t)piece);
 }
@@ -12,19 +10,15 @@ static bool read_piece(Database *database, const char *digest, int64_t piece, bo
                        Text *content, Error *error) {
     json_t *key = piece_key(digest, piece);
     json_object_set_new(key, "unverified", json_boolean(unverified));
-    json_auto_t *rows =
-        database_query(database,
-                       "SELECT to_json(replace(encode(content, 'base64'), E'\\n', ''))"
-                       " FROM files JOIN file_pieces USING (digest)"
-                       " WHERE digest = $1 ->> 'digest' AND piece = ($1 ->> 'piece')::bigint"
-                       "     AND (complete OR ($1 ->> 'unverified')::boolean)",
-                       key, error);
-    if (!json_array_size(rows))
-        return rows && fail(error, ERROR_INPUT, "the server has no piece %lld of file %s",
-                            (long long)piece, digest);
-    AUTO_TEXT Text decoded = base64_decode(json_array_get(rows, 0));
-    text_append(content, text_string(&decoded), decoded.length);
-    return true;
+    bool found;
+    return database_read_bytes(
+               database,
+               "SELECT content FROM files JOIN file_pieces USING (digest)"
+               " WHERE digest = $1 ->> 'digest' AND piece = ($1 ->> 'piece')::bigint"
+               "     AND (complete OR ($1 ->> 'unverified')::boolean)",
+               key, content, &found, error) &&
+           (found || fail(error, ERROR_INPUT, "the server has no piece %lld of file %s",
+                          (long long)piece, digest));
 }
 
 bool files_read_piece(Database *database, const char *digest, int64_t piece, Text *content,
@@ -99,18 +93,16 @@ static bool open_upload(Database *database, const char *digest, int64_t bytes, b
 
 static bool store_piece(Database *database, const char *digest, int64_t piece, const Text *content,
                         size_t *stored_count, Error *error) {
-    json_t *row = piece_key(digest, piece);
-    json_object_set_new(row, "content", base64_encode(content));
-    json_auto_t *rows = database_query(
-        database,
-        "WITH given AS (SELECT * FROM json_to_record($1)"
-        "               AS given (digest text, piece integer, content text)),"
-        " stored AS ("
-        "    INSERT INTO file_pieces SELECT digest, piece, decode(content, 'base64') FROM given"
-        "    ON CONFLICT (digest, piece) DO UPDATE SET content = excluded.content)"
-        " SELECT to_json(count(*) + 1) FROM file_pieces JOIN given USING (digest)"
-        " WHERE file_pieces.piece <> given.piece",
-        row, error);
+    json_auto_t *rows =
+        database_write_bytes(
+            database,
+            "INSERT INTO file_pieces VALUES ($1 ->> 'digest', ($1 ->> 'piece')::integer, $2)"
+            " ON CONFLICT (digest, piece) DO UPDATE SET content = excluded.content",
+            piece_key(digest, piece), content, error)
+            ? database_query(database,
+                             "SELECT to_json(count(*)) FROM file_pieces WHERE digest = $1 #>> '{}'",
+                             json_string(digest), error)
+            : NULL;
     *stored_count = (size_t)json_integer_value(json_array_get(rows, 0));
     return rows;
 }

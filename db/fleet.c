@@ -1,6 +1,5 @@
 #include "db/fleet.h"
 
-#include "core/hash.h"
 #include "db/fence.h"
 
 bool fleet_open_session(Database *database, double silence_seconds, Error *error) {
@@ -47,11 +46,6 @@ bool fleet_claim(Database *database, Claim *claim, const char *coordinator, bool
     *taken = json_array_size(rows);
     claim->epoch += *taken;
     return rows;
-}
-
-bool fleet_unlock_name(Database *database, const char *name, Error *error) {
-    return database_execute(database, "SELECT pg_advisory_unlock(($1 #>> '{}')::bigint)",
-                            json_integer((json_int_t)(hash_seed(0, name) >> 1)), error);
 }
 
 bool fleet_update(Database *database, Claim claim, json_t *changes, Error *error) {

@@ -19,7 +19,6 @@ json_t *fleet_list_active(Database *database, Error *error);
 // epoch has moved on since it was listed: then `taken` is false.
 bool fleet_claim(Database *database, Claim *claim, const char *coordinator, bool *taken,
                  Error *error);
-bool fleet_unlock_name(Database *database, const char *name, Error *error);
 
 // `changes` has "state", "spent" and "progress"; to end the campaign, also "exit_status", "message"
 // and "report". Takes the reference.

@@ -7,7 +7,7 @@
 static bool read_name(const Arguments *arguments, Campaign *campaign, Error *error) {
     const char *name = option_text(arguments, "--name");
     campaign->name = name ? string_copy(name) : NULL;
-    return !name || check_name("--name", name, error);
+    return !name || name_check("--name", name, error);
 }
 
 static bool read_shapes(const Arguments *arguments, Campaign *campaign, Error *error) {

@@ -21,12 +21,8 @@ typedef struct {
     Trial now; // its worst error, and its least time
 } Attempt;
 
-static double slowest_allowed(const Checker *checker, const Row *row) {
-    return fmax(row->trial.ms, row->trial.ms_high) * (1 + checker->tolerance);
-}
-
 static bool is_fast_enough(const Checker *checker, const Attempt *attempt) {
-    return fmin(attempt->now.ms, attempt->now.ms_low) <= slowest_allowed(checker, attempt->row);
+    return !trial_is_slower(&attempt->row->trial, &attempt->now, checker->tolerance);
 }
 
 // `now` is NULL for a row that was not run.

@@ -71,7 +71,7 @@ static bool announce(const Arguments *arguments, const Selection *selection, con
 }
 
 static bool release(const Arguments *arguments, Error *error) {
-    if (!check_name("a release's name", arguments->operands[0], error))
+    if (!name_check("a release's name", arguments->operands[0], error))
         return false;
     Client client;
     Selection base = {0}, selection = {0};

@@ -20,12 +20,7 @@ static bool read_limits(const Arguments *arguments, LocalRun *run, Error *error)
                 option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
                 option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error);
     run->settings = orders.settings;
-    run->budget = (Budget){.trials = orders.trials,
-                           .patience = orders.patience,
-                           .give_up_after = orders.give_up_after,
-                           .frontier = orders.frontier,
-                           .alone = orders.alone,
-                           .deadline = clock_now() + orders.seconds};
+    run->budget = budget_from_orders(&orders, clock_now() + orders.seconds);
     orders_free(&orders);
     run->limits = (SupervisorLimits){(int)jobs, (size_t)mebibytes << 20};
     return read;
@@ -33,10 +28,7 @@ static bool read_limits(const Arguments *arguments, LocalRun *run, Error *error)
 
 static bool check_devices(const Campaign *campaign, LocalRun *run, Error *error) {
     int count = (int)json_array_size(run->devices);
-    SupervisorLimits usual = supervisor_usual_limits(count);
-    run->limits.jobs = run->limits.jobs ? (run->limits.jobs + count - 1) / count : usual.jobs;
-    run->limits.memory = run->limits.memory ? run->limits.memory : usual.memory;
-    run->budget.compilers = (size_t)run->limits.jobs * (size_t)count;
+    run->limits = supervisor_limits(run->limits, count);
     for (size_t i = 0; !campaign->package->spec->recording && i < json_array_size(run->devices);
          i++) {
         Device device = device_from_json(json_array_get(run->devices, i));

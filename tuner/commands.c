@@ -11,15 +11,6 @@ bool read_timeouts(const Arguments *arguments, JobSettings *settings, Error *err
            option_duration(arguments, "--reference-timeout", &settings->reference_timeout, error);
 }
 
-bool check_name(const char *what, const char *name, Error *error) {
-    enum { LONGEST_NAME = 200 };
-    AUTO_FREE char *clean = string_printable(name, LONGEST_NAME);
-    return (*name && string_equal(name, clean) && !strpbrk(name, "\n\t")) ||
-           fail(error, ERROR_INPUT,
-                "%s must be 1 to %d bytes of printable UTF-8 that do not end in a space", what,
-                LONGEST_NAME);
-}
-
 Database *open_database_for(const Arguments *arguments, const char *what, const char *name,
                             Error *error) {
     const char *address = database_address(option_text(arguments, "--db"));

@@ -4,6 +4,7 @@
 #include "core/campaign.h"
 #include "core/files.h"
 #include "core/job.h"
+#include "core/naming.h"
 #include "db/database.h"
 #include "export/table.h"
 #include "tuner/arguments.h"
@@ -27,9 +28,6 @@ extern const Subcommand tune_command, results_command, export_command, release_c
 // clang-format on
 
 bool read_timeouts(const Arguments *arguments, JobSettings *settings, Error *error);
-
-// For what users name: a campaign, a release. `what` starts the message.
-bool check_name(const char *what, const char *name, Error *error);
 
 // Makes no private cluster: if there is none, the `what` called `name` is unknown.
 Database *open_database_for(const Arguments *arguments, const char *what, const char *name,

@@ -12,7 +12,7 @@
 #include "tuner/client/campaign_text.h"
 #include "tuner/client/file_transfer.h"
 #include "tuner/client/stored.h"
-#include "tuner/finalists.h"
+#include "tuner/coordinator/finalists.h"
 #include "tuner/kernel_argument.h"
 #include "tuner/local_run.h"
 #include "tuner/ownership.h"

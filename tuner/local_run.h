@@ -1,7 +1,7 @@
 // Runs a claimed campaign on this machine's devices, to its end or until a signal.
 #pragma once
 
-#include "tuner/track.h"
+#include "tuner/coordinator/track.h"
 #include "workers/supervisor.h"
 
 typedef struct {

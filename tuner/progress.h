@@ -2,7 +2,7 @@
 // elsewhere.
 #pragma once
 
-#include "tuner/track.h"
+#include "tuner/coordinator/track.h"
 
 typedef struct {
     double started, deadline, last_shown;

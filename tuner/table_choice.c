@@ -27,7 +27,7 @@ static bool add_alias(Selection *selection, const char *text, Error *error) {
     AUTO_FREE char *alias = string_printf("%.*s", (int)strcspn(text, "="), text);
     if (!equals)
         return fail(error, ERROR_INPUT, "expected NAME=DEVICE, as in \"Other GPU=%s\"", names[0]);
-    if (!check_name("an alias", alias, error))
+    if (!name_check("an alias", alias, error))
         return false;
     if (names_find(names, equals + 1) < 0)
         return fail_unknown(error, "device", equals + 1, names);

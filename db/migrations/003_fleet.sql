@@ -39,6 +39,9 @@ CREATE TABLE file_pieces (
     PRIMARY KEY (digest, piece)
 );
 
+-- Tensors hardly compress, and trying is slow.
+ALTER TABLE file_pieces ALTER content SET STORAGE EXTERNAL;
+
 CREATE TABLE submission_files (
     campaign_id bigint NOT NULL REFERENCES campaigns ON DELETE CASCADE,
     digest text NOT NULL REFERENCES files,

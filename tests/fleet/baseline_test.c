@@ -44,7 +44,7 @@ TEST(only_rows_that_are_new_changed_or_slower_are_tuned) {
     json_t *slower = json_array_get(json_object_get(output_json(run), "drift"), 1);
     assert_true(json_number_at(slower, "ms") > 32 && json_number_at(slower, "percent") > 200);
     succeed("release", "v2", "worn");
-    expect_text(succeed("diff", "v1", "v2").out, "X=2");
+    expect_text(succeed("diff", "v1", "v2").out, "X=3->2");
 
     succeed("submit", made_kernel(4, true, WEARING "; (void)0"), "--name", "edited", "--baseline",
             "v1", "--wait");
@@ -79,12 +79,26 @@ TEST(a_driver_upgrade_is_checked_for_each_driver_apart) {
             " round((drift -> 0 ->> 'percent')::numeric), trials)) FROM targets WHERE drift IS NOT "
             "NULL"),
         parse("{`1.0`: [`steady`, 0, 1], `2.0`: [`slower`, 20, 8], `3.0`: [`faster`, -20, 1]}")));
-    // The first campaign's results steer the search to the runner-up, of forty.
-    query("SELECT config FROM results WHERE campaign = 'nightly' AND worker = 'slower' AND config "
-          "->> 'X' = '1'");
     Run run = expect_status(tiletune("status", "nightly", "--wait"), 1);
     expect_text(format("%s%s", run.out, run.err), "Model B");
     players_leave(players, 3);
+    stop_server(server);
+}
+
+TEST(old_results_steer_the_search_of_a_new_shape) {
+    use_new_home("priors");
+    Server server = start_server("--lost-after", "60");
+    const char *kernel = variant_of(made_kernel(200, false, ""), "{`default`: {`X`: 100}}");
+    Player player = player_join(server, "a", "{}", 1);
+    succeed("submit", kernel, "--name", "first");
+    play_to_end(&player, 1, server, "first", false);
+    succeed("release", "v1", "first");
+    succeed("submit", kernel, "--name", "wider", "--baseline", "v1", "--shape", "n=2", "--trials",
+            "2");
+    play_to_end(&player, 1, server, "wider", false);
+    assert_string_equal(verdicts_of("wider"), "n=2 new 2");
+    row_with(results_of("wider"), "{`X`: 0}");
+    players_leave(&player, 1);
     stop_server(server);
 }
 
@@ -106,4 +120,5 @@ TEST(a_shape_without_a_checked_winner_at_the_deadline_is_listed) {
 
 RUN_TESTS(T(only_rows_that_are_new_changed_or_slower_are_tuned),
           T(a_driver_upgrade_is_checked_for_each_driver_apart),
+          T(old_results_steer_the_search_of_a_new_shape),
           T(a_shape_without_a_checked_winner_at_the_deadline_is_listed))

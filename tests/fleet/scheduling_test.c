@@ -120,16 +120,15 @@ static double counter(const char *name) {
 TEST(a_file_travels_to_a_machine_once) {
     use_new_home("files");
     Server server = start_server(NO_OPTIONS);
-    start_worker(server, "w", "--replay", "3");
-    const char *recording = made_recording(60000); // in two pieces
-    succeed("submit", recording, "--name", "a", "--trials", "200", "--strategy", "random",
-            "--wait");
-    assert_true(counter("pieces_sent") == 2);
-    start_worker(server, "w", "--replay", "1");
-    Run again = succeed("submit", recording, "--name", "b", "--trials", "200", "--strategy",
-                        "random", "--wait");
-    expect_no_text(again.err, "Sending");
-    assert_true(counter("pieces_sent") == 2);
+    start_worker(server, "w", "--device", "cpu");
+    start_worker(server, "w", "--device", "cpu");
+    wait_for_events(server.run, "worker_joined", "{}", 2);
+    const char *padded = format("usleep(100 + X)%*s", 3 << 19, ""); // in two pieces
+    succeed("submit", made_kernel(24, false, padded), "--name", "a", "--wait");
+    assert_true(counter("pieces_sent") == 4); // with the spec and the reference
+    Run again = succeed("submit", made_kernel(2, false, padded), "--name", "b", "--wait");
+    expect_text(again.err, "Sending 1 of 3 files");
+    assert_true(counter("pieces_sent") == 5);
     stop_server(server);
 }
 

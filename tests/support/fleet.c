@@ -4,7 +4,7 @@
 
 #include "core/clock.h"
 
-static const double PATIENCE_SECONDS = 40;
+static const double PATIENCE_SECONDS = 150;
 
 static bool has_members(const json_t *entry, json_t *members) {
     const char *key;

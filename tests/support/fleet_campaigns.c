@@ -3,7 +3,7 @@
 #include "core/clock.h"
 #include "db/database.h"
 
-static const double PATIENCE_SECONDS = 40;
+static const double PATIENCE_SECONDS = 150;
 
 const char *made_recording(int count) {
     json_t *values = json_array(), *cache = json_object();

@@ -120,7 +120,10 @@ int harness_open(void **state) {
     harness.old_variables = json_object();
     if (sodium_init() < 0 || !mkdtemp(harness.folder))
         return -1;
-    unsetenv("TILETUNE_DB");
+    for (const char *const *name =
+             NAMES("TILETUNE_DB", "TILETUNE_SERVER", "TILETUNE_TOKEN", "TILETUNE_CA_FILE");
+         *name; name++)
+        unsetenv(*name);
     return setenv("TILETUNE_HOME", sandbox("home"), 1);
 }
 

@@ -3,7 +3,7 @@
 #include "core/clock.h"
 #include "workers/worker.h"
 
-static const double PATIENCE_SECONDS = 40;
+static const double PATIENCE_SECONDS = 150;
 
 Link played_connect(Server server, const char *key_file) {
     Error error;

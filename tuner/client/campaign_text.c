@@ -37,7 +37,7 @@ char *campaign_progress_line(const json_t *campaign) {
     if (string_equal(state, "running"))
         add_pace(&line, progress);
     else if (string_equal(state, "queued"))
-        text_add(&line, "; waiting for `tiletune serve` to take it");
+        text_add(&line, "; waiting for a coordinator with a worker that suits it");
     return text_take(&line);
 }
 

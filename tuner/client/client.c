@@ -89,7 +89,7 @@ json_t *client_get(void *client, const char *target, Error *error) {
 
 json_t *client_call_on(Client *client, const char *method, const char *collection, const char *name,
                        const char *suffix, Error *error) {
-    if (!check_name("a name", name, error))
+    if (!name_check("a name", name, error))
         return NULL;
     AUTO_FREE char *escaped = api_escape(name);
     AUTO_FREE char *target = string_printf(API_ROOT "/%s/%s%s", collection, escaped, suffix);

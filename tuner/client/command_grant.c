@@ -18,7 +18,7 @@ static bool read_grant(const Arguments *arguments, Grant *grant, Error *error) {
         return fail_unknown(error, "kind of credential", grant->kind, kinds);
     if (grant->compile_only && grant_is_token(grant))
         return fail(error, ERROR_INPUT, "--compile-only is for a worker or a pool, not a token");
-    return check_name("a credential's name", grant->name, error) &&
+    return name_check("a credential's name", grant->name, error) &&
            option_duration(arguments, "--expires", &grant->seconds, error) &&
            (isinf(grant->seconds) || grant->seconds <= CENTURY ||
             fail(error, ERROR_INPUT, "--expires: at most 100 years; leave it out for no end"));

@@ -3,7 +3,7 @@
 
 static bool revoke_credential(const Arguments *arguments, Error *error) {
     const char *name = arguments->operands[0];
-    Database *database = check_name("a credential's name", name, error)
+    Database *database = name_check("a credential's name", name, error)
                              ? open_database_for(arguments, "credential", name, error)
                              : NULL;
     bool revoked = database && credentials_revoke(database, name, error);

@@ -8,13 +8,13 @@
 
 static bool read_names(const Arguments *arguments, Orders *orders, Error *error) {
     const char *baseline = option_text(arguments, "--baseline");
-    if (baseline && !check_name("--baseline", baseline, error))
+    if (baseline && !name_check("--baseline", baseline, error))
         return false;
     orders->baseline = baseline ? string_copy(baseline) : NULL;
     size_t index;
     json_t *device;
     json_array_foreach (option_list(arguments, "--device"), index, device) {
-        if (!check_name("--device", json_string_value(device), error))
+        if (!name_check("--device", json_string_value(device), error))
             return false;
         json_array_intern(orders->devices, json_incref(device));
     }

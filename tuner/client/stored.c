@@ -31,7 +31,7 @@ bool load_results(Client *client, const char *name, Results *results, Error *err
         return database_begin_snapshot(client->database, error) &&
                database_end_transaction(client->database,
                                         load_from(client->database, name, results, error), error);
-    bool read = check_name("a campaign's name", name, error) &&
+    bool read = name_check("a campaign's name", name, error) &&
                 api_read_results(client_get, client, name, true, results, error);
     put_dates_last(results);
     return read;

@@ -5,7 +5,7 @@
 #include "core/orders.h"
 #include "db/fleet.h"
 #include "export/selection.h"
-#include "tuner/track.h"
+#include "tuner/coordinator/track.h"
 
 typedef struct {
     Selection release;

@@ -29,7 +29,7 @@ static bool read_setup(const Arguments *arguments, WorkerSetup *setup, Error *er
                     "--connect is missing: give an endpoint of `tiletune serve --listen`");
     for (size_t i = 0; i < json_array_size(setup->endpoints); i++) {
         const char *endpoint = json_string_value(json_array_get(setup->endpoints, i));
-        if (!link_check_endpoint(endpoint, error) || !check_name("an endpoint", endpoint, error))
+        if (!link_check_endpoint(endpoint, error) || !name_check("an endpoint", endpoint, error))
             return fail_within(error, "--connect");
         if (endpoint_needs_keys(endpoint) && !setup->key_file)
             return fail(error, ERROR_INPUT,

@@ -42,7 +42,7 @@ static void drop_run(Docket *docket, Submission *submission) {
 static bool let_go(Docket *docket, Submission *submission, Error *error) {
     bool was_owned = submission->run;
     drop_run(docket, submission);
-    return !was_owned || fleet_unlock_name(docket->database, submission->name, error);
+    return !was_owned || campaigns_unlock_name(docket->database, submission->name, error);
 }
 
 static void unload(Submission *submission) {
@@ -204,7 +204,7 @@ static bool try_to_claim(Docket *docket, Submission *submission, Error *error) {
                           error))
             return false;
     }
-    return !locked || fleet_unlock_name(docket->database, submission->name, error);
+    return !locked || campaigns_unlock_name(docket->database, submission->name, error);
 }
 
 static Submission *submission_for(Docket *docket, const json_t *listed) {

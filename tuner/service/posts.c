@@ -123,7 +123,7 @@ bool posts_add_all(const Arguments *arguments, WorkerSetup common, Crew *crew, j
     int64_t jobs = 0, mebibytes = 0;
     WantedList list = {0};
     json_auto_t *toolchains = json_object();
-    bool found = (!given || check_name("--name", given, error)) &&
+    bool found = (!given || name_check("--name", given, error)) &&
                  option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
                  option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error) &&
                  find_wanted(arguments, &list, toolchains, error);

@@ -4,14 +4,14 @@
 
 #include "core/orders.h"
 #include "db/measurements.h"
-#include "tuner/transfer.h"
+#include "tuner/coordinator/transfer.h"
 
 typedef struct {
     int64_t trials;        // for each target, counting those already stored; 0: no limit
     double deadline;       // by clock_now; infinity: no limit
     int64_t give_up_after; // failures, spread over the space, with nothing working; 0: never
     int64_t patience;      // trials without a gain; 0: no limit
-    size_t compilers;      // on all workers together
+    size_t compilers;      // on all of the model's workers together
     bool frontier;         // spend it on every error budget
     bool alone;            // take no hints from other targets
     // If not NULL there is no search: by each device's name, configurations to make finalists of.

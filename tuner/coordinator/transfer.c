@@ -1,4 +1,4 @@
-#include "tuner/transfer.h"
+#include "tuner/coordinator/transfer.h"
 
 #include <stdlib.h>
 

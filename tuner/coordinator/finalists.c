@@ -1,4 +1,4 @@
-#include "tuner/finalists.h"
+#include "tuner/coordinator/finalists.h"
 
 #include <stdlib.h>
 

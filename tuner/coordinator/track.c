@@ -1,4 +1,4 @@
-#include "tuner/track.h"
+#include "tuner/coordinator/track.h"
 
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
 #include "core/space_count.h"
 #include "db/campaigns.h"
 #include "db/priors.h"
-#include "tuner/finalists.h"
+#include "tuner/coordinator/finalists.h"
 
 enum {
     // A space that takes longer to count is searched without knowing its size.

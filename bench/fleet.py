@@ -1,0 +1,151 @@
+"""How fast a coordinator stores trials, how it scales, and what it costs.
+
+Workers answer from a recording, over TCP with CURVE, on the same machine as the coordinator and
+PostgreSQL. A campaign's time runs from its submission to its end.
+"""
+
+import argparse
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from fleet_service import Service, service
+
+WORKERS = 256
+PACE = 0.25
+REPEATS = 5
+
+
+def postgres(fleet: Service, tool: str, *arguments: str) -> str:
+    command = [tool, "-h", str(fleet.home / "cluster"), "-U", "tiletune", *arguments, "postgres"]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def sql(fleet: Service, statement: str) -> str:
+    return postgres(fleet, "psql", "-Atc", statement)
+
+
+def pgbench_rate(fleet: Service) -> float:
+    """Commits a second of one client that inserts a copy of a real measurement in each."""
+    sql(fleet, "CREATE TABLE IF NOT EXISTS peer (LIKE measurements INCLUDING ALL)")
+    columns = "config, stage, round, status, ms, error, message, details, worker"
+    quoted = ", ".join(f"quote_nullable({column})" for column in columns.split(", "))
+    values = sql(fleet, f"SELECT concat_ws(', ', {quoted}) FROM measurements LIMIT 1")
+    script = fleet.home / "insert.sql"
+    script.write_text(
+        f"INSERT INTO peer (target_id, config_key, {columns})"
+        f" VALUES (1, md5(random()::text), {values.replace(':', ': ')});"
+    )
+    report = postgres(fleet, "pgbench", "-n", "-c", "1", "-T", "5", "-f", str(script))
+    return float(re.findall(r"tps = ([\d.]+)", report)[0])
+
+
+def rate(fleet: Service, recording: Path) -> float:
+    campaign = fleet.campaign(recording)
+    return float(campaign["trials"] / campaign["seconds"])
+
+
+def spread(values: list[float]) -> str:
+    return f"{statistics.median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
+
+
+def throughput(recording: Path) -> None:
+    with service() as fleet, fleet.workers(WORKERS):
+        print("Durability:", sql(fleet, "SHOW fsync"), sql(fleet, "SHOW synchronous_commit"))
+        print(
+            f"First campaign, while each worker reads the recording: {rate(fleet, recording):,.0f}/s"
+        )
+        pairs = [(rate(fleet, recording), pgbench_rate(fleet)) for _ in range(REPEATS)]
+        ours, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        print(f"{WORKERS} workers: {spread(ours)} trials a second")
+        print(f"pgbench, one client: {spread(theirs)} commits a second")
+        print(f"Ratio: {statistics.median(ours) / statistics.median(theirs):.2f}")
+
+
+def scaling(recording: Path) -> None:
+    with service() as fleet:
+        with fleet.workers(1):
+            alone = fleet.campaign(recording, "--pace", str(PACE), "--trials", 120)
+            first, last = (
+                float(sql(fleet, f"SELECT extract(epoch FROM {end}(created_at)) FROM measurements"))
+                for end in ("min", "max")
+            )
+        each = (last - first) / (alone["trials"] - 1)
+        print(f"One worker: {each:.4f} s a trial, between its first and its last")
+        with fleet.workers(WORKERS):
+            rate(fleet, recording)
+            for _ in range(3):
+                many = fleet.campaign(recording, "--pace", str(PACE))
+                speedup = many["trials"] * each / many["seconds"]
+                print(
+                    f"{WORKERS} workers: {many['trials']} trials in {many['seconds']:.2f} s, {speedup:.1f}x"
+                )
+
+
+def memory(recording: Path) -> None:
+    with service() as fleet, fleet.workers(1000):
+        print(f"1,000 workers, idle: {fleet.peak_megabytes():.0f} MB at most")
+        for options in (["--pace", str(PACE)], [], []):
+            fleet.campaign(recording, *options)
+        busy = sql(fleet, "SELECT count(DISTINCT worker) FROM measurements")
+        print(
+            f"After three campaigns, in which {busy} took part: {fleet.peak_megabytes():.0f} MB at most"
+        )
+
+
+def latency(fleet: Service, recording: Path) -> None:
+    full = fleet.get("campaigns?limit=1")["items"][0]["name"]
+    target = fleet.get(f"campaigns/{full}")["targets"][0]["id"]
+    name = fleet.submit(recording, "--strategy", "model", "--trials", 3000)
+    while fleet.get(f"campaigns/{name}")["trials"] < 300:
+        time.sleep(0.1)
+    paths = [
+        "campaigns",
+        f"campaigns/{name}",
+        "workers",
+        f"campaigns/{full}/targets/{target}/results",
+    ]
+    times: dict[str, list[float]] = {path: [] for path in paths}
+    began, busy = time.monotonic(), fleet.loop_seconds()
+    while time.monotonic() < began + 20 and not fleet.get(f"campaigns/{name}")["ended_at"]:
+        for path in paths:
+            start = time.perf_counter()
+            fleet.get(path)
+            times[path].append(1e3 * (time.perf_counter() - start))
+            time.sleep(0.02)
+    share = (fleet.loop_seconds() - busy) / (time.monotonic() - began)
+    print(f"While the model's search keeps the coordinator {share:.0%} busy:")
+    for path, ms in times.items():
+        print(
+            f"  {path}: median {statistics.median(ms):.1f} ms, worst {max(ms):.1f} ms of {len(ms)}"
+        )
+
+
+def growth(recording: Path) -> None:
+    with service() as fleet, fleet.workers(WORKERS):
+        stored, medians = 0, []
+        for size in (100_000, 1_000_000):
+            while stored < size:
+                stored += fleet.campaign(recording)["trials"]
+            rates = [rate(fleet, recording) for _ in range(REPEATS)]
+            print(f"From {stored:,} stored trials: {spread(rates)} trials a second")
+            medians.append(statistics.median(rates))
+            stored = int(sql(fleet, "SELECT count(*) FROM measurements"))
+        print(f"Change: {medians[1] / medians[0] - 1:+.1%}")
+        latency(fleet, recording)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (throughput, scaling, memory, growth)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recording", type=Path, help="one of 10,000 configurations or more")
+    parser.add_argument("--only", choices=parts, action="append")
+    arguments = parser.parse_args()
+    for name in arguments.only or parts:
+        parts[name](arguments.recording)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""A real server with replay workers, in a temporary home, for the fleet's benchmark."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from cli import Row, program, tiletune
+
+
+@contextmanager
+def running(*arguments: str | int | Path, log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    with log.open("wb") as errors:
+        process = subprocess.Popen([program(), *map(str, arguments)], stderr=errors)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@dataclass
+class Service:
+    home: Path
+    process: subprocess.Popen[bytes]
+    url: str
+    endpoint: str
+
+    def get(self, path: str) -> Any:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"{self.url}/api/v1/{path}") as response:
+            return json.load(response)
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+    def loop_seconds(self) -> float:
+        """The processor time that the coordinator's own thread has had."""
+        pid = self.process.pid
+        return int(Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+    @contextmanager
+    def workers(self, count: int) -> Iterator[None]:
+        options = ["--connect", self.endpoint, "--key", str(self.home / "pool.key")]
+        with running("worker", "--replay", count, *options, log=self.home / "worker.log"):
+            while len(tiletune("workers")) != count:
+                time.sleep(0.5)
+            yield
+
+    def submit(self, recording: Path, *options: str | int) -> str:
+        command = [program(), "submit", str(recording), *map(str, options)]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    def campaign(self, recording: Path, *options: str | int) -> Row:
+        """Its status at the end, with "seconds" from its submission."""
+        name = self.submit(recording, "--strategy", "random", *options)
+        while not (status := self.get(f"campaigns/{name}"))["ended_at"]:
+            time.sleep(0.25)
+        if status["state"] != "done":
+            raise RuntimeError(f"{name} ended as {status['state']}: {status['message']}")
+        began, ended = (datetime.fromisoformat(status[key]) for key in ("submitted_at", "ended_at"))
+        return {**status, "seconds": (ended - began).total_seconds()}
+
+
+@contextmanager
+def service() -> Iterator[Service]:
+    with tempfile.TemporaryDirectory(prefix="tiletune-fleet-") as folder:
+        home = Path(folder)
+        for name in ("TILETUNE_DB", "TILETUNE_SERVER"):
+            os.environ.pop(name, None)
+        os.environ["TILETUNE_HOME"] = folder
+        log = home / "serve.log"
+        options = ["--http", "127.0.0.1:0", "--listen", "tcp://127.0.0.1:*"]
+        with running("serve", *options, log=log) as process:
+            while not (lines := [x for x in log.read_text().splitlines() if '"serving"' in x]):
+                if process.poll() is not None:
+                    raise RuntimeError(log.read_text())
+                time.sleep(0.1)
+            serving = json.loads(lines[0])
+            grant = [program(), "grant", "pool", "bench", "-o", str(home / "pool.key")]
+            subprocess.run(grant, check=True, capture_output=True)
+            yield Service(home, process, serving["http"], serving["listen"][0])
