@@ -1,7 +1,7 @@
 """How fast a coordinator stores trials, how it scales, and what it costs.
 
 Workers answer from a recording, over TCP with CURVE, on the same machine as the coordinator and
-PostgreSQL. A campaign's time runs from its submission to its end.
+PostgreSQL.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from fleet_service import Service, service
 
@@ -42,61 +43,70 @@ def pgbench_rate(fleet: Service) -> float:
     return float(re.findall(r"tps = ([\d.]+)", report)[0])
 
 
-def rate(fleet: Service, recording: Path) -> float:
-    campaign = fleet.campaign(recording)
-    return float(campaign["trials"] / campaign["seconds"])
+class Rate(NamedTuple):
+    """Trials a second."""
+
+    whole: float  # from the campaign's submission to its end
+    steady: float  # from its first commit to its last
+
+
+def rate(fleet: Service, recording: Path, *options: str | int) -> Rate:
+    campaign = fleet.campaign(recording, *options)
+    own = f"FROM measurements WHERE target_id = {campaign['targets'][0]['id']}"
+    later = f"count(*) FILTER (WHERE created_at > (SELECT min(created_at) {own}))"
+    steady = sql(
+        fleet, f"SELECT {later} / extract(epoch FROM max(created_at) - min(created_at)) {own}"
+    )
+    return Rate(campaign["trials"] / campaign["seconds"], float(steady))
 
 
 def spread(values: list[float]) -> str:
     return f"{statistics.median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
 
 
+def show(label: str, rates: list[Rate]) -> Rate:
+    whole, steady = [each.whole for each in rates], [each.steady for each in rates]
+    print(f"{label}: {spread(whole)} trials a second; steadily {spread(steady)}")
+    return Rate(statistics.median(whole), statistics.median(steady))
+
+
 def throughput(recording: Path) -> None:
     with service() as fleet, fleet.workers(WORKERS):
         print("Durability:", sql(fleet, "SHOW fsync"), sql(fleet, "SHOW synchronous_commit"))
-        print(
-            f"First campaign, while each worker reads the recording: {rate(fleet, recording):,.0f}/s"
-        )
+        fleet.warm_up(recording)
         pairs = [(rate(fleet, recording), pgbench_rate(fleet)) for _ in range(REPEATS)]
-        ours, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        print(f"{WORKERS} workers: {spread(ours)} trials a second")
+        ours, theirs = show(f"{WORKERS} workers", [p[0] for p in pairs]), [p[1] for p in pairs]
         print(f"pgbench, one client: {spread(theirs)} commits a second")
-        print(f"Ratio: {statistics.median(ours) / statistics.median(theirs):.2f}")
+        peer = statistics.median(theirs)
+        print(f"Ratio: {ours.whole / peer:.2f}; steadily {ours.steady / peer:.2f}")
 
 
 def scaling(recording: Path) -> None:
     with service() as fleet:
         with fleet.workers(1):
-            alone = fleet.campaign(recording, "--pace", str(PACE), "--trials", 120)
-            first, last = (
-                float(sql(fleet, f"SELECT extract(epoch FROM {end}(created_at)) FROM measurements"))
-                for end in ("min", "max")
-            )
-        each = (last - first) / (alone["trials"] - 1)
-        print(f"One worker: {each:.4f} s a trial, between its first and its last")
+            alone = rate(fleet, recording, "--pace", str(PACE), "--trials", 120).steady
+        print(f"One worker: {alone:.3f} trials a second, steadily")
         with fleet.workers(WORKERS):
-            rate(fleet, recording)
+            fleet.warm_up(recording)
             for _ in range(3):
-                many = fleet.campaign(recording, "--pace", str(PACE))
-                speedup = many["trials"] * each / many["seconds"]
-                print(
-                    f"{WORKERS} workers: {many['trials']} trials in {many['seconds']:.2f} s, {speedup:.1f}x"
-                )
+                many = rate(fleet, recording, "--pace", str(PACE)).whole
+                print(f"{WORKERS} workers: {many:.1f} trials a second, {many / alone:.1f}x")
 
 
 def memory(recording: Path) -> None:
     with service() as fleet, fleet.workers(1000):
         print(f"1,000 workers, idle: {fleet.peak_megabytes():.0f} MB at most")
-        for options in (["--pace", str(PACE)], [], []):
-            fleet.campaign(recording, *options)
+        fleet.warm_up(recording)
+        fleet.campaign(recording, "--pace", str(PACE))
+        fleet.campaign(recording)
         busy = sql(fleet, "SELECT count(DISTINCT worker) FROM measurements")
         print(
-            f"After three campaigns, in which {busy} took part: {fleet.peak_megabytes():.0f} MB at most"
+            f"After their campaigns, in which {busy} took part: {fleet.peak_megabytes():.0f} MB at most"
         )
 
 
 def latency(fleet: Service, recording: Path) -> None:
-    full = fleet.get("campaigns?limit=1")["items"][0]["name"]
+    full = fleet.get("campaigns")["items"][-1]["name"]
     target = fleet.get(f"campaigns/{full}")["targets"][0]["id"]
     name = fleet.submit(recording, "--strategy", "model", "--trials", 3000)
     while fleet.get(f"campaigns/{name}")["trials"] < 300:
@@ -125,15 +135,18 @@ def latency(fleet: Service, recording: Path) -> None:
 
 def growth(recording: Path) -> None:
     with service() as fleet, fleet.workers(WORKERS):
+        fleet.warm_up(recording)
         stored, medians = 0, []
         for size in (100_000, 1_000_000):
             while stored < size:
                 stored += fleet.campaign(recording)["trials"]
             rates = [rate(fleet, recording) for _ in range(REPEATS)]
-            print(f"From {stored:,} stored trials: {spread(rates)} trials a second")
-            medians.append(statistics.median(rates))
+            medians.append(show(f"From {stored:,} stored trials", rates))
             stored = int(sql(fleet, "SELECT count(*) FROM measurements"))
-        print(f"Change: {medians[1] / medians[0] - 1:+.1%}")
+        few, many = medians
+        print(
+            f"Change: {many.whole / few.whole - 1:+.1%}; steadily {many.steady / few.steady - 1:+.1%}"
+        )
         latency(fleet, recording)
 
 

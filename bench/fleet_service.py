@@ -60,6 +60,13 @@ class Service:
         command = [program(), "submit", str(recording), *map(str, options)]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
+    def warm_up(self, recording: Path) -> None:
+        """Has every worker read the recording, which real ones would do on machines of their own."""
+        name = self.submit(recording, "--strategy", "random", "--pace", 1000)
+        while self.get(f"campaigns/{name}")["progress"].get("workers") != len(tiletune("workers")):
+            time.sleep(1)
+        subprocess.run([program(), "delete", name], check=True, capture_output=True)
+
     def campaign(self, recording: Path, *options: str | int) -> Row:
         """Its status at the end, with "seconds" from its submission."""
         name = self.submit(recording, "--strategy", "random", *options)

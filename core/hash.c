@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "core/json.h"
 
 enum { RAW_BYTES = sizeof(Digest) / 2 };
 
@@ -49,7 +49,7 @@ Digest hasher_digest(const Hasher *hasher) {
 }
 
 Digest hash_json(const json_t *json) {
-    AUTO_FREE char *text = json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
+    AUTO_FREE char *text = json_to_canonical_line(json);
     return hash_bytes(text, strlen(text));
 }
 

@@ -32,5 +32,10 @@ void text_add_strings(Text *text, const json_t *strings, const char *separator);
 void text_add_json(Text *text, const json_t *json, int open_levels);
 // The same on one line. The caller frees it.
 char *json_to_line(const json_t *json);
-// The same, with large reals written out: jsonb would give 1e30 back as an integer that overflows.
+// The same, dense, and with large reals written out: jsonb would give 1e30 back as an integer that
+// overflows.
 char *json_to_storable_line(const json_t *json);
+char *json_to_dense_line(const json_t *json); // without spaces
+// Without spaces, and with each object's keys in order. Stored digests are of this form, so it
+// never changes. The caller frees it.
+char *json_to_canonical_line(const json_t *json);

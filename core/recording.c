@@ -169,46 +169,60 @@ json_t *recording_document(const Spec *spec, const char *device_name, json_t *sh
                      "cache", entries);
 }
 
+// The document is only compared with others, for which a digest does as well as the entries.
+static void keep_document(Spec *spec, Digest entries) {
+    spec->document =
+        recording_document(spec, spec->recording->device_name, json_array_get(spec->shapes, 0),
+                           spec->variants[0].default_config, json_string(entries.hex));
+}
+
 // Without the samples, which are most of a file, a campaign can store it and send it to workers.
-static json_t *abridge(const Spec *spec) {
+static void abridge(Spec *spec) {
     json_t *entries = json_object();
     for (size_t i = 0; i < spec->listed_count; i++) {
         AUTO_FREE char *key = string_printf("%zu", i);
         json_auto_t *config = space_config(spec, spec->listed[i]);
         json_object_set_new(entries, key, recording_entry(config, &spec->recording->records[i]));
     }
-    return recording_document(spec, spec->recording->device_name, json_array_get(spec->shapes, 0),
-                              spec->variants[0].default_config, entries);
-}
-
-static void keep_text(Spec *spec) {
-    spec->document = abridge(spec);
-    AUTO_FREE char *text = json_dumps(spec->document, JSON_COMPACT);
+    json_auto_t *document =
+        recording_document(spec, spec->recording->device_name, json_array_get(spec->shapes, 0),
+                           spec->variants[0].default_config, entries);
+    AUTO_FREE char *text = json_to_dense_line(document);
     spec->text = arena_copy(&spec->arena, text, strlen(text));
-    // The document is only compared with others, for which a digest does as well.
-    json_object_set_new(spec->document, "cache",
-                        json_string(hash_json(json_object_get(spec->document, "cache")).hex));
+    keep_document(spec, hash_json(entries));
 }
 
-Spec *recording_parse(const char *path, const char *text, size_t length, Error *error) {
+static Spec *parse(const char *path, const char *text, size_t length, bool is_abridged,
+                   Error *error) {
     Spec *spec = spec_new(path);
     Recording *recording = arena_allocate(&spec->arena, 1, sizeof *recording);
     spec->recording = recording;
     spec->language = LANGUAGE_REPLAY;
     spec->description = "";
     json_auto_t *root = recording_file_decode(path, text, length, &recording->was_torn, error);
-    if (root && (read_recording(spec, recording, root, error) || fail_within(error, "%s", path))) {
-        keep_text(spec);
-        return spec;
+    Digest entries = is_abridged ? hash_json(json_object_get(root, "cache")) : (Digest){""};
+    if (!root ||
+        !(read_recording(spec, recording, root, error) || fail_within(error, "%s", path))) {
+        spec_free(spec);
+        return NULL;
     }
-    spec_free(spec);
-    return NULL;
+    if (is_abridged) {
+        spec->text = arena_copy(&spec->arena, text, length);
+        keep_document(spec, entries);
+    } else {
+        abridge(spec);
+    }
+    return spec;
+}
+
+Spec *recording_parse(const char *path, const char *text, size_t length, Error *error) {
+    return parse(path, text, length, true, error);
 }
 
 Spec *recording_load(const char *path, Error *error) {
     AUTO_TEXT Text text = {0};
     return recording_file_read(path, &text, error)
-               ? recording_parse(path, text_string(&text), text.length, error)
+               ? parse(path, text_string(&text), text.length, false, error)
                : NULL;
 }
 

@@ -26,7 +26,7 @@ typedef struct Recording {
 bool is_recording_file(const char *path);
 // The Spec's `text` is a shorter cache that holds only what was used, for recording_parse.
 Spec *recording_load(const char *path, Error *error);
-// `path` names the file in messages. Opens no file.
+// Reads such a text. `path` names the file in messages; no file is opened.
 Spec *recording_parse(const char *path, const char *text, size_t length, Error *error);
 
 // NULL if the point was not recorded.

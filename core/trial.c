@@ -79,13 +79,22 @@ void trial_free(Trial *trial) {
     *trial = (Trial){0};
 }
 
-json_t *trial_to_json(const Trial *trial) {
+static json_t *to_json(const Trial *trial, bool with_nulls) {
     json_t *json = json_pack("{ss}", "status", status_names[trial->status]);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        json_object_set_new(json, numbers[i].key, json_number_or_null(*number_in(trial, i)));
+        if (with_nulls || isfinite(*number_in(trial, i)))
+            json_object_set_new(json, numbers[i].key, json_number_or_null(*number_in(trial, i)));
     json_object_set_new(json, "message", json_string(trial->message ? trial->message : ""));
     json_object_set(json, "details", trial->details);
     return json;
+}
+
+json_t *trial_to_json(const Trial *trial) {
+    return to_json(trial, true);
+}
+
+json_t *trial_to_sparse_json(const Trial *trial) {
+    return to_json(trial, false);
 }
 
 json_t *trial_summary_to_json(const Trial *trial) {

@@ -48,6 +48,7 @@ bool trial_is_slower(const Trial *before, const Trial *now, double tolerance);
 void trial_free(Trial *trial);
 
 json_t *trial_to_json(const Trial *trial);
+json_t *trial_to_sparse_json(const Trial *trial);  // without the numbers that were not measured
 json_t *trial_summary_to_json(const Trial *trial); // its time, interval and error
 // Never gives a sound trial that lacks a finite error or, where `timed`, a positive, finite time.
 Trial trial_from_json(const json_t *json, bool timed);

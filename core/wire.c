@@ -9,7 +9,7 @@ _Static_assert(COUNT_OF(type_names) == MESSAGE_FOREIGN + 1, "each type that is s
 char *wire_encode(MessageType type, json_t *body) {
     json_auto_t *message =
         json_pack("{si ss so}", "protocol", WIRE_PROTOCOL, "type", type_names[type], "body", body);
-    return json_dumps(message, JSON_COMPACT);
+    return json_to_dense_line(message);
 }
 
 json_t *wire_decode(const void *frame, size_t length, MessageType *type, Error *error) {

@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "db/cluster.h"
 
@@ -81,24 +82,24 @@ static bool succeeded(const Database *database, const PGresult *result, Error *e
 
 typedef enum { AS_TEXT, AS_BINARY } Format;
 
-// `bytes` may be NULL.
+enum { JSON_TYPE = 114, BYTES_TYPE = 17 };
+
+// `second` may be NULL.
 static PGresult *run_with(Database *database, const char *statement, json_t *input,
-                          const Text *bytes, Format rows) {
-    enum { JSON_TYPE = 114, BYTES_TYPE = 17 };
+                          const Text *second, Oid type, Format rows) {
     AUTO_FREE char *text = input ? json_to_storable_line(input) : NULL;
     json_decref(input);
-    return PQexecParams(
-        database->connection, statement, (text != NULL) + (bytes != NULL),
-        (Oid[]){JSON_TYPE, BYTES_TYPE}, NAMES(text, bytes ? text_string(bytes) : NULL),
-        (int[]){0, bytes ? (int)bytes->length : 0}, (int[]){AS_TEXT, AS_BINARY}, (int)rows);
+    return PQexecParams(database->connection, statement, (text != NULL) + (second != NULL),
+                        (Oid[]){JSON_TYPE, type}, NAMES(text, second ? text_string(second) : NULL),
+                        (int[]){0, second ? (int)second->length : 0}, (int[]){AS_TEXT, AS_BINARY},
+                        (int)rows);
 }
 
 static PGresult *run(Database *database, const char *statement, json_t *input) {
-    return run_with(database, statement, input, NULL, AS_TEXT);
+    return run_with(database, statement, input, NULL, 0, AS_TEXT);
 }
 
-json_t *database_query(Database *database, const char *statement, json_t *input, Error *error) {
-    PGresult *result = run(database, statement, input);
+static json_t *read_rows(const Database *database, PGresult *result, Error *error) {
     json_t *rows = succeeded(database, result, error) ? json_array() : NULL;
     for (int i = 0; rows && i < PQntuples(result); i++) {
         json_error_t fault;
@@ -114,6 +115,19 @@ json_t *database_query(Database *database, const char *statement, json_t *input,
     return rows;
 }
 
+json_t *database_query(Database *database, const char *statement, json_t *input, Error *error) {
+    return read_rows(database, run(database, statement, input), error);
+}
+
+json_t *database_query_in_bulk(Database *database, const char *statement, json_t *input,
+                               const json_t *bulk, Error *error) {
+    AUTO_FREE char *text = json_to_storable_line(bulk);
+    return read_rows(
+        database,
+        run_with(database, statement, input, &(Text){text, strlen(text), 0}, JSON_TYPE, AS_TEXT),
+        error);
+}
+
 static bool finish(Database *database, PGresult *result, Error *error) {
     bool good = succeeded(database, result, error);
     PQclear(result);
@@ -126,12 +140,13 @@ bool database_execute(Database *database, const char *statement, json_t *input, 
 
 bool database_write_bytes(Database *database, const char *statement, json_t *input,
                           const Text *bytes, Error *error) {
-    return finish(database, run_with(database, statement, input, bytes, AS_TEXT), error);
+    return finish(database, run_with(database, statement, input, bytes, BYTES_TYPE, AS_TEXT),
+                  error);
 }
 
 bool database_read_bytes(Database *database, const char *statement, json_t *input, Text *bytes,
                          bool *found, Error *error) {
-    PGresult *result = run_with(database, statement, input, NULL, AS_BINARY);
+    PGresult *result = run_with(database, statement, input, NULL, 0, AS_BINARY);
     *found = PQntuples(result) > 0;
     if (*found)
         text_append(bytes, PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0));

@@ -25,6 +25,9 @@ bool database_begin_snapshot(Database *database, Error *error);
 // Runs one statement. Its only parameter, if `input` is not NULL, is that JSON as $1; the reference
 // is taken. Each row must be one column of JSON, and the rows are returned as an array.
 json_t *database_query(Database *database, const char *statement, json_t *input, Error *error);
+// The same, with `bulk`, which is borrowed, as $2: each look into $1 would read all of it again.
+json_t *database_query_in_bulk(Database *database, const char *statement, json_t *input,
+                               const json_t *bulk, Error *error);
 // The same, for a statement whose rows do not matter.
 bool database_execute(Database *database, const char *statement, json_t *input, Error *error);
 // The same, with `bytes` as $2.

@@ -12,11 +12,13 @@
 
 void measurements_add(json_t *batch, int64_t target, const json_t *config, Stage stage, int round,
                       const Trial *trial) {
-    json_t *row = trial_to_json(trial);
+    json_t *row = trial_to_sparse_json(trial);
     Digest key = hash_json(config);
-    json_object_update_new(row, json_pack("{sI sO ss ss si}", "target_id", (json_int_t)target,
-                                          "config", config, "config_key", key.hex, "stage",
-                                          stage_names[stage], "round", round));
+    json_object_set_new(row, "target_id", json_integer(target));
+    json_object_set(row, "config", (json_t *)config);
+    json_object_set_new(row, "config_key", json_string(key.hex));
+    json_object_set_new(row, "stage", json_string(stage_names[stage]));
+    json_object_set_new(row, "round", json_integer(round));
     if (trial->status == STATUS_INACCURATE) // the budget is applied when reading
         json_object_set_new(row, "status", json_string(status_names[STATUS_OK]));
     json_array_append_new(batch, row);
@@ -27,12 +29,12 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
 #define COLUMNS                                                                                    \
     "target_id, config, config_key, stage, round, status, ms, ms_low, ms_high, sustained_ms, "     \
     "brief_ms, error, row_error, element_error, message, details, worker"
-    json_auto_t *owned = database_query(
+    json_auto_t *owned = database_query_in_bulk(
         database,
         "WITH " OWNED_CAMPAIGN ","
         " added AS ("
         "    INSERT INTO measurements (" COLUMNS ")"
-        "    SELECT " COLUMNS " FROM json_to_recordset($1 -> 'batch') AS batch("
+        "    SELECT " COLUMNS " FROM json_to_recordset($2) AS batch("
         "        target_id bigint, config json, config_key text, stage text, round integer,"
         "        status text, ms float8, ms_low float8, ms_high float8, sustained_ms float8,"
         "        brief_ms float8, error float8, row_error float8, element_error float8,"
@@ -41,8 +43,7 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
         "    ON CONFLICT DO NOTHING RETURNING target_id, stage, status),"
         " counted AS (" COUNT_TRIALS("+", "added") ")"
                                                    " SELECT to_json(id) FROM owned",
-        json_pack("{sI sI sO}", "campaign", (json_int_t)campaign, "epoch", (json_int_t)epoch,
-                  "batch", batch),
+        json_pack("{sI sI}", "campaign", (json_int_t)campaign, "epoch", (json_int_t)epoch), batch,
         error);
     return ownership_holds(owned, error);
 }

@@ -68,7 +68,6 @@ static bool set_to_work(Assignment *assignment, Post *post, Error *error) {
 }
 
 static bool take_lease(Assignment *assignment, Post *post, json_t *lease, Error *error) {
-    assignment->help = (size_t)json_integer_at(lease, "help");
     if (post->is_verbose) {
         AUTO_FREE char *id = string_printf("%lld", json_integer_at(lease, "id"));
         json_object_set(assignment->leases, id, lease);
@@ -79,6 +78,15 @@ static bool take_lease(Assignment *assignment, Post *post, json_t *lease, Error 
                supervisor_submit(assignment->supervisor, job, error);
     json_auto_t *none = json_array();
     outbox_add_result(&post->outbox, json_integer_at(lease, "id"), none);
+    return true;
+}
+
+static bool take_leases(Assignment *assignment, Post *post, const json_t *body, Error *error) {
+    assignment->help = (size_t)json_integer_at(body, "help");
+    const json_t *jobs = json_object_get(body, "jobs");
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        if (!take_lease(assignment, post, json_array_get(jobs, i), error))
+            return false;
     return true;
 }
 
@@ -93,7 +101,7 @@ static void take_receipt(Assignment *assignment, Post *post, json_int_t lease_id
     json_array_foreach (json_object_get(result, "trials"), index, trial)
         if (stored && lease && json_is_object(trial) && !json_object_get(lease, "calibrates"))
             log_event(LOG_INFO, "stored",
-                      json_pack("{ss ss ss sO sO sO sO}", "worker",
+                      json_pack("{ss ss ss sO sO sO sO?}", "worker",
                                 json_text_at(post->connection.hello, "name"), "campaign",
                                 json_text_at(assignment->briefing, "name"), "stage",
                                 json_text_at(lease, "stage"), "shape",
@@ -119,7 +127,7 @@ static bool obey(Assignment *assignment, Post *post, MessageType type, json_t *b
     if (type == MESSAGE_PIECE)
         return fetch_take_piece(&assignment->fetch, &post->connection, body, error);
     if (type == MESSAGE_LEASE && supervisor)
-        return take_lease(assignment, post, body, error);
+        return take_leases(assignment, post, body, error);
     if (type == MESSAGE_BUILD && assignment->workshop)
         return workshop_order(assignment->workshop, body, error);
     if (type == MESSAGE_BUILT && supervisor && supervisor_pool(supervisor))

@@ -81,22 +81,39 @@ void outbox_start_draining(Outbox *outbox) {
     }
 }
 
+// Those can be so large that several would not fit in a message.
+static bool has_tables(const Letter *letter) {
+    const json_t *first = json_array_get(json_object_get(letter->body, "trials"), 0);
+    return json_object_get(json_object_get(first, "details"), "tables");
+}
+
+static void send_results(json_t *results, Connection *connection) {
+    if (json_array_size(results))
+        connection_send(connection, MESSAGE_RESULT, json_pack("{sO}", "results", results));
+    json_array_clear(results);
+}
+
 double outbox_flush(Outbox *outbox, Connection *connection) {
     double now = clock_now(), next = INFINITY;
+    json_auto_t *results = json_array();
     for (size_t i = 0; i < outbox->count;) {
         Letter *letter = &outbox->letters[i];
         if (letter->due > now) {
             next = fmin(next, letter->due);
         } else if (letter->type != MESSAGE_RESULT) {
             MessageType type = letter->type;
+            send_results(results, connection);
             connection_send(connection, type, take(outbox, i));
             continue;
         } else if (!letter->is_sent) {
-            connection_send(connection, MESSAGE_RESULT, json_incref(letter->body));
+            json_array_append(results, letter->body);
             letter->is_sent = true;
+            if (has_tables(letter))
+                send_results(results, connection);
         }
         i++;
     }
+    send_results(results, connection);
     return next - now;
 }
 

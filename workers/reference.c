@@ -8,12 +8,13 @@
 static const double SMALLEST_TYPICAL = 1e-8; // the absolute floor of relative errors
 enum { TRANSFER_BYTES = 4 << 20 };
 
-// Named by the inputs themselves, so a fill that is not repeatable cannot meet a stale answer.
-static char *saved_path(const Runner *runner, const Problem *problem) {
+// Named by the inputs themselves, so a fill that is not repeatable cannot meet a stale answer. It
+// is in the working folder, the only one that a confined runner may write.
+static char *saved_path(const Problem *problem) {
     Digest inputs = hash_bytes(problem->input_sums, sizeof problem->input_sums);
     json_auto_t *parts = json_pack("[Os]", problem->shape, inputs.hex);
     Digest name = hash_json(parts);
-    return string_printf("%s/%s.reference", runner->folder, name.hex);
+    return string_printf("%s.reference", name.hex);
 }
 
 static bool transfer(Runner *runner, Problem *problem, int file, bool saving) {
@@ -113,7 +114,7 @@ static bool measure_expected(Runner *runner, Problem *problem, size_t index, Err
 }
 
 bool problem_compute_expected(Runner *runner, Problem *problem, Error *error) {
-    AUTO_FREE char *path = saved_path(runner, problem);
+    AUTO_FREE char *path = saved_path(problem);
     AUTO_CLOSE int saved = open(path, O_RDONLY | O_CLOEXEC);
     bool restored = saved >= 0 && transfer(runner, problem, saved, false);
     if (!restored && !run_reference(runner, problem, error))

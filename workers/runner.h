@@ -11,7 +11,7 @@ typedef struct {
     const Backend *backend;
     Project project;
     JobSettings settings;
-    const char *folder; // the supervisor's: binaries by key, and saved references
+    const char *folder; // the supervisor's, with the binaries by key
     size_t memory;      // the device's
     size_t guard_bytes;
     bool sanitizing; // under a tool that needs exact allocations and makes times meaningless

@@ -88,7 +88,7 @@ static void answer_from_records(Supervisor *supervisor, const Backend *backend, 
     json_auto_t *trials = json_array();
     for (size_t i = 0; i < json_array_size(job->configs); i++) {
         Trial trial = backend->recall(supervisor->project.spec, json_array_get(job->configs, i));
-        json_array_append_new(trials, trial_to_json(&trial));
+        json_array_append_new(trials, trial_to_sparse_json(&trial));
         trial_free(&trial);
     }
     supervisor->report(supervisor->context, job->id, trials);
@@ -116,7 +116,7 @@ static void finish(Supervisor *supervisor, Task *task, json_t *trials) {
         if (job->stage == STAGE_SEARCH && !json_object_get(trial.details, "same_as"))
             history_add(&supervisor->history, task_program(task), job->shape,
                         json_array_get(job->configs, i), &trial);
-        json_array_set_new(trials, i, trial_to_json(&trial));
+        json_array_set_new(trials, i, trial_to_sparse_json(&trial));
         trial_free(&trial);
     }
     supervisor->report(supervisor->context, job->id, trials);

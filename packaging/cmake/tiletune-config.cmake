@@ -1,7 +1,7 @@
 # find_package(tiletune) defines these two functions; docs/check.md describes them.
 #
 #   tiletune_fetch(<target> RELEASE <name> OUTPUT <header> [LIBRARY] [PREFIX <name>] [DB <address>]
-#                  [MAX_ERROR <budget>...])
+#                  [SERVER <url>] [MAX_ERROR <budget>...])
 #   tiletune_check(<target> HEADER <file> KERNEL <kernel> [LANGUAGE C|CXX|CUDA] [STRICT] [MEASURE])
 
 if(CMAKE_VERSION VERSION_LESS 3.20)

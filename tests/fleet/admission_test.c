@@ -139,12 +139,11 @@ static json_t *first_lease(Link *link, const char *name) {
     link_send(link, NULL, MESSAGE_READY,
               json_pack("{sI}", "assignment",
                         json_integer_at(played_await(link, MESSAGE_CAMPAIGN), "assignment")));
-    return played_await(link, MESSAGE_LEASE);
+    return played_await_job(link);
 }
 
 static void answer(Link *link, const json_t *lease, const char *trial) {
-    link_send(link, NULL, MESSAGE_RESULT,
-              json_pack("{sI s[O]}", "id", json_integer_at(lease, "id"), "trials", parse(trial)));
+    played_answer(link, lease, json_pack("[O]", parse(trial)));
 }
 
 TEST(a_late_or_repeated_result_is_not_stored) {
@@ -174,8 +173,9 @@ TEST(no_message_stops_a_campaign) {
     succeed("submit", made_kernel(8, false, ""), "--name", "c");
     Link link = played_connect(server, pool_key());
     json_t *lease = first_lease(&link, "odd");
-    for (const char *const *frame = NAMES(
-             "", "{", "[]", "{\"protocol\": 1, \"type\": \"result\", \"body\": {\"trials\": 7}}");
+    for (const char *const *frame =
+             NAMES("", "{", "[]",
+                   "{\"protocol\": 1, \"type\": \"result\", \"body\": {\"results\": [7]}}");
          *frame; frame++)
         send_raw(&link, *frame);
     for (MessageType type = MESSAGE_HELLO; type < MESSAGE_FOREIGN; type++)
@@ -188,7 +188,7 @@ TEST(no_message_stops_a_campaign) {
                    "{`status`: `ok`, `error`: 1e-320, `ms`: 1e-320, `details`: 3}");
          *trial; trial++) {
         answer(&link, lease, *trial);
-        lease = played_await(&link, MESSAGE_LEASE);
+        lease = played_await_job(&link);
     }
     assert_int_equal(json_array_size(results_of("c")), 4);
 

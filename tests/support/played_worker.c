@@ -33,6 +33,16 @@ json_t *played_await(Link *link, MessageType wanted) {
     stop_test(__FILE__, __LINE__, "no message of type %d came", wanted);
 }
 
+json_t *played_await_job(Link *link) {
+    return json_array_get(json_object_get(played_await(link, MESSAGE_LEASE), "jobs"), 0);
+}
+
+void played_answer(Link *link, const json_t *job, json_t *trials) {
+    link_send(
+        link, NULL, MESSAGE_RESULT,
+        json_pack("{s[{sI so}]}", "results", "id", json_integer_at(job, "id"), "trials", trials));
+}
+
 Player player_join(Server server, const char *name, const char *changes, double factor) {
     Player player = {played_connect(server, pool_key()), name, factor, .most_search = SIZE_MAX,
                      .kept = keep_json(json_array())};
@@ -54,8 +64,7 @@ static bool answer(Player *player, const json_t *lease) {
                                         player->factor * (json_number_at(config, "X") + 1),
                                         "details", "disturbed",
                                         player->is_shared ? "another process used the GPU" : NULL));
-    link_send(&player->link, NULL, MESSAGE_RESULT,
-              json_pack("{sI so}", "id", json_integer_at(lease, "id"), "trials", trials));
+    played_answer(&player->link, lease, trials);
     return true;
 }
 
@@ -70,7 +79,7 @@ static void play(Player *player) {
         if (type == MESSAGE_HEARTBEAT)
             link_send(&player->link, NULL, MESSAGE_HEARTBEAT, json_object());
         if (type == MESSAGE_LEASE)
-            json_array_append(player->kept, body);
+            json_array_extend(player->kept, json_object_get(body, "jobs"));
     }
     for (size_t i = 0; i < json_array_size(player->kept);)
         if (answer(player, json_array_get(player->kept, i)))

@@ -11,6 +11,8 @@ Link played_connect(Server server, const char *key_file);
 json_t *played_hello(const char *name, const char *changes);
 // Waits for a message of this type, and drops the others.
 json_t *played_await(Link *link, MessageType wanted);
+json_t *played_await_job(Link *link);                              // the first of the next lease
+void played_answer(Link *link, const json_t *job, json_t *trials); // takes the reference
 
 typedef struct {
     Link link;

@@ -26,7 +26,8 @@ static json_t *await(int worker, MessageType wanted) {
         MessageType type;
         for (json_t *body; (body = link_receive(&workers[worker], NULL, &type));)
             if (keep_json(body) && type == wanted)
-                return body;
+                return type == MESSAGE_LEASE ? json_array_get(json_object_get(body, "jobs"), 0)
+                                             : body;
     }
     stop_test(__FILE__, __LINE__, "the message never came");
 }
@@ -74,8 +75,8 @@ static void stop(void) {
 
 static void answer(int worker, const json_t *lease, double ms) {
     link_send(&workers[worker], NULL, MESSAGE_RESULT,
-              json_pack("{sI s[{ss sf sf}]}", "id", json_integer_at(lease, "id"), "trials",
-                        "status", "ok", "ms", ms, "error", 0.0));
+              json_pack("{s[{sI s[{ss sf sf}]}]}", "results", "id", json_integer_at(lease, "id"),
+                        "trials", "status", "ok", "ms", ms, "error", 0.0));
 }
 
 static bool is_stored(const json_t *receipt) {

@@ -155,7 +155,8 @@ static void take_message(Coordinator *coordinator, Member *member, MessageType t
     member->piece_is_out = false;
     bool is_current = member->run && json_integer_at(body, "assignment") == member->assignment;
     if (type == MESSAGE_RESULT) {
-        take_result(coordinator, member, body);
+        for (size_t i = 0; i < json_array_size(json_object_get(body, "results")); i++)
+            take_result(coordinator, member, json_array_get(json_object_get(body, "results"), i));
     } else if (type == MESSAGE_READY && is_current) {
         member->is_ready = coordinator->schedule_is_urgent = true;
     } else if ((type == MESSAGE_FAULT || type == MESSAGE_RETIRED) && is_current) {
@@ -179,12 +180,13 @@ static void take_message(Coordinator *coordinator, Member *member, MessageType t
 }
 
 static void receive(Coordinator *coordinator) {
-    for (int count = 0; count < MOST_MESSAGES_A_STEP; count++) {
+    for (size_t count = 0; count < MOST_MESSAGES_A_STEP; count++) {
         Peer peer;
         MessageType type;
         json_auto_t *body = link_receive(coordinator->link, &peer, &type);
         if (!body)
             return;
+        count += json_array_size(json_object_get(body, "results"));
         Member *member = membership_find(coordinator, peer.id);
         if (!member)
             membership_greet(coordinator, &peer, type, body);
@@ -259,9 +261,11 @@ static void lease_out(Coordinator *coordinator) {
             bool waits_its_turn = member->held > fewest;
             Lease lease = waits_its_turn ? (Lease){0} : next_lease_for(coordinator, member);
             if (lease.job.configs)
-                member_lend(member, coordinator->link, lease, ++coordinator->last_lease);
+                member_lend(member, lease, ++coordinator->last_lease);
             if (waits_its_turn || lease.job.configs)
                 takers[kept++] = member;
+            else
+                member_send_leases(member, coordinator->link);
         }
         count = kept;
     }
@@ -272,12 +276,13 @@ void coordinator_step(Coordinator *coordinator) {
     receive(coordinator);
     membership_watch(coordinator);
     coordinator->last_step = clock_now();
-    for (size_t i = 0; i < coordinator->run_count; i++) {
+    for (size_t i = 0; i < coordinator->run_count; i++)
         run_keep_time(coordinator->runs[i]);
-        commit(coordinator, coordinator->runs[i]);
-    }
-    membership_sweep(coordinator);
     recall_late_searches(coordinator);
+    lease_out(coordinator); // so that workers need not wait for the commit
+    for (size_t i = 0; i < coordinator->run_count; i++)
+        commit(coordinator, coordinator->runs[i]);
+    membership_sweep(coordinator);
     calibration_judge(coordinator);
     supplies_send_pieces(coordinator);
     lease_out(coordinator);

@@ -105,18 +105,29 @@ static size_t help_of(const Member *member) {
     return help < MOST_SLOTS ? help : MOST_SLOTS;
 }
 
-void member_lend(Member *member, Link *link, Lease lease, int64_t id) {
+void member_lend(Member *member, Lease lease, int64_t id) {
     lease.job.id = id;
     *APPEND(member->leases, member->held) = lease;
-    json_t *body = job_to_json(&lease.job);
-    if (help_of(member))
-        json_object_set_new(body, "help", json_integer((json_int_t)help_of(member)));
+    member->unsent++;
     if (!lease.track) {
-        json_object_set_new(body, "calibrates", json_true());
         member->model->readings_out++;
         member->standing.is_being_read = true;
     }
-    link_send(link, &member->peer, MESSAGE_LEASE, body);
+}
+
+void member_send_leases(Member *member, Link *link) {
+    if (!member->unsent)
+        return;
+    json_t *jobs = json_array();
+    for (; member->unsent; member->unsent--) {
+        const Lease *lease = &member->leases[member->held - member->unsent];
+        json_t *job = job_to_json(&lease->job);
+        if (!lease->track)
+            json_object_set_new(job, "calibrates", json_true());
+        json_array_append_new(jobs, job);
+    }
+    link_send(link, &member->peer, MESSAGE_LEASE,
+              json_pack("{so sI}", "jobs", jobs, "help", (json_int_t)help_of(member)));
 }
 
 bool member_take_lease(Member *member, int64_t id, Lease *lease) {

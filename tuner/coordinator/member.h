@@ -38,7 +38,7 @@ typedef struct {
     bool is_leaving;  // it gets no more work from this run
     Model *bound_for; // where the scheduler expects it next, or NULL
     Lease *leases;
-    size_t held, errands;
+    size_t held, unsent, errands;
 
     json_t *receipts;          // the ids of results that wait for a commit
     CampaignRun *receipts_run; // theirs
@@ -66,7 +66,9 @@ void member_assign(Member *member, Link *link, CampaignRun *run, Model *model);
 // set aside for that.
 size_t member_unassign(Member *member, bool to_blame);
 
-void member_lend(Member *member, Link *link, Lease lease, int64_t id);
+// Follow these with member_send_leases, before anything else is done with the member.
+void member_lend(Member *member, Lease lease, int64_t id);
+void member_send_leases(Member *member, Link *link);
 // Takes back the lease of that id, if it holds it.
 bool member_take_lease(Member *member, int64_t id, Lease *lease);
 bool member_has_room(const Member *member);

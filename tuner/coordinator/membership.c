@@ -128,7 +128,8 @@ void membership_greet(Coordinator *coordinator, const Peer *peer, MessageType ty
         return;
     }
     if (type != MESSAGE_HELLO) {
-        coordinator_count(coordinator, "results_ignored", type == MESSAGE_RESULT);
+        coordinator_count(coordinator, "results_ignored",
+                          (double)json_array_size(json_object_get(body, "results")));
         link_send(coordinator->link, peer, MESSAGE_DISMISS, json_object());
         return;
     }

@@ -160,7 +160,11 @@ Lease model_next_lease(Model *model, bool suspects_too) {
             return take_waiting(model, i);
     for (size_t tried = 0;
          !model->is_dry && !model->run->failure.kind && tried < model->track_count; tried++) {
-        Lease lease = {.track = &model->tracks[model->next_track++ % model->track_count]};
+        Lease lease = {.track = &model->tracks[model->next_track % model->track_count]};
+        // With nothing in flight, a track may turn to the database to plan its finals.
+        if (!lease.track->in_flight && !lease.track->finished && json_array_size(model->run->batch))
+            return (Lease){0};
+        model->next_track++;
         Error error;
         if (!next_job_of(model->run, lease.track, &lease.job, &error))
             run_fail(model->run, &error);

@@ -80,8 +80,8 @@ Model *run_add_model(CampaignRun *run, const Device *device);
 // results are committed.
 bool run_seek_hints(CampaignRun *run, size_t first);
 
-// Gives the model's next job, or one without configurations. Every answer so far must have been
-// committed. Suspects come first, and only if `suspects_too`.
+// Gives the model's next job, or one without configurations: ask again after a commit. Suspects
+// come first, and only if `suspects_too`.
 Lease model_next_lease(Model *model, bool suspects_too);
 // Each takes the lease.
 void model_requeue(Model *model, Lease lease);

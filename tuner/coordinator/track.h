@@ -60,8 +60,8 @@ void track_close(Track *track);
 // caller's to release.
 bool track_seek_hints(Track *track, Database *database, json_t **known_targets, Error *error);
 
-// Gives a job without an id, or one without configurations if there is none just now. Every answer
-// so far must have been committed.
+// Gives a job without an id, or one without configurations if there is none just now. If none is in
+// flight, every answer so far must have been committed.
 bool track_next_job(Track *track, Database *database, Job *job, Error *error);
 // Takes the answer to a job, as a worker sent it, and adds its measurements to the batch.
 void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *batch);
