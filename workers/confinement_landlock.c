@@ -46,6 +46,10 @@ bool landlock_is_available(void) {
     return version() > 0;
 }
 
+bool landlock_confines_signals(void) {
+    return version() >= SCOPE_VERSION;
+}
+
 // A rule that cannot be added only takes a right away, so that is no failure.
 static void grant(const Ruleset *rules, const char *path, uint64_t rights) {
     AUTO_CLOSE int file = open(path, O_PATH | O_CLOEXEC);
@@ -105,7 +109,7 @@ bool landlock_enter(const json_t *plan, ConfinedFolders folders, Error *error) {
     Handled handled = {FIRST_RIGHTS | (have >= REFER_VERSION ? REFER : 0) |
                            (have >= TRUNCATE_VERSION ? TRUNCATE : 0),
                        have >= TCP_VERSION ? TCP_BIND_AND_CONNECT : 0,
-                       have >= SCOPE_VERSION ? ABSTRACT_SOCKETS_AND_SIGNALS : 0};
+                       landlock_confines_signals() ? ABSTRACT_SOCKETS_AND_SIGNALS : 0};
     AUTO_CLOSE int descriptor =
         (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     if (descriptor < 0)

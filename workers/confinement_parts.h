@@ -10,6 +10,7 @@ json_t *confinement_environment(const json_t *more_names, Error *error);
 json_t *confinement_toolchain_paths(void);
 
 bool landlock_is_available(void);
+bool landlock_confines_signals(void);
 bool landlock_enter(const json_t *plan, ConfinedFolders folders, Error *error);
 
 bool seccomp_is_available(void);
