@@ -120,7 +120,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     Error error = {0};
     json_auto_t *body = wire_decode(frame.bytes, frame.length, &type, &error);
     require(body ? json_is_object(body) : *error.message, "a frame gives a body or an error");
-    if (!body)
+    if (!body || type == MESSAGE_FOREIGN)
         return 0;
     AUTO_FREE char *encoded = wire_encode(type, json_incref(body));
     json_auto_t *again = wire_decode(encoded, strlen(encoded), &type_again, &error);

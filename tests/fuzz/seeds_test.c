@@ -15,6 +15,7 @@ TEST(every_seed_decodes_and_its_parcel_unpacks) {
         Error error;
         json_t *body = keep_json(wire_decode(frame.bytes, frame.length, &type, &error));
         expect(body, "%s: %s", name, error.message);
+        expect(type != MESSAGE_FOREIGN, "%s is of another protocol", name);
         if (!string_starts_with(name, "parcel"))
             continue;
         Package *package =
