@@ -12,6 +12,7 @@
 #include "export/table.h"
 #include "tuner/client/commands.h"
 #include "tuner/commands.h"
+#include "tuner/launch/command.h"
 #include "tuner/service/commands.h"
 #include "workers/compiler.h"
 #include "workers/probe.h"
@@ -32,7 +33,8 @@ static const Subcommand *const local_commands[] = {&tune_command,
                                                    &doctor_command,
                                                    NULL};
 
-static const Subcommand *const service_commands[] = {&serve_command, &worker_command, NULL};
+static const Subcommand *const service_commands[] = {&serve_command, &worker_command,
+                                                     &launch_command, NULL};
 
 static const struct {
     const char *title;
