@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/naming.h"
 #include "core/process.h"
 #include "tuner/commands.h"
 #include "tuner/launch/command.h"
@@ -157,7 +158,7 @@ static bool launch(const Arguments *arguments, Error *error) {
         return fail_unknown(error, "scheduler", arguments->operands[0], NAMES("slurm"));
     const char *name = option_text(arguments, "--name");
     name = name ? name : "pool";
-    if (!check_name("--name", name, error) || !check_texts(arguments, error))
+    if (!name_check("--name", name, error) || !check_texts(arguments, error))
         return false;
     if (strchr(name, ','))
         return fail(error, ERROR_INPUT, "--name: Slurm would read \"%s\" as a list", name);
