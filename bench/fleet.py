@@ -115,7 +115,7 @@ def latency(fleet: Service, recording: Path) -> None:
         "campaigns",
         f"campaigns/{name}",
         "workers",
-        f"campaigns/{full}/targets/{target}/results",
+        f"campaigns/{full}/targets/{target}/rows",
     ]
     times: dict[str, list[float]] = {path: [] for path in paths}
     began, busy = time.monotonic(), fleet.loop_seconds()

@@ -1,4 +1,4 @@
-"""A real server with replay workers, in a temporary home, for the fleet's benchmark."""
+"""A real server and real workers, in temporary homes, for the fleet's benchmarks."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -17,9 +17,14 @@ from cli import Row, program, tiletune
 
 
 @contextmanager
-def running(*arguments: str | int | Path, log: Path) -> Iterator[subprocess.Popen[bytes]]:
+def running(
+    *arguments: str | int | Path, log: Path, home: str
+) -> Iterator[subprocess.Popen[bytes]]:
     with log.open("wb") as errors:
-        process = subprocess.Popen([program(), *map(str, arguments)], stderr=errors)
+        command = [program(), *map(str, arguments)]
+        process = subprocess.Popen(
+            command, stderr=errors, env={**os.environ, "TILETUNE_HOME": home}
+        )
     try:
         yield process
     finally:
@@ -49,15 +54,24 @@ class Service:
         return int(Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]) / 1e9
 
     @contextmanager
-    def workers(self, count: int) -> Iterator[None]:
-        options = ["--connect", self.endpoint, "--key", str(self.home / "pool.key")]
-        with running("worker", "--replay", count, *options, log=self.home / "worker.log"):
-            while len(tiletune("workers")) != count:
-                time.sleep(0.5)
-            yield
+    def machine(self, count: int, key: str, *options: str | int) -> Iterator[None]:
+        """One `worker` with an empty home of its own, once `count` workers are connected."""
+        connect = ["--connect", self.endpoint, "--key", str(self.home / f"{key}.key")]
+        with tempfile.TemporaryDirectory(prefix="tiletune-worker-") as home:
+            Path(home).chmod(0o755)
+            log = Path(home) / "log"
+            with running("worker", *connect, *options, log=log, home=home) as process:
+                while len(tiletune("workers")) != count:
+                    if process.poll() is not None:
+                        raise RuntimeError(log.read_text())
+                    time.sleep(0.5)
+                yield
 
-    def submit(self, recording: Path, *options: str | int) -> str:
-        command = [program(), "submit", str(recording), *map(str, options)]
+    def workers(self, count: int) -> AbstractContextManager[None]:
+        return self.machine(count, "pool", "--replay", count)
+
+    def submit(self, kernel: Path | str, *options: str | int) -> str:
+        command = [program(), "submit", str(kernel), *map(str, options)]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
     def warm_up(self, recording: Path) -> None:
@@ -67,9 +81,9 @@ class Service:
             time.sleep(1)
         subprocess.run([program(), "delete", name], check=True, capture_output=True)
 
-    def campaign(self, recording: Path, *options: str | int) -> Row:
+    def campaign(self, kernel: Path | str, *options: str | int) -> Row:
         """Its status at the end, with "seconds" from its submission."""
-        name = self.submit(recording, "--strategy", "random", *options)
+        name = self.submit(kernel, "--strategy", "random", *options)
         while not (status := self.get(f"campaigns/{name}"))["ended_at"]:
             time.sleep(0.25)
         if status["state"] != "done":
@@ -87,12 +101,13 @@ def service() -> Iterator[Service]:
         os.environ["TILETUNE_HOME"] = folder
         log = home / "serve.log"
         options = ["--http", "127.0.0.1:0", "--listen", "tcp://127.0.0.1:*"]
-        with running("serve", *options, log=log) as process:
+        with running("serve", *options, log=log, home=folder) as process:
             while not (lines := [x for x in log.read_text().splitlines() if '"serving"' in x]):
                 if process.poll() is not None:
                     raise RuntimeError(log.read_text())
                 time.sleep(0.1)
             serving = json.loads(lines[0])
-            grant = [program(), "grant", "pool", "bench", "-o", str(home / "pool.key")]
-            subprocess.run(grant, check=True, capture_output=True)
+            for name, *flags in (["pool"], ["compilers", "--compile-only"]):
+                grant = [program(), "grant", "pool", name, "-o", str(home / f"{name}.key"), *flags]
+                subprocess.run(grant, check=True, capture_output=True)
             yield Service(home, process, serving["http"], serving["listen"][0])

@@ -61,8 +61,8 @@ static void kill_database(const Fleet *fleet, bool whole) {
 }
 
 TEST(nothing_is_lost_in_a_hundred_kills) {
-    Bits seed =
-        getenv("TILETUNE_CHAOS_SEED") ? strtoull(getenv("TILETUNE_CHAOS_SEED"), NULL, 10) : 1;
+    const char *chosen = getenv("TILETUNE_CHAOS_SEED");
+    Bits seed = chosen ? strtoull(chosen, NULL, 10) : 1;
     Fleet fleet = {.server = start_server(NO_OPTIONS)};
     for (size_t machine = 0; machine < MACHINES; machine++)
         start_machine(&fleet, machine);

@@ -11,7 +11,7 @@
 #include "core/wire.h"
 #include "tests/fuzz/input.h"
 
-enum { DEEPEST_READ = 3 };
+enum { DEEPEST_READ = 4 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
