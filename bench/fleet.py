@@ -101,7 +101,7 @@ def memory(recording: Path) -> None:
         fleet.campaign(recording)
         busy = sql(fleet, "SELECT count(DISTINCT worker) FROM measurements")
         print(
-            f"After their campaigns, in which {busy} took part: {fleet.peak_megabytes():.0f} MB at most"
+            f"With {busy} at work: {fleet.peak_megabytes():.0f} MB at most"
         )
 
 
@@ -144,9 +144,8 @@ def growth(recording: Path) -> None:
             medians.append(show(f"From {stored:,} stored trials", rates))
             stored = int(sql(fleet, "SELECT count(*) FROM measurements"))
         few, many = medians
-        print(
-            f"Change: {many.whole / few.whole - 1:+.1%}; steadily {many.steady / few.steady - 1:+.1%}"
-        )
+        whole, steady = many.whole / few.whole - 1, many.steady / few.steady - 1
+        print(f"Change: {whole:+.1%}; steadily {steady:+.1%}")
         latency(fleet, recording)
 
 

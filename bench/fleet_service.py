@@ -75,7 +75,7 @@ class Service:
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
     def warm_up(self, recording: Path) -> None:
-        """Has every worker read the recording, which real ones would do on machines of their own."""
+        """Has every worker read the recording, as real ones would on machines of their own."""
         name = self.submit(recording, "--strategy", "random", "--pace", 1000)
         while self.get(f"campaigns/{name}")["progress"].get("workers") != len(tiletune("workers")):
             time.sleep(1)

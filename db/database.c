@@ -31,7 +31,9 @@ static bool connect_to(Database *database, const char *address, Error *error) {
         return fail(error, ERROR_ENVIRONMENT, "could not connect to the database: %s",
                     PQerrorMessage(database->connection));
     PQsetNoticeProcessor(database->connection, ignore_notice, NULL);
-    return database_script(database, "SET extra_float_digits = 1; SET timezone = 0", error);
+    return database_script(
+        database, "SET extra_float_digits = 1; SET timezone = 0; SET cursor_tuple_fraction = 1",
+        error);
 }
 
 Database *database_open(const char *address, Error *error) {

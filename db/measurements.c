@@ -85,8 +85,12 @@ json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epo
     return ownership_holds(owned, error) ? json_incref(json_array_get(owned, 0)) : NULL;
 }
 
-static void replace_rows(Target *target, const json_t *rows) {
-    target_forget_rows(target);
+#define ROWS_WHERE(condition)                                                                      \
+    "SELECT to_json(listed) FROM ("                                                                \
+    "    SELECT *, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms"               \
+    "    FROM results WHERE " condition ") AS listed ORDER BY id"
+
+static void append_rows(Target *target, const json_t *rows) {
     size_t index;
     json_t *stored;
     json_array_foreach (rows, index, stored) {
@@ -101,29 +105,42 @@ static void replace_rows(Target *target, const json_t *rows) {
     }
 }
 
-bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error) {
-    json_auto_t *rows = database_query(
-        database,
-        "SELECT to_json(listed) FROM ("
-        "    SELECT *, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms"
-        "    FROM results WHERE target_id = $1::text::bigint) AS listed ORDER BY id",
-        json_integer(target->id), error);
+static bool load_rounds(Database *database, Target *target, int *last_round, Error *error) {
     json_auto_t *rounds =
-        rows ? database_query(
-                   database,
-                   "SELECT json_build_object('last', coalesce(max(round), 0), 'searched_since',"
-                   "    coalesce(max(id) FILTER (WHERE stage = 'search'), 0) >"
-                   "    coalesce(max(id) FILTER (WHERE stage = 'final' AND status = 'ok'), 0))"
-                   " FROM measurements WHERE target_id = $1::text::bigint",
-                   json_integer(target->id), error)
-             : NULL;
-    if (!rounds)
-        return false;
+        database_query(database,
+                       "SELECT json_build_object('last', coalesce(max(round), 0), 'searched_since',"
+                       "    coalesce(max(id) FILTER (WHERE stage = 'search'), 0) >"
+                       "    coalesce(max(id) FILTER (WHERE stage = 'final' AND status = 'ok'), 0))"
+                       " FROM measurements WHERE target_id = $1::text::bigint",
+                       json_integer(target->id), error);
     *last_round = (int)json_integer_at(json_array_get(rounds, 0), "last");
     target->searched_since_final =
         json_is_true(json_object_get(json_array_get(rounds, 0), "searched_since"));
-    replace_rows(target, rows);
-    return true;
+    return rounds;
+}
+
+bool measurements_stream_target(Database *database, Target *target, int *last_round, RowsHook *take,
+                                void *context, Error *error) {
+    target_forget_rows(target);
+    if (!load_rounds(database, target, last_round, error) ||
+        !database_execute(database,
+                          "DECLARE target_rows NO SCROLL CURSOR WITH HOLD FOR " ROWS_WHERE(
+                              "target_id = $1::text::bigint"),
+                          json_integer(target->id), error))
+        return false;
+    for (;;) {
+        json_auto_t *rows = database_query(database, "FETCH 2000 FROM target_rows", NULL, error);
+        Error ignored;
+        if (!json_array_size(rows))
+            return database_script(database, "CLOSE target_rows", rows ? error : &ignored) && rows;
+        append_rows(target, rows);
+        if (take)
+            take(context, target);
+    }
+}
+
+bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error) {
+    return measurements_stream_target(database, target, last_round, NULL, NULL, error);
 }
 
 bool measurements_load_leaders(Database *database, Target *target, double max_error,
@@ -139,17 +156,15 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
         json_pack("{sI sf}", "target", (json_int_t)target->id, "max_error", max_error), error);
     json_array_append_new(keys, json_string(key.hex));
     json_auto_t *rows =
-        keys ? database_query(
-                   database,
-                   "SELECT to_json(listed) FROM ("
-                   "    SELECT *, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms"
-                   "    FROM results WHERE target_id = ($1 ->> 'target')::bigint"
-                   "      AND config_key = ANY(translate($1 ->> 'keys', '[]', '{}')::text[])) AS "
-                   "listed ORDER BY id",
-                   json_pack("{sI sO}", "target", (json_int_t)target->id, "keys", keys), error)
-             : NULL;
-    if (rows)
-        replace_rows(target, rows);
+        keys
+            ? database_query(
+                  database,
+                  ROWS_WHERE("target_id = ($1 ->> 'target')::bigint"
+                             " AND config_key = ANY(translate($1 ->> 'keys', '[]', '{}')::text[])"),
+                  json_pack("{sI sO}", "target", (json_int_t)target->id, "keys", keys), error)
+            : NULL;
+    target_forget_rows(target);
+    append_rows(target, rows);
     return rows;
 }
 

@@ -27,6 +27,11 @@ json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epo
 
 // Replaces the target's rows with what is stored, and gives the number of its last final round.
 bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error);
+// The same, a few thousand rows at a time: `take` sees the target after each lot, and may forget
+// its rows.
+typedef void RowsHook(void *context, Target *target);
+bool measurements_stream_target(Database *database, Target *target, int *last_round, RowsHook *take,
+                                void *context, Error *error);
 // Replaces them with only those that can win or tie under the budget, and the one of `config`.
 bool measurements_load_leaders(Database *database, Target *target, double max_error,
                                const json_t *config, Error *error);

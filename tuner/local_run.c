@@ -111,7 +111,8 @@ static void drive(Tuning *tuning, int *stop_signal) {
     const LocalRun *asked = tuning->asked;
     tuning->progress = progress_start(tuning->tracks, tuning->track_count, asked->budget.deadline);
     announce(asked, &tuning->progress, tuning->tracks, tuning->track_count);
-    for (Error error;; link_wait(tuning->coordinator->link, asked->signals, -1, TICK_MS)) {
+    for (Error error;; link_wait(tuning->coordinator->link, asked->signals, -1,
+                                 tuning->coordinator->has_more_to_do ? 0 : TICK_MS)) {
         *stop_signal = signals_take(asked->signals);
         coordinator_step(tuning->coordinator);
         if (tuning->run->failure.kind || *stop_signal || is_finished(tuning->run))

@@ -10,6 +10,7 @@
 #include "tuner/coordinator/supplies.h"
 
 enum { MOST_MESSAGES_A_STEP = 2048, LONGEST_FAULT = 1000 };
+static const double LONGEST_LEASING_SECONDS = 0.1;
 // In units of the time after which a silent worker is lost.
 static const double BARRED_FOR = 2, RETIRED_FOR = 20;
 
@@ -247,8 +248,10 @@ static Lease next_lease_for(const Coordinator *coordinator, Member *member) {
     return model_next_lease(model, takes_suspects);
 }
 
-// One lease to each worker in turn, so that a small campaign still uses them all.
+// One lease to each worker in turn, so that a small campaign still uses them all. A model may take
+// long over thousands of proposals, so the rest wait for the next step.
 static void lease_out(Coordinator *coordinator) {
+    double until = clock_now() + LONGEST_LEASING_SECONDS;
     AUTO_FREE Member **takers = allocate(coordinator->member_count + 1, sizeof *takers);
     size_t count = 0;
     for (size_t i = 0; i < coordinator->member_count; i++)
@@ -258,14 +261,19 @@ static void lease_out(Coordinator *coordinator) {
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
             Member *member = takers[i];
-            bool waits_its_turn = member->held > fewest;
-            Lease lease = waits_its_turn ? (Lease){0} : next_lease_for(coordinator, member);
-            if (lease.job.configs)
-                member_lend(member, lease, ++coordinator->last_lease);
-            if (waits_its_turn || lease.job.configs)
+            if (member->held > fewest) { // it waits for the others to catch up
                 takers[kept++] = member;
-            else
+                continue;
+            }
+            bool is_late = clock_now() > until;
+            coordinator->has_more_to_do |= is_late;
+            Lease lease = is_late ? (Lease){0} : next_lease_for(coordinator, member);
+            if (lease.job.configs) {
+                member_lend(member, lease, ++coordinator->last_lease);
+                takers[kept++] = member;
+            } else {
                 member_send_leases(member, coordinator->link);
+            }
         }
         count = kept;
     }

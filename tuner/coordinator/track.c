@@ -80,6 +80,14 @@ static void queue_required(Track *track) {
     track->searching = false;
 }
 
+static void observe_stored(void *context, Target *target) {
+    Track *track = context;
+    for (size_t i = track->required ? track->measured : 0; i < target->row_count; i++)
+        observe(track, target->rows[i].config, &target->rows[i].trial);
+    if (!track->required)
+        target_forget_rows(target);
+}
+
 bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
                 const Device *device, const Budget *budget, json_t *required, uint64_t compiled,
                 Error *error) {
@@ -94,11 +102,10 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
                      .queue = json_array()};
     const Variant *variant = spec_variant(spec, device, error);
     if (!variant || !campaigns_add_target(database, campaign, &track->target, error) ||
-        !measurements_load_target(database, &track->target, &track->round, error) ||
-        !start_search(track, variant, compiled, error))
+        !start_search(track, variant, compiled, error) ||
+        !measurements_stream_target(database, &track->target, &track->round, observe_stored, track,
+                                    error))
         return false;
-    for (size_t i = 0; i < track->target.row_count; i++)
-        observe(track, track->target.rows[i].config, &track->target.rows[i].trial);
     if (required)
         queue_required(track);
     target_forget_rows(&track->target);
