@@ -99,7 +99,8 @@ FROM (SELECT target_id, count(*) AS trials, count(*) FILTER (WHERE status <> 'ok
       FROM measurements WHERE stage = 'search' GROUP BY target_id) AS counted
 WHERE counted.target_id = targets.id;
 
--- As before, with a key to page by and the worker that measured.
+-- It gains a key to page by and the worker that measured, and its sum is exact, so that the order in
+-- which a plan reads the rows cannot change it.
 CREATE OR REPLACE VIEW results AS
 SELECT summary.first_id AS id,
        campaigns.name AS campaign,
@@ -138,7 +139,7 @@ FROM (SELECT target_id,
              max(error) AS error,
              max(row_error) AS row_error,
              max(element_error) AS element_error,
-             coalesce(sum((details ->> 'busy_ms')::float8), 0) AS busy_ms
+             coalesce(sum((details ->> 'busy_ms')::numeric), 0)::float8 AS busy_ms
       FROM measurements
       GROUP BY target_id, config_key) AS summary
 JOIN measurements AS earliest ON earliest.id = summary.first_id

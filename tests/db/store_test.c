@@ -96,14 +96,36 @@ TEST(a_newer_schema_is_left_alone) {
     close_campaign();
 }
 
-TEST(a_database_from_before_releases_gains_them_and_none_can_change) {
+// Leaves what is stored in the tables that the first migration makes.
+static void return_to_first_schema(void) {
+    expect_done(database_script(database,
+                                "ALTER SCHEMA public RENAME TO later; CREATE SCHEMA public",
+                                &error) &&
+                database_script(database, read_file("db/migrations/001_campaigns.sql"), &error));
+    for (const char *const *table = NAMES("campaigns", "targets", "measurements"); *table; table++)
+        expect_done(database_script(
+            database,
+            format(
+                "INSERT INTO %1$s OVERRIDING SYSTEM VALUE SELECT kept.* FROM later.%1$s AS stored,"
+                " json_populate_record(NULL::%1$s, to_json(stored)) AS kept",
+                *table),
+            &error));
+    expect_done(database_script(
+        database,
+        "ALTER TABLE later.tiletune_migrations SET SCHEMA public;"
+        "DELETE FROM tiletune_migrations WHERE version > 1; DROP SCHEMA later CASCADE",
+        &error));
+}
+
+TEST(a_database_of_the_first_schema_opens_whole_and_no_release_can_change) {
     set_variable("TILETUNE_HOME", sandbox("older"));
     open_campaign("kept");
-    expect_done(store(64, STAGE_FINAL, 1, 1, 0) &&
-                database_script(database,
-                                "DROP TABLE releases; DROP FUNCTION refuse_to_change_releases;"
-                                "DELETE FROM tiletune_migrations WHERE version > 1",
-                                &error));
+    expect_done(store(64, STAGE_SEARCH, 0, 2, 0) && store(64, STAGE_FINAL, 1, 1, 0));
+    json_t *rows = results_of("kept");
+    return_to_first_schema();
+    assert_true(json_equal(results_of("kept"), rows));
+    assert_int_equal(json_integer_at(output_json(succeed("status", "kept", "--json")), "trials"),
+                     1);
     succeed("release", "v1", "kept");
     for (const char *const *change =
              NAMES("UPDATE releases SET name = 'v2'", "DELETE FROM releases", "TRUNCATE releases");
@@ -117,6 +139,6 @@ TEST(a_database_from_before_releases_gains_them_and_none_can_change) {
     close_campaign();
 }
 
-RUN_TESTS(T(a_database_from_before_releases_gains_them_and_none_can_change),
+RUN_TESTS(T(a_database_of_the_first_schema_opens_whole_and_no_release_can_change),
           T(a_row_has_the_latest_status_and_time_and_the_worst_error),
           T(a_repeat_is_skipped_and_a_former_owner_is_fenced_off), T(a_newer_schema_is_left_alone))
