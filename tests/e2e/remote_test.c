@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "tests/support/fleet.h"
+#include "tests/support/fleet_campaigns.h"
 #include "tests/support/made_results.h"
 #include "tests/support/said.h"
 #include "tests/support/tensor_files.h"
@@ -123,6 +123,7 @@ TEST(a_submitted_campaign_is_followed_and_its_trials_run_again_anywhere) {
     assert_true(json_number_at(winner, "ms") == json_number_at(best, "ms"));
     expect_text(expect_status(remotely(server, "status", "far", "--wait"), 0).out, "Winners on ");
     expect_text(remotely(server, "status", "far").out, "done: 2 trials done, 0 failed");
+    query("SELECT workers FROM coordinators WHERE json_array_length(workers) > 0");
     expect_text(remotely(server, "workers").out, "\none");
     expect_same_bytes(server, "results", "far", "--json");
     const Run reruns[] = {remotely(server, "rerun", "far", "--config=BEST_FOR=2", "--json"),
