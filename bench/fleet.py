@@ -9,6 +9,7 @@ import re
 import statistics
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,15 +101,13 @@ def memory(recording: Path) -> None:
         fleet.campaign(recording, "--pace", str(PACE))
         fleet.campaign(recording)
         busy = sql(fleet, "SELECT count(DISTINCT worker) FROM measurements")
-        print(
-            f"With {busy} at work: {fleet.peak_megabytes():.0f} MB at most"
-        )
+        print(f"With {busy} at work: {fleet.peak_megabytes():.0f} MB at most")
 
 
 def latency(fleet: Service, recording: Path) -> None:
     full = fleet.get("campaigns")["items"][-1]["name"]
     target = fleet.get(f"campaigns/{full}")["targets"][0]["id"]
-    name = fleet.submit(recording, "--strategy", "model", "--trials", 3000)
+    name = fleet.submit(recording, "--strategy", "model", "--time", "1m")
     while fleet.get(f"campaigns/{name}")["trials"] < 300:
         time.sleep(0.1)
     paths = [
@@ -134,16 +133,22 @@ def latency(fleet: Service, recording: Path) -> None:
 
 
 def growth(recording: Path) -> None:
-    with service() as fleet, fleet.workers(WORKERS):
-        fleet.warm_up(recording)
-        stored, medians = 0, []
+    """Two services take turns, so that the machine's own drift favours neither."""
+    with ExitStack() as stack:
+        fleets: dict[int, Service] = {}
         for size in (100_000, 1_000_000):
+            fleet = fleets[size] = stack.enter_context(service())
+            stack.enter_context(fleet.workers(WORKERS))
+            fleet.warm_up(recording)
+            stored = 0
             while stored < size:
                 stored += fleet.campaign(recording)["trials"]
-            rates = [rate(fleet, recording) for _ in range(REPEATS)]
-            medians.append(show(f"From {stored:,} stored trials", rates))
-            stored = int(sql(fleet, "SELECT count(*) FROM measurements"))
-        few, many = medians
+        rates: dict[int, list[Rate]] = {size: [] for size in fleets}
+        for _ in range(REPEATS):
+            for size, fleet in fleets.items():
+                fleet.select()
+                rates[size].append(rate(fleet, recording))
+        few, many = (show(f"From {size:,} stored trials", rates[size]) for size in fleets)
         whole, steady = many.whole / few.whole - 1, many.steady / few.steady - 1
         print(f"Change: {whole:+.1%}; steadily {steady:+.1%}")
         latency(fleet, recording)

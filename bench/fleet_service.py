@@ -39,6 +39,10 @@ class Service:
     url: str
     endpoint: str
 
+    def select(self) -> None:
+        """Commands act on the service that was last started or selected."""
+        os.environ["TILETUNE_HOME"] = str(self.home)
+
     def get(self, path: str) -> Any:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(f"{self.url}/api/v1/{path}") as response:

@@ -4,8 +4,10 @@
 
 // clang-format off
 #define COUNT_TRIALS(sign, rows)                                                                   \
-    "UPDATE targets SET trials = trials " sign " tried, failed = failed " sign " unsound"          \
-    " FROM (SELECT target_id, count(*) AS tried, count(*) FILTER (WHERE status <> 'ok') AS unsound"\
+    "UPDATE targets SET trials = trials " sign " tried, failed = failed " sign " unsound,"         \
+    "     last_trial = greatest(last_trial, last)"                                                 \
+    " FROM (SELECT target_id, count(*) AS tried, max(id) AS last,"                                 \
+    "           count(*) FILTER (WHERE status <> 'ok') AS unsound"                                 \
     "       FROM " rows " WHERE stage = 'search' GROUP BY target_id) AS counts"                    \
     " WHERE targets.id = counts.target_id"
 // clang-format on
@@ -40,7 +42,7 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
         "        brief_ms float8, error float8, row_error float8, element_error float8,"
         "        message text, details jsonb, worker text)"
         "    WHERE EXISTS (SELECT FROM owned)"
-        "    ON CONFLICT DO NOTHING RETURNING target_id, stage, status),"
+        "    ON CONFLICT DO NOTHING RETURNING id, target_id, stage, status),"
         " counted AS (" COUNT_TRIALS("+", "added") ")"
                                                    " SELECT to_json(id) FROM owned",
         json_pack("{sI sI}", "campaign", (json_int_t)campaign, "epoch", (json_int_t)epoch), batch,
@@ -109,9 +111,9 @@ static bool load_rounds(Database *database, Target *target, int *last_round, Err
     json_auto_t *rounds =
         database_query(database,
                        "SELECT json_build_object('last', coalesce(max(round), 0), 'searched_since',"
-                       "    coalesce(max(id) FILTER (WHERE stage = 'search'), 0) >"
-                       "    coalesce(max(id) FILTER (WHERE stage = 'final' AND status = 'ok'), 0))"
-                       " FROM measurements WHERE target_id = $1::text::bigint",
+                       "    (SELECT last_trial FROM targets WHERE id = $1::text::bigint) >"
+                       "    coalesce(max(id) FILTER (WHERE status = 'ok'), 0))"
+                       " FROM measurements WHERE target_id = $1::text::bigint AND stage = 'final'",
                        json_integer(target->id), error);
     *last_round = (int)json_integer_at(json_array_get(rounds, 0), "last");
     target->searched_since_final =

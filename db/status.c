@@ -51,29 +51,16 @@ json_t *status_package(Database *database, const char *name, Error *error) {
 }
 
 json_t *status_target(Database *database, const char *campaign, int64_t target, Error *error) {
-    // Read backwards, the target's index gives its last search trial at once. With stale statistics
-    // the planner would rather sort, and without the range it might walk the primary key.
-    if (!database_script(database,
-                         "SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off",
-                         error))
-        return NULL;
     json_auto_t *rows = database_query(
         database,
-        "WITH timed AS MATERIALIZED ("
-        "    SELECT round, id FROM measurements"
-        "    WHERE target_id = ($1 ->> 1)::bigint AND stage = 'final' AND status = 'ok'),"
-        " searched AS ("
-        "    SELECT id FROM measurements"
-        "    WHERE target_id BETWEEN ($1 ->> 1)::bigint AND ($1 ->> 1)::bigint AND stage = 'search'"
-        "    ORDER BY target_id DESC, id DESC LIMIT 1)"
-        " SELECT json_build_object('final_round', (SELECT coalesce(max(round), 0) FROM timed),"
-        "    'searched_since_final',"
-        "    coalesce((TABLE searched), 0) > (SELECT coalesce(max(id), 0) FROM timed))"
-        " FROM targets JOIN campaigns ON campaigns.id = campaign_id"
+        "SELECT json_build_object('final_round', round, 'searched_since_final', last_trial > last)"
+        " FROM targets JOIN campaigns ON campaigns.id = campaign_id, ("
+        "    SELECT coalesce(max(round), 0) AS round, coalesce(max(id), 0) AS last FROM (SELECT "
+        "round, id FROM measurements"
+        "    WHERE target_id = ($1 ->> 1)::bigint AND stage = 'final' AND status = 'ok' OFFSET 0) "
+        "AS finals) AS timed"
         " WHERE name = $1 ->> 0 AND targets.id = ($1 ->> 1)::bigint",
         json_pack("[sI]", campaign, (json_int_t)target), error);
-    if (rows && !database_script(database, "SET LOCAL enable_sort = DEFAULT", error))
-        return NULL;
     if (rows && !json_array_size(rows))
         error_set(error, ERROR_INPUT, "campaign \"%s\" has no target %lld", campaign,
                   (long long)target);

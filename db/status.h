@@ -16,7 +16,6 @@ json_t *status_campaign(Database *database, const char *name, Error *error);
 json_t *status_package(Database *database, const char *name, Error *error);
 
 // {"final_round", "searched_since_final"}. Fails with ERROR_INPUT if the campaign lacks the target.
-// It needs a transaction.
 json_t *status_target(Database *database, const char *campaign, int64_t target, Error *error);
 // The target's first rows whose keys are above `after`.
 json_t *status_rows(Database *database, int64_t target, const char *after, int64_t count,

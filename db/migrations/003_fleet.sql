@@ -73,8 +73,9 @@ CREATE UNLOGGED TABLE coordinators (
     counters json NOT NULL
 );
 
+-- It gets no second index that starts with target_id: for a target that is newer than the
+-- statistics, the planner would take either, and read the whole target to find one configuration.
 ALTER TABLE measurements ADD COLUMN worker text;
-CREATE INDEX measurements_in_order ON measurements (target_id, id);
 
 -- Times from a device that calibration found slow or shared. They are kept here, where no ranking
 -- sees them, and their configurations are measured again.
@@ -87,15 +88,17 @@ CREATE TABLE set_aside_measurements (
 
 CREATE INDEX set_aside_by_target ON set_aside_measurements (target_id);
 
--- The counts of its search trials, so that listing campaigns reads no measurements; and how its
--- rows of a baseline release fared.
+-- The counts of its search trials and the id of the last, so that showing it reads no measurements;
+-- and how its rows of a baseline release fared.
 ALTER TABLE targets
     ADD COLUMN trials bigint NOT NULL DEFAULT 0,
     ADD COLUMN failed bigint NOT NULL DEFAULT 0,
+    ADD COLUMN last_trial bigint NOT NULL DEFAULT 0,
     ADD COLUMN drift json;
 
-UPDATE targets SET trials = counted.trials, failed = counted.failed
-FROM (SELECT target_id, count(*) AS trials, count(*) FILTER (WHERE status <> 'ok') AS failed
+UPDATE targets SET trials = counted.trials, failed = counted.failed, last_trial = counted.last
+FROM (SELECT target_id, count(*) AS trials, count(*) FILTER (WHERE status <> 'ok') AS failed,
+             max(id) AS last
       FROM measurements WHERE stage = 'search' GROUP BY target_id) AS counted
 WHERE counted.target_id = targets.id;
 

@@ -27,6 +27,8 @@ static void store_trials(int count) {
         " SELECT (SELECT min(id) FROM targets), json_build_object('TILE', n), md5(n::text),"
         "    'search', 0, 'ok', n / 7.0, 0, '', '{}', 'node' FROM generate_series(1, %d) AS n",
         count));
+    site_sql("UPDATE targets SET last_trial = (SELECT max(id) FROM measurements WHERE target_id = "
+             "targets.id AND stage = 'search') WHERE id = (SELECT min(id) FROM targets)");
 }
 
 // `statement`, if any, runs once: before the second page of rows.
@@ -94,7 +96,14 @@ TEST(a_page_reads_only_its_own_measurements_and_a_status_none) {
     store_grid();
     store_trials(20000);
     int64_t target = json_integer_value(site_value("SELECT min(id) FROM targets"));
-    for (int analysed = 0; analysed < 2; analysed++) {
+    for (int pass = 0; pass < 3; pass++) {
+        if (pass == 2) { // a target that the statistics know nothing of
+            site_sql("INSERT INTO targets (campaign_id, key, shape, device) SELECT campaign_id, "
+                     "'new', shape, device FROM targets ORDER BY id LIMIT 1;"
+                     "UPDATE measurements SET target_id = (SELECT max(id) FROM targets) WHERE "
+                     "worker = 'node'");
+            target = json_integer_value(site_value("SELECT max(id) FROM targets"));
+        }
         site_sql("BEGIN");
         json_int_t before = measurements_read();
         assert_true(keep_json(status_campaigns(site.database, 0, 10, &error)) &&
