@@ -95,13 +95,16 @@ def scaling(recording: Path) -> None:
 
 
 def memory(recording: Path) -> None:
-    with service() as fleet, fleet.workers(1000):
-        print(f"1,000 workers, idle: {fleet.peak_megabytes():.0f} MB at most")
-        fleet.warm_up(recording)
+    with service() as fleet, ExitStack() as machines:
+        for count in range(250, 1001, 250):  # all reading the recording at once would need 60 GB
+            machines.enter_context(fleet.machine(count, "pool", "--replay", 250))
+            fleet.warm_up(recording)
         fleet.campaign(recording, "--pace", str(PACE))
         fleet.campaign(recording)
         busy = sql(fleet, "SELECT count(DISTINCT worker) FROM measurements")
-        print(f"With {busy} at work: {fleet.peak_megabytes():.0f} MB at most")
+        print(
+            f"1,000 workers, of which {busy} stored trials: {fleet.peak_megabytes():.0f} MB at most"
+        )
 
 
 def latency(fleet: Service, recording: Path) -> None:

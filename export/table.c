@@ -42,6 +42,31 @@ static int width_of(const json_t *cell) {
     return width;
 }
 
+json_t *shared_shape_keys(const json_t *shapes) {
+    enum { MOST_KEYS_IN_A_COLUMN = 6 };
+    json_t *shared = json_object(), *first = json_array_get(shapes, 0), *value;
+    const char *key;
+    if (json_object_size(first) <= MOST_KEYS_IN_A_COLUMN)
+        return shared;
+    json_object_foreach (first, key, value) {
+        bool same = true;
+        for (size_t i = 0; i < json_array_size(shapes); i++)
+            same &= json_equal(json_object_get(json_array_get(shapes, i), key), value);
+        if (same)
+            json_object_set(shared, key, value);
+    }
+    return shared;
+}
+
+char *shape_for_table(const json_t *shape, json_t *shared_keys) {
+    json_auto_t *own_keys = json_copy((json_t *)shape);
+    const char *key;
+    json_t *value;
+    json_object_foreach (shared_keys, key, value)
+        json_object_del(own_keys, key);
+    return settings_to_text(own_keys);
+}
+
 char *config_for_table(const Results *results, const Target *target, const Row *row) {
     Space space = space_make(results->campaign.package->spec, target->shape, &target->device);
     json_auto_t *active = space_active_settings(&space, row->config);

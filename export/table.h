@@ -14,6 +14,9 @@ void table_cell(Table *table, const char *format, ...) PRINTF_LIKE(2);
 // A number to four significant digits or so, or "-" for NaN.
 void table_time_cell(Table *table, double value);
 void table_error_cell(Table *table, double error);
+// Where shapes have many keys, those with one value in all of them are said once, above a table.
+json_t *shared_shape_keys(const json_t *shapes);
+char *shape_for_table(const json_t *shape, json_t *shared_keys); // the caller frees it
 // For a cell: the parameters that have an effect. The caller frees it.
 char *config_for_table(const Results *results, const Target *target, const Row *row);
 // Appends the table and empties it. `alignments` has 'l' or 'r' for each column.

@@ -25,32 +25,10 @@ static Winner winner_of(const Results *results, const Target *target) {
     return winner;
 }
 
-// Where shapes have many keys, those with one value in all of them are said once, above the table.
-static json_t *shared_shape_keys(const Results *results) {
-    enum { MOST_KEYS_IN_A_COLUMN = 6 };
-    json_t *shared = json_object(), *first = json_array_get(results->campaign.shapes, 0), *value;
-    const char *key;
-    if (json_object_size(first) <= MOST_KEYS_IN_A_COLUMN)
-        return shared;
-    json_object_foreach (first, key, value) {
-        bool same = true;
-        for (size_t i = 0; i < results->target_count; i++)
-            same &= json_equal(json_object_get(results->targets[i].shape, key), value);
-        if (same)
-            json_object_set(shared, key, value);
-    }
-    return shared;
-}
-
 static void add_row(Table *table, const Results *results, const Target *target,
                     const Winner *winner, json_t *shared_keys) {
     const Trial *trial = &winner->row->trial;
-    json_auto_t *own_keys = json_copy(target->shape);
-    const char *key;
-    json_t *value;
-    json_object_foreach (shared_keys, key, value)
-        json_object_del(own_keys, key);
-    AUTO_FREE char *shape = settings_to_text(own_keys);
+    AUTO_FREE char *shape = shape_for_table(target->shape, shared_keys);
     AUTO_FREE char *config = config_for_table(results, target, winner->row);
     double spread = fmax(trial->ms_high - trial->ms, trial->ms - trial->ms_low) / trial->ms;
     table_start_row(table);
@@ -71,7 +49,7 @@ static void add_row(Table *table, const Results *results, const Target *target,
 void write_winners_table(const Results *results, Text *text) {
     Table table = {0};
     const Device *device = NULL;
-    json_auto_t *shared_keys = shared_shape_keys(results);
+    json_auto_t *shared_keys = shared_shape_keys(results->campaign.shapes);
     AUTO_FREE char *shared = settings_to_text(shared_keys);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];

@@ -1,5 +1,7 @@
 #include "workers/assignment.h"
 
+#include <malloc.h>
+
 #include "core/log.h"
 #include "core/recording.h"
 
@@ -37,6 +39,7 @@ static bool open_package(const json_t *briefing, Post *post, Error *error) {
     post->parcel = digest;
     post->package = parcel ? fetch_unpack(parcel, error)
                            : package_from_json(json_object_get(briefing, "package"), error);
+    malloc_trim(0); // reading a recording takes ten times the memory that it then needs
     return post->package;
 }
 

@@ -98,6 +98,8 @@ static void expect_set_aside(const char *flag, double factor) {
     query(format("SELECT workers FROM coordinators WHERE workers::jsonb @> '[{\"name\": \"odd\", "
                  "\"flag\": \"%s\"}]'",
                  flag));
+    query("SELECT workers FROM coordinators WHERE workers::jsonb @> '[{\"name\": \"nearly\", "
+          "\"slowdown\": 1.05}]'");
     players_leave(players, 3);
     stop_server(server);
 }

@@ -56,7 +56,9 @@ static void add_target_cells(Table *table, const json_t *campaign, const json_t 
     AUTO_FREE char *label = device_label(&results, &device);
     table_start_row(table);
     table_cell(table, "%s", label);
-    add_settings_cell(table, json_object_get(target, "shape"));
+    json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
+    AUTO_FREE char *shape = shape_for_table(json_object_get(target, "shape"), shared_keys);
+    table_cell(table, "%s", *shape ? shape : "-");
 }
 
 // NULL if the coordinator has said nothing of it.
@@ -85,6 +87,10 @@ void write_targets_table(const json_t *campaign, Text *text) {
         add_settings_cell(&table, json_object_get(progress, "best_config"));
     }
     text_separate(text, table.rows ? "\n" : "");
+    json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
+    AUTO_FREE char *shared = settings_to_text(shared_keys);
+    if (table.rows && *shared)
+        text_printf(text, "Every shape has %s.\n", shared);
     table_write(&table, "lllrrrl", text);
 }
 

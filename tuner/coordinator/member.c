@@ -93,7 +93,7 @@ size_t member_unassign(Member *member, bool to_blame) {
     member->model = member->bound_for = NULL;
     member->is_ready = member->is_leaving = false;
     member->errands = 0;
-    member->standing = (Standing){.slowdown = member->flag ? member->standing.slowdown : NAN};
+    member->standing = (Standing){.slowdown = member->standing.slowdown};
     return set_aside;
 }
 

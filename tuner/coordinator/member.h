@@ -16,7 +16,7 @@ typedef struct {
     Reading latest, previous, last_good;
     double due;
     bool is_urgent, is_being_read;
-    double slowdown; // against the fastest of its model; NaN if that is not known
+    double slowdown; // when it was last compared with the fastest of its model; NaN before
 } Standing;
 
 typedef struct {

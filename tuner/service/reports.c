@@ -130,7 +130,7 @@ static json_t *describe_worker(const Coordinator *coordinator, const Member *mem
                      "builds", (json_int_t)member->builds, "compile_only",
                      member->toolchains != NULL, "flag",
                      clock_now() < member->retired_until ? "failed" : member->flag, "slowdown",
-                     json_number_or_null(member->standing.slowdown), "clock_mhz",
+                     json_number_or_null(round(1e3 * member->standing.slowdown) / 1e3), "clock_mhz",
                      count_or_null((uint64_t)member->clock_mhz, member->clock_mhz > 0),
                      "connected_seconds", round(clock_now() - member->joined));
 }
