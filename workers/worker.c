@@ -48,7 +48,10 @@ json_t *worker_read_keys(const char *path, Error *error) {
     json_error_t fault;
     json_auto_t *keys = json_loads(string_after_byte_order_mark(text_string(&text)), 0, &fault);
     if (!keys) {
-        error_set(error, ERROR_INPUT, "%s:%d:%d: the key file is not JSON as `tiletune grant worker` or `tiletune grant pool` writes it", path, fault.line, fault.column);
+        error_set(error, ERROR_INPUT,
+                  "%s:%d:%d: the key file is not JSON as `tiletune grant worker` or `tiletune "
+                  "grant pool` writes it",
+                  path, fault.line, fault.column);
         return NULL;
     }
     for (const char *const *name = NAMES("server_key", "public_key", "secret_key"); *name; name++) {

@@ -182,7 +182,8 @@ TEST(no_message_stops_a_campaign) {
         if (type != MESSAGE_DRAINING && type != MESSAGE_GOODBYE)
             link_send(&link, NULL, type, json_object());
     for (const char *const *trial =
-             NAMES("{`status`: `wrong`, `error`: -1, `details`: {`busy_ms`: `long`}}", "{`status`: `ok`, `error`: 0, `ms`: -1}",
+             NAMES("{`status`: `wrong`, `error`: -1, `details`: {`busy_ms`: `long`}}",
+                   "{`status`: `ok`, `error`: 0, `ms`: -1}",
                    "{`status`: `ok`, `error`: 1e300, `ms`: 1e300, `details`: {`large`: 1e300}}",
                    "{`status`: `ok`, `error`: 1e-320, `ms`: 1e-320, `details`: 3}");
          *trial; trial++) {
