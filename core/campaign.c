@@ -4,6 +4,35 @@
 
 #include "core/space.h"
 
+bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *package,
+                        Error *error) {
+    *campaign = (Campaign){.id = json_integer_at(json, "id"),
+                           .name = string_copy(json_text_at(json, "name")),
+                           .package = package_from_json(package, error),
+                           .shapes = json_incref(json_object_get(json, "shapes")),
+                           .strategy = string_copy(json_text_at(json, "strategy")),
+                           .seed = json_integer_at(json, "seed"),
+                           .max_error = json_number_at(json, "max_error")};
+    return (campaign->package &&
+            timing_mode_parse(json_text_at(json, "timing"), &campaign->timing, error)) ||
+           fail_within(error, "could not read campaign \"%s\"", campaign->name);
+}
+
+Target target_from_json(const json_t *json) {
+    return (Target){.id = json_integer_at(json, "id"),
+                    .shape = json_incref(json_object_get(json, "shape")),
+                    .device = device_from_json(json_object_get(json, "device"))};
+}
+
+Row row_from_json(const json_t *json) {
+    return (Row){.id = json_integer_at(json, "id"),
+                 .config = json_incref(json_object_get(json, "config")),
+                 .stage = (Stage)names_find(stage_names, json_text_at(json, "stage")),
+                 .finalist = json_is_true(json_object_get(json, "finalist")),
+                 .search_ms = json_number_at(json, "search_ms"),
+                 .trial = trial_from_json(json, true)};
+}
+
 void campaign_free(Campaign *campaign) {
     free(campaign->name);
     package_free(campaign->package);

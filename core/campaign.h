@@ -43,6 +43,13 @@ typedef struct {
     size_t target_count;
 } Results;
 
+// These read what the database and the API give. Free the campaign either way; a row's stage must
+// be known, and a target comes without rows.
+bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *package,
+                        Error *error);
+Target target_from_json(const json_t *json);
+Row row_from_json(const json_t *json);
+
 void campaign_free(Campaign *campaign);
 void row_free(Row *row);
 void target_forget_rows(Target *target);

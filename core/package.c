@@ -182,6 +182,15 @@ bool package_take_inputs(Package *package, const char *path, Error *error) {
     return true;
 }
 
+bool package_holds_inputs(const Package *package, const json_t *inputs) {
+    const char *tensor;
+    json_t *digest;
+    json_object_foreach ((json_t *)inputs, tensor, digest)
+        if (!json_equal(digest, json_object_get(package->tensor_files, tensor)))
+            return false;
+    return json_object_size(inputs) == json_array_size(package->input_names);
+}
+
 // A path need not be UTF-8.
 static json_t *encode_path(char *path) {
     return path ? base64_encode(&(Text){path, strlen(path), 0}) : NULL;

@@ -24,6 +24,8 @@ Package *package_load(const char *path, Error *error);
 // Has a safetensors file fill each input and inout tensor whose name it holds, and pins those.
 // Fails if there is none. Their shapes are not compared here.
 bool package_take_inputs(Package *package, const char *path, Error *error);
+// Whether it took exactly these inputs: tensor's name → digest, or JSON's null for none.
+bool package_holds_inputs(const Package *package, const json_t *inputs);
 json_t *package_to_json(const Package *package);
 Package *package_from_json(const json_t *json, Error *error);
 void package_free(Package *package);

@@ -74,18 +74,10 @@ bool campaigns_find(Database *database, const char *name, Campaign *campaign, Er
     const json_t *row = json_array_get(rows, 0);
     if (!row)
         return rows;
-    *campaign = (Campaign){.id = json_integer_at(row, "id"),
-                           .name = string_copy(json_text_at(row, "name")),
-                           .package = package_from_json(json_object_get(row, "package"), error),
-                           .shapes = json_incref(json_object_get(row, "shapes")),
-                           .strategy = string_copy(json_text_at(row, "strategy")),
-                           .seed = json_integer_at(row, "seed"),
-                           .max_error = json_number_at(row, "max_error")};
-    if (campaign->package &&
-        timing_mode_parse(json_text_at(row, "timing"), &campaign->timing, error))
+    if (campaign_from_json(campaign, row, json_object_get(row, "package"), error))
         return true;
     campaign_free(campaign);
-    return fail_within(error, "could not read campaign \"%s\"", name);
+    return false;
 }
 
 json_t *campaigns_names(Database *database, Error *error) {

@@ -97,12 +97,7 @@ static void append_rows(Target *target, const json_t *rows) {
     json_t *stored;
     json_array_foreach (rows, index, stored) {
         Row *row = APPEND(target->rows, target->row_count);
-        *row = (Row){.id = json_integer_at(stored, "id"),
-                     .config = json_incref(json_object_get(stored, "config")),
-                     .stage = (Stage)names_find(stage_names, json_text_at(stored, "stage")),
-                     .finalist = json_is_true(json_object_get(stored, "finalist")),
-                     .search_ms = json_number_at(stored, "search_ms"),
-                     .trial = trial_from_json(stored, true)};
+        *row = row_from_json(stored);
         json_object_set(row->trial.details, "measured_at", json_object_get(stored, "created_at"));
     }
 }
@@ -179,9 +174,7 @@ bool measurements_load_targets(Database *database, Results *results, bool with_r
     json_t *stored;
     json_array_foreach (rows, index, stored) {
         Target *target = APPEND(results->targets, results->target_count);
-        *target = (Target){.id = json_integer_at(stored, "id"),
-                           .shape = json_incref(json_object_get(stored, "shape")),
-                           .device = device_from_json(json_object_get(stored, "device"))};
+        *target = target_from_json(stored);
         int last_round;
         if (with_rows && !measurements_load_target(database, target, &last_round, error))
             return false;

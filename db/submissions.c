@@ -34,7 +34,7 @@ static json_t *lock_campaign(Database *database, const char *name, Error *error)
                              "    'baseline', orders -> 'baseline', 'measured', EXISTS ("
                              "        SELECT FROM targets, LATERAL ("
                              "            SELECT FROM measurements WHERE target_id = targets.id"
-                             "            ORDER BY id LIMIT 1) AS first"
+                             "            ORDER BY config_key LIMIT 1) AS first"
                              "        WHERE campaign_id = campaigns.id))"
                              " FROM campaigns LEFT JOIN submissions ON campaign_id = id"
                              " WHERE name = $1 #>> '{}'",

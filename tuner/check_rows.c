@@ -131,15 +131,6 @@ static bool check_entry(Checker *checker, DirectJobs *jobs, const Spec *spec, co
     return done;
 }
 
-static bool holds_inputs(const Package *package, const json_t *inputs) {
-    const char *tensor;
-    json_t *digest;
-    json_object_foreach ((json_t *)inputs, tensor, digest)
-        if (!json_equal(digest, json_object_get(package->tensor_files, tensor)))
-            return false;
-    return json_object_size(inputs) == json_array_size(package->input_names);
-}
-
 // A copy of the package with the inputs that the campaign had.
 static Package *package_for(const Checker *checker, const Package *package, const json_t *campaign,
                             Error *error) {
@@ -153,7 +144,7 @@ static Package *package_for(const Checker *checker, const Package *package, cons
         Package *copy = package_from_json(own, error);
         bool taken =
             copy && package_take_inputs(copy, json_string_value(json_array_get(paths, i)), error);
-        if (taken && holds_inputs(copy, inputs))
+        if (taken && package_holds_inputs(copy, inputs))
             return copy;
         package_free(copy);
         if (!taken)

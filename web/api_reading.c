@@ -75,13 +75,7 @@ static bool add_rows(Target *target, const json_t *items, Error *error) {
         int stage = names_find(stage_names, json_text_at(item, "stage"));
         if (stage < 0 || !json_is_object(json_object_get(item, "config")))
             return fail(error, ERROR_ENVIRONMENT, "the server gave a malformed row");
-        *APPEND(target->rows, target->row_count) =
-            (Row){.id = json_integer_at(item, "id"),
-                  .config = json_incref(json_object_get(item, "config")),
-                  .stage = (Stage)stage,
-                  .finalist = json_is_true(json_object_get(item, "finalist")),
-                  .search_ms = json_number_at(item, "search_ms"),
-                  .trial = trial_from_json(item, true)};
+        *APPEND(target->rows, target->row_count) = row_from_json(item);
     }
     if (target->row_count)
         qsort(target->rows, target->row_count, sizeof *target->rows, compare_rows);
@@ -115,26 +109,13 @@ bool api_read_results(ApiGetter *get, void *context, const char *name, bool with
     AUTO_FREE char *package_path = string_printf("%s/package", path);
     json_auto_t *told = get(context, path, error);
     json_auto_t *package = told ? get(context, package_path, error) : NULL;
-    if (!package)
+    if (!package || !campaign_from_json(&results->campaign, told, package, error))
         return false;
-    Campaign *campaign = &results->campaign;
-    *campaign = (Campaign){.id = json_integer_at(told, "id"),
-                           .name = string_copy(json_text_at(told, "name")),
-                           .package = package_from_json(package, error),
-                           .shapes = json_incref(json_object_get(told, "shapes")),
-                           .strategy = string_copy(json_text_at(told, "strategy")),
-                           .seed = json_integer_at(told, "seed"),
-                           .max_error = json_number_at(told, "max_error")};
-    if (!campaign->package ||
-        !timing_mode_parse(json_text_at(told, "timing"), &campaign->timing, error))
-        return fail_within(error, "could not read campaign \"%s\"", name);
     size_t index;
     json_t *item;
     json_array_foreach (json_object_get(told, "targets"), index, item) {
         Target *target = APPEND(results->targets, results->target_count);
-        *target = (Target){.id = json_integer_at(item, "id"),
-                           .shape = json_incref(json_object_get(item, "shape")),
-                           .device = device_from_json(json_object_get(item, "device"))};
+        *target = target_from_json(item);
         if (with_rows && !read_rows(get, context, path, target, error))
             return false;
     }

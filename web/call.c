@@ -26,17 +26,7 @@ bool read_count(const char *what, const char *text, int64_t lowest, int64_t high
 }
 
 static bool check_nesting(const Text *body, Error *error) {
-    bool quoted = false;
-    ptrdiff_t depth = 0;
-    for (size_t i = 0; i < body->length && depth <= DEEPEST_JSON; i++) {
-        char next = body->bytes[i];
-        quoted ^= next == '"';
-        if (quoted)
-            i += next == '\\';
-        else
-            depth += (next == '[' || next == '{') - (next == ']' || next == '}');
-    }
-    return depth <= DEEPEST_JSON ||
+    return json_nests_within(body->bytes, body->length, DEEPEST_JSON) ||
            fail(error, ERROR_INPUT, "the body is nested more than %d deep", DEEPEST_JSON);
 }
 

@@ -22,7 +22,7 @@ static bool check_options(const Arguments *arguments, Error *error) {
 
 bool client_open(Client *client, const Arguments *arguments, const char *what, const char *name,
                  Error *error) {
-    *client = (Client){.address = database_address(option_text(arguments, "--db"))};
+    *client = (Client){0};
     if (!check_options(arguments, error))
         return false;
     const char *url = server_url(arguments);
@@ -31,7 +31,7 @@ bool client_open(Client *client, const Arguments *arguments, const char *what, c
     else if (what)
         client->database = open_database_for(arguments, what, name, error);
     else
-        client->database = database_open(client->address, error);
+        client->database = database_open(database_address(option_text(arguments, "--db")), error);
     return client->remote || client->database;
 }
 
@@ -41,21 +41,12 @@ void client_close(Client *client) {
     *client = (Client){0};
 }
 
-static bool reconnect(Client *client, Error *error) {
-    Database *fresh = database_open(client->address, error);
-    if (fresh) {
-        database_close(client->database);
-        client->database = fresh;
-    }
-    return fresh;
-}
-
 bool client_send(Client *client, const char *method, const char *target, const Text *body,
                  Text *answer, Error *error) {
     ApiRequest request = {method, target, body};
     if (client->remote)
         return remote_send(client->remote, &request, answer, error);
-    if (!database_is_connected(client->database) && !reconnect(client, error))
+    if (!database_is_connected(client->database) && !database_reconnect(client->database, error))
         return false;
     ApiResponse response = api_answer(client->database, &request);
     if (response.status < 400) {

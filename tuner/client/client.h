@@ -16,7 +16,6 @@
 typedef struct {
     Remote *remote;
     Database *database;
-    const char *address; // of the database
 } Client;
 
 // Makes no private cluster unless `what` is NULL: without one, the `what` called `name` is unknown.

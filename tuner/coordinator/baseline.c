@@ -77,13 +77,7 @@ bool baseline_begin(Track *track, Database *database, Claim claim, Error *error)
 }
 
 static bool was_measured_alike(const Entry *entry, const Campaign *campaign) {
-    const Package *package = campaign->package;
-    json_t *inputs = json_object_get(entry->campaign, "inputs"), *digest;
-    const char *tensor;
-    json_object_foreach (inputs, tensor, digest)
-        if (!json_equal(digest, json_object_get(package->tensor_files, tensor)))
-            return false;
-    return json_object_size(inputs) == json_array_size(package->input_names) &&
+    return package_holds_inputs(campaign->package, json_object_get(entry->campaign, "inputs")) &&
            string_equal(json_text_at(entry->campaign, "timing"), campaign_timing_name(campaign));
 }
 

@@ -105,10 +105,8 @@ json_t *report_ending(const CampaignRun *run, Error *error) {
         loaded = load_leaders(run, &results.targets[i], error);
     json_t *report = NULL;
     if (loaded) {
-        AUTO_TEXT Text text = {0};
         ranking_mark_frontiers(&results);
-        write_winners_json(&results, &text);
-        json_auto_t *winners = json_loads(text_string(&text), 0, NULL);
+        json_auto_t *winners = winners_to_json(&results);
         report = json_pack("{sO so so}", "best", json_object_get(winners, "best"), "drift",
                            list_drift(run), "uncovered", coverage_list_gaps(run, &results));
     }
