@@ -87,10 +87,17 @@ const Row *target_default_row(const Target *target, const Spec *spec) {
     return target_find_row(target, standard);
 }
 
-double target_flops(const Target *target, const Spec *spec) {
+static double target_count(const Target *target, const Spec *spec, const Formula *formula) {
     Variables variables = variables_make(spec, NULL, target->shape, NULL);
-    double flops;
+    double count;
     Error ignored;
-    return spec->flops.tree && formula_number(&spec->flops, &variables, &flops, &ignored) ? flops
-                                                                                          : NAN;
+    return formula->tree && formula_number(formula, &variables, &count, &ignored) ? count : NAN;
+}
+
+double target_flops(const Target *target, const Spec *spec) {
+    return target_count(target, spec, &spec->flops);
+}
+
+double target_bytes(const Target *target, const Spec *spec) {
+    return target_count(target, spec, &spec->bytes);
 }

@@ -62,5 +62,6 @@ const char *campaign_timing_name(const Campaign *campaign);
 // These give NULL if the configuration was not measured.
 const Row *target_find_row(const Target *target, const json_t *config);
 const Row *target_default_row(const Target *target, const Spec *spec);
-// NaN if the spec does not count its operations.
+// The operations of one run, and the least bytes that it moves. NaN if the spec does not say.
 double target_flops(const Target *target, const Spec *spec);
+double target_bytes(const Target *target, const Spec *spec);

@@ -242,6 +242,7 @@ json_t *package_pinned_spec(const Package *package) {
     json_object_del(pinned, "max_error");
     json_object_del(pinned, "description");
     json_object_del(pinned, "exact_keys");
+    json_object_del(pinned, "bytes");
     return pinned;
 }
 

@@ -11,15 +11,14 @@ const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2
                                   "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
 
 static bool read_identity(Spec *spec, Node root) {
-    static const char *const keys[] = {"format",       "name",           "description",
-                                       "language",     "source",         "flags",
-                                       "include_dirs", "architectures",  "shapes",
-                                       "check_shapes", "parameters",     "derived",
-                                       "constraints",  "default",        "defines",
-                                       "tensors",      "tensor_maps",    "launches",
-                                       "reference",    "fill",           "max_error",
-                                       "flops",        "unordered_sums", "row_tolerance",
-                                       "setup",        "exact_keys",     NULL};
+    static const char *const keys[] = {
+        "format",      "name",         "description",    "language",
+        "source",      "flags",        "include_dirs",   "architectures",
+        "shapes",      "check_shapes", "parameters",     "derived",
+        "constraints", "default",      "defines",        "tensors",
+        "tensor_maps", "launches",     "reference",      "fill",
+        "max_error",   "flops",        "unordered_sums", "row_tolerance",
+        "setup",       "exact_keys",   "bytes",          NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -52,7 +51,8 @@ static bool read_judging(Reader *reader, Node root) {
     return (!unordered.json || node_bool(unordered, &spec->unordered_sums)) &&
            read_optional_formula(reader, node_member(root, "row_tolerance"), MAY_USE_ALL,
                                  &spec->row_tolerance) &&
-           read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops);
+           read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops) &&
+           read_optional_formula(reader, node_member(root, "bytes"), NEEDS_SHAPE, &spec->bytes);
 }
 
 static bool read_document(Reader *reader, Node root, bool accept_t1) {

@@ -173,7 +173,7 @@ typedef struct {
     Sampling sampling;
 
     double max_error;
-    Formula flops, row_tolerance;
+    Formula flops, bytes, row_tolerance;
     bool unordered_sums;
 } Spec;
 

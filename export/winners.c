@@ -9,20 +9,25 @@
 
 typedef struct {
     const Row *row; // NULL if no configuration meets the budget
-    double tflops, gain;
+    double tflops, gb_per_s, gain;
     RowList ties;
 } Winner;
 
 static Winner winner_of(const Results *results, const Target *target) {
     const Spec *spec = results->campaign.package->spec;
-    Winner winner = {ranking_winner(target, results->campaign.max_error), NAN, NAN,
+    Winner winner = {ranking_winner(target, results->campaign.max_error), NAN, NAN, NAN,
                      ranking_ties(target, results->campaign.max_error)};
     const Row *standard = target_default_row(target, spec);
     if (winner.row) {
         winner.tflops = target_flops(target, spec) / winner.row->trial.ms / 1e9;
+        winner.gb_per_s = target_bytes(target, spec) / winner.row->trial.ms / 1e6;
         winner.gain = standard ? standard->trial.ms / winner.row->trial.ms : NAN;
     }
     return winner;
+}
+
+static bool counts_bytes(const Results *results) {
+    return results->campaign.package->spec->bytes.tree;
 }
 
 static void add_row(Table *table, const Results *results, const Target *target,
@@ -36,6 +41,8 @@ static void add_row(Table *table, const Results *results, const Target *target,
     table_time_cell(table, trial->ms);
     table_cell(table, isfinite(spread) ? "%.1f%%" : "-", 100 * spread);
     table_time_cell(table, winner->tflops);
+    if (counts_bytes(results))
+        table_time_cell(table, winner->gb_per_s);
     table_error_cell(table, trial->error);
     table_cell(table, isfinite(winner->gain) ? "%.2fx" : "-", winner->gain);
     if (!winner->row->finalist && !device_is_replayed(&target->device))
@@ -48,6 +55,7 @@ static void add_row(Table *table, const Results *results, const Target *target,
 
 void write_winners_table(const Results *results, Text *text) {
     Table table = {0};
+    const char *alignments = counts_bytes(results) ? "lrrrrrrl" : "lrrrrrl";
     const Device *device = NULL;
     json_auto_t *shared_keys = shared_shape_keys(results->campaign.shapes);
     AUTO_FREE char *shared = settings_to_text(shared_keys);
@@ -56,21 +64,23 @@ void write_winners_table(const Results *results, Text *text) {
         Winner winner = winner_of(results, target);
         if (winner.row && (!device || !device_same_model(device, &target->device))) {
             AUTO_FREE char *label = device_label(results, &target->device);
-            table_write(&table, "lrrrrrl", text);
+            table_write(&table, alignments, text);
             text_printf(text, "%sWinners on %s (%s timing, error budget %g):\n", device ? "\n" : "",
                         label, campaign_timing_name(&results->campaign),
                         results->campaign.max_error);
             if (*shared)
                 text_printf(text, "Every shape has %s.\n", shared);
             device = &target->device;
-            table_heading(&table,
-                          NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "gain", "config"));
+            table_heading(&table, counts_bytes(results) ? NAMES("shape", "ms", "+/-", "TFLOP/s",
+                                                                "GB/s", "error", "gain", "config")
+                                                        : NAMES("shape", "ms", "+/-", "TFLOP/s",
+                                                                "error", "gain", "config"));
         }
         if (winner.row)
             add_row(&table, results, target, &winner, shared_keys);
         free(winner.ties.items);
     }
-    table_write(&table, "lrrrrrl", text);
+    table_write(&table, alignments, text);
 }
 
 json_t *winners_to_json(const Results *results) {
@@ -82,8 +92,9 @@ json_t *winners_to_json(const Results *results) {
             for (size_t j = 0; j < winner.ties.count; j++)
                 json_array_append(ties, winner.ties.items[j]->config);
             json_object_del(json, "details");
-            json_object_update_new(json, json_pack("{so so so}", "tflops",
-                                                   json_number_or_null(winner.tflops), "gain",
+            json_object_update_new(json, json_pack("{so so so so}", "tflops",
+                                                   json_number_or_null(winner.tflops), "gb_per_s",
+                                                   json_number_or_null(winner.gb_per_s), "gain",
                                                    json_number_or_null(winner.gain), "ties", ties));
             json_array_append_new(best, json);
         }

@@ -54,11 +54,12 @@ static bool check_shape(const Project *project, const json_t *shape, Error *erro
     json_auto_t *standard = space_default(&space, project->variant);
     const Formula *broken;
     bool empty = false;
-    double flops;
+    double count;
     if (!space_test(&space, space_point(spec, standard), &broken, error) ||
         (broken && !space_is_empty(&space, NULL, &empty, error)) ||
         !check_plans(project, shape, broken ? NULL : standard, true, error) ||
-        (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &flops, error)))
+        (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &count, error)) ||
+        (spec->bytes.tree && !formula_number(&spec->bytes, &space.variables, &count, error)))
         return false;
     if (empty) {
         space_explain_empty(&space, error);

@@ -28,7 +28,7 @@ TEST(the_fastest_configuration_within_the_budget_wins_and_is_exported) {
         "faults",
         "{`parameters`: {`FAULT`: [`none`, `imprecise`], `DELAY_US`: [40000, 10000, 0]},"
         " `constraints`: [`DELAY_US or FAULT == 'imprecise'`], `default`: {`DELAY_US`: 40000},"
-        " `flops`: `rows * 192`}");
+        " `flops`: `rows * 192`, `bytes`: `rows * 768`}");
     Run run = succeed("tune", kernel, "--name", "main", "--json");
     json_t *winner = first_winner(run);
     assert_true(json_equal(json_object_get(winner, "config"),
@@ -39,6 +39,7 @@ TEST(the_fastest_configuration_within_the_budget_wins_and_is_exported) {
     assert_true(json_number_at(winner, "gain") > 1.5 &&
                 json_number_at(winner, "sustained_ms") >= 10);
     assert_true(fabs(json_number_at(winner, "tflops") * ms * 1e9 - 1024 * 192) < 1);
+    assert_true(fabs(json_number_at(winner, "gb_per_s") * ms * 1e6 - 1024 * 768) < 1);
 
     expect_text(succeed("export", "main").out, "{0, {1024}, {\"none\", 10000}, ");
     expect_no_text(succeed("export", "main").out, "imprecise");

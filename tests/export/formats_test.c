@@ -61,14 +61,16 @@ static void store_hostile_campaign(void) {
 TEST(users_text_stays_text_in_every_format) {
     store_hostile_campaign();
     succeed("export", hostile_name, "--alias=*/\\=@two", "-o", sandbox("saxpy.h"));
-    made_start(variant_of("examples/saxpy",
-                          "{`name`: `bare`, `shapes`: [{}], `check_shapes`: null, `flops`: null,"
-                          " `constraints`: [], `parameters`: {`TILE`: null, `UNROLL`: null},"
-                          " `default`: {`TILE`: null, `UNROLL`: null},"
-                          " `tensors`: {`x`: {`shape`: 1}, `y`: {`shape`: 1}},"
-                          " `launches`: [{`function`: `f`, `arguments`: []}],"
-                          " `reference`: {`launches`: [{`function`: `f`, `arguments`: []}]}}"),
-               "bare");
+    made_start(
+        variant_of(
+            "examples/saxpy",
+            "{`name`: `bare`, `shapes`: [{}], `check_shapes`: null, `flops`: null, `bytes`: null,"
+            " `constraints`: [], `parameters`: {`TILE`: null, `UNROLL`: null},"
+            " `default`: {`TILE`: null, `UNROLL`: null},"
+            " `tensors`: {`x`: {`shape`: 1}, `y`: {`shape`: 1}},"
+            " `launches`: [{`function`: `f`, `arguments`: []}],"
+            " `reference`: {`launches`: [{`function`: `f`, `arguments`: []}]}}"),
+        "bare");
     made_row(made_target("only", 0, 1, ""), "", 1, 0);
     made_store();
     succeed("export", "bare", "-o", sandbox("bare.h"));
