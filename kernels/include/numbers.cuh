@@ -5,7 +5,9 @@
 #define DEVICE __device__ __forceinline__
 
 using u8 = unsigned char;
+using u16 = unsigned short;
 using u32 = unsigned;
+using i64 = long long;
 using u64 = unsigned long long;
 
 constexpr u32 ALL_LANES = ~0U;
@@ -123,8 +125,19 @@ DEVICE float scale_for(float largest_magnitude, float largest_code) {
     return fmaxf(largest_magnitude, 1e-8f) * (1 / largest_code);
 }
 
-// Needs sm_89.
+// The code that sm_89's conversion gives: rounded to nearest even, and saturated.
+DEVICE u32 to_e4m3_by_arithmetic(float value) {
+    float magnitude = fminf(fabsf(value), LARGEST_E4M3);
+    // Adding 2^20 times the binade leaves three bits of fraction. Subnormals share one binade.
+    float rounder =
+        fmaxf(__uint_as_float(__float_as_uint(magnitude) & 0x7f800000U), 0x1p-6f) * 0x1p20f;
+    u32 eighths = __float_as_uint(magnitude + rounder) - __float_as_uint(rounder);
+    u32 binades = (__float_as_uint(rounder) - __float_as_uint(0x1p14f)) >> 23;
+    return isnan(value) ? 0x7f : (__float_as_uint(value) >> 31 << 7) + 8 * binades + eighths;
+}
+
 DEVICE u32 to_e4m3x4(float4 values) {
+#if __CUDA_ARCH__ >= 890
     u32 four;
     asm("{ .reg .b16 low, high;\n"
         "  cvt.rn.satfinite.e4m3x2.f32 low, %2, %1;\n"
@@ -133,6 +146,10 @@ DEVICE u32 to_e4m3x4(float4 values) {
         : "=r"(four)
         : "f"(values.x), "f"(values.y), "f"(values.z), "f"(values.w));
     return four;
+#else
+    return to_e4m3_by_arithmetic(values.x) | to_e4m3_by_arithmetic(values.y) << 8 |
+           to_e4m3_by_arithmetic(values.z) << 16 | to_e4m3_by_arithmetic(values.w) << 24;
+#endif
 }
 
 // The values must lie within ±127.
