@@ -41,7 +41,8 @@ struct QueryMover {
             for_each_slab(storing.slot, [&](u8 *slab, int channel, int query, int head) {
                 tma_store(o, channel, query, head, slab);
             });
-            tma_store_wait();
+            tma_store_commit();
+            tma_store_wait<0>();
         }
         __syncwarp();
         storing.advance();

@@ -47,6 +47,13 @@ struct Barrier {
                 : "memory");
     }
 
+    // One arrival, once this thread's earlier `copy_word_async` have landed.
+    DEVICE void arrive_after_copies() {
+        asm volatile(
+            "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(shared_address(this))
+            : "memory");
+    }
+
     // Waits for the phase of this parity to end. A new barrier passes a wait for parity 1.
     DEVICE void wait(u32 parity) {
         asm volatile("{ .reg .pred ended;\n"
@@ -79,6 +86,26 @@ DEVICE void fence_for_async_readers() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+DEVICE void copy_word_async(void *shared, const void *global) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared)),
+                 "l"(global)
+                 : "memory");
+}
+
+DEVICE void prefetch_map(const TensorMap &map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+// How the L2 cache treats what a load brings: what is `streamed` is the first to go.
+DEVICE u64 cache_policy(bool streamed) {
+    u64 policy;
+    if (streamed)
+        asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+    else
+        asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
+    return policy;
+}
+
 // A load reaches the same place, and the same barrier, in each of a cluster's BLOCKS blocks.
 // Coordinates are innermost first. What lies outside the tensor loads as zero, and is not stored.
 template <int BLOCKS = 1>
@@ -94,6 +121,24 @@ DEVICE void tma_load(void *tile, const TensorMap &map, int x, int y, int z, Barr
         asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
                      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(tile)),
                      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&loaded))
+                     : "memory");
+}
+
+// From a matrix. If MULTICAST, it reaches the blocks of the cluster whose bits are in `blocks`.
+template <bool MULTICAST>
+DEVICE void tma_load(void *tile, const TensorMap &map, int x, int y, Barrier &loaded, u64 policy,
+                     short blocks) {
+    if constexpr (MULTICAST)
+        asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(
+                         shared_address(tile)),
+                     "l"(&map), "r"(x), "r"(y), "r"(shared_address(&loaded)), "h"(blocks),
+                     "l"(policy)
+                     : "memory");
+    else
+        asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(tile)),
+                     "l"(&map), "r"(x), "r"(y), "r"(shared_address(&loaded)), "l"(policy)
                      : "memory");
 }
 
@@ -120,7 +165,27 @@ DEVICE void tma_store(const TensorMap &map, int x, int y, int z, const void *til
         : "memory");
 }
 
-// Returns once this thread's stores no longer need their shared memory.
-DEVICE void tma_store_wait() {
-    asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
+DEVICE void tma_store(const TensorMap &map, int x, int y, const void *tile) {
+    asm volatile(
+        "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];" ::"l"(&map),
+        "r"(x), "r"(y), "r"(shared_address(tile))
+        : "memory");
+}
+
+// Makes a group of this thread's stores since the last.
+DEVICE void tma_store_commit() {
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+
+// Returns once only this thread's latest PENDING groups still need their shared memory.
+template <int PENDING> DEVICE void tma_store_wait() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
+}
+
+// The reverse of `load_matrices`.
+DEVICE void store_matrices(void *row, const u32 *four) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     shared_address(row)),
+                 "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3])
+                 : "memory");
 }

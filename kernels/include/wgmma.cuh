@@ -71,23 +71,28 @@ template <int COUNT> DEVICE void grow_registers() {
 // clang-format off
 #define WGMMA_8(d, i) "+r"(d[i]), "+r"(d[i + 1]), "+r"(d[i + 2]), "+r"(d[i + 3]), \
                       "+r"(d[i + 4]), "+r"(d[i + 5]), "+r"(d[i + 6]), "+r"(d[i + 7])
-#define WGMMA_OPERANDS_64(d) WGMMA_8(d, 0), WGMMA_8(d, 8), WGMMA_8(d, 16), WGMMA_8(d, 24)
+#define WGMMA_OPERANDS_32(d) WGMMA_8(d, 0), WGMMA_8(d, 8)
+#define WGMMA_OPERANDS_64(d) WGMMA_OPERANDS_32(d), WGMMA_8(d, 16), WGMMA_8(d, 24)
 #define WGMMA_OPERANDS_96(d) WGMMA_OPERANDS_64(d), WGMMA_8(d, 32), WGMMA_8(d, 40)
 #define WGMMA_OPERANDS_128(d) WGMMA_OPERANDS_96(d), WGMMA_8(d, 48), WGMMA_8(d, 56)
 #define WGMMA_OPERANDS_160(d) WGMMA_OPERANDS_128(d), WGMMA_8(d, 64), WGMMA_8(d, 72)
 #define WGMMA_OPERANDS_176(d) WGMMA_OPERANDS_160(d), WGMMA_8(d, 80)
 #define WGMMA_OPERANDS_192(d) WGMMA_OPERANDS_176(d), WGMMA_8(d, 88)
-#define WGMMA_NAMES_64 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15" \
-                       ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define WGMMA_OPERANDS_224(d) WGMMA_OPERANDS_192(d), WGMMA_8(d, 96), WGMMA_8(d, 104)
+#define WGMMA_OPERANDS_256(d) WGMMA_OPERANDS_224(d), WGMMA_8(d, 112), WGMMA_8(d, 120)
+#define WGMMA_NAMES_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define WGMMA_NAMES_64 WGMMA_NAMES_32 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 #define WGMMA_NAMES_96 WGMMA_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
 #define WGMMA_NAMES_128 WGMMA_NAMES_96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 #define WGMMA_NAMES_160 WGMMA_NAMES_128 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
 #define WGMMA_NAMES_176 WGMMA_NAMES_160 ",%80,%81,%82,%83,%84,%85,%86,%87"
 #define WGMMA_NAMES_192 WGMMA_NAMES_176 ",%88,%89,%90,%91,%92,%93,%94,%95"
+#define WGMMA_NAMES_224 WGMMA_NAMES_192 ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
+#define WGMMA_NAMES_256 WGMMA_NAMES_224 ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
 #define WGMMA(N, kind) "wgmma.mma_async.sync.aligned.m64n" #N kind " {" WGMMA_NAMES_##N "}, "
 
-#define WGMMA_FROM_SHARED(N, kind, a_, b_, add_)                                                   \
-    asm volatile(WGMMA(N, kind) "%" #a_ ", %" #b_ ", %" #add_ ", 1, 1, 0, 0;"                      \
+#define WGMMA_FROM_SHARED(N, kind, options, a_, b_, add_)                                          \
+    asm volatile(WGMMA(N, kind) "%" #a_ ", %" #b_ ", %" #add_ options ";"                          \
                  : WGMMA_OPERANDS_##N(d) : "l"(a.bits()), "l"(b.bits()), "n"(int(ADD)))
 #define WGMMA_FROM_REGISTERS(N, kind, options, a0, a1, a2, a3, b_, add_)                           \
     asm volatile(WGMMA(N, kind) "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #b_ ", %" #add_      \
@@ -103,9 +108,9 @@ template <int COUNT> DEVICE void grow_registers() {
     template <class Half, bool ADD>                                                                \
     DEVICE void wgmma_half(u32 (&d)[N / 2], MatrixDescriptor a, MatrixDescriptor b) {              \
         if constexpr (Half::IS_BF16)                                                               \
-            WGMMA_FROM_SHARED(N, "k16.f32.bf16.bf16", p0, p1, p2);                                 \
+            WGMMA_FROM_SHARED(N, "k16.f32.bf16.bf16", ", 1, 1, 0, 0", p0, p1, p2);                 \
         else                                                                                       \
-            WGMMA_FROM_SHARED(N, "k16.f32.f16.f16", p0, p1, p2);                                   \
+            WGMMA_FROM_SHARED(N, "k16.f32.f16.f16", ", 1, 1, 0, 0", p0, p1, p2);                   \
     }                                                                                              \
     template <class Half, bool ADD, bool TRANSPOSED = false>                                       \
     DEVICE void wgmma_half(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) {                    \
@@ -113,6 +118,10 @@ template <int COUNT> DEVICE void grow_registers() {
             WGMMA_FROM_REGISTERS(N, "k16.f32.bf16.bf16", ", 1, 1, %" #p6, p0, p1, p2, p3, p4, p5); \
         else                                                                                       \
             WGMMA_FROM_REGISTERS(N, "k16.f32.f16.f16", ", 1, 1, %" #p6, p0, p1, p2, p3, p4, p5);   \
+    }                                                                                              \
+    template <bool ADD>                                                                            \
+    DEVICE void wgmma_e4m3(u32 (&d)[N / 2], MatrixDescriptor a, MatrixDescriptor b) {              \
+        WGMMA_FROM_SHARED(N, "k32.f32.e4m3.e4m3", ", 1, 1", p0, p1, p2);                           \
     }                                                                                              \
     template <bool ADD> DEVICE void wgmma_e4m3(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) { \
         constexpr bool TRANSPOSED = false;                                                         \
@@ -123,10 +132,13 @@ template <int COUNT> DEVICE void grow_registers() {
         WGMMA_FROM_REGISTERS(N, "k32.s32.s8.s8", "", p0, p1, p2, p3, p4, p5);                      \
     }
 
+DEFINE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22)
 DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38)
 DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54)
 DEFINE_WGMMA(128, 64, 65, 66, 67, 68, 69, 70)
 DEFINE_WGMMA(160, 80, 81, 82, 83, 84, 85, 86)
 DEFINE_WGMMA(176, 88, 89, 90, 91, 92, 93, 94)
 DEFINE_WGMMA(192, 96, 97, 98, 99, 100, 101, 102)
+DEFINE_WGMMA(224, 112, 113, 114, 115, 116, 117, 118)
+DEFINE_WGMMA(256, 128, 129, 130, 131, 132, 133, 134)
 // clang-format on

@@ -1,0 +1,187 @@
+// The Hopper path. One warp loads; each computing warpgroup sums its own slices of 64 rows. Nothing
+// ties the warpgroups together but the ring of stages, so one stores while another multiplies.
+#pragma once
+
+#include "hopper_loader.cuh"
+#include "hopper_output.cuh"
+
+constexpr int THREADS = WARPGROUP_THREADS * (WARPGROUPS + 1);
+constexpr int SLICES = ceil_div(TILE_M, WARPGROUP_ROWS *WARPGROUPS); // of each warpgroup
+constexpr int INSTRUCTION_BYTES = 32;                                // of the summed dimension
+constexpr int LOADING_REGISTERS = WARPGROUPS == 2 ? 40 : 32;
+constexpr int COMPUTING_REGISTERS = WARPGROUPS == 2 ? 232 : 160;
+
+using SliceSums = u32[TILE_N / 2];
+
+struct Multiplier {
+    Shared &shared;
+    const Problem &problem;
+    int warp;
+    RingPosition<STAGES> ring;
+    SliceSums sums[SLICES];
+
+    DEVICE int slice_row(int slice) const {
+        return (warp / 4 * SLICES + slice) * WARPGROUP_ROWS;
+    }
+
+    DEVICE int warp_row(int slice) const {
+        return slice_row(slice) + warp % 4 * 16;
+    }
+
+    template <int BYTES, bool ADD> DEVICE void multiply_slab(SliceSums &into, int slab, int slice) {
+        const Slab &from = shared.stages[ring.slot][slab];
+        auto a = MatrixDescriptor::swizzled(from.a + slice_row(slice) * SLAB_ROW_BYTES);
+        auto b = MatrixDescriptor::swizzled(from.b);
+        BYTES == 1 ? wgmma_e4m3<ADD>(into, a, b) : wgmma_half<Half, ADD>(into, a, b);
+#pragma unroll
+        for (int byte = INSTRUCTION_BYTES; byte < SLAB_ROW_BYTES; byte += INSTRUCTION_BYTES)
+            BYTES == 1 ? wgmma_e4m3<true>(into, a + byte, b + byte)
+                       : wgmma_half<Half, true>(into, a + byte, b + byte);
+    }
+
+    DEVICE void release(int slot) {
+        shared.free[slot].arrive_as_warp<CLUSTER>();
+    }
+
+    DEVICE void pin_sums() {
+#pragma unroll
+        for (SliceSums &slice : sums)
+            pin(slice);
+    }
+
+    // The tensor cores add to the sums. With OVERLAP a step is issued before the last has ended.
+    template <int BYTES> DEVICE void add_directly(int steps) {
+        int last_slot = 0;
+        pin_sums();
+#pragma unroll 1
+        for (int step = 0; step < steps; step++) {
+            shared.loaded[ring.slot].wait(ring.parity);
+            wgmma_fence();
+#pragma unroll
+            for (int slab = 0; slab < SLABS; slab++)
+#pragma unroll
+                for (int slice = 0; slice < SLICES; slice++)
+                    multiply_slab<BYTES, true>(sums[slice], slab, slice);
+            wgmma_commit();
+            wgmma_wait<OVERLAP>();
+            if (!OVERLAP || step > 0)
+                release(OVERLAP ? last_slot : ring.slot);
+            last_slot = ring.slot;
+            ring.advance();
+        }
+        wgmma_wait<0>();
+        pin_sums();
+        if (OVERLAP && steps > 0)
+            release(last_slot);
+    }
+
+    // FP8 instructions keep only about 14 bits of a sum. So each block of 128 channels is summed
+    // apart, and then scaled and added in FP32.
+    DEVICE void add_block(int slab, int slice) {
+        SliceSums block;
+        wgmma_fence();
+        multiply_slab<1, false>(block, slab, slice);
+        wgmma_commit();
+
+        float factors[TILE_N / SCALED_COLUMNS][2];
+        const Scales &scales = shared.scales[SCALED_BY_BLOCK ? ring.slot : 0];
+#pragma unroll
+        for (int i = 0; i < 2 * TILE_N / SCALED_COLUMNS; i++)
+            factors[i / 2][i % 2] =
+                SCALED_BY_BLOCK
+                    ? scales.columns[i / 2] * scales.rows[warp_row(slice) + lane() / 4 + i % 2 * 8]
+                    : 1;
+
+        wgmma_wait<0>();
+        pin(block);
+        if (slab == SLABS - 1 && slice == SLICES - 1)
+            release(ring.slot);
+#pragma unroll
+        for (int i = 0; i < TILE_N / 2; i++)
+            sums[slice][i] = __float_as_uint(fmaf(__uint_as_float(block[i]),
+                                                  factors[2 * i / SCALED_COLUMNS][i / 2 % 2],
+                                                  __uint_as_float(sums[slice][i])));
+        pin(sums[slice]);
+    }
+
+    DEVICE void add_by_blocks(int steps) {
+#pragma unroll 1
+        for (int step = 0; step < steps; step++, ring.advance()) {
+            shared.loaded[ring.slot].wait(ring.parity);
+#pragma unroll
+            for (int slab = 0; slab < SLABS; slab++)
+#pragma unroll
+                for (int slice = 0; slice < SLICES; slice++)
+                    add_block(slab, slice);
+        }
+    }
+
+    DEVICE void run(const TensorMap &c) {
+        OutputWriter writer = {shared, c, warp};
+        Schedule schedule = {problem};
+        for (Tile tile; schedule.next(tile);) {
+            auto fragment = [&](int slice) {
+                return WarpFragment{problem, tile, tile.row + warp_row(slice), tile.column};
+            };
+#pragma unroll
+            for (int slice = 0; slice < SLICES; slice++) {
+                if (HAS_RESIDUAL && !SPLIT)
+                    fragment(slice).prefetch_residual();
+#pragma unroll
+                for (u32 &sum : sums[slice])
+                    sum = 0;
+            }
+
+            if constexpr (ROUTED) {
+                add_by_blocks(tile.steps - problem.kept_blocks);
+                add_directly<2>(2 * problem.kept_blocks);
+            } else if constexpr (BY_BLOCKS) {
+                add_by_blocks(tile.steps);
+            } else {
+                add_directly<INPUT_BYTES>(tile.steps);
+            }
+
+#pragma unroll
+            for (int slice = 0; slice < SLICES; slice++)
+                writer.write(fragment(slice), sums[slice]);
+        }
+        tma_store_wait<0>();
+    }
+};
+
+#define MAP const __grid_constant__ TensorMap
+
+extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, MAP b, MAP a8,
+                                                              MAP b8, PROBLEM_PARAMETERS,
+                                                              int streams_a, int streams_b) {
+    extern __shared__ __align__(1024) u8 memory[];
+    Shared &shared = *(Shared *)memory;
+    Problem problem = {PROBLEM_ARGUMENTS};
+    int warp = warp_uniform(threadIdx.x / 32);
+
+    if (warp == WARPS && elected()) {
+        prefetch_map(ROUTED ? a8 : a);
+        prefetch_map(ROUTED ? b8 : b);
+        if (STORE_BOXES)
+            prefetch_map(c_map);
+    }
+    if (threadIdx.x < STAGES) {
+        shared.loaded[threadIdx.x].init(SCALED_BY_BLOCK ? 1 + 32 : 1);
+        shared.free[threadIdx.x].init(WARPS * CLUSTER);
+        fence_for_async_readers();
+    }
+    cluster_sync<CLUSTER>();
+
+    if (warp >= WARPS) {
+        if constexpr (WARPGROUPS > 1)
+            shrink_registers<LOADING_REGISTERS>();
+        if (warp == WARPS)
+            Loader{
+                shared, problem, {a, b}, {a8, b8}, cache_policy(streams_a), cache_policy(streams_b)}
+                .run();
+    } else {
+        if constexpr (WARPGROUPS > 1)
+            grow_registers<COMPUTING_REGISTERS>();
+        Multiplier{shared, problem, warp}.run(c_map);
+    }
+}
