@@ -17,8 +17,17 @@ json_t *device_model_to_json(const Device *device) {
                      json_printable(device->compiler), "driver", json_printable(device->driver));
 }
 
-json_t *device_to_json(const Device *device) {
+json_t *device_model_and_peaks_to_json(const Device *device) {
     json_t *json = device_model_to_json(device);
+    if (device->memory_gb_per_s > 0)
+        json_object_set_new(json, "memory_gb_per_s", json_integer(device->memory_gb_per_s));
+    if (device->max_sm_mhz > 0)
+        json_object_set_new(json, "max_sm_mhz", json_integer(device->max_sm_mhz));
+    return json;
+}
+
+json_t *device_to_json(const Device *device) {
+    json_t *json = device_model_and_peaks_to_json(device);
     json_object_set_new(json, "ordinal", json_integer(device->ordinal));
     json_object_set_new(json, "uuid", json_string(device->uuid));
     return json;
@@ -28,7 +37,9 @@ Device device_from_json(const json_t *json) {
     Device device = {.capability = (int)json_integer_at(json, "capability"),
                      .sm_count = (int)json_integer_at(json, "sm_count"),
                      .max_shared = json_integer_at(json, "max_shared"),
-                     .ordinal = (int)json_integer_at(json, "ordinal")};
+                     .ordinal = (int)json_integer_at(json, "ordinal"),
+                     .memory_gb_per_s = (int)json_integer_at(json, "memory_gb_per_s"),
+                     .max_sm_mhz = (int)json_integer_at(json, "max_sm_mhz")};
     string_copy_into(device.name, sizeof device.name, json_text_at(json, "name"));
     string_copy_into(device.arch, sizeof device.arch, json_text_at(json, "arch"));
     string_copy_into(device.compiler, sizeof device.compiler, json_text_at(json, "compiler"));

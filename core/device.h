@@ -8,19 +8,21 @@
 
 typedef struct {
     char name[128];
-    char arch[16];      // the compiler's target: "sm_90a", "x86_64"
-    int capability;     // 90 for compute capability 9.0; 0 for a CPU
-    int sm_count;       // multiprocessors, or a CPU's cores
-    int64_t max_shared; // bytes of shared memory that a block may ask for
-    char compiler[128]; // name and version
-    char driver[64];    // a GPU's driver, or a digest of a CPU's instruction sets
-    int ordinal;        // among the devices that the process can see
-    char uuid[64];      // of the physical device; empty for a CPU
+    char arch[16];                   // the compiler's target: "sm_90a", "x86_64"
+    int capability;                  // 90 for compute capability 9.0; 0 for a CPU
+    int sm_count;                    // multiprocessors, or a CPU's cores
+    int64_t max_shared;              // bytes of shared memory that a block may ask for
+    char compiler[128];              // name and version
+    char driver[64];                 // a GPU's driver, or a digest of a CPU's instruction sets
+    int ordinal;                     // among the devices that the process can see
+    char uuid[64];                   // of the physical device; empty for a CPU
+    int memory_gb_per_s, max_sm_mhz; // a GPU's peaks, as its driver gives them; 0 if unknown
 } Device;
 
-// A model is all but `ordinal` and `uuid`. Results of one model can be ranked together.
+// A model is all that comes before `ordinal`. Results of one model can be ranked together.
 bool device_same_model(const Device *a, const Device *b);
 json_t *device_model_to_json(const Device *device);
+json_t *device_model_and_peaks_to_json(const Device *device); // those peaks that are known
 json_t *device_to_json(const Device *device);
 Device device_from_json(const json_t *json);
 

@@ -239,10 +239,10 @@ void package_free(Package *package) {
 
 json_t *package_pinned_spec(const Package *package) {
     json_t *pinned = json_copy(package->spec->document);
-    json_object_del(pinned, "max_error");
-    json_object_del(pinned, "description");
-    json_object_del(pinned, "exact_keys");
-    json_object_del(pinned, "bytes");
+    for (const char *const *key =
+             NAMES("max_error", "description", "exact_keys", "bytes", "previews");
+         *key; key++)
+        json_object_del(pinned, *key);
     return pinned;
 }
 

@@ -18,7 +18,8 @@ static bool read_identity(Spec *spec, Node root) {
         "constraints", "default",      "defines",        "tensors",
         "tensor_maps", "launches",     "reference",      "fill",
         "max_error",   "flops",        "unordered_sums", "row_tolerance",
-        "setup",       "exact_keys",   "bytes",          NULL};
+        "setup",       "exact_keys",   "bytes",          "previews",
+        NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -60,7 +61,8 @@ static bool read_document(Reader *reader, Node root, bool accept_t1) {
         return accept_t1 ? read_t1_space(reader, root)
                          : node_fail(root, "this is a T1 file, which only `tiletune space` reads");
     return read_identity(reader->spec, root) && read_space(reader, root) &&
-           read_tensors(reader, root) && read_programs(reader, root) && read_judging(reader, root);
+           read_tensors(reader, root) && read_programs(reader, root) &&
+           read_judging(reader, root) && read_previews(reader, root);
 }
 
 Spec *spec_new(const char *path) {

@@ -15,6 +15,8 @@ enum {
     MOST_LAUNCHES = 16,
     MOST_ARGUMENTS = 32,
     LARGEST_TABLE = 64 << 10, // bytes
+    MOST_PREVIEWS = 4,
+    MOST_PREVIEW_NAMES = 16,
 };
 
 // Where an expression finds its variables.
@@ -25,7 +27,10 @@ enum {
     SLOT_MAX_SHARED,
     SLOT_ARCH,
     SLOT_SEED,
-    SLOT_COUNT,
+    SLOT_ROW, // these three only in a preview
+    SLOT_COLUMN,
+    SLOT_PREVIEW_NAMES,
+    SLOT_COUNT = SLOT_PREVIEW_NAMES + MOST_PREVIEW_NAMES,
 };
 
 typedef enum { LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_REPLAY } Language;
@@ -141,6 +146,27 @@ typedef struct {
     size_t output, row_list;
 } Sampling;
 
+// What a name stands for at one row and column of a preview: a formula, or else part of a tensor.
+typedef struct {
+    Formula formula;
+    size_t tensor;
+    Formulas at; // one index for each dimension gives a number; one fewer gives a list
+    bool bits;   // the last index counts the bits of packed words, from the lowest
+    bool varies_along_row;
+} PreviewName;
+
+typedef struct {
+    const char *name, *place, *title, *row_label, *column_label;
+    const char **legend;
+    size_t legend_count;
+    Formula when, rows, columns, value;
+    // If so, the first name is its element, and it supplies the formulas above that are absent.
+    bool has_tensor;
+    bool tensor_has_rows;
+    PreviewName names[MOST_PREVIEW_NAMES];
+    size_t name_count;
+} Preview;
+
 typedef struct {
     Arena arena;
     json_t *document;
@@ -171,6 +197,8 @@ typedef struct {
     size_t tensor_map_count;
     Program programs[PROGRAM_COUNT];
     Sampling sampling;
+    Preview *previews;
+    size_t preview_count;
 
     double max_error;
     Formula flops, bytes, row_tolerance;

@@ -42,6 +42,8 @@ static const char *forbidden_use(const Expr *tree, unsigned allowed) {
         return "the shape";
     if (excess & NEEDS_DEVICE)
         return "the device";
+    if (excess & NEEDS_COLUMN)
+        return "the column";
     return excess ? "the seed, which only the fill program's launches see" : NULL;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 } Reader;
 
 // What a formula may depend on: NEEDS_ flags, and this.
-enum { MAY_USE_PARAMETERS = 8, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE | NEEDS_DEVICE };
+enum { MAY_USE_PARAMETERS = 16, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE | NEEDS_DEVICE };
 
 #define READER_ARRAY(reader, array, count)                                                         \
     ((array) = arena_allocate(&(reader)->spec->arena, (count), sizeof *(array)))
@@ -46,6 +46,9 @@ bool read_tensors(Reader *reader, Node root);
 // spec_tables.c
 // Checks that a header can declare the table. It is the next tensor of the spec.
 bool check_table(const Spec *spec, Node node, const Tensor *table);
+
+// spec_previews.c
+bool read_previews(Reader *reader, Node root);
 
 // spec_programs.c
 bool read_programs(Reader *reader, Node root);

@@ -6,7 +6,6 @@
 
 #include "core/value.h"
 
-enum { LONGEST_MESSAGE = 4000 };
 static const double LONGEST_MS = 1e15;
 
 const char *const status_names[] = {"ok",           "inaccurate", "wrong",   "compile_error",
@@ -65,8 +64,10 @@ char *trial_headline(const Trial *trial) {
 
 json_t *twin_details(const json_t *config, const Trial *measured) {
     AUTO_FREE char *text = settings_to_text(config);
-    return json_pack("{ss sO*}", "same_as", text, "tables",
-                     json_object_get(measured->details, "tables"));
+    json_t *details = json_pack("{ss}", "same_as", text);
+    for (const char *const *key = NAMES("tables", "previews", "preview_error"); *key; key++)
+        json_object_set(details, *key, json_object_get(measured->details, *key));
+    return details;
 }
 
 bool trial_is_slower(const Trial *before, const Trial *now, double tolerance) {

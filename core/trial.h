@@ -20,6 +20,8 @@ extern const char *const status_names[];
 typedef enum { STAGE_SEARCH, STAGE_CHECK, STAGE_FINAL } Stage;
 extern const char *const stage_names[];
 
+enum { LONGEST_MESSAGE = 4000 }; // bytes, of a compiler's log too
+
 // Numbers that were not measured are NaN. Owns its message and details.
 typedef struct {
     Status status;
@@ -40,7 +42,7 @@ void trial_fail(Trial *trial, Status status, const char *format, ...) PRINTF_LIK
 void trial_note(Trial *trial, const char *key, json_t *value); // takes the reference
 // The one line of the message that says most. The caller frees it.
 char *trial_headline(const Trial *trial);
-// Details for a trial that takes its numbers and tables from another configuration's.
+// Details for a trial that takes its numbers, tables and previews from another configuration's.
 json_t *twin_details(const json_t *config, const Trial *measured);
 // Whether `now` takes longer than `before` by more than this fraction, beyond both intervals. It
 // does if it has no time.

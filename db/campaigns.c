@@ -126,8 +126,8 @@ bool campaigns_add_target(Database *database, const Campaign *campaign, Target *
         " SELECT campaign_id, key, shape, device FROM json_populate_record(NULL::targets, $1)"
         " ON CONFLICT (campaign_id, key) DO UPDATE SET key = excluded.key"
         " RETURNING to_json(id)",
-        json_pack("{sI ss sO sO}", "campaign_id", (json_int_t)campaign->id, "key", key.hex, "shape",
-                  target->shape, "device", device),
+        json_pack("{sI ss sO so}", "campaign_id", (json_int_t)campaign->id, "key", key.hex, "shape",
+                  target->shape, "device", device_model_and_peaks_to_json(&target->device)),
         error);
     target->id = json_integer_value(json_array_get(rows, 0));
     return rows;

@@ -1,6 +1,7 @@
 #include "workers/candidate.h"
 
 #include "core/files.h"
+#include "core/preview.h"
 #include "workers/tables.h"
 #include "workers/verdict.h"
 
@@ -166,11 +167,34 @@ static bool allocate_own(Candidate *candidate, Error *error) {
     return true;
 }
 
+static void list_addresses(const Candidate *candidate, void *addresses[MOST_TENSORS]) {
+    for (size_t i = 0; i < candidate->runner->project.spec->tensor_count; i++)
+        addresses[i] = buffer_of(candidate, i)->data;
+}
+
+void candidate_note_previews(Candidate *candidate, const json_t *config) {
+    const Project *project = &candidate->runner->project;
+    if (!project->spec->preview_count)
+        return;
+    void *addresses[MOST_TENSORS] = {0};
+    list_addresses(candidate, addresses);
+    TensorSource source = {&candidate->recipe.plan, addresses, candidate->runner->backend->copy};
+    Variables variables =
+        variables_make(project->spec, config, candidate->problem->shape, &project->device);
+    Error error;
+    json_auto_t *pictures = previews_draw(&source, &variables, &error);
+    if (json_array_size(pictures))
+        trial_note(candidate->trial, "previews", json_incref(pictures));
+    else if (!pictures && error.kind == ERROR_INPUT)
+        trial_note(candidate->trial, "preview_error", json_printable(error.message));
+    else if (!pictures)
+        candidate_fail(candidate, &error);
+}
+
 static Executable *bind_phase(const Candidate *candidate, Phase phase, Error *error) {
     const Runner *runner = candidate->runner;
     void *addresses[MOST_TENSORS] = {0};
-    for (size_t i = 0; i < runner->project.spec->tensor_count; i++)
-        addresses[i] = buffer_of(candidate, i)->data;
+    list_addresses(candidate, addresses);
     AUTO_FREE char *binary = path_join(runner->folder, candidate->recipe.key.hex);
     return runner->backend->bind(binary, &candidate->recipe.plan, phase, addresses, error);
 }

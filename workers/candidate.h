@@ -31,3 +31,5 @@ bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms);
 // Checks guards, inputs and tables. The first outputs are compared with the reference, which raises
 // the trial's errors; later ones must repeat them to the bit, unless the spec's sums are unordered.
 bool candidate_inspect(Candidate *candidate);
+// Pictures the tensors as the last run left them. A fault in a preview is noted, and fails nothing.
+void candidate_note_previews(Candidate *candidate, const json_t *config);

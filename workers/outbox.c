@@ -82,9 +82,10 @@ void outbox_start_draining(Outbox *outbox) {
 }
 
 // Those can be so large that several would not fit in a message.
-static bool has_tables(const Letter *letter) {
+static bool has_tensors(const Letter *letter) {
     const json_t *first = json_array_get(json_object_get(letter->body, "trials"), 0);
-    return json_object_get(json_object_get(first, "details"), "tables");
+    const json_t *details = json_object_get(first, "details");
+    return json_object_get(details, "tables") || json_object_get(details, "previews");
 }
 
 static void send_results(json_t *results, Connection *connection) {
@@ -108,7 +109,7 @@ double outbox_flush(Outbox *outbox, Connection *connection) {
         } else if (!letter->is_sent) {
             json_array_append(results, letter->body);
             letter->is_sent = true;
-            if (has_tables(letter))
+            if (has_tensors(letter))
                 send_results(results, connection);
         }
         i++;

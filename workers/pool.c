@@ -185,6 +185,9 @@ static bool collect(Pool *pool, Entry *entry, int status, Error *error) {
     } else {
         if (pool->backend->read_log)
             pool->backend->read_log(text_string(&log), outcome);
+        AUTO_FREE char *printed = string_printable(text_string(&log), LONGEST_MESSAGE);
+        if (*printed)
+            trial_note(outcome, "compiler_log", json_string(printed));
         cache_put(entry->build.key, &binary, outcome->details);
         return publish(pool, entry, &binary, error);
     }

@@ -68,8 +68,10 @@ bool stage_search(Runner *runner, const Job *job, const json_t *rivals, Trial *t
     runner_enter_candidate(runner, 0);
     // Sampling ends well inside the timeout, which is meant for hangs.
     Timing timing = {.deadline = clock_now() + runner->settings.timeout / 2};
-    if (candidate_open(&timing.candidate, runner, problem, json_array_get(job->configs, 0), trial))
-        verify_and_time(&timing, rivals);
+    const json_t *config = json_array_get(job->configs, 0);
+    if (candidate_open(&timing.candidate, runner, problem, config, trial) &&
+        verify_and_time(&timing, rivals))
+        candidate_note_previews(&timing.candidate, config);
     candidate_close(&timing.candidate);
     return true;
 }

@@ -230,6 +230,14 @@ TEST(cpu_attention_is_right_and_routing_buys_accuracy) {
                     2e-6);
         assert_true(json_number_at(row_with(rows, format(routed, 999, 0)), "error") < 2e-6);
         assert_true(uniform > 1e-3 && uniform < 3e-2);
+        json_t *previews = detail(row_with(rows, format(routed, 32, 4)), "previews");
+        // Rows 11 to 14 have the queries from 176 to 239, and columns have 64 keys each.
+        const char *expected = string_equal(*causal, "causal=1")
+                                   ? "212000000\n212200000\n212200000\n211200000\n"
+                                   : "212211111\n212211111\n212211111\n211221111\n";
+        assert_memory_equal(preview_cells(json_array_get(previews, 0)) + 11 * strlen("123456789\n"),
+                            expected, strlen(expected));
+        assert_null(detail(row_with(rows, "{`TILE_M`: 32, `LOW`: `none`}"), "previews"));
         assert_true(json_number_at(row_with(rows, format(routed, 32, 4)), "error") < uniform / 5);
     }
 }

@@ -75,6 +75,17 @@ static double error_of(const json_t *rows, const char *settings) {
     return json_number_at(row_with(rows, settings), "error");
 }
 
+static const char *routing_mask(const json_t *rows, const char *settings) {
+    return preview_cells(json_array_get(detail(row_with(rows, settings), "previews"), 0));
+}
+
+static double count_of(const char *cells, char value) {
+    double count = 0;
+    for (; *cells; cells++)
+        count += *cells == value;
+    return count;
+}
+
 // There are more stripes than SMs, so persistent blocks take several.
 static void expect_samples_right(const char *name, const char *constraints, const char *settings) {
     succeed("tune", attention_where(constraints, settings, "{}"), "--name", name, "--max-error",
@@ -210,6 +221,12 @@ TEST(each_layout_keeps_its_share_of_the_tiles) {
         double left =
             pow(error_of(rows, format(WITH_LAYOUT, cases[i].layout, cases[i].group)) / uniform, 2);
         expect(fabs(1 - left - cases[i].kept) < 0.03, "%s kept %g", cases[i].layout, 1 - left);
+        const char *cells =
+            routing_mask(rows, format(WITH_LAYOUT, cases[i].layout, cases[i].group));
+        double pictured = count_of(cells, '2') / (count_of(cells, '1') + count_of(cells, '2'));
+        expect(!strchr(cells, '0') && (string_equal(cases[i].layout, "calibrated") ||
+                                       fabs(pictured - cases[i].kept) < 0.03),
+               "%s is pictured as\n%s", cases[i].layout, cells);
     }
 }
 

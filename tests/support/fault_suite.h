@@ -31,7 +31,8 @@ void expect_outcome(const json_t *rows, const char *fault, const char *status, c
     X(a_clear_loser_gets_two_runs)                                                                 \
     X(a_tensor_file_reaches_the_kernel)                                                            \
     X(each_finalist_keeps_the_tables_of_its_own_setup)                                             \
-    X(only_tables_carry_work_out_of_setup)
+    X(only_tables_carry_work_out_of_setup)                                                         \
+    X(previews_picture_tables_and_outputs)
 
 #define SUITE_TEST(name) void name(__attribute__((unused)) void **state)
 #define DECLARE_SUITE_TEST(name) SUITE_TEST(name);

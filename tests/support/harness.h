@@ -92,6 +92,8 @@ json_t *results_of(const char *campaign);
 // The one row whose configuration has these settings, given as for `parse`.
 json_t *row_with(const json_t *rows, const char *settings);
 json_t *detail(const json_t *row, const char *key);
+// A preview that has a legend, as a line of digits for each row.
+const char *preview_cells(const json_t *preview);
 json_t *first_winner(Run run); // of `tune --json`
 // Waits until the campaign has that many rows, and returns them.
 json_t *wait_for_rows(const char *campaign, size_t count);

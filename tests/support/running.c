@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base64.h"
 #include "core/clock.h"
 #include "tests/support/harness.h"
 
@@ -151,4 +152,15 @@ void expect_pytorch_agrees(const char *header) {
     set_variable("PYTHONPATH", "examples/pytorch");
     Run run = run_program("python3", "-B", "tests/fixtures/export/torch_attention.py", header);
     expect_text(expect_status(run, 0).out, "PyTorch agrees");
+}
+
+const char *preview_cells(const json_t *preview) {
+    AUTO_TEXT Text cells = base64_decode(json_object_get(preview, "cells"));
+    size_t columns = (size_t)json_integer_at(preview, "columns");
+    assert_non_null(preview);
+    assert_int_equal(cells.length, columns * (size_t)json_integer_at(preview, "rows"));
+    Text lines = {0};
+    for (size_t i = 0; i < cells.length; i++)
+        text_printf(&lines, "%d%s", cells.bytes[i], (i + 1) % columns ? "" : "\n");
+    return keep(text_take(&lines));
 }

@@ -64,3 +64,25 @@ SUITE_TEST(only_tables_carry_work_out_of_setup) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_outcome(rows, cases[i][0], cases[i][1], cases[i][2]);
 }
+
+SUITE_TEST(previews_picture_tables_and_outputs) {
+    const char *kernel = fixture(
+        "tables",
+        "{`parameters`: {`SHIFT`: [1, 2, 3], `IDLE`: [0, 1]}, `default`: {`IDLE`: 0}, `previews`: {"
+        " `order`: {`tensor`: `order`, `when`: `SHIFT < 3`, `legend`: [`a`, `b`, `c`, `d`, `e`]},"
+        " `copied`: {`tensor`: `y`, `when`: `SHIFT < 3`, `legend`: [`no`, `yes`],"
+        "  `names`: {`x`: {`tensor`: `x`, `at`: [`column`]}}, `value`: `element == x != 0`}}}");
+    succeed("tune", kernel, "--name", "pictured");
+    json_t *rows = results_of("pictured");
+    for (int idle = 0; idle < 2; idle++) { // one of the two is a twin, and is never run
+        json_t *previews =
+            detail(row_with(rows, format("{`SHIFT`: 1, `IDLE`: %d}", idle)), "previews");
+        assert_string_equal(preview_cells(json_array_get(previews, 0)), "12340\n");
+        assert_string_equal(preview_cells(json_array_get(previews, 1)), "1111\n");
+        json_t *beyond = row_with(rows, format("{`SHIFT`: 2, `IDLE`: %d}", idle));
+        assert_string_equal(json_text_at(beyond, "status"), "ok");
+        expect_text(json_text_at(json_object_get(beyond, "details"), "preview_error"),
+                    "previews.order: the legend has no item for the value 5");
+        assert_null(detail(row_with(rows, format("{`SHIFT`: 3, `IDLE`: %d}", idle)), "previews"));
+    }
+}

@@ -34,6 +34,12 @@ static bool describe_gpu(int ordinal, Device *device, Error *error) {
         driver_device_attribute(ordinal, DRIVER_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     device->max_shared =
         driver_device_attribute(ordinal, DRIVER_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    double memory_khz = driver_device_attribute(ordinal, DRIVER_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+    int bus_bits =
+        driver_device_attribute(ordinal, DRIVER_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+    device->memory_gb_per_s = (int)lround(2 * memory_khz * bus_bits / 8e6); // two transfers a cycle
+    device->max_sm_mhz =
+        driver_device_attribute(ordinal, DRIVER_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000;
     snprintf(device->arch, sizeof device->arch, "sm_%d%s", device->capability,
              device->capability >= FIRST_WITH_OWN_INSTRUCTIONS ? "a" : "");
     return true;

@@ -18,7 +18,10 @@ typedef void *DriverHandle;
     X(CU_, DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                                              \
     X(CU_, DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 2)                                                    \
     X(CU_, DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                                                     \
+    X(CU_, DEVICE_ATTRIBUTE_CLOCK_RATE, 13)                                                        \
     X(CU_, DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                              \
+    X(CU_, DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 36)                                                 \
+    X(CU_, DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 37)                                           \
     X(CU_, DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                                     \
     X(CU_, DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                          \
     X(CU_, DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                          \
