@@ -8,6 +8,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 SANITIZE ?=
 WERROR ?=
+CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
 JOBS := $(shell nproc)
 
 LIBRARIES := jansson libcurl libmicrohttpd libpq libsodium libzmq zlib
@@ -18,7 +19,7 @@ INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all 
 LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm -pthread
 
 SOURCES := $(wildcard core/*.c search/*.c db/*.c workers/*.c workers/*/*.c export/*.c export/*/*.c \
-                      web/*.c tuner/*.c tuner/*/*.c)
+                      web/*.c web/*/*.c tuner/*.c tuner/*/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(wildcard tests/*/*_test.c)
 object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -59,6 +60,16 @@ $(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
 $(call object,$(wildcard web/*.c)): $(wildcard web/*.json)
 $(call object,workers/cuda/gpu.c): workers/cuda/helpers.cu
 $(call object,$(wildcard export/*.c export/*/*.c)): $(wildcard export/templates/*)
+
+# The folders are listed too, so that a file that is added or removed is noticed.
+find_dashboard = $(shell find web -path 'web/dashboard*' ! -name '.*' ! -name '*~' $(1) | LC_ALL=C sort)
+$(call object,web/assets.c): $(call find_dashboard) $(CHART_JS)
+$(call object,web/assets.c) tidy/web/assets.c: DIALECT += -DCHART_JS='"$(CHART_JS)"' \
+    -DDASHBOARD_FILES='"$(foreach file,$(call find_dashboard,-type f),,$(file:web/%=%))"'
+
+$(CHART_JS):
+	@echo "Chart.js is not at $@; packaging/install-packages.sh installs libjs-chart.js," \
+	    "or CHART_JS=FILE names a copy of version 3's chart.min.js." >&2; false
 
 $(BUILD)/tests/%: $(call object,tests/%.c $(SUPPORT_SOURCES)) $(BUILD)/libtiletune.a
 	@mkdir -p $(@D)

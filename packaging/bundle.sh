@@ -45,6 +45,7 @@ keep_license() {
     [ ! -f "/usr/share/doc/$package/copyright" ] || cp "/usr/share/doc/$package/copyright" "$root/licenses/$package"
 }
 keep_license "$programs/lib/plpgsql.so"
+keep_license chart.min.js # the program holds it
 
 ldd "$root/bin/tiletune" "$root"/tests/bin/* "$programs"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u |
     grep -Ev '/(libc|libm|libdl|librt|libpthread|libresolv|ld-linux[^/]*)\.so' |

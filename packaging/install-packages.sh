@@ -37,6 +37,7 @@ need libsodium-dev pkg-config --exists libsodium
 need libzmq3-dev pkg-config --exists libzmq
 need zlib1g-dev pkg-config --exists zlib
 need libcmocka-dev pkg-config --exists cmocka
+need libjs-chart.js test -f "${CHART_JS:-/usr/share/javascript/chart.js/chart.min.js}"
 need postgresql has_postgres
 case ${1:-} in
 test)

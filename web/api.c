@@ -14,6 +14,7 @@
 const Route routes[] = {{"GET", "/healthz", show_health, NULL},
                         {"GET", "/metrics", show_metrics, NULL},
                         {"GET", API_ROOT "/openapi.json", show_description, NULL},
+                        {"GET", API_ROOT "/session", show_session, NULL},
                         {"GET", API_ROOT "/campaigns", list_campaigns, PAGING},
                         {"POST", API_ROOT "/campaigns", submit_campaign, NULL},
                         {"GET", CAMPAIGN, show_campaign, NULL},
@@ -158,7 +159,8 @@ ApiResponse api_refusal(int status, const Error *error) {
 
 ApiResponse api_answer(Database *database, const ApiRequest *request) {
     json_auto_t *path = json_object(), *query = json_object();
-    Call call = {database, path, query, request->body ? request->body : &(Text){0}, .refusal = 400};
+    Call call = {database,        path,          query, request->body ? request->body : &(Text){0},
+                 request->caller, .refusal = 400};
     Error error = {0};
     if (dispatch(&call, request, &error))
         return call.response;

@@ -2,15 +2,21 @@
 // decided that the request is allowed.
 #pragma once
 
-#include "db/database.h"
+#include "db/credentials.h"
 
 #define API_ROOT "/api/v1"
 enum { LARGEST_BODY = 32 << 20, DEEPEST_JSON = 32, USUAL_PAGE = 100, LARGEST_PAGE = 1000 };
 
 typedef struct {
+    Access access;
+    bool shows_token; // sound or not
+} Caller;
+
+typedef struct {
     const char *method;
     const char *target; // the path and query, still percent-encoded: "/api/v1/campaigns?limit=5"
     const Text *body;   // may be NULL
+    Caller caller;
 } ApiRequest;
 
 typedef struct {
@@ -18,6 +24,7 @@ typedef struct {
     const char *content_type; // static
     Text body;                // the caller frees it
     char allowed[32];         // with status 405: the path's methods
+    char file_name[256];      // of a download; may be empty
 } ApiResponse;
 
 // A failure is a response too. The connection must be in no transaction, and is left in none.

@@ -10,6 +10,7 @@ typedef struct {
     json_t *path;  // the route's placeholders → their decoded texts
     json_t *query; // a parameter's name → the list of its decoded texts
     const Text *body;
+    Caller caller;
     ApiResponse response;
     // The status of an ERROR_INPUT. It starts at 400, and a handler changes it as it goes on.
     int refusal;

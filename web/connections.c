@@ -72,6 +72,14 @@ void connections_give_back(Connections *connections, Database *database) {
         release(connections, database);
 }
 
+bool connections_check_token(Connections *connections, const char *token, Access *access,
+                             Error *error) {
+    Database *database = connections_take(connections, error);
+    bool checked = database && credentials_check_token(database, token, access, error);
+    connections_give_back(connections, database);
+    return checked;
+}
+
 void connections_free(Connections *connections) {
     if (!connections)
         return;

@@ -1,7 +1,7 @@
 // A few connections to the database, which any thread may borrow.
 #pragma once
 
-#include "db/database.h"
+#include "db/credentials.h"
 
 typedef struct Connections Connections;
 
@@ -9,4 +9,7 @@ Connections *connections_new(const char *address); // opens none yet
 // One that has just answered. Waits a few seconds if all are in use.
 Database *connections_take(Connections *connections, Error *error);
 void connections_give_back(Connections *connections, Database *database); // accepts NULL
+// credentials_check_token, on a connection that it borrows.
+bool connections_check_token(Connections *connections, const char *token, Access *access,
+                             Error *error);
 void connections_free(Connections *connections); // all must be back; accepts NULL

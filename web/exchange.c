@@ -9,6 +9,7 @@
 #include "web/api.h"
 #include "web/api_reading.h"
 #include "web/metrics.h"
+#include "web/response.h"
 
 typedef struct {
     Site *site;
@@ -16,6 +17,8 @@ typedef struct {
     const char *method;
     char *target;
     bool admitted;
+    Asset asset; // if it asks for one of the dashboard's files
+    Caller caller;
     Text body;
 } Exchange;
 
@@ -74,66 +77,52 @@ static void record(const Exchange *exchange, int status, const char *message) {
                         message ? json_printable(message) : NULL));
 }
 
-// Takes the response's body.
-static enum MHD_Result send_response(const Exchange *exchange, ApiResponse *response) {
-    size_t length = response->body.length;
-    struct MHD_Response *sent = MHD_create_response_from_buffer_with_free_callback(
-        length, text_take(&response->body), free);
-    MHD_add_response_header(sent, "Content-Type", response->content_type);
-    MHD_add_response_header(sent, "X-Content-Type-Options", "nosniff");
-    MHD_add_response_header(sent, "Cache-Control", "no-store");
-    if (response->status == 401)
-        MHD_add_response_header(sent, "WWW-Authenticate", "Bearer");
-    if (*response->allowed)
-        MHD_add_response_header(sent, "Allow", response->allowed);
-    enum MHD_Result queued =
-        MHD_queue_response(exchange->connection, (unsigned)response->status, sent);
-    MHD_destroy_response(sent);
-    return queued;
-}
-
 static enum MHD_Result refuse(const Exchange *exchange, int status, Error *error) {
     record(exchange, status, error->message);
     if (status == 503) // the cause names the database's address, and the client may be anyone
         error_set(error, ERROR_ENVIRONMENT,
                   "the server cannot use its database at the moment; its log says why");
     ApiResponse response = api_refusal(status, error);
-    return send_response(exchange, &response);
+    return response_send(exchange->connection, &response);
+}
+
+static const char *bearer_token(const Exchange *exchange) {
+    static const char scheme[] = "Bearer ";
+    const char *given = header(exchange, "Authorization");
+    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0)
+        return NULL;
+    return given + strlen(scheme) + strspn(given + strlen(scheme), " ");
 }
 
 // These two give the status to refuse with, or 0.
 
-static int check_token(const Exchange *exchange, Error *error) {
-    static const char scheme[] = "Bearer ";
-    const char *given = header(exchange, "Authorization");
-    if (asks_for(exchange, "/healthz") ||
-        (!given && only_reads(exchange) && !exchange->site->reads_need_token))
+static int check_token(Exchange *exchange, Error *error) {
+    const char *token = bearer_token(exchange);
+    Caller *caller = &exchange->caller;
+    caller->shows_token = header(exchange, "Authorization");
+    if (!caller->shows_token && !exchange->site->reads_need_token)
+        caller->access = ACCESS_READ;
+    if (token &&
+        !connections_check_token(exchange->site->connections, token, &caller->access, error))
+        return 503;
+    if (caller->access >= (only_reads(exchange) ? ACCESS_READ : ACCESS_WRITE) ||
+        asks_for(exchange, API_ROOT "/session"))
         return 0;
-    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0) {
+    if (!token) {
         error_set(error, ERROR_INPUT,
                   "this needs a %s token, as \"Authorization: Bearer TOKEN\"; `tiletune grant` "
                   "makes one",
                   only_reads(exchange) ? "read" : "write");
         return 401;
     }
-    const char *token = given + strlen(scheme);
-    Access access = ACCESS_NONE;
-    Database *database = connections_take(exchange->site->connections, error);
-    bool checked =
-        database && credentials_check_token(database, token + strspn(token, " "), &access, error);
-    connections_give_back(exchange->site->connections, database);
-    if (!checked)
-        return 503;
-    if (access >= (only_reads(exchange) ? ACCESS_READ : ACCESS_WRITE))
-        return 0;
     error_set(error, ERROR_INPUT,
-              access ? "this needs a write token, and that one may only read"
-                     : "the token is unknown, revoked or expired");
-    return access ? 403 : 401;
+              caller->access ? "this needs a write token, and that one may only read"
+                             : "the token is unknown, revoked or expired");
+    return caller->access ? 403 : 401;
 }
 
 // No byte of a body is read until its sender has shown a write token.
-static int admit(const Exchange *exchange, Error *error) {
+static int admit(Exchange *exchange, Error *error) {
     const Site *site = exchange->site;
     const char *declared = header(exchange, "Content-Length");
     unsigned long long length = declared ? strtoull(declared, NULL, 10) : 0;
@@ -148,7 +137,9 @@ static int admit(const Exchange *exchange, Error *error) {
         error_set(error, ERROR_INPUT, "a GET takes no body");
         return 400;
     }
-    return check_token(exchange, error);
+    bool is_public = asks_for(exchange, "/healthz") ||
+                     (only_reads(exchange) && asset_find(exchange->target, &exchange->asset));
+    return is_public ? 0 : check_token(exchange, error);
 }
 
 static void add_own_metrics(const Site *site, Text *text) {
@@ -162,20 +153,30 @@ static void add_own_metrics(const Site *site, Text *text) {
     series_write(text, "http_requests_total", "Requests that this server has answered.", series);
 }
 
+static enum MHD_Result send_asset(const Exchange *exchange) {
+    int status;
+    enum MHD_Result sent = response_send_asset(exchange->connection, &exchange->asset, &status);
+    record(exchange, status, NULL);
+    return sent;
+}
+
 static enum MHD_Result answer(const Exchange *exchange) {
+    if (exchange->asset.bytes)
+        return send_asset(exchange);
     Error error;
     Database *database = connections_take(exchange->site->connections, &error);
     if (!database)
         return refuse(exchange, 503, &error);
     ApiResponse response =
-        api_answer(database, &(ApiRequest){exchange->method, exchange->target, &exchange->body});
+        api_answer(database, &(ApiRequest){exchange->method, exchange->target, &exchange->body,
+                                           .caller = exchange->caller});
     connections_give_back(exchange->site->connections, database);
     if (response.status >= 400)
         api_read_error(response.status, &response.body, &error);
     else if (asks_for(exchange, "/metrics"))
         add_own_metrics(exchange->site, &response.body);
     record(exchange, response.status, response.status >= 400 ? error.message : NULL);
-    return send_response(exchange, &response);
+    return response_send(exchange->connection, &response);
 }
 
 enum MHD_Result exchange_continue(void *site, struct MHD_Connection *connection, const char *path,

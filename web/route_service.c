@@ -1,4 +1,5 @@
 #include "core/embed.h"
+#include "core/version.h"
 #include "db/status.h"
 #include "web/routes.h"
 
@@ -14,6 +15,18 @@ bool show_description(Call *call, Error *error) {
     call->response = (ApiResponse){200, .content_type = "application/json"};
     text_add(&call->response.body, description);
     return true;
+}
+
+bool show_session(Call *call, Error *error) {
+    static const char *const access_names[] = {"none", "read", "write"};
+    Caller caller = call->caller;
+    json_auto_t *coordinators = status_coordinators(call->database, error);
+    return coordinators &&
+           call_reply(call, 200,
+                      json_pack("{ss sb sb sb ss}", "access", access_names[caller.access],
+                                "signed_in", caller.shows_token && caller.access, "rejected",
+                                caller.shows_token && !caller.access, "fleet",
+                                json_array_size(coordinators) > 0, "version", TILETUNE_VERSION));
 }
 
 bool list_workers(Call *call, Error *error) {

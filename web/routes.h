@@ -16,4 +16,4 @@ Handler pause_campaign, resume_campaign, cancel_campaign, show_package, list_row
 Handler list_releases, show_release, add_release;
 Handler export_campaign, export_release;
 Handler find_missing_files, get_piece, put_piece;
-Handler show_health, show_description, list_workers, show_metrics;
+Handler show_health, show_description, show_session, list_workers, show_metrics;

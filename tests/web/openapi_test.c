@@ -68,7 +68,7 @@ TEST(every_operation_answers_as_described) {
     json_t *target = json_array_get(json_object_get(site_get("campaigns/local"), "targets"), 0);
     for (const char *const *path =
              NAMES("/healthz", "/metrics", "campaigns", "campaigns/a/package", "releases",
-                   "workers", "campaigns/local/export", "releases/v1/export",
+                   "workers", "session", "campaigns/local/export", "releases/v1/export",
                    format("campaigns/local/targets/%lld/rows", json_integer_at(target, "id")),
                    format("files/%s/pieces/0", json_text_at(spec, "digest")));
          *path; path++)
@@ -115,7 +115,8 @@ TEST(what_a_real_coordinator_writes_is_as_described) {
 
 TEST(what_is_not_described_is_refused) {
     site_open((WebSettings){0});
-    for (const char *const *path = NAMES("/", "/api/v2/campaigns", "campaigns/", "campaigns/a/b");
+    for (const char *const *path =
+             NAMES("/nothing", "/api/v2/campaigns", "campaigns/", "campaigns/a/b");
          *path; path++)
         expect_reply(site_call("GET", *path, NULL), 404, "nothing is at");
     Reply reply = site_call("PUT", "campaigns", NULL);

@@ -176,7 +176,7 @@ static int answer(const char *method, const char *target, const json_t *body) {
     AUTO_TEXT Text text = {0};
     if (body)
         text_add_json(&text, body, 0);
-    ApiResponse response = api_answer(site.database, &(ApiRequest){method, target, &text});
+    ApiResponse response = api_answer(site.database, &(ApiRequest){method, target, .body = &text});
     text_free(&response.body);
     return response.status;
 }

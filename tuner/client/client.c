@@ -43,7 +43,7 @@ void client_close(Client *client) {
 
 bool client_send(Client *client, const char *method, const char *target, const Text *body,
                  Text *answer, Error *error) {
-    ApiRequest request = {method, target, body};
+    ApiRequest request = {method, target, .body = body};
     if (client->remote)
         return remote_send(client->remote, &request, answer, error);
     if (!database_is_connected(client->database) && !database_reconnect(client->database, error))
