@@ -4,6 +4,7 @@ It shares no code with tiletune's runner, so it is an independent check of its t
 """
 
 import ctypes
+import functools
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ DTYPES = {
     "f16": torch.float16,
     "bf16": torch.bfloat16,
     "f32": torch.float32,
-    "f8e4m3": torch.uint8,
+    "f8e4m3": torch.float8_e4m3fn,
     "i8": torch.int8,
     "u8": torch.uint8,
     "i32": torch.int32,
@@ -82,23 +83,28 @@ def tensor_map(tensor: torch.Tensor, box: list[int], swizzle: int) -> Any:
     return aligned
 
 
+@functools.cache
+def compiled(kernel: str, shape: str, config: str, which: str) -> tuple[dict[str, Any], bytes]:
+    """The plan and the binary. Threads may call this ahead of time."""
+    options = ["--shape", shape, "--program", which, *(["--config", config] if config else [])]
+    with tempfile.TemporaryDirectory() as folder:
+        binary = Path(folder) / "binary"
+        return tiletune("compile", kernel, *options, "-o", binary), binary.read_bytes()
+
+
 class Program:
     """One compiled program. It draws the float tensors that are not given, and runs any set-up."""
 
     def __init__(
         self, kernel: str, shape: Settings, config: Settings, given: Tensors, which: str = "kernel"
     ) -> None:
-        options = ["--shape", as_option(shape), "--program", which]
-        options += ["--config", as_option(config)] if config else []
-        with tempfile.TemporaryDirectory() as folder:
-            binary = Path(folder) / "binary"
-            plan = tiletune("compile", kernel, *options, "-o", binary)
-            cubin = binary.read_bytes()
+        plan, cubin = compiled(kernel, as_option(shape), as_option(config), which)
         self.tensors = dict(given)
         for name, tensor in plan["tensors"].items():
             if name not in given:
-                made = torch.zeros(tensor["shape"], dtype=DTYPES[tensor["type"]], device="cuda")
-                self.tensors[name] = made.normal_() if made.is_floating_point() else made
+                dtype = DTYPES[tensor["type"]]
+                draw = torch.randn if dtype.is_floating_point else torch.zeros
+                self.tensors[name] = draw(tensor["shape"], device="cuda").to(dtype)
         self.module = ctypes.c_void_p()
         check(driver.cuModuleLoadData(ctypes.byref(self.module), cubin))
         self.arguments: list[Any] = []  # the launches point into these

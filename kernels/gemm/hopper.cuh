@@ -165,12 +165,14 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, 
         if (STORE_BOXES)
             prefetch_map(c_map);
     }
-    if (threadIdx.x < STAGES) {
-        shared.loaded[threadIdx.x].init(SCALED_BY_BLOCK ? 1 + 32 : 1);
-        shared.free[threadIdx.x].init(WARPS * CLUSTER);
-        fence_for_async_readers();
+    if (warp == 0 && elected()) {
+#pragma unroll
+        for (int stage = 0; stage < STAGES; stage++) {
+            shared.loaded[stage].init(SCALED_BY_BLOCK ? 1 + 32 : 1);
+            shared.free[stage].init(WARPS * CLUSTER);
+        }
     }
-    cluster_sync<CLUSTER>();
+    publish_barriers<CLUSTER>();
 
     if (warp >= WARPS) {
         if constexpr (WARPGROUPS > 1)

@@ -72,6 +72,15 @@ template <int BLOCKS> DEVICE void cluster_sync() {
         __syncthreads();
 }
 
+// A `cluster_sync` that orders only the setting up of mbarriers, and so needs no costly fence.
+template <int BLOCKS> DEVICE void publish_barriers() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    if constexpr (BLOCKS > 1)
+        asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+    else
+        __syncthreads();
+}
+
 // The numbered barriers. `threads` counts those that wait and those that only arrive.
 DEVICE void named_barrier_wait(int number, int threads) {
     asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");

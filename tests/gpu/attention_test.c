@@ -1,6 +1,6 @@
 // The attention kernel against its reference. Off Hopper, only the portable path runs.
 #include "core/random.h"
-#include "tests/support/fault_suite.h"
+#include "tests/support/gpu_kernels.h"
 #include "tests/support/tensor_files.h"
 
 #define PORTABLE_PATH "`PATH`: `portable`, `TILE_N`: 64, `PING_PONG`: 0, `OVERLAP`: 0"
@@ -12,38 +12,9 @@
 #define ONE_PATH "hopper == (arch == 90)"
 #define LOWEST_PRECISION "('int8_fp8' if arch >= 89 else 'int8')"
 
-static bool is_hopper(void) {
-    static const char *compiled;
-    compiled = compiled ? compiled : succeed("compile", "attention", "--program", "reference").out;
-    return strstr(compiled, "sm_90a");
-}
-
-// The part of the space that meets a list of constraints, parted by semicolons. `settings` change
-// the default to lie within it.
 static const char *attention_where(const char *constraints, const char *settings,
                                    const char *changes) {
-    json_t *spec = parse(read_file("kernels/attention/kernel.json"));
-    AUTO_FREE char *list = string_copy(constraints);
-    for (char *rest = list; rest;)
-        json_array_append_new(json_object_get(spec, "constraints"),
-                              json_string(strsep(&rest, ";")));
-    json_object_set_new(spec, "include_dirs",
-                        json_pack("[s]", keep(realpath("kernels/include", NULL))));
-    merge_patch(spec, parse(format("{`default`: {%s}}", is_hopper() ? "" : PORTABLE_PATH)));
-    merge_patch(spec, parse(format("{`default`: {%s}}", settings)));
-    json_object_set(spec, "architectures",
-                    parse(is_hopper() ? "{`sm_80+`: null}" : "{`sm_80+`: {`default`: null}}"));
-    return variant_of(variant_of("kernels/attention", keep(json_to_line(spec))), changes);
-}
-
-static void need_hopper(void) {
-    if (!is_hopper())
-        skip_test("the GPU is not a Hopper");
-}
-
-static void need_sanitizer(void) {
-    if (run_program("compute-sanitizer", "--version").status != 0)
-        skip_test("compute-sanitizer is not in PATH");
+    return built_in_where("attention", constraints, settings, changes);
 }
 
 static double error_limit(const json_t *row) {
@@ -57,18 +28,7 @@ static double error_limit(const json_t *row) {
 }
 
 static json_t *accurate_results(const char *campaign, size_t fewest) {
-    size_t index, failures = 0;
-    json_t *rows = results_of(campaign), *row;
-    json_array_foreach (rows, index, row) {
-        if (json_number_at(row, "ms") > 0 && json_number_at(row, "error") < error_limit(row))
-            continue;
-        json_object_del(row, "details");
-        print_message("%s\n", keep(json_to_line(row)));
-        failures++;
-    }
-    assert_int_equal(failures, 0);
-    assert_in_range(json_array_size(rows), fewest, SIZE_MAX);
-    return rows;
+    return results_within(campaign, fewest, error_limit);
 }
 
 static double error_of(const json_t *rows, const char *settings) {
@@ -154,8 +114,7 @@ TEST(mixed_features_are_right_and_pass_the_sanitizer) {
     json_t *row;
     json_array_foreach (results_of("mixed"), index, row)
         if (!string_equal(json_text_at(json_object_get(row, "config"), "LOW"), "none"))
-            succeed("rerun", "mixed", format("%d", (int)json_integer_at(row, "id")), "--sanitizer",
-                    "memcheck");
+            expect_sanitized("mixed", row, "memcheck");
 }
 
 TEST(the_busiest_schedule_passes_the_sanitizer_with_calibration) {
@@ -167,10 +126,9 @@ TEST(the_busiest_schedule_passes_the_sanitizer_with_calibration) {
     succeed("tune", attention_where("hopper", busiest, "{`check_shapes`: null}"), "--name",
             "busiest", "--trials", "1", "--max-error", "1", "--shape",
             "batch=12,heads=4,kv_heads=2,length=901,sequences=2");
-    const char *id =
-        format("%d", (int)json_integer_at(json_array_get(accurate_results("busiest", 1), 0), "id"));
-    for (const char *const *tool = NAMES("memcheck", "synccheck"); *tool; tool++)
-        succeed("rerun", "busiest", id, "--sanitizer", *tool);
+    json_t *row = json_array_get(accurate_results("busiest", 1), 0);
+    expect_sanitized("busiest", row, "memcheck");
+    expect_sanitized("busiest", row, "synccheck");
 }
 
 #define ONE_ROUTING PLAIN_SCHEDULE "; " PLAIN_ROUTES "; " ONE_PATH

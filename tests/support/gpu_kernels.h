@@ -1,0 +1,19 @@
+// For the tests that run built-in kernels on a GPU.
+#pragma once
+
+#include "tests/support/harness.h"
+
+bool is_hopper(void);
+// Each skips the test if what it names is absent.
+void need_hopper(void);
+void need_sanitizer(void);
+
+// A copy of a built-in, with the part of its space that meets `constraints`, which semicolons part.
+// `settings` change this GPU's default to lie within it, and `changes` are merged into the spec.
+const char *built_in_where(const char *name, const char *constraints, const char *settings,
+                           const char *changes);
+
+// A campaign's rows. There must be `fewest`, all timed, and each under its own `error_limit`.
+json_t *results_within(const char *campaign, size_t fewest, double (*error_limit)(const json_t *));
+
+void expect_sanitized(const char *campaign, const json_t *row, const char *tool);
