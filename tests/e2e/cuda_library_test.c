@@ -1,19 +1,10 @@
 // What can be tested of a CUDA library with no GPU: that it asks the driver for the very launches
 // that the tuner would make. tests/gpu/library_test.c runs one.
+#include "tests/support/gpu_kernels.h"
 #include "tests/support/made_results.h"
-#include "workers/cuda/nvrtc.h"
 
 static const char exact[] = "CLUSTER=2,PERSISTENT=1", routed[] = "LOW=int8_fp8,LAYOUT=calibrated";
 static const json_int_t WORKSPACE = 1LL << 50;
-
-static const char *cuda_include(void) {
-    const char *folder =
-        format("%s/include", getenv("CUDA_HOME") ? getenv("CUDA_HOME") : "/usr/local/cuda");
-    Error error;
-    if (!is_file(format("%s/cuda.h", folder)) || !cuda_describe_toolchain(&(Device){0}, &error))
-        skip_test("the CUDA toolkit is not installed");
-    return folder;
-}
 
 static void store_attention(void) {
     made_start("kernels/attention", "gpus");

@@ -1,4 +1,4 @@
-// The exported attention library, and the gate, on a GPU.
+// Exported libraries, and the gate, on a GPU.
 #include "tests/support/harness.h"
 
 static void tune_once(void) {
@@ -54,6 +54,29 @@ TEST(one_configuration_is_measured_on_every_shape_and_kept) {
                            json_object_get(json_array_get(rows, 1), "config")));
 }
 
-RUN_TESTS(T(one_configuration_is_measured_on_every_shape_and_kept),
+TEST(each_built_ins_library_serves_a_shape_that_was_not_tuned) {
+    need_pytorch();
+    set_variable("PYTHONPATH", "bench:examples/pytorch");
+    const struct {
+        const char *kernel, *tuned, *other;
+    } cases[] = {
+        {"gemm", "m=256,n=512,k=512,bias=1", "m=333,n=1000,k=776"},
+        {"rmsnorm", "rows=64,columns=1024,residual=1,fp8_output=1", "rows=7,columns=50257"},
+        {"swiglu", "rows=64,columns=1024,packed=1", "rows=7,columns=50257"},
+        {"rope", "tokens=64", "tokens=7,heads=5,head_dim=80,rotary_dim=20"},
+        {"cross_entropy", "rows=64,classes=1024,gradient=1", "rows=7,classes=128257"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *kernel = cases[i].kernel, *header = sandbox(format("%s_tuned.h", kernel));
+        succeed("tune", kernel, "--name", kernel, "--trials=1", "--shape", cases[i].tuned);
+        succeed("export", kernel, "--format=library", "-o", header);
+        Run run = run_program("python3", "-B", "tests/fixtures/export/torch_built_in.py", kernel,
+                              header, cases[i].other);
+        expect_text(expect_status(run, 0).out, "The library agrees");
+    }
+}
+
+RUN_TESTS(T(each_built_ins_library_serves_a_shape_that_was_not_tuned),
+          T(one_configuration_is_measured_on_every_shape_and_kept),
           T(the_example_runs_directly_and_in_a_graph), T(pytorch_calls_the_library),
           T(a_fresh_table_passes_when_it_is_measured_again))

@@ -1,4 +1,4 @@
-// For the tests that run built-in kernels on a GPU.
+// For the tests that compile or run built-in GPU kernels.
 #pragma once
 
 #include "tests/support/harness.h"
@@ -7,6 +7,7 @@ bool is_hopper(void);
 // Each skips the test if what it names is absent.
 void need_hopper(void);
 void need_sanitizer(void);
+const char *cuda_include(void); // the toolkit's headers
 
 // A copy of a built-in, with the part of its space that meets `constraints`, which semicolons part.
 // `settings` change this GPU's default to lie within it, and `changes` are merged into the spec.

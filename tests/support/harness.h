@@ -84,6 +84,7 @@ void check_refusal(Run run, int status, const char *cause, const char *file, int
 // The source must compile without a warning as C99 and as C++, and then exit 0.
 void expect_clean_program(const char *source);
 
+void need_pytorch(void); // skips the test without it
 // Runs examples/pytorch on an attention library. Skips the test if PyTorch is not installed.
 void expect_pytorch_agrees(const char *header);
 

@@ -146,9 +146,13 @@ void expect_clean_program(const char *source) {
     }
 }
 
-void expect_pytorch_agrees(const char *header) {
+void need_pytorch(void) {
     if (run_program("python3", "-c", "import torch").status != 0)
         skip_test("PyTorch is not installed");
+}
+
+void expect_pytorch_agrees(const char *header) {
+    need_pytorch();
     set_variable("PYTHONPATH", "examples/pytorch");
     Run run = run_program("python3", "-B", "tests/fixtures/export/torch_attention.py", header);
     expect_text(expect_status(run, 0).out, "PyTorch agrees");

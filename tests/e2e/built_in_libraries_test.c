@@ -1,0 +1,83 @@
+// With no GPU: the libraries of gemm and the row kernels compile cleanly, and on shapes that were
+// not tuned they launch the binaries and grids that the tuner would.
+#include "tests/support/gpu_kernels.h"
+#include "tests/support/made_results.h"
+
+static void expect_launches(const char *kernel, const char *gpu, const json_t *plan) {
+    set_variable("GPU", gpu);
+    set_variable("SIZES", ""); // so no argument is printed
+    set_variable("CUBIN", sandbox("launched.cubin"));
+    const char *line = expect_status(run_program(sandbox(kernel)), 0).out;
+    size_t index;
+    json_t *planned;
+    json_array_foreach (json_object_get(plan, "launches"), index, planned) {
+        json_object_update(planned, parse("{`arguments`: [], `stream`: 0}"));
+        expect(json_equal(planned, keep_json(json_loads(line, JSON_DISABLE_EOF_CHECK, NULL))),
+               "expected\n%s\nand got\n%s", keep(json_to_line(planned)), line);
+        line = strchr(line, '\n') + 1;
+    }
+    assert_string_equal(line, "");
+    expect_status(run_program("cmp", sandbox("launched.cubin"), sandbox("compiled.cubin")), 0);
+}
+
+// An H100 is tuned to `config` and an A100 to its default. `sizes` change the shape for the call.
+static void expect_library_serves(const char *kernel, const char *variant, const char *config,
+                                  const char *sizes) {
+    const char *include = cuda_include(), *header = sandbox("tuned.h");
+    made_start(format("kernels/%s", kernel), kernel);
+    made_row(made_target("H100", 90, 132, variant), config, 1, 1e-3);
+    made_row(made_target("A100", 80, 108, variant), "", 2, 1e-3);
+    made_store();
+    succeed("export", kernel, "--format=library", "-o", header);
+    expect_status(run_program("cc", "-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow",
+                              "-pedantic", "-Werror", "-c", sandbox("tuned.c"), "-o",
+                              sandbox("tuned.o")),
+                  0);
+
+    AUTO_TEXT Text changes = {0};
+    AUTO_FREE char *list = string_copy(sizes);
+    for (char *rest = list; rest;)
+        text_printf(&changes, "shape.%s;", strsep(&rest, ","));
+    expect_status(run_program("cc", "-D_GNU_SOURCE", "-I", include, "-include", header,
+                              format("-DKERNEL=%s", kernel), format("-DCHANGES=%s", changes.bytes),
+                              "tests/fixtures/export/launch_built_in.c",
+                              "tests/fixtures/export/recording_driver.c", sandbox("tuned.o"), "-o",
+                              sandbox(kernel)),
+                  0);
+    const char *shape = format("--shape=%s,%s", variant, sizes),
+               *binary = sandbox("compiled.cubin");
+    expect_launches(kernel, "90 132 H100",
+                    output_json(succeed("compile", kernel, "--json", "--arch=sm_90a", shape, "-o",
+                                        binary, "--config", config)));
+    expect_launches(
+        kernel, "80 108 A100",
+        output_json(succeed("compile", kernel, "--json", "--arch=sm_80", shape, "-o", binary)));
+}
+
+TEST(gemm_serves_a_ragged_shape) {
+    expect_library_serves("gemm", "bias=1,activation=gelu", "BAND=4", "m=333,n=1000,k=776");
+}
+
+TEST(rmsnorm_serves_odd_columns_and_another_epsilon) {
+    expect_library_serves("rmsnorm", "residual=1,fp8_output=1", "THREADS=64,BLOCK_ROWS=4",
+                          "rows=50001,columns=50257,epsilon=1e-6");
+}
+
+TEST(swiglu_serves_over_32_bits_of_elements) {
+    expect_library_serves("swiglu", "packed=1,dtype=f16", "UNROLL=2", "rows=100001,columns=50257");
+}
+
+TEST(rope_serves_heads_that_need_narrower_vectors) {
+    expect_library_serves("rope", "interleaved=1", "UNROLL=3",
+                          "tokens=1,heads=5,head_dim=80,rotary_dim=20");
+}
+
+TEST(cross_entropy_serves_another_vocabulary) {
+    expect_library_serves("cross_entropy", "gradient=1", "CLUSTER=2,KEPT_KIB=192",
+                          "rows=7,classes=262147");
+}
+
+RUN_TESTS(T(gemm_serves_a_ragged_shape), T(rmsnorm_serves_odd_columns_and_another_epsilon),
+          T(swiglu_serves_over_32_bits_of_elements),
+          T(rope_serves_heads_that_need_narrower_vectors),
+          T(cross_entropy_serves_another_vocabulary))
