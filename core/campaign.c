@@ -79,11 +79,15 @@ const Row *target_find_row(const Target *target, const json_t *config) {
     return NULL;
 }
 
-const Row *target_default_row(const Target *target, const Spec *spec) {
+json_t *target_default_config(const Target *target, const Spec *spec) {
     Error ignored;
     const Variant *variant = spec_variant(spec, &target->device, &ignored);
     Space space = space_make(spec, target->shape, &target->device);
-    json_auto_t *standard = variant ? space_default(&space, variant) : NULL;
+    return variant ? space_default(&space, variant) : NULL;
+}
+
+const Row *target_default_row(const Target *target, const Spec *spec) {
+    json_auto_t *standard = target_default_config(target, spec);
     return target_find_row(target, standard);
 }
 

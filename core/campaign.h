@@ -59,6 +59,7 @@ void results_free(Results *results);
 // For showing. A recording does not say how it was timed.
 const char *campaign_timing_name(const Campaign *campaign);
 
+json_t *target_default_config(const Target *target, const Spec *spec); // NULL if there is none
 // These give NULL if the configuration was not measured.
 const Row *target_find_row(const Target *target, const json_t *config);
 const Row *target_default_row(const Target *target, const Spec *spec);

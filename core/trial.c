@@ -1,5 +1,6 @@
 #include "core/trial.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,6 +61,16 @@ char *trial_headline(const Trial *trial) {
         found--;
     line = found ? found : line;
     return string_printf("%.*s", (int)strcspn(line, "\n"), line);
+}
+
+char *trial_cause(const Trial *trial) {
+    AUTO_FREE char *headline = trial_headline(trial);
+    Text cause = {0};
+    text_add(&cause, status_names[trial->status]);
+    for (const char *next = headline; *next; next++)
+        if (!isdigit((unsigned char)*next))
+            text_append(&cause, next, 1);
+    return text_take(&cause);
 }
 
 json_t *twin_details(const json_t *config, const Trial *measured) {

@@ -42,6 +42,8 @@ void trial_fail(Trial *trial, Status status, const char *format, ...) PRINTF_LIK
 void trial_note(Trial *trial, const char *key, json_t *value); // takes the reference
 // The one line of the message that says most. The caller frees it.
 char *trial_headline(const Trial *trial);
+// The same for failures that differ only in their numbers. The caller frees it.
+char *trial_cause(const Trial *trial);
 // Details for a trial that takes its numbers, tables and previews from another configuration's.
 json_t *twin_details(const json_t *config, const Trial *measured);
 // Whether `now` takes longer than `before` by more than this fraction, beyond both intervals. It

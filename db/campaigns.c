@@ -3,10 +3,13 @@
 #include "core/clock.h"
 #include "core/naming.h"
 
+static json_int_t lock_of(const char *name) {
+    return (json_int_t)(hash_seed(0, name) >> 1);
+}
+
 static bool try_lock(Database *database, const char *statement, const char *name, bool *locked,
                      Error *error) {
-    json_auto_t *rows = database_query(database, statement,
-                                       json_integer((json_int_t)(hash_seed(0, name) >> 1)), error);
+    json_auto_t *rows = database_query(database, statement, json_integer(lock_of(name)), error);
     *locked = json_is_true(json_array_get(rows, 0));
     return rows;
 }
@@ -122,13 +125,30 @@ bool campaigns_add_target(Database *database, const Campaign *campaign, Target *
     Digest key = hash_json(keyed);
     json_auto_t *rows = database_query(
         database,
-        "INSERT INTO targets (campaign_id, key, shape, device)"
-        " SELECT campaign_id, key, shape, device FROM json_populate_record(NULL::targets, $1)"
+        "INSERT INTO targets (campaign_id, key, shape, device, default_config)"
+        " SELECT campaign_id, key, shape, device, $1 -> 'default'"
+        " FROM json_populate_record(NULL::targets, $1)"
         " ON CONFLICT (campaign_id, key) DO UPDATE SET key = excluded.key"
         " RETURNING to_json(id)",
-        json_pack("{sI ss sO so}", "campaign_id", (json_int_t)campaign->id, "key", key.hex, "shape",
-                  target->shape, "device", device_model_and_peaks_to_json(&target->device)),
+        json_pack("{sI ss sO so so?}", "campaign_id", (json_int_t)campaign->id, "key", key.hex,
+                  "shape", target->shape, "device", device_model_and_peaks_to_json(&target->device),
+                  "default", target_default_config(target, campaign->package->spec)),
         error);
     target->id = json_integer_value(json_array_get(rows, 0));
     return rows;
+}
+
+bool campaigns_report_run(Database *database, const Campaign *campaign, const char *state,
+                          json_t *progress, const char *message, Error *error) {
+    return database_execute(
+        database,
+        "INSERT INTO local_runs"
+        " SELECT campaign_id, state, name_lock, progress, message"
+        " FROM json_populate_record(NULL::local_runs, $1)"
+        " ON CONFLICT (campaign_id) DO UPDATE SET state = excluded.state, updated_at = now(),"
+        "     progress = excluded.progress, message = excluded.message",
+        json_pack("{sI ss sI so so}", "campaign_id", (json_int_t)campaign->id, "state", state,
+                  "name_lock", lock_of(campaign->name), "progress", progress, "message",
+                  json_printable(message)),
+        error);
 }

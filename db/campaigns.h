@@ -36,3 +36,6 @@ bool campaigns_discard_if_empty(Database *database, const char *name, Error *err
 // Finds or makes the target of this shape and device, and sets its id.
 bool campaigns_add_target(Database *database, const Campaign *campaign, Target *target,
                           Error *error);
+// For `tune`: stores its state, and its progress, whose reference is taken.
+bool campaigns_report_run(Database *database, const Campaign *campaign, const char *state,
+                          json_t *progress, const char *message, Error *error);

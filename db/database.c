@@ -32,7 +32,9 @@ static bool connect_to(Database *database, const char *address, Error *error) {
                     PQerrorMessage(database->connection));
     PQsetNoticeProcessor(database->connection, ignore_notice, NULL);
     return database_script(
-        database, "SET extra_float_digits = 1; SET timezone = 0; SET cursor_tuple_fraction = 1",
+        database,
+        "SET extra_float_digits = 1; SET timezone = 0; SET cursor_tuple_fraction = 1;"
+        "SET jit = off",
         error);
 }
 
@@ -153,6 +155,30 @@ bool database_read_bytes(Database *database, const char *statement, json_t *inpu
     if (*found)
         text_append(bytes, PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0));
     return finish(database, result, error);
+}
+
+static void take_fields(const PGresult *result, FieldsHook *take, void *context) {
+    const char *fields[MOST_STREAMED_FIELDS];
+    for (int i = 0; i < PQnfields(result); i++)
+        fields[i] = PQgetisnull(result, 0, i) ? NULL : PQgetvalue(result, 0, i);
+    take(context, fields);
+}
+
+bool database_stream(Database *database, const char *statement, json_t *input, FieldsHook *take,
+                     void *context, Error *error) {
+    AUTO_FREE char *text = json_to_storable_line(input);
+    json_decref(input);
+    bool good = (PQsendQueryParams(database->connection, statement, 1, (Oid[]){JSON_TYPE},
+                                   NAMES(text), NULL, NULL, AS_BINARY) &&
+                 PQsetSingleRowMode(database->connection)) ||
+                succeeded(database, NULL, error);
+    for (PGresult *result; (result = PQgetResult(database->connection)); PQclear(result)) {
+        if (PQresultStatus(result) == PGRES_SINGLE_TUPLE)
+            take_fields(result, take, context);
+        else
+            good = good && succeeded(database, result, error);
+    }
+    return good;
 }
 
 bool database_script(Database *database, const char *statements, Error *error) {

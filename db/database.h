@@ -36,6 +36,11 @@ bool database_write_bytes(Database *database, const char *statement, json_t *inp
 // For a statement that gives a column of bytes: appends its first row, and says if there is one.
 bool database_read_bytes(Database *database, const char *statement, json_t *input, Text *bytes,
                          bool *found, Error *error);
+// For very many rows: `take` sees each one's fields in binary form, with NULL for a null.
+enum { MOST_STREAMED_FIELDS = 16 };
+typedef void FieldsHook(void *context, const char *const *fields);
+bool database_stream(Database *database, const char *statement, json_t *input, FieldsHook *take,
+                     void *context, Error *error);
 // Runs several statements, which take no parameters.
 bool database_script(Database *database, const char *statements, Error *error);
 // Commits if `good`, and otherwise rolls back. Returns whether it committed.

@@ -2,15 +2,20 @@
 
 #include "db/fence.h"
 
-// clang-format off
-#define COUNT_TRIALS(sign, rows)                                                                   \
-    "UPDATE targets SET trials = trials " sign " tried, failed = failed " sign " unsound,"         \
-    "     last_trial = greatest(last_trial, last)"                                                 \
-    " FROM (SELECT target_id, count(*) AS tried, max(id) AS last,"                                 \
-    "           count(*) FILTER (WHERE status <> 'ok') AS unsound"                                 \
-    "       FROM " rows " WHERE stage = 'search' GROUP BY target_id) AS counts"                    \
-    " WHERE targets.id = counts.target_id"
-// clang-format on
+// Keeps the targets' counts in step with the measurements that the statement has "changed".
+#define RECOUNT(sign)                                                                              \
+    "counted AS ("                                                                                 \
+    "    UPDATE targets SET trials = trials " sign " tried, failed = failed " sign " unsound,"     \
+    "        last_trial = greatest(last_trial, last_searched),"                                    \
+    "        last_measurement = greatest(last_measurement, last)"                                  \
+    "    FROM (SELECT target_id, max(id) AS last,"                                                 \
+    "              max(id) FILTER (WHERE stage = 'search') AS last_searched,"                      \
+    "              count(*) FILTER (WHERE stage = 'search') AS tried,"                             \
+    "              count(*) FILTER (WHERE stage = 'search' AND status <> 'ok') AS unsound"         \
+    "          FROM changed GROUP BY target_id) AS counts"                                         \
+    "    WHERE targets.id = counts.target_id)"
+#define COUNTED_IN RECOUNT("+")
+#define COUNTED_OUT RECOUNT("-")
 
 void measurements_add(json_t *batch, int64_t target, const json_t *config, Stage stage, int round,
                       const Trial *trial) {
@@ -34,7 +39,7 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
     json_auto_t *owned = database_query_in_bulk(
         database,
         "WITH " OWNED_CAMPAIGN ","
-        " added AS ("
+        " changed AS ("
         "    INSERT INTO measurements (" COLUMNS ")"
         "    SELECT " COLUMNS " FROM json_to_recordset($2) AS batch("
         "        target_id bigint, config json, config_key text, stage text, round integer,"
@@ -43,8 +48,7 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
         "        message text, details jsonb, worker text)"
         "    WHERE EXISTS (SELECT FROM owned)"
         "    ON CONFLICT DO NOTHING RETURNING id, target_id, stage, status),"
-        " counted AS (" COUNT_TRIALS("+", "added") ")"
-                                                   " SELECT to_json(id) FROM owned",
+        " " COUNTED_IN " SELECT to_json(id) FROM owned",
         json_pack("{sI sI}", "campaign", (json_int_t)campaign, "epoch", (json_int_t)epoch), batch,
         error);
     return ownership_holds(owned, error);
@@ -64,22 +68,20 @@ json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epo
         "    SELECT id, config_key, stage FROM measurements"
         "    WHERE target_id = ($1 ->> 'target')::bigint AND worker = $1 ->> 'worker'"
         "      AND (ms IS NOT NULL OR status = 'timeout') AND EXISTS (SELECT FROM owned)"
-        "      AND coalesce(created_at > now() - ($1 ->> 'seconds')::float8 * interval '1 s', "
-        "true)),"
-        " moved AS ("
+        "      AND coalesce(created_at > now() - ($1 ->> 'seconds')::float8 * interval '1 s',"
+        "                   true)),"
+        " changed AS ("
         "    DELETE FROM measurements WHERE target_id = ($1 ->> 'target')::bigint"
         "      AND (id IN (SELECT id FROM doubted)"
         "           OR config_key IN (SELECT config_key FROM doubted WHERE stage = 'search'))"
         "    RETURNING *),"
         " kept AS ("
         "    INSERT INTO set_aside_measurements"
-        "    SELECT target_id, $1 ->> 'worker', $1 ->> 'reason', to_json(moved) FROM moved),"
-        " counted AS (" COUNT_TRIALS("-",
-                                     "moved") ")"
-                                              " SELECT (SELECT coalesce(json_agg(json_build_object("
-                                              "     'config', config, 'stage', stage, 'failed', "
-                                              "status <> 'ok')), '[]') FROM moved)"
-                                              " FROM owned",
+        "    SELECT target_id, $1 ->> 'worker', $1 ->> 'reason', to_json(changed) FROM changed),"
+        " " COUNTED_OUT " SELECT ("
+        "    SELECT coalesce(json_agg(json_build_object("
+        "        'config', config, 'stage', stage, 'failed', status <> 'ok')), '[]') FROM changed)"
+        " FROM owned",
         json_pack("{sI sI sI ss ss so}", "campaign", (json_int_t)campaign, "epoch",
                   (json_int_t)epoch, "target", (json_int_t)doubt->target, "worker", doubt->worker,
                   "reason", doubt->reason, "seconds", json_number_or_null(doubt->seconds)),
@@ -145,11 +147,11 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
     Digest key = config ? hash_json(config) : (Digest){""};
     json_auto_t *keys = database_query(
         database,
-        "WITH own AS NOT MATERIALIZED (SELECT * FROM measurements WHERE target_id = ($1 ->> "
-        "'target')::bigint)"
+        "WITH own AS NOT MATERIALIZED ("
+        "    SELECT * FROM measurements WHERE target_id = (SELECT ($1 ->> 'target')::bigint))"
         " (SELECT to_jsonb(config_key) FROM own WHERE stage <> 'search')"
-        " UNION (SELECT to_jsonb(config_key) FROM own WHERE error <= ($1 ->> 'max_error')::float8 "
-        "ORDER BY ms, id LIMIT 32)",
+        " UNION (SELECT to_jsonb(config_key) FROM own"
+        "        WHERE error <= (SELECT ($1 ->> 'max_error')::float8) ORDER BY ms, id LIMIT 32)",
         json_pack("{sI sf}", "target", (json_int_t)target->id, "max_error", max_error), error);
     json_array_append_new(keys, json_string(key.hex));
     json_auto_t *rows =

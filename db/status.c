@@ -55,10 +55,10 @@ json_t *status_target(Database *database, const char *campaign, int64_t target, 
         database,
         "SELECT json_build_object('final_round', round, 'searched_since_final', last_trial > last)"
         " FROM targets JOIN campaigns ON campaigns.id = campaign_id, ("
-        "    SELECT coalesce(max(round), 0) AS round, coalesce(max(id), 0) AS last FROM (SELECT "
-        "round, id FROM measurements"
-        "    WHERE target_id = ($1 ->> 1)::bigint AND stage = 'final' AND status = 'ok' OFFSET 0) "
-        "AS finals) AS timed"
+        "    SELECT coalesce(max(round), 0) AS round, coalesce(max(id), 0) AS last FROM ("
+        "        SELECT round, id FROM measurements"
+        "        WHERE target_id = ($1 ->> 1)::bigint AND stage = 'final' AND status = 'ok'"
+        "        OFFSET 0) AS finals) AS timed"
         " WHERE name = $1 ->> 0 AND targets.id = ($1 ->> 1)::bigint",
         json_pack("[sI]", campaign, (json_int_t)target), error);
     if (rows && !json_array_size(rows))

@@ -1,6 +1,5 @@
 #include "export/ranking.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 // Times this close are a tie however narrow their intervals, since such a lead does not repeat.
@@ -98,17 +97,6 @@ RowList ranking_ties(const Target *target, double max_error) {
     return list;
 }
 
-// Failures that differ only in their numbers have one cause.
-static char *cause_of(const Trial *trial) {
-    AUTO_FREE char *headline = trial_headline(trial);
-    Text cause = {0};
-    text_add(&cause, status_names[trial->status]);
-    for (const char *next = headline; *next; next++)
-        if (!isdigit((unsigned char)*next))
-            text_append(&cause, next, 1);
-    return text_take(&cause);
-}
-
 char *ranking_explain_no_winner(const Target *target, double max_error) {
     json_auto_t *counts = json_object();
     const Trial *commonest = NULL;
@@ -120,7 +108,7 @@ char *ranking_explain_no_winner(const Target *target, double max_error) {
             least_error = fmin(least_error, trial->error);
             continue;
         }
-        AUTO_FREE char *cause = cause_of(trial);
+        AUTO_FREE char *cause = trial_cause(trial);
         json_int_t count = json_integer_at(counts, cause) + 1;
         json_object_set_new(counts, cause, json_integer(count));
         if (count > most) {

@@ -1,6 +1,7 @@
 // What the command line says about a kernel: where it is, and shapes and configurations of it.
 #pragma once
 
+#include "core/builtins.h"
 #include "core/package.h"
 
 // The path of the spec that KERNEL means: a file, a folder that holds kernel.json, or a built-in's
@@ -9,7 +10,6 @@ char *kernel_locate(const char *kernel, Error *error);
 Package *kernel_load(const char *kernel, Error *error);
 // Says on stderr if the spec is a recording that lost its last entry.
 void warn_if_torn(const Spec *spec);
-json_t *builtin_kernel_names(void);
 
 // Each reads "key=value,key=value" over a copy of `base`, which gives the keys that are left out.
 json_t *shape_from_text(const Spec *spec, const char *text, const json_t *base, Error *error);

@@ -8,6 +8,7 @@
 #include "tuner/commands.h"
 #include "tuner/coordinator/coordinator.h"
 #include "tuner/progress.h"
+#include "tuner/service/local_report.h"
 #include "workers/crew.h"
 
 enum { TICK_MS = 50, MOST_FRUITLESS_STARTS = 12 };
@@ -111,6 +112,7 @@ static void drive(Tuning *tuning, int *stop_signal) {
     const LocalRun *asked = tuning->asked;
     tuning->progress = progress_start(tuning->tracks, tuning->track_count, asked->budget.deadline);
     announce(asked, &tuning->progress, tuning->tracks, tuning->track_count);
+    LocalReport report = {0};
     for (Error error;; link_wait(tuning->coordinator->link, asked->signals, -1,
                                  tuning->coordinator->has_more_to_do ? 0 : TICK_MS)) {
         *stop_signal = signals_take(asked->signals);
@@ -120,7 +122,9 @@ static void drive(Tuning *tuning, int *stop_signal) {
         if (!tend_crew(tuning, &error))
             run_fail(tuning->run, &error);
         progress_show(&tuning->progress, tuning->tracks, tuning->track_count);
+        local_report_update(&report, tuning->run);
     }
+    local_report_end(tuning->run, *stop_signal);
     progress_erase(&tuning->progress);
     report_early_ends(tuning->tracks, tuning->track_count);
 }

@@ -8,7 +8,7 @@
 #include "tuner/service/reports.h"
 
 enum { MOST_CLAIMS = 64 };
-static const double RETRY_SECONDS = 1, RATE_MEMORY_SECONDS = 5;
+static const double RETRY_SECONDS = 1;
 
 typedef struct Submission {
     Claim claim; // the epoch is the last that was seen
@@ -80,8 +80,10 @@ static bool set_back(Docket *docket, Submission *submission, const Error *cause,
 
 static json_t *state_of(const Docket *docket, const Submission *submission, const char *state) {
     bool is_running = string_equal(state, "running");
-    json_t *progress = report_progress(submission->run, is_running ? submission->rate : 0,
-                                       docket->coordinator->rules.lost_after);
+    json_t *progress = report_progress(submission->run, is_running ? submission->rate : 0);
+    AUTO_FREE char *wait =
+        coverage_describe_wait(submission->run, docket->coordinator->rules.lost_after);
+    json_object_set_new(progress, "waiting_for", json_pack("s?", wait));
     if (!is_running)
         json_object_update_new(progress, json_pack("{si sn}", "workers", 0, "seconds_left"));
     return json_pack("{ss sf so}", "state", state, "spent", submission->run->spent, "progress",
@@ -300,9 +302,8 @@ bool docket_publish(Docket *docket, Error *error) {
             continue;
         double elapsed = clock_now() - submission->published_at;
         uint64_t trials = run_trials(submission->run);
-        double lately = fmax((double)trials - (double)submission->published_trials, 0) / elapsed;
-        submission->rate += (lately - submission->rate) *
-                            (submission->rate > 0 ? fmin(elapsed / RATE_MEMORY_SECONDS, 1) : 1);
+        submission->rate =
+            smooth_rate(submission->rate, submission->published_trials, trials, elapsed);
         submission->published_at += elapsed;
         submission->published_trials = trials;
         Error cause;

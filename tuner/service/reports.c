@@ -5,7 +5,7 @@
 #include "export/ranking.h"
 #include "tuner/service/coverage.h"
 
-static const double RATE_MEMORY_SECONDS = 10;
+static const double CAMPAIGN_MEMORY_SECONDS = 5, WORKER_MEMORY_SECONDS = 10;
 
 uint64_t run_trials(const CampaignRun *run) {
     uint64_t trials = 0;
@@ -13,6 +13,11 @@ uint64_t run_trials(const CampaignRun *run) {
         for (size_t j = 0; j < run->models[i]->track_count; j++)
             trials += run->models[i]->tracks[j].measured;
     return trials;
+}
+
+double smooth_rate(double rate, uint64_t before, uint64_t now, double elapsed) {
+    double lately = fmax((double)now - (double)before, 0) / elapsed;
+    return rate + (lately - rate) * (rate > 0 ? fmin(elapsed / CAMPAIGN_MEMORY_SECONDS, 1) : 1);
 }
 
 static const char *phase_of(const CampaignRun *run, const Track *track) {
@@ -35,7 +40,7 @@ static json_t *count_or_null(uint64_t count, bool is_known) {
     return is_known && count <= INT64_MAX ? json_integer((json_int_t)count) : json_null();
 }
 
-json_t *report_progress(const CampaignRun *run, double rate, double lost_after) {
+json_t *report_progress(const CampaignRun *run, double rate) {
     json_t *targets = json_array();
     uint64_t goal = 0;
     size_t workers = 0;
@@ -59,10 +64,9 @@ json_t *report_progress(const CampaignRun *run, double rate, double lost_after) 
     }
     if (goal_is_known && rate > 0)
         left = fmin(left, (double)(goal - run_trials(run)) / rate);
-    AUTO_FREE char *wait = coverage_describe_wait(run, lost_after);
-    return json_pack("{so sf sI so ss? so}", "goal", count_or_null(goal, goal_is_known), "rate",
+    return json_pack("{so sf sI so sn so}", "goal", count_or_null(goal, goal_is_known), "rate",
                      rate, "workers", (json_int_t)workers, "seconds_left",
-                     json_number_or_null(fmax(left, 0)), "waiting_for", wait, "targets", targets);
+                     json_number_or_null(fmax(left, 0)), "waiting_for", "targets", targets);
 }
 
 static json_t *list_drift(const CampaignRun *run) {
@@ -87,10 +91,7 @@ static json_t *list_drift(const CampaignRun *run) {
 // All its rows are read only if none wins, to say why.
 static bool load_leaders(const CampaignRun *run, Target *target, Error *error) {
     const Campaign *campaign = run->setup.campaign;
-    Error ignored;
-    const Variant *variant = spec_variant(campaign->package->spec, &target->device, &ignored);
-    Space space = space_make(campaign->package->spec, target->shape, &target->device);
-    json_auto_t *standard = variant ? space_default(&space, variant) : NULL;
+    json_auto_t *standard = target_default_config(target, campaign->package->spec);
     int last_round;
     return measurements_load_leaders(run->setup.database, target, campaign->max_error, standard,
                                      error) &&
@@ -138,7 +139,7 @@ json_t *report_workers(Coordinator *coordinator, double elapsed) {
     for (size_t i = 0; i < coordinator->member_count; i++) {
         Member *member = coordinator->members[i];
         double lately = (double)(member->trials - member->trials_published) / elapsed;
-        member->rate += (lately - member->rate) * fmin(elapsed / RATE_MEMORY_SECONDS, 1);
+        member->rate += (lately - member->rate) * fmin(elapsed / WORKER_MEMORY_SECONDS, 1);
         member->trials_published = member->trials;
         json_array_append_new(workers, describe_worker(coordinator, member));
     }

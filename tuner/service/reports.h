@@ -5,8 +5,9 @@
 #include "tuner/coordinator/coordinator.h"
 
 uint64_t run_trials(const CampaignRun *run);
-// `rate` is in trials a second.
-json_t *report_progress(const CampaignRun *run, double rate, double lost_after);
+// Rates are in trials a second. This gives the next, from two counts `elapsed` seconds apart.
+double smooth_rate(double rate, uint64_t before, uint64_t now, double elapsed);
+json_t *report_progress(const CampaignRun *run, double rate); // as if it waited for nothing
 // {"best", "drift", "uncovered"}.
 json_t *report_ending(const CampaignRun *run, Error *error);
 // Rates are over the `elapsed` seconds since the last call.

@@ -1,0 +1,14 @@
+// Tells the database how `tune` is doing, for the dashboard. A failure to do so stops nothing.
+#pragma once
+
+#include "tuner/coordinator/run.h"
+
+// A zeroed one is ready.
+typedef struct {
+    double published_at, rate;
+    uint64_t trials;
+} LocalReport;
+
+// Call it as often as is handy; it keeps its own pace.
+void local_report_update(LocalReport *report, const CampaignRun *run);
+void local_report_end(const CampaignRun *run, bool was_stopped);
