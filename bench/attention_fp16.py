@@ -9,8 +9,9 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from attention_campaigns import FIRST_TRIAL, campaign, rows_for
+from attention_campaigns import FIRST_TRIAL, campaign
 from attention_peers import cudnn, describe_machine, error, exact_heads, flash_attention_2
+from campaigns import rows_for
 from cli import Settings, as_option, from_option, tiletune
 from launcher import Program, campaign_inputs
 from timing import in_turn_and_sustained

@@ -1,11 +1,10 @@
 """Copies the attention kernel with a space small enough to measure whole, and prints its folder."""
 
 import argparse
-import json
-import shutil
 from pathlib import Path
 
-from cli import ROOT, Settings
+from campaigns import write_subspace
+from cli import ROOT
 
 RECORDED = (
     "hopper; TILE_M == 64 * WARPGROUPS; TILE_M in [128, 192]; TILE_N <= 128;"
@@ -17,19 +16,6 @@ RECORDED = (
 SUBSPACES = {"recorded": RECORDED, "small": RECORDED + "; not PERSISTENT; ORDER == 'longest_first'"}
 
 
-def write_subspace(folder: Path, where: str, default: Settings) -> Path:
-    """For Hopper. Semicolons part the constraints; `default` changes the spec's to meet them."""
-    kernel = folder / "attention"
-    for name in ("attention", "include"):
-        shutil.copytree(ROOT / "kernels" / name, folder / name, dirs_exist_ok=True)
-    spec = json.loads((kernel / "kernel.json").read_text())
-    spec["constraints"] += where.split(";")
-    spec["default"] |= default
-    del spec["architectures"]["sm_80+"]  # its default need not meet the constraints
-    (kernel / "kernel.json").write_text(json.dumps(spec, indent=2))
-    return kernel
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subspace", choices=SUBSPACES)
@@ -37,7 +23,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.folder.resolve() == ROOT / "kernels":
         parser.error("that folder holds the original")
-    print(write_subspace(arguments.folder, SUBSPACES[arguments.subspace], {"RESCALE": 8}))
+    where = SUBSPACES[arguments.subspace]
+    print(write_subspace(arguments.folder, "attention", where, {"RESCALE": 8}))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from attention_campaigns import rows_for
+from campaigns import rows_for
 from cli import Row, Settings, as_option, from_option, tiletune
 from launcher import Program, Tensors
 from row_peers import OPERATIONS, whole_shape

@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from attention_campaigns import rows_for
+from campaigns import rows_for
 from cli import Row, Settings, as_option, from_option
 from launcher import Program, Tensors, compiled
 from timing import interleaved

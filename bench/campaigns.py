@@ -1,0 +1,48 @@
+"""Campaigns on parts of a built-in's space."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from cli import ROOT, Row, Settings, as_option, tiletune
+
+
+def write_subspace(folder: Path, kernel: str, where: str, default: Settings) -> Path:
+    """For Hopper. Semicolons part the constraints; `default` changes the spec's to meet them."""
+    for name in (kernel, "include"):
+        shutil.copytree(ROOT / "kernels" / name, folder / name, dirs_exist_ok=True)
+    path = folder / kernel / "kernel.json"
+    spec = json.loads(path.read_text())
+    spec["constraints"] += where.split(";")
+    spec["default"] |= default
+    del spec["architectures"]["sm_80+"]  # its default need not meet the constraints
+    path.write_text(json.dumps(spec, indent=2))
+    return path.parent
+
+
+def campaign(
+    kernel: str | Path, name: str, shapes: Sequence[Settings], *options: str | int | Path
+) -> list[Row]:
+    """The sound results, best first. A campaign of the same name is resumed."""
+    shape_options = [word for shape in shapes for word in ("--shape", as_option(shape))]
+    tiletune("tune", kernel, "--name", name, *shape_options, *options)
+    return [row for row in tiletune("results", name) if row["status"] in ("ok", "inaccurate")]
+
+
+def subspace_campaign(
+    kernel: str,
+    name: str,
+    where: str,
+    default: Settings,
+    shapes: Sequence[Settings],
+    *options: str | int | Path,
+) -> list[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        part = write_subspace(Path(scratch), kernel, where, default)
+        return campaign(part, name, shapes, *options)
+
+
+def rows_for(rows: Sequence[Row], shape: Settings) -> list[Row]:
+    return [row for row in rows if shape.items() <= row["shape"].items()]
