@@ -13,6 +13,11 @@ constexpr int COMPUTING_REGISTERS = WARPGROUPS == 2 ? 232 : 160;
 
 using SliceSums = u32[TILE_N / 2];
 
+// The scales of a thread's sums: by slice, by columns, and for each of its two rows.
+struct Factors {
+    float of[SLICES][TILE_N / SCALED_COLUMNS][2];
+};
+
 struct Multiplier {
     Shared &shared;
     const Problem &problem;
@@ -75,49 +80,65 @@ struct Multiplier {
             release(last_slot);
     }
 
-    // FP8 instructions keep only about 14 bits of a sum. So each block of 128 channels is summed
-    // apart, and then scaled and added in FP32.
-    DEVICE void add_block(int slab, int slice) {
-        SliceSums block;
-        wgmma_fence();
-        multiply_slab<1, false>(block, slab, slice);
-        wgmma_commit();
-
-        float factors[TILE_N / SCALED_COLUMNS][2];
+    // Waits for a stage, and multiplies out its scales.
+    DEVICE Factors await_factors(const Tile &tile) const {
+        shared.loaded[ring.slot].wait(ring.parity);
         const Scales &scales = shared.scales[SCALED_BY_BLOCK ? ring.slot : 0];
+        const float *own_rows = scales.rows + tile.row % 4 + lane() / 4;
+        Factors factors;
 #pragma unroll
-        for (int i = 0; i < 2 * TILE_N / SCALED_COLUMNS; i++)
-            factors[i / 2][i % 2] =
-                SCALED_BY_BLOCK
-                    ? scales.columns[i / 2] * scales.rows[warp_row(slice) + lane() / 4 + i % 2 * 8]
-                    : 1;
+        for (int slice = 0; slice < SLICES; slice++)
+#pragma unroll
+            for (int i = 0; i < 2 * TILE_N / SCALED_COLUMNS; i++)
+                factors.of[slice][i / 2][i % 2] =
+                    SCALED_BY_BLOCK ? scales.columns[i / 2] * own_rows[warp_row(slice) + i % 2 * 8]
+                                    : 1;
+        return factors;
+    }
 
-        wgmma_wait<0>();
-        pin(block);
-        if (slab == SLABS - 1 && slice == SLICES - 1)
-            release(ring.slot);
+    DEVICE void add_block(const SliceSums &block, int slice, const Factors &factors) {
 #pragma unroll
-        for (int i = 0; i < TILE_N / 2; i++)
-            sums[slice][i] = __float_as_uint(fmaf(__uint_as_float(block[i]),
-                                                  factors[2 * i / SCALED_COLUMNS][i / 2 % 2],
-                                                  __uint_as_float(sums[slice][i])));
+        for (int i = 0; i < TILE_N / 2; i++) {
+            float factor = factors.of[slice][2 * i / SCALED_COLUMNS][i / 2 % 2];
+            sums[slice][i] = __float_as_uint(
+                fmaf(__uint_as_float(block[i]), factor, __uint_as_float(sums[slice][i])));
+        }
         pin(sums[slice]);
     }
 
-    DEVICE void add_by_blocks(int steps) {
+    // FP8 instructions keep fewer bits of a sum than FP32 does. So each block of 128 channels is
+    // summed apart, and then scaled and added. The next stage is awaited while the last product of
+    // this one runs, when the warp has nothing else to do.
+    DEVICE void add_by_blocks(const Tile &tile, int steps) {
+        if (steps == 0)
+            return;
+        Factors next = await_factors(tile);
 #pragma unroll 1
-        for (int step = 0; step < steps; step++, ring.advance()) {
-            shared.loaded[ring.slot].wait(ring.parity);
+        for (int step = 0; step < steps; step++) {
+            Factors factors = next;
+            int slot = ring.slot;
 #pragma unroll
-            for (int slab = 0; slab < SLABS; slab++)
-#pragma unroll
-                for (int slice = 0; slice < SLICES; slice++)
-                    add_block(slab, slice);
+            for (int part = 0; part < SLABS * SLICES; part++) {
+                bool is_last = part == SLABS * SLICES - 1;
+                SliceSums block;
+                wgmma_fence();
+                multiply_slab<1, false>(block, part / SLICES, part % SLICES);
+                wgmma_commit();
+                if (is_last)
+                    ring.advance();
+                if (is_last && step + 1 < steps)
+                    next = await_factors(tile);
+                wgmma_wait<0>();
+                pin(block);
+                if (is_last)
+                    release(slot);
+                add_block(block, part % SLICES, factors);
+            }
         }
     }
 
-    DEVICE void run(const TensorMap &c) {
-        OutputWriter writer = {shared, c, warp};
+    DEVICE void run(const TensorMap &c, u64 c_policy) {
+        OutputWriter writer = {shared, c, c_policy, warp};
         Schedule schedule = {problem};
         for (Tile tile; schedule.next(tile);) {
             auto fragment = [&](int slice) {
@@ -133,10 +154,10 @@ struct Multiplier {
             }
 
             if constexpr (ROUTED) {
-                add_by_blocks(tile.steps - problem.kept_blocks);
+                add_by_blocks(tile, tile.steps - problem.kept_blocks);
                 add_directly<2>(2 * problem.kept_blocks);
             } else if constexpr (BY_BLOCKS) {
-                add_by_blocks(tile.steps);
+                add_by_blocks(tile, tile.steps);
             } else {
                 add_directly<INPUT_BYTES>(tile.steps);
             }
@@ -153,7 +174,8 @@ struct Multiplier {
 
 extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, MAP b, MAP a8,
                                                               MAP b8, PROBLEM_PARAMETERS,
-                                                              int streams_a, int streams_b) {
+                                                              int streams_a, int streams_b,
+                                                              int streams_c) {
     extern __shared__ __align__(1024) u8 memory[];
     Shared &shared = *(Shared *)memory;
     Problem problem = {PROBLEM_ARGUMENTS};
@@ -168,7 +190,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, 
     if (warp == 0 && elected()) {
 #pragma unroll
         for (int stage = 0; stage < STAGES; stage++) {
-            shared.loaded[stage].init(SCALED_BY_BLOCK ? 1 + 32 : 1);
+            shared.loaded[stage].init(1);
             shared.free[stage].init(WARPS * CLUSTER);
         }
     }
@@ -184,6 +206,6 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, 
     } else {
         if constexpr (WARPGROUPS > 1)
             grow_registers<COMPUTING_REGISTERS>();
-        Multiplier{shared, problem, warp}.run(c_map);
+        Multiplier{shared, problem, warp}.run(c_map, cache_policy(streams_c));
     }
 }

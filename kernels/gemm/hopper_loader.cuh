@@ -3,6 +3,8 @@
 
 #include "hopper_shared.cuh"
 
+constexpr int A_PART = TILE_M / CLUSTER_N;
+
 struct Operands {
     const TensorMap &a, &b;
 };
@@ -17,7 +19,6 @@ struct Loader {
     // Blocks in one row of a cluster share a tile of a, and each loads a part of it for all. Those
     // in one column share b likewise.
     DEVICE void load_slab(Slab &slab, const Operands &from, const Tile &tile, int channel) {
-        constexpr int A_PART = TILE_M / CLUSTER_N;
         constexpr int B_PARTS = CLUSTER_M > MATRICES ? CLUSTER_M : MATRICES;
         Barrier &loaded = shared.loaded[ring.slot];
         int row = cluster_column() * A_PART;
@@ -33,38 +34,37 @@ struct Loader {
     }
     static_assert(CLUSTER_M <= 2 && CLUSTER_N <= 2, "the masks above name two blocks");
 
-    // Rows and columns past the end take the last one's scale; they are never stored.
-    DEVICE void load_scales(const Tile &tile, int block) {
-        Scales &scales = shared.scales[ring.slot];
-        const float *of_rows = problem.a_scales + u64(block) * problem.m;
-#pragma unroll
-        for (int row = 0; row < TILE_M; row += 32)
-            copy_word_async(&scales.rows[row + lane()],
-                            of_rows + min(tile.row + row + int(lane()), problem.m - 1));
-        int row = lane() * SCALED_COLUMNS;
-        if (row < TILE_N) {
-            int line = matrix_of(tile, row) * ceil_div(problem.n, SCALE_BLOCK) +
-                       min(column_of(tile, row), problem.n - 1) / SCALE_BLOCK;
-            copy_word_async(&scales.columns[lane()],
-                            problem.b_scales + line * problem.channel_blocks() + block);
-        }
+    // Each of the first lanes fetches one. Columns past the end take the last one's.
+    DEVICE float column_scale(const Tile &tile, int block) const {
+        int row = min(int(lane()) * SCALED_COLUMNS, TILE_N - 1);
+        int line = matrix_of(tile, row) * ceil_div(problem.n, SCALE_BLOCK) +
+                   min(column_of(tile, row), problem.n - 1) / SCALE_BLOCK;
+        return __ldg(problem.b_scales + line * problem.channel_blocks() + block);
     }
 
     template <int BYTES> DEVICE void load_stage(const Tile &tile, int channel) {
-        const Operands &from = ROUTED && BYTES == 1 ? quantised : given;
+        constexpr bool SCALED = SCALED_BY_BLOCK && BYTES == 1;
+        int block = channel / SCALE_BLOCK, pitch = scale_pitch(problem.m), first = tile.row & ~3;
+        int scale_bytes = SCALED ? 4 * min(TILE_M + 4, pitch - first) : 0;
+        int rows = CLUSTER_N * min(A_PART, problem.m) + TILE_N; // a's box is no taller than a
+        float scale = SCALED ? column_scale(tile, block) : 0;
+        Scales &scales = shared.scales[SCALED ? ring.slot : 0];
+        Barrier &loaded = shared.loaded[ring.slot];
+
         shared.free[ring.slot].wait(ring.parity ^ 1);
+        if (SCALED && lane() < TILE_N / SCALED_COLUMNS)
+            scales.columns[lane()] = scale;
         __syncwarp();
         if (elected()) {
-            shared.loaded[ring.slot].arrive_expecting(SLABS * sizeof(Slab));
+            loaded.arrive_expecting(rows * TILE_K_BYTES + scale_bytes);
 #pragma unroll
             for (int slab = 0; slab < SLABS; slab++)
-                load_slab(shared.stages[ring.slot][slab], from, tile,
-                          channel + slab * SLAB_ROW_BYTES / BYTES);
+                load_slab(shared.stages[ring.slot][slab], ROUTED && SCALED ? quantised : given,
+                          tile, channel + slab * SLAB_ROW_BYTES / BYTES);
+            if (SCALED)
+                bulk_load(scales.rows, problem.a_scales + u64(block) * pitch + first, scale_bytes,
+                          loaded);
         }
-        if (SCALED_BY_BLOCK && BYTES == 1)
-            load_scales(tile, channel / SCALE_BLOCK);
-        if (SCALED_BY_BLOCK)
-            shared.loaded[ring.slot].arrive_after_copies();
         ring.advance();
     }
 
@@ -90,8 +90,8 @@ struct Loader {
         Schedule schedule = {problem};
         for (Tile tile; schedule.next(tile);)
             ROUTED ? load_routed(tile) : load_in_order(tile);
-        // A block must outlast its own copies, and the other blocks' arrivals at its barriers.
-        for (int stage = 0; (CLUSTER > 1 || SCALED_BY_BLOCK) && stage < STAGES; stage++) {
+        // A block must outlast the other blocks' arrivals at its barriers.
+        for (int stage = 0; CLUSTER > 1 && stage < STAGES; stage++) {
             shared.free[ring.slot].wait(ring.parity ^ 1);
             ring.advance();
         }

@@ -9,6 +9,7 @@ using WarpFragment = Fragment<TILE_COLUMNS>;
 struct OutputWriter {
     Shared &shared;
     const TensorMap &c;
+    u64 policy;
     int warp;
 #if STORE_BOXES
     RingPosition<STORE_BOXES> ring;
@@ -29,7 +30,7 @@ struct OutputWriter {
         fence_for_async_readers();
         __syncwarp();
         if (elected()) {
-            tma_store(c, column, row, box);
+            tma_store(c, column, row, box, policy);
             tma_store_commit();
         }
         ring.advance();

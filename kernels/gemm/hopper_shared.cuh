@@ -6,8 +6,10 @@
 
 constexpr int WARPS = 4 * WARPGROUPS; // that compute
 constexpr int SLABS = TILE_K_BYTES / SLAB_ROW_BYTES;
-constexpr bool SCALED_BY_BLOCK = BLOCK_SCALES || ROUTED;
-constexpr int SCALED_COLUMNS = 32; // a tile starts at a multiple of this, so these share a scale
+// A tile starts at a multiple of this, so these columns share a scale.
+constexpr int SCALED_COLUMNS = TILE_COLUMNS % 64            ? 32
+                               : TILE_COLUMNS % SCALE_BLOCK ? 64
+                                                            : SCALE_BLOCK;
 static_assert(!SCALED_BY_BLOCK || SLABS == 1, "a stage has one set of scales");
 static_assert(TILE_M + TILE_N >= WARPGROUP_ROWS, "a tile of under 64 rows is read on into b's");
 
@@ -15,8 +17,9 @@ struct Slab {
     u8 a[TILE_M * SLAB_ROW_BYTES], b[TILE_N * SLAB_ROW_BYTES];
 };
 
-struct Scales {
-    float rows[TILE_M < WARPGROUP_ROWS ? WARPGROUP_ROWS : TILE_M], columns[256 / SCALED_COLUMNS];
+// The rows' scales start at the multiple of 4 at or before the tile's first row.
+struct alignas(16) Scales {
+    float rows[(TILE_M < WARPGROUP_ROWS ? WARPGROUP_ROWS : TILE_M) + 4], columns[8];
 };
 
 // A warp's output leaves in boxes of 16 rows.

@@ -12,6 +12,11 @@ constexpr int MATRICES = SWIGLU ? 2 : 1;
 // One scale covers this many channels, of one row of a or of as many rows of b.
 constexpr int SCALE_BLOCK = 128;
 
+// a's scales have a line for each block of channels, which starts 16-byte aligned.
+DEVICE int scale_pitch(int m) {
+    return ceil_div(m, 4) * 4;
+}
+
 struct Problem {
     u16 *c;
     const u16 *biases, *residuals;

@@ -76,7 +76,7 @@ __launch_bounds__(QUANTISING_THREADS) void quantise_rows(u8 *a8, float *scales, 
         float scale = scale_for(lanes_max<Square::ROW_LANES>(square.largest(pass)), LARGEST_E4M3);
         square.store(a8, pass, scale);
         if (lane() % Square::ROW_LANES == 0 && square.row(pass) < m)
-            scales[u64(square.channel() / SCALE_BLOCK) * m + square.row(pass)] = scale;
+            scales[u64(square.channel() / SCALE_BLOCK) * scale_pitch(m) + square.row(pass)] = scale;
         for (int which = 0; which < 2; which++)
             energy += dot(square.four(pass, which), square.four(pass, which));
     }

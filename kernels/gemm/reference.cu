@@ -23,7 +23,7 @@ struct Inputs {
             return 0;
         if (!FP8_INPUTS)
             return half_at(a, u64(row) * k + channel);
-        u64 scale = BLOCK_SCALES ? u64(channel / SCALE_BLOCK) * m + row : 0;
+        u64 scale = BLOCK_SCALES ? u64(channel / SCALE_BLOCK) * scale_pitch(m) + row : 0;
         return from_e4m3(((const u8 *)a)[u64(row) * k + channel]) * a_scales[scale];
     }
 

@@ -5,6 +5,7 @@
 
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
 constexpr int TILE_COLUMNS = TILE_N / MATRICES; // of the output
+constexpr bool SCALED_BY_BLOCK = BLOCK_SCALES || ROUTED;
 constexpr int INPUT_BYTES = FP8_INPUTS ? 1 : 2;
 constexpr int STEP_CHANNELS = TILE_K_BYTES / (ROUTED ? 1 : INPUT_BYTES);
 
@@ -31,6 +32,18 @@ struct Schedule {
     u32 unit = blockIdx.x / CLUSTER; // counted from the start of `group`
     int group = 0;
 
+    // The copy engine takes many times longer over a row that lies outside its tensor. So a tile at
+    // the edge moves back over its neighbour, and both store the same bits where they overlap.
+    DEVICE void move_inside(Tile &tile) const {
+        bool has_rows = tile.row < tile.end_row, has_columns = tile.column < problem.n;
+        if (!GROUPED || !has_rows)
+            tile.row = max(0, min(tile.row, problem.m - TILE_M));
+        if ((ALIGNED_OUTPUT && !SCALED_BY_BLOCK) || !has_columns)
+            tile.column = max(0, min(tile.column, problem.n - TILE_COLUMNS));
+        if (!has_rows || !has_columns) // it only loads for the rest of its cluster
+            tile.end_row = tile.row;
+    }
+
     DEVICE bool next(Tile &tile) {
         u32 splits = SPLIT ? problem.splits : 1;
         u32 rows, columns = ceil_div(problem.n, TILE_COLUMNS * CLUSTER_N);
@@ -54,6 +67,9 @@ struct Schedule {
         tile.row = first_row + (row * CLUSTER_M + cluster_row()) * TILE_M;
         tile.end_row = min(tile.row + TILE_M, end_row);
         tile.column = (column * CLUSTER_N + cluster_column()) * TILE_COLUMNS;
+
+        if (HOPPER)
+            move_inside(tile);
 
         u32 steps = ceil_div(problem.k, STEP_CHANNELS);
         tile.split = unit % splits;

@@ -47,13 +47,6 @@ struct Barrier {
                 : "memory");
     }
 
-    // One arrival, once this thread's earlier `copy_word_async` have landed.
-    DEVICE void arrive_after_copies() {
-        asm volatile(
-            "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(shared_address(this))
-            : "memory");
-    }
-
     // Waits for the phase of this parity to end. A new barrier passes a wait for parity 1.
     DEVICE void wait(u32 parity) {
         asm volatile("{ .reg .pred ended;\n"
@@ -95,17 +88,11 @@ DEVICE void fence_for_async_readers() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-DEVICE void copy_word_async(void *shared, const void *global) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared)),
-                 "l"(global)
-                 : "memory");
-}
-
 DEVICE void prefetch_map(const TensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-// How the L2 cache treats what a load brings: what is `streamed` is the first to go.
+// How the L2 cache treats what passes through it: what is `streamed` is the first to go.
 DEVICE u64 cache_policy(bool streamed) {
     u64 policy;
     if (streamed)
@@ -174,11 +161,11 @@ DEVICE void tma_store(const TensorMap &map, int x, int y, int z, const void *til
         : "memory");
 }
 
-DEVICE void tma_store(const TensorMap &map, int x, int y, const void *tile) {
-    asm volatile(
-        "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];" ::"l"(&map),
-        "r"(x), "r"(y), "r"(shared_address(tile))
-        : "memory");
+DEVICE void tma_store(const TensorMap &map, int x, int y, const void *tile, u64 policy) {
+    asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group.L2::cache_hint"
+                 " [%0, {%1, %2}], [%3], %4;" ::"l"(&map),
+                 "r"(x), "r"(y), "r"(shared_address(tile)), "l"(policy)
+                 : "memory");
 }
 
 // Makes a group of this thread's stores since the last.

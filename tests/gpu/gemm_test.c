@@ -8,7 +8,7 @@
     "TILE_M == 128; TILE_N == (192 if hopper else 128); TILE_K_BYTES == 128; BAND == 8;"           \
     "STAGES == (5 if hopper else 3); WARPGROUPS == CLUSTER_M == 1 + hopper; CLUSTER_N == 1;"       \
     "OVERLAP == (hopper and not by_blocks); STORE_BUFFERS == (hopper and not split);"              \
-    "STREAMED == 'none'"
+    "STREAM_A == STREAM_B == STREAM_C == 0"
 #define NO_CHECK_SHAPES "{`check_shapes`: null}"
 
 // Rounding the output alone gives 1.7e-3 in BF16 and 2.1e-4 in FP16.
