@@ -79,7 +79,10 @@ $(BUILD)/tests/saboteur.so: tests/fixtures/saboteur.c
 	@mkdir -p $(@D)
 	@$(CC) -D_GNU_SOURCE $(WARNINGS) -shared -fPIC -o $@ $<
 
-test-programs: all $(ALL_TESTS) $(BUILD)/tests/saboteur.so
+$(BUILD)/fill-database: $(call object,bench/synthetic/fill.c) $(BUILD)/libtiletune.a
+	@$(LINK)
+
+test-programs: all $(BUILD)/fill-database $(ALL_TESTS) $(BUILD)/tests/saboteur.so
 
 demo:
 	@packaging/install-packages.sh
@@ -98,7 +101,7 @@ bundle:
 
 FORMATTED = $(shell find core search db workers export web tuner kernels tests examples bench \
                 -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' | grep -v ^export/templates/)
-TIDIED := $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
+TIDIED := bench/synthetic/fill.c $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
 
 lint: $(addprefix tidy/,$(TIDIED))
 	clang-format --dry-run --Werror $(FORMATTED)
@@ -119,4 +122,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include tests/fuzz/fuzz.mk
--include $(patsubst %.o,%.d,$(call object,$(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)))
+-include $(patsubst %.o,%.d,$(call object,$(TIDIED)))

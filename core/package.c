@@ -182,6 +182,15 @@ bool package_take_inputs(Package *package, const char *path, Error *error) {
     return true;
 }
 
+json_t *package_input_digests(const Package *package) {
+    json_t *inputs = package->inputs ? json_object() : json_null(), *name;
+    size_t index;
+    json_array_foreach (package->input_names, index, name)
+        json_object_set(inputs, json_string_value(name),
+                        json_object_get(package->tensor_files, json_string_value(name)));
+    return inputs;
+}
+
 bool package_holds_inputs(const Package *package, const json_t *inputs) {
     const char *tensor;
     json_t *digest;

@@ -24,7 +24,9 @@ Package *package_load(const char *path, Error *error);
 // Has a safetensors file fill each input and inout tensor whose name it holds, and pins those.
 // Fails if there is none. Their shapes are not compared here.
 bool package_take_inputs(Package *package, const char *path, Error *error);
-// Whether it took exactly these inputs: tensor's name → digest, or JSON's null for none.
+// Of the inputs that it took: tensor's name → digest, or JSON's null for none.
+json_t *package_input_digests(const Package *package);
+// Whether it took exactly these.
 bool package_holds_inputs(const Package *package, const json_t *inputs);
 json_t *package_to_json(const Package *package);
 Package *package_from_json(const json_t *json, Error *error);

@@ -61,6 +61,18 @@ bool campaigns_refuse_unknown_name(Database *database, const char *name, Error *
     return stored && fail_unknown(error, "campaign", name, names);
 }
 
+void campaigns_refuse_unknown_target(const char *name, int64_t target, Error *error) {
+    error_set(error, ERROR_INPUT, "campaign \"%s\" has no target %lld", name, (long long)target);
+}
+
+json_t *campaigns_query_by_name(Database *database, const char *statement, const char *name,
+                                Error *error) {
+    json_auto_t *rows = database_query(database, statement, json_string(name), error);
+    if (rows && !json_array_size(rows))
+        campaigns_refuse_unknown_name(database, name, error);
+    return json_incref(json_array_get(rows, 0));
+}
+
 bool campaigns_find_id(Database *database, const char *name, int64_t *id, Error *error) {
     json_auto_t *rows =
         database_query(database, "SELECT to_json(id) FROM campaigns WHERE name = $1 #>> '{}'",

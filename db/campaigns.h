@@ -18,6 +18,10 @@ bool campaigns_take_new_name(Database *database, Campaign *campaign, NameLock *l
 bool campaigns_refuse_held_name(const char *name, Error *error);
 // Sets the error for a name that is not stored, and returns false.
 bool campaigns_refuse_unknown_name(Database *database, const char *name, Error *error);
+void campaigns_refuse_unknown_target(const char *name, int64_t target, Error *error);
+// For this folder: the one row of a statement whose $1 is the name. None means that it is unknown.
+json_t *campaigns_query_by_name(Database *database, const char *statement, const char *name,
+                                Error *error);
 // Gives 0 if there is none of that name.
 bool campaigns_find_id(Database *database, const char *name, int64_t *id, Error *error);
 // Leaves `campaign` zeroed if there is none of that name.

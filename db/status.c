@@ -24,30 +24,23 @@ json_t *status_campaigns(Database *database, int64_t after, int64_t count, Error
                           json_pack("[II]", (json_int_t)after, (json_int_t)count), error);
 }
 
-static json_t *find_by_name(Database *database, const char *statement, const char *name,
-                            Error *error) {
-    json_auto_t *rows = database_query(database, statement, json_string(name), error);
-    if (rows && !json_array_size(rows))
-        campaigns_refuse_unknown_name(database, name, error);
-    return json_incref(json_array_get(rows, 0));
-}
-
 json_t *status_campaign(Database *database, const char *name, Error *error) {
-    return find_by_name(database,
-                        "SELECT to_json(shown) FROM ("
-                        "    SELECT " SUMMARY_COLUMNS ", report, ARRAY("
-                        "        SELECT json_build_object('id', id, 'shape', shape,"
-                        "            'device', device, 'trials', trials, 'failed', failed,"
-                        "            'drift', drift)"
-                        "        FROM targets WHERE campaign_id = campaigns.id ORDER BY id)"
-                        "        AS targets"
-                        "    FROM" SUMMARY_TABLES " WHERE name = $1 #>> '{}') AS shown",
-                        name, error);
+    return campaigns_query_by_name(
+        database,
+        "SELECT to_json(shown) FROM ("
+        "    SELECT " SUMMARY_COLUMNS ", report, ARRAY("
+        "        SELECT json_build_object('id', id, 'shape', shape,"
+        "            'device', device, 'trials', trials, 'failed', failed,"
+        "            'drift', drift)"
+        "        FROM targets WHERE campaign_id = campaigns.id ORDER BY id)"
+        "        AS targets"
+        "    FROM" SUMMARY_TABLES " WHERE name = $1 #>> '{}') AS shown",
+        name, error);
 }
 
 json_t *status_package(Database *database, const char *name, Error *error) {
-    return find_by_name(database, "SELECT package FROM campaigns WHERE name = $1 #>> '{}'", name,
-                        error);
+    return campaigns_query_by_name(
+        database, "SELECT package FROM campaigns WHERE name = $1 #>> '{}'", name, error);
 }
 
 json_t *status_target(Database *database, const char *campaign, int64_t target, Error *error) {
@@ -62,8 +55,7 @@ json_t *status_target(Database *database, const char *campaign, int64_t target, 
         " WHERE name = $1 ->> 0 AND targets.id = ($1 ->> 1)::bigint",
         json_pack("[sI]", campaign, (json_int_t)target), error);
     if (rows && !json_array_size(rows))
-        error_set(error, ERROR_INPUT, "campaign \"%s\" has no target %lld", campaign,
-                  (long long)target);
+        campaigns_refuse_unknown_target(campaign, target, error);
     return json_incref(json_array_get(rows, 0));
 }
 
@@ -95,8 +87,7 @@ json_t *status_coordinators(Database *database, Error *error) {
     return database_query(database,
                           "SELECT json_build_object('name', name, 'workers', workers,"
                           "    'counters', counters)"
-                          " FROM coordinators WHERE seen_at > now() - interval '15 seconds'"
-                          " ORDER BY name",
+                          " FROM coordinators WHERE " COORDINATOR_IS_ALIVE " ORDER BY name",
                           NULL, error);
 }
 

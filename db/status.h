@@ -6,6 +6,8 @@
 
 #include "db/database.h"
 
+#define COORDINATOR_IS_ALIVE "seen_at > now() - interval '15 seconds'" // for this folder
+
 bool status_ping(Database *database, Error *error);
 
 // The summaries of the first campaigns whose ids are above `after`.

@@ -27,3 +27,4 @@ show ${CC:-cc} -std=c99 -Wall -Wextra -DKERNEL="$kernel" -I"$build/demo" example
     -o "$build/demo/use_header"
 show "$build/demo/use_header"
 printf '\nTo see every trial: %s results %s\n' "$tiletune" "$campaign"
+printf 'To explore them in a browser: %s dashboard\n' "$tiletune"

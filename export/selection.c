@@ -193,14 +193,9 @@ static const Row *choose_row(const Selection *selection, const Entry *entry, con
 }
 
 static json_t *describe_campaign(const Campaign *campaign) {
-    const Package *package = campaign->package;
-    json_t *inputs = package->inputs ? json_object() : json_null(), *name;
-    size_t index;
-    json_array_foreach (package->input_names, index, name)
-        json_object_set(inputs, json_string_value(name),
-                        json_object_get(package->tensor_files, json_string_value(name)));
     return json_pack("{ss sI ss so}", "name", campaign->name, "seed", (json_int_t)campaign->seed,
-                     "timing", campaign_timing_name(campaign), "inputs", inputs);
+                     "timing", campaign_timing_name(campaign), "inputs",
+                     package_input_digests(campaign->package));
 }
 
 static void add_entry(Selection *selection, const Campaign *campaign, const Target *target,

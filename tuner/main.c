@@ -14,24 +14,19 @@
 #include "tuner/commands.h"
 #include "tuner/launch/command.h"
 #include "tuner/service/commands.h"
+#include "tuner/service/library_child.h"
 #include "workers/compiler.h"
 #include "workers/probe.h"
 #include "workers/runner.h"
 #include "workers/worker.h"
 
-static const Subcommand *const local_commands[] = {&tune_command,
-                                                   &results_command,
-                                                   &export_command,
-                                                   &release_command,
-                                                   &releases_command,
-                                                   &diff_command,
-                                                   &check_command,
-                                                   &rerun_command,
-                                                   &space_command,
-                                                   &compile_command,
-                                                   &replay_command,
-                                                   &doctor_command,
-                                                   NULL};
+static const Subcommand *const local_commands[] = {&tune_command,      &results_command,
+                                                   &dashboard_command, &export_command,
+                                                   &release_command,   &releases_command,
+                                                   &diff_command,      &check_command,
+                                                   &rerun_command,     &space_command,
+                                                   &compile_command,   &replay_command,
+                                                   &doctor_command,    NULL};
 
 static const Subcommand *const service_commands[] = {&serve_command, &worker_command,
                                                      &launch_command, NULL};
@@ -70,6 +65,8 @@ static bool run_internal(int count, char *const *words, Error *error) {
         return compiler_main(words[1], error);
     if (count == 2 && string_equal(words[0], "worker"))
         return worker_main(words[1], error);
+    if (count == 2 && string_equal(words[0], "binaries"))
+        return library_child_main(words[1], error);
     if (count == 3 && string_equal(words[0], "probe"))
         return probe_main(words[1], words[2], error);
     return fail(error, ERROR_INPUT, "\"internal\" is for tiletune's own use");

@@ -7,36 +7,6 @@
 
 #include "web/routes.h"
 
-#define PAGING NAMES("after", "limit")
-#define CAMPAIGN API_ROOT "/campaigns/{name}"
-#define PIECE API_ROOT "/files/{digest}/pieces/{piece}"
-
-const Route routes[] = {{"GET", "/healthz", show_health, NULL},
-                        {"GET", "/metrics", show_metrics, NULL},
-                        {"GET", API_ROOT "/openapi.json", show_description, NULL},
-                        {"GET", API_ROOT "/session", show_session, NULL},
-                        {"GET", API_ROOT "/campaigns", list_campaigns, PAGING},
-                        {"POST", API_ROOT "/campaigns", submit_campaign, NULL},
-                        {"GET", CAMPAIGN, show_campaign, NULL},
-                        {"DELETE", CAMPAIGN, delete_campaign, NULL},
-                        {"POST", CAMPAIGN "/pause", pause_campaign, NULL},
-                        {"POST", CAMPAIGN "/resume", resume_campaign, NULL},
-                        {"POST", CAMPAIGN "/cancel", cancel_campaign, NULL},
-                        {"GET", CAMPAIGN "/package", show_package, NULL},
-                        {"GET", CAMPAIGN "/targets/{target}/rows", list_rows, PAGING},
-                        {"GET", CAMPAIGN "/export", export_campaign,
-                         NAMES("format", "max_error", "prefix", "allow_replayed")},
-                        {"GET", API_ROOT "/releases", list_releases, PAGING},
-                        {"POST", API_ROOT "/releases", add_release, NULL},
-                        {"GET", API_ROOT "/releases/{name}", show_release, NULL},
-                        {"GET", API_ROOT "/releases/{name}/export", export_release,
-                         NAMES("format", "max_error", "prefix")},
-                        {"GET", API_ROOT "/workers", list_workers, PAGING},
-                        {"POST", API_ROOT "/files/missing", find_missing_files, NULL},
-                        {"GET", PIECE, get_piece, NULL},
-                        {"PUT", PIECE, put_piece, NAMES("bytes")},
-                        {0}};
-
 // A plus stays a plus. What is not printable is refused, since no name holds it.
 static json_t *decode(const char *encoded, Error *error) {
     AUTO_TEXT Text text = {0};
@@ -159,10 +129,16 @@ ApiResponse api_refusal(int status, const Error *error) {
 
 ApiResponse api_answer(Database *database, const ApiRequest *request) {
     json_auto_t *path = json_object(), *query = json_object();
-    Call call = {database,        path,          query, request->body ? request->body : &(Text){0},
-                 request->caller, .refusal = 400};
+    Studies *own = request->studies ? NULL : studies_new();
+    Call call = {database,        path,
+                 query,           request->body ? request->body : &(Text){0},
+                 request->caller, own ? own : request->studies,
+                 request->hooks,  .refusal = 400};
     Error error = {0};
-    if (dispatch(&call, request, &error))
+    bool answered = dispatch(&call, request, &error);
+    studies_give_back(call.studies, call.study);
+    studies_free(own);
+    if (answered)
         return call.response;
     text_free(&call.response.body);
     ApiResponse refusal = api_refusal(error.kind == ERROR_INPUT    ? call.refusal

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "db/credentials.h"
+#include "web/analysis/studies.h"
+#include "web/hooks.h"
 
 #define API_ROOT "/api/v1"
 enum { LARGEST_BODY = 32 << 20, DEEPEST_JSON = 32, USUAL_PAGE = 100, LARGEST_PAGE = 1000 };
@@ -17,6 +19,8 @@ typedef struct {
     const char *target; // the path and query, still percent-encoded: "/api/v1/campaigns?limit=5"
     const Text *body;   // may be NULL
     Caller caller;
+    Studies *studies; // may be NULL
+    Hooks hooks;
 } ApiRequest;
 
 typedef struct {
@@ -25,6 +29,7 @@ typedef struct {
     Text body;                // the caller frees it
     char allowed[32];         // with status 405: the path's methods
     char file_name[256];      // of a download; may be empty
+    bool is_stream;           // the transport is to send events in its place
 } ApiResponse;
 
 // A failure is a response too. The connection must be in no transaction, and is left in none.

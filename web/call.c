@@ -1,6 +1,7 @@
 #include "web/call.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +24,28 @@ bool read_count(const char *what, const char *text, int64_t lowest, int64_t high
             *value <= highest) ||
            fail(error, ERROR_INPUT, "%s: \"%s\" is not an integer from %lld to %lld", what, text,
                 (long long)lowest, (long long)highest);
+}
+
+bool read_amount(const char *what, const char *text, double *value, Error *error) {
+    if (!text)
+        return true;
+    char *end;
+    *value = strtod(text, &end);
+    return (*text && !*end && isfinite(*value) && *value >= 0) ||
+           fail(error, ERROR_INPUT, "%s: \"%s\" is not a number of zero or more", what, text);
+}
+
+bool call_names(const Call *call, const char *option, const char *const *known, json_t **names,
+                Error *error) {
+    if (!call_option(call, option))
+        return true;
+    *names = json_split(call_option(call, option), ",");
+    for (size_t i = 0; i < json_array_size(*names); i++) {
+        const char *name = json_string_value(json_array_get(*names, i));
+        if (names_find(known, name) < 0)
+            return fail_unknown(error, option, name, known);
+    }
+    return true;
 }
 
 static bool check_nesting(const Text *body, Error *error) {

@@ -11,6 +11,9 @@ typedef struct {
     json_t *query; // a parameter's name → the list of its decoded texts
     const Text *body;
     Caller caller;
+    Studies *studies;
+    Hooks hooks;
+    Study *study; // if the handler took one, it is given back afterwards
     ApiResponse response;
     // The status of an ERROR_INPUT. It starts at 400, and a handler changes it as it goes on.
     int refusal;
@@ -23,6 +26,11 @@ const char *call_name(Call *call);
 const char *call_option(const Call *call, const char *name); // NULL if absent
 // Leaves `value` alone if `text` is NULL.
 bool read_count(const char *what, const char *text, int64_t lowest, int64_t highest, int64_t *value,
+                Error *error);
+// The same for a number of zero or more.
+bool read_amount(const char *what, const char *text, double *value, Error *error);
+// An option that lists some of `known`, with commas. Leaves `names` alone if it is absent.
+bool call_names(const Call *call, const char *option, const char *const *known, json_t **names,
                 Error *error);
 // The body, which must be an object. `keys` ends with NULL; NULL allows any.
 json_t *call_json(const Call *call, const char *const *keys, Error *error);

@@ -160,6 +160,16 @@ static enum MHD_Result send_asset(const Exchange *exchange) {
     return sent;
 }
 
+static enum MHD_Result send_events(const Exchange *exchange) {
+    Error error;
+    struct MHD_Response *stream =
+        events_open(exchange->site->events, exchange->connection, bearer_token(exchange), &error);
+    if (!stream)
+        return refuse(exchange, 429, &error);
+    record(exchange, 200, NULL);
+    return response_queue(exchange->connection, 200, "text/event-stream", stream);
+}
+
 static enum MHD_Result answer(const Exchange *exchange) {
     if (exchange->asset.bytes)
         return send_asset(exchange);
@@ -167,10 +177,12 @@ static enum MHD_Result answer(const Exchange *exchange) {
     Database *database = connections_take(exchange->site->connections, &error);
     if (!database)
         return refuse(exchange, 503, &error);
-    ApiResponse response =
-        api_answer(database, &(ApiRequest){exchange->method, exchange->target, &exchange->body,
-                                           .caller = exchange->caller});
+    ApiResponse response = api_answer(
+        database, &(ApiRequest){exchange->method, exchange->target, &exchange->body,
+                                exchange->caller, exchange->site->studies, exchange->site->hooks});
     connections_give_back(exchange->site->connections, database);
+    if (response.is_stream)
+        return send_events(exchange);
     if (response.status >= 400)
         api_read_error(response.status, &response.body, &error);
     else if (asks_for(exchange, "/metrics"))

@@ -5,16 +5,20 @@
 #include <stdatomic.h>
 
 #include "web/address.h"
-#include "web/connections.h"
+#include "web/api.h"
+#include "web/events.h"
 
 enum { MOST_HTTP_CONNECTIONS = 256, IDLE_SECONDS = 30, STATUS_LIMIT = 600 };
 
-// What all exchanges share. Only the counts change.
+// What all exchanges share. What changes in it is safe for threads.
 typedef struct {
     Address address;
     json_t *names;
     bool reads_need_token;
     Connections *connections;
+    Events *events;
+    Studies *studies;
+    Hooks hooks;
     atomic_llong responses[STATUS_LIMIT]; // by status
 } Site;
 

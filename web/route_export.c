@@ -1,70 +1,110 @@
-#include <math.h>
-#include <stdlib.h>
-
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/releases.h"
 #include "export/formats.h"
 #include "export/manifest.h"
+#include "export/ranking.h"
+#include "web/archive.h"
 #include "web/routes.h"
 
-static const char *const format_names[] = {"header", "json", "csv", "python", NULL};
+#define ARCHIVE "application/gzip"
+
+static const char *const format_names[] = {"header", "library", "json", "csv",
+                                           "python", "vllm",    NULL};
 static const struct {
     ExportWriter *write;
     const char *content_type;
-} formats[] = {{export_header, "text/x-c; charset=utf-8"},
-               {export_json, "application/json"},
-               {export_csv, "text/csv; charset=utf-8"},
-               {export_python, "text/x-python; charset=utf-8"}};
+    const char *ending;       // of the download's name
+    const char *inner_ending; // of the path within an archive
+} formats[] = {{export_header, "text/x-c; charset=utf-8", "_tuned.h", NULL},
+               {export_library, ARCHIVE, "_library.tar.gz", "_tuned.h"},
+               {export_json, "application/json", "_tuned.json", NULL},
+               {export_csv, "text/csv; charset=utf-8", "_tuned.csv", NULL},
+               {export_python, "text/x-python; charset=utf-8", "_tuned.py", NULL},
+               {export_vllm, ARCHIVE, "_vllm.tar.gz", "_vllm"}};
+
+json_t *export_formats_for(const Spec *spec) {
+    json_t *names = json_array();
+    for (size_t i = 0; format_names[i]; i++)
+        if (formats[i].write != export_library || !spec->recording)
+            json_array_append_new(names, json_string(format_names[i]));
+    return names;
+}
 
 typedef struct {
     int format;
-    const char *prefix;
+    const char *prefix, *size_key;
     json_t *budgets;
     bool allow_replayed;
 } Wish;
 
 static bool read_budgets(const json_t *texts, json_t *budgets, Error *error) {
     for (size_t i = 0; i < json_array_size(texts); i++) {
-        const char *text = json_string_value(json_array_get(texts, i));
-        char *end;
-        double budget = strtod(text, &end);
-        if (!*text || *end || !isfinite(budget) || budget < 0)
-            return fail(error, ERROR_INPUT, "max_error: \"%s\" is not a number of zero or more",
-                        text);
+        double budget = 0;
+        if (!read_amount("max_error", json_string_value(json_array_get(texts, i)), &budget, error))
+            return false;
         budgets_add(budgets, budget);
     }
     return true;
 }
 
+static bool read_format(const Call *call, const char *const *names, int *format, Error *error) {
+    const char *name = call_option(call, "format");
+    *format = name ? names_find(names, name) : 0;
+    return *format >= 0 || fail_unknown(error, "format", name, names);
+}
+
 static bool read_wish(const Call *call, Wish *wish, Error *error) {
-    const char *format = call_option(call, "format"),
-               *replayed = call_option(call, "allow_replayed");
-    wish->format = format ? names_find(format_names, format) : 0;
+    const char *replayed = call_option(call, "allow_replayed");
     wish->prefix = call_option(call, "prefix");
+    wish->size_key = call_option(call, "size_key");
     wish->allow_replayed = replayed && string_equal(replayed, "true");
-    if (wish->format < 0)
-        return fail_unknown(error, "format", format, format_names);
+    if (!read_format(call, format_names, &wish->format, error))
+        return false;
+    ExportWriter *write = formats[wish->format].write;
     if (replayed && !wish->allow_replayed && !string_equal(replayed, "false"))
         return fail(error, ERROR_INPUT, "allow_replayed must be true or false");
-    if (wish->prefix && formats[wish->format].write != export_header)
-        return fail(error, ERROR_INPUT, "prefix is for a header");
+    if (wish->prefix && write != export_header && write != export_library)
+        return fail(error, ERROR_INPUT, "prefix is for a header or a library");
     if (wish->prefix && !string_is_identifier(wish->prefix))
         return fail(error, ERROR_INPUT, "prefix: \"%s\" is not a C identifier", wish->prefix);
+    if (wish->size_key && write != export_vllm)
+        return fail(error, ERROR_INPUT, "size_key is for vllm");
     return read_budgets(json_object_get(call->query, "max_error"), wish->budgets, error);
+}
+
+// A table takes only rows that were checked, and looks at the default, so the rest may stay unread.
+// A recording's rows need no check.
+static bool load_results(Call *call, Results *results, bool only_for_a_table, Error *error) {
+    const char *name = call_name(call);
+    if (!campaigns_find(call->database, name, &results->campaign, error))
+        return false;
+    if (!results->campaign.id)
+        return campaigns_refuse_unknown_name(call->database, name, error);
+    const Spec *spec = results->campaign.package->spec;
+    bool reads_all = !only_for_a_table || spec->recording;
+    bool good = measurements_load_targets(call->database, results, reads_all, error);
+    for (size_t i = 0; good && !reads_all && i < results->target_count; i++) {
+        json_auto_t *standard = target_default_config(&results->targets[i], spec);
+        good = measurements_load_leaders(call->database, &results->targets[i], 0, standard, error);
+    }
+    return good;
+}
+
+static void start_download(Call *call, const char *content_type, const char *stem,
+                           const char *ending) {
+    call->response = (ApiResponse){200, .content_type = content_type};
+    AUTO_FREE char *name = string_printf("%.200s%s", stem, ending);
+    string_copy_into(call->response.file_name, sizeof call->response.file_name, name);
 }
 
 typedef bool Chooser(Call *call, const Wish *wish, Selection *selection, Error *error);
 
 static bool choose_from_campaign(Call *call, const Wish *wish, Selection *selection, Error *error) {
-    const char *name = call_name(call);
     Results results = {0};
     Policy policy = {wish->budgets, !json_array_size(wish->budgets),
                      .allow_replayed = wish->allow_replayed};
-    bool good =
-        campaigns_find(call->database, name, &results.campaign, error) &&
-        (results.campaign.id || campaigns_refuse_unknown_name(call->database, name, error)) &&
-        measurements_load_targets(call->database, &results, true, error);
+    bool good = load_results(call, &results, true, error);
     if (policy.whole_frontier)
         budgets_add(wish->budgets, results.campaign.max_error);
     good = good && selection_choose(selection, &results, 1, &policy, error);
@@ -81,17 +121,33 @@ static bool choose_from_release(Call *call, const Wish *wish, Selection *selecti
     return true;
 }
 
-static bool write_table(Call *call, const Wish *wish, const Selection *selection, Error *error) {
+// A release has them already.
+static bool gather_binaries(const Call *call, Selection *selection, Error *error) {
+    if (selection->package->spec->language != LANGUAGE_CUDA ||
+        json_object_size(selection->binaries))
+        return true;
+    return call->hooks.gather_binaries
+               ? call->hooks.gather_binaries(selection, error)
+               : fail(error, ERROR_FAILED, "this server compiles no libraries");
+}
+
+static bool write_table(Call *call, const Wish *wish, Selection *selection, Error *error) {
     if (!selection_row_count(selection))
         return fail(error, ERROR_FAILED,
                     "there is nothing to export: no checked row is within the error budget");
-    Export export = {selection,
-                     .prefix = wish->prefix ? wish->prefix : selection->package->spec->name};
+    const char *prefix = wish->prefix ? wish->prefix : selection->package->spec->name,
+               *inner_ending = formats[wish->format].inner_ending;
+    ExportWriter *write = formats[wish->format].write;
+    AUTO_FREE char *path = inner_ending ? string_printf("%s%s", prefix, inner_ending) : NULL;
     Files files = {0};
     call->refusal = 400;
-    bool good = formats[wish->format].write(&export, &files, error);
-    call->response = (ApiResponse){200, .content_type = formats[wish->format].content_type};
-    if (good)
+    bool good =
+        (write != export_library || gather_binaries(call, selection, error)) &&
+        write(&(Export){selection, path, prefix, .size_key = wish->size_key}, &files, error);
+    start_download(call, formats[wish->format].content_type, prefix, formats[wish->format].ending);
+    if (good && inner_ending)
+        archive_write(&files, &call->response.body);
+    else if (good)
         text_append(&call->response.body, files.items->content.bytes, files.items->content.length);
     files_free(&files);
     return good;
@@ -113,4 +169,25 @@ bool export_campaign(Call *call, Error *error) {
 
 bool export_release(Call *call, Error *error) {
     return export(call, choose_from_release, error);
+}
+
+bool export_results(Call *call, Error *error) {
+    static const struct {
+        void (*write)(const Results *results, Text *text);
+        const char *content_type, *ending;
+    } writers[] = {{write_results_json, "application/json", "_results.json"},
+                   {write_results_csv, "text/csv; charset=utf-8", "_results.csv"},
+                   {write_results_t4, "application/json", "_T4.json"}};
+    int format;
+    Results results = {0};
+    bool good = read_format(call, NAMES("json", "csv", "t4"), &format, error) &&
+                load_results(call, &results, false, error);
+    if (good) {
+        ranking_mark_frontiers(&results);
+        start_download(call, writers[format].content_type, results.campaign.name,
+                       writers[format].ending);
+        writers[format].write(&results, &call->response.body);
+    }
+    results_free(&results);
+    return good;
 }

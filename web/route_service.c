@@ -29,6 +29,12 @@ bool show_session(Call *call, Error *error) {
                                 json_array_size(coordinators) > 0, "version", TILETUNE_VERSION));
 }
 
+bool open_events(Call *call, Error *error) {
+    (void)error;
+    call->response = (ApiResponse){200, .is_stream = true};
+    return true;
+}
+
 bool list_workers(Call *call, Error *error) {
     Paging paging;
     json_auto_t *coordinators =

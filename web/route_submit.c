@@ -127,10 +127,32 @@ static bool check_orders(Database *database, const Orders *orders, const Spec *s
                 orders->baseline, json_text_at(release, "kernel"), spec->name);
 }
 
+// Any other shapes were checked by the client that made the parcel.
+static bool check_builtin(const Call *call, const Submission *submission, Error *error) {
+    const Campaign *campaign = &submission->campaign;
+    if (!call->hooks.check_shapes || call->hooks.check_shapes(campaign->package, campaign->shapes,
+                                                              submission->orders.devices, error))
+        return true;
+    error->kind = ERROR_INPUT;
+    return false;
+}
+
+static bool read_kernel(Database *database, const json_t *body, Submission *submission,
+                        Error *error) {
+    const char *builtin = NULL;
+    if (!read_text(body, "kernel", &builtin, error))
+        return false;
+    if (builtin && member(body, "parcel"))
+        return fail(error, ERROR_INPUT, "\"kernel\" and \"parcel\" exclude each other");
+    json_auto_t *uploaded = builtin ? upload_builtin(database, builtin, error) : NULL;
+    return (uploaded || !builtin) &&
+           read_parcel(database, uploaded ? uploaded : member(body, "parcel"), submission, error);
+}
+
 static bool read_submission(Call *call, Submission *submission, Error *error) {
     json_auto_t *body = call_json(call,
-                                  NAMES("name", "parcel", "shapes", "strategy", "seed", "timing",
-                                        "max_error", "orders", "deadline"),
+                                  NAMES("name", "kernel", "parcel", "shapes", "strategy", "seed",
+                                        "timing", "max_error", "orders", "deadline"),
                                   error);
     Campaign *campaign = &submission->campaign;
     submission->given =
@@ -138,10 +160,11 @@ static bool read_submission(Call *call, Submission *submission, Error *error) {
                 member(body, "timing"), member(body, "max_error")};
     return body && read_names(body, campaign, error) &&
            orders_from_json(member(body, "orders"), &submission->orders, error) &&
-           read_parcel(call->database, member(body, "parcel"), submission, error) &&
+           read_kernel(call->database, body, submission, error) &&
            read_shapes(member(body, "shapes"), campaign, error) &&
            read_timing(body, campaign, error) && read_numbers(body, submission, error) &&
-           check_orders(call->database, &submission->orders, campaign->package->spec, error);
+           check_orders(call->database, &submission->orders, campaign->package->spec, error) &&
+           (!member(body, "kernel") || check_builtin(call, submission, error));
 }
 
 bool submit_campaign(Call *call, Error *error) {

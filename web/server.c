@@ -118,9 +118,12 @@ WebServer *web_server_start(const WebSettings *settings, Error *error) {
     json_object_seed(0); // it and libcurl must be set up before there are threads
     curl_global_init(CURL_GLOBAL_DEFAULT);
     server->site.connections = connections_new(settings->database);
-    if (read_settings(settings, server, error) && start_daemon(server, settings, error))
-        server->caretaker = caretaker_start(settings->database, settings->webhook, error);
-    if (server->caretaker)
+    server->site.events = events_new(server->site.connections);
+    server->site.studies = studies_new();
+    server->site.hooks = settings->hooks;
+    if (read_settings(settings, server, error) && start_daemon(server, settings, error) &&
+        (settings->only_answers ||
+         (server->caretaker = caretaker_start(settings->database, settings->webhook, error))))
         return server;
     web_server_stop(server);
     return NULL;
@@ -136,6 +139,8 @@ void web_server_stop(WebServer *server) {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     caretaker_stop(server->caretaker);
+    studies_free(server->site.studies);
+    events_free(server->site.events);
     connections_free(server->site.connections);
     json_decref(server->site.names);
     text_free(&server->certificate);

@@ -2,7 +2,7 @@
 // coordinator but the database, so neither waits for the other.
 #pragma once
 
-#include "core/json.h"
+#include "web/hooks.h"
 
 // All of it is copied. NULL means none.
 typedef struct {
@@ -12,6 +12,8 @@ typedef struct {
     bool behind_proxy;
     const json_t *hosts; // names that requests may use for this server, besides its address
     const char *webhook; // a URL
+    bool only_answers;   // it leaves webhooks and abandoned uploads to other servers
+    Hooks hooks;
 } WebSettings;
 
 typedef struct WebServer WebServer;

@@ -58,7 +58,8 @@ void site_close(void) {
 
 static size_t collect(char *bytes, size_t size, size_t count, void *text) {
     text_append(text, bytes, size * count);
-    return size * count;
+    bool is_endless = string_starts_with(text_string(text), "event: "); // the first will do
+    return is_endless ? 0 : size * count;
 }
 
 static void expect_fits(json_t *media, json_t *json, const char *what) {
@@ -113,7 +114,8 @@ Reply site_send(const char *method, const char *path, const char *body, size_t l
     curl_slist_free_all(more);
     reply.body = keep(text_take(&received));
     reply.headers = keep(text_take(&headers));
-    expect(outcome == CURLE_OK, "%s %s: %s", method, target, curl_easy_strerror(outcome));
+    expect(outcome == CURLE_OK || outcome == CURLE_WRITE_ERROR, "%s %s: %s", method, target,
+           curl_easy_strerror(outcome));
     reply.json = keep_json(json_loadb(reply.body, reply.length, 0, NULL));
     json_auto_t *sent = body && reply.status < 400 ? json_loadb(body, length, 0, NULL) : NULL;
     expect_described(method, target, sent, &reply, type);

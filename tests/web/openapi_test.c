@@ -73,6 +73,17 @@ TEST(every_operation_answers_as_described) {
                    format("files/%s/pieces/0", json_text_at(spec, "digest")));
          *path; path++)
         site_get(*path);
+    for (const char *const *path = NAMES(
+             "events", "kernels", "overview", "best", "compare?a=campaign:local&b=release:v1",
+             "campaigns/local/overview", "campaigns/local/results", "campaigns/local/roofline",
+             format("campaigns/local/trials/%lld",
+                    json_integer_value(site_value("SELECT min(id) FROM measurements"))));
+         *path; path++)
+        site_get(*path);
+    for (const char *const *view = NAMES("winner", "history", "points", "importance",
+                                         "heatmap?x=TILE&y=UNROLL", "failures", "trials");
+         *view; view++)
+        site_get(format("campaigns/local/targets/%lld/%s", json_integer_at(target, "id"), *view));
     assert_true(json_equal(site_get("openapi.json"), api_description()));
     json_t *manifest = site_get("releases/v1");
     json_object_set_new(manifest, "release", json_string("v2"));
@@ -109,6 +120,9 @@ TEST(what_a_real_coordinator_writes_is_as_described) {
     wait_for_text("campaigns/second", "\"exit_status\": 0");
     wait_for_text("campaigns/second", "\"verdict\": \"new\"");
     wait_for_text("campaigns/third", "\"why\"");
+    for (const char *const *path = NAMES("overview", "campaigns/second/overview", "best"); *path;
+         path++)
+        site_get(*path);
     stop_server(server);
     site_close();
 }

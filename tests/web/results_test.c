@@ -145,7 +145,7 @@ TEST(exports_are_the_commands_bytes) {
         const char *cause;
     } refusals[] = {{"campaigns/grid/export?max_error=0", 422, "nothing to export"},
                     {"campaigns/grid/export?max_error=nan", 400, "not a number"},
-                    {"campaigns/grid/export?format=library", 400, "unknown format"},
+                    {"campaigns/grid/export?format=xml", 400, "unknown format"},
                     {"campaigns/grid/export?format=csv&format=csv", 400, "twice"},
                     {"campaigns/grid/export?format=csv&prefix=p", 400, "for a header"},
                     {"campaigns/grid/export?prefix=1", 400, "identifier"},

@@ -4,7 +4,9 @@
 
 #include "core/process.h"
 #include "db/credentials.h"
+#include "tuner/preflight.h"
 #include "tuner/service/commands.h"
+#include "tuner/service/library_child.h"
 #include "tuner/service/service.h"
 #include "web/server.h"
 
@@ -60,7 +62,8 @@ static bool serve(const Arguments *arguments, Error *error) {
                        .key = option_text(arguments, "--tls-key"),
                        .behind_proxy = option_text(arguments, "--behind-proxy"),
                        .hosts = option_list(arguments, "--host"),
-                       .webhook = option_text(arguments, "--webhook")};
+                       .webhook = option_text(arguments, "--webhook"),
+                       .hooks = {gather_binaries_confined, preflight_for_fleet}};
     json_auto_t *usual = json_pack("[s]", USUAL_ENDPOINT), *bound = json_array();
     const json_t *endpoints =
         option_text(arguments, "--listen") ? option_list(arguments, "--listen") : usual;
@@ -101,7 +104,8 @@ const Subcommand serve_command = {
     .example = "--listen 'tcp://*:7411'",
     .options =
         (const Option[]){
-            {"--http", "ADDRESS:PORT", .help = "where the API listens (default " USUAL_HTTP ")"},
+            {"--http", "ADDRESS:PORT",
+             .help = "where the API and the dashboard are (default " USUAL_HTTP ")"},
             {"--listen", "ENDPOINT",
              "where workers connect (default " USUAL_ENDPOINT "); may be repeated",
              .repeats = true},

@@ -1,0 +1,3 @@
+void nothing(float *y) {
+    *y = 1;
+}

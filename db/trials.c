@@ -1,0 +1,66 @@
+#include "db/trials.h"
+
+// The row of the columns `target` and `key`. Asking the view for one at a time leaves the planner
+// no way to read a whole target.
+#define BRIEF_ROW                                                                                  \
+    " LATERAL ("                                                                                   \
+    "    SELECT id, target_id, config, status, stage, finalist, ms, ms_low, ms_high, brief_ms,"    \
+    "        sustained_ms, error, message,"                                                        \
+    "        json_build_object('registers', details -> 'registers', 'worker', worker,"             \
+    "            'spill_bytes', details -> 'spill_bytes', 'measured_at', created_at) AS details"   \
+    "    FROM (SELECT * FROM results WHERE target_id = target AND config_key = key OFFSET 0)"      \
+    "        AS whole) AS brief"
+
+json_t *trials_by_id(Database *database, json_t *ids, Error *error) {
+    return database_query(
+        database,
+        "SELECT to_json(brief)"
+        " FROM json_array_elements_text($1) WITH ORDINALITY AS asked (first_id, place),"
+        " LATERAL (SELECT target_id AS target, config_key AS key FROM measurements"
+        "          WHERE id = first_id::bigint OFFSET 0) AS found," BRIEF_ROW " ORDER BY place",
+        ids, error);
+}
+
+json_t *trials_leading(Database *database, json_t *targets, Error *error) {
+    return database_query(
+        database,
+        "SELECT to_json(leading_row)"
+        " FROM json_to_recordset($1) AS asked (target bigint, max_error float8, keys json),"
+        " LATERAL (("
+        "    SELECT brief.* FROM ("
+        "        SELECT config_key AS key, ms AS final_ms, round AS final_round FROM measurements"
+        "        WHERE target_id = target AND stage = 'final' AND status = 'ok'"
+        "        ORDER BY round DESC, ms OFFSET 0) AS finals," BRIEF_ROW
+        "    WHERE finalist AND error <= max_error"
+        "    ORDER BY final_round DESC, final_ms FETCH FIRST 1 ROW WITH TIES"
+        " ) UNION ALL"
+        "    SELECT brief.* FROM json_array_elements_text(keys) AS named (key)," BRIEF_ROW
+        " ) AS leading_row ORDER BY id",
+        json_incref(targets), error);
+}
+
+json_t *trials_describe(Database *database, const char *campaign, int64_t id, Error *error) {
+    json_auto_t *rows = database_query(
+        database,
+        "SELECT to_json(shown) FROM measurements AS first"
+        " JOIN targets ON targets.id = target_id JOIN campaigns ON campaigns.id = campaign_id,"
+        " LATERAL ("
+        "    SELECT id, config, config_key, status, stage, finalist, ms, ms_low, ms_high, brief_ms,"
+        "        sustained_ms, first.ms AS search_ms, error, row_error, element_error, message,"
+        "        details || jsonb_build_object('measured_at', created_at) AS details, worker,"
+        "        json_build_object('id', targets.id, 'shape', shape, 'device', targets.device)"
+        "            AS target,"
+        "        ARRAY(SELECT json_build_object('stage', stage, 'round', round, 'status', status,"
+        "                  'ms', ms, 'ms_low', ms_low, 'ms_high', ms_high, 'error', error,"
+        "                  'worker', worker, 'created_at', created_at)"
+        "              FROM measurements"
+        "              WHERE target_id = first.target_id AND config_key = first.config_key"
+        "              ORDER BY id + 0) AS measurements"
+        "    FROM results WHERE target_id = first.target_id AND config_key = first.config_key"
+        "    OFFSET 0) AS shown"
+        " WHERE name = $1 ->> 0 AND first.id = ($1 ->> 1)::bigint AND shown.id = first.id",
+        json_pack("[sI]", campaign, (json_int_t)id), error);
+    if (rows && !json_array_size(rows))
+        error_set(error, ERROR_INPUT, "campaign \"%s\" has no trial %lld", campaign, (long long)id);
+    return json_incref(json_array_get(rows, 0));
+}

@@ -1,0 +1,97 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "core/process.h"
+#include "db/status.h"
+#include "tuner/commands.h"
+#include "tuner/preflight.h"
+#include "tuner/service/library_child.h"
+#include "web/server.h"
+
+#define USUAL_PORT "7412"
+enum { WATCH_MS = 1000 };
+
+static WebServer *start_on(WebSettings settings, const char *port, Error *error) {
+    AUTO_FREE char *address = string_printf("127.0.0.1:%s", port);
+    settings.address = address;
+    return web_server_start(&settings, error);
+}
+
+// A port that the user chose is not changed behind their back.
+static WebServer *start_server(Database *database, const char *port, Error *error) {
+    WebSettings settings = {.database = database_connection_string(database),
+                            .only_answers = true,
+                            .hooks = {gather_binaries_freely, preflight_for_fleet}};
+    WebServer *server = start_on(settings, port ? port : USUAL_PORT, error);
+    if (server || port)
+        return server;
+    say("Taking another port: %s", error->message);
+    return start_on(settings, "0", error);
+}
+
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
+// Without a display, xdg-open would start a browser in the terminal.
+static void open_browser(const char *url) {
+    if (!is_set("BROWSER") && !is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY"))
+        return;
+    AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    Command command = {NAMES(is_set("BROWSER") ? getenv("BROWSER") : "xdg-open", url),
+                       .output = nowhere, .detached = true};
+    Error error;
+    if (process_start(&command, &error) < 0)
+        say("Could not open a browser: %s", error.message);
+}
+
+// Reconnecting starts the private cluster again if it has died.
+static void wait_for_stop(Database *database, int signals) {
+    Error ignored;
+    while (!signals_take(signals)) {
+        if (!status_ping(database, &ignored))
+            database_reconnect(database, &ignored);
+        poll(&(struct pollfd){.fd = signals, .events = POLLIN}, 1, WATCH_MS);
+    }
+}
+
+static bool dashboard(const Arguments *arguments, Error *error) {
+    int64_t port = -1;
+    if (!option_integer(arguments, "--port", 0, UINT16_MAX, &port, error))
+        return false;
+    AUTO_FREE char *chosen = port < 0 ? NULL : string_printf("%d", (int)port);
+    signal(SIGPIPE, SIG_IGN); // a log's reader may go away
+    AUTO_CLOSE int signals = signals_open();
+    Database *database = database_open(database_address(option_text(arguments, "--db")), error);
+    WebServer *server = database ? start_server(database, chosen, error) : NULL;
+    AUTO_TEXT Text line = {0};
+    if (server)
+        text_printf(&line, "%s\n", web_server_url(server));
+    bool started = server && print_text(&line, error);
+    if (started) {
+        say("The dashboard is at that address until you press Ctrl-C.");
+        if (!option_text(arguments, "--no-browser"))
+            open_browser(web_server_url(server));
+        wait_for_stop(database, signals);
+    }
+    web_server_stop(server);
+    database_close(database);
+    return started;
+}
+
+const Subcommand dashboard_command = {
+    .name = "dashboard",
+    .operands = "",
+    .summary = "Show the stored and running campaigns in a browser",
+    .example = "--port 8080",
+    .options =
+        (const Option[]){
+            {"--port", "N", .help = "on 127.0.0.1 (default: " USUAL_PORT ", or any that is free)"},
+            {"--no-browser", .help = "only print the address"},
+            DATABASE_OPTION,
+            {0}},
+    .run = dashboard,
+};

@@ -1,0 +1,81 @@
+#include "tuner/service/library_child.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "core/files.h"
+#include "core/home.h"
+#include "core/job.h"
+#include "core/process.h"
+#include "export/manifest.h"
+#include "tuner/library_builds.h"
+#include "workers/confinement.h"
+
+static const double LONGEST_SECONDS = 900;
+static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER; // each takes all cores
+
+// Takes the reference.
+static bool write_json(const char *path, json_t *json, Error *error) {
+    AUTO_FREE char *text = json_to_dense_line(json);
+    json_decref(json);
+    return file_write(path, text, strlen(text), error);
+}
+
+static json_t *read_json(const char *path, Error *error) {
+    json_error_t fault;
+    json_t *json = json_load_file(path, 0, &fault);
+    if (!json)
+        error_set(error, ERROR_ENVIRONMENT, "could not read \"%s\": %s", path, fault.text);
+    return json;
+}
+
+bool library_child_main(const char *path, Error *error) {
+    json_auto_t *manifest = read_json(path, error);
+    Selection selection = {0};
+    bool done = manifest && manifest_parse(manifest, &selection, error) &&
+                library_gather_binaries(&selection, default_job_settings.compile_timeout, error) &&
+                write_json(path, json_incref(selection.binaries), error);
+    selection_free(&selection);
+    return done;
+}
+
+static bool run_child(Selection *selection, const char *folder, const json_t *environment,
+                      Error *error) {
+    AUTO_FREE char *path = path_join(folder, "table.json");
+    AUTO_FREE const char **variables = json_names(environment);
+    AUTO_TEXT Text output = {0};
+    Command command = {NAMES(THIS_PROGRAM, "internal", "binaries", path),
+                       .environment = environment ? variables : NULL};
+    if (!write_json(path, manifest_for_release(selection), error))
+        return false;
+    if (!process_run(command, LONGEST_SECONDS, &output, error))
+        return output.length ? fail(error, ERROR_FAILED, "%s", output.bytes) : false;
+    json_decref(selection->binaries);
+    return (selection->binaries = read_json(path, error));
+}
+
+static bool gather(Selection *selection, bool confines, Error *error) {
+    pthread_mutex_lock(&one_at_a_time);
+    AUTO_FREE char *description = NULL;
+    json_auto_t *environment =
+        confines ? confinement_prepare(&(ConfinementRequest){0}, &description, error) : NULL;
+    Scratch scratch = {0};
+    bool done = (environment || !confines) && scratch_open(&scratch, error) &&
+                run_child(selection, scratch.path, environment, error);
+    scratch_close(&scratch);
+    pthread_mutex_unlock(&one_at_a_time);
+    if (!done) {
+        error->kind = ERROR_FAILED; // asking again would not help
+        error_prefix(error, "the server could not compile the library; `tiletune export` can, "
+                            "wherever the campaign's compiler is");
+    }
+    return done;
+}
+
+bool gather_binaries_confined(Selection *selection, Error *error) {
+    return gather(selection, true, error);
+}
+
+bool gather_binaries_freely(Selection *selection, Error *error) {
+    return gather(selection, false, error);
+}

@@ -1,0 +1,83 @@
+#include "web/analysis/briefs.h"
+
+#include <stdlib.h>
+
+#include "db/trials.h"
+#include "export/ranking.h"
+#include "export/selection.h"
+
+bool briefs_load(Database *database, json_t *ids, double max_error, Target *target, Error *error) {
+    json_auto_t *stored = trials_by_id(database, ids, error);
+    for (size_t i = 0; i < json_array_size(stored); i++) {
+        Row *row = APPEND(target->rows, target->row_count);
+        *row = row_from_json(json_array_get(stored, i));
+        row_apply_budget(row, max_error);
+    }
+    return stored;
+}
+
+// Details are whatever a worker sent.
+static json_t *count_in(const Trial *trial, const char *key) {
+    json_t *count = json_object_get(trial->details, key);
+    return json_is_integer(count) ? count : NULL;
+}
+
+json_t *brief_to_json(const Row *row) {
+    if (!row)
+        return json_null();
+    const Trial *trial = &row->trial;
+    AUTO_FREE char *headline = trial_headline(trial);
+    json_t *json = json_pack(
+        "{sI sO ss ss sb sO? sO? sO? so sO}", "id", (json_int_t)row->id, "config", row->config,
+        "status", status_names[trial->status], "stage", stage_names[row->stage], "finalist",
+        row->finalist, "registers", count_in(trial, "registers"), "spill_bytes",
+        count_in(trial, "spill_bytes"), "worker", json_object_get(trial->details, "worker"),
+        "headline", json_printable(headline), "measured_at",
+        json_object_get(trial->details, "measured_at"));
+    json_object_update_new(json, trial_summary_to_json(trial));
+    return json;
+}
+
+Verdict verdict_of(const Target *target, const json_t *standard, double max_error) {
+    AUTO_FREE Row *checked = allocate(target->row_count, sizeof *checked); // shallow copies
+    Target part = {.rows = checked};
+    for (size_t i = 0; i < target->row_count; i++)
+        if (row_is_exportable(target, &target->rows[i]))
+            checked[part.row_count++] = target->rows[i];
+    const Row *exported = ranking_winner(&part, max_error);
+    const Row *winner =
+        exported ? target_find_row(target, exported->config) : ranking_winner(target, max_error);
+    return (Verdict){winner, target_find_row(target, standard), winner && !exported};
+}
+
+double verdict_gain(const Verdict *verdict) {
+    return verdict->winner && verdict->standard
+               ? verdict->standard->trial.ms / verdict->winner->trial.ms
+               : NAN;
+}
+
+json_t *rates_to_json(const Target *target, const Spec *spec, double ms) {
+    return json_pack("{so so}", "tflops",
+                     json_number_or_null(target_flops(target, spec) / ms / 1e9), "gb_per_s",
+                     json_number_or_null(target_bytes(target, spec) / ms / 1e6));
+}
+
+json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Spec *spec) {
+    json_t *json =
+        json_pack("{so sb so}", "winner", brief_to_json(verdict->winner), "provisional",
+                  verdict->is_provisional, "gain", json_number_or_null(verdict_gain(verdict)));
+    json_object_update_new(
+        json, rates_to_json(target, spec, verdict->winner ? verdict->winner->trial.ms : NAN));
+    return json;
+}
+
+void mean_add(GeometricMean *mean, double number) {
+    if (isnan(number))
+        return;
+    mean->log_sum += log(number);
+    mean->count++;
+}
+
+json_t *mean_to_json(GeometricMean mean) {
+    return mean.count > 0 ? json_number_or_null(exp(mean.log_sum / mean.count)) : json_null();
+}

@@ -1,0 +1,42 @@
+// The few rows that a view names, as db/trials.h gives them, and the winner among them.
+#pragma once
+
+#include "core/campaign.h"
+#include "db/database.h"
+
+// Makes a sound row `ok` or `inaccurate`.
+static inline void row_apply_budget(Row *row, double max_error) {
+    if (status_is_sound(row->trial.status))
+        row->trial.status = row->trial.error > max_error ? STATUS_INACCURATE : STATUS_OK;
+}
+
+static inline const char *origin_name(bool is_replayed) {
+    return is_replayed ? "replayed" : "measured";
+}
+
+// Adds the rows with these ids to the target, in that order. Takes the reference.
+bool briefs_load(Database *database, json_t *ids, double max_error, Target *target, Error *error);
+json_t *brief_to_json(const Row *row); // null for NULL
+
+// The rows point into a target's, and may be NULL.
+typedef struct {
+    const Row *winner, *standard;
+    bool is_provisional;
+} Verdict;
+
+// The winner is the row that an export takes, or else the fastest within the budget. `standard` is
+// the default configuration, or NULL.
+Verdict verdict_of(const Target *target, const json_t *standard, double max_error);
+double verdict_gain(const Verdict *verdict); // NaN if it is not known
+// {"winner", "provisional", "gain", "tflops", "gb_per_s"}.
+json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Spec *spec);
+// The last two of those, for any time.
+json_t *rates_to_json(const Target *target, const Spec *spec, double ms);
+
+// Of the numbers that are not NaN. A zeroed one has none, and gives NaN.
+typedef struct {
+    double log_sum, count;
+} GeometricMean;
+
+void mean_add(GeometricMean *mean, double number);
+json_t *mean_to_json(GeometricMean mean);

@@ -1,0 +1,24 @@
+#include "web/analysis/conditions.h"
+
+#include "core/json.h"
+
+json_t *conditions_of(const json_t *campaign, const Device *device) {
+    AUTO_FREE char *model = string_printf("%s (%s, %d %s)", device->name, device->arch,
+                                          device->sm_count, device->capability ? "SMs" : "cores");
+    return json_pack("{so so so so ss so}", "device", json_printable(model), "shared memory",
+                     json_sprintf("%lld bytes", (long long)device->max_shared), "compiler",
+                     json_printable(device->compiler), "driver", json_printable(device->driver),
+                     "timing", json_text_at(campaign, "timing"), "seed",
+                     json_sprintf("%lld", json_integer_at(campaign, "seed")));
+}
+
+json_t *conditions_compare(const json_t *first, const json_t *second) {
+    json_t *differences = json_array(), *value;
+    const char *name;
+    json_object_foreach ((json_t *)first, name, value)
+        if (!json_equal(value, json_object_get(second, name)))
+            json_array_append_new(differences,
+                                  json_sprintf("%s: %s against %s", name, json_string_value(value),
+                                               json_text_at(second, name)));
+    return differences;
+}

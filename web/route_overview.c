@@ -1,0 +1,114 @@
+// Campaigns as the dashboard lists them: with progress and gain, whoever runs them.
+#include "db/overview.h"
+#include "export/twins.h"
+#include "web/analysis/standings.h"
+#include "web/call_study.h"
+#include "web/routes.h"
+
+static void copy_members(json_t *to, const json_t *from, const char *const *keys) {
+    for (; *keys; keys++) {
+        json_t *value = json_object_get(from, *keys);
+        json_object_set(to, *keys, value ? value : json_null());
+    }
+}
+
+// Its targets are in `standings`, from `first` on.
+static json_t *summarise(const json_t *campaign, const Standings *standings, size_t first) {
+    json_int_t trials = 0, failed = 0;
+    json_t *devices = json_array();
+    GeometricMean gain = {0};
+    for (size_t i = 0; i < json_array_size(json_object_get(campaign, "targets")); i++) {
+        const Standing *standing = &standings->items[first + i];
+        const json_t *target = standing->stored;
+        trials += json_integer_at(target, "trials");
+        failed += json_integer_at(target, "failed");
+        json_array_intern(devices,
+                          json_incref(json_object_get(json_object_get(target, "device"), "name")));
+        mean_add(&gain, verdict_gain(&standing->verdict));
+    }
+    const char *state = json_text_at(campaign, "state");
+    const json_t *progress = json_object_get(campaign, "progress"),
+                 *live = string_equal(state, "running") ? progress : NULL;
+    json_t *summary = json_object();
+    copy_members(summary, campaign,
+                 NAMES("id", "name", "kernel", "state", "local", "strategy", "seed", "timing",
+                       "max_error", "created_at", "updated_at", "ended_at", "priority", "message",
+                       "shape_count"));
+    copy_members(summary, progress, NAMES("goal"));
+    copy_members(summary, live, NAMES("rate", "seconds_left"));
+    copy_members(summary, string_equal(state, "queued") ? progress : live, NAMES("waiting_for"));
+    json_object_update_new(summary, json_pack("{ss sI sI sI so so}", "origin",
+                                              campaign_origin(campaign), "trials", trials, "failed",
+                                              failed, "workers", json_integer_at(live, "workers"),
+                                              "devices", devices, "gain", mean_to_json(gain)));
+    return summary;
+}
+
+static json_t *summarise_all(Database *database, const json_t *campaigns, Error *error) {
+    Standings standings = {0};
+    for (size_t i = 0; i < json_array_size(campaigns); i++)
+        standings_add_campaign(&standings, json_array_get(campaigns, i), NAN);
+    json_t *items = standings_judge(&standings, database, error) ? json_array() : NULL;
+    for (size_t i = 0, first = 0; items && i < json_array_size(campaigns); i++) {
+        const json_t *campaign = json_array_get(campaigns, i);
+        json_array_append_new(items, summarise(campaign, &standings, first));
+        first += json_array_size(json_object_get(campaign, "targets"));
+    }
+    standings_free(&standings);
+    return items;
+}
+
+bool list_overviews(Call *call, Error *error) {
+    Paging paging;
+    json_auto_t *states = NULL;
+    if (!call_paging(call, &paging, error) ||
+        !call_names(call, "state", overview_states, &states, error))
+        return false;
+    CampaignFilter filter = {.search = call_option(call, "search"),
+                             .states = states,
+                             .before = paging.after,
+                             .count = paging.limit + 1};
+    json_auto_t *campaigns = overview_campaigns(call->database, &filter, error);
+    json_t *items = campaigns ? summarise_all(call->database, campaigns, error) : NULL;
+    return call_reply(call, 200, page_by_key(items, paging.limit, "id"));
+}
+
+static json_t *describe_target(const Standings *standings, size_t place, const Spec *spec) {
+    const Standing *standing = &standings->items[place];
+    const Target *target = &standings->results.targets[place];
+    AUTO_FREE char *label = device_label(&standings->results, &target->device);
+    json_t *json = json_pack("{so}", "device_label", json_printable(label));
+    copy_members(json, standing->stored, NAMES("id", "shape", "device", "trials", "failed"));
+    copy_members(json, standing->progress, NAMES("phase", "goal"));
+    json_object_update_new(json, verdict_to_json(&standing->verdict, target, spec));
+    return json;
+}
+
+static json_t *describe_campaign(const json_t *campaign, const Standings *standings,
+                                 const Spec *spec) {
+    json_t *json = summarise(campaign, standings, 0);
+    json_t *parameters = json_array(), *targets = json_array();
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        json_array_append_new(parameters, parameter_to_json(&spec->parameters[i]));
+    for (size_t i = 0; i < standings->results.target_count; i++)
+        json_array_append_new(targets, describe_target(standings, i, spec));
+    json_object_update_new(json, json_pack("{ss so sb so so}", "description",
+                                           spec->description ? spec->description : "", "parameters",
+                                           parameters, "has_roofline",
+                                           spec->flops.tree && spec->bytes.tree, "formats",
+                                           export_formats_for(spec), "targets", targets));
+    return json;
+}
+
+bool show_overview(Call *call, Error *error) {
+    const Campaign *campaign = call_campaign(call, error);
+    json_auto_t *stored =
+        campaign ? standings_find_campaign(call->database, campaign->name, error) : NULL;
+    Standings standings = {0};
+    standings_add_campaign(&standings, stored, NAN);
+    bool good =
+        stored && standings_judge(&standings, call->database, error) &&
+        call_reply(call, 200, describe_campaign(stored, &standings, campaign->package->spec));
+    standings_free(&standings);
+    return good;
+}

@@ -1,0 +1,113 @@
+// One target's winner under a budget, and how the search came to it.
+#include <stdlib.h>
+
+#include "db/measurements.h"
+#include "export/ranking.h"
+#include "export/selection.h"
+#include "export/twins.h"
+#include "web/analysis/briefs.h"
+#include "web/call_study.h"
+#include "web/routes.h"
+
+// Each row is the winner of every budget from its own error up to that of the row before.
+static json_t *list_frontier(const Target *leaders) {
+    json_t *frontier = json_array();
+    const Row *row;
+    for (double budget = INFINITY; (row = verdict_of(leaders, NULL, budget).winner);) {
+        json_array_append_new(frontier, brief_to_json(row));
+        budget = nextafter(row->trial.error, -1);
+    }
+    return frontier;
+}
+
+static json_t *list_ties(const Target *leaders, const Row *winner, double max_error) {
+    json_t *ties = json_array();
+    RowList rows = ranking_ties(leaders, max_error);
+    for (size_t i = 0; winner && i < rows.count; i++)
+        json_array_append_new(ties, brief_to_json(rows.items[i]));
+    free(rows.items);
+    return ties;
+}
+
+// The leaders hold the row of least error, unless all failed.
+static json_t *explain(const Subject *subject, const Target *leaders) {
+    AUTO_FREE char *why = ranking_explain_no_winner(leaders, subject->max_error);
+    bool all_failed = subject->survey->target.row_count && !ranking_winner(leaders, INFINITY);
+    return json_printable(all_failed ? "every trial failed" : why);
+}
+
+// An export takes only one of a shape's twins.
+static bool is_taken(Database *database, const Subject *subject, bool *taken, Error *error) {
+    const Target *own = &subject->survey->target;
+    Results results = {.campaign.id = subject->campaign->id};
+    bool good = measurements_load_targets(database, &results, false, error);
+    size_t twins = 0;
+    for (size_t i = 0; i < results.target_count; i++)
+        twins += targets_are_alike(&results.targets[i], own);
+    for (size_t i = 0; good && twins > 1 && i < results.target_count; i++)
+        good = !targets_are_alike(&results.targets[i], own) ||
+               measurements_load_leaders(database, &results.targets[i], subject->max_error, NULL,
+                                         error);
+    for (size_t i = 0; i < results.target_count; i++)
+        if (results.targets[i].id == own->id)
+            *taken =
+                twin_to_export(&results, &results.targets[i], subject->max_error)->id == own->id;
+    results_free(&results);
+    return good;
+}
+
+static json_t *describe_winner(const Subject *subject, const Target *leaders, bool taken) {
+    json_auto_t *standard = target_default_config(leaders, subject->spec);
+    Verdict verdict = verdict_of(leaders, standard, subject->max_error);
+    json_t *json = verdict_to_json(&verdict, leaders, subject->spec);
+    json_object_update_new(
+        json, json_pack("{sf sb so so so so}", "max_error", subject->max_error, "exported",
+                        taken && verdict.winner && !verdict.is_provisional, "why",
+                        verdict.winner ? json_null() : explain(subject, leaders), "ties",
+                        list_ties(leaders, verdict.winner, subject->max_error), "default",
+                        brief_to_json(verdict.standard), "frontier", list_frontier(leaders)));
+    return json;
+}
+
+bool show_winner(Call *call, Error *error) {
+    Subject subject;
+    if (!call_subject(call, &subject, error))
+        return false;
+    const Survey *survey = subject.survey;
+    json_t *ids = json_array();
+    for (size_t i = 0; i < survey->leader_count; i++)
+        json_array_append_new(ids, json_integer(survey->target.rows[survey->leaders[i]].id));
+    Target leaders = {.shape = json_incref(survey->target.shape), .device = survey->target.device};
+    bool taken = false;
+    bool good = briefs_load(call->database, ids, subject.max_error, &leaders, error) &&
+                is_taken(call->database, &subject, &taken, error) &&
+                call_reply(call, 200, describe_winner(&subject, &leaders, taken));
+    target_free(&leaders);
+    return good;
+}
+
+// Finalists were timed again in another way, so only the search's times are compared.
+bool show_history(Call *call, Error *error) {
+    Subject subject;
+    if (!call_subject(call, &subject, error))
+        return false;
+    const Survey *survey = subject.survey;
+    json_t *steps = json_array();
+    double best = INFINITY, default_ms = NAN, seconds = 0;
+    for (size_t i = 0; i < survey->target.row_count; i++) {
+        const Row *row = &survey->target.rows[i];
+        seconds = fmax(seconds, survey->notes[i].seconds - survey->notes[0].seconds);
+        if (survey->notes[i].point == survey->default_point && status_is_sound(row->trial.status))
+            default_ms = row->search_ms;
+        if (row->trial.status != STATUS_OK || !(row->search_ms < best))
+            continue;
+        best = row->search_ms;
+        json_array_append_new(steps,
+                              json_pack("{sI sf sI sf}", "trial", (json_int_t)i + 1, "seconds",
+                                        seconds, "id", (json_int_t)row->id, "ms", best));
+    }
+    return call_reply(call, 200,
+                      json_pack("{sI sf so so}", "trials", (json_int_t)survey->target.row_count,
+                                "seconds", seconds, "default_ms", json_number_or_null(default_ms),
+                                "steps", steps));
+}
