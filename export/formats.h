@@ -37,3 +37,5 @@ typedef bool ExportWriter(const Export *export, Files *files, Error *error);
 ExportWriter export_header, export_json, export_csv, export_python;
 ExportWriter export_vllm;    // needs a path
 ExportWriter export_library; // needs a path, and a CUDA kernel's binaries; the source comes second
+// Adds a kernel's header to those that the text may hold already.
+bool header_append(const Selection *selection, const char *prefix, Text *text, Error *error);

@@ -1,6 +1,7 @@
 #include "export/manifest.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #include "core/files.h"
 #include "core/version.h"
@@ -183,28 +184,42 @@ static const char *find_manifest(const char *text) {
     return start;
 }
 
-bool manifest_load(const char *path, Selection *selection, bool *edited, Error *error) {
-    *selection = (Selection){0};
-    AUTO_TEXT Text file = {0};
-    if (!file_read(path, "exported table", &file, error))
-        return false;
-    const char *text = string_after_byte_order_mark(text_string(&file));
-    const char *start = find_manifest(text);
-    if (!start)
-        return fail(error, ERROR_INPUT,
-                    "\"%s\" holds no record of a table: give a header, a JSON file or a Python "
-                    "module as `tiletune export` wrote it",
-                    path);
+// Reads the record at `*start`, and moves that on to the next record, or to NULL.
+static bool load_table(const char *path, const char *text, const char **start, ExportedTable *table,
+                       Error *error) {
     json_error_t fault;
-    json_auto_t *manifest = json_loads(start, JSON_DISABLE_EOF_CHECK, &fault);
+    json_auto_t *manifest = json_loads(*start, JSON_DISABLE_EOF_CHECK, &fault);
     if (!manifest) {
-        for (const char *next = text; next < start; next++)
+        for (const char *next = text; next < *start; next++)
             fault.line += *next == '\n';
         return fail(error, ERROR_INPUT, "%s:%d: the record of the table is damaged: %s", path,
                     fault.line, fault.text);
     }
-    Digest code = digest_of_code(text, (size_t)(start - text));
-    *edited = json_object_get(manifest, "code") &&
-              !string_equal(code.hex, json_text_at(manifest, "code"));
-    return manifest_parse(manifest, selection, error) || fail_within(error, "%s", path);
+    Digest code = digest_of_code(text, (size_t)(*start - text));
+    bool is_sealed = json_object_get(manifest, "code");
+    table->edited = is_sealed && !string_equal(code.hex, json_text_at(manifest, "code"));
+    *start = is_sealed ? find_manifest(*start + fault.position) : NULL;
+    return manifest_parse(manifest, &table->selection, error) || fail_within(error, "%s", path);
+}
+
+bool exported_file_load(const char *path, ExportedFile *exported, Error *error) {
+    *exported = (ExportedFile){0};
+    AUTO_TEXT Text file = {0};
+    if (!file_read(path, "exported table", &file, error))
+        return false;
+    const char *text = string_after_byte_order_mark(text_string(&file));
+    for (const char *start = find_manifest(text); start;)
+        if (!load_table(path, text, &start, APPEND(exported->tables, exported->count), error))
+            return false;
+    return exported->count ||
+           fail(error, ERROR_INPUT,
+                "\"%s\" holds no record of a table: give a header, a JSON file or a Python "
+                "module as `tiletune export` wrote it",
+                path);
+}
+
+void exported_file_free(ExportedFile *exported) {
+    for (size_t i = 0; i < exported->count; i++)
+        selection_free(&exported->tables[i].selection);
+    free(exported->tables);
 }

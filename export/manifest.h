@@ -13,7 +13,20 @@ void manifest_add_safely(Text *text, const json_t *manifest);
 // Ends a file of C with a comment that holds the manifest, and a digest of the code before it.
 void manifest_seal(Text *text, const Selection *selection);
 
-// Free the selection whether or not these succeed.
+// Free the selection whether or not this succeeds.
 bool manifest_parse(const json_t *manifest, Selection *selection, Error *error);
-// Reads an exported file. `edited` says whether sealed code differs in more than white space.
-bool manifest_load(const char *path, Selection *selection, bool *edited, Error *error);
+
+typedef struct {
+    Selection selection;
+    bool edited; // the sealed code before its record differs in more than white space
+} ExportedTable;
+
+// A model's header has a table for each kernel, and any other file has one.
+typedef struct {
+    ExportedTable *tables;
+    size_t count;
+} ExportedFile;
+
+bool exported_file_load(const char *path, ExportedFile *exported,
+                        Error *error); // free it either way
+void exported_file_free(ExportedFile *exported);

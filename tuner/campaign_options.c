@@ -41,10 +41,7 @@ static bool read_inputs(const Arguments *arguments, Package *package, Error *err
     return true;
 }
 
-bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error) {
-    campaign->package = kernel_load(arguments->operands[0], error);
-    if (!campaign->package)
-        return false;
+bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Error *error) {
     const Backend *backend = backend_for(campaign->package->spec->language);
     const char *strategy = option_text(arguments, "--strategy"),
                *timing = option_text(arguments, "--timing");
@@ -57,10 +54,16 @@ bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error)
         return false;
     if (campaign->timing.graph && !backend->has_graphs)
         return fail(error, ERROR_INPUT, "--timing %s: only CUDA kernels run as graphs", timing);
-    return read_name(arguments, campaign, error) && read_shapes(arguments, campaign, error) &&
-           search_check_strategy(campaign->strategy, error) &&
+    return search_check_strategy(campaign->strategy, error) &&
            option_integer(arguments, "--seed", 0, INT64_MAX, &campaign->seed, error) &&
-           option_error_budget(arguments, "--max-error", &campaign->max_error, error) &&
+           option_error_budget(arguments, "--max-error", &campaign->max_error, error);
+}
+
+bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error) {
+    campaign->package = kernel_load(arguments->operands[0], error);
+    return campaign->package && read_name(arguments, campaign, error) &&
+           read_shapes(arguments, campaign, error) &&
+           read_campaign_settings(arguments, campaign, error) &&
            read_inputs(arguments, campaign->package, error);
 }
 

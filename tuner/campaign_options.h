@@ -31,5 +31,7 @@ Given campaign_options_given(const Arguments *arguments);
 
 // Loads the kernel that the first operand names. The name stays NULL if none is given.
 bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error);
+// Only the strategy, seed, timing mode and error budget, for a campaign that has its package.
+bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Error *error);
 // What only a fleet has keeps its default.
 bool read_budget(const Arguments *arguments, Orders *orders, Error *error);

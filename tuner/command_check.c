@@ -66,9 +66,9 @@ static void write_rows(const json_t *rows, Text *text) {
     table_write(&table, "llrrrrrl", text);
 }
 
-static bool conclude(const Arguments *arguments, const Findings *findings, json_t *rows,
-                     Error *error) {
-    const char *path = arguments->operands[0], *kernel = arguments->operands[1];
+static bool conclude(const Arguments *arguments, const char *kernel, const Findings *findings,
+                     json_t *rows, Error *error) {
+    const char *path = arguments->operands[0];
     if (option_text(arguments, "--strict")) {
         json_array_extend(findings->changes, findings->warnings);
         json_array_clear(findings->warnings);
@@ -96,52 +96,105 @@ static bool conclude(const Arguments *arguments, const Findings *findings, json_
             fail(error, ERROR_FAILED, "%s is no longer true of %s:\n  %s", path, kernel, clean));
 }
 
-static bool compare(const Arguments *arguments, const Selection *table, bool edited,
-                    const Package *package, Error *error) {
-    const char *kernel = json_text_at(table->about, "kernel");
+static bool compare(const Arguments *arguments, const ExportedTable *exported,
+                    const Package *package, Findings *findings, json_t *rows, Error *error) {
+    const Selection *table = &exported->selection;
     json_t *tuned = json_object_get(table->about, "fingerprint");
     json_auto_t *now = fingerprint_of(package);
     json_auto_t *changes = fingerprint_changes(tuned, now);
-    json_auto_t *warnings = json_array();
-    json_auto_t *rows = NULL;
-    Findings findings = {changes, warnings};
-    if (!string_equal(kernel, package->spec->name))
-        return fail(error, ERROR_FAILED, "%s is a table of the kernel \"%s\", not of \"%s\"",
-                    arguments->operands[0], kernel, package->spec->name);
-    if (edited)
-        json_array_append_new(changes, json_string("the header was edited after it was exported"));
-    if (!compare_build(arguments, table, package, &findings, error))
+    json_array_extend(findings->changes, changes);
+    if (exported->edited)
+        json_array_append_new(findings->changes,
+                              json_string("the header was edited after it was exported"));
+    if (!compare_build(arguments, table, package, findings, error))
         return false;
     // With other shape keys, the table's shapes mean nothing to the spec.
     bool can_run = json_equal(json_object_get(json_object_get(tuned, "spec"), "shapes"),
                               json_object_get(json_object_get(now, "spec"), "shapes"));
-    if (option_text(arguments, "--measure") && can_run &&
-        !(rows = check_rows(arguments, table, package, error)))
-        return false;
-    note_failed_rows(rows, &findings);
-    return conclude(arguments, &findings, rows, error);
+    if (!option_text(arguments, "--measure") || !can_run)
+        return true;
+    json_auto_t *own = check_rows(arguments, table, package, error);
+    for (size_t i = 0; i < json_array_size(own); i++)
+        json_object_set_new(json_array_get(own, i), "kernel", json_string(package->spec->name));
+    note_failed_rows(own, findings);
+    json_array_extend(rows, own);
+    return own;
+}
+
+static void name_kernel(json_t *sentences, size_t first, const char *kernel) {
+    for (size_t i = first; i < json_array_size(sentences); i++)
+        json_array_set_new(
+            sentences, i,
+            json_sprintf("%s: %s", kernel, json_string_value(json_array_get(sentences, i))));
+}
+
+// The kernel of that name in a folder of kernels, or else the one that the operand names.
+static Package *load_kernel(const char *operand, const char *name, Error *error) {
+    AUTO_FREE char *built_ins = path_beside_program("kernels");
+    AUTO_FREE char *own = path_join(operand ? operand : built_ins, "kernel.json");
+    AUTO_FREE char *within =
+        string_printf("%s/%s/kernel.json", operand ? operand : built_ins, name);
+    if (operand && (is_file(own) || !is_folder(operand)))
+        return kernel_load(operand, error);
+    if (is_file(within))
+        return package_load(within, error);
+    if (!operand)
+        error_set(error, ERROR_INPUT, "\"%s\" is not a built-in; name its spec after the header",
+                  name);
+    return operand ? kernel_load(operand, error) : NULL;
+}
+
+static bool check_tables(const Arguments *arguments, const ExportedFile *file, Error *error) {
+    json_auto_t *changes = json_array();
+    json_auto_t *warnings = json_array();
+    json_auto_t *rows = json_array();
+    Findings findings = {changes, warnings};
+    AUTO_TEXT Text checked = {0};
+    for (size_t i = 0; i < file->count; i++) {
+        const char *kernel = json_text_at(file->tables[i].selection.about, "kernel");
+        size_t old_changes = json_array_size(changes), old_warnings = json_array_size(warnings);
+        Package *package = load_kernel(arguments->operands[1], kernel, error);
+        bool fits = package && string_equal(kernel, package->spec->name);
+        bool done = package && (!fits || compare(arguments, &file->tables[i], package, &findings,
+                                                 rows, error));
+        if (done && !fits && !checked.length && i + 1 == file->count)
+            done = fail(error, ERROR_FAILED, "%s %s a table of the kernel \"%s\", not of \"%s\"",
+                        arguments->operands[0], file->count > 1 ? "has" : "is", kernel,
+                        package->spec->name);
+        package_free(package);
+        if (!done)
+            return false;
+        if (fits) {
+            text_separate(&checked, ", ");
+            text_add(&checked, kernel);
+        }
+        if (file->count > 1) {
+            name_kernel(changes, old_changes, kernel);
+            name_kernel(warnings, old_warnings, kernel);
+        }
+    }
+    return conclude(arguments,
+                    file->count == 1 && arguments->operands[1] ? arguments->operands[1]
+                                                               : checked.bytes,
+                    &findings, json_array_size(rows) ? rows : NULL, error);
 }
 
 static bool check(const Arguments *arguments, Error *error) {
     if (!options_need(arguments, NAMES("--tolerance", "--inputs"), "--measure", error))
         return false;
-    Selection table;
-    bool edited = false;
-    Package *package = manifest_load(arguments->operands[0], &table, &edited, error)
-                           ? kernel_load(arguments->operands[1], error)
-                           : NULL;
-    bool done = package && compare(arguments, &table, edited, package, error);
-    package_free(package);
-    selection_free(&table);
+    ExportedFile file;
+    bool done = exported_file_load(arguments->operands[0], &file, error) &&
+                check_tables(arguments, &file, error);
+    exported_file_free(&file);
     return done;
 }
 
 const Subcommand check_command = {
     .name = "check",
-    .operands = "HEADER KERNEL",
+    .operands = "HEADER [KERNEL]",
     .summary = "Say whether an exported table is still true of a kernel; needs no GPU",
     .example = "attention_tuned.h attention",
-    .fewest_operands = 2,
+    .fewest_operands = 1,
     .most_operands = 2,
     .options =
         (const Option[]){

@@ -3,13 +3,27 @@
 #include "export/manifest.h"
 #include "tuner/client/stored.h"
 
+static bool load_file(const char *path, Selection *selection, Error *error) {
+    ExportedFile file;
+    bool loaded = exported_file_load(path, &file, error) &&
+                  (file.count == 1 || fail(error, ERROR_INPUT,
+                                           "\"%s\" holds the tables of %zu kernels; export each "
+                                           "kernel's campaign by itself to compare them",
+                                           path, file.count));
+    if (loaded) {
+        *selection = file.tables[0].selection;
+        file.count = 0;
+    }
+    exported_file_free(&file);
+    return loaded;
+}
+
 static bool load_side(const Arguments *arguments, const char *name, Client *client,
                       Selection *selection, Error *error) {
     const char *suffix = strrchr(name, '.');
-    bool edited;
     if (suffix && names_find(NAMES(".h", ".hpp", ".cuh", ".json", ".py"), suffix) >= 0 &&
         is_file(name))
-        return manifest_load(name, selection, &edited, error);
+        return load_file(name, selection, error);
     return (client->remote || client->database ||
             client_open(client, arguments, "release", name, error)) &&
            load_release(client, name, selection, error);

@@ -1,6 +1,7 @@
 #include "core/files.h"
 #include "export/formats.h"
 #include "tuner/library_builds.h"
+#include "tuner/model/model_header.h"
 #include "tuner/table_choice.h"
 
 static const char *const format_names[] = {"header", "library", "json", "csv",
@@ -58,13 +59,19 @@ static bool export(const Arguments *arguments, Error *error) {
     ExportWriter *writer;
     if (!read_export(arguments, &export, &writer, error))
         return false;
-    Client client;
+    AUTO_CLIENT Client client;
+    if (!client_open(&client, arguments, release ? "release" : "campaign",
+                     release ? release : arguments->operands[0], error))
+        return false;
+    json_auto_t *by_kernel = writer == export_header
+                                 ? members_by_kernel(&client, arguments->operands, error)
+                                 : json_object();
+    if (!by_kernel || json_object_size(by_kernel))
+        return by_kernel && model_header_write(arguments, &client, by_kernel, export, error);
     Selection selection = {0};
-    bool done = client_open(&client, arguments, release ? "release" : "campaign",
-                            release ? release : arguments->operands[0], error) &&
-                (release ? table_from_release(arguments, &client, release, &selection, error)
-                         : table_from_campaigns(arguments, &client, arguments->operands, NULL,
-                                                &selection, error));
+    bool done = release ? table_from_release(arguments, &client, release, &selection, error)
+                        : table_from_campaigns(arguments, &client, arguments->operands, NULL,
+                                               &selection, error);
     client_close(&client);
     done = done && write_out(arguments, &selection, export, writer, error);
     selection_free(&selection);

@@ -1,6 +1,7 @@
 #include "db/releases.h"
 #include "export/diff.h"
 #include "export/manifest.h"
+#include "tuner/client/members.h"
 #include "tuner/library_builds.h"
 #include "tuner/table_choice.h"
 #include "web/api_reading.h"
@@ -9,6 +10,8 @@
 static bool load_base(const Arguments *arguments, Client *client, Selection *base, Error *error) {
     json_auto_t *campaign =
         client_call_on(client, "GET", "campaigns", arguments->operands[1], "", error);
+    if (!campaign)
+        json_decref(members_explain(client, arguments->operands[1], error));
     json_auto_t *stored =
         campaign ? api_read_list(client_get, client, API_ROOT "/releases", error) : NULL;
     if (!stored)

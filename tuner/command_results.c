@@ -1,6 +1,7 @@
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/twins.h"
+#include "tuner/client/members.h"
 #include "tuner/client/stored.h"
 #include "tuner/kernel_argument.h"
 
@@ -62,27 +63,77 @@ static void keep_frontier(Target *target) {
     target->row_count = kept;
 }
 
-static bool results(const Arguments *arguments, Error *error) {
-    Writer *writer = choose_writer(arguments, error);
-    Results loaded = {0};
-    Client client = {0};
+static bool load_chosen(const Arguments *arguments, Client *client, const char *name,
+                        Results *results, Error *error) {
+    if (!load_results(client, name, results, error) ||
+        !keep_chosen_targets(arguments, results, error))
+        return false;
+    ranking_mark_frontiers(results);
+    for (size_t i = 0; option_text(arguments, "--frontier") && i < results->target_count; i++)
+        keep_frontier(&results->targets[i]);
+    return true;
+}
+
+static bool write_campaign(const Arguments *arguments, Client *client, Writer *writer, Text *text,
+                           Error *error) {
+    Results loaded;
     bool found =
-        writer && client_open(&client, arguments, "campaign", arguments->operands[0], error) &&
-        load_results(&client, arguments->operands[0], &loaded, error) &&
-        keep_chosen_targets(arguments, &loaded, error) &&
+        load_chosen(arguments, client, arguments->operands[0], &loaded, error) &&
         (writer != write_results_cache || loaded.target_count == 1 ||
          fail(error, ERROR_INPUT,
               "a cache holds one shape on one device, not %zu; choose with --shape and --device",
               loaded.target_count));
-    client_close(&client);
-    AUTO_TEXT Text text = {0};
-    if (found) {
-        ranking_mark_frontiers(&loaded);
-        for (size_t i = 0; option_text(arguments, "--frontier") && i < loaded.target_count; i++)
-            keep_frontier(&loaded.targets[i]);
-        writer(&loaded, &text);
-    }
+    if (found)
+        writer(&loaded, text);
     results_free(&loaded);
+    return found;
+}
+
+// Tables follow one another, and rows of JSON make one list.
+static bool write_members(const Arguments *arguments, Client *client, const json_t *members,
+                          Writer *writer, Text *text, Error *error) {
+    json_auto_t *all = json_array();
+    bool found = true;
+    for (size_t i = 0; found && i < json_array_size(members); i++) {
+        Results loaded;
+        found = load_chosen(arguments, client, json_string_value(json_array_get(members, i)),
+                            &loaded, error);
+        json_auto_t *rows = found && writer == write_results_json ? results_to_json(&loaded) : NULL;
+        for (size_t j = 0; j < json_array_size(rows); j++)
+            json_object_update_new(json_array_get(rows, j),
+                                   json_pack("{ss ss}", "kernel",
+                                             loaded.campaign.package->spec->name, "campaign",
+                                             loaded.campaign.name));
+        json_array_extend(all, rows);
+        if (found && !rows) {
+            text_printf(text, "%sCampaign \"%s\":\n", i ? "\n" : "", loaded.campaign.name);
+            writer(&loaded, text);
+        }
+        results_free(&loaded);
+    }
+    if (writer == write_results_json) {
+        text_add_json(text, all, 1);
+        text_add(text, "\n");
+    }
+    return found;
+}
+
+static bool results(const Arguments *arguments, Error *error) {
+    const char *name = arguments->operands[0];
+    Writer *writer = choose_writer(arguments, error);
+    Client client = {0};
+    if (!writer || !client_open(&client, arguments, "campaign", name, error))
+        return false;
+    // The other formats, and a shape's keys, belong to one kernel.
+    bool joins = !option_text(arguments, "--shape") &&
+                 (writer == write_results_table || writer == write_frontier_table ||
+                  writer == write_results_json);
+    json_auto_t *members = joins ? members_of(&client, name, error) : json_array();
+    AUTO_TEXT Text text = {0};
+    bool found = members && (json_array_size(members)
+                                 ? write_members(arguments, &client, members, writer, &text, error)
+                                 : write_campaign(arguments, &client, writer, &text, error));
+    client_close(&client);
     return found && print_text(&text, error);
 }
 

@@ -1,47 +1,33 @@
-#include "core/clock.h"
 #include "core/files.h"
 #include "core/process.h"
 #include "db/campaigns.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "tuner/campaign_options.h"
-#include "tuner/local_run.h"
+#include "tuner/client/members.h"
+#include "tuner/model/tune_model.h"
+#include "tuner/model/workload.h"
 #include "tuner/ownership.h"
 #include "tuner/preflight.h"
+#include "tuner/tuning.h"
 #include "workers/probe.h"
 
-enum { MOST_JOBS = 1024 };
-
-// Leaves zero in the limits that were not given.
-static bool read_limits(const Arguments *arguments, LocalRun *run, Error *error) {
-    Orders orders;
-    int64_t jobs = 0, mebibytes = 0;
-    bool read = read_budget(arguments, &orders, error) &&
-                option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
-                option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error);
-    run->settings = orders.settings;
-    run->budget = budget_from_orders(&orders, clock_now() + orders.seconds);
-    orders_free(&orders);
-    run->limits = (SupervisorLimits){(int)jobs, (size_t)mebibytes << 20};
-    return read;
-}
-
-static bool check_devices(const Campaign *campaign, LocalRun *run, Error *error) {
-    int count = (int)json_array_size(run->devices);
-    run->limits = supervisor_limits(run->limits, count);
-    for (size_t i = 0; !campaign->package->spec->recording && i < json_array_size(run->devices);
-         i++) {
-        Device device = device_from_json(json_array_get(run->devices, i));
-        if (!preflight(campaign->package, campaign->shapes, &device, error))
-            return false;
-    }
-    return true;
+// The campaign would hide the model's from `export` and `results`.
+static bool refuse_name_of_model(Database *database, const char *name, Error *error) {
+    json_auto_t *members =
+        name ? members_of(&(Client){.database = database}, name, error) : json_array();
+    return members &&
+           (!json_array_size(members) ||
+            fail(error, ERROR_INPUT,
+                 "\"%s\" is a model's campaign, which --model resumes; choose another --name",
+                 name));
 }
 
 static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *results,
                          int *stop_signal, Error *error) {
     Campaign *campaign = &results->campaign;
-    if (!campaign_take(run->database, campaign, campaign_options_given(arguments), run->devices,
+    if (!refuse_name_of_model(run->database, campaign->name, error) ||
+        !campaign_take(run->database, campaign, campaign_options_given(arguments), run->devices,
                        &run->epoch, error))
         return false;
     run->campaign = campaign;
@@ -56,50 +42,27 @@ static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *res
     return false;
 }
 
-// Returns how many.
-static size_t report_missing_winners(const Results *results) {
-    size_t missing = 0;
-    for (size_t i = 0; i < results->target_count; i++) {
-        const Target *target = &results->targets[i];
-        if (ranking_winner(target, results->campaign.max_error))
-            continue;
-        AUTO_FREE char *shape = settings_to_text(target->shape);
-        AUTO_FREE char *why = ranking_explain_no_winner(target, results->campaign.max_error);
-        say("No winner for %s on %s: %s", shape, target->device.name, why);
-        missing++;
-    }
-    return missing;
-}
-
 static bool conclude(const Arguments *arguments, Results *results, int stop_signal, Error *error) {
     ranking_mark_frontiers(results);
     AUTO_TEXT Text text = {0};
     (option_text(arguments, "--json") ? write_winners_json : write_winners_table)(results, &text);
     if (option_text(arguments, "--frontier") && !option_text(arguments, "--json"))
         write_frontier_table(results, &text);
-    if (!print_text(&text, error))
-        return false;
-    if (stop_signal)
-        return fail(
-            error, (ErrorKind)(ERROR_SIGNAL + stop_signal),
-            "stopped; every finished trial is kept, and the name \"%s\" resumes the campaign",
-            results->campaign.name);
-    size_t missing = report_missing_winners(results);
-    return !missing || fail(error, ERROR_FAILED,
-                            "no valid configuration for %zu of %zu shapes; "
-                            "`tiletune results` lists the trials of \"%s\"",
-                            missing, results->target_count, results->campaign.name);
+    const char *name = results->campaign.name;
+    return print_text(&text, error) && tuning_refuse_stop(name, stop_signal, error) &&
+           tuning_refuse_gaps(name, tuning_report_gaps(results), results->target_count, error) &&
+           tuning_export(arguments, name, error);
 }
 
-static bool tune(const Arguments *arguments, Error *error) {
+static bool tune_kernel(const Arguments *arguments, Error *error) {
     Results results = {0};
     LocalRun run = {0};
     int stop_signal = 0;
-    bool ready =
-        read_limits(arguments, &run, error) && read_campaign(arguments, &results.campaign, error);
+    bool ready = tuning_read_limits(arguments, &run, error) &&
+                 read_campaign(arguments, &results.campaign, error);
     json_auto_t *devices = ready ? probe_devices_for(results.campaign.package->spec, error) : NULL;
     run.devices = devices;
-    ready = devices && check_devices(&results.campaign, &run, error);
+    ready = devices && tuning_check_devices(&results.campaign, &run, error);
     AUTO_CLOSE int signals = run.signals = ready ? signals_open() : -1;
     run.database =
         ready ? database_open(database_address(option_text(arguments, "--db")), error) : NULL;
@@ -110,12 +73,28 @@ static bool tune(const Arguments *arguments, Error *error) {
     return done;
 }
 
+static bool tune(const Arguments *arguments, Error *error) {
+    const char *output = option_text(arguments, "--output");
+    if (!arguments->operands[0] == !option_text(arguments, "--model"))
+        return fail(error, ERROR_INPUT,
+                    "%s; usage: tiletune tune KERNEL, or tiletune tune --model CONFIG",
+                    arguments->operands[0] ? "name a kernel or a model, not both"
+                                           : "an argument is missing");
+    AUTO_FREE char *folder = path_folder(output ? output : ".");
+    if (output && (string_equal(output, "-") || is_folder(output) || !is_folder(folder)))
+        return fail(error, ERROR_INPUT, "--output: \"%s\" is not a file in a folder that exists",
+                    output);
+    return options_need(arguments, NAMES("--tokens", "--set", "--kernels", "--dry-run"), "--model",
+                        error) &&
+           options_need(arguments, NAMES("--arch"), "--dry-run", error) &&
+           (arguments->operands[0] ? tune_kernel : tune_model)(arguments, error);
+}
+
 const Subcommand tune_command = {
     .name = "tune",
     .operands = "KERNEL",
-    .summary = "Run a campaign on this machine",
+    .summary = "Run a campaign on this machine, of a kernel or a --model",
     .example = "attention --name first --time 60s",
-    .fewest_operands = 1,
     .most_operands = 1,
     .options =
         (const Option[]){
@@ -123,6 +102,14 @@ const Subcommand tune_command = {
             {"--jobs", "N", .help = "compilers at once (default: what cores and memory allow)"},
             {"--max-memory", "MIB",
              .help = "host memory for one compiler or kernel (default: 3/4 of all)"},
+            {"--output", "FILE", "export the header here when all is done", .short_name = "-o"},
+            {"--model", "CONFIG",
+             .help = "instead of a KERNEL: all that this Hugging Face model calls"},
+            {"--tokens", "N,...", .help = "in the model's passes (default " USUAL_TOKENS ")"},
+            {"--set", "K=V,...", .help = "how the model runs, as in context=4096,decode=16"},
+            {"--kernels", "FOLDER", .help = "holds the model's kernels (default: the built-ins)"},
+            {"--dry-run", .help = "only list the model's shapes; needs no GPU"},
+            {"--arch", "ARCH", .help = "the GPU of a dry run (default sm_90a)"},
             DATABASE_OPTION,
             JSON_OPTION,
             {0}},

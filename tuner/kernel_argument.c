@@ -60,7 +60,7 @@ static json_t *parse_value(const char *text, const json_t *old) {
     return json_incref(json);
 }
 
-static json_t *overlay(const char *text, const json_t *base, const char *what, Error *error) {
+json_t *settings_from_text(const char *text, const json_t *base, const char *what, Error *error) {
     AUTO_FREE const char **keys = json_names(base);
     AUTO_FREE char *copy = string_copy(text);
     json_auto_t *given = json_object();
@@ -88,14 +88,14 @@ static json_t *overlay(const char *text, const json_t *base, const char *what, E
 
 json_t *shape_from_text(const Spec *spec, const char *text, const json_t *base, Error *error) {
     json_t *shape =
-        overlay(text, base ? base : json_array_get(spec->shapes, 0), "shape key", error);
+        settings_from_text(text, base ? base : json_array_get(spec->shapes, 0), "shape key", error);
     if (!shape)
         error_prefix(error, "--shape %s", text);
     return shape;
 }
 
 json_t *config_from_text(const Spec *spec, const char *text, const json_t *base, Error *error) {
-    json_auto_t *config = overlay(text, base, "parameter", error);
+    json_auto_t *config = settings_from_text(text, base, "parameter", error);
     for (size_t i = 0; config && i < spec->parameter_count; i++) {
         const Parameter *parameter = &spec->parameters[i];
         Value value;

@@ -12,5 +12,6 @@ Package *kernel_load(const char *kernel, Error *error);
 void warn_if_torn(const Spec *spec);
 
 // Each reads "key=value,key=value" over a copy of `base`, which gives the keys that are left out.
+json_t *settings_from_text(const char *text, const json_t *base, const char *what, Error *error);
 json_t *shape_from_text(const Spec *spec, const char *text, const json_t *base, Error *error);
 json_t *config_from_text(const Spec *spec, const char *text, const json_t *base, Error *error);

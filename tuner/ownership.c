@@ -5,7 +5,7 @@
 #include "db/measurements.h"
 #include "db/submissions.h"
 
-static bool lock_given_name(Database *database, const char *name, Error *error) {
+bool campaign_lock_given_name(Database *database, const char *name, Error *error) {
     bool locked = false;
     for (double until = clock_now() + NAME_PATIENCE_SECONDS; clock_now() < until;
          clock_sleep(0.05)) {
@@ -51,7 +51,7 @@ bool campaign_take(Database *database, Campaign *campaign, Given given, const js
     Results stored = {0};
     bool taken =
         (campaign->name
-             ? lock_given_name(database, campaign->name, error)
+             ? campaign_lock_given_name(database, campaign->name, error)
              : campaigns_take_new_name(database, campaign, campaigns_lock_name, error)) &&
         campaigns_discard_if_empty(database, campaign->name, error) &&
         campaigns_find(database, campaign->name, &stored.campaign, error) &&

@@ -169,7 +169,8 @@ static void fill_rows(Listing *listing, json_t *holes) {
 void header_write(Listing *listing, const char *library, Text *text) {
     json_auto_t *holes =
         json_pack("{ss ss ss ss}", "kernel", listing->spec->name, "version", TILETUNE_VERSION,
-                  "shared", shared_definitions, "library", library);
+                  "shared", strstr(text_string(text), shared_definitions) ? "" : shared_definitions,
+                  "library", library);
     if (spec_has_tables(listing->spec) || listing->for_library)
         template_add(holes, "includes", "#include <stddef.h>\n#include <stdint.h>\n");
     fill_provenance(listing->selection, holes);
@@ -177,15 +178,21 @@ void header_write(Listing *listing, const char *library, Text *text) {
     fill_configs(listing, holes);
     fill_rows(listing, holes);
     index_fill(listing, holes);
+    if (strstr(text_string(text), shared_arithmetic))
+        json_object_del(holes, "arithmetic");
     template_fill(text, header_template, listing->prefix, holes);
     manifest_seal(text, listing->selection);
 }
 
-bool export_header(const Export *export, Files *files, Error *error) {
+bool header_append(const Selection *selection, const char *prefix, Text *text, Error *error) {
     Listing listing;
-    bool opened = listing_open(&listing, export->selection, export->prefix, false, error);
+    bool opened = listing_open(&listing, selection, prefix, false, error);
     if (opened)
-        header_write(&listing, "", files_add(files, export->path));
+        header_write(&listing, "", text);
     listing_close(&listing);
     return opened;
+}
+
+bool export_header(const Export *export, Files *files, Error *error) {
+    return header_append(export->selection, export->prefix, files_add(files, export->path), error);
 }

@@ -2,7 +2,7 @@
 #
 #   tiletune_fetch(<target> RELEASE <name> OUTPUT <header> [LIBRARY] [PREFIX <name>] [DB <address>]
 #                  [SERVER <url>] [MAX_ERROR <budget>...])
-#   tiletune_check(<target> HEADER <file> KERNEL <kernel> [LANGUAGE C|CXX|CUDA] [STRICT] [MEASURE])
+#   tiletune_check(<target> HEADER <file> [KERNEL <kernel>] [LANGUAGE C|CXX|CUDA] [STRICT] [MEASURE])
 
 if(CMAKE_VERSION VERSION_LESS 3.20)
   set(tiletune_FOUND FALSE)
@@ -92,7 +92,7 @@ endfunction()
 # The check takes milliseconds, so it runs before every build rather than guess what it depends on.
 function(tiletune_check target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT;MEASURE" "HEADER;KERNEL;LANGUAGE" "")
-  _tiletune_require(tiletune_check HEADER KERNEL)
+  _tiletune_require(tiletune_check HEADER)
   get_property(enabled GLOBAL PROPERTY ENABLED_LANGUAGES)
   foreach(language CUDA C CXX)
     if(NOT DEFINED arg_LANGUAGE AND language IN_LIST enabled)
@@ -121,7 +121,7 @@ function(tiletune_check target)
   add_custom_target(${check}
     COMMAND "${TILETUNE_PROGRAM}" check "--compiler=${CMAKE_${arg_LANGUAGE}_COMPILER}"
       "--flags-file=${flags_file}" $<$<BOOL:${arg_STRICT}>:--strict>
-      $<$<BOOL:${arg_MEASURE}>:--measure> -- "${arg_HEADER}" "${arg_KERNEL}"
+      $<$<BOOL:${arg_MEASURE}>:--measure> -- "${arg_HEADER}" ${arg_KERNEL}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMAND_EXPAND_LISTS VERBATIM)
   get_target_property(fetches ${target} TILETUNE_FETCHES)

@@ -60,10 +60,17 @@ TEST(every_built_in_compiles_without_spills_or_serialised_products) {
     json_t *names = keep_json(folder_list("kernels"));
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        if (!strstr(read_file(format("kernels/%s/kernel.json", name)), "\"cuda\""))
+        json_t *spec = keep_json(json_load_file(format("kernels/%s/kernel.json", name), 0, NULL));
+        if (!string_equal(json_text_at(spec, "language"), "cuda"))
             continue;
-        for (const char *const *program = NAMES("kernel", "reference", "fill"); *program; program++)
-            succeed("compile", name, "--arch", "sm_90a", "--program", *program);
+        json_t *report = output_json(succeed("compile", name, "--arch", "sm_90a", "--json"));
+        expect(!json_integer_at(report, "spill_bytes") &&
+                   json_is_false(json_object_get(report, "wgmma_serialized")),
+               "%s", json_text_at(report, "compiler_log"));
+        succeed("compile", name, "--arch", "sm_80");
+        for (const char *const *program = NAMES("reference", "fill"); *program; program++)
+            if (json_object_get(spec, *program))
+                succeed("compile", name, "--arch", "sm_90a", "--program", *program);
     }
     for (const char *const *config =
              NAMES("LOW=none", "LOW=int8,HOLD_QUERIES=1", "LOW=int8_fp8,SPECULATE=1,CLUSTER=2",

@@ -1,19 +1,29 @@
 // pause, resume, cancel and delete, which differ only in the request.
 #include "tuner/client/client.h"
 #include "tuner/client/commands.h"
+#include "tuner/client/members.h"
 
 static bool control(const Arguments *arguments, const char *method, const char *suffix,
                     const char *done, Error *error) {
     const char *name = arguments->operands[0];
     AUTO_CLIENT Client client;
-    json_auto_t *answer = client_open(&client, arguments, "campaign", name, error)
-                              ? client_call_on(&client, method, "campaigns", name, suffix, error)
-                              : NULL;
-    if (answer && option_text(arguments, "--json"))
-        return print_json(answer, 2, error);
-    if (answer)
-        say("%s campaign \"%s\".", done, name);
-    return answer;
+    json_auto_t *names = client_open(&client, arguments, "campaign", name, error)
+                             ? campaigns_named(&client, name, error)
+                             : NULL;
+    json_auto_t *answers = json_array();
+    bool as_json = option_text(arguments, "--json");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *one = json_string_value(json_array_get(names, i));
+        if (json_array_append_new(
+                answers, client_call_on(&client, method, "campaigns", one, suffix, error)) != 0)
+            return false;
+        if (!as_json)
+            say("%s campaign \"%s\".", done, one);
+    }
+    return names &&
+           (!as_json ||
+            print_json(names_are_members(names, name) ? answers : json_array_get(answers, 0), 2,
+                       error));
 }
 
 static bool pause_campaign(const Arguments *arguments, Error *error) {

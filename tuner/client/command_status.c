@@ -1,6 +1,7 @@
 #include "tuner/client/campaign_text.h"
 #include "tuner/client/commands.h"
 #include "tuner/client/follow.h"
+#include "tuner/client/members.h"
 #include "tuner/client/outcome.h"
 
 static void add_time(Text *text, const char *what, const char *time) {
@@ -28,14 +29,31 @@ static bool print_status(const json_t *campaign, Error *error) {
     return print_text(&text, error);
 }
 
+static bool print_members(const Arguments *arguments, Client *client, const json_t *members,
+                          Error *error) {
+    json_auto_t *all = json_array();
+    bool as_json = option_text(arguments, "--json");
+    for (size_t i = 0; i < json_array_size(members); i++) {
+        json_t *campaign = client_call_on(client, "GET", "campaigns",
+                                          json_string_value(json_array_get(members, i)), "", error);
+        if (json_array_append_new(all, campaign) != 0 ||
+            (!as_json && !print_status(campaign, error)))
+            return false;
+    }
+    return !as_json || print_json(all, 2, error);
+}
+
 static bool status(const Arguments *arguments, Error *error) {
     const char *name = arguments->operands[0];
     AUTO_CLIENT Client client;
-    json_auto_t *campaign = client_open(&client, arguments, "campaign", name, error)
-                                ? client_call_on(&client, "GET", "campaigns", name, "", error)
-                                : NULL;
-    if (!campaign)
+    if (!client_open(&client, arguments, "campaign", name, error))
         return false;
+    json_auto_t *campaign = client_call_on(&client, "GET", "campaigns", name, "", error);
+    if (!campaign) {
+        json_auto_t *members = members_explain(&client, name, error);
+        return json_array_size(members) && !option_text(arguments, "--wait") &&
+               print_members(arguments, &client, members, error);
+    }
     if (option_text(arguments, "--wait"))
         return follow_campaign(arguments, &client, campaign, error);
     return option_text(arguments, "--json") ? print_json(campaign, 2, error)

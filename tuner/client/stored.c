@@ -4,6 +4,7 @@
 #include "db/measurements.h"
 #include "db/releases.h"
 #include "export/manifest.h"
+#include "tuner/client/members.h"
 #include "web/api_reading.h"
 
 static bool load_from(Database *database, const char *name, Results *results, Error *error) {
@@ -25,8 +26,7 @@ static void put_dates_last(Results *results) {
     }
 }
 
-bool load_results(Client *client, const char *name, Results *results, Error *error) {
-    *results = (Results){0};
+static bool read_results(Client *client, const char *name, Results *results, Error *error) {
     if (!client->remote)
         return database_begin_snapshot(client->database, error) &&
                database_end_transaction(client->database,
@@ -34,6 +34,14 @@ bool load_results(Client *client, const char *name, Results *results, Error *err
     bool read = name_check("a campaign's name", name, error) &&
                 api_read_results(client_get, client, name, true, results, error);
     put_dates_last(results);
+    return read;
+}
+
+bool load_results(Client *client, const char *name, Results *results, Error *error) {
+    *results = (Results){0};
+    bool read = read_results(client, name, results, error);
+    if (!read)
+        json_decref(members_explain(client, name, error));
     return read;
 }
 

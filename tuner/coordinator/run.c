@@ -151,6 +151,17 @@ static bool next_job_of(CampaignRun *run, Track *track, Job *job, Error *error) 
     return true;
 }
 
+// Tracks take turns, or with shares the one that is furthest behind its own comes first.
+static size_t choose_track(const Model *model, const bool *asked) {
+    const double *shares = model->budget.shares;
+    size_t chosen = model->next_track % model->track_count;
+    for (size_t i = 0; shares && i < model->track_count; i++)
+        if (!asked[i] && (asked[chosen] || track_effort(&model->tracks[i]) * shares[chosen] <
+                                               track_effort(&model->tracks[chosen]) * shares[i]))
+            chosen = i;
+    return chosen;
+}
+
 Lease model_next_lease(Model *model, bool suspects_too) {
     for (size_t i = 0; suspects_too && i < model->waiting_count; i++)
         if (model->waiting[i].losses)
@@ -158,9 +169,15 @@ Lease model_next_lease(Model *model, bool suspects_too) {
     for (size_t i = 0; i < model->waiting_count; i++)
         if (!model->waiting[i].losses)
             return take_waiting(model, i);
+    AUTO_FREE bool *asked = allocate(model->track_count, sizeof *asked);
+    bool neediest_waits = false; // for its results, and the other searches must not pull ahead
     for (size_t tried = 0;
          !model->is_dry && !model->run->failure.kind && tried < model->track_count; tried++) {
-        Lease lease = {.track = &model->tracks[model->next_track % model->track_count]};
+        size_t chosen = choose_track(model, asked);
+        Lease lease = {.track = &model->tracks[chosen]};
+        asked[chosen] = true;
+        if (neediest_waits && lease.track->searching)
+            continue;
         // With nothing in flight, a track may turn to the database to plan its finals.
         if (!lease.track->in_flight && !lease.track->finished && json_array_size(model->run->batch))
             return (Lease){0};
@@ -170,6 +187,7 @@ Lease model_next_lease(Model *model, bool suspects_too) {
             run_fail(model->run, &error);
         if (lease.job.configs)
             return lease;
+        neediest_waits |= model->budget.shares && lease.track->searching;
     }
     model->is_dry = !model->waiting_count;
     return (Lease){0};

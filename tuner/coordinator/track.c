@@ -37,6 +37,9 @@ static void observe(Track *track, json_t *config, const Trial *trial) {
     search_observe(track->search, space_point(track->space.spec, config), outcome_of(trial));
     track->measured++;
     track->failed += !sound;
+    track->busy_ms += fmax(0, json_number_at(trial->details, "busy_ms"));
+    if (!json_object_get(trial->details, "cached"))
+        track->compile_ms += fmax(0, json_number_at(trial->details, "compile_ms"));
     if (sound && trial->error <= track->campaign->max_error && !(trial->ms >= track->best_ms)) {
         track->best_ms = trial->ms;
         json_decref(track->best_config);
@@ -141,6 +144,14 @@ void track_overhear(Track *track, const Track *other, const Job *job, const json
     if (device_same_model(&track->target.device, &other->target.device))
         search_note_compiled(track->search, point);
     trial_free(&trial);
+}
+
+double track_effort(const Track *track) {
+    enum { OVERHEAD_MS = 10 }; // of any trial, beside its compile and its runs
+    double compilers = fmax(1, (double)track->budget->compilers);
+    double each =
+        (track->busy_ms + track->compile_ms / compilers) / fmax(1, (double)track->measured);
+    return (each + OVERHEAD_MS) * (double)(track->measured + track->in_flight);
 }
 
 void track_run_out_of_time(Track *track) {

@@ -16,6 +16,7 @@ typedef struct {
     bool alone;            // take no hints from other targets
     // If not NULL there is no search: by each device's name, configurations to make finalists of.
     const json_t *required;
+    const double *shares; // if not NULL: for each shape, its part of the search's effort
 } Budget;
 
 Budget budget_from_orders(const Orders *orders, double deadline);
@@ -33,8 +34,9 @@ typedef struct {
     uint64_t search_goal;
     uint64_t goal; // the trials that the search will end with, or 0 if that is not known
     uint64_t measured, failed;
-    size_t in_flight; // jobs handed out and not yet answered
-    double best_ms;   // within the budget; NaN if there is none yet
+    double busy_ms, compile_ms; // the totals of those measured
+    size_t in_flight;           // jobs handed out and not yet answered
+    double best_ms;             // within the budget; NaN if there is none yet
     json_t *best_config;
 
     json_t *required; // configurations that must be finalists, or NULL
@@ -76,4 +78,6 @@ void track_doubt_finals(Track *track);
 // Gives the job that measures a configuration of the search again.
 Job track_take_back(Track *track, json_t *config, bool had_failed);
 
+// About how many milliseconds of the model's time its search has taken, with the trials in flight.
+double track_effort(const Track *track);
 void track_run_out_of_time(Track *track); // the search ends for good

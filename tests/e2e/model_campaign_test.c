@@ -1,0 +1,129 @@
+// A model's campaign from its config to its header, on C kernels that only sleep.
+#include <signal.h>
+
+#include "tests/support/fleet.h"
+
+static const char *own_kernels(const char *name) {
+    expect_status(run_program("cp", "-r", "tests/fixtures/model_kernels", sandbox(name)), 0);
+    return sandbox(name);
+}
+
+static const char *small_llama(void) {
+    return write_file("config.json", "{\"model_type\": \"llama\", \"hidden_size\": 64, "
+                                     "\"vocab_size\": 99, \"num_hidden_layers\": 20}");
+}
+
+#define MODEL(kernels) "tune", "--model", small_llama(), "--kernels", (kernels)
+#define FIXTURES "tests/fixtures/model_kernels"
+#define NORM "tests/fixtures/model_kernels/norm"
+
+static size_t count_rows(const json_t *rows, const char *shape) {
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        count += json_equal(json_object_get(json_array_get(rows, i), "shape"), parse(shape));
+    return count;
+}
+
+TEST(a_model_gives_one_header_that_compiles_and_is_gated) {
+    const char *kernels = own_kernels("gated"), *header = sandbox("tiny.h");
+    Run run =
+        succeed(MODEL(kernels), "--name=tiny", "--tokens=8", "--trials=2", "--json", "-o", header);
+    json_t *report = output_json(run), *winner = first_winner(run);
+    assert_string_equal(json_text_at(report, "campaign"), "tiny");
+    assert_string_equal(json_text_at(winner, "campaign"), "tiny/linear");
+    assert_int_equal(json_integer_at(winner, "calls"), 40);
+    assert_true(json_number_at(winner, "ms") >= 4);
+    double sum = 0;
+    size_t index;
+    json_array_foreach (json_object_get(report, "best"), index, winner)
+        sum += json_number_at(winner, "ms") * json_number_at(winner, "calls");
+    assert_int_equal(index, 3);
+    json_t *pass = json_array_get(json_object_get(report, "passes"), 0);
+    assert_float_equal(json_number_at(pass, "ms"), sum, 1e-3);
+    assert_true(json_number_at(pass, "default_ms") >= 41 * (8 + 0.4));
+
+    assert_string_equal(read_file(header), succeed("export", "tiny").out);
+    succeed("export", "tiny", "--prefix=other", "-o", sandbox("other.h"));
+    expect_clean_program(write_file(
+        "use.c",
+        "#include \"tiny.h\"\n#include \"other.h\"\n#include \"tiny.h\"\nint main(void) {\n"
+        "    linear_shape wide = {8, 99, \"bf16\"};\n    norm_shape rows = {9};\n"
+        "    linear_config a;\n    norm_config b;\n"
+        "    return linear_lookup(0, wide, 1, &a) != TILETUNE_MATCH_EXACT ||\n"
+        "           norm_lookup(0, rows, 1, &b) != TILETUNE_MATCH_NEAREST ||\n"
+        "           other_linear_rows[0].shape.n != 64;\n}\n"));
+
+    expect_text(succeed("check", header, kernels).out, "is true of linear, norm.");
+    expect_text(succeed("check", header, kernels, "--measure", "--tolerance=10000", "--json").out,
+                "\"kernel\": \"norm\"");
+    expect_refusal(tiletune("check", header), 2, "\"linear\" is not a built-in");
+    expect_refusal(tiletune("check", header, "examples/saxpy"), 1, "not of \"saxpy\"");
+    expect_refusal(tiletune("diff", header, header), 2, "the tables of 2 kernels");
+    char *edited = (char *)format("%s", read_file(header));
+    *strstr(edited, "norm_lookup") = 'N';
+    expect_refusal(tiletune("check", write_file("edited.h", edited), kernels), 1,
+                   "\n  norm: the header was edited");
+    json_t *spec = parse(read_file(NORM "/kernel.json"));
+    merge_patch(spec, parse("{`flags`: [`-O1`]}"));
+    write_file("gated/norm/kernel.json", keep(json_to_line(spec)));
+    expect_refusal(tiletune("check", header, kernels), 1, "norm: flag \"-O1\" is new");
+    succeed("check", header, sandbox("gated/linear"));
+    expect_refusal(tiletune(MODEL(kernels), "--name=tiny", "--tokens=8"), 2,
+                   "cannot resume campaign \"tiny/norm\"");
+}
+
+TEST(the_name_stands_for_all_of_its_kernels_campaigns) {
+    use_new_home("names");
+    expect_text(succeed(MODEL(FIXTURES), "--name=m", "--tokens=1", "--trials=1").out, "One pass");
+    succeed("tune", NORM, "--name=m/other", "--trials=1", "-o", sandbox("one.h"));
+    expect_text(read_file(sandbox("one.h")), "norm_lookup");
+    json_t *rows = results_of("m");
+    assert_int_equal(json_array_size(rows), 3);
+    assert_string_equal(json_text_at(json_array_get(rows, 2), "kernel"), "norm");
+    expect_text(succeed("results", "m").out, "\nCampaign \"m/norm\":\n");
+    expect_text(succeed("status", "m").out, "Campaign \"m/norm\" of norm");
+    const char *hint = "needs that of one kernel: m/linear, m/norm";
+    expect_refusal(tiletune("results", "m", "--format=csv"), 2, hint);
+    expect_refusal(tiletune("export", "m", "--format=python"), 2, hint);
+    expect_refusal(tiletune("release", "v1", "m"), 2, hint);
+    expect_refusal(tiletune("export", "m", "m/other"), 2, "\"m/other\" is not a model's campaign");
+    expect_refusal(tiletune("tune", NORM, "--name=m"), 2, "is a model's campaign");
+    expect_refusal(tiletune(MODEL(FIXTURES), "--name=m/other"), 2, "the campaign of one kernel");
+    expect_refusal(tiletune(MODEL(FIXTURES), "--name=m", "--tokens=2"), 2, "has other shapes");
+
+    Server server = start_server(NO_OPTIONS);
+    assert_string_equal(succeed("export", "m", "--server", server.url).out,
+                        succeed("export", "m").out);
+    stop_server(server);
+    expect_text(succeed("delete", "m").err, "Deleted campaign \"m/norm\"");
+    rows = output_json(succeed("campaigns", "--json"));
+    assert_int_equal(json_array_size(rows), 1);
+    assert_string_equal(json_text_at(json_array_get(rows, 0), "name"), "m/other");
+}
+
+TEST(the_costliest_shape_gets_the_most_trials_across_a_stop) {
+    // The two shapes of `linear` take equally long, and one is called 40 times as often.
+    Run run = start_tiletune(MODEL(FIXTURES), "--name=costs", "--tokens=4", "--time=1h", "--jobs=1",
+                             "--no-transfer");
+    wait_for_rows("costs", 33);
+    expect_refusal(tiletune(MODEL(FIXTURES), "--name=costs", "--tokens=4"), 2, "another process");
+    kill(run.process, SIGINT);
+    run = expect_status(finish(run), 130);
+    expect_text(run.err, "the name \"costs\" resumes");
+    expect_text(run.err, "By its cost, linear gets 5");
+    json_t *rows = results_of("costs");
+    size_t often = count_rows(rows, "{`m`: 4, `n`: 64, `dtype`: `bf16`}"),
+           once = count_rows(rows, "{`m`: 4, `n`: 99, `dtype`: `bf16`}");
+    expect(often > 3 * once, "%zu trials against %zu", often, once);
+    assert_int_equal(count_rows(rows, "{`rows`: 4}"), 1);
+    expect_text(succeed("export", "costs").out, "norm_lookup");
+
+    run = succeed(MODEL(FIXTURES), "--name=costs", "--tokens=4", "--time=0.5s", "--json");
+    expect_text(run.err, "No time is left to search norm");
+    assert_true(json_is_true(json_object_get(first_winner(run), "finalist")));
+    assert_int_equal(json_array_size(results_of("costs")), json_array_size(rows));
+}
+
+RUN_TESTS(T(a_model_gives_one_header_that_compiles_and_is_gated),
+          T(the_costliest_shape_gets_the_most_trials_across_a_stop),
+          T(the_name_stands_for_all_of_its_kernels_campaigns))

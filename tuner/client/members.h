@@ -1,0 +1,15 @@
+// A model's campaign is a name that stands for one ordinary campaign for each kernel: its members.
+// The member of "llama" for the kernel "sum" is called "llama/sum". Nothing else is stored.
+#pragma once
+
+#include "tuner/client/client.h"
+
+char *member_name(const char *model, const char *kernel); // the caller frees it
+// The members' names. There are none if a campaign has that very name.
+json_t *members_of(Client *client, const char *name, Error *error);
+// The same, but that a name without members stands for itself.
+json_t *campaigns_named(Client *client, const char *name, Error *error);
+bool names_are_members(const json_t *names, const char *name); // of what that gave for the name
+// For a name that was not found: if it is a model's, makes the error list its members, and gives
+// them. It may give NULL.
+json_t *members_explain(Client *client, const char *name, Error *error);

@@ -1,0 +1,75 @@
+#include "tuner/tuning.h"
+
+#include "core/clock.h"
+#include "export/ranking.h"
+#include "tuner/campaign_options.h"
+#include "tuner/preflight.h"
+
+enum { MOST_JOBS = 1024 };
+
+bool tuning_read_limits(const Arguments *arguments, LocalRun *run, Error *error) {
+    Orders orders;
+    int64_t jobs = 0, mebibytes = 0;
+    bool read = read_budget(arguments, &orders, error) &&
+                option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
+                option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error);
+    run->settings = orders.settings;
+    run->budget = budget_from_orders(&orders, clock_now() + orders.seconds);
+    orders_free(&orders);
+    run->limits = (SupervisorLimits){(int)jobs, (size_t)mebibytes << 20};
+    return read;
+}
+
+bool tuning_check_devices(const Campaign *campaign, LocalRun *run, Error *error) {
+    int count = (int)json_array_size(run->devices);
+    run->limits = supervisor_limits(run->limits, count);
+    for (size_t i = 0; !campaign->package->spec->recording && i < json_array_size(run->devices);
+         i++) {
+        Device device = device_from_json(json_array_get(run->devices, i));
+        if (!preflight(campaign->package, campaign->shapes, &device, error))
+            return false;
+    }
+    return true;
+}
+
+size_t tuning_report_gaps(const Results *results) {
+    size_t missing = 0;
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        if (ranking_winner(target, results->campaign.max_error))
+            continue;
+        AUTO_FREE char *shape = settings_to_text(target->shape);
+        AUTO_FREE char *why = ranking_explain_no_winner(target, results->campaign.max_error);
+        say("No winner for %s on %s: %s", shape, target->device.name, why);
+        missing++;
+    }
+    return missing;
+}
+
+bool tuning_refuse_stop(const char *name, int stop_signal, Error *error) {
+    return !stop_signal ||
+           fail(error, (ErrorKind)(ERROR_SIGNAL + stop_signal),
+                "stopped; every finished trial is kept, and the name \"%s\" resumes the campaign",
+                name);
+}
+
+bool tuning_refuse_gaps(const char *name, size_t gaps, size_t targets, Error *error) {
+    return !gaps || fail(error, ERROR_FAILED,
+                         "no valid configuration for %zu of %zu shapes; "
+                         "`tiletune results` lists the trials of \"%s\"",
+                         gaps, targets, name);
+}
+
+bool tuning_export(const Arguments *arguments, const char *name, Error *error) {
+    const char *path = option_text(arguments, "--output");
+    if (!path)
+        return true;
+    // The results are in the database, whatever server the environment names.
+    json_auto_t *options =
+        json_pack("{s[s] sO sO*}", "--server", "", "--output", option_list(arguments, "--output"),
+                  "--db", option_list(arguments, "--db"));
+    if (!export_command.run(&(Arguments){{name}, .options = options}, error))
+        return fail_within(error, "campaign \"%s\" is kept, but was not exported", name);
+    say("Wrote %s.", path);
+    return true;
+}
