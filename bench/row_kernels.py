@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from campaigns import rows_for
-from cli import Row, Settings, as_option, from_option, tiletune
+from campaigns import campaign, rows_for
+from cli import Settings, as_option, from_option
 from launcher import Program, Tensors
 from row_peers import OPERATIONS, whole_shape
 from single_configuration import report_gains
@@ -20,6 +20,7 @@ from timing import Contestant, time_in_order
 
 TUNED = Path(__file__).with_suffix(".json")
 ROUNDS = 41
+PAUSE_CYCLES = 300_000  # lets the host stay ahead of short kernels
 
 # Changes to each spec's shape.
 VARIANTS: dict[str, list[Settings]] = {
@@ -48,15 +49,8 @@ SPREADS: dict[str, list[Settings]] = {
 }
 
 
-def campaign(kernel: str, purpose: str, shapes: Sequence[Settings], trials: int) -> list[Row]:
-    name = f"{kernel}-{purpose}"
-    options = [word for shape in shapes for word in ("--shape", as_option(shape))]
-    tiletune("tune", kernel, "--name", name, "--trials", trials, *options)
-    return [row for row in tiletune("results", name) if row["status"] == "ok"]
-
-
 def tune(kernel: str, trials: int) -> None:
-    rows = campaign(kernel, "variants", VARIANTS[kernel], trials)
+    rows = campaign(kernel, f"{kernel}-variants", VARIANTS[kernel], "--trials", trials)
     winners = {as_option(s): as_option(rows_for(rows, s)[0]["config"]) for s in VARIANTS[kernel]}
     TUNED.write_text(json.dumps(json.loads(TUNED.read_text()) | {kernel: winners}, indent=2) + "\n")
 
@@ -70,6 +64,7 @@ def restorer(tensors: Tensors) -> Callable[[], None]:
     def restore() -> None:
         for name, original in kept.items():
             tensors[name].copy_(original)
+        torch.cuda._sleep(PAUSE_CYCLES)
 
     return restore
 
@@ -118,7 +113,7 @@ def show_gains(kernel: str, trials: int) -> None:
     report_gains(
         kernel,
         SPREADS[kernel],
-        campaign(kernel, "spread", SPREADS[kernel], trials),
+        campaign(kernel, f"{kernel}-spread", SPREADS[kernel], "--trials", trials),
         lambda shape: OPERATIONS[kernel].tensors(whole_shape(kernel, shape)),
         lambda programs: time_restored(programs, programs[0].tensors),
     )

@@ -4,6 +4,7 @@
 // from L2.
 #include "row_team.cuh"
 
+constexpr int BLOCK_THREADS = THREADS * BLOCK_ROWS;
 constexpr float LOWEST = -0x1.fffffep127f; // finite, so that logits of minus infinity give no NaN
 
 // Subtracting first keeps this exact for huge logits, such as masks.
@@ -41,10 +42,10 @@ template <int N, int COUNT> struct Held {
 
     template <class Runs> DEVICE void write(Runs runs, u16 *row, Gradient gradient) const {
         runs.each([&](int run, u64 column) {
-            store<Hint::STORE>(row + column, Vector::of([&](int i) {
-                                   return weight_of(logits[run][i], gradient.maximum) *
-                                          gradient.factor;
-                               }));
+            auto scaled = [&](int i) {
+                return weight_of(logits[run][i], gradient.maximum) * gradient.factor;
+            };
+            store<Hint::STORE>(row + column, Vector::of(scaled));
             if (gradient.label - u32(column) < N)
                 row[gradient.label] = HALF::pack(gradient.at_label, 0);
         });
@@ -65,8 +66,8 @@ template <int N, int COUNT> struct Held {
 
     static DEVICE Vector *place_of(int slot, int run) {
         extern __shared__ uint4 kept[];
-        return reinterpret_cast<Vector *>(kept) +
-               ((slot * COUNT + run) * BLOCK_ROWS + threadIdx.y) * THREADS + threadIdx.x;
+        return reinterpret_cast<Vector *>(kept) + (slot * COUNT + run) * BLOCK_THREADS +
+               threadIdx.y * THREADS + threadIdx.x;
     }
 };
 
@@ -79,9 +80,10 @@ DEVICE void clear(Share share, u16 *row) {
     share.edge().each([&](int, u64 column) { row[column] = 0; });
 }
 
-extern "C" __global__ __launch_bounds__(THREADS *BLOCK_ROWS) void cross_entropy(
-    float *losses, u16 *logits, const i64 *labels, const float *gradient_scale, i64 rows,
-    int classes, int kept_steps) {
+extern "C" __global__
+__launch_bounds__(BLOCK_THREADS) void cross_entropy(float *losses, u16 *logits, const i64 *labels,
+                                                    const float *gradient_scale, i64 rows,
+                                                    int classes, int kept_steps) {
     i64 row = i64(blockIdx.x / CLUSTER) * BLOCK_ROWS + threadIdx.y, start = row * classes;
     u32 member = blockIdx.x % CLUSTER * THREADS + threadIdx.x;
     u16 *own = logits + start;

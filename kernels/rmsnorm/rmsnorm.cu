@@ -2,6 +2,8 @@
 // threads take a row. Its first step stays in their registers, and any others are read again.
 #include "row_team.cuh"
 
+constexpr int BLOCK_THREADS = THREADS * BLOCK_ROWS;
+
 // All but `weight` point to a row.
 struct Tensors {
     u8 *y;
@@ -122,10 +124,11 @@ DEVICE void normalise(Tensors row, float *scale, u64 start, u32 columns, float e
         edge.write(share.edge(), row, factor);
 }
 
-extern "C" __global__
-__launch_bounds__(THREADS *BLOCK_ROWS) void rmsnorm(u8 *y, float *scales, u16 *residual_stream,
-                                                    const u16 *x, const u16 *weight, i64 rows,
-                                                    int columns, float epsilon) {
+extern "C" __global__ __launch_bounds__(BLOCK_THREADS) void rmsnorm(u8 *y, float *scales,
+                                                                    u16 *residual_stream,
+                                                                    const u16 *x, const u16 *weight,
+                                                                    i64 rows, int columns,
+                                                                    float epsilon) {
     i64 row = i64(blockIdx.x) * BLOCK_ROWS + threadIdx.y, start = row * columns;
     Tensors own = {y + start * (FP8_OUTPUT ? 1 : 2), residual_stream + start, x + start, weight};
     u32 own_columns = row < rows ? columns : 0; // a team with no row still meets the barrier

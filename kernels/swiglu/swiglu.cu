@@ -26,11 +26,11 @@ template <int N> DEVICE void apply(Problem problem, u64 first) {
         }
     }
 #pragma unroll
-    for (int run = 0; run < UNROLL; run++)
+    for (int run = 0; run < UNROLL; run++) {
+        auto gated = [&](int i) { return silu(gates[run][i]) * ups[run][i]; };
         if (output_of(run) < problem.elements)
-            store<Hint::STORE>(problem.y + output_of(run), Vector::of([&](int i) {
-                                   return silu(gates[run][i]) * ups[run][i];
-                               }));
+            store<Hint::STORE>(problem.y + output_of(run), Vector::of(gated));
+    }
 }
 
 extern "C" __global__ __launch_bounds__(THREADS) void swiglu(u16 *y, const u16 *gate, const u16 *up,
