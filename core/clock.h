@@ -3,3 +3,5 @@
 // Seconds on a clock that only moves forward, from an arbitrary start.
 double clock_now(void);
 void clock_sleep(double seconds);
+// "45s", "2m05s", "3h10m" or "2d04h". The caller frees it.
+char *duration_text(double seconds);

@@ -7,6 +7,11 @@ enum { LONGEST_NAME = 200 };
 
 const char *const strategy_names[] = {"auto", "exhaustive", "random", "genetic", "model", NULL};
 
+bool strategy_check(const char *name, Error *error) {
+    return names_find(strategy_names, name) >= 0 ||
+           fail_unknown(error, "strategy", name, strategy_names);
+}
+
 bool name_check(const char *what, const char *name, Error *error) {
     AUTO_FREE char *clean = string_printable(name, LONGEST_NAME);
     return (*name && string_equal(name, clean) && !strpbrk(name, "\n\t")) ||

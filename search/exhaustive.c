@@ -9,4 +9,4 @@ static bool next(void *state, const Evidence *evidence, Point *point, Error *err
     return true;
 }
 
-const Strategy exhaustive_strategy = {"exhaustive", .state_size = sizeof(Cursor), .next = next};
+const Strategy exhaustive_strategy = {.state_size = sizeof(Cursor), .next = next};

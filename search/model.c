@@ -183,4 +183,4 @@ static void release(void *state) {
 _Static_assert(MOST_RESULTS_KEPT * 3 / 2 + MOST_PENDING_ROWS + 4 <= MOST_ROWS_LEARNED,
                "the largest model must fit its rows");
 
-const Strategy model_strategy = {"model", true, sizeof(Model), next, release};
+const Strategy model_strategy = {true, sizeof(Model), next, release};

@@ -91,4 +91,4 @@ static bool next(void *state, const Evidence *evidence, Point *point, Error *err
     return true;
 }
 
-const Strategy random_strategy = {"random", .state_size = sizeof(Cursor), .next = next};
+const Strategy random_strategy = {.state_size = sizeof(Cursor), .next = next};

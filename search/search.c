@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/naming.h"
 #include "search/strategy.h"
 
 // After this many failures and no success, proposals are spread over the space until one works: a
@@ -10,8 +11,11 @@ enum { FAILURES_BEFORE_SPREADING = 8 };
 // With more, the model would learn from only a small sample of them.
 enum { MOST_TRIALS_FOR_A_MODEL = 5000 };
 
-static const Strategy *const strategies[] = {&exhaustive_strategy, &random_strategy,
-                                             &genetic_strategy, &model_strategy};
+static const Strategy *const strategies[STRATEGY_COUNT] = {[STRATEGY_EXHAUSTIVE] =
+                                                               &exhaustive_strategy,
+                                                           [STRATEGY_RANDOM] = &random_strategy,
+                                                           [STRATEGY_GENETIC] = &genetic_strategy,
+                                                           [STRATEGY_MODEL] = &model_strategy};
 
 struct Search {
     Evidence evidence;
@@ -23,17 +27,10 @@ struct Search {
     size_t spread_failures;
 };
 
-bool search_check_strategy(const char *strategy, Error *error) {
-    const char *names[COUNT_OF(strategies) + 2] = {"auto"};
-    for (size_t i = 0; i < COUNT_OF(strategies); i++)
-        names[i + 1] = strategies[i]->name;
-    return names_find(names, strategy) >= 0 || fail_unknown(error, "strategy", strategy, names);
-}
-
 static const Strategy *choose_strategy(SearchSettings settings) {
-    for (size_t i = 0; i < COUNT_OF(strategies); i++)
-        if (string_equal(strategies[i]->name, settings.strategy))
-            return strategies[i];
+    int named = names_find(strategy_names, settings.strategy);
+    if (named > STRATEGY_AUTO)
+        return strategies[named];
     bool affordable = settings.size && (!settings.trials || settings.trials >= settings.size);
     if (affordable && !settings.may_stop)
         return &exhaustive_strategy;

@@ -26,8 +26,6 @@ typedef struct {
     double compile_ms; // NaN if it is not known
 } Outcome;
 
-bool search_check_strategy(const char *strategy, Error *error);
-
 // Borrows the space.
 Search *search_new(const Space *space, SearchSettings settings);
 void search_free(Search *search);

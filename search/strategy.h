@@ -11,7 +11,6 @@ typedef struct {
 } Cursor;
 
 typedef struct {
-    const char *name;
     bool learns;
     size_t state_size; // the state starts zeroed
     // A valid point, or NO_POINT if it has none to offer; the search then finds one if any is left.

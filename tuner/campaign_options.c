@@ -1,6 +1,5 @@
 #include "tuner/campaign_options.h"
 
-#include "search/search.h"
 #include "tuner/kernel_argument.h"
 #include "workers/backend.h"
 
@@ -54,7 +53,7 @@ bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Erro
         return false;
     if (campaign->timing.graph && !backend->has_graphs)
         return fail(error, ERROR_INPUT, "--timing %s: only CUDA kernels run as graphs", timing);
-    return search_check_strategy(campaign->strategy, error) &&
+    return strategy_check(campaign->strategy, error) &&
            option_integer(arguments, "--seed", 0, INT64_MAX, &campaign->seed, error) &&
            option_error_budget(arguments, "--max-error", &campaign->max_error, error);
 }

@@ -123,7 +123,7 @@ static bool read_settings(const Arguments *arguments, Replays *all, Error *error
     *replay = (Replay){.strategy = strategy ? strategy : "auto",
                        .max_error = INFINITY,
                        .frontier = option_text(arguments, "--frontier")};
-    if (!search_check_strategy(replay->strategy, error) ||
+    if (!strategy_check(replay->strategy, error) ||
         !option_integer(arguments, "--trials", 1, INT32_MAX, &trials, error) ||
         !option_integer(arguments, "--seeds", 1, MOST_SEEDS, &seeds, error) ||
         !option_integer(arguments, "--batch", 1, INT32_MAX, &batch, error) ||

@@ -52,13 +52,9 @@ static char *summary_line(const Progress *progress, Totals totals) {
         return text_take(&line);
     }
     text_printf(&line, ", %.1f/s", rate);
-    long seconds = isfinite(left) ? lround(fmax(left, 0)) : -1;
-    if (seconds >= 3600)
-        text_printf(&line, ", %ldh%02ldm left", seconds / 3600, seconds / 60 % 60);
-    else if (seconds >= 60)
-        text_printf(&line, ", %ldm%02lds left", seconds / 60, seconds % 60);
-    else if (seconds >= 0)
-        text_printf(&line, ", %lds left", seconds);
+    AUTO_FREE char *duration = duration_text(left);
+    if (isfinite(left))
+        text_printf(&line, ", %s left", duration);
     return text_take(&line);
 }
 

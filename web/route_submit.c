@@ -92,8 +92,7 @@ static bool read_names(const json_t *body, Campaign *campaign, Error *error) {
         return false;
     campaign->name = name ? string_copy(name) : NULL;
     campaign->strategy = string_copy(strategy);
-    return names_find(strategy_names, strategy) >= 0 ||
-           fail_unknown(error, "strategy", strategy, strategy_names);
+    return strategy_check(strategy, error);
 }
 
 static bool read_numbers(const json_t *body, Submission *submission, Error *error) {

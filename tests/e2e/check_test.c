@@ -1,7 +1,8 @@
 // The gate, and the builds that run it.
+#include <stdio.h>
 #include <sys/stat.h>
 
-#include "tests/support/harness.h"
+#include "tests/support/fleet.h"
 
 static const char paced[] = "tests/fixtures/paced";
 
@@ -199,7 +200,26 @@ TEST(cmake_fetches_a_library_and_sees_options_that_a_target_inherits) {
                 "\"-DTILE=3\"");
 }
 
-RUN_TESTS(T(the_gate_names_what_changed_and_needs_no_database),
+TEST(cmake_fetches_from_a_server) {
+    const char *kernel = released_saxpy("served-home");
+    const char *expected = succeed("export", "--release=saxpy-1").out;
+    Server server = start_server(NO_OPTIONS);
+    set_variable("TILETUNE_HOME", sandbox("empty-home"));
+    write_file("remote/main.c", "#include \"tuned.h\"\nint main(void) {\n    return 0;\n}\n");
+    write_file("remote/CMakeLists.txt",
+               format("cmake_minimum_required(VERSION 3.20)\nproject(remote C)\n"
+                      "find_package(tiletune REQUIRED)\nadd_executable(app main.c)\n"
+                      "tiletune_fetch(app RELEASE saxpy-1 OUTPUT tuned.h SERVER %s)\n",
+                      server.url));
+    expect_status(build_with_cmake(sandbox("remote"), kernel, ""), 0);
+    const char *header = format("%s-build/tuned.h", kernel);
+    assert_string_equal(read_file(header), expected);
+    stop_server(server);
+    assert_int_equal(remove(header), 0);
+    expect_text(expect_status(build_with_cmake(sandbox("remote"), kernel, ""), 2).err, server.url);
+}
+
+RUN_TESTS(T(cmake_fetches_from_a_server), T(the_gate_names_what_changed_and_needs_no_database),
           T(a_header_may_travel_but_not_be_edited), T(a_builds_own_flags_and_includes_are_compared),
           T(measuring_again_finds_a_slowdown_and_a_broken_budget),
           T(the_make_project_builds_until_its_kernel_changes), T(so_does_the_cmake_project),

@@ -95,8 +95,22 @@ TEST(a_bad_start_does_not_stop_a_campaign) {
     assert_int_equal(json_array_size(results_of("late")), 600);
 }
 
-RUN_TESTS(FAULT_SUITE T(a_kernel_that_eats_memory_is_stopped),
-          T(a_kernel_that_kills_its_worker_is_set_aside),
+// A device is probed again after each crash, and the second one fails its second probe.
+TEST(a_campaign_outlives_one_of_two_like_devices) {
+    const char *kernel = fixture(
+        "faults", "{`parameters`: {`FAULT`: [`none`, `illegal_address`], `UNUSED`: `range(40)`},"
+                  " `constraints`: [`FAULT != 'none' or not UNUSED`], `default`: {`UNUSED`: 0}}");
+    sabotage("twins");
+    Run run = succeed("tune", kernel, "--name=twins", "--jobs=1", "--json");
+    assert_int_equal(
+        occurrences(run.err, "Warning: device 1 (twin) failed its probe and is retired"), 1);
+    assert_string_equal(json_text_at(json_object_get(first_winner(run), "config"), "FAULT"),
+                        "none");
+    assert_int_equal(json_array_size(results_of("twins")), 41);
+}
+
+RUN_TESTS(FAULT_SUITE T(a_campaign_outlives_one_of_two_like_devices),
+          T(a_kernel_that_eats_memory_is_stopped), T(a_kernel_that_kills_its_worker_is_set_aside),
           T(a_daemon_that_a_kernel_starts_is_killed),
           T(a_child_that_the_shell_left_is_not_taken_for_a_stray),
           T(the_reference_runs_once_despite_crashes), T(two_campaigns_never_time_at_once),

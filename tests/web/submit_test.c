@@ -1,8 +1,6 @@
 // Submitting campaigns and their files, and changing their states.
-#include "core/naming.h"
 #include "db/campaigns.h"
 #include "db/files.h"
-#include "search/search.h"
 #include "tests/support/web_site.h"
 #include "web/api_reading.h"
 #include "workers/backend.h"
@@ -57,10 +55,6 @@ TEST(a_submission_is_stored_with_its_defaults) {
         assert_string_equal(json_text_at(site_submit(kernels[i], "{}").json, "timing"),
                             timing_mode_name(backend_for((Language)i)->timing));
     expect_reply(site_submit(RECORDING, "{`orders`: {`pace`: 0.25}}"), 201, "\"pace\": 0.25");
-    assert_false(search_check_strategy("", &error));
-    const char *message = format("%s", error.message);
-    error_unknown_name(&error, "strategy", "", strategy_names);
-    assert_string_equal(message, error.message);
     site_close();
 }
 

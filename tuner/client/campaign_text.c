@@ -1,17 +1,11 @@
 #include "tuner/client/campaign_text.h"
 
+#include "core/clock.h"
+
 #include "export/twins.h"
 
 bool campaign_has_ended(const json_t *campaign) {
     return names_find(NAMES("done", "failed", "cancelled"), json_text_at(campaign, "state")) >= 0;
-}
-
-char *duration_text(double seconds) {
-    long whole = lround(fmin(fmax(seconds, 0), 1e9));
-    return whole >= 86400  ? string_printf("%ldd%02ldh", whole / 86400, whole / 3600 % 24)
-           : whole >= 3600 ? string_printf("%ldh%02ldm", whole / 3600, whole / 60 % 60)
-           : whole >= 60   ? string_printf("%ldm%02lds", whole / 60, whole % 60)
-                           : string_printf("%lds", whole);
 }
 
 static void add_pace(Text *line, const json_t *progress) {

@@ -7,8 +7,6 @@ bool campaign_has_ended(const json_t *campaign);
 // The state, and how far it has come: "running: 12 of 40 trials, 3 workers, 8s left". The caller
 // frees it.
 char *campaign_progress_line(const json_t *campaign);
-// "45s", "2m05s", "3h10m" or "2d04h". The caller frees it.
-char *duration_text(double seconds);
 // A row for each target.
 void write_targets_table(const json_t *campaign, Text *text);
 // A row for each released row that was timed again.

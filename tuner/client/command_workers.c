@@ -1,4 +1,4 @@
-#include "tuner/client/campaign_text.h"
+#include "core/clock.h"
 #include "tuner/client/client.h"
 #include "tuner/client/commands.h"
 

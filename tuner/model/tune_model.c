@@ -7,7 +7,6 @@
 #include "db/campaigns.h"
 #include "export/ranking.h"
 #include "tuner/campaign_options.h"
-#include "tuner/client/campaign_text.h"
 #include "tuner/client/members.h"
 #include "tuner/model/report.h"
 #include "tuner/model/shares.h"
