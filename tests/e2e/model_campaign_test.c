@@ -17,6 +17,12 @@ static const char *small_llama(void) {
 #define FIXTURES "tests/fixtures/model_kernels"
 #define NORM "tests/fixtures/model_kernels/norm"
 
+static void change_norm(const char *kernels, const char *changes) {
+    json_t *spec = parse(read_file(NORM "/kernel.json"));
+    merge_patch(spec, parse(changes));
+    write_file(format("%s/norm/kernel.json", kernels), keep(json_to_line(spec)));
+}
+
 static size_t count_rows(const json_t *rows, const char *shape) {
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(rows); i++)
@@ -63,9 +69,7 @@ TEST(a_model_gives_one_header_that_compiles_and_is_gated) {
     *strstr(edited, "norm_lookup") = 'N';
     expect_refusal(tiletune("check", write_file("edited.h", edited), kernels), 1,
                    "\n  norm: the header was edited");
-    json_t *spec = parse(read_file(NORM "/kernel.json"));
-    merge_patch(spec, parse("{`flags`: [`-O1`]}"));
-    write_file("gated/norm/kernel.json", keep(json_to_line(spec)));
+    change_norm("gated", "{`flags`: [`-O1`]}");
     expect_refusal(tiletune("check", header, kernels), 1, "norm: flag \"-O1\" is new");
     succeed("check", header, sandbox("gated/linear"));
     expect_refusal(tiletune(MODEL(kernels), "--name=tiny", "--tokens=8"), 2,
@@ -124,6 +128,18 @@ TEST(the_costliest_shape_gets_the_most_trials_across_a_stop) {
     assert_int_equal(json_array_size(results_of("costs")), json_array_size(rows));
 }
 
-RUN_TESTS(T(a_model_gives_one_header_that_compiles_and_is_gated),
+TEST(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written) {
+    const char *kernels = own_kernels("broken");
+    change_norm("broken", "{`reference`: {`flags`: [`-Dcopy=`]}}");
+    expect_refusal(tiletune(MODEL(kernels), "--name=half", "--tokens=1", "--trials=1"), 2,
+                   "the reference does not compile");
+    expect_refusal(tiletune("export", "half"), 1, "norm: there is nothing to export");
+    change_norm("broken", "{}");
+    succeed(MODEL(kernels), "--name=half", "--tokens=1", "--trials=1");
+    expect_text(succeed("export", "half").out, "norm_lookup");
+}
+
+RUN_TESTS(T(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written),
+          T(a_model_gives_one_header_that_compiles_and_is_gated),
           T(the_costliest_shape_gets_the_most_trials_across_a_stop),
           T(the_name_stands_for_all_of_its_kernels_campaigns))

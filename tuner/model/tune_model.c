@@ -67,10 +67,9 @@ static json_t *take_name(ModelTuning *tuning, Error *error) {
 
 static bool refuse_other_shapes(ModelTuning *tuning, const char *member, Error *error) {
     Campaign stored = {0};
-    if (!campaigns_discard_if_empty(tuning->common.database, member, error) ||
-        !campaigns_find(tuning->common.database, member, &stored, error))
+    if (!campaigns_find(tuning->common.database, member, &stored, error))
         return false;
-    bool same = !stored.id;
+    bool same = false;
     for (size_t i = 0; i < tuning->workload.part_count; i++) {
         const Campaign *asked = tuning->runs[i].campaign;
         same |= string_equal(asked->name, member) && json_equal(asked->shapes, stored.shapes);
@@ -189,20 +188,32 @@ static bool search(ModelTuning *tuning, Error *error) {
     return true;
 }
 
+// Beside others that have results an empty member stays, so that no export lacks it unnoticed.
+static void discard_if_empty(ModelTuning *tuning) {
+    const Workload *workload = &tuning->workload;
+    for (size_t i = 0; i < workload->part_count; i++)
+        for (size_t j = 0; j < workload->parts[i].results.target_count; j++)
+            if (workload->parts[i].results.targets[j].row_count)
+                return;
+    Error ignored;
+    for (size_t i = 0; i < workload->part_count; i++)
+        campaigns_discard_if_empty(tuning->common.database, tuning->runs[i].campaign->name,
+                                   &ignored);
+}
+
 static bool run_members(ModelTuning *tuning, Error *error) {
     LocalRun *common = &tuning->common;
     AUTO_CLOSE int signals = common->signals = signals_open();
     common->database =
         database_open(database_address(option_text(tuning->arguments, "--db")), error);
-    bool done = common->database && take_members(tuning, error);
-    if (done)
+    bool is_taken = common->database && take_members(tuning, error);
+    if (is_taken)
         say("Tuning a %s model as campaign \"%s\". Each shape's default is timed first.",
             tuning->workload.architecture, tuning->name);
-    done = done && survey(tuning, error) && (common->budget.trials == 1 || search(tuning, error));
-    Error ignored;
-    for (size_t i = 0; i < tuning->workload.part_count; i++)
-        if (tuning->runs[i].campaign->id)
-            campaigns_discard_if_empty(common->database, tuning->runs[i].campaign->name, &ignored);
+    bool done =
+        is_taken && survey(tuning, error) && (common->budget.trials == 1 || search(tuning, error));
+    if (is_taken)
+        discard_if_empty(tuning);
     database_close(common->database);
     return done;
 }
