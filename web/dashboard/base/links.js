@@ -1,0 +1,9 @@
+// Links into a campaign.
+import { href, route } from "./route.js";
+
+export const campaignHref = (name, query, tab) =>
+  href(["campaigns", name, ...(tab ? [tab] : [])], query);
+
+// The budget goes along, so that the way back keeps it.
+export const trialHref = (name, id) =>
+  href(["campaigns", name, "trials", id], { max_error: route.query.max_error });

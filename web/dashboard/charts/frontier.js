@@ -1,0 +1,52 @@
+// Time against error: every sound trial, the frontier, and where the budget cuts it.
+import * as format from "../base/format.js";
+import { trialHref } from "../base/links.js";
+import { axis, chart, cloud, guide, series, timeAxis, trialSays } from "./canvas.js";
+
+function build(name, points, { frontier, winner, default: usual }, budget) {
+  const named = [...frontier, ...(usual?.ms ? [usual] : [])];
+  const errors = [...points.error, ...named.map((trial) => trial.error), budget];
+  const positive = errors.filter((error) => error > 0);
+  const least = positive.length ? Math.min(...positive) : 1e-9;
+  const most = Math.max(least, ...positive) * 1.5;
+  // A logarithmic axis has no zero, so exact results stand a decade below the others.
+  const zero = errors.includes(0) ? 10 ** (Math.floor(Math.log10(least)) - 1) : null;
+  const place = ({ id, ms, error }) => ({
+    x: error || zero,
+    y: ms,
+    says: trialSays(id, ms, `error ${format.error(error)}`),
+    link: trialHref(name, id),
+  });
+  const all = points.id.map((id, i) => place({ id, ms: points.ms[i], error: points.error[i] }));
+  const times = [...points.ms, ...named.map((trial) => trial.ms)];
+  const cut = [Math.min(...times), Math.max(...times)].map((y) => ({ x: budget || zero, y }));
+  const label = (error) =>
+    error === zero ? "0" : error < (zero ?? 0) * 9 ? "" : format.budget(error);
+  return {
+    datasets: [
+      winner &&
+        series("Winner", [place(winner)], "winner", { pointStyle: "rectRot", pointRadius: 8 }),
+      series("Frontier", frontier.toReversed().map(place), "accent", {
+        showLine: true,
+        stepped: "before",
+        pointRadius: 3.5,
+      }),
+      usual?.ms &&
+        series("Default", [place(usual)], "text", { pointStyle: "triangle", pointRadius: 5 }),
+      guide("Budget", cut, "winner"),
+      cloud("Trials", all),
+    ],
+    scales: {
+      x: axis("Relative error, ‖out − ref‖ / ‖ref‖ (log scale)", {
+        logarithmic: true,
+        min: (zero ?? least) / 1.5,
+        max: most,
+        label,
+      }),
+      y: timeAxis(times),
+    },
+  };
+}
+
+export const frontierChart = (name, points, choice, budget) =>
+  chart("Time against error", () => build(name, points, choice, budget), [points, choice, budget]);

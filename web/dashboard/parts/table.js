@@ -1,0 +1,66 @@
+// Tables, and paging through them.
+import { h } from "../base/dom.js";
+import { count } from "../base/format.js";
+import { change, route } from "../base/route.js";
+import { button } from "./controls.js";
+
+function heading({ title, kind, sort }, sorting) {
+  if (!sort) return h("th", { scope: "col", class: kind }, title);
+  const sorted = sorting.sort === sort;
+  const order = sorted && sorting.order === "asc" ? "desc" : "asc";
+  const direction = sorting.order === "asc" ? "ascending" : "descending";
+  return h(
+    "th",
+    { scope: "col", class: kind, "aria-sort": sorted ? direction : null },
+    h(
+      "button.sort",
+      { type: "button", onclick: () => change({ sort, order, offset: null }) },
+      title,
+    ),
+  );
+}
+
+// A column is {title, cell: function of a row, kind: a class, sort: its name in the URL}, or false.
+export function table(label, allColumns, rows, { key, marked, sorting } = {}) {
+  const columns = allColumns.filter(Boolean);
+  const line = (row) =>
+    h(
+      "tr",
+      { key: key?.(row), class: marked?.(row) && "marked" },
+      columns.map(({ cell, kind }) => h("td", { class: kind }, [cell(row)])),
+    );
+  const headings = columns.map((column) => heading(column, sorting));
+  return h(
+    ".scroller",
+    h("table", { "aria-label": label }, h("thead", h("tr", headings)), h("tbody", rows.map(line))),
+  );
+}
+
+export const numeric = (title, cell, sort) => ({ title, cell, sort, kind: "number" });
+export const prose = (title, cell) => ({ title, cell, kind: "prose" });
+
+export function offsetPager({ total, offset, items }, size) {
+  const last = Math.max(0, Math.ceil(total / size) - 1) * size;
+  const step = (label, to, disabled) =>
+    button(label, () => change({ offset: to || null }), { disabled });
+  return h(
+    "nav.pager",
+    { "aria-label": "Pages" },
+    items.length > 0 &&
+      h("span", `${count(offset + 1)}–${count(offset + items.length)} of ${count(total)}`),
+    step("First", 0, offset === 0),
+    step("Previous", Math.max(0, offset - size), offset === 0),
+    step("Next", offset + size, offset >= last),
+    step("Last", last, offset === last),
+  );
+}
+
+// For the lists that the API pages by `after`.
+export const cursorPager = (next) =>
+  (next != null || route.query.after) &&
+  h(
+    "nav.pager",
+    { "aria-label": "Pages" },
+    button("First", () => change({ after: null }), { disabled: !route.query.after }),
+    button("Next", () => change({ after: next }), { disabled: next == null }),
+  );

@@ -1,0 +1,26 @@
+// A campaign's downloads: its tuned table, and all its trials.
+import { h } from "../../base/dom.js";
+import { exportForm } from "../../parts/export_form.js";
+import { downloadButton } from "../../parts/notices.js";
+import { panel } from "../../parts/panel.js";
+
+export function exportTab({ campaign: { name, formats, origin } }) {
+  const results = (format) =>
+    downloadButton(format.toUpperCase(), ["campaigns", name, "results"], { format });
+  return [
+    panel(
+      "Tuned table",
+      { span: 7 },
+      exportForm(["campaigns", name], { formats, replayed: origin === "replayed" }),
+    ),
+    panel(
+      "All trials",
+      { span: 5 },
+      h(
+        ".stack",
+        h("p.muted", "A row for each configuration, shape and device, failures too."),
+        h(".tools", ["csv", "json", "t4"].map(results)),
+      ),
+    ),
+  ];
+}

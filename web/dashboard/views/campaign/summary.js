@@ -1,0 +1,122 @@
+// A target's winner, frontier and history, and the winners of all the campaign's targets.
+import { h } from "../../base/dom.js";
+import * as format from "../../base/format.js";
+import { campaignHref } from "../../base/links.js";
+import { route } from "../../base/route.js";
+import { frontierChart } from "../../charts/frontier.js";
+import { historyChart } from "../../charts/history.js";
+import {
+  failedShare,
+  isActive,
+  progress,
+  provisionalBadge,
+  stateBadge,
+} from "../../parts/badges.js";
+import { field, querySelect } from "../../parts/controls.js";
+import { downloadButton } from "../../parts/notices.js";
+import { empty, loaded, panel } from "../../parts/panel.js";
+import { numeric, prose, table } from "../../parts/table.js";
+import { budgetControls } from "./budget.js";
+import { contenders, winnerCard } from "./winner.js";
+
+function headerButton({ campaign, budget }) {
+  const query = {
+    format: "header",
+    max_error: budget,
+    allow_replayed: campaign.origin === "replayed" ? "true" : null,
+  };
+  return downloadButton("Download header", ["campaigns", campaign.name, "export"], query, {
+    class: "primary",
+    title: "Every shape's winner under this budget",
+  });
+}
+
+function frontier(context, points, choice) {
+  if (!choice.frontier.length)
+    return empty("No sound trials yet", "Each one becomes a point here.");
+  return [
+    frontierChart(context.campaign.name, points, choice, context.budget),
+    h(".budget", budgetControls(context, choice.frontier), headerButton(context)),
+    choice.winner &&
+      !choice.exported &&
+      h("p.note", "This winner has not been checked as a finalist, so the header leaves it out."),
+  ];
+}
+
+function historyPanel({ campaign, readTarget }, points) {
+  const over = route.query.over === "seconds" ? "seconds" : "trial";
+  const choices = [
+    ["", "Trials"],
+    ["seconds", "Time"],
+  ];
+  return panel(
+    "Best so far",
+    { note: "By the search's timings", tools: field("Over", querySelect("over", choices)) },
+    loaded([readTarget("history"), points], (history, sample) =>
+      history.steps.length
+        ? historyChart(campaign.name, history, sample, over)
+        : empty("No trial is within the budget"),
+    ),
+  );
+}
+
+function targetsPanel({ campaign, target, shapeName }) {
+  const { name, targets } = campaign;
+  const underWay = isActive(campaign);
+  const link = ({ id }) => campaignHref(name, { target: id, max_error: route.query.max_error });
+  const rate = (title, member, unit) =>
+    targets.some((row) => row[member]) &&
+    numeric(title, (row) => format.quantity(row[member], unit));
+  const columns = [
+    prose("Shape", (row) =>
+      h("a", { href: link(row), onclick: () => scrollTo(0, 0) }, shapeName(row.shape)),
+    ),
+    prose("Device", ({ device_label }) => device_label),
+    underWay && { title: "Phase", cell: ({ phase }) => phase && stateBadge(phase) },
+    numeric("Trials", (row) => progress(row, underWay)),
+    numeric("Failures", failedShare),
+    numeric("Winner", (row) => [
+      row.provisional && provisionalBadge(),
+      " ",
+      format.time(row.winner?.ms),
+    ]),
+    numeric("Error", ({ winner }) => format.error(winner?.error)),
+    rate("Throughput", "tflops", "TFLOP/s"),
+    rate("Bandwidth", "gb_per_s", "GB/s"),
+    numeric("Gain over default", ({ gain }) => h("strong", format.ratio(gain))),
+  ];
+  return panel(
+    "All shapes and devices",
+    { note: `Under the campaign's budget, ${format.budget(campaign.max_error)}` },
+    table("Targets", columns, targets, { key: ({ id }) => id, marked: (row) => row === target }),
+  );
+}
+
+export function summaryTab(context) {
+  const { name, targets } = context.campaign;
+  const choice = context.readTarget("winner");
+  // No budget changes which trials are sound, so the slider need not fetch them again.
+  const points = context.readTarget("points", { max_error: null });
+  const { total, id: drawn } = points.data ?? {};
+  const sampled =
+    total > drawn?.length && `${format.count(drawn.length)} of ${format.count(total)} drawn`;
+  return [
+    panel(
+      "Winner",
+      { span: 4, note: `Fastest with an error within ${format.budget(context.budget)}` },
+      loaded(choice, (data) => winnerCard(name, data)),
+    ),
+    panel(
+      "Speed-error frontier",
+      { span: 8, note: sampled },
+      loaded([points, choice], (...data) => frontier(context, ...data)),
+    ),
+    historyPanel(context, points),
+    panel(
+      "Contenders",
+      { note: "The winner, its ties, the frontier and the default" },
+      loaded(choice, (data) => contenders(name, data)),
+    ),
+    targets.length > 1 && targetsPanel(context),
+  ];
+}

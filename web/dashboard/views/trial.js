@@ -1,0 +1,178 @@
+// All that is known of one trial.
+import { h } from "../base/dom.js";
+import * as format from "../base/format.js";
+import { campaignHref } from "../base/links.js";
+import { pick } from "../base/route.js";
+import { settingsText } from "../base/settings.js";
+import { campaignTopic, read } from "../base/store.js";
+import { previewPicture } from "../charts/preview.js";
+import { samplesChart } from "../charts/samples.js";
+import { badge, originBadge, stateBadge } from "../parts/badges.js";
+import { button } from "../parts/controls.js";
+import { act } from "../parts/notices.js";
+import { empty, facts, loaded, pageHeading, panel } from "../parts/panel.js";
+import { configChips, settingChips } from "../parts/settings.js";
+import { numeric, table } from "../parts/table.js";
+
+const log = (text) => h("pre", { tabindex: 0 }, text);
+
+// A detail in words, whatever its type; null if it is absent.
+function said(value, unit) {
+  if (value == null) return null;
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value === "number") return unit ? format.exactly(value, unit) : format.count(value);
+  return Array.isArray(value) ? value.join(", ") || "none" : `${value}`;
+}
+
+function factsPanel(title, pairs, whenNone) {
+  const any = pairs.some(([, value]) => value != null);
+  return panel(title, { span: 4 }, any ? facts(pairs) : h("p.muted", whenNone));
+}
+
+const accuracyPanel = ({ error, row_error, element_error, details }) =>
+  factsPanel(
+    "Relative error",
+    Object.entries({
+      "Whole output": error,
+      "Worst row": row_error,
+      "Worst element": element_error,
+    }).map(([label, value]) => [
+      label,
+      value == null || details.error_unknown ? null : format.error(value),
+    ]),
+    "It was not measured.",
+  );
+
+const binaryPanel = ({ details }) =>
+  factsPanel(
+    "Binary",
+    [
+      ["Registers a thread", said(details.registers)],
+      ["Spills", said(details.spill_bytes, "bytes")],
+      ["wgmma serialised", said(details.wgmma_serialized)],
+      ["Compile time", details.compile_ms == null ? null : format.time(details.compile_ms)],
+      ["From the cache", said(details.cached)],
+      ["Compiled by", said(details.compiled_by)],
+      ["Same binary as", details.same_as && settingChips(details.same_as)],
+    ],
+    "Nothing is known of it.",
+  );
+
+const conditionsPanel = ({ details, worker, target: { device } }) =>
+  factsPanel("Clocks and conditions", [
+    ["SM clock", said(details.sm_mhz, "MHz")],
+    ["Memory clock", said(details.memory_mhz, "MHz")],
+    ["Throttled", said(details.throttled)],
+    ["Other processes", said(details.foreign_processes)],
+    [
+      "Waiting for a core",
+      details.waiting_share == null ? null : format.percent(details.waiting_share),
+    ],
+    ["Timed again", said(details.retimed)],
+    ["Disturbed", said(details.disturbed)],
+    ["Worker", worker],
+    ["Compiler", device.compiler || null],
+    ["Driver", device.driver || null],
+  ]);
+
+function commandPanel({ command }) {
+  if (!command)
+    return panel("Repeat it", {}, h("p.muted", "A replayed trial cannot be run again."));
+  const copy = () =>
+    act("copy", async () => {
+      if (!navigator.clipboard) throw new Error("this browser allows copying only over HTTPS");
+      await navigator.clipboard.writeText(command);
+      return "Copied";
+    });
+  return panel("Repeat it", { tools: button("Copy", copy) }, log(command));
+}
+
+function logPanel({ status, message, details }) {
+  const text = details.compiler_log ?? details.warnings?.join("\n");
+  if (status === "compile_error") return panel("Compiler log", {}, log(message));
+  return [
+    message && panel("Why it failed", {}, log(message)),
+    text && panel("Compiler log", {}, log(text)),
+  ];
+}
+
+const MEASUREMENT_COLUMNS = [
+  {
+    title: "Stage",
+    cell: ({ stage, round }) => (stage === "final" ? `final, round ${round}` : stage),
+  },
+  { title: "Status", cell: ({ status }) => stateBadge(status) },
+  numeric("Time", ({ ms }) => format.time(ms)),
+  numeric("95% interval", format.interval),
+  numeric("Error", ({ error }) => format.error(error)),
+  { title: "Worker", cell: ({ worker }) => worker ?? format.NONE },
+  numeric("When", ({ created_at }) => format.date(created_at)),
+];
+
+function pictures(trial) {
+  const { samples, previews = [], preview_error } = trial.details;
+  const timings = samples?.length ? samplesChart(trial) : empty("No samples were kept");
+  return [
+    trial.ms != null &&
+      panel(
+        "Samples",
+        { span: previews.length ? 8 : 12, note: samples && format.count(samples.length) },
+        timings,
+      ),
+    previews.map((preview) =>
+      panel(preview.title || preview.name, { span: 4 }, previewPicture(preview)),
+    ),
+    preview_error && panel("Preview", {}, h("p.muted", format.sentence(preview_error))),
+  ];
+}
+
+function describe(name, trial) {
+  const { target } = trial;
+  const query = { target: target.id, ...pick(["max_error"]) };
+  return [
+    h(
+      "nav.crumbs",
+      { "aria-label": "The way here" },
+      h("a", { href: campaignHref(name, query) }, name),
+      " / ",
+      h("a", { href: campaignHref(name, query, "trials") }, "Trials"),
+    ),
+    pageHeading([
+      `Trial ${trial.id} `,
+      stateBadge(trial.status),
+      " ",
+      trial.finalist && badge("finalist"),
+      " ",
+      originBadge(trial.origin),
+    ]),
+    facts(
+      [
+        ["Time", trial.ms && h("strong", format.time(trial.ms))],
+        ["95% interval", trial.ms_low && format.interval(trial)],
+        ["Brief", trial.brief_ms && format.time(trial.brief_ms)],
+        ["Sustained", trial.sustained_ms && format.time(trial.sustained_ms)],
+        ["Throughput", trial.tflops && format.quantity(trial.tflops, "TFLOP/s")],
+        ["Bandwidth", trial.gb_per_s && format.quantity(trial.gb_per_s, "GB/s")],
+        ["Device", target.device.name],
+        ["Shape", settingsText(target.shape)],
+      ],
+      "strip",
+    ),
+    h(
+      ".grid",
+      panel("Configuration", {}, configChips(trial)),
+      pictures(trial),
+      logPanel(trial),
+      accuracyPanel(trial),
+      binaryPanel(trial),
+      conditionsPanel(trial),
+      commandPanel(trial),
+      panel("Measurements", {}, table("Measurements", MEASUREMENT_COLUMNS, trial.measurements)),
+    ),
+  ];
+}
+
+export const trialView = (name, id) =>
+  loaded(read(["campaigns", name, "trials", id], {}, { topic: campaignTopic(name) }), (trial) =>
+    describe(name, trial),
+  );
