@@ -4,8 +4,8 @@
 
 bool fleet_open_session(Database *database, double silence_seconds, Error *error) {
     return database_execute(database,
-                            "SELECT set_config(name, $1::text, false) FROM pg_settings WHERE name "
-                            "= 'idle_session_timeout'"
+                            "SELECT set_config(name, $1::text, false) FROM pg_settings"
+                            "     WHERE name = 'idle_session_timeout'"
                             " UNION ALL SELECT set_config('tcp_user_timeout', $1::text, false)"
                             " UNION ALL SELECT set_config('tcp_keepalives_idle', '10', false)"
                             " UNION ALL SELECT set_config('synchronous_commit', 'on', false)"
@@ -17,8 +17,8 @@ json_t *fleet_list_active(Database *database, Error *error) {
     return database_query(
         database,
         "SELECT json_build_object('id', id, 'name', name, 'epoch', epoch, 'state', state,"
-        "    'orders', orders, 'spent', spent, 'seconds_left', extract(epoch FROM deadline - "
-        "now()))"
+        "    'orders', orders, 'spent', spent,"
+        "    'seconds_left', extract(epoch FROM deadline - now()))"
         " FROM submissions JOIN campaigns ON id = campaign_id WHERE state IN ('queued', 'running')"
         " ORDER BY (orders ->> 'priority')::integer DESC, id",
         NULL, error);
@@ -32,17 +32,17 @@ static json_t *with_claim(json_t *input, Claim claim) {
 
 bool fleet_claim(Database *database, Claim *claim, const char *coordinator, bool *taken,
                  Error *error) {
-    json_auto_t *rows =
-        database_query(database,
-                       "WITH raised AS ("
-                       "    UPDATE campaigns SET epoch = epoch + 1"
-                       "    WHERE id = ($1 ->> 'campaign')::bigint AND epoch = ($1 ->> "
-                       "'epoch')::bigint RETURNING id)"
-                       " UPDATE submissions SET state = 'running', coordinator = $1 ->> "
-                       "'coordinator', updated_at = now()"
-                       " FROM raised WHERE campaign_id = id AND state IN ('queued', 'running') "
-                       "RETURNING to_json(id)",
-                       with_claim(json_pack("{ss}", "coordinator", coordinator), *claim), error);
+    json_auto_t *rows = database_query(
+        database,
+        "WITH raised AS ("
+        "    UPDATE campaigns SET epoch = epoch + 1"
+        "    WHERE id = ($1 ->> 'campaign')::bigint AND epoch = ($1 ->> 'epoch')::bigint"
+        "    RETURNING id)"
+        " UPDATE submissions SET state = 'running', coordinator = $1 ->> 'coordinator',"
+        "     updated_at = now()"
+        " FROM raised WHERE campaign_id = id AND state IN ('queued', 'running')"
+        " RETURNING to_json(id)",
+        with_claim(json_pack("{ss}", "coordinator", coordinator), *claim), error);
     *taken = json_array_size(rows);
     claim->epoch += *taken;
     return rows;
@@ -53,8 +53,8 @@ bool fleet_update(Database *database, Claim claim, json_t *changes, Error *error
         database,
         "WITH " OWNED_CAMPAIGN
         " UPDATE submissions SET state = new.state, spent = new.spent, progress = new.progress,"
-        "     updated_at = now(), exit_status = new.exit_status, message = coalesce(new.message, "
-        "''),"
+        "     updated_at = now(), exit_status = new.exit_status,"
+        "     message = coalesce(new.message, ''),"
         "     report = coalesce(new.report, '{}'), awaits_webhook = new.exit_status IS NOT NULL,"
         "     ended_at = CASE WHEN new.exit_status IS NOT NULL THEN now() END"
         " FROM owned, json_populate_record(NULL::submissions, $1) AS new"
@@ -86,8 +86,8 @@ bool fleet_publish(Database *database, const char *coordinator, json_t *workers,
                    Error *error) {
     if (!workers)
         return database_execute(database,
-                                "DELETE FROM coordinators WHERE name = $1 #>> '{}' OR seen_at < "
-                                "now() - interval '1 day'",
+                                "DELETE FROM coordinators WHERE name = $1 #>> '{}'"
+                                "    OR seen_at < now() - interval '1 day'",
                                 json_string(coordinator), error);
     return database_execute(
         database,

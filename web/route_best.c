@@ -82,9 +82,22 @@ static bool is_better(const Verdict *own, const Verdict *best) {
                : own->winner->trial.ms < best->winner->trial.ms;
 }
 
+// Only a spec says which parameters have no effect. A recording has none such, and is slow to read.
+static json_t *describe_winner(const Call *call, const Standing *best, const Target *target) {
+    Error ignored;
+    Study *study = json_is_true(json_object_get(best->campaign, "replayed"))
+                       ? NULL
+                       : studies_take(call->studies, call->database,
+                                      json_text_at(best->campaign, "name"), &ignored);
+    json_t *brief = brief_to_json(best->verdict.winner, target,
+                                  study ? study_campaign(study)->package->spec : NULL);
+    studies_give_back(call->studies, study);
+    return brief;
+}
+
 // Of `count` standings from `first` on, which have one key. NULL if none has a winner.
-static json_t *describe_best(const Standings *standings, size_t first, size_t count,
-                             json_t **newest_conditions) {
+static json_t *describe_best(const Call *call, const Standings *standings, size_t first,
+                             size_t count, json_t **newest_conditions) {
     const Standing *best = NULL;
     json_int_t ranked = 0;
     for (const Standing *own = &standings->items[first]; count--; own++) {
@@ -107,12 +120,12 @@ static json_t *describe_best(const Standings *standings, size_t first, size_t co
         "device", json_printable(target->device.name), "shape", target->shape, "campaign",
         json_text_at(best->campaign, "name"), "target", (json_int_t)target->id, "origin",
         campaign_origin(best->campaign), "timing", json_text_at(best->campaign, "timing"), "winner",
-        brief_to_json(best->verdict.winner), "provisional", best->verdict.is_provisional, "gain",
+        describe_winner(call, best, target), "provisional", best->verdict.is_provisional, "gain",
         json_number_or_null(verdict_gain(&best->verdict)), "campaigns", ranked, "differences",
         differences);
 }
 
-static json_t *list_winners(Database *database, const json_t *problems, double max_error,
+static json_t *list_winners(const Call *call, const json_t *problems, double max_error,
                             Error *error) {
     Standings standings = {0};
     size_t i, j, first = 0;
@@ -123,12 +136,12 @@ static json_t *list_winners(Database *database, const json_t *problems, double m
             json_array_foreach (rivals, j, rival)
                 standings_add(&standings, json_array_get(rival, 0), json_array_get(rival, 1),
                               max_error);
-    json_t *items = standings_judge(&standings, database, error) ? json_array() : NULL;
+    json_t *items = standings_judge(&standings, call->database, error) ? json_array() : NULL;
     for (i = 0; items && i < json_array_size(problems); i++) {
         json_auto_t *newest = NULL;
         json_object_foreach (json_array_get(problems, i), key, rivals) {
             json_array_append_new(
-                items, describe_best(&standings, first, json_array_size(rivals), &newest));
+                items, describe_best(call, &standings, first, json_array_size(rivals), &newest));
             first += json_array_size(rivals);
         }
     }
@@ -149,7 +162,7 @@ bool list_best(Call *call, Error *error) {
         return false;
     json_auto_t *page =
         page_by_position(group(campaigns, call_option(call, "device"), shape), paging);
-    json_t *items = list_winners(call->database, json_object_get(page, "items"), max_error, error);
+    json_t *items = list_winners(call, json_object_get(page, "items"), max_error, error);
     json_object_update(page, names);
     return json_object_set_new(page, "items", items) == 0 &&
            call_reply(call, 200, json_incref(page));

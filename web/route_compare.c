@@ -71,10 +71,10 @@ static json_t *contender_to_json(const Contender *contender) {
         return json_null();
     const Row *row = contender->winner;
     json_int_t target = contender->target->id; // a release has none
-    json_t *json =
-        json_pack("{so so? so? sO sb}", "device", json_printable(contender->device), "target",
-                  target ? json_integer(target) : NULL, "id", target ? json_integer(row->id) : NULL,
-                  "config", row->config, "provisional", contender->is_provisional);
+    json_t *json = json_pack(
+        "{so so? so? sO sO sb}", "device", json_printable(contender->device), "target",
+        target ? json_integer(target) : NULL, "id", target ? json_integer(row->id) : NULL, "config",
+        row->config, "inactive", contender->inactive, "provisional", contender->is_provisional);
     json_object_update_new(json, trial_summary_to_json(&row->trial));
     return json;
 }

@@ -10,21 +10,21 @@
 #include "web/routes.h"
 
 // Each row is the winner of every budget from its own error up to that of the row before.
-static json_t *list_frontier(const Target *leaders) {
+static json_t *list_frontier(const Subject *subject, const Target *leaders) {
     json_t *frontier = json_array();
     const Row *row;
     for (double budget = INFINITY; (row = verdict_of(leaders, NULL, budget).winner);) {
-        json_array_append_new(frontier, brief_to_json(row));
+        json_array_append_new(frontier, brief_to_json(row, leaders, subject->spec));
         budget = nextafter(row->trial.error, -1);
     }
     return frontier;
 }
 
-static json_t *list_ties(const Target *leaders, const Row *winner, double max_error) {
+static json_t *list_ties(const Subject *subject, const Target *leaders) {
     json_t *ties = json_array();
-    RowList rows = ranking_ties(leaders, max_error);
-    for (size_t i = 0; winner && i < rows.count; i++)
-        json_array_append_new(ties, brief_to_json(rows.items[i]));
+    RowList rows = ranking_ties(leaders, subject->max_error);
+    for (size_t i = 0; i < rows.count; i++)
+        json_array_append_new(ties, brief_to_json(rows.items[i], leaders, subject->spec));
     free(rows.items);
     return ties;
 }
@@ -64,8 +64,9 @@ static json_t *describe_winner(const Subject *subject, const Target *leaders, bo
         json, json_pack("{sf sb so so so so}", "max_error", subject->max_error, "exported",
                         taken && verdict.winner && !verdict.is_provisional, "why",
                         verdict.winner ? json_null() : explain(subject, leaders), "ties",
-                        list_ties(leaders, verdict.winner, subject->max_error), "default",
-                        brief_to_json(verdict.standard), "frontier", list_frontier(leaders)));
+                        list_ties(subject, leaders), "default",
+                        brief_to_json(verdict.standard, leaders, subject->spec), "frontier",
+                        list_frontier(subject, leaders)));
     return json;
 }
 

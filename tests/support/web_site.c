@@ -6,6 +6,7 @@
 #include "db/credentials.h"
 #include "tests/support/api_schema.h"
 #include "tuner/kernel_argument.h"
+#include "web/address.h"
 
 TestSite site;
 static Error error;
@@ -54,6 +55,14 @@ void site_close(void) {
     web_server_stop(site.server);
     database_close(site.database);
     site = (TestSite){0};
+}
+
+int site_connect(void) {
+    Address address;
+    assert_true(address_resolve(web_server_url(site.server) + strlen("http://"), &address, &error));
+    int client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(connect(client, &address.any, sizeof address.v4), 0);
+    return client;
 }
 
 static size_t collect(char *bytes, size_t size, size_t count, void *text) {
@@ -138,6 +147,42 @@ json_t *check_reply(Reply reply, int status, const char *part, const char *file,
         stop_test(file, line, "expected %d with \"%s\", and got %ld: %s", status, part,
                   reply.status, reply.body);
     return reply.json;
+}
+
+void check_members(const json_t *json, const char *members, const char *file, int line) {
+    const char *key;
+    json_t *expected = parse(members), *value;
+    json_object_foreach (expected, key, value) {
+        json_t *found = json_object_get(json, key);
+        double error_allowed = 1e-9 * fabs(json_number_value(value));
+        if (json_is_real(found) && json_is_number(value)
+                ? fabs(json_real_value(found) - json_number_value(value)) > error_allowed
+                : !json_equal(found, value))
+            stop_test(file, line, "\"%s\" is not %s in %s", key, keep(json_to_line(value)),
+                      json ? keep(json_to_line(json)) : "nothing");
+    }
+}
+
+json_t *at(const json_t *json, const char *path) {
+    json_auto_t *steps = json_split(path, ".");
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        const char *step = json_string_value(json_array_get(steps, i));
+        json = json_is_array(json) ? json_array_get(json, strtoul(step, NULL, 10))
+                                   : json_object_get(json, step);
+    }
+    return (json_t *)json;
+}
+
+const char *column(const json_t *items, const char *path) {
+    Text text = {0};
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *value = at(json_array_get(items, i), path);
+        text_separate(&text, " ");
+        text_add(&text, json_is_string(value) ? json_string_value(value)
+                        : value               ? keep(json_to_line(value))
+                                              : "-");
+    }
+    return keep(text_take(&text));
 }
 
 json_t *site_submission(const char *kernel, const char *changes) {

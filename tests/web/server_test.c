@@ -123,14 +123,6 @@ TEST(tls_is_served_with_the_given_certificate) {
     site_close();
 }
 
-static int connect_to_site(void) {
-    Address address;
-    assert_true(address_resolve(web_server_url(site.server) + strlen("http://"), &address, &error));
-    int client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    assert_int_equal(connect(client, &address.any, sizeof address.v4), 0);
-    return client;
-}
-
 // The start of the answer, which is empty if the server hangs up.
 static const char *converse(int client, const char *request) {
     char answer[64] = "";
@@ -140,7 +132,7 @@ static const char *converse(int client, const char *request) {
 }
 
 static const char *send_headers(const char *method, const char *headers) {
-    AUTO_CLOSE int client = connect_to_site();
+    AUTO_CLOSE int client = site_connect();
     return converse(
         client,
         format("%s " API_ROOT "/campaigns HTTP/1.1\r\nHost: localhost\r\n%s\r\n", method, headers));
@@ -175,7 +167,7 @@ TEST(connections_past_the_limit_are_closed_and_the_others_all_served) {
     const char *request = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
     int clients[MOST_HTTP_CONNECTIONS + 1];
     for (size_t i = 0; i < COUNT_OF(clients); i++)
-        clients[i] = connect_to_site();
+        clients[i] = site_connect();
     assert_string_equal(converse(clients[MOST_HTTP_CONNECTIONS], request), "");
     for (size_t i = 0; i < MOST_HTTP_CONNECTIONS; i++)
         send(clients[i], request, strlen(request), MSG_NOSIGNAL);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/space.h"
 #include "db/trials.h"
 #include "export/ranking.h"
 #include "export/selection.h"
@@ -22,7 +23,19 @@ static json_t *count_in(const Trial *trial, const char *key) {
     return json_is_integer(count) ? count : NULL;
 }
 
-json_t *brief_to_json(const Row *row) {
+json_t *inactive_names(const json_t *config, const Target *target, const Spec *spec) {
+    json_t *names = json_array();
+    if (!spec)
+        return names;
+    Space space = space_make(spec, target->shape, &target->device);
+    json_auto_t *active = space_active_settings(&space, config);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        if (!json_object_get(active, spec->parameters[i].name))
+            json_array_append_new(names, json_string(spec->parameters[i].name));
+    return names;
+}
+
+json_t *brief_to_json(const Row *row, const Target *target, const Spec *spec) {
     if (!row)
         return json_null();
     const Trial *trial = &row->trial;
@@ -34,6 +47,7 @@ json_t *brief_to_json(const Row *row) {
         count_in(trial, "spill_bytes"), "worker", json_object_get(trial->details, "worker"),
         "headline", json_printable(headline), "measured_at",
         json_object_get(trial->details, "measured_at"));
+    json_object_set_new(json, "inactive", inactive_names(row->config, target, spec));
     json_object_update_new(json, trial_summary_to_json(trial));
     return json;
 }
@@ -63,9 +77,9 @@ json_t *rates_to_json(const Target *target, const Spec *spec, double ms) {
 }
 
 json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Spec *spec) {
-    json_t *json =
-        json_pack("{so sb so}", "winner", brief_to_json(verdict->winner), "provisional",
-                  verdict->is_provisional, "gain", json_number_or_null(verdict_gain(verdict)));
+    json_t *json = json_pack("{so sb so}", "winner", brief_to_json(verdict->winner, target, spec),
+                             "provisional", verdict->is_provisional, "gain",
+                             json_number_or_null(verdict_gain(verdict)));
     json_object_update_new(
         json, rates_to_json(target, spec, verdict->winner ? verdict->winner->trial.ms : NAN));
     return json;

@@ -16,7 +16,10 @@ static inline const char *origin_name(bool is_replayed) {
 
 // Adds the rows with these ids to the target, in that order. Takes the reference.
 bool briefs_load(Database *database, json_t *ids, double max_error, Target *target, Error *error);
-json_t *brief_to_json(const Row *row); // null for NULL
+// Gives null for no row.
+json_t *brief_to_json(const Row *row, const Target *target, const Spec *spec);
+// The names of the conditional parameters that have no effect. Without a spec there are none.
+json_t *inactive_names(const json_t *config, const Target *target, const Spec *spec);
 
 // The rows point into a target's, and may be NULL.
 typedef struct {

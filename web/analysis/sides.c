@@ -1,6 +1,7 @@
 #include "web/analysis/sides.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/fingerprint.h"
 #include "db/releases.h"
@@ -14,6 +15,10 @@ static void describe(Side *side, const char *kind, const char *name, const Packa
                             package->spec->name, "origin", origin_name(package->spec->recording),
                             "max_error", max_error, "devices");
     side->fingerprint = fingerprint_of(package);
+    const Spec *spec = package->spec;
+    Error ignored; // it was parsed before
+    side->spec =
+        spec->recording ? NULL : spec_parse(spec->path, spec->text, strlen(spec->text), &ignored);
 }
 
 bool side_of_campaign(Side *side, Studies *studies, Database *database, const char *name,
@@ -48,6 +53,7 @@ static void add_contender(Side *side, const char *label, const Target *target, V
                         string_copy(label),
                         verdict.winner,
                         verdict.is_provisional,
+                        inactive_names(verdict.winner->config, target, side->spec),
                         conditions_of(campaign, &target->device),
                         inputs};
 }
@@ -76,11 +82,13 @@ bool side_judge(Side *side, Database *database, double max_error, Error *error) 
 void side_free(Side *side) {
     for (size_t i = 0; i < side->count; i++) {
         free(side->contenders[i].device);
+        json_decref(side->contenders[i].inactive);
         json_decref(side->contenders[i].conditions);
     }
     free(side->contenders);
     standings_free(&side->standings);
     selection_free(&side->release);
+    spec_free(side->spec);
     json_decref(side->about);
     json_decref(side->fingerprint);
     json_decref(side->campaign);

@@ -10,6 +10,7 @@ typedef struct {
     char *device; // its label
     const Row *winner;
     bool is_provisional;
+    json_t *inactive; // the names of the winner's parameters that have no effect
     json_t *conditions;
     const json_t *inputs; // tensor's name → digest, or JSON's null
 } Contender;
@@ -21,6 +22,7 @@ typedef struct {
     Contender *contenders; // one for each target that has a winner
     size_t count;
 
+    Spec *spec; // NULL for a recording
     json_t *campaign, *inputs;
     Standings standings;
     Selection release;

@@ -90,7 +90,8 @@ static void hand_out(Results *results, const json_t *rows) {
 }
 
 // Finalists span the whole frontier, and a coordinator names the best of its search under the
-// campaign's budget. Where neither settles it, all of the target must be looked through.
+// campaign's budget, unless it was cut short. Where neither settles it, all of the target must be
+// looked through.
 static bool is_beyond_doubt(const Standing *standing, const Target *target) {
     const Verdict *verdict = &standing->verdict;
     if (verdict->winner && verdict->winner->finalist)
@@ -98,7 +99,10 @@ static bool is_beyond_doubt(const Standing *standing, const Target *target) {
     if (json_is_true(json_object_get(standing->stored, "is_settled")) && !verdict->winner)
         return true;
     const json_t *config = json_object_get(standing->progress, "best_config");
-    if (!config || standing->max_error > json_number_at(standing->campaign, "max_error"))
+    bool was_cut_short =
+        names_find(NAMES("running", "done"), json_text_at(standing->campaign, "state")) < 0;
+    if (!config || was_cut_short ||
+        standing->max_error > json_number_at(standing->campaign, "max_error"))
         return false;
     const Row *best = target_find_row(target, config);
     return json_is_null(config) || (best && row_meets(best, standing->max_error));
