@@ -151,7 +151,8 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
         "    SELECT * FROM measurements WHERE target_id = (SELECT ($1 ->> 'target')::bigint))"
         " (SELECT to_jsonb(config_key) FROM own WHERE stage <> 'search')"
         " UNION (SELECT to_jsonb(config_key) FROM own"
-        "        WHERE error <= (SELECT ($1 ->> 'max_error')::float8) ORDER BY ms, id LIMIT 32)",
+        "        WHERE error <= (SELECT ($1 ->> 'max_error')::float8)"
+        "        ORDER BY ms, error, id LIMIT 32)",
         json_pack("{sI sf}", "target", (json_int_t)target->id, "max_error", max_error), error);
     json_array_append_new(keys, json_string(key.hex));
     json_auto_t *rows =

@@ -30,6 +30,7 @@ json_t *trials_leading(Database *database, json_t *targets, Error *error) {
         "    SELECT brief.* FROM ("
         "        SELECT config_key AS key, ms AS final_ms, round AS final_round FROM measurements"
         "        WHERE target_id = target AND stage = 'final' AND status = 'ok'"
+        "          AND error <= max_error"
         "        ORDER BY round DESC, ms OFFSET 0) AS finals," BRIEF_ROW
         "    WHERE finalist AND error <= max_error"
         "    ORDER BY final_round DESC, final_ms FETCH FIRST 1 ROW WITH TIES"

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/releases.h"
@@ -73,20 +75,24 @@ static bool read_wish(const Call *call, Wish *wish, Error *error) {
     return read_budgets(json_object_get(call->query, "max_error"), wish->budgets, error);
 }
 
-// A table takes only rows that were checked, and looks at the default, so the rest may stay unread.
-// A recording's rows need no check.
-static bool load_results(Call *call, Results *results, bool only_for_a_table, Error *error) {
+static bool find_campaign(Call *call, Campaign *campaign, Error *error) {
     const char *name = call_name(call);
-    if (!campaigns_find(call->database, name, &results->campaign, error))
-        return false;
-    if (!results->campaign.id)
-        return campaigns_refuse_unknown_name(call->database, name, error);
+    return campaigns_find(call->database, name, campaign, error) &&
+           (campaign->id || campaigns_refuse_unknown_name(call->database, name, error));
+}
+
+// A table takes only rows that were checked, and looks at the default, so the rest may stay unread.
+// Any row of a recording may be taken, but under one budget only the fastest.
+static bool load_for_table(Database *database, Results *results, const json_t *budgets,
+                           Error *error) {
     const Spec *spec = results->campaign.package->spec;
-    bool reads_all = !only_for_a_table || spec->recording;
-    bool good = measurements_load_targets(call->database, results, reads_all, error);
+    bool reads_all = spec->recording && json_array_size(budgets) != 1;
+    bool good = measurements_load_targets(database, results, reads_all, error);
     for (size_t i = 0; good && !reads_all && i < results->target_count; i++) {
         json_auto_t *standard = target_default_config(&results->targets[i], spec);
-        good = measurements_load_leaders(call->database, &results->targets[i], 0, standard, error);
+        good = measurements_load_leaders(database, &results->targets[i],
+                                         json_number_value(json_array_get(budgets, 0)), standard,
+                                         error);
     }
     return good;
 }
@@ -104,7 +110,8 @@ static bool choose_from_campaign(Call *call, const Wish *wish, Selection *select
     Results results = {0};
     Policy policy = {wish->budgets, !json_array_size(wish->budgets),
                      .allow_replayed = wish->allow_replayed};
-    bool good = load_results(call, &results, true, error);
+    bool good = find_campaign(call, &results.campaign, error) &&
+                load_for_table(call->database, &results, wish->budgets, error);
     if (policy.whole_frontier)
         budgets_add(wish->budgets, results.campaign.max_error);
     good = good && selection_choose(selection, &results, 1, &policy, error);
@@ -181,7 +188,8 @@ bool export_results(Call *call, Error *error) {
     int format;
     Results results = {0};
     bool good = read_format(call, NAMES("json", "csv", "t4"), &format, error) &&
-                load_results(call, &results, false, error);
+                find_campaign(call, &results.campaign, error) &&
+                measurements_load_targets(call->database, &results, true, error);
     if (good) {
         ranking_mark_frontiers(&results);
         start_download(call, writers[format].content_type, results.campaign.name,
@@ -189,5 +197,6 @@ bool export_results(Call *call, Error *error) {
         writers[format].write(&results, &call->response.body);
     }
     results_free(&results);
+    malloc_trim(0); // or a server would keep the memory of its largest download
     return good;
 }

@@ -135,6 +135,12 @@ TEST(downloads_are_what_the_commands_write) {
     expect_reply(site_call("GET", "campaigns/cpu/export?size_key=n", NULL), 400, "for vllm");
     expect_reply(site_call("GET", "campaigns/cpu/export?format=vllm&size_key=m", NULL), 400,
                  "unknown shape key");
+    succeed("tune", "tests/fixtures/recordings/attention-H100.json.gz", "--name=recorded",
+            "--trials=100", "--strategy=random");
+    assert_string_equal(
+        site_call("GET", "campaigns/recorded/export?allow_replayed=true&max_error=0.005", NULL)
+            .body,
+        succeed("export", "recorded", "--allow-replayed", "--max-error=0.005").out);
     site_close();
 }
 

@@ -131,18 +131,20 @@ TEST(failures_are_grouped_and_cells_hold_their_best) {
 
 TEST(a_large_target_is_thinned_evenly_and_keeps_its_best) {
     site_open((WebSettings){0});
-    made_start(variant_of("tests/fixtures/grid", "{`parameters`: {`SPLIT`: `range(1, 401)`}}"),
+    made_start(variant_of("tests/fixtures/grid", "{`parameters`: {`SPLIT`: `range(1, 1201)`}}"),
                "large");
     Target *target = made_target("H100", 90, 132, "");
-    for (int split = 1; split <= 400; split++)
+    for (int split = 1; split <= 1200; split++)
         for (int tile = 1; tile <= 2; tile++)
             searched(target, format("SPLIT=%d,TILE=%d", split, tile), tile * (9000 - split),
-                     split == 7 ? 0 : 0.01);
+                     split == 7      ? 0
+                     : split == 1100 ? 0.001
+                                     : 0.01);
     store_made("large");
     json_t *points = view("points?limit=200"), *times = at(points, "ms");
-    expect_members(points, "{`total`: 800}");
+    expect_members(points, "{`total`: 2400}");
     assert_int_equal(json_array_size(times), 200);
-    for (int split = 381; split <= 400; split++)
+    for (int split = 1181; split <= 1200; split++)
         assert_true(json_array_find(times, keep_json(json_real(9000 - split))) >= 0);
     assert_true(json_array_find(times, keep_json(json_real(9000 - 7))) >= 0);
     size_t slow = 0;
@@ -151,7 +153,9 @@ TEST(a_large_target_is_thinned_evenly_and_keeps_its_best) {
     assert_in_range(slow, 70, 110);
     json_t *importance = view("importance");
     assert_string_equal(column(at(importance, "parameters"), "name"), "TILE SPLIT TYPE");
-    assert_true(json_real_value(at(importance, "parameters.0.share")) > 0.99);
+    // The variances of log time are 0.120 from TILE and 0.0017 from SPLIT.
+    assert_float_equal(json_real_value(at(importance, "parameters.0.share")), 0.986, 0.003);
+    assert_string_equal(column(at(view("winner"), "frontier"), "config.SPLIT"), "1200 1100 7");
     expect_members(view("winner"), "{`provisional`: true, `exported`: false}");
     site_close();
 }

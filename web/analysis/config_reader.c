@@ -1,7 +1,6 @@
 #include "web/analysis/config_reader.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/json.h"
 
@@ -22,9 +21,11 @@ ConfigReader config_reader_make(const Spec *spec) {
 }
 
 static bool skip(const char **next, const Text *text) {
-    bool found = **next == *text->bytes && strncmp(*next, text->bytes, text->length) == 0;
-    *next += found ? text->length : 0;
-    return found;
+    for (size_t i = 0; i < text->length; i++) // the texts are too short for strncmp to pay
+        if ((*next)[i] != text->bytes[i])
+            return false;
+    *next += text->length;
+    return true;
 }
 
 // It knows only the spelling that measurements_commit stores.

@@ -100,14 +100,39 @@ static void absorb(Survey *survey, const Spec *spec, const Arrival *arrival) {
     survey->last_read = reading->id;
 }
 
+// Errors fall along a frontier, so of its rows that are faster, the last has the least.
+static bool is_beaten(const Trial *trial, RowList frontier) {
+    size_t faster = 0;
+    while (faster < frontier.count && frontier.items[faster]->trial.ms < trial->ms)
+        faster++;
+    return faster && frontier.items[faster - 1]->trial.error <= trial->error;
+}
+
+// Sorting all rows would take longer than reading the new ones. The frontier of some of them rules
+// out most of the others first.
+static void mark_frontier(Target *target) {
+    enum { FEW = 2000 };
+    Target some = {.rows = target->rows,
+                   .row_count = target->row_count < FEW ? target->row_count : FEW};
+    RowList rough = ranking_frontier(&some, INFINITY, false);
+    Target rest = {0};
+    for (size_t i = 0; i < target->row_count; i++)
+        if (status_is_sound(target->rows[i].trial.status) &&
+            !is_beaten(&target->rows[i].trial, rough))
+            *APPEND(rest.rows, rest.row_count) = (Row){(int64_t)i, .trial = target->rows[i].trial};
+    RowList frontier = ranking_frontier(&rest, INFINITY, false);
+    for (size_t i = 0; i < frontier.count; i++)
+        target->rows[frontier.items[i]->id].frontier = true;
+    free(frontier.items);
+    free(rough.items);
+    target_free(&rest);
+}
+
 static void find_leaders(Survey *survey, const Spec *spec) {
     Target *target = &survey->target;
     json_auto_t *standard = target_default_config(target, spec);
     survey->default_point = standard ? space_point(spec, standard) : NO_POINT;
-    RowList frontier = ranking_frontier(target, INFINITY, false);
-    for (size_t i = 0; i < frontier.count; i++)
-        target->rows[frontier.items[i] - target->rows].frontier = true;
-    free(frontier.items);
+    mark_frontier(target);
     survey->leader_count = 0;
     for (size_t i = 0; i < target->row_count; i++) {
         Row *row = &target->rows[i];
