@@ -29,14 +29,6 @@ static void measure_something(void) {
         "     message, details) SELECT id, '{}', '', 'search', 0, 'crash', '', '{}' FROM target");
 }
 
-static void expect_members(const json_t *object, const char *members) {
-    const char *key;
-    json_t *wanted = parse(members), *value;
-    json_object_foreach (wanted, key, value)
-        expect(json_equal(json_object_get(object, key), value), "%s differs in %s", key,
-               keep(json_to_line(object)));
-}
-
 TEST(a_submission_is_stored_with_its_defaults) {
     site_open((WebSettings){0});
     json_t *first = expect_reply(site_submit(SAXPY, "{}"), 201, "\"name\": \"saxpy-2"),
