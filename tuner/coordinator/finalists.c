@@ -15,14 +15,15 @@ static void admit(RowList *finalists, const Row *row) {
     finalists->items[finalists->count++] = row;
 }
 
-static void admit_best(RowList *finalists, const Target *target, const Spec *spec,
-                       double max_error) {
+static void admit_best(RowList *finalists, const Target *target, const Spec *spec, double max_error,
+                       size_t most) {
     RowList ordered = ranking_order(target, false);
-    for (size_t i = 0; i < ordered.count && finalists->count < FASTEST_FEW; i++)
+    for (size_t i = 0;
+         i < ordered.count && finalists->count < FASTEST_FEW && finalists->count < most; i++)
         if (row_meets(ordered.items[i], max_error))
             admit(finalists, ordered.items[i]);
     RowList frontier = ranking_frontier(target, INFINITY, false);
-    for (size_t i = 0; i < frontier.count; i++)
+    for (size_t i = 0; i < frontier.count && finalists->count < most; i++)
         admit(finalists, frontier.items[i]);
     admit(finalists, target_default_row(target, spec));
     admit(finalists, ranking_winner(target, max_error));
@@ -30,11 +31,11 @@ static void admit_best(RowList *finalists, const Target *target, const Spec *spe
     free(frontier.items);
 }
 
-RowList finalists_choose(const Target *target, const Spec *spec, double max_error, bool from_search,
-                         const json_t *required) {
+RowList finalists_choose(const Target *target, const Spec *spec, double max_error,
+                         size_t from_search, const json_t *required) {
     RowList finalists = {allocate(target->row_count, sizeof(Row *)), 0};
     if (from_search)
-        admit_best(&finalists, target, spec, max_error);
+        admit_best(&finalists, target, spec, max_error, from_search);
     for (size_t i = 0; required && i < target->row_count; i++)
         if (target->rows[i].finalist || json_array_find(required, target->rows[i].config) >= 0)
             admit(&finalists, &target->rows[i]);

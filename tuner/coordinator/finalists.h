@@ -3,11 +3,12 @@
 
 #include "export/ranking.h"
 
-// `from_search`: the fastest few within the budget, the whole speed-error frontier, the default and
-// the standing winner. `required`, unless NULL: its configurations and the last round's finalists.
-// Of rows that are the same program, only one is listed.
-RowList finalists_choose(const Target *target, const Spec *spec, double max_error, bool from_search,
-                         const json_t *required);
+// Unless `from_search` is 0: up to that many of the fastest few within the budget and the
+// speed-error frontier, and then the default and the standing winner. `required`, unless NULL: its
+// configurations and the last round's finalists. Of rows that are the same program, only one is
+// listed.
+RowList finalists_choose(const Target *target, const Spec *spec, double max_error,
+                         size_t from_search, const json_t *required);
 // Those of the configurations that are valid here, have not failed, and are not finalists.
 json_t *finalists_lacking(const Target *target, const Spec *spec, const json_t *required);
 // Whether the last final round, if any, no longer speaks for the target.

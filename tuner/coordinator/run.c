@@ -10,6 +10,7 @@ enum { MOST_LOSSES = 3 };
 // They may overrun a time budget but not a deadline, so before a deadline they get more.
 static const double FINALS_SHARE = 0.3, MOST_FINALS_SECONDS = 10,
                     MOST_FINALS_SECONDS_BY_DEADLINE = 60;
+static const double SECONDS_A_FINALIST = 1.5; // its checks and bursts, on a GPU at its power cap
 
 static double seconds_ordered(const CampaignRun *run) {
     return run->setup.orders ? run->setup.orders->seconds : INFINITY;
@@ -106,6 +107,22 @@ static bool open_track(Model *model, json_t *shape, Error *error) {
             baseline_begin(track, setup->database, run_claim(model->run), error));
 }
 
+static double finals_seconds_by_deadline(const CampaignRun *run, const Model *model) {
+    double most = run->setup.orders ? MOST_FINALS_SECONDS_BY_DEADLINE : MOST_FINALS_SECONDS;
+    return fmin(FINALS_SHARE * run->allowance, most * (double)model->track_count);
+}
+
+// Shares are for many shapes in little time, which full final rounds would overrun many times.
+static void share_out_finalists(Model *model) {
+    const double *shares = model->budget.shares;
+    double all = 0, seconds = finals_seconds_by_deadline(model->run, model);
+    for (size_t i = 0; i < model->track_count; i++)
+        all += shares[i];
+    for (size_t i = 0; i < model->track_count; i++)
+        model->tracks[i].most_finalists =
+            (size_t)ceil(seconds * shares[i] / all / SECONDS_A_FINALIST);
+}
+
 Model *run_add_model(CampaignRun *run, const Device *device) {
     const json_t *shapes = run->setup.campaign->shapes;
     Model *model = *APPEND(run->models, run->model_count) = allocate(1, sizeof *model);
@@ -119,6 +136,8 @@ Model *run_add_model(CampaignRun *run, const Device *device) {
             return NULL;
         }
     }
+    if (model->budget.shares && !model->budget.frontier)
+        share_out_finalists(model);
     return model;
 }
 
@@ -255,11 +274,9 @@ static void end_search(Model *model, Track *track) {
 // When the searches end. `reserve` is 0 for one that has no result yet, to which any matters more.
 static double searches_end(const CampaignRun *run, const Model *model, double reserve) {
     double targets = (double)model->track_count;
-    double most = run->setup.orders ? MOST_FINALS_SECONDS_BY_DEADLINE : MOST_FINALS_SECONDS;
-    return fmin(
-        run->setup.budget.deadline - reserve * fmin(FINALS_SHARE * run->allowance, most * targets),
-        time_budget_ends(run) -
-            reserve * fmin(FINALS_SHARE * seconds_ordered(run), MOST_FINALS_SECONDS * targets));
+    return fmin(run->setup.budget.deadline - reserve * finals_seconds_by_deadline(run, model),
+                time_budget_ends(run) - reserve * fmin(FINALS_SHARE * seconds_ordered(run),
+                                                       MOST_FINALS_SECONDS * targets));
 }
 
 void run_keep_time(CampaignRun *run) {

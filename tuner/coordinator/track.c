@@ -101,6 +101,7 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
                      space_make(spec, shape, device),
                      .searching = true,
                      .best_ms = NAN,
+                     .most_finalists = SIZE_MAX,
                      .required = json_incref(required),
                      .queue = json_array()};
     const Variant *variant = spec_variant(spec, device, error);
@@ -245,7 +246,7 @@ static bool plan_finals(Track *track, Database *database, Error *error) {
         return false;
     RowList finalists =
         finalists_choose(&track->target, track->space.spec, track->campaign->max_error,
-                         !track->search_is_judged, track->required);
+                         track->search_is_judged ? 0 : track->most_finalists, track->required);
     track->finished = !finalists.count || !round_is_due(track);
     json_auto_t *all = json_array();
     for (size_t i = 0; !track->finished && i < finalists.count; i++) {

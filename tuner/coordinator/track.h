@@ -46,6 +46,7 @@ typedef struct {
     json_t *queue; // the configurations of each job that waits
     Stage queue_stage;
     bool search_is_judged; // by an earlier run, so only required configurations become finalists
+    size_t most_finalists; // from the search, beside the default and the last winner
     bool repeats_round;
     int round, rounds_held;
     double round_began; // by clock_now

@@ -130,14 +130,12 @@ static bool is_surveyed(const Part *part) {
     for (size_t i = 0; surveyed && i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         const Row *winner = ranking_winner(target, results->campaign.max_error);
-        surveyed =
-            target->row_count && (!winner || (winner->finalist && !target->searched_since_final));
+        surveyed = target->row_count && (!winner || winner->finalist);
     }
     return surveyed;
 }
 
-// Times each shape's default, which gives it a cost and a row for the header. It also completes the
-// finals that a stop cut short.
+// Times each shape's default, which gives it a cost and a row for the header.
 static bool survey(ModelTuning *tuning, Error *error) {
     Budget budget = {.trials = 1, .deadline = INFINITY, .alone = true};
     for (size_t i = 0; i < tuning->workload.part_count; i++)
@@ -210,8 +208,7 @@ static bool run_members(ModelTuning *tuning, Error *error) {
     if (is_taken)
         say("Tuning a %s model as campaign \"%s\". Each shape's default is timed first.",
             tuning->workload.architecture, tuning->name);
-    bool done =
-        is_taken && survey(tuning, error) && (common->budget.trials == 1 || search(tuning, error));
+    bool done = is_taken && survey(tuning, error) && search(tuning, error);
     if (is_taken)
         discard_if_empty(tuning);
     database_close(common->database);
