@@ -68,8 +68,8 @@ $(call object,web/assets.c) tidy/web/assets.c: DIALECT += -DCHART_JS='"$(CHART_J
     -DDASHBOARD_FILES='"$(foreach file,$(call find_dashboard,-type f),,$(file:web/%=%))"'
 
 $(CHART_JS):
-	@echo "Chart.js is not at $@; packaging/install-packages.sh installs libjs-chart.js," \
-	    "or CHART_JS=FILE names a copy of version 3's chart.min.js." >&2; false
+	@test -f $@ || { echo "Chart.js is not at $@; packaging/install-packages.sh installs libjs-chart.js," \
+	    "or CHART_JS=FILE names a copy of version 3's chart.min.js." >&2; false; }
 
 $(BUILD)/tests/%: $(call object,tests/%.c $(SUPPORT_SOURCES)) $(BUILD)/libtiletune.a
 	@mkdir -p $(@D)

@@ -147,11 +147,12 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
     Digest key = config ? hash_json(config) : (Digest){""};
     json_auto_t *keys = database_query(
         database,
-        "WITH own AS NOT MATERIALIZED ("
-        "    SELECT * FROM measurements WHERE target_id = (SELECT ($1 ->> 'target')::bigint))"
+        "WITH own AS MATERIALIZED ("
+        "    SELECT id, config_key, stage, ms, error FROM measurements"
+        "    WHERE target_id = (SELECT ($1 ->> 'target')::bigint)"
+        "      AND (stage <> 'search' OR error <= (SELECT ($1 ->> 'max_error')::float8)))"
         " (SELECT to_jsonb(config_key) FROM own WHERE stage <> 'search')"
-        " UNION (SELECT to_jsonb(config_key) FROM own"
-        "        WHERE error <= (SELECT ($1 ->> 'max_error')::float8)"
+        " UNION (SELECT to_jsonb(config_key) FROM own WHERE stage = 'search'"
         "        ORDER BY ms, error, id LIMIT 32)",
         json_pack("{sI sf}", "target", (json_int_t)target->id, "max_error", max_error), error);
     json_array_append_new(keys, json_string(key.hex));
