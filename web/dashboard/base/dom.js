@@ -37,8 +37,9 @@ function* placed(children, prefix = "") {
 
 function patchValue(element, value, before) {
   const typed = element.type === "text" || element.type === "search";
-  const untouched = !typed || (value !== before && element !== document.activeElement);
-  if (untouched && element.value !== String(value ?? "")) element.value = value ?? "";
+  const beingEdited = element === document.activeElement && element.value !== before;
+  if (typed && (value === before || beingEdited)) return;
+  if (element.value !== String(value ?? "")) element.value = value ?? "";
 }
 
 function patchProp(element, name, value, before, paints) {

@@ -6,7 +6,8 @@ export const BRUSH_KEYS = ["where", "ms_from", "ms_to", "error_from", "error_to"
 export const FILTER_KEYS = [...BRUSH_KEYS, "status", "cause"];
 
 export const cleared = (keys) => Object.fromEntries(keys.map((key) => [key, null]));
-export const setFilter = (changes) => change({ ...changes, offset: null });
+// Another filter starts at its first page.
+export const setFilter = (changes) => change({ ...changes, offset: null, after: null });
 
 export function chosenPositions() {
   const clauses = (route.query.where ?? "").split(";").filter(Boolean);

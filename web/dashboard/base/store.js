@@ -77,10 +77,9 @@ class Entry {
   }
 }
 
-// Gives {data, error, loading}. While another query of the same path loads, `data` is the last one's.
-// `topic` names the events that outdate it; `slot` parts two readings of one path.
-export function read(path, query, { topic, slot = "" } = {}) {
-  const key = address(path) + slot;
+// Gives {data, error, loading}. While a slot's next answer loads, `data` is its last.
+// `topic` names the events that outdate it; readings of one `slot` replace each other.
+export function read(path, query, { topic, slot: key = address(path) } = {}) {
   if (!entries.has(key)) entries.set(key, new Entry());
   return Object.assign(entries.get(key), { wanted: address(path, query), topic, used: true });
 }

@@ -7,7 +7,7 @@ import { cssValue, theme } from "../base/theme.js";
 const plain = (value) => (value >= 1000 ? count(value) : String(Number(value.toPrecision(6))));
 
 // Ticks at 1, 2 and 5, or at fewer or more values as the range asks.
-export function logTicks(min, max) {
+function logTicks(min, max) {
   const decades = Math.log10(max / min);
   const fine = decades < 1 ? [1, 1.5, 2, 3, 4, 5, 6, 8] : [1, 2, 5];
   const ticks = [];
@@ -46,12 +46,20 @@ export function timeAxis(values) {
 // A point is {x, y, says: the lines of its tooltip, link}.
 export function series(label, data, colourName, props) {
   const colour = cssValue(colourName);
-  return { label, data, borderColor: colour, backgroundColor: colour, borderWidth: 2, ...props };
+  return {
+    label,
+    data,
+    borderColor: colour,
+    backgroundColor: colour,
+    borderWidth: 2,
+    clip: 10,
+    ...props,
+  };
 }
 
 export const cloud = (label, data) =>
-  series(label, data, "cloud", {
-    pointRadius: data.length > 300 ? 1.75 : 2.5,
+  series(label, data, data.length > 200 ? "cloud" : "muted", {
+    pointRadius: data.length > 200 ? 1.75 : 2.25,
     borderWidth: 0,
     order: 9,
   });

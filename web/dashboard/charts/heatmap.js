@@ -1,7 +1,7 @@
 // The best time for each pair of values of two parameters. A cell leads to its trials.
 import { h } from "../base/dom.js";
 import { digits, plural, time, timeUnit } from "../base/format.js";
-import { inkOn, scaleColour, scaleLegend } from "./colours.js";
+import { inkOnSpeed, scaleLegend, speedColour } from "./colours.js";
 
 const tried = (cells, side) => [...new Set(cells.map((cell) => cell[side]))].sort((a, b) => a - b);
 
@@ -13,7 +13,7 @@ export function heatmap({ x, y, cells }, linkTo) {
   const [columns, rows] = [tried(cells, "x"), tried(cells, "y").reverse()];
   const sizes = {
     "--column": `${100 / columns.length}%`,
-    "--row": `${Math.max(26, Math.min(64, 320 / rows.length))}px`,
+    "--row": `${Math.max(26, Math.min(96, 280 / rows.length))}px`,
   };
 
   function square(cell) {
@@ -25,8 +25,8 @@ export function heatmap({ x, y, cells }, linkTo) {
         "td",
         h("a.unmet", { href, title }, cell.failed === cell.trials ? "failed" : "over budget"),
       );
-    const share = 1 - (Math.log(cell.ms / best) / Math.log(worst / best) || 0);
-    const style = { background: scaleColour(share), color: inkOn(share) };
+    const speed = 1 - (Math.log(cell.ms / best) / Math.log(worst / best) || 0);
+    const style = { background: speedColour(speed), color: inkOnSpeed(speed) };
     const text = digits(cell.ms * unit.perMs);
     return h("td", h("a", { href, title, style, class: cell.ms === best && "best" }, text));
   }
@@ -57,7 +57,7 @@ export function heatmap({ x, y, cells }, linkTo) {
       h(
         "figcaption",
         `Best time within the budget (${unit.name})`,
-        scaleLegend(time(worst, unit), time(best, unit)),
+        scaleLegend(time(worst, unit), time(best, unit), speedColour),
       ),
   );
 }

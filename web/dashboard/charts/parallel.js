@@ -2,17 +2,13 @@
 import { h } from "../base/dom.js";
 import { cssValue, theme } from "../base/theme.js";
 import { brushHandlers, shownBrushes } from "./brush.js";
-import { scaleColour, scaleLegend } from "./colours.js";
+import { scaleLegend, speedColour } from "./colours.js";
 import { parallelAxes } from "./parallel_axes.js";
 
 // Lines are stroked a shade at a time, which is many times quicker than one by one.
 const SHADES = 24;
 
-// The fastest have the shade that stands out most from the page.
-const speedColour = (share) =>
-  scaleColour(theme() === "dark" ? 0.15 + 0.85 * share : 0.9 * (1 - share));
-
-function paint(canvas, axes, all, chosen) {
+function paint(canvas, axes, all, chosen, budget) {
   const { width, height } = canvas.getBoundingClientRect();
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
@@ -32,13 +28,14 @@ function paint(canvas, axes, all, chosen) {
 
   if (chosen !== all) stroke(all, all.id.keys(), cssValue("line"), 0.45);
   const order = [...chosen.id.keys()].sort((a, b) => chosen.ms[b] - chosen.ms[a]);
-  const opacity = Math.min(0.9, Math.max(0.3, 8 / Math.sqrt(order.length)));
+  const opacity = Math.min(0.9, Math.max(0.22, 6 / Math.sqrt(order.length)));
   for (let shade = 0; shade < SHADES; shade++) {
     const [from, to] = [shade, shade + 1].map((edge) => Math.floor((edge * order.length) / SHADES));
     stroke(chosen, order.slice(from, to), speedColour(shade / (SHADES - 1)), opacity);
   }
-  stroke(chosen, order.slice(-1), cssValue("panel"), 1, 5);
-  stroke(chosen, order.slice(-1), cssValue("highlight"), 1, 2.5);
+  const best = order.filter((i) => chosen.error[i] <= budget).slice(-1);
+  stroke(chosen, best, cssValue("panel"), 1, 5);
+  stroke(chosen, best, cssValue("highlight"), 1, 2.5);
 }
 
 function axisColumn(axis) {
@@ -68,12 +65,19 @@ function axisColumn(axis) {
 }
 
 // `chosen` are the trials within the brushes; the rest of `all` is drawn faintly behind them.
-export function parallelCoordinates(parameters, all, chosen) {
+export function parallelCoordinates(parameters, all, chosen, budget) {
   const axes = parallelAxes(parameters, all, chosen);
   const canvas = h("canvas", {
     role: "img",
     "aria-label": "A line for each trial",
-    paint: [(element) => paint(element, axes, all, chosen), all, chosen, theme(), innerWidth],
+    paint: [
+      (element) => paint(element, axes, all, chosen, budget),
+      all,
+      chosen,
+      budget,
+      theme(),
+      innerWidth,
+    ],
   });
   return h(
     "figure",
@@ -89,7 +93,7 @@ export function parallelCoordinates(parameters, all, chosen) {
     h(
       "figcaption",
       scaleLegend("slower", "faster", speedColour),
-      h("span.legend", h("span.swatch.fastest"), "fastest"),
+      h("span.legend", h("span.swatch.fastest"), "fastest within the budget"),
       "Drag along an axis, click a value, or focus an axis and use ↑ ↓ and Shift.",
     ),
   );

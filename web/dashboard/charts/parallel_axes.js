@@ -18,7 +18,7 @@ function parameterAxis({ name, values }, index, positions) {
   const chosen = (chosenPositions().get(name) ?? []).filter((position) => ranks.has(position));
   const every = Math.ceil(steps / MOST_TICKS);
   // Spreading the lines over a value's band shows how many pass through it.
-  const spread = (id) => (((id * 0.618034) % 1) - 0.5) * Math.min(0.4, 0.05 * steps);
+  const spread = (id) => (((id * 0.618034) % 1) - 0.5) * Math.min(0.5, 0.11 * steps);
   return {
     name,
     steps,

@@ -11,6 +11,9 @@ const highest = (ceilings, kind) =>
 export const attainable = (ceilings, intensity) =>
   Math.min(highest(ceilings, "compute"), (highest(ceilings, "memory") * intensity) / 1000);
 
+const ceilingName = ({ kind, value, label }) =>
+  `${quantity(value, kind === "memory" ? "GB/s" : "TFLOP/s")}, ${label}`;
+
 function build(name, { ceilings, points }, shapeName) {
   const [peak, bandwidth] = [highest(ceilings, "compute"), highest(ceilings, "memory") / 1000];
   const ridge = peak / bandwidth;
@@ -38,7 +41,7 @@ function build(name, { ceilings, points }, shapeName) {
     series("Winners", winners, "winner", { pointStyle: "rectRot", pointRadius: 6 }),
     series("Defaults", defaults, "muted", { pointStyle: "triangle", pointRadius: 4 }),
     ...ceilings.map((ceiling) =>
-      guide(ceiling.label, roof(ceiling), ceiling.kind === "memory" ? "accent" : "text", {
+      guide(ceilingName(ceiling), roof(ceiling), ceiling.kind === "memory" ? "accent" : "text", {
         borderDash: ceiling.source === "device" ? [] : [5, 4],
       }),
     ),

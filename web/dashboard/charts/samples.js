@@ -23,4 +23,4 @@ function build({ details: { samples }, ms, ms_low, ms_high }) {
   };
 }
 
-export const samplesChart = (trial) => chart("Timing samples", () => build(trial), [trial], "low");
+export const samplesChart = (trial) => chart("Timing samples", () => build(trial), [trial]);

@@ -21,21 +21,17 @@ export const input = (name, props) =>
 
 export const option = ([value, label = value]) => h("option", { key: value, value }, label);
 
-// Options are [value, label].
+// Options are [value, label]. A value from the URL that is none of them is added.
 export const select = (name, options, value, choose, props) =>
   h(
     "select",
     { name, value, onchange: (event) => choose(event.target.value), ...props },
     options.map(option),
+    options.every(([each]) => each !== value) && option([value]),
   );
 
-export function querySelect(name, options, alsoChanged = {}) {
-  const value = route.query[name] ?? options[0]?.[0] ?? "";
-  const known = options.some(([each]) => each === value);
-  return select(name, known ? options : [...options, [value]], value, (chosen) =>
-    setFilter({ [name]: chosen, after: null, ...alsoChanged }),
-  );
-}
+export const querySelect = (name, options) =>
+  select(name, options, route.query[name] ?? options[0][0], (chosen) => setFilter({ [name]: chosen }));
 
 let typing;
 
@@ -54,7 +50,7 @@ export function queryInput(name, check, props) {
   const onchange = ({ target }) => {
     try {
       const text = target.value.trim();
-      setFilter({ [name]: text && check(text), after: null });
+      setFilter({ [name]: text && check(text) });
     } catch (error) {
       target.setCustomValidity(error.message);
       target.reportValidity();

@@ -40,7 +40,8 @@ export function exportForm(owner, { formats = Object.keys(FORMATS), replayed = f
       h("span.muted", FORMATS[name]),
     );
   return h(
-    ".stack",
+    "form.stack",
+{ onsubmit: (event) => event.preventDefault() },
     h("fieldset", h("legend", "Format"), formats.map(choice)),
     field(
       "Error budgets",

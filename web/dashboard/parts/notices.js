@@ -32,12 +32,14 @@ export async function act(name, work) {
   }
 }
 
-export const isUnderWay = (name) => underWay.has(name);
+
 
 export function downloadButton(label, path, query, props) {
   const name = address(path, query);
-  const save = () => act(name, async () => `Saved ${await download(name)}`);
-  return button(label, save, { ...props, class: isUnderWay(name) ? "working" : props?.class });
+  const save = ({ target: { form } }) => {
+    if (!form || form.reportValidity()) act(name, async () => `Saved ${await download(name)}`);
+  };
+  return button(label, save, { ...props, class: underWay.has(name) ? "working" : props?.class });
 }
 
 export const notices = () =>

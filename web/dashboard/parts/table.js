@@ -21,7 +21,8 @@ function heading({ title, kind, sort }, sorting) {
 }
 
 // A column is {title, cell: function of a row, kind: a class, sort: its name in the URL}, or false.
-export function table(label, allColumns, rows, { key, marked, sorting } = {}) {
+// It scrolls back to its top when `page` changes.
+export function table(label, allColumns, rows, { key, marked, sorting, page } = {}) {
   const columns = allColumns.filter(Boolean);
   const line = (row) =>
     h(
@@ -32,6 +33,7 @@ export function table(label, allColumns, rows, { key, marked, sorting } = {}) {
   const headings = columns.map((column) => heading(column, sorting));
   return h(
     ".scroller",
+{ paint: [(scroller) => scroller.scrollTo({ top: 0 }), page] },
     h("table", { "aria-label": label }, h("thead", h("tr", headings)), h("tbody", rows.map(line))),
   );
 }

@@ -6,7 +6,7 @@ import { change, pick, route } from "../base/route.js";
 import { differingNames, settingsText, shapeNamer } from "../base/settings.js";
 import { read } from "../base/store.js";
 import { badge, originBadge, provisionalBadge, stateBadge } from "../parts/badges.js";
-import { button, field, queryNumber, querySelect, select } from "../parts/controls.js";
+import { button, field, queryNumber, select } from "../parts/controls.js";
 import { empty, figures, loaded, pageHeading, panel } from "../parts/panel.js";
 import { sharedShapeNote } from "../parts/settings.js";
 import { numeric, prose, table } from "../parts/table.js";
@@ -31,7 +31,7 @@ function deviceChooser(side, comparison) {
       [`${other(side)}_device`]:
         device && (route.query[`${other(side)}_device`] ?? comparison[other(side)].devices[0]),
     });
-  const options = [["", "Each with its like"], ...comparison[side].devices.map((label) => [label])];
+  const options = [["", "matching devices"], ...comparison[side].devices.map((label) => [label])];
   return field(
     "on",
     select(`${side}_device`, options, route.query[`${side}_device`] ?? "", choose, {
@@ -42,28 +42,24 @@ function deviceChooser(side, comparison) {
 
 function choosers(all, comparison) {
   const { a, b, a_device, b_device } = route.query;
-  const kernel = all.find(({ value }) => value === a)?.kernel;
-  const chooser = (side, choices, alsoChanged) =>
-    h(
+  const kernelOf = (source) => all.find(({ value }) => value === source)?.kernel;
+  const suits = (source, first) => !kernelOf(first) || kernelOf(source) === kernelOf(first);
+  const choose = (side) => (source) =>
+    change({ b: suits(b, source) ? b : null, [side]: source, a_device: null, b_device: null });
+  const chooser = (side, choices) => {
+    const options = [["", "Choose…"], ...choices.map(({ value, label }) => [value, label])];
+    return h(
       ".tools",
-      field(
-        side.toUpperCase(),
-        querySelect(side, [["", "Choose…"], ...choices.map(({ value, label }) => [value, label])], {
-          a_device: null,
-          b_device: null,
-          ...alsoChanged,
-        }),
-      ),
+      field(side.toUpperCase(), select(side, options, route.query[side] ?? "", choose(side))),
       comparison && deviceChooser(side, comparison),
     );
+  };
+  const budget = comparison && format.budget(comparison.a.max_error);
   return h(
     ".target-bar",
     chooser("a", all),
-    chooser(
-      "b",
-      all.filter((source) => !kernel || source.kernel === kernel),
-    ),
-    field("Error budget", queryNumber("max_error", { placeholder: "their own" })),
+    chooser("b", all.filter(({ value }) => suits(value, a))),
+    field("Error budget", queryNumber("max_error", { placeholder: budget })),
     button("Swap", () => change({ a: b, b: a, a_device: b_device, b_device: a_device })),
   );
 }
@@ -87,7 +83,7 @@ function speedupBar({ speedup, within_noise }, widest) {
 function configDifference({ a, b, same_config }) {
   if (!a || !b) return null;
   if (same_config) return h("span.muted", "same");
-  const change = (name) => [
+  const step = (name) => [
     h(
       "span.setting",
       h("span", `${name} `),
@@ -95,7 +91,7 @@ function configDifference({ a, b, same_config }) {
     ),
     " ",
   ];
-  return h("span.settings", differingNames([a.config, b.config]).map(change));
+  return h("span.settings", differingNames([a.config, b.config]).map(step));
 }
 
 function rowTable(comparison) {
@@ -169,11 +165,7 @@ function result(comparison) {
 export function compareView() {
   const query = pick(["a", "b", "a_device", "b_device", "max_error"]);
   const comparison = query.a && query.b && read(["compare"], query, { topic: "campaigns" });
-  const lists = ["campaigns", "releases"].map((topic) =>
-    read([topic === "campaigns" ? "overview" : topic], {
-      limit: topic === "campaigns" ? 200 : 1000,
-    }),
-  );
+  const lists = [read(["overview"], { limit: 1000 }), read(["releases"], { limit: 1000 })];
   const hint =
     "Each is a campaign or a release. To compare two devices, choose the same one twice.";
   return [

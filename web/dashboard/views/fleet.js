@@ -65,7 +65,8 @@ function workerList({ items, next }) {
           ".",
         )
       : empty("No fleet is running", h("code", "tiletune serve"), " starts one on these results.");
-  const rate = items.reduce((sum, worker) => sum + worker.rate, 0);
+  const byName = items.toSorted((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+const rate = items.reduce((sum, worker) => sum + worker.rate, 0);
   return [
     facts(
       [
@@ -76,7 +77,7 @@ function workerList({ items, next }) {
       ],
       "strip",
     ),
-    table("Workers", WORKER_COLUMNS, items, {
+    table("Workers", WORKER_COLUMNS, byName, {
       key: ({ coordinator, name }) => `${coordinator} ${name}`,
     }),
     cursorPager(next),

@@ -4,7 +4,7 @@ import { h } from "../base/dom.js";
 import * as format from "../base/format.js";
 import { campaignHref } from "../base/links.js";
 import { go, route } from "../base/route.js";
-import { parseSettings, settingsText } from "../base/settings.js";
+import { parseSettings, settingsText, shapeNamer } from "../base/settings.js";
 import { read } from "../base/store.js";
 import { button, field, input, option, parseAmount, querySelect } from "../parts/controls.js";
 import { act } from "../parts/notices.js";
@@ -62,7 +62,7 @@ const whole = (name, props) => input(name, { type: "number", min: 0, ...props })
 function form({ items, strategies }) {
   if (!items.length) return empty("This server has no built-in kernels");
   const kernel = items.find(({ name }) => name === route.query.kernel) ?? items[0];
-  const shapes = kernel.shapes.map((shape) => settingsText(shape, undefined, ", ")).join("\n");
+  const shapes = kernel.shapes.map(shapeNamer(kernel.shapes)).join("\n");
   return h(
     "form.stack",
     { onsubmit },
@@ -91,11 +91,10 @@ function form({ items, strategies }) {
       h("textarea", {
         name: "shapes",
         rows: 5,
-        wrap: "off",
         spellcheck: "false",
         placeholder: shapes,
       }),
-      "One to a line, as key=value pairs. Missing keys come from the first above; with none, all those are tuned.",
+      ["One to a line; with none, the spec's. Missing keys come from ", h("code", settingsText(kernel.shapes[0]))],
     ),
     h(
       ".fields",

@@ -108,12 +108,14 @@ function targetBar({ campaign, target, budget, shapeName }, tab) {
   // Times and causes of failure belong to one target.
   const choose = (id) =>
     change({ target: id, ...cleared(["ms_from", "ms_to", "cause", "offset"]) });
+  const chooser = [
+    field("Shape and device", select("target", options, target.id, choose)),
+    sharedShapeNote(targets.map(({ shape }) => shape)),
+  ];
+  const only = [h("strong", target.device_label), h("span.note", shapeName(target.shape))];
   return h(
     ".target-bar",
-    !tab.allTargets && [
-      field("Shape and device", select("target", options, target.id, choose)),
-      sharedShapeNote(targets.map(({ shape }) => shape)),
-    ],
+    !tab.allTargets && (targets.length > 1 ? chooser : only),
     route.query.max_error &&
       button(`Error budget ${format.budget(budget)}`, () => change({ max_error: null }), {
         class: "chip",

@@ -10,11 +10,15 @@ import { button, field, select } from "../../parts/controls.js";
 import { filterChips } from "../../parts/filter_chips.js";
 import { empty, loaded, panel } from "../../parts/panel.js";
 
-function parallelPanel({ campaign: { parameters }, readTarget, tabHref }) {
+const LEAST_SHARE = 0.001;
+
+function parallelPanel({ campaign: { parameters }, target, budget, readTarget, tabHref }) {
   const brushes = pick(BRUSH_KEYS);
   const all = readTarget("points", { max_error: null });
   const brushed = Object.values(brushes).some(Boolean);
-  const chosen = brushed ? readTarget("points", { ...brushes, max_error: null }, "brushed") : all;
+  const chosen = brushed
+    ? readTarget("points", { ...brushes, max_error: null }, `brushed ${target.id}`)
+    : all;
   const { total, id } = chosen.data ?? {};
   const note =
     chosen.data &&
@@ -28,7 +32,7 @@ function parallelPanel({ campaign: { parameters }, readTarget, tabHref }) {
     // The axes stay while the first brush's trials load, and so does the focus on one.
     loaded(chosen.error ? [all, chosen] : all, (points) =>
       points.total
-        ? parallelCoordinates(parameters, points, chosen.data ?? points)
+        ? parallelCoordinates(parameters, points, chosen.data ?? points, budget)
         : empty("No sound trials yet"),
     ),
     filterChips(parameters),
@@ -43,12 +47,14 @@ function importanceBars({ parameters, trials, explained, why }, axes) {
       () => name !== axes.x && change({ x: name, y: axes.x }),
       { key: name, class: "importance", title: `Show ${name} in the heat map` },
     );
+  const slight = parameters.filter(({ share }) => share < LEAST_SHARE).map(({ name }) => name);
   const fit =
     explained == null
       ? ""
       : ` It explains ${percent(Math.max(0, explained))} of it in held-out trials.`;
   return [
-    h(".importances", parameters.map(row)),
+    h(".importances", parameters.filter(({ share }) => share >= LEAST_SHARE).map(row)),
+    slight.length > 0 && h("p.note", `Under ${percent(LEAST_SHARE)}: ${slight.join(", ")}.`),
     h(
       "p.note",
       `Shares of the variation in log time, by a model of ${plural(trials, "trial")}.${fit}`,

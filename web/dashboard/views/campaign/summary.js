@@ -3,8 +3,10 @@ import { h } from "../../base/dom.js";
 import * as format from "../../base/format.js";
 import { campaignHref } from "../../base/links.js";
 import { route } from "../../base/route.js";
+import { read } from "../../base/store.js";
 import { frontierChart } from "../../charts/frontier.js";
 import { historyChart } from "../../charts/history.js";
+import { previewPicture } from "../../charts/preview.js";
 import {
   failedShare,
   isActive,
@@ -43,7 +45,14 @@ function frontier(context, points, choice) {
   ];
 }
 
-function historyPanel({ campaign, readTarget }, points) {
+// What the spec has pictured of the winner, which changes as the slider moves.
+function winnerPreviews({ campaign: { name }, target }, winner) {
+  if (!winner) return [];
+  const trial = read(["campaigns", name, "trials", winner.id], {}, { slot: `winner ${target.id}` });
+  return trial.data?.details.previews ?? [];
+}
+
+function historyPanel({ campaign, readTarget }, points, span) {
   const over = route.query.over === "seconds" ? "seconds" : "trial";
   const choices = [
     ["", "Trials"],
@@ -51,7 +60,7 @@ function historyPanel({ campaign, readTarget }, points) {
   ];
   return panel(
     "Best so far",
-    { note: "By the search's timings", tools: field("Over", querySelect("over", choices)) },
+    { span, note: "By the search's timings", tools: field("Over", querySelect("over", choices)) },
     loaded([readTarget("history"), points], (history, sample) =>
       history.steps.length
         ? historyChart(campaign.name, history, sample, over)
@@ -97,6 +106,7 @@ export function summaryTab(context) {
   const choice = context.readTarget("winner");
   // No budget changes which trials are sound, so the slider need not fetch them again.
   const points = context.readTarget("points", { max_error: null });
+  const [preview] = winnerPreviews(context, choice.data?.winner);
   const { total, id: drawn } = points.data ?? {};
   const sampled =
     total > drawn?.length && `${format.count(drawn.length)} of ${format.count(total)} drawn`;
@@ -111,7 +121,13 @@ export function summaryTab(context) {
       { span: 8, note: sampled },
       loaded([points, choice], (...data) => frontier(context, ...data)),
     ),
-    historyPanel(context, points),
+    preview &&
+      panel(
+        preview.title || preview.name,
+        { span: 4, note: "Of the winner" },
+        previewPicture(preview),
+      ),
+    historyPanel(context, points, preview ? 8 : 12),
     panel(
       "Contenders",
       { note: "The winner, its ties, the frontier and the default" },

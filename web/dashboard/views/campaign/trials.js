@@ -11,6 +11,7 @@ import { empty, loaded, panel } from "../../parts/panel.js";
 import { numeric, offsetPager, table } from "../../parts/table.js";
 
 const PAGE = 50;
+const MOST_LEVEL_NAMES = 12;
 const FAILURES = ["wrong", "compile_error", "launch_error", "crash", "timeout"];
 const STATUSES = [
   ["", "Any"],
@@ -53,7 +54,7 @@ function columns(campaignName, parameters, items) {
   const any = (member) => items.some((row) => row[member]);
   const parameter = ({ name }) => ({
     title: name,
-    kind: "parameter",
+    kind: parameters.length > MOST_LEVEL_NAMES ? "parameter upright" : "parameter",
     sort: `config.${name}`,
     cell: ({ config, inactive }) =>
       inactive?.includes(name)
@@ -72,7 +73,11 @@ function columns(campaignName, parameters, items) {
     any("registers") && numeric("Registers", ({ registers }) => format.count(registers)),
     any("spill_bytes") && numeric("Spills", ({ spill_bytes }) => format.exactly(spill_bytes, "B")),
     ...parameters.map(parameter),
-    any("headline") && { title: "Message", cell: ({ headline }) => headline },
+    any("headline") && {
+      title: "Message",
+      kind: "clipped",
+      cell: ({ headline }) => h("span", { title: headline }, headline),
+    },
   ];
 }
 
@@ -87,9 +92,7 @@ export function trialsTab({ campaign, readTarget }) {
   const list = (page) => [
     page.items.length
       ? table("Trials", columns(campaign.name, parameters, page.items), page.items, {
-          key: ({ id }) => id,
-          sorting,
-        })
+          key: ({ id }) => id, sorting, page: reading.wanted })
       : empty(
           "No trials here",
           page.total ? "This page lies past the last." : "None matches the filters.",
