@@ -36,7 +36,7 @@ function* placed(children, prefix = "") {
 }
 
 function patchValue(element, value, before) {
-  const typed = element.type === "text" || element.type === "search";
+  const typed = ["text", "search", "number"].includes(element.type);
   const beingEdited = element === document.activeElement && element.value !== before;
   if (typed && (value === before || beingEdited)) return;
   if (element.value !== String(value ?? "")) element.value = value ?? "";

@@ -33,7 +33,7 @@ export function interval({ ms, ms_low, ms_high }) {
 }
 
 export const error = unlessAbsent((value) => (value ? value.toExponential(2) : "0"));
-export const budget = (value) => (value ? value.toExponential() : "0");
+export const budget = (value) => (value ? Number(value.toPrecision(4)).toExponential() : "0");
 export const ratio = unlessAbsent((value) => `${value.toFixed(2)}×`);
 
 export const percent = unlessAbsent((share) => {

@@ -6,14 +6,19 @@ import { cssValue, theme } from "../base/theme.js";
 
 const plain = (value) => (value >= 1000 ? count(value) : String(Number(value.toPrecision(6))));
 
-// Ticks at 1, 2 and 5, or at fewer or more values as the range asks.
-function logTicks(min, max) {
-  const decades = Math.log10(max / min);
-  const fine = decades < 1 ? [1, 1.5, 2, 3, 4, 5, 6, 8] : [1, 2, 5];
-  const ticks = [];
-  for (let power = Math.floor(Math.log10(min)); power <= Math.log10(max); power++)
-    for (const mantissa of decades > 3.5 ? [1] : fine) ticks.push(Number(`${mantissa}e${power}`));
-  return ticks.filter((value) => value >= min && value <= max);
+const MANTISSAS = [[1, 1.5, 2, 3, 4, 5, 6, 8], [1, 2, 5], [1]];
+
+// The finest round values for which there is room.
+function logTicks({ min, max, maxWidth, maxHeight, axis: direction }) {
+  const room = direction === "x" ? maxWidth / 64 : maxHeight / 28;
+  const within = (mantissas) => {
+    const ticks = [];
+    for (let power = Math.floor(Math.log10(min)); power <= Math.log10(max); power++)
+      ticks.push(...mantissas.map((mantissa) => Number(`${mantissa}e${power}`)));
+    return ticks.filter((value) => value >= min && value <= max);
+  };
+  const choices = MANTISSAS.map(within);
+  return choices.find((ticks) => ticks.length <= room) ?? choices.at(-1);
 }
 
 export function axis(title, { label = plain, logarithmic = false, ticks, ...rest } = {}) {
@@ -26,7 +31,7 @@ export function axis(title, { label = plain, logarithmic = false, ticks, ...rest
   };
   if (logarithmic)
     scale.afterBuildTicks = (built) => {
-      built.ticks = logTicks(built.min, built.max).map((value) => ({ value }));
+      built.ticks = logTicks(built).map((value) => ({ value }));
     };
   return scale;
 }
@@ -57,12 +62,22 @@ export function series(label, data, colourName, props) {
   };
 }
 
-export const cloud = (label, data) =>
-  series(label, data, data.length > 200 ? "cloud" : "muted", {
-    pointRadius: data.length > 200 ? 1.75 : 2.25,
-    borderWidth: 0,
-    order: 9,
-  });
+// The trials behind a chart's subject. Those far slower than `slowestMs` would squash it.
+export function cloud(points, slowestMs) {
+  const near = points.filter(({ y }) => y <= 1.6 * slowestMs);
+  const beyond = points.length - near.length;
+  const dense = near.length > 200;
+  return series(
+    beyond ? `Trials (${count(beyond)} more above)` : "Trials",
+    near,
+    dense ? "cloud" : "muted",
+    {
+      pointRadius: dense ? 1.75 : 2,
+      borderWidth: 0,
+      order: 9,
+    },
+  );
+}
 
 export const guide = (label, data, colourName, props) =>
   series(label, data, colourName, {

@@ -18,7 +18,9 @@ function build(name, points, { frontier, winner, default: usual }, budget) {
     link: trialHref(name, id),
   });
   const all = points.id.map((id, i) => place({ id, ms: points.ms[i], error: points.error[i] }));
-  const times = [...points.ms, ...named.map((trial) => trial.ms)];
+  const namedTimes = named.map((trial) => trial.ms);
+  const behind = cloud(all, Math.max(...namedTimes));
+  const times = [...behind.data.map(({ y }) => y), ...namedTimes];
   const cut = [Math.min(...times), Math.max(...times)].map((y) => ({ x: budget || zero, y }));
   const label = (error) =>
     error === zero ? "0" : error < (zero ?? 0) * 9 ? "" : format.budget(error);
@@ -34,7 +36,7 @@ function build(name, points, { frontier, winner, default: usual }, budget) {
       usual?.ms &&
         series("Default", [place(usual)], "text", { pointStyle: "triangle", pointRadius: 5 }),
       guide("Budget", cut, "winner"),
-      cloud("Trials", all),
+      behind,
     ],
     scales: {
       x: axis("Relative error, ‖out − ref‖ / ‖ref‖ (log scale)", {

@@ -15,6 +15,7 @@ function build(name, history, points, over) {
   const all =
     over === "trial" ? points.id.map((id, i) => place(points.trial[i], id, points.ms[i])) : [];
   const usual = history.default_ms ? [0, end].map((x) => ({ x, y: history.default_ms })) : [];
+  const behind = cloud(all, Math.max(steps[0].y, history.default_ms));
   return {
     datasets: [
       series("Best within the budget", [...steps, { x: end, y: steps.at(-1).y }], "accent", {
@@ -23,7 +24,7 @@ function build(name, history, points, over) {
         pointRadius: (point) => (point.dataIndex === steps.length ? 0 : 3),
       }),
       guide("Default", usual, "muted"),
-      cloud("Trials", all),
+      behind,
     ],
     scales: {
       x: axis(title, {
@@ -31,7 +32,7 @@ function build(name, history, points, over) {
         max: end || 1,
         ticks: { precision: over === "trial" ? 0 : 1, includeBounds: false },
       }),
-      y: timeAxis([...steps, ...all, ...usual].map((point) => point.y)),
+      y: timeAxis([...steps, ...behind.data, ...usual].map((point) => point.y)),
     },
   };
 }

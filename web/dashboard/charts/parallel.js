@@ -8,7 +8,7 @@ import { parallelAxes } from "./parallel_axes.js";
 // Lines are stroked a shade at a time, which is many times quicker than one by one.
 const SHADES = 24;
 
-function paint(canvas, axes, all, chosen, budget) {
+function paint(canvas, axes, all, chosen, winnerId) {
   const { width, height } = canvas.getBoundingClientRect();
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
@@ -33,9 +33,9 @@ function paint(canvas, axes, all, chosen, budget) {
     const [from, to] = [shade, shade + 1].map((edge) => Math.floor((edge * order.length) / SHADES));
     stroke(chosen, order.slice(from, to), speedColour(shade / (SHADES - 1)), opacity);
   }
-  const best = order.filter((i) => chosen.error[i] <= budget).slice(-1);
-  stroke(chosen, best, cssValue("panel"), 1, 5);
-  stroke(chosen, best, cssValue("highlight"), 1, 2.5);
+  const winner = [...all.id.keys()].filter((i) => all.id[i] === winnerId);
+  stroke(all, winner, cssValue("panel"), 1, 5);
+  stroke(all, winner, cssValue("highlight"), 1, 2.5);
 }
 
 function axisColumn(axis) {
@@ -65,16 +65,16 @@ function axisColumn(axis) {
 }
 
 // `chosen` are the trials within the brushes; the rest of `all` is drawn faintly behind them.
-export function parallelCoordinates(parameters, all, chosen, budget) {
+export function parallelCoordinates(parameters, all, chosen, winnerId) {
   const axes = parallelAxes(parameters, all, chosen);
   const canvas = h("canvas", {
     role: "img",
     "aria-label": "A line for each trial",
     paint: [
-      (element) => paint(element, axes, all, chosen, budget),
+      (element) => paint(element, axes, all, chosen, winnerId),
       all,
       chosen,
-      budget,
+      winnerId,
       theme(),
       innerWidth,
     ],
@@ -93,7 +93,7 @@ export function parallelCoordinates(parameters, all, chosen, budget) {
     h(
       "figcaption",
       scaleLegend("slower", "faster", speedColour),
-      h("span.legend", h("span.swatch.fastest"), "fastest within the budget"),
+      h("span.legend", h("span.swatch.winner"), "winner"),
       "Drag along an axis, click a value, or focus an axis and use ↑ ↓ and Shift.",
     ),
   );

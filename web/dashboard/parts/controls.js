@@ -31,7 +31,9 @@ export const select = (name, options, value, choose, props) =>
   );
 
 export const querySelect = (name, options) =>
-  select(name, options, route.query[name] ?? options[0][0], (chosen) => setFilter({ [name]: chosen }));
+  select(name, options, route.query[name] ?? options[0][0], (chosen) =>
+    setFilter({ [name]: chosen }),
+  );
 
 let typing;
 

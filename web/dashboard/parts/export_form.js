@@ -41,7 +41,7 @@ export function exportForm(owner, { formats = Object.keys(FORMATS), replayed = f
     );
   return h(
     "form.stack",
-{ onsubmit: (event) => event.preventDefault() },
+    { onsubmit: (event) => event.preventDefault() },
     h("fieldset", h("legend", "Format"), formats.map(choice)),
     field(
       "Error budgets",

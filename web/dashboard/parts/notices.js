@@ -32,8 +32,6 @@ export async function act(name, work) {
   }
 }
 
-
-
 export function downloadButton(label, path, query, props) {
   const name = address(path, query);
   const save = ({ target: { form } }) => {

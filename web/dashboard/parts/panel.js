@@ -25,7 +25,7 @@ const failure = (error) =>
     { role: "alert" },
     h("strong", ERROR_TITLES[error.status] ?? "This could not be loaded"),
     h("p", sentence(error.message)),
-    error.status === 400
+    error.status === 400 && location.hash.includes("?")
       ? h("a.button", { href: location.hash.split("?")[0] }, "Reset the view")
       : h("button", { type: "button", onclick: () => refreshAll() }, "Try again"),
   );

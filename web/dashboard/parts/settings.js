@@ -33,5 +33,5 @@ export function configChanges(trial, other, whenSame) {
 export function sharedShapeNote(shapes) {
   const names = sharedNames(shapes);
   const some = names.length > 0 && names.length < Object.keys(shapes[0]).length;
-  return some && h("span.note.shared", `All with ${settingsText(shapes[0], names)}`);
+  return some && h("span.note", `All with ${settingsText(shapes[0], names)}`);
 }

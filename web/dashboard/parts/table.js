@@ -21,20 +21,27 @@ function heading({ title, kind, sort }, sorting) {
 }
 
 // A column is {title, cell: function of a row, kind: a class, sort: its name in the URL}, or false.
-// It scrolls back to its top when `page` changes.
+// It scrolls back to its top when `page` changes. One that does not sort folds on a narrow screen.
 export function table(label, allColumns, rows, { key, marked, sorting, page } = {}) {
   const columns = allColumns.filter(Boolean);
   const line = (row) =>
     h(
       "tr",
       { key: key?.(row), class: marked?.(row) && "marked" },
-      columns.map(({ cell, kind }) => h("td", { class: kind }, [cell(row)])),
+      columns.map(({ title, cell, kind }) =>
+        h("td", { class: kind, "data-title": title }, [cell(row)]),
+      ),
     );
   const headings = columns.map((column) => heading(column, sorting));
   return h(
     ".scroller",
-{ paint: [(scroller) => scroller.scrollTo({ top: 0 }), page] },
-    h("table", { "aria-label": label }, h("thead", h("tr", headings)), h("tbody", rows.map(line))),
+    { paint: [(scroller) => scroller.scrollTo({ top: 0 }), page] },
+    h(
+      "table",
+      { "aria-label": label, class: !sorting && "folding" },
+      h("thead", h("tr", headings)),
+      h("tbody", rows.map(line)),
+    ),
   );
 }
 

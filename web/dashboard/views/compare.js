@@ -58,7 +58,10 @@ function choosers(all, comparison) {
   return h(
     ".target-bar",
     chooser("a", all),
-    chooser("b", all.filter(({ value }) => suits(value, a))),
+    chooser(
+      "b",
+      all.filter(({ value }) => suits(value, a)),
+    ),
     field("Error budget", queryNumber("max_error", { placeholder: budget })),
     button("Swap", () => change({ a: b, b: a, a_device: b_device, b_device: a_device })),
   );

@@ -66,7 +66,7 @@ function workerList({ items, next }) {
         )
       : empty("No fleet is running", h("code", "tiletune serve"), " starts one on these results.");
   const byName = items.toSorted((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-const rate = items.reduce((sum, worker) => sum + worker.rate, 0);
+  const rate = items.reduce((sum, worker) => sum + worker.rate, 0);
   return [
     facts(
       [

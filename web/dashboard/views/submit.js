@@ -94,7 +94,10 @@ function form({ items, strategies }) {
         spellcheck: "false",
         placeholder: shapes,
       }),
-      ["One to a line; with none, the spec's. Missing keys come from ", h("code", settingsText(kernel.shapes[0]))],
+      [
+        "One to a line; with none, the spec's. Missing keys come from ",
+        h("code", settingsText(kernel.shapes[0])),
+      ],
     ),
     h(
       ".fields",

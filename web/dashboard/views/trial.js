@@ -87,13 +87,12 @@ function commandPanel({ command }) {
   return panel("Repeat it", { tools: button("Copy", copy) }, log(command));
 }
 
-function logPanel({ status, message, details }) {
+const failurePanel = ({ status, message }) =>
+  message && panel(status === "compile_error" ? "Compiler log" : "Why it failed", {}, log(message));
+
+function logPanel({ status, details }) {
   const text = details.compiler_log ?? details.warnings?.join("\n");
-  if (status === "compile_error") return panel("Compiler log", {}, log(message));
-  return [
-    message && panel("Why it failed", {}, log(message)),
-    text && panel("Compiler log", {}, log(text)),
-  ];
+  return text && status !== "compile_error" && panel("Compiler log", {}, log(text));
 }
 
 const MEASUREMENT_COLUMNS = [
@@ -162,10 +161,11 @@ function describe(name, trial) {
       ".grid",
       panel("Configuration", {}, configChips(trial)),
       pictures(trial),
-      logPanel(trial),
+      failurePanel(trial),
       accuracyPanel(trial),
       binaryPanel(trial),
       conditionsPanel(trial),
+      logPanel(trial),
       commandPanel(trial),
       panel("Measurements", {}, table("Measurements", MEASUREMENT_COLUMNS, trial.measurements)),
     ),

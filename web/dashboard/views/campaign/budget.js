@@ -1,7 +1,7 @@
 // Choosing the error budget.
 import { h } from "../../base/dom.js";
 import * as format from "../../base/format.js";
-import { change } from "../../base/route.js";
+import { change, route } from "../../base/route.js";
 import { queryNumber } from "../../parts/controls.js";
 
 // The shortest number that admits `error` but not `next`.
@@ -29,7 +29,8 @@ function stops(frontier, ...budgets) {
 export function budgetControls({ campaign, budget }, frontier) {
   const values = stops(frontier, campaign.max_error, budget);
   const slide = ({ target }) =>
-    change({ max_error: format.budget(values[target.value]) }, { passing: true });
+    change({ max_error: values[target.value].toExponential() }, { passing: true });
+  const text = route.query.max_error ?? format.budget(budget);
   return [
     h("label", { for: "budget" }, "Error budget"),
     h("input", {
@@ -37,9 +38,9 @@ export function budgetControls({ campaign, budget }, frontier) {
       type: "range",
       max: values.length - 1,
       value: values.indexOf(budget),
-      "aria-valuetext": format.budget(budget),
+      "aria-valuetext": text,
       oninput: slide,
     }),
-    queryNumber("max_error", { value: format.budget(budget), "aria-label": "Exact error budget" }),
+    queryNumber("max_error", { value: text, "aria-label": "Exact error budget" }),
   ];
 }

@@ -12,13 +12,14 @@ import { empty, loaded, panel } from "../../parts/panel.js";
 
 const LEAST_SHARE = 0.001;
 
-function parallelPanel({ campaign: { parameters }, target, budget, readTarget, tabHref }) {
+function parallelPanel({ campaign: { parameters }, target, readTarget, tabHref }) {
   const brushes = pick(BRUSH_KEYS);
   const all = readTarget("points", { max_error: null });
   const brushed = Object.values(brushes).some(Boolean);
   const chosen = brushed
     ? readTarget("points", { ...brushes, max_error: null }, `brushed ${target.id}`)
     : all;
+  const winnerId = readTarget("winner").data?.winner?.id;
   const { total, id } = chosen.data ?? {};
   const note =
     chosen.data &&
@@ -32,7 +33,7 @@ function parallelPanel({ campaign: { parameters }, target, budget, readTarget, t
     // The axes stay while the first brush's trials load, and so does the focus on one.
     loaded(chosen.error ? [all, chosen] : all, (points) =>
       points.total
-        ? parallelCoordinates(parameters, points, chosen.data ?? points, budget)
+        ? parallelCoordinates(parameters, points, chosen.data ?? points, winnerId)
         : empty("No sound trials yet"),
     ),
     filterChips(parameters),

@@ -39,6 +39,11 @@ function frontier(context, points, choice) {
   return [
     frontierChart(context.campaign.name, points, choice, context.budget),
     h(".budget", budgetControls(context, choice.frontier), headerButton(context)),
+    points.ms.some((ms, i) => ms < choice.winner?.ms && points.error[i] <= context.budget) &&
+      h(
+        "p.note",
+        "Finalists are timed again, side by side. A trial below the winner has only its time from the search.",
+      ),
     choice.winner &&
       !choice.exported &&
       h("p.note", "This winner has not been checked as a finalist, so the header leaves it out."),

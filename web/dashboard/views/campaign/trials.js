@@ -42,7 +42,7 @@ function valueChooser(parameters) {
 
 const filters = (parameters) =>
   h(
-    ".tools.filters",
+    ".tools",
     field("Status", querySelect("status", STATUSES)),
     field("Value", valueChooser(parameters)),
     field("Time (ms) from", queryNumber("ms_from")),
@@ -92,7 +92,10 @@ export function trialsTab({ campaign, readTarget }) {
   const list = (page) => [
     page.items.length
       ? table("Trials", columns(campaign.name, parameters, page.items), page.items, {
-          key: ({ id }) => id, sorting, page: reading.wanted })
+          key: ({ id }) => id,
+          sorting,
+          page: reading.wanted,
+        })
       : empty(
           "No trials here",
           page.total ? "This page lies past the last." : "None matches the filters.",

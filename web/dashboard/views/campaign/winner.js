@@ -13,7 +13,7 @@ function tiesNote(name, { ties, winner }) {
   if (!ties.length) return winner.finalist && h("p.note", "No other finalist ties with it.");
   const links = ties.map((tie, i) => [i > 0 && ", ", trialLink(name, tie)]);
   return h(
-    "p.note.ties",
+    "p.note",
     `The measurements cannot tell it from ${format.plural(ties.length, "other")}: `,
     links,
   );
