@@ -16,6 +16,11 @@ from typing import Any
 from cli import Row, program, tiletune
 
 
+def get_json(url: str) -> Any:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
+        return json.load(response)
+
+
 @contextmanager
 def running(
     *arguments: str | int | Path, log: Path, home: str
@@ -23,7 +28,7 @@ def running(
     with log.open("wb") as errors:
         command = [program(), *map(str, arguments)]
         process = subprocess.Popen(
-            command, stderr=errors, env={**os.environ, "TILETUNE_HOME": home}
+            command, stdout=errors, stderr=errors, env={**os.environ, "TILETUNE_HOME": home}
         )
     try:
         yield process
@@ -44,9 +49,7 @@ class Service:
         os.environ["TILETUNE_HOME"] = str(self.home)
 
     def get(self, path: str) -> Any:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"{self.url}/api/v1/{path}") as response:
-            return json.load(response)
+        return get_json(f"{self.url}/api/v1/{path}")
 
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
