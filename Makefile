@@ -25,7 +25,7 @@ TEST_SOURCES := $(wildcard tests/*/*_test.c)
 object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 ALL_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 GPU_TESTS := $(filter $(BUILD)/tests/gpu/%,$(ALL_TESTS))
-TESTS := $(filter-out $(GPU_TESTS),$(ALL_TESTS))
+TESTS := $(filter-out $(GPU_TESTS),$(ALL_TESTS)) tests/browser/run.py
 
 .PHONY: all libraries demo test test-gpu test-programs lint format bundle clean
 .SECONDARY:
@@ -90,7 +90,7 @@ demo:
 	@examples/demo.sh $(BUILD)
 
 test test-gpu:
-	@packaging/install-packages.sh test
+	@packaging/install-packages.sh test $(if $(filter test,$@),browser)
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@tests/run.sh $(BUILD)/tiletune $(if $(filter test,$@),$(TESTS),$(GPU_TESTS))
 
@@ -109,6 +109,7 @@ lint: $(addprefix tidy/,$(TIDIED))
 	ruff check .
 	ruff format --check .
 	mypy
+	biome ci --error-on-warnings
 
 tidy/%:
 	@echo "clang-tidy $*"
@@ -117,6 +118,7 @@ tidy/%:
 format:
 	clang-format -i $(FORMATTED)
 	ruff format .
+	biome check --write
 
 clean:
 	rm -rf $(BUILD)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the packages that are missing, through apt where there is one; elsewhere it lists them.
-# Usage: install-packages.sh [test | bundle | lint | ci]
+# Usage: install-packages.sh [test] [browser] [bundle] [lint] [ci]
 set -eu
 
 missing=
@@ -39,34 +39,41 @@ need zlib1g-dev pkg-config --exists zlib
 need libcmocka-dev pkg-config --exists cmocka
 need libjs-chart.js test -f "${CHART_JS:-/usr/share/javascript/chart.js/chart.min.js}"
 need postgresql has_postgres
-case ${1:-} in
-test)
-    need cmake command -v cmake
-    need python3 command -v python3
-    need curl command -v curl
-    need openssl command -v openssl
-    need iproute2 command -v ip
-    ;;
-bundle)
-    need patchelf command -v patchelf
-    need xz-utils command -v xz
-    ;;
-lint)
-    need clang-format command -v clang-format
-    need clang-tidy command -v clang-tidy
-    need shellcheck command -v shellcheck
-    need python3-venv python3 -c 'import ensurepip'
-    ;;
-ci) # without these, the tests that use them are skipped
-    need clang command -v clang
-    need libclang-rt-dev has_fuzzer
-    need munge command -v munged
-    need slurm-client command -v sbatch
-    need slurmctld command -v slurmctld
-    need slurmd command -v slurmd
-    need systemd command -v systemd-analyze
-    ;;
-esac
+for group in "$@"; do
+    case $group in
+    test)
+        need cmake command -v cmake
+        need python3 command -v python3
+        need curl command -v curl
+        need openssl command -v openssl
+        need iproute2 command -v ip
+        ;;
+    browser)
+        need chromium command -v chromium
+        need chromium-driver command -v chromedriver
+        need python3-selenium /usr/bin/python3 -c 'import selenium'
+        ;;
+    bundle)
+        need patchelf command -v patchelf
+        need xz-utils command -v xz
+        ;;
+    lint)
+        need clang-format command -v clang-format
+        need clang-tidy command -v clang-tidy
+        need shellcheck command -v shellcheck
+        need python3-venv python3 -c 'import ensurepip'
+        ;;
+    ci) # without these, the tests that use them are skipped
+        need clang command -v clang
+        need libclang-rt-dev has_fuzzer
+        need munge command -v munged
+        need slurm-client command -v sbatch
+        need slurmctld command -v slurmctld
+        need slurmd command -v slurmd
+        need systemd command -v systemd-analyze
+        ;;
+    esac
+done
 [ -n "$missing" ] || exit 0
 
 as_root=

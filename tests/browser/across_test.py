@@ -1,0 +1,63 @@
+"""The views across campaigns: compare, best known, releases and the fleet."""
+
+from page import until
+from selenium.webdriver.common.keys import Keys
+from site_under_test import HTML_NAME, command
+
+
+def test_two_campaigns_are_compared(page, site):
+    page.open("campaigns/few")
+    page.click("Compare", "main")
+    page.choose("b", "recorded (attention campaign)")
+    page.reload()
+    few, recorded = (site.results(name)[0] for name in ("few", "recorded"))
+    [row] = page.table("Comparison")
+    assert (row["Speed of B"], row["B is"]) == (f"{few['ms'] / recorded['ms']:.2f}×", "faster")
+    assert page.facts()["A"] == "few replayed"
+    for name, value in few["config"].items():
+        change = f"{name} {value} → {recorded['config'][name]}"
+        assert (change in row["Configuration, A → B"]) == (value != recorded["config"][name])
+    page.click("Swap")
+    assert page.table("Comparison")[0]["B is"] == "slower"
+
+
+def test_a_release_is_compared_on_chosen_devices(page, site):
+    page.open("releases")
+    page.click("v1")
+    assert len(page.table("Rows")) == 6
+    page.click("Compare", "main")
+    page.choose("b", f"{HTML_NAME} (graded campaign)")
+    page.choose("a_device", site.results(HTML_NAME)[0]["device"])
+    assert "b_device=" in page.view()
+    rows = [(row["Shape"], row["Speed of B"], row["B is"]) for row in page.table("Comparison")]
+    assert rows == [("n=1", "1.00×", "within noise"), ("n=2", "1.00×", "within noise")]
+    page.choose("a", "few (attention campaign)")
+    assert "Choose A and B" in page.text()
+
+
+def test_best_known_is_searched(page, site):
+    page.open("best")
+    page.choose("kernel", "attention")
+    [row] = page.table("Best known")
+    assert row["Campaign"].split() == ["recorded", "replayed", "best", "of", "2"]
+    page.choose("kernel", "graded")
+    page.fill("shape", "n=2" + Keys.ENTER)
+    page.fill("max_error", "1e-3" + Keys.ENTER)
+    page.reload()
+    [row] = page.table("Best known")
+    assert (row["Kernel and shape"], row["Configuration"]) == ("graded\nn=2", "DIGITS=4 MOOD=0")
+    page.choose("device", "NVIDIA H100 80GB HBM3 (replayed)")
+    assert "No winner matches" in page.text()
+
+
+def test_fleet_follows_its_workers_and_queue(page, site):
+    page.open("fleet")
+    assert {row["Worker"] for row in page.table("Workers")} == {w["name"] for w in site.workers()}
+    page.sees("The queue is empty")
+    with site.slow_campaign("queued up"):
+        until(lambda: [row["State"] for row in page.table("Queue")] == ["running"])
+        busy = until(lambda: [w for w in page.table("Workers") if w["Campaign"] == "queued up"])
+        assert [worker["State"] for worker in busy] == ["working"]
+        command("pause", "queued up")
+        until(lambda: page.table("Queue")[0]["State"] == "paused")
+    page.sees("The queue is empty")

@@ -1,0 +1,88 @@
+"""A real server with workers, and the campaigns that the tests look at."""
+
+import json
+import socket
+import subprocess
+from contextlib import contextmanager
+from urllib.parse import quote
+
+from cli import ROOT, program, tiletune
+from fleet_service import running, service
+from page import until
+
+RECORDING = ROOT / "tests/fixtures/recordings/attention-H100.json.gz"
+GRADED = ROOT / "tests/fixtures/graded"
+HTML_NAME = '<img id=injected src=x onerror=alert(1)> a+b&c="d"?#\'%'
+
+
+def command(*arguments):
+    done = subprocess.run([program(), *map(str, arguments)], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode()
+
+
+def path_of(campaign):
+    return f"campaigns/{quote(campaign, safe='')}"
+
+
+class Site:
+    """`recorded` and `few` replay 300 and 5 H100 trials; HTML_NAME ran GRADED, and is `v1`."""
+
+    def __init__(self, fleet):
+        self.fleet, self.url, self.get = fleet, fleet.url, fleet.get
+        for name, trials in ("recorded", 300), ("few", 5):
+            fleet.submit(RECORDING, "--name", name, "--strategy", "random", "--trials", trials)
+        fleet.submit(GRADED, "--name", HTML_NAME, "--strategy", "exhaustive")
+        for name in "recorded", "few", HTML_NAME:
+            self.await_state(name, "done")
+        command("release", "v1", HTML_NAME)
+        self.write_token = self.grant("write", "writer")
+
+    def grant(self, kind, name):
+        return command("grant", kind, name).strip()
+
+    def await_state(self, name, state):
+        until(lambda: self.get(path_of(name))["state"] == state, seconds=180)
+
+    def results(self, name, *options):
+        return json.loads(command("results", name, "--format", "json", *options))
+
+    def workers(self):
+        return tiletune("workers")
+
+    @contextmanager
+    def slow_campaign(self, name):
+        """One that runs until the block is left."""
+        self.fleet.submit(RECORDING, "--name", name, "--strategy", "random", "--pace", 0.2)
+        try:
+            yield
+        finally:
+            command("delete", name)
+
+    @contextmanager
+    def other_server(self, port, *arguments):
+        """Another `serve` or `dashboard` on the same database. Gives its URL."""
+        home = self.fleet.home
+        with running(*arguments, log=home / "other.log", home=str(home)):
+            until(lambda: is_open(port))
+            yield f"http://127.0.0.1:{port}"
+
+
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def start_site():
+    with (
+        service() as fleet,
+        fleet.workers(1),
+        fleet.machine(2, "pool", "--device", "cpu", "--unconfined"),
+    ):
+        yield Site(fleet)

@@ -1,0 +1,59 @@
+"""The table of trials, and one trial."""
+
+import shlex
+
+from page import panel
+from selenium.webdriver.common.keys import Keys
+from site_under_test import HTML_NAME, command, path_of
+
+
+def listed(page):
+    return [int(row["Trial"]) for row in page.table("Trials")]
+
+
+def test_trials_are_sorted_filtered_and_paged(page, site):
+    page.open("campaigns/recorded/trials")
+    results = site.results("recorded")
+    assert listed(page) == [row["id"] for row in results[:50]]
+
+    page.focus(page.control("Time", "thead"))
+    page.press(Keys.ENTER, Keys.ENTER)
+    assert page.text("[aria-sort=descending]") == "Time"
+    page.choose("where", "LOW = int8")
+    page.fill("ms_to", "0.95" + Keys.ENTER)
+    page.click("Next")
+    page.reload()
+    wanted = [row for row in results[::-1] if row["config"]["LOW"] == "int8" and row["ms"] <= 0.95]
+    times = {row["id"]: row["ms"] for row in wanted}
+    assert [times[trial] for trial in listed(page)] == [row["ms"] for row in wanted[50:100]]
+    assert page.text(".pager span").startswith("51–")
+
+    page.choose("status", "any failure")
+    assert "None matches the filters" in page.text()
+
+
+def test_a_bad_number_is_refused_where_it_is_typed(page, site):
+    page.open("campaigns/recorded/trials")
+    page.fill("ms_to", "soon" + Keys.ENTER)
+    assert '"soon" is not a number' in page.find("[name=ms_to]").get_attribute("validationMessage")
+    assert page.view() == "campaigns/recorded/trials"
+
+
+def test_a_trial_shows_what_was_measured(page, site):
+    best = site.results(HTML_NAME)[0]
+    page.open(f"{path_of(HTML_NAME)}/trials")
+    page.click(str(best["id"]))
+    assert [ms for _, ms in page.chart("Timing samples")["Samples"]] == best["details"]["samples"]
+    assert abs(float(page.facts(panel("Relative error"))["Worst row"]) - 1e-2) < 1e-4
+    assert page.facts(panel("Binary"))["Compile time"].endswith("s")
+    assert [row["Stage"] for row in page.table("Measurements")][:2] == ["search", "check"]
+
+    # The command must survive a shell, whatever the campaign's name.
+    words = shlex.split(page.text(f"{panel('Repeat it')} pre"))
+    assert words == ["tiletune", "rerun", HTML_NAME, str(best["id"])]
+    assert "DIGITS=2" in command(*words[1:])
+
+
+def test_a_replayed_trial_is_marked(page, site):
+    page.open(f"campaigns/recorded/trials/{site.results('recorded')[0]['id']}")
+    assert "replayed" in page.text("h1") and "cannot be run again" in page.text()
