@@ -1,5 +1,6 @@
 #include "tuner/coordinator/finalists.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/space.h"
@@ -64,10 +65,15 @@ bool finalists_are_stale(const Target *target, double max_error) {
 
 bool finalists_have_challenger(const Target *target, double max_error) {
     const Row *winner = ranking_winner(target, max_error);
-    for (size_t i = 0; winner && i < target->row_count; i++) {
+    if (!winner)
+        return false;
+    // Under a power cap, the search's brief times would all beat a sustained one.
+    bool sustained = string_equal(json_text_at(winner->trial.details, "ranked_by"), "sustained");
+    double to_beat =
+        sustained ? fmin(winner->search_ms, winner->trial.ms_low) : winner->trial.ms_low;
+    for (size_t i = 0; i < target->row_count; i++) {
         const Row *row = &target->rows[i];
-        if (row->stage != STAGE_FINAL && row_meets(row, max_error) &&
-            row->trial.ms < winner->trial.ms_low)
+        if (row->stage != STAGE_FINAL && row_meets(row, max_error) && row->trial.ms < to_beat)
             return true;
     }
     return false;

@@ -1,0 +1,30 @@
+#include "tests/support/made_results.h"
+#include "tuner/coordinator/finalists.h"
+
+// The winner took 1.34 ms in the search, and 1.53 ms in the final round.
+static bool challenges(double search_ms, const char *ranked_by) {
+    made_start("examples/saxpy", "finals");
+    Target *target = made_target("GPU", 90, 132, "");
+    Row *winner = made_row(target, "", 1.53, 0);
+    winner->search_ms = 1.34;
+    trial_note(&winner->trial, "ranked_by", json_string(ranked_by));
+    Row *other = made_row(target, "TILE=1024", search_ms, 0);
+    other->stage = STAGE_SEARCH;
+    other->finalist = false;
+    bool found = finalists_have_challenger(target, 0.1);
+    results_free(&made);
+    return found;
+}
+
+TEST(a_lucky_winner_is_challenged_by_the_next_best) {
+    assert_true(challenges(1.35, "brief"));
+    assert_false(challenges(1.52, "brief"));
+}
+
+TEST(under_a_power_cap_only_like_times_are_compared) {
+    assert_false(challenges(1.35, "sustained"));
+    assert_true(challenges(1.33, "sustained"));
+}
+
+RUN_TESTS(T(a_lucky_winner_is_challenged_by_the_next_best),
+          T(under_a_power_cap_only_like_times_are_compared))
