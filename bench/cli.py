@@ -28,6 +28,12 @@ def export(campaign: str, header: Path, *options: str) -> None:
     subprocess.run([program(), "export", campaign, "-o", header, *options], check=True)
 
 
+def fill_database(trials: int, others: int) -> None:
+    """Stores made-up trials: so many in the campaign "big", and so many in others."""
+    fill = Path(program()).resolve().with_name("fill-database")
+    subprocess.run([fill, str(trials), str(others)], cwd=ROOT, check=True)
+
+
 def as_option(settings: Settings) -> str:
     return ",".join(f"{key}={value}" for key, value in settings.items())
 

@@ -15,17 +15,19 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from chromium import chromium
-from cli import ROOT, program
+from cli import ROOT, fill_database, program
 from fleet_service import get_json
 from selenium.common.exceptions import WebDriverException
 
 PATIENCE_SECONDS = 60
+BROWSER_START_SECONDS = 2  # for which a new Chromium is busy with itself
 
 WATCH = """
 window.drawn = new Promise((resolve) => {
@@ -103,6 +105,7 @@ def own_views(url: str) -> dict[str, str]:
 
 def measure(server: list[str], path: str, condition: str, loads: int) -> list[str]:
     with serving(*server) as url, chromium() as driver:
+        time.sleep(BROWSER_START_SECONDS)
         times = load_times(driver, url + path, condition, loads)
     later = times[1:] if len(times) == loads else []
     return [
@@ -121,8 +124,7 @@ def main() -> None:
     os.environ.pop("TILETUNE_DB", None)
     os.environ["TILETUNE_HOME"] = str(options.home.resolve())
     if not options.home.exists():
-        fill = Path(program()).resolve().with_name("fill-database")
-        subprocess.run([fill, str(options.trials), str(options.others)], cwd=ROOT, check=True)
+        fill_database(options.trials, options.others)
 
     own = [program(), "dashboard", "--port", "0", "--no-browser"]
     peer = [sys.executable, str(ROOT / "bench/dashboard_optuna.py"), "big"]

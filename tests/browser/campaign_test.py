@@ -26,7 +26,7 @@ def test_campaigns_are_listed_and_searched(page, site):
     assert recorded["Gain over default"] == f"{default['ms'] / fastest(results)['ms']:.2f}×"
     assert rows[HTML_NAME]["Failures"] == "12 (67%)"
 
-    page.press("/", *"grad")
+    page.press("/", *"grade")
     until(lambda: [row["Kernel"] for row in page.table("Campaigns")] == ["graded"])
     page.choose("state", "Failed")
     page.reload()
@@ -70,6 +70,33 @@ def test_each_shape_has_its_winner_and_interval(page, site):
         "frontier",
         "frontier default",
     ]
+
+
+def test_ties_are_named(page, site):
+    site.tune_graded("tied", DIGITS=[4], MOOD=[0, 3, 4, 5, 6])
+    page.open("campaigns/tied")
+    [best] = site.get("campaigns/tied")["report"]["best"]
+    ties = {f"MOOD={config['MOOD']}" for config in best["ties"]}
+    rows = [row for row in page.table("Contenders") if row["Is"].startswith("tie")]
+    assert ties and ties == {row["Differs from the winner in"] for row in rows}
+    assert f"cannot tell it from {len(ties)} other" in page.text(panel("Winner"))
+
+
+def test_a_campaign_with_no_sound_trial_points_to_its_failures(page, site):
+    site.tune_graded("hopeless", DIGITS=[2], MOOD=[1, 2])
+    page.open("campaigns/hopeless/parameters")
+    assert "No sound trials" in page.text() and "needs two parameters" in page.text()
+    page.click("Summary")
+    page.click("See why they failed")
+    assert len(page.table("Causes")) == 2
+
+
+def test_a_sample_of_the_trials_says_that_it_is_one(page, site):
+    page.open("campaigns/big")
+    big = site.get("campaigns/big")
+    assert f" of {big['trials'] - big['failed']:,} drawn" in page.text(
+        panel("Speed-error frontier")
+    )
 
 
 def test_slider_changes_the_winner_and_the_header(page, site):

@@ -1,12 +1,13 @@
 """A real server with workers, and the campaigns that the tests look at."""
 
 import json
+import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
 from urllib.parse import quote
 
-from cli import ROOT, program, tiletune
+from cli import ROOT, fill_database, program, tiletune
 from fleet_service import running, service
 from page import until
 
@@ -26,7 +27,8 @@ def path_of(campaign):
 
 
 class Site:
-    """`recorded` and `few` replay 300 and 5 H100 trials; HTML_NAME ran GRADED, and is `v1`."""
+    """Its campaigns: `recorded` and `few` replay H100 trials, HTML_NAME really ran GRADED and was
+    released as `v1`, and `big` is made up, with a GPU's details."""
 
     def __init__(self, fleet):
         self.fleet, self.url, self.get = fleet, fleet.url, fleet.get
@@ -36,10 +38,21 @@ class Site:
         for name in "recorded", "few", HTML_NAME:
             self.await_state(name, "done")
         command("release", "v1", HTML_NAME)
+        fill_database(2000, 0)
         self.write_token = self.grant("write", "writer")
 
     def grant(self, kind, name):
         return command("grant", kind, name).strip()
+
+    def tune_graded(self, name, **parameters):
+        """One shape of GRADED, with other values for its parameters."""
+        folder = shutil.copytree(GRADED, self.fleet.home / name)
+        default = {key: values[0] for key, values in parameters.items()}
+        changes = {"name": name, "parameters": parameters, "default": default}
+        spec = folder / "kernel.json"
+        spec.write_text(json.dumps(json.loads(spec.read_text()) | changes))
+        self.fleet.submit(folder, "--name", name, "--shape", "n=1")
+        until(lambda: self.get(path_of(name))["ended_at"], seconds=180)
 
     def await_state(self, name, state):
         until(lambda: self.get(path_of(name))["state"] == state, seconds=180)

@@ -28,6 +28,8 @@ def test_trials_are_sorted_filtered_and_paged(page, site):
     assert [times[trial] for trial in listed(page)] == [row["ms"] for row in wanted[50:100]]
     assert page.text(".pager span").startswith("51–")
 
+    page.click("Time", "thead")
+    assert not page.all("[aria-sort]") and page.text(".pager span").startswith("1–")
     page.choose("status", "any failure")
     assert "None matches the filters" in page.text()
 
@@ -52,6 +54,15 @@ def test_a_trial_shows_what_was_measured(page, site):
     words = shlex.split(page.text(f"{panel('Repeat it')} pre"))
     assert words == ["tiletune", "rerun", HTML_NAME, str(best["id"])]
     assert "DIGITS=2" in command(*words[1:])
+
+
+def test_a_trial_shows_registers_spills_and_clocks(page, site):
+    best = site.results("big")[0]
+    page.open(f"campaigns/big/trials/{best['id']}")
+    facts, details = page.facts(), best["details"]
+    assert facts["Registers a thread"] == str(details["registers"])
+    assert facts["Spills"] == f"{details['spill_bytes']} bytes"
+    assert facts["SM clock"] == f"{details['sm_mhz']:,} MHz"
 
 
 def test_a_replayed_trial_is_marked(page, site):

@@ -17,8 +17,10 @@ function setState(state, message = "") {
 }
 
 function handle(block) {
-  const field = (name) => new RegExp(`^${name}: ?(.*)$`, "m").exec(block)?.[1];
-  const data = JSON.parse(block.match(/^data:([^\n]*)/m)?.[1] ?? "null");
+  const lines = block.split("\n");
+  const field = (name) =>
+    lines.find((line) => line.startsWith(`${name}: `))?.slice(name.length + 2);
+  const data = JSON.parse(field("data") ?? "null");
   if (field("event") === "status") {
     if (data.database === "up") refreshAll({ atOnce: connection.state !== "connecting" });
     setState(data.database === "up" ? "live" : "away", data.message);

@@ -7,14 +7,15 @@ import { button } from "./controls.js";
 function heading({ title, kind, sort }, sorting) {
   if (!sort) return h("th", { scope: "col", class: kind }, title);
   const sorted = sorting.sort === sort;
-  const order = sorted && sorting.order === "asc" ? "desc" : "asc";
+  // Presses go from rising to falling, and back to the table's own order.
+  const order = sorted ? { asc: "desc", desc: null }[sorting.order] : "asc";
   const direction = sorting.order === "asc" ? "ascending" : "descending";
   return h(
     "th",
     { scope: "col", class: kind, "aria-sort": sorted ? direction : null },
     h(
       "button.sort",
-      { type: "button", onclick: () => change({ sort, order, offset: null }) },
+      { type: "button", onclick: () => change({ sort: order && sort, order, offset: null }) },
       title,
     ),
   );

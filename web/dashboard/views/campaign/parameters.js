@@ -34,7 +34,7 @@ function parallelPanel({ campaign: { parameters }, target, readTarget, tabHref }
     loaded(chosen.error ? [all, chosen] : all, (points) =>
       points.total
         ? parallelCoordinates(parameters, points, chosen.data ?? points, winnerId)
-        : empty("No sound trials yet"),
+        : empty("No sound trials"),
     ),
     filterChips(parameters),
   );

@@ -34,8 +34,7 @@ function headerButton({ campaign, budget }) {
 }
 
 function frontier(context, points, choice) {
-  if (!choice.frontier.length)
-    return empty("No sound trials yet", "Each one becomes a point here.");
+  
   return [
     frontierChart(context.campaign.name, points, choice, context.budget),
     h(".budget", budgetControls(context, choice.frontier), headerButton(context)),
@@ -106,10 +105,17 @@ function targetsPanel({ campaign, target, shapeName }) {
   );
 }
 
-export function summaryTab(context) {
-  const { name, targets } = context.campaign;
+function nothingSound({ target: { failed }, tabHref }) {
+  const why = h("a", { href: tabHref("failures") }, "See why they failed");
+  const hint = failed ? [`${format.plural(failed, "trial")} failed. `, why] : "The first will appear here.";
+  return panel("Winner", {}, empty("No sound trials", hint));
+}
+
+function chosenTargetPanels(context) {
+  const { name } = context.campaign;
   const choice = context.readTarget("winner");
-  // No budget changes which trials are sound, so the slider need not fetch them again.
+  if (choice.data?.frontier.length === 0) return nothingSound(context);
+// No budget changes which trials are sound, so the slider need not fetch them again.
   const points = context.readTarget("points", { max_error: null });
   const [preview] = winnerPreviews(context, choice.data?.winner);
   const { total, id: drawn } = points.data ?? {};
@@ -138,6 +144,9 @@ export function summaryTab(context) {
       { note: "The winner, its ties, the frontier and the default" },
       loaded(choice, (data) => contenders(name, data)),
     ),
-    targets.length > 1 && targetsPanel(context),
-  ];
+    ];
 }
+
+export const summaryTab = (context) => [ chosenTargetPanels(context),
+  context.campaign.targets.length > 1 && targetsPanel(context),
+];
