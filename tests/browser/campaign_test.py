@@ -30,7 +30,7 @@ def test_campaigns_are_listed_and_searched(page, site):
     until(lambda: [row["Kernel"] for row in page.table("Campaigns")] == ["graded"])
     page.choose("state", "Failed")
     page.reload()
-    assert page.find("[name=search]").get_attribute("value") == "grad"
+    assert page.find("[name=search]").get_attribute("value") == "grade"
     assert "No campaign matches" in page.text()
 
 

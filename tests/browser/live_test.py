@@ -36,6 +36,7 @@ def test_a_new_campaign_appears_and_advances(page, site):
         until(lambda: len(page.chart("Best time so far")["Trials"]) > drawn)
         assert page.focused() == typed_in and typed_in.get_attribute("value") == "2e"
     page.sees("Not found")
+    page.leave()
     page.excuse("404")
 
 

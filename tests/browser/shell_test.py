@@ -92,7 +92,7 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, site):
     def colours():
         return page.run(
             """return [getComputedStyle(document.documentElement).backgroundColor,
-                       Object.values(Chart.instances)[0].data.datasets[1].borderColor]"""
+                       Chart.getChart(document.querySelector("canvas")).data.datasets[1].borderColor]"""
         )
 
     page.open("campaigns/recorded")

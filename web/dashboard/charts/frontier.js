@@ -22,8 +22,10 @@ function build(name, points, { frontier, winner, default: usual }, budget) {
   const behind = cloud(all, Math.max(...namedTimes));
   const times = [...behind.data.map(({ y }) => y), ...namedTimes];
   const cut = [Math.min(...times), Math.max(...times)].map((y) => ({ x: budget || zero, y }));
-  const label = (error) =>
-    error === zero ? "0" : error < (zero ?? 0) * 9 ? "" : format.budget(error);
+  const label = (error) => {
+    if (error === zero) return "0";
+    return positive.length && error >= least / 1.5 ? format.budget(error) : "";
+  };
   return {
     datasets: [
       winner &&

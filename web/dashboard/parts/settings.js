@@ -2,7 +2,9 @@
 import { h } from "../base/dom.js";
 import { activeNames, settingsText, sharedNames } from "../base/settings.js";
 
-export const settingChips = (settings, names = Object.keys(settings), isMarked = () => false) => names.length > 0 && h(
+export const settingChips = (settings, names = Object.keys(settings), isMarked = () => false) =>
+  names.length > 0 &&
+  h(
     "span.settings",
     names.map((name) => [
       h(

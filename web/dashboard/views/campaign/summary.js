@@ -34,10 +34,12 @@ function headerButton({ campaign, budget }) {
 }
 
 function frontier(context, points, choice) {
-  
   return [
     frontierChart(context.campaign.name, points, choice, context.budget),
     h(".budget", budgetControls(context, choice.frontier), headerButton(context)),
+    context.campaign.origin === "replayed" &&
+      !points.error.some(Boolean) &&
+      h("p.note", "The recording holds no errors, so every trial meets every budget."),
     points.ms.some((ms, i) => ms < choice.winner?.ms && points.error[i] <= context.budget) &&
       h(
         "p.note",
@@ -107,7 +109,9 @@ function targetsPanel({ campaign, target, shapeName }) {
 
 function nothingSound({ target: { failed }, tabHref }) {
   const why = h("a", { href: tabHref("failures") }, "See why they failed");
-  const hint = failed ? [`${format.plural(failed, "trial")} failed. `, why] : "The first will appear here.";
+  const hint = failed
+    ? [`${format.plural(failed, "trial")} failed. `, why]
+    : "The first will appear here.";
   return panel("Winner", {}, empty("No sound trials", hint));
 }
 
@@ -115,7 +119,7 @@ function chosenTargetPanels(context) {
   const { name } = context.campaign;
   const choice = context.readTarget("winner");
   if (choice.data?.frontier.length === 0) return nothingSound(context);
-// No budget changes which trials are sound, so the slider need not fetch them again.
+  // No budget changes which trials are sound, so the slider need not fetch them again.
   const points = context.readTarget("points", { max_error: null });
   const [preview] = winnerPreviews(context, choice.data?.winner);
   const { total, id: drawn } = points.data ?? {};
@@ -144,9 +148,10 @@ function chosenTargetPanels(context) {
       { note: "The winner, its ties, the frontier and the default" },
       loaded(choice, (data) => contenders(name, data)),
     ),
-    ];
+  ];
 }
 
-export const summaryTab = (context) => [ chosenTargetPanels(context),
+export const summaryTab = (context) => [
+  chosenTargetPanels(context),
   context.campaign.targets.length > 1 && targetsPanel(context),
 ];

@@ -55,7 +55,7 @@ export function contenders(name, { winner, ties, frontier, default: usual, max_e
   const all = Object.values(groups).flat();
   const byId = new Map(all.filter((row) => row?.ms).map((row) => [row.id, row]));
   const rows = [...byId.values()].sort((a, b) => a.ms - b.ms);
-  
+
   const roles = ({ id, error }) => [
     Object.entries(groups).map(
       ([role, members]) =>
