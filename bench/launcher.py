@@ -23,6 +23,7 @@ DTYPES = {
     "u8": torch.uint8,
     "i32": torch.int32,
     "u32": torch.int32,
+    "i64": torch.int64,
 }
 SCALARS: dict[str, Any] = {
     "i32": ctypes.c_int32,
