@@ -26,5 +26,23 @@ TEST(under_a_power_cap_only_like_times_are_compared) {
     assert_true(challenges(1.33, "sustained"));
 }
 
-RUN_TESTS(T(a_lucky_winner_is_challenged_by_the_next_best),
+TEST(a_limit_on_finalists_spares_the_default) {
+    made_start("examples/saxpy", "finals");
+    Target *target = made_target("GPU", 0, 1, "");
+    made_row(target, "", 9, 0.01);
+    made_row(target, "TILE=256", 1, 0.01);
+    made_row(target, "TILE=1024", 2, 0.01);
+    made_row(target, "UNROLL=2", 3, 0);
+    const Spec *spec = made.campaign.package->spec;
+    RowList all = finalists_choose(target, spec, 1, SIZE_MAX, NULL),
+            few = finalists_choose(target, spec, 1, 1, NULL);
+    assert_int_equal(all.count, 4);
+    assert_true(few.count == 2 && few.items[0] == &target->rows[1] && few.items[1] == target->rows);
+    free(all.items);
+    free(few.items);
+    results_free(&made);
+}
+
+RUN_TESTS(T(a_limit_on_finalists_spares_the_default),
+          T(a_lucky_winner_is_challenged_by_the_next_best),
           T(under_a_power_cap_only_like_times_are_compared))

@@ -168,9 +168,10 @@ static bool search(ModelTuning *tuning, Error *error) {
         const Part *part = &workload->parts[next];
         const char *kernel = part->results.campaign.package->spec->name;
         Budget budget = tuning->common.budget;
-        double seconds = (budget.deadline - clock_now()) * waiting[next] / all;
+        double left = budget.deadline - clock_now();
+        double seconds = fmax(left * waiting[next] / all, SHORTEST_TURN_SECONDS);
         waiting[next] = 0;
-        if (seconds < SHORTEST_TURN_SECONDS) {
+        if (left < SHORTEST_TURN_SECONDS) {
             say("No time is left to search %s; more --time under the same name would.", kernel);
             continue;
         }
