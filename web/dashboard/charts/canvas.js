@@ -26,7 +26,13 @@ export function axis(title, { label = plain, logarithmic = false, ticks, ...rest
     type: logarithmic ? "logarithmic" : "linear",
     title: { display: true, text: title },
     grid: { color: cssValue("grid"), borderColor: cssValue("line"), tickColor: cssValue("line") },
-    ticks: { callback: label, maxRotation: 0, maxTicksLimit: logarithmic ? 16 : 8, ...ticks },
+    ticks: {
+      callback: label,
+      maxRotation: 0,
+      includeBounds: false,
+      maxTicksLimit: logarithmic ? 16 : 8,
+      ...ticks,
+    },
     ...rest,
   };
   if (logarithmic)
@@ -41,10 +47,12 @@ export function timeAxis(values) {
   const [least, most] = [Math.min(...values), Math.max(...values)];
   const unit = timeUnit(least);
   const logarithmic = most > 4 * least;
+  const margin = 0.06 * (most - least || most);
   return axis(`Time (${unit.name}${logarithmic ? ", log scale" : ""})`, {
     label: (ms) => plain(ms * unit.perMs),
     logarithmic,
-    ...(logarithmic ? { min: least / 1.1, max: most * 1.1 } : { grace: "6%" }),
+    min: logarithmic ? least / 1.1 : Math.max(0, least - margin),
+    max: logarithmic ? most * 1.1 : most + margin,
   });
 }
 

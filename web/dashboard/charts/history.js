@@ -30,7 +30,7 @@ function build(name, history, points, over) {
       x: axis(title, {
         min: 0,
         max: end || 1,
-        ticks: { precision: over === "trial" ? 0 : 1, includeBounds: false },
+        ticks: { precision: over === "trial" ? 0 : 1 },
       }),
       y: timeAxis([...steps, ...behind.data, ...usual].map((point) => point.y)),
     },

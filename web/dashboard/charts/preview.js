@@ -41,7 +41,8 @@ export function previewPicture(preview) {
   const reduced = rows < source_rows || columns < source_columns;
   return h(
     "figure.preview",
-    side("rows", preview.row_label || "row", source_rows),
+    { class: rows === 1 && "one-row" },
+    rows > 1 && side("rows", preview.row_label || "row", source_rows),
     h("canvas", {
       role: "img",
       "aria-label": preview.title || preview.name,

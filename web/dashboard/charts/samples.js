@@ -16,9 +16,9 @@ function build({ details: { samples }, ms, ms_low, ms_high }) {
       x: axis("Sample (number)", {
         min: 0.5,
         max: samples.length + 0.5,
-        ticks: { precision: 0, includeBounds: false },
+        ticks: { precision: 0 },
       }),
-      y: timeAxis(samples),
+      y: timeAxis([...samples, ms, ms_low ?? ms, ms_high ?? ms]),
     },
   };
 }

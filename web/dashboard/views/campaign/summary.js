@@ -40,10 +40,12 @@ function frontier(context, points, choice) {
     context.campaign.origin === "replayed" &&
       !points.error.some(Boolean) &&
       h("p.note", "The recording holds no errors, so every trial meets every budget."),
-    points.ms.some((ms, i) => ms < choice.winner?.ms && points.error[i] <= context.budget) &&
+    points.ms.some((ms, i) =>
+      choice.frontier.some((row) => ms < row.ms && points.error[i] <= row.error),
+    ) &&
       h(
         "p.note",
-        "Finalists are timed again, side by side. A trial below the winner has only its time from the search.",
+        "Finalists are timed again, side by side. A trial below the frontier has only its time from the search.",
       ),
     choice.winner &&
       !choice.exported &&
@@ -66,7 +68,11 @@ function historyPanel({ campaign, readTarget }, points, span) {
   ];
   return panel(
     "Best so far",
-    { span, note: "By the search's timings", tools: field("Over", querySelect("over", choices)) },
+    {
+      span,
+      note: "The line follows the search's own timings",
+      tools: field("Over", querySelect("over", choices)),
+    },
     loaded([readTarget("history"), points], (history, sample) =>
       history.steps.length
         ? historyChart(campaign.name, history, sample, over)
