@@ -100,10 +100,13 @@ TEST(mixed_features_pass_the_sanitizer) {
                                   is_hopper() ? NAMES(MIXTURES, FP8_MIXTURE) : NAMES(MIXTURES)),
            *row;
     size_t index;
-    json_array_foreach (rows, index, row)
+    json_array_foreach (rows, index, row) {
         expect_sanitized("mixed", row, "memcheck");
-    expect_sanitized("mixed", row_with(rows, "{`PATH`: `portable`}"), "racecheck");
-    expect_sanitized("mixed", json_array_get(rows, 0), "synccheck");
+        if (json_integer_at(json_object_get(row, "shape"), "groups") > 1)
+            expect_sanitized("mixed", row, "synccheck");
+        if (string_equal(json_text_at(json_object_get(row, "config"), "PATH"), "portable"))
+            expect_sanitized("mixed", row, "racecheck");
+    }
 }
 
 // Four of the 32 blocks have an outlier channel, and with it 82% of the energy.
