@@ -4,6 +4,9 @@
 
 // Times this close are a tie however narrow their intervals, since such a lead does not repeat.
 static const double RESOLUTION = 0.005;
+// Within this, being as fast by the other kind of time makes a tie too. A kernel that draws more
+// power can match a brief time and still lose by far more under load.
+static const double CLOSE = 0.04;
 
 bool row_meets(const Row *row, double max_error) {
     return status_is_sound(row->trial.status) && row->trial.error <= max_error;
@@ -15,8 +18,10 @@ bool rows_are_same_program(const Row *a, const Row *b) {
 }
 
 bool trials_tie(const Trial *best, const Trial *other) {
+    bool either_way =
+        other->brief_ms <= best->brief_ms || other->sustained_ms <= best->sustained_ms;
     return other->ms_low <= best->ms_high || other->ms <= best->ms * (1 + RESOLUTION) ||
-           other->brief_ms <= best->brief_ms || other->sustained_ms <= best->sustained_ms;
+           (either_way && other->ms <= best->ms * (1 + CLOSE));
 }
 
 static int compare_numbers(double a, double b) {

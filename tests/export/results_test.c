@@ -59,9 +59,20 @@ TEST(finalists_outrank_lucky_samples_and_ties_are_ties) {
     assert_int_equal(ranking_winner(target, 0.1)->id, 2);
     assert_int_equal(ranking_winner(target, 0.2)->id, 6);
     assert_int_equal(ranking_winner(target, 0)->id, 7);
-    assert_string_equal(ids(ranking_ties(target, 0.1)), "34");
+    assert_string_equal(ids(ranking_ties(target, 0.1)), "3");
     assert_string_equal(ids(ranking_frontier(target, 0.1, true)), "24");
     assert_string_equal(ids(ranking_frontier(target, 1, false)), "6147");
+    results_free(&results);
+}
+
+TEST(the_other_kind_of_time_makes_a_tie_only_of_a_close_race) {
+    start("{}", "ties");
+    Target *target = add_target("gpu", 0);
+    add_row(target, "{}", 0.77, 0, true)->brief_ms = 0.80;
+    add_row(target, "{}", 0.79, 0, true)->brief_ms = 0.79;
+    add_row(target, "{}", 0.79, 0, true)->brief_ms = 0.81;
+    add_row(target, "{}", 0.91, 0, true)->brief_ms = 0.79;
+    assert_string_equal(ids(ranking_ties(target, 0.1)), "2");
     results_free(&results);
 }
 
@@ -108,4 +119,5 @@ TEST(t4_maps_each_status) {
 }
 
 RUN_TESTS(T(finalists_outrank_lucky_samples_and_ties_are_ties),
+          T(the_other_kind_of_time_makes_a_tie_only_of_a_close_race),
           T(csv_cells_are_quoted_and_never_formulas), T(t4_maps_each_status))
