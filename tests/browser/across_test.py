@@ -1,8 +1,11 @@
 """The views across campaigns: compare, best known, releases and the fleet."""
 
+import gzip
+import json
+
 from page import until
 from selenium.webdriver.common.keys import Keys
-from site_under_test import HTML_NAME, command
+from site_under_test import HTML_NAME, RECORDING, command
 
 
 def test_two_campaigns_are_compared(page, site):
@@ -33,6 +36,23 @@ def test_a_release_is_compared_on_chosen_devices(page, site):
     assert rows == [("n=1", "1.00×", "within noise"), ("n=2", "1.00×", "within noise")]
     page.choose("a", "few (attention campaign)")
     assert "Choose A and B" in page.text()
+
+
+def test_two_devices_are_compared(page, site):
+    recording = json.loads(gzip.decompress(RECORDING.read_bytes()))
+    renamed = site.fleet.home / "renamed.json"
+    renamed.write_text(json.dumps(recording | {"device_name": "Another GPU"}))
+    site.fleet.submit(renamed, "--name", "elsewhere", "--strategy", "random", "--trials", 3)
+    try:
+        site.await_state("elsewhere", "done")
+        here, there = (site.results(name)[0] for name in ("recorded", "elsewhere"))
+        page.open("compare?a=campaign:recorded&b=campaign:elsewhere")
+        [row] = page.table("Comparison")
+        assert row["Device"] == f"{here['device']} → {there['device']}"
+        assert row["Speed of B"] == f"{here['ms'] / there['ms']:.2f}×"
+    finally:
+        page.leave()
+        command("delete", "elsewhere")
 
 
 def test_best_known_is_searched(page, site):
