@@ -65,6 +65,13 @@ def test_a_trial_shows_registers_spills_and_clocks(page, site):
     assert facts["SM clock"] == f"{details['sm_mhz']:,} MHz"
 
 
+def test_a_trial_names_the_one_that_was_measured_for_it(page, site):
+    site.tune_graded("twins", DIGITS=[4], MOOD=[0], UNUSED=[0, 1])
+    [twin] = [row for row in site.results("twins") if "same_as" in row["details"]]
+    page.open(f"campaigns/twins/trials/{twin['id']}")
+    assert page.facts()["Same binary as"] == twin["details"]["same_as"]
+
+
 def test_a_replayed_trial_is_marked(page, site):
     page.open(f"campaigns/recorded/trials/{site.results('recorded')[0]['id']}")
     assert "replayed" in page.text("h1") and "cannot be run again" in page.text()

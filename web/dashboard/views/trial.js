@@ -11,7 +11,7 @@ import { badge, originBadge, stateBadge } from "../parts/badges.js";
 import { button } from "../parts/controls.js";
 import { act } from "../parts/notices.js";
 import { empty, facts, loaded, pageHeading, panel } from "../parts/panel.js";
-import { configChips, settingChips } from "../parts/settings.js";
+import { configChips } from "../parts/settings.js";
 import { numeric, table } from "../parts/table.js";
 
 const log = (text) => h("pre", { tabindex: 0 }, text);
@@ -53,7 +53,7 @@ const binaryPanel = ({ details }) =>
       ["Compile time", details.compile_ms == null ? null : format.time(details.compile_ms)],
       ["From the cache", said(details.cached)],
       ["Compiled by", said(details.compiled_by)],
-      ["Same binary as", details.same_as && settingChips(details.same_as)],
+      ["Same binary as", said(details.same_as)],
     ],
     "Nothing is known of it.",
   );
