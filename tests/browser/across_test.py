@@ -3,6 +3,7 @@
 import gzip
 import json
 
+from fleet import sql
 from page import until
 from selenium.webdriver.common.keys import Keys
 from site_under_test import HTML_NAME, RECORDING, command
@@ -81,3 +82,22 @@ def test_fleet_follows_its_workers_and_queue(page, site):
         command("pause", "queued up")
         until(lambda: page.table("Queue")[0]["State"] == "paused")
     page.sees("The queue is empty")
+
+
+def test_fleet_shows_clocks_and_flags(page, site):
+    """No worker here has a GPU, so a second coordinator's report is stored by hand."""
+    worker = site.workers()[0]
+    device = worker["device"] | {"max_sm_mhz": 1980}
+    slow = {"name": "hot", "device": device, "flag": "slow", "slowdown": 1.25, "clock_mhz": 1410}
+    builder = {"name": "builder", "device": None, "compile_only": True}
+    report = json.dumps([worker | slow, worker | builder])
+    sql(site.fleet, f"INSERT INTO coordinators VALUES ('other', now(), $${report}$$, '{{}}')")
+    try:
+        page.open("fleet")
+        rows = {row["Worker"]: row for row in page.table("Workers")}
+        assert rows["hot"]["SM clock"] == "1,410 MHz of 1,980"
+        assert rows["hot"]["Flags"] == "slow 1.25× the fastest's time"
+        assert rows["builder"]["Flags"] == "compile only"
+        assert page.facts()["Flagged"] == "1"
+    finally:
+        sql(site.fleet, "DELETE FROM coordinators WHERE name = 'other'")

@@ -113,6 +113,7 @@ TEST(submitting_again_resumes_unless_what_is_pinned_has_changed) {
     expect_members(resumed, "{`state`: `queued`, `seed`: 5, `max_error`: 0.5, `spent`: 0,"
                             " `ended_at`: null, `exit_status`: null, `message`: ``, `report`: {},"
                             " `deadline`: null}");
+    assert_true(json_number_at(resumed, "max_error") == 0.5);
     expect_members(json_object_get(resumed, "orders"), "{`trials`: 7, `baseline`: `v1`}");
     assert_true(epoch() > before && count_of("measurements") == 1);
     site_close();
