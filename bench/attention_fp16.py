@@ -11,7 +11,7 @@ from pathlib import Path
 
 from attention_campaigns import FIRST_TRIAL, campaign
 from attention_peers import cudnn, describe_machine, error, exact_heads, flash_attention_2
-from campaigns import rows_for
+from campaigns import winners_of
 from cli import Settings, as_option, from_option, tiletune
 from launcher import Program, campaign_inputs
 from timing import in_turn_and_sustained
@@ -63,7 +63,7 @@ def compare(shape: Settings, configs: list[Settings]) -> list[float]:
 def tune(trials: int) -> None:
     shapes = [shape for shape in SHAPES if tuned_as(shape) == shape]
     rows = campaign("fp16", "hopper; not routed", FIRST_TRIAL, shapes, "--trials", trials)
-    winners = {as_option(shape): as_option(rows_for(rows, shape)[0]["config"]) for shape in shapes}
+    winners = winners_of(rows, shapes)
     TUNED.write_text(json.dumps(winners, indent=2) + "\n")
 
 

@@ -46,3 +46,8 @@ def subspace_campaign(
 
 def rows_for(rows: Sequence[Row], shape: Settings) -> list[Row]:
     return [row for row in rows if shape.items() <= row["shape"].items()]
+
+
+def winners_of(rows: Sequence[Row], shapes: Sequence[Settings]) -> dict[str, str]:
+    """Each shape's best configuration, both as options."""
+    return {as_option(shape): as_option(rows_for(rows, shape)[0]["config"]) for shape in shapes}

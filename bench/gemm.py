@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from campaigns import rows_for, subspace_campaign
+from campaigns import subspace_campaign, winners_of
 from cli import Settings, as_option, from_option
 from gemm_peers import error, exact, flops, inputs, peer
 from launcher import Program, compiled
@@ -62,7 +62,7 @@ def tune(name: str, trials: int) -> None:
     rows = subspace_campaign(
         "gemm", f"gemm-{name}", AS_ACCURATE_AS_THE_PEER, {}, shapes, "--trials", trials
     )
-    winners = {as_option(shape): as_option(rows_for(rows, shape)[0]["config"]) for shape in shapes}
+    winners = winners_of(rows, shapes)
     TUNED.write_text(json.dumps(json.loads(TUNED.read_text()) | winners, indent=2) + "\n")
     if shows_gains:
         report_gains("gemm", shapes, rows, inputs)

@@ -56,13 +56,13 @@ def activate(sums: torch.Tensor, shape: Settings) -> torch.Tensor:
     return gelu(sums, approximate="tanh") if shape.get("activation") == "gelu" else sums
 
 
-def peer(tensors: Tensors, shape: Settings, fast_sums: bool = False) -> Callable[[], torch.Tensor]:
+def peer(tensors: Tensors, shape: Settings) -> Callable[[], torch.Tensor]:
     """The fewest launches that PyTorch has for it, with no compiling."""
     a, b = tensors["a"], tensors["b"]
     if is_fp8(shape):
         scales = tensors["a_scales"].T, tensors["b_scales"].T
         return lambda: torch._scaled_mm(
-            a, b.T, *scales, out_dtype=torch.bfloat16, use_fast_accum=fast_sums
+            a, b.T, *scales, out_dtype=torch.bfloat16, use_fast_accum=False
         )
     if (groups := shape.get("groups", 1)) > 1:
         experts, ends = b.unflatten(0, (groups, -1)).mT, tensors["group_starts"][1:].clone()

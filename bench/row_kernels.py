@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from campaigns import campaign, rows_for
+from campaigns import campaign, winners_of
 from cli import Settings, as_option, from_option
 from launcher import Program, Tensors
 from row_peers import OPERATIONS, whole_shape
@@ -51,7 +51,7 @@ SPREADS: dict[str, list[Settings]] = {
 
 def tune(kernel: str, trials: int) -> None:
     rows = campaign(kernel, f"{kernel}-variants", VARIANTS[kernel], "--trials", trials)
-    winners = {as_option(s): as_option(rows_for(rows, s)[0]["config"]) for s in VARIANTS[kernel]}
+    winners = winners_of(rows, VARIANTS[kernel])
     TUNED.write_text(json.dumps(json.loads(TUNED.read_text()) | {kernel: winners}, indent=2) + "\n")
 
 

@@ -19,6 +19,12 @@ double json_number_at(const json_t *object, const char *key) {
     return json_is_number(member) ? json_number_value(member) : NAN;
 }
 
+json_t *json_member_made(json_t *object, const char *key, json_t *(*make)(void)) {
+    if (!json_object_get(object, key))
+        json_object_set_new_nocheck(object, key, make());
+    return json_object_get(object, key);
+}
+
 json_t *json_number_or_null(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }

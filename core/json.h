@@ -11,6 +11,9 @@ double json_number_at(const json_t *object, const char *key); // NaN if absent o
 json_t *json_number_or_null(double value);                    // null unless finite
 json_t *json_printable(const char *string);                   // accepts any bytes
 
+// The member, which `make` first supplies if it is absent. The key need not be UTF-8.
+json_t *json_member_made(json_t *object, const char *key, json_t *(*make)(void));
+
 // Whether the text's brackets nest no deeper than that. It need not be valid JSON.
 bool json_nests_within(const char *text, size_t length, int depth);
 

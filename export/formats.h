@@ -33,9 +33,23 @@ typedef struct {
     const char *file_name; // for vllm; may be NULL
 } Export;
 
+typedef enum {
+    EXPORT_HEADER,
+    EXPORT_LIBRARY,
+    EXPORT_JSON,
+    EXPORT_CSV,
+    EXPORT_PYTHON,
+    EXPORT_VLLM
+} ExportFormat;
+
 typedef bool ExportWriter(const Export *export, Files *files, Error *error);
 ExportWriter export_header, export_json, export_csv, export_python;
 ExportWriter export_vllm;    // needs a path
 ExportWriter export_library; // needs a path, and a CUDA kernel's binaries; the source comes second
+
+// By ExportFormat. The names end with NULL.
+extern const char *const export_format_names[];
+extern ExportWriter *const export_writers[];
+
 // Adds a kernel's header to those that the text may hold already.
 bool header_append(const Selection *selection, const char *prefix, Text *text, Error *error);

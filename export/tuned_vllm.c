@@ -94,9 +94,7 @@ static bool add_entry(json_t *tables, const char *pattern, const char *size_key,
                     size_key, where);
     if (!name_file(pattern, &entry->target, &name, error))
         return false;
-    if (!json_object_get(tables, name.bytes))
-        json_object_set_new_nocheck(tables, name.bytes, json_array());
-    json_t *table = json_object_get(tables, name.bytes);
+    json_t *table = json_member_made(tables, name.bytes, json_array);
     size_t place = 0;
     while (place < json_array_size(table) &&
            json_integer_value(json_array_get(json_array_get(table, place), 0)) <

@@ -130,18 +130,18 @@ static void name_kernel(json_t *sentences, size_t first, const char *kernel) {
 
 // The kernel of that name in a folder of kernels, or else the one that the operand names.
 static Package *load_kernel(const char *operand, const char *name, Error *error) {
-    AUTO_FREE char *built_ins = path_beside_program("kernels");
-    AUTO_FREE char *own = path_join(operand ? operand : built_ins, "kernel.json");
-    AUTO_FREE char *within =
-        string_printf("%s/%s/kernel.json", operand ? operand : built_ins, name);
-    if (operand && (is_file(own) || !is_folder(operand)))
-        return kernel_load(operand, error);
-    if (is_file(within))
-        return package_load(within, error);
-    if (!operand)
+    if (!operand) {
+        AUTO_FREE char *path = builtin_spec(name);
+        if (is_file(path))
+            return package_load(path, error);
         error_set(error, ERROR_INPUT, "\"%s\" is not a built-in; name its spec after the header",
                   name);
-    return operand ? kernel_load(operand, error) : NULL;
+        return NULL;
+    }
+    AUTO_FREE char *own = path_join(operand, "kernel.json");
+    AUTO_FREE char *within = string_printf("%s/%s/kernel.json", operand, name);
+    return !is_file(own) && is_file(within) ? package_load(within, error)
+                                            : kernel_load(operand, error);
 }
 
 static bool check_tables(const Arguments *arguments, const ExportedFile *file, Error *error) {

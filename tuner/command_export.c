@@ -4,19 +4,14 @@
 #include "tuner/model/model_header.h"
 #include "tuner/table_choice.h"
 
-static const char *const format_names[] = {"header", "library", "json", "csv",
-                                           "python", "vllm",    NULL};
-static ExportWriter *const writers[] = {export_header, export_library, export_json,
-                                        export_csv,    export_python,  export_vllm};
-
 static bool read_export(const Arguments *arguments, Export *export, ExportWriter **writer,
                         Error *error) {
     const char *format = option_text(arguments, "--format"),
                *path = option_text(arguments, "--output");
-    int found = format ? names_find(format_names, format) : 0;
+    int found = format ? names_find(export_format_names, format) : 0;
     if (found < 0)
-        return fail_unknown(error, "format", format, format_names);
-    *writer = writers[found];
+        return fail_unknown(error, "format", format, export_format_names);
+    *writer = export_writers[found];
     *export = (Export){.path = path && !string_equal(path, "-") ? path : NULL,
                        .prefix = option_text(arguments, "--prefix"),
                        .size_key = option_text(arguments, "--size-key"),

@@ -121,3 +121,11 @@ bool api_read_results(ApiGetter *get, void *context, const char *name, bool with
     }
     return true;
 }
+
+const json_t *api_target_progress(const json_t *campaign, const json_t *target) {
+    const json_t *told = json_object_get(json_object_get(campaign, "progress"), "targets");
+    for (size_t i = 0; i < json_array_size(told); i++)
+        if (json_integer_at(json_array_get(told, i), "id") == json_integer_at(target, "id"))
+            return json_array_get(told, i);
+    return NULL;
+}

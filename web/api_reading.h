@@ -15,3 +15,5 @@ json_t *api_read_list(ApiGetter *get, void *context, const char *path, Error *er
 // What campaigns_find and measurements_load_targets would load. Free the results either way.
 bool api_read_results(ApiGetter *get, void *context, const char *name, bool with_rows,
                       Results *results, Error *error);
+// What the coordinator last said of one of a campaign's targets, or NULL.
+const json_t *api_target_progress(const json_t *campaign, const json_t *target);

@@ -71,9 +71,7 @@ static void write_counters(Text *text, const json_t *coordinators) {
     json_t *coordinator, *value;
     json_array_foreach (coordinators, index, coordinator) {
         json_object_foreach (json_object_get(coordinator, "counters"), key, value) {
-            if (!json_object_get(by_name, key))
-                json_object_set_new(by_name, key, json_object());
-            series_add(json_object_get(by_name, key),
+            series_add(json_member_made(by_name, key, json_object),
                        NAMES("coordinator", json_text_at(coordinator, "name")),
                        json_number_value(value));
         }

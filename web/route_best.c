@@ -43,12 +43,6 @@ static bool is_wanted(const json_t *target, const char *device, json_t *shape) {
            (!device || strcasestr(json_text_at(json_object_get(target, "device"), "name"), device));
 }
 
-static json_t *member_made(json_t *object, const char *key, json_t *(*make)(void)) {
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, make());
-    return json_object_get(object, key);
-}
-
 // A list of problems, each a kernel on a device and shape: result key → [[campaign, target]]. All
 // are in the order of their newest campaigns.
 static json_t *group(const json_t *campaigns, const char *device, json_t *shape) {
@@ -64,9 +58,10 @@ static json_t *group(const json_t *campaigns, const char *device, json_t *shape)
                           json_object_get(json_object_get(target, "device"), "name"),
                           json_object_get(target, "shape"));
             AUTO_FREE char *name = json_to_canonical_line(parts);
-            problem = member_made(by_name, name, json_object);
-            json_array_append_new(member_made(problem, json_text_at(target, "key"), json_array),
-                                  json_pack("[OO]", campaign, target));
+            problem = json_member_made(by_name, name, json_object);
+            json_array_append_new(
+                json_member_made(problem, json_text_at(target, "key"), json_array),
+                json_pack("[OO]", campaign, target));
         }
     }
     const char *name;

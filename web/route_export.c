@@ -11,25 +11,22 @@
 
 #define ARCHIVE "application/gzip"
 
-static const char *const format_names[] = {"header", "library", "json", "csv",
-                                           "python", "vllm",    NULL};
 static const struct {
-    ExportWriter *write;
     const char *content_type;
     const char *ending;       // of the download's name
     const char *inner_ending; // of the path within an archive
-} formats[] = {{export_header, "text/x-c; charset=utf-8", "_tuned.h", NULL},
-               {export_library, ARCHIVE, "_library.tar.gz", "_tuned.h"},
-               {export_json, "application/json", "_tuned.json", NULL},
-               {export_csv, "text/csv; charset=utf-8", "_tuned.csv", NULL},
-               {export_python, "text/x-python; charset=utf-8", "_tuned.py", NULL},
-               {export_vllm, ARCHIVE, "_vllm.tar.gz", "_vllm"}};
+} formats[] = {[EXPORT_HEADER] = {"text/x-c; charset=utf-8", "_tuned.h", NULL},
+               [EXPORT_LIBRARY] = {ARCHIVE, "_library.tar.gz", "_tuned.h"},
+               [EXPORT_JSON] = {"application/json", "_tuned.json", NULL},
+               [EXPORT_CSV] = {"text/csv; charset=utf-8", "_tuned.csv", NULL},
+               [EXPORT_PYTHON] = {"text/x-python; charset=utf-8", "_tuned.py", NULL},
+               [EXPORT_VLLM] = {ARCHIVE, "_vllm.tar.gz", "_vllm"}};
 
 json_t *export_formats_for(const Spec *spec) {
     json_t *names = json_array();
-    for (size_t i = 0; format_names[i]; i++)
-        if (formats[i].write != export_library || !spec->recording)
-            json_array_append_new(names, json_string(format_names[i]));
+    for (size_t i = 0; export_format_names[i]; i++)
+        if (i != EXPORT_LIBRARY || !spec->recording)
+            json_array_append_new(names, json_string(export_format_names[i]));
     return names;
 }
 
@@ -61,9 +58,9 @@ static bool read_wish(const Call *call, Wish *wish, Error *error) {
     wish->prefix = call_option(call, "prefix");
     wish->size_key = call_option(call, "size_key");
     wish->allow_replayed = replayed && string_equal(replayed, "true");
-    if (!read_format(call, format_names, &wish->format, error))
+    if (!read_format(call, export_format_names, &wish->format, error))
         return false;
-    ExportWriter *write = formats[wish->format].write;
+    ExportWriter *write = export_writers[wish->format];
     if (replayed && !wish->allow_replayed && !string_equal(replayed, "false"))
         return fail(error, ERROR_INPUT, "allow_replayed must be true or false");
     if (wish->prefix && write != export_header && write != export_library)
@@ -144,7 +141,7 @@ static bool write_table(Call *call, const Wish *wish, Selection *selection, Erro
                     "there is nothing to export: no checked row is within the error budget");
     const char *prefix = wish->prefix ? wish->prefix : selection->package->spec->name,
                *inner_ending = formats[wish->format].inner_ending;
-    ExportWriter *write = formats[wish->format].write;
+    ExportWriter *write = export_writers[wish->format];
     AUTO_FREE char *path = inner_ending ? string_printf("%s%s", prefix, inner_ending) : NULL;
     Files files = {0};
     call->refusal = 400;

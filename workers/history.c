@@ -32,9 +32,7 @@ void history_add(History *history, Digest program, const json_t *shape, const js
     json_object_set_new(history->by_program, program.hex, twin);
 
     Digest key = hash_json(shape);
-    if (!json_object_get(history->by_shape, key.hex))
-        json_object_set_new(history->by_shape, key.hex, json_array());
-    add_rival(json_object_get(history->by_shape, key.hex), trial);
+    add_rival(json_member_made(history->by_shape, key.hex, json_array), trial);
 }
 
 const json_t *history_twin(const History *history, Digest program) {

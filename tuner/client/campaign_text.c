@@ -1,8 +1,8 @@
 #include "tuner/client/campaign_text.h"
 
 #include "core/clock.h"
-
 #include "export/twins.h"
+#include "web/api_reading.h"
 
 bool campaign_has_ended(const json_t *campaign) {
     return names_find(NAMES("done", "failed", "cancelled"), json_text_at(campaign, "state")) >= 0;
@@ -40,7 +40,8 @@ static void add_settings_cell(Table *table, const json_t *settings) {
     table_cell(table, "%s", text && *text ? text : "-");
 }
 
-static void add_target_cells(Table *table, const json_t *campaign, const json_t *target) {
+static void add_target_cells(Table *table, const json_t *campaign, const json_t *target,
+                             json_t *shared_keys) {
     const json_t *targets = json_object_get(campaign, "targets");
     AUTO_FREE Target *all = allocate(json_array_size(targets), sizeof *all);
     for (size_t i = 0; i < json_array_size(targets); i++)
@@ -50,30 +51,21 @@ static void add_target_cells(Table *table, const json_t *campaign, const json_t 
     AUTO_FREE char *label = device_label(&results, &device);
     table_start_row(table);
     table_cell(table, "%s", label);
-    json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
     AUTO_FREE char *shape = shape_for_table(json_object_get(target, "shape"), shared_keys);
     table_cell(table, "%s", *shape ? shape : "-");
 }
 
-// NULL if the coordinator has said nothing of it.
-static const json_t *progress_of(const json_t *campaign, const json_t *target) {
-    const json_t *told = json_object_get(json_object_get(campaign, "progress"), "targets");
-    for (size_t i = 0; i < json_array_size(told); i++)
-        if (json_integer_at(json_array_get(told, i), "id") == json_integer_at(target, "id"))
-            return json_array_get(told, i);
-    return NULL;
-}
-
 void write_targets_table(const json_t *campaign, Text *text) {
+    json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
     Table table = {0};
     size_t index;
     json_t *target;
     json_array_foreach (json_object_get(campaign, "targets"), index, target) {
-        const json_t *progress = progress_of(campaign, target);
+        const json_t *progress = api_target_progress(campaign, target);
         if (index == 0)
             table_heading(
                 &table, NAMES("device", "shape", "phase", "trials", "failed", "best ms", "config"));
-        add_target_cells(&table, campaign, target);
+        add_target_cells(&table, campaign, target, shared_keys);
         table_cell(&table, "%s", progress ? json_text_at(progress, "phase") : "-");
         table_cell(&table, "%lld", json_integer_at(target, "trials"));
         table_cell(&table, "%lld", json_integer_at(target, "failed"));
@@ -81,7 +73,6 @@ void write_targets_table(const json_t *campaign, Text *text) {
         add_settings_cell(&table, json_object_get(progress, "best_config"));
     }
     text_separate(text, table.rows ? "\n" : "");
-    json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
     AUTO_FREE char *shared = settings_to_text(shared_keys);
     if (table.rows && *shared)
         text_printf(text, "Every shape has %s.\n", shared);
@@ -99,6 +90,7 @@ static void add_drift_cells(Table *table, const json_t *drift) {
 }
 
 void write_drift_table(const json_t *campaign, Text *text) {
+    json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
     Table table = {0};
     size_t index, row;
     json_t *target, *drift;
@@ -107,7 +99,7 @@ void write_drift_table(const json_t *campaign, Text *text) {
             if (!table.rows)
                 table_heading(&table, NAMES("device", "shape", "budget", "released ms", "ms",
                                             "drift", "verdict", "config"));
-            add_target_cells(&table, campaign, target);
+            add_target_cells(&table, campaign, target, shared_keys);
             add_drift_cells(&table, drift);
         }
     }

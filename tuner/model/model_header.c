@@ -15,9 +15,8 @@ json_t *members_by_kernel(Client *client, const char *const *names, Error *error
         single = json_array_size(members) ? single : *names;
         for (size_t i = 0; i < json_array_size(members); i++) {
             const char *kernel = strrchr(json_string_value(json_array_get(members, i)), '/') + 1;
-            if (!json_object_get(by_kernel, kernel))
-                json_object_set_new(by_kernel, kernel, json_array());
-            json_array_append(json_object_get(by_kernel, kernel), json_array_get(members, i));
+            json_array_append(json_member_made(by_kernel, kernel, json_array),
+                              json_array_get(members, i));
         }
     }
     if (!single || !json_object_size(by_kernel))

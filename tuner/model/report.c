@@ -11,9 +11,7 @@ void report_uncovered(const Workload *workload) {
     size_t index;
     json_array_foreach (workload->uncovered, index, item) {
         const char *reason = json_text_at(item, "reason");
-        if (!json_object_get(by_reason, reason))
-            json_object_set_new(by_reason, reason, json_array());
-        json_array_intern(json_object_get(by_reason, reason),
+        json_array_intern(json_member_made(by_reason, reason, json_array),
                           json_incref(json_object_get(item, "operation")));
     }
     const char *reason;

@@ -7,23 +7,14 @@
 #include "db/overview.h"
 #include "db/trials.h"
 #include "export/ranking.h"
-
-static const json_t *progress_of(const json_t *campaign, const json_t *target) {
-    size_t index;
-    json_t *said;
-    json_array_foreach (json_object_get(json_object_get(campaign, "progress"), "targets"), index,
-                        said)
-        if (json_equal(json_object_get(said, "id"), json_object_get(target, "id")))
-            return said;
-    return NULL;
-}
+#include "web/api_reading.h"
 
 void standings_add(Standings *standings, const json_t *campaign, const json_t *target,
                    double max_error) {
     Results *results = &standings->results;
     size_t count = results->target_count;
     *APPEND(standings->items, count) = (Standing){
-        campaign, target, progress_of(campaign, target),
+        campaign, target, api_target_progress(campaign, target),
         .max_error = isnan(max_error) ? json_number_at(campaign, "max_error") : max_error};
     *APPEND(results->targets, results->target_count) = target_from_json(target);
 }

@@ -36,3 +36,6 @@ export function parseSettings(text) {
     }),
   );
 }
+
+export const varyingParameters = ({ parameters }) =>
+  parameters.filter(({ values }) => values.length > 1);

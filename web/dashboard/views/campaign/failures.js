@@ -3,6 +3,7 @@ import { h } from "../../base/dom.js";
 import { BRUSH_KEYS, cleared } from "../../base/filter.js";
 import { count, percent, plural } from "../../base/format.js";
 import { trialHref } from "../../base/links.js";
+import { varyingParameters } from "../../base/settings.js";
 import { bar, stateBadge } from "../../parts/badges.js";
 import { empty, loaded, panel } from "../../parts/panel.js";
 import { settingChips } from "../../parts/settings.js";
@@ -10,9 +11,7 @@ import { numeric, prose, table } from "../../parts/table.js";
 
 function causeTable({ campaign, tabHref }, { trials, failed, causes, other }) {
   if (!failed) return empty("No failures", `${plural(trials, "trial")} so far, and all are sound.`);
-  const varying = campaign.parameters
-    .filter(({ values }) => values.length > 1)
-    .map(({ name }) => name);
+  const varying = varyingParameters(campaign).map(({ name }) => name);
   const list = (cause) => tabHref("trials", { ...cleared(BRUSH_KEYS), cause });
   const columns = [
     numeric("Trials", (row) => h("a", { href: list(row.cause) }, count(row.count))),

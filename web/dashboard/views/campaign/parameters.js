@@ -3,6 +3,7 @@ import { h } from "../../base/dom.js";
 import { BRUSH_KEYS, whereWith } from "../../base/filter.js";
 import { count, percent, plural, sentence } from "../../base/format.js";
 import { change, pick, route } from "../../base/route.js";
+import { varyingParameters } from "../../base/settings.js";
 import { heatmap } from "../../charts/heatmap.js";
 import { parallelCoordinates } from "../../charts/parallel.js";
 import { bar } from "../../parts/badges.js";
@@ -98,7 +99,7 @@ function heatmapPanel({ readTarget, tabHref }, names, axes, importance) {
 }
 
 export function parametersTab(context) {
-  const varying = context.campaign.parameters.filter(({ values }) => values.length > 1);
+  const varying = varyingParameters(context.campaign);
   const names = varying.map(({ name }) => name);
   const importance = context.readTarget("importance", { max_error: null });
   const axes = heatmapAxes(names, importance.data);

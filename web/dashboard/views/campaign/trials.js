@@ -4,6 +4,7 @@ import { FILTER_KEYS, togglePosition } from "../../base/filter.js";
 import * as format from "../../base/format.js";
 import { trialHref } from "../../base/links.js";
 import { pick, route } from "../../base/route.js";
+import { varyingParameters } from "../../base/settings.js";
 import { badge, stateBadge } from "../../parts/badges.js";
 import { field, option, queryNumber, querySelect } from "../../parts/controls.js";
 import { filterChips } from "../../parts/filter_chips.js";
@@ -82,7 +83,7 @@ function columns(campaignName, parameters, items) {
 }
 
 export function trialsTab({ campaign, readTarget }) {
-  const parameters = campaign.parameters.filter(({ values }) => values.length > 1);
+  const parameters = varyingParameters(campaign);
   const sorting = { sort: route.query.sort ?? "rank", order: route.query.order ?? "asc" };
   const reading = readTarget("trials", {
     ...pick([...FILTER_KEYS, "offset"]),
