@@ -1,18 +1,24 @@
-# make fuzz [SECONDS=60]: libFuzzer on the message decoder. What it learns stays in corpus/ for the
-# next run, and an input that fails is left beside that folder.
+# make fuzz [SECONDS=60]: libFuzzer on each tests/fuzz/NAME.c for that long, from seeds/NAME/ and
+# with NAME.dict if there is one; make fuzz/NAME runs one. What it learns stays in
+# build/fuzz/corpus/NAME/ for the next run, and an input that fails is left in build/fuzz/.
 
 SECONDS ?= 60
 FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard core/*.c) tests/fuzz/messages.c)
+FUZZ_SOURCES := $(filter-out %_test.c,$(wildcard tests/fuzz/*.c))
+FUZZ_NAMES := $(FUZZ_SOURCES:tests/fuzz/%.c=%)
+FUZZ_CORE := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard core/*.c))
 
-.PHONY: fuzz
-fuzz: $(FUZZ)/messages
-	@mkdir -p $(FUZZ)/corpus
+.PHONY: fuzz $(FUZZ_NAMES:%=fuzz/%)
+fuzz: $(FUZZ_NAMES:%=fuzz/%)
+
+$(FUZZ_NAMES:%=fuzz/%): fuzz/%: $(FUZZ)/%
+	@mkdir -p $(FUZZ)/corpus/$*
 	$< -max_total_time=$(SECONDS) -timeout=60 -max_len=8192 -verbosity=0 -print_final_stats=1 \
-	    -dict=tests/fuzz/messages.dict -artifact_prefix=$(FUZZ)/ $(FUZZ)/corpus tests/fuzz/seeds
+	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) -artifact_prefix=$<- \
+	    $(FUZZ)/corpus/$* tests/fuzz/seeds/$*
 
-$(FUZZ)/messages: $(FUZZ_OBJECTS)
+$(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ_CORE)
 	@echo "link $@"
 	@clang $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(shell pkg-config --libs jansson libsodium zlib) -lm
 
@@ -21,6 +27,6 @@ $(FUZZ)/%.o: %.c tests/fuzz/fuzz.mk | libraries
 	@echo "clang $<"
 	@clang $(DIALECT) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-lint: tidy/tests/fuzz/messages.c
+lint: $(FUZZ_SOURCES:%=tidy/%)
 
--include $(FUZZ_OBJECTS:.o=.d)
+-include $(FUZZ_CORE:.o=.d) $(FUZZ_SOURCES:%.c=$(FUZZ)/%.d)

@@ -2,25 +2,15 @@
 // catch, whatever a reader accepts must be fit to send on, and must read back the same.
 #include <math.h>
 #include <sodium.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "core/files.h"
 #include "core/orders.h"
 #include "core/parcel.h"
 #include "core/wire.h"
 #include "tests/fuzz/input.h"
+#include "tests/fuzz/target.h"
 
 enum { DEEPEST_READ = 4 };
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
-
-static void require(bool holds, const char *what) {
-    if (!holds) {
-        fprintf(stderr, "This does not hold: %s\n", what);
-        abort();
-    }
-}
 
 static void read_job(const json_t *json) {
     Job job;

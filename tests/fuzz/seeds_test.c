@@ -5,11 +5,11 @@
 #include "tests/support/harness.h"
 
 TEST(every_seed_decodes_and_its_parcel_unpacks) {
-    json_t *names = keep_json(folder_list("tests/fuzz/seeds"));
+    json_t *names = keep_json(folder_list("tests/fuzz/seeds/messages"));
     size_t parcels = 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        const char *text = read_file(format("tests/fuzz/seeds/%s", name));
+        const char *text = read_file(format("tests/fuzz/seeds/messages/%s", name));
         Input input = {text, strlen(text)}, frame = input_part(input, 0);
         MessageType type;
         Error error;
