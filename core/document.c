@@ -3,52 +3,107 @@
 #include <ctype.h>
 #include <string.h>
 
-// jansson keeps no positions, so these find them again in text that it has already accepted.
+#include "core/text_file.h"
 
-static const char *skip_separators(const char *next) {
-    return next + strspn(next, " \t\r\n,:");
-}
+// Where a value stands, or its key if it has one.
+struct Position {
+    TextPlace place;
+    struct Position *children; // in the order of the text
+    size_t count;
+};
 
+// Returns the end of the string that starts here, or of its line if it is not closed there.
 static const char *skip_string(const char *next) {
-    for (next++; *next != '"'; next++)
-        next += *next == '\\';
-    return next + 1;
+    for (next++; *next && *next != '"' && *next != '\n'; next++)
+        next += *next == '\\' && next[1];
+    return next + (*next == '"');
 }
 
-// Returns the start of whatever follows this value or key.
-static const char *skip_value(const char *next) {
-    if (!strchr("\"[{", *next))
-        return skip_separators(next + strcspn(next, ",]}"));
-    int depth = 0;
-    do {
-        depth += (*next == '[' || *next == '{') - (*next == ']' || *next == '}');
-        next = *next == '"' ? skip_string(next) : next + 1;
-    } while (depth > 0);
-    return skip_separators(next);
+// Returns the end of the comment that starts here, if one does, or NULL if it has no end.
+static const char *skip_comment(const char *next) {
+    if (*next == '#' || (next[0] == '/' && next[1] == '/'))
+        return strchrnul(next, '\n');
+    if (next[0] != '/' || next[1] != '*')
+        return next;
+    for (next += 2; (next = strchr(next, '*')); next++)
+        if (next[1] == '/')
+            return next + 2;
+    return NULL;
 }
 
-static const char *skip_into(Node container, size_t values) {
-    const char *next = skip_separators(container.value_start + 1);
-    while (values--)
-        next = skip_value(next);
-    return next;
+static bool refuse(const char *name, const char *text, const char *at, const char *cause,
+                   Error *error) {
+    TextPlace place = text_place(TEXT_START, text, at);
+    return fail(error, ERROR_INPUT, "%s:%d:%d: %s", name, place.line, place.column, cause);
+}
+
+bool document_make_plain(const char *name, char *text, Error *error) {
+    char *end = text, *comma = NULL, last = '[';
+    for (const char *next = text, *after; *next; next = after) {
+        after = skip_comment(next);
+        if (!after)
+            return refuse(name, text, end, "the comment is never closed", error);
+        if (after > next) {
+            for (; next < after; next++)
+                if ((*next & 0xc0) != 0x80)
+                    *end++ = *next == '\n' ? '\n' : ' ';
+            continue;
+        }
+        if (!isspace((unsigned char)*next)) {
+            if (comma && (*next == ']' || *next == '}'))
+                *comma = ' ';
+            comma = *next == ',' && last != '[' && last != '{' && last != ',' ? end : NULL;
+            last = *next;
+        }
+        after = *next == '"' ? skip_string(next) : next + 1;
+        while (next < after)
+            *end++ = *next++;
+    }
+    *end = '\0';
+    return true;
 }
 
 static const char *syntax_hint(const char *text, const json_error_t *fault) {
-    if (json_error_code(fault) == json_error_invalid_utf8)
-        return "; save the file as UTF-8";
     if (json_error_code(fault) != json_error_invalid_syntax || fault->position < 1)
         return "";
     const char *last = text + fault->position - 1;
-    if (*last == '/' || *last == '#')
-        return "; JSON has no comments";
-    if (*last == '\'' || *last & 0x80)
-        return "; JSON strings take straight double quotes";
-    if (*last != ']' && *last != '}')
-        return "";
-    while (last > text && isspace((unsigned char)last[-1]))
-        last--;
-    return last > text && last[-1] == ',' ? "; JSON allows no comma after the last item" : "";
+    if (strstr(fault->text, "invalid escape"))
+        return "; write a backslash twice, and a path with \"/\"";
+    return *last == '\'' || *last & 0x80 ? "; JSON strings take straight double quotes" : "";
+}
+
+// jansson keeps no positions, so this finds them again in text that it has already accepted.
+typedef struct {
+    Arena *arena;
+    const char *next;
+    TextPlace place; // of `next`
+} Cursor;
+
+static void move_past_separators(Cursor *cursor, const char *from) {
+    const char *to = from + strspn(from, " \t\r\n,:");
+    cursor->place = text_place(cursor->place, cursor->next, to);
+    cursor->next = to;
+}
+
+static void find_positions(Cursor *cursor, json_t *json, struct Position *position) {
+    const char *start = cursor->next;
+    if (!json_is_array(json) && !json_is_object(json)) {
+        move_past_separators(cursor,
+                             *start == '"' ? skip_string(start) : start + strcspn(start, ",]}"));
+        return;
+    }
+    position->count = json_array_size(json) + json_object_size(json);
+    position->children = arena_allocate(cursor->arena, position->count, sizeof *position);
+    move_past_separators(cursor, start + 1);
+    void *member = json_object_iter(json);
+    for (size_t i = 0; i < position->count; i++, member = json_object_iter_next(json, member)) {
+        position->children[i].place = cursor->place;
+        if (member)
+            move_past_separators(cursor, skip_string(cursor->next));
+        find_positions(cursor, member ? json_object_iter_value(member) : json_array_get(json, i),
+                       &position->children[i]);
+    }
+    move_past_separators(cursor, cursor->next + 1);
 }
 
 bool document_begin(const char *name, const char **text, size_t *length, Error *error) {
@@ -64,20 +119,41 @@ bool document_begin(const char *name, const char **text, size_t *length, Error *
 }
 
 bool document_parse(Document *document, const char *name, const char *text, size_t length) {
-    if (!document_begin(name, &text, &length, document->error))
-        return false;
+    Error *error = document->error;
     document->name = name;
-    document->text = text;
+    document->root = NULL;
+    if (!text_check_utf8(name, text, length, error))
+        return false;
+    AUTO_FREE char *copy = strndup(text, length);
+    char *plain = (char *)string_after_byte_order_mark(copy);
+    if (!document_make_plain(name, plain, error))
+        return false;
+    Cursor cursor = {document->arena, plain, TEXT_START};
+    length = strlen(plain);
+    if (strspn(plain, " \t\r\n") == length)
+        return fail(error, ERROR_INPUT, "%s: the file is empty", name);
+    if (!json_nests_within(plain, length, DEEPEST_DOCUMENT))
+        return fail(error, ERROR_INPUT, "%s: lists and objects are nested more than %d deep", name,
+                    DEEPEST_DOCUMENT);
     json_error_t fault;
-    document->root = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
-    return document->root ||
-           fail(document->error, ERROR_INPUT, "%s:%d:%d: invalid JSON: %s%s", name, fault.line,
-                fault.column, fault.text, syntax_hint(text, &fault));
+    document->root = json_loadb(plain, length, JSON_REJECT_DUPLICATES, &fault);
+    if (!document->root)
+        return fail(error, ERROR_INPUT, "%s:%d:%d: invalid JSON: %s%s", name, fault.line,
+                    fault.column, fault.text, syntax_hint(plain, &fault));
+    move_past_separators(&cursor, plain);
+    document->position = arena_allocate(document->arena, 1, sizeof *document->position);
+    document->position->place = cursor.place;
+    find_positions(&cursor, document->root, document->position);
+    return true;
 }
 
 Node document_root(Document *document) {
-    const char *start = skip_separators(document->text);
-    return (Node){document, document->root, "", NULL, start, start};
+    return (Node){document, document->root, "", NULL, document->position};
+}
+
+static const struct Position *child_position(Node parent, size_t index) {
+    return parent.json && index < parent.position->count ? &parent.position->children[index]
+                                                         : parent.position;
 }
 
 static const char *keep(Node node, Text *text) {
@@ -97,8 +173,8 @@ Node node_member(Node object, const char *key) {
     json_object_foreach (object.json, name, value) { // in the order of the text
         if (string_equal(name, key)) {
             member.json = value;
-            member.start = skip_into(object, 2 * index);
-            member.value_start = skip_value(member.start);
+            member.position = child_position(object, index);
+            break;
         }
         index++;
     }
@@ -113,20 +189,14 @@ Node node_member_at(Node object, size_t index) {
 Node node_item(Node array, size_t index) {
     AUTO_TEXT Text path = {0};
     text_printf(&path, "%s[%zu]", array.path, index);
-    const char *start = skip_into(array, index);
-    return (Node){
-        array.document, json_array_get(array.json, index), keep(array, &path), NULL, start, start};
+    return (Node){array.document, json_array_get(array.json, index), keep(array, &path), NULL,
+                  child_position(array, index)};
 }
 
 const char *node_place(Node node) {
-    int line = 1, column = 1;
-    for (const char *next = node.document->text; next < node.start; next++) {
-        line += *next == '\n';
-        column = *next == '\n' ? 1 : column + ((*next & 0xc0) != 0x80);
-    }
     AUTO_TEXT Text place = {0};
-    text_printf(&place, "%s:%d:%d%s%s", node.document->name, line, column, *node.path ? ": " : "",
-                node.path);
+    text_printf(&place, "%s:%d:%d%s%s", node.document->name, node.position->place.line,
+                node.position->place.column, *node.path ? ": " : "", node.path);
     return keep(node, &place);
 }
 

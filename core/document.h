@@ -4,10 +4,12 @@
 
 #include "core/json.h"
 
+enum { DEEPEST_DOCUMENT = 64 };
+
 typedef struct {
-    Arena *arena; // holds the nodes' paths
+    Arena *arena; // holds the nodes' paths and positions
     const char *name;
-    const char *text;
+    struct Position *position;
     json_t *root; // the caller's to release
     Error *error;
 } Document;
@@ -18,12 +20,16 @@ typedef struct {
     json_t *json;
     const char *path;
     const char *key; // if it is a member
-    const char *start, *value_start;
+    const struct Position *position;
 } Node;
 
 // Moves past a byte-order mark, and refuses a text that is empty or UTF-16.
 bool document_begin(const char *name, const char **text, size_t *length, Error *error);
-// `name` and `text` must outlive the document. Accepts a byte-order mark.
+// Puts a blank for each character of a comment and for a comma after a last item, so that what is
+// left keeps its lines and columns. The text may get shorter.
+bool document_make_plain(const char *name, char *text, Error *error);
+// `text` is UTF-8, and may have a byte-order mark, comments and trailing commas. `name` must
+// outlive the document.
 bool document_parse(Document *document, const char *name, const char *text, size_t length);
 Node document_root(Document *document);
 

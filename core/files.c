@@ -16,6 +16,11 @@ void close_descriptor_at(const int *descriptor) {
 }
 
 bool file_read(const char *path, const char *what, Text *content, Error *error) {
+    return file_read_within(path, what, LARGEST_FILE, content, error);
+}
+
+bool file_read_within(const char *path, const char *what, size_t largest, Text *content,
+                      Error *error) {
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return fail_errno(error, ERROR_INPUT, "could not open %s \"%s\"", what, path);
@@ -23,9 +28,9 @@ bool file_read(const char *path, const char *what, Text *content, Error *error) 
     ssize_t length;
     while ((length = read(file, block, sizeof block)) > 0) {
         text_append(content, block, (size_t)length);
-        if (content->length > LARGEST_FILE)
-            return fail(error, ERROR_INPUT, "%s \"%s\" is larger than %d MiB", what, path,
-                        LARGEST_FILE >> 20);
+        if (content->length > largest)
+            return fail(error, ERROR_INPUT, "%s \"%s\" is larger than %zu MiB", what, path,
+                        largest >> 20);
     }
     return length == 0 || fail_errno(error, ERROR_INPUT, "could not read %s \"%s\"", what, path);
 }

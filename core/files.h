@@ -9,6 +9,9 @@ enum { LARGEST_FILE = 64 << 20 };
 
 // Appends the file to `content`. Fails with ERROR_INPUT; `what` names the file's kind in messages.
 bool file_read(const char *path, const char *what, Text *content, Error *error);
+// The same, with a limit other than LARGEST_FILE: a whole number of MiB.
+bool file_read_within(const char *path, const char *what, size_t largest, Text *content,
+                      Error *error);
 // The printable end of a log, or "" if there is none.
 char *file_tail(const char *path, size_t limit);
 // Writes a file that nobody else is reading.

@@ -118,15 +118,6 @@ static bool add_all_files(Package *package, Error *error) {
     return true;
 }
 
-Spec *spec_load(const char *path, SpecParser *parser, Error *error) {
-    if (is_recording_file(path))
-        return recording_load(path, error);
-    AUTO_TEXT Text text = {0};
-    return file_read(path, "spec", &text, error)
-               ? parser(path, text_string(&text), text.length, error)
-               : NULL;
-}
-
 Package *package_load(const char *path, Error *error) {
     AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *absolute = realpath(folder, NULL);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/hash.h"
-#include "core/spec.h"
+#include "core/spec_file.h"
 
 typedef struct {
     Spec *spec;
@@ -16,9 +16,6 @@ typedef struct {
     json_t *carried;      // if submitted: tensor's name → {"digest", "bytes"} of its whole file
 } Package;
 
-typedef Spec *SpecParser(const char *path, const char *text, size_t length, Error *error);
-// Reads a recording, or else a file that the parser takes, and nothing that it refers to.
-Spec *spec_load(const char *path, SpecParser *parser, Error *error);
 // Reads the spec at `path` and all that it refers to.
 Package *package_load(const char *path, Error *error);
 // Has a safetensors file fill each input and inout tensor whose name it holds, and pins those.

@@ -5,6 +5,7 @@
 #include "core/document.h"
 #include "core/files.h"
 #include "core/process.h"
+#include "core/text_file.h"
 #include "db/campaigns.h"
 #include "export/portfolio.h"
 #include "export/selection.h"
@@ -58,7 +59,7 @@ static bool read_traffic(Limit *limit, const char *path, Error *error) {
     AUTO_ARENA Arena arena = {0};
     Document document = {.arena = &arena, .error = error};
     limit->traffic = json_array();
-    bool read = file_read(path, "traffic file", &text, error) &&
+    bool read = text_file_read(path, "traffic file", LARGEST_FILE, &text, error) &&
                 document_parse(&document, path, text_string(&text), text.length) &&
                 node_is_object(document_root(&document), NULL);
     double total = 0;

@@ -19,14 +19,14 @@ TEST(a_fault_names_its_line_column_and_path) {
 
 TEST(text_that_is_not_json_gets_a_hint) {
     static const char *const cases[][2] = {{"", "the file is empty"},
-                                           {"{\"a\": 1,\n}", "k.json:2:1: invalid JSON"},
-                                           {"{\"a\": [1,]}", "no comma after the last"},
-                                           {"{// note\n}", "no comments"},
+                                           {"{\"a\": 1,\n,}", "k.json:2:1: invalid JSON"},
+                                           {"{\"a\": [,]}", "1:8: invalid JSON"},
+                                           {"{/* note\n}", "1:2: the comment is never closed"},
                                            {"{'a': 1}", "straight double quotes"},
                                            {"{\"a\": 1, \"a\": 2}", "duplicate"},
                                            {"{\"a\": \"caf\xe9\"}", "save the file as UTF-8"},
                                            {"[]", "expected an object, not a list"},
-                                           {"\xff\xfe{", "UTF-16"}};
+                                           {"\xff\xfe{", "1:1: this is not UTF-8"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_text(fault_in_text(cases[i][0], strlen(cases[i][0])), cases[i][1]);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/files.h"
+#include "core/text_file.h"
 
 enum { MODEL_FORMAT = 1 };
 
@@ -69,7 +70,7 @@ static void hide_infinities(char *text) {
 
 bool model_file_read(Document *document, const char *path, const char *const *keys) {
     AUTO_TEXT Text file = {0};
-    if (!file_read(path, keys ? "file" : "model config", &file, document->error))
+    if (!text_file_read(path, keys ? "file" : "model config", LARGEST_FILE, &file, document->error))
         return false;
     char *text = arena_copy(document->arena, text_string(&file), file.length);
     if (!keys)
