@@ -304,6 +304,12 @@ json_t *package_identifiers(const Package *package) {
         AUTO_TEXT Text content = base64_decode(encoded);
         source_scan(text_string(&content), NULL, identifiers);
     }
+    const Spec *spec = package->spec;
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        const Launches *launches = &spec->programs[PROGRAM_KERNEL].launches[phase];
+        for (size_t i = 0; i < launches->count; i++)
+            source_scan(launches->items[i].function, NULL, identifiers);
+    }
     return identifiers;
 }
 
@@ -316,6 +322,10 @@ uint64_t package_compiled_parameters(const Package *package) {
             compiled |= UINT64_C(1) << i;
     for (size_t i = 0; i < spec->define_count; i++)
         compiled |= spec->defines[i].value.tree->parameters;
+    const Launches *launches = &spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN];
+    for (size_t i = 0; i < launches->count; i++)
+        for (size_t j = 0; j < launches->items[i].template_count; j++)
+            compiled |= launches->items[i].template_arguments[j].tree->parameters;
     return compiled;
 }
 

@@ -37,7 +37,8 @@ Digest package_digest(const Package *package);
 // What differs between the two in that respect, or NULL if nothing. The caller frees it.
 char *package_describe_change(const Package *before, const Package *after);
 
-// The identifiers in the sources, as the keys of an object.
+// The identifiers in the sources and in the names of the kernel's functions, as the keys of an
+// object.
 json_t *package_identifiers(const Package *package);
 // A bit for each parameter that can change the kernel's binary.
 uint64_t package_compiled_parameters(const Package *package);

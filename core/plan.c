@@ -105,6 +105,28 @@ static bool plan_geometry(const Launch *launch, const Variables *variables, Laun
             formula_integer(&launch->shared, variables, 0, INT32_MAX, &plan->shared, error));
 }
 
+static bool plan_function(const Variables *variables, LaunchPlan *plan, Error *error) {
+    const Launch *launch = plan->launch;
+    AUTO_TEXT Text name = {0};
+    text_add(&name, launch->function);
+    for (size_t i = 0; i < launch->template_count; i++) {
+        AUTO_ARENA Arena arena = {0};
+        Value value;
+        if (!formula_evaluate(&launch->template_arguments[i], variables, &arena, &value, error))
+            return false;
+        text_add(&name, i ? ", " : "<");
+        if (value.kind == VALUE_BOOL)
+            text_add(&name, value.integer ? "true" : "false");
+        else
+            text_add_value(&name, value);
+    }
+    text_add(&name, launch->template_count ? ">" : "");
+    string_copy_into(plan->function, sizeof plan->function, name.bytes);
+    return name.length <= LONGEST_FUNCTION_NAME ||
+           fail(error, ERROR_INPUT, "the name \"%.60s...\" is longer than %d characters",
+                name.bytes, LONGEST_FUNCTION_NAME);
+}
+
 static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variables,
                           LaunchPlan *planned, size_t position, Error *error) {
     const Spec *spec = plan->spec;
@@ -150,7 +172,8 @@ static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Varia
         if (!wanted)
             continue;
         LaunchPlan *planned = &plans->items[plans->count];
-        if (!plan_geometry(launch, variables, planned, error))
+        if (!plan_geometry(launch, variables, planned, error) ||
+            !plan_function(variables, planned, error))
             return false;
         for (size_t j = 0; j < launch->argument_count; j++) {
             if (!plan_argument(plan, kind, variables, planned, j, error))
@@ -175,6 +198,18 @@ bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, P
             return false;
     return plan_launches(plan, kind, PHASE_SETUP, variables, error) &&
            plan_launches(plan, kind, PHASE_RUN, variables, error);
+}
+
+void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *const *addresses,
+                      void *bytes) {
+    memset(bytes, 0, operand->bytes);
+    for (size_t i = operand->first; i < operand->first + operand->count; i++) {
+        const Argument *field = &planned->launch->arguments[i];
+        memcpy((char *)bytes + field->offset,
+               field->kind == ARGUMENT_SCALAR ? (const void *)&planned->scalars[i]
+                                              : (const void *)&addresses[planned->tensors[i]],
+               argument_bytes(field));
+    }
 }
 
 bool plan_runs_take(const Plan *plan, size_t tensor) {

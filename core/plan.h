@@ -23,8 +23,11 @@ typedef struct {
     int64_t swizzle;
 } TensorMapPlan;
 
+enum { LONGEST_FUNCTION_NAME = 255 };
+
 typedef struct {
     const Launch *launch;
+    char function[LONGEST_FUNCTION_NAME + 1]; // with its template arguments
     int64_t grid[3], block[3], cluster[3], shared;
     Bits scalars[MOST_ARGUMENTS];   // each in its type's encoding, in the low bytes
     size_t tensors[MOST_ARGUMENTS]; // which one each tensor argument is, or each map is over
@@ -47,6 +50,9 @@ typedef struct {
 // Fails with ERROR_INPUT, naming the formula at fault.
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error);
+// Writes a struct's bytes. `addresses` are the tensors', indexed as in the spec.
+void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *const *addresses,
+                      void *bytes);
 // Whether a timed launch takes the tensor.
 bool plan_runs_take(const Plan *plan, size_t tensor);
 // The scratch of the timed launches, each tensor rounded up to 256 bytes.

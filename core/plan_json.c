@@ -1,4 +1,5 @@
 // A plan as `compile --json` prints it. Equal JSON means equal work, which is how twins are found.
+#include "core/json.h"
 #include "core/plan.h"
 
 static json_t *sizes_to_json(const int64_t *sizes, size_t count) {
@@ -25,12 +26,32 @@ static json_t *argument_to_json(const Plan *plan, const LaunchPlan *planned, siz
                      (json_int_t)map->swizzle);
 }
 
+static json_t *operand_to_json(const Plan *plan, const LaunchPlan *planned,
+                               const Operand *operand) {
+    if (!operand->is_struct)
+        return argument_to_json(plan, planned, operand->first);
+    json_t *fields = json_array();
+    for (size_t i = operand->first; i < operand->first + operand->count; i++) {
+        json_t *field = argument_to_json(plan, planned, i);
+        json_object_set_new(field, "offset",
+                            json_integer((json_int_t)planned->launch->arguments[i].offset));
+        json_array_append_new(fields, field);
+    }
+    return json_pack("{so sI}", "struct", fields, "bytes", (json_int_t)operand->bytes);
+}
+
 static json_t *launch_to_json(const Plan *plan, const LaunchPlan *planned) {
     const Launch *launch = planned->launch;
     json_t *arguments = json_array();
+    for (size_t i = 0; i < launch->operand_count; i++)
+        json_array_append_new(arguments, operand_to_json(plan, planned, &launch->operands[i]));
+    json_t *json =
+        json_pack("{so so}", "function", json_printable(planned->function), "arguments", arguments);
     for (size_t i = 0; i < launch->argument_count; i++)
-        json_array_append_new(arguments, argument_to_json(plan, planned, i));
-    json_t *json = json_pack("{ss so}", "function", launch->function, "arguments", arguments);
+        if (launch->arguments[i].symbol)
+            json_object_set_new(json_member_made(json, "constants", json_object),
+                                launch->arguments[i].symbol,
+                                json_string(plan->spec->tensor_names[planned->tensors[i]]));
     if (launch->grid.count)
         json_object_update_new(json,
                                json_pack("{so so so sI}", "grid", sizes_to_json(planned->grid, 3),

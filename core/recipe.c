@@ -40,7 +40,8 @@ static bool collect_defines(const Project *project, bool with_parameters,
                             const Variables *variables, json_t *defines, Error *error) {
     const Spec *spec = project->spec;
     for (size_t i = 0; with_parameters && i < spec->parameter_count; i++)
-        if (json_object_get(project->identifiers, spec->parameters[i].name))
+        if (json_object_get(project->identifiers, spec->parameters[i].name) &&
+            !(spec->template_parameters >> i & 1))
             define(defines, spec->parameters[i].name, variables->slots[SLOT_PARAMETERS + i]);
     for (size_t i = 0; i < spec->define_count; i++) {
         const Formula *formula = &spec->defines[i].value;
@@ -55,40 +56,78 @@ static bool collect_defines(const Project *project, bool with_parameters,
     return true;
 }
 
+static void define_if_mentioned(const Project *project, const char *name, int64_t value,
+                                json_t *defines) {
+    if (json_object_get(project->identifiers, name) && !json_object_get(defines, name))
+        define(defines, name, value_integer(value));
+}
+
+// Kernel Tuner defines the launch's sizes, and makes constants of the unroll factors.
+static void follow_kernel_tuner(const Project *project, const Plan *plan, json_t *recipe) {
+    json_t *defines = json_object_get(recipe, "defines"), *value;
+    const LaunchPlans *launches = &plan->launches[PHASE_RUN];
+    define_if_mentioned(project, "kernel_tuner", 1, defines);
+    for (int axis = 0; launches->count && axis < 3; axis++) {
+        AUTO_FREE char *grid = string_printf("grid_size_%c", "xyz"[axis]);
+        AUTO_FREE char *block = string_printf("block_size_%c", "xyz"[axis]);
+        define_if_mentioned(project, grid, launches->items[0].grid[axis], defines);
+        define_if_mentioned(project, block, launches->items[0].block[axis], defines);
+    }
+    const char *name;
+    json_object_foreach (defines, name, value)
+        if (strstr(name, "loop_unroll_factor"))
+            json_object_set(json_member_made(recipe, "unroll_factors", json_object), name, value);
+}
+
+static json_t *describe_operand(const Launch *launch, const Operand *operand) {
+    json_auto_t *kinds = json_array();
+    for (size_t i = operand->first; i < operand->first + operand->count; i++) {
+        const Argument *argument = &launch->arguments[i];
+        json_array_append_new(
+            kinds,
+            json_string(argument->kind == ARGUMENT_SCALAR ? type_names[argument->type] : "tensor"));
+    }
+    return operand->is_struct ? json_pack("{ss sb sO}", "type", operand->c_type, "by_pointer",
+                                          operand->by_pointer, "fields", kinds)
+                              : json_incref(json_array_get(kinds, 0));
+}
+
 static json_t *list_calls(const LaunchPlans *launches) {
     json_t *calls = json_array();
     for (size_t i = 0; i < launches->count; i++) {
         const Launch *launch = launches->items[i].launch;
-        json_t *kinds = json_array();
-        for (size_t j = 0; j < launch->argument_count; j++) {
-            const Argument *argument = &launch->arguments[j];
-            json_array_append_new(kinds, json_string(argument->kind == ARGUMENT_SCALAR
-                                                         ? type_names[argument->type]
-                                                         : "tensor"));
-        }
+        json_t *operands = json_array();
+        for (size_t j = 0; j < launch->operand_count; j++)
+            json_array_append_new(operands, describe_operand(launch, &launch->operands[j]));
         json_array_append_new(
-            calls, json_pack("{ss so}", "function", launch->function, "arguments", kinds));
+            calls, json_pack("{ss so}", "function", launch->function, "arguments", operands));
     }
     return calls;
 }
 
-bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,
-                 const json_t *shape, int64_t seed, Error *error) {
-    const Spec *spec = project->spec;
-    const Device *device = &project->device;
-    const char *kernel_source = project->variant->source;
-    const char *own_source = kind == PROGRAM_KERNEL ? kernel_source : spec->programs[kind].source;
-    // A reference that shares the kernel's file compiles only with some value for each parameter.
-    bool with_parameters = string_equal(own_source, kernel_source);
-    Variables variables = variables_make(
-        spec, kind == PROGRAM_KERNEL ? config : project->variant->default_config, shape, device);
-    variables.slots[SLOT_SEED] = value_integer(seed);
-    json_auto_t *defines = json_object();
-    recipe->json = recipe->origin = NULL;
-    if (!plan_make(spec, kind, &variables, &recipe->plan, error) ||
-        !collect_defines(project, with_parameters, &variables, defines, error))
-        return false;
+static void add_cpp_name(json_t *recipe, const char *name) {
+    if (name && !string_is_identifier(name))
+        json_array_intern(json_member_made(recipe, "names", json_array), json_printable(name));
+}
 
+// What the compiler must know of the launches.
+static void add_launches(const Plan *plan, json_t *recipe) {
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        const LaunchPlans *launches = &plan->launches[phase];
+        if (plan->spec->language == LANGUAGE_C)
+            json_object_set_new(json_member_made(recipe, "calls", json_object), phase_keys[phase],
+                                list_calls(launches));
+        for (size_t i = 0; i < launches->count; i++) {
+            const Launch *launch = launches->items[i].launch;
+            add_cpp_name(recipe, launches->items[i].function);
+            for (size_t j = 0; j < launch->argument_count; j++)
+                add_cpp_name(recipe, launch->arguments[j].symbol);
+        }
+    }
+}
+
+static json_t *describe_sources(const Project *project, ProgramKind kind, const char *own_source) {
+    const Spec *spec = project->spec;
     json_t *flags = json_array(), *include_dirs = json_array();
     for (const char **flag = spec->programs[kind].flags; *flag; flag++)
         json_array_append_new(flags, json_string(*flag));
@@ -97,16 +136,53 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
         json_array_append_new(include_dirs, json_string(path));
     }
     AUTO_FREE char *source = package_path(project->package, own_source);
-    recipe->json = json_pack("{ss ss ss so so sO}", "language", language_names[spec->language],
-                             "arch", device->arch, "source", source, "include_dirs", include_dirs,
-                             "flags", flags, "defines", defines);
+    return json_pack("{ss ss ss so so}", "language", language_names[spec->language], "arch",
+                     project->device.arch, "source", source, "include_dirs", include_dirs, "flags",
+                     flags);
+}
+
+// The default, settled for the shape; NULL with the error if it is not valid there.
+static json_t *valid_default(const Project *project, const json_t *shape, Error *error) {
+    Space space = space_make(project->spec, shape, &project->device);
+    json_auto_t *standard = space_default(&space, project->variant);
+    const Formula *broken;
+    if (!space_test(&space, space_point(project->spec, standard), &broken, error))
+        return NULL;
+    if (broken)
+        error_set(error, ERROR_INPUT,
+                  "%s: the default configuration is the reference, but it breaks \"%s\"",
+                  broken->place, broken->text);
+    return broken ? NULL : json_incref(standard);
+}
+
+bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,
+                 const json_t *shape, int64_t seed, Error *error) {
+    const Spec *spec = project->spec;
+    const Device *device = &project->device;
+    recipe->json = recipe->origin = NULL;
+    if (kind == PROGRAM_REFERENCE && spec->checks_against_default) {
+        json_auto_t *standard = valid_default(project, shape, error);
+        return standard &&
+               recipe_make(recipe, project, PROGRAM_KERNEL, standard, shape, seed, error);
+    }
+    const char *kernel_source = project->variant->source;
+    const char *own_source = kind == PROGRAM_KERNEL ? kernel_source : spec->programs[kind].source;
+    // A reference that shares the kernel's file compiles only with some value for each parameter.
+    bool with_parameters = string_equal(own_source, kernel_source);
+    Variables variables = variables_make(
+        spec, kind == PROGRAM_KERNEL ? config : project->variant->default_config, shape, device);
+    variables.slots[SLOT_SEED] = value_integer(seed);
+    json_auto_t *defines = json_object();
+    if (!plan_make(spec, kind, &variables, &recipe->plan, error) ||
+        !collect_defines(project, with_parameters, &variables, defines, error))
+        return false;
+
+    recipe->json = describe_sources(project, kind, own_source);
+    json_object_set(recipe->json, "defines", defines);
+    add_launches(&recipe->plan, recipe->json);
+    if (spec->kernel_tuner_macros && with_parameters)
+        follow_kernel_tuner(project, &recipe->plan, recipe->json);
     bool native = spec->language == LANGUAGE_C; // its code depends on the very processor
-    if (native)
-        json_object_set_new(recipe->json, "calls",
-                            json_pack("{so so}", phase_keys[PHASE_SETUP],
-                                      list_calls(&recipe->plan.launches[PHASE_SETUP]),
-                                      phase_keys[PHASE_RUN],
-                                      list_calls(&recipe->plan.launches[PHASE_RUN])));
     json_auto_t *keyed =
         json_pack("[Osssss]", recipe->json, project->sources.hex, TILETUNE_VERSION,
                   device->compiler, native ? device->name : "", native ? device->driver : "");
@@ -123,8 +199,9 @@ void recipe_free(Recipe *recipe) {
 }
 
 Digest recipe_binary_name(const Recipe *recipe, const Device *device) {
-    json_auto_t *parts = json_pack("[ssO]", device->arch, device->compiler,
-                                   json_object_get(recipe->json, "defines"));
+    json_auto_t *parts =
+        json_pack("[ssOO*]", device->arch, device->compiler,
+                  json_object_get(recipe->json, "defines"), json_object_get(recipe->json, "names"));
     return hash_json(parts);
 }
 
@@ -137,7 +214,10 @@ json_t *project_check_shapes(const Project *project, const json_t *config, const
         Space space = space_make(spec, whole, &project->device);
         const Formula *broken;
         Error ignored;
-        if (space_test(&space, space_point(spec, config), &broken, &ignored) && !broken)
+        json_auto_t *standard =
+            spec->checks_against_default ? valid_default(project, whole, &ignored) : NULL;
+        if (space_test(&space, space_point(spec, config), &broken, &ignored) && !broken &&
+            (standard || !spec->checks_against_default))
             json_array_append(shapes, whole);
     }
     return shapes;

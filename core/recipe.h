@@ -26,8 +26,10 @@ void project_close(Project *project); // harmless on a zeroed one
 
 typedef struct {
     Plan plan;
-    // {"language", "arch", "source", "include_dirs", "flags", "defines": {name: text}}, and for C
-    // "calls": {each phase's key: [{"function", "arguments": [type, or "tensor"]}]}.
+    // {"language", "arch", "source", "include_dirs", "flags", "defines": {name: text}}.
+    // For C, "calls": {each phase's key: [{"function", "arguments"}]}, where an argument is a type,
+    // "tensor", or {"type", "by_pointer", "fields"}. For CUDA, if there are any, "names" that only
+    // the compiler can resolve, and "unroll_factors": the defines that must be constants instead.
     json_t *json;
     Digest key;
     json_t *origin; // {"program", "config", "shape"}: enough to make it again from the project
@@ -40,5 +42,6 @@ void recipe_free(Recipe *recipe); // harmless after a failed recipe_make
 // Names the binary among those of one kernel's sources. Releases hold these, so it never changes.
 Digest recipe_binary_name(const Recipe *recipe, const Device *device);
 
-// The spec's check shapes that the configuration is valid for, completed from the tuned shape.
+// The spec's check shapes that the configuration and the reference are valid for, completed from
+// the tuned shape.
 json_t *project_check_shapes(const Project *project, const json_t *config, const json_t *shape);

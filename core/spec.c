@@ -10,59 +10,11 @@ const char *const phase_keys[] = {"setup", "launches", NULL};
 const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
                                   "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
 
-static bool read_identity(Spec *spec, Node root) {
-    static const char *const keys[] = {
-        "format",      "name",         "description",    "language",
-        "source",      "flags",        "include_dirs",   "architectures",
-        "shapes",      "check_shapes", "parameters",     "derived",
-        "constraints", "default",      "defines",        "tensors",
-        "tensor_maps", "launches",     "reference",      "fill",
-        "max_error",   "flops",        "unordered_sums", "row_tolerance",
-        "setup",       "exact_keys",   "bytes",          "previews",
-        NULL};
-    // A later format has keys that this one would call unknown, so its number comes first.
-    Node format = node_member(root, "format");
-    if (json_number_value(format.json) > SPEC_FORMAT)
-        return node_fail(format, "this tiletune reads format %d; the spec needs a newer one",
-                         SPEC_FORMAT);
-    if (!node_is_object(root, keys))
-        return false;
-    if (json_number_value(format.json) != SPEC_FORMAT)
-        return node_fail(format, "%sexpected the number %d", format.json ? "" : "missing; ",
-                         SPEC_FORMAT);
-    Node name = node_member(root, "name"), description = node_member(root, "description");
-    int language;
-    spec->description = "";
-    if (!node_string(name, &spec->name) || !read_identifier(name, spec->name) ||
-        (description.json && !node_string(description, &spec->description)) ||
-        !node_choice(node_member(root, "language"), "language", language_names, &language))
-        return false;
-    spec->language = (Language)language;
-    return true;
-}
-
-static bool read_judging(Reader *reader, Node root) {
-    Spec *spec = reader->spec;
-    Node max_error = node_member(root, "max_error"),
-         unordered = node_member(root, "unordered_sums");
-    if (!node_number(max_error, &spec->max_error))
-        return false;
-    if (spec->max_error < 0)
-        return node_fail(max_error, "cannot be negative");
-    return (!unordered.json || node_bool(unordered, &spec->unordered_sums)) &&
-           read_optional_formula(reader, node_member(root, "row_tolerance"), MAY_USE_ALL,
-                                 &spec->row_tolerance) &&
-           read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops) &&
-           read_optional_formula(reader, node_member(root, "bytes"), NEEDS_SHAPE, &spec->bytes);
-}
-
 static bool read_document(Reader *reader, Node root, bool accept_t1) {
     if (json_object_get(root.json, "ConfigurationSpace"))
         return accept_t1 ? read_t1_space(reader, root)
                          : node_fail(root, "this is a T1 file, which only `tiletune space` reads");
-    return read_identity(reader->spec, root) && read_space(reader, root) &&
-           read_tensors(reader, root) && read_programs(reader, root) &&
-           read_judging(reader, root) && read_previews(reader, root);
+    return read_spec(reader, root);
 }
 
 Spec *spec_new(const char *path) {

@@ -13,8 +13,10 @@ enum {
     MOST_TENSORS = 32,
     MOST_DIMENSIONS = 6,
     MOST_LAUNCHES = 16,
-    MOST_ARGUMENTS = 32,
+    MOST_ARGUMENTS = 64,
+    MOST_TEMPLATE_ARGUMENTS = 32,
     LARGEST_TABLE = 64 << 10, // bytes
+    TENSOR_MAP_BYTES = 128,
     MOST_PREVIEWS = 4,
     MOST_PREVIEW_NAMES = 16,
 };
@@ -27,7 +29,8 @@ enum {
     SLOT_MAX_SHARED,
     SLOT_ARCH,
     SLOT_SEED,
-    SLOT_ROW, // these three only in a preview
+    SLOT_INDEX, // only in a fill's formula
+    SLOT_ROW,   // these three only in a preview
     SLOT_COLUMN,
     SLOT_PREVIEW_NAMES,
     SLOT_COUNT = SLOT_PREVIEW_NAMES + MOST_PREVIEW_NAMES,
@@ -71,6 +74,7 @@ typedef struct {
 typedef struct {
     Distribution distribution; // read it through fill_distribution
     bool usual_high;           // a uniform one whose upper end follows from the type
+    Formula formula;           // if present, it gives each element instead
     const char *file;          // if not NULL, the values come from here instead
     const char *key;           // of the tensor in a safetensors file; may be NULL
     bool repeat;               // the file's shape need not be the tensor's
@@ -102,14 +106,29 @@ typedef struct {
     size_t map;
     ElementType type;
     Formula value;
+    size_t offset;      // in its struct, if it is a field
+    const char *symbol; // the __constant__ variable that gets a copy of the tensor, if any
 } Argument;
 
+// One thing that a function takes: an argument, or a struct whose fields are a run of them.
 typedef struct {
-    const char *function;
+    size_t first, count; // among the launch's arguments
+    size_t bytes;
+    bool is_struct;
+    const char *c_type; // of a struct, in C
+    bool by_pointer;    // likewise
+} Operand;
+
+typedef struct {
+    const char *function; // in CUDA, any C++ name
+    Formula *template_arguments;
+    size_t template_count;
     Formula when, shared;
     Formulas grid, block, cluster;
-    Argument *arguments;
+    Argument *arguments; // those of the operands in order, and then the constants
     size_t argument_count;
+    Operand *operands;
+    size_t operand_count;
 } Launch;
 
 typedef struct {
@@ -196,6 +215,10 @@ typedef struct {
     TensorMap *tensor_maps;
     size_t tensor_map_count;
     Program programs[PROGRAM_COUNT];
+    // The reference is the kernel in its default configuration, and has no launches of its own.
+    bool checks_against_default;
+    uint64_t template_parameters; // bit i: parameter i is a template's argument, and so no macro
+    bool kernel_tuner_macros;
     Sampling sampling;
     Preview *previews;
     size_t preview_count;
@@ -222,6 +245,13 @@ ptrdiff_t parameter_find(const Parameter *parameter, Value value);
 json_t *parameter_values_to_json(const Parameter *parameter);
 
 Distribution fill_distribution(const Fill *fill, ElementType type);
+
+// What a function takes for it.
+static inline size_t argument_bytes(const Argument *argument) {
+    return argument->kind == ARGUMENT_SCALAR   ? (size_t)type_size(argument->type)
+           : argument->kind == ARGUMENT_TENSOR ? sizeof(void *)
+                                               : TENSOR_MAP_BYTES;
+}
 
 static inline bool tensor_is_filled(const Tensor *tensor) {
     return tensor->role == ROLE_INPUT || tensor->role == ROLE_INOUT;

@@ -34,6 +34,27 @@ bool reader_bind_variable(Reader *reader, Node node, const char *name, size_t sl
     return reader_bind(reader, node, name, variable);
 }
 
+Reader reader_fork(const Reader *reader) {
+    Reader fork = *reader;
+    fork.bindings = NULL;
+    fork.binding_count = 0;
+    for (size_t i = 0; i < reader->binding_count; i++)
+        *APPEND(fork.bindings, fork.binding_count) = reader->bindings[i];
+    return fork;
+}
+
+bool reader_bind_local(Reader *reader, Node node, const char *name, size_t slot, unsigned needs) {
+    Expr *variable = arena_allocate(&reader->spec->arena, 1, sizeof *variable);
+    *variable = (Expr){.kind = EXPR_VARIABLE, .slot = slot, .needs = needs};
+    for (size_t i = 0; i < reader->binding_count; i++) {
+        if (string_equal(reader->bindings[i].name, name)) {
+            reader->bindings[i].meaning = variable;
+            return true;
+        }
+    }
+    return reader_bind(reader, node, name, variable);
+}
+
 static const char *forbidden_use(const Expr *tree, unsigned allowed) {
     unsigned excess = (tree->needs | (tree->parameters ? MAY_USE_PARAMETERS : 0)) & ~allowed;
     if (excess & MAY_USE_PARAMETERS)

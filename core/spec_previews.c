@@ -5,27 +5,14 @@
 
 enum { IN_A_CELL = MAY_USE_ALL | NEEDS_COLUMN, MOST_LEGEND_ITEMS = 256 };
 
-// A name of the preview hides the spec's of the same spelling.
-static bool bind_slot(Reader *reader, Node node, const char *name, size_t slot, unsigned needs) {
-    Expr *variable = arena_allocate(&reader->spec->arena, 1, sizeof *variable);
-    *variable = (Expr){.kind = EXPR_VARIABLE, .slot = slot, .needs = needs};
-    for (size_t i = 0; i < reader->binding_count; i++) {
-        if (string_equal(reader->bindings[i].name, name)) {
-            reader->bindings[i].meaning = variable;
-            return true;
-        }
-    }
-    return reader_bind(reader, node, name, variable);
-}
-
 static bool bind_name(Reader *reader, Node node, const char *spelling, Preview *preview) {
     PreviewName *name = &preview->names[preview->name_count];
     unsigned needs = name->formula.tree ? name->formula.tree->needs : 0;
     for (size_t i = 0; i < name->at.count; i++)
         needs |= name->at.items[i].tree->needs;
     name->varies_along_row = needs & NEEDS_COLUMN;
-    return bind_slot(reader, node, spelling, SLOT_PREVIEW_NAMES + preview->name_count++,
-                     needs & NEEDS_COLUMN);
+    return reader_bind_local(reader, node, spelling, SLOT_PREVIEW_NAMES + preview->name_count++,
+                             needs & NEEDS_COLUMN);
 }
 
 static bool read_source(Reader *reader, Node node, PreviewName *name) {
@@ -126,8 +113,8 @@ static bool read_preview(Reader *reader, Node node, Preview *preview) {
            read_optional_formula(reader, node_member(node, "rows"), MAY_USE_ALL, &preview->rows) &&
            read_optional_formula(reader, node_member(node, "columns"), MAY_USE_ALL,
                                  &preview->columns) &&
-           bind_slot(reader, node, "row", SLOT_ROW, 0) &&
-           bind_slot(reader, node, "column", SLOT_COLUMN, NEEDS_COLUMN) &&
+           reader_bind_local(reader, node, "row", SLOT_ROW, 0) &&
+           reader_bind_local(reader, node, "column", SLOT_COLUMN, NEEDS_COLUMN) &&
            (!has_tensor || read_element(reader, node, preview)) &&
            read_names(reader, node_member(node, "names"), preview) &&
            read_optional_formula(reader, node_member(node, "value"), IN_A_CELL, &preview->value);
@@ -144,9 +131,7 @@ bool read_previews(Reader *reader, Node root) {
     READER_ARRAY(reader, spec->previews, spec->preview_count);
     bool read = true;
     for (size_t i = 0; read && i < spec->preview_count; i++) {
-        Reader own = {spec, .error = reader->error};
-        for (size_t j = 0; j < reader->binding_count; j++)
-            *APPEND(own.bindings, own.binding_count) = reader->bindings[j];
+        Reader own = reader_fork(reader);
         read = read_preview(&own, node_member_at(previews, i), &spec->previews[i]);
         free(own.bindings);
     }

@@ -1,114 +1,13 @@
-// The programs of a spec: sources, flags, macros and launches.
+// The programs of a spec: sources, flags and macros.
 #include <limits.h>
 #include <stdlib.h>
 
 #include "core/spec_reader.h"
-#include "core/spec_rules.h"
-
-static bool read_named_argument(Reader *reader, Node node, Argument *argument) {
-    const Spec *spec = reader->spec;
-    const char *known[2 * MOST_TENSORS + 1] = {0};
-    for (size_t i = 0; i < spec->tensor_count; i++)
-        known[i] = spec->tensors[i].name;
-    for (size_t i = 0; i < spec->tensor_map_count; i++)
-        known[spec->tensor_count + i] = spec->tensor_maps[i].name;
-    int choice;
-    if (!node_choice(node, "tensor", known, &choice))
-        return false;
-    size_t index = (size_t)choice;
-    *argument = index < spec->tensor_count
-                    ? (Argument){ARGUMENT_TENSOR, .tensor = {index, {.place = node_place(node)}}}
-                    : (Argument){ARGUMENT_TENSOR_MAP, .map = index - spec->tensor_count};
-    return true;
-}
-
-static bool check_tensor_argument(Reader *reader, Node node, ProgramKind kind,
-                                  const Argument *argument) {
-    if (argument->kind == ARGUMENT_TENSOR_MAP)
-        return kind == PROGRAM_KERNEL ||
-               node_fail(node, "only the kernel's launches take tensor maps");
-    return argument->tensor.formula.tree ||
-           rule_on_argument(kind, &reader->spec->tensors[argument->tensor.index], reader->error) ||
-           node_fail_within(node);
-}
-
-static unsigned allowed_in(ProgramKind kind) {
-    if (kind == PROGRAM_KERNEL)
-        return MAY_USE_ALL;
-    return NEEDS_SHAPE | NEEDS_DEVICE | (kind == PROGRAM_FILL ? NEEDS_SEED : 0);
-}
-
-static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument *argument) {
-    if (json_is_string(node.json))
-        return read_named_argument(reader, node, argument) &&
-               check_tensor_argument(reader, node, kind, argument);
-    if (json_object_size(node.json) != 1)
-        return node_fail(node, "expected a tensor's name, or a scalar such as {\"i32\": \"n\"}");
-    Node value = node_member_at(node, 0);
-    if (string_equal(value.key, "tensor")) {
-        argument->kind = ARGUMENT_TENSOR;
-        return read_choice(reader, value, allowed_in(kind), "tensor", reader->spec->tensor_names,
-                           &argument->tensor) &&
-               check_tensor_argument(reader, value, kind, argument);
-    }
-    if (!node_is_object(node, type_names))
-        return false;
-    argument->kind = ARGUMENT_SCALAR;
-    argument->type = (ElementType)names_find(type_names, value.key);
-    if (type_is_float(argument->type) && type_size(argument->type) < 4)
-        return node_fail(value, "a scalar is f32, f64 or an integer");
-    return read_formula(reader, value, allowed_in(kind), &argument->value);
-}
-
-static bool read_geometry(Reader *reader, Node node, unsigned allowed, Launch *launch) {
-    Node cluster = node_member(node, "cluster");
-    return read_formulas(reader, node_member(node, "grid"), allowed, 3, &launch->grid) &&
-           read_formulas(reader, node_member(node, "block"), allowed, 3, &launch->block) &&
-           (!cluster.json || read_formulas(reader, cluster, allowed, 3, &launch->cluster)) &&
-           read_optional_formula(reader, node_member(node, "shared"), allowed, &launch->shared);
-}
-
-static bool read_launch(Reader *reader, Node node, ProgramKind kind, Launch *launch) {
-    bool cuda = reader->spec->language == LANGUAGE_CUDA;
-    Node function = node_member(node, "function"), arguments = node_member(node, "arguments");
-    if (!node_is_object(node, cuda ? NAMES("function", "arguments", "when", "grid", "block",
-                                           "shared", "cluster")
-                                   : NAMES("function", "arguments", "when")) ||
-        !node_string(function, &launch->function) || !read_identifier(function, launch->function) ||
-        !node_is_array(arguments))
-        return false;
-    launch->argument_count = json_array_size(arguments.json);
-    if (launch->argument_count > MOST_ARGUMENTS)
-        return node_fail(arguments, "there are more than %d arguments", MOST_ARGUMENTS);
-    READER_ARRAY(reader, launch->arguments, launch->argument_count);
-    for (size_t i = 0; i < launch->argument_count; i++)
-        if (!read_argument(reader, node_item(arguments, i), kind, &launch->arguments[i]))
-            return false;
-    return read_optional_formula(reader, node_member(node, "when"), allowed_in(kind),
-                                 &launch->when) &&
-           (!cuda || read_geometry(reader, node, allowed_in(kind), launch));
-}
 
 static bool read_source(Node object, const char **source, const char **place) {
     Node node = node_member(object, "source");
     *place = node_place(node);
     return node_string(node, source);
-}
-
-static bool read_launches(Reader *reader, Node program, ProgramKind kind, Phase phase) {
-    Launches *launches = &reader->spec->programs[kind].launches[phase];
-    Node list = node_member(program, phase_keys[phase]);
-    size_t fewest = phase == PHASE_RUN;
-    if ((list.json || fewest) && !node_is_array(list))
-        return false;
-    launches->count = json_array_size(list.json);
-    if (launches->count < fewest || launches->count > MOST_LAUNCHES)
-        return node_fail(list, "expected %zu to %d launches", fewest, MOST_LAUNCHES);
-    READER_ARRAY(reader, launches->items, launches->count);
-    for (size_t i = 0; i < launches->count; i++)
-        if (!read_launch(reader, node_item(list, i), kind, &launches->items[i]))
-            return false;
-    return true;
 }
 
 static bool read_program(Reader *reader, Node node, ProgramKind kind) {
@@ -199,13 +98,40 @@ static bool read_include_dirs(Reader *reader, Node node) {
     return true;
 }
 
+static bool read_reference(Reader *reader, Node node) {
+    Spec *spec = reader->spec;
+    const Program *kernel = &spec->programs[PROGRAM_KERNEL];
+    if (!node.json)
+        return node_fail(node, "missing; expected an object, or \"default\" to check against the "
+                               "default configuration");
+    if (!json_is_string(node.json))
+        return node_is_object(node, NAMES("source", "flags", "launches", "types", "sample")) &&
+               read_program(reader, node, PROGRAM_REFERENCE);
+    int only;
+    if (!node_choice(node, "reference", NAMES("default"), &only))
+        return false;
+    bool has_setup = kernel->launches[PHASE_SETUP].count;
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        has_setup |= spec->tensors[i].role == ROLE_TABLE;
+    spec->checks_against_default = true;
+    spec->programs[PROGRAM_REFERENCE] = (Program){.source = spec->variants[0].source,
+                                                  .source_place = spec->variants[0].source_place,
+                                                  .flags = kernel->flags};
+    return !has_setup || node_fail(node, "a kernel with set-up or tables needs a real reference");
+}
+
+static bool read_conventions(Spec *spec, Node node) {
+    return !node.json ||
+           (node_bool(node, &spec->kernel_tuner_macros) &&
+            (spec->language == LANGUAGE_CUDA || node_fail(node, "is only for CUDA kernels")));
+}
+
 bool read_programs(Reader *reader, Node root) {
-    Node reference = node_member(root, "reference"), fill = node_member(root, "fill");
+    Node fill = node_member(root, "fill");
     return read_program(reader, root, PROGRAM_KERNEL) && read_variants(reader, root) &&
            read_defines(reader, node_member(root, "defines")) &&
-
-           node_is_object(reference, NAMES("source", "flags", "launches", "types", "sample")) &&
-           read_program(reader, reference, PROGRAM_REFERENCE) &&
+           read_conventions(reader->spec, node_member(root, "kernel_tuner_macros")) &&
+           read_reference(reader, node_member(root, "reference")) &&
            (!fill.json || (node_is_object(fill, NAMES("source", "flags", "launches")) &&
                            read_program(reader, fill, PROGRAM_FILL))) &&
            read_include_dirs(reader, node_member(root, "include_dirs"));

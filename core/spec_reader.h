@@ -17,10 +17,17 @@ enum { MAY_USE_PARAMETERS = 16, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE |
 #define READER_ARRAY(reader, array, count)                                                         \
     ((array) = arena_allocate(&(reader)->spec->arena, (count), sizeof *(array)))
 
+// spec_document.c
+bool read_spec(Reader *reader, Node root);
+
 // spec_formulas.c
 bool read_identifier(Node node, const char *name);
 bool reader_bind(Reader *reader, Node node, const char *name, const Expr *meaning);
 bool reader_bind_variable(Reader *reader, Node node, const char *name, size_t slot);
+// A reader with the same names, to which more can be added. The caller frees its bindings.
+Reader reader_fork(const Reader *reader);
+// Binds a variable that hides any other meaning of its name.
+bool reader_bind_local(Reader *reader, Node node, const char *name, size_t slot, unsigned needs);
 bool read_formula(Reader *reader, Node node, unsigned allowed, Formula *formula);
 bool read_optional_formula(Reader *reader, Node node, unsigned allowed, Formula *formula);
 // A list of one to `most` formulas, or one alone.
@@ -49,6 +56,9 @@ bool check_table(const Spec *spec, Node node, const Tensor *table);
 
 // spec_previews.c
 bool read_previews(Reader *reader, Node root);
+
+// spec_launches.c
+bool read_launches(Reader *reader, Node program, ProgramKind kind, Phase phase);
 
 // spec_programs.c
 bool read_programs(Reader *reader, Node root);

@@ -1,4 +1,6 @@
 // The tensors of a spec: their types, shapes and fills, and the tensor maps over them.
+#include <stdlib.h>
+
 #include "core/spec_reader.h"
 #include "core/spec_rules.h"
 
@@ -49,7 +51,15 @@ static bool read_distribution(Node name, Node options, Fill *fill) {
     return from->scale > 0 || node_fail(options, "\"high\" must be above \"low\"");
 }
 
-static bool read_fill(Node node, Tensor *tensor) {
+static bool read_fill_formula(const Reader *reader, Node node, Fill *fill) {
+    Reader own = reader_fork(reader);
+    bool read = reader_bind_local(&own, node, "i", SLOT_INDEX, 0) &&
+                read_formula(&own, node, NEEDS_SHAPE, &fill->formula);
+    free(own.bindings);
+    return read;
+}
+
+static bool read_fill(Reader *reader, Node node, Tensor *tensor) {
     Fill *fill = &tensor->fill;
     if (!tensor_is_filled(tensor))
         return !node.json || node_fail(node, "only input and inout tensors are filled");
@@ -64,13 +74,15 @@ static bool read_fill(Node node, Tensor *tensor) {
     if (!json_is_object(node.json))
         return read_distribution(node, node, fill);
     Node file = node_member(node, "file"), key = node_member(node, "key");
-    Node repeat = node_member(node, "repeat");
+    Node repeat = node_member(node, "repeat"), formula = node_member(node, "formula");
+    if (formula.json)
+        return node_is_object(node, NAMES("formula")) && read_fill_formula(reader, formula, fill);
     if (file.json)
         return node_is_object(node, NAMES("file", "key", "repeat")) &&
                node_string(file, &fill->file) && (!key.json || node_string(key, &fill->key)) &&
                (!repeat.json || node_bool(repeat, &fill->repeat));
-    return node_is_object(node, NAMES("distribution", "file", "mean", "scale", "low", "high",
-                                      "degrees", "sigma")) &&
+    return node_is_object(node, NAMES("distribution", "file", "formula", "mean", "scale", "low",
+                                      "high", "degrees", "sigma")) &&
            read_distribution(node_member(node, "distribution"), node, fill);
 }
 
@@ -103,7 +115,7 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
                          tensor_is_private(tensor) ? MAY_USE_ALL : NEEDS_SHAPE, MOST_DIMENSIONS,
                          &tensor->shape) &&
            read_written(reader, node_member(node, "written"), tensor) &&
-           read_fill(node_member(node, "fill"), tensor);
+           read_fill(reader, node_member(node, "fill"), tensor);
 }
 
 static bool read_result_name(Reader *reader, Node node, const char *name, size_t *index) {

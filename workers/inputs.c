@@ -18,6 +18,22 @@ static bool load_file(Runner *runner, const Tensor *tensor, const TensorPlan *pl
     return runner->backend->copy(buffer->data, elements, buffer->bytes, error);
 }
 
+static bool compute_elements(Runner *runner, const Problem *problem, size_t index, Error *error) {
+    const Spec *spec = runner->project.spec;
+    const TensorPlan *plan = &problem->plan.tensors[index];
+    const Buffer *buffer = &problem->tensors[index];
+    Variables variables = variables_make(spec, NULL, problem->shape, NULL);
+    AUTO_FREE void *elements = allocate(buffer->bytes, 1);
+    for (size_t i = 0; i < plan->elements; i++) {
+        double value;
+        variables.slots[SLOT_INDEX] = value_integer((int64_t)i);
+        if (!formula_number(&spec->tensors[index].fill.formula, &variables, &value, error))
+            return fail(error, error->kind, "%s (for i=%zu)", error->message, i);
+        element_store(elements, plan->kernel_type, i, value);
+    }
+    return runner->backend->copy(buffer->data, elements, buffer->bytes, error);
+}
+
 // One row from each of as many equal stretches, and always the first and the last, where tile
 // bugs gather. An output with fewer rows than asked for has some listed twice.
 static bool draw_sample_rows(Runner *runner, Problem *problem, Error *error) {
@@ -45,6 +61,8 @@ static bool fill_tensor(Runner *runner, Problem *problem, size_t index, Error *e
     if (tensor->fill.file)
         return load_file(runner, tensor, &problem->plan.tensors[index], &problem->tensors[index],
                          error);
+    if (tensor->fill.formula.tree)
+        return compute_elements(runner, problem, index, error);
     Distribution distribution = fill_distribution(&tensor->fill, type);
     return runner->backend->fill(problem->tensors[index].data, type,
                                  problem->plan.tensors[index].elements, &distribution,

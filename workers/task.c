@@ -49,7 +49,9 @@ static void note_plan(Task *task, const Project *project, const json_t *shape, b
 }
 
 bool task_open(Task *task, Job job, const Project *project, Pool *pool, Error *error) {
-    *task = (Task){.job = job, .plans = json_array()};
+    *task = (Task){.job = job,
+                   .plans = json_array(),
+                   .checks_against_default = project->spec->checks_against_default};
     if (!request_for_shape(task, project, pool, job.shape, error))
         return false;
     note_plan(task, project, job.shape, true);
@@ -85,7 +87,10 @@ bool task_check_shared_builds(const Task *task, Error *error) {
         const Need *need = &task->needs[i];
         if (need->kind != PROGRAM_KERNEL && need->build->outcome.status != STATUS_OK)
             return fail(error, ERROR_INPUT, "the %s does not compile:\n%s",
-                        program_names[need->kind], need->build->outcome.message);
+                        need->kind == PROGRAM_REFERENCE && task->checks_against_default
+                            ? "default configuration, which is the reference,"
+                            : program_names[need->kind],
+                        need->build->outcome.message);
     }
     return true;
 }
@@ -125,6 +130,8 @@ void task_annotate(const Task *task, size_t candidate, Trial *trial) {
     const Build *build = own_build(task, candidate);
     if (build)
         json_object_update(trial->details, build->outcome.details);
+    if (task->checks_against_default && status_is_sound(trial->status))
+        trial_note(trial, "checked_against", json_string("default"));
     if (task->job.stage == STAGE_SEARCH && status_is_sound(trial->status)) {
         Digest program = task_program(task);
         trial_note(trial, "program", json_string(program.hex));

@@ -18,6 +18,7 @@ typedef struct {
     json_t *plans; // of the first configuration, on the job's shape and its check shapes
     char *refusal; // why `refused` has no plan, or NULL
     size_t refused;
+    bool checks_against_default;
 } Task;
 
 // Takes the job, and requests its builds. Fails if the reference or the fill has no plan. Close the

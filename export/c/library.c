@@ -1,5 +1,6 @@
 // The tuned table with its kernels: a header, and a source that launches them.
 #include "core/base64.h"
+#include "core/cubin.h"
 #include "core/embed.h"
 #include "core/files.h"
 #include "core/version.h"
@@ -100,15 +101,52 @@ static json_int_t most_shared(const Library *library, const json_t *function) {
     json_array_foreach (library->linkage.functions, index, other) {
         json_int_t own = json_integer_at(json_array_get(library->linkage.needs, index), "shared");
         if (json_integer_at(other, "binary") == json_integer_at(function, "binary") &&
-            string_equal(launch_of(library, other)->function,
-                         launch_of(library, function)->function))
+            string_equal(json_text_at(other, "name"), json_text_at(function, "name")))
             most = own < 0 || most < 0 ? -1 : own > most ? own : most;
     }
     return most;
 }
 
+// Adds the symbol of a function or a constant, as a C string.
+static bool add_symbol(Text *text, const Library *library, const json_t *item, bool is_function,
+                       Error *error) {
+    const json_t *binary =
+        json_array_get(library->binaries, (size_t)json_integer_at(item, "binary"));
+    AUTO_TEXT Text cubin = base64_decode(
+        json_object_get(library->listing.selection->binaries, json_text_at(binary, "name")));
+    AUTO_FREE char *symbol = (is_function ? cubin_find_kernel : cubin_find_variable)(
+        &cubin, json_text_at(item, "name"), error);
+    if (symbol)
+        c_add_string(text, symbol);
+    return symbol || fail_within(error, "%s", json_text_at(item, "name"));
+}
+
+static bool fill_symbols(Library *library, Error *error) {
+    AUTO_TEXT Text functions = {0};
+    size_t index;
+    json_t *item;
+    json_array_foreach (library->linkage.functions, index, item) {
+        AUTO_TEXT Text name = {0};
+        if (!add_symbol(&name, library, item, true, error))
+            return false;
+        c_add_item(&functions, "{%lld, %s, %lld, %d}", json_integer_at(item, "binary"), name.bytes,
+                   most_shared(library, item),
+                   json_is_true(json_object_get(json_array_get(library->linkage.needs, index),
+                                                "large_clusters")));
+    }
+    template_take(library->holes, "functions", &functions);
+    json_array_foreach (library->linkage.constants, index, item) {
+        AUTO_TEXT Text name = {0};
+        if (!add_symbol(&name, library, item, false, error))
+            return false;
+        template_add(library->holes, "constants", "    {%lld, %s},\n",
+                     json_integer_at(item, "binary"), name.bytes);
+    }
+    return true;
+}
+
 static bool fill_cuda(Library *library, Error *error) {
-    Text binaries = {0}, modules = {0}, functions = {0};
+    Text binaries = {0}, modules = {0};
     size_t index;
     json_t *item;
     json_array_foreach (library->binaries, index, item)
@@ -120,19 +158,21 @@ static bool fill_cuda(Library *library, Error *error) {
             json_object_get(library->listing.selection->binaries, json_text_at(item, "name")));
         c_add_item(&modules, "{tiletune_binary_%zu, %lld}", index, json_integer_at(item, "arch"));
     }
-    json_array_foreach (library->linkage.functions, index, item) {
-        AUTO_TEXT Text name = {0};
-        c_add_string(&name, launch_of(library, item)->function);
-        c_add_item(&functions, "{%lld, %s, %lld, %d}", json_integer_at(item, "binary"), name.bytes,
-                   most_shared(library, item),
-                   json_is_true(json_object_get(json_array_get(library->linkage.needs, index),
-                                                "large_clusters")));
-    }
     template_take(library->holes, "binaries", &binaries);
     template_take(library->holes, "modules", &modules);
-    template_take(library->holes, "functions", &functions);
     template_add(library->holes, "advice", "Compile it as C, and link with -lcuda.");
-    return true;
+    return fill_symbols(library, error);
+}
+
+static void add_value(Text *text, const Argument *argument, size_t position) {
+    bool is_scalar = argument->kind == ARGUMENT_SCALAR, is_float = type_is_float(argument->type);
+    if (is_scalar && !is_float)
+        text_printf(text, "(__%sINT%d_TYPE__)", argument->type < TYPE_U8 ? "" : "U",
+                    8 * type_size(argument->type));
+    text_printf(text, "tiletune_values[%zu].tiletune_%s", position,
+                !is_scalar ? "pointer"
+                : is_float ? type_names[argument->type]
+                           : "integer");
 }
 
 static void add_call(Text *text, size_t index, const Launch *launch) {
@@ -140,18 +180,16 @@ static void add_call(Text *text, size_t index, const Launch *launch) {
                 "static void tiletune_call_%zu(const tiletune_value *tiletune_values) {\n"
                 "    (void)tiletune_values;\n    %s(",
                 index, launch->function);
-    for (size_t i = 0; i < launch->argument_count; i++) {
-        const Argument *argument = &launch->arguments[i];
-        bool is_scalar = argument->kind == ARGUMENT_SCALAR,
-             is_float = type_is_float(argument->type);
+    for (size_t i = 0; i < launch->operand_count; i++) {
+        const Operand *operand = &launch->operands[i];
         text_add(text, i ? ",\n        " : "");
-        if (is_scalar && !is_float)
-            text_printf(text, "(__%sINT%d_TYPE__)", argument->type < TYPE_U8 ? "" : "U",
-                        8 * type_size(argument->type));
-        text_printf(text, "tiletune_values[%zu].tiletune_%s", i,
-                    !is_scalar ? "pointer"
-                    : is_float ? type_names[argument->type]
-                               : "integer");
+        if (operand->is_struct)
+            text_printf(text, "%s(%s){", operand->by_pointer ? "&" : "", operand->c_type);
+        for (size_t j = operand->first; j < operand->first + operand->count; j++) {
+            text_add(text, j > operand->first ? ",\n            " : "");
+            add_value(text, &launch->arguments[j], j);
+        }
+        text_add(text, operand->is_struct ? "}" : "");
     }
     text_add(text, ");\n}\n");
 }
@@ -207,9 +245,15 @@ static bool fill_tensors(Library *library, Error *error) {
 static void fill_counts(Library *library) {
     const Listing *listing = &library->listing;
     json_t *holes = library->holes, *table;
-    size_t values = 1, index;
-    for (size_t i = 0; i < library->launches->count; i++)
-        values += library->launches->items[i].argument_count;
+    size_t values = 1, struct_bytes = 1, index;
+    for (size_t i = 0; i < library->launches->count; i++) {
+        const Launch *launch = &library->launches->items[i];
+        values += launch->argument_count;
+        for (size_t j = 0; j < launch->operand_count; j++)
+            struct_bytes += launch->operands[j].is_struct ? launch->operands[j].bytes : 0;
+    }
+    template_add(holes, "struct_bytes", "%zu", struct_bytes);
+    template_add(holes, "constant_count", "%zu", json_array_size(library->linkage.constants) + 1);
     json_array_foreach (library->linkage.tables, index, table)
         template_add(holes, "tables", "    %s,\n", json_string_value(table));
     template_add(holes, "table_count", "%zu", json_array_size(library->linkage.tables) + 1);
@@ -277,7 +321,7 @@ bool export_library(const Export *export, Files *files, Error *error) {
     Library library = {.launches = &spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN],
                        .binaries = json_array(),
                        .planners = json_array(),
-                       .linkage = {json_array(), json_array(), json_array()},
+                       .linkage = {json_array(), json_array(), json_array(), json_array()},
                        .holes =
                            json_pack("{ss ss}", "kernel", spec->name, "version", TILETUNE_VERSION)};
     bool written = listing_open(&library.listing, export->selection, export->prefix, true, error) &&
@@ -287,6 +331,7 @@ bool export_library(const Export *export, Files *files, Error *error) {
     json_decref(library.planners);
     json_decref(library.linkage.functions);
     json_decref(library.linkage.needs);
+    json_decref(library.linkage.constants);
     json_decref(library.linkage.tables);
     json_decref(library.holes);
     return written;

@@ -108,8 +108,9 @@ static size_t link_function(Planner *planner, const LaunchPlan *planned, size_t 
     const Launch *first = planner->plan->spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN].items;
     Linkage *linkage = planner->linkage;
     size_t index =
-        json_array_intern(linkage->functions, json_pack("{sI sI}", "binary", (json_int_t)binary,
-                                                        "launch", (json_int_t)(launch - first)));
+        json_array_intern(linkage->functions, json_pack("{sI sI so}", "binary", (json_int_t)binary,
+                                                        "launch", (json_int_t)(launch - first),
+                                                        "name", json_printable(planned->function)));
     if (index == json_array_size(linkage->needs))
         json_array_append_new(linkage->needs, json_object());
     json_t *needs = json_array_get(linkage->needs, index);
@@ -128,6 +129,45 @@ static size_t link_function(Planner *planner, const LaunchPlan *planned, size_t 
     return index;
 }
 
+static bool pass_argument(Planner *planner, const LaunchPlan *planned, size_t position) {
+    const Argument *argument = &planned->launch->arguments[position];
+    if (argument->kind == ARGUMENT_SCALAR)
+        return pass_scalar(planner, argument);
+    if (argument->kind == ARGUMENT_TENSOR_MAP)
+        return pass_map(planner, argument->map);
+    text_printf(planner->text, "    tiletune_pass_tensor(plan, %zu);\n",
+                planned->tensors[position]);
+    return true;
+}
+
+// A C function's call makes its own structs.
+static bool pass_operand(Planner *planner, const LaunchPlan *planned, const Operand *operand) {
+    AUTO_TEXT Text fields = {0};
+    for (size_t i = operand->first; i < operand->first + operand->count; i++) {
+        const Argument *argument = &planned->launch->arguments[i];
+        if (!pass_argument(planner, planned, i))
+            return false;
+        text_separate(&fields, ", ");
+        text_printf(&fields, "%zu, %zu", argument->offset, argument_bytes(argument));
+    }
+    if (operand->is_struct && !operand->c_type)
+        text_printf(planner->text, "    tiletune_pack(plan, %zu, %zu, (const size_t[]){%s});\n",
+                    operand->bytes, operand->count, fields.bytes);
+    return true;
+}
+
+static void add_constants(Planner *planner, const LaunchPlan *planned, size_t binary) {
+    for (size_t i = 0; i < planned->launch->argument_count; i++) {
+        const char *name = planned->launch->arguments[i].symbol;
+        if (name)
+            text_printf(
+                planner->text, "    tiletune_plan_copy(plan, %zu, %zu);\n",
+                json_array_intern(planner->linkage->constants,
+                                  json_pack("{sI ss}", "binary", (json_int_t)binary, "name", name)),
+                planned->tensors[i]);
+    }
+}
+
 static bool add_launch(Planner *planner, const LaunchPlan *planned, size_t binary) {
     const Launch *launch = planned->launch;
     text_printf(planner->text, "    tiletune_plan_step(plan, %zu",
@@ -138,15 +178,10 @@ static bool add_launch(Planner *planner, const LaunchPlan *planned, size_t binar
         !add_sizes(planner, ", ", &launch->cluster, 3))
         return false;
     text_add(planner->text, "});\n");
-    for (size_t i = 0; i < launch->argument_count; i++) {
-        const Argument *argument = &launch->arguments[i];
-        if (argument->kind == ARGUMENT_TENSOR)
-            text_printf(planner->text, "    tiletune_pass_tensor(plan, %zu);\n",
-                        planned->tensors[i]);
-        else if (!(argument->kind == ARGUMENT_SCALAR ? pass_scalar(planner, argument)
-                                                     : pass_map(planner, argument->map)))
+    for (size_t i = 0; i < launch->operand_count; i++)
+        if (!pass_operand(planner, planned, &launch->operands[i]))
             return false;
-    }
+    add_constants(planner, planned, binary);
     return true;
 }
 

@@ -6,8 +6,9 @@
 
 // What the planners so far refer to. Each array is of distinct items, and its owner releases it.
 typedef struct {
-    json_t *functions; // {"binary", "launch"}: a number among the binaries, and among the launches
+    json_t *functions; // {"binary", "launch", "name"}; the first two are positions
     json_t *needs;     // for each function, {"shared", "large_clusters"}; `shared` may be -1
+    json_t *constants; // {"binary", "name"}
     json_t *tables;    // initialisers for tiletune_tables
 } Linkage;
 

@@ -49,6 +49,12 @@ static void require_same_program(Rule *rule, const Plan *plan) {
             require_unchanged(rule, &spec->tensors[i].type.formula, false);
     for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++) {
         const Launch *launch = plan->launches[PHASE_RUN].items[i].launch;
+        for (size_t j = 0; j < launch->template_count; j++)
+            require_unchanged(rule, &launch->template_arguments[j], false);
+        for (size_t axis = 0; spec->kernel_tuner_macros && axis < 3; axis++) {
+            require_unchanged(rule, &launch->grid.items[axis], false);
+            require_unchanged(rule, &launch->block.items[axis], false);
+        }
         for (size_t j = 0; j < launch->argument_count; j++) {
             const Argument *argument = &launch->arguments[j];
             require_unchanged(rule,

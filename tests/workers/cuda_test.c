@@ -44,8 +44,8 @@ TEST(the_helper_kernels_compile_for_old_and_new_gpus) {
         AUTO_TEXT Text cubin = {0};
         AUTO_TEXT Text log = {0};
         Error error;
-        expect(nvrtc_compile(keep(gpu_helper_source()), "helpers.cu", *arch, NULL, &cubin, &log,
-                             &error),
+        expect(nvrtc_compile(keep(gpu_helper_source()), "helpers.cu", *arch, NULL, NULL, &cubin,
+                             &log, &error),
                "%s", text_string(&log));
     }
 }

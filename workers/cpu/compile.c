@@ -66,31 +66,46 @@ bool cpu_describe_toolchain(Device *device, Error *error) {
     return true;
 }
 
-// The entry is compiled in one unit with the source, so the compiler checks every call against the
-// function's real prototype and converts the scalars to its types.
-static void add_entry(Text *text, const char *phase, const json_t *calls) {
+// Each is a type, "tensor", or a struct of them. `position` counts those that are not structs.
+static void add_arguments(Text *text, const json_t *arguments, size_t *position) {
     static const char *const c_types[] = {
         [TYPE_F64] = "double",          [TYPE_F32] = "float",
         [TYPE_I8] = "__INT8_TYPE__",    [TYPE_I16] = "__INT16_TYPE__",
         [TYPE_I32] = "__INT32_TYPE__",  [TYPE_I64] = "__INT64_TYPE__",
         [TYPE_U8] = "__UINT8_TYPE__",   [TYPE_U16] = "__UINT16_TYPE__",
         [TYPE_U32] = "__UINT32_TYPE__", [TYPE_U64] = "__UINT64_TYPE__"};
+    size_t index;
+    json_t *argument;
+    json_array_foreach (arguments, index, argument) {
+        text_add(text, index ? ", " : "");
+        if (json_is_object(argument)) {
+            text_printf(text, "%s(%s){",
+                        json_is_true(json_object_get(argument, "by_pointer")) ? "&" : "",
+                        json_text_at(argument, "type"));
+            add_arguments(text, json_object_get(argument, "fields"), position);
+            text_add(text, "}");
+            continue;
+        }
+        int type = names_find(type_names, json_string_value(argument));
+        if (type >= 0)
+            text_printf(text, "*(%s *)", c_types[type]);
+        text_printf(text, "tiletune_arguments[%zu]", (*position)++);
+    }
+}
+
+// The entry is compiled in one unit with the source, so the compiler checks every call against the
+// function's real prototype and converts the scalars to its types.
+static void add_entry(Text *text, const char *phase, const json_t *calls) {
     text_printf(text,
                 "#line 1 \"the spec's %s\"\n"
                 "__attribute__((visibility(\"default\"))) void " CPU_ENTRY_PREFIX
                 "%s(void **tiletune_arguments) { (void)tiletune_arguments;\n#line 1\n",
                 phase, phase);
-    size_t position = 0, call_index, index;
-    json_t *call, *kind;
-    json_array_foreach (calls, call_index, call) {
+    size_t position = 0, index;
+    json_t *call;
+    json_array_foreach (calls, index, call) {
         text_printf(text, "%s(", json_text_at(call, "function"));
-        json_array_foreach (json_object_get(call, "arguments"), index, kind) {
-            int type = names_find(type_names, json_string_value(kind));
-            text_add(text, index ? ", " : "");
-            if (type >= 0)
-                text_printf(text, "*(%s *)", c_types[type]);
-            text_printf(text, "tiletune_arguments[%zu]", position++);
-        }
+        add_arguments(text, json_object_get(call, "arguments"), &position);
         text_add(text, ");\n");
     }
     text_add(text, "}\n");
@@ -99,7 +114,9 @@ static void add_entry(Text *text, const char *phase, const json_t *calls) {
 static char *write_entries(const json_t *calls) {
     Text text = {0};
     text_add(&text, "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
-                    "#pragma GCC diagnostic error \"-Wint-conversion\"\n");
+                    "#pragma GCC diagnostic error \"-Wint-conversion\"\n"
+                    "#pragma GCC diagnostic error \"-Wmissing-field-initializers\"\n"
+                    "#pragma GCC diagnostic ignored \"-Wmissing-braces\"\n");
     for (const char *const *phase = phase_keys; *phase; phase++)
         add_entry(&text, *phase, json_object_get(calls, *phase));
     return text_take(&text);

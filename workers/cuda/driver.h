@@ -14,7 +14,6 @@ typedef void *DriverHandle;
 #define DRIVER_CONSTANTS(X)                                                                        \
     X(CUDA_, ERROR_OUT_OF_MEMORY, 2)                                                               \
     X(CUDA_, ERROR_NO_DEVICE, 100)                                                                 \
-    X(CUDA_, ERROR_NOT_FOUND, 500)                                                                 \
     X(CU_, DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                                              \
     X(CU_, DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 2)                                                    \
     X(CU_, DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                                                     \
@@ -87,6 +86,7 @@ typedef struct {
     X(module_load, cuModuleLoadData, (DriverHandle *, const void *))                               \
     X(module_unload, cuModuleUnload, (DriverHandle))                                               \
     X(module_function, cuModuleGetFunction, (DriverHandle *, DriverHandle, const char *))          \
+    X(module_variable, cuModuleGetGlobal_v2, (void **, size_t *, DriverHandle, const char *))      \
     X(function_attribute, cuFuncGetAttribute, (int *, int, DriverHandle))                          \
     X(function_set, cuFuncSetAttribute, (DriverHandle, int, int))                                  \
     X(launch, cuLaunchKernelEx, (const DriverLaunch *, DriverHandle, void **, void **))            \

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/cubin.h"
 #include "core/files.h"
 #include "core/tensor_map.h"
 #include "workers/cuda/gpu.h"
@@ -20,6 +21,8 @@ struct Executable {
     void *tensors[MOST_TENSORS];
     const Plan *plan;
     const LaunchPlans *planned; // those of one phase
+    Text cubin;
+    Arena structs;
     DriverHandle module, graph;
     BoundLaunch launches[MOST_LAUNCHES];
 };
@@ -112,31 +115,51 @@ static bool check_arguments(const Launch *launch, DriverHandle function, Error *
     if (!driver.function_parameter)
         return true;
     for (; driver.function_parameter(function, count, &offset, &size) == 0; count++) {
-        if (count >= launch->argument_count)
-            continue;
-        const Argument *argument = &launch->arguments[count];
-        size_t given = argument->kind == ARGUMENT_SCALAR   ? (size_t)type_size(argument->type)
-                       : argument->kind == ARGUMENT_TENSOR ? sizeof(void *)
-                                                           : sizeof(DriverTensorMap);
+        size_t given = count < launch->operand_count ? launch->operands[count].bytes : size;
         if (given != size)
             return fail(error, ERROR_INPUT, "argument %zu takes %zu bytes, but the spec gives %zu",
                         count + 1, size, given);
     }
-    return count == launch->argument_count ||
+    return count == launch->operand_count ||
            fail(error, ERROR_INPUT, "it takes %zu arguments, but the spec gives %zu", count,
-                launch->argument_count);
+                launch->operand_count);
+}
+
+static void *bind_operand(Executable *executable, const LaunchPlan *plan, const Operand *operand) {
+    if (operand->is_struct) {
+        void *bytes = arena_allocate(&executable->structs, operand->bytes, 1);
+        plan_pack_struct(plan, operand, executable->tensors, bytes);
+        return bytes;
+    }
+    size_t position = operand->first;
+    const Argument *argument = &plan->launch->arguments[position];
+    return argument->kind == ARGUMENT_SCALAR ? (void *)&plan->scalars[position]
+           : argument->kind == ARGUMENT_TENSOR
+               ? (void *)&executable->tensors[plan->tensors[position]]
+               : (void *)&executable->maps[argument->map];
+}
+
+static bool copy_constant(Executable *executable, const char *name, size_t tensor, Error *error) {
+    AUTO_FREE char *symbol = cubin_find_variable(&executable->cubin, name, error);
+    size_t room, bytes = executable->plan->tensors[tensor].bytes;
+    void *address;
+    if (!symbol ||
+        !refuse_unless(driver.module_variable(&address, &room, executable->module, symbol),
+                       "could not find it", error))
+        return false;
+    return bytes <= room ? gpu_copy(address, executable->tensors[tensor], bytes, error)
+                         : fail(error, ERROR_INPUT, "it holds %zu bytes, but \"%s\" has %zu", room,
+                                executable->plan->spec->tensor_names[tensor], bytes);
 }
 
 static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLaunch *bound,
                         Error *error) {
     const Launch *launch = plan->launch;
-    DriverResult found =
-        driver.module_function(&bound->function, executable->module, launch->function);
-    if (found == DRIVER_ERROR_NOT_FOUND)
-        return fail(error, ERROR_INPUT,
-                    "there is no such kernel; declare it extern \"C\" __global__");
-    if (!refuse_unless(found, "could not load it", error) || !check_geometry(plan, error) ||
-        !check_resources(plan, bound->function, error) ||
+    AUTO_FREE char *symbol = cubin_find_kernel(&executable->cubin, plan->function, error);
+    if (!symbol ||
+        !refuse_unless(driver.module_function(&bound->function, executable->module, symbol),
+                       "could not load it", error) ||
+        !check_geometry(plan, error) || !check_resources(plan, bound->function, error) ||
         !check_arguments(launch, bound->function, error))
         return false;
 
@@ -151,12 +174,12 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
     bound->launch.stream = gpu.stream;
     bound->launch.attributes = &bound->cluster;
     bound->launch.attribute_count = cluster_size > 1;
+    for (size_t i = 0; i < launch->operand_count; i++)
+        bound->arguments[i] = bind_operand(executable, plan, &launch->operands[i]);
     for (size_t i = 0; i < launch->argument_count; i++) {
-        const Argument *argument = &launch->arguments[i];
-        bound->arguments[i] = argument->kind == ARGUMENT_SCALAR ? (void *)&plan->scalars[i]
-                              : argument->kind == ARGUMENT_TENSOR
-                                  ? (void *)&executable->tensors[plan->tensors[i]]
-                                  : (void *)&executable->maps[argument->map];
+        const char *constant = launch->arguments[i].symbol;
+        if (constant && !copy_constant(executable, constant, plan->tensors[i], error))
+            return fail_within(error, "constant \"%s\"", constant);
     }
     if (cluster_size > LARGEST_PORTABLE_CLUSTER) // if the GPU cannot, the launch will say so
         driver.function_set(bound->function,
@@ -170,9 +193,8 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
 
 static bool bind_all(Executable *executable, const char *binary, Error *error) {
     const Plan *plan = executable->plan;
-    AUTO_TEXT Text cubin = {0};
-    if (!file_read(binary, "binary", &cubin, error) ||
-        !refuse_unless(driver.module_load(&executable->module, cubin.bytes),
+    if (!file_read(binary, "binary", &executable->cubin, error) ||
+        !refuse_unless(driver.module_load(&executable->module, executable->cubin.bytes),
                        "could not load the binary", error))
         return false;
     for (size_t i = 0; i < plan->spec->tensor_map_count; i++)
@@ -181,7 +203,7 @@ static bool bind_all(Executable *executable, const char *binary, Error *error) {
     const LaunchPlans *planned = executable->planned;
     for (size_t i = 0; i < planned->count; i++)
         if (!bind_launch(executable, &planned->items[i], &executable->launches[i], error))
-            return fail_within(error, "%s", planned->items[i].launch->function);
+            return fail_within(error, "%s", planned->items[i].function);
     return true;
 }
 
@@ -203,15 +225,17 @@ void cuda_unbind(Executable *executable) {
         driver.graph_instance_destroy(executable->graph);
     if (executable->module)
         driver.module_unload(executable->module);
+    text_free(&executable->cubin);
+    arena_free(&executable->structs);
     free(executable);
 }
 
-static bool enqueue_launches(void *context, Error *error) {
+bool cuda_enqueue(void *context, Error *error) {
     Executable *executable = context;
     for (size_t i = 0; i < executable->planned->count; i++) {
         BoundLaunch *bound = &executable->launches[i];
         if (!refuse_unless(driver.launch(&bound->launch, bound->function, bound->arguments, NULL),
-                           executable->planned->items[i].launch->function, error))
+                           executable->planned->items[i].function, error))
             return false;
     }
     return true;
@@ -229,7 +253,7 @@ static bool capture_graph(Executable *executable, Error *error) {
                        error))
         return false;
     DriverHandle graph = NULL;
-    bool queued = enqueue_launches(executable, error);
+    bool queued = cuda_enqueue(executable, error);
     DriverResult ended = driver.capture_end(gpu.stream, &graph);
     bool captured =
         queued && refuse_unless(ended, doing, error) &&
@@ -242,6 +266,5 @@ static bool capture_graph(Executable *executable, Error *error) {
 bool cuda_run(Executable *executable, TimingMode mode, double *ms, Error *error) {
     if (mode.graph && !executable->graph && !capture_graph(executable, error))
         return false;
-    return gpu_time(mode.graph ? enqueue_graph : enqueue_launches, executable, mode.cold, ms,
-                    error);
+    return gpu_time(mode.graph ? enqueue_graph : cuda_enqueue, executable, mode.cold, ms, error);
 }

@@ -7,3 +7,4 @@ Executable *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *c
                       Error *error);
 void cuda_unbind(Executable *executable);
 bool cuda_run(Executable *executable, TimingMode mode, double *ms, Error *error);
+bool cuda_enqueue(void *context, Error *error);

@@ -58,7 +58,7 @@ static bool load_helpers(Error *error) {
     json_auto_t *notes = cache_get(hash_json(keyed), &cubin);
     if (!notes) {
         notes = json_object();
-        if (!nvrtc_compile(source, "helpers.cu", gpu.device.arch, NULL, &cubin, &log, error))
+        if (!nvrtc_compile(source, "helpers.cu", gpu.device.arch, NULL, NULL, &cubin, &log, error))
             return fail(error, ERROR_ENVIRONMENT, "could not compile for %s: %s\n%s",
                         gpu.device.arch, error->message, text_string(&log));
         cache_put(hash_json(keyed), &cubin, notes);

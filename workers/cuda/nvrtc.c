@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/cubin.h"
 #include "core/files.h"
 #include "workers/cuda/library.h"
+#include "workers/cuda/unroll_factors.h"
 
 enum { NVRTC_BUILTIN_FAILURE = 7, FIRST_VERSION_WITH_CACHE = 1209 };
 
@@ -16,6 +18,8 @@ static struct {
     int (*create)(void **program, const char *source, const char *name, int header_count,
                   const char **headers, const char **header_names);
     int (*compile)(void *program, int option_count, const char **options);
+    int (*add_name)(void *program, const char *name);
+    int (*lowered_name)(void *program, const char *name, const char **symbol);
     int (*log_size)(void *program, size_t *size);
     int (*log)(void *program, char *log);
     int (*cubin_size)(void *program, size_t *size);
@@ -46,6 +50,8 @@ static bool load(Error *error) {
                               {"nvrtcGetErrorString", &nvrtc.error_string, false},
                               {"nvrtcCreateProgram", &nvrtc.create, false},
                               {"nvrtcCompileProgram", &nvrtc.compile, false},
+                              {"nvrtcAddNameExpression", &nvrtc.add_name, false},
+                              {"nvrtcGetLoweredName", &nvrtc.lowered_name, false},
                               {"nvrtcGetProgramLogSize", &nvrtc.log_size, false},
                               {"nvrtcGetProgramLog", &nvrtc.log, false},
                               {"nvrtcGetCUBINSize", &nvrtc.cubin_size, false},
@@ -98,19 +104,37 @@ static void fetch(void *program, int (*get_size)(void *, size_t *), int (*get)(v
         text_append(text, bytes, size - terminator);
 }
 
+static void add_symbols(void *program, const char *const *names, Text *cubin) {
+    json_auto_t *symbols = json_object();
+    for (const char *symbol; *names; names++) {
+        AUTO_FREE char *address = string_printf("&%s", *names);
+        if (nvrtc.lowered_name(program, address, &symbol) == 0)
+            json_object_set_new(symbols, *names, json_printable(symbol));
+    }
+    if (json_object_size(symbols))
+        cubin_add_symbols(cubin, symbols);
+}
+
 bool nvrtc_compile(const char *source, const char *name, const char *arch, const json_t *options,
-                   Text *cubin, Text *log, Error *error) {
+                   const json_t *cpp_names, Text *cubin, Text *log, Error *error) {
     if (!load(error))
         return false;
     json_auto_t *all = all_options(arch, options);
     AUTO_FREE const char **words = json_names(all);
+    AUTO_FREE const char **wanted = json_names(cpp_names);
     void *program = NULL;
     int result = nvrtc.create(&program, source, name, 0, NULL, NULL);
     if (result == 0) {
+        for (const char **next = wanted; *next; next++) {
+            AUTO_FREE char *address = string_printf("&%s", *next);
+            nvrtc.add_name(program, address);
+        }
         result = nvrtc.compile(program, (int)json_array_size(all), words);
         fetch(program, nvrtc.log_size, nvrtc.log, 1, log);
         if (result == 0)
             fetch(program, nvrtc.cubin_size, nvrtc.cubin, 0, cubin);
+        if (cubin->length)
+            add_symbols(program, wanted, cubin);
         nvrtc.destroy(&program);
     }
     if (result != 0)
@@ -122,9 +146,10 @@ bool nvrtc_compile(const char *source, const char *name, const char *arch, const
 bool cuda_compile(const json_t *recipe, const char *binary, Error *error) {
     json_auto_t *options = json_pack("[s]", "--ptxas-options=-v");
     const char *name;
-    json_t *value;
+    json_t *value, *factors = json_object_get(recipe, "unroll_factors");
     json_object_foreach (json_object_get(recipe, "defines"), name, value)
-        json_array_append_new(options, json_sprintf("-D%s=%s", name, json_string_value(value)));
+        if (!json_object_get(factors, name))
+            json_array_append_new(options, json_sprintf("-D%s=%s", name, json_string_value(value)));
     size_t index;
     json_array_foreach (json_object_get(recipe, "include_dirs"), index, value)
         json_array_append_new(options, json_sprintf("-I./%s", json_string_value(value)));
@@ -134,9 +159,11 @@ bool cuda_compile(const json_t *recipe, const char *binary, Error *error) {
     AUTO_TEXT Text source = {0};
     AUTO_TEXT Text cubin = {0};
     AUTO_TEXT Text log = {0};
-    bool compiled = file_read(path, "source file", &source, error) &&
-                    nvrtc_compile(text_string(&source), path, json_text_at(recipe, "arch"), options,
-                                  &cubin, &log, error);
+    if (!file_read(path, "source file", &source, error))
+        return false;
+    AUTO_FREE char *text = unroll_factors_declare(factors, text_string(&source));
+    bool compiled = nvrtc_compile(text, path, json_text_at(recipe, "arch"), options,
+                                  json_object_get(recipe, "names"), &cubin, &log, error);
     fputs(text_string(&log), stderr);
     return compiled && file_write(binary, cubin.bytes, cubin.length, error);
 }

@@ -6,7 +6,7 @@
 // `options` is an array of strings. Appends to `log` whether or not it succeeds. ERROR_INPUT is the
 // source's fault.
 bool nvrtc_compile(const char *source, const char *name, const char *arch, const json_t *options,
-                   Text *cubin, Text *log, Error *error);
+                   const json_t *cpp_names, Text *cubin, Text *log, Error *error);
 
 // The back end's hooks.
 bool cuda_describe_toolchain(Device *device, Error *error);
