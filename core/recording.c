@@ -1,116 +1,16 @@
 #include "core/recording.h"
 
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/hash.h"
-#include "core/recording_file.h"
-#include "core/recording_space.h"
+#include "core/recording_log.h"
 
 #define REPLAY_ARCH "replay"
+#define IMPORT_ARCH "import"
 
-// Early versions of Kernel Tuner gave a failure this time.
-static const double failed_ms = 1e20;
-
-static const struct {
-    const char *name;
-    Status status;
-} failures[] = {{"CompilationFailedConfig", STATUS_COMPILE_ERROR},
-                {"RuntimeFailedConfig", STATUS_LAUNCH_ERROR},
-                {"InvalidConfig", STATUS_LAUNCH_ERROR},
-                {"ErrorConfig", STATUS_LAUNCH_ERROR}};
-
-const char *recording_failure_name(Status status) {
-    return failures[status == STATUS_COMPILE_ERROR ? 0 : 1].name;
-}
-
-static void read_failure(json_t *entry, Record *record) {
-    const char *key;
-    json_t *member;
-    json_object_foreach (entry, key, member)
-        for (size_t i = 0; json_is_string(member) && i < COUNT_OF(failures); i++)
-            if (string_equal(json_string_value(member), failures[i].name))
-                *record = (Record){failures[i].status, .failure = failures[i].name};
-    const json_t *time = json_object_get(entry, "time");
-    if (!record->failure && (*json_text_at(entry, "__error__") || json_is_null(time) ||
-                             json_number_value(time) >= failed_ms))
-        *record = (Record){STATUS_LAUNCH_ERROR, .failure = "ErrorConfig"};
-    int exact = names_find(status_names, json_text_at(entry, "status"));
-    if (record->failure && exact >= 0 && !status_is_sound((Status)exact))
-        record->status = (Status)exact;
-}
-
-static bool read_record(const Spec *spec, json_t *entry, Record *record, Error *error) {
-    *record = (Record){STATUS_OK};
-    read_failure(entry, record);
-    for (size_t i = 0; i < spec->parameter_count; i++) // a parameter is not a measurement
-        json_object_del(entry, spec->parameters[i].name);
-    record->ms = record->failure ? NAN : json_number_at(entry, "time");
-    record->error = record->failure ? NAN : json_number_at(entry, "error");
-    record->compile_ms = json_number_at(entry, "compile_time");
-    if (record->compile_ms < 0)
-        record->compile_ms = NAN;
-    if (record->failure)
-        return true;
-    if (!(record->ms > 0))
-        return fail(error, ERROR_INPUT,
-                    "\"time\" is neither a positive number nor a failure such as \"%s\"",
-                    failures[0].name);
-    const json_t *given = json_object_get(entry, "error");
-    return !given || record->error >= 0 ||
-           fail(error, ERROR_INPUT, "\"error\" is not a finite number of zero or more");
-}
-
-typedef struct {
-    Point point;
-    size_t position; // in the file
-    Record record;
-} Entry;
-
-static int compare_entries(const void *first, const void *second) {
-    const Entry *a = first, *b = second;
-    if (a->point != b->point)
-        return a->point < b->point ? -1 : 1;
-    return (a->position > b->position) - (a->position < b->position);
-}
-
-static bool read_entries(Spec *spec, Recording *recording, json_t *cache, Error *error) {
-    AUTO_FREE Entry *entries = allocate(json_object_size(cache), sizeof *entries);
-    size_t count = 0;
-    const char *key;
-    json_t *entry;
-    json_object_foreach (cache, key, entry) {
-        entries[count] = (Entry){space_point(spec, entry), .position = count};
-        if (!read_record(spec, entry, &entries[count++].record, error))
-            return fail_within(error, "cache[\"%.200s\"]", key);
-    }
-    qsort(entries, count, sizeof *entries, compare_entries);
-    Point *points = arena_allocate(&spec->arena, count, sizeof *points);
-    Record *records = arena_allocate(&spec->arena, count, sizeof *records);
-    for (size_t i = 0; i < count; i++) {
-        if (i + 1 < count && entries[i + 1].point == entries[i].point)
-            continue; // the later measurement stands
-        points[spec->listed_count] = entries[i].point;
-        records[spec->listed_count++] = entries[i].record;
-        spec->max_error = fmax(spec->max_error, entries[i].record.error);
-    }
-    spec->listed = points;
-    recording->records = records;
-    return true;
-}
-
-static bool read_default(Spec *spec, Recording *recording, const json_t *config, Error *error) {
-    spec->variants = arena_allocate(&spec->arena, 1, sizeof *spec->variants);
-    spec->variants[spec->variant_count++] = (Variant){"any device", .highest = INT_MAX};
-    recording->default_point = config ? space_point(spec, config) : NO_POINT;
-    if (recording->default_point != NO_POINT)
-        spec->variants[0].default_config = space_config(spec, recording->default_point);
-    return !config || recording->default_point != NO_POINT ||
-           fail(error, ERROR_INPUT, "default: expected one value of each parameter in tune_params");
-}
+const char *const origin_names[] = {"measured", "replayed", "imported", NULL};
 
 // A kernel's name may be a template's, and the spec's must do for a C function.
 static const char *identifier_from(Arena *arena, const char *name) {
@@ -120,23 +20,6 @@ static const char *identifier_from(Arena *arena, const char *name) {
         if (!is_identifier_character(*next))
             *next = '_';
     return arena_copy(arena, text, strlen(text));
-}
-
-static bool read_recording(Spec *spec, Recording *recording, json_t *root, Error *error) {
-    json_t *cache = json_object_get(root, "cache");
-    if (!json_is_object(cache) || !json_is_array(json_object_get(root, "tune_params_keys")))
-        return fail(error, ERROR_INPUT,
-                    "this is not a Kernel Tuner cache, which has the object \"cache\" and the list "
-                    "\"tune_params_keys\"");
-    if (json_object_size(cache) == 0)
-        return fail(error, ERROR_INPUT, "the cache holds no entry");
-    AUTO_FREE char *device = string_printable(json_text_at(root, "device_name"), 100);
-    recording->device_name = arena_copy(&spec->arena, device, strlen(device));
-    spec->name = identifier_from(&spec->arena, json_text_at(root, "kernel_name"));
-    return recording_read_shape(spec, root, error) &&
-           recording_read_parameters(spec, root, error) &&
-           read_entries(spec, recording, cache, error) &&
-           read_default(spec, recording, json_object_get(root, "default"), error);
 }
 
 json_t *recording_entry(const json_t *config, const Record *record) {
@@ -170,60 +53,108 @@ json_t *recording_document(const Spec *spec, const char *device_name, json_t *sh
 }
 
 // The document is only compared with others, for which a digest does as well as the entries.
-static void keep_document(Spec *spec, Digest entries) {
+static void keep_document(Spec *spec, json_t *entries) {
     spec->document =
         recording_document(spec, spec->recording->device_name, json_array_get(spec->shapes, 0),
-                           spec->variants[0].default_config, json_string(entries.hex));
+                           spec->variants[0].default_config, entries);
 }
 
 // Without the samples, which are most of a file, a campaign can store it and send it to workers.
 static void abridge(Spec *spec) {
-    json_t *entries = json_object();
+    json_auto_t *lines = json_object();
+    keep_document(spec, json_object());
+    AUTO_FREE char *empty = json_to_dense_line(spec->document);
+    AUTO_TEXT Text text = {0};
+    text_append(&text, empty, strlen(empty) - strlen("}}")); // the entries come last
     for (size_t i = 0; i < spec->listed_count; i++) {
-        AUTO_FREE char *key = string_printf("%zu", i);
         json_auto_t *config = space_config(spec, spec->listed[i]);
-        json_object_set_new(entries, key, recording_entry(config, &spec->recording->records[i]));
+        json_auto_t *entry = recording_entry(config, &spec->recording->records[i]);
+        AUTO_FREE char *key = string_printf("%zu", i);
+        AUTO_FREE char *dense = json_to_dense_line(entry);
+        AUTO_FREE char *canonical = json_to_canonical_line(entry);
+        text_printf(&text, "%s\"%s\":%s", i ? "," : "", key, dense);
+        json_object_set_new(lines, key, json_string_nocheck(canonical));
     }
-    json_auto_t *document =
-        recording_document(spec, spec->recording->device_name, json_array_get(spec->shapes, 0),
-                           spec->variants[0].default_config, entries);
-    AUTO_FREE char *text = json_to_dense_line(document);
-    spec->text = arena_copy(&spec->arena, text, strlen(text));
-    keep_document(spec, hash_json(entries));
+    text_add(&text, "}}");
+    spec->text = arena_copy(&spec->arena, text.bytes, text.length);
+    Digest digest = recording_digest_lines(lines);
+    json_object_set_new(spec->document, "cache", json_string(digest.hex));
 }
 
-static Spec *parse(const char *path, const char *text, size_t length, bool is_abridged,
-                   Error *error) {
-    Spec *spec = spec_new(path);
+static int compare_points(const void *first, const void *second) {
+    const LogEntry *a = first, *b = second;
+    return (a->point > b->point) - (a->point < b->point);
+}
+
+static void list_records(RecordingLog *log, Recording *recording) {
+    Spec *spec = log->spec;
+    qsort(log->entries, log->entry_count, sizeof *log->entries, compare_points);
+    Point *points = arena_allocate(&spec->arena, log->entry_count, sizeof *points);
+    Record *records = arena_allocate(&spec->arena, log->entry_count, sizeof *records);
+    for (size_t i = 0; i < log->entry_count; i++) {
+        points[i] = log->entries[i].point;
+        records[i] = log->entries[i].record;
+        spec->max_error = fmax(spec->max_error, records[i].error);
+    }
+    spec->listed = points;
+    spec->listed_count = log->entry_count;
+    recording->records = records;
+}
+
+// Takes the log's spec, and gives it all but its text and its document.
+static Spec *take_spec(RecordingLog *log, Error *error) {
+    Spec *spec = log->spec;
+    if (json_array_size(log->parts) > 1) {
+        error_set(error, ERROR_INPUT,
+                  "%s: a recording holds one shape on one device, not %zu; `tiletune results` "
+                  "chooses with --shape and --device",
+                  spec->path, json_array_size(log->parts));
+        return NULL;
+    }
+    const json_t *part = json_array_get(log->parts, 0),
+                 *standard = spec->variants[0].default_config;
+    const char *device = json_text_at(part, "device");
     Recording *recording = arena_allocate(&spec->arena, 1, sizeof *recording);
+    *recording = (Recording){arena_copy(&spec->arena, device, strlen(device)),
+                             .default_point = standard ? space_point(spec, standard) : NO_POINT,
+                             .was_torn = log->was_torn, .is_imported = !log->entry_count};
+    if (log->entry_count)
+        list_records(log, recording);
     spec->recording = recording;
     spec->language = LANGUAGE_REPLAY;
     spec->description = "";
-    json_auto_t *root = recording_file_decode(path, text, length, &recording->was_torn, error);
-    Digest entries = is_abridged ? hash_json(json_object_get(root, "cache")) : (Digest){""};
-    if (!root ||
-        !(read_recording(spec, recording, root, error) || fail_within(error, "%s", path))) {
-        spec_free(spec);
-        return NULL;
-    }
-    if (is_abridged) {
-        spec->text = arena_copy(&spec->arena, text, length);
-        keep_document(spec, entries);
-    } else {
-        abridge(spec);
-    }
+    spec->name = identifier_from(&spec->arena, json_text_at(log->header, "kernel_name"));
+    json_array_append(spec->shapes, json_object_get(part, "shape"));
+    log->spec = NULL;
     return spec;
 }
 
 Spec *recording_parse(const char *path, const char *text, size_t length, Error *error) {
-    return parse(path, text, length, true, error);
+    AUTO_FREE char *ended = strndup(text, length);
+    RecordingLog log;
+    Spec *spec =
+        recording_log_parse(&log, path, ended, LOG_STORED, error) ? take_spec(&log, error) : NULL;
+    if (spec) {
+        spec->text = arena_copy(&spec->arena, text, length);
+        keep_document(spec, json_string(log.digest.hex));
+    }
+    recording_log_free(&log);
+    return spec;
+}
+
+Spec *recording_from_log(RecordingLog *log, Error *error) {
+    Spec *spec = take_spec(log, error);
+    if (spec)
+        abridge(spec);
+    return spec;
 }
 
 Spec *recording_load(const char *path, Error *error) {
-    AUTO_TEXT Text text = {0};
-    return recording_file_read(path, &text, error)
-               ? parse(path, text_string(&text), text.length, false, error)
-               : NULL;
+    RecordingLog log;
+    Spec *spec =
+        recording_log_load(&log, path, LOG_RECORDS, error) ? recording_from_log(&log, error) : NULL;
+    recording_log_free(&log);
+    return spec;
 }
 
 const Record *recording_find(const Spec *spec, Point point) {
@@ -232,14 +163,64 @@ const Record *recording_find(const Spec *spec, Point point) {
     return found ? &spec->recording->records[position] : NULL;
 }
 
-Device recording_device(const Spec *spec) {
-    Device device = {.arch = REPLAY_ARCH, .compiler = "none", .driver = "none"};
-    const char *name = spec->recording->device_name, *label = " (replayed)";
-    snprintf(device.name, sizeof device.name, "%s%s", *name ? name : "unnamed device",
-             strstr(name, label) ? "" : label);
+Origin spec_origin(const Spec *spec) {
+    return !spec->recording               ? ORIGIN_MEASURED
+           : spec->recording->is_imported ? ORIGIN_IMPORTED
+                                          : ORIGIN_REPLAYED;
+}
+
+size_t device_name_length(const char *name) {
+    size_t length = strlen(name);
+    for (const char *const *label = NAMES(" (replayed)", " (imported)"); *label; label++)
+        if (length >= strlen(*label) && string_equal(name + length - strlen(*label), *label))
+            return length - strlen(*label);
+    return length;
+}
+
+Device device_standing_for(const char *name, Origin origin) {
+    Device device = {.compiler = "none", .driver = "none"};
+    string_copy_into(device.arch, sizeof device.arch,
+                     origin == ORIGIN_IMPORTED ? IMPORT_ARCH : REPLAY_ARCH);
+    name = *name ? name : "unnamed device";
+    snprintf(device.name, sizeof device.name, "%.*s (%s)", (int)device_name_length(name), name,
+             origin_names[origin]);
     return device;
 }
 
-bool device_is_replayed(const Device *device) {
-    return string_equal(device->arch, REPLAY_ARCH);
+Device recording_device(const Spec *spec) {
+    return device_standing_for(spec->recording->device_name, ORIGIN_REPLAYED);
+}
+
+Origin device_origin(const Device *device) {
+    return string_equal(device->arch, REPLAY_ARCH)   ? ORIGIN_REPLAYED
+           : string_equal(device->arch, IMPORT_ARCH) ? ORIGIN_IMPORTED
+                                                     : ORIGIN_MEASURED;
+}
+
+bool device_is_recorded(const Device *device) {
+    return device_origin(device) != ORIGIN_MEASURED;
+}
+
+const char *recording_describe(const Spec *spec) {
+    return spec->recording->is_imported ? "was imported" : "replays a recording";
+}
+
+Trial record_to_trial(const Record *record, Origin origin) {
+    Trial trial = trial_make();
+    trial_note(&trial, origin_names[origin], json_true());
+    if (!isnan(record->compile_ms))
+        trial_note(&trial, "compile_ms", json_real(record->compile_ms));
+    if (record->failure) {
+        trial_fail(&trial, record->status, "recorded as %s", record->failure);
+        return trial;
+    }
+    trial.ms = record->ms;
+    trial.error = fmax(record->error, 0);
+    if (isnan(record->error))
+        trial_note(&trial, "error_unknown", json_true());
+    return trial;
+}
+
+double trial_known_error(const Trial *trial) {
+    return json_object_get(trial->details, "error_unknown") ? NAN : trial->error;
 }

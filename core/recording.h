@@ -1,6 +1,6 @@
-// A recording is a Kernel Tuner cache: configurations of one kernel, measured on one shape and
-// device. It is read as a Spec in LANGUAGE_REPLAY that has no programs, and whose `listed` points
-// are the recorded ones. docs/replay.md describes the file.
+// A recording is a Kernel Tuner cache or a file of T4 results: configurations of one kernel,
+// measured on one shape and device. It is read as a Spec in LANGUAGE_REPLAY that has no programs,
+// and whose `listed` points are the recorded ones. docs/importing.md describes the files.
 #pragma once
 
 #include "core/space.h"
@@ -20,9 +20,13 @@ typedef struct Recording {
     const Record *records;   // one for each of the spec's listed points, in their order
     Point default_point;     // NO_POINT if the file names none
     bool was_torn;           // a half-written last entry was dropped
+    bool is_imported; // it is only the space of an import, whose records are stored as trials
 } Recording;
 
-// Whether the file is gzipped, or starts as a cache does.
+typedef enum { ORIGIN_MEASURED, ORIGIN_REPLAYED, ORIGIN_IMPORTED } Origin;
+extern const char *const origin_names[];
+
+// Whether the file is gzipped, or starts as a file of results does.
 bool is_recording_file(const char *path);
 // The Spec's `text` is a shorter cache that holds only what was used, for recording_parse.
 Spec *recording_load(const char *path, Error *error);
@@ -33,7 +37,18 @@ Spec *recording_parse(const char *path, const char *text, size_t length, Error *
 const Record *recording_find(const Spec *spec, Point point);
 // The device that stands for the recorded one. Its name says that it is replayed.
 Device recording_device(const Spec *spec);
-bool device_is_replayed(const Device *device);
+// The same for a device of this name, which is at most 100 bytes.
+Device device_standing_for(const char *name, Origin origin);
+size_t device_name_length(const char *name); // without what that adds
+Origin spec_origin(const Spec *spec);
+Origin device_origin(const Device *device);
+// Whether its times come from a file, be it replayed or imported.
+bool device_is_recorded(const Device *device);
+// Ends a sentence about a campaign whose spec is a recording, as in "was imported".
+const char *recording_describe(const Spec *spec);
+Trial record_to_trial(const Record *record, Origin origin);
+// NaN if the file that the trial came from has none, though the trial then counts it as 0.
+double trial_known_error(const Trial *trial);
 
 // Writing one. The document takes the reference to `entries`; `default_config` may be NULL.
 json_t *recording_entry(const json_t *config, const Record *record);

@@ -1,112 +1,286 @@
 #include "core/recording_file.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
 #include "core/document.h"
 #include "core/files.h"
 #include "core/recording.h"
+#include "core/text_file.h"
 
-enum { LARGEST_RECORDING = 1 << 30, CACHE_DEPTH = 2 };
+#define BLANKS " \t\r\n"
+
+// Files that are taken for recordings, by a member that only they have.
+static const struct {
+    const char *key, *refusal;
+} strangers[] = {
+    {"\"Results\"", "KTT's own JSON is not supported; have KTT write T4 (OutputFormat::JSON_T4)"},
+    {"\"configs_timings\"", "Triton's autotuning files are not supported"},
+    {"\"ConfigurationSpace\"",
+     "this is a T1 file, which holds no results; `tune` takes one that is not gzipped"}};
 
 bool is_recording_file(const char *path) {
     gzFile file = is_file(path) ? gzopen(path, "rbe") : NULL; // looking would drain a pipe
     if (!file)
         return false;
-    char start[4096] = {0};
-    gzread(file, start, sizeof start - 1);
+    char start[4096];
+    int length = gzread(file, start, sizeof start - 1);
     bool gzipped = !gzdirect(file);
     gzclose(file);
-    if (gzipped || strstr(start, "\"tune_params_keys\""))
+    size_t kept = 0;
+    for (int i = 0; i < length; i++) // the words below are then found in UTF-16 too
+        if (start[i] && !strchr(BLANKS, start[i]))
+            start[kept++] = start[i];
+    start[kept] = '\0';
+    if (gzipped || strstr(start, "\"tune_params_keys\":") || strstr(start, "\"configs_timings\":"))
         return true;
-    // A tool that sorts keys puts the entries first.
     const char *brace = strchr(start, '{');
-    return brace && string_starts_with(brace + 1 + strspn(brace + 1, " \t\r\n"), "\"cache\"");
+    for (const char *const *first = NAMES("{\"cache\":", "{\"results\":", "{\"metadata\":",
+                                          "{\"schema_version\":", "{\"Metadata\":");
+         brace && *first; first++)
+        if (string_starts_with(brace, *first))
+            return true;
+    return strstr(start, "\"results\":[{");
 }
 
-bool recording_file_read(const char *path, Text *content, Error *error) {
+static bool check_size(const char *path, gzFile file, size_t unpacked, Error *error) {
+    if (unpacked > LARGEST_RECORDING)
+        return fail(error, ERROR_INPUT, "%s: the file holds more than %d MiB", path,
+                    LARGEST_RECORDING >> 20);
+    z_off_t packed = gzoffset(file); // negative for a pipe
+    return unpacked <= SMALL_RECORDING || packed < 0 ||
+           unpacked / TIGHTEST_PACKING <= (size_t)packed ||
+           fail(error, ERROR_INPUT,
+                "%s: the gzip data unpacks to more than %d times its size, as no results do", path,
+                TIGHTEST_PACKING);
+}
+
+bool recording_file_read(const char *path, Text *bytes, Error *error) {
     gzFile file = gzopen(path, "rbe");
     if (!file)
-        return fail_errno(error, ERROR_INPUT, "could not open recording \"%s\"", path);
+        return fail_errno(error, ERROR_INPUT, "%s: could not open the file", path);
     char block[65536];
     int length, fault;
-    while (content->length <= LARGEST_RECORDING && (length = gzread(file, block, sizeof block)) > 0)
-        text_append(content, block, (size_t)length);
+    bool fits = true;
+    while (fits && (length = gzread(file, block, sizeof block)) > 0)
+        if ((fits = check_size(path, file, bytes->length + (size_t)length, error)))
+            text_append(bytes, block, (size_t)length);
     gzerror(file, &fault);
     if (fault == Z_ERRNO)
-        error_from_errno(error, ERROR_INPUT, "could not read recording \"%s\"", path);
+        error_from_errno(error, ERROR_INPUT, "%s: could not read the file", path);
     else if (fault != Z_OK)
-        error_set(error, ERROR_INPUT, "could not unpack recording \"%s\": the gzip data is %s",
-                  path, fault == Z_BUF_ERROR ? "cut short" : "damaged");
+        error_set(error, ERROR_INPUT, "%s: the gzip data is %s", path,
+                  fault == Z_BUF_ERROR ? "cut short" : "damaged");
     gzclose(file);
-    return fault == Z_OK && (content->length <= LARGEST_RECORDING ||
-                             fail(error, ERROR_INPUT, "recording \"%s\" is larger than %d MiB",
-                                  path, LARGEST_RECORDING >> 20));
+    return fits && fault == Z_OK;
 }
 
-static const char *skip_string(const char *next, const char *end) {
-    for (next++; next < end && *next != '"'; next++)
-        next += *next == '\\';
-    return next < end ? next + 1 : end;
+bool recording_file_decode(const char *path, Text *bytes, Error *error) {
+    if (!text_decode(path, bytes, error) ||
+        (bytes->length && !document_make_plain(path, bytes->bytes, error)))
+        return false;
+    bytes->length = strlen(text_string(bytes));
+    return true;
 }
 
-static size_t non_finite_length(const char *next) {
-    if (*next != 'N' && *next != 'I' && *next != '-')
-        return 0;
-    for (const char *const *word = NAMES("NaN", "Infinity", "-Infinity"); *word; word++)
-        if (strncmp(next, *word, strlen(*word)) == 0)
-            return strlen(*word);
-    return 0;
+static const char *skip_blanks(const char *next) {
+    return next + strspn(next, BLANKS);
 }
 
-// Copies the text with null for what JSON cannot say. If it stops among the entries, returns the
-// copy's length up to the last whole one; otherwise 0.
-static size_t copy_as_json(const char *text, const char *end, Text *copy) {
-    const char *copied = text;
-    size_t whole = 0;
-    bool in_cache = false;
-    int depth = 0;
-    for (const char *next = text; next < end;) {
-        size_t word = non_finite_length(next);
-        if (word) {
-            text_append(copy, copied, (size_t)(next - copied));
-            text_add(copy, "null");
-            copied = next += word;
-        } else if (*next == '"') {
-            if (depth == CACHE_DEPTH - 1)
-                in_cache = strncmp(next, "\"cache\"", strlen("\"cache\"")) == 0;
-            next = skip_string(next, end);
+// Returns the end of the string that starts here, or of its line if it is not closed there.
+static const char *skip_string(const char *next) {
+    for (next++; *(next += strcspn(next, "\"\\\n")) == '\\';)
+        next += next[1] ? 2 : 1;
+    return next + (*next == '"');
+}
+
+// Returns the end of the member or item that starts here, or NULL if the text ends first.
+static const char *skip_entry(const char *next) {
+    for (int depth = 0; *(next += strcspn(next, depth ? "\"[]{}" : "\"[]{},"));) {
+        if (*next == '"')
+            next = skip_string(next);
+        else if (*next == '[' || *next == '{')
+            depth++, next++;
+        else if (depth == 0)
+            return next;
+        else if (next++, --depth == 0)
+            return next;
+    }
+    return NULL;
+}
+
+// Each stands for a null that is as long, if it can be, so that a fault's place is still known.
+static void add_as_json(Text *json, Span span) {
+    static const char *const words[][2] = {
+        {"NaN", "null"}, {"Infinity", "null    "}, {"-Infinity", "null     "}};
+    for (const char *next = span.start; next < span.end;) {
+        size_t word = *next == 'N' ? 0 : *next == 'I' ? 1 : 2;
+        if (*next == *words[word][0] && string_starts_with(next, words[word][0])) {
+            text_append(json, span.start, (size_t)(next - span.start));
+            text_add(json, words[word][1]);
+            span.start = next += strlen(words[word][0]);
         } else {
-            depth += (*next == '{') - (*next == '}');
-            if (in_cache && depth == CACHE_DEPTH && (*next == '{' || *next == '}'))
-                whole = copy->length + (size_t)(next + 1 - copied);
-            next++;
+            next = *next == '"' ? skip_string(next) : next + 1;
         }
     }
-    text_append(copy, copied, (size_t)(end - copied));
-    return in_cache && depth > 0 ? whole : 0;
+    if (span.start < span.end)
+        text_append(json, span.start, (size_t)(span.end - span.start));
 }
 
-json_t *recording_file_decode(const char *path, const char *text, size_t length, bool *was_torn,
-                              Error *error) {
-    if (!document_begin(path, &text, &length, error))
-        return NULL;
+static bool refuse(const RecordingFile *file, const char *at, const char *cause, Error *error) {
+    TextPlace place = text_place(TEXT_START, file->text, at);
+    return fail(error, ERROR_INPUT, "%s:%d:%d: %s", file->path, place.line, place.column, cause);
+}
+
+// Reads `first`, then `middle`, which is not the file's, then `last`. Sets `fault_at` on failure.
+static json_t *load(const RecordingFile *file, Span first, const char *middle, Span last,
+                    const char *closer, const char **fault_at, Error *error) {
     AUTO_TEXT Text json = {0};
-    size_t whole = copy_as_json(text, text + length, &json);
-    const char *rest = text_string(&json) + whole;
-    rest += strspn(rest, " \t\r\n,}");
-    // More than one line after the last whole entry is damage, not an interrupted write.
-    const char *after = rest + strcspn(rest, "\n");
-    bool unfinished = whole && !after[strspn(after, " \t\r\n")];
-    *was_torn = unfinished && *rest;
-    if (unfinished) {
-        json.length = whole;
-        text_add(&json, "}}");
+    AUTO_FREE char *cause = NULL;
+    *fault_at = first.start;
+    if ((first.end - first.start) + (last.end - last.start) > LARGEST_ENTRY) {
+        cause = string_printf("this holds more than %d MiB, and is not a list of results",
+                              LARGEST_ENTRY >> 20);
+        refuse(file, *fault_at, cause, error);
+        return NULL;
     }
+    add_as_json(&json, first);
+    text_add(&json, middle);
+    ptrdiff_t before_last = (ptrdiff_t)json.length;
+    add_as_json(&json, last);
+    text_add(&json, closer);
     json_error_t fault;
-    json_t *root = json_loadb(text_string(&json), json.length, 0, &fault);
-    if (!root)
-        error_set(error, ERROR_INPUT, "%s:%d:%d: invalid JSON: %s", path, fault.line, fault.column,
-                  fault.text);
-    return root;
+    json_t *loaded = NULL;
+    if (!json_nests_within(json.bytes, json.length, DEEPEST_DOCUMENT)) {
+        cause = string_printf("lists and objects are nested more than %d deep", DEEPEST_DOCUMENT);
+    } else if (!(loaded = json_loadb(json.bytes, json.length, 0, &fault))) {
+        Span span = fault.position > before_last ? last : first;
+        ptrdiff_t offset = fault.position - 1 - (fault.position > before_last ? before_last : 0);
+        *fault_at =
+            offset < span.end - span.start ? span.start + (offset > 0 ? offset : 0) : span.end;
+        cause = string_printf("invalid JSON: %s", fault.text);
+    }
+    if (!loaded)
+        refuse(file, *fault_at, cause, error);
+    return loaded;
+}
+
+static json_t *load_entry(const RecordingFile *file, Span span, bool is_whole,
+                          const char **fault_at, Error *error) {
+    const char *closer = file->is_t4 ? "]" : "}";
+    return load(file, (Span){span.start, span.start}, file->is_t4 ? "[" : "{", span,
+                is_whole ? closer : "", fault_at, error);
+}
+
+// What an interrupted write leaves is sound but for its last word, and in a cache is one line.
+static bool check_torn(const RecordingFile *file, const char *start, Error *error) {
+    const char *end = start + strlen(start), *fault_at;
+    while (strchr(BLANKS, end[-1]))
+        end--;
+    Error fault;
+    json_decref(load_entry(file, (Span){start, end}, false, &fault_at, &fault));
+    if (end - fault_at > (ptrdiff_t)strlen("-Infinity")) {
+        *error = fault;
+        return false;
+    }
+    return file->is_t4 || !memchr(start, '\n', (size_t)(end - start)) ||
+           refuse(file, start, "this entry is never closed", error);
+}
+
+// Lists the entries from `*next` on, and moves it to their closing bracket or to the text's end.
+static bool list_entries(RecordingFile *file, const char **next, Error *error) {
+    const char closer = file->is_t4 ? ']' : '}';
+    while (*(*next = skip_blanks(*next)) && **next != closer) {
+        const char *end = skip_entry(*next);
+        if (!end) {
+            file->was_torn = true;
+            if (!check_torn(file, *next, error))
+                return false;
+            *next += strlen(*next);
+            return true;
+        }
+        if (end == *next)
+            return refuse(file, end, "invalid JSON: expected an entry", error);
+        if (file->entry_count == MOST_ENTRIES)
+            return fail(error, ERROR_INPUT, "%s: the file has more than %d entries", file->path,
+                        MOST_ENTRIES);
+        *APPEND(file->entries, file->entry_count) = (Span){*next, end};
+        *next = skip_blanks(end);
+        if (**next == ',') {
+            ++*next;
+        } else if (**next && **next != closer) {
+            // A fault within the entry, which may be what ended it here, says more.
+            json_auto_t *entry = recording_file_entry(file, file->entry_count - 1, error);
+            return entry &&
+                   refuse(file, *next, "invalid JSON: expected a comma after the entry", error);
+        }
+    }
+    return true;
+}
+
+// Returns what follows the entries' opening bracket, if this member of the file's object has them.
+static const char *entries_of(const char *member, const char *key, char opener) {
+    if (!string_starts_with(member, key) || *(member = skip_blanks(member + strlen(key))) != ':')
+        return NULL;
+    member = skip_blanks(member + 1);
+    return *member == opener ? member + 1 : NULL;
+}
+
+// Leaves `first` at NULL if there are none.
+static bool find_entries(RecordingFile *file, const char **first, Error *error) {
+    const char *next = skip_blanks(file->text);
+    if (!*next)
+        return fail(error, ERROR_INPUT, "%s: the file is empty", file->path);
+    for (char separator = '{'; next && *(next = skip_blanks(next)) == separator; separator = ',') {
+        next = skip_blanks(next + 1);
+        for (size_t i = 0; i < COUNT_OF(strangers); i++)
+            if (string_starts_with(next, strangers[i].key))
+                return fail(error, ERROR_INPUT, "%s: %s", file->path, strangers[i].refusal);
+        if ((*first = entries_of(next, "\"cache\"", '{')))
+            break;
+        if ((*first = entries_of(next, "\"results\"", '[')))
+            return file->is_t4 = true;
+        next = skip_entry(next);
+    }
+    return true;
+}
+
+bool recording_file_open(RecordingFile *file, const char *path, const char *text, Error *error) {
+    *file = (RecordingFile){path, .text = text};
+    const char *first = NULL, *end = text + strlen(text), *fault_at;
+    if (!find_entries(file, &first, error))
+        return false;
+    const char *rest = first ? first : end;
+    if (first && !list_entries(file, &rest, error))
+        return false;
+    bool is_unfinished = first && !*skip_blanks(rest + (*rest != '\0'));
+    file->header =
+        load(file, (Span){text, first ? first : end}, "", (Span){is_unfinished ? end : rest, end},
+             !is_unfinished ? ""
+             : file->is_t4  ? "]}"
+                            : "}}",
+             &fault_at, error);
+    return file->header &&
+           (first || fail(error, ERROR_INPUT,
+                          "%s: this is not a Kernel Tuner cache, which has the object "
+                          "\"cache\", nor T4 results, which have the list \"results\"",
+                          path));
+}
+
+void recording_file_close(RecordingFile *file) {
+    json_decref(file->header);
+    free(file->entries);
+    *file = (RecordingFile){0};
+}
+
+json_t *recording_file_entry(const RecordingFile *file, size_t index, Error *error) {
+    const char *fault_at;
+    return load_entry(file, file->entries[index], true, &fault_at, error);
+}
+
+bool recording_file_blame(const RecordingFile *file, size_t index, const char *key, Error *error) {
+    int line = text_place(TEXT_START, file->text, file->entries[index].start).line;
+    return key ? fail_within(error, "%s:%d: cache[\"%.200s\"]", file->path, line, key)
+               : fail_within(error, "%s:%d: results[%zu]", file->path, line, index);
 }

@@ -55,6 +55,13 @@ bool campaigns_refuse_held_name(const char *name, Error *error) {
     return fail(error, ERROR_INPUT, "campaign \"%s\" is being tuned by another process", name);
 }
 
+bool campaigns_refuse_import(const char *name, Error *error) {
+    return fail(error, ERROR_INPUT,
+                "campaign \"%s\" was imported, so it cannot be resumed; choose another --name, and "
+                "its results will steer a search of the same kernel",
+                name);
+}
+
 bool campaigns_refuse_unknown_name(Database *database, const char *name, Error *error) {
     json_auto_t *stored = campaigns_names(database, error);
     AUTO_FREE const char **names = json_names(stored);

@@ -16,6 +16,8 @@ typedef bool NameLock(Database *database, const char *name, bool *locked, Error 
 bool campaigns_take_new_name(Database *database, Campaign *campaign, NameLock *lock, Error *error);
 // Sets the error for a name whose lock another has, and returns false.
 bool campaigns_refuse_held_name(const char *name, Error *error);
+// The same, for a campaign that cannot be run because it was imported.
+bool campaigns_refuse_import(const char *name, Error *error);
 // Sets the error for a name that is not stored, and returns false.
 bool campaigns_refuse_unknown_name(Database *database, const char *name, Error *error);
 void campaigns_refuse_unknown_target(const char *name, int64_t target, Error *error);

@@ -40,12 +40,13 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
         database,
         "WITH " OWNED_CAMPAIGN ","
         " changed AS ("
-        "    INSERT INTO measurements (" COLUMNS ")"
-        "    SELECT " COLUMNS " FROM json_to_recordset($2) AS batch("
+        "    INSERT INTO measurements (" COLUMNS ", created_at)"
+        "    SELECT " COLUMNS ", coalesce(to_timestamp(seconds), now())"
+        "    FROM json_to_recordset($2) AS batch("
         "        target_id bigint, config json, config_key text, stage text, round integer,"
         "        status text, ms float8, ms_low float8, ms_high float8, sustained_ms float8,"
         "        brief_ms float8, error float8, row_error float8, element_error float8,"
-        "        message text, details jsonb, worker text)"
+        "        message text, details jsonb, worker text, seconds float8)"
         "    WHERE EXISTS (SELECT FROM owned)"
         "    ON CONFLICT DO NOTHING RETURNING id, target_id, stage, status),"
         " " COUNTED_IN " SELECT to_json(id) FROM owned",
@@ -57,6 +58,11 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, js
 void measurements_credit(json_t *batch, size_t first, const char *worker) {
     for (size_t i = first; worker && i < json_array_size(batch); i++)
         json_object_set_new(json_array_get(batch, i), "worker", json_string(worker));
+}
+
+void measurements_date(json_t *batch, double seconds) {
+    json_object_set_new(json_array_get(batch, json_array_size(batch) - 1), "seconds",
+                        json_number_or_null(seconds));
 }
 
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,

@@ -9,6 +9,8 @@ void measurements_add(json_t *batch, int64_t target, const json_t *config, Stage
                       const Trial *trial);
 // Names the worker of those from `first` on, unless it is NULL.
 void measurements_credit(json_t *batch, size_t first, const char *worker);
+// Says when the last was measured, in seconds since 1970. NaN stands for the time of the commit.
+void measurements_date(json_t *batch, double seconds);
 // Commits the whole batch or none of it; one that is already stored is skipped. Fails if another
 // coordinator has taken the campaign since `epoch`.
 bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, json_t *batch,

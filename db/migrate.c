@@ -6,9 +6,10 @@ EMBED_TEXT(migration_001, "db/migrations/001_campaigns.sql");
 EMBED_TEXT(migration_002, "db/migrations/002_releases.sql");
 EMBED_TEXT(migration_003, "db/migrations/003_fleet.sql");
 EMBED_TEXT(migration_004, "db/migrations/004_dashboard.sql");
+EMBED_TEXT(migration_005, "db/migrations/005_imports.sql");
 
-static const char *const migrations[] = {migration_001, migration_002, migration_003,
-                                         migration_004};
+static const char *const migrations[] = {migration_001, migration_002, migration_003, migration_004,
+                                         migration_005};
 
 static bool read_version(Database *database, size_t *version, Error *error) {
     json_auto_t *exists = database_query(

@@ -13,7 +13,7 @@ typedef struct {
     int64_t before, count; // by id
 } CampaignFilter;
 
-// Newest first: [{"id", "name", "kernel", "state", "local", "replayed", "strategy", "seed",
+// Newest first: [{"id", "name", "kernel", "state", "local", "origin", "strategy", "seed",
 // "timing", "max_error", "created_at", "updated_at", "ended_at", "priority", "message",
 // "shape_count", "progress", "targets"}]. A target has "id", "key", "shape", "device", "trials",
 // "failed", "knows_default", "default_config", and "is_settled" if it was not searched since its

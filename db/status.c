@@ -3,9 +3,9 @@
 #include "db/campaigns.h"
 
 #define SUMMARY_COLUMNS                                                                            \
-    "id, name, kernel, coalesce(state, 'local') AS state, strategy, seed, timing, max_error,"      \
-    " shapes, created_at, trials, failed, orders, deadline, spent, coordinator, progress,"         \
-    " submitted_at, updated_at, ended_at, exit_status, message"
+    "id, name, kernel, coalesce(state, 'local') AS state, origin, strategy, seed, timing,"         \
+    " max_error, shapes, created_at, trials, failed, orders, deadline, spent, coordinator,"        \
+    " progress, submitted_at, updated_at, ended_at, exit_status, message"
 #define SUMMARY_TABLES                                                                             \
     " campaigns LEFT JOIN submissions ON campaign_id = id, LATERAL ("                              \
     "    SELECT coalesce(sum(trials), 0) AS trials, coalesce(sum(failed), 0) AS failed"            \

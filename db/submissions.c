@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/recording.h"
 #include "db/campaigns.h"
 #include "db/files.h"
 
@@ -13,8 +14,9 @@ void submission_free(Submission *submission) {
     json_decref(submission->files);
 }
 
-// Gives {"id", "state", "baseline", "measured"}, or null if there is none of that name. Until the
-// transaction ends, nobody else submits the name, and no coordinator commits to the campaign.
+// Gives {"id", "state", "origin", "baseline", "measured"}, or null if there is none of that name.
+// Until the transaction ends, nobody else submits the name, and no coordinator commits to the
+// campaign.
 static json_t *lock_campaign(Database *database, const char *name, Error *error) {
     json_auto_t *key = json_string(name);
     json_auto_t *rows =
@@ -31,6 +33,7 @@ static json_t *lock_campaign(Database *database, const char *name, Error *error)
                                  json_incref(key), error)
             ? database_query(database,
                              "SELECT json_build_object('id', id, 'state', coalesce(state, 'local'),"
+                             "    'origin', origin,"
                              "    'baseline', orders -> 'baseline', 'measured', EXISTS ("
                              "        SELECT FROM targets, LATERAL ("
                              "            SELECT FROM measurements WHERE target_id = targets.id"
@@ -45,6 +48,10 @@ static json_t *lock_campaign(Database *database, const char *name, Error *error)
 
 static bool is_local(const json_t *stored) {
     return string_equal(json_text_at(stored, "state"), "local");
+}
+
+static bool is_imported(const json_t *stored) {
+    return string_equal(json_text_at(stored, "origin"), origin_names[ORIGIN_IMPORTED]);
 }
 
 static bool hold_name(Database *database, const char *name, Error *error) {
@@ -91,6 +98,8 @@ static bool take_given_name(Database *database, Submission *submission, bool *re
             return false;
         stored = lock_campaign(database, name, error);
     }
+    if (is_imported(stored))
+        return campaigns_refuse_import(name, error);
     if (is_local(stored))
         return fail(error, ERROR_INPUT,
                     "campaign \"%s\" belongs to `tune`; delete it, or choose another --name", name);
@@ -139,6 +148,10 @@ static bool act(Database *database, const char *name, Action action, Error *erro
     const char *state = json_text_at(stored, "state");
     if (!json_is_object(stored))
         return stored && campaigns_refuse_unknown_name(database, name, error);
+    if (is_imported(stored))
+        return fail(error, ERROR_INPUT,
+                    "cannot %s campaign \"%s\": it was imported, and never runs",
+                    action_names[action], name);
     if (is_local(stored))
         return fail(error, ERROR_INPUT,
                     "cannot %s campaign \"%s\": it belongs to `tune`, not to the fleet",

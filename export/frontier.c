@@ -1,6 +1,7 @@
 // Each target's speed-error frontier, for people.
 #include <stdlib.h>
 
+#include "core/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"
@@ -12,7 +13,7 @@ static void add_row(Table *table, const Results *results, const Target *target, 
     table_start_row(table);
     table_cell(table, "%lld", (long long)row->id);
     table_time_cell(table, row->trial.ms);
-    table_error_cell(table, row->trial.error);
+    table_error_cell(table, trial_known_error(&row->trial));
     table_cell(table, "%.2fx", most_accurate->trial.ms / row->trial.ms);
     table_cell(table, "%s", status_names[row->trial.status]);
     table_cell(table, "%s", config);

@@ -22,14 +22,14 @@ typedef struct {
 
 static bool serves(const Target *target, const Row *row, double max_error) {
     return row && row_meets(row, max_error) &&
-           (row->finalist || device_is_replayed(&target->device));
+           (row->finalist || device_is_recorded(&target->device));
 }
 
 json_t *portfolio_candidates(const Demand *demands, size_t count, double max_error) {
     json_t *candidates = json_array();
     for (size_t i = 0; i < count; i++) {
         const Target *target = demands[i].target;
-        RowList rows = device_is_replayed(&target->device)
+        RowList rows = device_is_recorded(&target->device)
                            ? ranking_frontier(target, max_error, false)
                            : ranking_order(target, true);
         size_t kept = 0;

@@ -26,8 +26,7 @@ static Record record_of(const Row *row) {
     const Trial *trial = &row->trial;
     bool sound = status_is_sound(trial->status);
     return (Record){trial->status, sound ? NULL : recording_failure_name(trial->status),
-                    sound ? row->search_ms : NAN,
-                    json_object_get(trial->details, "error_unknown") ? NAN : trial->error,
+                    sound ? row->search_ms : NAN, trial_known_error(trial),
                     json_number_at(trial->details, "compile_ms")};
 }
 

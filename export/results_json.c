@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "core/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 
@@ -10,6 +11,10 @@ json_t *row_to_json(const Target *target, const Row *row) {
     json_object_update_new(json, trial_to_json(&row->trial));
     json_object_set_new(json, "driver", json_printable(target->device.driver));
     json_object_set_new(json, "compiler", json_printable(target->device.compiler));
+    Origin origin = device_origin(&target->device);
+    json_object_set_new(json, "origin", json_string(origin_names[origin]));
+    if (origin == ORIGIN_IMPORTED)
+        json_object_set_new(json, "error", json_number_or_null(trial_known_error(&row->trial)));
     return json;
 }
 

@@ -1,5 +1,6 @@
-// The Open Autotuning Results Schema (T4), version 1.0.0. It has no place for a shape or a device,
-// so each result carries them as extra members.
+// The Open Autotuning Results Schema (T4), version 1.0.0. It has no place for a kernel, a shape, a
+// device or an exact status, so those are extra members, which `tiletune import` reads.
+#include "core/recording.h"
 #include "export/formats.h"
 
 static const char *const invalidities[STATUS_COUNT] = {
@@ -26,14 +27,43 @@ static json_t *result_of(const Target *target, const Row *row) {
                               "compilation", compile_ms);
     json_t *measurements = json_array();
     add_measurement(measurements, "time", trial->ms, "ms");
-    add_measurement(measurements, "error", trial->error, "");
-    return json_pack("{ss sO so ss si so s[s] sO ss so so}", "timestamp",
-                     json_text_at(trial->details, "measured_at"), "configuration", row->config,
-                     "times", times, "invalidity", invalidities[trial->status], "correctness",
-                     trial->status == STATUS_OK, "measurements", measurements, "objectives", "time",
-                     "shape", target->shape, "device", target->device.name, "driver",
-                     json_printable(target->device.driver), "compiler",
-                     json_printable(target->device.compiler));
+    add_measurement(measurements, "error", trial_known_error(trial), "");
+    const char *name;
+    json_t *metric;
+    json_object_foreach (json_object_get(trial->details, "metrics"), name, metric)
+        add_measurement(measurements, name, json_number_value(metric), "");
+    json_t *result = json_pack(
+        "{ss sO so ss si so s[s] sO ss so so}", "timestamp",
+        json_text_at(trial->details, "measured_at"), "configuration", row->config, "times", times,
+        "invalidity", invalidities[trial->status], "correctness", trial->status == STATUS_OK,
+        "measurements", measurements, "objectives", "time", "shape", target->shape, "device",
+        target->device.name, "driver", json_printable(target->device.driver), "compiler",
+        json_printable(target->device.compiler));
+    json_object_update_new(result, json_pack("{ss ss so*}", "origin",
+                                             origin_names[device_origin(&target->device)], "status",
+                                             status_names[trial->status], "message",
+                                             status_is_sound(trial->status) || !trial->message
+                                                 ? NULL
+                                                 : json_printable(trial->message)));
+    return result;
+}
+
+// NULL unless every target measured it, and it is the same for all.
+static json_t *shared_default(const Results *results) {
+    json_t *config = NULL;
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Row *row = target_default_row(&results->targets[i], results->campaign.package->spec);
+        if (!row || (config && !json_equal(config, row->config)))
+            return NULL;
+        config = row->config;
+    }
+    return config;
+}
+
+static json_t *metadata_of(const Results *results) {
+    return json_pack("{ss ss sf sO*}", "timeunit", "milliseconds", "kernel_name",
+                     results->campaign.package->spec->name, "max_error",
+                     results->campaign.max_error, "default", shared_default(results));
 }
 
 void write_results_t4(const Results *results, Text *text) {
@@ -42,8 +72,8 @@ void write_results_t4(const Results *results, Text *text) {
         for (size_t j = 0; j < results->targets[i].row_count; j++)
             json_array_append_new(list,
                                   result_of(&results->targets[i], &results->targets[i].rows[j]));
-    json_auto_t *document = json_pack("{ss s{ss} so}", "schema_version", "1.0.0", "metadata",
-                                      "timeunit", "milliseconds", "results", list);
+    json_auto_t *document = json_pack("{ss so so}", "schema_version", "1.0.0", "metadata",
+                                      metadata_of(results), "results", list);
     text_add_json(text, document, 2);
     text_add(text, "\n");
 }

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "core/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"
@@ -13,7 +14,7 @@ static void add_row(Table *table, const Results *results, const Target *target, 
     table_cell(table, "%s", config);
     table_cell(table, "%s", status_names[row->trial.status]);
     table_time_cell(table, row->trial.ms);
-    table_error_cell(table, row->trial.error);
+    table_error_cell(table, trial_known_error(&row->trial));
     AUTO_TEXT Text note = {0};
     text_add(&note, row->finalist ? "finalist" : headline);
     if (row->frontier) {

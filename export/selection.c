@@ -35,7 +35,7 @@ bool target_is_taken(const Target *target, const Results *campaigns, size_t coun
 }
 
 bool row_is_exportable(const Target *target, const Row *row) {
-    return row->stage != STAGE_SEARCH || device_is_replayed(&target->device);
+    return row->stage != STAGE_SEARCH || device_is_recorded(&target->device);
 }
 
 const Entry *selection_find(const Selection *selection, const Target *like) {
@@ -88,7 +88,7 @@ bool selection_key_is_real(const Selection *selection, const char *key) {
 }
 
 const char *entry_origin(const Entry *entry) {
-    return device_is_replayed(&entry->target.device) ? "replayed" : "measured";
+    return origin_names[device_origin(&entry->target.device)];
 }
 
 char *target_describe(const Target *target) {
@@ -225,9 +225,9 @@ static bool check_campaign(const Selection *selection, const Campaign *campaign,
                            const Campaign *last, const Policy *policy, Error *error) {
     if (campaign->package->spec->recording && !policy->allow_replayed)
         return fail(error, ERROR_FAILED,
-                    "campaign \"%s\" replays a recording, so none of its rows was run or checked "
+                    "campaign \"%s\" %s, so none of its rows was run or checked "
                     "here; --allow-replayed exports them, marked as such",
-                    campaign->name);
+                    campaign->name, recording_describe(campaign->package->spec));
     json_auto_t *own = fingerprint_of(campaign->package);
     json_auto_t *changes =
         fingerprint_changes(own, json_object_get(selection->about, "fingerprint"));

@@ -62,7 +62,7 @@ double selection_budget_of(const Selection *selection, const Row *row);
 double selection_default_error(const Selection *selection, const Variant *variant);
 // Whether a shape of the spec or of an entry has a real for this key.
 bool selection_key_is_real(const Selection *selection, const char *key);
-// "measured" or "replayed".
+// One of origin_names.
 const char *entry_origin(const Entry *entry);
 // "n=4099 on NVIDIA H100". The caller frees it.
 char *target_describe(const Target *target);

@@ -43,9 +43,9 @@ static void add_row(Table *table, const Results *results, const Target *target,
     table_time_cell(table, winner->tflops);
     if (counts_bytes(results))
         table_time_cell(table, winner->gb_per_s);
-    table_error_cell(table, trial->error);
+    table_error_cell(table, trial_known_error(trial));
     table_cell(table, isfinite(winner->gain) ? "%.2fx" : "-", winner->gain);
-    if (!winner->row->finalist && !device_is_replayed(&target->device))
+    if (!winner->row->finalist && !device_is_recorded(&target->device))
         table_cell(table, "%s (provisional)", config);
     else if (winner->ties.count)
         table_cell(table, "%s (tied with %zu more)", config, winner->ties.count);

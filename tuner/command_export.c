@@ -1,4 +1,5 @@
 #include "core/files.h"
+#include "core/recording.h"
 #include "export/formats.h"
 #include "tuner/library_builds.h"
 #include "tuner/model/model_header.h"
@@ -44,7 +45,8 @@ static bool write_out(const Arguments *arguments, Selection *selection, Export e
         (writer != export_vllm || folder_make(export.path, error)) && files_replace(&files, error);
     files_free(&files);
     if (done && selection->package->spec->recording)
-        say("These rows are replayed from a recording: none was run or checked here.");
+        say("These rows are %s from a recording: none was run or checked here.",
+            origin_names[spec_origin(selection->package->spec)]);
     return done;
 }
 

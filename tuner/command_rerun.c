@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "core/recording.h"
 #include "export/formats.h"
 #include "export/table.h"
 #include "tuner/client/file_transfer.h"
@@ -155,9 +156,8 @@ static bool repeat(const Arguments *arguments, Rerun *rerun, JobSettings setting
     const char *tool = option_text(arguments, "--sanitizer");
     Device device;
     if (rerun->campaign->package->spec->recording)
-        return fail(error, ERROR_INPUT,
-                    "campaign \"%s\" replays a recording, so it has nothing to run",
-                    rerun->campaign->name);
+        return fail(error, ERROR_INPUT, "campaign \"%s\" %s, so it has nothing to run",
+                    rerun->campaign->name, recording_describe(rerun->campaign->package->spec));
     if (tool && rerun->campaign->package->spec->language != LANGUAGE_CUDA)
         return fail(error, ERROR_INPUT, "--sanitizer: compute-sanitizer is for CUDA kernels");
     if (!choose_device(rerun, &device, error))

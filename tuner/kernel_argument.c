@@ -25,9 +25,13 @@ char *kernel_locate(const char *kernel, Error *error) {
     return NULL;
 }
 
+void say_torn(const char *path) {
+    say("%s: the last entry is half written, and is left out", path);
+}
+
 void warn_if_torn(const Spec *spec) {
     if (spec->recording && spec->recording->was_torn)
-        say("%s: the last entry is half written, and is left out", spec->path);
+        say_torn(spec->path);
 }
 
 Package *kernel_load(const char *kernel, Error *error) {

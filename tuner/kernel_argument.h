@@ -10,6 +10,7 @@ char *kernel_locate(const char *kernel, Error *error);
 Package *kernel_load(const char *kernel, Error *error);
 // Says on stderr if the spec is a recording that lost its last entry.
 void warn_if_torn(const Spec *spec);
+void say_torn(const char *path);
 
 // Each reads "key=value,key=value" over a copy of `base`, which gives the keys that are left out.
 json_t *settings_from_text(const char *text, const json_t *base, const char *what, Error *error);

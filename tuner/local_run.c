@@ -36,11 +36,16 @@ static void announce(const LocalRun *run, const Progress *progress, Track *const
         campaign->name, shapes, shapes == 1 ? "" : "s");
     if (progress->resumed_from)
         say("Resuming after %llu trials.", (unsigned long long)progress->resumed_from);
-    size_t steered = 0;
-    for (size_t i = 0; i < count; i++)
-        steered += tracks[i]->transfer.stored_hints > 0;
-    if (steered)
-        say("Earlier campaigns of this kernel steer the search (see --no-transfer).");
+    size_t earlier = 0, imported = 0;
+    for (size_t i = 0; i < count; i++) {
+        earlier += tracks[i]->transfer.stored_hints;
+        imported += tracks[i]->transfer.imported_hints;
+    }
+    if (earlier || imported)
+        say("%s of this kernel steer the search (see --no-transfer).",
+            !imported ? "Earlier campaigns"
+            : earlier ? "Earlier campaigns and imported results"
+                      : "Imported results");
 }
 
 static void report_early_ends(Track *const *tracks, size_t count) {

@@ -1,6 +1,7 @@
 #include "tuner/ownership.h"
 
 #include "core/clock.h"
+#include "core/recording.h"
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/submissions.h"
@@ -34,6 +35,8 @@ static void note_device_changes(Text *changes, const Results *stored, const Devi
 
 static bool resume(Database *database, Results *stored, Campaign *campaign, Given given,
                    const json_t *devices, Error *error) {
+    if (spec_origin(stored->campaign.package->spec) == ORIGIN_IMPORTED)
+        return campaigns_refuse_import(campaign->name, error);
     if (!measurements_load_targets(database, stored, false, error))
         return false;
     AUTO_TEXT Text changes = {0};

@@ -11,7 +11,7 @@
     {"--no-measure", .help = "for --max-configs: choose by what is known"},                        \
     {"--alias", "NAME=DEVICE", "let another name find a device's rows; may be repeated",           \
      .repeats = true},                                                                             \
-    {"--allow-replayed", .help = "take rows that come from a recording, and mark them"},           \
+    {"--allow-replayed", .help = "take replayed or imported rows, and mark them"},                 \
     TIMEOUT_OPTIONS,                                                                               \
     CLIENT_OPTIONS
 // clang-format on

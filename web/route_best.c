@@ -80,7 +80,7 @@ static bool is_better(const Verdict *own, const Verdict *best) {
 // Only a spec says which parameters have no effect. A recording has none such, and is slow to read.
 static json_t *describe_winner(const Call *call, const Standing *best, const Target *target) {
     Error ignored;
-    Study *study = json_is_true(json_object_get(best->campaign, "replayed"))
+    Study *study = !string_equal(campaign_origin(best->campaign), "measured")
                        ? NULL
                        : studies_take(call->studies, call->database,
                                       json_text_at(best->campaign, "name"), &ignored);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/recording.h"
 #include "db/trials.h"
 #include "web/analysis/briefs.h"
 #include "web/call_study.h"
@@ -139,7 +140,7 @@ bool show_trial(Call *call, Error *error) {
     json_object_update_new(
         trial, rates_to_json(&target, campaign->package->spec, json_number_at(trial, "ms")));
     json_object_update_new(trial, json_pack("{ss ss so}", "campaign", campaign->name, "origin",
-                                            origin_name(campaign->package->spec->recording),
+                                            origin_names[spec_origin(campaign->package->spec)],
                                             "command", command_to_repeat(campaign, id)));
     json_object_set_new(
         trial, "inactive",

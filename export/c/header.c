@@ -127,6 +127,9 @@ static void add_numbers(Text *text, const Line *line) {
 }
 
 static void add_line(Listing *listing, const Line *line, Text *text) {
+    static const char *const origins[] = {[ORIGIN_MEASURED] = "MEASURED",
+                                          [ORIGIN_REPLAYED] = "REPLAYED",
+                                          [ORIGIN_IMPORTED] = "IMPORTED"};
     const Target *target = line->row ? &line->entry->target : NULL;
     AUTO_TEXT Text tables = {0};
     header_add_table_values(&tables, &listing->arrays, listing->spec, line->row);
@@ -136,10 +139,8 @@ static void add_line(Listing *listing, const Line *line, Text *text) {
     listing_add_struct(text, &listing->config, line->config, text_string(&tables));
     add_numbers(text, line);
     text_printf(text, ", TILETUNE_ORIGIN_%s, %zu, %zu},\n",
-                !target                               ? "DEFAULT"
-                : device_is_replayed(&target->device) ? "REPLAYED"
-                                                      : "MEASURED",
-                line->config_index, line->rule);
+                target ? origins[device_origin(&target->device)] : "DEFAULT", line->config_index,
+                line->rule);
 }
 
 static void fill_rows(Listing *listing, json_t *holes) {

@@ -1,11 +1,20 @@
 #include "tuner/client/campaign_text.h"
 
 #include "core/clock.h"
+#include "core/recording.h"
 #include "export/twins.h"
 #include "web/api_reading.h"
 
 bool campaign_has_ended(const json_t *campaign) {
     return names_find(NAMES("done", "failed", "cancelled"), json_text_at(campaign, "state")) >= 0;
+}
+
+bool campaign_is_imported(const json_t *campaign) {
+    return string_equal(json_text_at(campaign, "origin"), origin_names[ORIGIN_IMPORTED]);
+}
+
+const char *campaign_state_name(const json_t *campaign) {
+    return json_text_at(campaign, campaign_is_imported(campaign) ? "origin" : "state");
 }
 
 static void add_pace(Text *line, const json_t *progress) {
@@ -22,7 +31,7 @@ static void add_pace(Text *line, const json_t *progress) {
 
 char *campaign_progress_line(const json_t *campaign) {
     const json_t *progress = json_object_get(campaign, "progress");
-    const char *state = json_text_at(campaign, "state");
+    const char *state = campaign_state_name(campaign);
     Text line = {0};
     text_printf(&line, "%s: %lld", state, json_integer_at(campaign, "trials"));
     if (json_integer_at(progress, "goal") && !campaign_has_ended(campaign))

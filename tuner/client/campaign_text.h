@@ -4,6 +4,8 @@
 #include "export/table.h"
 
 bool campaign_has_ended(const json_t *campaign);
+bool campaign_is_imported(const json_t *campaign);
+const char *campaign_state_name(const json_t *campaign); // its state, or "imported"
 // The state, and how far it has come: "running: 12 of 40 trials, 3 workers, 8s left". The caller
 // frees it.
 char *campaign_progress_line(const json_t *campaign);

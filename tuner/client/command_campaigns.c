@@ -1,3 +1,4 @@
+#include "tuner/client/campaign_text.h"
 #include "tuner/client/client.h"
 #include "tuner/client/commands.h"
 
@@ -8,7 +9,7 @@ static void add_campaign(Table *table, const json_t *campaign) {
     json_int_t status = json_integer_at(campaign, "exit_status");
     table_cell(table, "%s", json_text_at(campaign, "name"));
     table_cell(table, "%s", json_text_at(campaign, "kernel"));
-    table_cell(table, status ? "%s (exit %lld)" : "%s", json_text_at(campaign, "state"), status);
+    table_cell(table, status ? "%s (exit %lld)" : "%s", campaign_state_name(campaign), status);
     table_cell(table, "%lld", json_integer_at(campaign, "trials"));
     table_cell(table, "%lld", json_integer_at(campaign, "failed"));
     table_cell(table, running ? "%lld" : "-", json_integer_at(progress, "workers"));

@@ -119,6 +119,9 @@ static bool wait_for_end(Follower *follower, Error *error) {
 
 bool follow_campaign(const Arguments *arguments, Client *client, json_t *campaign, Error *error) {
     const char *name = json_text_at(campaign, "name"), *terminal = getenv("TERM");
+    if (campaign_is_imported(campaign))
+        return fail(error, ERROR_INPUT, "--wait: campaign \"%s\" was imported, and never runs",
+                    name);
     if (string_equal(json_text_at(campaign, "state"), "local"))
         return fail(error, ERROR_INPUT, "--wait: campaign \"%s\" is `tune`'s, not a fleet's", name);
     AUTO_CLOSE int signals = signals_open();

@@ -1,6 +1,7 @@
 #include "tuner/coordinator/transfer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/recording.h"
 #include "db/priors.h"
@@ -21,15 +22,24 @@ static double shape_distance(const json_t *ours, const json_t *theirs) {
     return distance;
 }
 
-// Infinite for one that must not be used: recorded times say nothing of a real kernel's.
+// Other tuners and their users may name a model in fewer words, as in "A100".
+static bool is_same_model(const Device *theirs, const Device *ours) {
+    AUTO_FREE char *name = strndup(theirs->name, device_name_length(theirs->name));
+    return device_origin(theirs) == ORIGIN_IMPORTED ? strcasestr(ours->name, name) != NULL
+                                                    : string_equal(theirs->name, ours->name);
+}
+
+// Infinite for one that must not be used. A replay is a rehearsal, so it is kept apart from real
+// campaigns; an import is there to steer either.
 static double distance_to(const Target *target, const json_t *other) {
     Device device = device_from_json(json_object_get(other, "device"));
+    Origin origin = device_origin(&device);
     if (json_integer_at(other, "id") == target->id ||
-        device_is_replayed(&device) != device_is_replayed(&target->device))
+        (origin != ORIGIN_IMPORTED && origin != device_origin(&target->device)))
         return INFINITY;
     bool own = json_is_true(json_object_get(other, "own"));
     return shape_distance(target->shape, json_object_get(other, "shape")) +
-           OTHER_MODEL * !string_equal(device.name, target->device.name) +
+           OTHER_MODEL * !is_same_model(&device, &target->device) +
            OTHER_ARCH * !string_equal(device.arch, target->device.arch) +
            (own ? 0 : ONE_TRIAL_ONLY / json_number_at(other, "trials"));
 }
@@ -54,7 +64,7 @@ static int64_t take_nearest(json_t *others, const Target *target, bool own) {
 }
 
 static bool hint_at(Database *database, int64_t source, const Spec *spec, const Variant *variant,
-                    Search *search, size_t *count, Error *error) {
+                    Search *search, Transfer *counts, Error *error) {
     json_auto_t *trials = priors_load_trials(database, source, error);
     size_t index;
     json_t *trial;
@@ -62,7 +72,8 @@ static bool hint_at(Database *database, int64_t source, const Spec *spec, const 
         Point point = space_import(spec, json_object_get(trial, "config"), variant->default_config);
         search_hint(search, (uint64_t)source, point,
                     (Outcome){json_number_at(trial, "ms"), json_number_at(trial, "error"), NAN});
-        *count += point != NO_POINT;
+        bool is_imported = json_is_true(json_object_get(trial, "imported"));
+        *(is_imported ? &counts->imported_hints : &counts->stored_hints) += point != NO_POINT;
     }
     return trials;
 }
@@ -72,12 +83,11 @@ bool transfer_begin(Transfer *transfer, Database *database, json_t *known_target
     const Variant *variant = spec_variant(spec, &target->device, error);
     json_auto_t *others = variant ? json_copy(known_targets) : NULL;
     for (size_t i = 0; others && i < NEAREST_TARGETS; i++) {
-        size_t own_hints = 0;
+        Transfer uncounted = {0};
         int64_t earlier = take_nearest(others, target, false),
                 sibling = transfer->followed[i] = take_nearest(others, target, true);
-        if ((earlier &&
-             !hint_at(database, earlier, spec, variant, search, &transfer->stored_hints, error)) ||
-            (sibling && !hint_at(database, sibling, spec, variant, search, &own_hints, error)))
+        if ((earlier && !hint_at(database, earlier, spec, variant, search, transfer, error)) ||
+            (sibling && !hint_at(database, sibling, spec, variant, search, &uncounted, error)))
             return false;
     }
     return others;

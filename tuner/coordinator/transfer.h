@@ -1,5 +1,5 @@
 // Steers one target's search by the nearest others: those of its own campaign, whose results keep
-// coming, and those of earlier campaigns of the same kernel.
+// coming, and those of earlier campaigns and imports of the same kernel.
 #pragma once
 
 #include "core/campaign.h"
@@ -10,8 +10,8 @@ enum { NEAREST_TARGETS = MOST_HINT_SOURCES / 2 }; // of each of the two kinds
 
 // A zeroed one follows nothing.
 typedef struct {
-    int64_t followed[NEAREST_TARGETS]; // targets of the same campaign
-    size_t stored_hints;               // how many came from other campaigns
+    int64_t followed[NEAREST_TARGETS];   // targets of the same campaign
+    size_t stored_hints, imported_hints; // how many came from other campaigns, and from imports
 } Transfer;
 
 // Chooses among the targets from priors_list_targets, and gives the search what is stored of them.

@@ -84,7 +84,7 @@ static char *explain_gap(const CampaignRun *run, const Target *target) {
         return string_copy("nothing was measured");
     if (!winner)
         return ranking_explain_no_winner(target, max_error);
-    if (!winner->finalist && !device_is_replayed(&target->device))
+    if (!winner->finalist && !device_is_recorded(&target->device))
         return string_copy("its finalists were not checked and timed");
     if (track && run->setup.baseline && !json_array_size(track->drift))
         return string_copy("its released rows were not all timed again");

@@ -10,10 +10,6 @@ static inline void row_apply_budget(Row *row, double max_error) {
         row->trial.status = row->trial.error > max_error ? STATUS_INACCURATE : STATUS_OK;
 }
 
-static inline const char *origin_name(bool is_replayed) {
-    return is_replayed ? "replayed" : "measured";
-}
-
 // Adds the rows with these ids to the target, in that order. Takes the reference.
 bool briefs_load(Database *database, json_t *ids, double max_error, Target *target, Error *error);
 // Gives null for no row.

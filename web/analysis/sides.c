@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/fingerprint.h"
+#include "core/recording.h"
 #include "db/releases.h"
 #include "export/manifest.h"
 #include "export/twins.h"
@@ -12,7 +13,7 @@
 static void describe(Side *side, const char *kind, const char *name, const Package *package,
                      double max_error) {
     side->about = json_pack("{ss ss ss ss sf s[]}", "kind", kind, "name", name, "kernel",
-                            package->spec->name, "origin", origin_name(package->spec->recording),
+                            package->spec->name, "origin", origin_names[spec_origin(package->spec)],
                             "max_error", max_error, "devices");
     side->fingerprint = fingerprint_of(package);
     const Spec *spec = package->spec;

@@ -141,5 +141,5 @@ json_t *standings_find_campaign(Database *database, const char *name, Error *err
 }
 
 const char *campaign_origin(const json_t *campaign) {
-    return origin_name(json_is_true(json_object_get(campaign, "replayed")));
+    return json_text_at(campaign, "origin");
 }

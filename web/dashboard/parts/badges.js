@@ -16,10 +16,15 @@ export function stateBadge(state) {
   return badge(words(state), tone);
 }
 
+const RECORDED = {
+  replayed: "Looked up in a recording, and not measured by this campaign",
+  imported: "Read from a file of results, and not measured or checked here",
+};
+
+export const isRecorded = (origin) => origin in RECORDED;
+
 export const originBadge = (origin) =>
-  origin != null &&
-  origin !== "measured" &&
-  badge(origin, "origin", "Imported from a recording, and not measured by this campaign");
+  isRecorded(origin) && badge(origin, "origin", RECORDED[origin]);
 
 export const provisionalBadge = () =>
   badge("provisional", "caution", "It has not been checked as a finalist, so exports leave it out");

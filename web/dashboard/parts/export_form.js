@@ -16,7 +16,7 @@ const FORMATS = {
 const splitBudgets = (text) => text.split(/[\s,]+/).filter(Boolean);
 const checkBudgets = (text) => splitBudgets(text).map(parseAmount) && text;
 
-export function exportForm(owner, { formats = Object.keys(FORMATS), replayed = false } = {}) {
+export function exportForm(owner, { formats = Object.keys(FORMATS), recorded = false } = {}) {
   const format = formats.includes(route.query.format) ? route.query.format : formats[0];
   const takesPrefix = format === "header" || format === "library";
   const query = {
@@ -24,7 +24,7 @@ export function exportForm(owner, { formats = Object.keys(FORMATS), replayed = f
     max_error: splitBudgets(route.query.budgets ?? route.query.max_error ?? ""),
     prefix: takesPrefix ? route.query.prefix : null,
     size_key: format === "vllm" ? route.query.size_key : null,
-    allow_replayed: replayed ? "true" : null,
+    allow_replayed: recorded ? "true" : null,
   };
   const choice = (name) =>
     h(
@@ -58,7 +58,7 @@ export function exportForm(owner, { formats = Object.keys(FORMATS), replayed = f
         queryInput("size_key", String),
         "The shape key that vLLM looks rows up by.",
       ),
-    replayed && h("p.muted", "These rows come from a recording, and the file marks them so."),
+    recorded && h("p.muted", "These rows come from a recording, and the file marks them so."),
     h(".tools", downloadButton("Download", [...owner, "export"], query, { class: "primary" })),
   );
 }

@@ -75,9 +75,21 @@ const conditionsPanel = ({ details, worker, target: { device } }) =>
     ["Driver", device.driver || null],
   ]);
 
-function commandPanel({ command }) {
+function metricsPanel({ details: { metrics } }) {
+  const pairs = Object.entries(metrics ?? {}).map(([name, value]) => [
+    name,
+    `${+value.toPrecision(6)}`,
+  ]);
+  return pairs.length > 0 && panel("Other numbers in the file", {}, facts(pairs, "strip"));
+}
+
+function commandPanel({ command, origin }) {
   if (!command)
-    return panel("Repeat it", {}, h("p.muted", "A replayed trial cannot be run again."));
+    return panel(
+      "Repeat it",
+      {},
+      h("p.muted", `This trial was ${origin}, and cannot be run again.`),
+    );
   const copy = () =>
     act("copy", async () => {
       if (!navigator.clipboard) throw new Error("this browser allows copying only over HTTPS");
@@ -165,6 +177,7 @@ function describe(name, trial) {
       accuracyPanel(trial),
       binaryPanel(trial),
       conditionsPanel(trial),
+      metricsPanel(trial),
       logPanel(trial),
       commandPanel(trial),
       panel("Measurements", {}, table("Measurements", MEASUREMENT_COLUMNS, trial.measurements)),

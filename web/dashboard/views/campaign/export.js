@@ -1,5 +1,6 @@
 // A campaign's downloads: its tuned table, and all its trials.
 import { h } from "../../base/dom.js";
+import { isRecorded } from "../../parts/badges.js";
 import { exportForm } from "../../parts/export_form.js";
 import { downloadButton } from "../../parts/notices.js";
 import { panel } from "../../parts/panel.js";
@@ -11,7 +12,7 @@ export function exportTab({ campaign: { name, formats, origin } }) {
     panel(
       "Tuned table",
       { span: 7 },
-      exportForm(["campaigns", name], { formats, replayed: origin === "replayed" }),
+      exportForm(["campaigns", name], { formats, recorded: isRecorded(origin) }),
     ),
     panel(
       "All trials",

@@ -53,6 +53,7 @@ function makeContext(campaign) {
 function heading(campaign) {
   const { name, state, message, waiting_for } = campaign;
   const running = state === "running";
+  const imported = campaign.origin === "imported";
   return [
     pageHeading(
       [name, " ", stateBadge(state), " ", originBadge(campaign.origin)],
@@ -68,9 +69,9 @@ function heading(campaign) {
         ["Time left", running && format.duration(campaign.seconds_left)],
         ["Rate", running && format.quantity(campaign.rate, "trials/s")],
         ["Workers", running && campaign.workers],
-        ["Strategy", campaign.strategy],
+        ["Strategy", !imported && campaign.strategy],
         ["Timing", campaign.timing],
-        ["Started", format.date(campaign.created_at)],
+        [imported ? "Imported" : "Started", format.date(campaign.created_at)],
       ],
       "strip",
     ),

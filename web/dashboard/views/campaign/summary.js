@@ -10,6 +10,7 @@ import { previewPicture } from "../../charts/preview.js";
 import {
   failedShare,
   isActive,
+  isRecorded,
   progress,
   provisionalBadge,
   stateBadge,
@@ -25,7 +26,7 @@ function headerButton({ campaign, budget }) {
   const query = {
     format: "header",
     max_error: budget,
-    allow_replayed: campaign.origin === "replayed" ? "true" : null,
+    allow_replayed: isRecorded(campaign.origin) ? "true" : null,
   };
   return downloadButton("Download header", ["campaigns", campaign.name, "export"], query, {
     class: "primary",
@@ -37,7 +38,7 @@ function frontier(context, points, choice) {
   return [
     frontierChart(context.campaign.name, points, choice, context.budget),
     h(".budget", budgetControls(context, choice.frontier), headerButton(context)),
-    context.campaign.origin === "replayed" &&
+    isRecorded(context.campaign.origin) &&
       !points.error.some(Boolean) &&
       h("p.note", "The recording holds no errors, so every trial meets every budget."),
     points.ms.some((ms, i) =>
