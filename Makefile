@@ -58,6 +58,7 @@ $(BUILD)/objects/%.o: %.c Makefile | libraries
 # EMBEDDED: the files that sources take in through core/embed.h.
 $(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
 $(call object,$(wildcard web/*.c)): $(wildcard web/*.json)
+$(call object,tuner/command_schema.c): docs/spec.schema.json
 $(call object,workers/cuda/gpu.c): workers/cuda/helpers.cu
 $(call object,$(wildcard export/*.c export/*/*.c)): $(wildcard export/templates/*)
 

@@ -240,7 +240,7 @@ void package_free(Package *package) {
 json_t *package_pinned_spec(const Package *package) {
     json_t *pinned = json_copy(package->spec->document);
     for (const char *const *key =
-             NAMES("max_error", "description", "exact_keys", "bytes", "previews");
+             NAMES("max_error", "description", "exact_keys", "bytes", "previews", "$schema");
          *key; key++)
         json_object_del(pinned, *key);
     return pinned;

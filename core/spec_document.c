@@ -1,4 +1,5 @@
 // The top level of a spec.
+#include "core/spec_gaps.h"
 #include "core/spec_reader.h"
 
 static bool read_identity(Spec *spec, Node root) {
@@ -31,6 +32,7 @@ static bool read_identity(Spec *spec, Node root) {
                                        "bytes",
                                        "previews",
                                        "kernel_tuner_macros",
+                                       "$schema",
                                        NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
@@ -42,6 +44,10 @@ static bool read_identity(Spec *spec, Node root) {
     if (json_number_value(format.json) != SPEC_FORMAT)
         return node_fail(format, "%sexpected the number %d", format.json ? "" : "missing; ",
                          SPEC_FORMAT);
+    Node schema = node_member(root, "$schema");
+    const char *unused;
+    if (schema.json && !node_string(schema, &unused))
+        return false;
     Node name = node_member(root, "name"), description = node_member(root, "description");
     int language;
     spec->description = "";
@@ -69,7 +75,7 @@ static bool read_judging(Reader *reader, Node root) {
 }
 
 bool read_spec(Reader *reader, Node root) {
-    return read_identity(reader->spec, root) && read_space(reader, root) &&
-           read_tensors(reader, root) && read_programs(reader, root) &&
+    return spec_has_no_gaps(root, reader->spec->text) && read_identity(reader->spec, root) &&
+           read_space(reader, root) && read_tensors(reader, root) && read_programs(reader, root) &&
            read_judging(reader, root) && read_previews(reader, root);
 }

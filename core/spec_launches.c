@@ -41,6 +41,13 @@ static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument 
     if (json_is_string(node.json))
         return read_named_argument(reader, node, argument) &&
                check_tensor_argument(reader, node, kind, argument);
+    for (const char *const *type = NAMES("f16", "bf16", "f8e4m3", "f8e5m2"); *type; type++)
+        if (json_object_get(node.json, *type))
+            return node_fail(node_member(node, *type), "a scalar is f32, f64 or an integer");
+    if (json_is_object(node.json) &&
+        !node_is_object(node, NAMES("f64", "f32", "i8", "i16", "i32", "i64", "u8", "u16", "u32",
+                                    "u64", "tensor", "struct")))
+        return false;
     if (json_object_size(node.json) != 1)
         return node_fail(node, "expected a tensor's name, or a scalar such as {\"i32\": \"n\"}");
     Node value = node_member_at(node, 0);
@@ -50,12 +57,8 @@ static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument 
                            &argument->tensor) &&
                check_tensor_argument(reader, value, kind, argument);
     }
-    if (!node_is_object(node, type_names))
-        return false;
     argument->kind = ARGUMENT_SCALAR;
     argument->type = (ElementType)names_find(type_names, value.key);
-    if (type_is_float(argument->type) && type_size(argument->type) < 4)
-        return node_fail(value, "a scalar is f32, f64 or an integer");
     return read_formula(reader, value, allowed_in(kind), &argument->value);
 }
 

@@ -21,9 +21,10 @@
 #include "workers/worker.h"
 
 static const Subcommand *const local_commands[] = {
-    &tune_command,     &results_command, &dashboard_command, &export_command, &release_command,
-    &releases_command, &diff_command,    &check_command,     &rerun_command,  &space_command,
-    &compile_command,  &replay_command,  &import_command,    &doctor_command, NULL};
+    &tune_command,    &results_command,  &dashboard_command, &export_command,
+    &release_command, &releases_command, &diff_command,      &check_command,
+    &rerun_command,   &space_command,    &schema_command,    &compile_command,
+    &replay_command,  &import_command,   &doctor_command,    NULL};
 
 static const Subcommand *const service_commands[] = {&serve_command, &worker_command,
                                                      &launch_command, NULL};
