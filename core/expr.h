@@ -54,6 +54,7 @@ typedef struct Expr {
     const struct Expr **operands;
     size_t operand_count;
     unsigned depth;      // of the tree below, which the parser bounds
+    unsigned terms;      // likewise: its nodes, with a shared one counted wherever it is used
     unsigned needs;      // NEEDS_ flags of the whole tree
     uint64_t parameters; // bit i: the tree reads parameter i
 } Expr;
@@ -72,3 +73,7 @@ const Expr *expr_parse(Arena *arena, const char *source, const Binding *bindings
 // ERROR_INPUT on a division by zero, an overflow, mismatched types or too much work.
 bool expr_evaluate(const Expr *expr, const Value *variables, Arena *arena, Value *result,
                    Error *error);
+// The same, but its steps come out of an allowance that bounds many evaluations together. It is
+// left at 0 if it does not suffice.
+bool expr_evaluate_within(const Expr *expr, const Value *variables, Arena *arena,
+                          uint64_t *allowance, Value *result, Error *error);

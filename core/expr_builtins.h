@@ -3,7 +3,7 @@
 
 #include "core/expr.h"
 
-enum { MOST_STEPS = 2000000 };
+enum { MOST_STEPS = 2000000, DEEPEST_NESTING = 200 };
 
 // Bounds what one evaluation may cost, so that no spec can hang its reader.
 typedef struct {
@@ -13,6 +13,9 @@ typedef struct {
 } Workspace;
 
 bool workspace_spend(Workspace *workspace, size_t steps);
+// Spends what reading the whole value costs. Lists share items, so it can be far more than making
+// the value did.
+bool workspace_spend_on(Workspace *workspace, Value value);
 // Sets `list` to a new list and returns its items to fill, or NULL if it would be too long.
 Value *workspace_list(Workspace *workspace, size_t count, Value *list);
 

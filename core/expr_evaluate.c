@@ -1,4 +1,9 @@
+#include <string.h>
+
 #include "core/expr_builtins.h"
+
+// A fault costs the writing of its message.
+enum { BYTES_A_STEP = 16, STEPS_A_FAULT = 100 };
 
 // The variables of the comprehensions being evaluated, innermost first.
 typedef struct Loop {
@@ -17,6 +22,24 @@ bool workspace_spend(Workspace *workspace, size_t steps) {
                     MOST_STEPS);
     workspace->steps_left -= steps;
     return true;
+}
+
+static bool spend_on(Workspace *workspace, Value value, int depth) {
+    if (value.kind == VALUE_STRING)
+        return workspace_spend(workspace, strlen(value.string) / BYTES_A_STEP);
+    if (value.kind != VALUE_LIST)
+        return true;
+    if (depth > DEEPEST_NESTING)
+        return fail(workspace->error, ERROR_INPUT, "a list is nested more than %d deep",
+                    DEEPEST_NESTING);
+    bool afforded = workspace_spend(workspace, value.count);
+    for (size_t i = 0; afforded && i < value.count; i++)
+        afforded = spend_on(workspace, value.items[i], depth + 1);
+    return afforded;
+}
+
+bool workspace_spend_on(Workspace *workspace, Value value) {
+    return spend_on(workspace, value, 1);
 }
 
 Value *workspace_list(Workspace *workspace, size_t count, Value *list) {
@@ -128,8 +151,25 @@ static bool evaluate(Evaluation *evaluation, const Expr *expr, const Loop *loop,
     }
 }
 
+bool expr_evaluate_within(const Expr *expr, const Value *variables, Arena *arena,
+                          uint64_t *allowance, Value *result, Error *error) {
+    if (*allowance) {
+        Evaluation evaluation = {{arena, MOST_STEPS, error}, variables};
+        Workspace reading = evaluation.workspace; // the caller may print or compare the result
+        bool evaluated = evaluate(&evaluation, expr, NULL, result) &&
+                         (value_is_number(*result) || workspace_spend_on(&reading, *result));
+        uint64_t steps = (MOST_STEPS - evaluation.workspace.steps_left) +
+                         (MOST_STEPS - reading.steps_left) + (evaluated ? 0 : STEPS_A_FAULT);
+        *allowance -= steps < *allowance ? steps : *allowance;
+        if (*allowance || !evaluated)
+            return evaluated;
+    }
+    return fail(error, ERROR_INPUT,
+                "it and the expressions before it take too many steps together");
+}
+
 bool expr_evaluate(const Expr *expr, const Value *variables, Arena *arena, Value *result,
                    Error *error) {
-    Evaluation evaluation = {{arena, MOST_STEPS, error}, variables};
-    return evaluate(&evaluation, expr, NULL, result);
+    uint64_t allowance = UINT64_MAX;
+    return expr_evaluate_within(expr, variables, arena, &allowance, result, error);
 }

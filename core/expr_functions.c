@@ -60,10 +60,10 @@ static bool call_range(Workspace *workspace, const Value *arguments, size_t coun
 static bool call_ceil_div(Workspace *workspace, const Value *arguments, size_t count,
                           Value *result) {
     (void)count;
-    Value negated, floored, zero = value_integer(0);
-    return operation_apply(workspace, OP_SUBTRACT, zero, arguments[0], &negated) &&
+    Value negated, floored, minus = value_integer(-1);
+    return operation_apply(workspace, OP_MULTIPLY, minus, arguments[0], &negated) &&
            operation_apply(workspace, OP_FLOOR_DIVIDE, negated, arguments[1], &floored) &&
-           operation_apply(workspace, OP_SUBTRACT, zero, floored, result);
+           operation_apply(workspace, OP_MULTIPLY, minus, floored, result);
 }
 
 static bool rounded(Workspace *workspace, double (*rule)(double), Value number, Value *result) {
@@ -88,8 +88,8 @@ static bool finite_real(Workspace *workspace, double real, Value *result) {
         return (body);                                                                             \
     }
 
-UNARY(abs, operation_apply(workspace, OP_MULTIPLY, x, value_integer(value_as_real(x) < 0 ? -1 : 1),
-                           result))
+UNARY(abs, operation_apply(workspace, OP_MULTIPLY, x,
+                           value_integer(signbit(value_as_real(x)) ? -1 : 1), result))
 UNARY(int, rounded(workspace, trunc, x, result))
 UNARY(floor, rounded(workspace, floor, x, result))
 UNARY(ceil, rounded(workspace, ceil, x, result))

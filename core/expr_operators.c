@@ -48,9 +48,32 @@ static bool integer_operation(Operation operation, int64_t a, int64_t b, int64_t
     }
 }
 
+static uint64_t magnitude(int64_t number) {
+    return number < 0 ? -(uint64_t)number : (uint64_t)number;
+}
+
+// Rounded once, where making each a double first would round three times.
+static double integer_quotient(int64_t a, int64_t b) {
+    int shift = 64 + __builtin_clzll(magnitude(a) | 1);
+    __uint128_t scaled = (__uint128_t)magnitude(a) << shift;
+    __uint128_t quotient = scaled / magnitude(b) | (scaled % magnitude(b) != 0);
+    return ldexp((a < 0) != (b < 0) ? -(double)quotient : (double)quotient, -shift);
+}
+
 static double real_modulo(double a, double b) {
     double remainder = fmod(a, b);
-    return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+    if (remainder == 0)
+        return copysign(0, b);
+    return (remainder < 0) != (b < 0) ? remainder + b : remainder;
+}
+
+// The quotient is whole but for rounding. A half goes down, as it does in Python.
+static double real_floor_divide(double a, double b) {
+    double remainder = fmod(a, b);
+    double quotient = (a - remainder) / b - (remainder != 0 && (remainder < 0) != (b < 0));
+    if (quotient == 0)
+        return copysign(0, a / b);
+    return floor(quotient) + (quotient - floor(quotient) > 0.5);
 }
 
 static double real_operation(Operation operation, double a, double b) {
@@ -59,7 +82,7 @@ static double real_operation(Operation operation, double a, double b) {
     case OP_SUBTRACT: return a - b;
     case OP_MULTIPLY: return a * b;
     case OP_DIVIDE: return a / b;
-    case OP_FLOOR_DIVIDE: return round((a - real_modulo(a, b)) / b);
+    case OP_FLOOR_DIVIDE: return real_floor_divide(a, b);
     case OP_MODULO: return real_modulo(a, b);
     default: return pow(a, b);
     }
@@ -75,16 +98,20 @@ static bool arithmetic(Operation operation, Value a, Value b, Value *result, Err
     if (!value_is_number(a) || !value_is_number(b) || (!whole && operation >= OP_SHIFT_LEFT))
         return mismatch(operation, a, b, error);
     double right = value_as_real(b);
-    if (operation >= OP_DIVIDE && operation <= OP_MODULO && right == 0)
+    if ((operation >= OP_DIVIDE && operation <= OP_MODULO && right == 0) ||
+        (operation == OP_POWER && right < 0 && !value_truth(a)))
         return fail(error, ERROR_INPUT, "division by zero");
     if ((operation == OP_SHIFT_LEFT || operation == OP_SHIFT_RIGHT) && right < 0)
         return fail(error, ERROR_INPUT, "negative shift count");
     if (whole && operation != OP_DIVIDE && !(operation == OP_POWER && right < 0)) {
-        *result = value_integer(0);
+        bool logical = operation >= OP_BIT_AND && a.kind == VALUE_BOOL && b.kind == VALUE_BOOL;
+        *result = logical ? value_bool(false) : value_integer(0);
         return integer_operation(operation, a.integer, b.integer, &result->integer) ||
                overflow(error);
     }
-    *result = value_real(real_operation(operation, value_as_real(a), right));
+    *result = value_real(whole && operation == OP_DIVIDE
+                             ? integer_quotient(a.integer, b.integer)
+                             : real_operation(operation, value_as_real(a), right));
     return isfinite(result->real) || fail(error, ERROR_INPUT, "the result is not a finite number");
 }
 
@@ -100,14 +127,12 @@ static bool order(Operation operation, Value a, Value b, Value *result, Error *e
     return true;
 }
 
-static bool membership(Workspace *workspace, Operation operation, Value a, Value b, Value *result) {
+static bool membership(Operation operation, Value a, Value b, Value *result, Error *error) {
     bool found = false;
     if (a.kind == VALUE_STRING && b.kind == VALUE_STRING)
         found = strstr(b.string, a.string);
     else if (b.kind != VALUE_LIST)
-        return mismatch(operation, a, b, workspace->error);
-    else if (!workspace_spend(workspace, b.count))
-        return false;
+        return mismatch(operation, a, b, error);
     for (size_t i = 0; b.kind == VALUE_LIST && i < b.count && !found; i++)
         found = value_equal(a, b.items[i]);
     *result = value_bool(found == (operation == OP_IN));
@@ -133,6 +158,9 @@ static bool concatenate(Workspace *workspace, Value a, Value b, Value *result) {
 }
 
 bool operation_apply(Workspace *workspace, Operation operation, Value a, Value b, Value *result) {
+    // A comparison reads no more of the left than there is on the right.
+    if (operation >= OP_EQUAL && operation <= OP_NOT_IN && !workspace_spend_on(workspace, b))
+        return false;
     switch (operation) {
     case OP_EQUAL:
     case OP_NOT_EQUAL:
@@ -143,7 +171,7 @@ bool operation_apply(Workspace *workspace, Operation operation, Value a, Value b
     case OP_GREATER:
     case OP_GREATER_EQUAL: return order(operation, a, b, result, workspace->error);
     case OP_IN:
-    case OP_NOT_IN: return membership(workspace, operation, a, b, result);
+    case OP_NOT_IN: return membership(operation, a, b, result, workspace->error);
     case OP_INDEX: return subscript(a, b, result, workspace->error);
     default:
         if (operation == OP_ADD && a.kind == VALUE_LIST && b.kind == VALUE_LIST)

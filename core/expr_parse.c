@@ -4,7 +4,7 @@
 #include "core/expr_builtins.h"
 #include "core/expr_tokens.h"
 
-enum { DEEPEST = 200 };
+enum { LONGEST_SOURCE = 256 << 10, MOST_TERMS = 100000 };
 
 typedef struct LoopName {
     const char *name;
@@ -49,7 +49,8 @@ static bool expect(Parser *parser, const char *symbol) {
 }
 
 static void *too_deep(Parser *parser) {
-    error_set(parser->error, ERROR_INPUT, "the expression is nested more than %d deep", DEEPEST);
+    error_set(parser->error, ERROR_INPUT, "the expression is nested more than %d deep",
+              DEEPEST_NESTING);
     return NULL;
 }
 
@@ -65,8 +66,15 @@ static const Expr *node(Parser *parser, Expr model, const Expr *const *operands,
         model.parameters |= operands[i]->parameters;
         if (operands[i]->depth >= model.depth)
             model.depth = operands[i]->depth + 1;
+        model.terms += operands[i]->terms + 1;
+        if (model.terms > MOST_TERMS) {
+            error_set(parser->error, ERROR_INPUT,
+                      "the expression has more than %d terms, with its names written out",
+                      MOST_TERMS);
+            return NULL;
+        }
     }
-    if (model.depth > DEEPEST)
+    if (model.depth > DEEPEST_NESTING)
         return too_deep(parser);
     return memcpy(arena_allocate(parser->arena, 1, sizeof model), &model, sizeof model);
 }
@@ -85,7 +93,7 @@ static const Expr *operation(Parser *parser, Operation which, const Expr *a, con
 }
 
 static const Expr *nested(Parser *parser, const Expr *(*parse)(Parser *)) {
-    const Expr *expr = ++parser->nesting > DEEPEST ? too_deep(parser) : parse(parser);
+    const Expr *expr = ++parser->nesting > DEEPEST_NESTING ? too_deep(parser) : parse(parser);
     parser->nesting--;
     return expr;
 }
@@ -167,14 +175,15 @@ static const Expr *parse_name(Parser *parser) {
             return node(parser, (Expr){.kind = EXPR_LOOP_VARIABLE, .slot = levels_out}, NULL, 0);
         }
     }
-    AUTO_FREE const char **known = allocate(parser->binding_count + 1, sizeof *known);
     for (size_t i = 0; i < parser->binding_count; i++) {
-        known[i] = parser->bindings[i].name;
-        if (string_equal(known[i], name)) {
+        if (string_equal(parser->bindings[i].name, name)) {
             parser->token++;
             return parser->bindings[i].meaning;
         }
     }
+    AUTO_FREE const char **known = allocate(parser->binding_count + 1, sizeof *known);
+    for (size_t i = 0; i < parser->binding_count; i++)
+        known[i] = parser->bindings[i].name;
     error_unknown_name(parser->error, "name", name, known);
     return NULL;
 }
@@ -197,11 +206,12 @@ static const Expr *parse_atom(Parser *parser) {
 }
 
 static const Expr *parse_unary(Parser *parser) {
+    // Subtracting from zero would lose the sign of -0.0.
     static const struct {
         const char *symbol;
         Operation operation;
         int left;
-    } prefixes[] = {{"-", OP_SUBTRACT, 0}, {"+", OP_ADD, 0}, {"~", OP_BIT_XOR, -1}};
+    } prefixes[] = {{"-", OP_MULTIPLY, -1}, {"+", OP_MULTIPLY, 1}, {"~", OP_BIT_XOR, -1}};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (accept(parser, prefixes[i].symbol))
             return operation(parser, prefixes[i].operation,
@@ -292,6 +302,10 @@ static const Expr *parse_conditional(Parser *parser) {
 
 const Expr *expr_parse(Arena *arena, const char *source, const Binding *bindings,
                        size_t binding_count, Error *error) {
+    if (strlen(source) > LONGEST_SOURCE) {
+        error_set(error, ERROR_INPUT, "the expression is longer than %d KiB", LONGEST_SOURCE >> 10);
+        return NULL;
+    }
     AUTO_FREE Token *tokens = expr_tokenise(arena, source, error);
     if (!tokens)
         return NULL;

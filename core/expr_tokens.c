@@ -19,32 +19,48 @@ static size_t word_length(const char *start) {
     return length;
 }
 
+static int base_of(const char *number) {
+    int letter = number[0] == '0' ? tolower((unsigned char)number[1]) : 0;
+    return letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10;
+}
+
 static size_t number_length(const char *start) {
-    bool hexadecimal = start[0] == '0' && tolower((unsigned char)start[1]) == 'x';
     size_t length = 1;
     while (is_identifier_character(start[length]) || start[length] == '.' ||
-           (!hexadecimal && (start[length] == '+' || start[length] == '-') &&
+           (base_of(start) == 10 && (start[length] == '+' || start[length] == '-') &&
             tolower((unsigned char)start[length - 1]) == 'e'))
         length++;
     return length;
 }
 
+// Leaves out the base's prefix, and each underscore that stands where Python allows one.
+static void copy_digits(const char *number, int base, Text *digits) {
+    int (*is_digit)(int) = base == 16 ? isxdigit : isdigit;
+    const char *start = base == 10 ? number : number + 2;
+    for (const char *next = start; *next; next++)
+        if (*next != '_' || !is_digit((unsigned char)next[1]) ||
+            (next > start && !is_digit((unsigned char)next[-1])))
+            text_append(digits, next, 1);
+}
+
 static bool read_number(Token *token, Error *error) {
+    int base = base_of(token->text);
     AUTO_TEXT Text digits = {0};
-    for (const char *next = token->text; *next; next++)
-        if (*next != '_')
-            text_append(&digits, next, 1);
+    copy_digits(token->text, base, &digits);
     const char *text = text_string(&digits);
-    bool hexadecimal = strpbrk(text, "xX");
+    bool real = base == 10 && strpbrk(text, ".eE");
     char *end = NULL;
     errno = 0;
-    if (!hexadecimal && strpbrk(text, ".eE"))
-        token->literal = value_real(strtod(text, &end));
-    else
-        token->literal = value_integer(strtoll(text, &end, hexadecimal ? 16 : 10));
-    if (*end)
+    token->literal =
+        real ? value_real(strtod(text, &end)) : value_integer(strtoll(text, &end, base));
+    // strtod and strtoll take prefixes of their own.
+    if (*end || end == text || strpbrk(text, base == 16 ? "xX" : "xXbB"))
         return fail(error, ERROR_INPUT, "\"%s\" is not a number", token->text);
-    return errno == 0 || fail(error, ERROR_INPUT, "%s does not fit in 64 bits", token->text);
+    if (!real && base == 10 && *text == '0' && token->literal.integer)
+        return fail(error, ERROR_INPUT, "%s has a leading zero; an octal number starts with 0o",
+                    token->text);
+    return (real ? isfinite(token->literal.real) : errno == 0) ||
+           fail(error, ERROR_INPUT, "%s does not fit in 64 bits", token->text);
 }
 
 static bool read_string(Arena *arena, const char *start, Token *token, Error *error) {

@@ -39,7 +39,8 @@ bool value_equal(Value a, Value b) {
 bool value_as_integer(Value value, int64_t *integer) {
     if (!value_is_number(value))
         return false;
-    if (value.kind == VALUE_REAL && (value.real != floor(value.real) || fabs(value.real) >= 0x1p63))
+    if (value.kind == VALUE_REAL &&
+        (value.real != floor(value.real) || value.real < -0x1p63 || value.real >= 0x1p63))
         return false;
     *integer = value.kind == VALUE_REAL ? (int64_t)value.real : value.integer;
     return true;

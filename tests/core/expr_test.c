@@ -36,7 +36,12 @@ TEST(values_are_as_in_python) {
         {"-8 >> 1", "-4"},
         {"~5", "-6"},
         {"1_000 + 0x10 + 1e1", "1026.0"},
+        {"0b101 + 0o17 + 1e-400", "20.0"},
         {"True + True", "2"},
+        {"True & True", "true"},
+        {"10 / (2 ** 53 + 1)", "1.1102230246251563e-15"},
+        {"[-0.0, abs(-0.0), 4.0 % -2, 0.0 // -1]", "[-0.0, 0.0, -0.0, -0.0]"},
+        {"int(-2.0 ** 63)", "-9223372036854775808"},
         {"32 <= n * 4 <= 39", "false"},
         {"1 < 2 < 3 != 4", "true"},
         {"2 ** 53 + 1 > 2.0 ** 53", "true"},
@@ -84,6 +89,9 @@ TEST(faults_are_named_with_their_column) {
         {"[1 for 2 in n]", "expected a name"},
         {"n // 0", "division by zero"},
         {"n % 0.0", "division by zero"},
+        {"0 ** -1", "division by zero"},
+        {"010", "leading zero"},
+        {"1__0", "not a number"},
         {"2 ** 63", "64 bits"},
         {"1 << 63", "64 bits"},
         {"99999999999999999999", "64 bits"},
@@ -113,5 +121,18 @@ TEST(depth_cannot_exhaust_the_stack) {
     }
 }
 
-RUN_TESTS(T(values_are_as_in_python), T(faults_are_named_with_their_column),
-          T(depth_cannot_exhaust_the_stack))
+// Each is short to write and quick to make, since its lists share their items.
+TEST(work_is_counted_wherever_it_hides) {
+    const char *doubling = "[1]";
+    for (int i = 0; i < 60; i++)
+        doubling = format("[[a, a] for a in %s]", doubling);
+    expect_text(outcome(doubling), "steps or list items");
+    expect_text(outcome(format("%s == %s", doubling, doubling)), "steps or list items");
+    expect_text(outcome("[[a == a for i in a] for a in [range(99999)]]"), "steps or list items");
+    expect_text(outcome(format("['x' in '%100000s' for i in range(99999)]", "")),
+                "steps or list items");
+    expect_text(outcome(format("1%300000s", "")), "longer than 256 KiB");
+}
+
+RUN_TESTS(T(work_is_counted_wherever_it_hides), T(values_are_as_in_python),
+          T(faults_are_named_with_their_column), T(depth_cannot_exhaust_the_stack))
