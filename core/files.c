@@ -127,6 +127,17 @@ int lock_file_open(const char *path, Error *error) {
     return file;
 }
 
+const char *packed_kind(const void *bytes, size_t length) {
+    static const char *const kinds[][2] = {{"\x1f\x8b\x08", "a gzip file"},
+                                           {"PK\x03\x04", "a zip archive"},
+                                           {"\xfd\x37zXZ", "an xz file"},
+                                           {"\x28\xb5\x2f\xfd", "a Zstandard file"}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (length >= strlen(kinds[i][0]) && memcmp(bytes, kinds[i][0], strlen(kinds[i][0])) == 0)
+            return kinds[i][1];
+    return NULL;
+}
+
 bool is_file(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);

@@ -29,6 +29,9 @@ bool print_text(const Text *text, Error *error); // on stdout
 // Opens a file to flock, making it if need be, whoever owns it. Returns -1 on failure.
 int lock_file_open(const char *path, Error *error);
 
+// "a gzip file", "a zip archive" or the like, if the bytes start as one does; otherwise NULL.
+const char *packed_kind(const void *bytes, size_t length);
+
 bool is_file(const char *path);
 bool is_folder(const char *path);
 bool folder_make(const char *path, Error *error); // with its parents

@@ -9,6 +9,13 @@
 #include "core/files.h"
 #include "core/json.h"
 
+enum {
+    SHORTEST_FILE = 16,
+    LONGEST_NPY_HEADER = 64 << 10,
+    LONGEST_HEADER = 16 << 20,
+    DEEPEST_HEADER = 8
+};
+
 static uint64_t little_endian(const unsigned char *bytes, size_t length) {
     uint64_t value = 0;
     while (length--)
@@ -46,6 +53,9 @@ static bool read_npy(TensorFile *tensor, Error *error) {
     uint64_t length = little_endian(tensor->file + 8, start - 8);
     if (length > tensor->file_size - start)
         return fail(error, ERROR_INPUT, "it ends before its header does");
+    if (length > LONGEST_NPY_HEADER)
+        return fail(error, ERROR_INPUT, "its header is longer than %d KiB",
+                    LONGEST_NPY_HEADER >> 10);
     AUTO_ARENA Arena arena = {0};
     const char *header = arena_copy(&arena, (const char *)tensor->file + start, length);
 
@@ -73,14 +83,29 @@ static bool read_npy(TensorFile *tensor, Error *error) {
     return locate_data(tensor, start + length, error);
 }
 
-// An object with an entry for each tensor, or NULL if the file is of another kind.
-static json_t *safetensors_header(const TensorFile *tensor) {
+// An object with an entry for each tensor. `otherwise` is the message for a file of another kind.
+static json_t *safetensors_header(const TensorFile *tensor, const char *otherwise, Error *error) {
     uint64_t length = little_endian(tensor->file, 8);
-    json_auto_t *header = length <= tensor->file_size - 8
-                              ? json_loadb((const char *)tensor->file + 8, length, 0, NULL)
-                              : NULL;
+    const char *text = (const char *)tensor->file + 8;
+    bool fits = length <= tensor->file_size - 8;
+    if (fits && *text == '{' && length > LONGEST_HEADER) {
+        error_set(error, ERROR_INPUT, "its header is longer than %d MiB", LONGEST_HEADER >> 20);
+        return NULL;
+    }
+    json_auto_t *header =
+        fits && length <= LONGEST_HEADER && json_nests_within(text, length, DEEPEST_HEADER)
+            ? json_loadb(text, length, 0, NULL)
+            : NULL;
     json_object_del(header, "__metadata__");
-    return json_is_object(header) ? json_incref(header) : NULL;
+    if (json_is_object(header))
+        return json_incref(header);
+    const char *packed = packed_kind(tensor->file, tensor->file_size);
+    error_set(error, ERROR_INPUT, "%s", otherwise);
+    if (packed)
+        error_set(error, ERROR_INPUT, "%s, but %s; %s", otherwise, packed,
+                  *tensor->file == 'P' ? "save the tensors of an .npz or .pt file as safetensors"
+                                       : "unpack it");
+    return NULL;
 }
 
 static const json_t *choose_entry(const json_t *header, const char *key, Error *error) {
@@ -100,10 +125,8 @@ static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) 
     static const char *const codes[] = {"F64",     "F32", "F16", "BF16", "F8_E4M3",
                                         "F8_E5M2", "I8",  "I16", "I32",  "I64",
                                         "U8",      "U16", "U32", "U64",  NULL};
-    json_auto_t *header = safetensors_header(tensor);
-    if (!header)
-        return fail(error, ERROR_INPUT, "it is neither .npy nor safetensors");
-    const json_t *entry = choose_entry(header, key, error);
+    json_auto_t *header = safetensors_header(tensor, "it is neither .npy nor safetensors", error);
+    const json_t *entry = header ? choose_entry(header, key, error) : NULL;
     if (!entry)
         return false;
     const char *code = json_text_at(entry, "dtype");
@@ -125,12 +148,12 @@ static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) 
 }
 
 static bool map_file(TensorFile *tensor, const char *path, Error *error) {
-    *tensor = (TensorFile){.elements = 1};
+    *tensor = (TensorFile){0};
     struct stat status;
-    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC); // or a FIFO would block
     if (file < 0 || fstat(file, &status) != 0)
         return fail_errno(error, ERROR_INPUT, "could not open tensor file \"%s\"", path);
-    if (!S_ISREG(status.st_mode) || status.st_size < 16)
+    if (!S_ISREG(status.st_mode) || status.st_size < SHORTEST_FILE)
         return fail(error, ERROR_INPUT, "tensor file \"%s\": it is neither .npy nor safetensors",
                     path);
     void *mapped = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
@@ -145,18 +168,26 @@ json_t *tensor_file_list(const char *path, Error *error) {
     TensorFile file;
     if (!map_file(&file, path, error))
         return NULL;
-    json_t *header = safetensors_header(&file);
+    json_t *header = safetensors_header(&file, "it is not safetensors", error);
     tensor_file_close(&file);
     if (!header)
-        error_set(error, ERROR_INPUT, "tensor file \"%s\": it is not safetensors", path);
+        error_prefix(error, "tensor file \"%s\"", path);
     return header;
+}
+
+bool tensor_file_parse(TensorFile *tensor, const unsigned char *bytes, size_t length,
+                       const char *key, Error *error) {
+    *tensor = (TensorFile){bytes, length, .elements = 1};
+    if (length < SHORTEST_FILE)
+        return fail(error, ERROR_INPUT, "it is neither .npy nor safetensors");
+    return memcmp(bytes, "\x93NUMPY", 6) == 0 ? read_npy(tensor, error)
+                                              : read_safetensors(tensor, key, error);
 }
 
 bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error) {
     if (!map_file(tensor, path, error))
         return false;
-    bool is_npy = memcmp(tensor->file, "\x93NUMPY", 6) == 0;
-    if (is_npy ? read_npy(tensor, error) : read_safetensors(tensor, key, error))
+    if (tensor_file_parse(tensor, tensor->file, tensor->file_size, key, error))
         return true;
     tensor_file_close(tensor);
     return fail_within(error, "tensor file \"%s\"", path);

@@ -17,6 +17,9 @@ typedef struct {
 json_t *tensor_file_list(const char *path, Error *error);
 // `key` chooses among the tensors of a safetensors file; NULL will do if it holds only one.
 bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error);
+// The same for bytes that stay the caller's; the result is not to be closed.
+bool tensor_file_parse(TensorFile *tensor, const unsigned char *bytes, size_t length,
+                       const char *key, Error *error);
 void tensor_file_close(TensorFile *tensor); // harmless on a zeroed one, or after a failed open
 Digest tensor_file_digest(const TensorFile *tensor);
 // Writes a tensor of this type and shape, whose rank is at least 1. The file's is repeated or cut

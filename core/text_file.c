@@ -80,7 +80,10 @@ static void drop_mark_and_returns(Text *text) {
 }
 
 bool text_decode(const char *name, Text *text, Error *error) {
-    const char *encoding = wide_encoding(text);
+    const char *packed = packed_kind(text->bytes, text->length), *encoding = wide_encoding(text);
+    if (packed)
+        return fail(error, ERROR_INPUT, "%s: this is %s, not text; unpack it%s", name, packed,
+                    *text->bytes == 'P' ? ", or save a workbook as CSV" : "");
     size_t invalid = 0;
     if (encoding) {
         AUTO_TEXT Text wide = *text;

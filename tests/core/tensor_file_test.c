@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "core/tensor_file.h"
 #include "tests/support/tensor_files.h"
 
@@ -72,5 +74,18 @@ TEST(damaged_and_foreign_files_are_refused) {
     expect_fault(write_file("t.csv", "1,2,3,4,5,6,7,8,9,10\n"), NULL, "neither");
 }
 
-RUN_TESTS(T(values_are_converted_and_repeated), T(each_dimension_is_repeated_or_cut_by_itself),
+TEST(packed_files_and_vast_headers_are_refused_by_name) {
+    const char *plain = npy("<f2", "False", "(4,)");
+    expect_status(run_program("gzip", "-k", plain), 0);
+    expect_fault(format("%s.gz", plain), NULL, "but a gzip file; unpack it");
+    expect_fault(write_file("t.npz", "PK\x03\x04 and the members"), NULL, "an .npz or .pt file");
+    expect_fault(npy("<f2", "False", format("(4,)%70000s", "")), NULL, "longer than 64 KiB");
+    expect_fault(safetensors(format("`%*s`", 16 << 20, "")), "q", "longer than 16 MiB");
+    expect_fault(safetensors("[[[[[[[[[]]]]]]]]]"), "q", "neither");
+    assert_int_equal(mkfifo(sandbox("pipe"), 0600), 0);
+    expect_fault(sandbox("pipe"), NULL, "neither");
+}
+
+RUN_TESTS(T(packed_files_and_vast_headers_are_refused_by_name),
+          T(values_are_converted_and_repeated), T(each_dimension_is_repeated_or_cut_by_itself),
           T(damaged_and_foreign_files_are_refused))

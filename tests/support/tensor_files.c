@@ -15,6 +15,8 @@ static const char *write_parts(const char *name, const char *magic, size_t magic
 }
 
 const char *write_npy(const char *name, const char *header, const void *data, size_t bytes) {
+    if (strlen(header) > UINT16_MAX)
+        return write_parts(name, "\x93NUMPY\x02\x00", 8, 4, header, data, bytes);
     return write_parts(name, "\x93NUMPY\x01\x00", 8, 2, header, data, bytes);
 }
 
