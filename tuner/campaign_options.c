@@ -1,6 +1,7 @@
 #include "tuner/campaign_options.h"
 
 #include "tuner/kernel_argument.h"
+#include "tuner/shape_options.h"
 #include "workers/backend.h"
 
 static bool read_name(const Arguments *arguments, Campaign *campaign, Error *error) {
@@ -11,20 +12,13 @@ static bool read_name(const Arguments *arguments, Campaign *campaign, Error *err
 
 static bool read_shapes(const Arguments *arguments, Campaign *campaign, Error *error) {
     const Spec *spec = campaign->package->spec;
-    const json_t *texts = option_list(arguments, "--shape");
-    if (texts && spec->recording)
-        return fail(error, ERROR_INPUT,
-                    "--shape: a recording has only the shape that it was made on");
-    campaign->shapes = texts ? json_array() : json_incref(spec->shapes);
-    for (size_t i = 0; i < json_array_size(texts); i++) {
-        const char *text = json_string_value(json_array_get(texts, i));
-        if (json_array_append_new(campaign->shapes, shape_from_text(spec, text, NULL, error)) != 0)
-            return false;
-        for (size_t j = 0; j < i; j++)
-            if (json_equal(json_array_get(campaign->shapes, i),
-                           json_array_get(campaign->shapes, j)))
-                return fail(error, ERROR_INPUT, "--shape %s repeats an earlier shape", text);
-    }
+    if (shapes_are_given(arguments) && spec->recording)
+        return fail(error, ERROR_INPUT, "%s: a recording has only the shape that it was made on",
+                    option_text(arguments, "--shape") ? "--shape" : "--shapes");
+    AUTO_SHAPE_LIST ShapeList list = {0};
+    if (!read_shape_options(arguments, spec, &list, error))
+        return false;
+    campaign->shapes = json_incref(shapes_are_given(arguments) ? list.shapes : spec->shapes);
     return true;
 }
 
@@ -79,7 +73,7 @@ bool read_budget(const Arguments *arguments, Orders *orders, Error *error) {
 }
 
 Given campaign_options_given(const Arguments *arguments) {
-    return (Given){option_text(arguments, "--shape"), option_text(arguments, "--strategy"),
+    return (Given){shapes_are_given(arguments), option_text(arguments, "--strategy"),
                    option_text(arguments, "--seed"), option_text(arguments, "--timing"),
                    option_text(arguments, "--max-error")};
 }

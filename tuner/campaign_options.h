@@ -10,6 +10,8 @@
     {"--name", "NAME", .help = "the campaign's name; the same name resumes"},                      \
     {"--shape", "K=V,...", "tune this shape instead of the spec's; may be repeated",               \
      .repeats = true},                                                                             \
+    {"--shapes", "FILE", "tune the shapes in this CSV or JSON file; may be repeated",              \
+     .repeats = true},                                                                             \
     {"--inputs", "FILE", .help = "fill the tensors that this safetensors file names from it"},     \
     {"--strategy", "NAME", .help = "auto (default), model, genetic, random or exhaustive"},        \
     {"--trials", "N", .help = "configurations for each shape and device model, in all"},           \

@@ -3,6 +3,7 @@
 #include "tuner/commands.h"
 #include "tuner/direct_builds.h"
 #include "tuner/kernel_argument.h"
+#include "tuner/shape_options.h"
 #include "workers/probe.h"
 
 static bool choose_device(const Spec *spec, const char *arch, Device *device, Error *error) {
@@ -79,10 +80,10 @@ static bool build(const Arguments *arguments, const Project *project, const Reci
     return done;
 }
 
-static bool compile_in(const Arguments *arguments, const Project *project, Error *error) {
+static bool compile_shape(const Arguments *arguments, const Project *project, json_t *shape,
+                          json_t *reports, Error *error) {
     const Spec *spec = project->spec;
-    const char *config_text = option_text(arguments, "--config"),
-               *shape_text = option_text(arguments, "--shape");
+    const char *config_text = option_text(arguments, "--config");
     const char *program = option_text(arguments, "--program");
     int kind = program ? names_find(program_names, program) : PROGRAM_KERNEL;
     if (kind < 0)
@@ -93,10 +94,8 @@ static bool compile_in(const Arguments *arguments, const Project *project, Error
     json_t *standard = project->variant->default_config;
     json_auto_t *config =
         config_text ? config_from_text(spec, config_text, standard, error) : json_copy(standard);
-    json_auto_t *shape = shape_text ? shape_from_text(spec, shape_text, NULL, error)
-                                    : json_incref(json_array_get(spec->shapes, 0));
     Recipe recipe;
-    if (!config || !shape || !settle(project, config, shape, error) ||
+    if (!config || !settle(project, config, shape, error) ||
         !recipe_make(&recipe, project, (ProgramKind)kind, config, shape, 0, error))
         return false;
     json_auto_t *report =
@@ -104,8 +103,43 @@ static bool compile_in(const Arguments *arguments, const Project *project, Error
                   "compiler", project->device.compiler, "config", config, "shape", shape);
     bool built = build(arguments, project, &recipe, report, error);
     recipe_free(&recipe);
-    return built && (option_text(arguments, "--json") ? print_json(report, 2, error)
-                                                      : print_summary(report, error));
+    json_array_append(reports, report);
+    return built;
+}
+
+static bool compile_list(const Arguments *arguments, const Project *project, const json_t *shapes,
+                         Error *error) {
+    bool json = option_text(arguments, "--json");
+    if (option_text(arguments, "--output") && json_array_size(shapes) > 1)
+        return fail(error, ERROR_INPUT, "--output takes the binary of one shape, not of %zu",
+                    json_array_size(shapes));
+    json_auto_t *reports = json_array();
+    for (size_t i = 0; i < json_array_size(shapes); i++) {
+        AUTO_FREE char *shape = settings_to_text(json_array_get(shapes, i));
+        if (!compile_shape(arguments, project, json_array_get(shapes, i), reports, error))
+            return fail_within(error, "%s", shape);
+        AUTO_TEXT Text heading = {0};
+        text_printf(&heading, "%s%s:\n", i ? "\n" : "", shape);
+        if (!json &&
+            !(print_text(&heading, error) && print_summary(json_array_get(reports, i), error)))
+            return false;
+    }
+    return !json || print_json(reports, 3, error);
+}
+
+static bool compile_in(const Arguments *arguments, const Project *project, Error *error) {
+    AUTO_SHAPE_LIST ShapeList list = {0};
+    if (!read_shape_options(arguments, project->spec, &list, error))
+        return false;
+    if (option_text(arguments, "--shapes"))
+        return compile_list(arguments, project, list.shapes, error);
+    json_t *shapes = shapes_are_given(arguments) ? list.shapes : project->spec->shapes;
+    json_auto_t *reports = json_array();
+    if (!compile_shape(arguments, project, json_array_get(shapes, 0), reports, error))
+        return false;
+    const json_t *report = json_array_get(reports, 0);
+    return option_text(arguments, "--json") ? print_json(report, 2, error)
+                                            : print_summary(report, error);
 }
 
 static bool compile(const Arguments *arguments, Error *error) {
@@ -132,6 +166,7 @@ const Subcommand compile_command = {
             {"--arch", "ARCH", .help = "as in sm_90a (default: this machine's)"},
             {"--config", "K=V,...", .help = "what differs from the spec's default"},
             {"--shape", "K=V,...", .help = "what differs from the spec's first shape"},
+            {"--shapes", "FILE", .help = "compile for each shape in this CSV or JSON file"},
             {"--program", "NAME", .help = "kernel (default), reference or fill"},
             {"--output", "FILE", "write the cubin or shared library here", .short_name = "-o"},
             {"--compile-timeout", "SECONDS", .help = "bounds the compile (default 120)"},

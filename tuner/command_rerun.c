@@ -7,6 +7,7 @@
 #include "tuner/client/stored.h"
 #include "tuner/direct_jobs.h"
 #include "tuner/kernel_argument.h"
+#include "tuner/shape_options.h"
 #include "workers/probe.h"
 
 typedef struct {
@@ -17,29 +18,31 @@ typedef struct {
 } Rerun;
 
 // What the options leave unsaid is taken from the row itself, and so matches.
-static bool row_matches(const Arguments *arguments, const Spec *spec, const Target *target,
-                        const Row *row, bool *matches, Error *error) {
-    const char *config_text = option_text(arguments, "--config"),
-               *shape_text = option_text(arguments, "--shape");
+static bool row_matches(const Arguments *arguments, const Spec *spec, const Row *row, bool *matches,
+                        Error *error) {
+    const char *config_text = option_text(arguments, "--config");
     json_auto_t *config = config_text ? config_from_text(spec, config_text, row->config, error)
                                       : json_incref(row->config);
-    json_auto_t *shape = shape_text ? shape_from_text(spec, shape_text, target->shape, error)
-                                    : json_incref(target->shape);
     AUTO_FREE char *id = string_printf("%lld", (long long)row->id);
-    *matches = json_equal(config, row->config) && json_equal(shape, target->shape) &&
+    *matches = json_equal(config, row->config) &&
                (!arguments->operands[1] || string_equal(arguments->operands[1], id));
-    return config && shape;
+    return config;
 }
 
 static bool choose_row(const Arguments *arguments, const Results *results, Rerun *rerun,
                        Error *error) {
+    const Spec *spec = results->campaign.package->spec;
+    AUTO_SHAPE_LIST ShapeList shapes = {0};
+    if (!read_shape_options(arguments, spec, &shapes, error))
+        return false;
     size_t found = 0;
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
+        if (!shape_list_admits(&shapes, target->shape))
+            continue;
         for (size_t j = 0; j < target->row_count; j++) {
             bool matches;
-            if (!row_matches(arguments, results->campaign.package->spec, target, &target->rows[j],
-                             &matches, error))
+            if (!row_matches(arguments, spec, &target->rows[j], &matches, error))
                 return false;
             if (matches && found++ == 0)
                 *rerun = (Rerun){&results->campaign, target, .row = &target->rows[j]};
@@ -209,6 +212,7 @@ const Subcommand rerun_command = {
     .options =
         (const Option[]){{"--config", "K=V,...", .help = "choose the trial by its configuration"},
                          {"--shape", "K=V,...", .help = "choose the trial by its shape"},
+                         {"--shapes", "FILE", .help = "the same, from a CSV or JSON file"},
                          {"--sanitizer", "TOOL",
                           .help = "also run it under memcheck, racecheck, synccheck or initcheck"},
                          TIMEOUT_OPTIONS,

@@ -3,7 +3,7 @@
 #include "export/twins.h"
 #include "tuner/client/members.h"
 #include "tuner/client/stored.h"
-#include "tuner/kernel_argument.h"
+#include "tuner/shape_options.h"
 
 typedef void Writer(const Results *results, Text *text);
 
@@ -26,8 +26,11 @@ static Writer *choose_writer(const Arguments *arguments, Error *error) {
 }
 
 static bool keep_chosen_targets(const Arguments *arguments, Results *results, Error *error) {
-    const char *shape_text = option_text(arguments, "--shape"),
-               *device = option_text(arguments, "--device");
+    const char *device = option_text(arguments, "--device");
+    bool by_shape = shapes_are_given(arguments);
+    AUTO_SHAPE_LIST ShapeList shapes = {0};
+    if (!read_shape_options(arguments, results->campaign.package->spec, &shapes, error))
+        return false;
     AUTO_FREE bool *named = allocate(results->target_count, sizeof *named);
     for (size_t i = 0; i < results->target_count; i++) {
         AUTO_FREE char *label = device_label(results, &results->targets[i].device);
@@ -35,21 +38,16 @@ static bool keep_chosen_targets(const Arguments *arguments, Results *results, Er
     }
     for (size_t i = results->target_count; i-- > 0;) {
         Target *target = &results->targets[i];
-        json_auto_t *shape = shape_text ? shape_from_text(results->campaign.package->spec,
-                                                          shape_text, target->shape, error)
-                                        : json_incref(target->shape);
-        if (!shape)
-            return false;
-        if (json_equal(shape, target->shape) && named[i])
+        if (shape_list_admits(&shapes, target->shape) && named[i])
             continue;
         target_free(target);
         memmove(target, target + 1, (--results->target_count - i) * sizeof *target);
     }
-    return results->target_count || !(shape_text || device) ||
+    return results->target_count || !(by_shape || device) ||
            fail(error, ERROR_INPUT, "campaign \"%s\" has no such %s", results->campaign.name,
-                !device      ? "shape"
-                : shape_text ? "shape on such a device"
-                             : "device");
+                !device    ? "shape"
+                : by_shape ? "shape on such a device"
+                           : "device");
 }
 
 static void keep_frontier(Target *target) {
@@ -125,7 +123,7 @@ static bool results(const Arguments *arguments, Error *error) {
     if (!writer || !client_open(&client, arguments, "campaign", name, error))
         return false;
     // The other formats, and a shape's keys, belong to one kernel.
-    bool joins = !option_text(arguments, "--shape") &&
+    bool joins = !shapes_are_given(arguments) &&
                  (writer == write_results_table || writer == write_frontier_table ||
                   writer == write_results_json);
     json_auto_t *members = joins ? members_of(&client, name, error) : json_array();
@@ -149,6 +147,7 @@ const Subcommand results_command = {
             {"--format", "FORMAT", .help = "table (default), json, csv, t4 or cache"},
             {"--frontier", .help = "only the trials that none beats in both time and error"},
             {"--shape", "K=V,...", .help = "only the shapes with these values"},
+            {"--shapes", "FILE", .help = "only the shapes in this CSV or JSON file"},
             {"--device", "TEXT", .help = "only the devices whose name holds this"},
             CLIENT_OPTIONS,
             JSON_OPTION,

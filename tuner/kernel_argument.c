@@ -64,7 +64,7 @@ static json_t *parse_value(const char *text, const json_t *old) {
     return json_incref(json);
 }
 
-json_t *settings_from_text(const char *text, const json_t *base, const char *what, Error *error) {
+json_t *settings_given(const char *text, const json_t *base, const char *what, Error *error) {
     AUTO_FREE const char **keys = json_names(base);
     AUTO_FREE char *copy = string_copy(text);
     json_auto_t *given = json_object();
@@ -85,7 +85,12 @@ json_t *settings_from_text(const char *text, const json_t *base, const char *wha
             return NULL;
         json_object_set_new(given, key, parsed);
     }
-    json_t *whole = json_deep_copy(base);
+    return json_incref(given);
+}
+
+json_t *settings_from_text(const char *text, const json_t *base, const char *what, Error *error) {
+    json_auto_t *given = settings_given(text, base, what, error);
+    json_t *whole = given ? json_deep_copy(base) : NULL;
     json_object_update(whole, given);
     return whole;
 }

@@ -40,10 +40,15 @@ const char *format(const char *pattern, ...) {
     return keep(text_take(&text));
 }
 
-json_t *parse(const char *text) {
-    AUTO_FREE char *quoted = string_copy(text);
+const char *with_quotes(const char *text) {
+    char *quoted = string_copy(text);
     for (char *next = quoted; (next = strchr(next, '`'));)
         *next = '"';
+    return keep(quoted);
+}
+
+json_t *parse(const char *text) {
+    const char *quoted = with_quotes(text);
     json_error_t fault;
     json_t *json = json_loads(quoted, JSON_DECODE_ANY, &fault);
     expect(json, "%s in: %s", fault.text, quoted);

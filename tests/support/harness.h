@@ -45,7 +45,8 @@ _Noreturn void stop_test(const char *file, int line, const char *format, ...) PR
 const char *keep(char *string);
 json_t *keep_json(json_t *json);
 const char *format(const char *pattern, ...) PRINTF_LIKE(1);
-// Parses JSON in which ` stands for ", to keep tests legible.
+// In both, ` stands for ", to keep tests legible.
+const char *with_quotes(const char *text);
 json_t *parse(const char *text);
 
 const char *sandbox(const char *name); // a path in it

@@ -235,7 +235,7 @@ static bool conclude(ModelTuning *tuning, Error *error) {
 static bool read_options(ModelTuning *tuning, Error *error) {
     const Arguments *arguments = tuning->arguments;
     const char *name = option_text(arguments, "--name");
-    for (const char *const *option = NAMES("--shape", "--inputs"); *option; option++)
+    for (const char *const *option = NAMES("--shape", "--shapes", "--inputs"); *option; option++)
         if (option_text(arguments, *option))
             return fail(error, ERROR_INPUT, "%s is for one kernel, not for --model", *option);
     Budget *budget = &tuning->common.budget;
