@@ -113,6 +113,12 @@ bool space_next(const Space *space, Point start, Point *point, Error *error) {
     if (!walk_to_first(&walk, start, &found))
         return false;
     *point = found ? space_join(space->spec, walk.digits) : NO_POINT;
+    if (!found && !walk.allowance)
+        return fail(
+            error, ERROR_FAILED,
+            "%s: the constraints take too many steps to find the next configuration; ones "
+            "that read fewer parameters, or earlier ones, would rule combinations out sooner",
+            space->spec->path);
     return found || walk.steps_left ||
            fail(error, ERROR_FAILED,
                 "%s: %d combinations in a row break the constraints; one that reads fewer "
@@ -142,12 +148,11 @@ static Walk walk_at(const Space *space, Point point, Error *error) {
     return walk;
 }
 
-static bool is_active(const Space *space, const Parameter *parameter, const Variables *variables) {
-    Error ignored;
-    bool active = true;
-    if (parameter->when.tree && space_applies(space, &parameter->when))
-        formula_truth(&parameter->when, variables, &active, &ignored);
-    return active;
+// One whose condition cannot be evaluated counts as active; testing the point then says why.
+static bool is_active(Walk *walk, const Parameter *parameter) {
+    return !parameter->when.tree || !space_applies(walk->space, &parameter->when) ||
+           walk_test(walk, parameter->when.tree, &walk->variables) != WALK_BREAKS ||
+           !walk->allowance;
 }
 
 json_t *space_active_settings(const Space *space, const json_t *config) {
@@ -159,7 +164,7 @@ json_t *space_active_settings(const Space *space, const json_t *config) {
     Error ignored;
     Walk walk = walk_at(space, point, &ignored);
     for (size_t i = 0; i < spec->parameter_count; i++)
-        if (!is_active(space, &spec->parameters[i], &walk.variables))
+        if (!is_active(&walk, &spec->parameters[i]))
             json_object_del(active, spec->parameters[i].name);
     return active;
 }
@@ -175,8 +180,7 @@ Point space_settle(const Space *space, Point point) {
         changed = false;
         for (size_t i = 0; i < spec->parameter_count; i++) {
             const Parameter *parameter = &spec->parameters[i];
-            size_t digit =
-                is_active(space, parameter, &walk.variables) ? given[i] : parameter->inactive;
+            size_t digit = is_active(&walk, parameter) ? given[i] : parameter->inactive;
             changed |= digit != walk.digits[i];
             walk_assign(&walk, i, digit);
         }
@@ -195,8 +199,9 @@ bool space_is_empty(const Space *space, const json_t *standard, bool *empty, Err
 }
 
 void space_explain_empty(const Space *space, Error *error) {
-    for (size_t i = 0; i < space->spec->constraint_count; i++) {
-        Walk walk = walk_start(space, MOST_STEPS_TO_NEXT, error);
+    Walk walk = walk_start(space, MOST_STEPS_TO_NEXT, error);
+    for (size_t i = 0; i < space->spec->constraint_count && walk.allowance; i++) {
+        walk.steps_left = MOST_STEPS_TO_NEXT;
         walk.constraint_count = i + 1;
         bool found;
         if (!walk_to_first(&walk, 0, &found))

@@ -6,7 +6,7 @@
 #include "core/space_summary.h"
 #include "core/space_walk.h"
 
-enum { MEMO_SLOTS = 1 << 16, STEPS_A_STEP_OF_ESTIMATING = 20 };
+enum { MEMO_SLOTS = 1 << 16, STEPS_A_STEP_OF_ESTIMATING = 20, ALLOWED_TO_ESTIMATE = 100000000 };
 
 typedef struct {
     uint64_t key, count;
@@ -45,18 +45,16 @@ static void study_constraints(Counter *counter, const Spec *spec) {
     }
 }
 
-static WalkVerdict test_shape(const Counter *counter, const Space *space) {
+static WalkVerdict test_shape(Counter *counter, const Space *space) {
     Variables variables = space->variables;
     memcpy(variables.slots, counter->walk.variables.slots, MOST_PARAMETERS * sizeof(Value));
     for (size_t i = 0; i < space->spec->constraint_count; i++) {
         const Formula *constraint = &space->spec->constraints[i];
-        bool holds = true;
-        Error ignored;
-        if (constraint->tree->needs & NEEDS_SHAPE && space_applies(space, constraint) &&
-            !formula_truth(constraint, &variables, &holds, &ignored))
-            return WALK_DOUBT;
-        if (!holds)
-            return WALK_BREAKS;
+        if (!(constraint->tree->needs & NEEDS_SHAPE) || !space_applies(space, constraint))
+            continue;
+        WalkVerdict verdict = walk_test(&counter->walk, constraint->tree, &variables);
+        if (verdict != WALK_HOLDS)
+            return verdict;
     }
     return WALK_HOLDS;
 }
@@ -65,10 +63,12 @@ static WalkVerdict test_due(Counter *counter, size_t depth) {
     WalkVerdict common = walk_test_due(&counter->walk, depth, NULL), best = WALK_BREAKS;
     if (common == WALK_BREAKS || depth != counter->shapes_due)
         return common;
-    for (size_t i = 0; i < counter->shape_count && best != WALK_HOLDS; i++) {
+    for (size_t i = 0; i < counter->shape_count && best != WALK_HOLDS && counter->walk.allowance;
+         i++) {
         WalkVerdict own = test_shape(counter, &counter->spaces[i]);
         best = own < best ? own : best;
     }
+    counter->walk.steps_left = counter->walk.allowance ? counter->walk.steps_left : 0;
     return best > common ? best : common;
 }
 
@@ -95,7 +95,9 @@ static bool count_below(Counter *counter, size_t depth, bool doubtful, uint64_t 
     doubtful |= verdict == WALK_DOUBT;
     if (depth == spec->parameter_count)
         return count_leaf(counter, doubtful, count);
-    uint64_t key = doubtful ? 0 : summary_key(&counter->summaries[depth], &walk->variables, depth);
+    uint64_t key = doubtful ? 0
+                            : summary_key(&counter->summaries[depth], &walk->variables, depth,
+                                          &walk->allowance);
     Memo *memo = key ? &counter->memo[key % MEMO_SLOTS] : NULL;
     if (memo && memo->key == key) {
         *count = memo->count;
@@ -124,7 +126,8 @@ static double descend_once(Counter *counter, uint64_t seed, uint64_t *steps) {
     double leaves = 1;
     for (size_t depth = 0; depth < spec->parameter_count && leaves > 0; depth++) {
         size_t holding = 0, chosen = 0;
-        for (size_t digit = 0; digit < spec->parameters[depth].count; digit++, ++*steps) {
+        for (size_t digit = 0; digit < spec->parameters[depth].count && counter->walk.allowance;
+             digit++, ++*steps) {
             walk_assign(&counter->walk, depth, digit);
             if (test_due(counter, depth + 1) == WALK_HOLDS &&
                 random_bits(seed, *steps) % ++holding == 0)
@@ -136,12 +139,24 @@ static double descend_once(Counter *counter, uint64_t seed, uint64_t *steps) {
     return leaves;
 }
 
-static uint64_t estimate(Counter *counter, uint64_t most_steps) {
+// A descent that the allowance cuts short is left out.
+static bool estimate(Counter *counter, uint64_t most_steps, SpaceSize *size) {
     double sum = 0;
     uint64_t descents = 0;
-    for (uint64_t steps = 0; steps <= most_steps; descents++)
-        sum += descend_once(counter, descents, &steps);
-    return (uint64_t)fmin(round(sum / (double)descents), 0x1p63 - 1024);
+    counter->walk.allowance = ALLOWED_TO_ESTIMATE;
+    for (uint64_t steps = 0; steps <= most_steps; descents++) {
+        double leaves = descend_once(counter, descents, &steps);
+        if (!counter->walk.allowance)
+            break;
+        sum += leaves;
+    }
+    if (!descents)
+        return fail(
+            counter->walk.error, ERROR_INPUT,
+            "%s: the constraints take more than %d steps to try each parameter's values once",
+            counter->spaces->spec->path, ALLOWED_TO_ESTIMATE);
+    *size = (SpaceSize){(uint64_t)fmin(round(sum / (double)descents), 0x1p63 - 1024), false};
+    return true;
 }
 
 bool space_count(const Space *spaces, size_t shape_count, uint64_t most_steps, SpaceSize *size,
@@ -160,6 +175,6 @@ bool space_count(const Space *spaces, size_t shape_count, uint64_t most_steps, S
     for (size_t i = 0; i < MOST_PARAMETERS; i++)
         free(counter.summaries[i].parts);
     if (evaluated && !counter.walk.steps_left)
-        *size = (SpaceSize){estimate(&counter, most_steps / STEPS_A_STEP_OF_ESTIMATING), false};
+        return estimate(&counter, most_steps / STEPS_A_STEP_OF_ESTIMATING, size);
     return evaluated;
 }

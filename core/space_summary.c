@@ -1,6 +1,7 @@
 #include "core/space_summary.h"
 
-enum { MOST_VISITS = 20000 }; // named expressions can make a tree that doubles at each level
+// Named expressions can make a tree that doubles at each level.
+enum { MOST_VISITS = 20000, MOST_PARTS = 1000 };
 
 // A part within a comprehension may read its loop variable, so only plain names are taken there.
 static void add_parts(Summary *summary, const Expr *tree, uint64_t assigned, unsigned known,
@@ -13,6 +14,7 @@ static void add_parts(Summary *summary, const Expr *tree, uint64_t assigned, uns
             if (summary->parts[i] == tree)
                 return;
         *APPEND(summary->parts, summary->count) = tree;
+        summary->visits += summary->count > MOST_PARTS ? MOST_VISITS : 0;
         return;
     }
     for (size_t i = 0; i < tree->operand_count; i++)
@@ -38,7 +40,8 @@ static uint64_t mix_value(uint64_t key, Value value) {
     return random_bits(key, value.count);
 }
 
-uint64_t summary_key(const Summary *summary, const Variables *variables, size_t assigned) {
+uint64_t summary_key(const Summary *summary, const Variables *variables, size_t assigned,
+                     uint64_t *allowance) {
     if (summary->visits > MOST_VISITS)
         return 0;
     AUTO_ARENA Arena arena = {0};
@@ -46,7 +49,8 @@ uint64_t summary_key(const Summary *summary, const Variables *variables, size_t 
     for (size_t i = 0; i < summary->count; i++) {
         Value value;
         Error ignored;
-        key = expr_evaluate(summary->parts[i], variables->slots, &arena, &value, &ignored)
+        key = expr_evaluate_within(summary->parts[i], variables->slots, &arena, allowance, &value,
+                                   &ignored)
                   ? mix_value(key, value)
                   : random_bits(key, UINT32_MAX);
     }

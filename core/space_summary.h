@@ -14,4 +14,6 @@ typedef struct {
 // `known` has the NEEDS_ flags of what the variables will hold beside the `assigned` parameters.
 void summary_add(Summary *summary, const Expr *constraint, size_t assigned, unsigned known);
 // A hash of the parts' values and the depth, or 0 if the constraints are too large to summarise.
-uint64_t summary_key(const Summary *summary, const Variables *variables, size_t assigned);
+// `allowance` is as for expr_evaluate_within.
+uint64_t summary_key(const Summary *summary, const Variables *variables, size_t assigned,
+                     uint64_t *allowance);

@@ -1,40 +1,66 @@
 #include "core/space_walk.h"
 
+// In steps of expressions. Ordinary constraints leave a walk's own steps to run out first.
+enum { ALLOWED_A_CONFIGURATION = 10000000, ALLOWED_A_STEP = 200, MOST_ALLOWED = 300000000 };
+enum { CONSTRAINTS_PASSED_A_STEP = 8 };
+
 Walk walk_start(const Space *space, uint64_t most_steps, Error *error) {
-    return (Walk){space, space->spec->constraint_count, space->variables, .steps_left = most_steps,
+    uint64_t allowance = most_steps < MOST_ALLOWED / ALLOWED_A_STEP
+                             ? ALLOWED_A_CONFIGURATION + most_steps * ALLOWED_A_STEP
+                             : MOST_ALLOWED;
+    return (Walk){space,
+                  space->spec->constraint_count,
+                  space->variables,
+                  .steps_left = most_steps,
+                  .allowance = allowance,
                   .error = error};
 }
 
+WalkVerdict walk_test(Walk *walk, const Expr *constraint, const Variables *variables) {
+    AUTO_ARENA Arena arena = {0};
+    Value holds;
+    Error ignored;
+    if (expr_evaluate_within(constraint, variables->slots, &arena, &walk->allowance, &holds,
+                             &ignored))
+        return value_truth(holds) ? WALK_HOLDS : WALK_BREAKS;
+    if (walk->allowance)
+        return WALK_DOUBT;
+    walk->steps_left = 0;
+    return WALK_BREAKS;
+}
+
 WalkVerdict walk_test_due(Walk *walk, size_t assigned, uint64_t *blamed) {
+    uint64_t passing = walk->constraint_count / CONSTRAINTS_PASSED_A_STEP;
+    walk->allowance -= passing < walk->allowance ? passing : 0;
     for (size_t i = 0; i < walk->constraint_count; i++) {
         const Formula *constraint = &walk->space->spec->constraints[i];
         uint64_t reads = constraint->tree->parameters;
         if (walk_due(reads) != assigned || !space_applies(walk->space, constraint))
             continue;
-        bool holds;
-        Error ignored;
-        if (!formula_truth(constraint, &walk->variables, &holds, &ignored))
-            return WALK_DOUBT;
-        if (!holds && blamed)
+        WalkVerdict verdict = walk_test(walk, constraint->tree, &walk->variables);
+        if (verdict == WALK_BREAKS && blamed)
             *blamed |= reads;
-        if (!holds)
-            return WALK_BREAKS;
+        if (verdict != WALK_HOLDS)
+            return verdict;
     }
     return WALK_HOLDS;
 }
 
 bool walk_test_whole(Walk *walk, const Formula **broken) {
     const Spec *spec = walk->space->spec;
+    uint64_t allowance = ALLOWED_A_CONFIGURATION;
     *broken = NULL;
     for (size_t i = 0; i < walk->constraint_count && !*broken; i++) {
-        bool holds = true;
+        AUTO_ARENA Arena arena = {0};
+        Value holds = value_bool(true);
         if (space_applies(walk->space, &spec->constraints[i]) &&
-            !formula_truth(&spec->constraints[i], &walk->variables, &holds, walk->error)) {
+            !formula_evaluate_within(&spec->constraints[i], &walk->variables, &arena, &allowance,
+                                     &holds, walk->error)) {
             json_auto_t *config = space_config(spec, space_join(spec, walk->digits));
             AUTO_FREE char *text = settings_to_text(config);
             return fail(walk->error, ERROR_INPUT, "%s, with %s", walk->error->message, text);
         }
-        *broken = holds ? NULL : &spec->constraints[i];
+        *broken = value_truth(holds) ? NULL : &spec->constraints[i];
     }
     return true;
 }

@@ -11,6 +11,7 @@ typedef struct {
     Variables variables;
     size_t digits[MOST_PARAMETERS];
     uint64_t steps_left;
+    uint64_t allowance; // for its expressions; when that runs out, so do the steps
     Error *error;
 } Walk;
 
@@ -19,6 +20,8 @@ typedef struct {
 typedef enum { WALK_HOLDS, WALK_DOUBT, WALK_BREAKS } WalkVerdict;
 
 Walk walk_start(const Space *space, uint64_t most_steps, Error *error);
+// Tests one expression within the walk's allowance, and breaks once that is spent.
+WalkVerdict walk_test(Walk *walk, const Expr *constraint, const Variables *variables);
 // Tests the constraints that fall due once `assigned` parameters have values. If one breaks, the
 // parameters that it reads are added to `blamed`, which may be NULL.
 WalkVerdict walk_test_due(Walk *walk, size_t assigned, uint64_t *blamed);

@@ -33,7 +33,8 @@ static Spec *parse(const char *path, const char *text, size_t length, bool accep
     Reader reader = {.spec = spec, .error = error};
     bool parsed = document_parse(&document, spec->path, spec->text, length);
     spec->document = document.root;
-    parsed = parsed && read_document(&reader, document_root(&document), accept_t1);
+    parsed = parsed && check_spec_size(document_root(&document)) &&
+             read_document(&reader, document_root(&document), accept_t1);
     free(reader.bindings);
     if (parsed)
         return spec;

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "core/document.h"
-#include "core/spec.h"
+#include "core/variables.h"
 
 typedef struct {
     Spec *spec;
     Binding *bindings; // the names that expressions may use so far
     size_t binding_count;
     Error *error;
+    uint64_t steps; // that expressions have taken so far
 } Reader;
 
 // What a formula may depend on: NEEDS_ flags, and this.
@@ -19,6 +20,12 @@ enum { MAY_USE_PARAMETERS = 16, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE |
 
 // spec_document.c
 bool read_spec(Reader *reader, Node root);
+
+// spec_limits.c
+bool check_spec_size(Node root);
+// Within what is left of the steps that reading a spec may take. The result lives with the spec.
+bool reader_evaluate(Reader *reader, const Formula *formula, const Variables *variables,
+                     Value *result);
 
 // spec_formulas.c
 bool read_identifier(Node node, const char *name);

@@ -31,6 +31,7 @@ static bool read_shape_value(Node node, const json_t *first_shape) {
 
 static bool read_shape_list(Node list, const json_t *first, bool partial, json_t *shapes) {
     AUTO_FREE const char **keys = json_names(first);
+    json_auto_t *seen = json_object();
     for (size_t i = 0; i < json_array_size(list.json); i++) {
         Node node = node_item(list, i);
         if (!node_is_object(node, keys))
@@ -44,9 +45,10 @@ static bool read_shape_list(Node list, const json_t *first, bool partial, json_t
                 return false;
             json_object_set(shape, *key, member.json);
         }
-        for (size_t j = 0; j < i; j++)
-            if (json_equal(shape, json_array_get(shapes, j)))
-                return node_fail(node, "repeats %s[%zu]", list.path, j);
+        AUTO_FREE char *text = json_to_dense_line(shape);
+        if (json_object_get(seen, text))
+            return node_fail(node, "repeats %s[%lld]", list.path, json_integer_at(seen, text));
+        json_object_set_new(seen, text, json_integer((json_int_t)i));
         json_array_append(shapes, shape);
     }
     return true;
@@ -126,7 +128,7 @@ static bool read_values(Reader *reader, Node node, Parameter *parameter) {
     } else if (json_is_string(node.json)) {
         Formula formula;
         if (!read_formula(reader, node, 0, &formula) ||
-            !formula_evaluate(&formula, NULL, &reader->spec->arena, &list, reader->error))
+            !reader_evaluate(reader, &formula, NULL, &list))
             return false;
     }
     if (list.kind != VALUE_LIST || !(json_is_array(node.json) || json_is_string(node.json)))
@@ -237,11 +239,11 @@ static bool check_default(Reader *reader, Node node, const json_t *config) {
     const Spec *spec = reader->spec;
     Variables variables = variables_make(spec, config, NULL, NULL);
     for (size_t i = 0; i < spec->constraint_count; i++) {
-        bool holds = true;
+        Value holds = value_bool(true);
         if (!spec->constraints[i].tree->needs &&
-            !formula_truth(&spec->constraints[i], &variables, &holds, reader->error))
+            !reader_evaluate(reader, &spec->constraints[i], &variables, &holds))
             return false;
-        if (!holds)
+        if (!value_truth(holds))
             return node_fail(node, "breaks the constraint \"%s\"", spec->constraints[i].text);
     }
     return true;

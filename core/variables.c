@@ -21,11 +21,17 @@ Variables variables_make(const Spec *spec, const json_t *config, const json_t *s
     return variables;
 }
 
+bool formula_evaluate_within(const Formula *formula, const Variables *variables, Arena *arena,
+                             uint64_t *allowance, Value *result, Error *error) {
+    return expr_evaluate_within(formula->tree, variables ? variables->slots : NULL, arena,
+                                allowance, result, error) ||
+           fail_within(error, "%s: in \"%.200s\"", formula->place, formula->text);
+}
+
 bool formula_evaluate(const Formula *formula, const Variables *variables, Arena *arena,
                       Value *result, Error *error) {
-    return expr_evaluate(formula->tree, variables ? variables->slots : NULL, arena, result,
-                         error) ||
-           fail_within(error, "%s: in \"%.200s\"", formula->place, formula->text);
+    uint64_t allowance = UINT64_MAX;
+    return formula_evaluate_within(formula, variables, arena, &allowance, result, error);
 }
 
 bool formula_truth(const Formula *formula, const Variables *variables, bool *truth, Error *error) {

@@ -15,6 +15,9 @@ Variables variables_make(const Spec *spec, const json_t *config, const json_t *s
 // These fail with ERROR_INPUT, naming the formula and its place.
 bool formula_evaluate(const Formula *formula, const Variables *variables, Arena *arena,
                       Value *result, Error *error);
+// `allowance` is as for expr_evaluate_within.
+bool formula_evaluate_within(const Formula *formula, const Variables *variables, Arena *arena,
+                             uint64_t *allowance, Value *result, Error *error);
 bool formula_truth(const Formula *formula, const Variables *variables, bool *truth, Error *error);
 bool formula_number(const Formula *formula, const Variables *variables, double *number,
                     Error *error);
