@@ -12,10 +12,14 @@ FUZZ_CORE := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard core/*.c))
 .PHONY: fuzz $(FUZZ_NAMES:%=fuzz/%)
 fuzz: $(FUZZ_NAMES:%=fuzz/%)
 
+# The tree's own specs are seeds too, so a new key is fuzzed as soon as one uses it.
+fuzz/spec: FUZZ_OPTIONS = -max_len=16384 \
+    -seed_inputs=$(shell find kernels examples tests/fixtures -name kernel.json | paste -sd,)
+
 $(FUZZ_NAMES:%=fuzz/%): fuzz/%: $(FUZZ)/%
 	@mkdir -p $(FUZZ)/corpus/$*
-	$< -max_total_time=$(SECONDS) -timeout=60 -max_len=8192 -verbosity=0 -print_final_stats=1 \
-	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) -artifact_prefix=$<- \
+	$< -max_total_time=$(SECONDS) -timeout=60 -max_len=8192 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
+	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) -artifact_prefix=$<- $(FUZZ_OPTIONS) \
 	    $(FUZZ)/corpus/$* tests/fuzz/seeds/$*
 
 $(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ_CORE)
