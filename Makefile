@@ -59,6 +59,8 @@ $(BUILD)/objects/%.o: %.c Makefile | libraries
 $(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
 $(call object,$(wildcard web/*.c)): $(wildcard web/*.json)
 $(call object,tuner/command_schema.c): docs/spec.schema.json
+$(call object,workers/host/build.c): workers/host/tiletune_host.h
+$(call object,workers/python/interpreter.c): $(wildcard workers/python/*.py)
 $(call object,workers/cuda/gpu.c): workers/cuda/helpers.cu
 $(call object,$(wildcard export/*.c export/*/*.c)): $(wildcard export/templates/*)
 

@@ -4,6 +4,8 @@
 
 #include "core/json.h"
 
+const char *const tool_names[] = {"nvcc", "python", NULL};
+
 bool device_same_model(const Device *a, const Device *b) {
     return string_equal(a->name, b->name) && string_equal(a->arch, b->arch) &&
            a->sm_count == b->sm_count && a->max_shared == b->max_shared &&
@@ -30,6 +32,10 @@ json_t *device_to_json(const Device *device) {
     json_t *json = device_model_and_peaks_to_json(device);
     json_object_set_new(json, "ordinal", json_integer(device->ordinal));
     json_object_set_new(json, "uuid", json_string(device->uuid));
+    for (int tool = 0; tool < TOOL_COUNT; tool++)
+        if (*device->tools[tool])
+            json_object_set_new(json_member_made(json, "tools", json_object), tool_names[tool],
+                                json_printable(device->tools[tool]));
     return json;
 }
 
@@ -45,6 +51,9 @@ Device device_from_json(const json_t *json) {
     string_copy_into(device.compiler, sizeof device.compiler, json_text_at(json, "compiler"));
     string_copy_into(device.driver, sizeof device.driver, json_text_at(json, "driver"));
     string_copy_into(device.uuid, sizeof device.uuid, json_text_at(json, "uuid"));
+    for (int tool = 0; tool < TOOL_COUNT; tool++)
+        string_copy_into(device.tools[tool], sizeof device.tools[tool],
+                         json_text_at(json_object_get(json, "tools"), tool_names[tool]));
     return device;
 }
 

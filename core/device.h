@@ -6,6 +6,10 @@
 
 #include "core/error.h"
 
+// What some kernels need besides the device's usual compiler.
+typedef enum { TOOL_NVCC, TOOL_PYTHON, TOOL_COUNT } Tool;
+extern const char *const tool_names[];
+
 typedef struct {
     char name[128];
     char arch[16];                   // the compiler's target: "sm_90a", "x86_64"
@@ -17,6 +21,7 @@ typedef struct {
     int ordinal;                     // among the devices that the process can see
     char uuid[64];                   // of the physical device; empty for a CPU
     int memory_gb_per_s, max_sm_mhz; // a GPU's peaks, as its driver gives them; 0 if unknown
+    char tools[TOOL_COUNT][128];     // names and versions; empty if absent, or not looked for
 } Device;
 
 // A model is all that comes before `ordinal`. Results of one model can be ranked together.

@@ -8,83 +8,7 @@
 #include "core/fingerprint.h"
 #include "core/json.h"
 #include "core/recording.h"
-#include "core/source_scan.h"
 #include "core/tensor_file.h"
-
-enum { MOST_FILES = 4096 };
-
-char *package_path(const Package *package, const char *path) {
-    if (path[0] != '/')
-        return path_normalise(path);
-    AUTO_TEXT Text relative = {0};
-    for (const char *next = package->folder; *next; next++)
-        if (*next == '/' && next[1])
-            text_add(&relative, "../");
-    text_add(&relative, path + 1);
-    return path_normalise(text_string(&relative));
-}
-
-// Where a compiler would look, in order; relative to the spec's folder, or absolute.
-static json_t *include_places(const Package *package, const char *includer, const json_t *include) {
-    AUTO_FREE char *beside = path_folder(includer);
-    bool quoted = json_is_true(json_object_get(include, "quoted"));
-    json_t *places = json_array();
-    for (ptrdiff_t i = quoted ? -1 : 0; i < 0 || package->spec->include_dirs[i]; i++) {
-        AUTO_FREE char *place = path_join(i < 0 ? beside : package->spec->include_dirs[i],
-                                          json_text_at(include, "path"));
-        json_array_append_new(places, json_string_nocheck(place));
-    }
-    return places;
-}
-
-char *package_find_include(const Package *package, const char *includer, const json_t *include) {
-    json_auto_t *places = include_places(package, includer, include);
-    for (size_t i = 0; i < json_array_size(places); i++) {
-        char *key = package_path(package, json_string_value(json_array_get(places, i)));
-        if (json_object_get(package->files, key))
-            return key;
-        free(key);
-    }
-    return NULL;
-}
-
-static bool add_file(Package *package, const char *path, Error *error);
-
-// An include that is not found is the compiler's own, or in a branch that is never taken.
-static bool add_include(Package *package, const char *includer, const json_t *include,
-                        Error *error) {
-    json_auto_t *places = include_places(package, includer, include);
-    for (size_t i = 0; i < json_array_size(places); i++) {
-        const char *candidate = json_string_value(json_array_get(places, i));
-        AUTO_FREE char *on_disk = path_join(package->folder, candidate);
-        if (is_file(on_disk))
-            return add_file(package, candidate, error);
-    }
-    return true;
-}
-
-static bool add_file(Package *package, const char *path, Error *error) {
-    AUTO_FREE char *key = package_path(package, path);
-    if (json_object_get(package->files, key))
-        return true;
-    if (json_object_size(package->files) == MOST_FILES)
-        return fail(error, ERROR_INPUT, "the sources include more than %d files", MOST_FILES);
-    AUTO_FREE char *on_disk = path_join(package->folder, path);
-    AUTO_TEXT Text content = {0};
-    if (!file_read(on_disk, "source file", &content, error))
-        return false;
-    json_object_set_new(package->files, key, base64_encode(&content));
-    json_auto_t *includes = json_array();
-    source_scan(text_string(&content), includes, NULL);
-    for (size_t i = 0; i < json_array_size(includes); i++)
-        if (!add_include(package, path, json_array_get(includes, i), error))
-            return false;
-    return true;
-}
-
-static bool add_source(Package *package, const char *source, const char *place, Error *error) {
-    return !source || add_file(package, source, error) || fail_within(error, "%s", place);
-}
 
 char *package_tensor_path(const Package *package, const Tensor *tensor) {
     const json_t *carried = json_object_get(package->carried, tensor->name);
@@ -105,13 +29,8 @@ static bool add_tensor_file(Package *package, const Tensor *tensor, Error *error
 
 static bool add_all_files(Package *package, Error *error) {
     const Spec *spec = package->spec;
-    for (size_t i = 0; i < spec->variant_count; i++)
-        if (!add_source(package, spec->variants[i].source, spec->variants[i].source_place, error))
-            return false;
-    for (int kind = PROGRAM_REFERENCE; kind < PROGRAM_COUNT; kind++)
-        if (!add_source(package, spec->programs[kind].source, spec->programs[kind].source_place,
-                        error))
-            return false;
+    if (!package_add_sources(package, error))
+        return false;
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (spec->tensors[i].fill.file && !add_tensor_file(package, &spec->tensors[i], error))
             return false;
@@ -295,70 +214,4 @@ char *package_describe_change(const Package *before, const Package *after) {
     if (!note_other_inputs(&changes, before, after))
         list_changes(&changes, "the file of tensor", before->tensor_files, after->tensor_files);
     return changes.bytes;
-}
-
-json_t *package_identifiers(const Package *package) {
-    json_t *identifiers = json_object(), *encoded;
-    const char *path;
-    json_object_foreach (package->files, path, encoded) {
-        AUTO_TEXT Text content = base64_decode(encoded);
-        source_scan(text_string(&content), NULL, identifiers);
-    }
-    const Spec *spec = package->spec;
-    for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        const Launches *launches = &spec->programs[PROGRAM_KERNEL].launches[phase];
-        for (size_t i = 0; i < launches->count; i++)
-            source_scan(launches->items[i].function, NULL, identifiers);
-    }
-    return identifiers;
-}
-
-uint64_t package_compiled_parameters(const Package *package) {
-    const Spec *spec = package->spec;
-    json_auto_t *identifiers = package_identifiers(package);
-    uint64_t compiled = spec->recording ? UINT64_MAX : 0;
-    for (size_t i = 0; i < spec->parameter_count; i++)
-        if (json_object_get(identifiers, spec->parameters[i].name))
-            compiled |= UINT64_C(1) << i;
-    for (size_t i = 0; i < spec->define_count; i++)
-        compiled |= spec->defines[i].value.tree->parameters;
-    const Launches *launches = &spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN];
-    for (size_t i = 0; i < launches->count; i++)
-        for (size_t j = 0; j < launches->items[i].template_count; j++)
-            compiled |= launches->items[i].template_arguments[j].tree->parameters;
-    return compiled;
-}
-
-static bool unpack_file(const char *folder, const char *path, const json_t *encoded, Error *error) {
-    AUTO_FREE char *normal = path_normalise(path);
-    if (path[0] == '/' || !string_equal(normal, path))
-        return fail(error, ERROR_INPUT, "\"%s\" is not a plain relative path", path);
-    AUTO_FREE char *target = path_join(folder, path);
-    AUTO_FREE char *parent = path_folder(target);
-    AUTO_TEXT Text content = base64_decode(encoded);
-    return folder_make(parent, error) &&
-           file_write(target, text_string(&content), content.length, error);
-}
-
-char *package_unpack(const Package *package, const char *root, Error *error) {
-    // The spec's folder goes deep enough that the most leading ".." still stay under the root.
-    size_t depth = 0;
-    const char *path;
-    json_t *encoded;
-    json_object_foreach (package->files, path, encoded) {
-        size_t ups = 0;
-        while (string_starts_with(path + 3 * ups, "../"))
-            ups++;
-        depth = ups > depth ? ups : depth;
-    }
-    AUTO_TEXT Text folder = {0};
-    text_add(&folder, root);
-    while (depth--)
-        text_add(&folder, "/@");
-    if (!folder_make(text_string(&folder), error))
-        return NULL;
-    json_object_foreach (package->files, path, encoded)
-        if (!unpack_file(text_string(&folder), path, encoded, error))
-            return NULL;
-    return text_take(&folder);
 }

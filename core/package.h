@@ -37,14 +37,17 @@ Digest package_digest(const Package *package);
 // What differs between the two in that respect, or NULL if nothing. The caller frees it.
 char *package_describe_change(const Package *before, const Package *after);
 
+// For package_load: copies in each source, and all that it includes or imports.
+bool package_add_sources(Package *package, Error *error);
 // The identifiers in the sources and in the names of the kernel's functions, as the keys of an
 // object.
 json_t *package_identifiers(const Package *package);
 // A bit for each parameter that can change the kernel's binary.
 uint64_t package_compiled_parameters(const Package *package);
-// Writes the sources under `root`, and returns the folder there that stands for the spec's. The
-// caller frees it.
-char *package_unpack(const Package *package, const char *root, Error *error);
+// A folder to stand for the spec's, such that all sources lie under `root`. The caller frees it.
+char *package_unpacked_folder(const Package *package, const char *root);
+// Writes the sources around such a folder.
+bool package_unpack(const Package *package, const char *folder, Error *error);
 // Where a tensor's file lies on this machine. The caller frees it.
 char *package_tensor_path(const Package *package, const Tensor *tensor);
 // Where the sources have a path that the spec or an include gives. The caller frees it.

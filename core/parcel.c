@@ -144,6 +144,9 @@ static bool check_whole(const Package *package, Error *error) {
     for (int kind = PROGRAM_REFERENCE; kind < PROGRAM_COUNT; kind++)
         if (!check_carries_source(package, spec->programs[kind].source, error))
             return false;
+    for (const char **file = spec->files; file && *file; file++)
+        if (!check_carries_source(package, *file, error))
+            return false;
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (spec->tensors[i].fill.file && !json_object_get(package->carried, spec->tensors[i].name))
             return fail(error, ERROR_INPUT, "the parcel lacks the file of tensor \"%s\"",

@@ -15,6 +15,25 @@
 #include "core/clock.h"
 #include "core/files.h"
 
+static bool is_program(const char *path) {
+    return is_file(path) && access(path, X_OK) == 0;
+}
+
+char *program_find(const char *name, Error *error) {
+    bool is_path = strchr(name, '/');
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    AUTO_FREE char *folders = string_copy(!is_path && getenv("PATH") ? getenv("PATH") : "");
+    for (char *rest = folders; rest;) {
+        AUTO_FREE char *folder = path_join(here ? here : "/", strsep(&rest, ":"));
+        char *path = path_join(folder, name);
+        if (is_program(path))
+            return path;
+        free(path);
+    }
+    error_set(error, ERROR_ENVIRONMENT, "there is no program \"%s\"", name);
+    return NULL;
+}
+
 // Between fork and exec only async-signal-safe calls are allowed: the parent has ZeroMQ's threads.
 
 static bool arrange_descriptors(const Command *command) {

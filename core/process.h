@@ -27,6 +27,10 @@ typedef struct {
     bool joins_group;                    // stays in the caller's process group
 } Command;
 
+// The absolute path of a program, looked up in PATH unless the name has a slash. The caller frees
+// it.
+char *program_find(const char *name, Error *error);
+
 // Returns the child's id, or -1. The id of a detached process means nothing.
 pid_t process_start(const Command *command, Error *error);
 // Whether the child has ended, without reaping it.

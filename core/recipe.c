@@ -2,6 +2,7 @@
 
 #include "core/json.h"
 #include "core/space.h"
+#include "core/toolchain.h"
 #include "core/version.h"
 
 bool project_open(Project *project, const Package *package, const Device *device, Error *error) {
@@ -40,7 +41,8 @@ static bool collect_defines(const Project *project, bool with_parameters,
                             const Variables *variables, json_t *defines, Error *error) {
     const Spec *spec = project->spec;
     for (size_t i = 0; with_parameters && i < spec->parameter_count; i++)
-        if (json_object_get(project->identifiers, spec->parameters[i].name) &&
+        if ((kernel_takes_all_parameters(spec) ||
+             json_object_get(project->identifiers, spec->parameters[i].name)) &&
             !(spec->template_parameters >> i & 1))
             define(defines, spec->parameters[i].name, variables->slots[SLOT_PARAMETERS + i]);
     for (size_t i = 0; i < spec->define_count; i++) {
@@ -141,6 +143,39 @@ static json_t *describe_sources(const Project *project, ProgramKind kind, const 
                      flags);
 }
 
+static json_t *list_functions(const Plan *plan) {
+    json_t *functions = json_array();
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        for (size_t i = 0; i < plan->launches[phase].count; i++)
+            json_array_intern(functions, json_string(plan->launches[phase].items[i].function));
+    return functions;
+}
+
+// A Python kernel is compiled by calling it, so its recipe holds the whole call. The other programs
+// are only imported.
+static void describe_python(const Project *project, ProgramKind kind, const json_t *config,
+                            Recipe *recipe) {
+    json_object_update_new(recipe->json, json_pack("{ss so}", "arrays", project->spec->arrays,
+                                                   "functions", list_functions(&recipe->plan)));
+    if (kind == PROGRAM_KERNEL)
+        json_object_update_new(recipe->json, json_pack("{sO so si sI}", "config", config, "plan",
+                                                       plan_to_json(&recipe->plan), "sm_count",
+                                                       project->device.sm_count, "max_shared",
+                                                       (json_int_t)project->device.max_shared));
+}
+
+static void describe_host_code(const Project *project, ProgramKind kind, const json_t *config,
+                               Recipe *recipe) {
+    const Program *program = &project->spec->programs[kind];
+    json_object_set_new(recipe->json, "toolchain",
+                        json_string(toolchain_names[program->toolchain]));
+    for (const char **word = program->command; word && *word; word++)
+        json_array_append_new(json_member_made(recipe->json, "command", json_array),
+                              json_string(*word));
+    if (program->toolchain == TOOLCHAIN_PYTHON)
+        describe_python(project, kind, config, recipe);
+}
+
 // The default, settled for the shape; NULL with the error if it is not valid there.
 static json_t *valid_default(const Project *project, const json_t *shape, Error *error) {
     Space space = space_make(project->spec, shape, &project->device);
@@ -179,13 +214,16 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
 
     recipe->json = describe_sources(project, kind, own_source);
     json_object_set(recipe->json, "defines", defines);
-    add_launches(&recipe->plan, recipe->json);
+    if (spec->programs[kind].toolchain == TOOLCHAIN_NATIVE)
+        add_launches(&recipe->plan, recipe->json);
+    else
+        describe_host_code(project, kind, config, recipe);
     if (spec->kernel_tuner_macros && with_parameters)
         follow_kernel_tuner(project, &recipe->plan, recipe->json);
     bool native = spec->language == LANGUAGE_C; // its code depends on the very processor
-    json_auto_t *keyed =
-        json_pack("[Osssss]", recipe->json, project->sources.hex, TILETUNE_VERSION,
-                  device->compiler, native ? device->name : "", native ? device->driver : "");
+    json_auto_t *keyed = json_pack("[Osssss]", recipe->json, project->sources.hex, TILETUNE_VERSION,
+                                   program_compiler(spec, kind, device), native ? device->name : "",
+                                   native ? device->driver : "");
     recipe->key = hash_json(keyed);
     recipe->origin =
         json_pack("{si sO? sO}", "program", (int)kind, "config", config, "shape", shape);
@@ -196,6 +234,11 @@ void recipe_free(Recipe *recipe) {
     json_decref(recipe->json);
     json_decref(recipe->origin);
     recipe->json = recipe->origin = NULL;
+}
+
+Toolchain recipe_toolchain(const json_t *json) {
+    int named = names_find(toolchain_names, json_text_at(json, "toolchain"));
+    return named < 0 ? TOOLCHAIN_NATIVE : (Toolchain)named;
 }
 
 Digest recipe_binary_name(const Recipe *recipe, const Device *device) {

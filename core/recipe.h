@@ -30,6 +30,9 @@ typedef struct {
     // For C, "calls": {each phase's key: [{"function", "arguments"}]}, where an argument is a type,
     // "tensor", or {"type", "by_pointer", "fields"}. For CUDA, if there are any, "names" that only
     // the compiler can resolve, and "unroll_factors": the defines that must be constants instead.
+    // Host code has its "toolchain" in their place, with its "command" if that is the spec's own.
+    // Python has "arrays" and "functions", and for the kernel "config", "plan" and the device's
+    // limits.
     json_t *json;
     Digest key;
     json_t *origin; // {"program", "config", "shape"}: enough to make it again from the project
@@ -39,6 +42,7 @@ typedef struct {
 bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,
                  const json_t *shape, int64_t seed, Error *error);
 void recipe_free(Recipe *recipe); // harmless after a failed recipe_make
+Toolchain recipe_toolchain(const json_t *json);
 // Names the binary among those of one kernel's sources. Releases hold these, so it never changes.
 Digest recipe_binary_name(const Recipe *recipe, const Device *device);
 

@@ -5,6 +5,7 @@
 #include "core/spec_reader.h"
 
 const char *const language_names[] = {"c", "cuda", NULL};
+const char *const toolchain_names[] = {"native", "nvcc", "command", "python", NULL};
 const char *const program_names[] = {"kernel", "reference", "fill", NULL};
 const char *const phase_keys[] = {"setup", "launches", NULL};
 const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
@@ -60,6 +61,10 @@ void spec_free(Spec *spec) {
     json_decref(spec->document);
     arena_free(&spec->arena);
     free(spec);
+}
+
+const char *spec_language_name(const Spec *spec) {
+    return spec->recording ? "replay" : spec->arrays ? "python" : language_names[spec->language];
 }
 
 const Variant *spec_variant(const Spec *spec, const Device *device, Error *error) {

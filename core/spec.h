@@ -36,6 +36,7 @@ enum {
     SLOT_COUNT = SLOT_PREVIEW_NAMES + MOST_PREVIEW_NAMES,
 };
 
+// Which kind of device runs a spec. One in Python has the language of the device that it names.
 typedef enum { LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_REPLAY } Language;
 typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH, ROLE_TABLE } Role;
 extern const char *const language_names[]; // none for LANGUAGE_REPLAY, which no spec can ask for
@@ -144,8 +145,15 @@ extern const char *const phase_keys[]; // under which a spec lists their launche
 typedef enum { PROGRAM_KERNEL, PROGRAM_REFERENCE, PROGRAM_FILL, PROGRAM_COUNT } ProgramKind;
 extern const char *const program_names[];
 
+// What turns a program into something to run. All but the first give host code, which launches
+// its kernels by itself.
+typedef enum { TOOLCHAIN_NATIVE, TOOLCHAIN_NVCC, TOOLCHAIN_COMMAND, TOOLCHAIN_PYTHON } Toolchain;
+extern const char *const toolchain_names[];
+
 typedef struct {
-    const char *source; // NULL if the spec has no such program
+    Toolchain toolchain;
+    const char **command; // for TOOLCHAIN_COMMAND, with its placeholders
+    const char *source;   // NULL if the spec has no such program
     const char *source_place;
     const char **flags;
     Launches launches[PHASE_COUNT];
@@ -192,6 +200,7 @@ typedef struct {
     const char *path, *text;
     const char *name, *description;
     Language language;
+    const char *arrays; // the library whose arrays Python functions take; NULL if it is not Python
 
     Parameter *parameters;
     size_t parameter_count;
@@ -207,6 +216,7 @@ typedef struct {
     Variant *variants; // at least one; the first that fits a device applies
     size_t variant_count;
     const char **include_dirs;
+    const char **files, *files_place; // those that travel though no source names them
     Define *defines;
     size_t define_count;
     Tensor *tensors;
@@ -236,6 +246,7 @@ Spec *spec_parse(const char *path, const char *text, size_t length, Error *error
 Spec *spec_parse_space(const char *path, const char *text, size_t length, Error *error);
 void spec_free(Spec *spec);
 
+const char *spec_language_name(const Spec *spec); // as written, or "replay"
 // NULL, with ERROR_ENVIRONMENT, if the kernel has no code for the device.
 const Variant *spec_variant(const Spec *spec, const Device *device, Error *error);
 // Whether a lookup may take a configuration only from a shape with the same value of this key.
@@ -251,6 +262,11 @@ static inline size_t argument_bytes(const Argument *argument) {
     return argument->kind == ARGUMENT_SCALAR   ? (size_t)type_size(argument->type)
            : argument->kind == ARGUMENT_TENSOR ? sizeof(void *)
                                                : TENSOR_MAP_BYTES;
+}
+
+// Whether tiletune itself launches the kernel, and so knows its grid and could do so elsewhere.
+static inline bool spec_is_native(const Spec *spec) {
+    return spec->programs[PROGRAM_KERNEL].toolchain == TOOLCHAIN_NATIVE;
 }
 
 static inline bool tensor_is_filled(const Tensor *tensor) {

@@ -33,6 +33,10 @@ static bool read_identity(Spec *spec, Node root) {
                                        "previews",
                                        "kernel_tuner_macros",
                                        "$schema",
+                                       "build",
+                                       "files",
+                                       "device",
+                                       "arrays",
                                        NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
@@ -49,14 +53,10 @@ static bool read_identity(Spec *spec, Node root) {
     if (schema.json && !node_string(schema, &unused))
         return false;
     Node name = node_member(root, "name"), description = node_member(root, "description");
-    int language;
     spec->description = "";
-    if (!node_string(name, &spec->name) || !read_identifier(name, spec->name) ||
-        (description.json && !node_string(description, &spec->description)) ||
-        !node_choice(node_member(root, "language"), "language", language_names, &language))
-        return false;
-    spec->language = (Language)language;
-    return true;
+    return node_string(name, &spec->name) && read_identifier(name, spec->name) &&
+           (!description.json || node_string(description, &spec->description)) &&
+           read_language(spec, root);
 }
 
 static bool read_judging(Reader *reader, Node root) {

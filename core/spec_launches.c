@@ -21,8 +21,14 @@ static bool read_named_argument(Reader *reader, Node node, Argument *argument) {
     return true;
 }
 
+static bool is_host_code(const Reader *reader, ProgramKind kind) {
+    return reader->spec->programs[kind].toolchain != TOOLCHAIN_NATIVE;
+}
+
 static bool check_tensor_argument(Reader *reader, Node node, ProgramKind kind,
                                   const Argument *argument) {
+    if (argument->kind == ARGUMENT_TENSOR_MAP && is_host_code(reader, kind))
+        return node_fail(node, "host code makes its own tensor maps; pass the tensor");
     if (argument->kind == ARGUMENT_TENSOR_MAP)
         return kind == PROGRAM_KERNEL ||
                node_fail(node, "only the kernel's launches take tensor maps");
@@ -98,6 +104,8 @@ static bool read_fields(Reader *reader, Node node, ProgramKind kind, int depth, 
         return !depth || argument->kind != ARGUMENT_TENSOR_MAP ||
                node_fail(node, "a tensor map cannot be a field; pass it by itself");
     }
+    if (is_host_code(reader, kind))
+        return node_fail(fields, "host code makes its own structs; pass the fields one by one");
     bool cuda = reader->spec->language == LANGUAGE_CUDA;
     if (!node_is_object(node, cuda ? NAMES("struct", "align") : NAMES("struct", "type")) ||
         !node_is_array(fields) || !read_alignment(node_member(node, "align"), &layout->alignment))
@@ -211,7 +219,7 @@ static bool read_geometry(Reader *reader, Node node, unsigned allowed, Launch *l
 }
 
 static bool read_launch(Reader *reader, Node node, ProgramKind kind, Launch *launch) {
-    bool cuda = reader->spec->language == LANGUAGE_CUDA;
+    bool cuda = reader->spec->language == LANGUAGE_CUDA && !is_host_code(reader, kind);
     Node function = node_member(node, "function"), arguments = node_member(node, "arguments");
     if (!node_is_object(node, cuda ? NAMES("function", "arguments", "when", "grid", "block",
                                            "shared", "cluster", "template", "constants")

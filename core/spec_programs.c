@@ -12,7 +12,11 @@ static bool read_source(Node object, const char **source, const char **place) {
 
 static bool read_program(Reader *reader, Node node, ProgramKind kind) {
     Program *program = &reader->spec->programs[kind];
-    return read_source(node, &program->source, &program->source_place) &&
+    // One module usually holds all of a Python kernel's functions.
+    bool shares_module = reader->spec->arrays && !json_object_get(node.json, "source");
+    return read_source(shares_module ? document_root(node.document) : node, &program->source,
+                       &program->source_place) &&
+           read_toolchain(reader->spec, node, program) &&
            node_strings(node_member(node, "flags"), &program->flags) &&
            read_launches(reader, node, kind, PHASE_SETUP) &&
            read_launches(reader, node, kind, PHASE_RUN);
@@ -105,7 +109,8 @@ static bool read_reference(Reader *reader, Node node) {
         return node_fail(node, "missing; expected an object, or \"default\" to check against the "
                                "default configuration");
     if (!json_is_string(node.json))
-        return node_is_object(node, NAMES("source", "flags", "launches", "types", "sample")) &&
+        return node_is_object(node,
+                              NAMES("source", "flags", "build", "launches", "types", "sample")) &&
                read_program(reader, node, PROGRAM_REFERENCE);
     int only;
     if (!node_choice(node, "reference", NAMES("default"), &only))
@@ -114,25 +119,29 @@ static bool read_reference(Reader *reader, Node node) {
     for (size_t i = 0; i < spec->tensor_count; i++)
         has_setup |= spec->tensors[i].role == ROLE_TABLE;
     spec->checks_against_default = true;
-    spec->programs[PROGRAM_REFERENCE] = (Program){.source = spec->variants[0].source,
+    spec->programs[PROGRAM_REFERENCE] = (Program){.toolchain = kernel->toolchain,
+                                                  .command = kernel->command,
+                                                  .source = spec->variants[0].source,
                                                   .source_place = spec->variants[0].source_place,
                                                   .flags = kernel->flags};
     return !has_setup || node_fail(node, "a kernel with set-up or tables needs a real reference");
 }
 
 static bool read_conventions(Spec *spec, Node node) {
-    return !node.json ||
-           (node_bool(node, &spec->kernel_tuner_macros) &&
-            (spec->language == LANGUAGE_CUDA || node_fail(node, "is only for CUDA kernels")));
+    return !node.json || (node_bool(node, &spec->kernel_tuner_macros) &&
+                          ((spec->language == LANGUAGE_CUDA && spec_is_native(spec)) ||
+                           node_fail(node, "is only for CUDA kernels without host code")));
 }
 
 bool read_programs(Reader *reader, Node root) {
-    Node fill = node_member(root, "fill");
+    Node fill = node_member(root, "fill"), files = node_member(root, "files");
+    reader->spec->files_place = node_place(files);
     return read_program(reader, root, PROGRAM_KERNEL) && read_variants(reader, root) &&
            read_defines(reader, node_member(root, "defines")) &&
            read_conventions(reader->spec, node_member(root, "kernel_tuner_macros")) &&
            read_reference(reader, node_member(root, "reference")) &&
-           (!fill.json || (node_is_object(fill, NAMES("source", "flags", "launches")) &&
+           (!fill.json || (node_is_object(fill, NAMES("source", "flags", "build", "launches")) &&
                            read_program(reader, fill, PROGRAM_FILL))) &&
+           node_strings(files, &reader->spec->files) &&
            read_include_dirs(reader, node_member(root, "include_dirs"));
 }

@@ -64,6 +64,11 @@ bool check_table(const Spec *spec, Node node, const Tensor *table);
 // spec_previews.c
 bool read_previews(Reader *reader, Node root);
 
+// spec_toolchains.c
+bool read_language(Spec *spec, Node root);
+// Needs the parameters, which a build command may name.
+bool read_toolchain(Spec *spec, Node node, Program *program);
+
 // spec_launches.c
 bool read_launches(Reader *reader, Node program, ProgramKind kind, Phase phase);
 

@@ -103,13 +103,15 @@ static json_t *resources_of(const Spec *spec, const Target *target, const Row *r
     Error ignored; // a row that ran has a plan
     if (!spec->recording && plan_make(spec, PROGRAM_KERNEL, &variables, &plan, &ignored)) {
         const LaunchPlans *launches = &plan.launches[PHASE_RUN];
-        for (size_t i = 0; spec->language == LANGUAGE_CUDA && i < launches->count; i++) {
+        for (size_t i = 0;
+             spec->language == LANGUAGE_CUDA && spec_is_native(spec) && i < launches->count; i++) {
             const LaunchPlan *launch = &launches->items[i];
             json_int_t own = launch->block[0] * launch->block[1] * launch->block[2];
             threads = own > threads ? own : threads;
             shared = launch->shared > shared ? launch->shared : shared;
         }
-        workspace = (json_int_t)plan_workspace_bytes(&plan);
+        workspace = (json_int_t)plan_workspace_bytes(&plan) +
+                    json_integer_at(row->trial.details, "workspace_bytes");
     }
     return json_pack("{sI sI sI sI sI}", "registers",
                      json_integer_at(row->trial.details, "registers"), "spill_bytes",
@@ -244,9 +246,9 @@ bool selection_choose(Selection *selection, const Results *campaigns, size_t cou
     const Spec *spec = last->package->spec;
     json_auto_t *package = package_to_json(last->package);
     *selection = (Selection){json_pack("{ss ss sn sO s{} sn so}", "kernel", spec->name, "language",
-                                       spec->recording ? "replay" : language_names[spec->language],
-                                       "release", "max_errors", policy->budgets, "aliases",
-                                       "max_configs", "fingerprint", fingerprint_of(last->package)),
+                                       spec_language_name(spec), "release", "max_errors",
+                                       policy->budgets, "aliases", "max_configs", "fingerprint",
+                                       fingerprint_of(last->package)),
                              .package = package_from_json(package, error)};
     if (!selection->package)
         return false;

@@ -7,6 +7,7 @@
 #include "core/process.h"
 #include "core/recipe.h"
 #include "core/source_scan.h"
+#include "workers/host/build.h"
 #include "workers/probe.h"
 
 static void add_finding(json_t *list, const char *format, ...) PRINTF_LIKE(2);
@@ -43,24 +44,20 @@ static bool ask_version(const char *compiler, Device *device, Error *error) {
     AUTO_TEXT Text output = {0};
     if (!process_run((Command){.arguments = arguments}, 30, &output, error))
         return fail(error, ERROR_INPUT, "--compiler: %s", error->message);
-    const char *text = text_string(&output);
-    const char *nvcc = string_starts_with(text, "nvcc") ? strstr(text, ", V") : NULL;
-    text = nvcc ? nvcc + strlen(", V") : text;
-    AUTO_FREE char *name =
-        string_printf("%s%.*s", nvcc ? "nvcc " : "", (int)strcspn(text, "\n"), text);
+    AUTO_FREE char *name = compiler_name_in(text_string(&output));
     string_copy_into(device->compiler, sizeof device->compiler, name);
     return true;
 }
 
-bool check_compiler(const Selection *table, Language language, const char *compiler,
+bool check_compiler(const Selection *table, const Spec *spec, const char *compiler,
                     Findings *findings, Error *error) {
     Device here = {0};
     Error absent;
-    if (language == LANGUAGE_REPLAY)
+    if (spec->recording)
         return true;
     if (compiler && !ask_version(compiler, &here, error))
         return false;
-    if (!compiler && !probe_toolchain(language, &here, &absent)) {
+    if (!compiler && !probe_toolchain_for(spec, &here, &absent)) {
         add_finding(findings->warnings, "the compiler was not checked: %s", absent.message);
         return true;
     }
@@ -191,7 +188,7 @@ static void compare_include(const Package *package, const char *includer, const 
 void check_flags(const Selection *table, const Package *package, const json_t *flags,
                  Findings *findings) {
     Language language = package->spec->language;
-    json_auto_t *spoken = language == LANGUAGE_C
+    json_auto_t *spoken = language == LANGUAGE_C && spec_is_native(package->spec)
                               ? json_pack("[ss]", C_KERNEL_OPTIMISATION, C_KERNEL_TARGET)
                               : json_array();
     json_array_extend(spoken,

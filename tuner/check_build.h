@@ -11,7 +11,7 @@ typedef struct {
 } Findings;
 
 // `compiler` is the build's own, or NULL for the one that tiletune would tune with here.
-bool check_compiler(const Selection *table, Language language, const char *compiler,
+bool check_compiler(const Selection *table, const Spec *spec, const char *compiler,
                     Findings *findings, Error *error);
 // `flags` are the build's, each a word.
 void check_flags(const Selection *table, const Package *package, const json_t *flags,

@@ -12,8 +12,8 @@ static bool compare_build(const Arguments *arguments, const Selection *table,
     const char *line = option_text(arguments, "--flags"),
                *path = option_text(arguments, "--flags-file");
     AUTO_TEXT Text file = {0};
-    if (!check_compiler(table, package->spec->language, option_text(arguments, "--compiler"),
-                        findings, error) ||
+    if (!check_compiler(table, package->spec, option_text(arguments, "--compiler"), findings,
+                        error) ||
         (path && !file_read(path, "file of flags", &file, error)))
         return false;
     json_auto_t *flags = json_split(string_after_byte_order_mark(text_string(&file)), "\r\n");

@@ -12,11 +12,11 @@ static bool choose_device(const Spec *spec, const char *arch, Device *device, Er
         return fail(error, ERROR_INPUT, "%s is a recording, which has no source to compile",
                     spec->path);
     if (spec->language == LANGUAGE_C) {
-        if (!probe_toolchain(spec->language, device, error))
+        if (!probe_toolchain_for(spec, device, error))
             return false;
         return !arch || string_equal(arch, device->arch) ||
                fail(error, ERROR_INPUT,
-                    "--arch %s: \"%s\" is a C kernel, which compiles for this machine (%s)", arch,
+                    "--arch %s: \"%s\" runs on a CPU, and compiles for this machine (%s)", arch,
                     spec->name, device->arch);
     }
     if (!arch) {
@@ -27,7 +27,7 @@ static bool choose_device(const Spec *spec, const char *arch, Device *device, Er
     }
     if (!device_for_arch(arch, device, error) || !spec_variant(spec, device, error))
         return fail(error, ERROR_INPUT, "--arch: %s", error->message);
-    return probe_toolchain(spec->language, device, error);
+    return probe_toolchain_for(spec, device, error);
 }
 
 // Defaults that no longer have an effect are set as in a campaign; a value that was asked for is

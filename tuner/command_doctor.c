@@ -43,6 +43,11 @@ static char *check_nvrtc(Error *error) {
     return probe_toolchain(LANGUAGE_CUDA, &device, error) ? string_copy(device.compiler) : NULL;
 }
 
+static char *check_tool(Tool tool, Error *error) {
+    Device device = {0};
+    return probe_tool(tool, &device, error) ? string_copy(device.tools[tool]) : NULL;
+}
+
 // Takes the reference to `devices`.
 static char *list_devices(json_t *devices) {
     Text text = {0};
@@ -108,6 +113,8 @@ static bool doctor(const Arguments *arguments, Error *error) {
     bool can_run = record(checks, "CPU", list_devices(probe_devices(LANGUAGE_C, error)), error);
     can_run |= record(checks, "GPU", list_devices(probe_devices(LANGUAGE_CUDA, error)), error);
     record(checks, "NVRTC", check_nvrtc(error), error);
+    record(checks, "nvcc", check_tool(TOOL_NVCC, error), error);
+    record(checks, "Python", check_tool(TOOL_PYTHON, error), error);
     record(checks, "built-ins", check_builtins(error), error);
     record(checks, "confinement", check_confinement(arguments, error), error);
     Error verdict = {ERROR_ENVIRONMENT, "this machine cannot tune until what is missing is mended"};

@@ -75,7 +75,8 @@ static bool gather_for_device(Selection *selection, const Listing *listing, cons
 }
 
 bool library_gather_binaries(Selection *selection, double timeout, Error *error) {
-    if (selection->package->spec->language != LANGUAGE_CUDA)
+    if (selection->package->spec->language != LANGUAGE_CUDA ||
+        !spec_is_native(selection->package->spec))
         return true;
     if (!selection->binaries)
         selection->binaries = json_object();

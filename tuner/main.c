@@ -61,6 +61,8 @@ static bool run_internal(int count, char *const *words, Error *error) {
         return runner_main(error);
     if (count == 2 && string_equal(words[0], "compile"))
         return compiler_main(words[1], error);
+    if (count == 2 && string_equal(words[0], "python-compiler"))
+        return python_compiler_main(words[1], error);
     if (count == 2 && string_equal(words[0], "worker"))
         return worker_main(words[1], error);
     if (count == 2 && string_equal(words[0], "binaries"))

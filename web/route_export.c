@@ -128,7 +128,7 @@ static bool choose_from_release(Call *call, const Wish *wish, Selection *selecti
 // A release has them already.
 static bool gather_binaries(const Call *call, Selection *selection, Error *error) {
     if (selection->package->spec->language != LANGUAGE_CUDA ||
-        json_object_size(selection->binaries))
+        !spec_is_native(selection->package->spec) || json_object_size(selection->binaries))
         return true;
     return call->hooks.gather_binaries
                ? call->hooks.gather_binaries(selection, error)

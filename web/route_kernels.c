@@ -11,8 +11,8 @@ static json_t *describe_kernel(const char *name, Error *error) {
     Spec *spec = spec_load(path, spec_parse, error);
     json_t *json = spec ? json_pack("{ss ss ss sO sf}", "name", name, "description",
                                     spec->description ? spec->description : "", "language",
-                                    language_names[spec->language], "shapes", spec->shapes,
-                                    "max_error", spec->max_error)
+                                    spec_language_name(spec), "shapes", spec->shapes, "max_error",
+                                    spec->max_error)
                         : NULL;
     spec_free(spec);
     return json;

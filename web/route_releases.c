@@ -49,8 +49,7 @@ static bool check_about(const Selection *selection, Error *error) {
     const json_t *about = selection->about, *budgets = json_object_get(about, "max_errors");
     json_auto_t *fingerprint = fingerprint_of(selection->package);
     if (!string_equal(json_text_at(about, "kernel"), spec->name) ||
-        !string_equal(json_text_at(about, "language"),
-                      spec->recording ? "replay" : language_names[spec->language]) ||
+        !string_equal(json_text_at(about, "language"), spec_language_name(spec)) ||
         !json_equal(json_object_get(about, "fingerprint"), fingerprint))
         return fail(error, ERROR_INPUT,
                     "the manifest's kernel, language or fingerprint is not that of its package");

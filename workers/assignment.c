@@ -4,6 +4,7 @@
 
 #include "core/log.h"
 #include "core/recording.h"
+#include "core/toolchain.h"
 
 void assignment_end(Assignment *assignment) {
     supervisor_close(assignment->supervisor);
@@ -59,7 +60,8 @@ static bool set_to_work(Assignment *assignment, Post *post, Error *error) {
         assignment->workshop =
             workshop_open(post->package, &toolchain, settings, post->limits, error);
     } else {
-        Device device = spec->recording ? recording_device(spec) : post->device;
+        Device device =
+            spec->recording ? recording_device(spec) : device_fitted(&post->device, spec);
         assignment->supervisor = supervisor_open(post->package, &device, settings, post->limits,
                                                  report, &post->outbox, error);
     }

@@ -6,7 +6,26 @@
 #include "core/trial.h"
 #include "workers/tally.h"
 
-typedef struct Executable Executable; // a loaded binary, bound to its arguments
+// Makes binaries of one toolchain ready to run, in a runner. An executable is a loaded binary,
+// bound to its arguments.
+typedef struct {
+    // Loads the binary for one phase's launches, and checks them against the device's limits.
+    // Borrows the plan; `tensors` is indexed like it.
+    void *(*bind)(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                  Error *error);
+    // Optional, and called once each, in this order.
+    size_t (*workspace_bytes)(void *executable);
+    bool (*prepare)(void *executable, void *workspace, void *stream, Error *error);
+    // Starts the launches. On a GPU it need not wait for them.
+    bool (*enqueue)(void *executable, Error *error);
+    void (*unbind)(void *executable);
+} Loader;
+
+typedef struct {
+    const Loader *loader;
+    void *executable;
+    void *graph; // the back end's, once it has captured the launches
+} Work;
 
 typedef struct {
     bool on_host;      // it runs on the cores that compile, so the two must take turns
@@ -49,13 +68,12 @@ typedef struct {
     bool (*compare)(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],
                     Error *error);
 
-    // Loads the binary for one phase's launches, and checks them against the device's limits.
-    // Borrows the plan; `tensors` is indexed like it.
-    Executable *(*bind)(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
-                        Error *error);
-    void (*unbind)(Executable *executable);
-    // Runs its launches once and waits for them.
-    bool (*run)(Executable *executable, TimingMode mode, double *ms, Error *error);
+    Loader native;         // of what `compile` makes
+    void *(*stream)(void); // optional: where host code must launch
+    // Runs the launches once and waits for them. Without `ms` they are not timed, and may then
+    // wait for the device themselves at no cost.
+    bool (*run)(Work *work, TimingMode mode, double *ms, Error *error);
+    void (*forget)(Work *work); // optional: releases its graph
 
     // Around a spell of timing. `watch_end` notes the conditions in `details`, and returns what
     // disturbed the timing, or NULL.

@@ -54,6 +54,21 @@ Bits buffer_guard_sum(const Buffer *buffer, Region guard) {
     return *sum;
 }
 
+bool buffer_check_guards(Runner *runner, const Buffer *buffer, bool *intact, Error *error) {
+    *intact = true;
+    if (!buffer->data)
+        return true;
+    Region regions[REGIONS_PER_BUFFER];
+    Bits sums[REGIONS_PER_BUFFER];
+    buffer_regions(runner, buffer, regions);
+    regions[REGION_DATA].bytes = 0;
+    if (!runner->backend->checksum(regions, REGIONS_PER_BUFFER, sums, error))
+        return false;
+    *intact = sums[REGION_BEFORE] == buffer_guard_sum(buffer, regions[REGION_BEFORE]) &&
+              sums[REGION_AFTER] == buffer_guard_sum(buffer, regions[REGION_AFTER]);
+    return true;
+}
+
 int poison_byte(ElementType type) {
     return type_is_float(type) ? 0xff : 0xa5;
 }

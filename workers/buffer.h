@@ -20,6 +20,8 @@ enum { REGION_BEFORE, REGION_DATA, REGION_AFTER, REGIONS_PER_BUFFER };
 void buffer_regions(const Runner *runner, const Buffer *buffer, Region *regions);
 // The checksum of an intact guard.
 Bits buffer_guard_sum(const Buffer *buffer, Region guard);
+// Fails only if the device does. An unallocated buffer is intact.
+bool buffer_check_guards(Runner *runner, const Buffer *buffer, bool *intact, Error *error);
 
 // What an output holds before a run: NaN in every floating-point type, and a rare integer.
 int poison_byte(ElementType type);

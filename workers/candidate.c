@@ -1,6 +1,5 @@
 #include "workers/candidate.h"
 
-#include "core/files.h"
 #include "core/preview.h"
 #include "workers/tables.h"
 #include "workers/verdict.h"
@@ -19,8 +18,7 @@ static const Buffer *buffer_of(const Candidate *candidate, size_t tensor) {
 }
 
 void candidate_close(Candidate *candidate) {
-    if (candidate->executable)
-        candidate->runner->backend->unbind(candidate->executable);
+    loaded_close(&candidate->loaded);
     for (size_t i = 0; i < MOST_TENSORS; i++)
         buffer_release(candidate->runner, &candidate->own[i]);
     recipe_free(&candidate->recipe);
@@ -54,7 +52,7 @@ static bool poison_outputs_and_scratch(Candidate *candidate, Error *error) {
 bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error) {
     Runner *runner = candidate->runner;
     if (!restore_inouts(candidate, error) ||
-        !runner->backend->run(candidate->executable, mode, ms, error))
+        !runner->backend->run(&candidate->loaded.work, mode, ms, error))
         return false;
     runner->busy_ms += *ms;
     return true;
@@ -116,6 +114,18 @@ static bool judge(Candidate *candidate, size_t index, Bits sum) {
                              candidate->trial);
 }
 
+static bool check_workspace(Candidate *candidate) {
+    bool intact;
+    Error error;
+    if (!buffer_check_guards(candidate->runner, &candidate->loaded.workspace, &intact, &error))
+        return candidate_fail(candidate, &error);
+    if (!intact) {
+        candidate->runner->tainted = true;
+        trial_fail(candidate->trial, STATUS_WRONG, "wrote outside its workspace");
+    }
+    return intact;
+}
+
 // Sets the checksums of each tensor's regions.
 static bool check_memory(Candidate *candidate, Phase phase, Bits sums[MOST_REGIONS]) {
     Runner *runner = candidate->runner;
@@ -135,7 +145,7 @@ static bool check_memory(Candidate *candidate, Phase phase, Bits sums[MOST_REGIO
             !check_damage(candidate, phase, i, &regions[REGIONS_PER_BUFFER * i],
                           &sums[REGIONS_PER_BUFFER * i]))
             return false;
-    return true;
+    return check_workspace(candidate);
 }
 
 bool candidate_inspect(Candidate *candidate) {
@@ -191,27 +201,29 @@ void candidate_note_previews(Candidate *candidate, const json_t *config) {
         candidate_fail(candidate, &error);
 }
 
-static Executable *bind_phase(const Candidate *candidate, Phase phase, Error *error) {
-    const Runner *runner = candidate->runner;
+static bool load_phase(Candidate *candidate, Phase phase) {
     void *addresses[MOST_TENSORS] = {0};
     list_addresses(candidate, addresses);
-    AUTO_FREE char *binary = path_join(runner->folder, candidate->recipe.key.hex);
-    return runner->backend->bind(binary, &candidate->recipe.plan, phase, addresses, error);
+    Error error;
+    return loaded_open(&candidate->loaded, candidate->runner, &candidate->recipe, phase, addresses,
+                       &error) ||
+           candidate_fail(candidate, &error);
+}
+
+static bool run_untimed(Candidate *candidate) {
+    Error error;
+    return (poison_outputs_and_scratch(candidate, &error) && restore_inouts(candidate, &error) &&
+            loaded_run(&candidate->loaded, &error)) ||
+           candidate_fail(candidate, &error);
 }
 
 // Set-up has a load of the binary to itself, so the runs inherit none of its global variables.
 static bool run_setup(Candidate *candidate) {
-    const Backend *backend = candidate->runner->backend;
-    Error error;
-    Executable *setup = bind_phase(candidate, PHASE_SETUP, &error);
-    double ms;
-    bool ran = setup && poison_outputs_and_scratch(candidate, &error) &&
-               restore_inouts(candidate, &error) &&
-               backend->run(setup, (TimingMode){0}, &ms, &error);
-    if (setup)
-        backend->unbind(setup);
     Bits sums[MOST_REGIONS];
-    return ran ? check_memory(candidate, PHASE_SETUP, sums) : candidate_fail(candidate, &error);
+    bool sound = load_phase(candidate, PHASE_SETUP) && run_untimed(candidate) &&
+                 check_memory(candidate, PHASE_SETUP, sums);
+    loaded_close(&candidate->loaded);
+    return sound;
 }
 
 // Remembers each table's checksum, and notes those that set-up took in the trial.
@@ -247,6 +259,11 @@ bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, cons
         trial_fail(trial, trial->status, "in set-up: %s", trial->message);
         return false;
     }
-    candidate->executable = bind_phase(candidate, PHASE_RUN, &error);
-    return candidate->executable || candidate_fail(candidate, &error);
+    if (!load_phase(candidate, PHASE_RUN))
+        return false;
+    size_t workspace = candidate->loaded.workspace.bytes;
+    if (workspace)
+        trial_note(trial, "workspace_bytes", json_integer((json_int_t)workspace));
+    // Host code loads its kernels at their first launch, which must not be a timed one.
+    return spec_is_native(runner->project.spec) || run_untimed(candidate);
 }

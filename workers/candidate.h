@@ -2,6 +2,7 @@
 // failure in the trial; the caller only stops.
 #pragma once
 
+#include "workers/loaded.h"
 #include "workers/problem.h"
 
 typedef struct {
@@ -11,7 +12,7 @@ typedef struct {
     Recipe recipe;
     Buffer own[MOST_TENSORS];      // its scratch tensors and tables
     Bits table_sums[MOST_TENSORS]; // as set-up left them
-    Executable *executable;
+    Loaded loaded;
     bool judged;                    // its outputs were compared with the reference
     Bits result_sums[MOST_TENSORS]; // of those outputs
 } Candidate;

@@ -5,10 +5,29 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "core/files.h"
+#include "core/process.h"
+#include "core/recipe.h"
 #include "workers/backend.h"
 #include "workers/confinement.h"
+#include "workers/host/build.h"
+#include "workers/python/interpreter.h"
+
+typedef bool Compile(const json_t *recipe, const char *binary, Error *error);
+
+bool compiler_run(const json_t *command, Error *error) {
+    AUTO_FREE const char **arguments = json_names(command);
+    pid_t compiler = process_start(&(Command){arguments, .joins_group = true}, error);
+    int status = 0;
+    if (compiler < 0)
+        return false;
+    if (waitpid(compiler, &status, 0) == compiler && status == 0)
+        return true;
+    AUTO_FREE char *end = process_describe_end(status);
+    return fail(error, ERROR_INPUT, "the compiler %s", end);
+}
 
 // A compiler driver's own children would not hear that the supervisor died.
 static void kill_own_group(int signal_number) {
@@ -18,14 +37,15 @@ static void kill_own_group(int signal_number) {
 
 // Slurm sends SIGTERM to every process of a job. A compiler that died of it would fail a sound
 // configuration, so it is ignored, here and in the children, and orphans get another signal.
-static void end_only_with_supervisor(void) {
+static void serve_supervisor(void) {
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 10); // the runner comes first
     signal(SIGUSR1, kill_own_group);
     prctl(PR_SET_PDEATHSIG, SIGUSR1);
     signal(SIGTERM, SIG_IGN);
 }
 
 // The pool is not confined, so it must not open a name that submitted code could have replaced.
-static bool compile_confined(const Backend *backend, const json_t *recipe, const char *binary,
+static bool compile_confined(Compile *compile, const json_t *recipe, const char *binary,
                              Error *error) {
     AUTO_CLOSE int output = open(binary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (output < 0)
@@ -36,8 +56,7 @@ static bool compile_confined(const Backend *backend, const json_t *recipe, const
     AUTO_FREE char *made = path_join(own, "binary");
     AUTO_TEXT Text content = {0};
     if (!confinement_enter((ConfinedFolders){scratch, own, .runs_kernels = false}, error) ||
-        !backend->compile(recipe, made, error) ||
-        !file_read(made, "the compiler's output", &content, error))
+        !compile(recipe, made, error) || !file_read(made, "the compiler's output", &content, error))
         return false;
     return write_all(output, text_string(&content), content.length) ||
            fail_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", binary);
@@ -46,8 +65,7 @@ static bool compile_confined(const Backend *backend, const json_t *recipe, const
 bool compiler_main(const char *job_folder, Error *error) {
     if (string_equal(job_folder, CONFINEMENT_PROOF))
         return confinement_prove(error);
-    end_only_with_supervisor();
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 10); // the runner comes first
+    serve_supervisor();
     setenv("TMPDIR", job_folder, 1); // so that a compiler that is killed leaves nothing behind
     AUTO_FREE char *recipe_path = path_join(job_folder, "recipe.json");
     AUTO_FREE char *binary = path_join(job_folder, "binary");
@@ -55,7 +73,20 @@ bool compiler_main(const char *job_folder, Error *error) {
     int language = names_find(language_names, json_text_at(recipe, "language"));
     if (language < 0)
         return fail(error, ERROR_ENVIRONMENT, "could not read \"%s\"", recipe_path);
-    const Backend *backend = backend_for((Language)language);
-    return confinement_is_named() ? compile_confined(backend, recipe, binary, error)
-                                  : backend->compile(recipe, binary, error);
+    Compile *compile = recipe_toolchain(recipe) == TOOLCHAIN_NATIVE
+                           ? backend_for((Language)language)->compile
+                           : host_library_build;
+    return confinement_is_named() ? compile_confined(compile, recipe, binary, error)
+                                  : compile(recipe, binary, error);
+}
+
+// They share one folder, so that what one has compiled serves the others.
+bool python_compiler_main(const char *pool_folder, Error *error) {
+    serve_supervisor();
+    AUTO_FREE char *own = path_join(pool_folder, "compilers");
+    return (confinement_is_named()
+                ? confinement_enter((ConfinedFolders){pool_folder, own, .runs_kernels = false},
+                                    error)
+                : folder_make(own, error)) &&
+           python_become_compiler(pool_folder, own, error);
 }

@@ -1,6 +1,12 @@
-// The child process that compiles one recipe, from "recipe.json" in its folder to "binary".
+// The child processes that compile.
 #pragma once
 
-#include "core/error.h"
+#include "core/json.h"
 
+// Compiles one recipe, from "recipe.json" in its folder to "binary".
 bool compiler_main(const char *job_folder, Error *error);
+// Becomes a Python that compiles recipe after recipe, for the pool whose folder this is.
+bool python_compiler_main(const char *pool_folder, Error *error);
+
+// Runs a compiler's own program, given as words. Its failure is ERROR_INPUT.
+bool compiler_run(const json_t *command, Error *error);

@@ -9,6 +9,7 @@
 #include "core/home.h"
 #include "core/process.h"
 #include "workers/confinement_parts.h"
+#include "workers/python/interpreter.h"
 
 static const double PROOF_SECONDS = 60;
 
@@ -30,7 +31,7 @@ static bool add_real_path(json_t *paths, const char *path, const char *what, Err
            fail(error, ERROR_INPUT, "the path of %s \"%s\" is not UTF-8", what, path);
 }
 
-static json_t *make_plan(const ConfinementRequest *request, Error *error) {
+static json_t *make_plan(const ConfinementRequest *request, const json_t *python, Error *error) {
     if (request->user && !check_user(request->user, error))
         return NULL;
     if (!request->user && !landlock_is_available()) {
@@ -39,7 +40,7 @@ static json_t *make_plan(const ConfinementRequest *request, Error *error) {
                   "start the worker as root with --run-as USER, or else with --unconfined");
         return NULL;
     }
-    json_auto_t *readable = confinement_toolchain_paths(), *secrets = json_array();
+    json_auto_t *readable = confinement_toolchain_paths(python), *secrets = json_array();
     for (size_t i = 0; i < json_array_size(request->readable); i++)
         if (!add_real_path(readable, json_string_value(json_array_get(request->readable, i)),
                            "the --allow-read path", error))
@@ -84,6 +85,10 @@ static char *describe(const json_t *plan) {
 }
 
 json_t *confinement_prepare(const ConfinementRequest *request, char **description, Error *error) {
+    Error absent;
+    json_auto_t *python = python_inspect(&absent);
+    if (python) // its children have another HOME, or none
+        setenv("PYTHONUSERBASE", json_text_at(python, "user_base"), 0);
     json_auto_t *environment = confinement_environment(request->variables, error);
     if (!environment)
         return NULL;
@@ -95,7 +100,7 @@ json_t *confinement_prepare(const ConfinementRequest *request, char **descriptio
         *description = string_copy("none: submitted code can read all that the worker can");
         return json_incref(environment);
     }
-    json_auto_t *plan = make_plan(request, error);
+    json_auto_t *plan = make_plan(request, python, error);
     if (!plan)
         return NULL;
     if (request->user)

@@ -4,6 +4,7 @@
 
 #include "core/files.h"
 #include "workers/confinement_parts.h"
+#include "workers/host/build.h"
 
 // Whole names, since a prefix such as NVIDIA_ would let an API key through.
 // clang-format off
@@ -11,7 +12,8 @@ static const char *const allowed_variables[] = {
     "PATH", "LANG", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TZ",
     "CC", "CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "OMP_NUM_THREADS",
     "CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MODULE_LOADING",
-    "TILETUNE_HOME", "TILETUNE_NVRTC", "TILETUNE_CACHE_MB",
+    "TILETUNE_HOME", "TILETUNE_NVRTC", "TILETUNE_NVCC", "TILETUNE_CACHE_MB",
+    "TILETUNE_PYTHON", "PYTHONPATH", "PYTHONUSERBASE", "CPLUS_INCLUDE_PATH",
     "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", NULL};
 
 // Of /etc only what a toolchain reads: the rest holds secrets that a worker's user may own.
@@ -87,12 +89,24 @@ static void add_program(json_t *paths, const char *name) {
     }
 }
 
-json_t *confinement_toolchain_paths(void) {
+static void add_nvcc(json_t *paths) {
+    Error absent;
+    AUTO_FREE char *nvcc = nvcc_find(&absent);
+    AUTO_FREE char *real = nvcc ? realpath(nvcc, NULL) : NULL;
+    if (!real)
+        return;
+    add_installation(paths, real);
+    AUTO_FREE char *folder = path_folder(real);
+    add_if_present(paths, folder, "../nvvm");
+    add_if_present(paths, folder, "../targets");
+}
+
+json_t *confinement_toolchain_paths(const json_t *python) {
     json_t *paths = json_array();
     for (const char *const *path = system_paths; *path; path++)
         add_if_present(paths, "/", *path);
     for (const char *const *name = NAMES("CUDA_HOME", "CUDA_PATH", "CPATH", "C_INCLUDE_PATH",
-                                         "LIBRARY_PATH", "LD_LIBRARY_PATH");
+                                         "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH");
          *name; name++)
         add_listed(paths, *name, ".");
     add_listed(paths, "LD_LIBRARY_PATH", "../include"); // NVRTC's headers lie beside its folder
@@ -102,6 +116,10 @@ json_t *confinement_toolchain_paths(void) {
     for (size_t i = 0; i < json_array_size(compiler); i++)
         add_program(paths, json_string_value(json_array_get(compiler, i)));
     add_program(paths, "cc");
+    add_nvcc(paths);
+    const json_t *python_paths = json_object_get(python, "paths");
+    for (size_t i = 0; i < json_array_size(python_paths); i++)
+        add_if_present(paths, "/", json_string_value(json_array_get(python_paths, i)));
     add_if_present(paths, "/", "/proc/self/exe");
     return paths;
 }

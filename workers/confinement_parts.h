@@ -7,7 +7,8 @@
 // The allowed variables that are set, and those named, as "NAME=value".
 json_t *confinement_environment(const json_t *more_names, Error *error);
 // The system's folders, and those of the compilers and libraries that the environment names.
-json_t *confinement_toolchain_paths(void);
+// `python` is from python_inspect, or NULL.
+json_t *confinement_toolchain_paths(const json_t *python);
 
 bool landlock_is_available(void);
 bool landlock_confines_signals(void);

@@ -15,6 +15,7 @@
 #include "core/wire.h"
 #include "workers/backend.h"
 #include "workers/cache.h"
+#include "workers/python/residents.h"
 
 // Finished builds that nobody holds are kept for a while, since failures are not in the cache.
 enum { MOST_IDLE_BUILDS = 64 };
@@ -33,20 +34,27 @@ struct Pool {
     const Backend *backend;
     PoolLimits limits;
     char *folder, *sources;
-    Entry **entries; // oldest first
+    Residents *residents; // compile in place of a process for each build, if the kernel is Python
+    Entry **entries;      // oldest first
     size_t count;
     double memory_checked;
 };
 
-Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error) {
+char *pool_sources_folder(const Package *package, const char *folder) {
     AUTO_FREE char *root = path_join(folder, "sources");
-    char *sources = package_unpack(project->package, root, error);
-    if (!sources)
-        return NULL;
+    return package_unpacked_folder(package, root);
+}
+
+Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error) {
     Pool *pool = allocate(1, sizeof *pool);
     *pool = (Pool){backend_for(project->spec->language), limits, string_copy(folder),
-                   .sources = sources};
-    return pool;
+                   .sources = pool_sources_folder(project->package, folder)};
+    if (package_unpack(project->package, pool->sources, error) &&
+        (!project->spec->arrays ||
+         (pool->residents = residents_open(pool->folder, pool->sources, error))))
+        return pool;
+    pool_close(pool);
+    return NULL;
 }
 
 static char *job_path(const Pool *pool, const Entry *entry, const char *name) {
@@ -58,12 +66,20 @@ static void remove_job_folder(const Pool *pool, const Entry *entry) {
     folder_remove(folder);
 }
 
+static void stop_compiler(const Pool *pool, Entry *entry) {
+    if (!entry->compiler)
+        return;
+    if (pool->residents)
+        residents_kill(pool->residents, entry->compiler);
+    else
+        process_kill(entry->compiler);
+    remove_job_folder(pool, entry);
+    entry->compiler = 0;
+}
+
 static void drop(Pool *pool, size_t index) {
     Entry *entry = pool->entries[index];
-    if (entry->compiler) {
-        process_kill(entry->compiler);
-        remove_job_folder(pool, entry);
-    }
+    stop_compiler(pool, entry);
     AUTO_FREE char *binary = path_join(pool->folder, entry->build.key.hex);
     unlink(binary);
     json_decref(entry->recipe);
@@ -80,6 +96,7 @@ void pool_close(Pool *pool) {
         return;
     while (pool->count)
         drop(pool, pool->count - 1);
+    residents_close(pool->residents);
     free(pool->entries);
     free(pool->folder);
     free(pool->sources);
@@ -132,19 +149,26 @@ void pool_release(Pool *pool, const Build *build) {
     }
 }
 
-static bool start(Pool *pool, Entry *entry, Error *error) {
+static pid_t start_process(const Pool *pool, const Entry *entry, Error *error) {
     AUTO_FREE char *folder = job_path(pool, entry, "");
     AUTO_FREE char *recipe_path = job_path(pool, entry, "recipe.json");
     AUTO_FREE char *log_path = job_path(pool, entry, "log");
     AUTO_FREE char *recipe = json_to_line(entry->recipe);
     if (!folder_make(folder, error) || !file_write(recipe_path, recipe, strlen(recipe), error))
-        return false;
+        return -1;
     AUTO_CLOSE int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (log < 0)
-        return fail_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", log_path);
+    if (log < 0) {
+        error_from_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", log_path);
+        return -1;
+    }
     Command command = {NAMES(THIS_PROGRAM, "internal", "compile", folder), .folder = pool->sources,
                        .output = log, .orphan_signal = SIGTERM};
-    pid_t compiler = process_start(&command, error);
+    return process_start(&command, error);
+}
+
+static bool start(Pool *pool, Entry *entry, Error *error) {
+    pid_t compiler = pool->residents ? residents_submit(pool->residents, entry->recipe, error)
+                                     : start_process(pool, entry, error);
     entry->compiler = compiler > 0 ? compiler : 0;
     entry->started = clock_now();
     return compiler > 0;
@@ -160,60 +184,79 @@ static bool disk_is_full(const Pool *pool, const Text *log) {
             disk.f_bavail * disk.f_frsize < FEWEST_FREE_BYTES);
 }
 
-static bool collect(Pool *pool, Entry *entry, int status, Error *error) {
+// What a compiler left when it was done.
+typedef struct {
+    int status;
+    Text log, binary;
+} Remains;
+
+static bool has_finished(const Pool *pool, const Entry *entry, Remains *remains) {
+    if (pool->residents)
+        return residents_collect(pool->residents, entry->compiler, &remains->status, &remains->log,
+                                 &remains->binary);
+    if (!process_ended(entry->compiler, &remains->status))
+        return false;
     AUTO_FREE char *log_path = job_path(pool, entry, "log");
     AUTO_FREE char *binary_path = job_path(pool, entry, "binary");
-    AUTO_TEXT Text log = {0};
-    AUTO_TEXT Text binary = {0};
     Error unread;
-    file_read(log_path, "log", &log, &unread);
+    file_read(log_path, "log", &remains->log, &unread);
+    if (remains->status == 0 &&
+        !file_read(binary_path, "the compiler's output", &remains->binary, &unread)) {
+        text_free(&remains->binary);
+        text_add(&remains->log, unread.message);
+    }
+    return true;
+}
+
+static bool collect(Pool *pool, Entry *entry, const Remains *remains, Error *error) {
+    const char *log = text_string(&remains->log);
     Trial *outcome = &entry->build.outcome;
     trial_note(outcome, "compile_ms", json_real(round(1e3 * (clock_now() - entry->started))));
-    int exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-    if (exit_status != 0 && disk_is_full(pool, &log))
+    int exit_status = WIFEXITED(remains->status) ? WEXITSTATUS(remains->status) : -1;
+    if (exit_status != 0 && disk_is_full(pool, &remains->log))
         return fail(error, ERROR_ENVIRONMENT, "could not compile in \"%s\": the disk is full",
                     pool->folder);
     if (exit_status == ERROR_ENVIRONMENT)
-        return fail(error, ERROR_ENVIRONMENT, "%s", text_string(&log));
+        return fail(error, ERROR_ENVIRONMENT, "%s", log);
     if (exit_status == ERROR_INPUT) {
-        trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", text_string(&log));
-    } else if (exit_status != 0) {
-        AUTO_FREE char *end = process_describe_end(status);
-        trial_fail(outcome, STATUS_COMPILE_ERROR, "the compiler %s\n%s", end, text_string(&log));
-    } else if (!file_read(binary_path, "the compiler's output", &binary, &unread)) {
-        trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", unread.message);
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", log);
+    } else if (exit_status != 0 || !remains->binary.length) {
+        AUTO_FREE char *end = process_describe_end(remains->status);
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "the compiler %s%s\n%s", end,
+                   exit_status ? "" : ", but left no binary", log);
     } else {
         if (pool->backend->read_log)
-            pool->backend->read_log(text_string(&log), outcome);
-        AUTO_FREE char *printed = string_printable(text_string(&log), LONGEST_MESSAGE);
+            pool->backend->read_log(log, outcome);
+        AUTO_FREE char *printed = string_printable(log, LONGEST_MESSAGE);
         if (*printed)
             trial_note(outcome, "compiler_log", json_string(printed));
-        cache_put(entry->build.key, &binary, outcome->details);
-        return publish(pool, entry, &binary, error);
+        cache_put(entry->build.key, &remains->binary, outcome->details);
+        return publish(pool, entry, &remains->binary, error);
     }
     return true;
 }
 
 static bool attend(Pool *pool, Entry *entry, bool check_memory, Error *error) {
-    int status;
+    Remains remains = {0};
     bool healthy = true;
-    if (process_ended(entry->compiler, &status)) {
-        healthy = collect(pool, entry, status, error);
+    if (has_finished(pool, entry, &remains)) {
+        healthy = collect(pool, entry, &remains, error);
+        text_free(&remains.log);
+        text_free(&remains.binary);
+        remove_job_folder(pool, entry);
+        entry->compiler = 0;
     } else if (clock_now() - entry->started > pool->limits.timeout) {
-        process_kill(entry->compiler);
         trial_fail(&entry->build.outcome, STATUS_TIMEOUT, "the compiler ran for over %g s",
                    pool->limits.timeout);
     } else if (check_memory && process_memory(entry->compiler) > pool->limits.memory) {
-        process_kill(entry->compiler);
         trial_fail(&entry->build.outcome, STATUS_COMPILE_ERROR,
                    "the compiler ran out of memory: it used over %zu MiB",
                    pool->limits.memory >> 20);
     } else {
         return true;
     }
-    entry->compiler = 0;
+    stop_compiler(pool, entry);
     entry->build.finished = true;
-    remove_job_folder(pool, entry);
     return healthy;
 }
 
@@ -245,25 +288,30 @@ bool pool_advance(Pool *pool, bool may_start, Error *error) {
     for (size_t i = 0; i < pool->count; i++)
         if (pool->entries[i]->compiler && !attend(pool, pool->entries[i], check_memory, error))
             return false;
-    for (Entry *next; may_start && pool_running(pool, NULL) < (size_t)pool->limits.jobs &&
+    for (Entry *next; may_start && pool_running(pool) < (size_t)pool->limits.jobs &&
                       (next = next_to_start(pool));)
         if (!start(pool, next, error))
             return false;
     return true;
 }
 
-size_t pool_running(const Pool *pool, pid_t *compilers) {
+size_t pool_running(const Pool *pool) {
     size_t running = 0;
-    for (size_t i = 0; i < pool->count; i++) {
-        if (pool->entries[i]->compiler && compilers)
-            compilers[running] = pool->entries[i]->compiler;
+    for (size_t i = 0; i < pool->count; i++)
         running += pool->entries[i]->compiler != 0;
-    }
     return running;
 }
 
+void pool_list_children(const Pool *pool, pid_t **children, size_t *count) {
+    if (pool->residents)
+        residents_list(pool->residents, children, count);
+    for (size_t i = 0; !pool->residents && i < pool->count; i++)
+        if (pool->entries[i]->compiler)
+            *APPEND(*children, *count) = pool->entries[i]->compiler;
+}
+
 json_t *pool_delegate(Pool *pool, size_t most) {
-    size_t away = 0, ahead = pool_running(pool, NULL);
+    size_t away = 0, ahead = pool_running(pool);
     for (size_t i = 0; i < pool->count; i++)
         away += is_away(pool->entries[i]);
     for (size_t i = 0; away < most && i < pool->count; i++) {
@@ -303,11 +351,7 @@ bool pool_deliver(Pool *pool, const json_t *shipment, Error *error) {
     // A compiler that was merely slow over there gets another chance here.
     if (status != STATUS_OK && status != STATUS_COMPILE_ERROR)
         return true;
-    if (entry->compiler) {
-        process_kill(entry->compiler);
-        remove_job_folder(pool, entry);
-        entry->compiler = 0;
-    }
+    stop_compiler(pool, entry);
     Trial *own = &entry->build.outcome;
     json_object_update(own->details, json_object_get(outcome, "details"));
     trial_note(own, "compiled_by", json_string(json_text_at(shipment, "by")));

@@ -26,6 +26,8 @@ typedef struct {
 // Borrows the project. Binaries appear in `folder`, named by their keys.
 Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error);
 void pool_close(Pool *pool);
+// Where a pool in `folder` keeps the package's sources. The caller frees it.
+char *pool_sources_folder(const Package *package, const char *folder);
 
 // The build and its binary stay until it is released. Builds start in the order of request.
 const Build *pool_request(Pool *pool, const Recipe *recipe);
@@ -34,8 +36,9 @@ void pool_release(Pool *pool, const Build *build);
 // Collects compilers that ended, and starts more if `may_start`. Fails if the machine cannot
 // compile.
 bool pool_advance(Pool *pool, bool may_start, Error *error);
-// Returns how many compilers run, and writes their ids to `compilers` unless that is NULL.
-size_t pool_running(const Pool *pool, pid_t *compilers);
+size_t pool_running(const Pool *pool); // how many compilers are at work
+// Appends the id of each of its child processes.
+void pool_list_children(const Pool *pool, pid_t **children, size_t *count);
 
 // Compiling elsewhere. The pool still makes a delegated build itself when it has nothing else to
 // do, or when the answer is late, so an answer may never come.

@@ -4,8 +4,11 @@
 
 #include "core/process.h"
 #include "core/recording.h"
+#include "core/toolchain.h"
 #include "core/wire.h"
 #include "workers/backend.h"
+#include "workers/host/build.h"
+#include "workers/python/interpreter.h"
 
 static const double PROBE_SECONDS = 120;
 
@@ -30,14 +33,42 @@ json_t *probe_devices(Language language, Error *error) {
     return ask(language, "devices", error);
 }
 
+bool probe_tool(Tool tool, Device *device, Error *error) {
+    AUTO_FREE char *found = tool == TOOL_NVCC ? nvcc_describe(error) : python_describe(error);
+    string_copy_into(device->tools[tool], sizeof device->tools[tool], found ? found : "");
+    return found;
+}
+
+void probe_all_tools(Device *device) {
+    Error absent;
+    for (int tool = 0; tool < TOOL_COUNT; tool++)
+        probe_tool((Tool)tool, device, &absent);
+}
+
+// The reason that a tool is absent matters only if the spec cannot do without it.
+static bool probe_tools_for(const Spec *spec, Device *device, Error *error) {
+    Error absent = {0};
+    for (int tool = 0; tool < TOOL_COUNT; tool++)
+        if (spec_tools(spec) >> tool & 1)
+            probe_tool((Tool)tool, device, &absent);
+    return device_has_tools(device, spec, error) ||
+           (absent.kind && fail(error, absent.kind, "%s", absent.message));
+}
+
 json_t *probe_devices_for(const Spec *spec, Error *error) {
     if (spec->recording) {
         Device device = recording_device(spec);
         return json_pack("[o]", device_to_json(&device));
     }
     json_auto_t *devices = probe_devices(spec->language, error);
+    Device machine = {0};
+    if (!devices || !probe_tools_for(spec, &machine, error))
+        return NULL;
     for (size_t i = json_array_size(devices); i-- > 0;) {
         Device device = device_from_json(json_array_get(devices, i));
+        memcpy(device.tools, machine.tools, sizeof device.tools);
+        device = device_fitted(&device, spec);
+        json_array_set_new(devices, i, device_to_json(&device));
         Error unfit;
         if (spec_variant(spec, &device, &unfit))
             continue;
@@ -55,6 +86,13 @@ bool probe_toolchain(Language language, Device *device, Error *error) {
     if (answer)
         *device = device_from_json(answer);
     return answer;
+}
+
+bool probe_toolchain_for(const Spec *spec, Device *device, Error *error) {
+    if (!probe_toolchain(spec->language, device, error) || !probe_tools_for(spec, device, error))
+        return false;
+    *device = device_fitted(device, spec);
+    return true;
 }
 
 static json_t *answer(const Backend *backend, const char *question, Error *error) {

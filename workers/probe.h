@@ -5,10 +5,15 @@
 
 // An array of devices as JSON, never empty. Fails with what is missing and how to mend it.
 json_t *probe_devices(Language language, Error *error);
-// Those among them that the kernel has code for.
+// Those among them that the kernel has code for, fitted to it.
 json_t *probe_devices_for(const Spec *spec, Error *error);
 // Fills in what compiling for `device` depends on. Needs no GPU.
 bool probe_toolchain(Language language, Device *device, Error *error);
+// The same with the kernel's own toolchain, and fits the device to it.
+bool probe_toolchain_for(const Spec *spec, Device *device, Error *error);
+// Notes one tool in the device; or each that the machine has.
+bool probe_tool(Tool tool, Device *device, Error *error);
+void probe_all_tools(Device *device);
 
 // The main function of the child. It prints its answer as the last line.
 bool probe_main(const char *language, const char *question, Error *error);

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "core/files.h"
+#include "workers/loaded.h"
 #include "workers/problem_setup.h"
 
 // Rows shorter than this say little, and longer ones hide a bad stretch.
@@ -44,15 +44,9 @@ bool problem_sum_inputs(Runner *runner, const Problem *problem, Bits *sums, Erro
 }
 
 static bool check_guards(Runner *runner, const Buffer *buffer, const char *name, Error *error) {
-    Region regions[REGIONS_PER_BUFFER];
-    Bits sums[REGIONS_PER_BUFFER];
-    buffer_regions(runner, buffer, regions);
-    regions[REGION_DATA].bytes = 0;
-    if (!runner->backend->checksum(regions, REGIONS_PER_BUFFER, sums, error))
-        return false;
-    return (sums[REGION_BEFORE] == buffer_guard_sum(buffer, regions[REGION_BEFORE]) &&
-            sums[REGION_AFTER] == buffer_guard_sum(buffer, regions[REGION_AFTER])) ||
-           fail(error, ERROR_INPUT, "wrote outside \"%s\"", name);
+    bool intact;
+    return buffer_check_guards(runner, buffer, &intact, error) &&
+           (intact || fail(error, ERROR_INPUT, "wrote outside \"%s\"", name));
 }
 
 bool problem_run_program(Runner *runner, const Problem *problem, ProgramKind kind,
@@ -70,16 +64,13 @@ bool problem_run_program(Runner *runner, const Problem *problem, ProgramKind kin
             good = buffer_allocate(runner, &scratch[i], bytes, false, error);
         addresses[i] = scratch[i].data ? scratch[i].data : tensors[i].data;
     }
-    AUTO_FREE char *binary = good ? path_join(runner->folder, recipe.key.hex) : NULL;
-    Executable *executable =
-        good ? runner->backend->bind(binary, &recipe.plan, PHASE_RUN, addresses, error) : NULL;
-    double ms;
-    good = executable && runner->backend->run(executable, (TimingMode){0}, &ms, error);
-    if (executable)
-        runner->backend->unbind(executable);
+    Loaded loaded = {0};
+    good = good && loaded_open(&loaded, runner, &recipe, PHASE_RUN, addresses, error) &&
+           loaded_run(&loaded, error) &&
+           check_guards(runner, &loaded.workspace, "workspace", error);
+    loaded_close(&loaded);
     for (size_t i = 0; i < spec->tensor_count; i++) {
-        if (good && tensors[i].data)
-            good = check_guards(runner, &tensors[i], spec->tensors[i].name, error);
+        good = good && check_guards(runner, &tensors[i], spec->tensors[i].name, error);
         buffer_release(runner, &scratch[i]);
     }
     recipe_free(&recipe);

@@ -13,6 +13,7 @@
 #include "core/wire.h"
 #include "workers/confinement.h"
 #include "workers/problem.h"
+#include "workers/python/functions.h"
 #include "workers/stages.h"
 
 enum { GUARD_BYTES = 16384 };
@@ -71,14 +72,14 @@ static bool confine(const char *scratch, Error *error) {
            (chdir(own) == 0 || fail_errno(error, ERROR_ENVIRONMENT, "could not enter \"%s\"", own));
 }
 
-static bool serve_job(Runner *runner, const json_t *request, int lock, Error *error) {
+static bool serve_job(Runner *runner, const json_t *request, Error *error) {
     Job job;
     if (!job_from_json(json_object_get(request, "job"), &job, error))
         return false;
-    flock(lock, LOCK_EX);
+    flock(runner->lock, LOCK_EX);
     runner->busy_ms = 0;
     json_t *trials = stages_run(runner, &job, json_object_get(request, "rivals"), error);
-    flock(lock, LOCK_UN);
+    flock(runner->lock, LOCK_UN);
     job_free(&job);
     if (trials)
         channel_send(&runner->channel,
@@ -86,15 +87,16 @@ static bool serve_job(Runner *runner, const json_t *request, int lock, Error *er
     return trials;
 }
 
-static bool serve(Runner *runner, int lock, Error *error) {
+static bool serve(void *context, Error *error) {
+    Runner *runner = context;
     // Opening a GPU disturbs whoever is timing on it, and the wait must not count as a hang.
-    flock(lock, LOCK_EX);
+    flock(runner->lock, LOCK_EX);
     channel_send(&runner->channel, json_pack("{sb}", "opening", true));
     const Backend *backend = runner->backend;
     bool healthy =
         (!backend->open || backend->open(&runner->project.device, &runner->memory, error)) &&
         test_device(backend, error);
-    flock(lock, LOCK_UN);
+    flock(runner->lock, LOCK_UN);
     if (!healthy)
         return false;
     channel_send(&runner->channel, json_pack("{sb}", "ready", true));
@@ -102,7 +104,7 @@ static bool serve(Runner *runner, int lock, Error *error) {
         json_auto_t *request = channel_receive(&runner->channel, true);
         if (!request)
             break;
-        if (!serve_job(runner, request, lock, error))
+        if (!serve_job(runner, request, error))
             return false;
     }
     return true;
@@ -125,7 +127,10 @@ bool runner_main(Error *error) {
         runner.memory = (size_t)json_integer_at(setup, "memory");
         runner.sanitizing = json_is_true(json_object_get(setup, "sanitizing"));
         runner.guard_bytes = runner.sanitizing ? 0 : GUARD_BYTES;
-        served = serve(&runner, lock, error);
+        runner.lock = lock;
+        served = package->spec->arrays
+                     ? python_serve(&runner.project, folder, serve, &runner, error)
+                     : serve(&runner, error);
     }
     if (!served)
         channel_send(&runner.channel, json_pack("{so}", "fault", error_to_json(error)));

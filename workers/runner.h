@@ -16,6 +16,7 @@ typedef struct {
     size_t guard_bytes;
     bool sanitizing; // under a tool that needs exact allocations and makes times meaningless
     bool tainted;    // its memory or its device may be damaged, so it ends after this job
+    int lock;        // on the device, among all of the machine's runners
     Channel channel;
     struct Problem *problems; // most recently used first
     double busy_ms;           // spent in the candidates' launches during this job

@@ -170,10 +170,11 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
 }
 
 static void kill_strays(const Supervisor *supervisor) {
-    AUTO_FREE pid_t *known = allocate(pool_running(supervisor->pool, NULL) + 1, sizeof *known);
-    size_t count = pool_running(supervisor->pool, known);
-    known[count] = supervisor->runner.process;
-    process_kill_strays(known, count + 1);
+    AUTO_FREE pid_t *known = NULL;
+    size_t count = 0;
+    pool_list_children(supervisor->pool, &known, &count);
+    *APPEND(known, count) = supervisor->runner.process;
+    process_kill_strays(known, count);
 }
 
 SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
@@ -194,9 +195,8 @@ SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
 
     // On the host, compilers and the runner take turns: a batch is compiled, then it is timed.
     bool on_host = backend_for(supervisor->project.spec->language)->on_host, backlog;
-    bool good =
-        pool_advance(supervisor->pool, !on_host, error) &&
-        dispatch(supervisor, !on_host || !pool_running(supervisor->pool, NULL), &backlog, error);
+    bool good = pool_advance(supervisor->pool, !on_host, error) &&
+                dispatch(supervisor, !on_host || !pool_running(supervisor->pool), &backlog, error);
     if (good && on_host && !backlog && runner->state != RUNNER_BUSY)
         good = pool_advance(supervisor->pool, true, error);
     return good ? SUPERVISOR_WORKING : SUPERVISOR_FAULT;

@@ -5,6 +5,7 @@
 #include "core/home.h"
 #include "core/process.h"
 #include "core/space.h"
+#include "core/toolchain.h"
 
 typedef struct {
     json_t *order;
@@ -26,7 +27,7 @@ Workshop *workshop_open(const Package *package, const Device *toolchain, JobSett
                         SupervisorLimits limits, Error *error) {
     process_adopt_orphans();
     Workshop *workshop = allocate(1, sizeof *workshop);
-    *workshop = (Workshop){package, *toolchain,
+    *workshop = (Workshop){package, device_fitted(toolchain, package->spec),
                            .limits = {limits.jobs, settings.compile_timeout, limits.memory}};
     if (scratch_open(&workshop->scratch, error))
         return workshop;
@@ -62,6 +63,7 @@ static bool is_shape_of(const Spec *spec, const json_t *shape) {
 static bool make_recipe(Workshop *workshop, const json_t *order, Recipe *recipe) {
     const Spec *spec = workshop->package->spec;
     Device device = device_from_json(json_object_get(order, "device"));
+    memcpy(device.tools, workshop->toolchain.tools, sizeof device.tools); // others give another key
     json_int_t program = json_integer_at(order, "program");
     const json_t *config = json_object_get(order, "config"),
                  *shape = json_object_get(order, "shape");

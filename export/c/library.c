@@ -315,6 +315,11 @@ bool export_library(const Export *export, Files *files, Error *error) {
     const Spec *spec = export->selection->package->spec;
     if (spec->recording)
         return fail(error, ERROR_INPUT, "a recording has no code to make a library of");
+    if (!spec_is_native(spec))
+        return fail(error, ERROR_INPUT,
+                    "\"%s\" has host code, which launches it; export its table as %s, and pass "
+                    "that code the configuration",
+                    spec->name, spec->arrays ? "\"python\"" : "a header");
     AUTO_FREE char *stem = stem_of(export->path, error);
     if (!stem)
         return false;

@@ -25,7 +25,8 @@ TEST(includes_are_followed_and_travel_whole) {
     Error error;
     Package *copy = package_from_json(keep_json(package_to_json(original)), &error);
     assert_int_equal(json_object_size(copy->files), 4);
-    const char *folder = keep(package_unpack(copy, sandbox("unpacked"), &error));
+    const char *folder = keep(package_unpacked_folder(copy, sandbox("unpacked")));
+    assert_true(package_unpack(copy, folder, &error));
     expect_text(read_file(format("%s/sub/near.h", folder)), "caf\xe9");
     assert_string_equal(read_file(sandbox("unpacked/common/far.h")), "far");
     json_t *identifiers = keep_json(package_identifiers(copy));

@@ -161,7 +161,7 @@ TEST(the_runner_packs_the_struct_and_copies_the_constant) {
     expect_text(error.message,
                 "constant \"filters::taps\": it holds 16 bytes, but \"weights\" has 20");
     noted.room = 64;
-    Executable *executable = cuda_bind(sandbox("k.cubin"), &plan, PHASE_RUN, tensors, &error);
+    void *executable = cuda_bind(sandbox("k.cubin"), &plan, PHASE_RUN, tensors, &error);
     expect(executable && cuda_enqueue(executable, &error), "%s", error.message);
     assert_string_equal(noted.function, SMOOTH_128);
     assert_string_equal(noted.variable, "_ZN7filters4tapsE");

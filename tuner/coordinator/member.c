@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "core/recording.h"
+#include "core/toolchain.h"
 
 enum { LONGEST_NAME = 100, MOST_SLOTS = 4096, PACED_SLOTS = 2, ERRANDS_PER_COMPILER = 2 };
 
@@ -148,11 +149,16 @@ bool member_has_room(const Member *member) {
 
 Device member_device_in(const Member *member, const Campaign *campaign) {
     const Spec *spec = campaign->package->spec;
-    return spec->recording ? recording_device(spec) : member->device;
+    return spec->recording ? recording_device(spec) : device_fitted(&member->device, spec);
+}
+
+bool member_can_run(const Member *member, const Spec *spec) {
+    Error lacking;
+    return member->language == spec->language && device_has_tools(&member->device, spec, &lacking);
 }
 
 bool member_suits(const Member *member, const Campaign *campaign, const Orders *orders) {
-    if (member->toolchains || member->language != campaign->package->spec->language)
+    if (member->toolchains || !member_can_run(member, campaign->package->spec))
         return false;
     Device device = member_device_in(member, campaign);
     return !orders || campaign_suits(campaign, orders, &device);
@@ -164,5 +170,6 @@ bool member_compiles_for(const Member *member, const Model *model) {
                               ? NULL
                               : json_object_get(member->toolchains, language_names[spec->language]);
     Device toolchain = device_from_json(known);
+    toolchain = device_fitted(&toolchain, spec);
     return known && toolchain_serves(&toolchain, &model->device);
 }

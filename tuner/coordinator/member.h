@@ -75,5 +75,6 @@ bool member_has_room(const Member *member);
 
 // The device that it would stand for in the campaign.
 Device member_device_in(const Member *member, const Campaign *campaign);
+bool member_can_run(const Member *member, const Spec *spec); // it has the language and the tools
 bool member_suits(const Member *member, const Campaign *campaign, const Orders *orders);
 bool member_compiles_for(const Member *member, const Model *model);

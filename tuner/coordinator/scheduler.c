@@ -73,7 +73,7 @@ static bool is_barred(const Member *member, const CampaignRun *run) {
 // A campaign is tuned on every model that suits it, even while that model's workers are elsewhere.
 static Model *model_for(const Member *member, CampaignRun *run) {
     const RunSetup *setup = &run->setup;
-    if (is_barred(member, run) || member->language != setup->campaign->package->spec->language)
+    if (is_barred(member, run) || !member_can_run(member, setup->campaign->package->spec))
         return NULL;
     Device device = member_device_in(member, setup->campaign);
     Model *model = run_find_model(run, &device);

@@ -90,8 +90,10 @@ static void want_replay(WantedList *list, int64_t count) {
 }
 
 static bool want_compiler(WantedList *list, json_t *toolchains, Error *error) {
+    Device machine = {0};
+    probe_all_tools(&machine);
     for (int language = LANGUAGE_C; language <= LANGUAGE_CUDA; language++) {
-        Device device = {0};
+        Device device = machine;
         if (probe_toolchain((Language)language, &device, error))
             json_object_set_new(toolchains, language_names[language], device_to_json(&device));
     }
@@ -111,7 +113,13 @@ static bool find_wanted(const Arguments *arguments, WantedList *list, json_t *to
     want_replay(list, replayers);
     if (compile_only)
         return want_compiler(list, toolchains, error);
-    return replayers || (named ? want_named(list, named, error) : want_all(list, error));
+    if (replayers || !(named ? want_named(list, named, error) : want_all(list, error)))
+        return replayers;
+    Device machine = {0};
+    probe_all_tools(&machine);
+    for (size_t i = 0; i < list->count; i++)
+        memcpy(list->items[i].device.tools, machine.tools, sizeof machine.tools);
+    return true;
 }
 
 bool posts_add_all(const Arguments *arguments, WorkerSetup common, Crew *crew, json_t *names,

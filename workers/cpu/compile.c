@@ -2,13 +2,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/files.h"
 #include "core/hash.h"
 #include "core/process.h"
 #include "core/recipe.h"
+#include "workers/compiler.h"
 #include "workers/cpu/cpu.h"
 
 static void add(json_t *command, const char *word) {
@@ -146,13 +146,5 @@ bool cpu_compile(const json_t *recipe, const char *binary, Error *error) {
     if (!file_write(entry_path, entry, strlen(entry), error))
         return false;
     json_auto_t *command = compile_command(recipe, entry_path, binary);
-    AUTO_FREE const char **arguments = json_names(command);
-    pid_t compiler = process_start(&(Command){arguments, .joins_group = true}, error);
-    int status = 0;
-    if (compiler < 0)
-        return false;
-    if (waitpid(compiler, &status, 0) == compiler && status == 0)
-        return true;
-    AUTO_FREE char *end = process_describe_end(status);
-    return fail(error, ERROR_INPUT, "the compiler %s", end);
+    return compiler_run(command, error);
 }

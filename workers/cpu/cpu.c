@@ -1,24 +1,23 @@
 // Runs C kernels in the runner's own process.
 #include "workers/cpu/cpu.h"
 
-#include <dlfcn.h>
-#include <fenv.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/files.h"
+#include "workers/shared_library.h"
 
 // Timing is disturbed if the runner spent this share of it waiting for a core.
 static const double MOST_WAITING = 0.1;
 enum { CACHE_LINE = 64, ASSUMED_CACHE = 32 << 20 };
 
-struct Executable {
+typedef struct {
     void *library;
     void (*entry)(void **arguments);
     void *arguments[MOST_LAUNCHES * MOST_ARGUMENTS];
-};
+} Executable;
 
 static struct { double began, waited; } watch;
 
@@ -28,27 +27,19 @@ static bool find_devices(json_t *devices, Error *error) {
            json_array_append_new(devices, device_to_json(&device)) == 0;
 }
 
-static void unbind(Executable *executable) {
-    // OpenMP's threads outlive a kernel, and would crash if their library went with it.
-    for (const char *const *name = NAMES("libgomp.so.1", "libomp.so.5", "libomp.so"); *name; name++)
-        dlopen(*name, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
-    if (executable->library)
-        dlclose(executable->library);
-    fesetenv(FE_DFL_ENV); // -ffast-math, for one, changes it for the whole thread
+static void unbind(void *context) {
+    Executable *executable = context;
+    shared_library_close(executable->library);
     free(executable);
 }
 
-static Executable *bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
-                        Error *error) {
+static void *bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                  Error *error) {
     AUTO_FREE char *entry = string_printf(CPU_ENTRY_PREFIX "%s", phase_keys[phase]);
     Executable *executable = allocate(1, sizeof *executable);
-    executable->library = dlopen(binary, RTLD_NOW | RTLD_LOCAL);
-    if (executable->library)
-        *(void **)&executable->entry = dlsym(executable->library, entry);
-    if (!executable->entry) {
-        const char *cause = dlerror();
-        cause += string_starts_with(cause, binary) ? strlen(binary) + strlen(": ") : 0;
-        error_set(error, ERROR_INPUT, "could not load the binary: %s", cause);
+    executable->library = shared_library_open(binary, error);
+    if (!executable->library ||
+        !shared_library_find(executable->library, entry, &executable->entry, error)) {
         unbind(executable);
         return NULL;
     }
@@ -64,6 +55,13 @@ static Executable *bind(const char *binary, const Plan *plan, Phase phase, void 
     return executable;
 }
 
+static bool call_entry(void *context, Error *error) {
+    (void)error;
+    Executable *executable = context;
+    executable->entry(executable->arguments);
+    return true;
+}
+
 static void flush_caches(void) {
     static volatile char *sweep;
     long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
@@ -74,16 +72,17 @@ static void flush_caches(void) {
         sweep[i]++;
 }
 
-static bool run(Executable *executable, TimingMode mode, double *ms, Error *error) {
-    (void)error;
+static bool run(Work *work, TimingMode mode, double *ms, Error *error) {
     if (mode.cold)
         flush_caches();
     struct timespec start, end;
     clock_gettime(CLOCK_MONOTONIC, &start);
-    executable->entry(executable->arguments);
+    bool ran = work->loader->enqueue(work->executable, error);
     clock_gettime(CLOCK_MONOTONIC, &end);
-    *ms = 1e3 * (double)(end.tv_sec - start.tv_sec) + 1e-6 * (double)(end.tv_nsec - start.tv_nsec);
-    return true;
+    if (ms)
+        *ms = 1e3 * (double)(end.tv_sec - start.tv_sec) +
+              1e-6 * (double)(end.tv_nsec - start.tv_nsec);
+    return ran;
 }
 
 // Seconds that this thread has been ready to run while the scheduler ran another.
@@ -120,8 +119,7 @@ const Backend cpu_backend = {
     .fill = cpu_fill,
     .checksum = cpu_checksum,
     .compare = cpu_compare,
-    .bind = bind,
-    .unbind = unbind,
+    .native = {.bind = bind, .enqueue = call_entry, .unbind = unbind},
     .run = run,
     .watch_begin = watch_begin,
     .watch_end = watch_end,

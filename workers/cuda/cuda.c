@@ -5,6 +5,7 @@
 #include "workers/cuda/gpu.h"
 #include "workers/cuda/nvrtc.h"
 #include "workers/cuda/watch.h"
+#include "workers/cuda/work.h"
 
 enum { FIRST_WITH_OWN_INSTRUCTIONS = 90 }; // from here on, the "a" target unlocks them
 
@@ -76,9 +77,10 @@ const Backend cuda_backend = {
     .fill = gpu_fill,
     .checksum = gpu_checksum,
     .compare = gpu_compare,
-    .bind = cuda_bind,
-    .unbind = cuda_unbind,
+    .native = {.bind = cuda_bind, .enqueue = cuda_enqueue, .unbind = cuda_unbind},
+    .stream = cuda_stream,
     .run = cuda_run,
+    .forget = cuda_forget,
     .watch_begin = cuda_watch_begin,
     .watch_end = cuda_watch_end,
 };

@@ -16,16 +16,16 @@ typedef struct {
     void *arguments[MOST_ARGUMENTS];
 } BoundLaunch;
 
-struct Executable {
+typedef struct {
     DriverTensorMap maps[MOST_TENSORS];
     void *tensors[MOST_TENSORS];
     const Plan *plan;
     const LaunchPlans *planned; // those of one phase
     Text cubin;
     Arena structs;
-    DriverHandle module, graph;
+    DriverHandle module;
     BoundLaunch launches[MOST_LAUNCHES];
-};
+} Executable;
 
 static bool refuse_unless(DriverResult result, const char *doing, Error *error) {
     return driver_check(result, ERROR_INPUT, doing, error);
@@ -207,8 +207,8 @@ static bool bind_all(Executable *executable, const char *binary, Error *error) {
     return true;
 }
 
-Executable *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
-                      Error *error) {
+void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                Error *error) {
     Executable *executable = aligned_alloc(_Alignof(Executable), sizeof *executable);
     if (!executable)
         abort();
@@ -220,9 +220,8 @@ Executable *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *c
     return NULL;
 }
 
-void cuda_unbind(Executable *executable) {
-    if (executable->graph)
-        driver.graph_instance_destroy(executable->graph);
+void cuda_unbind(void *context) {
+    Executable *executable = context;
     if (executable->module)
         driver.module_unload(executable->module);
     text_free(&executable->cubin);
@@ -239,32 +238,4 @@ bool cuda_enqueue(void *context, Error *error) {
             return false;
     }
     return true;
-}
-
-static bool enqueue_graph(void *context, Error *error) {
-    const Executable *executable = context;
-    return refuse_unless(driver.graph_launch(executable->graph, gpu.stream),
-                         "could not launch the graph", error);
-}
-
-static bool capture_graph(Executable *executable, Error *error) {
-    const char *doing = "could not capture a graph";
-    if (!refuse_unless(driver.capture_begin(gpu.stream, DRIVER_STREAM_CAPTURE_MODE_RELAXED), doing,
-                       error))
-        return false;
-    DriverHandle graph = NULL;
-    bool queued = cuda_enqueue(executable, error);
-    DriverResult ended = driver.capture_end(gpu.stream, &graph);
-    bool captured =
-        queued && refuse_unless(ended, doing, error) &&
-        refuse_unless(driver.graph_instantiate(&executable->graph, graph, 0), doing, error);
-    if (graph)
-        driver.graph_destroy(graph);
-    return captured;
-}
-
-bool cuda_run(Executable *executable, TimingMode mode, double *ms, Error *error) {
-    if (mode.graph && !executable->graph && !capture_graph(executable, error))
-        return false;
-    return gpu_time(mode.graph ? enqueue_graph : cuda_enqueue, executable, mode.cold, ms, error);
 }

@@ -52,7 +52,10 @@ char *gpu_helper_source(void) {
 
 static bool load_helpers(Error *error) {
     AUTO_FREE char *source = gpu_helper_source();
-    json_auto_t *keyed = json_pack("[sss]", source, gpu.device.arch, gpu.device.compiler);
+    Device own = {0}; // the kernel's compiler may be another
+    if (!cuda_describe_toolchain(&own, error))
+        return false;
+    json_auto_t *keyed = json_pack("[sss]", source, gpu.device.arch, own.compiler);
     AUTO_TEXT Text cubin = {0};
     AUTO_TEXT Text log = {0};
     json_auto_t *notes = cache_get(hash_json(keyed), &cubin);
@@ -177,6 +180,12 @@ bool gpu_compare(const Comparison *comparison, Tally *tally, Bits histogram[ROW_
     return true;
 }
 
+// A fault in an earlier launch outranks the refusal of a later one, so these wait in any case.
+bool gpu_run(bool (*enqueue)(void *context, Error *error), void *context, Error *error) {
+    bool queued = enqueue(context, error);
+    return wait_for_stream("the kernel failed", error) && queued;
+}
+
 bool gpu_time(bool (*enqueue)(void *context, Error *error), void *context, bool flush_cache,
               double *ms, Error *error) {
     const char *doing = "the kernel failed";
@@ -189,7 +198,6 @@ bool gpu_time(bool (*enqueue)(void *context, Error *error), void *context, bool 
         enqueue(context, error) &&
         check(driver.event_record(helpers.stop, gpu.stream), doing, error);
     *gate = ticket;
-    // A fault in an earlier launch outranks the refusal of a later one, so wait in any case.
     float elapsed = 0;
     bool timed = wait_for_stream(doing, error) && queued &&
                  check(driver.event_elapsed(&elapsed, helpers.start, helpers.stop), doing, error);

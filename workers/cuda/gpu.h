@@ -24,6 +24,8 @@ bool gpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error)
 bool gpu_compare(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],
                  Error *error);
 
+// Queues `enqueue`'s work and waits for it.
+bool gpu_run(bool (*enqueue)(void *context, Error *error), void *context, Error *error);
 // Queues `enqueue`'s work between two events behind a gate, so that the time it takes the host to
 // launch is not measured, and waits for it.
 bool gpu_time(bool (*enqueue)(void *context, Error *error), void *context, bool flush_cache,

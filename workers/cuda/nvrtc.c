@@ -180,6 +180,8 @@ static json_int_t number_before(const char *line, const char *label) {
 
 void cuda_read_log(const char *log, Trial *trial) {
     enum { MOST_WARNINGS = 8 };
+    if (!strstr(log, "ptxas")) // a spec's own command need not say
+        return;
     AUTO_FREE char *lines = string_copy(log);
     json_int_t registers = 0, spill_bytes = 0;
     bool serialized = false;

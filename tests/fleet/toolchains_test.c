@@ -1,0 +1,39 @@
+// Kernels in Python, or with their own build, on confined workers that have only what was sent.
+#include "tests/support/fleet_campaigns.h"
+#include "tests/support/own_kernels.h"
+
+static size_t rows_with_text(const json_t *rows, const char *key, const char *text) {
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i), *noted = detail(row, key);
+        count += string_equal(noted ? json_string_value(noted) : json_text_at(row, key), text);
+    }
+    return count;
+}
+
+TEST(a_python_kernel_goes_only_to_workers_that_have_its_python) {
+    need_python("numpy");
+    use_new_home("python");
+    Server server = start_server(NO_OPTIONS);
+    succeed("grant", "worker", "builder", "--compile-only", "-o", sandbox("builder.key"));
+    wait_for_event(start_worker(server, "builder", "--compile-only", "--key", sandbox("builder.key")), "joined");
+    wait_for_event(start_worker(server, "able", "--device", "cpu", "--jobs", "1"), "joined");
+    set_variable("TILETUNE_PYTHON", "no-such-python");
+    Run bare = start_worker(server, "bare", "--device", "cpu");
+    wait_for_event(bare, "joined");
+
+    succeed("submit", variant_of("tests/fixtures/python", "{`parameters`: {`X`: `list(range(40))`}}"),
+            "--name", "python", "--wait");
+    json_t *rows = results_of("python");
+    assert_int_equal(rows_with_text(rows, "status", "ok"), 40);
+    assert_int_equal(rows_with_text(rows, "worker", "able/cpu"), 40);
+    assert_int_not_equal(rows_with_text(rows, "compiled_by", "builder/compile"), 0);
+    expect_text(json_text_at(json_array_get(rows, 0), "compiler"), "Python 3.");
+    assert_int_equal(json_array_size(events_of(bare, "fault", "{}")), 0);
+
+    succeed("submit", "tests/fixtures/host", "--name", "host", "--wait");
+    expect_way(results_of("host"), "plain", "ok", "");
+    stop_server(server);
+}
+
+RUN_TESTS(T(a_python_kernel_goes_only_to_workers_that_have_its_python))

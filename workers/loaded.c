@@ -1,0 +1,42 @@
+#include "workers/loaded.h"
+
+#include "core/files.h"
+#include "workers/host/library.h"
+#include "workers/python/functions.h"
+
+static const Loader *loader_for(const Backend *backend, Toolchain toolchain) {
+    return toolchain == TOOLCHAIN_NATIVE   ? &backend->native
+           : toolchain == TOOLCHAIN_PYTHON ? &python_loader
+                                           : &host_library_loader;
+}
+
+bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
+                 void *const *tensors, Error *error) {
+    const Backend *backend = runner->backend;
+    const Loader *loader = loader_for(backend, recipe_toolchain(recipe->json));
+    AUTO_FREE char *binary = path_join(runner->folder, recipe->key.hex);
+    void *executable = loader->bind(binary, &recipe->plan, phase, tensors, error);
+    *loaded = (Loaded){runner, .work = {loader, .executable = executable}};
+    if (!executable)
+        return false;
+    size_t bytes = loader->workspace_bytes ? loader->workspace_bytes(executable) : 0;
+    if (bytes && !(buffer_allocate(runner, &loaded->workspace, bytes, false, error) &&
+                   backend->set(loaded->workspace.data, poison_byte(TYPE_F32), bytes, error)))
+        return fail_within(error, "the workspace");
+    return !loader->prepare || loader->prepare(executable, loaded->workspace.data,
+                                               backend->stream ? backend->stream() : NULL, error);
+}
+
+void loaded_close(Loaded *loaded) {
+    if (!loaded->work.executable)
+        return;
+    if (loaded->runner->backend->forget)
+        loaded->runner->backend->forget(&loaded->work);
+    loaded->work.loader->unbind(loaded->work.executable);
+    buffer_release(loaded->runner, &loaded->workspace);
+    *loaded = (Loaded){0};
+}
+
+bool loaded_run(Loaded *loaded, Error *error) {
+    return loaded->runner->backend->run(&loaded->work, (TimingMode){0}, NULL, error);
+}

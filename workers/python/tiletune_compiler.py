@@ -1,0 +1,76 @@
+"""Compiles recipe after recipe: imports the module, checks the calls, and compiles Triton's kernels.
+
+Each recipe and each answer is a line of JSON on descriptor 3. What is printed is the log.
+"""
+
+import inspect
+import json
+import os
+import sys
+
+from tiletune_calls import Json, Refusal, explain, find_function, load_module, make_calls
+
+CHANNEL, FAULT_OF_INPUT = 3, 2
+SOURCES = os.getcwd()
+
+
+def check_calls(recipe: Json) -> None:
+    module = load_module(SOURCES, recipe["source"], recipe["include_dirs"])
+    for name in recipe["functions"]:
+        find_function(module, name)
+    plan = recipe.get("plan", {"setup": [], "launches": []})
+    for call in make_calls(module, plan["setup"] + plan["launches"], str, recipe.get("config", {})):
+        try:
+            inspect.signature(call.func).bind(*call.args, **call.keywords)
+        except TypeError as error:
+            raise Refusal(
+                f"{getattr(call.func, '__name__', 'the function')} must take its launch's "
+                f"{len(call.args)} arguments, and each parameter by name: {error}"
+            ) from None
+
+
+def build_for_gpu(recipe: Json) -> list[Json]:
+    """Code that needs the GPU itself fails here, and is left for the runner to compile."""
+    import tiletune_triton
+
+    tiletune_triton.stand_in_for_gpu(recipe)
+    try:
+        check_calls(recipe)
+        if "plan" not in recipe:
+            return []
+        module = load_module(SOURCES, recipe["source"], recipe["include_dirs"])
+        return tiletune_triton.compile_ahead(module, recipe)
+    except (Refusal, SyntaxError, ImportError):
+        raise
+    except Exception as error:
+        if tiletune_triton.is_compile_error(error):
+            raise
+        print("Not compiled ahead, so the runner will have to:", explain(error, SOURCES))
+        return []
+
+
+def answer(recipe: Json) -> Json:
+    built = {key: recipe[key] for key in ("source", "include_dirs", "config") if key in recipe}
+    try:
+        if recipe["language"] == "cuda":
+            built["kernels"] = build_for_gpu(recipe)
+        else:
+            check_calls(recipe)
+    except (Exception, SystemExit) as error:
+        print(explain(error, SOURCES))
+        return {"status": FAULT_OF_INPUT}
+    return {"status": 0, "binary": json.dumps(built)}
+
+
+def main() -> None:
+    os.environ["TRITON_CACHE_DIR"] = os.path.join(sys.argv[1], "triton")
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # only a runner may touch a GPU
+    os.set_inheritable(CHANNEL, False)
+    with open(CHANNEL, "rb") as recipes, open(CHANNEL, "wb", closefd=False) as answers:
+        for line in recipes:
+            answers.write(json.dumps(answer(json.loads(line))).encode() + b"\n")
+            answers.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+"""Runs within a runner's process, hands it the hooks of functions.c, and calls the kernel for it."""
+
+import ctypes
+import faulthandler
+import importlib
+import itertools
+import json
+import math
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, c_bool, c_char_p, c_size_t, c_ssize_t, c_void_p
+from types import SimpleNamespace
+from typing import Any
+
+from tiletune_calls import NUMPY_TYPES, TORCH_TYPES, Json, Refusal, explain, load_module, make_calls
+
+SOURCES = os.environ["TILETUNE_SOURCES"]
+
+Bind = CFUNCTYPE(c_ssize_t, c_char_p, c_void_p, c_size_t)
+Prepare = CFUNCTYPE(c_bool, c_ssize_t, c_void_p, c_void_p, c_size_t)
+Call = CFUNCTYPE(c_bool, c_ssize_t, c_void_p, c_size_t)
+Unbind = CFUNCTYPE(None, c_ssize_t)
+
+
+class Hooks(ctypes.Structure):
+    _fields_ = (("bind", Bind), ("prepare", Prepare), ("call", Call), ("unbind", Unbind))
+
+
+Serve = CFUNCTYPE(None, ctypes.POINTER(Hooks), c_char_p)
+
+
+def reporting(hook: Callable[..., int]) -> Callable[..., int]:
+    """The hook takes two more arguments: where to write why it failed, and the room there."""
+
+    def reported(*arguments: Any) -> int:
+        try:
+            return hook(*arguments[:-2])
+        except BaseException as error:
+            message, room = arguments[-2:]
+            text = explain(error, SOURCES).encode(errors="replace")[: room - 1] + b"\0"
+            ctypes.memmove(message, text, len(text))
+            return 0
+
+    return reported
+
+
+class Functions:
+    def __init__(self, settings: Json) -> None:
+        self.library: Any = importlib.import_module(settings["arrays"])
+        self.gpu: int | None = settings["ordinal"] if settings["on_gpu"] else None
+        self.handles = itertools.count(1)
+        self.bound: dict[int, list[Any]] = {}
+        self.shared_programs: set[int] = set()
+        if settings["triton"] and settings["on_gpu"]:
+            from triton.runtime.cache import triton_key
+
+            triton_key()  # hashes all of Triton, which no trial should wait for
+
+    def array(self, tensor: Json, address: int) -> Any:
+        """A view of the runner's memory."""
+        type_name, shape = tensor["type"], tensor["shape"]
+        if self.library.__name__ == "numpy":
+            if type_name not in NUMPY_TYPES:
+                raise Refusal(f'NumPy has no {type_name}; set "arrays" to "torch" in the spec')
+            dtype = self.library.dtype(NUMPY_TYPES[type_name])
+        else:
+            dtype = getattr(self.library, TORCH_TYPES[type_name])
+        size = math.prod(shape) * dtype.itemsize
+        if self.gpu is None:
+            memory = (ctypes.c_char * size).from_address(address)
+            return self.library.frombuffer(memory, dtype=dtype).reshape(shape)
+        interface = {"shape": (size,), "typestr": "|u1", "data": (address, False), "version": 2}
+        on_gpu = SimpleNamespace(__cuda_array_interface__=interface)
+        return self.library.as_tensor(on_gpu, device=f"cuda:{self.gpu}").view(dtype).view(shape)
+
+    def bind(self, line: bytes) -> int:
+        request = json.loads(line)
+        built, plan = json.loads(request["built"]), request["plan"]
+        if self.gpu is not None:
+            self.library.cuda.set_device(self.gpu)
+        if built.get("kernels"):
+            import tiletune_triton
+
+            tiletune_triton.enter_cache(built["kernels"])
+        calls = make_calls(
+            load_module(SOURCES, built["source"], built["include_dirs"]),
+            plan[request["phase"]],
+            lambda name: self.array(plan["tensors"][name], request["addresses"][name]),
+            built.get("config", {}),
+        )
+        handle = next(self.handles)
+        self.bound[handle] = calls
+        if "config" not in built:
+            self.shared_programs.add(handle)
+        return handle
+
+    def prepare(self, handle: int, stream: int | None) -> bool:
+        if self.gpu is not None:
+            self.library.cuda.set_stream(self.library.cuda.ExternalStream(stream, self.gpu))
+        return True
+
+    def call(self, handle: int) -> bool:
+        for call in self.bound[handle]:
+            call()
+        return True
+
+    def unbind(self, handle: int) -> None:
+        del self.bound[handle]
+        if handle in self.shared_programs and self.gpu is not None:
+            self.library.cuda.empty_cache()  # a reference's temporaries are large
+        self.shared_programs.discard(handle)
+
+
+def main() -> None:
+    faulthandler.enable(all_threads=False)  # a crash's message then has the line of Python
+    settings = json.loads(sys.argv[1])
+    serve = Serve(settings["serve"])
+    os.environ["TRITON_CACHE_DIR"] = os.path.abspath("triton")
+    try:
+        functions = Functions(settings)
+    except Exception:
+        serve(None, traceback.format_exc().encode(errors="replace"))
+        return
+    hooks = Hooks(
+        Bind(reporting(functions.bind)),
+        Prepare(reporting(functions.prepare)),
+        Call(reporting(functions.call)),
+        Unbind(functions.unbind),
+    )
+    serve(ctypes.byref(hooks), None)
+
+
+if __name__ == "__main__":
+    main()
