@@ -19,7 +19,7 @@ char *package_tensor_path(const Package *package, const Tensor *tensor) {
 static bool add_tensor_file(Package *package, const Tensor *tensor, Error *error) {
     AUTO_FREE char *path = package_tensor_path(package, tensor);
     TensorFile file;
-    if (!tensor_file_open(&file, path, tensor->fill.key, error))
+    if (!tensor_file_open_fill(&file, path, &tensor->fill, error))
         return fail_within(error, "%s", tensor->place);
     Digest digest = tensor_file_digest(&file);
     json_object_set_new(package->tensor_files, tensor->name, json_string(digest.hex));

@@ -78,11 +78,13 @@ typedef struct {
     Formula formula;           // if present, it gives each element instead
     const char *file;          // if not NULL, the values come from here instead
     const char *key;           // of the tensor in a safetensors file; may be NULL
-    bool repeat;               // the file's shape need not be the tensor's
-    bool from_inputs;          // the file is the campaign's own, in place of what the spec says
+    bool is_raw;               // the file has no header, and holds elements of `raw_type`
+    ElementType raw_type;
+    bool repeat;      // the file's shape need not be the tensor's
+    bool from_inputs; // the file is the campaign's own, in place of what the spec says
 } Fill;
 
-typedef struct {
+typedef struct Tensor {
     const char *name, *place;
     Choice type;           // among type_names; a table's has no formula
     Choice reference_type; // of the reference's copy of an output
@@ -90,6 +92,8 @@ typedef struct {
     Formulas shape;   // outermost first
     Formulas written; // the part of an output that is not padding; empty if all of it
     Fill fill;
+    const struct Tensor *expected; // the input that holds this result's right values, if any
+    bool is_answer;                // it is such an input, which no launch takes
 } Tensor;
 
 typedef struct {
@@ -251,6 +255,8 @@ const char *spec_language_name(const Spec *spec); // as written, or "replay"
 const Variant *spec_variant(const Spec *spec, const Device *device, Error *error);
 // Whether a lookup may take a configuration only from a shape with the same value of this key.
 bool spec_key_is_exact(const Spec *spec, size_t key);
+// Whether some result has only the default configuration to say what is right.
+bool spec_trusts_default(const Spec *spec);
 // The position of a value among a parameter's, or -1.
 ptrdiff_t parameter_find(const Parameter *parameter, Value value);
 json_t *parameter_values_to_json(const Parameter *parameter);

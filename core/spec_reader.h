@@ -57,6 +57,10 @@ bool read_conditions(Reader *reader, Node parameters);
 // spec_tensors.c
 bool read_tensors(Reader *reader, Node root);
 
+// spec_answers.c
+// Ties results to the inputs that hold their right values, once all tensors are read.
+bool read_answers(Spec *spec, Node root);
+
 // spec_tables.c
 // Checks that a header can declare the table. It is the next tensor of the spec.
 bool check_table(const Spec *spec, Node node, const Tensor *table);

@@ -15,6 +15,9 @@ bool rule_on_types(const Spec *spec, size_t tensor, ElementType type, ElementTyp
 
 // The reference and the fill run once for all configurations, so nothing of theirs may vary by one.
 bool rule_on_argument(ProgramKind kind, const Tensor *tensor, Error *error) {
+    if (tensor->is_answer)
+        return fail(error, ERROR_INPUT, "no launch can take \"%s\", which holds expected values",
+                    tensor->name);
     if (kind == PROGRAM_KERNEL)
         return true;
     if (kind == PROGRAM_FILL && tensor->role == ROLE_OUTPUT)

@@ -59,6 +59,14 @@ static bool read_fill_formula(const Reader *reader, Node node, Fill *fill) {
     return read;
 }
 
+static bool read_raw_type(Node node, Fill *fill) {
+    int type = 0;
+    bool read = !node.json || node_choice(node, "type", type_names, &type);
+    fill->is_raw = node.json;
+    fill->raw_type = (ElementType)type;
+    return read;
+}
+
 static bool read_fill(Reader *reader, Node node, Tensor *tensor) {
     Fill *fill = &tensor->fill;
     if (!tensor_is_filled(tensor))
@@ -78,8 +86,9 @@ static bool read_fill(Reader *reader, Node node, Tensor *tensor) {
     if (formula.json)
         return node_is_object(node, NAMES("formula")) && read_fill_formula(reader, formula, fill);
     if (file.json)
-        return node_is_object(node, NAMES("file", "key", "repeat")) &&
-               node_string(file, &fill->file) && (!key.json || node_string(key, &fill->key)) &&
+        return node_is_object(node, NAMES("file", "key", "repeat", "raw")) &&
+               read_raw_type(node_member(node, "raw"), fill) && node_string(file, &fill->file) &&
+               (!key.json || node_string(key, &fill->key)) &&
                (!repeat.json || node_bool(repeat, &fill->repeat));
     return node_is_object(node, NAMES("distribution", "file", "formula", "mean", "scale", "low",
                                       "high", "degrees", "sigma")) &&
@@ -100,7 +109,7 @@ static bool read_written(Reader *reader, Node node, Tensor *tensor) {
 static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
     int role;
     if (!read_identifier(node, node.key) ||
-        !node_is_object(node, NAMES("type", "shape", "role", "fill", "written")) ||
+        !node_is_object(node, NAMES("type", "shape", "role", "fill", "written", "expected")) ||
         !read_type(reader, node_member(node, "type"), &tensor->type) ||
         !node_choice(node_member(node, "role"), "role",
                      NAMES("input", "output", "inout", "scratch", "table"), &role))
@@ -230,6 +239,7 @@ bool read_tensors(Reader *reader, Node root) {
         if (!read_tensor_map(reader, node_member_at(maps, i), &spec->tensor_maps[i]))
             return false;
     Node reference = node_member(root, "reference");
-    return read_reference_types(reader, node_member(reference, "types")) &&
+    return read_answers(spec, root) &&
+           read_reference_types(reader, node_member(reference, "types")) &&
            read_sampling(reader, node_member(reference, "sample")) && check_plain_types(reader);
 }

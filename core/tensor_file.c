@@ -147,15 +147,15 @@ static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) 
     return locate_data(tensor, 8 + little_endian(tensor->file, 8) + (uint64_t)begin, error);
 }
 
-static bool map_file(TensorFile *tensor, const char *path, Error *error) {
+static bool map_file(TensorFile *tensor, const char *path, bool is_raw, Error *error) {
     *tensor = (TensorFile){0};
     struct stat status;
     AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC); // or a FIFO would block
     if (file < 0 || fstat(file, &status) != 0)
         return fail_errno(error, ERROR_INPUT, "could not open tensor file \"%s\"", path);
-    if (!S_ISREG(status.st_mode) || status.st_size < SHORTEST_FILE)
-        return fail(error, ERROR_INPUT, "tensor file \"%s\": it is neither .npy nor safetensors",
-                    path);
+    if (!S_ISREG(status.st_mode) || status.st_size < (is_raw ? 1 : SHORTEST_FILE))
+        return fail(error, ERROR_INPUT, "tensor file \"%s\": it is %s", path,
+                    is_raw ? "empty, or not a file" : "neither .npy nor safetensors");
     void *mapped = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (mapped == MAP_FAILED)
         return fail_errno(error, ERROR_ENVIRONMENT, "could not map tensor file \"%s\"", path);
@@ -166,7 +166,7 @@ static bool map_file(TensorFile *tensor, const char *path, Error *error) {
 
 json_t *tensor_file_list(const char *path, Error *error) {
     TensorFile file;
-    if (!map_file(&file, path, error))
+    if (!map_file(&file, path, false, error))
         return NULL;
     json_t *header = safetensors_header(&file, "it is not safetensors", error);
     tensor_file_close(&file);
@@ -185,12 +185,28 @@ bool tensor_file_parse(TensorFile *tensor, const unsigned char *bytes, size_t le
 }
 
 bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error) {
-    if (!map_file(tensor, path, error))
+    if (!map_file(tensor, path, false, error))
         return false;
     if (tensor_file_parse(tensor, tensor->file, tensor->file_size, key, error))
         return true;
     tensor_file_close(tensor);
     return fail_within(error, "tensor file \"%s\"", path);
+}
+
+bool tensor_file_open_fill(TensorFile *tensor, const char *path, const Fill *fill, Error *error) {
+    if (!fill->is_raw)
+        return tensor_file_open(tensor, path, fill->key, error);
+    if (!map_file(tensor, path, true, error))
+        return false;
+    size_t size = (size_t)type_size(fill->raw_type), bytes = tensor->file_size;
+    tensor->type = fill->raw_type;
+    tensor->elements = 1;
+    if (bytes % size == 0)
+        return add_dimension(tensor, (long long)(bytes / size), error) &&
+               locate_data(tensor, 0, error);
+    tensor_file_close(tensor);
+    return fail(error, ERROR_INPUT, "tensor file \"%s\": its %zu bytes are no whole number of %s",
+                path, bytes, type_names[fill->raw_type]);
 }
 
 void tensor_file_close(TensorFile *tensor) {

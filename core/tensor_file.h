@@ -20,6 +20,8 @@ bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Err
 // The same for bytes that stay the caller's; the result is not to be closed.
 bool tensor_file_parse(TensorFile *tensor, const unsigned char *bytes, size_t length,
                        const char *key, Error *error);
+// Opens the file of a fill, which may be raw.
+bool tensor_file_open_fill(TensorFile *tensor, const char *path, const Fill *fill, Error *error);
 void tensor_file_close(TensorFile *tensor); // harmless on a zeroed one, or after a failed open
 Digest tensor_file_digest(const TensorFile *tensor);
 // Writes a tensor of this type and shape, whose rank is at least 1. The file's is repeated or cut

@@ -16,7 +16,7 @@ static bool check_tensor_file(const Package *package, const Tensor *tensor, cons
                               Error *error) {
     AUTO_FREE char *path = path_join(package->folder, tensor->fill.file);
     TensorFile file;
-    if (!tensor_file_open(&file, path, tensor->fill.key, error))
+    if (!tensor_file_open_fill(&file, path, &tensor->fill, error))
         return false;
     AUTO_FREE char *held = describe_extent(&file.shape);
     AUTO_FREE char *needed = describe_extent(shape);

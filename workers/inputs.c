@@ -6,7 +6,7 @@ static bool load_file(Runner *runner, const Tensor *tensor, const TensorPlan *pl
     const Package *package = runner->project.package;
     AUTO_FREE char *path = package_tensor_path(package, tensor);
     TensorFile file;
-    if (!tensor_file_open(&file, path, tensor->fill.key, error))
+    if (!tensor_file_open_fill(&file, path, &tensor->fill, error))
         return false;
     Digest digest = tensor_file_digest(&file);
     AUTO_FREE void *elements = allocate(buffer->bytes, 1);

@@ -85,6 +85,21 @@ static bool run_reference(Runner *runner, Problem *problem, Error *error) {
     return true;
 }
 
+static bool find_expected(Runner *runner, Problem *problem, Error *error) {
+    const Spec *spec = runner->project.spec;
+    if ((!spec->checks_against_default || spec_trusts_default(spec)) &&
+        !run_reference(runner, problem, error))
+        return false;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *answer = spec->tensors[i].expected;
+        if (answer && !runner->backend->copy(problem->expected[i].data,
+                                             problem->tensors[answer - spec->tensors].data,
+                                             problem->expected[i].bytes, error))
+            return false;
+    }
+    return true;
+}
+
 // Compares the reference with itself, which finds its flaws and its size.
 static bool measure_expected(Runner *runner, Problem *problem, size_t index, Error *error) {
     const Spec *spec = runner->project.spec;
@@ -117,7 +132,7 @@ bool problem_compute_expected(Runner *runner, Problem *problem, Error *error) {
     AUTO_FREE char *path = saved_path(problem);
     AUTO_CLOSE int saved = open(path, O_RDONLY | O_CLOEXEC);
     bool restored = saved >= 0 && transfer(runner, problem, saved, false);
-    if (!restored && !run_reference(runner, problem, error))
+    if (!restored && !find_expected(runner, problem, error))
         return false;
     for (size_t i = 0; i < MOST_TENSORS; i++)
         if (problem->expected[i].data && !measure_expected(runner, problem, i, error))

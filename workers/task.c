@@ -51,7 +51,7 @@ static void note_plan(Task *task, const Project *project, const json_t *shape, b
 bool task_open(Task *task, Job job, const Project *project, Pool *pool, Error *error) {
     *task = (Task){.job = job,
                    .plans = json_array(),
-                   .checks_against_default = project->spec->checks_against_default};
+                   .checks_against_default = spec_trusts_default(project->spec)};
     if (!request_for_shape(task, project, pool, job.shape, error))
         return false;
     note_plan(task, project, job.shape, true);

@@ -228,7 +228,8 @@ static bool fill_tensors(Library *library, Error *error) {
     Members members = {0};
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
-        if (tensor_is_private(tensor) || (spec->sampling.rows && spec->sampling.row_list == i))
+        if (tensor_is_private(tensor) || tensor->is_answer ||
+            (spec->sampling.rows && spec->sampling.row_list == i))
             continue;
         if (!members_add(&members, &library->listing.arena, tensor->name, C_INT, error))
             return false;

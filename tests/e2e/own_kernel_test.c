@@ -53,6 +53,44 @@ TEST(structs_arrive_whole_and_the_default_serves_as_the_reference) {
     assert_string_equal(read_file(sandbox("inputs.log")), "7 2: 1 2 5");
 }
 
+// y starts as 1, 2, 3, and the default is the one configuration that is wrong.
+static const char *answered_kernel(const char *changes) {
+    const char *kernel =
+        variant_of("examples/saxpy",
+                   "{`shapes`: [{`n`: 3}], `check_shapes`: null, `parameters`: {`UNROLL`: [1]},"
+                   " `reference`: `default`, `tensors`: {`x`: {`fill`: 5},"
+                   "  `y`: {`fill`: {`formula`: `i + 1`}, `expected`: `answer`},"
+                   "  `answer`: {`type`: `f32`, `shape`: [`n`], `role`: `input`,"
+                   "             `fill`: {`file`: `answer.bin`, `raw`: `i16`}}}}");
+    write_file(format("%s/saxpy.c", kernel),
+               "void saxpy(float *y, const float *x, float a, int n) {\n"
+               "    for (int i = 0; i < n; i++) y[i] += a * x[i] + (TILE == 64);\n}\n");
+    kernel = variant_of(kernel, changes);
+    Error error;
+    assert_true(file_write(format("%s/answer.bin", kernel), (int16_t[]){11, 12, 13}, 6, &error));
+    return kernel;
+}
+
+TEST(expected_values_judge_the_default_too) {
+    succeed("tune", answered_kernel("{}"), "--name", "answered");
+    json_t *rows = results_of("answered");
+    assert_string_equal(status_of(rows, 64), "inaccurate");
+    assert_string_equal(status_of(rows, 256), "ok");
+    assert_null(detail(row_with(rows, "{`TILE`: 256}"), "checked_against"));
+    succeed("export", "answered", "--format=library", "-o", sandbox("answered.h"));
+    expect_no_text(read_file(sandbox("answered.h")), "void *answer;");
+
+    static const char *const faults[][2] = {
+        {"{`tensors`: {`answer`: {`shape`: [3]}}}", "with the same type and shape"},
+        {"{`tensors`: {`x`: {`expected`: `answer`}}}", "only output and inout"},
+        {"{`tensors`: {`y`: {`expected`: `x`}}}", "no launch can take \"x\""},
+        {"{`reference`: {`source`: `reference.c`}}", "needs \"reference\": \"default\""},
+        {"{`tensors`: {`answer`: {`fill`: {`raw`: `f32`}}}}", "6 bytes are no whole number of f32"},
+        {"{`tensors`: {`answer`: {`fill`: {`raw`: `u8`}}}}", "\"answer.bin\" holds 6"}};
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        expect_refusal(tiletune("tune", answered_kernel(faults[i][0])), 2, faults[i][1]);
+}
+
 TEST(a_default_that_cannot_be_the_reference_is_explained) {
     expect_refusal(
         tiletune("tune", struct_kernel("{`constraints`: [`TILE > 64 or n > 40`]}")), 2,
@@ -98,6 +136,7 @@ TEST(faulty_structs_and_formulas_are_refused) {
 }
 
 RUN_TESTS(T(structs_arrive_whole_and_the_default_serves_as_the_reference),
+          T(expected_values_judge_the_default_too),
           T(a_default_that_cannot_be_the_reference_is_explained),
           T(a_check_shape_that_the_default_cannot_take_is_left_out),
           T(faulty_structs_and_formulas_are_refused))

@@ -23,7 +23,7 @@ char *unroll_factors_declare(const json_t *factors, const char *source) {
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)factors, name, value)
-        text_printf(&text, "[[maybe_unused]] constexpr int %s = %s;\n", name,
+        text_printf(&text, "__attribute__((unused)) constexpr int %s = %s;\n", name,
                     json_string_value(value));
     text_add(&text, "#line 1\n");
     size_t start = text.length;
