@@ -72,6 +72,10 @@ const char *campaign_timing_name(const Campaign *campaign) {
     return campaign->package->spec->recording ? "recorded" : timing_mode_name(campaign->timing);
 }
 
+const char *campaign_checked_against(const Campaign *campaign) {
+    return campaign->package->spec->checks_against_default ? "default" : NULL;
+}
+
 const Row *target_find_row(const Target *target, const json_t *config) {
     for (size_t i = 0; i < target->row_count; i++)
         if (json_equal(target->rows[i].config, config))

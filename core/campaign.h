@@ -58,6 +58,8 @@ void results_free(Results *results);
 
 // For showing. A recording does not say how it was timed.
 const char *campaign_timing_name(const Campaign *campaign);
+// "default" if that configuration stands in for a reference, and otherwise NULL.
+const char *campaign_checked_against(const Campaign *campaign);
 
 json_t *target_default_config(const Target *target, const Spec *spec); // NULL if there is none
 // These give NULL if the configuration was not measured.

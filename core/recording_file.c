@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include "core/document.h"
@@ -44,10 +45,14 @@ bool is_recording_file(const char *path) {
     return strstr(start, "\"results\":[{");
 }
 
+static bool refuse_size(const char *path, Error *error) {
+    return fail(error, ERROR_INPUT, "%s: the file holds more than %d MiB", path,
+                LARGEST_RECORDING >> 20);
+}
+
 static bool check_size(const char *path, gzFile file, size_t unpacked, Error *error) {
     if (unpacked > LARGEST_RECORDING)
-        return fail(error, ERROR_INPUT, "%s: the file holds more than %d MiB", path,
-                    LARGEST_RECORDING >> 20);
+        return refuse_size(path, error);
     z_off_t packed = gzoffset(file); // negative for a pipe
     return unpacked <= SMALL_RECORDING || packed < 0 ||
            unpacked / TIGHTEST_PACKING <= (size_t)packed ||
@@ -62,7 +67,9 @@ bool recording_file_read(const char *path, Text *bytes, Error *error) {
         return fail_errno(error, ERROR_INPUT, "%s: could not open the file", path);
     char block[65536];
     int length, fault;
-    bool fits = true;
+    struct stat status;
+    bool fits =
+        stat(path, &status) != 0 || status.st_size <= LARGEST_RECORDING || refuse_size(path, error);
     while (fits && (length = gzread(file, block, sizeof block)) > 0)
         if ((fits = check_size(path, file, bytes->length + (size_t)length, error)))
             text_append(bytes, block, (size_t)length);
@@ -76,7 +83,20 @@ bool recording_file_read(const char *path, Text *bytes, Error *error) {
     return fits && fault == Z_OK;
 }
 
+// A write may have been cut off within a character of UTF-8.
+static void drop_half_character(Text *bytes) {
+    for (size_t back = 1; back <= 3 && back <= bytes->length; back++) {
+        unsigned char byte = (unsigned char)bytes->bytes[bytes->length - back];
+        if ((byte & 0xc0) == 0x80)
+            continue;
+        if (byte >= (back == 1 ? 0xc0 : back == 2 ? 0xe0 : 0xf0))
+            bytes->bytes[bytes->length -= back] = '\0';
+        return;
+    }
+}
+
 bool recording_file_decode(const char *path, Text *bytes, Error *error) {
+    drop_half_character(bytes);
     if (!text_decode(path, bytes, error) ||
         (bytes->length && !document_make_plain(path, bytes->bytes, error)))
         return false;

@@ -11,6 +11,8 @@ void write_results_json(const Results *results, Text *text);
 void write_results_csv(const Results *results, Text *text);
 void write_results_t4(const Results *results, Text *text);
 void write_results_cache(const Results *results, Text *text); // there must be exactly one target
+// Ends a table with a caution, unless the text has it, if the spec has no reference of its own.
+void write_reference_note(const Results *results, Text *text);
 json_t *results_to_json(const Results *results);
 json_t *row_to_json(const Target *target, const Row *row);
 

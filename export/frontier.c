@@ -34,4 +34,5 @@ void write_frontier_table(const Results *results, Text *text) {
         free(rows.items);
         table_write(&table, "rrrrll", text);
     }
+    write_reference_note(results, text);
 }

@@ -2,10 +2,6 @@
 #include "export/formats.h"
 #include "export/twins.h"
 
-#define COLUMNS                                                                                    \
-    "id", "device", "status", "ms", "ms_low", "ms_high", "brief_ms", "sustained_ms", "error",      \
-        "row_error", "element_error", "finalist", "frontier", "message"
-
 static bool has_namesakes(const Results *results) {
     for (size_t i = 0; i < results->target_count; i++) {
         AUTO_FREE char *label = device_label(results, &results->targets[i].device);
@@ -16,7 +12,20 @@ static bool has_namesakes(const Results *results) {
 }
 
 void write_results_csv(const Results *results, Text *text) {
+    const Spec *spec = results->campaign.package->spec;
+    json_auto_t *columns =
+        json_split("id device status ms ms_low ms_high brief_ms sustained_ms error "
+                   "row_error element_error finalist frontier message",
+                   " ");
+    if (has_namesakes(results)) {
+        json_array_append_new(columns, json_string("driver"));
+        json_array_append_new(columns, json_string("compiler"));
+    }
+    if (spec->recording)
+        json_array_append_new(columns, json_string("origin"));
+    if (spec->checks_against_default)
+        json_array_append_new(columns, json_string("checked_against"));
+    AUTO_FREE const char **names = json_names(columns);
     json_auto_t *rows = results_to_json(results);
-    csv_write(rows, has_namesakes(results) ? NAMES(COLUMNS, "driver", "compiler") : NAMES(COLUMNS),
-              results->campaign.package->spec, text);
+    csv_write(rows, names, spec, text);
 }

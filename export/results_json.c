@@ -13,6 +13,9 @@ json_t *row_to_json(const Target *target, const Row *row) {
     json_object_set_new(json, "compiler", json_printable(target->device.compiler));
     Origin origin = device_origin(&target->device);
     json_object_set_new(json, "origin", json_string(origin_names[origin]));
+    json_t *checked_against = json_object_get(row->trial.details, "checked_against");
+    if (checked_against)
+        json_object_set(json, "checked_against", checked_against);
     if (origin == ORIGIN_IMPORTED)
         json_object_set_new(json, "error", json_number_or_null(trial_known_error(&row->trial)));
     return json;

@@ -61,9 +61,10 @@ static json_t *shared_default(const Results *results) {
 }
 
 static json_t *metadata_of(const Results *results) {
-    return json_pack("{ss ss sf sO*}", "timeunit", "milliseconds", "kernel_name",
+    return json_pack("{ss ss sf sO* ss*}", "timeunit", "milliseconds", "kernel_name",
                      results->campaign.package->spec->name, "max_error",
-                     results->campaign.max_error, "default", shared_default(results));
+                     results->campaign.max_error, "default", shared_default(results),
+                     "checked_against", campaign_checked_against(&results->campaign));
 }
 
 void write_results_t4(const Results *results, Text *text) {

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/recording.h"
 #include "export/formats.h"
@@ -28,6 +29,14 @@ static void add_row(Table *table, const Results *results, const Target *target, 
     table_cell(table, "%s", text_string(&note));
 }
 
+void write_reference_note(const Results *results, Text *text) {
+    static const char note[] = "Note: checked against the default configuration, not a reference; "
+                               "a fault that it shares goes unseen.\n";
+    if (results->campaign.package->spec->checks_against_default && text->length &&
+        !strstr(text->bytes, note))
+        text_add(text, note);
+}
+
 void write_results_table(const Results *results, Text *text) {
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
@@ -43,4 +52,5 @@ void write_results_table(const Results *results, Text *text) {
         free(rows.items);
         table_write(&table, "rllrrl", text);
     }
+    write_reference_note(results, text);
 }

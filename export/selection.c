@@ -195,9 +195,10 @@ static const Row *choose_row(const Selection *selection, const Entry *entry, con
 }
 
 static json_t *describe_campaign(const Campaign *campaign) {
-    return json_pack("{ss sI ss so}", "name", campaign->name, "seed", (json_int_t)campaign->seed,
-                     "timing", campaign_timing_name(campaign), "inputs",
-                     package_input_digests(campaign->package));
+    return json_pack("{ss sI ss so ss*}", "name", campaign->name, "seed",
+                     (json_int_t)campaign->seed, "timing", campaign_timing_name(campaign), "inputs",
+                     package_input_digests(campaign->package), "checked_against",
+                     campaign_checked_against(campaign));
 }
 
 static void add_entry(Selection *selection, const Campaign *campaign, const Target *target,

@@ -8,7 +8,8 @@
 // is its winner. No rows means that the shape was tuned and nothing met any budget.
 typedef struct {
     Target target;
-    json_t *campaign;     // {"name", "seed", "timing", "inputs": {tensor: digest} or null}
+    // {"name", "seed", "timing", "inputs": {tensor: digest} or null}, and maybe "checked_against"
+    json_t *campaign;
     double default_error; // of the spec's default: NaN if not measured, infinity if it failed
 } Entry;
 

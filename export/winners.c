@@ -81,6 +81,7 @@ void write_winners_table(const Results *results, Text *text) {
         free(winner.ties.items);
     }
     table_write(&table, alignments, text);
+    write_reference_note(results, text);
 }
 
 json_t *winners_to_json(const Results *results) {

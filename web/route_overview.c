@@ -84,19 +84,21 @@ static json_t *describe_target(const Standings *standings, size_t place, const S
     return json;
 }
 
-static json_t *describe_campaign(const json_t *campaign, const Standings *standings,
-                                 const Spec *spec) {
-    json_t *json = summarise(campaign, standings, 0);
+static json_t *describe_campaign(const json_t *stored, const Standings *standings,
+                                 const Campaign *campaign) {
+    const Spec *spec = campaign->package->spec;
+    json_t *json = summarise(stored, standings, 0);
     json_t *parameters = json_array(), *targets = json_array();
     for (size_t i = 0; i < spec->parameter_count; i++)
         json_array_append_new(parameters, parameter_to_json(&spec->parameters[i]));
     for (size_t i = 0; i < standings->results.target_count; i++)
         json_array_append_new(targets, describe_target(standings, i, spec));
-    json_object_update_new(json, json_pack("{ss so sb so so}", "description",
+    json_object_update_new(json, json_pack("{ss so sb so so ss?}", "description",
                                            spec->description ? spec->description : "", "parameters",
                                            parameters, "has_roofline",
                                            spec->flops.tree && spec->bytes.tree, "formats",
-                                           export_formats_for(spec), "targets", targets));
+                                           export_formats_for(spec), "targets", targets,
+                                           "checked_against", campaign_checked_against(campaign)));
     return json;
 }
 
@@ -106,9 +108,8 @@ bool show_overview(Call *call, Error *error) {
         campaign ? standings_find_campaign(call->database, campaign->name, error) : NULL;
     Standings standings = {0};
     standings_add_campaign(&standings, stored, NAN);
-    bool good =
-        stored && standings_judge(&standings, call->database, error) &&
-        call_reply(call, 200, describe_campaign(stored, &standings, campaign->package->spec));
+    bool good = stored && standings_judge(&standings, call->database, error) &&
+                call_reply(call, 200, describe_campaign(stored, &standings, campaign));
     standings_free(&standings);
     return good;
 }

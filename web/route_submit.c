@@ -1,5 +1,6 @@
 #include "core/naming.h"
 #include "core/parcel.h"
+#include "core/recording.h"
 #include "db/files.h"
 #include "db/releases.h"
 #include "db/status.h"
@@ -69,6 +70,11 @@ static bool read_shapes(const json_t *given, Campaign *campaign, Error *error) {
     }
     return !spec->recording || json_equal(campaign->shapes, spec->shapes) ||
            fail(error, ERROR_INPUT, "shapes: a recording has only the shape that it was made on");
+}
+
+static bool check_runnable(const Spec *spec, Error *error) {
+    return spec_origin(spec) != ORIGIN_IMPORTED ||
+           fail(error, ERROR_INPUT, "parcel: an import's package has nothing to run or replay");
 }
 
 static bool read_timing(const json_t *body, Campaign *campaign, Error *error) {
@@ -161,7 +167,8 @@ static bool read_submission(Call *call, Submission *submission, Error *error) {
            orders_from_json(member(body, "orders"), &submission->orders, error) &&
            read_kernel(call->database, body, submission, error) &&
            read_shapes(member(body, "shapes"), campaign, error) &&
-           read_timing(body, campaign, error) && read_numbers(body, submission, error) &&
+           check_runnable(campaign->package->spec, error) && read_timing(body, campaign, error) &&
+           read_numbers(body, submission, error) &&
            check_orders(call->database, &submission->orders, campaign->package->spec, error) &&
            (!member(body, "kernel") || check_builtin(call, submission, error));
 }

@@ -23,6 +23,9 @@ static void add_campaign(Text *text, const json_t *campaign) {
     text_printf(text, ", seed %lld, %s timing%s\n", json_integer_at(campaign, "seed"),
                 json_text_at(campaign, "timing"),
                 json_object_size(json_object_get(campaign, "inputs")) ? ", on its own inputs" : "");
+    if (json_object_get(campaign, "checked_against"))
+        text_add(text,
+                 " *                checked against the default configuration, not a reference\n");
 }
 
 static void add_device_model(Text *text, const json_t *model) {

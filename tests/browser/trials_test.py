@@ -75,3 +75,11 @@ def test_a_trial_names_the_one_that_was_measured_for_it(page, site):
 def test_a_replayed_trial_is_marked(page, site):
     page.open(f"campaigns/recorded/trials/{site.results('recorded')[0]['id']}")
     assert "replayed" in page.text("h1") and "cannot be run again" in page.text()
+
+
+def test_a_check_against_the_default_is_marked(page, site):
+    site.tune_graded("unproven", reference="default", DIGITS=[4, 2], MOOD=[0])
+    for name, marked in ("unproven", True), (HTML_NAME, False):
+        for view in path_of(name), f"{path_of(name)}/trials/{site.results(name)[0]['id']}":
+            page.open(view)
+            assert ("checked against the default" in page.text("h1")) == marked

@@ -1,21 +1,8 @@
 #include "core/recording.h"
 
-#include <zlib.h>
+#include "tests/support/result_files.h"
 
-#include "tests/support/harness.h"
-
-static const char header[] =
-    "{`device_name`: `A100`, `kernel_name`: `mul<2>`, `problem_size`: [8, 4],\n"
-    "`tune_params_keys`: [`a`, `b`], `tune_params`: {`a`: [1, 2, 3], `b`: [`x`, `y`]},\n"
-    "`cache`: {\n";
 static const char one_entry[] = "`1,x`: {`a`: 1, `b`: `x`, `time`: 2.5, `compile_time`: 40}";
-
-static const char *cache_text(const char *rest) {
-    char *text = string_printf("%s%s", header, rest);
-    for (char *tick = text; (tick = strchr(tick, '`'));)
-        *tick = '"';
-    return keep(text);
-}
 
 static Spec *read_cache(const char *rest) {
     Error error;
@@ -67,10 +54,7 @@ TEST(an_unfinished_file_keeps_its_whole_entries) {
 }
 
 TEST(a_gzipped_file_is_read_unless_it_is_cut_short) {
-    const char *path = sandbox("cache.json.gz");
-    gzFile file = gzopen(path, "wb");
-    gzputs(file, cache_text(format("%s}}", one_entry)));
-    gzclose(file);
+    const char *path = write_gzip("cache.json.gz", cache_text(format("%s}}", one_entry)), 1);
     Error error;
     Spec *spec = recording_load(path, &error);
     assert_true(is_recording_file(path) && spec && spec->listed_count == 1);

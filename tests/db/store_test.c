@@ -1,6 +1,6 @@
 #include "db/campaigns.h"
 #include "db/measurements.h"
-#include "tests/support/harness.h"
+#include "tests/support/result_files.h"
 
 static Database *database;
 static Campaign campaign;
@@ -96,24 +96,35 @@ TEST(a_newer_schema_is_left_alone) {
     close_campaign();
 }
 
-// Leaves what is stored in the tables that the first migration makes.
-static void return_to_first_schema(void) {
-    expect_done(database_script(database,
-                                "ALTER SCHEMA public RENAME TO later; CREATE SCHEMA public",
-                                &error) &&
-                database_script(database, read_file("db/migrations/001_campaigns.sql"), &error));
-    for (const char *const *table = NAMES("campaigns", "targets", "measurements"); *table; table++)
+// Leaves the campaigns and their trials in the tables that the first `version` migrations make.
+static void return_to_schema(int version) {
+    expect_done(database_script(
+        database, "ALTER SCHEMA public RENAME TO later; CREATE SCHEMA public", &error));
+    static const char *const migrations[] = {"001_campaigns", "002_releases", "003_fleet",
+                                             "004_dashboard"};
+    for (int i = 0; i < version; i++)
+        expect_done(database_script(
+            database, read_file(format("db/migrations/%s.sql", migrations[i])), &error));
+    for (const char *const *table = NAMES("campaigns", "targets", "measurements"); *table;
+         table++) {
+        json_t *listed = keep_json(database_query(
+            database,
+            "SELECT to_json(string_agg(column_name, ',')) FROM information_schema.columns"
+            " WHERE table_schema = 'public' AND table_name = $1 #>> '{}' AND is_generated = "
+            "'NEVER'",
+            json_string(*table), &error));
         expect_done(database_script(
             database,
-            format(
-                "INSERT INTO %1$s OVERRIDING SYSTEM VALUE SELECT kept.* FROM later.%1$s AS stored,"
-                " json_populate_record(NULL::%1$s, to_json(stored)) AS kept",
-                *table),
+            format("INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM later.%1$s;"
+                   "SELECT setval(pg_get_serial_sequence('%1$s', 'id'), max(id)) FROM %1$s",
+                   *table, json_string_value(json_array_get(listed, 0))),
             &error));
+    }
     expect_done(database_script(
         database,
-        "ALTER TABLE later.tiletune_migrations SET SCHEMA public;"
-        "DELETE FROM tiletune_migrations WHERE version > 1; DROP SCHEMA later CASCADE",
+        format("ALTER TABLE later.tiletune_migrations SET SCHEMA public;"
+               "DELETE FROM tiletune_migrations WHERE version > %d; DROP SCHEMA later CASCADE",
+               version),
         &error));
 }
 
@@ -122,7 +133,7 @@ TEST(a_database_of_the_first_schema_opens_whole_and_no_release_can_change) {
     open_campaign("kept");
     expect_done(store(64, STAGE_SEARCH, 0, 2, 0) && store(64, STAGE_FINAL, 1, 1, 0));
     json_t *rows = results_of("kept");
-    return_to_first_schema();
+    return_to_schema(1);
     assert_true(json_equal(results_of("kept"), rows));
     assert_int_equal(json_integer_at(output_json(succeed("status", "kept", "--json")), "trials"),
                      1);
@@ -139,6 +150,26 @@ TEST(a_database_of_the_first_schema_opens_whole_and_no_release_can_change) {
     close_campaign();
 }
 
-RUN_TESTS(T(a_database_of_the_first_schema_opens_whole_and_no_release_can_change),
+TEST(a_database_from_before_imports_knows_its_origins_and_takes_one) {
+    set_variable("TILETUNE_HOME", sandbox("before imports"));
+    open_campaign("measured");
+    expect_done(store(64, STAGE_SEARCH, 0, 2, 0));
+    const char *path =
+        write_file("imported.json", cache_text("`1,x`: {`a`: 1, `b`: `x`, `time`: 2}}}"));
+    succeed("tune", path, "--name", "replayed");
+    json_t *measured = results_of("measured"), *replayed = results_of("replayed");
+    return_to_schema(4);
+    assert_true(json_equal(results_of("measured"), measured) &&
+                json_equal(results_of("replayed"), replayed));
+    succeed("import", path);
+    succeed("tune", path, "--name", "replayed");
+    for (const char *const *name = NAMES("measured", "replayed", "imported"); *name; name++)
+        assert_string_equal(json_text_at(output_json(succeed("status", *name, "--json")), "origin"),
+                            *name);
+    close_campaign();
+}
+
+RUN_TESTS(T(a_database_from_before_imports_knows_its_origins_and_takes_one),
+          T(a_database_of_the_first_schema_opens_whole_and_no_release_can_change),
           T(a_row_has_the_latest_status_and_time_and_the_worst_error),
           T(a_repeat_is_skipped_and_a_former_owner_is_fenced_off), T(a_newer_schema_is_left_alone))

@@ -91,6 +91,35 @@ TEST(expected_values_judge_the_default_too) {
         expect_refusal(tiletune("tune", answered_kernel(faults[i][0])), 2, faults[i][1]);
 }
 
+TEST(whatever_shows_results_says_if_they_were_checked_against_the_default) {
+    static const char note[] = "checked against the default configuration, not a reference";
+    const char *kernel = struct_kernel("{}");
+    Run run = succeed("tune", kernel, "--name", "noted", "--frontier");
+    expect_text(run.out, note);
+    expect_no_text(strstr(run.out, note) + 1, note);
+    assert_string_equal(
+        json_text_at(first_winner(succeed("tune", kernel, "--name", "noted", "--json")),
+                     "checked_against"),
+        "default");
+    expect_text(succeed("results", "noted").out, note);
+    expect_text(succeed("results", "noted", "--frontier").out, note);
+    assert_string_equal(json_text_at(json_array_get(results_of("noted"), 0), "checked_against"),
+                        "default");
+    expect_text(succeed("results", "noted", "--format=csv").out, ",message,checked_against,");
+    expect_text(succeed("results", "noted", "--format=t4").out, "\"checked_against\": \"default\"");
+    succeed("release", "noted-1", "noted");
+    expect_text(succeed("export", "--release", "noted-1").out, note);
+    expect_text(succeed("export", "noted", "--format=json").out,
+                "\"checked_against\": \"default\"");
+
+    expect_no_text(
+        succeed("tune", "examples/saxpy", "--name=plain", "--shape=n=9", "--trials=1").out,
+        "against");
+    for (const char *const *kind = NAMES("table", "json", "csv", "t4"); *kind; kind++)
+        expect_no_text(succeed("results", "plain", "--format", *kind).out, "against");
+    expect_no_text(succeed("export", "plain").out, "against the default");
+}
+
 TEST(a_default_that_cannot_be_the_reference_is_explained) {
     expect_refusal(
         tiletune("tune", struct_kernel("{`constraints`: [`TILE > 64 or n > 40`]}")), 2,
@@ -137,6 +166,7 @@ TEST(faulty_structs_and_formulas_are_refused) {
 
 RUN_TESTS(T(structs_arrive_whole_and_the_default_serves_as_the_reference),
           T(expected_values_judge_the_default_too),
+          T(whatever_shows_results_says_if_they_were_checked_against_the_default),
           T(a_default_that_cannot_be_the_reference_is_explained),
           T(a_check_shape_that_the_default_cannot_take_is_left_out),
           T(faulty_structs_and_formulas_are_refused))

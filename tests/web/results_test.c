@@ -4,6 +4,7 @@
 #include "db/status.h"
 #include "export/formats.h"
 #include "tests/support/made_results.h"
+#include "tests/support/result_files.h"
 #include "tests/support/web_site.h"
 #include "web/api_reading.h"
 
@@ -172,6 +173,42 @@ TEST(replayed_rows_are_exported_and_released_only_on_request) {
     site_close();
 }
 
+TEST(an_import_is_marked_and_is_exported_only_on_request) {
+    site_open((WebSettings){0});
+    succeed("import", write_file("i.json", cache_text("`1,x`: {`a`: 1, `b`: `x`, `time`: 2}}}")));
+    json_t *campaign = site_get("campaigns/i");
+    const char *target =
+        format("campaigns/i/targets/%lld", json_integer_value(at(campaign, "targets.0.id")));
+    json_int_t trial = json_integer_value(at(site_get(format("%s/winner", target)), "winner.id"));
+    expect_members(campaign, "{`state`: `local`, `origin`: `imported`}");
+    expect_members(site_get("campaigns/i/overview"), "{`state`: `done`, `origin`: `imported`}");
+    expect_members(site_get(format("campaigns/i/trials/%lld", trial)),
+                   "{`origin`: `imported`, `command`: null}");
+    for (const char *const *list = NAMES("campaigns", "overview", "best"); *list; list++)
+        assert_string_equal(column(at(site_get(*list), "items"), "origin"), "imported");
+    for (const char *const *view = NAMES("rows", "history", "points", "importance",
+                                         "heatmap?x=a&y=b", "failures", "trials");
+         *view; view++)
+        site_get(format("%s/%s", target, *view));
+    expect_reply(site_call("GET", "campaigns/i/export", NULL), 422, "was imported");
+    expect_export("campaigns/i/export?allow_replayed=true",
+                  succeed("export", "i", "--allow-replayed"));
+    succeed("release", "imported", "i", "--allow-replayed");
+    expect_members(at(site_get("compare?a=campaign:i&b=release:imported"), "b"),
+                   "{`origin`: `imported`}");
+    expect_reply(site_call("POST", "campaigns/i/resume", NULL), 409, "was imported");
+
+    const char *space = json_text_at(site_get("campaigns/i/package"), "recording");
+    Digest digest = hash_bytes(space, strlen(space));
+    site_send("PUT", format("files/%s/pieces/0?bytes=%zu", digest.hex, strlen(space)), space,
+              strlen(space));
+    expect_reply(site_submit(sandbox("i.json"),
+                             format("{`parcel`: {`recording`: {`digest`: `%s`, `bytes`: %zu}}}",
+                                    digest.hex, strlen(space))),
+                 400, "nothing to run");
+    site_close();
+}
+
 static int answer(const char *method, const char *target, const json_t *body) {
     AUTO_TEXT Text text = {0};
     if (body)
@@ -251,6 +288,6 @@ TEST(a_release_is_checked_before_it_is_stored_for_good) {
 
 RUN_TESTS(T(a_client_rebuilds_the_stored_results_even_as_a_final_round_ends),
           T(a_page_reads_only_its_own_measurements_and_a_status_none),
-          T(exports_are_the_commands_bytes),
+          T(exports_are_the_commands_bytes), T(an_import_is_marked_and_is_exported_only_on_request),
           T(replayed_rows_are_exported_and_released_only_on_request),
           T(a_release_is_checked_before_it_is_stored_for_good))

@@ -26,6 +26,14 @@ export const isRecorded = (origin) => origin in RECORDED;
 export const originBadge = (origin) =>
   isRecorded(origin) && badge(origin, "origin", RECORDED[origin]);
 
+export const referenceBadge = (checkedAgainst) =>
+  checkedAgainst === "default" &&
+  badge(
+    "checked against the default",
+    "caution",
+    "The spec has no reference, so a fault that the default configuration shares goes unseen",
+  );
+
 export const provisionalBadge = () =>
   badge("provisional", "caution", "It has not been checked as a finalist, so exports leave it out");
 

@@ -7,7 +7,7 @@ import { settingsText } from "../base/settings.js";
 import { campaignTopic, read } from "../base/store.js";
 import { previewPicture } from "../charts/preview.js";
 import { samplesChart } from "../charts/samples.js";
-import { badge, originBadge, stateBadge } from "../parts/badges.js";
+import { badge, originBadge, referenceBadge, stateBadge } from "../parts/badges.js";
 import { button } from "../parts/controls.js";
 import { act } from "../parts/notices.js";
 import { empty, facts, loaded, pageHeading, panel } from "../parts/panel.js";
@@ -155,6 +155,7 @@ function describe(name, trial) {
       trial.finalist && badge("finalist"),
       " ",
       originBadge(trial.origin),
+      referenceBadge(trial.details.checked_against),
     ]),
     facts(
       [

@@ -7,7 +7,14 @@ import { change, href, pick, route } from "../../base/route.js";
 import { shapeNamer } from "../../base/settings.js";
 import { campaignTopic, read } from "../../base/store.js";
 import { campaignActions } from "../../parts/actions.js";
-import { failedShare, isActive, originBadge, progress, stateBadge } from "../../parts/badges.js";
+import {
+  failedShare,
+  isActive,
+  originBadge,
+  progress,
+  referenceBadge,
+  stateBadge,
+} from "../../parts/badges.js";
 import { button, field, select } from "../../parts/controls.js";
 import { empty, facts, loaded, pageHeading } from "../../parts/panel.js";
 import { sharedShapeNote } from "../../parts/settings.js";
@@ -56,7 +63,14 @@ function heading(campaign) {
   const imported = campaign.origin === "imported";
   return [
     pageHeading(
-      [name, " ", stateBadge(state), " ", originBadge(campaign.origin)],
+      [
+        name,
+        " ",
+        stateBadge(state),
+        " ",
+        originBadge(campaign.origin),
+        referenceBadge(campaign.checked_against),
+      ],
       campaignActions(campaign),
       h("a.button", { href: href(["compare"], { a: `campaign:${name}` }) }, "Compare"),
     ),

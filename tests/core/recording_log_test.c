@@ -1,0 +1,177 @@
+#include "core/recording_log.h"
+
+#include "core/recording_entry.h"
+#include "core/recording_file.h"
+#include "tests/support/result_files.h"
+
+static RecordingLog loaded;
+static Error error;
+
+static const LogEntry *read_path(const char *path) {
+    recording_log_free(&loaded);
+    expect(recording_log_load(&loaded, path, LOG_WHOLE, &error), "%s", error.message);
+    return loaded.entries;
+}
+
+static const LogEntry *read_text(const char *text) {
+    return read_path(write_file("results.json", text));
+}
+
+static void expect_path_refused(const char *path, const char *cause) {
+    recording_log_free(&loaded);
+    assert_false(recording_log_load(&loaded, path, LOG_WHOLE, &error));
+    assert_int_equal(error.kind, ERROR_INPUT);
+    expect_text(error.message, cause);
+}
+
+static void expect_refused(const char *text, const char *cause) {
+    expect_path_refused(write_file("bad.json", text), cause);
+}
+
+static const char *result(int a, const char *invalidity, const char *rest) {
+    return format("{`configuration`: {`a`: %d}, `invalidity`: `%s`%s}", a, invalidity, rest);
+}
+
+static const char timed[] = ", `measurements`: [{`name`: `time`, `value`: 2}]";
+
+TEST(each_invalidity_has_its_status_whatever_correctness_says) {
+    static const struct {
+        const char *invalidity;
+        Status status;
+    } cases[] = {{"correct", STATUS_OK},           {"compile", STATUS_COMPILE_ERROR},
+                 {"runtime", STATUS_LAUNCH_ERROR}, {"constraints", STATUS_LAUNCH_ERROR},
+                 {"correctness", STATUS_WRONG},    {"timeout", STATUS_TIMEOUT}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *entry = result(1, cases[i].invalidity, format(", `correctness`: 1%s", timed));
+        const Record *record = &read_text(t4_text("{}", format("%s]}", entry)))->record;
+        assert_int_equal(record->status, cases[i].status);
+        assert_true(i == 0 ? record->ms == 2 : isnan(record->ms));
+    }
+}
+
+TEST(times_come_in_milliseconds) {
+    static const struct {
+        const char *metadata, *measurements;
+        double ms, sample;
+    } cases[] = {{"{}", "{`name`: `time`, `value`: 2, `unit`: ``}", 2, 1},
+                 {"{`timeunit`: `miliseconds`}", "{`name`: `Time`, `value`: [2, 4]}", 3, 1},
+                 {"{`timeunit`: `Seconds`}", "{`name`: `time`, `value`: 2}", 2000, 1000},
+                 {"{`timeunit`: `seconds`}", "{`name`: `time`, `value`: 2, `unit`: `ms`}", 2, 1000},
+                 {"{`timeunit`: `microseconds`}", "", 0.004, 0.001}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *rest = format(", `times`: {`runtimes`: [1, 7], `compilation`: 1},"
+                                  " `measurements`: [%s]",
+                                  cases[i].measurements);
+        const LogEntry *entry =
+            read_text(t4_text(cases[i].metadata, format("%s]}", result(1, "correct", rest))));
+        assert_true(entry->record.ms == cases[i].ms && entry->sample_count == 2);
+        assert_true(entry->samples[0] == cases[i].sample &&
+                    entry->record.compile_ms == cases[i].sample);
+    }
+    assert_true(timestamp_seconds("1970-01-02 00:00:01.5+01:00") == 82801.5);
+    assert_true(timestamp_seconds("1970-01-02T00:00:00") == 86400);
+    assert_true(isnan(timestamp_seconds("yesterday")));
+}
+
+// Wherever a write was cut off, the entries before that are kept.
+static void cut_everywhere(const char *start, const char *text) {
+    size_t torn = 0;
+    for (size_t length = strlen(start); length <= strlen(text); length++) {
+        read_text(format("%.*s", (int)length, text));
+        bool has_second = length > (size_t)(strstr(text, "true}") - text) + strlen("true");
+        assert_int_equal(loaded.entry_count, 1 + has_second);
+        assert_int_equal(loaded.was_torn, !has_second && length > strlen(start) + strlen(",\n"));
+        torn += loaded.was_torn;
+    }
+    assert_true(torn > 50);
+}
+
+TEST(a_file_may_end_anywhere_after_its_first_entry) {
+    static const char odd[] =
+        "`note`: `}\\` \\u00e9 \u00e9\u20ac // /*`, `n`: [-Infinity, NaN, -1.5e-3], `t`: true";
+    const char *start = cache_text("`1,x`: {`a`: 1, `b`: `x`, `time`: 1}");
+    cut_everywhere(start, cache_text(format("`1,x`: {`a`: 1, `b`: `x`, `time`: 1},\n"
+                                            "`2,x`: {`a`: 2, `b`: `x`, `time`: 1, %s}\n}\n}",
+                                            odd)));
+    const char *first = result(1, "correct", timed);
+    cut_everywhere(t4_text("{}", first),
+                   t4_text("{}", format("%s,\n%s\n]\n}", first,
+                                        result(2, "correct", format("%s,\n%s", timed, odd)))));
+}
+
+TEST(damage_is_not_mistaken_for_a_torn_end) {
+    static const char sound[] = "`3,x`: {`a`: 3, `b`: `x`, `time`: 1}";
+    expect_refused(cache_text(format("`1,x`: {`a`: 1, `b`: `x`, `time`: 1,\n%s,\n", sound)),
+                   "bad.json:4:");
+    expect_refused(cache_text(format("`1,x`: {`a`: 1, `b`: `x`, `time`: 1,\n%s}}", sound)),
+                   "closing brace is missing");
+    expect_refused(cache_text(format("`1,x`: {`a`: 1, `b`: `x`, `ti\n%s,\n", sound)),
+                   "bad.json:4:");
+    expect_refused(cache_text(format("%s\n%s}}", sound, sound)),
+                   "bad.json:5:1: invalid JSON: expected a comma");
+    expect_refused(cache_text(format("%s}} more", sound)), "bad.json:4:");
+    expect_refused(cache_text("`1,x`: {`a`: 1, "), "holds no whole entry");
+}
+
+TEST(a_fault_has_its_place_and_cause) {
+    const char *first = result(1, "correct", timed);
+    const char *const cases[][2] = {
+        {"3", "bad.json:4: results[1]: expected the object \"configuration\""},
+        {result(2, "fine", timed), "\"invalidity\" must be"},
+        {result(2, "correct", ""), "\"time\" is neither"},
+        {"{`configuration`: {`b`: 1}}", "parameter \"a\" is missing"},
+        {"{`configuration`: {`a`: 1, `b`: 1}}", "parameters that the first lacks"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_refused(t4_text("{}", format("%s,\n%s]}", first, cases[i][0])), cases[i][1]);
+    expect_refused(t4_text("{`timeunit`: `cycles`}", format("%s]}", first)),
+                   "unknown time unit \"cycles\"");
+    expect_refused(t4_text("{}", "]}"), "holds no entry");
+    expect_refused(" \n", "the file is empty");
+    expect_refused("{\"Metadata\": {}, \"Results\": []}", "KTT's own JSON is not supported");
+    expect_refused("{\"key\": [], \"configs_timings\": []}", "Triton");
+    expect_refused("{\"General\": {}, \"ConfigurationSpace\": {}}", "this is a T1 file");
+}
+
+TEST(a_file_reads_the_same_however_it_was_saved) {
+    const char *text =
+        cache_text("// by hand\r\n`1,x`: {`a`: 1, `b`: `\u00e9`, `time`: 2.5,},\r\n}}");
+    const char *plain = write_file("r\u00e9sultats d'hier.json", format("\xef\xbb\xbf%s", text));
+    const char *wide = sandbox("wide.json");
+    expect_status(run_program("iconv", "-f", "UTF-8", "-t", "UTF-16LE", "-o", wide, plain), 0);
+    expect_status(run_program("gzip", "--keep", wide), 0);
+    for (const char *const *path = NAMES(plain, wide, format("%s.gz", wide)); *path; path++) {
+        assert_true(is_recording_file(*path));
+        const LogEntry *entry = read_path(*path);
+        assert_true(entry->record.ms == 2.5 && !loaded.was_torn);
+        assert_true(json_equal(keep_json(space_config(loaded.spec, entry->point)),
+                               parse("{`a`: 1, `b`: `\u00e9`}")));
+    }
+}
+
+static const char *repeated(const char *part, size_t times) {
+    Text text = {0};
+    while (times--)
+        text_add(&text, part);
+    return keep(text_take(&text));
+}
+
+TEST(what_is_past_a_limit_is_refused) {
+    expect_path_refused(write_gzip("bomb.gz", repeated(" ", 1 << 20), (SMALL_RECORDING >> 20) + 1),
+                        "unpacks to more than 250 times its size");
+    const char *huge = write_file("huge.json", "{");
+    expect_status(run_program("truncate", "-s", "2G", huge), 0);
+    expect_path_refused(huge, "holds more than 1024 MiB");
+    const char *deep = format("%s%s", repeated("[", 100000), repeated("]", 100000));
+    expect_refused(t4_text("{}", format("%s]}", deep)), "nested more than");
+    expect_refused(t4_text(deep, "]}"), "nested more than");
+    expect_refused(t4_text("{}", repeated("[", 100000)), "nested more than");
+    expect_refused(t4_text("{}", format("`%s`]}", repeated("x", LARGEST_ENTRY))),
+                   "more than 8 MiB");
+    expect_refused(t4_text("{}", repeated("0,", MOST_ENTRIES + 1)), "more than 4000000 entries");
+    recording_log_free(&loaded);
+}
+
+RUN_TESTS(T(each_invalidity_has_its_status_whatever_correctness_says),
+          T(times_come_in_milliseconds), T(a_file_may_end_anywhere_after_its_first_entry),
+          T(damage_is_not_mistaken_for_a_torn_end), T(a_fault_has_its_place_and_cause),
+          T(a_file_reads_the_same_however_it_was_saved), T(what_is_past_a_limit_is_refused))
