@@ -73,7 +73,7 @@ const char *campaign_timing_name(const Campaign *campaign) {
 }
 
 const char *campaign_checked_against(const Campaign *campaign) {
-    return campaign->package->spec->checks_against_default ? "default" : NULL;
+    return spec_trusts_default(campaign->package->spec) ? "default" : NULL;
 }
 
 const Row *target_find_row(const Target *target, const json_t *config) {

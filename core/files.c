@@ -214,6 +214,23 @@ char *path_normalise(const char *path) {
     return text_take(&text);
 }
 
+char *path_from_here(const char *folder) {
+    AUTO_FREE char *here = realpath(".", NULL);
+    AUTO_FREE char *there = realpath(folder, NULL);
+    if (!here || !there)
+        return string_copy(folder);
+    Text way = {0};
+    text_add(&way, ".");
+    size_t shared = string_equal(here, "/") ? 0 : strlen(here);
+    while (strncmp(here, there, shared) != 0 || (there[shared] && there[shared] != '/')) {
+        while (here[--shared] != '/') {
+        }
+        text_add(&way, "/..");
+    }
+    text_add(&way, there + shared);
+    return way.bytes;
+}
+
 char *path_beside_program(const char *relative) {
     AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
     AUTO_FREE char *path = string_printf("%s/../../%s", program ? program : "/", relative);

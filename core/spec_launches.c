@@ -104,11 +104,12 @@ static bool read_fields(Reader *reader, Node node, ProgramKind kind, int depth, 
         return !depth || argument->kind != ARGUMENT_TENSOR_MAP ||
                node_fail(node, "a tensor map cannot be a field; pass it by itself");
     }
+    bool cuda = reader->spec->language == LANGUAGE_CUDA;
+    if (!node_is_object(node, cuda ? NAMES("struct", "align") : NAMES("struct", "type")))
+        return false;
     if (is_host_code(reader, kind))
         return node_fail(fields, "host code makes its own structs; pass the fields one by one");
-    bool cuda = reader->spec->language == LANGUAGE_CUDA;
-    if (!node_is_object(node, cuda ? NAMES("struct", "align") : NAMES("struct", "type")) ||
-        !node_is_array(fields) || !read_alignment(node_member(node, "align"), &layout->alignment))
+    if (!node_is_array(fields) || !read_alignment(node_member(node, "align"), &layout->alignment))
         return false;
     if (!json_array_size(fields.json))
         return node_fail(fields, "a struct needs a field");

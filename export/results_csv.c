@@ -23,7 +23,7 @@ void write_results_csv(const Results *results, Text *text) {
     }
     if (spec->recording)
         json_array_append_new(columns, json_string("origin"));
-    if (spec->checks_against_default)
+    if (campaign_checked_against(&results->campaign))
         json_array_append_new(columns, json_string("checked_against"));
     AUTO_FREE const char **names = json_names(columns);
     json_auto_t *rows = results_to_json(results);

@@ -32,8 +32,7 @@ static void add_row(Table *table, const Results *results, const Target *target, 
 void write_reference_note(const Results *results, Text *text) {
     static const char note[] = "Note: checked against the default configuration, not a reference; "
                                "a fault that it shares goes unseen.\n";
-    if (results->campaign.package->spec->checks_against_default && text->length &&
-        !strstr(text->bytes, note))
+    if (campaign_checked_against(&results->campaign) && text->length && !strstr(text->bytes, note))
         text_add(text, note);
 }
 

@@ -9,7 +9,8 @@ static const char *modules_of(const char *source) {
     size_t index;
     json_array_foreach (imports, index, import)
         if (!strstr(json_text_at(import, "path"), "__init__"))
-            text_printf(&found, "%s%s ", json_is_true(json_object_get(import, "relative")) ? "./" : "",
+            text_printf(&found, "%s%s ",
+                        json_is_true(json_object_get(import, "relative")) ? "./" : "",
                         json_text_at(import, "path"));
     return found.bytes ? keep(found.bytes) : "";
 }

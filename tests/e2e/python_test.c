@@ -21,9 +21,11 @@ TEST(the_numpy_example_is_tuned_exported_and_gated) {
     const char *kernel = "examples/numpy_distances";
     json_t *winner = first_winner(succeed("tune", kernel, "--name", "near", "--json"));
     assert_true(json_number_at(winner, "error") < 1e-5);
-    json_t *rows = results_of("near"), *cancelling = row_with(rows, "{`ROWS`: 128, `METHOD`: `expand`}");
+    json_t *rows = results_of("near"),
+           *cancelling = row_with(rows, "{`ROWS`: 128, `METHOD`: `expand`}");
     assert_int_equal(json_array_size(rows), 9);
-    assert_string_equal(json_text_at(cancelling, "status"), "inaccurate"); // only on the fill's inputs
+    assert_string_equal(json_text_at(cancelling, "status"),
+                        "inaccurate"); // only on the fill's inputs
     expect_text(json_text_at(cancelling, "compiler"), ", numpy ");
     succeed("rerun", "near", format("%lld", json_integer_at(winner, "id")));
 
@@ -35,7 +37,8 @@ TEST(the_numpy_example_is_tuned_exported_and_gated) {
                    "export its table as \"python\"");
     succeed("export", "near", "--format=python", "-o", sandbox("near_table.py"));
     set_variable("PYTHONPATH", format("%s:%s", sandbox(""), kernel));
-    static const char use[] = "import numpy, distances, near_table\n"
+    static const char use[] =
+        "import numpy, distances, near_table\n"
         "x, out = numpy.eye(3, dtype='f4'), numpy.empty((3, 3), 'f4')\n"
         "config = near_table.lookup({'points': 3, 'centroids': 3, 'features': 3}).config\n"
         "distances.distances(out, x, x, **config)\n"
@@ -46,16 +49,19 @@ TEST(the_numpy_example_is_tuned_exported_and_gated) {
 TEST(each_fault_costs_one_trial) {
     need_python("numpy");
     const char *kernel = variant_of(
-        fixture, "{`parameters`: {`WAY`: [`plain`, `raises`, `exits`, `crashes`, `hangs`, `returns`, "
-                 "`overruns`, `rounds`, `spoils_input`, `slow_at_first`]}}");
+        fixture,
+        "{`parameters`: {`WAY`: [`plain`, `raises`, `exits`, `crashes`, `hangs`, `returns`, "
+        "`overruns`, `rounds`, `spoils_input`, `slow_at_first`]}}");
     succeed("tune", kernel, "--name", "ways", "--timeout", "3");
     json_t *rows = results_of("ways");
     expect_way(rows, "plain", "ok", "");
-    expect_way(rows, "raises", "launch_error", "ValueError: no such tile\n  File \"scaled.py\", line 17");
+    expect_way(rows, "raises", "launch_error",
+               "ValueError: no such tile\n  File \"scaled.py\", line 17");
     expect_way(rows, "exits", "launch_error", "SystemExit");
-    expect_text(json_text_at(expect_way(rows, "crashes", "crash", "SIGSEGV"), "message"), "line 21 in scaled");
+    expect_text(json_text_at(expect_way(rows, "crashes", "crash", "SIGSEGV"), "message"),
+                "line 21 in scaled");
     expect_way(rows, "hangs", "timeout", "");
-    expect_way(rows, "returns", "wrong", "");
+    expect_way(rows, "returns", "inaccurate", "");
     expect_way(rows, "overruns", "wrong", "past the end of \"y\"");
     expect_way(rows, "rounds", "inaccurate", "");
     expect_way(rows, "spoils_input", "wrong", "into the input \"x\"");
@@ -66,8 +72,8 @@ TEST(the_children_live_through_a_campaign_and_no_longer) {
     need_python("numpy");
     const char *log = write_file("imports.log", "");
     set_variable("PYTHON_LOG", log);
-    succeed("tune", variant_of(fixture, "{`parameters`: {`X`: `list(range(30))`}}"), "--name", "many",
-            "--strategy=exhaustive", "--jobs=2");
+    succeed("tune", variant_of(fixture, "{`parameters`: {`X`: `list(range(30))`}}"), "--name",
+            "many", "--strategy=exhaustive", "--jobs=2");
     assert_int_equal(json_array_size(results_of("many")), 30);
     assert_int_equal(occurrences(read_file(log), "by tiletune_compiler.py"), 2);
     assert_int_equal(occurrences(read_file(log), "by tiletune_runner.py"), 1);
@@ -77,15 +83,17 @@ TEST(the_children_live_through_a_campaign_and_no_longer) {
 TEST(a_compiler_that_dies_or_hangs_is_replaced) {
     need_python("numpy");
     // Checking a call asks the function for its signature, which is where these strike.
-    const char *kernel = with_module(
-        "{`parameters`: {`WAY`: [`plain`, `dies`, `leaves`, `stalls`, `later`]}}",
-        "import inspect\n"
-        "class Odd(inspect.Signature):\n"
-        "    def bind(self, *arguments, WAY, X):\n"
-        "        print('checking', WAY)\n"
-        "        {'dies': os.abort, 'leaves': lambda: os._exit(0), 'stalls': lambda: time.sleep(60)}.get(WAY, int)()\n"
-        "scaled.__signature__ = Odd()");
-    succeed("tune", kernel, "--name", "odd", "--strategy=exhaustive", "--jobs=1", "--compile-timeout=5");
+    const char *kernel =
+        with_module("{`parameters`: {`WAY`: [`plain`, `dies`, `leaves`, `stalls`, `later`]}}",
+                    "import inspect\n"
+                    "class Odd(inspect.Signature):\n"
+                    "    def bind(self, *arguments, WAY, X):\n"
+                    "        print('checking', WAY)\n"
+                    "        {'dies': os.abort, 'leaves': lambda: os._exit(0), 'stalls': lambda: "
+                    "time.sleep(60)}.get(WAY, int)()\n"
+                    "scaled.__signature__ = Odd()");
+    succeed("tune", kernel, "--name", "odd", "--strategy=exhaustive", "--jobs=1",
+            "--compile-timeout=5");
     json_t *rows = results_of("odd");
     expect_way(rows, "dies", "compile_error", "SIGABRT (Aborted)\nchecking dies");
     expect_way(rows, "leaves", "compile_error", "left no binary");
@@ -101,13 +109,17 @@ TEST(faults_of_the_module_are_named) {
         {"{}", "import no_such_library", "No module named 'no_such_library'"},
         {"{}", "del scaled", "\"scaled.py\" has no function \"scaled\""},
         {"{`parameters`: {`Y`: [1]}, `default`: {`Y`: 1}}", "",
-         "scaled must take its launch's 4 arguments, and each parameter by name: got an unexpected keyword argument 'Y'"}};
+         "scaled must take its launch's 4 arguments, and each parameter by name: got an unexpected "
+         "keyword argument 'Y'"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_refusal(tiletune("compile", with_module(cases[i][0], cases[i][1])), 1, cases[i][2]);
     expect_text(expect_status(tiletune("tune", with_module("{}", "def exact(y, x): 1 / 0")), 2).err,
                 "the reference failed: ZeroDivisionError");
-    expect_text(expect_status(tiletune("tune", variant_of(fixture, "{`tensors`: {`x`: {`type`: `bf16`}}}")), 2).err,
-                "NumPy has no bf16");
+    expect_text(
+        expect_status(tiletune("tune", variant_of(fixture, "{`tensors`: {`x`: {`type`: `bf16`}}}")),
+                      2)
+            .err,
+        "NumPy has no bf16");
 }
 
 TEST(faults_of_the_spec_and_the_machine_are_named) {
@@ -125,30 +137,36 @@ TEST(faults_of_the_spec_and_the_machine_are_named) {
     need_python("venv");
     expect_status(run_program("python3", "-m", "venv", "--without-pip", sandbox("bare")), 0);
     set_variable("TILETUNE_PYTHON", sandbox("bare/bin/python"));
-    expect_refusal(tiletune("tune", fixture), 3, "needs Python with numpy, and this machine has Python 3.");
+    expect_refusal(tiletune("tune", fixture), 3,
+                   "needs Python with numpy, and this machine has Python 3.");
 }
 
 TEST(imported_modules_and_listed_files_travel_and_are_pinned) {
     need_python("numpy");
     set_variable("TILETUNE_HOME", sandbox("caf\xc3\xa9 home"));
-    const char *kernel = with_module(
-        "{`files`: [`half.txt`], `reference`: `default`}",
-        "from tools.weights import HALF\nassert HALF == 0.5");
+    const char *kernel = with_module("{`files`: [`half.txt`], `reference`: `default`}",
+                                     "from tools.weights import HALF\nassert HALF == 0.5");
     write_file(format("%s/half.txt", kernel), "0.5");
     write_file(format("%s/tools/__init__.py", kernel), "");
-    write_file(format("%s/tools/weights.py", kernel), "from . import reading\nHALF = reading.half()");
-    const char *reading = write_file(format("%s/tools/reading.py", kernel),
-        "import pathlib\ndef half(): return float((pathlib.Path(__file__).parents[1] / 'half.txt').read_text())");
+    write_file(format("%s/tools/weights.py", kernel),
+               "from . import reading\nHALF = reading.half()");
+    const char *reading =
+        write_file(format("%s/tools/reading.py", kernel),
+                   "import pathlib\ndef half(): return float((pathlib.Path(__file__).parents[1] / "
+                   "'half.txt').read_text())");
     succeed("tune", kernel, "--name", "whole");
     write_file(reading, "def half(): return 0.5");
-    expect_refusal(tiletune("tune", kernel, "--name", "whole"), 2, "\"tools/reading.py\" has changed");
+    expect_refusal(tiletune("tune", kernel, "--name", "whole"), 2,
+                   "\"tools/reading.py\" has changed");
 }
 
 TEST(pytorch_gets_every_type) {
     need_python("torch");
     const char *kernel = with_module(
-        "{`arrays`: `torch`, `shapes`: [{`n`: 20, `t`: `bf16`}, {`n`: 20, `t`: `f8e4m3`}, {`n`: 20, `t`: `f8e5m2`},"
-        " {`n`: 20, `t`: `i8`}, {`n`: 20, `t`: `u16`}], `tensors`: {`x`: {`type`: `t`, `fill`: 3}, `y`: {`fill`: 1}}}",
+        "{`arrays`: `torch`, `shapes`: [{`n`: 20, `t`: `bf16`}, {`n`: 20, `t`: `f8e4m3`}, {`n`: "
+        "20, `t`: `f8e5m2`},"
+        " {`n`: 20, `t`: `i8`}, {`n`: 20, `t`: `u16`}], `tensors`: {`x`: {`type`: `t`, `fill`: 3}, "
+        "`y`: {`fill`: 1}}}",
         "def scaled(y, x, a, n, **config): y += a * x.float()\ndef exact(y, x): y.fill_(2.5)");
     succeed("tune", kernel, "--name", "types");
     json_t *rows = results_of("types");
@@ -160,11 +178,13 @@ TEST(pytorch_gets_every_type) {
 TEST(the_triton_example_is_right_in_tritons_interpreter) {
     need_python("numpy, torch, triton");
     set_variable("TRITON_INTERPRET", "1");
-    const char *kernel = variant_of(
-        "examples/triton_matmul",
-        "{`device`: `cpu`, `arrays`: `torch`, `shapes`: [{`m`: 300, `n`: 70, `k`: 50}], `check_shapes`: null,"
-        " `parameters`: {`BLOCK_M`: [64], `BLOCK_N`: [64], `BLOCK_K`: [32], `GROUP`: [4], `num_warps`: [4],"
-        " `num_stages`: [3]}, `default`: {`BLOCK_M`: 64, `BLOCK_N`: 64}}");
+    const char *kernel =
+        variant_of("examples/triton_matmul",
+                   "{`device`: `cpu`, `arrays`: `torch`, `shapes`: [{`m`: 300, `n`: 70, `k`: 50}], "
+                   "`check_shapes`: null,"
+                   " `parameters`: {`BLOCK_M`: [64], `BLOCK_N`: [64], `BLOCK_K`: [32], `GROUP`: "
+                   "[4], `num_warps`: [4],"
+                   " `num_stages`: [3]}, `default`: {`BLOCK_M`: 64, `BLOCK_N`: 64}}");
     json_t *winner = first_winner(succeed("tune", kernel, "--json", "--timeout=60"));
     assert_true(json_number_at(winner, "error") > 0 && json_number_at(winner, "error") < 1e-3);
 }
@@ -178,23 +198,28 @@ TEST(a_triton_kernel_compiles_with_no_gpu_and_another_process_finds_it) {
     expect_text(read_file(binary), "matmul_kernel.cubin");
     set_variable("PYTHONPATH", "workers/python");
     set_variable("TRITON_CACHE_DIR", sandbox("empty-cache"));
-    Run run = run_program("python3", "-B", "tests/fixtures/python/launch_shipped.py", kernel, binary, compiled.out);
+    Run run = run_program("python3", "-B", "tests/fixtures/python/launch_shipped.py", kernel,
+                          binary, compiled.out);
     assert_string_equal(expect_status(run, 0).out, "found\n");
 }
 
 TEST(tritons_errors_are_compile_errors_but_needing_the_gpu_is_not) {
     need_python("torch, triton");
-    const char *kernel = variant_of("examples/triton_matmul", "{`parameters`: {`BLOCK_K`: [32, 48]}}");
-    expect_refusal(tiletune("compile", kernel, "--arch=sm_80", "--config=BLOCK_K=48"), 1, "must be a power of 2");
+    const char *kernel =
+        variant_of("examples/triton_matmul", "{`parameters`: {`BLOCK_K`: [32, 48]}}");
+    expect_refusal(tiletune("compile", kernel, "--arch=sm_80", "--config=BLOCK_K=48"), 1,
+                   "must be a power of 2");
     const char *path = format("%s/matmul.py", kernel);
-    write_file(path, format("%s\ndef matmul(c, a, b, **config): a[0, 0].item()\n", read_file(path)));
+    write_file(path,
+               format("%s\ndef matmul(c, a, b, **config): a[0, 0].item()\n", read_file(path)));
     json_t *report = output_json(succeed("compile", kernel, "--arch=sm_80", "--json"));
     expect_text(json_text_at(report, "compiler_log"), "Not compiled ahead");
 }
 
 RUN_TESTS(T(the_numpy_example_is_tuned_exported_and_gated), T(each_fault_costs_one_trial),
-          T(the_children_live_through_a_campaign_and_no_longer), T(a_compiler_that_dies_or_hangs_is_replaced),
-          T(faults_of_the_module_are_named), T(faults_of_the_spec_and_the_machine_are_named),
+          T(the_children_live_through_a_campaign_and_no_longer),
+          T(a_compiler_that_dies_or_hangs_is_replaced), T(faults_of_the_module_are_named),
+          T(faults_of_the_spec_and_the_machine_are_named),
           T(imported_modules_and_listed_files_travel_and_are_pinned), T(pytorch_gets_every_type),
           T(the_triton_example_is_right_in_tritons_interpreter),
           T(a_triton_kernel_compiles_with_no_gpu_and_another_process_finds_it),

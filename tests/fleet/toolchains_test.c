@@ -16,17 +16,22 @@ TEST(a_python_kernel_goes_only_to_workers_that_have_its_python) {
     use_new_home("python");
     Server server = start_server(NO_OPTIONS);
     succeed("grant", "worker", "builder", "--compile-only", "-o", sandbox("builder.key"));
-    wait_for_event(start_worker(server, "builder", "--compile-only", "--key", sandbox("builder.key")), "joined");
+    wait_for_event(
+        start_worker(server, "builder", "--compile-only", "--key", sandbox("builder.key")),
+        "joined");
     wait_for_event(start_worker(server, "able", "--device", "cpu", "--jobs", "1"), "joined");
     set_variable("TILETUNE_PYTHON", "no-such-python");
     Run bare = start_worker(server, "bare", "--device", "cpu");
     wait_for_event(bare, "joined");
 
-    succeed("submit", variant_of("tests/fixtures/python", "{`parameters`: {`X`: `list(range(40))`}}"),
+    succeed("submit",
+            variant_of("tests/fixtures/python", "{`parameters`: {`X`: `list(range(40))`}}"),
             "--name", "python", "--wait");
     json_t *rows = results_of("python");
     assert_int_equal(rows_with_text(rows, "status", "ok"), 40);
-    assert_int_equal(rows_with_text(rows, "worker", "able/cpu"), 40);
+    assert_string_equal(
+        keep(json_to_line(query("SELECT jsonb_agg(DISTINCT worker) FROM measurements"))),
+        "[\"able/cpu\"]");
     assert_int_not_equal(rows_with_text(rows, "compiled_by", "builder/compile"), 0);
     expect_text(json_text_at(json_array_get(rows, 0), "compiler"), "Python 3.");
     assert_int_equal(json_array_size(events_of(bare, "fault", "{}")), 0);

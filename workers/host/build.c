@@ -59,7 +59,8 @@ static bool write_macros(const json_t *recipe, const char *path, Error *error) {
 static json_t *make_options(const json_t *recipe, const char *scratch, Error *error) {
     AUTO_FREE char *header = path_join(scratch, "tiletune_host.h");
     AUTO_FREE char *macros = path_join(scratch, "tiletune_macros.h");
-    AUTO_FREE char *include = string_printf("-I%s", scratch);
+    AUTO_FREE char *nearby = path_from_here(scratch);
+    AUTO_FREE char *include = string_printf("-I%s", nearby);
     if (!file_write(header, host_header, strlen(host_header), error) ||
         !write_macros(recipe, macros, error))
         return NULL;
@@ -95,18 +96,23 @@ static json_t *nvcc_command(const json_t *recipe, Error *error) {
 }
 
 bool host_library_build(const json_t *recipe, const char *binary, Error *error) {
-    AUTO_FREE char *scratch = path_folder(binary);
+    AUTO_FREE char *folder = path_folder(binary);
+    // nvcc splits paths at commas and hands them to a shell, so it must not see the home's name.
+    bool is_nvcc = recipe_toolchain(recipe) == TOOLCHAIN_NVCC;
+    AUTO_FREE char *scratch = is_nvcc ? path_from_here(folder) : string_copy(folder);
+    AUTO_FREE char *output = path_join(scratch, basename(binary));
+    if (is_nvcc)
+        setenv("TMPDIR", scratch, 1);
     json_auto_t *options = make_options(recipe, scratch, error);
-    json_auto_t *pattern = !options ? NULL
-                           : recipe_toolchain(recipe) == TOOLCHAIN_NVCC
-                               ? nvcc_command(recipe, error)
-                               : json_incref(json_object_get(recipe, "command"));
+    json_auto_t *pattern = !options  ? NULL
+                           : is_nvcc ? nvcc_command(recipe, error)
+                                     : json_incref(json_object_get(recipe, "command"));
     if (!pattern)
         return false;
     json_auto_t *values = json_copy(json_object_get(recipe, "defines")), *command = json_array();
     json_object_update_new(values, json_pack("{sO so sO sO so}", "source",
                                              json_object_get(recipe, "source"), "output",
-                                             json_string_nocheck(binary), "options", options,
+                                             json_string_nocheck(output), "options", options,
                                              "arch", json_object_get(recipe, "arch"), "scratch",
                                              json_string_nocheck(scratch)));
     for (size_t i = 0; i < json_array_size(pattern); i++)
