@@ -65,6 +65,8 @@ typedef struct {
     const Expr *meaning;
 } Binding;
 
+// Whether expressions give this word a meaning, so that it cannot name anything.
+bool expr_is_keyword(const char *word);
 // Fails with ERROR_INPUT and the column at fault.
 const Expr *expr_parse(Arena *arena, const char *source, const Binding *bindings,
                        size_t binding_count, Error *error);

@@ -1,7 +1,7 @@
 // Splits an expression into tokens.
 #pragma once
 
-#include "core/value.h"
+#include "core/expr.h"
 
 typedef enum { TOKEN_END, TOKEN_LITERAL, TOKEN_NAME, TOKEN_SYMBOL } TokenKind;
 
@@ -14,5 +14,3 @@ typedef struct {
 
 // The array ends with a TOKEN_END and is the caller's to free; its strings live in the arena.
 Token *expr_tokenise(Arena *arena, const char *source, Error *error);
-// Whether expressions give this word a meaning, so that it cannot name anything.
-bool expr_is_keyword(const char *word);

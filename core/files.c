@@ -214,8 +214,8 @@ char *path_normalise(const char *path) {
     return text_take(&text);
 }
 
-char *path_from_here(const char *folder) {
-    AUTO_FREE char *here = realpath(".", NULL);
+char *path_between(const char *start, const char *folder) {
+    AUTO_FREE char *here = realpath(start, NULL);
     AUTO_FREE char *there = realpath(folder, NULL);
     if (!here || !there)
         return string_copy(folder);

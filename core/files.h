@@ -41,8 +41,8 @@ json_t *folder_list(const char *path);            // a sorted array of names; em
 char *path_join(const char *folder, const char *path); // an absolute `path` stands alone
 char *path_folder(const char *path);
 char *path_normalise(const char *path); // resolves "." and ".." without looking at the disk
-// The way from the working folder to one that exists; as it is given, if there is none.
-char *path_from_here(const char *folder);
+// The way from one folder to another; the latter as it is given, unless both exist.
+char *path_between(const char *start, const char *folder);
 // A path in the tree that holds this program: `relative` starts from the parent of its folder.
 char *path_beside_program(const char *relative);
 

@@ -41,9 +41,9 @@ Package *package_load(const char *path, Error *error) {
     AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *absolute = realpath(folder, NULL);
     Package *package = allocate(1, sizeof *package);
-    *package =
-        (Package){spec_load(path, spec_parse, error), string_copy(absolute ? absolute : folder),
-                  .files = json_object(), .tensor_files = json_object()};
+    *package = (Package){spec_load(path, spec_parse_or_translate, error),
+                         string_copy(absolute ? absolute : folder), .files = json_object(),
+                         .tensor_files = json_object()};
     if (package->spec && add_all_files(package, error))
         return package;
     package_free(package);

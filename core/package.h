@@ -16,7 +16,7 @@ typedef struct {
     json_t *carried;      // if submitted: tensor's name → {"digest", "bytes"} of its whole file
 } Package;
 
-// Reads the spec at `path` and all that it refers to.
+// Reads the spec or T1 file at `path` and all that it refers to.
 Package *package_load(const char *path, Error *error);
 // Has a safetensors file fill each input and inout tensor whose name it holds, and pins those.
 // Fails if there is none. Their shapes are not compared here.

@@ -198,6 +198,14 @@ typedef struct {
     size_t name_count;
 } Preview;
 
+// What a T1 file has beyond its kernel. It is not stored, and is all zero for any other spec.
+typedef struct {
+    const char *strategy;
+    int64_t trials;
+    double seconds;
+    json_t *notes; // strings: what the translation had to decide
+} Advice;
+
 typedef struct {
     Arena arena;
     json_t *document;
@@ -213,7 +221,7 @@ typedef struct {
     const uint64_t *listed; // if not NULL, the only valid points, in rising order
     size_t listed_count;
     const struct Recording *recording; // for LANGUAGE_REPLAY only: see core/recording.h
-    json_t *shapes;       // each has the same keys in the same order; none for a T1 file
+    json_t *shapes; // each has the same keys in the same order; none for the space of a T1 file
     json_t *check_shapes; // each holds only the keys that it changes
     uint32_t exact_keys;  // bit i: the spec lists shape key i among them
 
@@ -240,6 +248,7 @@ typedef struct {
     double max_error;
     Formula flops, bytes, row_tolerance;
     bool unordered_sums;
+    Advice advice;
 } Spec;
 
 // An empty Spec, for a reader to fill in.
@@ -248,6 +257,8 @@ Spec *spec_new(const char *path);
 Spec *spec_parse(const char *path, const char *text, size_t length, Error *error);
 // Also takes a T1 file, which gives a Spec with nothing but parameters and constraints.
 Spec *spec_parse_space(const char *path, const char *text, size_t length, Error *error);
+// Also takes a T1 file, and translates it whole.
+Spec *spec_parse_or_translate(const char *path, const char *text, size_t length, Error *error);
 void spec_free(Spec *spec);
 
 const char *spec_language_name(const Spec *spec); // as written, or "replay"

@@ -1,5 +1,4 @@
 // The names and expressions of a spec.
-#include "core/expr_tokens.h"
 #include "core/spec_reader.h"
 
 bool read_identifier(Node node, const char *name) {

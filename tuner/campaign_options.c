@@ -38,6 +38,7 @@ bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Erro
     const Backend *backend = backend_for(campaign->package->spec->language);
     const char *strategy = option_text(arguments, "--strategy"),
                *timing = option_text(arguments, "--timing");
+    strategy = strategy ? strategy : campaign->package->spec->advice.strategy;
     campaign->strategy = string_copy(strategy ? strategy : "auto");
     campaign->timing = backend->timing;
     campaign->max_error = campaign->package->spec->max_error;
@@ -60,8 +61,21 @@ bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error)
            read_inputs(arguments, campaign->package, error);
 }
 
-bool read_budget(const Arguments *arguments, Orders *orders, Error *error) {
+static void follow_advice(const Advice *advice, Orders *orders) {
+    orders->trials = advice->trials;
+    if (advice->trials)
+        say("The file's Budget allows %lld trials; --trials or --time replaces it.",
+            (long long)advice->trials);
+    if (advice->seconds > 0) {
+        orders->seconds = advice->seconds;
+        say("The file's Budget allows %g s; --trials or --time replaces it.", advice->seconds);
+    }
+}
+
+bool read_budget(const Arguments *arguments, const Spec *spec, Orders *orders, Error *error) {
     *orders = orders_default();
+    if (spec && !option_text(arguments, "--trials") && !option_text(arguments, "--time"))
+        follow_advice(&spec->advice, orders);
     orders->frontier = option_text(arguments, "--frontier");
     orders->alone = option_text(arguments, "--no-transfer");
     return option_integer(arguments, "--trials", 1, INT64_MAX, &orders->trials, error) &&

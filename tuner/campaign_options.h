@@ -35,5 +35,5 @@ Given campaign_options_given(const Arguments *arguments);
 bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error);
 // Only the strategy, seed, timing mode and error budget, for a campaign that has its package.
 bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Error *error);
-// What only a fleet has keeps its default.
-bool read_budget(const Arguments *arguments, Orders *orders, Error *error);
+// What only a fleet has keeps its default. The spec may be NULL.
+bool read_budget(const Arguments *arguments, const Spec *spec, Orders *orders, Error *error);

@@ -58,8 +58,8 @@ static bool tune_kernel(const Arguments *arguments, Error *error) {
     Results results = {0};
     LocalRun run = {0};
     int stop_signal = 0;
-    bool ready = tuning_read_limits(arguments, &run, error) &&
-                 read_campaign(arguments, &results.campaign, error);
+    bool ready = read_campaign(arguments, &results.campaign, error) &&
+                 tuning_read_limits(arguments, results.campaign.package->spec, &run, error);
     json_auto_t *devices = ready ? probe_devices_for(results.campaign.package->spec, error) : NULL;
     run.devices = devices;
     ready = devices && tuning_check_devices(&results.campaign, &run, error);

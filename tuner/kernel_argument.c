@@ -34,11 +34,18 @@ void warn_if_torn(const Spec *spec) {
         say_torn(spec->path);
 }
 
+void say_notes(const json_t *notes) {
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        say("%s", json_string_value(json_array_get(notes, i)));
+}
+
 Package *kernel_load(const char *kernel, Error *error) {
     AUTO_FREE char *path = kernel_locate(kernel, error);
     Package *package = path ? package_load(path, error) : NULL;
-    if (package)
+    if (package) {
         warn_if_torn(package->spec);
+        say_notes(package->spec->advice.notes);
+    }
     return package;
 }
 

@@ -8,6 +8,7 @@
 // name. The caller frees it.
 char *kernel_locate(const char *kernel, Error *error);
 Package *kernel_load(const char *kernel, Error *error);
+void say_notes(const json_t *notes);
 // Says on stderr if the spec is a recording that lost its last entry.
 void warn_if_torn(const Spec *spec);
 void say_torn(const char *path);

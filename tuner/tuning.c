@@ -7,10 +7,10 @@
 
 enum { MOST_JOBS = 1024 };
 
-bool tuning_read_limits(const Arguments *arguments, LocalRun *run, Error *error) {
+bool tuning_read_limits(const Arguments *arguments, const Spec *spec, LocalRun *run, Error *error) {
     Orders orders;
     int64_t jobs = 0, mebibytes = 0;
-    bool read = read_budget(arguments, &orders, error) &&
+    bool read = read_budget(arguments, spec, &orders, error) &&
                 option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
                 option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error);
     run->settings = orders.settings;

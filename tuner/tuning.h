@@ -5,7 +5,8 @@
 #include "tuner/local_run.h"
 
 // Sets the run's settings, budget and limits. It leaves zero in the limits that were not given.
-bool tuning_read_limits(const Arguments *arguments, LocalRun *run, Error *error);
+// The spec may be NULL.
+bool tuning_read_limits(const Arguments *arguments, const Spec *spec, LocalRun *run, Error *error);
 // Completes the limits for the run's devices, and checks the campaign's shapes on each.
 bool tuning_check_devices(const Campaign *campaign, LocalRun *run, Error *error);
 

@@ -69,7 +69,8 @@ TEST(space_reads_only_the_space_of_a_t1_file) {
                        "'y'`}]}}"))));
     assert_int_equal(json_integer_at(output_json(succeed("space", t1, "--json")), "configurations"),
                      7);
-    expect_refusal(tiletune("tune", t1), 2, "this is a T1 file");
+    expect_refusal(tiletune("tune", t1), 2,
+                   "KernelSpecification: expected an object, not a number");
 }
 
 TEST(compile_uses_the_cache_until_an_include_changes) {

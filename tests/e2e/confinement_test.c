@@ -156,7 +156,7 @@ TEST(nvrtc_compiles_within_the_confinement_and_includes_no_secret) {
     if (strstr(tiletune("doctor").out, "NVRTC was not found"))
         skip_test("NVRTC is not installed");
     json_t *plan =
-        keep_json(json_pack("{so s[]}", "readable", confinement_toolchain_paths(), "secrets"));
+        keep_json(json_pack("{so s[]}", "readable", confinement_toolchain_paths(NULL), "secrets"));
     const char *kernel = variant_of(
         "tests/fixtures/grid", format("{`flags`: [`-DSECRET=\\`%s\\``]}", plant("nvrtc", 0600)));
     write_file(format("%s/grid.cu", kernel),

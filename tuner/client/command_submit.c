@@ -23,7 +23,8 @@ static bool read_names(const Arguments *arguments, Orders *orders, Error *error)
 
 static bool read_orders(const Arguments *arguments, Submission *submission, Error *error) {
     Orders *orders = &submission->orders;
-    return read_budget(arguments, orders, error) && read_names(arguments, orders, error) &&
+    return read_budget(arguments, submission->campaign.package->spec, orders, error) &&
+           read_names(arguments, orders, error) &&
            option_integer(arguments, "--priority", -1000, 1000, &orders->priority, error) &&
            option_integer(arguments, "--share", 1, 1000, &orders->share, error) &&
            options_need(arguments, NAMES("--drift"), "--baseline", error) &&
@@ -125,8 +126,8 @@ static bool send_submission(const Arguments *arguments, Submission *submission, 
 
 static bool submit(const Arguments *arguments, Error *error) {
     Submission submission = {.deadline = NAN};
-    bool done = read_orders(arguments, &submission, error) &&
-                read_campaign(arguments, &submission.campaign, error) &&
+    bool done = read_campaign(arguments, &submission.campaign, error) &&
+                read_orders(arguments, &submission, error) &&
                 send_submission(arguments, &submission, error);
     submission_free(&submission);
     return done;

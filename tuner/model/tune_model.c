@@ -240,7 +240,7 @@ static bool read_options(ModelTuning *tuning, Error *error) {
             return fail(error, ERROR_INPUT, "%s is for one kernel, not for --model", *option);
     Budget *budget = &tuning->common.budget;
     if ((name && !name_check("--name", name, error)) ||
-        !tuning_read_limits(arguments, &tuning->common, error))
+        !tuning_read_limits(arguments, NULL, &tuning->common, error))
         return false;
     if (!budget->trials && !budget->patience && isinf(budget->deadline))
         budget->deadline = clock_now() + USUAL_SECONDS;

@@ -7,7 +7,7 @@
 #include "core/cubin.h"
 #include "core/files.h"
 #include "workers/cuda/library.h"
-#include "workers/cuda/unroll_factors.h"
+#include "workers/cuda/prelude.h"
 
 enum { NVRTC_BUILTIN_FAILURE = 7, FIRST_VERSION_WITH_CACHE = 1209 };
 
@@ -145,11 +145,7 @@ bool nvrtc_compile(const char *source, const char *name, const char *arch, const
 
 bool cuda_compile(const json_t *recipe, const char *binary, Error *error) {
     json_auto_t *options = json_pack("[s]", "--ptxas-options=-v");
-    const char *name;
-    json_t *value, *factors = json_object_get(recipe, "unroll_factors");
-    json_object_foreach (json_object_get(recipe, "defines"), name, value)
-        if (!json_object_get(factors, name))
-            json_array_append_new(options, json_sprintf("-D%s=%s", name, json_string_value(value)));
+    json_t *value;
     size_t index;
     json_array_foreach (json_object_get(recipe, "include_dirs"), index, value)
         json_array_append_new(options, json_sprintf("-I./%s", json_string_value(value)));
@@ -161,7 +157,7 @@ bool cuda_compile(const json_t *recipe, const char *binary, Error *error) {
     AUTO_TEXT Text log = {0};
     if (!file_read(path, "source file", &source, error))
         return false;
-    AUTO_FREE char *text = unroll_factors_declare(factors, text_string(&source));
+    AUTO_FREE char *text = source_with_prelude(recipe, text_string(&source));
     bool compiled = nvrtc_compile(text, path, json_text_at(recipe, "arch"), options,
                                   json_object_get(recipe, "names"), &cubin, &log, error);
     fputs(text_string(&log), stderr);

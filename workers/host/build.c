@@ -59,7 +59,7 @@ static bool write_macros(const json_t *recipe, const char *path, Error *error) {
 static json_t *make_options(const json_t *recipe, const char *scratch, Error *error) {
     AUTO_FREE char *header = path_join(scratch, "tiletune_host.h");
     AUTO_FREE char *macros = path_join(scratch, "tiletune_macros.h");
-    AUTO_FREE char *nearby = path_from_here(scratch);
+    AUTO_FREE char *nearby = path_between(".", scratch);
     AUTO_FREE char *include = string_printf("-I%s", nearby);
     if (!file_write(header, host_header, strlen(host_header), error) ||
         !write_macros(recipe, macros, error))
@@ -99,7 +99,7 @@ bool host_library_build(const json_t *recipe, const char *binary, Error *error) 
     AUTO_FREE char *folder = path_folder(binary);
     // nvcc splits paths at commas and hands them to a shell, so it must not see the home's name.
     bool is_nvcc = recipe_toolchain(recipe) == TOOLCHAIN_NVCC;
-    AUTO_FREE char *scratch = is_nvcc ? path_from_here(folder) : string_copy(folder);
+    AUTO_FREE char *scratch = is_nvcc ? path_between(".", folder) : string_copy(folder);
     AUTO_FREE char *output = path_join(scratch, basename(binary));
     if (is_nvcc)
         setenv("TMPDIR", scratch, 1);

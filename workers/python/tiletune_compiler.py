@@ -1,4 +1,4 @@
-"""Compiles recipe after recipe: imports the module, checks the calls, and compiles Triton's kernels.
+"""For recipe after recipe: imports the module, checks the calls, and compiles Triton's kernels.
 
 Each recipe and each answer is a line of JSON on descriptor 3. What is printed is the log.
 """
@@ -50,7 +50,9 @@ def build_for_gpu(recipe: Json) -> list[Json]:
 
 
 def answer(recipe: Json) -> Json:
-    built = {key: recipe[key] for key in ("source", "include_dirs", "config") if key in recipe}
+    built: Json = {
+        key: recipe[key] for key in ("source", "include_dirs", "config") if key in recipe
+    }
     try:
         if recipe["language"] == "cuda":
             built["kernels"] = build_for_gpu(recipe)

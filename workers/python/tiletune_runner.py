@@ -1,4 +1,4 @@
-"""Runs within a runner's process, hands it the hooks of functions.c, and calls the kernel for it."""
+"""Runs within a runner's process, hands it the hooks of functions.c, and calls the kernel."""
 
 import ctypes
 import faulthandler

@@ -1,4 +1,4 @@
-#include "workers/cuda/unroll_factors.h"
+#include "workers/cuda/prelude.h"
 
 #include <string.h>
 
@@ -16,12 +16,14 @@ static bool unrolls_by_zero(const json_t *factors, SourceToken directive) {
            string_equal(json_text_at(factors, name), "0");
 }
 
-char *unroll_factors_declare(const json_t *factors, const char *source) {
-    if (!json_object_size(factors))
-        return string_copy(source);
+char *source_with_prelude(const json_t *recipe, const char *source) {
+    const json_t *factors = json_object_get(recipe, "unroll_factors");
     Text text = {0};
     const char *name;
     json_t *value;
+    json_object_foreach (json_object_get(recipe, "defines"), name, value)
+        if (!json_object_get(factors, name)) // the blank line ends a value that ends in a backslash
+            text_printf(&text, "#define %s %s\n\n", name, json_string_value(value));
     json_object_foreach ((json_t *)factors, name, value)
         text_printf(&text, "__attribute__((unused)) constexpr int %s = %s;\n", name,
                     json_string_value(value));
