@@ -22,17 +22,30 @@ static const Option *find_option(const Subcommand *command, const char *name, Er
     return NULL;
 }
 
+// Only an option that repeats is joined to its value, as a compiler's -Iinclude is. Otherwise a
+// mistyped -output would be taken for -o.
+static bool holds_its_value(const Subcommand *command, const char *word) {
+    for (const Option *option = command->options; option->name; option++)
+        if (option->repeats && option->short_name && string_starts_with(word, option->short_name))
+            return true;
+    return false;
+}
+
 // Moves `words` to the last word that the option uses.
 static bool parse_option(const Subcommand *command, char *const **words, Arguments *arguments,
                          Error *error) {
     const char *word = **words, *equals = strchr(word, '=');
-    AUTO_FREE char *name = string_printf("%.*s", (int)strcspn(word, "="), word);
+    bool is_joined = word[2] && word[2] != '=' && holds_its_value(command, word);
+    AUTO_FREE char *name = string_printf("%.*s", is_joined ? 2 : (int)strcspn(word, "="), word);
     const Option *option = find_option(command, name, error);
     if (!option)
         return false;
     if (!option->value && equals)
         return fail(error, ERROR_INPUT, "%s takes no value", name);
-    const char *value = !option->value ? "" : equals ? equals + 1 : *++*words;
+    const char *value = !option->value ? ""
+                        : is_joined    ? word + 2
+                        : equals       ? equals + 1
+                                       : *++*words;
     if (!value)
         return fail(error, ERROR_INPUT, "%s needs a value: %s", name, option->value);
     if (!json_object_get(arguments->options, option->name))

@@ -20,11 +20,23 @@
 #include "workers/runner.h"
 #include "workers/worker.h"
 
-static const Subcommand *const local_commands[] = {
-    &tune_command,    &results_command,  &dashboard_command, &export_command,
-    &release_command, &releases_command, &diff_command,      &check_command,
-    &rerun_command,   &space_command,    &schema_command,    &compile_command,
-    &replay_command,  &import_command,   &doctor_command,    NULL};
+static const Subcommand *const local_commands[] = {&init_command,
+                                                   &tune_command,
+                                                   &results_command,
+                                                   &dashboard_command,
+                                                   &export_command,
+                                                   &release_command,
+                                                   &releases_command,
+                                                   &diff_command,
+                                                   &check_command,
+                                                   &rerun_command,
+                                                   &space_command,
+                                                   &schema_command,
+                                                   &compile_command,
+                                                   &replay_command,
+                                                   &import_command,
+                                                   &doctor_command,
+                                                   NULL};
 
 static const Subcommand *const service_commands[] = {&serve_command, &worker_command,
                                                      &launch_command, NULL};
@@ -49,10 +61,11 @@ static void write_overview(Text *text) {
         }
         table_write(&table, "ll", text);
     }
-    text_add(text,
-             "\nKERNEL is a spec file, a folder that holds kernel.json, or a built-in's name.\n"
-             "RECORDING is a Kernel Tuner cache, gzipped or not. `tune` takes one as a KERNEL.\n"
-             "`tiletune COMMAND --help` lists a command's options.\n");
+    text_add(
+        text,
+        "\nKERNEL is a spec, a T1 file, a folder that holds kernel.json, or a built-in's name.\n"
+        "RECORDING is a Kernel Tuner cache, gzipped or not. `tune` takes one as a KERNEL.\n"
+        "`tiletune COMMAND --help` lists a command's options.\n");
 }
 
 // The children that tiletune starts for itself. These are not an interface.
@@ -128,8 +141,9 @@ static void anchor_paths(void) {
     AUTO_FREE char *home = home_path("");
     AUTO_FREE char *current = getcwd(NULL, 0);
     setenv("TILETUNE_HOME", home, 1);
-    for (const char *const *name = NAMES("CC", "TILETUNE_NVRTC", "CUDA_HOME"); current && *name;
-         name++) {
+    for (const char *const *name =
+             NAMES("CC", "TILETUNE_NVRTC", "TILETUNE_NVCC", "TILETUNE_PYTHON", "CUDA_HOME");
+         current && *name; name++) {
         const char *value = getenv(*name);
         if (value && value[strcspn(value, " /")] == '/') { // a bare name is looked up instead
             AUTO_FREE char *anchored = path_join(current, value);

@@ -16,11 +16,16 @@ fuzz: $(FUZZ_NAMES:%=fuzz/%)
 fuzz/spec: FUZZ_OPTIONS = -max_len=16384 \
     -seed_inputs=$(shell find kernels examples tests/fixtures -name kernel.json | paste -sd,)
 
+fuzz/t1: FUZZ_OPTIONS = -seed_inputs=$(shell ls tests/fixtures/t1/*.json | paste -sd,)
+fuzz/sources: FUZZ_OPTIONS = -seed_inputs=$(shell find examples tests/fixtures -name '*.cu' | paste -sd,)
+FUZZ_INIT := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard tuner/init/*.c))
+$(FUZZ)/sources: $(FUZZ_INIT)
+
 $(FUZZ_NAMES:%=fuzz/%): fuzz/%: $(FUZZ)/%
 	@mkdir -p $(FUZZ)/corpus/$*
 	$< -max_total_time=$(SECONDS) -timeout=60 -max_len=8192 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
 	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) -artifact_prefix=$<- $(FUZZ_OPTIONS) \
-	    $(FUZZ)/corpus/$* tests/fuzz/seeds/$*
+	    $(FUZZ)/corpus/$* $(wildcard tests/fuzz/seeds/$*)
 
 $(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ_CORE)
 	@echo "link $@"
@@ -33,4 +38,4 @@ $(FUZZ)/%.o: %.c tests/fuzz/fuzz.mk | libraries
 
 lint: $(FUZZ_SOURCES:%=tidy/%)
 
--include $(FUZZ_CORE:.o=.d) $(FUZZ_SOURCES:%.c=$(FUZZ)/%.d)
+-include $(FUZZ_CORE:.o=.d) $(FUZZ_INIT:.o=.d) $(FUZZ_SOURCES:%.c=$(FUZZ)/%.d)

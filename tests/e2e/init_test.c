@@ -1,0 +1,210 @@
+// From a source or a T1 file to a spec that tunes.
+#include "core/spec_gaps.h"
+#include "tests/support/gpu_kernels.h"
+
+static json_t *drafted(const char *name, const char *source) {
+    return output_json(succeed("init", write_file(name, source), "-o", "-"));
+}
+
+// Members that `wanted` leaves out are not compared, and "?" stands for a gap.
+static bool matches(const json_t *json, json_t *wanted) {
+    if (json_is_string(wanted) && string_equal(json_string_value(wanted), "?"))
+        return json_is_string(json) && string_starts_with(json_string_value(json), GAP_MARK);
+    if (!json_is_array(wanted) && !json_is_object(wanted))
+        return json_is_null(wanted) ? !json : json_equal(json, wanted);
+    bool same = json && json_typeof(json) == json_typeof(wanted) &&
+                json_array_size(json) == json_array_size(wanted);
+    const char *key;
+    size_t index;
+    json_t *part;
+    json_object_foreach (wanted, key, part)
+        same = same && matches(json_object_get(json, key), part);
+    json_array_foreach (wanted, index, part)
+        same = same && matches(json_array_get(json, index), part);
+    return same;
+}
+
+static void expect_draft(const json_t *draft, const char *wanted) {
+    expect(matches(draft, parse(wanted)), "the draft is %s", keep(json_to_line(draft)));
+}
+
+static void fill_in(const char *path, const char *changes) {
+    json_t *spec = parse(read_file(path));
+    merge_patch(spec, parse(changes));
+    write_file(path, keep(json_to_line(spec)));
+}
+
+TEST(a_c_source_tunes_once_its_one_gap_is_filled) {
+    const char *source =
+        write_file("my kernel é/scale.c",
+                   "\xef\xbb\xbf#include <stddef.h>\r\n#ifndef STEP\r\n#define STEP 4\r\n#endif\r\n"
+                   "_Static_assert(STEP < 16, \"\");\r\n"
+                   "typedef struct { double gain; size_t count; } Job;\r\n"
+                   "static double twice(double x) { return 2 * x; }\r\n"
+                   "void scale(double *out, double *in, const Job *job) {\r\n"
+                   "    for (size_t first = 0; first < job->count; first += STEP)\r\n"
+                   "        for (size_t i = first; i < first + STEP && i < job->count; i++)\r\n"
+                   "            out[i] = twice(in[i]) * job->gain;\r\n}\r\n");
+    const char *spec = sandbox("my kernel é/kernel.json");
+    expect_text(succeed("init", source).err, "has 1 place left to fill in");
+    expect_draft(
+        parse(read_file(spec)),
+        "{`source`: `scale.c`, `parameters`: {`STEP`: [1, 2, 4, 8, 16]}, `default`: {`STEP`: 4},"
+        " `constraints`: [`STEP < 16`], `max_error`: 1e-10,"
+        " `tensors`: {`out`: {`role`: `output`, `shape`: [`count`]}, `in`: {`role`: `input`}}}");
+    expect_refusal(tiletune("tune", spec), 2, "shapes[0].count: the value of count");
+    fill_in(spec, "{`shapes`: [{`count`: 1001}]}");
+    expect_refusal(tiletune("init", source), 2, "exists; remove it");
+    expect_text(read_file(spec), "1001");
+    succeed("tune", spec, "--name", "scale");
+    json_t *rows = results_of("scale");
+    assert_int_equal(json_array_size(rows), 4);
+    assert_string_equal(json_string_value(detail(row_with(rows, "{`STEP`: 8}"), "checked_against")),
+                        "default");
+}
+
+TEST(a_template_with_a_struct_and_a_constant_compiles_from_another_folder) {
+    const char *spec = sandbox("smooth.json");
+    succeed("init", "tests/fixtures/cpp/smooth.cu", "--function", "smooth",
+            "-Itests/fixtures/cpp/include", "-D", "UNUSED=1", "-o", spec);
+    expect_draft(
+        parse(read_file(spec)),
+        "{`flags`: [`-DUNUSED=1`], `parameters`: {`TILE`: `?`, `DOUBLED`: [false, true]},"
+        " `tensors`: {`x`: {`type`: `f32`, `role`: `input`}, `taps`: {`shape`: [16]}},"
+        " `launches`: [{`function`: `filters::smooth`, `template`: [`'float'`, `TILE`, `DOUBLED`],"
+        "  `constants`: {`filters::taps`: `taps`}, `grid`: `?`, `arguments`: [{`struct`: [{`f32`: "
+        "1.0},"
+        "  `x`, {`struct`: [{`u8`: `taps`}, {`i32`: `length`}]}, {`i16`: `unused`}]}, `y`]}]}");
+    json_t *launches = json_object_get(parse(read_file(spec)), "launches");
+    merge_patch(json_array_get(launches, 0), parse("{`grid`: [1], `block`: [`TILE`]}"));
+    fill_in(
+        spec,
+        format("{`shapes`: [{`taps`: 3, `length`: 9, `unused`: 0}], `parameters`: {`TILE`: [64]},"
+               " `default`: {`TILE`: 64}, `tensors`: {`x`: {`shape`: [12]}, `y`: {`shape`: [9]}},"
+               " `launches`: %s}",
+               keep(json_to_line(launches))));
+    cuda_include();
+    succeed("compile", spec, "--arch", "sm_80");
+}
+
+TEST(the_manuals_first_kernel_has_the_two_gaps_that_it_says) {
+    const char *start = strstr(read_file("docs/first-kernel.md"), "#ifndef");
+    const char *source = format("%.*s", (int)(strstr(start, "```") - start), start);
+    const char *spec = sandbox("first/kernel.json");
+    expect_text(succeed("init", write_file("first/scale.cu", source)).err, "has 2 places left");
+    json_t *launches = json_object_get(parse(read_file(spec)), "launches");
+    merge_patch(json_array_get(launches, 0),
+                parse("{`grid`: [`ceil_div(n, THREADS * PER_THREAD)`]}"));
+    fill_in(spec,
+            format("{`shapes`: [{`n`: 16777216}], `launches`: %s}", keep(json_to_line(launches))));
+    cuda_include();
+    succeed("compile", spec, "--arch", "sm_90a");
+}
+
+TEST(macros_are_found_in_both_branches_and_not_in_host_code) {
+    Run run = succeed(
+        "init",
+        write_file("k.cu", "#include <stdio.h>\n#include \"lost.h\"\n#define SIDE 64\n"
+                           "constexpr int WARP = 32;\n"
+                           "static_assert(block_size_x % WARP == 0 && !(MODE & 1 == 1));\n"
+                           "__global__ void k(float *y) {\n"
+                           "    int by_two = 2, LOCAL = FLT_MAX;\n"
+                           "#if MODE == 3\n#elif use_shared\n    y[PAD] = 0;\n#endif\n"
+                           "#ifdef DEBUG\n#endif\n#pragma unroll STEPS\n"
+                           "    for (int a_b = 0; a_b < LOCAL; a_b++) atomicAdd(y, by_two);\n}\n"
+                           "__global__ void k_naive(float *y) {}\n"
+                           "int main() { k<<<BLOCKS, 1>>>(0); }\n"),
+        "-o", "-");
+    json_t *draft = output_json(run);
+    expect_draft(draft,
+                 "{`kernel_tuner_macros`: true, `include_dirs`: [`?`], `unordered_sums`: true,"
+                 " `parameters`: {`MODE`: [0, 1, 3], `use_shared`: [0, 1], `STEPS`: [1, 2, 4, 8],"
+                 "  `block_size_x`: [32, 64, 128, 256, 512], `PAD`: `?`},"
+                 " `constraints`: [`block_size_x % 32 == 0 and (not (MODE & (1 == 1)))`],"
+                 " `launches`: [{`function`: `k`, `block`: [`block_size_x`]}]}");
+    assert_int_equal(json_object_size(json_object_get(draft, "parameters")), 5);
+    for (const char *const *remark =
+             NAMES("k.cu:1: NVRTC has no <stdio.h>", "fixes SIDE", "DEBUG is only tested",
+                   "k.cu:18: NVRTC compiles no host");
+         *remark; remark++)
+        expect_text(run.err, *remark);
+}
+
+TEST(roles_follow_from_use_and_what_is_unsure_is_a_gap) {
+    expect_draft(
+        drafted("k.cu",
+                "union Either { int a; float b; };\n"
+                "__global__ void k(half *set, float4 *added, float *read, float *passed,\n"
+                "                  const int *index, Either either, float **lists, int in) {\n"
+                "    extern __shared__ float room[];\n"
+                "    int i = threadIdx.x + blockDim.x * threadIdx.y;\n"
+                "    set[i] = read[index[i]]; added[i].x += 1; use(passed + i);\n}\n"),
+        "{`shapes`: [{`in_2`: `?`}], `max_error`: 0.01, `tensors`: {"
+        " `set`: {`type`: `f16`, `role`: `output`, `shape`: [`in_2`]},"
+        " `added`: {`role`: `inout`, `shape`: [`in_2`, 4]}, `read`: {`role`: `input`, `shape`: "
+        "`?`},"
+        " `passed`: {`role`: `inout`, `shape`: `?`}, `index`: {`fill`: `?`}},"
+        " `launches`: [{`block`: `?`, `shared`: `?`, `arguments`: [`set`, `added`, `read`, "
+        "`passed`,"
+        "  `index`, {`struct`: `?`}, `?`, {`i32`: `in_2`}]}]}");
+    expect_draft(drafted("k.cu",
+                         "__global__ void k(float *c, int n) {\n"
+                         "    int at = blockIdx.x * n + threadIdx.x % blockDim.x; c[at] = 0; }"),
+                 "{`tensors`: {`c`: {`shape`: `?`}}, `launches`: [{`block`: [`THREADS`]}]}");
+}
+
+TEST(a_source_that_cannot_be_read_is_refused_with_its_place) {
+    static const char *const cases[][2] = {
+        {"int f();\n", "k.cu: it defines no __global__ function"},
+        {"__global__ void a() {}\n__global__ void b() {}\n", "with --function: a, b"},
+        {"\n__global__ void a() {\n", "k.cu:2: this \"{\" is never closed"},
+        {"#if A\n", "k.cu:1: this #if has no #endif"},
+        {"#include \"k.cu\"\n", "grow too large or too deep"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_refusal(tiletune("init", write_file("bad/k.cu", cases[i][0])), 2, cases[i][1]);
+    assert_false(is_file(sandbox("bad/kernel.json")));
+    expect_refusal(tiletune("init", "README.md"), 2, "is not a .cu");
+    expect_refusal(tiletune("init", "examples/saxpy/kernel.json", "-o", "-"), 2, "as it is");
+    expect_refusal(tiletune("init", "examples/saxpy/saxpy.c", "-o", "-", "--function", "saxby"), 2,
+                   "unknown function \"saxby\"");
+}
+
+TEST(t1_files_compile_as_they_are_and_as_specs) {
+    cuda_include();
+    for (const char *const *name = NAMES("stencil", "shift"); *name; name++) {
+        const char *t1 = format("tests/fixtures/t1/%s.json", *name), *spec = sandbox(*name);
+        succeed("compile", t1, "--arch", "sm_80");
+        succeed("init", t1, "-o", spec);
+        succeed("compile", spec, "--arch", "sm_80");
+    }
+    succeed("compile", "tests/fixtures/t1/stencil.json", "--arch", "sm_80", "--config",
+            "tile_size=4,loop_unroll_factor_tile=2");
+}
+
+// With C in place of CUDA, the rest of a translation can run with no GPU.
+TEST(a_translation_without_shape_keys_is_judged_by_its_values_and_exports) {
+    const char *spec = sandbox("shift.json");
+    succeed("init", "tests/fixtures/t1/shift.json", "-o", spec);
+    write_file("shift.c",
+               "void shift(const float *a, float *sum, const float *offset) {\n"
+               "    for (int i = 0; i < 1024; i++) sum[i] = 2 * a[i] + *offset * STEP / 2;\n}\n");
+    fill_in(spec, "{`language`: `c`, `source`: `shift.c`,"
+                  " `launches`: [{`function`: `shift`, `arguments`: [`a`, `sum`, `offset`]}]}");
+    json_t *winner =
+        first_winner(succeed("tune", spec, "--name", "shift", "--json", "-o", sandbox("shift.h")));
+    assert_int_equal(json_integer_at(json_object_get(winner, "config"), "STEP"), 2);
+    expect_clean_program(write_file(
+        "use.c", format("#include \"%s\"\nint main(void) { static shift_config config; "
+                        "static shift_shape shape;\n"
+                        "shift_lookup(0, shape, 1e-6, &config); return config.step != 2; }\n",
+                        sandbox("shift.h"))));
+}
+
+RUN_TESTS(T(a_c_source_tunes_once_its_one_gap_is_filled),
+          T(a_template_with_a_struct_and_a_constant_compiles_from_another_folder),
+          T(the_manuals_first_kernel_has_the_two_gaps_that_it_says),
+          T(macros_are_found_in_both_branches_and_not_in_host_code),
+          T(roles_follow_from_use_and_what_is_unsure_is_a_gap),
+          T(a_source_that_cannot_be_read_is_refused_with_its_place),
+          T(t1_files_compile_as_they_are_and_as_specs),
+          T(a_translation_without_shape_keys_is_judged_by_its_values_and_exports))

@@ -1,0 +1,160 @@
+#include "tuner/init/draft.h"
+
+#include "core/spec.h"
+#include "core/spec_gaps.h"
+#include "tuner/init/draft_parts.h"
+
+json_t *gap(const char *format, ...) {
+    AUTO_TEXT Text text = {0};
+    text_add(&text, GAP_MARK);
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&text, format, arguments);
+    va_end(arguments);
+    return json_printable(text.bytes);
+}
+
+bool function_mentions(const Global *function, const char *words) {
+    return tokens_hold(function->body, function->to, words);
+}
+
+static bool is_candidate(const Unit *unit, const Global *global) {
+    if (!global->body || global->name->in_library)
+        return false;
+    return unit->options->is_cuda ? global->is_kernel : !token_is(global->name, "main");
+}
+
+// Helpers and reference kernels are taken only by name, unless there is nothing else.
+static bool is_likely(const Global *function) {
+    const char *name = function->name->text;
+    return !(function->is_static && !function->is_kernel) && !strcasestr(name, "reference") &&
+           !strcasestr(name, "naive");
+}
+
+static const Global *choose_function(const Unit *unit, const char *wanted, Error *error) {
+    json_auto_t *names = json_array();
+    const Global *last = NULL, *likely = NULL;
+    size_t likely_count = 0;
+    for (size_t i = 0; i < unit->global_count; i++) {
+        const Global *global = &unit->globals[i];
+        if (!is_candidate(unit, global))
+            continue;
+        if (wanted && (token_is(global->name, wanted) || string_equal(global->qualified, wanted)))
+            return global;
+        json_array_intern(names, json_printable(global->qualified));
+        last = global;
+        likely = is_likely(global) ? global : likely;
+        likely_count += is_likely(global);
+    }
+    if (!wanted && (likely_count == 1 || json_array_size(names) == 1))
+        return likely ? likely : last;
+    AUTO_FREE const char **known = json_names(names);
+    AUTO_TEXT Text list = {0};
+    text_add_strings(&list, names, ", ");
+    if (!last)
+        error_set(error, ERROR_INPUT, "it defines no %s",
+                  unit->options->is_cuda ? "__global__ function" : "function to tune");
+    else if (wanted)
+        error_unknown_choice(error, "function", wanted, known);
+    else
+        error_set(error, ERROR_INPUT, "choose one of these with --function: %s", list.bytes);
+    error_prefix(error, "%s", unit->options->path);
+    return NULL;
+}
+
+// An #if hides the macros of the branch that it does not take, so this reads the other one too.
+static void draft_hidden_macros(SpecDraft *draft) {
+    json_auto_t *assumed = json_object();
+    for (size_t i = 0; i < draft->unit->macro_count; i++) {
+        const Macro *macro = draft->unit->macros[i];
+        if (macro->is_tested && json_object_get(draft->parameters, macro->name))
+            json_object_set_new(assumed, macro->name, json_integer(!macro->value));
+    }
+    AUTO_UNIT Unit other = {0};
+    Error ignored;
+    if (json_object_size(assumed) && unit_read(&other, draft->unit->options, assumed, &ignored))
+        draft_macros(draft, &other);
+}
+
+static json_t *draft_flags(const SourceOptions *options) {
+    json_t *flags = NULL, *value;
+    const char *name;
+    json_object_foreach ((json_t *)options->defines, name, value) {
+        flags = flags ? flags : json_array();
+        json_array_append_new(flags, json_sprintf("-D%s=%s", name, json_string_value(value)));
+    }
+    return flags;
+}
+
+static json_t *draft_include_dirs(const Unit *unit) {
+    json_auto_t *folders = json_array();
+    for (const char *const *folder = unit->options->include_dirs; *folder; folder++)
+        json_array_append_new(folders, json_printable(*folder));
+    if (unit->lost_file)
+        json_array_append_new(folders, gap("the folder of %s", unit->lost_file));
+    return json_array_size(folders) ? json_incref(folders) : NULL;
+}
+
+// Roughly what a long sum loses in the narrowest result when its order changes.
+static double draft_max_error(const json_t *tensors) {
+    double largest = 0;
+    const char *name;
+    json_t *tensor;
+    json_object_foreach ((json_t *)tensors, name, tensor) {
+        const char *type = json_text_at(tensor, "type");
+        if (!string_equal(json_text_at(tensor, "role"), "input"))
+            largest = fmax(largest, word_among(type, "i8 i16 i32 i64 u8 u16 u32 u64") ? 0
+                                    : word_among(type, "f64")                         ? 1e-10
+                                    : word_among(type, "f16 bf16")                    ? 1e-2
+                                    : word_among(type, "f8e4m3 f8e5m2")               ? 1e-1
+                                                                                      : 1e-4);
+    }
+    return largest;
+}
+
+static json_t *draft_whole(SpecDraft *draft) {
+    const Unit *unit = draft->unit;
+    json_object_set_new(draft->launch, "function", json_printable(draft->function->qualified));
+    draft_template(draft);
+    draft_macros(draft, draft->unit);
+    draft_hidden_macros(draft);
+    draft_arguments(draft);
+    if (unit->options->is_cuda)
+        draft_geometry(draft);
+    bool is_kernel_tuners =
+        unit->options->is_cuda && (json_object_get(draft->parameters, "block_size_x") ||
+                                   json_object_get(unit->macro_numbers, "kernel_tuner"));
+    bool has_atomics =
+        tokens_hold(unit->tokens, unit->tokens + unit->token_count, "atomicAdd... atomicSub...");
+    return json_pack("{si so ss so so* so* so* s[O] sO so* sO sO s[O] ss sf so*}", "format",
+                     SPEC_FORMAT, "name", json_printable(draft->function->name->text), "language",
+                     unit->options->is_cuda ? "cuda" : "c", "source",
+                     json_printable(unit->options->path), "flags", draft_flags(unit->options),
+                     "include_dirs", draft_include_dirs(unit), "kernel_tuner_macros",
+                     is_kernel_tuners ? json_true() : NULL, "shapes", draft->shape, "parameters",
+                     draft->parameters, "constraints", draft_constraints(draft), "default",
+                     draft->standard, "tensors", draft->tensors, "launches", draft->launch,
+                     "reference", "default", "max_error", draft_max_error(draft->tensors),
+                     "unordered_sums", has_atomics ? json_true() : NULL);
+}
+
+json_t *spec_draft(const SourceOptions *options, const char *function, json_t *remarks,
+                   Error *error) {
+    AUTO_UNIT Unit unit = {0};
+    const Global *chosen =
+        unit_read(&unit, options, NULL, error) ? choose_function(&unit, function, error) : NULL;
+    if (!chosen)
+        return NULL;
+    Global kept = *chosen; // reading a body's declarations can move the globals
+    json_auto_t *parts = json_pack("[{}{}{}{}{}]");
+    SpecDraft draft = {&unit,
+                       &kept,
+                       .shape = json_array_get(parts, 0),
+                       .parameters = json_array_get(parts, 1),
+                       .standard = json_array_get(parts, 2),
+                       .tensors = json_array_get(parts, 3),
+                       .launch = json_array_get(parts, 4)};
+    json_t *spec = draft_whole(&draft);
+    json_array_extend(remarks, unit.remarks);
+    return spec;
+}

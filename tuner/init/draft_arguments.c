@@ -1,0 +1,289 @@
+// What the function takes: its pointers become tensors, and its integers shape keys.
+#include <strings.h>
+
+#include "core/spec.h"
+#include "tuner/init/draft_parts.h"
+#include "tuner/init/syntax.h"
+#include "tuner/init/types.h"
+
+enum { DEEPEST_STRUCT = 8 };
+
+typedef struct {
+    bool is_read, is_written;
+    bool escapes;        // it is used other than by an index, so anything may happen to it
+    bool is_elementwise; // each index is one name
+} Use;
+
+static Use find_use(const Global *function, const char *name, bool is_field) {
+    Use use = {.is_elementwise = true};
+    for (const Token *token = function->body; token < function->to; token++) {
+        if (!string_equal(token->text, name) || token_is(token - 1, ". ->") != is_field ||
+            (is_field && token_is(token - 2, "threadIdx blockIdx blockDim gridDim")))
+            continue;
+        const Token *first = token, *after = token + 1;
+        while (token_is(first - 1, ". ->"))
+            first -= 2;
+        use.escapes |= !token_is(after, "[") || token_is(first - 1, "&");
+        use.is_elementwise &= after->span == 2 && after[1].kind == TOKEN_WORD;
+        while (token_is(after, "[") || (token_is(after, ".") && after[1].kind == TOKEN_WORD))
+            after = token_is(after, ".") ? after + 2 : token_next(after);
+        use.is_written |=
+            token_is(after, ASSIGNMENT_MARKS " ++ --") || token_is(first - 1, "++ --");
+        use.is_read |= !token_is(after, "=");
+    }
+    use.escapes |= is_field && !use.is_read && !use.is_written; // its struct may be passed on whole
+    use.is_elementwise &= !use.escapes && (use.is_read || use.is_written);
+    return use;
+}
+
+static bool holds_name(const json_t *object, const char *name) {
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)object, key, value)
+        if (strcasecmp(key, name) == 0)
+            return true;
+    return false;
+}
+
+static const char *free_name(SpecDraft *draft, const json_t *object, const char *name) {
+    const char *stem = string_is_identifier(name) ? name : "argument";
+    name = stem;
+    for (int i = 2; holds_name(object, name) ||
+                    (object == draft->shape &&
+                     (json_object_get(draft->parameters, name) || expr_is_keyword(name)));
+         i++)
+        name = arena_printf(&draft->unit->arena, "%s_%d", stem, i);
+    return name;
+}
+
+// The sizes of an array that is declared with constant ones, or NULL.
+static json_t *declared_shape(Unit *unit, const CType *type) {
+    json_auto_t *shape = json_array();
+    for (size_t i = 0; i < type->rank; i++) {
+        const Token *size = type->dimensions[i] + 1;
+        int64_t value;
+        if (!syntax_constant(unit, syntax_read(unit, &size), &value) || value < 1)
+            return NULL;
+        json_array_append_new(shape, json_integer(value));
+    }
+    if (type->lanes > 1 || !type->rank)
+        json_array_append_new(shape, json_integer((json_int_t)type->lanes));
+    return type->pointers ? NULL : json_incref(shape);
+}
+
+static json_t *draft_tensor(SpecDraft *draft, const char *name, const CType *type, Use use) {
+    const char *key = free_name(draft, draft->tensors, name);
+    bool is_known = type->element != NO_ELEMENT;
+    const char *role = type->is_const || (!use.escapes && !use.is_written) ? "input"
+                       : use.escapes || use.is_read                        ? "inout"
+                                                                           : "output";
+    json_t *shape = is_known ? declared_shape(draft->unit, type) : NULL, *fill = NULL;
+    if (!shape && is_known && use.is_elementwise && !type->rank) // see settle_shapes
+        shape = type->lanes > 1 ? json_pack("[nI]", (json_int_t)type->lanes) : json_pack("[n]");
+    if (is_known && !type_is_float((ElementType)type->element) && !word_among(role, "output") &&
+        type_size((ElementType)type->element) > 1)
+        fill = gap("\"uniform\" for plain numbers; for indices, such as {\"formula\": \"i %% 7\"}");
+    json_object_set_new(
+        draft->tensors, key,
+        json_pack("{so so ss so*}", "type",
+                  is_known ? json_string(type_names[type->element])
+                           : gap("the element type of %s, such as \"f32\"", type->spelling),
+                  "shape", shape ? shape : json_null(), "role", role, "fill", fill));
+    return json_string(key);
+}
+
+static json_t *draft_scalar(SpecDraft *draft, const char *name, const CType *type) {
+    const char *element = type_names[type->element];
+    if (type->element == TYPE_F32 || type->element == TYPE_F64)
+        return json_pack("{sf}", element, 1.0);
+    if (type_is_float((ElementType)type->element))
+        return json_pack("{so}", type_size((ElementType)type->element) == 1 ? "u8" : "u16",
+                         gap("the bits of %s, as an integer", name));
+    if (type->is_bool || type->is_enum || json_object_size(draft->shape) == MOST_SHAPE_KEYS)
+        return json_pack("{so}", element, gap("the value of %s, as an integer", name));
+    const char *key = free_name(draft, draft->shape, name);
+    json_object_set_new(draft->shape, key, gap("the value of %s to tune for", name));
+    return json_pack("{ss}", element, key);
+}
+
+static json_t *draft_value(SpecDraft *draft, const char *name, const CType *type, int depth);
+
+static bool add_field(SpecDraft *draft, const char *name, CType type, int depth, json_t *fields) {
+    CType array = type;
+    array.pointers = 0;
+    array.lanes = 1;
+    json_auto_t *sizes = declared_shape(draft->unit, &array);
+    json_int_t count = 1;
+    for (size_t i = 0; i < json_array_size(sizes) && count <= MOST_ARGUMENTS; i++)
+        count *= (json_int_t)fmin((double)json_integer_value(json_array_get(sizes, i)), INT16_MAX);
+    if (!sizes || count > MOST_ARGUMENTS)
+        return false;
+    type.rank = 0;
+    for (json_int_t i = 0; i < count && draft->argument_count <= MOST_ARGUMENTS; i++)
+        json_array_append_new(
+            fields,
+            draft_value(draft,
+                        count > 1 ? arena_printf(&draft->unit->arena, "%s_%lld", name, i) : name,
+                        &type, depth + 1));
+    return true;
+}
+
+static bool add_members(SpecDraft *draft, const Token *next, int depth, json_t *fields) {
+    CType base;
+    if (!type_read(draft->unit, &next, &base))
+        return false;
+    do {
+        CType type = base;
+        const Token *name = declarator_read(&next, &type);
+        if (!name || !token_is(next, ", ; = {") ||
+            !add_field(draft, name->text, type, depth, fields))
+            return false;
+        next = initializer_end(next);
+    } while (token_is(next++, ","));
+    return true;
+}
+
+// Gives a template's type parameters the meanings that its arguments have here.
+static void bind_record_types(Unit *unit, const CType *type) {
+    const Token *next = type->record->parameters, *argument = type->arguments;
+    for (TemplateParameter parameter;
+         argument && token_is(argument, "< ,") && template_parameter_read(unit, &next, &parameter);
+         argument = token_end_of_template_item(argument + 1)) {
+        const Token *from = argument + 1;
+        CType meaning;
+        if (parameter.is_type && parameter.name && type_read(unit, &from, &meaning))
+            alias_add(unit, parameter.name->text, meaning);
+    }
+}
+
+// NULL if the layout cannot be told.
+static json_t *draft_fields(SpecDraft *draft, const CType *type, int depth) {
+    json_auto_t *fields = json_array();
+    bind_record_types(draft->unit, type);
+    for (const Token *next = type->record->body + 1; !token_is(next, "}");) {
+        const Token *end = token_find(next, "; ("), *from = next;
+        if (token_is(next, "public private protected") && token_is(next + 1, ":")) {
+            next += 2;
+            continue;
+        }
+        const Token *assignment = token_find(from, "= ;");
+        bool is_method =
+            token_is(end, "(") && (end < assignment || tokens_hold(from, end, "operator"));
+        end = token_find(next, is_method ? "; {" : ";");
+        next = token_is(end, "}") ? end : token_next(end);
+        if (tokens_hold(from, end, "virtual alignas _Alignas __align__ __attribute__"))
+            return NULL;
+        if (is_method || from == end || tokens_hold(from, end, "static") ||
+            alias_read(draft->unit, &(const Token *){from}))
+            continue;
+        if (!add_members(draft, from, depth, fields))
+            return NULL;
+    }
+    return json_array_size(fields) ? json_incref(fields) : NULL;
+}
+
+static json_t *draft_struct(SpecDraft *draft, const char *name, const CType *type, int depth) {
+    bool is_regular = !type->record->is_irregular && depth < DEEPEST_STRUCT;
+    json_t *fields = is_regular ? draft_fields(draft, type, depth) : NULL;
+    json_t *operand =
+        json_pack("{so}", "struct", fields ? fields : gap("the fields of %s, in order", name));
+    if (draft->unit->options->is_cuda && type->record->alignment)
+        json_object_set_new(operand, "align", json_integer((json_int_t)type->record->alignment));
+    if (!draft->unit->options->is_cuda && !depth)
+        json_object_set_new(operand, "type",
+                            json_printable(arena_printf(&draft->unit->arena, "%s%s", type->spelling,
+                                                        type->pointers ? " *" : "")));
+    return operand;
+}
+
+static json_t *draft_vector(SpecDraft *draft, const char *name, const CType *type) {
+    json_t *fields = json_array();
+    for (size_t i = 0; i < type->lanes; i++)
+        json_array_append_new(
+            fields,
+            draft_scalar(draft, arena_printf(&draft->unit->arena, "%s_%c", name, "xyzw"[i % 4]),
+                         type));
+    return json_pack("{so sI}", "struct", fields, "align", (json_int_t)type->alignment);
+}
+
+static json_t *draft_value(SpecDraft *draft, const char *name, const CType *type, int depth) {
+    int levels = type->pointers + (type->rank && !type->points_to_array);
+    bool is_cuda = draft->unit->options->is_cuda;
+    draft->argument_count++;
+    // C passes one struct by its address, where CUDA would mean an array of them.
+    if (type->record && !type->is_reference &&
+        (!levels ||
+         (levels == 1 && !is_cuda && !depth && find_use(draft->function, name, depth > 0).escapes)))
+        return draft_struct(draft, name, type, depth);
+    if (levels == 1 && !type->is_reference)
+        return draft_tensor(draft, name, type, find_use(draft->function, name, depth > 0));
+    if (levels || type->is_reference || type->element == NO_ELEMENT ||
+        (type->lanes > 1 && !is_cuda))
+        return gap("what to pass for %s, of type %s", name, type->spelling);
+    return (type->lanes > 1 ? draft_vector : draft_scalar)(draft, name, type);
+}
+
+static void draft_constants(SpecDraft *draft) {
+    const Unit *unit = draft->unit;
+    for (size_t i = 0; i < unit->global_count; i++) {
+        Global global = unit->globals[i];
+        if (!global.is_constant_memory || draft->argument_count++ > MOST_ARGUMENTS)
+            continue;
+        global.type.is_const = true;
+        json_object_set_new(json_member_made(draft->launch, "constants", json_object),
+                            global.qualified,
+                            draft_tensor(draft, global.name->text, &global.type, (Use){0}));
+    }
+}
+
+// The one size that the function takes, unless it is a factor, as the side of a matrix is.
+static const char *only_length(const SpecDraft *draft) {
+    const char *size = json_object_iter_key(json_object_iter(draft->shape));
+    if (json_object_size(draft->shape) != 1)
+        return NULL;
+    for (const Token *token = draft->function->body; token < draft->function->to; token++)
+        if (string_equal(token->text, size) &&
+            (token_is(token - 1, "*") || token_is(token + 1, "*")))
+            return NULL;
+    return size;
+}
+
+// A tensor that is only ever indexed by a name is taken to have that length.
+static void settle_shapes(SpecDraft *draft) {
+    const char *size = only_length(draft);
+    const char *name;
+    json_t *tensor;
+    json_object_foreach (draft->tensors, name, tensor) {
+        json_t *shape = json_object_get(tensor, "shape");
+        bool awaits_size = json_is_null(json_array_get(shape, 0));
+        if (awaits_size && size)
+            json_array_set_new(shape, 0, json_string(size));
+        else if (awaits_size || json_is_null(shape))
+            json_object_set_new(tensor, "shape",
+                                gap("its sizes in elements, such as [\"rows\", \"columns\"]"));
+    }
+}
+
+void draft_arguments(SpecDraft *draft) {
+    json_t *arguments = json_member_made(draft->launch, "arguments", json_array);
+    const Token *list = draft->function->parameters, *end = list + list->span;
+    for (const Token *next = list + 1; next < end && draft->argument_count <= MOST_ARGUMENTS;
+         next = initializer_end(next) + 1) {
+        CType type;
+        if (token_is(next, "void") && next + 1 == end)
+            break;
+        if (!type_read(draft->unit, &next, &type)) {
+            json_array_append_new(arguments, gap("what to pass here"));
+            draft->argument_count++;
+            continue;
+        }
+        const Token *name = declarator_read(&next, &type);
+        json_array_append_new(arguments,
+                              draft_value(draft, name ? name->text : "argument", &type, 0));
+    }
+    draft_constants(draft);
+    settle_shapes(draft);
+    if (draft->argument_count > MOST_ARGUMENTS)
+        json_array_append_new(arguments,
+                              gap("the rest, to at most %d values in all", MOST_ARGUMENTS));
+}

@@ -1,0 +1,52 @@
+// The tokens of C and CUDA. A list of them lives in an arena and ends with a TOKEN_END.
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#include "core/text.h"
+
+typedef enum {
+    TOKEN_END,
+    TOKEN_WORD,
+    TOKEN_NUMBER,
+    TOKEN_LITERAL,
+    TOKEN_MARK, // ">>" is two, since it may close two templates
+    TOKEN_DIRECTIVE
+} TokenKind;
+
+typedef struct {
+    TokenKind kind;
+    const char *text, *file;
+    const char *macro; // whose body it came from, if any
+    int line;
+    bool spaced;     // from the one before
+    bool in_library; // its file is under an absolute include folder
+    size_t span;     // from an opening bracket to its partner, once paired
+} Token;
+
+// Like APPEND, for an array in an arena. `count` may also be lowered.
+#define PUSH(arena, items, count)                                                                  \
+    ((items) = arena_grow((arena), (items), (count), sizeof *(items)), &(items)[(count)++])
+void *arena_grow(Arena *arena, void *items, size_t count, size_t size);
+const char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+// `start` gives the file and the first line. Within a directive, "#" and "##" are marks.
+Token *tokens_read(Arena *arena, const char *text, Token start, bool within_directive);
+// Fails, with the place, unless all brackets are paired.
+bool tokens_pair(Token *tokens, Error *error);
+
+// Whether it is one of the words, which spaces part. A word that ends with "..." is a prefix.
+bool word_among(const char *word, const char *words);
+bool token_is(const Token *token, const char *words);
+bool tokens_hold(const Token *from, const Token *to, const char *words);
+const Token *token_next(const Token *token); // past all that it brackets; the end stays
+// The first of the marks at this level, or else the bracket or end that closes the level.
+const Token *token_find(const Token *token, const char *marks);
+// What follows the ">" that closes this "<", or NULL if it is more likely a comparison.
+const Token *token_after_angles(const Token *token);
+// The "," or ">" that ends this item of a template's list.
+const Token *token_end_of_template_item(const Token *token);
+bool token_integer(const Token *token, int64_t *integer);
+const char *token_place(Arena *arena, const Token *token);
+const char *tokens_spelling(Arena *arena, const Token *from, const Token *to);

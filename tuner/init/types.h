@@ -1,0 +1,30 @@
+// Reading types and declarators. Each reader moves `*next` past what it reads.
+#pragma once
+
+#include "tuner/init/unit.h"
+
+// Words that C, C++ or CUDA reserve for declarations.
+bool is_type_keyword(const Token *token);
+// Also defines a struct or an enumeration that stands there. A name that is not known counts as a
+// type that is not `is_known`.
+bool type_read(Unit *unit, const Token **next, CType *type);
+// Adds pointers and dimensions to the type. Returns the name, or NULL if there is none.
+const Token *declarator_read(const Token **next, CType *type);
+// The "," or other mark that ends a declarator's initializer.
+const Token *initializer_end(const Token *next);
+bool starts_declaration(const Unit *unit, const Token *token);
+// Reads a `typedef` or a `using`, if one stands there.
+bool alias_read(Unit *unit, const Token **next);
+void alias_add(Unit *unit, const char *name, CType type);
+const CType *alias_find(const Unit *unit, const char *name);
+
+typedef struct {
+    const Token *name;      // NULL if it has none
+    const Token *from, *to; // the whole parameter
+    const Token *standard;  // its default, or NULL
+    bool is_type, is_bool;
+    bool is_integer; // or a bool
+} TemplateParameter;
+
+// `*next` starts at the "<". False after the last.
+bool template_parameter_read(Unit *unit, const Token **next, TemplateParameter *parameter);

@@ -1,0 +1,100 @@
+// A source file with its includes, read far enough to draft a spec. No compiler can do that, since
+// the macros that are to be tuned have no values yet. What is not understood is passed over.
+#pragma once
+
+#include "core/json.h"
+#include "tuner/init/tokens.h"
+
+enum { MOST_COMPARED = 8, MOST_RANK = 4, NO_ELEMENT = -1 };
+
+// Any name that a directive mentions.
+typedef struct {
+    const char *name;
+    const Token *place;
+    const Token *body;       // NULL unless it is defined
+    const Token *parameters; // NULL unless it is like a function
+    bool is_integer;         // its body is the constant `value`
+    bool is_default;         // and -D would replace it; so the name stays in the tokens
+    bool is_tested;          // for its value, by #if
+    bool is_probed;          // only for being defined
+    bool is_in_pragma, is_expanding;
+    int64_t value, compared[MOST_COMPARED]; // the latter with == or !=
+    size_t compared_count;
+} Macro;
+
+typedef struct {
+    const char *spelling;
+    const Token *body;
+    const Token *parameters; // the "<" of a template
+    size_t alignment;
+    bool is_irregular; // a union, derived or packed: its layout is not that of its fields
+} Record;
+
+typedef struct {
+    const char *spelling;
+    int element; // an ElementType, or NO_ELEMENT
+    size_t lanes, alignment;
+    const Record *record;
+    const Token *arguments; // the "<" after a template's name
+    int pointers;
+    bool is_known, is_const, is_bool, is_enum, is_reference;
+    const Token *dimensions[MOST_RANK]; // each a "["
+    size_t rank;
+    bool points_to_array; // as in (*a)[N]
+} CType;
+
+typedef struct {
+    const char *name;
+    CType type;
+} Alias;
+
+// Something that is declared outside any function.
+typedef struct {
+    const Token *name, *from, *to;
+    const char *qualified;
+    CType type;
+    const Token *value;                        // of a constant expression
+    const Token *template, *parameters, *body; // of a function: its "<", "(" and "{"
+    bool is_kernel, is_static, is_host;
+    bool is_constant_memory; // and has no initializer
+} Global;
+
+typedef struct {
+    const char *path;
+    bool is_cuda;
+    const char *const *include_dirs; // ends with NULL
+    const json_t *defines;           // name → text
+} SourceOptions;
+
+typedef struct {
+    Arena arena;
+    const SourceOptions *options;
+    const json_t *assumed; // name → the integer that #if takes it for
+    Token *tokens;
+    size_t token_count;
+    Macro **macros;
+    size_t macro_count;
+    json_t *macro_numbers;
+    Alias *aliases; // a later one hides an earlier one
+    size_t alias_count;
+    Global *globals;
+    size_t global_count;
+    const Token **assertions; // each a static_assert's condition
+    size_t assertion_count;
+    json_t *remarks;       // what the user should know, as strings
+    const char *lost_file; // the first quoted include that was not found, with its place
+    bool packs_structs;
+    size_t steps, depth; // bound the work and the recursion on any input
+} Unit;
+
+// Free the unit whether or not this succeeds.
+bool unit_read(Unit *unit, const SourceOptions *options, const json_t *assumed, Error *error);
+void unit_free(Unit *unit);
+#define AUTO_UNIT __attribute__((cleanup(unit_free)))
+
+void unit_remark(Unit *unit, const char *format, ...) PRINTF_LIKE(2);
+const Global *unit_global(const Unit *unit, const char *name); // the last one, or NULL
+// Every recursion passes through these. Leave only what was entered.
+bool unit_enter(Unit *unit);
+void unit_leave(Unit *unit);
+bool unit_is_exhausted(const Unit *unit);
