@@ -14,7 +14,8 @@ rm -rf "$build/bundle"
 mkdir -p "$root/bin" "$root/lib" "$root/tests/bin" "$root/licenses"
 cp "$build/tiletune" "$root/bin/"
 cp "$@" "$root/tests/bin/"
-cp -r README.md docs kernels examples bench "$root/"
+tar -cf - --exclude=examples/cutlass_gemm/nvidia README.md docs kernels examples bench workers/host/tiletune_host.h |
+    tar -C "$root" -xf -
 mkdir -p "$root/packaging" "$root/web"
 cp -r packaging/systemd "$root/packaging/"
 cp web/openapi.json "$root/web/"
