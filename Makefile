@@ -2,9 +2,12 @@
 # make demo       tune attention for about a minute, and use the header
 # make test       the tests that need no GPU;  make test-gpu: those that need one
 # make lint       formatting, static analysis and types;  make format mends the first
+# make install    under PREFIX (/usr/local), within DESTDIR;  make uninstall
+# make deb        a package for this Debian or Ubuntu
 # make bundle     one archive that runs on a node with nothing installed but CUDA
 
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 SANITIZE ?=
 WERROR ?=
@@ -27,11 +30,14 @@ ALL_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 GPU_TESTS := $(filter $(BUILD)/tests/gpu/%,$(ALL_TESTS))
 TESTS := $(filter-out $(GPU_TESTS),$(ALL_TESTS)) tests/browser/run.py
 
-.PHONY: all libraries demo test test-gpu test-programs lint format bundle clean
+.PHONY: all libraries demo test test-gpu test-programs test-installed lint format install uninstall deb bundle clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/tiletune $(BUILD)/tiletune-config.cmake
+all: $(BUILD)/tiletune $(BUILD)/tiletune-config.cmake $(BUILD)/tiletune.1
+
+$(BUILD)/tiletune.1: $(BUILD)/tiletune
+	@$< internal manual >$@
 
 # So that the build folder serves as a CMake prefix.
 $(BUILD)/tiletune-config.cmake: packaging/cmake/tiletune-config.cmake
@@ -59,6 +65,7 @@ $(BUILD)/objects/%.o: %.c Makefile | libraries
 $(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
 $(call object,$(wildcard web/*.c)): $(wildcard web/*.json)
 $(call object,tuner/command_schema.c): docs/spec.schema.json
+$(call object,tuner/help/manual_page.c): tuner/help/manual_page_end.roff
 $(call object,workers/host/build.c): workers/host/tiletune_host.h
 $(call object,workers/python/interpreter.c): $(wildcard workers/python/*.py)
 $(call object,workers/cuda/gpu.c): workers/cuda/helpers.cu
@@ -97,6 +104,20 @@ test test-gpu:
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@tests/run.sh $(BUILD)/tiletune $(if $(filter test,$@),$(TESTS),$(GPU_TESTS))
 
+test-installed: deb bundle
+	@tests/installed.sh $(BUILD)
+
+install: all
+	@packaging/install.sh $(BUILD) "$(DESTDIR)" "$(PREFIX)"
+
+uninstall:
+	@packaging/install.sh --remove "$(DESTDIR)" "$(PREFIX)"
+
+deb:
+	@packaging/install-packages.sh deb
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@packaging/deb.sh $(BUILD)
+
 bundle:
 	@packaging/install-packages.sh bundle
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(GPU_TESTS) $(BUILD)/tests/saboteur.so
@@ -108,7 +129,7 @@ TIDIED := bench/synthetic/fill.c $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
 
 lint: $(addprefix tidy/,$(TIDIED))
 	clang-format --dry-run --Werror $(FORMATTED)
-	shellcheck .ci/run packaging/*.sh tests/*.sh examples/*.sh
+	shellcheck .ci/run packaging/*.sh packaging/completion/*.bash tests/*.sh examples/*.sh
 	ruff check .
 	ruff format --check .
 	mypy

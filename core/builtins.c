@@ -2,13 +2,18 @@
 
 #include "core/files.h"
 
+char *builtins_folder(void) {
+    AUTO_FREE char *installed = path_beside_program("lib/tiletune/kernels");
+    return is_folder(installed) ? string_copy(installed) : path_beside_program("kernels");
+}
+
 char *builtin_spec(const char *name) {
-    AUTO_FREE char *relative = string_printf("kernels/%s/kernel.json", name);
-    return path_beside_program(relative);
+    AUTO_FREE char *folder = builtins_folder();
+    return string_printf("%s/%s/kernel.json", folder, name);
 }
 
 json_t *builtin_kernel_names(void) {
-    AUTO_FREE char *folder = path_beside_program("kernels");
+    AUTO_FREE char *folder = builtins_folder();
     json_t *names = folder_list(folder);
     for (size_t i = json_array_size(names); i-- > 0;) {
         AUTO_FREE char *spec = builtin_spec(json_string_value(json_array_get(names, i)));

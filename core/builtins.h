@@ -5,3 +5,5 @@
 
 json_t *builtin_kernel_names(void);
 char *builtin_spec(const char *name); // its path, which the caller frees
+// Of an installation, or else of a checkout or a bundle. The caller frees it.
+char *builtins_folder(void);

@@ -12,7 +12,7 @@ static const double LONGEST_MS = 1e15;
 const char *const status_names[] = {"ok",           "inaccurate", "wrong",   "compile_error",
                                     "launch_error", "crash",      "timeout", NULL};
 const char *const stage_names[] = {"search", "check", "final", NULL};
-static const char *const timing_mode_names[] = {"warm", "cold", "warm-graph", "cold-graph", NULL};
+const char *const timing_mode_names[] = {"warm", "cold", "warm-graph", "cold-graph", NULL};
 
 static const struct {
     const char *key;

@@ -64,4 +64,5 @@ typedef struct {
 } TimingMode;
 
 const char *timing_mode_name(TimingMode mode);
+extern const char *const timing_mode_names[]; // ends with NULL
 bool timing_mode_parse(const char *name, TimingMode *mode, Error *error);

@@ -14,6 +14,7 @@
 #include <libpq-fe.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -32,7 +33,8 @@ static const double PATIENCE_SECONDS = 120, POLL_SECONDS = 0.005;
 enum { LOG_TAIL = 1500 };
 
 struct Cluster {
-    char *path;
+    char *home, *path;
+    const char *programs; // NULL: those that are found
     char *connection;
     int folder, setup_lock, users_lock;
     Account owner;
@@ -42,8 +44,8 @@ static char *inside(const Cluster *cluster, const char *name) {
     return path_join(cluster->path, name);
 }
 
-static int open_lock(const char *name, Error *error) {
-    AUTO_FREE char *path = home_path(name);
+static int open_lock(const Cluster *cluster, const char *name, Error *error) {
+    AUTO_FREE char *path = path_join(cluster->home, name);
     return lock_file_open(path, error);
 }
 
@@ -54,9 +56,23 @@ static long read_number(const Cluster *cluster, const char *name) {
     return file_read(path, "", &text, &ignored) ? strtol(text_string(&text), NULL, 10) : 0;
 }
 
+int cluster_major_version(void) {
+    AUTO_FREE char *path = home_path("cluster");
+    return (int)read_number(&(Cluster){.path = path}, "data/PG_VERSION");
+}
+
+static char *find_programs(const Cluster *cluster, Error *error) {
+    return cluster->programs ? string_copy(cluster->programs)
+                             : postgres_find((int)read_number(cluster, "data/PG_VERSION"), error);
+}
+
+static bool may_exist(const char *path) {
+    return access(path, F_OK) == 0 || errno != ENOENT;
+}
+
 bool cluster_exists(void) {
     AUTO_FREE char *data = home_path("cluster/data");
-    return access(data, F_OK) == 0 || errno != ENOENT;
+    return may_exist(data);
 }
 
 // PostgreSQL refuses to run as root, so root gives the folder to an unprivileged user.
@@ -100,7 +116,7 @@ static bool fail_to_run(const char *doing, const char *programs, Error *error) {
 }
 
 static bool create(const Cluster *cluster, Error *error) {
-    AUTO_FREE char *programs = postgres_find(0, error);
+    AUTO_FREE char *programs = find_programs(cluster, error);
     if (!programs)
         return false;
     AUTO_FREE char *initdb = path_join(programs, "initdb");
@@ -122,7 +138,7 @@ static bool create(const Cluster *cluster, Error *error) {
 
 // The caller holds `server_lock`, so the server's own lock files can only be stale.
 static bool launch(const Cluster *cluster, int server_lock, Error *error) {
-    AUTO_FREE char *programs = postgres_find((int)read_number(cluster, "data/PG_VERSION"), error);
+    AUTO_FREE char *programs = find_programs(cluster, error);
     if (!programs)
         return false;
     unlinkat(cluster->folder, "data/postmaster.pid", 0);
@@ -151,7 +167,7 @@ static bool start(const Cluster *cluster, Error *error) {
          clock_sleep(POLL_SECONDS)) {
         if (PQping(cluster->connection) == PQPING_OK)
             return true;
-        AUTO_CLOSE int server_lock = open_lock("server.lock", error);
+        AUTO_CLOSE int server_lock = open_lock(cluster, "server.lock", error);
         if (server_lock < 0)
             return false;
         if (flock(server_lock, LOCK_EX | LOCK_NB) != 0)
@@ -170,7 +186,7 @@ static bool start(const Cluster *cluster, Error *error) {
 
 static void stop(const Cluster *cluster) {
     Error ignored;
-    AUTO_CLOSE int server_lock = open_lock("server.lock", &ignored);
+    AUTO_CLOSE int server_lock = open_lock(cluster, "server.lock", &ignored);
     pid_t server = (pid_t)read_number(cluster, "data/postmaster.pid");
     if (server_lock < 0 || flock(server_lock, LOCK_EX | LOCK_NB) == 0 || server <= 1)
         return;
@@ -186,28 +202,56 @@ static void stop(const Cluster *cluster) {
 }
 
 static bool join(Cluster *cluster, Error *error) {
-    AUTO_FREE char *home = home_path("");
+    const char *home = cluster->home;
     if (!folder_make(home, error))
         return false;
-    cluster->setup_lock = open_lock("setup.lock", error);
-    cluster->users_lock = cluster->setup_lock < 0 ? -1 : open_lock("users.lock", error);
+    cluster->setup_lock = open_lock(cluster, "setup.lock", error);
+    cluster->users_lock = cluster->setup_lock < 0 ? -1 : open_lock(cluster, "users.lock", error);
     if (cluster->users_lock < 0)
         return false;
     if (flock(cluster->setup_lock, LOCK_EX) != 0 || flock(cluster->users_lock, LOCK_SH) != 0)
         return fail_errno(error, ERROR_ENVIRONMENT, "could not lock a file in \"%s\"", home);
-    bool running = open_folder(cluster, error) && (cluster_exists() || create(cluster, error)) &&
+    AUTO_FREE char *data = inside(cluster, "data");
+    bool running = open_folder(cluster, error) && (may_exist(data) || create(cluster, error)) &&
                    start(cluster, error);
     flock(cluster->setup_lock, LOCK_UN);
     return running;
 }
 
-Cluster *cluster_join(Error *error) {
+Cluster *cluster_join_in(const char *home, const char *programs, Error *error) {
     Cluster *cluster = allocate(1, sizeof *cluster);
-    *cluster = (Cluster){home_path("cluster"), .folder = -1, .setup_lock = -1, .users_lock = -1};
+    *cluster = (Cluster){string_copy(home), path_join(home, "cluster"), programs,
+                         .folder = -1,      .setup_lock = -1,           .users_lock = -1};
     if (join(cluster, error))
         return cluster;
     cluster_leave(cluster);
     return NULL;
+}
+
+Cluster *cluster_join(Error *error) {
+    AUTO_FREE char *home = home_path("");
+    return cluster_join_in(home, NULL, error);
+}
+
+bool cluster_take_alone(Cluster *cluster, Error *error) {
+    return (flock(cluster->setup_lock, LOCK_EX) == 0 &&
+            flock(cluster->users_lock, LOCK_EX | LOCK_NB) == 0) ||
+           fail(error, ERROR_ENVIRONMENT, "another tiletune is using \"%s\"; stop it first",
+                cluster->home);
+}
+
+bool cluster_exchange(Cluster *cluster, const char *other, Error *error) {
+    stop(cluster);
+    close_descriptor_at(&cluster->folder);
+    cluster->folder = -1;
+    if (renameat2(AT_FDCWD, cluster->path, AT_FDCWD, other, RENAME_EXCHANGE) == 0)
+        return true;
+    // Some file systems cannot do that in one step.
+    AUTO_FREE char *aside = string_printf("%s.old", cluster->path);
+    return (errno == EINVAL && rename(cluster->path, aside) == 0 &&
+            rename(other, cluster->path) == 0 && rename(aside, other) == 0) ||
+           fail_errno(error, ERROR_ENVIRONMENT, "could not exchange \"%s\" and \"%s\"",
+                      cluster->path, other);
 }
 
 bool cluster_revive(Cluster *cluster, Error *error) {
@@ -232,5 +276,6 @@ void cluster_leave(Cluster *cluster) {
     close_descriptor_at(&cluster->folder);
     free(cluster->connection);
     free(cluster->path);
+    free(cluster->home);
     free(cluster);
 }

@@ -38,12 +38,20 @@ static bool connect_to(Database *database, const char *address, Error *error) {
         error);
 }
 
-Database *database_open(const char *address, Error *error) {
+Database *database_open_unmigrated(const char *address, Error *error) {
     Database *database = allocate(1, sizeof *database);
     if (!address && (database->cluster = cluster_join(error)))
         address = cluster_connection_string(database->cluster);
     database->address = address ? string_copy(address) : NULL;
-    if (address && connect_to(database, address, error) && database_migrate(database, error))
+    if (address && connect_to(database, address, error))
+        return database;
+    database_close(database);
+    return NULL;
+}
+
+Database *database_open(const char *address, Error *error) {
+    Database *database = database_open_unmigrated(address, error);
+    if (database && database_migrate(database, error))
         return database;
     database_close(database);
     return NULL;
@@ -179,6 +187,51 @@ bool database_stream(Database *database, const char *statement, json_t *input, F
             good = good && succeeded(database, result, error);
     }
     return good;
+}
+
+static bool start_copy(Database *database, const char *statement, Error *error) {
+    PGresult *result = PQexec(database->connection, statement);
+    ExecStatusType status = PQresultStatus(result);
+    if (status != PGRES_COPY_IN && status != PGRES_COPY_OUT)
+        return finish(database, result, error);
+    PQclear(result);
+    return true;
+}
+
+static bool end_copy(Database *database, Error *error) {
+    bool good = finish(database, PQgetResult(database->connection), error);
+    PQclear(PQgetResult(database->connection));
+    return good;
+}
+
+bool database_copy_out(Database *database, const char *statement, CopyHook *take, void *context,
+                       Error *error) {
+    if (!start_copy(database, statement, error))
+        return false;
+    char *row;
+    for (int length; (length = PQgetCopyData(database->connection, &row, 0)) >= 0;) {
+        bool taken = take(context, &(Text){row, (size_t)length, 0}, error);
+        PQfreemem(row);
+        if (!taken)
+            return false;
+    }
+    return end_copy(database, error);
+}
+
+bool database_copy_in(Database *database, const char *statement, CopyHook *give, void *context,
+                      Error *error) {
+    if (!start_copy(database, statement, error))
+        return false;
+    bool given = true;
+    for (bool goes_on = true; goes_on;) {
+        AUTO_TEXT Text part = {0};
+        given = give(context, &part, error);
+        goes_on = given && part.length &&
+                  PQputCopyData(database->connection, part.bytes, (int)part.length) == 1;
+    }
+    Error ignored;
+    PQputCopyEnd(database->connection, given ? NULL : "the rows could not be read");
+    return end_copy(database, given ? error : &ignored) && given;
 }
 
 bool database_script(Database *database, const char *statements, Error *error) {

@@ -9,6 +9,8 @@ typedef struct Database Database;
 // one.
 const char *database_address(const char *option);
 Database *database_open(const char *address, Error *error);
+// Leaves the schema as it is, even if there is none.
+Database *database_open_unmigrated(const char *address, Error *error);
 void database_close(Database *database); // accepts NULL
 // Gives up the connection with its locks, and makes a new one. A private cluster that died is
 // started again. After a failure the database can still be used, and every use fails.
@@ -41,9 +43,21 @@ enum { MOST_STREAMED_FIELDS = 16 };
 typedef void FieldsHook(void *context, const char *const *fields);
 bool database_stream(Database *database, const char *statement, json_t *input, FieldsHook *take,
                      void *context, Error *error);
+// For COPY. Outwards, the hook sees each row, and after it fails the database can only be closed.
+// Inwards, it appends any part of the rows, and nothing at their end.
+typedef bool CopyHook(void *context, Text *part, Error *error);
+bool database_copy_out(Database *database, const char *statement, CopyHook *take, void *context,
+                       Error *error);
+bool database_copy_in(Database *database, const char *statement, CopyHook *give, void *context,
+                      Error *error);
 // Runs several statements, which take no parameters.
 bool database_script(Database *database, const char *statements, Error *error);
 // Commits if `good`, and otherwise rolls back. Returns whether it committed.
 bool database_end_transaction(Database *database, bool good, Error *error);
 
+extern const size_t newest_schema;
+// 0 for an empty database. Fails if it is newer than this program.
+bool database_read_schema(Database *database, size_t *version, Error *error);
 bool database_migrate(Database *database, Error *error);
+// Only as far as that version, and within the caller's transaction.
+bool database_migrate_to(Database *database, size_t wanted, Error *error);

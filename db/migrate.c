@@ -11,7 +11,9 @@ EMBED_TEXT(migration_005, "db/migrations/005_imports.sql");
 static const char *const migrations[] = {migration_001, migration_002, migration_003, migration_004,
                                          migration_005};
 
-static bool read_version(Database *database, size_t *version, Error *error) {
+const size_t newest_schema = COUNT_OF(migrations);
+
+bool database_read_schema(Database *database, size_t *version, Error *error) {
     json_auto_t *exists = database_query(
         database, "SELECT to_json(to_regclass('tiletune_migrations') IS NOT NULL)", NULL, error);
     *version = 0;
@@ -28,7 +30,7 @@ static bool read_version(Database *database, size_t *version, Error *error) {
                  *version, COUNT_OF(migrations)));
 }
 
-static bool apply_missing(Database *database, Error *error) {
+bool database_migrate_to(Database *database, size_t wanted, Error *error) {
     size_t version;
     // The lock makes processes that start together take turns.
     if (!database_script(database,
@@ -37,9 +39,9 @@ static bool apply_missing(Database *database, Error *error) {
                          "    version integer PRIMARY KEY,"
                          "    applied_at timestamptz NOT NULL DEFAULT now())",
                          error) ||
-        !read_version(database, &version, error))
+        !database_read_schema(database, &version, error))
         return false;
-    for (; version < COUNT_OF(migrations); version++)
+    for (; version < wanted; version++)
         if (!database_script(database, migrations[version], error) ||
             !database_execute(database,
                               "INSERT INTO tiletune_migrations VALUES ($1::text::integer)",
@@ -50,9 +52,10 @@ static bool apply_missing(Database *database, Error *error) {
 
 bool database_migrate(Database *database, Error *error) {
     size_t version;
-    if (!read_version(database, &version, error))
+    if (!database_read_schema(database, &version, error))
         return false;
     return version == COUNT_OF(migrations) || // so reading needs no right to write
            (database_script(database, "BEGIN", error) &&
-            database_end_transaction(database, apply_missing(database, error), error));
+            database_end_transaction(database, database_migrate_to(database, newest_schema, error),
+                                     error));
 }

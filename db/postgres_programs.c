@@ -53,15 +53,14 @@ static char *search_everywhere(int major) {
     return found;
 }
 
-char *postgres_find(int major, Error *error) {
-    char *chosen = getenv("TILETUNE_POSTGRES");
-    char *found = chosen && *chosen ? best_of(&chosen, 1, major) : search_everywhere(major);
+static char *found_or_explained(char *found, int major, Error *error) {
     if (!found && major)
-        error_set(
-            error, ERROR_ENVIRONMENT,
-            "this home's database needs PostgreSQL %d, which was not found; install it, or set "
-            "TILETUNE_POSTGRES to the folder that holds its programs",
-            major);
+        error_set(error, ERROR_ENVIRONMENT,
+                  "this home's database needs PostgreSQL %d, which was not found. Its data is "
+                  "intact. Install that version anywhere, and then either set TILETUNE_POSTGRES to "
+                  "the folder of its programs, or move on to a newer version with "
+                  "`tiletune upgrade --old FOLDER`",
+                  major);
     else if (!found)
         error_set(
             error, ERROR_ENVIRONMENT,
@@ -70,4 +69,14 @@ char *postgres_find(int major, Error *error) {
             "database with TILETUNE_DB",
             OLDEST_MAJOR);
     return found;
+}
+
+char *postgres_find_anywhere(int major, Error *error) {
+    return found_or_explained(search_everywhere(major), major, error);
+}
+
+char *postgres_find(int major, Error *error) {
+    char *chosen = getenv("TILETUNE_POSTGRES");
+    return chosen && *chosen ? found_or_explained(best_of(&chosen, 1, major), major, error)
+                             : postgres_find_anywhere(major, error);
 }

@@ -17,7 +17,8 @@ cp "$@" "$root/tests/bin/"
 tar -cf - --exclude=examples/cutlass_gemm/nvidia README.md docs kernels examples bench workers/host/tiletune_host.h |
     tar -C "$root" -xf -
 mkdir -p "$root/packaging" "$root/web"
-cp -r packaging/systemd "$root/packaging/"
+cp -r packaging/systemd packaging/completion "$root/packaging/"
+install -D -m 644 "$build/tiletune.1" "$root/share/man/man1/tiletune.1"
 cp web/openapi.json "$root/web/"
 mkdir -p "$root/lib/cmake"
 cp -r packaging/cmake "$root/lib/cmake/tiletune"

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the packages that are missing, through apt where there is one; elsewhere it lists them.
-# Usage: install-packages.sh [test] [browser] [bundle] [lint] [ci]
+# Usage: install-packages.sh [test] [browser] [bundle] [deb] [lint] [ci]
 set -eu
 
 missing=
@@ -57,6 +57,9 @@ for group in "$@"; do
         need patchelf command -v patchelf
         need xz-utils command -v xz
         ;;
+    deb)
+        need dpkg-dev command -v dpkg-shlibdeps
+        ;;
     lint)
         need clang-format command -v clang-format
         need clang-tidy command -v clang-tidy
@@ -66,11 +69,14 @@ for group in "$@"; do
     ci) # without these, the tests that use them are skipped
         need clang command -v clang
         need libclang-rt-dev has_fuzzer
+        need git command -v git
+        need mandoc command -v mandoc
         need munge command -v munged
         need slurm-client command -v sbatch
         need slurmctld command -v slurmctld
         need slurmd command -v slurmd
         need systemd command -v systemd-analyze
+        need zsh command -v zsh
         ;;
     esac
 done

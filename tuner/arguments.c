@@ -6,9 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/table.h"
-
-static const Option *find_option(const Subcommand *command, const char *name, Error *error) {
+const Option *option_find(const Subcommand *command, const char *name, Error *error) {
     AUTO_FREE const char **known = NULL;
     size_t count = 0;
     for (const Option *option = command->options; option->name; option++) {
@@ -37,7 +35,7 @@ static bool parse_option(const Subcommand *command, char *const **words, Argumen
     const char *word = **words, *equals = strchr(word, '=');
     bool is_joined = word[2] && word[2] != '=' && holds_its_value(command, word);
     AUTO_FREE char *name = string_printf("%.*s", is_joined ? 2 : (int)strcspn(word, "="), word);
-    const Option *option = find_option(command, name, error);
+    const Option *option = option_find(command, name, error);
     if (!option)
         return false;
     if (!option->value && equals)
@@ -83,21 +81,6 @@ bool arguments_parse(const Subcommand *command, char *const *words, Arguments *a
 
 void arguments_free(Arguments *arguments) {
     json_decref(arguments->options);
-}
-
-void subcommand_help(const Subcommand *command, Text *text) {
-    text_printf(text, "Usage: tiletune %s %s [options]\n\n%s.\n\n", command->name,
-                command->operands, command->summary);
-    Table table = {0};
-    for (const Option *option = command->options; option->name; option++) {
-        table_start_row(&table);
-        table_cell(&table, "  %s%s%s %s", option->short_name ? option->short_name : "",
-                   option->short_name ? ", " : "", option->name,
-                   option->value ? option->value : "");
-        table_cell(&table, "%s", option->help);
-    }
-    table_write(&table, "ll", text);
-    text_printf(text, "\nExample:\n  tiletune %s %s\n", command->name, command->example);
 }
 
 const json_t *option_list(const Arguments *arguments, const char *name) {

@@ -9,6 +9,7 @@ typedef struct {
     const char *help;
     const char *short_name;
     bool repeats;
+    const char *const *choices; // for completion, if it takes one of a few names
 } Option;
 
 enum { MOST_OPERANDS = 64 };
@@ -22,7 +23,8 @@ typedef struct {
 typedef struct {
     const char *name, *operands, *summary, *example;
     size_t fewest_operands, most_operands;
-    const Option *options; // ends with a zeroed one
+    const char *const *first_operands; // for completion, if the first is one of a few names
+    const Option *options;             // ends with a zeroed one
     // The error's kind becomes the exit status.
     bool (*run)(const Arguments *arguments, Error *error);
 } Subcommand;
@@ -31,7 +33,7 @@ typedef struct {
 bool arguments_parse(const Subcommand *command, char *const *words, Arguments *arguments,
                      Error *error);
 void arguments_free(Arguments *arguments);
-void subcommand_help(const Subcommand *command, Text *text);
+const Option *option_find(const Subcommand *command, const char *name, Error *error);
 
 const char *option_text(const Arguments *arguments,
                         const char *name); // NULL if absent; "" for a flag

@@ -13,7 +13,8 @@
     {"--shapes", "FILE", "tune the shapes in this CSV or JSON file; may be repeated",              \
      .repeats = true},                                                                             \
     {"--inputs", "FILE", .help = "fill the tensors that this safetensors file names from it"},     \
-    {"--strategy", "NAME", .help = "auto (default), model, genetic, random or exhaustive"},        \
+    {"--strategy", "NAME", .help = "auto (default), model, genetic, random or exhaustive",         \
+     .choices = strategy_names},                                                                   \
     {"--trials", "N", .help = "configurations for each shape and device model, in all"},           \
     {"--time", "DURATION", .help = "how long this run may take, as in 90s or 10m"},                \
     {"--patience", "N", .help = "end a shape's search after N trials without a gain"},             \
@@ -23,7 +24,8 @@
     {"--seed", "N", .help = "of the search and the inputs (default 0)"},                           \
     {"--max-error", "E", .help = "the error budget (default: the spec's)"},                        \
     {"--timing", "MODE",                                                                           \
-     .help = "cold (a GPU's default), warm (a CPU's), cold-graph or warm-graph"},                  \
+     .help = "cold (a GPU's default), warm (a CPU's), cold-graph or warm-graph",                   \
+     .choices = timing_mode_names},                                                                \
     TIMEOUT_OPTIONS
 // clang-format on
 

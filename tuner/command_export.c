@@ -84,7 +84,8 @@ const Subcommand export_command = {
     .options =
         (const Option[]){
             {"--output", "FILE", "replace this file (default: stdout)", .short_name = "-o"},
-            {"--format", "FORMAT", .help = "header (default), library, json, csv, python or vllm"},
+            {"--format", "FORMAT", .help = "header (default), library, json, csv, python or vllm",
+             .choices = export_format_names},
             {"--release", "NAME", .help = "export this release instead of campaigns"},
             {"--prefix", "NAME", .help = "of the names in C (default: the kernel's name)"},
             {"--size-key", "KEY", .help = "for vllm: the shape key that a table is indexed by"},

@@ -153,12 +153,13 @@ const Subcommand init_command = {
     .fewest_operands = 1,
     .most_operands = 1,
     .options =
-        (const Option[]){
-            {"--function", "NAME", .help = "the kernel, if the source has several"},
-            {"--include", "FOLDER", "where its headers are; may be repeated", "-I", true},
-            {"--define", "NAME=VALUE", "a macro that is not tuned; may be repeated", "-D", true},
-            {"--output", "FILE", "default: kernel.json beside the source; - prints it",
-             .short_name = "-o"},
-            {0}},
+        (const Option[]){{"--function", "NAME", .help = "the kernel, if the source has several"},
+                         {"--include", "FOLDER", "where its headers are; may be repeated", "-I",
+                          .repeats = true},
+                         {"--define", "NAME=VALUE", "a macro that is not tuned; may be repeated",
+                          "-D", .repeats = true},
+                         {"--output", "FILE", "default: kernel.json beside the source; - prints it",
+                          .short_name = "-o"},
+                         {0}},
     .run = init,
 };

@@ -182,11 +182,13 @@ static bool repeat(const Arguments *arguments, Rerun *rerun, JobSettings setting
     return done;
 }
 
+static const char *const sanitizer_tools[] = {"memcheck", "racecheck", "synccheck", "initcheck",
+                                              NULL};
+
 static bool rerun(const Arguments *arguments, Error *error) {
-    static const char *const tools[] = {"memcheck", "racecheck", "synccheck", "initcheck", NULL};
     const char *tool = option_text(arguments, "--sanitizer");
-    if (tool && names_find(tools, tool) < 0)
-        return fail_unknown(error, "sanitizer", tool, tools);
+    if (tool && names_find(sanitizer_tools, tool) < 0)
+        return fail_unknown(error, "sanitizer", tool, sanitizer_tools);
     JobSettings settings = default_job_settings;
     Results results = {0};
     Rerun chosen = {0};
@@ -214,7 +216,8 @@ const Subcommand rerun_command = {
                          {"--shape", "K=V,...", .help = "choose the trial by its shape"},
                          {"--shapes", "FILE", .help = "the same, from a CSV or JSON file"},
                          {"--sanitizer", "TOOL",
-                          .help = "also run it under memcheck, racecheck, synccheck or initcheck"},
+                          .help = "also run it under memcheck, racecheck, synccheck or initcheck",
+                          .choices = sanitizer_tools},
                          TIMEOUT_OPTIONS,
                          CLIENT_OPTIONS,
                          JSON_OPTION,

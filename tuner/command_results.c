@@ -7,8 +7,9 @@
 
 typedef void Writer(const Results *results, Text *text);
 
+static const char *const formats[] = {"table", "json", "csv", "t4", "cache", NULL};
+
 static Writer *choose_writer(const Arguments *arguments, Error *error) {
-    static const char *const formats[] = {"table", "json", "csv", "t4", "cache", NULL};
     static Writer *const writers[] = {write_results_table, write_results_json, write_results_csv,
                                       write_results_t4, write_results_cache};
     const char *format = option_text(arguments, "--format");
@@ -144,7 +145,8 @@ const Subcommand results_command = {
     .most_operands = 1,
     .options =
         (const Option[]){
-            {"--format", "FORMAT", .help = "table (default), json, csv, t4 or cache"},
+            {"--format", "FORMAT", .help = "table (default), json, csv, t4 or cache",
+             .choices = formats},
             {"--frontier", .help = "only the trials that none beats in both time and error"},
             {"--shape", "K=V,...", .help = "only the shapes with these values"},
             {"--shapes", "FILE", .help = "only the shapes in this CSV or JSON file"},

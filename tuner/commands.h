@@ -11,7 +11,8 @@
 
 extern const Subcommand tune_command, results_command, export_command, release_command,
     releases_command, diff_command, check_command, rerun_command, space_command, compile_command,
-    replay_command, import_command, doctor_command, dashboard_command, schema_command, init_command;
+    replay_command, import_command, doctor_command, dashboard_command, schema_command, init_command,
+    backup_command, restore_command, upgrade_command;
 
 #define DATABASE_OPTION                                                                            \
     {                                                                                              \

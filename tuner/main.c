@@ -9,66 +9,14 @@
 #include "core/files.h"
 #include "core/home.h"
 #include "core/version.h"
-#include "export/table.h"
-#include "tuner/client/commands.h"
-#include "tuner/commands.h"
-#include "tuner/launch/command.h"
-#include "tuner/service/commands.h"
+#include "tuner/help/help.h"
 #include "tuner/service/library_child.h"
 #include "workers/compiler.h"
 #include "workers/probe.h"
 #include "workers/runner.h"
 #include "workers/worker.h"
 
-static const Subcommand *const local_commands[] = {&init_command,
-                                                   &tune_command,
-                                                   &results_command,
-                                                   &dashboard_command,
-                                                   &export_command,
-                                                   &release_command,
-                                                   &releases_command,
-                                                   &diff_command,
-                                                   &check_command,
-                                                   &rerun_command,
-                                                   &space_command,
-                                                   &schema_command,
-                                                   &compile_command,
-                                                   &replay_command,
-                                                   &import_command,
-                                                   &doctor_command,
-                                                   NULL};
-
-static const Subcommand *const service_commands[] = {&serve_command, &worker_command,
-                                                     &launch_command, NULL};
-
-static const struct {
-    const char *title;
-    const Subcommand *const *commands;
-} groups[] = {{"Tuning and exporting", local_commands},
-              {"Using a fleet", client_commands},
-              {"Running a fleet", service_commands}};
-
-static void write_overview(Text *text) {
-    text_add(text, "Usage: tiletune COMMAND [arguments]\n\n"
-                   "Finds the fastest configuration of a kernel within an error budget.\n");
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        text_printf(text, "\n%s:\n", groups[i].title);
-        Table table = {0};
-        for (const Subcommand *const *command = groups[i].commands; *command; command++) {
-            table_start_row(&table);
-            table_cell(&table, "  %s %s", (*command)->name, (*command)->operands);
-            table_cell(&table, "%s", (*command)->summary);
-        }
-        table_write(&table, "ll", text);
-    }
-    text_add(
-        text,
-        "\nKERNEL is a spec, a T1 file, a folder that holds kernel.json, or a built-in's name.\n"
-        "RECORDING is a Kernel Tuner cache, gzipped or not. `tune` takes one as a KERNEL.\n"
-        "`tiletune COMMAND --help` lists a command's options.\n");
-}
-
-// The children that tiletune starts for itself. These are not an interface.
+// What tiletune, its build and its completion scripts start. These are not an interface.
 static bool run_internal(int count, char *const *words, Error *error) {
     if (count == 1 && string_equal(words[0], "runner"))
         return runner_main(error);
@@ -82,33 +30,25 @@ static bool run_internal(int count, char *const *words, Error *error) {
         return library_child_main(words[1], error);
     if (count == 3 && string_equal(words[0], "probe"))
         return probe_main(words[1], words[2], error);
-    return fail(error, ERROR_INPUT, "\"internal\" is for tiletune's own use");
-}
-
-static const Subcommand *find_command(const char *name, Error *error) {
-    AUTO_FREE const char **names = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        for (const Subcommand *const *command = groups[i].commands; *command; command++) {
-            if (string_equal((*command)->name, name))
-                return *command;
-            *APPEND(names, count) = (*command)->name;
-        }
-    }
-    *APPEND(names, count) = NULL;
-    error_unknown_name(error, "command", name, names);
-    return NULL;
+    AUTO_TEXT Text text = {0};
+    if (count == 1 && string_equal(words[0], "manual"))
+        write_manual_page(&text);
+    else if (count > 0 && string_equal(words[0], "complete"))
+        write_completions(words + 1, &text);
+    else
+        return fail(error, ERROR_INPUT, "\"internal\" is for tiletune's own use");
+    return print_text(&text, error);
 }
 
 static bool run_command(const char *name, char *const *words, Error *error) {
-    const Subcommand *command = find_command(name, error);
+    const Subcommand *command = command_find(name, error);
     if (!command)
         return false;
     Arguments arguments;
     bool done = arguments_parse(command, words, &arguments, error);
     if (done && arguments.wants_help) {
         AUTO_TEXT Text help = {0};
-        subcommand_help(command, &help);
+        write_command_help(command, &help);
         done = print_text(&help, error);
     } else if (done) {
         done = command->run(&arguments, error);

@@ -25,7 +25,7 @@ static const struct {
 json_t *export_formats_for(const Spec *spec) {
     json_t *names = json_array();
     for (size_t i = 0; export_format_names[i]; i++)
-        if (i != EXPORT_LIBRARY || !spec->recording)
+        if (i != EXPORT_LIBRARY || (!spec->recording && spec_is_native(spec)))
             json_array_append_new(names, json_string(export_format_names[i]));
     return names;
 }

@@ -1,6 +1,6 @@
 # Instantiates saxpy for every tuned configuration, and picks one at run time. First:
 #   tiletune tune examples/saxpy --name first && tiletune release saxpy-1 first
-# Then configure with -DCMAKE_PREFIX_PATH naming tiletune's build folder or its bundle.
+# Unless tiletune is installed, configure with -DCMAKE_PREFIX_PATH naming its build folder or bundle.
 cmake_minimum_required(VERSION 3.20)
 project(saxpy_example CXX)
 find_package(tiletune REQUIRED)

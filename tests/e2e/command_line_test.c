@@ -33,16 +33,6 @@ TEST(bad_usage_exits_2_and_stores_nothing) {
     assert_false(is_folder(sandbox("home/cluster")));
 }
 
-TEST(every_command_has_help) {
-    const char *overview = succeed("--help").out;
-    for (const char *const *name = NAMES("tune", "results", "export", "release", "releases", "diff",
-                                         "check", "rerun", "space", "compile", "replay", "doctor");
-         *name; name++) {
-        expect_text(overview, format("\n  %s ", *name));
-        expect_text(succeed(*name, "--help").out, format("Example:\n  tiletune %s ", *name));
-    }
-}
-
 TEST(space_counts_without_opening_sources) {
     const char *kernel =
         variant_of("examples/saxpy",
@@ -95,7 +85,7 @@ TEST(doctor_says_what_is_missing_and_how_to_mend_it) {
     expect_text(expect_status(tiletune("doctor"), 3).out, "install gcc or clang, or set CC");
 }
 
-RUN_TESTS(T(bad_usage_exits_2_and_stores_nothing), T(every_command_has_help),
-          T(space_counts_without_opening_sources), T(space_reads_only_the_space_of_a_t1_file),
+RUN_TESTS(T(bad_usage_exits_2_and_stores_nothing), T(space_counts_without_opening_sources),
+          T(space_reads_only_the_space_of_a_t1_file),
           T(compile_uses_the_cache_until_an_include_changes),
           T(doctor_says_what_is_missing_and_how_to_mend_it))

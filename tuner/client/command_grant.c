@@ -7,9 +7,9 @@
 #include "tuner/client/commands.h"
 
 static const double CENTURY = 100 * 365.25 * 86400;
+static const char *const kinds[] = {"read", "write", "worker", "pool", NULL};
 
 static bool read_grant(const Arguments *arguments, Grant *grant, Error *error) {
-    const char *const *kinds = NAMES("read", "write", "worker", "pool");
     *grant = (Grant){.kind = arguments->operands[0],
                      .name = arguments->operands[1],
                      .compile_only = option_text(arguments, "--compile-only"),
@@ -76,6 +76,7 @@ const Subcommand grant_command = {
     .example = "pool cluster --expires 30d -o cluster.key",
     .fewest_operands = 2,
     .most_operands = 2,
+    .first_operands = kinds,
     .options =
         (const Option[]){
             {"--output", "FILE", "a new file that only you can read (default: stdout)",

@@ -6,4 +6,3 @@
 extern const Subcommand submit_command, campaigns_command, status_command, workers_command,
     pause_command, resume_command, cancel_command, delete_command, grant_command, revoke_command,
     credentials_command;
-extern const Subcommand *const client_commands[]; // ends with NULL

@@ -59,7 +59,8 @@ static bool open_architecture(Architecture *architecture, const Arguments *argum
                               const char *folder, Error *error) {
     const char *changes = option_text(arguments, "--set");
     AUTO_FREE char *own = path_join(folder, "architectures.json");
-    AUTO_FREE char *built_in = path_beside_program("kernels/architectures.json");
+    AUTO_FREE char *builtins = builtins_folder();
+    AUTO_FREE char *built_in = path_join(builtins, "architectures.json");
     if (!architecture_open(architecture, option_text(arguments, "--model"),
                            is_file(own) ? own : built_in, error))
         return false;
@@ -208,7 +209,7 @@ static void drop_unused_parts(Workload *workload) {
 bool workload_derive(Workload *workload, const Arguments *arguments, Error *error) {
     const char *tokens = option_text(arguments, "--tokens"),
                *own = option_text(arguments, "--kernels");
-    AUTO_FREE char *folder = own ? string_copy(own) : path_beside_program("kernels");
+    AUTO_FREE char *folder = own ? string_copy(own) : builtins_folder();
     json_auto_t *names = folder_list(folder);
     AUTO_FREE Mapping *mappings = allocate(json_array_size(names), sizeof *mappings);
     *workload = (Workload){.passes = json_array(), .uncovered = json_array()};

@@ -1,5 +1,6 @@
 #include "core/home.h"
 #include "db/campaigns.h"
+#include "db/postgres_programs.h"
 #include "export/table.h"
 #include "tuner/commands.h"
 #include "tuner/kernel_argument.h"
@@ -30,12 +31,18 @@ static char *check_home(Error *error) {
 static char *check_database(const char *address, Error *error) {
     Database *database = database_open(address, error);
     json_auto_t *names = database ? campaigns_names(database, error) : NULL;
-    char *found =
-        names ? string_printf("PostgreSQL %d, %s, %zu campaigns", database_major_version(database),
-                              address ? "outside" : "private", json_array_size(names))
-              : NULL;
+    Text found = {0};
+    if (names) {
+        int major = database_major_version(database);
+        text_printf(&found, "PostgreSQL %d, %s, %zu campaigns", major,
+                    address ? "outside" : "private", json_array_size(names));
+        Error absent;
+        AUTO_FREE char *newest = address ? NULL : postgres_find(0, &absent);
+        if (newest && postgres_major_version(newest) > major)
+            text_add(&found, "; `tiletune upgrade` would move it to a newer version");
+    }
     database_close(database);
-    return found;
+    return found.bytes;
 }
 
 static char *check_nvrtc(Error *error) {
@@ -72,9 +79,9 @@ static char *check_builtins(Error *error) {
         text_add(&text, json_string_value(json_array_get(names, i)));
     }
     if (!text.length)
-        error_set(
-            error, ERROR_ENVIRONMENT,
-            "there are none; keep the folder \"kernels\" beside the one that holds this program");
+        error_set(error, ERROR_ENVIRONMENT,
+                  "there are none; this program was moved away from its installation, bundle or "
+                  "checkout");
     return text.bytes;
 }
 

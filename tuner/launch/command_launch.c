@@ -172,6 +172,7 @@ const Subcommand launch_command = {
     .example = "slurm --count 8 --connect tcp://head:7411 --key pool.key --time 4h",
     .fewest_operands = 1,
     .most_operands = MOST_OPERANDS,
+    .first_operands = NAMES("slurm"),
     .options =
         (const Option[]){
             {"--count", "N", .help = "how many tasks, each with a worker (default 1)"},
