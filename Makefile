@@ -21,7 +21,7 @@ DIALECT = -std=c11 -D_GNU_SOURCE -I. $(shell pkg-config --cflags $(LIBRARIES) | 
 INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm -pthread
 
-SOURCES := $(wildcard core/*.c search/*.c db/*.c workers/*.c workers/*/*.c export/*.c export/*/*.c \
+SOURCES := $(wildcard core/*.c core/*/*.c search/*.c db/*.c workers/*.c workers/*/*.c export/*.c export/*/*.c \
                       web/*.c web/*/*.c tuner/*.c tuner/*/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(wildcard tests/*/*_test.c)

@@ -1,8 +1,10 @@
 """Campaigns on parts of a built-in's space."""
 
 import json
+import os
 import shutil
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,6 +44,15 @@ def subspace_campaign(
     with tempfile.TemporaryDirectory() as scratch:
         part = write_subspace(Path(scratch), kernel, where, default)
         return campaign(part, name, shapes, *options)
+
+
+def time_cold_campaign(kernel: Path, home: Path) -> tuple[float, list[Row], Row]:
+    """The seconds, all rows and the winner of an exhaustive campaign in a new home."""
+    os.environ["TILETUNE_HOME"] = str(home)
+    tiletune("doctor")  # makes the database, as a home has it after its first use
+    start = time.monotonic()
+    winner = tiletune("tune", kernel, "--name", "cold", "--strategy", "exhaustive")["best"][0]
+    return time.monotonic() - start, tiletune("results", "cold"), winner
 
 
 def rows_for(rows: Sequence[Row], shape: Settings) -> list[Row]:

@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from campaigns import time_cold_campaign
 from cli import ROOT, Settings, as_option, tiletune
 
 KERNEL = ROOT / "bench/convolution"
@@ -24,12 +25,7 @@ SPEC = json.loads((KERNEL / "kernel.json").read_text())
 
 
 def time_tiletune(home: Path) -> tuple[float, list[Settings]]:
-    os.environ["TILETUNE_HOME"] = str(home)
-    tiletune("doctor")  # makes the database, as a home has it after its first use
-    start = time.monotonic()
-    winner = tiletune("tune", KERNEL, "--name", "cold", "--strategy", "exhaustive")["best"][0]
-    seconds = time.monotonic() - start
-    rows = tiletune("results", "cold")
+    seconds, rows, winner = time_cold_campaign(KERNEL, home)
     if any(row["status"] != "ok" for row in rows):
         raise RuntimeError("a configuration failed, so the tuners would not do equal work")
     print(f"tiletune's winner: {as_option(winner['config'])}, {winner['ms']:.4f} ms")

@@ -14,7 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from cli import ROOT, Settings, as_option, tiletune
+from campaigns import time_cold_campaign
+from cli import ROOT, Settings, as_option
 
 KERNEL = ROOT / "examples/triton_matmul"
 SHAPE = json.loads((KERNEL / "kernel.json").read_text())["shapes"][0]
@@ -22,12 +23,7 @@ LAUNCH_OPTIONS = ("num_warps", "num_stages")
 
 
 def time_tiletune(home: Path) -> tuple[float, list[Settings], Settings]:
-    os.environ["TILETUNE_HOME"] = str(home)
-    tiletune("doctor")  # makes the database, as a home has it after its first use
-    start = time.monotonic()
-    winner = tiletune("tune", KERNEL, "--name", "cold", "--strategy", "exhaustive")["best"][0]
-    seconds = time.monotonic() - start
-    rows = tiletune("results", "cold")
+    seconds, rows, winner = time_cold_campaign(KERNEL, home)
     failed = sum(row["status"] != "ok" for row in rows)
     print(f"{len(rows)} configurations, of which {failed} failed", flush=True)
     return seconds, [row["config"] for row in rows], winner["config"]

@@ -109,3 +109,11 @@ double target_flops(const Target *target, const Spec *spec) {
 double target_bytes(const Target *target, const Spec *spec) {
     return target_count(target, spec, &spec->bytes);
 }
+
+double target_tflops(const Target *target, const Spec *spec, double ms) {
+    return target_flops(target, spec) / ms / 1e9;
+}
+
+double target_gb_per_s(const Target *target, const Spec *spec, double ms) {
+    return target_bytes(target, spec) / ms / 1e6;
+}

@@ -68,3 +68,5 @@ const Row *target_default_row(const Target *target, const Spec *spec);
 // The operations of one run, and the least bytes that it moves. NaN if the spec does not say.
 double target_flops(const Target *target, const Spec *spec);
 double target_bytes(const Target *target, const Spec *spec);
+double target_tflops(const Target *target, const Spec *spec, double ms);
+double target_gb_per_s(const Target *target, const Spec *spec, double ms);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-void changes_note(Text *changes, const char *what, const char *before, const char *after) {
+static void changes_note(Text *changes, const char *what, const char *before, const char *after) {
     if (string_equal(before, after))
         return;
     text_separate(changes, "; ");

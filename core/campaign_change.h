@@ -9,7 +9,6 @@ typedef struct {
 } Given;
 
 // Each of these adds to a list of changes, unless nothing differs.
-void changes_note(Text *changes, const char *what, const char *before, const char *after);
 void changes_note_json(Text *changes, const char *what, const json_t *before, const json_t *after);
 void changes_note_campaign(Text *changes, const Campaign *stored, const Campaign *asked,
                            Given given);

@@ -4,7 +4,7 @@
 
 #include "core/json.h"
 
-const char *const tool_names[] = {"nvcc", "python", NULL};
+static const char *const tool_names[] = {"nvcc", "python", NULL};
 
 bool device_same_model(const Device *a, const Device *b) {
     return string_equal(a->name, b->name) && string_equal(a->arch, b->arch) &&

@@ -8,7 +8,6 @@
 
 // What some kernels need besides the device's usual compiler.
 typedef enum { TOOL_NVCC, TOOL_PYTHON, TOOL_COUNT } Tool;
-extern const char *const tool_names[];
 
 typedef struct {
     char name[128];

@@ -106,18 +106,6 @@ static void find_positions(Cursor *cursor, json_t *json, struct Position *positi
     move_past_separators(cursor, cursor->next + 1);
 }
 
-bool document_begin(const char *name, const char **text, size_t *length, Error *error) {
-    if (string_starts_with(*text, "\xef\xbb\xbf")) {
-        *text += 3;
-        *length -= 3;
-    }
-    const char *start = *text;
-    if (*length >= 2 && ((unsigned char)start[0] >= 0xfe || !start[0] || !start[1]))
-        return fail(error, ERROR_INPUT, "%s: the file is UTF-16; save it as UTF-8", name);
-    return strspn(start, " \t\r\n") < *length ||
-           fail(error, ERROR_INPUT, "%s: the file is empty", name);
-}
-
 bool document_parse(Document *document, const char *name, const char *text, size_t length) {
     Error *error = document->error;
     document->name = name;

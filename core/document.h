@@ -23,8 +23,6 @@ typedef struct {
     const struct Position *position;
 } Node;
 
-// Moves past a byte-order mark, and refuses a text that is empty or UTF-16.
-bool document_begin(const char *name, const char **text, size_t *length, Error *error);
 // Puts a blank for each character of a comment and for a comma after a last item, so that what is
 // left keeps its lines and columns. The text may get shorter.
 bool document_make_plain(const char *name, char *text, Error *error);

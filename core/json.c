@@ -93,3 +93,12 @@ void text_add_strings(Text *text, const json_t *strings, const char *separator) 
         text_printf(text, "%s%s", i ? separator : "",
                     json_string_value(json_array_get(strings, i)));
 }
+
+void json_add_note(json_t *notes, const char *format, ...) {
+    AUTO_TEXT Text note = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&note, format, arguments);
+    va_end(arguments);
+    json_array_intern(notes, json_printable(text_string(&note)));
+}

@@ -25,6 +25,8 @@ const char **json_names(const json_t *json);
 ptrdiff_t json_array_find(const json_t *array, const json_t *item);
 // The same, but it appends an item that is absent. Takes the reference.
 size_t json_array_intern(json_t *array, json_t *item);
+// Appends a printable string, unless the array has it.
+void json_add_note(json_t *notes, const char *format, ...) PRINTF_LIKE(2);
 // The parts between separators, without blanks around them. They need not be UTF-8.
 json_t *json_split(const char *text, const char *separators);
 // Appends the strings of an array, with the separator between them.

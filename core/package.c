@@ -7,7 +7,7 @@
 #include "core/files.h"
 #include "core/fingerprint.h"
 #include "core/json.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "core/tensor_file.h"
 
 char *package_tensor_path(const Package *package, const Tensor *tensor) {

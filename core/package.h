@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/hash.h"
-#include "core/spec_file.h"
+#include "core/spec/file.h"
 
 typedef struct {
     Spec *spec;

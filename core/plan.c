@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "core/spec_rules.h"
+#include "core/spec/rules.h"
 
 static const int64_t LARGEST_TENSOR = INT64_C(1) << 46;
 

@@ -20,7 +20,8 @@ void shape_list_free(ShapeList *list) {
     json_decref(list->ignored);
 }
 
-char *shape_identity(const json_t *shape) {
+// The same text for shapes whose values are equal, as 1, 1.0 and true are.
+static char *shape_identity(const json_t *shape) {
     json_auto_t *values = json_array();
     const char *key;
     json_t *member;

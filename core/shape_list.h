@@ -19,10 +19,6 @@ ShapeList shape_list_make(const json_t *model);
 void shape_list_free(ShapeList *list);
 #define AUTO_SHAPE_LIST __attribute__((cleanup(shape_list_free)))
 
-// The same for shapes whose values are equal and in one order, as 1, 1.0 and true are. The caller
-// frees it.
-char *shape_identity(const json_t *shape);
-
 // `given` holds some of the keys. Fails if the list has that shape already, or is full.
 bool shape_list_add(ShapeList *list, json_t *given, const char *place, Error *error);
 // These add at least one shape, or fail. `text` is as text_decode leaves it.

@@ -1,7 +1,7 @@
 // Which tools a spec needs of a machine, and what its results are then keyed by.
 #pragma once
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 
 // A bit for each Tool that bears on the spec. A build command may use nvcc, but need not.
 unsigned spec_tools(const Spec *spec);

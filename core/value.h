@@ -3,6 +3,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <math.h>
 #include <stdint.h>
 
 #include "core/text.h"
@@ -40,6 +41,11 @@ static inline bool value_is_number(Value value) {
 
 static inline double value_as_real(Value number) {
     return number.kind == VALUE_REAL ? number.real : (double)number.integer;
+}
+
+// As strcmp does, with NaN last.
+static inline int real_compare(double a, double b) {
+    return isnan(a) || isnan(b) ? !isnan(b) - !isnan(a) : (a > b) - (a < b);
 }
 
 // As in Python: zero and empty things are false, and 1 == 1.0 == True.

@@ -1,7 +1,7 @@
 // Evaluating a spec's formulas for one configuration, shape and device.
 #pragma once
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 
 // Strings in it point into the JSON that it was made from.
 typedef struct {

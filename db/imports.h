@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/campaign.h"
-#include "core/recording_log.h"
+#include "core/recording/log.h"
 #include "db/database.h"
 
 typedef struct {

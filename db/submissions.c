@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "db/campaigns.h"
 #include "db/files.h"
 
-const char *const action_names[] = {"pause", "resume", "cancel", NULL};
+static const char *const action_names[] = {"pause", "resume", "cancel", NULL};
 
 void submission_free(Submission *submission) {
     campaign_free(&submission->campaign);

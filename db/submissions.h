@@ -22,7 +22,6 @@ void submission_free(Submission *submission);
 bool submissions_submit(Database *database, Submission *submission, bool *resumed, Error *error);
 
 typedef enum { ACTION_PAUSE, ACTION_RESUME, ACTION_CANCEL } Action;
-extern const char *const action_names[];
 
 // Doing it twice is doing it once. Fails with ERROR_INPUT if the state does not allow it.
 bool submissions_act(Database *database, const char *name, Action action, Error *error);

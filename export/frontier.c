@@ -1,7 +1,7 @@
 // Each target's speed-error frontier, for people.
 #include <stdlib.h>
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"

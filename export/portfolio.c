@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/ranking.h"
 
 // Beyond this many sets times needs, a greedy choice is improved by exchanges instead.

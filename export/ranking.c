@@ -24,14 +24,10 @@ bool trials_tie(const Trial *best, const Trial *other) {
            (either_way && other->ms <= best->ms * (1 + CLOSE));
 }
 
-static int compare_numbers(double a, double b) {
-    return (a > b) - (a < b);
-}
-
 static int by_time(const void *first, const void *second) {
     const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
-    int order = compare_numbers(a->trial.ms, b->trial.ms);
-    order = order ? order : compare_numbers(a->trial.error, b->trial.error);
+    int order = real_compare(a->trial.ms, b->trial.ms);
+    order = order ? order : real_compare(a->trial.error, b->trial.error);
     return order ? order : (a > b) - (a < b);
 }
 

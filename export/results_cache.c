@@ -1,5 +1,5 @@
 // A Kernel Tuner cache, with the members that docs/replay.md adds to it.
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/formats.h"
 
 // Its values as Python prints them, with commas between.

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 

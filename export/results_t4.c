@@ -1,6 +1,6 @@
 // The Open Autotuning Results Schema (T4), version 1.0.0. It has no place for a kernel, a shape, a
 // device or an exact status, so those are extra members, which `tiletune import` reads.
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/formats.h"
 
 static const char *const invalidities[STATUS_COUNT] = {

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"

@@ -4,7 +4,7 @@
 
 #include "core/fingerprint.h"
 #include "core/plan.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/ranking.h"
 #include "export/twins.h"
 

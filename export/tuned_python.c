@@ -2,7 +2,7 @@
 #include <limits.h>
 
 #include "core/embed.h"
-#include "core/expr_builtins.h"
+#include "core/expr/builtins.h"
 #include "core/version.h"
 #include "export/c/header_tables.h"
 #include "export/formats.h"

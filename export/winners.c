@@ -1,7 +1,7 @@
 // The summary that ends a campaign, for people and for programs.
 #include <stdlib.h>
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
 #include "export/table.h"
@@ -19,8 +19,8 @@ static Winner winner_of(const Results *results, const Target *target) {
                      ranking_ties(target, results->campaign.max_error)};
     const Row *standard = target_default_row(target, spec);
     if (winner.row) {
-        winner.tflops = target_flops(target, spec) / winner.row->trial.ms / 1e9;
-        winner.gb_per_s = target_bytes(target, spec) / winner.row->trial.ms / 1e6;
+        winner.tflops = target_tflops(target, spec, winner.row->trial.ms);
+        winner.gb_per_s = target_gb_per_s(target, spec, winner.row->trial.ms);
         winner.gain = standard ? standard->trial.ms / winner.row->trial.ms : NAN;
     }
     return winner;

@@ -30,7 +30,9 @@ float covariance_slope(float distance) {
     return -(decay[0] + 8 * SHORT_SHARE * square_times(decay, 3)[0]) / (1 + distance / 32);
 }
 
-Lanes covariance_of_block(const Covariance *covariance, const Lanes *block, const float *vector) {
+// Of each of a block's vectors with one other. The block holds one Lanes for each feature.
+static Lanes covariance_of_block(const Covariance *covariance, const Lanes *block,
+                                 const float *vector) {
     Lanes distance = {0};
     for (size_t i = 0; i < covariance->width; i++)
         distance += covariance->weights[i] * lanes_gap(block[i] - vector[i]);

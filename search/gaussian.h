@@ -19,8 +19,6 @@ typedef struct {
     float *factor;  // the Cholesky factor of the rows' covariance, `capacity` floats a row
 } Gaussian;
 
-// Of each of a block's vectors with one other. The block holds one Lanes for each feature.
-Lanes covariance_of_block(const Covariance *covariance, const Lanes *block, const float *vector);
 // The covariance at a distance, and its derivative.
 float covariance_at(float distance);
 float covariance_slope(float distance);

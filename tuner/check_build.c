@@ -10,16 +10,6 @@
 #include "workers/host/build.h"
 #include "workers/probe.h"
 
-static void add_finding(json_t *list, const char *format, ...) PRINTF_LIKE(2);
-static void add_finding(json_t *list, const char *format, ...) {
-    AUTO_TEXT Text text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&text, format, arguments);
-    va_end(arguments);
-    json_array_intern(list, json_printable(text_string(&text)));
-}
-
 // Without the name that it was called by: "cc (Debian 12.2.0-14) 12.2.0" is also gcc's, and
 // "NVRTC 13.0.88" also nvcc's.
 static const char *version_of(const char *compiler) {
@@ -58,7 +48,7 @@ bool check_compiler(const Selection *table, const Spec *spec, const char *compil
     if (compiler && !ask_version(compiler, &here, error))
         return false;
     if (!compiler && !probe_toolchain_for(spec, &here, &absent)) {
-        add_finding(findings->warnings, "the compiler was not checked: %s", absent.message);
+        json_add_note(findings->warnings, "the compiler was not checked: %s", absent.message);
         return true;
     }
     json_auto_t *others = json_array();
@@ -68,8 +58,8 @@ bool check_compiler(const Selection *table, const Spec *spec, const char *compil
         if (same_version(device->compiler, here.compiler))
             tuned_with_it = true;
         else
-            add_finding(others, "the compiler was \"%s\" on %s, and %s \"%s\"", device->compiler,
-                        device->name, compiler ? "the build's is" : "is now", here.compiler);
+            json_add_note(others, "the compiler was \"%s\" on %s, and %s \"%s\"", device->compiler,
+                          device->name, compiler ? "the build's is" : "is now", here.compiler);
     }
     // A table that several machines tuned has no one compiler to insist on.
     json_array_extend(compiler || tuned_with_it ? findings->warnings : findings->changes, others);
@@ -129,10 +119,10 @@ static void compare_flags(const Package *package, const json_t *tuned, const jso
         json_array_foreach (own ? given : tuned, index, flag)
             if (json_array_find(own ? tuned : given, flag) < 0 &&
                 changes_code(json_string_value(flag), package->spec, identifiers))
-                add_finding(findings->warnings,
-                            own ? "the build has the flag \"%s\", which tuning did not"
-                                : "the build lacks the flag \"%s\", which tuning had",
-                            json_string_value(flag));
+                json_add_note(findings->warnings,
+                              own ? "the build has the flag \"%s\", which tuning did not"
+                                  : "the build lacks the flag \"%s\", which tuning had",
+                              json_string_value(flag));
     }
 }
 
@@ -144,8 +134,8 @@ static void compare_architectures(const Selection *table, const json_t *given, F
         while ((found = strstr(found, arch)) && is_identifier_character(found[strlen(arch)]))
             found++;
         if (!found)
-            add_finding(findings->warnings, "the build does not compile for %s, which was tuned",
-                        arch);
+            json_add_note(findings->warnings, "the build does not compile for %s, which was tuned",
+                          arch);
     }
 }
 
@@ -180,9 +170,9 @@ static void compare_include(const Package *package, const char *includer, const 
         return;
     json_auto_t *encoded = base64_encode(&content);
     if (!json_equal(encoded, json_object_get(package->files, tuned)))
-        add_finding(findings->warnings,
-                    "the build takes the include \"%s\" from \"%s\", which differs from \"%s\"",
-                    name, found, tuned);
+        json_add_note(findings->warnings,
+                      "the build takes the include \"%s\" from \"%s\", which differs from \"%s\"",
+                      name, found, tuned);
 }
 
 void check_flags(const Selection *table, const Package *package, const json_t *flags,

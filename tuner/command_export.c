@@ -1,5 +1,5 @@
 #include "core/files.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/formats.h"
 #include "tuner/library_builds.h"
 #include "tuner/model/model_header.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/recording_space.h"
+#include "core/recording/space.h"
 #include "db/imports.h"
 #include "tuner/client/members.h"
 #include "tuner/commands.h"

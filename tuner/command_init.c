@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/spec_gaps.h"
+#include "core/spec/gaps.h"
 #include "tuner/commands.h"
 #include "tuner/init/draft.h"
 #include "tuner/kernel_argument.h"

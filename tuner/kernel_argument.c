@@ -5,7 +5,7 @@
 
 #include "core/files.h"
 #include "core/json.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "tuner/commands.h"
 
 char *kernel_locate(const char *kernel, Error *error) {

@@ -1,7 +1,7 @@
 #include "tuner/ownership.h"
 
 #include "core/clock.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/submissions.h"

@@ -1,7 +1,7 @@
 // Runs the campaigns' search on a recording, and scores what it finds.
 #pragma once
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "search/search.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/shape_list.h"
-#include "core/spec.h"
+#include "core/spec/spec.h"
 #include "tuner/arguments.h"
 
 bool shapes_are_given(const Arguments *arguments);

@@ -1,6 +1,6 @@
 #include "core/naming.h"
 #include "core/parcel.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "db/files.h"
 #include "db/releases.h"
 #include "db/status.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "db/trials.h"
 #include "web/analysis/briefs.h"
 #include "web/call_study.h"

@@ -1,7 +1,7 @@
 // Whether shapes and configurations that a client sent are of the kinds that a spec has.
 #pragma once
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 
 // Each must have all of the spec's keys, and no other.
 bool check_shape_fits(const Spec *spec, const json_t *shape, Error *error);

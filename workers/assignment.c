@@ -3,7 +3,7 @@
 #include <malloc.h>
 
 #include "core/log.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "core/toolchain.h"
 
 void assignment_end(Assignment *assignment) {

@@ -10,7 +10,7 @@ enum { GOODBYE_MS = 500 };
 static const double BRIEF_WAIT_SECONDS = 3, LONG_WAIT_SECONDS = 30;
 static const double LEAST_RETRY_SECONDS = 0.25, LONGEST_REST_SECONDS = 1;
 
-const char *connection_endpoint(const Connection *connection) {
+static const char *connection_endpoint(const Connection *connection) {
     size_t index = connection->endpoint % json_array_size(connection->endpoints);
     return json_string_value(json_array_get(connection->endpoints, index));
 }

@@ -33,5 +33,3 @@ json_t *connection_receive(Connection *connection, MessageType *type, Error *ref
 // several endpoints moves on after a while, since another coordinator may own the work.
 ConnectionState connection_tend(Connection *connection, double idle_seconds, Error *error);
 double connection_rest(const Connection *connection); // seconds
-
-const char *connection_endpoint(const Connection *connection);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "core/process.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "core/toolchain.h"
 #include "core/wire.h"
 #include "workers/backend.h"

@@ -1,7 +1,7 @@
 // Asks a child process what this machine has, so that the caller never loads a driver.
 #pragma once
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 
 // An array of devices as JSON, never empty. Fails with what is missing and how to mend it.
 json_t *probe_devices(Language language, Error *error);

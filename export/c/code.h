@@ -1,7 +1,7 @@
 // Operators and functions on values that may be known only at run time. For translate.c.
 #pragma once
 
-#include "core/expr_builtins.h"
+#include "core/expr/builtins.h"
 
 typedef enum { CODE_CONSTANT, CODE_INTEGER, CODE_REAL, CODE_STRING, CODE_LIST } CodeKind;
 

@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 #include "core/embed.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "core/version.h"
 #include "export/c/index.h"
 #include "export/formats.h"

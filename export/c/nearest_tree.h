@@ -3,7 +3,7 @@
 // it.
 #pragma once
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 #include "export/templates/shared.h"
 
 typedef struct {

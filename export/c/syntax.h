@@ -1,7 +1,7 @@
 // Writing users' names and values as C that is also valid C++.
 #pragma once
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 
 // A string literal in plain ASCII. It is also safe within a comment of either kind.
 void c_add_string(Text *text, const char *string);

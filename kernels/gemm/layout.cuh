@@ -4,7 +4,6 @@
 #include "numbers.cuh"
 
 using Half = HALF; // of the output, and of inputs that are not FP8
-using u16 = unsigned short;
 
 // With SwiGLU each group has two matrices in b: the gate's, then the up projection's.
 constexpr int MATRICES = SWIGLU ? 2 : 1;

@@ -1,6 +1,6 @@
 // Random expressions must give what Python gives, or fail as it does. $TILETUNE_TEST_SEED tries
 // others than the usual ones.
-#include "core/expr.h"
+#include "core/expr/expr.h"
 #include "tests/support/harness.h"
 
 enum { CASES = 20000, MOST_VARIABLES = 8 };

@@ -1,4 +1,4 @@
-#include "core/expr.h"
+#include "core/expr/expr.h"
 #include "tests/support/harness.h"
 
 // The value as text, or the error. `n` is 10.

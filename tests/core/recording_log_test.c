@@ -1,7 +1,7 @@
-#include "core/recording_log.h"
+#include "core/recording/log.h"
 
-#include "core/recording_entry.h"
-#include "core/recording_file.h"
+#include "core/recording/entry.h"
+#include "core/recording/file.h"
 #include "tests/support/result_files.h"
 
 static RecordingLog loaded;

@@ -1,4 +1,4 @@
-#include "core/recording.h"
+#include "core/recording/recording.h"
 
 #include "tests/support/result_files.h"
 

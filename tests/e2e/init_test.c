@@ -1,5 +1,5 @@
 // From a source or a T1 file to a spec that tunes.
-#include "core/spec_gaps.h"
+#include "core/spec/gaps.h"
 #include "tests/support/gpu_kernels.h"
 
 static json_t *drafted(const char *name, const char *source) {

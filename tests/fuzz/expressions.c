@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/expr.h"
+#include "core/expr/expr.h"
 #include "tests/fuzz/target.h"
 
 static void require_finite(Value value) {

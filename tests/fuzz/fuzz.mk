@@ -7,7 +7,7 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 FUZZ_SOURCES := $(filter-out %_test.c,$(wildcard tests/fuzz/*.c))
 FUZZ_NAMES := $(FUZZ_SOURCES:tests/fuzz/%.c=%)
-FUZZ_CORE := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard core/*.c))
+FUZZ_CORE := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard core/*.c core/*/*.c))
 
 .PHONY: fuzz $(FUZZ_NAMES:%=fuzz/%)
 fuzz: $(FUZZ_NAMES:%=fuzz/%)

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/recording_file.h"
-#include "core/recording_import.h"
+#include "core/recording/file.h"
+#include "core/recording/import.h"
 #include "tests/fuzz/target.h"
 
 // As the database's constraints have it.

@@ -1,7 +1,7 @@
 // A seed that the decoder refuses would leave the fuzzer outside the readers, and still passing.
 #include "core/parcel.h"
 #include "core/shape_list.h"
-#include "core/spec_file.h"
+#include "core/spec/file.h"
 #include "core/tensor_file.h"
 #include "core/wire.h"
 #include "tests/fuzz/input.h"

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "core/files.h"
-#include "core/spec.h"
+#include "core/spec/spec.h"
 #include "tests/fuzz/target.h"
 #include "tuner/init/draft.h"
 

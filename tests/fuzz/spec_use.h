@@ -1,7 +1,7 @@
 // Does with a spec that was read what a campaign does before it opens any file.
 #pragma once
 
-#include "core/expr_builtins.h"
+#include "core/expr/builtins.h"
 #include "core/plan.h"
 #include "core/space_count.h"
 #include "tests/fuzz/target.h"

@@ -1,6 +1,6 @@
 #include "tests/support/fault_suite.h"
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 #include "tests/support/tensor_files.h"
 
 bool suite_on_gpu;

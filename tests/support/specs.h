@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 #include "tests/support/harness.h"
 
 // The spec of examples/saxpy with `changes` merged in, as for variant_of. The caller frees it.

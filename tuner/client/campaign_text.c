@@ -1,7 +1,7 @@
 #include "tuner/client/campaign_text.h"
 
 #include "core/clock.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/twins.h"
 #include "web/api_reading.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "core/toolchain.h"
 
 enum { LONGEST_NAME = 100, MOST_SLOTS = 4096, PACED_SLOTS = 2, ERRANDS_PER_COMPILER = 2 };

@@ -62,7 +62,7 @@ void run_free(CampaignRun *run) {
     free(run);
 }
 
-Claim run_claim(const CampaignRun *run) {
+static Claim run_claim(const CampaignRun *run) {
     return (Claim){run->setup.campaign->id, run->setup.epoch};
 }
 

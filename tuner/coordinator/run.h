@@ -67,8 +67,7 @@ struct CampaignRun {
 };
 
 CampaignRun *run_new(RunSetup setup);
-void run_free(CampaignRun *run); // accepts NULL
-Claim run_claim(const CampaignRun *run);
+void run_free(CampaignRun *run);                     // accepts NULL
 bool run_fail(CampaignRun *run, const Error *error); // keeps the first failure, and returns false
 
 // Whether the campaign can and may be tuned on a device.

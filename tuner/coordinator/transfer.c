@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "db/priors.h"
 
 // Distances are in doublings of a size.

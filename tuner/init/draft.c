@@ -1,7 +1,7 @@
 #include "tuner/init/draft.h"
 
-#include "core/spec.h"
-#include "core/spec_gaps.h"
+#include "core/spec/gaps.h"
+#include "core/spec/spec.h"
 #include "tuner/init/draft_parts.h"
 
 json_t *gap(const char *format, ...) {

@@ -1,7 +1,7 @@
 // What the function takes: its pointers become tensors, and its integers shape keys.
 #include <strings.h>
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 #include "tuner/init/draft_parts.h"
 #include "tuner/init/syntax.h"
 #include "tuner/init/types.h"

@@ -1,7 +1,7 @@
 // What can be tuned: macros that the source leaves open, and a template's numbers.
 #include <ctype.h>
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 #include "tuner/init/draft_parts.h"
 #include "tuner/init/macros.h"
 #include "tuner/init/syntax.h"
@@ -129,8 +129,9 @@ static void draft_undeclared(SpecDraft *draft, Unit *unit, const json_t *declare
         if (!host)
             break;
         token = host->to;
-        unit_remark(unit, "%s: NVRTC compiles no host code. Put %s within #ifndef __CUDACC_RTC__.",
-                    token_place(&unit->arena, host->name), host->name->text);
+        json_add_note(unit->remarks,
+                      "%s: NVRTC compiles no host code. Put %s within #ifndef __CUDACC_RTC__.",
+                      token_place(&unit->arena, host->name), host->name->text);
     }
 }
 
@@ -145,12 +146,14 @@ static void remark_on_fixed(Unit *unit) {
         }
         if (macro->is_probed && !macro->body && !macro->is_tested &&
             is_spelt_like_macro(macro->name))
-            unit_remark(unit, "%s is only tested for being defined. To tune it, write \"#if %s\".",
-                        macro->name, macro->name);
+            json_add_note(unit->remarks,
+                          "%s is only tested for being defined. To tune it, write \"#if %s\".",
+                          macro->name, macro->name);
     }
     if (names.length)
-        unit_remark(unit, "The source fixes %s. To tune one, put its #define within #ifndef.",
-                    names.bytes);
+        json_add_note(unit->remarks,
+                      "The source fixes %s. To tune one, put its #define within #ifndef.",
+                      names.bytes);
 }
 
 void draft_macros(SpecDraft *draft, Unit *unit) {
@@ -174,7 +177,7 @@ static json_t *draft_type_argument(Unit *unit, const TemplateParameter *paramete
         return gap("the type for %s, in single quotes", parameter->name->text);
     alias_add(unit, parameter->name->text, type);
     if (!parameter->standard)
-        unit_remark(unit, "%s is taken to be float.", parameter->name->text);
+        json_add_note(unit->remarks, "%s is taken to be float.", parameter->name->text);
     return json_printable(arena_printf(&unit->arena, "'%s'", type.spelling));
 }
 

@@ -169,10 +169,11 @@ static bool include(Preprocessor *state, const Token *words) {
         return true;
     const char *place = token_place(&unit->arena, words);
     if (unit->options->is_cuda && word_among(name, host_headers))
-        unit_remark(unit,
-                    "%s: NVRTC has no <%s>. Put the line within #ifndef __CUDACC_RTC__, or use the "
-                    "header's <cuda/std/...> form.",
-                    place, name);
+        json_add_note(
+            unit->remarks,
+            "%s: NVRTC has no <%s>. Put the line within #ifndef __CUDACC_RTC__, or use the "
+            "header's <cuda/std/...> form.",
+            place, name);
     else if (quoted && !unit->lost_file && !word_among(name, host_headers) &&
              !word_among(name, "cuda... mma.h cooperative_groups... device_launch_parameters.h"))
         unit->lost_file = arena_printf(&unit->arena, "%s, which %s includes", name, place);
@@ -204,8 +205,9 @@ static bool obey(Preprocessor *state, const Token *words, const char *guard) {
     } else if (token_is(words, "pragma")) {
         pragma(state, words + 1);
     } else if (token_is(words, "error") && !words->in_library) {
-        unit_remark(unit, "%s: this #error is reached, unless a macro in the spec prevents it.",
-                    token_place(&unit->arena, words));
+        json_add_note(unit->remarks,
+                      "%s: this #error is reached, unless a macro in the spec prevents it.",
+                      token_place(&unit->arena, words));
     }
     return true;
 }

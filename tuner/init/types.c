@@ -81,7 +81,7 @@ const CType *alias_find(const Unit *unit, const char *name) {
     return NULL;
 }
 
-bool is_type_keyword(const Token *token) {
+static bool is_type_keyword(const Token *token) {
     return token_is(token, qualifiers) || token_is(token, attributes) ||
            token_is(token, basic_words) || token_is(token, "struct class union enum decltype");
 }

@@ -3,8 +3,6 @@
 
 #include "tuner/init/unit.h"
 
-// Words that C, C++ or CUDA reserve for declarations.
-bool is_type_keyword(const Token *token);
 // Also defines a struct or an enumeration that stands there. A name that is not known counts as a
 // type that is not `is_known`.
 bool type_read(Unit *unit, const Token **next, CType *type);

@@ -24,15 +24,6 @@ void unit_free(Unit *unit) {
     *unit = (Unit){0};
 }
 
-void unit_remark(Unit *unit, const char *format, ...) {
-    AUTO_TEXT Text text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&text, format, arguments);
-    va_end(arguments);
-    json_array_intern(unit->remarks, json_printable(text_string(&text)));
-}
-
 const Global *unit_global(const Unit *unit, const char *name) {
     for (size_t i = unit->global_count; i--;)
         if (string_equal(unit->globals[i].name->text, name))

@@ -92,7 +92,6 @@ bool unit_read(Unit *unit, const SourceOptions *options, const json_t *assumed, 
 void unit_free(Unit *unit);
 #define AUTO_UNIT __attribute__((cleanup(unit_free)))
 
-void unit_remark(Unit *unit, const char *format, ...) PRINTF_LIKE(2);
 const Global *unit_global(const Unit *unit, const char *name); // the last one, or NULL
 // Every recursion passes through these. Leave only what was entered.
 bool unit_enter(Unit *unit);

@@ -1,7 +1,7 @@
 // A kernel's model.json: the shape that it takes for each operation of a model.
 #pragma once
 
-#include "core/spec.h"
+#include "core/spec/spec.h"
 #include "tuner/model/scope.h"
 
 // It points into itself, so it cannot be moved once open.

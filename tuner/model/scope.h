@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/document.h"
-#include "core/expr.h"
+#include "core/expr/expr.h"
 
 // A zeroed Scope is empty. A later name hides an earlier one.
 typedef struct {

@@ -1,7 +1,7 @@
 #include "tuner/service/coverage.h"
 
 #include "core/clock.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "export/ranking.h"
 
 static const double LONG_ABSENCE = 10; // times that after which a silent worker is lost

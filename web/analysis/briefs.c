@@ -71,9 +71,8 @@ double verdict_gain(const Verdict *verdict) {
 }
 
 json_t *rates_to_json(const Target *target, const Spec *spec, double ms) {
-    return json_pack("{so so}", "tflops",
-                     json_number_or_null(target_flops(target, spec) / ms / 1e9), "gb_per_s",
-                     json_number_or_null(target_bytes(target, spec) / ms / 1e6));
+    return json_pack("{so so}", "tflops", json_number_or_null(target_tflops(target, spec, ms)),
+                     "gb_per_s", json_number_or_null(target_gb_per_s(target, spec, ms)));
 }
 
 json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Spec *spec) {

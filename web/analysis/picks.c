@@ -34,14 +34,10 @@ Picks picks_matching(const Survey *survey, const Filter *filter) {
     return picks;
 }
 
-static int compare_numbers(double a, double b) {
-    return isnan(a) || isnan(b) ? !isnan(b) - !isnan(a) : (a > b) - (a < b);
-}
-
 static int by_keys(const void *first, const void *second) {
     const Pick *a = first, *b = second;
-    int order = a->group != b->group ? a->group - b->group : compare_numbers(a->key, b->key);
-    order = order ? order : compare_numbers(a->second_key, b->second_key);
+    int order = a->group != b->group ? a->group - b->group : real_compare(a->key, b->key);
+    order = order ? order : real_compare(a->second_key, b->second_key);
     return order ? order : (a->row > b->row) - (a->row < b->row);
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/fingerprint.h"
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "db/releases.h"
 #include "export/manifest.h"
 #include "export/twins.h"

@@ -1,5 +1,5 @@
 // Answers from a recording. Nothing is compiled or run, and every trial says so.
-#include "core/recording.h"
+#include "core/recording/recording.h"
 #include "workers/backend.h"
 
 static Trial recall(const Spec *spec, const json_t *config) {

@@ -1,0 +1,11 @@
+// From a path to a Spec.
+#pragma once
+
+#include "core/spec/spec.h"
+
+enum { LARGEST_SPEC = 8 << 20 };
+
+typedef Spec *SpecParser(const char *path, const char *text, size_t length, Error *error);
+// Reads a recording, or else a file that the parser takes, and nothing that it refers to. The
+// parser gets UTF-8, however the file was saved.
+Spec *spec_load(const char *path, SpecParser *parser, Error *error);

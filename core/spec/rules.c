@@ -1,0 +1,41 @@
+#include "core/spec/rules.h"
+
+bool rule_on_types(const Spec *spec, size_t tensor, ElementType type, ElementType reference_type,
+                   Error *error) {
+    const Fill *fill = &spec->tensors[tensor].fill;
+    if (fill->usual_high && fill_distribution(fill, type).scale <= 0)
+        return fail(error, ERROR_INPUT,
+                    "the fill's \"high\" must be above \"low\"; give one for %s", type_names[type]);
+    if (spec->sampling.rows && spec->sampling.output == tensor && !type_is_float(reference_type))
+        return fail(error, ERROR_INPUT,
+                    "a sampled output needs a floating-point type in the reference, not %s",
+                    type_names[reference_type]);
+    return true;
+}
+
+// The reference and the fill run once for all configurations, so nothing of theirs may vary by one.
+bool rule_on_argument(ProgramKind kind, const Tensor *tensor, Error *error) {
+    if (tensor->is_answer)
+        return fail(error, ERROR_INPUT, "no launch can take \"%s\", which holds expected values",
+                    tensor->name);
+    if (kind == PROGRAM_KERNEL)
+        return true;
+    if (kind == PROGRAM_FILL && tensor->role == ROLE_OUTPUT)
+        return fail(error, ERROR_INPUT, "the fill program cannot take the output \"%s\"",
+                    tensor->name);
+    if (tensor->role == ROLE_TABLE)
+        return fail(error, ERROR_INPUT, "the %s cannot take the table \"%s\"", program_names[kind],
+                    tensor->name);
+    for (size_t i = 0; i < tensor->shape.count; i++)
+        if (tensor->shape.items[i].tree->parameters)
+            return fail(error, ERROR_INPUT,
+                        "the %s cannot take \"%s\", whose shape depends on a parameter",
+                        program_names[kind], tensor->name);
+    return true;
+}
+
+bool rule_on_box(const TensorMap *map, const Tensor *tensor, Error *error) {
+    return map->box.count == tensor->shape.count ||
+           fail(error, ERROR_INPUT, "the box needs %zu items, like the shape of \"%s\"",
+                tensor->shape.count, tensor->name);
+}
