@@ -112,7 +112,7 @@ bool document_parse(Document *document, const char *name, const char *text, size
     document->root = NULL;
     if (!text_check_utf8(name, text, length, error))
         return false;
-    AUTO_FREE char *copy = strndup(text, length);
+    AUTO_FREE char *copy = string_copy_part(text, length);
     char *plain = (char *)string_after_byte_order_mark(copy);
     if (!document_make_plain(name, plain, error))
         return false;

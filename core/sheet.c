@@ -73,7 +73,8 @@ void sheet_row_free(SheetRow *row) {
     for (size_t i = 0; i < row->count; i++)
         free(row->cells[i]);
     free(row->cells);
-    *row = (SheetRow){.line = row->line};
+    row->cells = NULL;
+    row->count = 0;
 }
 
 bool sheet_read_row(Sheet *sheet, SheetRow *row, Error *error) {
@@ -88,7 +89,7 @@ bool sheet_read_row(Sheet *sheet, SheetRow *row, Error *error) {
                 return fail(error, ERROR_INPUT, "there are more than %d columns", MOST_COLUMNS);
             while (row->count < column)
                 *APPEND(row->cells, row->count) = string_copy("");
-            *APPEND(row->cells, row->count) = copy_trimmed(cell.bytes);
+            *APPEND(row->cells, row->count) = copy_trimmed(text_string(&cell));
         }
         if (*sheet->next != sheet->delimiter)
             break;

@@ -73,6 +73,12 @@ char *string_copy(const char *string) {
     return string_printf("%s", string);
 }
 
+char *string_copy_part(const char *string, size_t most) {
+    Text text = {0};
+    text_append(&text, string, strnlen(string, most));
+    return text_take(&text);
+}
+
 char *string_printf(const char *format, ...) {
     Text text = {0};
     va_list arguments;

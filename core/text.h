@@ -28,6 +28,7 @@ void text_free(Text *text);
 #define AUTO_TEXT __attribute__((cleanup(text_free)))
 
 char *string_copy(const char *string);
+char *string_copy_part(const char *string, size_t most);
 char *string_printf(const char *format, ...) PRINTF_LIKE(1);
 void string_copy_into(char *buffer, size_t size, const char *string); // cuts what does not fit
 bool string_equal(const char *a, const char *b);

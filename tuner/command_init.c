@@ -10,7 +10,7 @@
 static bool read_defines(const Arguments *arguments, json_t *defines, Error *error) {
     AUTO_FREE const char **given = json_names(option_list(arguments, "--define"));
     for (const char **define = given; *define; define++) {
-        AUTO_FREE char *name = strndup(*define, strcspn(*define, "="));
+        AUTO_FREE char *name = string_copy_part(*define, strcspn(*define, "="));
         const char *value = (*define)[strlen(name)] ? *define + strlen(name) + 1 : "1";
         if (!string_is_identifier(name) || strpbrk(value, "\r\n") ||
             json_object_set_new(defines, name, json_string(value)) != 0)

@@ -47,9 +47,9 @@ enum { NEEDS_SHAPE = 1, NEEDS_DEVICE = 2, NEEDS_SEED = 4, NEEDS_COLUMN = 8 };
 
 typedef struct Expr {
     ExprKind kind;
+    Operation operation;
     Value constant;
     size_t slot;
-    Operation operation;
     const struct Function *function;
     const struct Expr **operands;
     size_t operand_count;

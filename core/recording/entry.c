@@ -194,8 +194,10 @@ double timestamp_seconds(const char *text) {
         moment.tm_year < 70)
         return NAN;
     double fraction = 0, weight = 0.1;
-    for (next += *next == '.'; *next >= '0' && *next <= '9'; next++, weight /= 10)
+    for (next += *next == '.'; *next >= '0' && *next <= '9'; next++) {
         fraction += weight * (*next - '0');
+        weight /= 10;
+    }
     (void)strptime(next, "%z", &zone);
     return (double)(timegm(&moment) - zone.tm_gmtoff) + fraction;
 }

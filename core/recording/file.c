@@ -122,9 +122,7 @@ static const char *skip_entry(const char *next) {
             next = skip_string(next);
         else if (*next == '[' || *next == '{')
             depth++, next++;
-        else if (depth == 0)
-            return next;
-        else if (next++, --depth == 0)
+        else if (depth == 0 || (next++, --depth == 0))
             return next;
     }
     return NULL;

@@ -130,7 +130,7 @@ static Spec *take_spec(RecordingLog *log, Error *error) {
 }
 
 Spec *recording_parse(const char *path, const char *text, size_t length, Error *error) {
-    AUTO_FREE char *ended = strndup(text, length);
+    AUTO_FREE char *ended = string_copy_part(text, length);
     RecordingLog log;
     Spec *spec =
         recording_log_parse(&log, path, ended, LOG_STORED, error) ? take_spec(&log, error) : NULL;

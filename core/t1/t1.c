@@ -19,7 +19,7 @@ static bool read_identity(Translation *t1, json_t *native) {
             name);
     if (!node_string(node_member(t1->kernel, "KernelName"), &function))
         return false;
-    AUTO_FREE char *qualified = strndup(function, strcspn(function, "<"));
+    AUTO_FREE char *qualified = string_copy_part(function, strcspn(function, "<"));
     const char *colon = strrchr(qualified, ':');
     AUTO_FREE char *identifier = t1_identifier(colon ? colon + 1 : qualified);
     json_object_set_new(t1->launch, "function", json_string(function));

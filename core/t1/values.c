@@ -122,6 +122,7 @@ json_t *t1_find_file(Node node) {
 char *t1_identifier(const char *text) {
     char *name = string_printf("%s%s", !*text || isdigit((unsigned char)*text) ? "_" : "", text);
     for (char *next = name; *next; next++)
-        *next = is_identifier_character(*next) ? *next : '_';
+        if (!is_identifier_character(*next))
+            *next = '_';
     return name;
 }

@@ -50,8 +50,6 @@ TEST(campaigns_are_listed_with_their_gain_state_and_origin) {
     json_t *recorded = site_get("campaigns/recorded/overview");
     expect_members(at(recorded, "targets.0.winner"), "{`ms`: 1}");
     expect_no_text(column(at(recorded, "formats"), ""), "library");
-    site_submit("tests/fixtures/host", "{`name`: `hosted`}");
-    expect_no_text(column(at(site_get("campaigns/hosted/overview"), "formats"), ""), "library");
     expect_members(site_get(format("campaigns/recorded/trials/%lld",
                                    json_integer_value(at(recorded, "targets.0.winner.id")))),
                    "{`command`: null, `origin`: `replayed`}");
@@ -62,6 +60,8 @@ TEST(campaigns_are_listed_with_their_gain_state_and_origin) {
     const char *next = json_text_at(site_get("overview?limit=3"), "next");
     assert_string_equal(listed(format("after=%s", next)), "old");
     expect_reply(site_call("GET", "overview?state=local", NULL), 400, "unknown state");
+    site_submit("tests/fixtures/host", "{`name`: `hosted`}");
+    expect_no_text(column(at(site_get("campaigns/hosted/overview"), "formats"), ""), "library");
     site_close();
 }
 

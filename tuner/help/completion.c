@@ -36,7 +36,7 @@ static void add_by_placeholder(Text *text, const char *placeholder) {
 
 // The option that takes a value and that the word names, alone or before "=".
 static const Option *valued_option(const Subcommand *command, const char *word) {
-    AUTO_FREE char *name = strndup(word, strcspn(word, "="));
+    AUTO_FREE char *name = string_copy_part(word, strcspn(word, "="));
     Error unknown;
     const Option *option = option_find(command, name, &unknown);
     return option && option->value ? option : NULL;

@@ -259,7 +259,7 @@ const Syntax *syntax_of_constant(Unit *unit, const char *name) {
 }
 
 static bool fold(const char *mark, int64_t a, int64_t b, int64_t *value) {
-    if (word_among(mark, "/ %") && (!b || a == INT64_MIN))
+    if ((*mark == '/' || *mark == '%') && (!b || a == INT64_MIN))
         return false;
     if (word_among(mark, "<< >>") && (b < 0 || b > 62))
         return false;
