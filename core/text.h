@@ -40,6 +40,11 @@ bool is_identifier_character(char character);
 // space at its end: safe for JSON, PostgreSQL and a terminal.
 char *string_printable(const char *string, size_t limit);
 
+// The ending of a noun that follows this number.
+static inline const char *plural(size_t count) {
+    return count == 1 ? "" : "s";
+}
+
 // Lists of names end with NULL.
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 int names_find(const char *const *names, const char *name); // -1 if absent

@@ -39,9 +39,8 @@ program=$(printf '%s' "$prefix/bin/tiletune" | sed 's/%/%%/g; s/[\\&|]/\\&/g')
 sed -i "s|/opt/tiletune/bin/tiletune|\"$program\"|" "$root"/lib/systemd/system/tiletune-*.service
 
 # In the tree's own layout, so that the manual's links hold.
-mkdir -p "$data" "$root/share/doc/tiletune"
-ln -s ../../../lib/tiletune/README.md ../../../lib/tiletune/docs ../../../lib/tiletune/examples \
-    "$root/share/doc/tiletune/"
+mkdir -p "$data" "$root/share/doc"
+ln -s ../../lib/tiletune "$root/share/doc/tiletune"
 tar -cf - --exclude=__pycache__ --exclude=examples/cutlass_gemm/nvidia --exclude='examples/*/build' \
     --mode=u+w,go-w,a+rX README.md docs kernels examples web/openapi.json workers/host/tiletune_host.h |
     tar -C "$data" --no-same-owner -xf -

@@ -98,11 +98,11 @@ static bool report(const Arguments *arguments, const Import *import, const Impor
     AUTO_TEXT Text text = {0};
     if (imported->is_new)
         text_printf(&text, "Imported %zu result%s (%zu failed) as campaign \"%s\".\n",
-                    imported->added, imported->added == 1 ? "" : "s", failed, import->name);
+                    imported->added, plural(imported->added), failed, import->name);
     else
-        text_printf(
-            &text, "Added %zu result%s to campaign \"%s\", which had %zu of the file's already.\n",
-            imported->added, imported->added == 1 ? "" : "s", import->name, imported->known);
+        text_printf(&text,
+                    "Added %zu result%s to campaign \"%s\", which had %zu of the file's already.\n",
+                    imported->added, plural(imported->added), import->name, imported->known);
     text_printf(&text, "It steers searches of any kernel named %s.\n", imported->kernel);
     return print_text(&text, error);
 }

@@ -64,8 +64,7 @@ static bool announce(const Arguments *arguments, const Selection *selection, con
         return print_json(json, 3, error);
     }
     AUTO_TEXT Text text = {0};
-    text_printf(&text, "Released \"%s\": %zu row%s of %s.\n", name, rows, rows == 1 ? "" : "s",
-                kernel);
+    text_printf(&text, "Released \"%s\": %zu row%s of %s.\n", name, rows, plural(rows), kernel);
     if (base->about) {
         text_printf(&text, "Since \"%s\":\n", json_text_at(base->about, "release"));
         diff_write_table(diff, &text);

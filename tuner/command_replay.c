@@ -101,7 +101,7 @@ static void write_table(const Replays *all, Text *text) {
     else
         text_add(text, "none of them ok\n");
     text_printf(text, "Score (optimum / best found) of strategy %s over %zu seed%s:\n\n",
-                replay->strategy, all->run_count, all->run_count == 1 ? "" : "s");
+                replay->strategy, all->run_count, plural(all->run_count));
     Table table = {0};
     table_heading(&table, NAMES("trials", "mean", "worst", replay->frontier ? "frontier" : NULL));
     ReplayRun typical = typical_run(all);

@@ -194,7 +194,7 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
     if (!pairs)
         return true;
     *measured = true;
-    say("Measuring %zu more pair%s of a shape and a configuration.", pairs, pairs == 1 ? "" : "s");
+    say("Measuring %zu more pair%s of a shape and a configuration.", pairs, plural(pairs));
     AUTO_FREE char *name = string_copy(results->campaign.name);
     if (!fetch_tensors(limit->client, results->campaign.package, error) ||
         !run_on(limit, &results->campaign, devices, candidates, error))

@@ -33,7 +33,7 @@ static void announce(const LocalRun *run, const Progress *progress, Track *const
                                 ? string_copy(json_text_at(json_array_get(run->devices, 0), "name"))
                                 : string_printf("%zu GPUs", devices);
     say("Tuning %s on %s as campaign \"%s\", %zu shape%s.", campaign->package->spec->name, where,
-        campaign->name, shapes, shapes == 1 ? "" : "s");
+        campaign->name, shapes, plural(shapes));
     if (progress->resumed_from)
         say("Resuming after %llu trials.", (unsigned long long)progress->resumed_from);
     size_t earlier = 0, imported = 0;

@@ -19,7 +19,7 @@ const char *campaign_state_name(const json_t *campaign) {
 
 static void add_pace(Text *line, const json_t *progress) {
     json_int_t workers = json_integer_at(progress, "workers");
-    text_printf(line, ", %lld worker%s", workers, workers == 1 ? "" : "s");
+    text_printf(line, ", %lld worker%s", workers, plural(workers));
     if (json_number_at(progress, "rate") > 0)
         text_printf(line, ", %.1f/s", json_number_at(progress, "rate"));
     AUTO_FREE char *left = duration_text(json_number_at(progress, "seconds_left"));

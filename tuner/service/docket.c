@@ -116,7 +116,7 @@ static bool conclude(Docket *docket, Submission *submission, Error *error) {
     size_t gaps = json_array_size(json_object_get(report, "uncovered"));
     if (gaps)
         error_set(&outcome, ERROR_FAILED, "%zu device%s or shape%s left uncovered%s", gaps,
-                  gaps == 1 ? "" : "s", gaps == 1 ? " is" : "s are",
+                  plural(gaps), gaps == 1 ? " is" : "s are",
                   clock_now() >= submission->deadline ? " at the deadline" : "");
     const char *message = outcome.kind ? outcome.message : "";
     if (!fleet_update(docket->database, submission->claim,

@@ -34,8 +34,9 @@ static char *check_database(const char *address, Error *error) {
     Text found = {0};
     if (names) {
         int major = database_major_version(database);
-        text_printf(&found, "PostgreSQL %d, %s, %zu campaigns", major,
-                    address ? "outside" : "private", json_array_size(names));
+        text_printf(&found, "PostgreSQL %d, %s, %zu campaign%s", major,
+                    address ? "outside" : "private", json_array_size(names),
+                    plural(json_array_size(names)));
         Error absent;
         AUTO_FREE char *newest = address ? NULL : postgres_find(0, &absent);
         if (newest && postgres_major_version(newest) > major)

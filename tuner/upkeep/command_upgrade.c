@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "db/upgrade.h"
 #include "tuner/commands.h"
 
@@ -12,12 +14,16 @@ static bool upgrade(const Arguments *arguments, Error *error) {
                       kept ? json_printable(kept) : json_null());
         return print_json(json, 1, error);
     }
+    if (kept && getenv("TILETUNE_POSTGRES"))
+        say("Keep TILETUNE_POSTGRES set, unless those programs are found without it.");
     if (kept)
         say("Moved the database from PostgreSQL %d to %d. The old one is in \"%s\", which you can "
             "remove.",
             done.from, done.to, kept);
     else
-        say("The database has PostgreSQL %d, and no newer one was found.", done.from);
+        say("The database has PostgreSQL %d, and no newer one was found. TILETUNE_POSTGRES can "
+            "name one.",
+            done.from);
     return true;
 }
 

@@ -6,11 +6,12 @@ bool report_rows(const Arguments *arguments, const char *verb, const json_t *cou
         return print_json(json, 2, error);
     }
     AUTO_TEXT Text list = {0};
-    for (const char *const *table = NAMES("campaigns", "measurements", "releases", "credentials");
-         *table; table++) {
-        json_int_t count = json_integer_at(counts, *table);
-        text_separate(&list, table[1] ? ", " : " and ");
-        text_printf(&list, "%lld %.*s", count, (int)strlen(*table) - (count == 1), *table);
+    for (const char *const *noun = NAMES("campaign", "measurement", "release", "credential"); *noun;
+         noun++) {
+        AUTO_FREE char *key = string_printf("%ss", *noun);
+        size_t count = (size_t)json_integer_at(counts, key);
+        text_separate(&list, noun[1] ? ", " : " and ");
+        text_printf(&list, "%zu %s%s", count, *noun, plural(count));
     }
     say("%s %s.", verb, list.bytes);
     return true;
