@@ -7,6 +7,7 @@
 #include "tuner/client/stored.h"
 #include "tuner/direct_jobs.h"
 #include "tuner/kernel_argument.h"
+#include "tuner/sanitizer.h"
 #include "tuner/shape_options.h"
 #include "workers/probe.h"
 
@@ -95,22 +96,9 @@ static bool run_trial(Rerun *rerun, Trial *trial, Error *error) {
     return true;
 }
 
-// Only the kernel's own functions are watched. The run before this one saved the reference's
-// answer.
+// The run before this one saved the reference's answer.
 static json_t *sanitize(Rerun *rerun, const char *tool, Error *error) {
-    const Program *kernel = &rerun->campaign->package->spec->programs[PROGRAM_KERNEL];
-    json_auto_t *command =
-        json_pack("[sssssssss]", "compute-sanitizer", "--tool", tool, "--error-exitcode", "99",
-                  "--report-api-errors", "no", "--print-limit", "10");
-    if (string_equal(tool, "memcheck")) // or an overrun could land in the next tensor, unnoticed
-        json_array_append_new(command, json_string("--padding=4096"));
-    for (int phase = 0; !string_equal(tool, "initcheck") && phase < PHASE_COUNT; phase++) {
-        const Launches *launches = &kernel->launches[phase];
-        for (size_t i = 0; i < launches->count; i++) {
-            json_array_append_new(command, json_string("--kernel-name"));
-            json_array_append_new(command, json_sprintf("kne=%s", launches->items[i].function));
-        }
-    }
+    json_auto_t *command = sanitizer_command(rerun->campaign->package->spec, tool);
     AUTO_FREE const char **wrapper = json_names(command);
     supervisor_wrap_runner(rerun->jobs.supervisor, wrapper);
     Trial trial = {0};
@@ -181,9 +169,6 @@ static bool repeat(const Arguments *arguments, Rerun *rerun, JobSettings setting
     trial_free(&again.trial);
     return done;
 }
-
-static const char *const sanitizer_tools[] = {"memcheck", "racecheck", "synccheck", "initcheck",
-                                              NULL};
 
 static bool rerun(const Arguments *arguments, Error *error) {
     const char *tool = option_text(arguments, "--sanitizer");

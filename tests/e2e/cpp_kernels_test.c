@@ -3,6 +3,7 @@
 #include "core/recipe.h"
 #include "tests/support/gpu_kernels.h"
 #include "tests/support/made_results.h"
+#include "tuner/sanitizer.h"
 #include "workers/cuda/executable.h"
 #include "workers/cuda/gpu.h"
 
@@ -45,6 +46,40 @@ TEST(templates_and_plain_cpp_functions_are_found_by_name) {
     expect_text(kernel_in(cubin, "smooth"), "if it is in a namespace or a template, say so");
     for (size_t length = 0; length < 200; length++)
         expect_text(kernel_in((Text){cubin.bytes, length, 0}, "exact"), "no such kernel");
+}
+
+// By the rules in compute-sanitizer's help, whose filters see mangled names.
+static bool sanitizer_watches(const char *kernel, const char *symbol) {
+    Error error;
+    Package *package = package_load(format("%s/kernel.json", kernel), &error);
+    expect(package, "%s", error.message);
+    json_t *command = keep_json(sanitizer_command(package->spec, "memcheck"));
+    package_free(package);
+    bool filters = false, is_included = false, is_excluded = false;
+    AUTO_FREE const char **words = json_names(command);
+    for (const char **word = words; word[1]; word++) {
+        bool matches = string_equal(word[1], format("kne=%s", symbol)) ||
+                       (string_starts_with(word[1], "kns=") && strstr(symbol, word[1] + 4));
+        filters |= string_equal(*word, "--kernel-name");
+        is_included |= string_equal(*word, "--kernel-name") && matches;
+        is_excluded |= string_equal(*word, "--kernel-name-exclude") && matches;
+    }
+    return (is_included || !filters) && !is_excluded;
+}
+
+TEST(the_sanitizer_watches_kernels_however_they_are_named) {
+    assert_true(sanitizer_watches(fixture, SMOOTH_128));
+    assert_false(sanitizer_watches(fixture, "_Z5exactPfPKfS1_ii"));
+    const char *named = variant_of(fixture, format("{%s}", launching("a::mark<b::c, TILE>")));
+    assert_true(sanitizer_watches(named, "_ZN1a4markIN1b1cELi64EEEvPf"));
+    const char *plain = variant_of(fixture, format("{%s}", launching("mark")));
+    assert_true(sanitizer_watches(plain, "mark") && sanitizer_watches(plain, "_Z4markPf"));
+    assert_false(sanitizer_watches(plain, "mark_reference"));
+    for (const char *const *kernel = NAMES("examples/paged_attention", "examples/triton_matmul");
+         *kernel; kernel++) {
+        assert_true(sanitizer_watches(*kernel, "_Z11any_kernelPf"));
+        assert_false(sanitizer_watches(*kernel, "tiletune_compare"));
+    }
 }
 
 TEST(a_name_may_hold_macros_and_an_overload_is_refused) {
@@ -233,6 +268,7 @@ TEST(structs_are_aligned_as_asked) {
 }
 
 RUN_TESTS(T(templates_and_plain_cpp_functions_are_found_by_name),
+          T(the_sanitizer_watches_kernels_however_they_are_named),
           T(a_name_may_hold_macros_and_an_overload_is_refused),
           T(kernel_tuners_macros_are_there_if_asked_for),
           T(the_runner_packs_the_struct_and_copies_the_constant), T(so_does_an_exported_library),

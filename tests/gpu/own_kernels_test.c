@@ -17,6 +17,21 @@ TEST(templates_structs_and_constants_reach_the_gpu) {
     tuned_whole("tests/fixtures/cpp", "cpp", "cold", 2);
 }
 
+TEST(the_sanitizer_sees_into_a_template) {
+    need_sanitizer();
+    const char *kernel = variant_of(
+        "tests/fixtures/cpp",
+        "{`reference`: `default`, `launches`: [{`function`: `ops::mark`, `template`: [`DOUBLED`],"
+        " `grid`: [`n`], `block`: [1], `arguments`: [`y`]}]}");
+    write_file(format("%s/smooth.cu", kernel),
+               "namespace ops {\ntemplate <bool OVERRUNS> __global__ void mark(float *y) {\n"
+               "    y[blockIdx.x] = 1;\n    if (OVERRUNS) y[blockIdx.x + 1] = 1;\n}\n}\n");
+    succeed("tune", kernel, "--name", "marks", "--strategy=exhaustive");
+    Run run =
+        tiletune("rerun", "marks", "--config", "TILE=64,DOUBLED=true", "--sanitizer", "memcheck");
+    expect_text(expect_status(run, 1).out, "Invalid __global__ write of size 4");
+}
+
 TEST(paged_attention_agrees_with_its_reference_directly_and_as_a_graph) {
     need_nvcc();
     const char *kernel = variant_of(
@@ -76,7 +91,7 @@ TEST(a_triton_kernel_that_faults_costs_one_trial) {
     expect_way(rows, "waits", "ok", "");
 }
 
-RUN_TESTS(T(templates_structs_and_constants_reach_the_gpu),
+RUN_TESTS(T(templates_structs_and_constants_reach_the_gpu), T(the_sanitizer_sees_into_a_template),
           T(paged_attention_agrees_with_its_reference_directly_and_as_a_graph),
           T(each_of_cutlasss_schedules_agrees_with_cublas),
           T(triton_agrees_with_pytorch_directly_and_as_a_graph),
