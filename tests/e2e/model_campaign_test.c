@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "tests/support/fleet.h"
+#include "tests/support/own_kernels.h"
 
 static const char *own_kernels(const char *name) {
     expect_status(run_program("cp", "-r", "tests/fixtures/model_kernels", sandbox(name)), 0);
@@ -150,7 +151,18 @@ TEST(a_short_budget_has_few_finalists) {
     assert_in_range(finalists, 2, 7);
 }
 
-RUN_TESTS(T(a_short_budget_has_few_finalists),
+TEST(a_python_kernels_results_are_keyed_by_its_python) {
+    need_python("numpy");
+    const char *kernels = own_kernels("python");
+    write_file(format("%s/norm/norm.py", kernels), "def copy(y, x, LABEL=0): y[:] = x\n");
+    change_norm(kernels, "{`language`: `python`, `device`: `cpu`, `arrays`: `numpy`, `source`: "
+                         "`norm.py`, `reference`: `default`,"
+                         " `launches`: [{`function`: `copy`, `arguments`: [`y`, `x`]}]}");
+    succeed(MODEL(kernels), "--name=python", "--tokens=8", "--trials=1");
+    expect_text(json_text_at(json_array_get(results_of("python/norm"), 0), "compiler"), "numpy");
+}
+
+RUN_TESTS(T(a_python_kernels_results_are_keyed_by_its_python), T(a_short_budget_has_few_finalists),
           T(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written),
           T(a_model_gives_one_header_that_compiles_and_is_gated),
           T(the_costliest_shape_gets_the_most_trials_across_a_stop),

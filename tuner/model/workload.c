@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/toolchain.h"
 #include "tuner/commands.h"
 #include "tuner/kernel_argument.h"
 #include "tuner/model/architecture.h"
@@ -122,9 +123,13 @@ static bool find_devices(Derivation *derivation, Part *part) {
         if (spec_variant(spec, &device, &unfit))
             json_array_append(part->devices, json_array_get(all, i));
     }
-    if (!json_array_size(part->devices))
+    if (!json_array_size(part->devices)) {
         json_array_extend(part->devices, all);
-    return all;
+    } else if (spec_tools(spec) && !option_text(derivation->arguments, "--dry-run")) {
+        json_decref(part->devices); // the versions of its tools are part of each result's key
+        part->devices = probe_devices_for(spec, derivation->error);
+    }
+    return all && part->devices;
 }
 
 static void add_calls(json_t *counts, const char *key, json_int_t calls) {
