@@ -120,6 +120,10 @@ static bool init(const Arguments *arguments, Error *error) {
     if (kind < 0)
         return fail(error, ERROR_INPUT,
                     "\"%s\" is not a .cu, .cuh or .c source, or a T1 file in .json", source);
+    for (const char *const *option = NAMES("--function", "--include", "--define"); *option;
+         option++)
+        if (kind == KIND_T1 && option_text(arguments, *option))
+            return fail(error, ERROR_INPUT, "%s is for a source, not for a T1 file", *option);
     AUTO_FREE char *beside = path_folder(source);
     bool prints = given && string_equal(given, "-");
     AUTO_FREE char *usual = path_join(beside, "kernel.json");

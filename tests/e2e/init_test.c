@@ -165,6 +165,8 @@ TEST(a_source_that_cannot_be_read_is_refused_with_its_place) {
     assert_false(is_file(sandbox("bad/kernel.json")));
     expect_refusal(tiletune("init", "README.md"), 2, "is not a .cu");
     expect_refusal(tiletune("init", "examples/saxpy/kernel.json", "-o", "-"), 2, "as it is");
+    expect_refusal(tiletune("init", "tests/fixtures/t1/shift.json", "-DN=1", "-o", "-"), 2,
+                   "--define is for a source");
     expect_refusal(tiletune("init", "examples/saxpy/saxpy.c", "-o", "-", "--function", "saxby"), 2,
                    "unknown function \"saxby\"");
 }
@@ -200,7 +202,25 @@ TEST(a_translation_without_shape_keys_is_judged_by_its_values_and_exports) {
                         sandbox("shift.h"))));
 }
 
-RUN_TESTS(T(a_c_source_tunes_once_its_one_gap_is_filled),
+TEST(only_expressions_of_integers_become_sizes_and_constraints) {
+    const char *source = write_file(
+        "sums.cu", "#ifndef TILE\n#define TILE 64\n#endif\n"
+                   "constexpr int WIDE = static_cast<int>(sizeof(float2)) << (true ? 2 : 9);\n"
+                   "constexpr int TALL = int(WIDE >> 3) + (short)-~1;\n"
+                   "template <int N> struct Twice { static constexpr int WIDE = 2 * N; };\n"
+                   "static_assert(TILE % 8 == 0 && !(TILE > 512));\n"
+                   "static_assert(TILE >= Twice<4>::WIDE);\nstatic_assert(WIDE(TILE) > 1);\n"
+                   "static_assert(TILE * 0.5 > 1);\nstatic_assert(TILE > table[1].size);\n"
+                   "__constant__ float weights[WIDE][TALL];\n"
+                   "__global__ void sums(float *y) { y[TILE] = weights[0][0]; }\n");
+    json_t *draft = output_json(succeed("init", source, "-o", "-"));
+    expect_draft(draft, "{`tensors`: {`weights`: {`shape`: [32, 6]}}}");
+    assert_string_equal(keep(json_to_line(json_object_get(draft, "constraints"))),
+                        "[\"TILE % 8 == 0 and (not (TILE > 512))\"]");
+}
+
+RUN_TESTS(T(only_expressions_of_integers_become_sizes_and_constraints),
+          T(a_c_source_tunes_once_its_one_gap_is_filled),
           T(a_template_with_a_struct_and_a_constant_compiles_from_another_folder),
           T(the_manuals_first_kernel_has_the_two_gaps_that_it_says),
           T(macros_are_found_in_both_branches_and_not_in_host_code),

@@ -28,7 +28,7 @@ static Use find_use(const Global *function, const char *name, bool is_field) {
         while (token_is(after, "[") || (token_is(after, ".") && after[1].kind == TOKEN_WORD))
             after = token_is(after, ".") ? after + 2 : token_next(after);
         use.is_written |=
-            token_is(after, ASSIGNMENT_MARKS " ++ --") || token_is(first - 1, "++ --");
+            token_is(after, "= += -= *= /= %= &= |= ^= <<= ++ --") || token_is(first - 1, "++ --");
         use.is_read |= !token_is(after, "=");
     }
     use.escapes |= is_field && !use.is_read && !use.is_written; // its struct may be passed on whole

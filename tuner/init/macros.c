@@ -12,7 +12,7 @@ Macro *macro_made(Unit *unit, const Token *name) {
     if (macro)
         return macro;
     macro = arena_allocate(&unit->arena, 1, sizeof *macro);
-    *macro = (Macro){name->text, .place = name};
+    *macro = (Macro){.name = name->text};
     json_object_set_new_nocheck(unit->macro_numbers, name->text,
                                 json_integer((json_int_t)unit->macro_count));
     return *PUSH(&unit->arena, unit->macros, unit->macro_count) = macro;
@@ -86,7 +86,6 @@ static bool substitute(Unit *unit, const Macro *macro, const Call *call, const T
         Token own = *use;
         own.kind = token->kind;
         own.text = token->text;
-        own.macro = macro->name;
         own.spaced = token == macro->body ? use->spaced : token->spaced;
         if (token_is(token, "#") && find_argument(macro, call, token + 1, &from, &to)) {
             own.kind = TOKEN_LITERAL;

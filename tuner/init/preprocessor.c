@@ -47,7 +47,6 @@ static bool constant_value(Unit *unit, Token *tokens, int64_t *value) {
 static void define(Unit *unit, const Token *name, const char *guard) {
     Macro *macro = macro_made(unit, name);
     bool like_function = token_is(name + 1, "(") && !name[1].spaced;
-    macro->place = name;
     macro->parameters = like_function ? name + 2 : NULL;
     macro->body = like_function ? token_next(token_find(name + 2, ")")) : name + 1;
     macro->is_default = macro->is_integer = false;
@@ -201,7 +200,7 @@ static bool obey(Preprocessor *state, const Token *words, const char *guard) {
         define(unit, words + 1, guard);
     } else if (token_is(words, "undef") && words[1].kind == TOKEN_WORD) {
         Macro *macro = macro_made(unit, words + 1);
-        *macro = (Macro){macro->name, .place = macro->place};
+        *macro = (Macro){.name = macro->name};
     } else if (token_is(words, "pragma")) {
         pragma(state, words + 1);
     } else if (token_is(words, "error") && !words->in_library) {

@@ -14,30 +14,19 @@ typedef struct {
     const Token *next, *end;
 } Parser;
 
-static Syntax *leaf(Parser *parser, SyntaxKind kind, const Token *from, const char *text) {
-    Syntax *syntax = arena_allocate(&parser->unit->arena, 1, sizeof *syntax);
-    *syntax = (Syntax){kind, text, from, .to = parser->next};
-    return syntax;
+// NULL if one of its `count` parts is, or if the tree gets too tall.
+static const Syntax *node(Parser *parser, size_t count, Syntax syntax) {
+    for (size_t i = 0; i < count; i++) {
+        const Syntax *part = syntax.parts[i];
+        if (!part || part->height == TALLEST_TREE)
+            return NULL;
+        syntax.height = part->height >= syntax.height ? part->height + 1 : syntax.height;
+    }
+    return memcpy(arena_allocate(&parser->unit->arena, 1, sizeof syntax), &syntax, sizeof syntax);
 }
 
-// NULL if either is, or if the tree gets too tall.
-static Syntax *with_part(Parser *parser, Syntax *syntax, const Syntax *part) {
-    if (!syntax || !part || part->height == TALLEST_TREE)
-        return NULL;
-    *PUSH(&parser->unit->arena, syntax->parts, syntax->count) = part;
-    syntax->height = part->height >= syntax->height ? part->height + 1 : syntax->height;
-    syntax->to = parser->next;
-    return syntax;
-}
-
-static Syntax *branch(Parser *parser, SyntaxKind kind, const char *text, const Syntax *first) {
-    return first ? with_part(parser, leaf(parser, kind, first->from, text), first) : NULL;
-}
-
-static Syntax *integer(Parser *parser, const Token *from, int64_t value) {
-    Syntax *syntax = leaf(parser, SYNTAX_INTEGER, from, "");
-    syntax->integer = value;
-    return syntax;
+static const Syntax *integer(Parser *parser, int64_t value) {
+    return node(parser, 0, (Syntax){SYNTAX_INTEGER, .integer = value});
 }
 
 static bool take(Parser *parser, const char *marks) {
@@ -49,135 +38,78 @@ static bool take(Parser *parser, const char *marks) {
 static const Syntax *read_expression(Parser *parser);
 static const Syntax *read_unary(Parser *parser);
 
-// The type that fills the tokens, or NULL.
-static const CType *type_between(Unit *unit, const Token *from, const Token *to) {
-    CType type;
-    if (!type_read(unit, &from, &type) || declarator_read(&from, &type) || from != to ||
-        !(type.is_known || type.pointers))
-        return NULL;
-    return memcpy(arena_allocate(&unit->arena, 1, sizeof type), &type, sizeof type);
+// Whether a type fills the tokens.
+static bool is_type_between(Unit *unit, const Token *from, const Token *to, CType *type) {
+    return type_read(unit, &from, type) && !declarator_read(&from, type) && from == to &&
+           (type->is_known || type->pointers);
+}
+
+static bool is_number(const CType *type) {
+    return type->element != NO_ELEMENT && !type->pointers && !type->rank;
 }
 
 static const Syntax *cast(Parser *parser, const CType *type, const Syntax *operand) {
-    Syntax *syntax = branch(parser, SYNTAX_CAST, "", operand);
-    if (syntax)
-        syntax->type = type;
-    return syntax;
+    return is_number(type) && !type_is_float((ElementType)type->element)
+               ? node(parser, 1, (Syntax){SYNTAX_CAST, .parts = {operand}})
+               : NULL;
 }
 
 static const Syntax *read_bracketed(Parser *parser) {
-    const Syntax *inner = take(parser, "( [") ? read_expression(parser) : NULL;
-    return inner && take(parser, ") ]") ? inner : NULL;
+    const Syntax *inner = take(parser, "(") ? read_expression(parser) : NULL;
+    return inner && take(parser, ")") ? inner : NULL;
 }
 
+// Or a cast that begins with a name, as static_cast<int>(N) and int(N) do.
 static const Syntax *read_name(Parser *parser) {
-    const Token *from = parser->next, *name, *arguments;
+    const Token *from = parser->next, *name;
     take(parser, "::");
     do {
-        take(parser, "template");
         name = parser->next;
         if (name->kind != TOKEN_WORD)
             return NULL;
-        const Token *after = token_after_angles(name + 1);
-        arguments = after && token_is(after, "( { :: ) , ;") ? name + 1 : NULL;
-        parser->next = arguments ? after : name + 1;
+        parser->next++;
     } while (take(parser, "::"));
-    if (arguments && token_is(name, "static_cast reinterpret_cast const_cast")) {
-        const CType *type = type_between(parser->unit, arguments + 1, parser->next - 1);
-        return cast(parser, type, read_bracketed(parser));
+    CType type;
+    const Token *after = token_after_angles(parser->next);
+    if (after && token_is(after, "( { :: ) , ;")) {
+        parser->next = after;
+        return token_is(name, "static_cast") &&
+                       is_type_between(parser->unit, name + 2, after - 1, &type)
+                   ? cast(parser, &type, read_bracketed(parser))
+                   : NULL;
     }
-    if (token_is(parser->next, "{")) {
-        parser->next = token_next(parser->next);
-        return leaf(parser, SYNTAX_OPAQUE, from, "");
-    }
-    const CType *type =
-        token_is(parser->next, "(") && token_is(token_find(parser->next + 1, ","), ")")
-            ? type_between(parser->unit, from, parser->next)
-            : NULL;
-    if (type && !type->record && parser->next->span > 1)
-        return cast(parser, type, read_bracketed(parser));
-    Syntax *syntax = leaf(parser, SYNTAX_NAME, from, name->text);
-    syntax->arguments = arguments;
-    return syntax;
+    if (token_is(parser->next, "(") && is_type_between(parser->unit, from, parser->next, &type))
+        return cast(parser, &type, read_bracketed(parser));
+    const Syntax *syntax = node(parser, 0, (Syntax){SYNTAX_NAME, .text = name->text});
+    return token_is(parser->next, "{") ? NULL : syntax;
 }
 
 static const Syntax *read_primary(Parser *parser) {
     const Token *from = parser->next;
     int64_t value = token_is(from, "true");
-    if (token_is(from, "("))
-        return read_bracketed(parser);
     if (token_integer(from, &value) || token_is(from, "true false")) {
         parser->next++;
-        return integer(parser, from, value);
+        return integer(parser, value);
     }
-    if (from->kind == TOKEN_WORD || token_is(from, "::"))
-        return read_name(parser);
-    const Token *last = token_is(from, "[") ? token_find(from, "{ ;") : from;
-    if (last->kind != TOKEN_NUMBER && last->kind != TOKEN_LITERAL && !token_is(last, "{"))
-        return NULL;
-    for (parser->next = token_next(last); parser->next->kind == TOKEN_LITERAL;)
-        parser->next++;
-    return leaf(parser, SYNTAX_OPAQUE, from, "");
-}
-
-static const Syntax *read_call(Parser *parser, const Syntax *callee) {
-    Syntax *call = branch(parser, SYNTAX_CALL, callee->text, callee);
-    if (take(parser, ")"))
-        return call;
-    do
-        call = with_part(parser, call, read_expression(parser));
-    while (call && take(parser, ","));
-    return take(parser, ")") ? call : NULL;
-}
-
-static const Syntax *step(Parser *parser, const Token *mark, const Syntax *target) {
-    return with_part(parser,
-                     branch(parser, SYNTAX_ASSIGNMENT, token_is(mark, "++") ? "+" : "-", target),
-                     integer(parser, mark, 1));
-}
-
-static const Syntax *read_postfix(Parser *parser) {
-    const Syntax *syntax = read_primary(parser);
-    while (syntax) {
-        const Token *mark = parser->next;
-        if (token_is(mark, "[")) {
-            Syntax *index = branch(parser, SYNTAX_INDEX, "", syntax);
-            syntax = with_part(parser, index, read_bracketed(parser));
-        } else if (take(parser, "(")) {
-            syntax = read_call(parser, syntax);
-        } else if (token_is(mark, ". ->") && mark[1].kind == TOKEN_WORD) {
-            parser->next += 2;
-            syntax = branch(parser, SYNTAX_MEMBER, mark[1].text, syntax);
-        } else if (take(parser, "++ --")) { // its value is that of (x += 1) - 1
-            Syntax *before = branch(parser, SYNTAX_BINARY, token_is(mark, "++") ? "-" : "+",
-                                    step(parser, mark, syntax));
-            syntax = with_part(parser, before, integer(parser, mark, 1));
-        } else {
-            break;
-        }
-    }
-    return syntax;
+    const Syntax *syntax = token_is(from, "(") ? read_bracketed(parser) : read_name(parser);
+    return token_is(parser->next, "( [ . -> ++ --") ? NULL : syntax;
 }
 
 static const Syntax *read_prefixed(Parser *parser) {
     const Token *from = parser->next;
-    if (take(parser, "++ --"))
-        return step(parser, from, read_unary(parser));
-    if (take(parser, "+ - ! ~ * &"))
-        return branch(parser, SYNTAX_UNARY, from->text, read_unary(parser));
+    if (take(parser, "+ - ! ~"))
+        return node(parser, 1, (Syntax){SYNTAX_UNARY, from->text, .parts = {read_unary(parser)}});
     const Token *bracket = from + token_is(from, "sizeof");
-    const CType *type = token_is(bracket, "(")
-                            ? type_between(parser->unit, bracket + 1, bracket + bracket->span)
-                            : NULL;
-    if (type)
-        parser->next = token_next(bracket);
+    CType type;
+    if (!token_is(bracket, "(") ||
+        !is_type_between(parser->unit, bracket + 1, bracket + bracket->span, &type))
+        return bracket == from ? read_primary(parser) : NULL;
+    parser->next = token_next(bracket);
     if (bracket == from)
-        return type ? cast(parser, type, read_unary(parser)) : read_postfix(parser);
-    if (type && type->element != NO_ELEMENT && !type->pointers && !type->rank)
-        return integer(parser, from,
-                       (int64_t)(type_size((ElementType)type->element) * type->lanes));
-    parser->next = type ? parser->next : bracket;
-    return type || read_unary(parser) ? leaf(parser, SYNTAX_OPAQUE, parser->next, "") : NULL;
+        return cast(parser, &type, read_unary(parser));
+    return is_number(&type)
+               ? integer(parser, (int64_t)(type_size((ElementType)type.element) * type.lanes))
+               : NULL;
 }
 
 static const Syntax *guarded(Parser *parser, const Syntax *(*read)(Parser *)) {
@@ -192,14 +124,12 @@ static const Syntax *read_unary(Parser *parser) {
     return guarded(parser, read_prefixed);
 }
 
-// The mark that comes next, with ">" joined to what touches it.
+// The mark that comes next. Two ">" that touch are one.
 static const char *peek_operator(const Parser *parser, size_t *length) {
     const Token *mark = parser->next;
     *length = 1 + (mark != parser->end && mark + 1 != parser->end && token_is(mark, ">") &&
-                   token_is(mark + 1, "> >=") && !mark[1].spaced);
-    if (*length == 2)
-        return token_is(mark + 1, ">") ? ">>" : ">>=";
-    return mark == parser->end ? "" : mark->text;
+                   token_is(mark + 1, ">") && !mark[1].spaced);
+    return *length == 2 ? ">>" : mark == parser->end ? "" : mark->text;
 }
 
 static const Syntax *read_binary(Parser *parser, size_t level) {
@@ -210,33 +140,23 @@ static const Syntax *read_binary(Parser *parser, size_t level) {
     for (const char *mark;
          left && word_among(mark = peek_operator(parser, &length), levels[level]);) {
         parser->next += length;
-        Syntax *both = branch(parser, SYNTAX_BINARY, mark, left);
-        left = with_part(parser, both, read_binary(parser, level + 1));
+        const Syntax *right = read_binary(parser, level + 1);
+        left = node(parser, 2, (Syntax){SYNTAX_BINARY, mark, .parts = {left, right}});
     }
     return left;
 }
 
-static const Syntax *read_assignment(Parser *parser) {
-    const Syntax *left = read_binary(parser, 0);
-    size_t length;
-    const char *mark = peek_operator(parser, &length);
-    Syntax *whole;
-    if (left && take(parser, "?")) {
-        whole = with_part(parser, branch(parser, SYNTAX_CHOICE, "", left), read_expression(parser));
-        if (!take(parser, ":"))
-            return NULL;
-    } else if (left && word_among(mark, ASSIGNMENT_MARKS " >>=")) {
-        parser->next += length;
-        whole = branch(parser, SYNTAX_ASSIGNMENT,
-                       arena_copy(&parser->unit->arena, mark, strlen(mark) - (*mark != '=')), left);
-    } else {
-        return left;
-    }
-    return with_part(parser, whole, read_expression(parser));
+static const Syntax *read_choice(Parser *parser) {
+    const Syntax *condition = read_binary(parser, 0);
+    if (!condition || !take(parser, "?"))
+        return condition;
+    const Syntax *chosen = read_expression(parser);
+    const Syntax *other = chosen && take(parser, ":") ? read_expression(parser) : NULL;
+    return node(parser, 3, (Syntax){SYNTAX_CHOICE, .parts = {condition, chosen, other}});
 }
 
 static const Syntax *read_expression(Parser *parser) {
-    return guarded(parser, read_assignment);
+    return guarded(parser, read_choice);
 }
 
 const Syntax *syntax_read(Unit *unit, const Token **next) {
@@ -283,21 +203,20 @@ static bool fold(const char *mark, int64_t a, int64_t b, int64_t *value) {
 
 static bool constant(Unit *unit, const Syntax *syntax, int64_t *value) {
     int64_t a = 0, b;
-    if (syntax->count && !syntax_constant(unit, syntax->parts[0], &a))
+    if (syntax->parts[0] && !syntax_constant(unit, syntax->parts[0], &a))
         return false;
     switch (syntax->kind) {
     case SYNTAX_INTEGER: *value = syntax->integer; return true;
     case SYNTAX_NAME: return syntax_constant(unit, syntax_of_constant(unit, syntax->text), value);
-    case SYNTAX_CAST: *value = a; return syntax->type && syntax->type->element >= TYPE_I8;
+    case SYNTAX_CAST: *value = a; return true;
     case SYNTAX_CHOICE: return syntax_constant(unit, syntax->parts[a ? 1 : 2], value);
     case SYNTAX_BINARY:
         return syntax_constant(unit, syntax->parts[1], &b) && fold(syntax->text, a, b, value);
     case SYNTAX_UNARY:
         *value = *syntax->text == '!' ? !a : ~a;
-        return word_among(syntax->text, "! ~") ||
-               (word_among(syntax->text, "+ -") && fold(syntax->text, 0, a, value));
-    default: return false;
+        return word_among(syntax->text, "! ~") || fold(syntax->text, 0, a, value);
     }
+    return false;
 }
 
 bool syntax_constant(Unit *unit, const Syntax *syntax, int64_t *value) {

@@ -1,33 +1,24 @@
-// C's expressions as trees, in the unit's arena.
+// C's expressions of integers as trees, in the unit's arena. Calls, members, reals and the like are
+// not understood, since neither a constant nor a constraint could be made of them.
 #pragma once
 
 #include "tuner/init/unit.h"
 
-#define ASSIGNMENT_MARKS "= += -= *= /= %= &= |= ^= <<="
-
 typedef enum {
-    SYNTAX_OPAQUE, // a real, a string, a lambda, a list in braces
     SYNTAX_INTEGER,
     SYNTAX_NAME,
     SYNTAX_UNARY,
     SYNTAX_BINARY,
-    SYNTAX_ASSIGNMENT, // `text` is "=" or the operator before it; ++ and -- are among them
     SYNTAX_CHOICE,
-    SYNTAX_INDEX,
-    SYNTAX_MEMBER, // `text` is the member
-    SYNTAX_CALL,   // the callee, then the arguments
-    SYNTAX_CAST,
+    SYNTAX_CAST, // to an integer type
 } SyntaxKind;
 
 typedef struct Syntax {
     SyntaxKind kind;
-    const char *text;
-    const Token *from, *to;
+    const char *text; // the name or the operator
     int64_t integer;
-    const CType *type;      // of a cast
-    const Token *arguments; // the "<" after a name
-    const struct Syntax **parts;
-    size_t count, height;
+    const struct Syntax *parts[3];
+    size_t height;
 } Syntax;
 
 // Reads up to a comma, and moves `*next` there. NULL if it is not understood.

@@ -18,7 +18,6 @@ typedef enum {
 typedef struct {
     TokenKind kind;
     const char *text, *file;
-    const char *macro; // whose body it came from, if any
     int line;
     bool spaced;     // from the one before
     bool in_library; // its file is under an absolute include folder

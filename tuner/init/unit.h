@@ -10,7 +10,6 @@ enum { MOST_COMPARED = 8, MOST_RANK = 4, NO_ELEMENT = -1 };
 // Any name that a directive mentions.
 typedef struct {
     const char *name;
-    const Token *place;
     const Token *body;       // NULL unless it is defined
     const Token *parameters; // NULL unless it is like a function
     bool is_integer;         // its body is the constant `value`
