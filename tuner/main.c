@@ -28,6 +28,8 @@ static bool run_internal(int count, char *const *words, Error *error) {
         return worker_main(words[1], error);
     if (count == 2 && string_equal(words[0], "binaries"))
         return library_child_main(words[1], error);
+    if (count == 2 && string_equal(words[0], "confined-binaries"))
+        return confined_library_child_main(words[1], error);
     if (count == 3 && string_equal(words[0], "probe"))
         return probe_main(words[1], words[2], error);
     AUTO_TEXT Text text = {0};
@@ -81,8 +83,8 @@ static void anchor_paths(void) {
     AUTO_FREE char *home = home_path("");
     AUTO_FREE char *current = getcwd(NULL, 0);
     setenv("TILETUNE_HOME", home, 1);
-    for (const char *const *name =
-             NAMES("CC", "TILETUNE_NVRTC", "TILETUNE_NVCC", "TILETUNE_PYTHON", "CUDA_HOME");
+    for (const char *const *name = NAMES("CC", "TILETUNE_NVRTC", "TILETUNE_NVCC", "TILETUNE_PYTHON",
+                                         "CUDA_HOME", "CUDA_PATH");
          current && *name; name++) {
         const char *value = getenv(*name);
         if (value && value[strcspn(value, " /")] == '/') { // a bare name is looked up instead

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/files.h"
 #include "core/home.h"
@@ -39,13 +40,23 @@ bool library_child_main(const char *path, Error *error) {
     return done;
 }
 
-static bool run_child(Selection *selection, const char *folder, const json_t *environment,
-                      Error *error) {
-    AUTO_FREE char *path = path_join(folder, "table.json");
+// Preparing a confinement changes the environment, which the server's threads read meanwhile.
+bool confined_library_child_main(const char *path, Error *error) {
+    AUTO_FREE char *description = NULL;
+    json_auto_t *environment = confinement_prepare(&(ConfinementRequest){0}, &description, error);
+    if (!environment)
+        return false;
     AUTO_FREE const char **variables = json_names(environment);
+    execve(THIS_PROGRAM, (char *const *)NAMES(THIS_PROGRAM, "internal", "binaries", path),
+           (char *const *)variables);
+    return fail_errno(error, ERROR_ENVIRONMENT, "could not start a compiler");
+}
+
+static bool run_child(Selection *selection, const char *folder, bool confines, Error *error) {
+    AUTO_FREE char *path = path_join(folder, "table.json");
     AUTO_TEXT Text output = {0};
-    Command command = {NAMES(THIS_PROGRAM, "internal", "binaries", path),
-                       .environment = environment ? variables : NULL};
+    Command command = {.arguments = NAMES(THIS_PROGRAM, "internal",
+                                          confines ? "confined-binaries" : "binaries", path)};
     if (!write_json(path, manifest_for_release(selection), error))
         return false;
     if (!process_run(command, LONGEST_SECONDS, &output, error))
@@ -56,12 +67,9 @@ static bool run_child(Selection *selection, const char *folder, const json_t *en
 
 static bool gather(Selection *selection, bool confines, Error *error) {
     pthread_mutex_lock(&one_at_a_time);
-    AUTO_FREE char *description = NULL;
-    json_auto_t *environment =
-        confines ? confinement_prepare(&(ConfinementRequest){0}, &description, error) : NULL;
     Scratch scratch = {0};
-    bool done = (environment || !confines) && scratch_open(&scratch, error) &&
-                run_child(selection, scratch.path, environment, error);
+    bool done =
+        scratch_open(&scratch, error) && run_child(selection, scratch.path, confines, error);
     scratch_close(&scratch);
     pthread_mutex_unlock(&one_at_a_time);
     if (!done) {

@@ -11,3 +11,4 @@ bool gather_binaries_freely(Selection *selection, Error *error);
 
 // The child. It replaces the manifest in the file with its binaries.
 bool library_child_main(const char *path, Error *error);
+bool confined_library_child_main(const char *path, Error *error);
