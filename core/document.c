@@ -12,13 +12,6 @@ struct Position {
     size_t count;
 };
 
-// Returns the end of the string that starts here, or of its line if it is not closed there.
-static const char *skip_string(const char *next) {
-    for (next++; *next && *next != '"' && *next != '\n'; next++)
-        next += *next == '\\' && next[1];
-    return next + (*next == '"');
-}
-
 // Returns the end of the comment that starts here, if one does, or NULL if it has no end.
 static const char *skip_comment(const char *next) {
     if (*next == '#' || (next[0] == '/' && next[1] == '/'))
@@ -55,7 +48,7 @@ bool document_make_plain(const char *name, char *text, Error *error) {
             comma = *next == ',' && last != '[' && last != '{' && last != ',' ? end : NULL;
             last = *next;
         }
-        after = *next == '"' ? skip_string(next) : next + 1;
+        after = *next == '"' ? json_skip_string(next) : next + 1;
         while (next < after)
             *end++ = *next++;
     }
@@ -88,8 +81,8 @@ static void move_past_separators(Cursor *cursor, const char *from) {
 static void find_positions(Cursor *cursor, json_t *json, struct Position *position) {
     const char *start = cursor->next;
     if (!json_is_array(json) && !json_is_object(json)) {
-        move_past_separators(cursor,
-                             *start == '"' ? skip_string(start) : start + strcspn(start, ",]}"));
+        move_past_separators(cursor, *start == '"' ? json_skip_string(start)
+                                                   : start + strcspn(start, ",]}"));
         return;
     }
     position->count = json_array_size(json) + json_object_size(json);
@@ -99,7 +92,7 @@ static void find_positions(Cursor *cursor, json_t *json, struct Position *positi
     for (size_t i = 0; i < position->count; i++, member = json_object_iter_next(json, member)) {
         position->children[i].place = cursor->place;
         if (member)
-            move_past_separators(cursor, skip_string(cursor->next));
+            move_past_separators(cursor, json_skip_string(cursor->next));
         find_positions(cursor, member ? json_object_iter_value(member) : json_array_get(json, i),
                        &position->children[i]);
     }

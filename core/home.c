@@ -6,23 +6,20 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "core/environment.h"
 #include "core/files.h"
 
-static const char *setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static char *chosen_home(void) {
-    if (setting("TILETUNE_HOME"))
-        return string_copy(setting("TILETUNE_HOME"));
+    if (environment_value("TILETUNE_HOME"))
+        return string_copy(environment_value("TILETUNE_HOME"));
     if (geteuid() == 0)
         return string_copy("/var/lib/tiletune");
-    if (setting("XDG_DATA_HOME"))
-        return path_join(setting("XDG_DATA_HOME"), "tiletune");
+    if (environment_value("XDG_DATA_HOME"))
+        return path_join(environment_value("XDG_DATA_HOME"), "tiletune");
     const struct passwd *user = getpwuid(geteuid());
     const char *fallback = user ? user->pw_dir : "/";
-    return path_join(setting("HOME") ? setting("HOME") : fallback, ".local/share/tiletune");
+    return path_join(environment_value("HOME") ? environment_value("HOME") : fallback,
+                     ".local/share/tiletune");
 }
 
 char *home_path(const char *relative) {

@@ -34,6 +34,12 @@ json_t *json_printable(const char *string) {
     return json_string(clean);
 }
 
+const char *json_skip_string(const char *next) {
+    for (next++; *(next += strcspn(next, "\"\\\n")) == '\\';)
+        next += next[1] ? 2 : 1;
+    return next + (*next == '"');
+}
+
 bool json_nests_within(const char *text, size_t length, int depth) {
     bool quoted = false;
     for (size_t i = 0; i < length && depth >= 0; i++) {

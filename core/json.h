@@ -14,6 +14,8 @@ json_t *json_printable(const char *string);                   // accepts any byt
 // The member, which `make` first supplies if it is absent. The key need not be UTF-8.
 json_t *json_member_made(json_t *object, const char *key, json_t *(*make)(void));
 
+// The end of the string that starts here, or of its line if it is not closed there.
+const char *json_skip_string(const char *next);
 // Whether the text's brackets nest no deeper than that. It need not be valid JSON.
 bool json_nests_within(const char *text, size_t length, int depth);
 

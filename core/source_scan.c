@@ -100,3 +100,9 @@ SourceToken source_token_after(SourceToken token) {
 bool source_token_is(SourceToken token, const char *text) {
     return token.length == strlen(text) && string_starts_with(token.start, text);
 }
+
+char *source_plain_name(const char *name) {
+    size_t length = strcspn(name, "<");
+    const char *colon = memrchr(name, ':', length), *start = colon ? colon + 1 : name;
+    return string_copy_part(start, length - (size_t)(start - name));
+}

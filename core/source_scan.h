@@ -23,3 +23,6 @@ typedef struct {
 SourceToken source_token(const char *next);
 SourceToken source_token_after(SourceToken token);
 bool source_token_is(SourceToken token, const char *text);
+
+// "scale" for "ops::scale<float>". The caller frees it.
+char *source_plain_name(const char *name);

@@ -170,7 +170,7 @@ const Subcommand compile_command = {
             {"--program", "NAME", .help = "kernel (default), reference or fill",
              .choices = program_names},
             {"--output", "FILE", "write the cubin or shared library here", .short_name = "-o"},
-            {"--compile-timeout", "SECONDS", .help = "bounds the compile (default 120)"},
+            {"--compile-timeout", "DURATION", .help = "bounds the compile (default 2m)"},
             {"--json", .help = "print JSON, with the tensors and launches"},
             {0}},
     .run = compile,

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "core/environment.h"
 #include "core/process.h"
 #include "db/status.h"
 #include "tuner/commands.h"
@@ -31,18 +32,14 @@ static WebServer *start_server(Database *database, const char *port, Error *erro
     return start_on(settings, "0", error);
 }
 
-static bool is_set(const char *variable) {
-    const char *value = getenv(variable);
-    return value && *value;
-}
-
 // Without a display, xdg-open would start a browser in the terminal.
 static void open_browser(const char *url) {
-    if (!is_set("BROWSER") && !is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY"))
+    const char *browser = environment_value("BROWSER");
+    if (!browser && !environment_value("DISPLAY") && !environment_value("WAYLAND_DISPLAY"))
         return;
     AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    Command command = {NAMES(is_set("BROWSER") ? getenv("BROWSER") : "xdg-open", url),
-                       .output = nowhere, .detached = true};
+    Command command = {NAMES(browser ? browser : "xdg-open", url), .output = nowhere,
+                       .detached = true};
     Error error;
     if (process_start(&command, &error) < 0)
         say("Could not open a browser: %s", error.message);

@@ -74,10 +74,11 @@ static void add_size(Text *text, const json_t *counted) {
 
 static bool print_for_people(const json_t *description, Error *error) {
     AUTO_TEXT Text text = {0};
-    json_int_t total = json_integer_at(description, "configurations");
+    json_int_t total = json_integer_at(description, "configurations"),
+               combinations = json_integer_at(description, "combinations");
     add_size(&text, description);
-    text_printf(&text, " configurations, of %lld combinations\n",
-                json_integer_at(description, "combinations"));
+    text_printf(&text, " configuration%s, of %lld combination%s\n", plural(total), combinations,
+                plural(combinations));
     const char *name;
     size_t index;
     json_t *item;

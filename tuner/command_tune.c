@@ -5,6 +5,7 @@
 #include "export/ranking.h"
 #include "tuner/campaign_options.h"
 #include "tuner/client/members.h"
+#include "tuner/host_options.h"
 #include "tuner/model/tune_model.h"
 #include "tuner/model/workload.h"
 #include "tuner/ownership.h"
@@ -99,9 +100,7 @@ const Subcommand tune_command = {
     .options =
         (const Option[]){
             CAMPAIGN_OPTIONS,
-            {"--jobs", "N", .help = "compilers at once (default: what cores and memory allow)"},
-            {"--max-memory", "MIB",
-             .help = "host memory for one compiler or kernel (default: 3/4 of all)"},
+            HOST_OPTIONS,
             {"--output", "FILE", "export the header here when all is done", .short_name = "-o"},
             {"--model", "CONFIG",
              .help = "instead of a KERNEL: all that this Hugging Face model calls"},

@@ -23,9 +23,9 @@ extern const Subcommand tune_command, results_command, export_command, release_c
     { "--json", .help = "print JSON" }
 // clang-format off
 #define TIMEOUT_OPTIONS                                                                            \
-    {"--timeout", "SECONDS", .help = "bounds one trial's run (default 10)"},                       \
-    {"--compile-timeout", "SECONDS", .help = "bounds one compile (default 120)"},                  \
-    {"--reference-timeout", "SECONDS", .help = "bounds one run of the reference (default 600)"}
+    {"--timeout", "DURATION", .help = "bounds one trial's run (default 10s)"},                     \
+    {"--compile-timeout", "DURATION", .help = "bounds one compile (default 2m)"},                  \
+    {"--reference-timeout", "DURATION", .help = "bounds one run of the reference (default 10m)"}
 // clang-format on
 
 bool read_timeouts(const Arguments *arguments, JobSettings *settings, Error *error);

@@ -35,7 +35,8 @@ static void announce(const LocalRun *run, const Progress *progress, Track *const
     say("Tuning %s on %s as campaign \"%s\", %zu shape%s.", campaign->package->spec->name, where,
         campaign->name, shapes, plural(shapes));
     if (progress->resumed_from)
-        say("Resuming after %llu trials.", (unsigned long long)progress->resumed_from);
+        say("Resuming after %llu trial%s.", (unsigned long long)progress->resumed_from,
+            plural(progress->resumed_from));
     size_t earlier = 0, imported = 0;
     for (size_t i = 0; i < count; i++) {
         earlier += tracks[i]->transfer.stored_hints;

@@ -2,10 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "core/clock.h"
+#include "tuner/terminal.h"
 
 static const double TERMINAL_INTERVAL = 0.2, LOG_INTERVAL = 10;
 
@@ -30,10 +29,8 @@ static Totals add_up(Track *const *tracks, size_t count) {
 }
 
 Progress progress_start(Track *const *tracks, size_t count, double deadline) {
-    const char *terminal = getenv("TERM");
     return (Progress){clock_now(), deadline, clock_now(), add_up(tracks, count).measured,
-                      .on_terminal =
-                          isatty(STDERR_FILENO) && !(terminal && string_equal(terminal, "dumb"))};
+                      .on_terminal = stderr_is_terminal()};
 }
 
 static char *summary_line(const Progress *progress, Totals totals) {
@@ -89,14 +86,12 @@ void progress_show(Progress *progress, Track *const *tracks, size_t count) {
         return;
     }
     // A line that wrapped or scrolled away could not be erased, so all must fit.
-    struct winsize size = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-    size_t columns = size.ws_col > 1 ? size.ws_col : 80, rows = size.ws_row > 1 ? size.ws_row : 24;
+    TerminalSize size = terminal_size();
     AUTO_TEXT Text screen = {0};
     add_erasure(progress, &screen);
-    for (size_t i = 0; i <= count && i < rows - 1; i++, progress->lines_drawn++) {
+    for (size_t i = 0; i <= count && i < size.rows - 1; i++, progress->lines_drawn++) {
         AUTO_FREE char *best = i ? best_line(tracks[i - 1]) : NULL;
-        AUTO_FREE char *fitted = string_printable(i ? best : summary, columns - 1);
+        AUTO_FREE char *fitted = string_printable(i ? best : summary, size.columns - 1);
         text_printf(&screen, "%s\n", fitted);
     }
     fputs(text_string(&screen), stderr);

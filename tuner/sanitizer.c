@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/source_scan.h"
+
 const char *const sanitizer_tools[] = {"memcheck", "racecheck", "synccheck", "initcheck", NULL};
 
 // Takes the reference to `filter`.
@@ -12,8 +14,7 @@ static void add_filter(json_t *command, const char *option, json_t *filter) {
 
 // Filters see mangled names, in which a C++ function's own name follows its length.
 static void watch_function(json_t *command, const char *function) {
-    AUTO_FREE char *qualified = string_copy_part(function, strcspn(function, "<"));
-    const char *colon = strrchr(qualified, ':'), *name = colon ? colon + 1 : qualified;
+    AUTO_FREE char *name = source_plain_name(function);
     add_filter(command, "--kernel-name", json_sprintf("kne=%s", name));
     add_filter(command, "--kernel-name", json_sprintf("kns=%zu%s", strlen(name), name));
 }

@@ -3,20 +3,16 @@
 #include "core/clock.h"
 #include "export/ranking.h"
 #include "tuner/campaign_options.h"
+#include "tuner/host_options.h"
 #include "tuner/preflight.h"
-
-enum { MOST_JOBS = 1024 };
 
 bool tuning_read_limits(const Arguments *arguments, const Spec *spec, LocalRun *run, Error *error) {
     Orders orders;
-    int64_t jobs = 0, mebibytes = 0;
     bool read = read_budget(arguments, spec, &orders, error) &&
-                option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
-                option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error);
+                read_host_options(arguments, &run->limits, error);
     run->settings = orders.settings;
     run->budget = budget_from_orders(&orders, clock_now() + orders.seconds);
     orders_free(&orders);
-    run->limits = (SupervisorLimits){(int)jobs, (size_t)mebibytes << 20};
     return read;
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/base64.h"
 #include "core/clock.h"
+#include "core/environment.h"
 #include "core/files.h"
 #include "core/process.h"
 #include "workers/assignment.h"
@@ -21,8 +22,7 @@ typedef struct {
 } Worker;
 
 char *worker_argument(const WorkerSetup *setup) {
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
+    AUTO_FREE char *host = host_name();
     int jobs = setup->limits.jobs;
     int slots = setup->name && setup->language == LANGUAGE_REPLAY ? REPLAY_LEASES
                                                                   : LEASES_PER_COMPILER * jobs;

@@ -108,18 +108,11 @@ static const char *skip_blanks(const char *next) {
     return next + strspn(next, BLANKS);
 }
 
-// Returns the end of the string that starts here, or of its line if it is not closed there.
-static const char *skip_string(const char *next) {
-    for (next++; *(next += strcspn(next, "\"\\\n")) == '\\';)
-        next += next[1] ? 2 : 1;
-    return next + (*next == '"');
-}
-
 // Returns the end of the member or item that starts here, or NULL if the text ends first.
 static const char *skip_entry(const char *next) {
     for (int depth = 0; *(next += strcspn(next, depth ? "\"[]{}" : "\"[]{},"));) {
         if (*next == '"')
-            next = skip_string(next);
+            next = json_skip_string(next);
         else if (*next == '[' || *next == '{')
             depth++, next++;
         else if (depth == 0 || (next++, --depth == 0))
@@ -139,7 +132,7 @@ static void add_as_json(Text *json, Span span) {
             text_add(json, words[word][1]);
             span.start = next += strlen(words[word][0]);
         } else {
-            next = *next == '"' ? skip_string(next) : next + 1;
+            next = *next == '"' ? json_skip_string(next) : next + 1;
         }
     }
     if (span.start < span.end)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "core/source_scan.h"
 #include "core/space.h"
 #include "core/t1/parts.h"
 
@@ -19,9 +20,8 @@ static bool read_identity(Translation *t1, json_t *native) {
             name);
     if (!node_string(node_member(t1->kernel, "KernelName"), &function))
         return false;
-    AUTO_FREE char *qualified = string_copy_part(function, strcspn(function, "<"));
-    const char *colon = strrchr(qualified, ':');
-    AUTO_FREE char *identifier = t1_identifier(colon ? colon + 1 : qualified);
+    AUTO_FREE char *plain = source_plain_name(function);
+    AUTO_FREE char *identifier = t1_identifier(plain);
     json_object_set_new(t1->launch, "function", json_string(function));
     json_object_update_new(native, json_pack("{si ss ss sn}", "format", SPEC_FORMAT, "name",
                                              identifier, "language", "cuda", "source"));

@@ -151,7 +151,7 @@ const Subcommand submit_command = {
              .help = "time its rows again, and tune only the new, changed or slower"},
             {"--drift", "PERCENT", .help = "the loss that makes a released row slower (default 5)"},
             {"--deadline", "DURATION", .help = "end by then, and list what is uncovered"},
-            {"--pace", "SECONDS", .help = "how long each trial of a recording lasts"},
+            {"--pace", "DURATION", .help = "how long each trial of a recording lasts"},
             {"--wait", .help = "follow it to its end, and exit with its status"},
             CLIENT_OPTIONS,
             JSON_OPTION,

@@ -3,14 +3,13 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "core/clock.h"
 #include "core/process.h"
 #include "tuner/client/campaign_text.h"
 #include "tuner/client/outcome.h"
+#include "tuner/terminal.h"
 
 static const double SHORTEST_PAUSE = 0.05, LONGEST_PAUSE = 1, LOG_INTERVAL = 10;
 // A coordinator ends a campaign at its deadline, and until then writes of it every second.
@@ -36,9 +35,7 @@ static void show_progress(Follower *follower) {
     const char *state = json_text_at(follower->campaign, "state");
     AUTO_FREE char *line = campaign_progress_line(follower->campaign);
     if (follower->on_terminal) {
-        struct winsize size = {0};
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-        AUTO_FREE char *fitted = string_printable(line, size.ws_col > 1 ? size.ws_col - 1U : 79);
+        AUTO_FREE char *fitted = string_printable(line, terminal_size().columns - 1);
         fprintf(stderr, "\r%s\033[K", fitted);
         follower->line_drawn = true;
     } else if (!string_equal(state, follower->shown_state) ||
@@ -118,7 +115,7 @@ static bool wait_for_end(Follower *follower, Error *error) {
 }
 
 bool follow_campaign(const Arguments *arguments, Client *client, json_t *campaign, Error *error) {
-    const char *name = json_text_at(campaign, "name"), *terminal = getenv("TERM");
+    const char *name = json_text_at(campaign, "name");
     if (campaign_is_imported(campaign))
         return fail(error, ERROR_INPUT, "--wait: campaign \"%s\" was imported, and never runs",
                     name);
@@ -127,13 +124,8 @@ bool follow_campaign(const Arguments *arguments, Client *client, json_t *campaig
     AUTO_CLOSE int signals = signals_open();
     if (client->remote)
         remote_heed_signals(client->remote, signals);
-    Follower follower = {
-        client,
-        json_incref(campaign),
-        signals,
-        clock_now(),
-        clock_now(),
-        .on_terminal = isatty(STDERR_FILENO) && !(terminal && string_equal(terminal, "dumb"))};
+    Follower follower = {client,      json_incref(campaign), signals,
+                         clock_now(), clock_now(),           .on_terminal = stderr_is_terminal()};
     bool ended = wait_for_end(&follower, error);
     erase_line(&follower);
     if (!ended && error->kind >= ERROR_SIGNAL)

@@ -6,14 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/environment.h"
 #include "core/files.h"
 
 enum { LONGEST_TOKEN = 512 };
-
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 // NULL if the URL has no such part. The caller frees it.
 static char *part_of(CURLU *url, CURLUPart part) {
@@ -52,8 +48,8 @@ static bool read_token(ServerAccess *access, const char *path, Error *error) {
     AUTO_TEXT Text text = {0};
     if (path && !file_read(path, "token file", &text, error))
         return false;
-    const char *start =
-        path ? string_after_byte_order_mark(text_string(&text)) : variable("TILETUNE_TOKEN");
+    const char *start = path ? string_after_byte_order_mark(text_string(&text))
+                             : environment_value("TILETUNE_TOKEN");
     if (!start)
         return true;
     start += strspn(start, " \t\r\n");
@@ -72,7 +68,7 @@ static bool read_token(ServerAccess *access, const char *path, Error *error) {
 
 bool server_access_read(ServerAccess *access, const char *url, const char *token_file,
                         Error *error) {
-    *access = (ServerAccess){.ca_file = variable("TILETUNE_CA_FILE")};
+    *access = (ServerAccess){.ca_file = environment_value("TILETUNE_CA_FILE")};
     CURLU *parsed = curl_url();
     bool read = read_url(access, parsed, url, error) && read_token(access, token_file, error);
     curl_url_cleanup(parsed);

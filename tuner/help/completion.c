@@ -30,7 +30,7 @@ static void add_by_placeholder(Text *text, const char *placeholder) {
         add_names(text, names);
     }
     if (holds_any(placeholder, NAMES("FILE", "FOLDER", "PATH", "KERNEL", "SOURCE", "RECORDING",
-                                     "HEADER", "CONFIG")))
+                                     "HEADER", "CONFIG", "PROGRAM", "OLD NEW")))
         text_add(text, any_path);
 }
 

@@ -7,6 +7,7 @@
 #include "core/file_store.h"
 #include "core/log.h"
 #include "core/process.h"
+#include "tuner/host_options.h"
 #include "tuner/service/commands.h"
 #include "tuner/service/posts.h"
 #include "workers/confinement.h"
@@ -131,9 +132,7 @@ const Subcommand worker_command = {
             {"--replay", "N",
              .help = "use no device, and run N workers for campaigns on recordings"},
             {"--name", "NAME", .help = "starts its workers' names (default: the host's)"},
-            {"--jobs", "N", .help = "compilers at once (default: what cores and memory allow)"},
-            {"--max-memory", "MIB",
-             .help = "host memory for one compiler or kernel (default: 3/4 of all)"},
+            HOST_OPTIONS,
             {"--idle-exit", "DURATION", .help = "leave after this long without work"},
             {"--run-as", "USER", .help = "run compilers and kernels as this user; needs root"},
             {"--unconfined",

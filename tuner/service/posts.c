@@ -3,11 +3,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/environment.h"
 #include "core/log.h"
 #include "tuner/commands.h"
+#include "tuner/host_options.h"
 #include "workers/probe.h"
 
-enum { MOST_REPLAY_WORKERS = 4096, MOST_JOBS = 1024 };
+enum { MOST_REPLAY_WORKERS = 4096 };
 
 typedef struct {
     Language language;
@@ -124,20 +126,17 @@ static bool find_wanted(const Arguments *arguments, WantedList *list, json_t *to
 
 bool posts_add_all(const Arguments *arguments, WorkerSetup common, Crew *crew, json_t *names,
                    Error *error) {
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
+    AUTO_FREE char *host = host_name();
     const char *given = option_text(arguments, "--name");
     AUTO_FREE char *machine = string_printable(given ? given : host, 64);
-    int64_t jobs = 0, mebibytes = 0;
+    SupervisorLimits asked = {0};
     WantedList list = {0};
     json_auto_t *toolchains = json_object();
     bool found = (!given || name_check("--name", given, error)) &&
-                 option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) &&
-                 option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error) &&
+                 read_host_options(arguments, &asked, error) &&
                  find_wanted(arguments, &list, toolchains, error);
     if (found) {
-        common.limits = supervisor_limits((SupervisorLimits){(int)jobs, (size_t)mebibytes << 20},
-                                          (int)list.count);
+        common.limits = supervisor_limits(asked, (int)list.count);
         common.toolchains = json_object_size(toolchains) ? toolchains : NULL;
     }
     for (size_t i = 0; found && i < list.count; i++) {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/environment.h"
 #include "core/process.h"
 #include "db/credentials.h"
 #include "tuner/service/docket.h"
@@ -102,9 +103,8 @@ static bool attend_database(Service *service, Error *error) {
 }
 
 void service_run(Database *database, Link *link, FleetRules rules, int signals) {
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    AUTO_FREE char *clean = string_printable(host, sizeof host);
+    AUTO_FREE char *host = host_name();
+    AUTO_FREE char *clean = string_printable(host, SIZE_MAX);
     AUTO_FREE char *name = string_printf("%s:%d", clean, getpid());
     Coordinator *coordinator = coordinator_new(link, rules, log_it, NULL);
     Service service = {.docket = {database, coordinator, .name = name}};

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "core/environment.h"
 #include "db/upgrade.h"
 #include "tuner/commands.h"
 
@@ -14,7 +15,7 @@ static bool upgrade(const Arguments *arguments, Error *error) {
                       kept ? json_printable(kept) : json_null());
         return print_json(json, 1, error);
     }
-    if (kept && getenv("TILETUNE_POSTGRES"))
+    if (kept && environment_value("TILETUNE_POSTGRES"))
         say("Keep TILETUNE_POSTGRES set, unless those programs are found without it.");
     if (kept)
         say("Moved the database from PostgreSQL %d to %d. The old one is in \"%s\", which you can "

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/cubin.h"
+#include "core/environment.h"
 #include "core/files.h"
 #include "workers/cuda/library.h"
 #include "workers/cuda/prelude.h"
@@ -28,8 +29,8 @@ static struct {
 } nvrtc;
 
 static void *open_library(void) {
-    const char *chosen = getenv("TILETUNE_NVRTC");
-    if (chosen && *chosen)
+    const char *chosen = environment_value("TILETUNE_NVRTC");
+    if (chosen)
         return dlopen(chosen, RTLD_NOW);
     const char *toolkits[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "", "/usr/local/cuda"};
     for (size_t i = 0; i < COUNT_OF(toolkits); i++) {

@@ -5,6 +5,7 @@
 
 #include "core/build_command.h"
 #include "core/embed.h"
+#include "core/environment.h"
 #include "core/files.h"
 #include "core/process.h"
 #include "core/recipe.h"
@@ -13,8 +14,8 @@
 EMBED_TEXT(host_header, "workers/host/tiletune_host.h");
 
 char *nvcc_find(Error *error) {
-    const char *chosen = getenv("TILETUNE_NVCC");
-    if (chosen && *chosen)
+    const char *chosen = environment_value("TILETUNE_NVCC");
+    if (chosen)
         return program_find(chosen, error);
     const char *toolkits[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "", "/usr/local/cuda"};
     for (size_t i = 0; i < COUNT_OF(toolkits); i++) {

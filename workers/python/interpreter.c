@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/embed.h"
+#include "core/environment.h"
 #include "core/files.h"
 #include "core/process.h"
 
@@ -18,8 +19,8 @@ EMBED_TEXT(triton_module, "workers/python/tiletune_triton.py");
 static const double INSPECTING_SECONDS = 60;
 
 static const char *chosen_python(void) {
-    const char *chosen = getenv("TILETUNE_PYTHON");
-    return chosen && *chosen ? chosen : "python3";
+    const char *chosen = environment_value("TILETUNE_PYTHON");
+    return chosen ? chosen : "python3";
 }
 
 // Children start in other folders, so a relative name must be settled before any does.

@@ -1,5 +1,6 @@
 """Runs within a runner's process, hands it the hooks of functions.c, and calls the kernel."""
 
+import contextlib
 import ctypes
 import faulthandler
 import importlib
@@ -54,9 +55,10 @@ class Functions:
         self.bound: dict[int, list[Any]] = {}
         self.shared_programs: set[int] = set()
         if settings["triton"] and settings["on_gpu"]:
-            from triton.runtime.cache import triton_key
+            with contextlib.suppress(ImportError):  # older ones keep it elsewhere
+                from triton.runtime.cache import triton_key
 
-            triton_key()  # hashes all of Triton, which no trial should wait for
+                triton_key()  # hashes all of Triton, which no trial should wait for
 
     def array(self, tensor: Json, address: int) -> Any:
         """A view of the runner's memory."""
