@@ -101,6 +101,16 @@ static bool load_tables(Database *database, gzFile file, json_t *counts, Error *
     }
 }
 
+// Targets remember the ids of measurements that were since set aside, and new ones must be higher.
+static bool skip_used_ids(Database *database, Error *error) {
+    return database_script(
+        database,
+        "SELECT setval(pg_get_serial_sequence('measurements', 'id'), last)"
+        " FROM (SELECT max(greatest(last_trial, last_measurement)) AS last FROM targets) AS used"
+        " WHERE last > (SELECT coalesce(max(id), 0) FROM measurements)",
+        error);
+}
+
 static bool restore(Database *database, gzFile file, bool replaces, json_t *counts, Error *error) {
     json_auto_t *header = backup_read_header(file, error);
     size_t schema = (size_t)json_integer_at(header, "schema");
@@ -114,6 +124,7 @@ static bool restore(Database *database, gzFile file, bool replaces, json_t *coun
     bool good = clear(database, replaces, error) && database_migrate_to(database, schema, error) &&
                 load_tables(database, file, counts, error) &&
                 database_migrate_to(database, newest_schema, error) &&
+                skip_used_ids(database, error) &&
                 database_script(database, "ANALYZE campaigns, targets, measurements", error);
     return database_end_transaction(database, good, error);
 }

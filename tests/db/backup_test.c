@@ -184,7 +184,19 @@ TEST(a_private_cluster_moves_to_a_newer_postgresql) {
     assert_string_equal(everything(), before);
 }
 
-RUN_TESTS(T(every_table_is_backed_up_but_those_that_mend_themselves),
+TEST(ids_that_were_set_aside_are_not_given_again) {
+    use_home("doubted");
+    succeed("tune", "examples/saxpy", QUICK, "--name", "old");
+    run_sql("UPDATE targets SET last_measurement = 1000");
+    succeed("backup", sandbox("doubted.gz"));
+    use_home("undoubted");
+    succeed("restore", sandbox("doubted.gz"));
+    succeed("tune", "examples/saxpy", QUICK, "--name", "new");
+    assert_true(json_integer_at(json_array_get(results_of("new"), 0), "id") > 1000);
+}
+
+RUN_TESTS(T(ids_that_were_set_aside_are_not_given_again),
+          T(every_table_is_backed_up_but_those_that_mend_themselves),
           T(a_restored_home_has_every_row_and_goes_on), T(a_faulty_backup_changes_nothing),
           T(a_backup_replaces_only_a_backup_and_a_restore_disturbs_nobody),
           T(an_older_schema_is_saved_as_it_is_and_migrated_when_restored),
