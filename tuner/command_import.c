@@ -109,13 +109,9 @@ static bool report(const Arguments *arguments, const Import *import, const Impor
 
 static bool store(const Arguments *arguments, const Import *import, Error *error) {
     Database *database = database_open(database_address(option_text(arguments, "--db")), error);
-    json_auto_t *members =
-        database ? members_of(&(Client){.database = database}, import->name, error) : NULL;
     Imported imported = {0};
-    bool stored = members &&
-                  (!json_array_size(members) ||
-                   fail(error, ERROR_INPUT, "\"%s\" is a model's campaign; choose another --name",
-                        import->name)) &&
+    bool stored = database &&
+                  members_leave_name(&(Client){.database = database}, import->name, error) &&
                   imports_store(database, import, &imported, error);
     database_close(database);
     bool done = stored && report(arguments, import, &imported, error);

@@ -13,21 +13,10 @@
 #include "tuner/tuning.h"
 #include "workers/probe.h"
 
-// The campaign would hide the model's from `export` and `results`.
-static bool refuse_name_of_model(Database *database, const char *name, Error *error) {
-    json_auto_t *members =
-        name ? members_of(&(Client){.database = database}, name, error) : json_array();
-    return members &&
-           (!json_array_size(members) ||
-            fail(error, ERROR_INPUT,
-                 "\"%s\" is a model's campaign, which --model resumes; choose another --name",
-                 name));
-}
-
 static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *results,
                          int *stop_signal, Error *error) {
     Campaign *campaign = &results->campaign;
-    if (!refuse_name_of_model(run->database, campaign->name, error) ||
+    if (!members_leave_name(&(Client){.database = run->database}, campaign->name, error) ||
         !campaign_take(run->database, campaign, campaign_options_given(arguments), run->devices,
                        &run->epoch, error))
         return false;

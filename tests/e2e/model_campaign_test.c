@@ -93,6 +93,7 @@ TEST(the_name_stands_for_all_of_its_kernels_campaigns) {
     expect_refusal(tiletune("release", "v1", "m"), 2, hint);
     expect_refusal(tiletune("export", "m", "m/other"), 2, "\"m/other\" is not a model's campaign");
     expect_refusal(tiletune("tune", NORM, "--name=m"), 2, "is a model's campaign");
+    expect_refusal(tiletune("submit", NORM, "--name=m"), 2, "is a model's campaign");
     expect_refusal(tiletune(MODEL(FIXTURES), "--name=m/other"), 2, "the campaign of one kernel");
     expect_refusal(tiletune(MODEL(FIXTURES), "--name=m", "--tokens=2"), 2, "has other shapes");
 

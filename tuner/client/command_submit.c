@@ -3,6 +3,7 @@
 #include "tuner/client/commands.h"
 #include "tuner/client/file_transfer.h"
 #include "tuner/client/follow.h"
+#include "tuner/client/members.h"
 #include "tuner/client/stored.h"
 #include "tuner/preflight.h"
 
@@ -110,7 +111,8 @@ static bool send_submission(const Arguments *arguments, Submission *submission, 
         return fail(error, ERROR_INPUT, "--pace is for a recording; a kernel takes its own time");
     submission->given = campaign_options_given(arguments);
     AUTO_CLIENT Client client = {0};
-    if (!client_open(&client, arguments, NULL, NULL, error))
+    if (!client_open(&client, arguments, NULL, NULL, error) ||
+        !members_leave_name(&client, campaign->name, error))
         return false;
     bool keeps_shapes = !submission->given.shapes && has_begun(&client, campaign->name);
     if (!keeps_shapes &&

@@ -49,3 +49,12 @@ json_t *members_explain(Client *client, const char *name, Error *error) {
                   names.bytes);
     return members;
 }
+
+bool members_leave_name(Client *client, const char *name, Error *error) {
+    json_auto_t *members = name ? members_of(client, name, error) : json_array();
+    return members && (!json_array_size(members) ||
+                       fail(error, ERROR_INPUT,
+                            "\"%s\" is a model's campaign, which `tune --model` resumes; choose "
+                            "another --name",
+                            name));
+}

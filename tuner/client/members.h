@@ -13,3 +13,5 @@ bool names_are_members(const json_t *names, const char *name); // of what that g
 // For a name that was not found: if it is a model's, makes the error list its members, and gives
 // them. It may give NULL.
 json_t *members_explain(Client *client, const char *name, Error *error);
+// Fails if the name, which may be NULL, is a model's: a campaign of that name would hide it.
+bool members_leave_name(Client *client, const char *name, Error *error);
