@@ -13,6 +13,9 @@ bool strategy_check(const char *name, Error *error) {
 }
 
 bool name_check(const char *what, const char *name, Error *error) {
+    if (names_find(NAMES(".", ".."), name) >= 0)
+        return fail(error, ERROR_INPUT, "%s cannot be \"%s\", which no browser keeps in a URL",
+                    what, name);
     AUTO_FREE char *clean = string_printable(name, LONGEST_NAME);
     return (*name && string_equal(name, clean) && !strpbrk(name, "\n\t")) ||
            fail(error, ERROR_INPUT,

@@ -98,7 +98,7 @@ TEST(files_travel_once) {
 }
 
 TEST(a_campaign_is_paused_resumed_cancelled_and_deleted_whatever_its_name) {
-    for (const char *const *name = NAMES("..", "a/b?c=%41&d#'\xc3\xa9"); *name; name++) {
+    for (const char *const *name = NAMES("../.", "a/b?c=%41&d#'\xc3\xa9"); *name; name++) {
         succeed("submit", "examples/saxpy", "--name", *name);
         expect_text(succeed("campaigns").out, format("\n%s  ", *name));
         succeed("pause", *name);

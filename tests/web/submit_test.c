@@ -54,6 +54,8 @@ TEST(a_bad_submission_is_explained_and_stores_nothing) {
     static const char *const cases[][2] = {
         {"{`name`: ``}", "1 to 200 bytes"},
         {"{`name`: `a\\nb`}", "printable"},
+        {"{`name`: `.`}", "no browser keeps"},
+        {"{`name`: `..`}", "no browser keeps"},
         {"{`name`: 1}", "\"name\" must be a string"},
         {"{`trials`: 1}", "unknown member \"trials\""},
         {"{`parcel`: null}", "a parcel needs"},
@@ -166,7 +168,7 @@ TEST(a_name_is_the_fleets_or_tunes) {
 
 TEST(odd_names_survive_the_url_and_the_pages) {
     const char *const *names =
-        NAMES("a/b", "a+b", "a b", "100%", "%2F", "why?x=1&y#z", "..", "\xc3\xa9'\\", "a/pause");
+        NAMES("a/b", "a+b", "a b", "100%", "%2F", "why?x=1&y#z", "../.", "\xc3\xa9'\\", "a/pause");
     site_open((WebSettings){0});
     json_t *submission = site_submission(SAXPY, "{}");
     const char *after = "0";

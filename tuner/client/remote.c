@@ -48,7 +48,6 @@ static int check_signals(void *context, curl_off_t to_get, curl_off_t got, curl_
 static void configure(Remote *remote) {
     CURL *curl = remote->curl;
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "tiletune/" TILETUNE_VERSION);
-    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
