@@ -3,6 +3,7 @@
 #include "core/recording/entry.h"
 #include "core/recording/file.h"
 #include "tests/support/result_files.h"
+#include "tests/support/saved_text.h"
 
 static RecordingLog loaded;
 static Error error;
@@ -146,13 +147,6 @@ TEST(a_file_reads_the_same_however_it_was_saved) {
         assert_true(json_equal(keep_json(space_config(loaded.spec, entry->point)),
                                parse("{`a`: 1, `b`: `\u00e9`}")));
     }
-}
-
-static const char *repeated(const char *part, size_t times) {
-    Text text = {0};
-    while (times--)
-        text_add(&text, part);
-    return keep(text_take(&text));
 }
 
 TEST(what_is_past_a_limit_is_refused) {

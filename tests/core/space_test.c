@@ -1,4 +1,5 @@
 #include "core/space_count.h"
+#include "tests/support/needs.h"
 #include "tests/support/specs.h"
 
 static Spec *grid_spec(const char *constraints) {
@@ -167,8 +168,6 @@ TEST(an_empty_space_names_the_constraint_that_emptied_it) {
 
 // The counts are those of the recordings that these files describe.
 TEST(real_t1_files_are_counted) {
-    if (!outside_data())
-        skip_test("the folder of outside data is absent");
     static const struct {
         const char *name;
         json_int_t count;
@@ -177,8 +176,7 @@ TEST(real_t1_files_are_counted) {
                  {"pnpoly", 4092},
                  {"ktt-vector-add", 4}};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        Run run =
-            succeed("space", format("%s/t1/%s.json", outside_data(), files[i].name), "--json");
+        Run run = succeed("space", outside_data(format("t1/%s.json", files[i].name)), "--json");
         assert_int_equal(json_integer_at(output_json(run), "configurations"), files[i].count);
     }
 }

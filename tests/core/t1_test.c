@@ -3,6 +3,7 @@
 
 #include "core/package.h"
 #include "tests/support/harness.h"
+#include "tests/support/needs.h"
 
 // A copy of a fixture, with `changes` merged in.
 static const char *changed(const char *name, const char *changes) {
@@ -200,13 +201,11 @@ TEST(the_hubs_and_ktts_own_files_translate) {
         {"ktt-coulomb", "CoulombSum3d.cu",
          "[`256 // WORK_GROUP_SIZE_X`, `256 // WORK_GROUP_SIZE_Y`, `256 // Z_ITERATIONS`]"},
         {"ktt-vector-add", "CudaKernel.cu", "[`1048576 // multiply_block_size`]"}};
-    if (!outside_data())
-        skip_test("there is no folder of outside data");
     write_file("hub/Coulomb3d.bin", "");
     write_file("hub/ArgumentData.bin", "");
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         write_file(format("hub/%s", files[i][1]), "");
-        const char *text = read_file(format("%s/t1/%s.json", outside_data(), files[i][0]));
+        const char *text = read_file(outside_data(format("t1/%s.json", files[i][0])));
         expect_member(launch_of(translated(write_file("hub/file.json", text))), "grid",
                       files[i][2]);
     }

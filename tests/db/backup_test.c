@@ -8,28 +8,19 @@
 #include "db/cluster.h"
 #include "db/postgres_programs.h"
 #include "tests/support/harness.h"
+#include "tests/support/home_database.h"
 
 #define QUICK "--trials", "2", "--shape", "n=100"
 
 static Error error;
 
-static void use_home(const char *name) {
-    set_variable("TILETUNE_HOME", sandbox(name));
-}
-
 static Run shell(const char *command) {
     return run_program("sh", "-c", command, tiletune_program(), sandbox(""));
 }
 
-static void run_sql(const char *statements) {
-    Database *database = database_open(NULL, &error);
-    expect(database && database_script(database, statements, &error), "%s", error.message);
-    database_close(database);
-}
-
 // A row in every table, with text that COPY must escape and a row longer than any buffer.
 static void fill_home(const char *name) {
-    use_home(name);
+    use_new_home(name);
     succeed("tune", "examples/saxpy", QUICK, "--name", "it's \\. \xc3\xa9");
     succeed("release", "v1", "it's \\. \xc3\xa9");
     succeed("submit", "examples/saxpy", "--name", "queued");
@@ -74,7 +65,7 @@ TEST(a_restored_home_has_every_row_and_goes_on) {
     expect_text(succeed("backup", path).err, "Saved 2 campaigns");
     struct stat status;
     assert_true(stat(path, &status) == 0 && (status.st_mode & 077) == 0);
-    use_home("second");
+    use_new_home("second");
     succeed("doctor");
     json_t *rows = json_object_get(output_json(succeed("restore", path, "--json")), "rows");
     assert_int_equal(json_integer_at(rows, "releases"), 1);
@@ -114,7 +105,7 @@ TEST(a_faulty_backup_changes_nothing) {
 }
 
 TEST(a_backup_replaces_only_a_backup_and_a_restore_disturbs_nobody) {
-    use_home("busy");
+    use_new_home("busy");
     expect_refusal(tiletune("backup", sandbox("busy.gz")), 2, "holds no database yet");
     Database *held = database_open(NULL, &error);
     succeed("backup", sandbox("busy.gz"));
@@ -126,7 +117,7 @@ TEST(a_backup_replaces_only_a_backup_and_a_restore_disturbs_nobody) {
 }
 
 TEST(an_older_schema_is_saved_as_it_is_and_migrated_when_restored) {
-    use_home("old");
+    use_new_home("old");
     Database *old = database_open_unmigrated(NULL, &error);
     expect(
         old && database_migrate_to(old, 1, &error) &&
@@ -145,7 +136,7 @@ TEST(an_older_schema_is_saved_as_it_is_and_migrated_when_restored) {
     size_t schema;
     assert_true(database_read_schema(old, &schema, &error) && schema == 1);
     database_close(old);
-    use_home("new");
+    use_new_home("new");
     succeed("restore", sandbox("old.gz"));
     Database *restored = database_open_unmigrated(NULL, &error);
     json_t *counted =
@@ -178,18 +169,18 @@ TEST(a_private_cluster_moves_to_a_newer_postgresql) {
 
     // What was kept is a whole cluster.
     set_variable("TILETUNE_POSTGRES", older);
-    use_home("back");
+    use_new_home("back");
     assert_true(folder_make(sandbox("back"), &error) &&
                 rename(json_text_at(done, "kept"), sandbox("back/cluster")) == 0);
     assert_string_equal(everything(), before);
 }
 
 TEST(ids_that_were_set_aside_are_not_given_again) {
-    use_home("doubted");
+    use_new_home("doubted");
     succeed("tune", "examples/saxpy", QUICK, "--name", "old");
     run_sql("UPDATE targets SET last_measurement = 1000");
     succeed("backup", sandbox("doubted.gz"));
-    use_home("undoubted");
+    use_new_home("undoubted");
     succeed("restore", sandbox("doubted.gz"));
     succeed("tune", "examples/saxpy", QUICK, "--name", "new");
     assert_true(json_integer_at(json_array_get(results_of("new"), 0), "id") > 1000);

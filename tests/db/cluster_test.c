@@ -8,17 +8,9 @@
 #include <unistd.h>
 
 #include "tests/support/harness.h"
+#include "tests/support/home_database.h"
 
 #define QUICK "--trials", "2", "--shape", "n=100"
-
-static void use_home(const char *name) {
-    set_variable("TILETUNE_HOME", sandbox(name));
-}
-
-static pid_t server_process(void) {
-    return (pid_t)strtol(
-        read_file(format("%s/cluster/data/postmaster.pid", getenv("TILETUNE_HOME"))), NULL, 10);
-}
 
 static Run start_endless(const char *name) {
     const char *kernel =
@@ -29,13 +21,13 @@ static Run start_endless(const char *name) {
 }
 
 TEST(several_commands_at_once_share_a_new_home) {
-    use_home("together");
+    use_new_home("together");
     Run runs[] = {start_tiletune("tune", "examples/saxpy", QUICK, "--json"),
                   start_tiletune("tune", "examples/saxpy", QUICK, "--json"),
                   start_tiletune("doctor")};
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         runs[i] = expect_status(finish(runs[i]), 0);
-    assert_int_equal(server_process(), 0); // the last to leave stopped it
+    assert_int_equal(database_process(), 0); // the last to leave stopped it
     const char *first = json_text_at(output_json(runs[0]), "campaign"),
                *second = json_text_at(output_json(runs[1]), "campaign");
     assert_string_not_equal(first, second);
@@ -43,7 +35,7 @@ TEST(several_commands_at_once_share_a_new_home) {
 }
 
 TEST(a_deep_private_home_with_an_odd_name_works) {
-    use_home(format("it's a \"home\", $(really) \xc3\xa9/%0120d", 0));
+    use_new_home(format("it's a \"home\", $(really) \xc3\xa9/%0120d", 0));
     set_variable("PGPORT", "1");
     set_variable("PGHOSTADDR", "127.0.0.1");
     set_variable("PGOPTIONS", "-c nonsense=1");
@@ -57,29 +49,28 @@ TEST(a_server_that_was_left_running_is_adopted_and_stopped) {
     Run run = start_endless("orphan");
     kill(run.process, SIGKILL);
     finish(run);
-    assert_true(server_process() > 0 && kill(server_process(), 0) == 0);
+    signal_database(0);
     assert_true(json_array_size(results_of("orphan")) >= 2);
-    assert_int_equal(server_process(), 0);
+    assert_int_equal(database_process(), 0);
 }
 
 TEST(a_killed_server_loses_nothing) {
     Run run = start_endless("crash");
     size_t seen = json_array_size(results_of("crash"));
-    assert_true(server_process() > 0);
-    kill(server_process(), SIGKILL);
+    signal_database(SIGKILL);
     expect_text(expect_status(finish(run), 3).err, "the database failed");
     assert_true(json_array_size(results_of("crash")) >= seen);
 }
 
 TEST(an_outside_database_is_used_when_named) {
     // Another home's cluster, reached through this process's view of it, stands in for one.
-    use_home("host");
+    use_new_home("host");
     Error error;
     Cluster *cluster = cluster_join(&error);
     expect(cluster, "%s", error.message);
     const char *address = format("host=/proc/%d%s", getpid(),
                                  cluster_connection_string(cluster) + strlen("host=/proc/self"));
-    use_home("guest");
+    use_new_home("guest");
     succeed("tune", "examples/saxpy", QUICK, "--name", "outside", "--db", address);
     expect_refusal(tiletune("results", "outside"), 2, "holds none yet");
     set_variable("TILETUNE_DB", address);
@@ -96,13 +87,13 @@ TEST(an_outside_database_is_used_when_named) {
     expect_text(succeed("export", "--release=v1", as_builder).out, "Release:       \"v1\"");
     expect_refusal(tiletune("export", "outside", as_builder), 3, "permission denied");
     assert_false(is_folder(sandbox("guest/cluster")));
-    use_home("host");
+    use_new_home("host");
     cluster_leave(cluster);
     expect_refusal(tiletune("results", "outside"), 3, "could not connect to the database");
 }
 
 TEST(a_missing_server_is_explained) {
-    use_home("no server");
+    use_new_home("no server");
     set_variable("TILETUNE_POSTGRES", sandbox("nowhere"));
     expect_refusal(tiletune("tune", "examples/saxpy"), 3, "install the package \"postgresql\"");
     expect_text(expect_status(tiletune("doctor"), 3).out, "missing  database");

@@ -8,8 +8,6 @@ static Target target;
 static int64_t epoch;
 static Error error;
 
-#define expect_done(call) expect((call), "%s", error.message)
-
 static void open_campaign(const char *name) {
     expect_done(database = database_open(NULL, &error));
     campaign = (Campaign){.name = string_copy(name),
@@ -89,7 +87,7 @@ TEST(a_repeat_is_skipped_and_a_former_owner_is_fenced_off) {
 }
 
 TEST(a_newer_schema_is_left_alone) {
-    set_variable("TILETUNE_HOME", sandbox("newer"));
+    use_new_home("newer");
     open_campaign("any");
     expect_done(database_script(database, "INSERT INTO tiletune_migrations VALUES (999)", &error));
     expect_refusal(tiletune("results", "any"), 3, "the database has schema 999");
@@ -129,7 +127,7 @@ static void return_to_schema(int version) {
 }
 
 TEST(a_database_of_the_first_schema_opens_whole_and_no_release_can_change) {
-    set_variable("TILETUNE_HOME", sandbox("older"));
+    use_new_home("older");
     open_campaign("kept");
     expect_done(store(64, STAGE_SEARCH, 0, 2, 0) && store(64, STAGE_FINAL, 1, 1, 0));
     json_t *rows = results_of("kept");
@@ -151,7 +149,7 @@ TEST(a_database_of_the_first_schema_opens_whole_and_no_release_can_change) {
 }
 
 TEST(a_database_from_before_imports_knows_its_origins_and_takes_one) {
-    set_variable("TILETUNE_HOME", sandbox("before imports"));
+    use_new_home("before imports");
     open_campaign("measured");
     expect_done(store(64, STAGE_SEARCH, 0, 2, 0));
     const char *path =

@@ -1,7 +1,7 @@
 // With no GPU: the libraries of gemm and the row kernels compile cleanly, and on shapes that were
 // not tuned they launch the binaries and grids that the tuner would.
-#include "tests/support/gpu_kernels.h"
 #include "tests/support/made_results.h"
+#include "tests/support/needs.h"
 
 static void expect_launches(const char *kernel, const char *gpu, const json_t *plan) {
     set_variable("GPU", gpu);

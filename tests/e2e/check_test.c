@@ -30,7 +30,7 @@ static const char *replaced(const char *text, const char *old, const char *new) 
 
 TEST(the_gate_names_what_changed_and_needs_no_database) {
     const char *header = paced_header();
-    set_variable("TILETUNE_HOME", sandbox("absent"));
+    use_new_home("absent");
     set_variable("TILETUNE_POSTGRES", sandbox("absent"));
     expect_text(succeed("check", header, paced).out, "is true of");
     succeed("check", header,
@@ -132,7 +132,7 @@ TEST(measuring_again_finds_a_slowdown_and_a_broken_budget) {
 
 // A copy of saxpy, tuned and released as "saxpy-1" in a home of its own.
 static const char *released_saxpy(const char *home) {
-    set_variable("TILETUNE_HOME", sandbox(home));
+    use_new_home(home);
     const char *kernel = variant_of("examples/saxpy", "{}");
     succeed("tune", kernel, "--name", "first", "--trials", "3");
     succeed("release", "saxpy-1", "first");
@@ -204,7 +204,7 @@ TEST(cmake_fetches_from_a_server) {
     const char *kernel = released_saxpy("served-home");
     const char *expected = succeed("export", "--release=saxpy-1").out;
     Server server = start_server(NO_OPTIONS);
-    set_variable("TILETUNE_HOME", sandbox("empty-home"));
+    use_new_home("empty-home");
     write_file("remote/main.c", "#include \"tuned.h\"\nint main(void) {\n    return 0;\n}\n");
     write_file("remote/CMakeLists.txt",
                format("cmake_minimum_required(VERSION 3.20)\nproject(remote C)\n"

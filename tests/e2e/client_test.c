@@ -2,29 +2,17 @@
 #include <signal.h>
 
 #include "core/file_store.h"
-#include "db/database.h"
+#include "tests/support/fleet_campaigns.h"
+#include "tests/support/home_database.h"
 #include "tests/support/made_results.h"
-#include "tests/support/said.h"
 #include "tests/support/tensor_files.h"
-
-static json_t *status_of(const char *name) {
-    return output_json(succeed("status", "--json", "--", name));
-}
 
 static void expect_json(const json_t *json, const char *wanted) {
     expect(json_equal(json, parse(wanted)), "%s is not %s", keep(json_to_line(json)), wanted);
 }
 
-static void run_sql(const char *statement) {
-    Error error;
-    Database *database = database_open(database_address(NULL), &error);
-    bool done = database && database_script(database, statement, &error);
-    database_close(database);
-    expect(done, "%s", error.message);
-}
-
 TEST(looking_makes_no_database) {
-    set_variable("TILETUNE_HOME", sandbox("empty"));
+    use_new_home("empty");
     for (const char *const *list = NAMES("campaigns", "workers", "credentials"); *list; list++)
         assert_string_equal(succeed(*list, "--json").out, "[]\n");
     for (const char *const *verb = NAMES("status", "pause", "resume", "cancel", "delete"); *verb;
@@ -42,7 +30,7 @@ TEST(every_option_reaches_the_stored_campaign_with_no_compiler_here) {
                 "--compile-timeout=6", "--reference-timeout=7", "--priority=-2", "--share=3",
                 "--device=H100", "--device=sm_80", "--deadline=1h");
     assert_string_equal(run.out, "all\n");
-    json_t *campaign = status_of("all"), *changed = keep_json(json_copy(campaign));
+    json_t *campaign = campaign_status("all"), *changed = keep_json(json_copy(campaign));
     json_object_update(changed, parse("{`state`: `queued`, `strategy`: `random`, `seed`: 7,"
                                       " `max_error`: 0.25, `timing`: `warm-graph`}"));
     assert_true(json_equal(changed, campaign));
@@ -102,11 +90,11 @@ TEST(a_campaign_is_paused_resumed_cancelled_and_deleted_whatever_its_name) {
         succeed("submit", "examples/saxpy", "--name", *name);
         expect_text(succeed("campaigns").out, format("\n%s  ", *name));
         succeed("pause", *name);
-        assert_string_equal(json_text_at(status_of(*name), "state"), "paused");
+        assert_string_equal(json_text_at(campaign_status(*name), "state"), "paused");
         assert_string_equal(json_text_at(output_json(succeed("resume", *name, "--json")), "state"),
                             "queued");
         Run waiting = start_tiletune("status", *name, "--wait", "--json");
-        wait_until_said(waiting, "queued: 0 trials done");
+        wait_for_text(waiting.err_path, "queued: 0 trials done");
         succeed("cancel", *name);
         json_t *outcome = output_json(expect_status(finish(waiting), 1));
         assert_string_equal(json_text_at(outcome, "state"), "cancelled");
@@ -131,24 +119,24 @@ TEST(a_baseline_adds_its_shapes_to_the_specs) {
         output_json(succeed("submit", "examples/saxpy", "--baseline=v1", "--shape=n=9", "--json"));
     expect_json(json_object_get(campaign, "shapes"), "[{`n`: 9}]");
     expect_refusal(tiletune("submit", "attention", "--baseline=v1"), 2, "a release of saxpy");
-    assert_string_equal(json_text_at(status_of("old"), "state"), "local");
+    assert_string_equal(json_text_at(campaign_status("old"), "state"), "local");
     expect_refusal(tiletune("status", "old", "--wait"), 2, "not a fleet's");
 }
 
 TEST(an_interrupted_wait_leaves_the_campaign_running) {
     Run run = start_tiletune("submit", "examples/saxpy", "--name=left", "--wait");
-    wait_until_said(run, "queued:");
+    wait_for_text(run.err_path, "queued:");
     kill(run.process, SIGINT);
     expect_refusal(finish(run), 130, "campaign \"left\" goes on");
-    assert_string_equal(json_text_at(status_of("left"), "state"), "queued");
+    assert_string_equal(json_text_at(campaign_status("left"), "state"), "queued");
 }
 
 TEST(a_wait_ends_when_the_deadline_is_long_past_and_no_coordinator_is_alive) {
     Run run = start_tiletune("submit", "examples/saxpy", "--name=late", "--deadline=1h", "--wait");
-    wait_until_said(run, "queued:");
+    wait_for_text(run.err_path, "queued:");
     run_sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
             " WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'");
-    wait_until_said(run, "In touch again");
+    wait_for_text(run.err_path, "In touch again");
     run_sql("UPDATE submissions SET deadline = deadline - interval '2 hours',"
             " updated_at = updated_at - interval '2 hours'");
     expect_refusal(finish(run), 1, "no coordinator is alive");

@@ -1,7 +1,6 @@
 // Submitted code tries for secrets that the test plants around a real worker. Run unconfined, the
 // same code finds them, which shows that each way is a real one.
 #include <arpa/inet.h>
-#include <pwd.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "tests/support/fleet.h"
+#include "tests/support/needs.h"
 #include "workers/confinement_parts.h"
 
 #define PERMITTED_WAYS "allowed_file", "own_descriptor", "passed_variable"
@@ -16,12 +16,6 @@
 static void need_landlock(void) {
     if (!landlock_is_available() || !seccomp_is_available())
         skip_test("this kernel lacks Landlock or seccomp");
-}
-
-static void need_root(void) {
-    if (geteuid() != 0 || !getpwnam("nobody"))
-        skip_test("only root can run code as the user nobody");
-    chmod(sandbox(""), 0755);
 }
 
 static const char *old_kernel(void) {
@@ -153,8 +147,7 @@ TEST(a_separate_user_keeps_files_and_processes_without_seccomp_too) {
 
 TEST(nvrtc_compiles_within_the_confinement_and_includes_no_secret) {
     need_landlock();
-    if (strstr(tiletune("doctor").out, "NVRTC was not found"))
-        skip_test("NVRTC is not installed");
+    need_nvrtc();
     json_t *plan =
         keep_json(json_pack("{so s[]}", "readable", confinement_toolchain_paths(NULL), "secrets"));
     const char *kernel = variant_of(
@@ -197,7 +190,7 @@ TEST(a_worker_refuses_to_start_where_a_secret_would_be_in_reach) {
     expect_refusal(run_program(WORKER, "--allow-read", sandbox("keys")), 3,
                    format("could read \"%s\"", key));
     need_root();
-    set_variable("TILETUNE_HOME", sandbox("closed/home"));
+    use_new_home("closed/home");
     mkdir(sandbox("closed"), 0700);
     expect_refusal(run_program(WORKER, "--run-as=nobody"), 3, "can pass through");
 }

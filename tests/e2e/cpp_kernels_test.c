@@ -1,8 +1,8 @@
 // Templates, namespaces, structs and constants in CUDA, as far as they go with no GPU.
 #include "core/cubin.h"
 #include "core/recipe.h"
-#include "tests/support/gpu_kernels.h"
 #include "tests/support/made_results.h"
+#include "tests/support/needs.h"
 #include "tuner/sanitizer.h"
 #include "workers/cuda/executable.h"
 #include "workers/cuda/gpu.h"

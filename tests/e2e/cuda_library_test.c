@@ -1,7 +1,7 @@
 // What can be tested of a CUDA library with no GPU: that it asks the driver for the very launches
 // that the tuner would make. tests/gpu/library_test.c runs one.
-#include "tests/support/gpu_kernels.h"
 #include "tests/support/made_results.h"
+#include "tests/support/needs.h"
 
 static const char exact[] = "CLUSTER=2,PERSISTENT=1", routed[] = "LOW=int8_fp8,LAYOUT=calibrated";
 static const json_int_t WORKSPACE = 1LL << 50;
@@ -193,8 +193,7 @@ TEST(the_example_links_with_the_driver_alone) {
     const char *include = cuda_include();
     expect_status(run_program("cc", "-Wall", "-Wextra", "-Werror", "-I", include, "-I", sandbox(""),
                               "examples/attention_library/gpu.c", sandbox("tuned.o"),
-                              format("-L%s/../lib64/stubs", include), "-lcuda", "-lm", "-o",
-                              sandbox("example")),
+                              cuda_stubs_option(), "-lcuda", "-lm", "-o", sandbox("example")),
                   0);
     const char *header = sandbox("attention_tuned.h");
     Run run = succeed("check", header, "attention",
@@ -207,8 +206,7 @@ TEST(the_example_links_with_the_driver_alone) {
 
 TEST(cmake_checks_with_nvcc_and_the_targets_architectures) {
     build_once();
-    if (run_program("nvcc", "--version").status != 0)
-        skip_test("nvcc is not in PATH");
+    need_program("nvcc");
     write_file("project/use.cu", "#include \"tuned.h\"\n");
     write_file("project/CMakeLists.txt",
                "cmake_minimum_required(VERSION 3.20)\nproject(use CUDA)\n"

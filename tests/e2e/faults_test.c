@@ -3,13 +3,6 @@
 
 #include "tests/support/fault_suite.h"
 
-static size_t occurrences(const char *text, const char *part) {
-    size_t count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 TEST(a_kernel_that_eats_memory_is_stopped) {
     succeed("tune", faults_kernel(NAMES("memory_hog")), "--name", "hog", "--max-memory", "500");
     expect_outcome(results_of("hog"), "memory_hog", "crash",

@@ -3,11 +3,7 @@
 
 #include "core/version.h"
 #include "tests/support/harness.h"
-
-static void need(const char *program) {
-    if (run_program("sh", "-c", "command -v \"$0\"", program).status != 0)
-        skip_test(format("%s is not installed", program));
-}
+#include "tests/support/needs.h"
 
 static void for_each_command(void check(const Subcommand *, const char *), const char *text) {
     for (const CommandGroup *group = command_groups; group->title; group++)
@@ -46,7 +42,7 @@ static void check_page(const Subcommand *command, const char *page) {
 }
 
 TEST(the_manual_page_is_sound_and_has_every_option) {
-    need("mandoc");
+    need_program("mandoc");
     const char *page = write_file("tiletune.1", succeed("internal", "manual").out);
     expect_status(run_program("mandoc", "-Tlint", "-Werror", page), 0);
     Run shown = run_program("sh", "-c", "mandoc -Tascii -Owidth=200 \"$0\" | sed 's/.\b//g'", page);
@@ -84,7 +80,7 @@ static void expect_zsh(const char *typed, const char *completed) {
 }
 
 TEST(zsh_completes_them_too) {
-    need("zsh");
+    need_program("zsh");
     set_variable("PATH", format("%s:%s", keep(path_folder(tiletune_program())), getenv("PATH")));
     expect_zsh("bac", "backup ");
     expect_zsh("tune --str", "tune --strategy ");

@@ -1,5 +1,6 @@
 // Kernels that are shared libraries with host code: run on the CPU, and built for a GPU.
 #include "core/recipe.h"
+#include "tests/support/needs.h"
 #include "tests/support/own_kernels.h"
 #include "workers/host/library.h"
 
@@ -116,7 +117,7 @@ static void *bind_paged_attention(Recipe *recipe, const char *config, const char
 
 TEST(nvcc_builds_the_paged_attention_example) {
     need_nvcc();
-    set_variable("TILETUNE_HOME", sandbox("a home, with spaces"));
+    use_new_home("a home, with spaces");
     const char *kernel = "examples/paged_attention";
     json_t *report = output_json(
         succeed("compile", kernel, "--arch=sm_80", "--json", "-o", sandbox("decode.so")));

@@ -1,5 +1,6 @@
 // Other tuners' results: storing, showing and exporting them, and searching by them.
 #include "tests/support/made_results.h"
+#include "tests/support/needs.h"
 #include "tests/support/result_files.h"
 
 static const char three_entries[] =
@@ -225,13 +226,8 @@ TEST(exported_t4_imports_back_whole) {
     expect_refusal(tiletune("replay", sandbox("again.json")), 2, "one shape on one device, not 3");
 }
 
-static void need_kernel_tuner(void) {
-    if (run_program("python3", "-c", "import jsonschema, kernel_tuner").status != 0)
-        skip_test("Kernel Tuner is not installed");
-}
-
 TEST(exported_t4_passes_kernel_tuners_schema) {
-    need_kernel_tuner();
+    need_modules("jsonschema, kernel_tuner");
     static const char check[] = "tests/fixtures/check_t4.py";
     const char *path = export_every_status("valid");
     for (int status = 0; status < STATUS_COUNT; status++)
@@ -246,7 +242,7 @@ TEST(exported_t4_passes_kernel_tuners_schema) {
 }
 
 TEST(what_kernel_tuner_writes_is_imported) {
-    need_kernel_tuner();
+    need_modules("jsonschema, kernel_tuner");
     expect_status(run_program("env", "-C", sandbox(""), "python3",
                               keep(realpath("tests/fixtures/kernel_tuner_run.py", NULL)), "."),
                   0);
@@ -260,12 +256,10 @@ TEST(what_kernel_tuner_writes_is_imported) {
 }
 
 TEST(a_published_cache_and_its_t4_twin_agree) {
-    if (!outside_data())
-        skip_test("the folder of outside data is absent");
-    succeed("import", format("%s/recordings/convolution_milo-A100.json.gz", outside_data()));
-    json_t *told = output_json(
-        succeed("import", format("%s/results/convolution_milo-A100_T4.json.gz", outside_data()),
-                "--kernel=convolution_kernel", "--device=A100", "--json"));
+    succeed("import", outside_data("recordings/convolution_milo-A100.json.gz"));
+    json_t *told =
+        output_json(succeed("import", outside_data("results/convolution_milo-A100_T4.json.gz"),
+                            "--kernel=convolution_kernel", "--device=A100", "--json"));
     assert_true(json_integer_at(told, "results") == 4362 && json_integer_at(told, "failed") == 161);
     expect_same_rows(results_of("convolution_milo-A100"), results_of("convolution_milo-A100_T4"),
                      NAMES("config", "status", "ms"));

@@ -1,6 +1,6 @@
 // From a source or a T1 file to a spec that tunes.
 #include "core/spec/gaps.h"
-#include "tests/support/gpu_kernels.h"
+#include "tests/support/needs.h"
 
 static json_t *drafted(const char *name, const char *source) {
     return output_json(succeed("init", write_file(name, source), "-o", "-"));

@@ -2,7 +2,7 @@
 #include <signal.h>
 
 #include "tests/support/fleet.h"
-#include "tests/support/own_kernels.h"
+#include "tests/support/needs.h"
 
 static const char *own_kernels(const char *name) {
     expect_status(run_program("cp", "-r", "tests/fixtures/model_kernels", sandbox(name)), 0);

@@ -1,5 +1,6 @@
 // The examples that take a Hugging Face model, on a small random one.
 #include "tests/support/harness.h"
+#include "tests/support/needs.h"
 
 #define python(...) run_program("python3", "-B", __VA_ARGS__)
 #define capture(calibration, tokens)                                                               \
@@ -11,8 +12,7 @@ static const char *tiny_model(void) {
     const char *folder = sandbox("model");
     if (is_folder(folder))
         return folder;
-    if (python("-c", "import torch, transformers").status != 0)
-        skip_test("PyTorch or transformers is not installed");
+    need_modules("torch, transformers");
     expect_status(python("tests/fixtures/tiny_model.py", folder), 0);
     return folder;
 }

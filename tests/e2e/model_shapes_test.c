@@ -1,5 +1,6 @@
 // From a Hugging Face config to the built-ins' shapes. Nothing here runs a kernel.
 #include "tests/support/harness.h"
+#include "tests/support/needs.h"
 
 #define LLAMA                                                                                      \
     "{`architectures`: [`LlamaForCausalLM`], `model_type`: `llama`, `hidden_size`: 4096,"          \
@@ -171,9 +172,7 @@ TEST(a_faulty_mapping_is_refused_at_its_place) {
 }
 
 TEST(every_architecture_agrees_with_transformers) {
-    if (run_program("python3", "-c", "import importlib.metadata as m; m.version('transformers')")
-            .status != 0)
-        skip_test("transformers is not installed");
+    need_modules("transformers");
     config_of(LLAMA, "{}");
     expect_text(expect_status(run_program("python3", "-B", "tests/fixtures/model_calls.py",
                                           tiletune_program(), sandbox("model")),

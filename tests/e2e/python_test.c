@@ -1,14 +1,8 @@
 // Kernels in Python: NumPy's and PyTorch's on the CPU, and Triton's as far as they go with no GPU.
+#include "tests/support/needs.h"
 #include "tests/support/own_kernels.h"
 
 static const char fixture[] = "tests/fixtures/python";
-
-static size_t occurrences(const char *text, const char *part) {
-    size_t count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
 
 static const char *with_module(const char *changes, const char *ending) {
     const char *kernel = variant_of(fixture, changes), *path = format("%s/scaled.py", kernel);
@@ -143,7 +137,7 @@ TEST(faults_of_the_spec_and_the_machine_are_named) {
 
 TEST(imported_modules_and_listed_files_travel_and_are_pinned) {
     need_python("numpy");
-    set_variable("TILETUNE_HOME", sandbox("caf\xc3\xa9 home"));
+    use_new_home("caf\xc3\xa9 home");
     const char *kernel = with_module("{`files`: [`half.txt`], `reference`: `default`}",
                                      "from tools.weights import HALF\nassert HALF == 0.5");
     write_file(format("%s/half.txt", kernel), "0.5");

@@ -4,7 +4,6 @@
 
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/made_results.h"
-#include "tests/support/said.h"
 #include "tests/support/tensor_files.h"
 
 static const char *server_home;
@@ -137,9 +136,9 @@ TEST(a_wait_outlasts_the_server) {
     Server server = start_in_new_home("away", NAMES(NO_OPTIONS));
     Run waiting =
         start_elsewhere(server, NAMES("submit", "tests/fixtures/paced", "--shape=n=1", "--wait"));
-    wait_until_said(waiting, "trials done");
+    wait_for_text(waiting.err_path, "trials done");
     stop_server(server);
-    wait_until_said(waiting, "Still waiting");
+    wait_for_text(waiting.err_path, "Still waiting");
     server = start_server("--http", server.url + strlen("http://"));
     start_worker(server, "late", "--device", "cpu");
     Run run = expect_status(finish(waiting), 0);

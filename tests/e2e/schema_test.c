@@ -1,9 +1,9 @@
 // The published JSON Schema, against the reader.
 #include "tests/support/harness.h"
+#include "tests/support/needs.h"
 
 TEST(the_schema_and_the_reader_agree) {
-    if (run_program("python3", "-c", "import jsonschema").status != 0)
-        skip_test("Python's jsonschema is not installed");
+    need_modules("jsonschema");
     Run run = run_program("python3", "-B", "tests/fixtures/schema/compare.py", tiletune_program(),
                           "docs/spec.schema.json");
     expect(run.status == 0, "%s%s", run.out, run.err);

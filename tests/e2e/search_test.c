@@ -1,6 +1,7 @@
 // Searching as a user sees it: replay, campaigns on recordings, transfer, patience, the frontier.
 #include "db/database.h"
 #include "tests/support/fault_suite.h"
+#include "tests/support/needs.h"
 
 enum { SIDE = 12, LEVELS = 3, SIZE = SIDE * SIDE * LEVELS };
 
@@ -184,9 +185,7 @@ TEST(tables_leave_out_what_has_no_effect_and_what_all_shapes_share) {
 }
 
 TEST(the_model_beats_chance_on_a_published_recording) {
-    if (!outside_data())
-        skip_test("the folder of outside data is absent");
-    const char *path = format("%s/recordings/pnpoly-RTX_3090.json.gz", outside_data());
+    const char *path = outside_data("recordings/pnpoly-RTX_3090.json.gz");
     Run model = succeed("replay", path, "--trials", "100", "--seeds", "5", "--json");
     assert_int_equal(json_integer_at(output_json(model), "configurations"), 4092);
     assert_true(mean_score(model) > 0.98);

@@ -42,11 +42,6 @@ TEST(a_task_asks_for_a_gpu_only_if_it_needs_one) {
     expect_no_text(succeed(DRY_RUN, "--", "--device=cpu").out, "--gres");
 }
 
-static void wait_for_text(const char *path, const char *text) {
-    for (double until = clock_now() + 180; !strstr(read_file(path), text); clock_sleep(0.05))
-        expect(clock_now() < until, "\"%s\" never came in:\n%s", text, read_file(path));
-}
-
 TEST(users_text_stays_text_and_stop_ends_only_its_pool) {
     slurm_cluster_start();
     const char *program = write_file(awkward, "#!/bin/sh\nprintf '<%s>' \"$@\"\nexec sleep 600\n");

@@ -1,11 +1,11 @@
 #include "tests/support/harness.h"
+#include "tests/support/needs.h"
 
 static const char installed[] = "/opt/tiletune/bin/tiletune";
 
 // systemd-analyze wants the program to exist, so the copy names the one under test.
 static Run verify(const char *name, const char *more) {
-    if (run_program("systemd-analyze", "--version").status != 0)
-        skip_test("systemd is not installed");
+    need_program("systemd-analyze");
     const char *unit = read_file(format("packaging/systemd/%s", name));
     const char *program = strstr(unit, installed);
     expect(program, "%s does not start %s", name, installed);

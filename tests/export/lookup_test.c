@@ -2,6 +2,7 @@
 #include "core/space.h"
 #include "export/templates/shared.h"
 #include "tests/support/made_results.h"
+#include "tests/support/needs.h"
 
 static const char grid[] = "tests/fixtures/grid";
 
@@ -197,8 +198,7 @@ TEST(cpp_looks_up_and_instantiates_at_compile_time) {
 }
 
 TEST(so_does_cuda) {
-    if (run_program("nvcc", "--version").status != 0)
-        skip_test("nvcc is not in PATH");
+    need_program("nvcc");
     export_side_by_side("cuda");
     Run run =
         expect_status(run_program("nvcc", "-std=c++17", "-arch=sm_90a", "-Werror", "all-warnings",

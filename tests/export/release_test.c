@@ -82,7 +82,7 @@ TEST(a_new_release_keeps_the_old_row_on_a_tie) {
 }
 
 TEST(campaigns_of_the_same_code_merge_and_the_last_one_counts) {
-    set_variable("TILETUNE_HOME", sandbox("merging"));
+    use_new_home("merging");
     assert_string_equal(succeed("releases", "--json").out, "[]\n");
     expect_refusal(tiletune("export", "--release=v1"), 2, "unknown release \"v1\"");
     store_first("first");

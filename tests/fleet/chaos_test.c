@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/random.h"
 #include "tests/support/fleet_campaigns.h"
+#include "tests/support/home_database.h"
 
 enum { KILLS = 100, MACHINES = 3, SPACE = 6000, BUDGET = 5000 };
 
@@ -54,7 +55,7 @@ static void kill_database(const Fleet *fleet, bool whole) {
     size_t failures = json_array_size(events_of(fleet->server.run, "database_failed", "{}"));
     json_int_t owner = json_integer_value(
         query("SELECT to_json(pid) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1"));
-    long postmaster = strtol(read_file(sandbox("home/cluster/data/postmaster.pid")), NULL, 10);
+    pid_t postmaster = database_process();
     assert_true(owner > 1 && postmaster > 1);
     kill((pid_t)(whole ? postmaster : owner), SIGKILL);
     wait_for_events(fleet->server.run, "database_failed", "{}", failures + 1);

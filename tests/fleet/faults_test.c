@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "tests/support/fleet_campaigns.h"
+#include "tests/support/home_database.h"
 
 // Only part of the space, so that a budget which started over would show.
 enum { SPACE = 1000, BUDGET = 400 };
@@ -75,8 +76,8 @@ TEST(a_time_budget_carries_on_and_counts_only_time_with_workers) {
     kill_now(server.run);
     server = start_server("--listen", server.endpoint);
     wait_for_end("c", 0);
-    // The search has 70% of the 8 s, and the kill forgets at most one. Starting over would give 8.6
-    // s.
+    // The search has 70% of the 8 s, and the kill forgets at most one.
+    // Starting over would give 8.6 s.
     json_int_t trials = wait_for_trials("c", 1);
     assert_in_range(trials, 20, (5.6 + 1.5) / 0.05);
     expect_nothing_lost("c", (size_t)trials, &worker, 1);
@@ -88,8 +89,7 @@ TEST(a_killed_database_is_started_again) {
     Server server = start_server(NO_OPTIONS);
     Run worker = start_worker(server, "a", "--replay", "2", "--verbose");
     submit_paced("c");
-    kill((pid_t)strtol(read_file(sandbox("killed-database/cluster/data/postmaster.pid")), NULL, 10),
-         SIGKILL);
+    signal_database(SIGKILL);
     wait_for_event(server.run, "database_failed");
     wait_for_event(server.run, "database_back");
     wait_for_events(server.run, "campaign_claimed", "{}", 2);
@@ -222,10 +222,7 @@ TEST(a_full_disk_under_the_database_only_delays_the_campaign) {
     Run worker = start_worker(server, "a", "--replay", "2", "--verbose");
     submit_paced("c");
     const char *ballast = fill_disk(sandbox("full-database"));
-    for (double until = clock_now() + 60; !strstr(read_file(server.run.err_path), "No space left");
-         clock_sleep(0.1))
-        expect(clock_now() < until, "it never met the full disk:\n%s",
-               read_file(server.run.err_path));
+    wait_for_text(server.run.err_path, "No space left");
     clock_sleep(2);
     unlink(ballast);
     expect_whole("c", &worker, 1);

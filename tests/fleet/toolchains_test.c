@@ -1,5 +1,6 @@
 // Kernels in Python, or with their own build, on confined workers that have only what was sent.
 #include "tests/support/fleet_campaigns.h"
+#include "tests/support/needs.h"
 #include "tests/support/own_kernels.h"
 
 static size_t rows_with_text(const json_t *rows, const char *key, const char *text) {

@@ -1,6 +1,7 @@
 // The attention kernel against its reference. Off Hopper, only the portable path runs.
 #include "core/random.h"
 #include "tests/support/gpu_kernels.h"
+#include "tests/support/needs.h"
 #include "tests/support/tensor_files.h"
 
 #define PORTABLE_PATH "`PATH`: `portable`, `TILE_N`: 64, `PING_PONG`: 0, `OVERLAP`: 0"
@@ -109,7 +110,7 @@ TEST(the_smallest_shapes_and_long_masks_are_right) {
 
 TEST(mixed_features_are_right_and_pass_the_sanitizer) {
     expect_shapes_right("mixed", NAMES(MIXTURES));
-    need_sanitizer();
+    need_program("compute-sanitizer");
     size_t index;
     json_t *row;
     json_array_foreach (results_of("mixed"), index, row)
@@ -119,7 +120,7 @@ TEST(mixed_features_are_right_and_pass_the_sanitizer) {
 
 TEST(the_busiest_schedule_passes_the_sanitizer_with_calibration) {
     need_hopper();
-    need_sanitizer();
+    need_program("compute-sanitizer");
     const char *busiest =
         "`CLUSTER`: 2, `PERSISTENT`: 1, `ORDER`: `paired`, `HOLD_QUERIES`: 1, `TILE_N`: 96,"
         "`SPECULATE`: 1, `POLYNOMIAL`: 1, `LOW`: `int8_fp8`, `LAYOUT`: `calibrated`, `GROUP`: 2";

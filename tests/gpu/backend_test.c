@@ -1,8 +1,8 @@
 // The fault suite on the CUDA back end, and what only a GPU has.
-#include <signal.h>
 #include <unistd.h>
 
 #include "tests/support/fault_suite.h"
+#include "tests/support/needs.h"
 #include "workers/cuda/gpu.h"
 
 __attribute__((constructor)) static void choose_the_gpu(void) {
@@ -69,7 +69,7 @@ TEST(two_campaigns_never_time_at_once) {
         fixture("faults",
                 "{`parameters`: {`DELAY_US`: `range(3000, 3012)`}, `default`: {`DELAY_US`: 3000}}");
     Run first = start_tiletune("tune", kernel, "--name", "one");
-    set_variable("TILETUNE_HOME", sandbox("other home"));
+    use_new_home("other home");
     expect_status(tiletune("tune", kernel, "--name", "two"), 0);
     expect_status(finish(first), 0);
     json_t *rows = results_of("two"), *row;
@@ -141,8 +141,7 @@ TEST(a_foreign_process_is_noticed) {
 }
 
 TEST(a_trial_runs_again_under_the_sanitizer) {
-    if (run_program("compute-sanitizer", "--version").status != 0)
-        skip_test("compute-sanitizer is not installed");
+    need_program("compute-sanitizer");
     succeed("tune", faults_kernel(NAMES("overrun")), "--name", "sanitized");
     expect_text(
         succeed("rerun", "sanitized", "--config", "FAULT=none", "--sanitizer", "memcheck").out,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "tests/support/fleet.h"
+#include "tests/support/needs.h"
 #include "workers/confinement_parts.h"
 
 static const char source[] = "#include <cuda_fp16.h>\n"
@@ -56,9 +57,7 @@ TEST(a_campaign_runs_under_landlock) {
 }
 
 TEST(a_campaign_runs_as_a_separate_user) {
-    if (geteuid() != 0)
-        skip_test("only root can run code as another user");
-    chmod(sandbox(""), 0755);
+    need_root();
     expect_same_as_unconfined("user", "--run-as=nobody", "the separate user nobody");
 }
 

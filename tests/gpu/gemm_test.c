@@ -1,5 +1,6 @@
 // The gemm kernel against its reference. Off Hopper, only the portable path runs.
 #include "tests/support/gpu_kernels.h"
+#include "tests/support/needs.h"
 
 #define PORTABLE_PATH                                                                              \
     "`PATH`: `portable`, `TILE_N`: 128, `STAGES`: 3, `WARPGROUPS`: 1, `CLUSTER_M`: 1,"             \
@@ -94,7 +95,7 @@ TEST(fp8_inputs_are_right_with_every_epilogue) {
 }
 
 TEST(mixed_features_pass_the_sanitizer) {
-    need_sanitizer();
+    need_program("compute-sanitizer");
     const char *kernel = plain_kernel("KEPT == 2; SPLIT_K == 1 or SPLIT_K == 3 and hopper");
     json_t *rows = tune_at_random("mixed", kernel, 9, 1,
                                   is_hopper() ? NAMES(MIXTURES, FP8_MIXTURE) : NAMES(MIXTURES)),

@@ -1,5 +1,6 @@
 // Exported libraries, and the gate, on a GPU.
 #include "tests/support/harness.h"
+#include "tests/support/needs.h"
 
 static void tune_once(void) {
     if (is_file(sandbox("attention_tuned.h")))
@@ -9,14 +10,12 @@ static void tune_once(void) {
 }
 
 TEST(the_example_runs_directly_and_in_a_graph) {
-    const char *cuda = getenv("CUDA_HOME") ? getenv("CUDA_HOME") : "/usr/local/cuda";
-    if (!is_file(format("%s/include/cuda.h", cuda)) || run_program("cc", "--version").status != 0)
-        skip_test("cuda.h or a C compiler is not installed");
+    const char *include = cuda_include();
+    need_program("cc");
     tune_once();
-    expect_status(run_program("cc", "-O2", format("-I%s/include", cuda), "-I", sandbox(""),
+    expect_status(run_program("cc", "-O2", "-I", include, "-I", sandbox(""),
                               "examples/attention_library/gpu.c", sandbox("attention_tuned.c"),
-                              format("-L%s/lib64/stubs", cuda), "-lcuda", "-lm", "-o",
-                              sandbox("attend")),
+                              cuda_stubs_option(), "-lcuda", "-lm", "-o", sandbox("attend")),
                   0);
     expect_text(expect_status(run_program(sandbox("attend"), "2048"), 0).out, "exact");
     expect_text(expect_status(run_program(sandbox("attend"), "1531"), 0).out, "nearest shape");
@@ -55,7 +54,7 @@ TEST(one_configuration_is_measured_on_every_shape_and_kept) {
 }
 
 TEST(each_built_ins_library_serves_a_shape_that_was_not_tuned) {
-    need_pytorch();
+    need_modules("torch");
     set_variable("PYTHONPATH", "bench:examples/pytorch");
     const struct {
         const char *kernel, *tuned, *other;

@@ -1,5 +1,6 @@
 // Users' kinds of kernel on a GPU: C++ with structs and constants, host code, and Triton.
 #include "tests/support/gpu_kernels.h"
+#include "tests/support/needs.h"
 #include "tests/support/own_kernels.h"
 
 static double fp16_limit(const json_t *row) {
@@ -18,7 +19,7 @@ TEST(templates_structs_and_constants_reach_the_gpu) {
 }
 
 TEST(the_sanitizer_sees_into_a_template) {
-    need_sanitizer();
+    need_program("compute-sanitizer");
     const char *kernel = variant_of(
         "tests/fixtures/cpp",
         "{`reference`: `default`, `launches`: [{`function`: `ops::mark`, `template`: [`DOUBLED`],"
@@ -43,7 +44,7 @@ TEST(paged_attention_agrees_with_its_reference_directly_and_as_a_graph) {
     assert_int_equal(json_integer_value(detail(split, "workspace_bytes")),
                      sizeof(float) * 130 * 5 * 8 * 32);
     tuned_whole(kernel, "paged-graph", "cold-graph", 8);
-    need_sanitizer();
+    need_program("compute-sanitizer");
     expect_sanitized("paged", split, "memcheck");
 }
 

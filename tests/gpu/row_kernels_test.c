@@ -1,5 +1,6 @@
 // rmsnorm, swiglu, rope and cross_entropy against their references, and against PyTorch.
 #include "tests/support/gpu_kernels.h"
+#include "tests/support/needs.h"
 
 enum { TRIALS = 10 };
 #define KERNELS NAMES("rmsnorm", "swiglu", "rope", "cross_entropy")
@@ -45,7 +46,7 @@ TEST(cross_entropy_is_right_on_ragged_shapes) {
 }
 
 TEST(rounding_to_fp8_by_arithmetic_gives_the_instructions_codes) {
-    if (tiletune("compile", "tests/fixtures/e4m3").status != 0)
+    if (strstr(tiletune("compile", "tests/fixtures/e4m3").err, "needs sm_89+"))
         skip_test("the GPU has no FP8 instruction");
     json_t *winner = first_winner(succeed("tune", "tests/fixtures/e4m3", "--name=e4m3", "--json"));
     assert_true(json_number_at(winner, "element_error") == 0);
@@ -53,7 +54,7 @@ TEST(rounding_to_fp8_by_arithmetic_gives_the_instructions_codes) {
 
 // With no check shapes, since the sanitizer would repeat each many times.
 static void expect_sanitizer_clean(const char *kernel, const char *shape, const char *config) {
-    need_sanitizer();
+    need_program("compute-sanitizer");
     succeed("tune", built_in_where(kernel, "True", config, "{`check_shapes`: null}"), "--name",
             kernel, "--trials=1", "--shape", shape);
     for (const char *const *tool = NAMES("memcheck", "racecheck"); *tool; tool++)
@@ -77,7 +78,7 @@ TEST(the_sanitizer_passes_cross_entropy) {
 }
 
 static void expect_pytorch_agrees_on(const char *sizes) {
-    need_pytorch();
+    need_modules("torch");
     set_variable("PYTHONPATH", "bench");
     for (const char *const *kernel = KERNELS; *kernel; kernel++) {
         Run run = run_program("python3", "-B", "tests/fixtures/row_kernels/against_pytorch.py",

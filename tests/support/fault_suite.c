@@ -239,7 +239,7 @@ SUITE_TEST(identical_programs_are_timed_once_and_tie) {
     const char *kernel = fixture(
         "faults", "{`parameters`: {`FAULT`: [`none`, `compiler_hog`], `DELAY_US`: [0, 3000],"
                   " `UNUSED`: [1, 2, 3]}, `default`: {`UNUSED`: 1}}");
-    set_variable("TILETUNE_HOME", sandbox("cold home"));
+    use_new_home("cold home");
     json_t *winner = first_winner(succeed("tune", kernel, "--name", "twins", "--json"));
     assert_int_equal(json_array_size(json_object_get(winner, "ties")), 5);
     json_t *rows = results_of("twins"), *row;

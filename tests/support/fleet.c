@@ -116,7 +116,3 @@ const pid_t *worker_processes(const char *name, const char *word) {
     setenv("TILETUNE_HOME", home, 1);
     return found;
 }
-
-void use_new_home(const char *name) {
-    set_variable("TILETUNE_HOME", sandbox(name));
-}

@@ -30,7 +30,3 @@ json_t *events_of(Run run, const char *event, const char *members);
 // Waits until there are that many, and returns the last of them.
 json_t *wait_for_events(Run run, const char *event, const char *members, size_t count);
 #define wait_for_event(run, event) wait_for_events((run), (event), "{}", 1)
-
-// Gives the test a home, and so a database, of its own. Stop its last server gently, or the
-// database stays up.
-void use_new_home(const char *name);

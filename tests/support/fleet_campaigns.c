@@ -38,7 +38,7 @@ const char *made_kernel(int count, bool two_shapes, const char *statement) {
 }
 
 json_t *campaign_status(const char *name) {
-    return output_json(succeed("status", "--json", name));
+    return output_json(succeed("status", "--json", "--", name));
 }
 
 // It does not start the database, so that bringing that back is left to the server.

@@ -1,7 +1,5 @@
 #include "tests/support/gpu_kernels.h"
 
-#include "workers/cuda/nvrtc.h"
-
 bool is_hopper(void) {
     static const char *compiled;
     compiled = compiled ? compiled : succeed("compile", "attention", "--program", "reference").out;
@@ -11,20 +9,6 @@ bool is_hopper(void) {
 void need_hopper(void) {
     if (!is_hopper())
         skip_test("the GPU is not a Hopper");
-}
-
-void need_sanitizer(void) {
-    if (run_program("compute-sanitizer", "--version").status != 0)
-        skip_test("compute-sanitizer is not in PATH");
-}
-
-const char *cuda_include(void) {
-    const char *folder =
-        format("%s/include", getenv("CUDA_HOME") ? getenv("CUDA_HOME") : "/usr/local/cuda");
-    Error error;
-    if (!is_file(format("%s/cuda.h", folder)) || !cuda_describe_toolchain(&(Device){0}, &error))
-        skip_test("the CUDA toolkit is not installed");
-    return folder;
 }
 
 const char *built_in_where(const char *name, const char *constraints, const char *settings,

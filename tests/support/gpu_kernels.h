@@ -4,10 +4,7 @@
 #include "tests/support/harness.h"
 
 bool is_hopper(void);
-// Each skips the test if what it names is absent.
-void need_hopper(void);
-void need_sanitizer(void);
-const char *cuda_include(void); // the toolkit's headers
+void need_hopper(void); // or else skips the test
 
 // A copy of a built-in, with the part of its space that meets `constraints`, which semicolons part.
 // `settings` change this GPU's default to lie within it, and `changes` are merged into the spec.

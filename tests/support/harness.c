@@ -55,6 +55,13 @@ json_t *parse(const char *text) {
     return keep_json(json);
 }
 
+size_t occurrences(const char *text, const char *part) {
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
 const char *sandbox(const char *name) {
     return keep(path_join(harness.folder, name));
 }
@@ -85,10 +92,8 @@ void set_variable(const char *name, const char *value) {
         unsetenv(name);
 }
 
-const char *outside_data(void) {
-    const char *folder =
-        getenv("TILETUNE_TEST_DATA") ? getenv("TILETUNE_TEST_DATA") : "../shared/data";
-    return is_folder(folder) ? folder : NULL;
+void use_new_home(const char *name) {
+    set_variable("TILETUNE_HOME", sandbox(name));
 }
 
 void merge_patch(json_t *target, json_t *patch) {

@@ -40,6 +40,8 @@ _Noreturn void stop_test(const char *file, int line, const char *format, ...) PR
     expect(strstr((text), (part)), "\"%s\" is not in:\n%s", (part), (text))
 #define expect_no_text(text, part)                                                                 \
     expect(!strstr((text), (part)), "\"%s\" is in:\n%s", (part), (text))
+// For a call that fills the `error` in scope when it fails.
+#define expect_done(call) expect((call), "%s", error.message)
 #define skip_test(why) (print_message("Skipped: %s\n", (why)), skip())
 
 const char *keep(char *string);
@@ -48,13 +50,15 @@ const char *format(const char *pattern, ...) PRINTF_LIKE(1);
 // In both, ` stands for ", to keep tests legible.
 const char *with_quotes(const char *text);
 json_t *parse(const char *text);
+size_t occurrences(const char *text, const char *part);
 
 const char *sandbox(const char *name); // a path in it
 const char *write_file(const char *name, const char *content);
 const char *read_file(const char *path); // "" if it is absent
 void set_variable(const char *name, const char *value);
-// The folder of data that is not in the repository ($TILETUNE_TEST_DATA), or NULL.
-const char *outside_data(void);
+// Gives the test a home, and so a database, of its own. Stop its last server gently, or the
+// database stays up.
+void use_new_home(const char *name);
 
 // Copies a folder that holds kernel.json into the sandbox, with `changes` merged into its spec as
 // in RFC 7386, and returns the copy.
@@ -85,7 +89,6 @@ void check_refusal(Run run, int status, const char *cause, const char *file, int
 // The source must compile without a warning as C99 and as C++, and then exit 0.
 void expect_clean_program(const char *source);
 
-void need_pytorch(void); // skips the test without it
 // Runs examples/pytorch on an attention library. Skips the test if PyTorch is not installed.
 void expect_pytorch_agrees(const char *header);
 
@@ -99,6 +102,8 @@ const char *preview_cells(const json_t *preview);
 json_t *first_winner(Run run); // of `tune --json`
 // Waits until the campaign has that many rows, and returns them.
 json_t *wait_for_rows(const char *campaign, size_t count);
+// Waits until the file holds this text.
+void wait_for_text(const char *path, const char *text);
 
 // The living processes that have this home, and `word` among their arguments. Ends with 0.
 const pid_t *processes_with(const char *word);

@@ -9,8 +9,6 @@
 Results made;
 static Error error;
 
-#define expect_done(call) expect((call), "%s", error.message)
-
 void made_start(const char *kernel, const char *name) {
     results_free(&made);
     made.campaign = (Campaign){.name = string_copy(name),

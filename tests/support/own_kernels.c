@@ -1,22 +1,5 @@
 #include "tests/support/own_kernels.h"
-
-#include "workers/host/build.h"
-
-void need_python(const char *modules) {
-    const char *check = format("import importlib.util, sys\n"
-                               "sys.exit(not all(map(importlib.util.find_spec, '%s'.split(', '))))",
-                               modules);
-    if (run_program("python3", "-c", check).status != 0)
-        skip_test(format("Python lacks one of %s", modules));
-    set_variable("LSAN_OPTIONS", "detect_leaks=0"); // an interpreter frees little at its end
-}
-
-void need_nvcc(void) {
-    Error error;
-    AUTO_FREE char *nvcc = nvcc_find(&error);
-    if (!nvcc)
-        skip_test("nvcc is not installed");
-}
+#include "tests/support/needs.h"
 
 const char *cutlass_example(const char *changes) {
     static const char find[] =

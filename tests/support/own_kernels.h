@@ -3,9 +3,6 @@
 
 #include "tests/support/harness.h"
 
-// Skips the test unless python3 has these modules, as in "torch, triton".
-void need_python(const char *modules);
-void need_nvcc(void);
 // A copy of the example with `changes` merged into its spec, that takes CUTLASS's headers from the
 // example's own folder or from python3's packages. Skips the test if neither has them.
 const char *cutlass_example(const char *changes);

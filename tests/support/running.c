@@ -6,6 +6,7 @@
 #include "core/base64.h"
 #include "core/clock.h"
 #include "tests/support/harness.h"
+#include "tests/support/needs.h"
 
 static const double PATIENCE_SECONDS = 600;
 
@@ -100,6 +101,12 @@ json_t *wait_for_rows(const char *campaign, size_t count) {
     stop_test(__FILE__, __LINE__, "campaign %s never had %zu rows", campaign, count);
 }
 
+void wait_for_text(const char *path, const char *text) {
+    for (double until = clock_now() + PATIENCE_SECONDS / 3; !strstr(read_file(path), text);
+         clock_sleep(0.05))
+        expect(clock_now() < until, "\"%s\" never came in:\n%s", text, read_file(path));
+}
+
 static bool lists(const char *process, const char *file, const char *word) {
     AUTO_FREE char *path = string_printf("/proc/%s/%s", process, file);
     AUTO_TEXT Text words = {0};
@@ -146,13 +153,8 @@ void expect_clean_program(const char *source) {
     }
 }
 
-void need_pytorch(void) {
-    if (run_program("python3", "-c", "import torch").status != 0)
-        skip_test("PyTorch is not installed");
-}
-
 void expect_pytorch_agrees(const char *header) {
-    need_pytorch();
+    need_modules("torch");
     set_variable("PYTHONPATH", "examples/pytorch");
     Run run = run_program("python3", "-B", "tests/fixtures/export/torch_attention.py", header);
     expect_text(expect_status(run, 0).out, "PyTorch agrees");

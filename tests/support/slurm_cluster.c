@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "tests/support/needs.h"
 
 static const double PATIENCE_SECONDS = 180;
 
@@ -28,8 +29,7 @@ static void enter_namespaces(void) {
     set_variable("PATH", format("%s:/usr/sbin:/sbin", getenv("PATH")));
     for (const char *const *name = NAMES("munged", "slurmctld", "slurmd", "sbatch", "ip"); *name;
          name++)
-        if (run_program("sh", "-c", "command -v \"$0\"", *name).status != 0)
-            skip_test(format("%s is not installed", *name));
+        need_program(*name);
     if (unshare(CLONE_NEWNET | CLONE_NEWUTS) != 0)
         skip_test("only root can make the namespaces for a Slurm cluster");
     assert_int_equal(sethostname("localhost", strlen("localhost")), 0);

@@ -11,8 +11,6 @@
 TestSite site;
 static Error error;
 
-#define expect_done(call) expect((call), "%s", error.message)
-
 void site_sql(const char *statements) {
     expect_done(database_script(site.database, statements, &error));
 }

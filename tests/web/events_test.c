@@ -6,6 +6,7 @@
 
 #include "core/clock.h"
 #include "db/credentials.h"
+#include "tests/support/home_database.h"
 #include "tests/support/made_results.h"
 #include "tests/support/web_site.h"
 #include "web/events.h"
@@ -65,8 +66,7 @@ TEST(a_stream_names_what_has_changed) {
 TEST(a_stream_says_when_the_database_goes_and_comes) {
     site_open((WebSettings){0});
     AUTO_CLOSE int client = listen_with("");
-    pid_t server = (pid_t)strtol(read_file(sandbox("home/cluster/data/postmaster.pid")), NULL, 10);
-    kill(server, SIGINT);
+    signal_database(SIGINT);
     expect_no_text(await(client, "moment\"}"), "/proc");
     for (double until = clock_now() + 60; !database_reconnect(site.database, &error);
          clock_sleep(0.05))

@@ -96,7 +96,7 @@ TEST(every_operation_answers_as_described) {
     site_close();
 }
 
-static void wait_for_text(const char *path, const char *text) {
+static void wait_for_reply(const char *path, const char *text) {
     Reply reply;
     for (double until = clock_now() + 90;
          !strstr((reply = site_call("GET", path, NULL)).body, text); clock_sleep(0.05))
@@ -109,17 +109,17 @@ TEST(what_a_real_coordinator_writes_is_as_described) {
     site_submit("examples/saxpy",
                 "{`name`: `first`, `shapes`: [{`n`: 100}], `orders`: {`trials`: 2}}");
     start_worker(server, "node", "--device", "cpu");
-    wait_for_text("campaigns/first", "\"state\": \"done\"");
-    wait_for_text("workers", "\"node");
-    wait_for_text("/metrics", "tiletune_trials_total{");
+    wait_for_reply("campaigns/first", "\"state\": \"done\"");
+    wait_for_reply("workers", "\"node");
+    wait_for_reply("/metrics", "tiletune_trials_total{");
     succeed("release", "nightly", "first", "--no-base");
     site_submit("examples/saxpy", "{`name`: `second`, `shapes`: [{`n`: 100}, {`n`: 200}],"
                                   " `orders`: {`trials`: 2, `baseline`: `nightly`}}");
     site_submit("examples/saxpy",
                 "{`name`: `third`, `deadline`: 1, `orders`: {`devices`: [`H100`]}}");
-    wait_for_text("campaigns/second", "\"exit_status\": 0");
-    wait_for_text("campaigns/second", "\"verdict\": \"new\"");
-    wait_for_text("campaigns/third", "\"why\"");
+    wait_for_reply("campaigns/second", "\"exit_status\": 0");
+    wait_for_reply("campaigns/second", "\"verdict\": \"new\"");
+    wait_for_reply("campaigns/third", "\"why\"");
     for (const char *const *path = NAMES("overview", "campaigns/second/overview", "best"); *path;
          path++)
         site_get(*path);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "db/credentials.h"
+#include "tests/support/home_database.h"
 #include "tests/support/web_site.h"
 #include "web/exchange.h"
 
@@ -181,9 +182,7 @@ TEST(connections_past_the_limit_are_closed_and_the_others_all_served) {
 TEST(the_server_outlasts_its_database) {
     site_open((WebSettings){0});
     expect_reply(get("/healthz"), 200, "ok");
-    pid_t postgres =
-        (pid_t)strtol(read_file(sandbox("home/cluster/data/postmaster.pid")), NULL, 10);
-    assert_true(postgres > 1 && kill(postgres, SIGINT) == 0);
+    signal_database(SIGINT);
     while (database_script(site.database, "SELECT pg_sleep(0.01)", &error))
         continue;
     Reply reply;

@@ -13,8 +13,6 @@ static Results stored;
 static int64_t epoch;
 static uint64_t draws;
 
-#define expect_done(call) expect((call), "%s", error.message)
-
 static uint64_t draw(uint64_t below) {
     return random_bits(7, draws++) % below;
 }

@@ -1,21 +1,12 @@
 // What can be tested of the CUDA back end with a toolkit and no GPU.
 #include "tests/support/fault_suite.h"
+#include "tests/support/needs.h"
 #include "workers/cuda/gpu.h"
 #include "workers/cuda/nvrtc.h"
 #include "workers/probe.h"
 
-static void need_nvrtc(void) {
-    Device device = {0};
-    Error error;
-    if (!cuda_describe_toolchain(&device, &error))
-        skip_test("NVRTC is not installed");
-}
-
 TEST(our_declarations_match_the_toolkits) {
-    const char *include =
-        format("%s/include", getenv("CUDA_HOME") ? getenv("CUDA_HOME") : "/usr/local/cuda");
-    if (!is_file(format("%s/cuda.h", include)))
-        skip_test("cuda.h is not installed");
+    const char *include = cuda_include();
     const char *source = write_file(
         "declarations.c",
         "#include <cuda.h>\n#include \"workers/cuda/driver.h\"\n"

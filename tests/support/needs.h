@@ -1,0 +1,16 @@
+// What a test may need of the machine. Each skips the test if that is absent.
+#pragma once
+
+#include "tests/support/harness.h"
+
+void need_program(const char *name);
+void need_modules(const char *modules); // of python3, as in "torch, triton"
+void need_python(const char *modules);  // the same, for tests in which tiletune itself loads them
+void need_nvcc(void);
+void need_nvrtc(void);
+// Also lets other users into the sandbox.
+void need_root(void);
+const char *cuda_include(void);      // the toolkit's headers, and NVRTC with them
+const char *cuda_stubs_option(void); // lets a linker find -lcuda with no driver installed
+// A file of the data that is not in the repository ($TILETUNE_TEST_DATA).
+const char *outside_data(const char *name);
