@@ -61,4 +61,5 @@ json_t *plan_to_json(const Plan *plan);
 json_t *tensor_plan_to_json(const TensorPlan *tensor); // its type and shape
 
 // The element's position as "[1, 0, 17]". The caller frees it.
+json_t *sizes_to_json(const int64_t *sizes, size_t count);
 char *extent_describe_index(const Extent *shape, uint64_t index);

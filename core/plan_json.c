@@ -2,7 +2,7 @@
 #include "core/json.h"
 #include "core/plan.h"
 
-static json_t *sizes_to_json(const int64_t *sizes, size_t count) {
+json_t *sizes_to_json(const int64_t *sizes, size_t count) {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(array, json_integer(sizes[i]));

@@ -217,7 +217,9 @@ void tensor_file_close(TensorFile *tensor) {
 
 Digest tensor_file_digest(const TensorFile *tensor) {
     Digest data = hash_bytes(tensor->data, tensor->elements * (size_t)type_size(tensor->type));
-    json_auto_t *parts = json_pack("[ss]", type_names[tensor->type], data.hex);
+    json_auto_t *parts =
+        json_pack("[sos]", type_names[tensor->type],
+                  sizes_to_json(tensor->shape.sizes, tensor->shape.rank), data.hex);
     return hash_json(parts);
 }
 

@@ -58,6 +58,23 @@ TEST(each_dimension_is_repeated_or_cut_by_itself) {
     tensor_file_close(&file);
 }
 
+static const char *digest_of(const char *path, const char *key) {
+    TensorFile file;
+    Error error;
+    expect_done(tensor_file_open(&file, path, key, &error));
+    Digest digest = tensor_file_digest(&file);
+    tensor_file_close(&file);
+    return format("%s", digest.hex);
+}
+
+TEST(the_digest_follows_the_shape_and_not_the_file_format) {
+    const char *square = digest_of(npy("<f2", "False", "(2, 2)"), NULL);
+    assert_string_not_equal(square, digest_of(npy("<f2", "False", "(4, 1)"), NULL));
+    assert_string_equal(
+        square,
+        digest_of(safetensors("{`dtype`: `F16`, `shape`: [2, 2], `data_offsets`: [0, 8]}"), "k"));
+}
+
 TEST(damaged_and_foreign_files_are_refused) {
     expect_fault(npy("<f2", "False", "(5,)"), NULL, "ends before its data");
     expect_fault(npy("<f2", "False", "(4294967296, 4294967296)"), NULL, "impossible");
@@ -88,4 +105,5 @@ TEST(packed_files_and_vast_headers_are_refused_by_name) {
 
 RUN_TESTS(T(packed_files_and_vast_headers_are_refused_by_name),
           T(values_are_converted_and_repeated), T(each_dimension_is_repeated_or_cut_by_itself),
+          T(the_digest_follows_the_shape_and_not_the_file_format),
           T(damaged_and_foreign_files_are_refused))
