@@ -29,10 +29,11 @@ void write_frontier_table(const Results *results, Text *text);
 
 typedef struct {
     const Selection *selection;
-    const char *path;      // where it goes, or NULL for stdout; a folder for vllm
-    const char *prefix;    // of the names in C
-    const char *size_key;  // for vllm; may be NULL
-    const char *file_name; // for vllm; may be NULL
+    const char *path;            // where it goes, or NULL for stdout; a folder for vllm
+    const char *prefix;          // of the names in C
+    const char *size_key;        // for vllm; may be NULL
+    const char *file_name;       // for vllm; may be NULL
+    const char *size_key_option; // for messages: the flag or query parameter that gives size_key
 } Export;
 
 typedef enum {

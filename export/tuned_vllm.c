@@ -18,7 +18,7 @@ static bool varies(const Selection *selection, const char *key) {
 static const char *choose_size_key(const Export *export, const char **keys, Error *error) {
     if (export->size_key && names_find(keys, export->size_key) < 0) {
         error_unknown_name(error, "shape key", export->size_key, keys);
-        error_prefix(error, "--size-key");
+        error_prefix(error, "%s", export->size_key_option);
         return NULL;
     }
     if (export->size_key || names_find(keys, "M") >= 0)
@@ -32,8 +32,8 @@ static const char *choose_size_key(const Export *export, const char **keys, Erro
         }
     }
     if (count != 1)
-        error_set(error, ERROR_INPUT,
-                  "say with --size-key which shape key the tables are indexed by");
+        error_set(error, ERROR_INPUT, "say with %s which shape key the tables are indexed by",
+                  export->size_key_option);
     return count == 1 ? found : NULL;
 }
 
@@ -90,7 +90,7 @@ static bool add_entry(json_t *tables, const char *pattern, const char *size_key,
     AUTO_FREE char *where = target_describe(&entry->target);
     AUTO_TEXT Text name = {0};
     if (!json_is_integer(size))
-        return fail(error, ERROR_INPUT, "%s is not an integer in %s; choose another --size-key",
+        return fail(error, ERROR_INPUT, "%s is not an integer in %s; choose another size key",
                     size_key, where);
     if (!name_file(pattern, &entry->target, &name, error))
         return false;
@@ -103,7 +103,7 @@ static bool add_entry(json_t *tables, const char *pattern, const char *size_key,
     if (json_equal(json_array_get(json_array_get(table, place), 0), size))
         return fail(error, ERROR_INPUT,
                     "\"%s\" would hold two configurations for %s=%lld, one of them for %s; "
-                    "--file-name must tell them apart",
+                    "`export --file-name` must tell them apart",
                     name.bytes, size_key, json_integer_value(size), where);
     json_array_insert_new(table, place, json_pack("[OO]", size, entry->target.rows[0].config));
     return true;
@@ -125,7 +125,9 @@ bool export_vllm(const Export *export, Files *files, Error *error) {
     const Selection *selection = export->selection;
     json_t *budgets = json_object_get(selection->about, "max_errors");
     if (json_array_size(budgets) > 1)
-        return fail(error, ERROR_INPUT, "a vLLM table has one error budget; give one --max-error");
+        return fail(error, ERROR_INPUT,
+                    "a vLLM table has one error budget, and this export has %zu; choose one",
+                    json_array_size(budgets));
     AUTO_FREE const char **keys = json_names(selection->entries[0].target.shape);
     const char *size_key = choose_size_key(export, keys, error);
     if (!size_key)

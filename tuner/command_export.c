@@ -16,7 +16,8 @@ static bool read_export(const Arguments *arguments, Export *export, ExportWriter
     *export = (Export){.path = path && !string_equal(path, "-") ? path : NULL,
                        .prefix = option_text(arguments, "--prefix"),
                        .size_key = option_text(arguments, "--size-key"),
-                       .file_name = option_text(arguments, "--file-name")};
+                       .file_name = option_text(arguments, "--file-name"),
+                       .size_key_option = "--size-key"};
     if (!arguments->operands[0] == !option_text(arguments, "--release"))
         return fail(error, ERROR_INPUT, "name either campaigns or a --release");
     if (!export->path && (*writer == export_library || *writer == export_vllm))

@@ -143,11 +143,11 @@ static bool write_table(Call *call, const Wish *wish, Selection *selection, Erro
                *inner_ending = formats[wish->format].inner_ending;
     ExportWriter *write = export_writers[wish->format];
     AUTO_FREE char *path = inner_ending ? string_printf("%s%s", prefix, inner_ending) : NULL;
+    Export export = {selection, path, prefix, wish->size_key, .size_key_option = "size_key"};
     Files files = {0};
     call->refusal = 400;
-    bool good =
-        (write != export_library || gather_binaries(call, selection, error)) &&
-        write(&(Export){selection, path, prefix, .size_key = wish->size_key}, &files, error);
+    bool good = (write != export_library || gather_binaries(call, selection, error)) &&
+                write(&export, &files, error);
     start_download(call, formats[wish->format].content_type, prefix, formats[wish->format].ending);
     if (good && inner_ending)
         archive_write(&files, &call->response.body);

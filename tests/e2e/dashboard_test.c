@@ -4,8 +4,8 @@
 
 #include "core/clock.h"
 #include "tests/support/fleet_campaigns.h"
-#include "tests/support/gpu_kernels.h"
 #include "tests/support/made_results.h"
+#include "tests/support/needs.h"
 #include "tests/support/web_site.h"
 #include "workers/confinement_parts.h"
 
@@ -134,7 +134,9 @@ TEST(downloads_are_what_the_commands_write) {
     expect_reply(site_call("GET", "campaigns/cpu/results?format=xml", NULL), 400, "unknown format");
     expect_reply(site_call("GET", "campaigns/cpu/export?size_key=n", NULL), 400, "for vllm");
     expect_reply(site_call("GET", "campaigns/cpu/export?format=vllm&size_key=m", NULL), 400,
-                 "unknown shape key");
+                 "size_key: unknown shape key");
+    expect_no_text(site_call("GET", "campaigns/cpu/export?format=vllm&size_key=m", NULL).body,
+                   "--");
     succeed("tune", "tests/fixtures/recordings/attention-H100.json.gz", "--name=recorded",
             "--trials=100", "--strategy=random");
     assert_string_equal(
