@@ -9,13 +9,16 @@
 
 #define REPLAY_ARCH "replay"
 #define IMPORT_ARCH "import"
+#define MAX_NAME_LENGTH 100
 
 const char *const origin_names[] = {"measured", "replayed", "imported", NULL};
 
-// A kernel's name may be a template's, and the spec's must do for a C function.
+// A kernel's name may be a template's, and the spec's must do for a C function. The result is
+// stored and read again, so it must map to itself.
 static const char *identifier_from(Arena *arena, const char *name) {
-    AUTO_FREE char *text =
-        string_printf("%s%.100s", *name && (*name < '0' || *name > '9') ? "" : "kernel", name);
+    const char *prefix = *name && (*name < '0' || *name > '9') ? "" : "kernel";
+    char text[MAX_NAME_LENGTH + 1];
+    snprintf(text, sizeof text, "%s%s", prefix, name);
     for (char *next = text; *next; next++)
         if (!is_identifier_character(*next))
             *next = '_';

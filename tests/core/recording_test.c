@@ -64,6 +64,28 @@ TEST(a_gzipped_file_is_read_unless_it_is_cut_short) {
     expect_text(error.message, "cut short");
 }
 
+TEST(a_kernels_name_is_the_same_once_stored) {
+    const char *zeros = format("%0120d", 0);
+    const char *const cases[][2] = {{"", "kernel"},
+                                    {"2d", "kernel2d"},
+                                    {format("k%s", zeros), format("k%.99s", zeros)},
+                                    {zeros, format("kernel%.94s", zeros)}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *cache = parse(cache_text(format("%s}}", one_entry)));
+        json_object_set_new(cache, "kernel_name", json_string(cases[i][0]));
+        AUTO_FREE char *text = json_to_dense_line(cache);
+        Error error;
+        Spec *spec = recording_load(write_file("cache.json", text), &error);
+        expect(spec, "%s", error.message);
+        Spec *stored = recording_parse("stored", spec->text, strlen(spec->text), &error);
+        expect(stored, "%s", error.message);
+        assert_string_equal(spec->name, cases[i][1]);
+        assert_string_equal(stored->name, cases[i][1]);
+        spec_free(spec);
+        spec_free(stored);
+    }
+}
+
 TEST(a_faulty_entry_is_named) {
     static const char *const cases[][2] = {
         {"}}", "holds no entry"},
@@ -80,4 +102,5 @@ TEST(a_faulty_entry_is_named) {
 }
 
 RUN_TESTS(T(every_way_of_writing_a_failure_is_read), T(an_unfinished_file_keeps_its_whole_entries),
-          T(a_gzipped_file_is_read_unless_it_is_cut_short), T(a_faulty_entry_is_named))
+          T(a_gzipped_file_is_read_unless_it_is_cut_short),
+          T(a_kernels_name_is_the_same_once_stored), T(a_faulty_entry_is_named))
