@@ -119,6 +119,15 @@ bool string_is_identifier(const char *string) {
     return !*string;
 }
 
+char *string_to_identifier(const char *string, const char *prefix) {
+    bool needs_prefix = !*string || isdigit((unsigned char)*string);
+    char *identifier = string_printf("%s%s", needs_prefix ? prefix : "", string);
+    for (char *next = identifier; *next; next++)
+        if (!is_identifier_character(*next))
+            *next = '_';
+    return identifier;
+}
+
 // The length of the printable UTF-8 character here, or 0 if there is none.
 static size_t printable_length(const unsigned char *bytes) {
     if (bytes[0] < 0x80)

@@ -36,6 +36,9 @@ bool string_starts_with(const char *string, const char *prefix);
 const char *string_after_byte_order_mark(const char *string); // if it has one
 bool string_is_identifier(const char *string);
 bool is_identifier_character(char character);
+// With an underscore for each byte that no identifier has, and after `prefix` if it is empty or
+// begins with a digit. The caller frees it.
+char *string_to_identifier(const char *string, const char *prefix);
 // Valid UTF-8 of at most `limit` bytes, with no control character but newline and tab and no white
 // space at its end: safe for JSON, PostgreSQL and a terminal.
 char *string_printable(const char *string, size_t limit);

@@ -16,13 +16,8 @@ const char *const origin_names[] = {"measured", "replayed", "imported", NULL};
 // A kernel's name may be a template's, and the spec's must do for a C function. The result is
 // stored and read again, so it must map to itself.
 static const char *identifier_from(Arena *arena, const char *name) {
-    const char *prefix = *name && (*name < '0' || *name > '9') ? "" : "kernel";
-    char text[MAX_NAME_LENGTH + 1];
-    snprintf(text, sizeof text, "%s%s", prefix, name);
-    for (char *next = text; *next; next++)
-        if (!is_identifier_character(*next))
-            *next = '_';
-    return arena_copy(arena, text, strlen(text));
+    AUTO_FREE char *identifier = string_to_identifier(name, "kernel");
+    return arena_copy(arena, identifier, strnlen(identifier, MAX_NAME_LENGTH));
 }
 
 json_t *recording_entry(const json_t *config, const Record *record) {

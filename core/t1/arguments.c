@@ -149,7 +149,7 @@ static bool add_local(Translation *t1, Node argument, Type type) {
 
 // Takes the tensor's reference. Returns its name, which stays the JSON's, or NULL.
 static const char *add_tensor(Translation *t1, Node named, const char *wanted, json_t *tensor) {
-    AUTO_FREE char *name = t1_identifier(wanted);
+    AUTO_FREE char *name = string_to_identifier(wanted, "_");
     json_auto_t *owned = tensor;
     if (json_object_get(t1->tensors, name))
         node_error(named, "the name \"%s\" is taken", name);
@@ -240,7 +240,7 @@ static bool read_reference(Translation *t1, Node reference, Node arguments) {
     const char *name;
     if (!node_is_object(reference, NULL) || !node_string(target, &name))
         return false;
-    AUTO_FREE char *key = t1_identifier(name);
+    AUTO_FREE char *key = string_to_identifier(name, "_");
     json_t *result = json_object_get(t1->tensors, key);
     Type type = {0};
     for (size_t i = 0; i < json_array_size(arguments.json); i++)

@@ -23,8 +23,6 @@ json_t *t1_generator(Translation *t1, Node node, size_t lanes);
 void text_add_operand(Text *text, const json_t *expression);
 // The path from the T1 file's folder to the file that the node names, or NULL.
 json_t *t1_find_file(Node node);
-// The text with an underscore for each character that no identifier has. The caller frees it.
-char *t1_identifier(const char *text);
 
 // geometry.c
 bool t1_read_problem_size(Translation *t1, json_t *shape);

@@ -21,7 +21,7 @@ static bool read_identity(Translation *t1, json_t *native) {
     if (!node_string(node_member(t1->kernel, "KernelName"), &function))
         return false;
     AUTO_FREE char *plain = source_plain_name(function);
-    AUTO_FREE char *identifier = t1_identifier(plain);
+    AUTO_FREE char *identifier = string_to_identifier(plain, "_");
     json_object_set_new(t1->launch, "function", json_string(function));
     json_object_update_new(native, json_pack("{si ss ss sn}", "format", SPEC_FORMAT, "name",
                                              identifier, "language", "cuda", "source"));

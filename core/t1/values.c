@@ -1,5 +1,4 @@
 // The expressions, names and paths of a T1 file.
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "core/expr/tokens.h"
@@ -117,12 +116,4 @@ json_t *t1_find_file(Node node) {
                                "folder above it",
                    name);
     return absolute;
-}
-
-char *t1_identifier(const char *text) {
-    char *name = string_printf("%s%s", !*text || isdigit((unsigned char)*text) ? "_" : "", text);
-    for (char *next = name; *next; next++)
-        if (!is_identifier_character(*next))
-            *next = '_';
-    return name;
 }
