@@ -116,9 +116,13 @@ TEST(routing_keeps_the_blocks_with_outliers) {
     json_t *rows = tune_at_random("outliers", plain_kernel("hopper; not split"), 9, 6,
                                   NAMES("m=512,n=512,k=4096"));
     double uniform = json_number_at(row_with(rows, "{`LOW`: `fp8`, `KEPT`: 0}"), "error");
-    double routed = json_number_at(row_with(rows, "{`LOW`: `fp8`, `KEPT`: 2}"), "error");
+    json_t *kept = row_with(rows, "{`LOW`: `fp8`, `KEPT`: 2}");
+    double routed = json_number_at(kept, "error");
     expect(uniform > 2e-2 && routed < 1.7e-2, "uniform FP8 gave %g, and routed %g", uniform,
            routed);
+    const char *cells = preview_cells(json_array_get(detail(kept, "previews"), 0));
+    for (size_t first = 0; first < 32; first += 8)
+        expect(occurrences(format("%.8s", cells + first), "1") == 1, "it kept %s", cells);
 }
 
 RUN_TESTS(T(hopper_schedules_are_right_on_ragged_shapes),

@@ -57,20 +57,21 @@ TEST(each_built_ins_library_serves_a_shape_that_was_not_tuned) {
     need_modules("torch");
     set_variable("PYTHONPATH", "bench:examples/pytorch");
     const struct {
-        const char *kernel, *tuned, *other;
+        const char *kernel, *tuned, *other, *unread;
     } cases[] = {
-        {"gemm", "m=256,n=512,k=512,bias=1", "m=333,n=1000,k=776"},
-        {"rmsnorm", "rows=64,columns=1024,residual=1,fp8_output=1", "rows=7,columns=50257"},
-        {"swiglu", "rows=64,columns=1024,packed=1", "rows=7,columns=50257"},
-        {"rope", "tokens=64", "tokens=7,heads=5,head_dim=80,rotary_dim=20"},
-        {"cross_entropy", "rows=64,classes=1024,gradient=1", "rows=7,classes=128257"},
+        {"gemm", "m=256,n=512,k=512,bias=1", "m=333,n=1000,k=776",
+         "residuals,group_starts,a_scales,b_scales,b8"},
+        {"rmsnorm", "rows=64,columns=1024,residual=1,fp8_output=1", "rows=7,columns=50257", ""},
+        {"swiglu", "rows=64,columns=1024,packed=1", "rows=7,columns=50257", ""},
+        {"rope", "tokens=64", "tokens=7,heads=5,head_dim=80,rotary_dim=20", ""},
+        {"cross_entropy", "rows=64,classes=1024,gradient=1", "rows=7,classes=128257", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *kernel = cases[i].kernel, *header = sandbox(format("%s_tuned.h", kernel));
         succeed("tune", kernel, "--name", kernel, "--trials=1", "--shape", cases[i].tuned);
         succeed("export", kernel, "--format=library", "-o", header);
         Run run = run_program("python3", "-B", "tests/fixtures/export/torch_built_in.py", kernel,
-                              header, cases[i].other);
+                              header, cases[i].other, cases[i].unread);
         expect_text(expect_status(run, 0).out, "The library agrees");
     }
 }
