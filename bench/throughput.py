@@ -20,7 +20,6 @@ from cli import ROOT, Settings, as_option, tiletune
 
 KERNEL = ROOT / "bench/convolution"
 SOURCE = (KERNEL / "convolution.cu").read_text()
-REPEATS = 3  # of the two short measurements, which alternate
 SPEC = json.loads((KERNEL / "kernel.json").read_text())
 
 
@@ -90,16 +89,19 @@ def time_kernel_tuner(count: int, cache: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--without-peer", action="store_true", help="leave Kernel Tuner out")
-    with_peer = not parser.parse_args().without_peer
+    parser.add_argument("--repeats", type=int, default=3, help="of the other two (default: 3)")
+    arguments = parser.parse_args()
+    if arguments.repeats < 1:
+        parser.error(f"--repeats: {arguments.repeats} is not positive")
     cores = len(os.sched_getaffinity(0))
     runs: dict[str, list[float]] = {"tiletune": [], "compiling alone": []}
     with tempfile.TemporaryDirectory() as folder:
-        for repeat in range(REPEATS):
+        for repeat in range(arguments.repeats):
             taken, configs = time_tiletune(Path(folder) / f"home-{repeat}")
             runs["tiletune"].append(taken)
             runs["compiling alone"].append(time_compiling(configs, cores))
         print(f"{len(configs)} configurations, {cores} cores; seconds: {runs}", flush=True)
-        if with_peer:
+        if not arguments.without_peer:
             runs["Kernel Tuner"] = [time_kernel_tuner(len(configs), Path(folder) / "cupy")]
     own = statistics.median(runs["tiletune"])
     for name, seconds in runs.items():
