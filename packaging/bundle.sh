@@ -1,6 +1,7 @@
 #!/bin/sh
 # Packs tiletune for a node that has no network and nothing installed but CUDA. The node supplies
-# only glibc, which must be as new as this machine's.
+# only glibc and GCC's run-time libraries, which must be as new as this machine's. Bundled, those
+# would hide the node's own from host code that the node's newer compiler built.
 # Usage: bundle.sh BUILD GPU_TEST...
 set -eu
 
@@ -50,7 +51,7 @@ keep_license "$programs/lib/plpgsql.so"
 keep_license chart.min.js # the program holds it
 
 ldd "$root/bin/tiletune" "$root"/tests/bin/* "$programs"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u |
-    grep -Ev '/(libc|libm|libdl|librt|libpthread|libresolv|ld-linux[^/]*)\.so' |
+    grep -Ev '/(libc|libm|libdl|librt|libpthread|libresolv|libstdc\+\+|libgcc_s|ld-linux[^/]*)\.so' |
     while read -r library; do
         cp -L "$library" "$root/lib/"
         keep_license "$library"

@@ -56,6 +56,11 @@ from_package() {
 
 from_bundle() {
     tar -C "$work" -xf "$build/tiletune-bundle.tar.xz"
+    # Host code is loaded into the program, and needs the libraries of the compiler that built it.
+    if ldd "$work/tiletune/bin/tiletune" | grep -E 'libstdc\+\+|libgcc_s' | grep -F "$work"; then
+        echo "The bundle hides the node's C++ libraries." >&2
+        exit 1
+    fi
     main_job bundle "$work/tiletune" "$work/tiletune/examples"
 }
 
