@@ -72,8 +72,8 @@ TEST(triton_agrees_with_pytorch_directly_and_as_a_graph) {
 TEST(a_triton_kernel_that_faults_costs_one_trial) {
     need_python("torch, triton");
     const char *kernel = variant_of(
-        "tests/fixtures/python",
-        "{`device`: `cuda`, `parameters`: {`WAY`: [`plain`, `wild`, `overruns`, `waits`]}}");
+        "tests/fixtures/python", "{`device`: `cuda`, `arrays`: `torch`,"
+                                 " `parameters`: {`WAY`: [`plain`, `wild`, `overruns`, `waits`]}}");
     write_file(
         format("%s/scaled.py", kernel),
         "import triton, triton.language as tl\n"
