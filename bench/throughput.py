@@ -52,12 +52,26 @@ def time_compiling(configs: list[Settings], cores: int) -> float:
     return time.monotonic() - start
 
 
+def mend_cupy_uuid() -> None:
+    """CuPy reads a GPU's UUID as a C string, and Kernel Tuner stops unless that has 16 bytes."""
+    from cupy.cuda import runtime
+
+    read_properties = runtime.getDeviceProperties
+
+    def mended(device: int) -> Settings:
+        properties: Settings = read_properties(device)
+        return properties | {"uuid": properties["uuid"][:16].ljust(16, b"\0")}
+
+    runtime.getDeviceProperties = mended
+
+
 def time_kernel_tuner(count: int, cache: Path) -> float:
     os.environ.update(CUPY_CACHE_DIR=str(cache), CUDA_CACHE_DISABLE="1")
     import kernel_tuner
     import numpy as np
     from scipy.signal import fftconvolve
 
+    mend_cupy_uuid()
     size = SPEC["shapes"][0]["size"]
     generator = np.random.default_rng(0)
     image = generator.standard_normal((size + 14, size + 14), dtype=np.float32)
