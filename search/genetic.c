@@ -77,6 +77,7 @@ static bool next(void *state, const Evidence *evidence, Point *point, Error *err
 static void release(void *state) {
     Genetic *genetic = state;
     features_close(&genetic->features);
+    opening_close(&genetic->opening);
     value_tallies_free(&genetic->failures);
 }
 

@@ -11,7 +11,6 @@ enum {
     MOST_PENDING_ROWS = 128,
     MOST_RESULTS_KEPT = 256,
     MOST_CELLS = 3 << 20, // rows times candidates
-    MOST_LISTED = 32768,
     MOST_SAMPLED = 6144,
     CENTRES = 12,       // the best results, whose surroundings a sampled pool starts with
     NEW_NEIGHBOURS = 96 // of each result that enters the best few
@@ -178,6 +177,7 @@ static void release(void *state) {
     candidates_close(&model->pool);
     compile_costs_free(&model->costs);
     features_close(&model->features);
+    opening_close(&model->opening);
 }
 
 _Static_assert(MOST_RESULTS_KEPT * 3 / 2 + MOST_PENDING_ROWS + 4 <= MOST_ROWS_LEARNED,

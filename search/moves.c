@@ -64,6 +64,10 @@ bool opening_next(Opening *opening, const Evidence *evidence, const Features *fe
     return true;
 }
 
+void opening_close(Opening *opening) {
+    random_strategy.release(&opening->cursor);
+}
+
 Point mutate(const Space *space, const Features *features, Point point, Dice *dice) {
     const Spec *spec = space->spec;
     size_t digits[MOST_PARAMETERS], varying[MOST_PARAMETERS], count = 0;

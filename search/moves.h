@@ -23,6 +23,7 @@ typedef struct {
 // one another, and after those random ones, with powers of two for sizes if it can be.
 bool opening_next(Opening *opening, const Evidence *evidence, const Features *features,
                   Point *point, Error *error);
+void opening_close(Opening *opening);
 
 // The point with one parameter changed, mostly to a nearby value. It may be invalid.
 Point mutate(const Space *space, const Features *features, Point point, Dice *dice);

@@ -1,6 +1,8 @@
 // A uniform sample without replacement. The order is a seeded permutation of all combinations,
 // computed one step at a time, so it needs no list; and since it does not depend on the shape, the
 // shapes of a campaign ask for the same binaries at about the same time.
+#include <stdlib.h>
+
 #include "search/strategy.h"
 
 enum {
@@ -50,15 +52,42 @@ static bool stroll(const Space *space, uint64_t seed, Point *point, Error *error
     return true;
 }
 
+// If the walk gives up, strolls go on where the list ends.
+static void list_rest(Cursor *cursor, const Evidence *evidence) {
+    Error ignored;
+    cursor->rest = allocate(evidence->settings.size, sizeof *cursor->rest);
+    for (Point point = 0; cursor->rest_count < evidence->settings.size &&
+                          space_next(evidence->space, point, &point, &ignored) && point != NO_POINT;
+         point++)
+        if (!point_set_has(&evidence->seen, point))
+            cursor->rest[cursor->rest_count++] = point;
+}
+
+static Point take_from_rest(Cursor *cursor, uint64_t seed) {
+    size_t index = random_bits(seed, cursor->draws++) % cursor->rest_count;
+    Point point = cursor->rest[index];
+    cursor->rest[index] = cursor->rest[--cursor->rest_count];
+    return point;
+}
+
 // In a vast space with few valid points, none comes up by chance. A walk that prunes may find one,
-// and failing that they are likeliest near those that are known.
+// and failing that they are likeliest near those that are known. Both ways slow down as the space
+// is used up, so the rest of a small one is listed.
 static bool draw(Cursor *cursor, const Evidence *evidence, Point *point, Error *error) {
-    uint64_t seed = evidence->settings.seed;
-    for (int i = 0; i < MOST_DRAWS && !cursor->strolls; i++) {
+    uint64_t seed = evidence->settings.seed, size = evidence->settings.size;
+    int repeats = 0;
+    for (int i = 0; i < MOST_DRAWS && !cursor->strolls && !cursor->rest; i++) {
         if (!space_draw(evidence->space, seed, cursor->draws++, point, error))
             return false;
         if (*point != NO_POINT && !point_set_has(&evidence->seen, *point))
             return true;
+        repeats += *point != NO_POINT;
+    }
+    if (repeats == MOST_DRAWS && size && size <= MOST_LISTED)
+        list_rest(cursor, evidence);
+    if (cursor->rest_count) {
+        *point = take_from_rest(cursor, seed);
+        return true;
     }
     size_t results = evidence->own.count, known = results + evidence->pending_count;
     for (int i = 0; i < MOST_STROLLS && known; i++) {
@@ -91,4 +120,9 @@ static bool next(void *state, const Evidence *evidence, Point *point, Error *err
     return true;
 }
 
-const Strategy random_strategy = {.state_size = sizeof(Cursor), .next = next};
+static void release(void *state) {
+    Cursor *cursor = state;
+    free(cursor->rest);
+}
+
+const Strategy random_strategy = {.state_size = sizeof(Cursor), .next = next, .release = release};

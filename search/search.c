@@ -52,6 +52,7 @@ void search_free(Search *search) {
     if (search->strategy->release)
         search->strategy->release(search->state);
     free(search->state);
+    random_strategy.release(&search->random_cursor);
     evidence_free(&search->evidence);
     point_set_free(&search->spread);
     free(search);

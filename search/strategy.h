@@ -3,11 +3,16 @@
 
 #include "search/evidence.h"
 
-// A place in the order of `exhaustive` or `random`. A zeroed one is at the start.
+enum { MOST_LISTED = 32768 }; // a counted space of up to this many points may be listed whole
+
+// A place in the order of `exhaustive` or `random`. A zeroed one is at the start. One of `random`
+// must be given to that strategy's `release`.
 typedef struct {
     uint64_t position;
     uint64_t draws;   // made once the space proved too sparse to sample by position
     uint64_t strolls; // made once it proved too sparse for those too
+    Point *rest;      // the points yet to offer, listed once draws only repeat themselves
+    size_t rest_count;
 } Cursor;
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "search/search.h"
+#include "search/strategy.h"
 #include "tests/support/specs.h"
 
 enum { VALID = 190, COMBINATIONS = 400, STANDARD = 3 * 20 + 9 };
@@ -143,6 +143,32 @@ TEST(a_vast_space_is_searched_however_few_of_its_points_are_valid) {
     }
 }
 
+// Draws rarely hit the last few of these points, and no small change leads from one to another.
+TEST(random_needs_no_help_to_finish_a_small_space_within_a_vast_one) {
+    enum { SIZE = 100 };
+    Spec *spec = digits_spec("`A == B`, `B == C`, `C == D`, `D == E`, `E == F`, `F == G`, "
+                             "`H == I`, `I == J`, `J == K`, `K == L`, `L == M`, `M == N`");
+    Space space = space_make(spec, NULL, NULL);
+    for (uint64_t seed = 0; seed < 5; seed++) {
+        Evidence evidence = evidence_make(&space, (SearchSettings){"random", seed, .size = SIZE});
+        Cursor cursor = {0};
+        Point point, previous = 0;
+        size_t late_descents = 0;
+        Error error;
+        for (size_t i = 0; i < SIZE; i++, previous = point) {
+            bool open = false;
+            assert_true(random_strategy.next(&cursor, &evidence, &point, &error) &&
+                        evidence_is_open(&evidence, point, &open, &error) && open);
+            evidence_add_result(&evidence, point, (Outcome){.ms = 1});
+            late_descents += i >= SIZE - 12 && point < previous;
+        }
+        assert_in_range(late_descents, 3, 9); // the end is shuffled too
+        random_strategy.release(&cursor);
+        evidence_free(&evidence);
+    }
+    spec_free(spec);
+}
+
 TEST(only_a_real_gain_within_the_budget_renews_patience) {
     static const struct {
         Outcome outcome;
@@ -169,4 +195,5 @@ RUN_TESTS(T(every_strategy_starts_with_the_default_and_covers_the_space_once),
           T(a_seed_decides_the_order_and_a_resumed_search_goes_on_with_it), T(random_is_uniform),
           T(the_same_seed_and_results_give_the_same_trace), T(auto_goes_by_the_size_and_the_budget),
           T(a_vast_space_is_searched_however_few_of_its_points_are_valid),
+          T(random_needs_no_help_to_finish_a_small_space_within_a_vast_one),
           T(only_a_real_gain_within_the_budget_renews_patience))
