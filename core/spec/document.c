@@ -3,41 +3,15 @@
 #include "core/spec/reader.h"
 
 static bool read_identity(Spec *spec, Node root) {
-    static const char *const keys[] = {"format",
-                                       "name",
-                                       "description",
-                                       "language",
-                                       "source",
-                                       "flags",
-                                       "include_dirs",
-                                       "architectures",
-                                       "shapes",
-                                       "check_shapes",
-                                       "parameters",
-                                       "derived",
-                                       "constraints",
-                                       "default",
-                                       "defines",
-                                       "tensors",
-                                       "tensor_maps",
-                                       "launches",
-                                       "reference",
-                                       "fill",
-                                       "max_error",
-                                       "flops",
-                                       "unordered_sums",
-                                       "row_tolerance",
-                                       "setup",
-                                       "exact_keys",
-                                       "bytes",
-                                       "previews",
-                                       "kernel_tuner_macros",
-                                       "$schema",
-                                       "build",
-                                       "files",
-                                       "device",
-                                       "arrays",
-                                       NULL};
+    static const char *const keys[] = {
+        "format",     "name",         "description",   "language",       "source",
+        "flags",      "include_dirs", "architectures", "shapes",         "check_shapes",
+        "parameters", "derived",      "constraints",   "default",        "defines",
+        "tensors",    "tensor_maps",  "launches",      "reference",      "fill",
+        "max_error",  "approximate",  "flops",         "unordered_sums", "row_tolerance",
+        "setup",      "exact_keys",   "bytes",         "previews",       "kernel_tuner_macros",
+        "$schema",    "build",        "files",         "device",         "arrays",
+        NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -59,15 +33,31 @@ static bool read_identity(Spec *spec, Node root) {
            read_language(spec, root);
 }
 
+static bool evaluate_budget(Node node, const Spec *spec, const json_t *shape, double *budget) {
+    Variables variables = variables_make(spec, NULL, shape, NULL);
+    return formula_number(&spec->shape_max_error, &variables, budget, node.document->error) &&
+           (*budget >= 0 || node_fail(node, "cannot be negative"));
+}
+
+static bool read_budget(Reader *reader, Node node) {
+    Spec *spec = reader->spec;
+    if (!read_formula(reader, node, NEEDS_SHAPE, &spec->shape_max_error))
+        return false;
+    for (size_t i = 0; i < json_array_size(spec->shapes); i++)
+        if (!evaluate_budget(node, spec, json_array_get(spec->shapes, i), &spec->max_error))
+            return false;
+    if (spec->shape_max_error.tree->needs & NEEDS_SHAPE)
+        spec->max_error = NAN;
+    return true;
+}
+
 static bool read_judging(Reader *reader, Node root) {
     Spec *spec = reader->spec;
-    Node max_error = node_member(root, "max_error"),
-         unordered = node_member(root, "unordered_sums");
-    if (!node_number(max_error, &spec->max_error))
-        return false;
-    if (spec->max_error < 0)
-        return node_fail(max_error, "cannot be negative");
-    return (!unordered.json || node_bool(unordered, &spec->unordered_sums)) &&
+    Node unordered = node_member(root, "unordered_sums");
+    return read_budget(reader, node_member(root, "max_error")) &&
+           read_optional_formula(reader, node_member(root, "approximate"), MAY_USE_ALL,
+                                 &spec->approximate) &&
+           (!unordered.json || node_bool(unordered, &spec->unordered_sums)) &&
            read_optional_formula(reader, node_member(root, "row_tolerance"), MAY_USE_ALL,
                                  &spec->row_tolerance) &&
            read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops) &&

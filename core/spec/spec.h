@@ -245,7 +245,9 @@ typedef struct {
     Preview *previews;
     size_t preview_count;
 
-    double max_error;
+    double max_error;        // NaN if it depends on the shape; see core/accuracy.h
+    Formula shape_max_error; // which then gives it
+    Formula approximate;     // whether a configuration's error depends on the data
     Formula flops, bytes, row_tolerance;
     bool unordered_sums;
     Advice advice;

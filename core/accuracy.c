@@ -1,0 +1,40 @@
+#include "core/accuracy.h"
+
+#include <math.h>
+
+#include "core/variables.h"
+
+const char *const error_inputs_names[] = {"spec", "spec+gaussian+heavy-tailed", "user", "unknown",
+                                          NULL};
+
+double error_budget(const Spec *spec, const json_t *shape, double asked) {
+    if (!isnan(asked))
+        return asked;
+    if (!isnan(spec->max_error))
+        return spec->max_error;
+    Variables variables = variables_make(spec, NULL, shape, NULL);
+    double budget;
+    Error ignored;
+    return formula_number(&spec->shape_max_error, &variables, &budget, &ignored) ? fmax(budget, 0)
+                                                                                 : 0;
+}
+
+bool config_is_approximate(const Spec *spec, const json_t *config, const json_t *shape,
+                           const Device *device) {
+    if (!spec->approximate.tree)
+        return false;
+    Variables variables = variables_make(spec, config, shape, device);
+    bool approximate;
+    Error ignored;
+    return !formula_truth(&spec->approximate, &variables, &approximate, &ignored) || approximate;
+}
+
+ErrorInputs error_inputs_of(const Package *package, const json_t *config, const json_t *shape,
+                            const Device *device) {
+    if (package->spec->recording)
+        return INPUTS_UNKNOWN;
+    if (package->inputs)
+        return INPUTS_USER;
+    return config_is_approximate(package->spec, config, shape, device) ? INPUTS_VARIED
+                                                                       : INPUTS_SPEC;
+}
