@@ -1,5 +1,6 @@
 #include "core/accuracy.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "core/variables.h"
@@ -17,6 +18,14 @@ double error_budget(const Spec *spec, const json_t *shape, double asked) {
     Error ignored;
     return formula_number(&spec->shape_max_error, &variables, &budget, &ignored) ? fmax(budget, 0)
                                                                                  : 0;
+}
+
+bool error_is_clearly_less(double a, double b) {
+    static const double LEAST_RATIO = 1.2, ROUNDINGS = 16;
+    // Within a few roundings, errors differ manyfold by luck, and one may even be zero. Only
+    // double precision gives an error that is far below a float's rounding without being zero.
+    bool is_double = a > 0 && a < FLT_EPSILON / 1e4;
+    return b > a * LEAST_RATIO && b > ROUNDINGS * (is_double ? DBL_EPSILON : FLT_EPSILON);
 }
 
 bool config_is_approximate(const Spec *spec, const json_t *config, const json_t *shape,

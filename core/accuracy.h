@@ -7,6 +7,10 @@
 // A spec whose formula fails on the shape gives zero, which admits nothing inexact.
 double error_budget(const Spec *spec, const json_t *shape, double asked);
 
+// Whether error `a` is less than `b` by more than rounding noise, such as another order of the same
+// sums gives. This is for frontiers. A budget is always compared exactly.
+bool error_is_clearly_less(double a, double b);
+
 // Whether the spec says that the configuration's error depends on the data. It does if the formula
 // fails.
 bool config_is_approximate(const Spec *spec, const json_t *config, const json_t *shape,

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/accuracy.h"
+
 // Times this close are a tie however narrow their intervals, since such a lead does not repeat.
 static const double RESOLUTION = 0.005;
 // Within this, being as fast by the other kind of time makes a tie too. A kernel that draws more
@@ -71,7 +73,8 @@ RowList ranking_frontier(const Target *target, double max_error, bool prefer_fin
     RowList list = contenders(target, max_error, prefer_finalists);
     size_t kept = 0;
     for (size_t i = 0; i < list.count; i++)
-        if (kept == 0 || list.items[i]->trial.error < list.items[kept - 1]->trial.error)
+        if (kept == 0 ||
+            error_is_clearly_less(list.items[i]->trial.error, list.items[kept - 1]->trial.error))
             list.items[kept++] = list.items[i];
     list.count = kept;
     return list;
@@ -84,6 +87,12 @@ void ranking_mark_frontiers(Results *results) {
         for (size_t j = 0; j < frontier.count; j++)
             target->rows[frontier.items[j] - target->rows].frontier = true;
         free(frontier.items);
+        // The budget may fall between two errors that the frontier does not tell apart.
+        const Campaign *campaign = &results->campaign;
+        const Row *winner = ranking_winner(
+            target, error_budget(campaign->package->spec, target->shape, campaign->max_error));
+        if (winner && winner->finalist)
+            target->rows[winner - target->rows].frontier = true;
     }
 }
 

@@ -17,9 +17,9 @@ bool trials_tie(const Trial *best, const Trial *other);
 
 // The fastest row within the budget, or NULL.
 const Row *ranking_winner(const Target *target, double max_error);
-// The rows within the budget that no other beats in both time and error, fastest first.
+// The winner, then each slower row whose error is clearly less than that of the one before.
 RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists);
-// Sets `frontier` in the rows on each target's whole frontier, whatever the budget.
+// Sets `frontier` in the rows on each target's whole frontier, and in its winner.
 void ranking_mark_frontiers(Results *results);
 // The other finalists within the budget that the measurements cannot tell from the winner.
 RowList ranking_ties(const Target *target, double max_error);
