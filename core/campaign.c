@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/accuracy.h"
 #include "core/space.h"
 
 bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *package,
@@ -66,6 +67,10 @@ void results_free(Results *results) {
     free(results->targets);
     campaign_free(&results->campaign);
     *results = (Results){0};
+}
+
+double campaign_budget(const Campaign *campaign, const json_t *shape) {
+    return error_budget(campaign->package->spec, shape, campaign->max_error);
 }
 
 const char *campaign_timing_name(const Campaign *campaign) {

@@ -13,7 +13,7 @@ typedef struct {
     char *strategy;
     int64_t seed;
     TimingMode timing;
-    double max_error;
+    double max_error; // NaN: the spec's own for each shape
 } Campaign;
 
 // What is known of one configuration.
@@ -56,6 +56,7 @@ void target_forget_rows(Target *target);
 void target_free(Target *target);
 void results_free(Results *results);
 
+double campaign_budget(const Campaign *campaign, const json_t *shape);
 // For showing. A recording does not say how it was timed.
 const char *campaign_timing_name(const Campaign *campaign);
 // "default" if that configuration stands in for a reference, and otherwise NULL.

@@ -40,8 +40,13 @@ bool changes_refuse(const Text *changes, const char *name, Error *error) {
                 name, changes->bytes);
 }
 
+static bool budgets_are_same(const Spec *a, const Spec *b) {
+    return a->max_error == b->max_error || json_equal(json_object_get(a->document, "max_error"),
+                                                      json_object_get(b->document, "max_error"));
+}
+
 void campaign_inherit(Campaign *asked, const Campaign *stored, Given given) {
-    if (!given.max_error && stored->package->spec->max_error == asked->package->spec->max_error)
+    if (!given.max_error && budgets_are_same(stored->package->spec, asked->package->spec))
         asked->max_error = stored->max_error;
     json_decref(asked->shapes);
     free(asked->strategy);

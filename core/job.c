@@ -31,10 +31,11 @@ void job_settings_adopt(JobSettings *settings, const Campaign *campaign) {
 }
 
 json_t *job_settings_to_json(const JobSettings *settings) {
-    return json_pack("{sI sf ss sf sf sf}", "seed", (json_int_t)settings->seed, "max_error",
-                     settings->max_error, "timing", timing_mode_name(settings->timing), "timeout",
-                     settings->timeout, "compile_timeout", settings->compile_timeout,
-                     "reference_timeout", settings->reference_timeout);
+    return json_pack("{sI so ss sf sf sf}", "seed", (json_int_t)settings->seed, "max_error",
+                     json_number_or_null(settings->max_error), "timing",
+                     timing_mode_name(settings->timing), "timeout", settings->timeout,
+                     "compile_timeout", settings->compile_timeout, "reference_timeout",
+                     settings->reference_timeout);
 }
 
 JobSettings job_settings_from_json(const json_t *json) {

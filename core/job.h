@@ -18,7 +18,7 @@ void job_free(Job *job);
 typedef struct {
     int64_t seed; // of the inputs
     TimingMode timing;
-    double max_error; // only says which finalists deserve most time
+    double max_error; // says which finalists deserve most time; NaN as in a Campaign
     double timeout, compile_timeout, reference_timeout; // seconds
 } JobSettings;
 

@@ -1,5 +1,8 @@
 #include "db/campaigns.h"
 
+#include <float.h>
+
+#include "core/accuracy.h"
 #include "core/clock.h"
 #include "core/naming.h"
 
@@ -106,20 +109,41 @@ json_t *campaigns_names(Database *database, Error *error) {
     return database_query(database, "SELECT to_json(name) FROM campaigns ORDER BY id", NULL, error);
 }
 
+// Null unless it depends on the shape.
+static json_t *spec_budget(const Campaign *campaign, const json_t *shape) {
+    const Spec *spec = campaign->package->spec;
+    return isnan(spec->max_error) ? json_real(fmin(error_budget(spec, shape, NAN), DBL_MAX))
+                                  : json_null();
+}
+
 bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Error *error) {
+    // The spec's budget may have been edited since the stored targets were added.
+    json_t *budgets = json_array(), *shape;
+    size_t index;
+    json_array_foreach (campaign->shapes, index, shape)
+        json_array_append_new(
+            budgets, json_pack("{sO so}", "shape", shape, "budget", spec_budget(campaign, shape)));
     json_auto_t *rows = database_query(
         database,
-        "INSERT INTO campaigns (name, kernel, package, shapes, strategy, seed, timing, max_error)"
-        " SELECT name, kernel, package, shapes, strategy, seed, timing, max_error"
-        " FROM json_populate_record(NULL::campaigns, $1)"
-        " ON CONFLICT (name) DO UPDATE SET epoch = campaigns.epoch + 1,"
-        "     package = excluded.package, max_error = excluded.max_error"
-        " RETURNING json_build_object('id', id, 'epoch', epoch)",
-        json_pack("{ss ss so sO ss sI ss sf}", "name", campaign->name, "kernel",
+        "WITH claimed AS ("
+        "    INSERT INTO campaigns (name, kernel, package, shapes, strategy, seed, timing,"
+        "                           max_error)"
+        "    SELECT name, kernel, package, shapes, strategy, seed, timing, max_error"
+        "    FROM json_populate_record(NULL::campaigns, $1)"
+        "    ON CONFLICT (name) DO UPDATE SET epoch = campaigns.epoch + 1,"
+        "        package = excluded.package, max_error = excluded.max_error"
+        "    RETURNING id, epoch),"
+        " budgeted AS ("
+        "    UPDATE targets SET spec_max_error = budget"
+        "    FROM json_to_recordset($1 -> 'budgets') AS given (shape jsonb, budget float8)"
+        "    WHERE campaign_id = (SELECT id FROM claimed) AND targets.shape::jsonb = given.shape"
+        "      AND spec_max_error IS DISTINCT FROM budget)"
+        " SELECT to_json(claimed) FROM claimed",
+        json_pack("{ss ss so sO ss sI ss so so}", "name", campaign->name, "kernel",
                   campaign->package->spec->name, "package", package_to_json(campaign->package),
                   "shapes", campaign->shapes, "strategy", campaign->strategy, "seed",
                   (json_int_t)campaign->seed, "timing", timing_mode_name(campaign->timing),
-                  "max_error", campaign->max_error),
+                  "max_error", json_number_or_null(campaign->max_error), "budgets", budgets),
         error);
     campaign->id = json_integer_at(json_array_get(rows, 0), "id");
     *epoch = json_integer_at(json_array_get(rows, 0), "epoch");
@@ -144,14 +168,15 @@ bool campaigns_add_target(Database *database, const Campaign *campaign, Target *
     Digest key = hash_json(keyed);
     json_auto_t *rows = database_query(
         database,
-        "INSERT INTO targets (campaign_id, key, shape, device, default_config)"
-        " SELECT campaign_id, key, shape, device, $1 -> 'default'"
+        "INSERT INTO targets (campaign_id, key, shape, device, default_config, spec_max_error)"
+        " SELECT campaign_id, key, shape, device, $1 -> 'default', spec_max_error"
         " FROM json_populate_record(NULL::targets, $1)"
         " ON CONFLICT (campaign_id, key) DO UPDATE SET key = excluded.key"
         " RETURNING to_json(id)",
-        json_pack("{sI ss sO so so?}", "campaign_id", (json_int_t)campaign->id, "key", key.hex,
+        json_pack("{sI ss sO so so? so}", "campaign_id", (json_int_t)campaign->id, "key", key.hex,
                   "shape", target->shape, "device", device_model_and_peaks_to_json(&target->device),
-                  "default", target_default_config(target, campaign->package->spec)),
+                  "default", target_default_config(target, campaign->package->spec),
+                  "spec_max_error", spec_budget(campaign, target->shape)),
         error);
     target->id = json_integer_value(json_array_get(rows, 0));
     return rows;

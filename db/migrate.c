@@ -7,9 +7,10 @@ EMBED_TEXT(migration_002, "db/migrations/002_releases.sql");
 EMBED_TEXT(migration_003, "db/migrations/003_fleet.sql");
 EMBED_TEXT(migration_004, "db/migrations/004_dashboard.sql");
 EMBED_TEXT(migration_005, "db/migrations/005_imports.sql");
+EMBED_TEXT(migration_006, "db/migrations/006_budgets.sql");
 
-static const char *const migrations[] = {migration_001, migration_002, migration_003, migration_004,
-                                         migration_005};
+static const char *const migrations[] = {migration_001, migration_002, migration_003,
+                                         migration_004, migration_005, migration_006};
 
 const size_t newest_schema = COUNT_OF(migrations);
 

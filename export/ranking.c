@@ -88,9 +88,8 @@ void ranking_mark_frontiers(Results *results) {
             target->rows[frontier.items[j] - target->rows].frontier = true;
         free(frontier.items);
         // The budget may fall between two errors that the frontier does not tell apart.
-        const Campaign *campaign = &results->campaign;
-        const Row *winner = ranking_winner(
-            target, error_budget(campaign->package->spec, target->shape, campaign->max_error));
+        const Row *winner =
+            ranking_winner(target, campaign_budget(&results->campaign, target->shape));
         if (winner && winner->finalist)
             target->rows[winner - target->rows].frontier = true;
     }

@@ -1,6 +1,7 @@
 // The summary that ends a campaign, for people and for programs.
 #include <stdlib.h>
 
+#include "core/accuracy.h"
 #include "core/recording/recording.h"
 #include "export/formats.h"
 #include "export/ranking.h"
@@ -11,17 +12,26 @@ typedef struct {
     const Row *row; // NULL if no configuration meets the budget
     double tflops, gb_per_s, gain;
     RowList ties;
+    double max_error;
+    const char *error_inputs;
 } Winner;
 
 static Winner winner_of(const Results *results, const Target *target) {
     const Spec *spec = results->campaign.package->spec;
-    Winner winner = {ranking_winner(target, results->campaign.max_error), NAN, NAN, NAN,
-                     ranking_ties(target, results->campaign.max_error)};
+    double max_error = campaign_budget(&results->campaign, target->shape);
+    Winner winner = {ranking_winner(target, max_error),
+                     NAN,
+                     NAN,
+                     NAN,
+                     ranking_ties(target, max_error),
+                     .max_error = max_error};
     const Row *standard = target_default_row(target, spec);
     if (winner.row) {
         winner.tflops = target_tflops(target, spec, winner.row->trial.ms);
         winner.gb_per_s = target_gb_per_s(target, spec, winner.row->trial.ms);
         winner.gain = standard ? standard->trial.ms / winner.row->trial.ms : NAN;
+        winner.error_inputs = error_inputs_names[error_inputs_of(
+            results->campaign.package, winner.row->config, target->shape, &target->device)];
     }
     return winner;
 }
@@ -44,6 +54,7 @@ static void add_row(Table *table, const Results *results, const Target *target,
     if (counts_bytes(results))
         table_time_cell(table, winner->gb_per_s);
     table_error_cell(table, trial_known_error(trial));
+    table_cell(table, "%s", winner->error_inputs);
     table_cell(table, isfinite(winner->gain) ? "%.2fx" : "-", winner->gain);
     if (!winner->row->finalist && !device_is_recorded(&target->device))
         table_cell(table, "%s (provisional)", config);
@@ -53,28 +64,38 @@ static void add_row(Table *table, const Results *results, const Target *target,
         table_cell(table, "%s", config);
 }
 
+// The caller frees it.
+static char *describe_budget(const Campaign *campaign) {
+    double first = campaign_budget(campaign, json_array_get(campaign->shapes, 0));
+    for (size_t i = 1; i < json_array_size(campaign->shapes); i++)
+        if (campaign_budget(campaign, json_array_get(campaign->shapes, i)) != first)
+            return string_copy("by shape");
+    return string_printf("%g", first);
+}
+
 void write_winners_table(const Results *results, Text *text) {
     Table table = {0};
-    const char *alignments = counts_bytes(results) ? "lrrrrrrl" : "lrrrrrl";
+    const char *alignments = counts_bytes(results) ? "lrrrrrlrl" : "lrrrrlrl";
     const Device *device = NULL;
     json_auto_t *shared_keys = shared_shape_keys(results->campaign.shapes);
     AUTO_FREE char *shared = settings_to_text(shared_keys);
+    AUTO_FREE char *budget = describe_budget(&results->campaign);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         Winner winner = winner_of(results, target);
         if (winner.row && (!device || !device_same_model(device, &target->device))) {
             AUTO_FREE char *label = device_label(results, &target->device);
             table_write(&table, alignments, text);
-            text_printf(text, "%sWinners on %s (%s timing, error budget %g):\n", device ? "\n" : "",
-                        label, campaign_timing_name(&results->campaign),
-                        results->campaign.max_error);
+            text_printf(text, "%sWinners on %s (%s timing, error budget %s):\n", device ? "\n" : "",
+                        label, campaign_timing_name(&results->campaign), budget);
             if (*shared)
                 text_printf(text, "Every shape has %s.\n", shared);
             device = &target->device;
-            table_heading(&table, counts_bytes(results) ? NAMES("shape", "ms", "+/-", "TFLOP/s",
-                                                                "GB/s", "error", "gain", "config")
-                                                        : NAMES("shape", "ms", "+/-", "TFLOP/s",
-                                                                "error", "gain", "config"));
+            table_heading(&table, counts_bytes(results)
+                                      ? NAMES("shape", "ms", "+/-", "TFLOP/s", "GB/s", "error",
+                                              "inputs", "gain", "config")
+                                      : NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "inputs",
+                                              "gain", "config"));
         }
         if (winner.row)
             add_row(&table, results, target, &winner, shared_keys);
@@ -93,7 +114,9 @@ json_t *winners_to_json(const Results *results) {
             for (size_t j = 0; j < winner.ties.count; j++)
                 json_array_append(ties, winner.ties.items[j]->config);
             json_object_del(json, "details");
-            json_object_update_new(json, json_pack("{so so so so}", "tflops",
+            json_object_update_new(json, json_pack("{so ss so so so so}", "max_error",
+                                                   json_number_or_null(winner.max_error),
+                                                   "error_inputs", winner.error_inputs, "tflops",
                                                    json_number_or_null(winner.tflops), "gb_per_s",
                                                    json_number_or_null(winner.gb_per_s), "gain",
                                                    json_number_or_null(winner.gain), "ties", ties));
@@ -102,9 +125,9 @@ json_t *winners_to_json(const Results *results) {
         free(winner.ties.items);
     }
     const Campaign *campaign = &results->campaign;
-    return json_pack("{ss ss ss sf so}", "campaign", campaign->name, "kernel",
+    return json_pack("{ss ss ss so so}", "campaign", campaign->name, "kernel",
                      campaign->package->spec->name, "timing", campaign_timing_name(campaign),
-                     "max_error", campaign->max_error, "best", best);
+                     "max_error", json_number_or_null(campaign->max_error), "best", best);
 }
 
 void write_winners_json(const Results *results, Text *text) {

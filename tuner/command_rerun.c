@@ -91,7 +91,8 @@ static bool run_trial(Rerun *rerun, Trial *trial, Error *error) {
             trial_fail(trial, check.status, "%s", check.message);
         trial_free(&check);
     }
-    if (trial->status == STATUS_OK && trial->error > rerun->campaign->max_error)
+    if (trial->status == STATUS_OK &&
+        trial->error > campaign_budget(rerun->campaign, rerun->target->shape))
         trial->status = STATUS_INACCURATE;
     return true;
 }

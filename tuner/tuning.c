@@ -32,10 +32,11 @@ size_t tuning_report_gaps(const Results *results) {
     size_t missing = 0;
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        if (ranking_winner(target, results->campaign.max_error))
+        if (ranking_winner(target, campaign_budget(&results->campaign, target->shape)))
             continue;
         AUTO_FREE char *shape = settings_to_text(target->shape);
-        AUTO_FREE char *why = ranking_explain_no_winner(target, results->campaign.max_error);
+        AUTO_FREE char *why =
+            ranking_explain_no_winner(target, campaign_budget(&results->campaign, target->shape));
         say("No winner for %s on %s: %s", shape, target->device.name, why);
         missing++;
     }

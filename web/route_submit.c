@@ -109,7 +109,7 @@ static bool read_numbers(const json_t *body, Submission *submission, Error *erro
     submission->deadline = json_number_at(body, "deadline");
     if (submission->given.seed && (!json_is_integer(member(body, "seed")) || campaign->seed < 0))
         return fail(error, ERROR_INPUT, "\"seed\" must be an integer of zero or more");
-    if (!(campaign->max_error >= 0))
+    if (submission->given.max_error && !(campaign->max_error >= 0))
         return fail(error, ERROR_INPUT, "\"max_error\" must be a number of zero or more");
     return !member(body, "deadline") ||
            (submission->deadline > 0 && submission->deadline <= LONGEST_DEADLINE) ||

@@ -1,4 +1,5 @@
 // The final round: all finalists timed in turn, so that drifting clocks favour none of them.
+#include "core/accuracy.h"
 #include "core/clock.h"
 #include "workers/candidate.h"
 #include "workers/samples.h"
@@ -20,6 +21,7 @@ typedef struct {
 
 typedef struct {
     Runner *runner;
+    double max_error;
     Finalist *finalists;
     size_t count;
     bool load_matters;
@@ -95,7 +97,7 @@ static bool load_changes_times(const Final *final) {
 
 static double sustained_within_budget(const Final *final, size_t index) {
     const Finalist *finalist = &final->finalists[index];
-    bool within = finalist->candidate.trial->error <= final->runner->settings.max_error;
+    bool within = finalist->candidate.trial->error <= final->max_error;
     return within ? samples_estimate(&finalist->sustained).median : INFINITY;
 }
 
@@ -155,7 +157,9 @@ bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
     if (!problem)
         return false;
     AUTO_FREE Finalist *finalists = allocate(json_array_size(job->configs), sizeof *finalists);
-    Final final = {runner, .finalists = finalists};
+    Final final = {runner,
+                   error_budget(runner->project.spec, job->shape, runner->settings.max_error),
+                   .finalists = finalists};
     bool sound = true;
     for (; sound && final.count < json_array_size(job->configs); final.count++) {
         runner_enter_candidate(runner, final.count);

@@ -47,9 +47,9 @@ json_t *baseline_required(const Baseline *baseline, const Campaign *campaign, js
     return required;
 }
 
-static json_t *new_row(const Campaign *campaign) {
-    return json_pack("{sn sf sn sn sn ss}", "config", "max_error", campaign->max_error,
-                     "released_ms", "ms", "percent", "verdict", "new");
+static json_t *new_row(const Track *track) {
+    return json_pack("{sn sf sn sn sn ss}", "config", "max_error", track->max_error, "released_ms",
+                     "ms", "percent", "verdict", "new");
 }
 
 static size_t count_verdicts(const json_t *drift, const char *const *verdicts) {
@@ -69,8 +69,7 @@ bool baseline_begin(Track *track, Database *database, Claim claim, Error *error)
     json_auto_t *stored = fleet_load_drift(database, track->target.id, error);
     if (!stored || (json_is_null(stored) && track->required))
         return stored;
-    track->drift =
-        json_is_null(stored) ? json_pack("[o]", new_row(track->campaign)) : json_incref(stored);
+    track->drift = json_is_null(stored) ? json_pack("[o]", new_row(track)) : json_incref(stored);
     act_on_verdicts(track);
     return !json_is_null(stored) ||
            fleet_store_drift(database, claim, track->target.id, track->drift, error);
@@ -122,9 +121,9 @@ bool baseline_judge(const Baseline *baseline, Track *track, Database *database, 
         return true;
     }
     // The campaign's budget may be tighter than any that was released.
-    if (!ranking_winner(&track->target, track->campaign->max_error) &&
+    if (!ranking_winner(&track->target, track->max_error) &&
         !count_verdicts(drift, NAMES("failed", "changed")))
-        json_array_append_new(drift, new_row(track->campaign));
+        json_array_append_new(drift, new_row(track));
     act_on_verdicts(track);
     return fleet_store_drift(database, claim, track->target.id, drift, error);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/accuracy.h"
 #include "core/clock.h"
 #include "core/space_count.h"
 #include "db/campaigns.h"
@@ -40,7 +41,7 @@ static void observe(Track *track, json_t *config, const Trial *trial) {
     track->busy_ms += fmax(0, json_number_at(trial->details, "busy_ms"));
     if (!json_object_get(trial->details, "cached"))
         track->compile_ms += fmax(0, json_number_at(trial->details, "compile_ms"));
-    if (sound && trial->error <= track->campaign->max_error && !(trial->ms >= track->best_ms)) {
+    if (sound && trial->error <= track->max_error && !(trial->ms >= track->best_ms)) {
         track->best_ms = trial->ms;
         json_decref(track->best_config);
         track->best_config = json_incref(config);
@@ -63,7 +64,7 @@ static bool start_search(Track *track, const Variant *variant, uint64_t compiled
                                .size = size.exact ? size.count : 0,
                                .trials = (uint64_t)budget->trials,
                                .may_stop = budget->patience || isfinite(budget->deadline),
-                               .max_error = campaign->max_error,
+                               .max_error = track->max_error,
                                .frontier = budget->frontier,
                                .compiled = compiled};
     track->search = search_new(&track->space, settings);
@@ -78,7 +79,7 @@ static void queue_required(Track *track) {
         if (!target_find_row(&track->target, json_array_get(lacking, i)))
             json_array_append_new(track->queue, json_pack("[O]", json_array_get(lacking, i)));
     track->queue_stage = STAGE_SEARCH;
-    track->search_is_judged = !finalists_are_stale(&track->target, track->campaign->max_error);
+    track->search_is_judged = !finalists_are_stale(&track->target, track->max_error);
     track->goal = track->measured + json_array_size(track->queue);
     track->searching = false;
 }
@@ -99,6 +100,7 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
                      budget,
                      {.shape = json_incref(shape), .device = *device},
                      space_make(spec, shape, device),
+                     .max_error = campaign_budget(campaign, shape),
                      .searching = true,
                      .best_ms = NAN,
                      .most_finalists = SIZE_MAX,
@@ -223,7 +225,7 @@ static bool propose(Track *track, json_t **configs, Error *error) {
 }
 
 static bool round_is_due(const Track *track) {
-    double max_error = track->campaign->max_error;
+    double max_error = track->max_error;
     json_auto_t *lacking = finalists_lacking(&track->target, track->space.spec, track->required);
     if (track->repeats_round || (json_array_size(lacking) && track->rounds_held < MOST_ROUNDS))
         return true;
@@ -245,7 +247,7 @@ static bool plan_finals(Track *track, Database *database, Error *error) {
     if (!measurements_load_target(database, &track->target, &track->round, error))
         return false;
     RowList finalists =
-        finalists_choose(&track->target, track->space.spec, track->campaign->max_error,
+        finalists_choose(&track->target, track->space.spec, track->max_error,
                          track->search_is_judged ? 0 : track->most_finalists, track->required);
     track->finished = !finalists.count || !round_is_due(track);
     json_auto_t *all = json_array();
@@ -295,6 +297,11 @@ static void record_with_twins(Track *track, const Job *job, json_t *config, Tria
     json_t *details = twin_details(config, trial);
     json_decref(trial->details);
     trial->details = details;
+    if (own) { // a twin that the search found after the check has yet to get its findings
+        json_object_set(details, "own_shape_only",
+                        json_object_get(own->trial.details, "own_shape_only"));
+        trial->error = fmax(trial->error, own->trial.error);
+    }
     for (size_t i = 0; own && i < target->row_count; i++) {
         const Row *row = &target->rows[i];
         if (row != own && status_is_sound(row->trial.status) && rows_are_same_program(row, own))
@@ -312,6 +319,9 @@ void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *ba
         Trial trial = trial_from_json(json_array_get(trials, i), job->stage != STAGE_CHECK);
         all_sound &= status_is_sound(trial.status);
         if (job->stage == STAGE_SEARCH) {
+            // SQL cannot evaluate the spec's formula.
+            if (config_is_approximate(track->space.spec, config, job->shape, &track->target.device))
+                trial_note(&trial, "approximate", json_true());
             observe(track, config, &trial);
             measurements_add(batch, track->target.id, config, STAGE_SEARCH, 0, &trial);
         } else {

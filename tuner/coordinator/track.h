@@ -29,6 +29,7 @@ typedef struct {
     Space space;
     Search *search;
     Transfer transfer;
+    double max_error; // of its shape
 
     bool searching, gave_up, lost_patience, out_of_time, finished;
     uint64_t search_goal;

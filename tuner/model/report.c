@@ -29,7 +29,7 @@ static const char *kernel_of(const Part *part) {
 // Adds the target's calls to the sums of each pass on its device.
 static void add_to_passes(json_t *passes, const Part *part, const Target *target) {
     const Campaign *campaign = &part->results.campaign;
-    const Row *best = ranking_winner(target, campaign->max_error);
+    const Row *best = ranking_winner(target, campaign_budget(campaign, target->shape));
     const Row *standard = target_default_row(target, campaign->package->spec);
     json_t *pass;
     size_t index;
@@ -121,7 +121,7 @@ static void start_row(Table *table, const Part *part, const json_t *shape, json_
 static void add_outcome(Table *table, const Workload *workload, const Part *part,
                         const Target *target) {
     const Campaign *campaign = &part->results.campaign;
-    const Row *best = ranking_winner(target, campaign->max_error);
+    const Row *best = ranking_winner(target, campaign_budget(campaign, target->shape));
     const Row *standard = target_default_row(target, campaign->package->spec);
     double ms = best ? best->trial.ms : NAN, gain = standard ? standard->trial.ms / ms : NAN;
     table_time_cell(table, ms);

@@ -6,7 +6,8 @@
 static const double EVEN_SHARE = 0.1;
 
 double part_cost(const Part *part, const Target *target) {
-    const Row *best = ranking_winner(target, part->results.campaign.max_error);
+    const Row *best =
+        ranking_winner(target, campaign_budget(&part->results.campaign, target->shape));
     return best ? best->trial.ms * json_number_at(part_use(part, target->shape), "calls") : NAN;
 }
 

@@ -129,7 +129,8 @@ static bool is_surveyed(const Part *part) {
     bool surveyed = results->target_count >= json_array_size(part->uses);
     for (size_t i = 0; surveyed && i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        const Row *winner = ranking_winner(target, results->campaign.max_error);
+        const Row *winner =
+            ranking_winner(target, campaign_budget(&results->campaign, target->shape));
         surveyed = target->row_count && (!winner || winner->finalist);
     }
     return surveyed;

@@ -77,7 +77,7 @@ static const Track *track_of(const CampaignRun *run, const Target *target) {
 
 // NULL if it is covered. The caller frees it.
 static char *explain_gap(const CampaignRun *run, const Target *target) {
-    double max_error = run->setup.campaign->max_error;
+    double max_error = campaign_budget(run->setup.campaign, target->shape);
     const Row *winner = ranking_winner(target, max_error);
     const Track *track = track_of(run, target);
     if (!target->row_count)

@@ -92,10 +92,10 @@ static json_t *list_drift(const CampaignRun *run) {
 static bool load_leaders(const CampaignRun *run, Target *target, Error *error) {
     const Campaign *campaign = run->setup.campaign;
     json_auto_t *standard = target_default_config(target, campaign->package->spec);
+    double max_error = campaign_budget(campaign, target->shape);
     int last_round;
-    return measurements_load_leaders(run->setup.database, target, campaign->max_error, standard,
-                                     error) &&
-           (ranking_winner(target, campaign->max_error) ||
+    return measurements_load_leaders(run->setup.database, target, max_error, standard, error) &&
+           (ranking_winner(target, max_error) ||
             measurements_load_target(run->setup.database, target, &last_round, error));
 }
 

@@ -1,0 +1,63 @@
+ALTER TABLE campaigns
+    -- NULL: each shape has the spec's own budget for it.
+    ALTER COLUMN max_error DROP NOT NULL,
+    ADD COLUMN has_user_inputs boolean GENERATED ALWAYS AS (package -> 'inputs' IS NOT NULL) STORED;
+
+-- The spec's budget for this shape, where the spec's depends on the shape.
+ALTER TABLE targets ADD COLUMN spec_max_error float8 CHECK (spec_max_error >= 0);
+
+-- Each row gains its budget and the inputs of its error, and keeps what its check found.
+CREATE OR REPLACE VIEW results AS
+SELECT summary.first_id AS id,
+       campaigns.name AS campaign,
+       summary.target_id,
+       targets.shape,
+       targets.device ->> 'name' AS device,
+       earliest.config,
+       CASE WHEN latest.status = 'ok'
+                 AND summary.error > coalesce(campaigns.max_error, targets.spec_max_error)
+            THEN 'inaccurate' ELSE latest.status END AS status,
+       latest.stage,
+       coalesce(timed.stage = 'final' AND timed.round = (
+           SELECT max(round) FROM measurements
+           WHERE target_id = summary.target_id AND stage = 'final' AND status = 'ok'), false)
+           AS finalist,
+       timed.ms,
+       timed.ms_low,
+       timed.ms_high,
+       timed.brief_ms,
+       timed.sustained_ms,
+       summary.error,
+       summary.row_error,
+       summary.element_error,
+       latest.message,
+       -- How the binary was built stands from the first measurement; how it ran, from the time's.
+       (earliest.details - 'retimed' - 'disturbed')
+           || (coalesce(timed.details, '{}') - 'cached' - 'compile_ms')
+           || jsonb_strip_nulls(jsonb_build_object(
+                  'busy_ms', summary.busy_ms, 'own_shape_only', summary.own_shape_only)) AS details,
+       earliest.created_at,
+       summary.config_key,
+       coalesce(timed.worker, latest.worker) AS worker,
+       coalesce(campaigns.max_error, targets.spec_max_error) AS max_error,
+       CASE WHEN campaigns.replayed THEN 'unknown'
+            WHEN campaigns.has_user_inputs THEN 'user'
+            WHEN earliest.details ? 'approximate' THEN 'spec+gaussian+heavy-tailed'
+            ELSE 'spec' END AS error_inputs
+FROM (SELECT target_id,
+             config_key,
+             min(id) AS first_id,
+             max(id) AS last_id,
+             max(id) FILTER (WHERE ms IS NOT NULL) AS timed_id,
+             max(error) AS error,
+             max(row_error) AS row_error,
+             max(element_error) AS element_error,
+             min(details ->> 'own_shape_only') AS own_shape_only,
+             coalesce(sum((details ->> 'busy_ms')::numeric), 0)::float8 AS busy_ms
+      FROM measurements
+      GROUP BY target_id, config_key) AS summary
+JOIN measurements AS earliest ON earliest.id = summary.first_id
+JOIN measurements AS latest ON latest.id = summary.last_id
+LEFT JOIN measurements AS timed ON timed.id = summary.timed_id AND latest.status = 'ok'
+JOIN targets ON targets.id = summary.target_id
+JOIN campaigns ON campaigns.id = targets.campaign_id;
