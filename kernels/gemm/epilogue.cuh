@@ -40,6 +40,8 @@ DEVICE u32 finish_pair(const Problem &problem, int group, int row, int column,
     float2 value = sums[0], up = sums[MATRICES - 1];
     if (GELU)
         value = {gelu(value.x), gelu(value.y)};
+    if (GELU_ERF)
+        value = {gelu_erf(value.x), gelu_erf(value.y)};
     if (SWIGLU)
         value = {silu(value.x) * up.x, silu(value.y) * up.y};
     if (HAS_RESIDUAL) {

@@ -77,6 +77,8 @@ extern "C" __global__ __launch_bounds__(SIDE *SIDE) void gemm_reference(
         float x = sums[0];
         if (GELU)
             x *= 0.5f * (1 + tanhf(0.7978845608f * (x + 0.044715f * x * x * x)));
+        if (GELU_ERF)
+            x *= 0.5 * (1 + erf(x / sqrt(2.0)));
         if (SWIGLU)
             x *= sums[MATRICES - 1] / (1 + expf(-x));
         u64 index = u64(row) * n + column;

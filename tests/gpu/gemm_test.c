@@ -87,7 +87,13 @@ TEST(the_smallest_shapes_and_every_epilogue_are_right) {
                          "m=77,n=328,k=1104,activation=swiglu,dtype=f16"));
 }
 
-TEST(fp8_inputs_are_right_with_every_epilogue) {
+TEST(exact_gelu_is_right) {
+    tune_at_random("erf", plain_kernel("SPLIT_K in [1, 3]; not routed"), 9, 1,
+                   NAMES("m=301,n=333,k=1027,dtype=f16,bias=1,activation=gelu_erf",
+                         "m=77,n=328,k=1104,activation=gelu_erf,residual=1"));
+}
+
+TEST(exact_gelu_is_right), T(fp8_inputs_are_right_with_every_epilogue) {
     need_hopper();
     tune_at_random("scaled", plain_kernel("SPLIT_K in [1, 3]"), 9, 1,
                    NAMES(FP8_MIXTURE, "m=70,n=200,k=1040,dtype=f8e4m3,activation=gelu,bias=1",
