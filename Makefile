@@ -8,29 +8,29 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-CFLAGS ?= -O2 -g
-SANITIZE ?=
-WERROR ?=
 CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
 JOBS := $(shell nproc)
+# Tests spend much of their time waiting for processes, so more run at once than there are cores.
+TEST_JOBS ?= $(shell expr $(JOBS) + 2)
+# What the checks keep between runs and checkouts. Root's is where the user nobody can reach it.
+CHECK_CACHE ?= $(if $(filter 0,$(shell id -u)),/var/cache,$(HOME)/.cache)/tiletune-checks
 
-LIBRARIES := jansson libcurl libmicrohttpd libpq libsodium libzmq zlib
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
-# Expanded late, so that `make demo` can start where the libraries are not installed yet.
-DIALECT = -std=c11 -D_GNU_SOURCE -I. $(shell pkg-config --cflags $(LIBRARIES) | sed 's/-I/-isystem /g')
-INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm -pthread
+include packaging/compile.mk
 
-SOURCES := $(wildcard core/*.c core/*/*.c search/*.c db/*.c workers/*.c workers/*/*.c export/*.c export/*/*.c \
-                      web/*.c web/*/*.c tuner/*.c tuner/*/*.c)
-SUPPORT_SOURCES := $(wildcard tests/support/*.c)
-TEST_SOURCES := $(wildcard tests/*/*_test.c)
+files = $(sort $(shell find $(1) -name '$(2)' ! -name '.*'))
+SOURCE_FOLDERS := core db export search tuner web workers
+SOURCES := $(call files,$(SOURCE_FOLDERS),*.c)
+SUPPORT_SOURCES := $(call files,tests/support,*.c)
+TEST_SOURCES := $(call files,tests,*_test.c)
 object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 ALL_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 GPU_TESTS := $(filter $(BUILD)/tests/gpu/%,$(ALL_TESTS))
-TESTS := $(filter-out $(GPU_TESTS),$(ALL_TESTS)) tests/browser/run.py
+# The long ones start first, so that the run does not end with one of them alone.
+LONG_TESTS := $(filter $(BUILD)/tests/fleet/% $(BUILD)/tests/e2e/%,$(ALL_TESTS))
+TESTS := tests/browser/run.py $(LONG_TESTS) $(filter-out $(GPU_TESTS) $(LONG_TESTS),$(ALL_TESTS))
 
-.PHONY: all libraries demo test test-gpu test-programs test-installed lint format install uninstall deb bundle clean
+.PHONY: all libraries demo test test-gpu test-programs test-installed lint format check-cache \
+        install uninstall deb bundle clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -56,25 +56,20 @@ $(BUILD)/libtiletune.a: $(call object,$(filter-out tuner/main.c,$(SOURCES)))
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
-$(BUILD)/objects/%.o: %.c Makefile | libraries
+$(BUILD)/objects/%.o: %.c packaging/compile.mk | libraries
 	@mkdir -p $(@D)
 	@echo "cc $<"
-	@$(CC) $(DIALECT) $(CPPFLAGS) $(WARNINGS) $(INSTRUMENT) $(CFLAGS) -MMD -MP -c $< -o $@
+	@$(COMPILE) -MMD -MP -c $< -o $@
 
-# EMBEDDED: the files that sources take in through core/embed.h.
-$(call object,db/migrate.c): $(wildcard db/migrations/*.sql)
-$(call object,$(wildcard web/*.c)): $(wildcard web/*.json)
-$(call object,tuner/command_schema.c): docs/spec.schema.json
-$(call object,tuner/help/manual_page.c): tuner/help/manual_page_end.roff
-$(call object,workers/host/build.c): workers/host/tiletune_host.h
-$(call object,workers/python/interpreter.c): $(wildcard workers/python/*.py)
-$(call object,workers/cuda/gpu.c): workers/cuda/helpers.cu
-$(call object,$(wildcard export/*.c export/*/*.c)): $(wildcard export/templates/*)
+# The compiler does not report the files that EMBED_TEXT takes in. Each word here is SOURCE:FILE.
+EMBEDDED := $(shell grep -HzoP 'EMBED_TEXT\x28\w+,\s*"\K[^"]+' $(SOURCES) | tr '\0' ' ')
+$(foreach pair,$(EMBEDDED),$(eval $(BUILD)/objects/$(subst .c:,.o:,$(pair))))
 
 # The folders are listed too, so that a file that is added or removed is noticed.
 find_dashboard = $(shell find web -path 'web/dashboard*' ! -name '.*' ! -name '*~' $(1) | LC_ALL=C sort)
-$(call object,web/assets.c): $(call find_dashboard) $(CHART_JS)
-$(call object,web/assets.c) tidy/web/assets.c: DIALECT += -DCHART_JS='"$(CHART_JS)"' \
+ASSETS := $(filter web/%assets.c,$(SOURCES))
+$(call object,$(ASSETS)): $(call find_dashboard) $(CHART_JS)
+$(call object,$(ASSETS)) tidy/$(ASSETS): DIALECT += -DCHART_JS='"$(CHART_JS)"' \
     -DDASHBOARD_FILES='"$(foreach file,$(call find_dashboard,-type f),,$(file:web/%=%))"'
 
 $(CHART_JS):
@@ -102,7 +97,7 @@ demo:
 test test-gpu:
 	@packaging/install-packages.sh test $(if $(filter test,$@),browser)
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	@tests/run.sh $(BUILD)/tiletune $(if $(filter test,$@),$(TESTS),$(GPU_TESTS))
+	@tests/run.sh $(if $(filter test,$@),-j $(TEST_JOBS) $(BUILD)/tiletune $(TESTS),$(BUILD)/tiletune $(GPU_TESTS))
 
 test-installed: deb bundle
 	@tests/installed.sh $(BUILD)
@@ -123,21 +118,23 @@ bundle:
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(GPU_TESTS) $(BUILD)/tests/saboteur.so
 	@packaging/bundle.sh $(BUILD) $(GPU_TESTS)
 
-FORMATTED = $(shell find core search db workers export web tuner kernels tests examples bench \
+FORMATTED = $(shell find $(SOURCE_FOLDERS) kernels tests examples bench \
                 -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' | grep -v ^export/templates/)
 TIDIED := bench/synthetic/fill.c $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
 
 lint: $(addprefix tidy/,$(TIDIED))
 	clang-format --dry-run --Werror $(FORMATTED)
-	shellcheck .ci/run packaging/*.sh packaging/completion/*.bash tests/*.sh examples/*.sh
+	shellcheck -x .ci/run $(call files,.ci packaging tests,*.sh) packaging/completion/*.bash examples/*.sh
 	ruff check .
 	ruff format --check .
 	mypy
 	biome ci --error-on-warnings
 
 tidy/%:
-	@echo "clang-tidy $*"
-	@clang-tidy --quiet $* -- $(DIALECT) 2>&1 | { ! grep -v 'warnings\? generated'; }
+	@tests/tidy.sh $(CHECK_CACHE)/tidy $* $(DIALECT)
+
+check-cache:
+	@echo $(CHECK_CACHE)
 
 format:
 	clang-format -i $(FORMATTED)

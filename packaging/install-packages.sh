@@ -66,7 +66,8 @@ for group in "$@"; do
         need shellcheck command -v shellcheck
         need python3-venv python3 -c 'import ensurepip'
         ;;
-    ci) # without these, the tests that use them are skipped
+    ci) # for .ci/run; without most of these, the tests that use them are skipped
+        need ccache command -v ccache
         need clang command -v clang
         need libclang-rt-dev has_fuzzer
         need git command -v git
