@@ -25,6 +25,13 @@ void need_python(const char *modules) {
     set_variable("LSAN_OPTIONS", "detect_leaks=0"); // an interpreter frees little at its end
 }
 
+void need_quiet_machine(void) {
+    if (getenv("TILETUNE_TEST_CROWDED")) {
+        print_message("[ LATER    ] when nothing else runs\n");
+        skip();
+    }
+}
+
 void need_nvcc(void) {
     Error error;
     AUTO_FREE char *nvcc = nvcc_find(&error);

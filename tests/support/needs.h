@@ -1,4 +1,5 @@
-// What a test may need of the machine. Each skips the test if that is absent.
+// What a test may need of the machine. Each skips the test if that is absent, and CI fails on a
+// skip that .ci/allowed-skips.txt does not list.
 #pragma once
 
 #include "tests/support/harness.h"
@@ -6,6 +7,9 @@
 void need_program(const char *name);
 void need_modules(const char *modules); // of python3, as in "torch, triton"
 void need_python(const char *modules);  // the same, for tests in which tiletune itself loads them
+// For a test whose verdict depends on how long something takes. Call it first: while other programs
+// are running it ends the test, which tests/run.sh then runs alone.
+void need_quiet_machine(void);
 void need_nvcc(void);
 void need_nvrtc(void);
 // Also lets other users into the sandbox.
