@@ -15,12 +15,14 @@ from cli import Settings, as_option, tiletune
 Tensors = dict[str, torch.Tensor]
 
 DTYPES = {
+    "f64": torch.float64,
     "f16": torch.float16,
     "bf16": torch.bfloat16,
     "f32": torch.float32,
     "f8e4m3": torch.float8_e4m3fn,
     "i8": torch.int8,
     "u8": torch.uint8,
+    "i16": torch.int16,
     "i32": torch.int32,
     "u32": torch.int32,
     "i64": torch.int64,
@@ -38,7 +40,10 @@ L2_PROMOTION_128B = 2
 MAX_DYNAMIC_SHARED = 8
 CLUSTER_DIMENSION = 4
 
-driver = ctypes.CDLL("libcuda.so.1")
+
+@functools.cache
+def driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
 
 
 class LaunchAttribute(ctypes.Structure):
@@ -66,7 +71,7 @@ def tensor_map(tensor: torch.Tensor, box: list[int], swizzle: int) -> Any:
     rank, size = tensor.dim(), tensor.element_size()
     strides = [stride * size for stride in tensor.stride()[:-1]]
     check(
-        driver.cuTensorMapEncodeTiled(
+        driver().cuTensorMapEncodeTiled(
             aligned,
             TENSOR_MAP_TYPES[size],
             rank,
@@ -93,25 +98,21 @@ def compiled(kernel: str, shape: str, config: str, which: str) -> tuple[dict[str
         return tiletune("compile", kernel, *options, "-o", binary), binary.read_bytes()
 
 
-class Program:
-    """One compiled program. It draws the float tensors that are not given, and runs any set-up."""
+def load_module(cubin: bytes) -> ctypes.c_void_p:
+    module = ctypes.c_void_p()
+    check(driver().cuModuleLoadData(ctypes.byref(module), cubin))
+    return module
 
-    def __init__(
-        self, kernel: str, shape: Settings, config: Settings, given: Tensors, which: str = "kernel"
-    ) -> None:
-        plan, cubin = compiled(kernel, as_option(shape), as_option(config), which)
-        self.tensors = dict(given)
-        for name, tensor in plan["tensors"].items():
-            if name not in given:
-                dtype = DTYPES[tensor["type"]]
-                draw = torch.randn if dtype.is_floating_point else torch.zeros
-                self.tensors[name] = draw(tensor["shape"], device="cuda").to(dtype)
-        self.module = ctypes.c_void_p()
-        check(driver.cuModuleLoadData(ctypes.byref(self.module), cubin))
+
+class Launches:
+    """A plan's launches, bound to a module and to tensors. It runs any set-up."""
+
+    def __init__(self, plan: dict[str, Any], module: ctypes.c_void_p, tensors: Tensors) -> None:
+        self.module, self.tensors = module, tensors
         self.arguments: list[Any] = []  # the launches point into these
         self.launches = [self.bind(launch) for launch in plan["launches"]]
         for launch in plan.get("setup", []):
-            check(driver.cuLaunchKernelEx(*self.bind(launch)))
+            check(driver().cuLaunchKernelEx(*self.bind(launch)))
 
     def argument(self, described: dict[str, Any]) -> Any:
         if "value" in described:
@@ -124,8 +125,8 @@ class Program:
     def bind(self, launch: dict[str, Any]) -> tuple[Any, ...]:
         function = ctypes.c_void_p()
         name = launch["function"].encode()
-        check(driver.cuModuleGetFunction(ctypes.byref(function), self.module, name))
-        check(driver.cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED, launch["shared"]))
+        check(driver().cuModuleGetFunction(ctypes.byref(function), self.module, name))
+        check(driver().cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED, launch["shared"]))
         values = [self.argument(described) for described in launch["arguments"]]
         self.arguments += values
         pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
@@ -140,7 +141,23 @@ class Program:
 
     def __call__(self) -> None:
         for launch in self.launches:
-            check(driver.cuLaunchKernelEx(*launch))
+            check(driver().cuLaunchKernelEx(*launch))
+
+
+class Program(Launches):
+    """One compiled program. It draws the float tensors that are not given."""
+
+    def __init__(
+        self, kernel: str, shape: Settings, config: Settings, given: Tensors, which: str = "kernel"
+    ) -> None:
+        plan, cubin = compiled(kernel, as_option(shape), as_option(config), which)
+        tensors = dict(given)
+        for name, tensor in plan["tensors"].items():
+            if name not in given:
+                dtype = DTYPES[tensor["type"]]
+                draw = torch.randn if dtype.is_floating_point else torch.zeros
+                tensors[name] = draw(tensor["shape"], device="cuda").to(dtype)
+        super().__init__(plan, load_module(cubin), tensors)
 
 
 def campaign_inputs(kernel: str, shape: Settings, has_fill: bool) -> Tensors:
