@@ -24,6 +24,12 @@ void job_free(Job *job) {
     *job = (Job){0};
 }
 
+bool job_is_optional(const Job *job, const Spec *spec, const Device *device) {
+    json_auto_t *standard =
+        target_default_config(&(Target){.shape = job->shape, .device = *device}, spec);
+    return job->stage == STAGE_SEARCH && !json_equal(json_array_get(job->configs, 0), standard);
+}
+
 void job_settings_adopt(JobSettings *settings, const Campaign *campaign) {
     settings->seed = campaign->seed;
     settings->timing = campaign->timing;

@@ -14,6 +14,8 @@ typedef struct {
 json_t *job_to_json(const Job *job);
 bool job_from_json(const json_t *json, Job *job, Error *error);
 void job_free(Job *job);
+// Whether it is dropped when the time is up: a trial of the search, unless it is the default's.
+bool job_is_optional(const Job *job, const Spec *spec, const Device *device);
 
 typedef struct {
     int64_t seed; // of the inputs

@@ -76,7 +76,8 @@ char *trial_cause(const Trial *trial) {
 json_t *twin_details(const json_t *config, const Trial *measured) {
     AUTO_FREE char *text = settings_to_text(config);
     json_t *details = json_pack("{ss}", "same_as", text);
-    for (const char *const *key = NAMES("tables", "previews", "preview_error", "own_shape_only");
+    for (const char *const *key =
+             NAMES("tables", "previews", "preview_error", "own_shape_only", "killed");
          *key; key++)
         json_object_set(details, *key, json_object_get(measured->details, *key));
     return details;

@@ -95,6 +95,27 @@ json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epo
     return ownership_holds(owned, error) ? json_incref(json_array_get(owned, 0)) : NULL;
 }
 
+bool measurements_set_aside_killed(Database *database, int64_t campaign, int64_t epoch,
+                                   int64_t target, bool *any_finalist, Error *error) {
+    json_auto_t *owned = database_query(
+        database,
+        "WITH " OWNED_CAMPAIGN ","
+        " changed AS ("
+        "    DELETE FROM measurements WHERE target_id = ($1 ->> 'target')::bigint"
+        "      AND status <> 'ok' AND details ? 'killed' AND EXISTS (SELECT FROM owned)"
+        "    RETURNING *),"
+        " kept AS ("
+        "    INSERT INTO set_aside_measurements"
+        "    SELECT target_id, coalesce(worker, ''), 'killed', to_json(changed) FROM changed),"
+        " " COUNTED_OUT " SELECT to_json(EXISTS (SELECT FROM changed WHERE stage <> 'search'))"
+        " FROM owned",
+        json_pack("{sI sI sI}", "campaign", (json_int_t)campaign, "epoch", (json_int_t)epoch,
+                  "target", (json_int_t)target),
+        error);
+    *any_finalist = json_is_true(json_array_get(owned, 0));
+    return ownership_holds(owned, error);
+}
+
 #define ROWS_WHERE(condition)                                                                      \
     "SELECT to_json(listed) FROM ("                                                                \
     "    SELECT *, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms"               \

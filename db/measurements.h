@@ -26,6 +26,10 @@ typedef struct {
 // ones. Gives [{"config", "stage", "failed"}] for what was moved.
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
                                const Doubt *doubt, Error *error);
+// The same for a target's failures that have the detail `killed`, whose cause may have been outside
+// the configuration. Says whether any was a finalist's.
+bool measurements_set_aside_killed(Database *database, int64_t campaign, int64_t epoch,
+                                   int64_t target, bool *any_finalist, Error *error);
 
 // Replaces the target's rows with what is stored, and gives the number of its last final round.
 bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error);

@@ -6,8 +6,7 @@
 
 // Times this close are a tie however narrow their intervals, since such a lead does not repeat.
 static const double RESOLUTION = 0.005;
-// Within this, being as fast by the other kind of time makes a tie too. A kernel that draws more
-// power can match a brief time and still lose by far more under load.
+// No tie is wider than this, however wide the intervals are.
 static const double CLOSE = 0.04;
 
 bool row_meets(const Row *row, double max_error) {
@@ -22,8 +21,8 @@ bool rows_are_same_program(const Row *a, const Row *b) {
 bool trials_tie(const Trial *best, const Trial *other) {
     bool either_way =
         other->brief_ms <= best->brief_ms || other->sustained_ms <= best->sustained_ms;
-    return other->ms_low <= best->ms_high || other->ms <= best->ms * (1 + RESOLUTION) ||
-           (either_way && other->ms <= best->ms * (1 + CLOSE));
+    return other->ms <= best->ms * (1 + RESOLUTION) ||
+           (other->ms <= best->ms * (1 + CLOSE) && (other->ms_low <= best->ms_high || either_way));
 }
 
 static int by_time(const void *first, const void *second) {

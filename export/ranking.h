@@ -12,7 +12,7 @@ typedef struct {
 
 bool row_meets(const Row *row, double max_error);
 bool rows_are_same_program(const Row *a, const Row *b);
-// Whether the measurements cannot show `other` to be slower.
+// Whether `other` is close behind, and the measurements cannot show it to be slower.
 bool trials_tie(const Trial *best, const Trial *other);
 
 // The fastest row within the budget, or NULL.
@@ -21,7 +21,7 @@ const Row *ranking_winner(const Target *target, double max_error);
 RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists);
 // Sets `frontier` in the rows on each target's whole frontier, and in its winner.
 void ranking_mark_frontiers(Results *results);
-// The other finalists within the budget that the measurements cannot tell from the winner.
+// The other finalists within the budget that tie with the winner.
 RowList ranking_ties(const Target *target, double max_error);
 // Every row: by status, finalists first if asked, then fastest first.
 RowList ranking_order(const Target *target, bool prefer_finalists);

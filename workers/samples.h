@@ -20,6 +20,9 @@ Estimate samples_estimate(const Samples *samples); // needs at least one
 double samples_median(const Samples *samples);     // rounded for storing
 // Whether there are at least `fewest`, with an interval within ±`tolerance` of the median.
 bool samples_settled(const Samples *samples, size_t fewest, double tolerance);
+// Whether the intervals show neither that `other` is slower nor that it is within `close` of
+// `best`.
+bool race_is_unclear(Estimate best, Estimate other, double close);
 // Sets the trial's time, its interval, and the list of samples.
 void samples_record(const Samples *samples, Trial *trial);
 

@@ -6,9 +6,11 @@
 #include "workers/stages.h"
 
 enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 7 };
-enum { FEWEST_BURSTS = 3, FEWEST_CONTENDER_BURSTS = 7, MOST_BURSTS = 11 };
+enum { FEWEST_BURSTS = 3, FEWEST_CONTENDER_BURSTS = 7, MOST_CLEAR_BURSTS = 11, MOST_BURSTS = 21 };
 static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.05;
 static const double SAME_UNDER_LOAD = 0.01, IN_CONTENTION = 0.04, BURST_TOLERANCE = 0.01;
+// An unclear race may make the brief timing this many times as long.
+static const double MOST_OVERTIME = 4;
 // A run this short would show the cost of fetching its code after another finalist ran.
 static const double SHORT_RUN_MS = 0.5;
 
@@ -46,22 +48,66 @@ static void shuffle(size_t *order, size_t count, Bits seed) {
     }
 }
 
-static bool time_briefly(Final *final) {
+static bool is_within_budget(const Final *final, size_t index) {
+    return final->finalists[index].candidate.trial->error <= final->max_error;
+}
+
+// By the kind of time that ranks them.
+static Estimate estimate_of(const Final *final, size_t index) {
+    const Finalist *finalist = &final->finalists[index];
+    return samples_estimate(final->load_matters ? &finalist->sustained : &finalist->brief);
+}
+
+// The fastest within the budget, or the count if there is none.
+static size_t find_leader(const Final *final) {
+    size_t leader = final->count;
+    for (size_t i = 0; i < final->count; i++)
+        if (is_within_budget(final, i) &&
+            (leader == final->count ||
+             estimate_of(final, i).median < estimate_of(final, leader).median))
+            leader = i;
+    return leader;
+}
+
+static bool may_beat_leader(const Final *final, size_t index, size_t leader) {
+    return index != leader && is_within_budget(final, index) &&
+           race_is_unclear(estimate_of(final, leader), estimate_of(final, index), IN_CONTENTION);
+}
+
+static bool lead_is_unclear(const Final *final) {
+    size_t leader = find_leader(final);
+    for (size_t i = 0; i < final->count; i++)
+        if (may_beat_leader(final, i, leader))
+            return true;
+    return false;
+}
+
+static bool run_each_briefly(Final *final, size_t round, bool *settled) {
     AUTO_FREE size_t *order = allocate(final->count, sizeof *order);
-    double until = clock_now() + SECONDS_PER_FINALIST * (double) final->count;
-    bool settled = false;
-    for (size_t round = 0; !settled && (round < FEWEST_SLOW_ROUNDS || clock_now() < until);
-         round++) {
-        shuffle(order, final->count, round);
-        settled = true;
-        for (size_t turn = 0; turn < final->count; turn++) {
-            Finalist *finalist = &final->finalists[order[turn]];
-            if ((finalist->latest_ms < SHORT_RUN_MS && !run(final, order[turn], NULL)) ||
-                !run(final, order[turn], &finalist->brief))
-                return false;
-            settled &= samples_settled(&finalist->brief, FEWEST_ROUNDS, TOLERANCE);
-        }
+    shuffle(order, final->count, round);
+    *settled = true;
+    for (size_t turn = 0; turn < final->count; turn++) {
+        Finalist *finalist = &final->finalists[order[turn]];
+        if ((finalist->latest_ms < SHORT_RUN_MS && !run(final, order[turn], NULL)) ||
+            !run(final, order[turn], &finalist->brief))
+            return false;
+        *settled &= samples_settled(&finalist->brief, FEWEST_ROUNDS, TOLERANCE);
     }
+    return true;
+}
+
+// All go on while the lead is unclear, so that every median covers the same stretch of time.
+static bool time_briefly(Final *final) {
+    double started = clock_now(), until = started + SECONDS_PER_FINALIST * (double) final->count;
+    bool settled = false;
+    size_t round = 0;
+    while (!settled && (round < FEWEST_SLOW_ROUNDS || clock_now() < until))
+        if (!run_each_briefly(final, round++, &settled))
+            return false;
+    until = started + MOST_OVERTIME * (clock_now() - started);
+    while (!settled && clock_now() < until && lead_is_unclear(final))
+        if (!run_each_briefly(final, round++, &settled))
+            return false;
     return true;
 }
 
@@ -95,20 +141,19 @@ static bool load_changes_times(const Final *final) {
     return false;
 }
 
-static double sustained_within_budget(const Final *final, size_t index) {
-    const Finalist *finalist = &final->finalists[index];
-    bool within = finalist->candidate.trial->error <= final->max_error;
-    return within ? samples_estimate(&finalist->sustained).median : INFINITY;
-}
-
 static bool needs_another_burst(const Final *final, size_t index) {
     const Samples *bursts = &final->finalists[index].sustained;
-    double best = INFINITY;
-    for (size_t i = 0; i < final->count; i++)
-        best = fmin(best, sustained_within_budget(final, i));
-    return bursts->count < FEWEST_BURSTS ||
-           (sustained_within_budget(final, index) < best * (1 + IN_CONTENTION) &&
-            !samples_settled(bursts, FEWEST_CONTENDER_BURSTS, BURST_TOLERANCE));
+    if (bursts->count < FEWEST_BURSTS)
+        return true;
+    if (!is_within_budget(final, index))
+        return false;
+    size_t leader = find_leader(final);
+    if (index == leader ? lead_is_unclear(final) : may_beat_leader(final, index, leader))
+        return true;
+    return bursts->count < MOST_CLEAR_BURSTS &&
+           estimate_of(final, index).median <
+               estimate_of(final, leader).median * (1 + IN_CONTENTION) &&
+           !samples_settled(bursts, FEWEST_CONTENDER_BURSTS, BURST_TOLERANCE);
 }
 
 // Under a power cap, a brief run has the clocks that its neighbours' power draw left it. Sustained
@@ -116,6 +161,7 @@ static bool needs_another_burst(const Final *final, size_t index) {
 static bool time_all(void *context) {
     Final *final = context;
     double burst = final->runner->backend->burst_seconds;
+    final->load_matters = false;
     for (size_t i = 0; i < final->count; i++) {
         final->finalists[i].brief.count = final->finalists[i].sustained.count = 0;
         if (!run_burst(final, i, burst / 2))

@@ -51,7 +51,7 @@ TEST(finalists_outrank_lucky_samples_and_ties_are_ties) {
     Target *target = add_target("gpu", 0);
     add_row(target, "{}", 0.5, 0.05, false);
     add_row(target, "{}", 1, 0.05, true)->ms_high = 1.05;
-    add_row(target, "{}", 1.1, 0.06, true)->ms_low = 1.04;
+    add_row(target, "{}", 1.03, 0.06, true)->ms_low = 1.02;
     add_row(target, "{}", 1.2, 0.01, true)->sustained_ms = 0.99;
     add_row(target, "{}", 1.3, 0.01, true);
     add_row(target, "{}", 0.1, 0.2, true);
@@ -73,6 +73,29 @@ TEST(the_other_kind_of_time_makes_a_tie_only_of_a_close_race) {
     add_row(target, "{}", 0.79, 0, true)->brief_ms = 0.81;
     add_row(target, "{}", 0.91, 0, true)->brief_ms = 0.79;
     assert_string_equal(ids(ranking_ties(target, 0.1)), "2");
+    results_free(&results);
+}
+
+TEST(wide_intervals_make_no_tie_of_a_clear_lead) {
+    start("{}", "wide");
+    Target *target = add_target("gpu", 0);
+    add_row(target, "{}", 1, 0, true)->ms_high = 1.2;
+    add_row(target, "{}", 1.03, 0, true)->ms_low = 0.9;
+    add_row(target, "{}", 1.09, 0, true)->ms_low = 0.9;
+    assert_string_equal(ids(ranking_ties(target, 0.1)), "2");
+    results_free(&results);
+}
+
+TEST(rounding_noise_makes_no_frontier_and_budgets_hold_exactly) {
+    start("{}", "noise");
+    Target *target = add_target("gpu", 0);
+    add_row(target, "{}", 1, 1.01e-3, true);
+    add_row(target, "{}", 2, 0.99e-3, true);
+    add_row(target, "{}", 3, 2e-7, true);
+    add_row(target, "{}", 4, 6e-8, true);
+    assert_string_equal(ids(ranking_frontier(target, INFINITY, true)), "13");
+    assert_string_equal(ids(ranking_frontier(target, 1e-3, true)), "23");
+    assert_int_equal(ranking_winner(target, 1e-7)->id, 4);
     results_free(&results);
 }
 
@@ -118,6 +141,8 @@ TEST(t4_maps_each_status) {
     results_free(&results);
 }
 
-RUN_TESTS(T(finalists_outrank_lucky_samples_and_ties_are_ties),
+RUN_TESTS(T(wide_intervals_make_no_tie_of_a_clear_lead),
+          T(rounding_noise_makes_no_frontier_and_budgets_hold_exactly),
+          T(finalists_outrank_lucky_samples_and_ties_are_ties),
           T(the_other_kind_of_time_makes_a_tie_only_of_a_close_race),
           T(csv_cells_are_quoted_and_never_formulas), T(t4_maps_each_status))

@@ -62,6 +62,15 @@ TEST(a_time_must_be_positive_and_finite) {
     }
 }
 
-RUN_TESTS(T(warming_up_lasts_until_the_times_are_stable), T(noise_buys_more_samples_up_to_a_limit),
+TEST(a_race_is_unclear_until_it_is_won_or_close) {
+    Estimate best = {1, 0.99, 1.01};
+    assert_true(race_is_unclear(best, (Estimate){1.09, 1, 1.2}, 0.04));
+    assert_true(race_is_unclear((Estimate){1, 0.9, 1.1}, (Estimate){1.09, 1.08, 1.1}, 0.04));
+    assert_false(race_is_unclear(best, (Estimate){1.09, 1.02, 1.2}, 0.04));
+    assert_false(race_is_unclear(best, (Estimate){1.01, 1, 1.02}, 0.04));
+}
+
+RUN_TESTS(T(a_race_is_unclear_until_it_is_won_or_close),
+          T(warming_up_lasts_until_the_times_are_stable), T(noise_buys_more_samples_up_to_a_limit),
           T(the_interval_holds_the_true_median_nineteen_times_in_twenty),
           T(a_time_must_be_positive_and_finite))

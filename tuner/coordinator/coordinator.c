@@ -82,8 +82,11 @@ bool coordinator_lose_process(Coordinator *coordinator, pid_t process) {
     for (size_t i = 0; i < coordinator->member_count; i++) {
         Member *member = coordinator->members[i];
         if (member->process == process && !member->is_gone) {
+            // Seeking a round's culprits can cost many workers, but it comes to an end.
+            bool seeks_culprits =
+                member->held && member->leases[0].track && member->leases[0].track->culprits;
             membership_drop(coordinator, member, "it died");
-            return member->has_answered;
+            return member->has_answered || seeks_culprits;
         }
     }
     return false;

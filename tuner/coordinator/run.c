@@ -101,7 +101,7 @@ static bool open_track(Model *model, json_t *shape, Error *error) {
     if (setup->budget.required && !required)
         required = json_array();
     Track *track = &model->tracks[model->track_count++];
-    return track_open(track, setup->database, setup->campaign, shape, &model->device,
+    return track_open(track, setup->database, setup->campaign, setup->epoch, shape, &model->device,
                       &model->budget, required, model->run->compiled, error) &&
            (!setup->baseline ||
             baseline_begin(track, setup->database, run_claim(model->run), error));
@@ -225,7 +225,9 @@ void model_settle(Model *model, Lease lease, const json_t *trials, const char *w
 }
 
 static bool is_too_late(const Lease *lease) {
-    return lease->job.stage == STAGE_SEARCH && lease->track->out_of_time;
+    const Track *track = lease->track;
+    return track->out_of_time &&
+           job_is_optional(&lease->job, track->space.spec, &track->target.device);
 }
 
 void model_requeue(Model *model, Lease lease) {
@@ -244,6 +246,7 @@ bool model_lose_lease(Model *model, Lease lease) {
     Trial trial = trial_make();
     trial_fail(&trial, STATUS_CRASH, "its worker died %d times while it held this trial",
                MOST_LOSSES);
+    trial_note(&trial, "killed", json_true());
     json_auto_t *trials = json_array();
     for (size_t i = 0; i < json_array_size(lease.job.configs); i++)
         json_array_append_new(trials, trial_to_json(&trial));

@@ -58,6 +58,12 @@ static bool start_search(Track *track, const Variant *variant, uint64_t compiled
                      &size, error))
         return false;
     json_auto_t *standard = space_default(&track->space, variant);
+    const Formula *broken;
+    Error ignored;
+    if (standard &&
+        space_test(&track->space, space_point(track->space.spec, standard), &broken, &ignored) &&
+        !broken)
+        track->default_config = json_incref(standard);
     SearchSettings settings = {.strategy = campaign->strategy,
                                .seed = (uint64_t)campaign->seed,
                                .first = space_point(track->space.spec, standard),
@@ -92,9 +98,9 @@ static void observe_stored(void *context, Target *target) {
         target_forget_rows(target);
 }
 
-bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
-                const Device *device, const Budget *budget, json_t *required, uint64_t compiled,
-                Error *error) {
+bool track_open(Track *track, Database *database, const Campaign *campaign, int64_t epoch,
+                json_t *shape, const Device *device, const Budget *budget, json_t *required,
+                uint64_t compiled, Error *error) {
     const Spec *spec = campaign->package->spec;
     *track = (Track){campaign,
                      budget,
@@ -108,6 +114,9 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
                      .queue = json_array()};
     const Variant *variant = spec_variant(spec, device, error);
     if (!variant || !campaigns_add_target(database, campaign, &track->target, error) ||
+        (!required &&
+         !measurements_set_aside_killed(database, campaign->id, epoch, track->target.id,
+                                        &track->repeats_round, error)) ||
         !start_search(track, variant, compiled, error) ||
         !measurements_stream_target(database, &track->target, &track->round, observe_stored, track,
                                     error))
@@ -121,6 +130,8 @@ bool track_open(Track *track, Database *database, const Campaign *campaign, json
 void track_close(Track *track) {
     target_free(&track->target);
     search_free(track->search);
+    culprits_free(track->culprits);
+    json_decref(track->default_config);
     json_decref(track->best_config);
     json_decref(track->required);
     json_decref(track->drift);
@@ -238,7 +249,14 @@ static bool round_is_due(const Track *track) {
            finalists_have_challenger(&track->target, max_error);
 }
 
-// Queues the checks that finalists still lack, or else their round, or else finishes.
+// The search proposes it first, but a stored campaign may have ended without it.
+static bool lacks_default(const Track *track) {
+    return track->default_config && track->target.row_count && !track->search_is_judged &&
+           !target_find_row(&track->target, track->default_config);
+}
+
+// Queues the default if it is untried, or else the checks that finalists still lack, or else their
+// round, or else finishes.
 static bool plan_finals(Track *track, Database *database, Error *error) {
     if (track->space.spec->recording) { // it has nothing more to tell of them
         track->finished = true;
@@ -246,6 +264,11 @@ static bool plan_finals(Track *track, Database *database, Error *error) {
     }
     if (!measurements_load_target(database, &track->target, &track->round, error))
         return false;
+    if (lacks_default(track)) {
+        json_array_append_new(track->queue, json_pack("[O]", track->default_config));
+        track->queue_stage = STAGE_SEARCH;
+        return true;
+    }
     RowList finalists =
         finalists_choose(&track->target, track->space.spec, track->max_error,
                          track->search_is_judged ? 0 : track->most_finalists, track->required);
@@ -271,7 +294,10 @@ bool track_next_job(Track *track, Database *database, Job *job, Error *error) {
     *job = (Job){.stage = STAGE_SEARCH};
     if (track->searching && !propose(track, &job->configs, error))
         return false;
-    if (!track->searching && !track->finished) {
+    if (track->culprits && !track->searching) {
+        job->stage = STAGE_FINAL;
+        job->configs = track->in_flight ? NULL : culprits_next_round(track->culprits);
+    } else if (!track->searching && !track->finished) {
         if (!track->in_flight && !json_array_size(track->queue) &&
             !plan_finals(track, database, error))
             return false;
@@ -309,8 +335,7 @@ static void record_with_twins(Track *track, const Job *job, json_t *config, Tria
     }
 }
 
-void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *batch) {
-    track->in_flight--;
+static void record_trials(Track *track, const Job *job, const json_t *trials, json_t *batch) {
     bool all_sound = true;
     for (size_t i = 0; i < json_array_size(job->configs); i++) {
         json_t *config = json_array_get(job->configs, i);
@@ -330,4 +355,28 @@ void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *ba
         trial_free(&trial);
     }
     track->rounds_held += job->stage == STAGE_FINAL && all_sound;
+}
+
+static void pursue_culprits(Track *track, const Job *job, const json_t *trials, json_t *batch) {
+    culprits_take_round(track->culprits, trials);
+    json_auto_t *next = culprits_next_round(track->culprits);
+    if (next)
+        return;
+    Job whole = *job;
+    whole.configs = culprits_configs(track->culprits);
+    record_trials(track, &whole, culprits_verdicts(track->culprits), batch);
+    culprits_free(track->culprits);
+    track->culprits = NULL;
+    track->repeats_round = true;
+}
+
+void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *batch) {
+    track->in_flight--;
+    if (job->stage == STAGE_FINAL && track->culprits)
+        pursue_culprits(track, job, trials, batch);
+    else if (job->stage == STAGE_FINAL && json_array_size(job->configs) > 1 &&
+             round_has_failed(trials))
+        track->culprits = culprits_new(job->configs, trials, track->default_config);
+    else
+        record_trials(track, job, trials, batch);
 }

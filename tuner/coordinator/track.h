@@ -4,6 +4,7 @@
 
 #include "core/orders.h"
 #include "db/measurements.h"
+#include "tuner/coordinator/culprits.h"
 #include "tuner/coordinator/transfer.h"
 
 typedef struct {
@@ -29,7 +30,8 @@ typedef struct {
     Space space;
     Search *search;
     Transfer transfer;
-    double max_error; // of its shape
+    double max_error;       // of its shape
+    json_t *default_config; // NULL if none is valid here
 
     bool searching, gave_up, lost_patience, out_of_time, finished;
     uint64_t search_goal;
@@ -51,13 +53,14 @@ typedef struct {
     bool repeats_round;
     int round, rounds_held;
     double round_began; // by clock_now
+    Culprits *culprits; // while those of a failed round are sought
 } Track;
 
 // Borrows the campaign and the budget. `compiled` is from package_compiled_parameters. With
 // `required` there is no search. Close the track either way.
-bool track_open(Track *track, Database *database, const Campaign *campaign, json_t *shape,
-                const Device *device, const Budget *budget, json_t *required, uint64_t compiled,
-                Error *error);
+bool track_open(Track *track, Database *database, const Campaign *campaign, int64_t epoch,
+                json_t *shape, const Device *device, const Budget *budget, json_t *required,
+                uint64_t compiled, Error *error);
 void track_close(Track *track);
 // Takes hints from the database. Call it once, when all the campaign's tracks are open and none has
 // an answer that is not committed. The tracks share `known_targets`, which starts NULL and is the
