@@ -52,13 +52,14 @@ PEER_VIEWS = {
 
 
 @contextmanager
-def serving(*command: str | Path) -> Iterator[str]:
-    """Runs a server that prints its URL."""
+def serving(*command: str | Path) -> Iterator[tuple[str, str]]:
+    """Runs a server that prints its link. Gives its URL, and its token if it has one."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
-            if not process.stdout or not (url := process.stdout.readline().decode().strip()):
+            if not process.stdout or not (link := process.stdout.readline().decode().strip()):
                 raise RuntimeError(f"{command} did not start")
-            yield url.rstrip("/")
+            url, _, token = link.partition("#token=")
+            yield url.rstrip("/"), token
         finally:
             process.terminate()
 
@@ -80,8 +81,8 @@ def load_times(driver: Any, url: str, condition: str, loads: int) -> list[float]
     return times
 
 
-def own_views(url: str) -> dict[str, str]:
-    [target] = get_json(f"{url}/api/v1/campaigns/big/overview")["targets"]
+def own_views(url: str, token: str) -> dict[str, str]:
+    [target] = get_json(f"{url}/api/v1/campaigns/big/overview", token)["targets"]
     big, last_page = "campaigns/big", target["trials"] - 50
     return {
         "Campaigns": "campaigns",
@@ -104,7 +105,10 @@ def own_views(url: str) -> dict[str, str]:
 
 
 def measure(server: list[str], path: str, condition: str, loads: int) -> list[str]:
-    with serving(*server) as url, chromium() as driver:
+    with serving(*server) as (url, token), chromium() as driver:
+        if token:  # without loading a page, which would fill the browser's cache
+            source = {"source": f"if (location.host) sessionStorage['tiletune.token'] = '{token}'"}
+            driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", source)
         time.sleep(BROWSER_START_SECONDS)
         times = load_times(driver, url + path, condition, loads)
     later = times[1:] if len(times) == loads else []
@@ -129,14 +133,15 @@ def main() -> None:
     own = [program(), "dashboard", "--port", "0", "--no-browser"]
     peer = [sys.executable, str(ROOT / "bench/dashboard_optuna.py"), "big"]
     # This one keeps PostgreSQL running while the timed servers come and go.
-    with serving(*own) as url:
+    with serving(*own) as (url, token):
         counts = {
-            c["name"]: c["trials"] for c in get_json(f"{url}/api/v1/overview?limit=1000")["items"]
+            c["name"]: c["trials"]
+            for c in get_json(f"{url}/api/v1/overview?limit=1000", token)["items"]
         }
         print(f"Seconds, on {counts['big']:,} trials of {sum(counts.values()):,}.")
         print(f'"not drawn": the page died, or took over {PATIENCE_SECONDS} s.\n')
         print("| View | First | Later | optuna-dashboard, first | Later |\n|---|--:|--:|--:|--:|")
-        for name, view in own_views(url).items():
+        for name, view in own_views(url, token).items():
             cells = measure(own, f"/#/{view}", DRAWN, options.loads)
             peer_view = None if options.no_peer else PEER_VIEWS.get(name)
             cells += measure(peer, *peer_view, min(3, options.loads)) if peer_view else ["", ""]

@@ -16,8 +16,9 @@ from typing import Any
 from cli import Row, program, tiletune
 
 
-def get_json(url: str) -> Any:
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
+def get_json(url: str, token: str) -> Any:
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
         return json.load(response)
 
 
@@ -43,13 +44,14 @@ class Service:
     process: subprocess.Popen[bytes]
     url: str
     endpoint: str
+    read_token: str
 
     def select(self) -> None:
         """Commands act on the service that was last started or selected."""
         os.environ["TILETUNE_HOME"] = str(self.home)
 
     def get(self, path: str) -> Any:
-        return get_json(f"{self.url}/api/v1/{path}")
+        return get_json(f"{self.url}/api/v1/{path}", self.read_token)
 
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -117,4 +119,7 @@ def service() -> Iterator[Service]:
             for name, *flags in (["pool"], ["compilers", "--compile-only"]):
                 grant = [program(), "grant", "pool", name, "-o", str(home / f"{name}.key"), *flags]
                 subprocess.run(grant, check=True, capture_output=True)
-            yield Service(home, process, serving["http"], serving["listen"][0])
+            token = subprocess.run(
+                [program(), "grant", "read", "bench"], check=True, capture_output=True, text=True
+            ).stdout.strip()
+            yield Service(home, process, serving["http"], serving["listen"][0], token)

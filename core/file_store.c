@@ -60,10 +60,10 @@ static bool lock_in_place(int descriptor, const char *path) {
 
 bool download_open(const char *digest, Download **download, Error *error) {
     *download = NULL;
-    AUTO_FREE char *folder = home_path("files");
+    AUTO_FREE char *folder = home_make_files_folder(error);
     AUTO_FREE char *path = file_store_path(digest);
     AUTO_FREE char *partial = string_printf("%s.partial", path);
-    if (!folder_make(folder, error))
+    if (!folder)
         return false;
     int descriptor = open(partial, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (descriptor < 0)

@@ -1,9 +1,12 @@
 #include "core/home.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/environment.h"
@@ -33,6 +36,51 @@ char *home_path(const char *relative) {
     return path;
 }
 
+static bool make_with_mode(const char *path, mode_t mode, Error *error) {
+    return is_folder(path) || mkdir(path, mode) == 0 || (errno == EEXIST && is_folder(path)) ||
+           fail_errno(error, ERROR_ENVIRONMENT, "could not make folder \"%s\"", path);
+}
+
+// In a folder such as /tmp anyone can take the name first, and could then replace what is put
+// there.
+static bool is_planted(const char *home, const char *parent) {
+    struct stat own, above;
+    return geteuid() != 0 && lstat(home, &own) == 0 && own.st_uid != geteuid() && own.st_uid != 0 &&
+           stat(parent, &above) == 0 && (above.st_mode & S_IWOTH);
+}
+
+// It holds submitted sources and tensors. Root opens it to the group of `--run-as`, and no further.
+static bool close_files_folder(Error *error) {
+    AUTO_FREE char *path = home_path("files");
+    struct stat status;
+    if (stat(path, &status) != 0 || status.st_uid != geteuid())
+        return true;
+    bool is_lent = geteuid() == 0 && status.st_gid != getegid();
+    return !(status.st_mode & (is_lent ? S_IRWXO : S_IRWXG | S_IRWXO)) || chmod(path, 0700) == 0 ||
+           fail_errno(error, ERROR_ENVIRONMENT, "could not close \"%s\" to other users", path);
+}
+
+bool home_make(Error *error) {
+    AUTO_FREE char *home = home_path("");
+    for (size_t length = strlen(home); length > 1 && home[length - 1] == '/';)
+        home[--length] = '\0';
+    AUTO_FREE char *parent = path_folder(home);
+    // The user of `--run-as` must pass through root's home.
+    if (!folder_make(parent, error) || !make_with_mode(home, geteuid() == 0 ? 0711 : 0700, error))
+        return false;
+    if (is_planted(home, parent))
+        return fail(error, ERROR_ENVIRONMENT,
+                    "the home \"%s\" belongs to another user; set TILETUNE_HOME to a folder of "
+                    "your own",
+                    home);
+    return close_files_folder(error);
+}
+
+char *home_make_files_folder(Error *error) {
+    AUTO_FREE char *path = home_path("files");
+    return home_make(error) && make_with_mode(path, 0700, error) ? string_copy(path) : NULL;
+}
+
 static int open_folder(const char *path) {
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
@@ -49,7 +97,7 @@ static void remove_abandoned(const char *parent) {
 
 bool scratch_open(Scratch *scratch, Error *error) {
     AUTO_FREE char *parent = home_path("scratch");
-    if (!folder_make(parent, error))
+    if (!home_make(error) || !folder_make(parent, error))
         return false;
     // Held until the new folder has its own lock, or another process would take it for abandoned.
     AUTO_CLOSE int guard = open_folder(parent);

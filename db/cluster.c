@@ -230,7 +230,7 @@ Cluster *cluster_join_in(const char *home, const char *programs, Error *error) {
 
 Cluster *cluster_join(Error *error) {
     AUTO_FREE char *home = home_path("");
-    return cluster_join_in(home, NULL, error);
+    return home_make(error) ? cluster_join_in(home, NULL, error) : NULL;
 }
 
 bool cluster_take_alone(Cluster *cluster, Error *error) {

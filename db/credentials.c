@@ -15,7 +15,7 @@ static json_t *token_fingerprint(const char *token) {
 }
 
 // The prefix lets people and scanners tell what they have found.
-static json_t *make_token(void) {
+json_t *credentials_make_token(void) {
     unsigned char bytes[32];
     char hex[2 * sizeof bytes + 1];
     randombytes_buf(bytes, sizeof bytes);
@@ -83,8 +83,8 @@ static json_t *make_key_file(Database *database, const char *name, Error *error)
 }
 
 json_t *credentials_grant(Database *database, const Grant *grant, Error *error) {
-    json_auto_t *secret =
-        grant_is_token(grant) ? make_token() : make_key_file(database, grant->name, error);
+    json_auto_t *secret = grant_is_token(grant) ? credentials_make_token()
+                                                : make_key_file(database, grant->name, error);
     if (!secret)
         return NULL;
     json_t *fingerprint = grant_is_token(grant)

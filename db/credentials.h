@@ -5,6 +5,7 @@
 
 typedef enum { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE } Access;
 
+json_t *credentials_make_token(void); // a random string, which is not stored
 // ACCESS_NONE for a token that is unknown, revoked or expired.
 bool credentials_check_token(Database *database, const char *token, Access *access, Error *error);
 // The workers' keys that are valid now: public key in Z85 → {"name", "kind", "compile_only"}.

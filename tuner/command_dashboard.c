@@ -1,14 +1,14 @@
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 
-#include "core/environment.h"
 #include "core/process.h"
+#include "db/credentials.h"
 #include "db/status.h"
 #include "tuner/commands.h"
 #include "tuner/preflight.h"
 #include "tuner/service/library_child.h"
+#include "tuner/sign_in_link.h"
 #include "web/server.h"
 
 #define USUAL_PORT "7412"
@@ -21,8 +21,10 @@ static WebServer *start_on(WebSettings settings, const char *port, Error *error)
 }
 
 // A port that the user chose is not changed behind their back.
-static WebServer *start_server(Database *database, const char *port, Error *error) {
+static WebServer *start_server(Database *database, const char *port, const char *token,
+                               Error *error) {
     WebSettings settings = {.database = database_connection_string(database),
+                            .own_token = token,
                             .only_answers = true,
                             .hooks = {gather_binaries_freely, preflight_for_fleet}};
     WebServer *server = start_on(settings, port ? port : USUAL_PORT, error);
@@ -30,19 +32,6 @@ static WebServer *start_server(Database *database, const char *port, Error *erro
         return server;
     say("Taking another port: %s", error->message);
     return start_on(settings, "0", error);
-}
-
-// Without a display, xdg-open would start a browser in the terminal.
-static void open_browser(const char *url) {
-    const char *browser = environment_value("BROWSER");
-    if (!browser && !environment_value("DISPLAY") && !environment_value("WAYLAND_DISPLAY"))
-        return;
-    AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    Command command = {NAMES(browser ? browser : "xdg-open", url), .output = nowhere,
-                       .detached = true};
-    Error error;
-    if (process_start(&command, &error) < 0)
-        say("Could not open a browser: %s", error.message);
 }
 
 // Reconnecting starts the private cluster again if it has died.
@@ -63,17 +52,16 @@ static bool dashboard(const Arguments *arguments, Error *error) {
     signal(SIGPIPE, SIG_IGN); // a log's reader may go away
     AUTO_CLOSE int signals = signals_open();
     Database *database = database_open(database_address(option_text(arguments, "--db")), error);
-    WebServer *server = database ? start_server(database, chosen, error) : NULL;
-    AUTO_TEXT Text line = {0};
-    if (server)
-        text_printf(&line, "%s\n", web_server_url(server));
-    bool started = server && print_text(&line, error);
-    if (started) {
-        say("The dashboard is at that address until you press Ctrl-C.");
-        if (!option_text(arguments, "--no-browser"))
-            open_browser(web_server_url(server));
+    json_auto_t *made = credentials_make_token();
+    const char *token = json_string_value(made);
+    WebServer *server = database ? start_server(database, chosen, token, error) : NULL;
+    Scratch scratch = {0};
+    bool started =
+        server && sign_in_link_offer(web_server_url(server), token,
+                                     !option_text(arguments, "--no-browser"), &scratch, error);
+    if (started)
         wait_for_stop(database, signals);
-    }
+    scratch_close(&scratch);
     web_server_stop(server);
     database_close(database);
     return started;
@@ -87,7 +75,7 @@ const Subcommand dashboard_command = {
     .options =
         (const Option[]){
             {"--port", "N", .help = "on 127.0.0.1 (default: " USUAL_PORT ", or any that is free)"},
-            {"--no-browser", .help = "only print the address"},
+            {"--no-browser", .help = "only print the link that signs you in"},
             DATABASE_OPTION,
             {0}},
     .run = dashboard,

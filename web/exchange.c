@@ -94,16 +94,23 @@ static const char *bearer_token(const Exchange *exchange) {
     return given + strlen(scheme) + strspn(given + strlen(scheme), " ");
 }
 
+// Digests are compared, so the time that it takes says nothing about the token.
+static bool shows_own_token(const Exchange *exchange) {
+    const char *token = bearer_token(exchange);
+    return token &&
+           string_equal(hash_bytes(token, strlen(token)).hex, exchange->site->own_token.hex);
+}
+
 // These two give the status to refuse with, or 0.
 
 static int check_token(Exchange *exchange, Error *error) {
     const char *token = bearer_token(exchange);
     Caller *caller = &exchange->caller;
     caller->shows_token = header(exchange, "Authorization");
-    if (!caller->shows_token && !exchange->site->reads_need_token)
+    if (shows_own_token(exchange))
         caller->access = ACCESS_READ;
-    if (token &&
-        !connections_check_token(exchange->site->connections, token, &caller->access, error))
+    else if (token &&
+             !connections_check_token(exchange->site->connections, token, &caller->access, error))
         return 503;
     if (caller->access >= (only_reads(exchange) ? ACCESS_READ : ACCESS_WRITE) ||
         asks_for(exchange, API_ROOT "/session"))
@@ -162,8 +169,9 @@ static enum MHD_Result send_asset(const Exchange *exchange) {
 
 static enum MHD_Result send_events(const Exchange *exchange) {
     Error error;
+    const char *revocable = shows_own_token(exchange) ? NULL : bearer_token(exchange);
     struct MHD_Response *stream =
-        events_open(exchange->site->events, exchange->connection, bearer_token(exchange), &error);
+        events_open(exchange->site->events, exchange->connection, revocable, &error);
     if (!stream)
         return refuse(exchange, 429, &error);
     record(exchange, 200, NULL);
@@ -187,6 +195,10 @@ static enum MHD_Result answer(const Exchange *exchange) {
         api_read_error(response.status, &response.body, &error);
     else if (asks_for(exchange, "/metrics"))
         add_own_metrics(exchange->site, &response.body);
+    if (response.status == 503 && exchange->caller.access == ACCESS_NONE) {
+        text_free(&response.body);
+        return refuse(exchange, 503, &error);
+    }
     record(exchange, response.status, response.status >= 400 ? error.message : NULL);
     return response_send(exchange->connection, &response);
 }

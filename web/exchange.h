@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 #include <stdatomic.h>
 
+#include "core/hash.h"
 #include "web/address.h"
 #include "web/api.h"
 #include "web/events.h"
@@ -14,7 +15,7 @@ enum { MOST_HTTP_CONNECTIONS = 256, IDLE_SECONDS = 30, STATUS_LIMIT = 600 };
 typedef struct {
     Address address;
     json_t *names;
-    bool reads_need_token;
+    Digest own_token; // empty if it has none
     Connections *connections;
     Events *events;
     Studies *studies;

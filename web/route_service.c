@@ -26,7 +26,8 @@ bool show_session(Call *call, Error *error) {
                       json_pack("{ss sb sb sb ss}", "access", access_names[caller.access],
                                 "signed_in", caller.shows_token && caller.access, "rejected",
                                 caller.shows_token && !caller.access, "fleet",
-                                json_array_size(coordinators) > 0, "version", TILETUNE_VERSION));
+                                caller.access && json_array_size(coordinators) > 0, "version",
+                                TILETUNE_VERSION));
 }
 
 bool open_events(Call *call, Error *error) {

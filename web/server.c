@@ -51,7 +51,8 @@ static bool read_settings(const WebSettings *settings, WebServer *server, Error 
     if (!address_resolve(settings->address, &site->address, error))
         return fail_within(error, "--http");
     bool loopback = address_is_loopback(&site->address);
-    site->reads_need_token = !loopback || settings->behind_proxy;
+    if (settings->own_token)
+        site->own_token = hash_bytes(settings->own_token, strlen(settings->own_token));
     site->names = json_deep_copy(settings->hosts);
     if (!read_tls(settings, &server->certificate, &server->key, error))
         return false;

@@ -26,7 +26,12 @@ static json_t *named_plan(Error *error) {
     return plan;
 }
 
-static bool become(const char *name, ConfinedFolders folders, Error *error) {
+static bool open_to_group(const char *folder, gid_t gid) {
+    return chown(folder, (uid_t)-1, gid) == 0 && chmod(folder, 0750) == 0;
+}
+
+// `files` is one more folder for the user to read, or NULL.
+static bool become(const char *name, ConfinedFolders folders, const char *files, Error *error) {
     const struct passwd *user = getpwnam(name);
     if (!user)
         return fail(error, ERROR_ENVIRONMENT, "there is no user \"%s\"", name);
@@ -35,8 +40,8 @@ static bool become(const char *name, ConfinedFolders folders, Error *error) {
     pid_t parent = getppid();
     int orphan_signal = 0;
     prctl(PR_GET_PDEATHSIG, &orphan_signal);
-    if (chown(folders.own, uid, gid) != 0 || chown(folders.scratch, (uid_t)-1, gid) != 0 ||
-        chmod(folders.scratch, 0750) != 0 || initgroups(name, gid) != 0 || setgid(gid) != 0 ||
+    if (chown(folders.own, uid, gid) != 0 || !open_to_group(folders.scratch, gid) ||
+        (files && !open_to_group(files, gid)) || initgroups(name, gid) != 0 || setgid(gid) != 0 ||
         setuid(uid) != 0)
         return fail_errno(error, ERROR_ENVIRONMENT, "could not become the user \"%s\"", name);
     // The change of user cleared the signal, and took away the process's own folder in /proc.
@@ -59,21 +64,26 @@ static bool drop_privileges(Error *error) {
            fail_errno(error, ERROR_ENVIRONMENT, "could not drop privileges");
 }
 
-bool confinement_enter(ConfinedFolders folders, Error *error) {
+static bool enter(ConfinedFolders folders, bool reads_files, Error *error) {
     json_auto_t *plan = named_plan(error);
-    AUTO_FREE char *files = home_path("files"); // a rule needs it to exist
-    if (!plan || !folder_make(folders.own, error) ||
-        (folders.runs_kernels && !folder_make(files, error)))
+    // A rule needs it to exist.
+    AUTO_FREE char *files = folders.runs_kernels ? home_make_files_folder(error) : NULL;
+    if (!plan || (folders.runs_kernels && !files) || !folder_make(folders.own, error))
         return false;
     setenv("HOME", folders.own, 1);
     setenv("TMPDIR", folders.own, 1);
     setenv("CCACHE_DISABLE", "1", 1); // caches would be thrown away with the folder
     setenv("CUDA_CACHE_DISABLE", "1", 1);
     const char *user = json_text_at(plan, "user");
-    return (!*user || become(user, folders, error)) && drop_privileges(error) &&
+    return (!*user || become(user, folders, reads_files ? files : NULL, error)) &&
+           drop_privileges(error) &&
            (json_is_false(json_object_get(plan, "landlock")) ||
             landlock_enter(plan, folders, error)) &&
            (json_is_false(json_object_get(plan, "seccomp")) || seccomp_enter(error));
+}
+
+bool confinement_enter(ConfinedFolders folders, Error *error) {
+    return enter(folders, folders.runs_kernels, error);
 }
 
 static bool is_out_of_reach(const char *path, const char *advice, Error *error) {
@@ -94,7 +104,7 @@ bool confinement_prove(Error *error) {
     AUTO_FREE char *database = home_path("cluster");
     AUTO_FREE char *environment = string_printf("/proc/%d/environ", getppid());
     AUTO_FREE char *memory = string_printf("/proc/%d/mem", getppid());
-    if (!confinement_enter((ConfinedFolders){scratch, own, .runs_kernels = true}, error) ||
+    if (!enter((ConfinedFolders){scratch, own, .runs_kernels = true}, false, error) ||
         !file_write(written, "", 0, error))
         return false;
     AUTO_FREE const char **secrets = json_names(json_object_get(plan, "secrets"));

@@ -1,7 +1,7 @@
 # find_package(tiletune) defines these two functions; docs/check.md describes them.
 #
 #   tiletune_fetch(<target> RELEASE <name> OUTPUT <header> [LIBRARY] [PREFIX <name>] [DB <address>]
-#                  [SERVER <url>] [MAX_ERROR <budget>...])
+#                  [SERVER <url>] [TOKEN_FILE <file>] [MAX_ERROR <budget>...])
 #   tiletune_check(<target> HEADER <file> [KERNEL <kernel>] [LANGUAGE C|CXX|CUDA] [STRICT] [MEASURE])
 
 if(CMAKE_VERSION VERSION_LESS 3.20)
@@ -31,7 +31,8 @@ endmacro()
 
 # A release never changes, so it is fetched again only if the arguments do.
 function(tiletune_fetch target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "LIBRARY" "RELEASE;OUTPUT;PREFIX;DB;SERVER" "MAX_ERROR")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LIBRARY" "RELEASE;OUTPUT;PREFIX;DB;SERVER;TOKEN_FILE"
+    "MAX_ERROR")
   _tiletune_require(tiletune_fetch RELEASE OUTPUT)
   get_filename_component(header "${arg_OUTPUT}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
   get_filename_component(folder "${header}" DIRECTORY)
@@ -53,6 +54,10 @@ function(tiletune_fetch target)
   endif()
   if(arg_SERVER)
     list(APPEND options "--server=${arg_SERVER}")
+  endif()
+  if(arg_TOKEN_FILE)
+    get_filename_component(token_file "${arg_TOKEN_FILE}" ABSOLUTE)
+    list(APPEND options "--token-file=${token_file}")
   endif()
   foreach(budget IN LISTS arg_MAX_ERROR)
     list(APPEND options "--max-error=${budget}")

@@ -36,15 +36,19 @@ def test_a_campaign_is_paused_resumed_and_cancelled(page, site):
         page.click("Cancel it")
         site.await_state("steered", "cancelled")
         page.click("Sign out")
+        page.sees("Sign in to see")
         assert page.run("return sessionStorage.length + localStorage.length") == 0
         page.leave()
+    page.excuse("401")
 
 
 def test_a_built_in_is_submitted_and_shows_its_routing_mask(page, site):
     page.open("submit")
     page.choose("kernel", "attention_cpu (c)")
     page.fill("campaign", "submitted")
+    page.click("Sign in to submit")
     page.sign_in(site.write_token)
+    page.sees("write token", ".top")
     page.fill("trials", "4")
     page.choose("strategy", "random")
     for shapes, complaint in ("length", "Shapes: "), ("lenght=256", "lenght"):
@@ -91,10 +95,10 @@ def unpacked(page):
         return [(file.name, archive.extractfile(file).read()) for file in archive if file.isfile()]
 
 
-def test_a_guarded_server_asks_for_a_token_to_read(page, site):
+def test_a_server_asks_for_a_token_to_read(page, site):
     port, token = free_port(), site.grant("read", "reader")
     serve = ["serve", "--http", f"127.0.0.1:{port}", "--listen", "tcp://127.0.0.1:*"]
-    with site.other_server(port, *serve, "--behind-proxy") as url:
+    with site.other_server(port, *serve) as url:
         page.open("campaigns/recorded", url)
         assert "Sign in to see this server" in page.text()
         page.fill("secret", token + Keys.ENTER)

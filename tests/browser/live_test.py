@@ -60,6 +60,7 @@ def test_it_says_when_the_server_is_gone_and_catches_up(page, site):
     dashboard = ["dashboard", "--port", port, "--no-browser"]
     with site.other_server(port, *dashboard) as url:
         page.open("releases", url)
+        page.sign_in(site.fleet.read_token)
         page.sees("Live", ".connection")
     page.sees("The server does not answer", ".banner")
     assert [row["Release"] for row in page.table("Releases")] == ["v1"], "what it had stays"
@@ -81,6 +82,7 @@ def test_it_says_when_the_database_is_away(page, site):
         with relay(*way):
             dashboard = ["dashboard", "--port", port, "--no-browser", "--db", database]
             page.open("campaigns/few", servers.enter_context(site.other_server(port, *dashboard)))
+            page.sign_in(site.fleet.read_token)
             page.sees("Live", ".connection")
         page.sees("cannot reach its database", ".banner")
         page.click("Trials")

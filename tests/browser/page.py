@@ -51,8 +51,10 @@ class Page:
         saving = {"behavior": "allow", "downloadPath": str(downloads)}
         driver.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
 
-    def reset(self):
-        self.run("if (location.host) { localStorage.clear(); sessionStorage.clear(); }")
+    def reset(self, token):
+        self.driver.get(f"{self.url}/dashboard/icon.svg")
+        self.run("localStorage.clear(); sessionStorage.clear()")
+        self.run("sessionStorage['tiletune.token'] = arguments[0]", token)
         self.leave()
         self.resize(1440)
         self.prefer("light")
@@ -159,7 +161,6 @@ class Page:
         return saved.name, content
 
     def sign_in(self, token):
-        self.click("Sign in", ".top")
         self.fill("secret", token + Keys.ENTER)
         self.sees("Sign out")
 

@@ -30,7 +30,7 @@ def main():
         for name, test in tests(sys.argv[1] if len(sys.argv) > 1 else "*"):
             print(f"[ RUN      ] {name}", flush=True)
             try:
-                page.reset()
+                page.reset(site.fleet.read_token)
                 test(page, site)
                 assert not (errors := page.console_errors()), errors
                 print(f"[       OK ] {name}", flush=True)

@@ -204,13 +204,15 @@ TEST(cmake_fetches_from_a_server) {
     const char *kernel = released_saxpy("served-home");
     const char *expected = succeed("export", "--release=saxpy-1").out;
     Server server = start_server(NO_OPTIONS);
+    const char *token_file = read_token_file();
     use_new_home("empty-home");
     write_file("remote/main.c", "#include \"tuned.h\"\nint main(void) {\n    return 0;\n}\n");
-    write_file("remote/CMakeLists.txt",
-               format("cmake_minimum_required(VERSION 3.20)\nproject(remote C)\n"
-                      "find_package(tiletune REQUIRED)\nadd_executable(app main.c)\n"
-                      "tiletune_fetch(app RELEASE saxpy-1 OUTPUT tuned.h SERVER %s)\n",
-                      server.url));
+    write_file(
+        "remote/CMakeLists.txt",
+        format("cmake_minimum_required(VERSION 3.20)\nproject(remote C)\n"
+               "find_package(tiletune REQUIRED)\nadd_executable(app main.c)\n"
+               "tiletune_fetch(app RELEASE saxpy-1 OUTPUT tuned.h SERVER %s TOKEN_FILE \"%s\")\n",
+               server.url, token_file));
     expect_status(build_with_cmake(sandbox("remote"), kernel, ""), 0);
     const char *header = format("%s-build/tuned.h", kernel);
     assert_string_equal(read_file(header), expected);

@@ -9,7 +9,7 @@
 #include "tests/support/web_site.h"
 #include "workers/confinement_parts.h"
 
-static const char *url;
+static const char *url, *read_token;
 
 static const char *wait_for_line(const char *path) {
     for (double until = clock_now() + 90; !strchr(read_file(path), '\n'); clock_sleep(0.05))
@@ -17,10 +17,32 @@ static const char *wait_for_line(const char *path) {
     return format("%.*s", (int)strcspn(read_file(path), "\n"), read_file(path));
 }
 
-static Run start_dashboard(void) {
+// Later requests go to the first link in the text.
+static void follow_link(const char *text) {
+    const char *start = strstr(text, "http://"), *mark = strstr(text, "/#token=");
+    expect(start && mark, "no link is in:\n%s", text);
     set_variable("no_proxy", "*");
-    Run run = start_tiletune("dashboard", "--port=0", "--no-browser");
-    url = wait_for_line(run.out_path);
+    url = format("%.*s", (int)(mark - start), start);
+    mark += strlen("/#token=");
+    read_token = format("%.*s", (int)strcspn(mark, "\"\n"), mark);
+}
+
+static void use_server(Server server) {
+    url = server.url;
+    read_token = wait_for_line(read_token_file());
+}
+
+// Its output goes to a file with that mode.
+static Run start_logged(const char *log, mode_t mode, const char *options) {
+    assert_int_equal(chmod(write_file(log, ""), mode), 0);
+    return start_command(NAMES("sh", "-c", format("exec \"$0\" dashboard %s >\"$1\"", options),
+                               tiletune_program(), sandbox(log)),
+                         NULL);
+}
+
+static Run start_dashboard(void) {
+    Run run = start_logged("link", 0600, "--port=0 --no-browser");
+    follow_link(wait_for_line(sandbox("link")));
     return run;
 }
 
@@ -30,7 +52,8 @@ static void stop(Run run) {
 }
 
 static json_t *get(const char *path) {
-    return output_json(run_program("curl", "-s", format("%s" API_ROOT "/%s", url, path)));
+    return output_json(run_program("curl", "-s", "--oauth2-bearer", read_token,
+                                   format("%s" API_ROOT "/%s", url, path)));
 }
 
 // Until that member of the newest campaign is `value`, or if that is NULL a number.
@@ -43,25 +66,69 @@ static json_t *wait_for(const char *member, const char *value) {
     }
 }
 
-TEST(it_opens_a_browser_and_gives_way_on_a_taken_port) {
-    const char *browser =
-        write_file("browser", format("#!/bin/sh\necho \"$1\" >%s\n", sandbox("opened")));
-    chmod(browser, 0755);
-    set_variable("BROWSER", browser);
+TEST(it_gives_way_on_a_taken_port_unless_that_was_asked_for) {
     Run quiet = start_dashboard();
-    expect_members(get("session"), "{`access`: `read`, `fleet`: false}");
     expect_refusal(tiletune("dashboard", "--port", strrchr(url, ':') + 1), 3, "could not listen");
     expect_refusal(tiletune("dashboard", "--port=65536"), 2, "--port");
-    assert_false(is_file(sandbox("opened")));
     Run first = start_tiletune("dashboard", "--no-browser");
-    const char *taken = wait_for_line(first.out_path);
-    Run second = start_tiletune("dashboard");
-    assert_string_equal(wait_for_line(sandbox("opened")), wait_for_line(second.out_path));
-    assert_string_not_equal(wait_for_line(second.out_path), taken);
+    wait_for_line(first.out_path);
+    Run second = start_tiletune("dashboard", "--no-browser");
+    expect_no_text(wait_for_line(second.out_path), ":7412");
     expect_text(read_file(second.err_path), "Taking another port");
     stop(quiet);
     stop(first);
     stop(second);
+}
+
+static mode_t mode_of(const char *path) {
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+    return status.st_mode & 0777;
+}
+
+TEST(a_browser_gets_the_token_through_a_private_page_that_ends_with_the_dashboard) {
+    const char *browser = write_file("browser", format("#!/bin/sh\nenv >%s\necho \"$@\" >%s\n",
+                                                       sandbox("env"), sandbox("opened")));
+    chmod(browser, 0755);
+    set_variable("BROWSER", browser);
+    Run quiet = start_dashboard();
+    expect_members(get("session"), "{`access`: `read`, `signed_in`: true, `fleet`: false}");
+    assert_false(is_file(sandbox("opened")));
+    const char *other_token = read_token;
+
+    Run run = start_logged("private", 0600, "--port=0");
+    const char *page = wait_for_line(sandbox("opened"));
+    expect_text(read_file(page), wait_for_line(sandbox("private")));
+    follow_link(read_file(page));
+    assert_true(json_is_array(at(get("campaigns"), "items")));
+    assert_int_equal(mode_of(page), 0600);
+    assert_int_equal(mode_of(keep(path_folder(page))), 0700);
+    for (const char *const *seen = NAMES(page, read_file(sandbox("env")), read_file(run.err_path),
+                                         succeed("credentials", "--json").out);
+         *seen; seen++)
+        expect_no_text(*seen, read_token);
+    read_token = other_token;
+    expect_members(get("session"), "{`access`: `none`, `rejected`: true}");
+    stop(run);
+    assert_false(is_file(page));
+    stop(quiet);
+}
+
+TEST(the_token_stays_out_of_a_log_that_others_can_read) {
+    assert_int_equal(chmod(sandbox(""), 0755), 0);
+    Run run = start_logged("public", 0644, "--port=0 --no-browser");
+    wait_for_text(run.err_path, "Ctrl-C");
+    const char *named = strchr(read_file(run.err_path), '"') + 1;
+    follow_link(read_file(format("%.*s", (int)strcspn(named, "\""), named)));
+    assert_string_equal(read_file(sandbox("public")), format("%s\n", url));
+    expect_no_text(read_file(run.err_path), read_token);
+    expect_members(get("session"), "{`access`: `read`}");
+    stop(run);
+
+    assert_int_equal(mkdir(sandbox("closed"), 0700), 0);
+    run = start_logged("closed/log", 0644, "--port=0 --no-browser");
+    expect_text(wait_for_line(sandbox("closed/log")), "#token=");
+    stop(run);
 }
 
 TEST(a_running_tune_shows_its_progress_and_a_killed_one_does_not) {
@@ -93,8 +160,8 @@ TEST(a_running_tune_shows_its_progress_and_a_killed_one_does_not) {
 static const char *unpack(const char *path, const char *folder) {
     Error error;
     assert_true(folder_make(sandbox(folder), &error));
-    expect_status(run_program("curl", "-sS", "--fail-with-body", "-o", sandbox("archive"),
-                              format("%s" API_ROOT "/%s", url, path)),
+    expect_status(run_program("curl", "-sS", "--fail-with-body", "--oauth2-bearer", read_token,
+                              "-o", sandbox("archive"), format("%s" API_ROOT "/%s", url, path)),
                   0);
     Run tar =
         expect_status(run_program("tar", "-xzf", sandbox("archive"), "-C", sandbox(folder)), 0);
@@ -114,6 +181,7 @@ static void expect_same_library(const char *campaign, const char *kernel) {
 TEST(downloads_are_what_the_commands_write) {
     site_open((WebSettings){0});
     url = web_server_url(site.server);
+    read_token = site.read_token;
     made_start("examples/saxpy", "é \"c\"");
     made_store();
     made_start("examples/saxpy", "cpu");
@@ -166,7 +234,7 @@ TEST(a_cuda_library_is_compiled_for_its_download) {
         "tuned with NVRTC 1.0");
     stop(dashboard);
     Server server = start_server(NO_OPTIONS);
-    url = server.url;
+    use_server(server);
     store_for_gpu("submitted", "TILE=16", NULL);
     if (landlock_is_available())
         expect_same_library("submitted", "grid");
@@ -185,7 +253,7 @@ static Run submit(const char *token, const char *body) {
 TEST(a_built_in_is_submitted_by_its_name) {
     use_new_home("built-ins");
     Server server = start_server(NO_OPTIONS);
-    url = server.url;
+    use_server(server);
     const char *token = wait_for_line(succeed("grant", "write", "tester").out_path);
     expect_text(column(at(get("kernels"), "items"), "name"), "attention attention_cpu");
     static const char *const refusals[][2] = {
@@ -208,7 +276,9 @@ TEST(a_built_in_is_submitted_by_its_name) {
     stop_server(server);
 }
 
-RUN_TESTS(T(it_opens_a_browser_and_gives_way_on_a_taken_port),
+RUN_TESTS(T(it_gives_way_on_a_taken_port_unless_that_was_asked_for),
+          T(a_browser_gets_the_token_through_a_private_page_that_ends_with_the_dashboard),
+          T(the_token_stays_out_of_a_log_that_others_can_read),
           T(a_running_tune_shows_its_progress_and_a_killed_one_does_not),
           T(downloads_are_what_the_commands_write), T(a_cuda_library_is_compiled_for_its_download),
           T(a_built_in_is_submitted_by_its_name))

@@ -98,8 +98,9 @@ TEST(the_name_stands_for_all_of_its_kernels_campaigns) {
     expect_refusal(tiletune(MODEL(FIXTURES), "--name=m", "--tokens=2"), 2, "has other shapes");
 
     Server server = start_server(NO_OPTIONS);
-    assert_string_equal(succeed("export", "m", "--server", server.url).out,
-                        succeed("export", "m").out);
+    assert_string_equal(
+        succeed("export", "m", "--server", server.url, "--token-file", read_token_file()).out,
+        succeed("export", "m").out);
     stop_server(server);
     expect_text(succeed("delete", "m").err, "Deleted campaign \"m/norm\"");
     rows = output_json(succeed("campaigns", "--json"));

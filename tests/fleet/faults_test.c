@@ -94,7 +94,8 @@ TEST(a_killed_database_is_started_again) {
     wait_for_event(server.run, "database_back");
     wait_for_events(server.run, "campaign_claimed", "{}", 2);
     expect_whole("c", &worker, 1);
-    expect_text(succeed("campaigns", "--server", server.url).out, "done");
+    expect_text(succeed("campaigns", "--server", server.url, "--token-file", read_token_file()).out,
+                "done");
     stop_server(server);
 }
 

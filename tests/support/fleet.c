@@ -75,6 +75,13 @@ void stop_server(Server server) {
     expect_status(finish(server.run), 0);
 }
 
+const char *read_token_file(void) {
+    const char *path = format("%s.read-token", getenv("TILETUNE_HOME"));
+    if (!is_file(path))
+        succeed("grant", "read", "test-reader", "-o", path);
+    return path;
+}
+
 const char *pool_key(void) {
     const char *path = format("%s.key", getenv("TILETUNE_HOME"));
     if (!is_file(path))

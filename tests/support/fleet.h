@@ -15,6 +15,8 @@ Server serve_with(const char *const *options);
 #define NO_OPTIONS NULL
 void stop_server(Server server); // it must exit with 0
 
+// A file with a read token, granted in the current home if that has none yet.
+const char *read_token_file(void);
 // A key of a pool of workers, granted in the current home if that has none yet.
 const char *pool_key(void);
 // Starts `worker` with that key and a home of its own, so that it shares no file with the server.

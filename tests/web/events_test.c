@@ -37,15 +37,15 @@ static const char *await(int client, const char *part) {
     return text;
 }
 
-static int listen_with(const char *headers) {
-    int client = ask(API_ROOT "/events", headers);
+static int listen_with(const char *token) {
+    int client = ask(API_ROOT "/events", format("Authorization: Bearer %s\r\n", token));
     expect_text(await(client, "\"database\": \"up\""), "text/event-stream");
     return client;
 }
 
 TEST(a_stream_names_what_has_changed) {
     site_open((WebSettings){0});
-    AUTO_CLOSE int client = listen_with("");
+    AUTO_CLOSE int client = listen_with(site.token);
     made_start("examples/saxpy", "a \"b\"");
     made_row(made_target("CPU", 0, 2, ""), "", 1, 0);
     made_store();
@@ -65,7 +65,7 @@ TEST(a_stream_names_what_has_changed) {
 
 TEST(a_stream_says_when_the_database_goes_and_comes) {
     site_open((WebSettings){0});
-    AUTO_CLOSE int client = listen_with("");
+    AUTO_CLOSE int client = listen_with(site.token);
     signal_database(SIGINT);
     expect_no_text(await(client, "moment\"}"), "/proc");
     for (double until = clock_now() + 60; !database_reconnect(site.database, &error);
@@ -79,7 +79,7 @@ TEST(streams_are_limited_starve_nobody_and_end_with_their_clients_or_the_server)
     site_open((WebSettings){0});
     int clients[MOST_STREAMS];
     for (size_t i = 0; i < MOST_STREAMS; i++)
-        clients[i] = listen_with("");
+        clients[i] = listen_with(site.token);
     site_get("overview");
     expect_reply(site_call("GET", "events", NULL), 429, "in use");
     close(clients[0]);
@@ -94,14 +94,16 @@ TEST(streams_are_limited_starve_nobody_and_end_with_their_clients_or_the_server)
 }
 
 TEST(a_stream_needs_a_token_as_other_reads_do_and_ends_with_it) {
-    site_open((WebSettings){.behind_proxy = true});
+    site_open((WebSettings){.own_token = "own"});
     site.token = NULL;
     expect_reply(site_call("GET", "events", NULL), 401, "needs a read token");
-    AUTO_CLOSE int revoked = listen_with(format("Authorization: Bearer %s\r\n", site.read_token));
-    AUTO_CLOSE int kept = listen_with(format("Authorization: Bearer %s\r\n", site.write_token));
+    AUTO_CLOSE int revoked = listen_with(site.read_token);
+    AUTO_CLOSE int kept = listen_with(site.write_token);
+    AUTO_CLOSE int own = listen_with("own");
     assert_true(credentials_revoke(site.database, "read", &error));
     await(revoked, NULL);
     await(kept, ": alive\n\n");
+    await(own, ": alive\n\n");
     site_close();
 }
 
@@ -111,7 +113,7 @@ static const char *fetch(const char *path, const char *headers) {
 }
 
 TEST(the_files_and_the_session_need_no_token) {
-    site_open((WebSettings){.behind_proxy = true});
+    site_open((WebSettings){0});
     const char *page = fetch("/?any", "");
     for (const char *const *part =
              NAMES("200 OK", "text/html; charset=utf-8", "default-src 'none'; script-src 'self';",
@@ -131,10 +133,12 @@ TEST(the_files_and_the_session_need_no_token) {
          path++)
         expect_text(fetch(*path, ""), "401");
 
+    site_sql("INSERT INTO coordinators VALUES ('c', now(), '[]', '{}')");
     const char *const sessions[][2] = {
         {NULL, "{`access`: `none`, `signed_in`: false, `rejected`: false, `fleet`: false}"},
         {"wrong", "{`access`: `none`, `signed_in`: false, `rejected`: true}"},
-        {site.read_token, "{`access`: `read`, `signed_in`: true, `rejected`: false}"},
+        {site.read_token,
+         "{`access`: `read`, `signed_in`: true, `rejected`: false, `fleet`: true}"},
         {site.write_token, "{`access`: `write`, `signed_in`: true}"}};
     for (size_t i = 0; i < COUNT_OF(sessions); i++) {
         site.token = sessions[i][0];

@@ -7,6 +7,7 @@
 #include "tests/support/home_database.h"
 #include "tests/support/web_site.h"
 #include "web/exchange.h"
+#include "web/routes.h"
 
 static Error error;
 
@@ -22,7 +23,6 @@ TEST(writes_always_need_a_write_token) {
     site_open((WebSettings){0});
     expect_text(write_something().headers, "X-Content-Type-Options: nosniff");
     site.token = NULL;
-    expect_reply(get("campaigns"), 200, "");
     expect_reply(write_something(), 401, "needs a write token");
     expect_text(site_call("DELETE", "campaigns/a", NULL).headers, "WWW-Authenticate: Bearer");
     site.token = site.read_token;
@@ -36,15 +36,35 @@ TEST(writes_always_need_a_write_token) {
     site_close();
 }
 
-TEST(behind_a_proxy_reads_need_a_token_too) {
-    site_open((WebSettings){.behind_proxy = true});
+TEST(every_read_needs_a_token_on_loopback_too) {
+    site_open((WebSettings){0});
+    for (const Route *route = routes; route->path; route++) {
+        if (!string_equal(route->method, "GET") ||
+            names_find(NAMES("/healthz", API_ROOT "/session"), route->path) >= 0)
+            continue;
+        site.token = NULL;
+        expect_reply(get(route->path), 401, "needs a read token");
+        site.token = "tiletune_0";
+        expect_reply(get(route->path), 401, "unknown");
+    }
     site.token = NULL;
-    for (const char *const *path = NAMES("campaigns", "/metrics", "/healthz/../metrics"); *path;
-         path++)
-        expect_reply(get(*path), 401, "needs a read token");
-    expect_reply(get("/healthz"), 200, "ok");
+    expect_reply(get("/healthz/../metrics"), 401, "needs a read token");
+    assert_true(json_equal(expect_reply(get("/healthz"), 200, ""), parse("{`status`: `ok`}")));
     site.token = site.read_token;
     expect_reply(get("campaigns"), 200, "");
+    site_close();
+}
+
+TEST(a_servers_own_token_only_reads_and_only_there) {
+    site_open((WebSettings){.own_token = "own"});
+    site.token = "own";
+    expect_reply(get("campaigns"), 200, "");
+    expect_reply(write_something(), 403, "may only read");
+    site.token = "ow";
+    expect_reply(get("campaigns"), 401, "unknown");
+    site_open((WebSettings){0});
+    site.token = "own";
+    expect_reply(get("campaigns"), 401, "unknown");
     site_close();
 }
 
@@ -146,7 +166,8 @@ TEST(a_body_is_refused_before_it_is_sent_or_parsed) {
                 " 413 ");
     expect_text(send_headers("POST", "Content-Length: 1000\r\n"), " 401 ");
     expect_text(send_headers("GET", "Content-Length: 1000\r\n"), " 400 ");
-    expect_text(send_headers("HEAD", ""), " 200 ");
+    expect_text(send_headers("HEAD", ""), " 401 ");
+    expect_text(send_headers("HEAD", token), " 200 ");
     char *large = (char *)keep(allocate(LARGEST_BODY + 2, 1));
     memset(large, '[', LARGEST_BODY + 1);
     expect_text(send_headers("GET", format("Cookie: %.66000s\r\n", large)), " 431 ");
@@ -242,9 +263,9 @@ TEST(writes_and_refusals_are_logged_without_tokens) {
     site_close();
 }
 
-RUN_TESTS(T(writes_always_need_a_write_token), T(behind_a_proxy_reads_need_a_token_too),
-          T(other_sites_are_kept_out), T(unsafe_or_senseless_settings_are_refused),
-          T(tls_is_served_with_the_given_certificate),
+RUN_TESTS(T(writes_always_need_a_write_token), T(every_read_needs_a_token_on_loopback_too),
+          T(a_servers_own_token_only_reads_and_only_there), T(other_sites_are_kept_out),
+          T(unsafe_or_senseless_settings_are_refused), T(tls_is_served_with_the_given_certificate),
           T(a_body_is_refused_before_it_is_sent_or_parsed),
           T(connections_past_the_limit_are_closed_and_the_others_all_served),
           T(the_server_outlasts_its_database), T(metrics_count_what_is_alive_and_escape_labels),

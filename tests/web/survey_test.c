@@ -161,6 +161,7 @@ TEST(more_campaigns_than_are_kept_can_be_asked_for_at_once) {
     site_open((WebSettings){0});
     enum { CAMPAIGNS = 40 };
     AUTO_TEXT Text urls = {0};
+    text_printf(&urls, "oauth2-bearer = %s\n", site.read_token);
     for (int i = 0; i < CAMPAIGNS; i++) {
         made_start("examples/saxpy", format("c%d", i));
         made_row(made_target("CPU", 0, 2, ""), "", 1000 + i, 0);

@@ -5,6 +5,7 @@ import { listen } from "./base/live.js";
 import { route, watchRoute } from "./base/route.js";
 import { isLoading, whileReading } from "./base/store.js";
 import { watchTheme } from "./base/theme.js";
+import { watchSession } from "./parts/session.js";
 import { shell } from "./parts/shell.js";
 import { watchShortcuts } from "./parts/shortcuts.js";
 import { chooseView } from "./views/index.js";
@@ -22,6 +23,7 @@ onRedraw(() => {
 });
 
 watchTheme();
+watchSession();
 watchRoute();
 watchShortcuts();
 listen();

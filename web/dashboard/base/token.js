@@ -3,6 +3,9 @@ const KEY = "tiletune.token";
 
 export const token = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
 
+export const onTokenOfOtherTab = (act) =>
+  addEventListener("storage", ({ key }) => key === KEY && act());
+
 export function forgetToken() {
   sessionStorage.removeItem(KEY);
   localStorage.removeItem(KEY);

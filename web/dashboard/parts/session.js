@@ -4,7 +4,7 @@ import { h, redraw } from "../base/dom.js";
 import { sentence } from "../base/format.js";
 import { listen } from "../base/live.js";
 import { read, refreshAll } from "../base/store.js";
-import { forgetToken, keepToken, token } from "../base/token.js";
+import { forgetToken, keepToken, onTokenOfOtherTab, token } from "../base/token.js";
 import { button, field, input } from "./controls.js";
 import { closeDialog, openDialog } from "./dialog.js";
 
@@ -16,6 +16,23 @@ export const mayWrite = () => readSession().data?.access === "write";
 function startAfresh() {
   refreshAll();
   listen();
+}
+
+// The link that `tiletune dashboard` prints. A browser does not send a fragment to the server. The
+// token ends with that server, so it is remembered, and other tabs are signed in too.
+function takeTokenFromLink() {
+  const [, text] = /^#token=(\w+)$/.exec(location.hash) ?? [];
+  if (!text) return false;
+  keepToken(text, true);
+  history.replaceState(null, "", "#/campaigns");
+  return true;
+}
+
+// Call it before watchRoute.
+export function watchSession() {
+  takeTokenFromLink();
+  addEventListener("hashchange", () => takeTokenFromLink() && startAfresh());
+  onTokenOfOtherTab(startAfresh);
 }
 
 async function signIn(event) {
@@ -44,7 +61,16 @@ export const signInForm = (...moreButtons) =>
   h(
     "form.stack",
     { onsubmit: signIn },
-    h("p", "Make a token on the server with ", h("code", "tiletune grant write NAME"), "."),
+    readSession().data?.access === "none" &&
+      h("p", "Open the link that ", h("code", "tiletune dashboard"), " printed, or give a token."),
+    h(
+      "p",
+      "Make a token on the server with ",
+      h("code", "tiletune grant read NAME"),
+      ", or with ",
+      h("code", "write"),
+      " to submit and steer campaigns.",
+    ),
     field("Token", input("secret", { type: "password", required: true, autofocus: true })),
     h(
       "label.check",

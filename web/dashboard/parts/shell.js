@@ -64,7 +64,10 @@ function banner(session) {
     return say(`The server cannot reach its database. ${stale} ${connection.message}`);
   return (
     session?.rejected &&
-    say("Your token has expired or was revoked. ", button("Forget it", signOut))
+    say(
+      "Your token has expired, was revoked, or is from an earlier dashboard. ",
+      button("Forget it", signOut),
+    )
   );
 }
 

@@ -1,0 +1,74 @@
+// What another user of the machine can read of a home.
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/support/fleet.h"
+#include "tests/support/needs.h"
+
+static Account account_of(const char *name) {
+    const struct passwd *user = getpwnam(name);
+    assert_non_null(user);
+    return (Account){user->pw_uid, user->pw_gid};
+}
+
+// Root lists the files, so one that is only hard to find counts as readable.
+static void expect_nothing_readable(const char *home) {
+    Account other = account_of("daemon");
+    const char *list = write_file(
+        "list", expect_status(run_program("find", home, "-type", "f", "-size", "+0"), 0).out);
+    expect_text(read_file(list), home);
+    assert_int_equal(chmod(list, 0644), 0);
+    const char *script =
+        "while read -r file; do if [ -r \"$file\" ]; then echo \"$file\"; fi; done <\"$0\"";
+    Run run = expect_status(finish(start_command(NAMES("sh", "-c", script, list), &other)), 0);
+    assert_string_equal(run.out, "");
+}
+
+static void submit_and_look(Server server, const char *name, const char *option) {
+    Run worker = start_worker(server, name, "--device", "cpu", option);
+    succeed("submit", "examples/saxpy", "--name", name, "--shape", format("n=%zu", strlen(name)),
+            "--trials=1", "--wait");
+    expect_nothing_readable(worker_home(name));
+    stop_server((Server){worker, NULL, NULL});
+}
+
+TEST(another_user_reads_nothing_of_a_servers_or_a_workers_home) {
+    need_root();
+    mode_t mask = umask(022);
+    assert_int_equal(chmod(sandbox(""), 0755), 0);
+    use_new_home("served");
+    Server server = start_server(NO_OPTIONS);
+    submit_and_look(server, "plain", NULL);
+    submit_and_look(server, "as-nobody", "--run-as=nobody");
+    write_file("served-old/files/fetched-by-a-release", "source");
+    submit_and_look(server, "old", NULL);
+    expect_nothing_readable(sandbox("served"));
+    stop_server(server);
+    umask(mask);
+}
+
+TEST(a_new_home_is_private_and_one_that_another_user_planted_is_refused) {
+    need_root();
+    Account user = account_of("nobody"), other = account_of("daemon");
+    assert_true(chmod(sandbox(""), 0755) == 0 && mkdir(sandbox("public"), 0) == 0 &&
+                chmod(sandbox("public"), 01777) == 0);
+    const char *program = sandbox("public/tiletune");
+    expect_status(run_program("install", tiletune_program(), program), 0);
+    set_variable("TILETUNE_HOME", sandbox("public/own/"));
+    expect_status(finish(start_command(NAMES(program, "grant", "read", "r"), &user)), 0);
+    struct stat status;
+    assert_int_equal(stat(sandbox("public/own"), &status), 0);
+    assert_int_equal(status.st_mode & 0777, 0700);
+
+    const char *planted = sandbox("public/planted");
+    assert_true(mkdir(planted, 0) == 0 && chmod(planted, 0777) == 0 &&
+                chown(planted, other.uid, other.gid) == 0);
+    set_variable("TILETUNE_HOME", planted);
+    expect_refusal(finish(start_command(NAMES(program, "grant", "read", "r"), &user)), 3,
+                   "belongs to another user");
+    assert_int_equal(json_array_size(keep_json(folder_list(planted))), 0);
+}
+
+RUN_TESTS(T(another_user_reads_nothing_of_a_servers_or_a_workers_home),
+          T(a_new_home_is_private_and_one_that_another_user_planted_is_refused))
