@@ -8,6 +8,7 @@
 #include "db/cluster.h"
 #include "db/postgres_programs.h"
 #include "tests/support/harness.h"
+#include "tests/support/held_cluster.h"
 #include "tests/support/home_database.h"
 
 #define QUICK "--trials", "2", "--shape", "n=100"
@@ -146,6 +147,7 @@ TEST(an_older_schema_is_saved_as_it_is_and_migrated_when_restored) {
 }
 
 TEST(a_private_cluster_moves_to_a_newer_postgresql) {
+    need_untouched_clusters();
     const char *newer = getenv("TILETUNE_TEST_NEWER_POSTGRES"),
                *older = keep(postgres_find(0, &error));
     int from = postgres_major_version(older), to = newer ? postgres_major_version(newer) : 0;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "tests/support/harness.h"
+#include "tests/support/held_cluster.h"
 #include "tests/support/home_database.h"
 
 #define QUICK "--trials", "2", "--shape", "n=100"
@@ -21,6 +22,7 @@ static Run start_endless(const char *name) {
 }
 
 TEST(several_commands_at_once_share_a_new_home) {
+    need_untouched_clusters();
     use_new_home("together");
     Run runs[] = {start_tiletune("tune", "examples/saxpy", QUICK, "--json"),
                   start_tiletune("tune", "examples/saxpy", QUICK, "--json"),
@@ -35,6 +37,7 @@ TEST(several_commands_at_once_share_a_new_home) {
 }
 
 TEST(a_deep_private_home_with_an_odd_name_works) {
+    need_untouched_clusters();
     use_new_home(format("it's a \"home\", $(really) \xc3\xa9/%0120d", 0));
     set_variable("PGPORT", "1");
     set_variable("PGHOSTADDR", "127.0.0.1");
@@ -46,6 +49,7 @@ TEST(a_deep_private_home_with_an_odd_name_works) {
 }
 
 TEST(a_server_that_was_left_running_is_adopted_and_stopped) {
+    need_untouched_clusters();
     Run run = start_endless("orphan");
     kill(run.process, SIGKILL);
     finish(run);
@@ -55,6 +59,7 @@ TEST(a_server_that_was_left_running_is_adopted_and_stopped) {
 }
 
 TEST(a_killed_server_loses_nothing) {
+    need_untouched_clusters();
     Run run = start_endless("crash");
     size_t seen = json_array_size(results_of("crash"));
     signal_database(SIGKILL);
@@ -63,6 +68,7 @@ TEST(a_killed_server_loses_nothing) {
 }
 
 TEST(an_outside_database_is_used_when_named) {
+    need_untouched_clusters();
     // Another home's cluster, reached through this process's view of it, stands in for one.
     use_new_home("host");
     Error error;
@@ -93,6 +99,7 @@ TEST(an_outside_database_is_used_when_named) {
 }
 
 TEST(a_missing_server_is_explained) {
+    need_untouched_clusters();
     use_new_home("no server");
     set_variable("TILETUNE_POSTGRES", sandbox("nowhere"));
     expect_refusal(tiletune("tune", "examples/saxpy"), 3, "install the package \"postgresql\"");
@@ -100,6 +107,7 @@ TEST(a_missing_server_is_explained) {
 }
 
 TEST(an_ordinary_user_gets_a_cluster_in_the_data_folder) {
+    need_untouched_clusters();
     if (geteuid() != 0)
         skip_test("every other test already runs as an ordinary user");
     const struct passwd *nobody = getpwnam("nobody");

@@ -2,7 +2,13 @@
 
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+
+#include "core/clock.h"
+#include "tests/support/held_cluster.h"
+
+static const double LONG_TEST_SECONDS = 5;
 
 static struct {
     char *folder;
@@ -10,6 +16,7 @@ static struct {
     size_t string_count;
     json_t *kept, *old_variables;
     int variants;
+    double test_began, processor_seconds_before;
 } harness;
 
 void stop_test(const char *file, int line, const char *format, ...) {
@@ -122,6 +129,27 @@ const char *variant_of(const char *folder, const char *changes) {
     return sandbox(copy);
 }
 
+// Of this program and of the children that it has waited for.
+static double processor_seconds(void) {
+    double seconds = 0;
+    for (int i = 0; i < 2; i++) {
+        struct rusage used;
+        getrusage(i ? RUSAGE_CHILDREN : RUSAGE_SELF, &used);
+        seconds += (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+                   (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
+    }
+    return seconds;
+}
+
+static void report_long_test(void) {
+    double now = clock_now(), used = processor_seconds();
+    if (now - harness.test_began > LONG_TEST_SECONDS)
+        print_message("[ TIME     ] %.0f s, and %.0f s of processor time\n",
+                      now - harness.test_began, used - harness.processor_seconds_before);
+    harness.test_began = now;
+    harness.processor_seconds_before = used;
+}
+
 int harness_open(void **state) {
     (void)state;
     harness.folder =
@@ -134,6 +162,8 @@ int harness_open(void **state) {
              NAMES("TILETUNE_DB", "TILETUNE_SERVER", "TILETUNE_TOKEN", "TILETUNE_CA_FILE");
          *name; name++)
         unsetenv(*name);
+    held_cluster_open();
+    harness.test_began = clock_now();
     return setenv("TILETUNE_HOME", sandbox("home"), 1);
 }
 
@@ -145,13 +175,14 @@ int harness_after_test(void **state) {
     json_object_foreach (harness.old_variables, name, old)
         set_variable(name, json_string_value(old));
     json_object_clear(harness.old_variables);
+    held_cluster_after_test();
+    report_long_test();
     return 0;
 }
 
 int harness_close(void **state) {
     (void)state;
-    if (is_file(sandbox("home/cluster/data/postmaster.pid"))) // left by a run that was killed
-        tiletune("results", "to stop the server");
+    held_cluster_close();
     folder_remove(harness.folder);
     free(harness.folder);
     for (size_t i = 0; i < harness.string_count; i++)

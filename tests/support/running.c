@@ -6,6 +6,7 @@
 #include "core/base64.h"
 #include "core/clock.h"
 #include "tests/support/harness.h"
+#include "tests/support/held_cluster.h"
 #include "tests/support/needs.h"
 
 static const double PATIENCE_SECONDS = 600;
@@ -18,6 +19,7 @@ const char *tiletune_program(void) {
 Run start_command(const char *const *arguments, const Account *account) {
     static int runs;
     runs++;
+    hold_cluster();
     Run run = {.out_path = write_file(format("runs/%d.out", runs), ""),
                .err_path = write_file(format("runs/%d.err", runs), "")};
     AUTO_CLOSE int out = open(run.out_path, O_WRONLY | O_CLOEXEC);
