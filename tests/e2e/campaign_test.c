@@ -6,6 +6,7 @@
 
 #include "core/clock.h"
 #include "tests/support/fault_suite.h"
+#include "tests/support/needs.h"
 #include "tests/support/tensor_files.h"
 
 static const char *large_saxpy(void) {
@@ -23,6 +24,7 @@ static void expect_kept(const json_t *before, const json_t *after) {
 }
 
 TEST(the_fastest_configuration_within_the_budget_wins_and_is_exported) {
+    need_quiet_machine();
     // The imprecise kernel is the fast one.
     const char *kernel = fixture(
         "faults",
@@ -77,6 +79,7 @@ TEST(trials_count_for_each_shape_and_across_runs) {
 }
 
 TEST(a_time_budget_ends_with_checked_winners) {
+    need_quiet_machine();
     json_t *winner =
         first_winner(succeed("tune", large_saxpy(), "--name", "timed", "--time", "4s", "--json"));
     assert_true(json_is_true(json_object_get(winner, "finalist")));

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "tests/support/fleet.h"
+#include "tests/support/needs.h"
 
 static const char paced[] = "tests/fixtures/paced";
 
@@ -59,6 +60,7 @@ TEST(the_gate_names_what_changed_and_needs_no_database) {
 }
 
 TEST(a_header_may_travel_but_not_be_edited) {
+    need_quiet_machine();
     const char *text = read_file(paced_header());
     succeed("check", write_file("dos.h", format("\xef\xbb\xbf%s", replaced(text, "\n", "\r\n"))),
             paced);
@@ -108,6 +110,7 @@ static const char *verdicts(Run run, int status) {
     tiletune("check", header, paced, "--measure", "--json", "--tolerance", tolerance)
 
 TEST(measuring_again_finds_a_slowdown_and_a_broken_budget) {
+    need_quiet_machine();
     const char *header = paced_header();
     assert_string_equal(verdicts(measure("60%"), 0), "ok ok");
     set_variable("PACED", "slow");

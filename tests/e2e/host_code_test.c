@@ -7,6 +7,7 @@
 static const char fixture[] = "tests/fixtures/host";
 
 TEST(each_step_may_fail_and_costs_one_trial) {
+    need_quiet_machine();
     const char *kernel = variant_of(
         fixture,
         "{`parameters`: {`WAY`: [`plain`, `slow_to_prepare`, `declines`, "

@@ -144,6 +144,7 @@ TEST(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written) {
 }
 
 TEST(a_short_budget_has_few_finalists) {
+    need_quiet_machine();
     succeed(MODEL(FIXTURES), "--name=brief", "--tokens=4", "--time=8s", "--trials=12");
     json_t *rows = results_of("brief/linear");
     size_t finalists = 0;

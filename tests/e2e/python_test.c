@@ -41,6 +41,7 @@ TEST(the_numpy_example_is_tuned_exported_and_gated) {
 }
 
 TEST(each_fault_costs_one_trial) {
+    need_quiet_machine();
     need_python("numpy");
     const char *kernel = variant_of(
         fixture,

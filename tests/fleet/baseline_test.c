@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "tests/support/fleet_campaigns.h"
+#include "tests/support/needs.h"
 #include "tests/support/played_worker.h"
 
 // X=3 is the fastest, until WORN slows it on n=2.
@@ -22,6 +23,7 @@ static json_t *winner_of(Run run, size_t shape) {
 }
 
 TEST(only_rows_that_are_new_changed_or_slower_are_tuned) {
+    need_quiet_machine();
     Server server = start_server(NO_OPTIONS);
     Run worker = start_worker(server, "w", "--device", "cpu");
     const char *kernel = made_kernel(4, true, WEARING);

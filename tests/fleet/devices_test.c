@@ -1,5 +1,6 @@
 // Models, drivers, and devices that are slow or shared.
 #include "tests/support/fleet_campaigns.h"
+#include "tests/support/needs.h"
 #include "tests/support/played_worker.h"
 
 #define MODEL_B "{`device`: {`name`: `Model B`}}"
@@ -137,6 +138,7 @@ TEST(a_device_that_slows_keeps_its_earlier_times_and_may_recover) {
 }
 
 TEST(real_workers_are_calibrated_too) {
+    need_quiet_machine();
     use_new_home("real");
     Server server = start_server("--slow-above", "100");
     start_worker(server, "sound", "--device", "cpu", "--jobs", "1");

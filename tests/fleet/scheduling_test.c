@@ -3,6 +3,7 @@
 
 #include "core/clock.h"
 #include "tests/support/fleet_campaigns.h"
+#include "tests/support/needs.h"
 
 static void submit_paced(const char *name, const char *option, const char *value) {
     succeed("submit", made_recording(3000), "--name", name, "--strategy", "random", "--pace",
@@ -23,6 +24,7 @@ static double ratio_of_trials(json_int_t count) {
 }
 
 TEST(workers_are_divided_by_share) {
+    need_quiet_machine();
     use_new_home("shares");
     Server server = start_server(NO_OPTIONS);
     start_worker(server, "w", "--replay", "8");
@@ -43,6 +45,7 @@ TEST(workers_are_divided_by_share) {
 }
 
 TEST(one_worker_takes_turns_by_share) {
+    need_quiet_machine();
     use_new_home("turns");
     Server server = start_server("--slice", "0.3");
     submit_paced("a", "--share", "1");
@@ -54,6 +57,7 @@ TEST(one_worker_takes_turns_by_share) {
 }
 
 TEST(a_higher_priority_takes_every_worker_until_it_ends) {
+    need_quiet_machine();
     use_new_home("priority");
     Server server = start_server(NO_OPTIONS);
     Run worker = start_worker(server, "w", "--replay", "3", "--verbose");

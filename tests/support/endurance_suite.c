@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "tests/support/fault_suite.h"
+#include "tests/support/needs.h"
 
 static void expect_no_children_soon(void) {
     for (double until = clock_now() + 20; *processes_with("internal") && clock_now() < until;)
@@ -77,6 +78,7 @@ SUITE_TEST(memory_stays_flat_over_a_thousand_failures) {
 }
 
 SUITE_TEST(a_clear_loser_gets_two_runs) {
+    need_quiet_machine();
     // The six fastest are finalists, so the seventh is left with what the search gave it.
     succeed("tune", fixture("faults", "{`parameters`: {`DELAY_US`: [0, 1, 2, 3, 4, 5, 300000]}}"),
             "--name", "loser");

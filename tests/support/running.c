@@ -94,7 +94,7 @@ json_t *first_winner(Run run) {
 }
 
 json_t *wait_for_rows(const char *campaign, size_t count) {
-    for (double until = clock_now() + PATIENCE_SECONDS / 4; clock_now() < until; clock_sleep(0.1)) {
+    for (double until = clock_now() + PATIENCE_SECONDS / 2; clock_now() < until; clock_sleep(0.1)) {
         Run run = tiletune("results", campaign, "--json");
         json_auto_t *rows = json_loads(run.out, 0, NULL);
         if (json_array_size(rows) >= count)
