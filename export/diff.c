@@ -5,6 +5,7 @@
 #include "export/table.h"
 
 typedef struct {
+    const Selection *old, *new;
     json_t *rows;
     json_int_t unchanged;
 } Diff;
@@ -12,7 +13,9 @@ typedef struct {
 static json_t *side_to_json(const Row *row) {
     if (!row)
         return json_null();
-    json_t *side = json_pack("{sO}", "config", row->config);
+    json_t *side = json_pack("{sO ss ss*}", "config", row->config, "error_inputs",
+                             json_text_at(row->trial.details, "error_inputs"), "own_shape_only",
+                             row_own_shape_only(row));
     json_object_update_new(side, trial_summary_to_json(&row->trial));
     return side;
 }
@@ -22,6 +25,8 @@ static const char *name_change(const Row *old, const Row *new) {
         return old ? "removed" : "added";
     if (!json_equal(old->config, new->config))
         return "changed";
+    if (!row_own_shape_only(old) != !row_own_shape_only(new))
+        return row_own_shape_only(new) ? "restricted" : "unrestricted";
     return old->trial.ms == new->trial.ms && old->trial.error == new->trial.error ? NULL
                                                                                   : "retimed";
 }
@@ -55,7 +60,23 @@ static const Row *row_of(const Entry *entry, const json_t *config) {
     return entry ? target_find_row(&entry->target, config) : NULL;
 }
 
-static void compare_entries(Diff *diff, const Entry *old, const Entry *new, const json_t *budgets) {
+// The budgets of both tables, on this shape.
+static json_t *budgets_on(const Diff *diff, const Entry *old, const Entry *new) {
+    json_t *budgets = json_array();
+    for (int side = 0; side < 2; side++) {
+        const Selection *table = side ? diff->new : diff->old;
+        const Entry *entry = side ? new : old;
+        const json_t *tiers = json_object_get(table->about, "max_errors");
+        for (size_t i = 0; i < json_array_size(tiers); i++)
+            if (entry || !json_object_get(table->about, "budget_by_shape"))
+                budgets_add(budgets, entry ? entry_budget(table, entry, i)
+                                           : json_number_value(json_array_get(tiers, i)));
+    }
+    return budgets;
+}
+
+static void compare_entries(Diff *diff, const Entry *old, const Entry *new) {
+    json_auto_t *budgets = budgets_on(diff, old, new);
     const Target *target = new ? &new->target : &old->target;
     const Row *before[2] = {0};
     for (size_t i = 0; i < json_array_size(budgets); i++) {
@@ -102,23 +123,16 @@ json_t *diff_make(const Selection *old, const Selection *new) {
                                         json_object_get(new->about, "fingerprint"));
     for (const char *const *key = NAMES("max_errors", "aliases"); *key; key++)
         note_setting(notes, "", *key, old->about, new->about);
-    json_auto_t *budgets = json_array();
-    for (int side = 0; side < 2; side++) {
-        size_t index;
-        json_t *budget;
-        json_array_foreach (json_object_get((side ? new : old)->about, "max_errors"), index, budget)
-            budgets_add(budgets, json_number_value(budget));
-    }
-    Diff diff = {json_array(), 0};
+    Diff diff = {old, new, json_array(), 0};
     for (size_t i = 0; i < new->entry_count; i++) {
         const Entry *before = selection_find(old, &new->entries[i].target);
-        compare_entries(&diff, before, &new->entries[i], budgets);
+        compare_entries(&diff, before, &new->entries[i]);
         if (before)
             note_conditions(notes, before, &new->entries[i]);
     }
     for (size_t i = 0; i < old->entry_count; i++)
         if (!selection_find(new, &old->entries[i].target))
-            compare_entries(&diff, &old->entries[i], NULL, budgets);
+            compare_entries(&diff, &old->entries[i], NULL);
     return json_pack("{ss so so sI}", "kernel", json_text_at(new->about, "kernel"), "notes", notes,
                      "rows", diff.rows, "unchanged", diff.unchanged);
 }
@@ -162,6 +176,12 @@ static void add_row(Table *table, const json_t *row) {
                json_is_true(json_object_get(row, "within_noise")) ? " (noise)" : "");
     table_error_cell(table, json_number_at(old, "error"));
     table_error_cell(table, json_number_at(new, "error"));
+    const char *before = json_text_at(old, "error_inputs"),
+               *after = json_text_at(new, "error_inputs");
+    if (*before && *after && !string_equal(before, after))
+        table_cell(table, "%s->%s", before, after);
+    else
+        table_cell(table, "%s", *after ? after : before);
     table_cell(table, "%s", configs);
 }
 
@@ -176,10 +196,10 @@ void diff_write_table(const json_t *diff, Text *text) {
     Table table = {0};
     if (json_array_size(rows))
         table_heading(&table, NAMES("device", "shape", "budget", "change", "old ms", "new ms",
-                                    "speed", "old error", "new error", "config"));
+                                    "speed", "old error", "new error", "inputs", "config"));
     json_array_foreach (rows, index, item)
         add_row(&table, item);
-    table_write(&table, "llrlrrlrrl", text);
+    table_write(&table, "llrlrrlrrll", text);
     text_printf(text, "Rows that differ: %zu; that are the same: %lld.\n", json_array_size(rows),
                 json_integer_at(diff, "unchanged"));
 }

@@ -15,6 +15,8 @@ void write_results_cache(const Results *results, Text *text); // there must be e
 void write_reference_note(const Results *results, Text *text);
 json_t *results_to_json(const Results *results);
 json_t *row_to_json(const Target *target, const Row *row);
+// One of error_inputs_names.
+const char *row_error_inputs(const Results *results, const Target *target, const Row *row);
 
 // The winner of each target, under the campaign's budget.
 void write_winners_table(const Results *results, Text *text);

@@ -14,6 +14,7 @@ static void add_row(Table *table, const Results *results, const Target *target, 
     table_cell(table, "%lld", (long long)row->id);
     table_time_cell(table, row->trial.ms);
     table_error_cell(table, trial_known_error(&row->trial));
+    table_cell(table, "%s", row_error_inputs(results, target, row));
     table_cell(table, "%.2fx", most_accurate->trial.ms / row->trial.ms);
     table_cell(table, "%s", status_names[row->trial.status]);
     table_cell(table, "%s", config);
@@ -25,14 +26,14 @@ void write_frontier_table(const Results *results, Text *text) {
         AUTO_FREE char *shape = settings_to_text(target->shape);
         AUTO_FREE char *device = device_label(results, &target->device);
         text_printf(text, "%sFrontier of %s on %s (error budget %g):\n", text->length ? "\n" : "",
-                    shape, device, results->campaign.max_error);
+                    shape, device, campaign_budget(&results->campaign, target->shape));
         Table table = {0};
-        table_heading(&table, NAMES("id", "ms", "error", "speed", "status", "config"));
+        table_heading(&table, NAMES("id", "ms", "error", "inputs", "speed", "status", "config"));
         RowList rows = ranking_frontier(target, INFINITY, true);
         for (size_t j = rows.count; j-- > 0;)
             add_row(&table, results, target, rows.items[j], rows.items[rows.count - 1]);
         free(rows.items);
-        table_write(&table, "rrrrll", text);
+        table_write(&table, "rrrlrll", text);
     }
     write_reference_note(results, text);
 }

@@ -13,14 +13,18 @@ static const char seal_opening[] = "/* For `tiletune check`:\n";
 static json_t *row_to_manifest(const Selection *selection, size_t index, const Row *row) {
     const Entry *entry = &selection->entries[index];
     const Trial *trial = &row->trial;
-    return json_pack("{sI ss sO sO sf sf so so sf ss sO sO* sO*}", "target", (json_int_t)index,
-                     "device", entry->target.device.name, "shape", entry->target.shape, "config",
-                     row->config, "max_error", selection_budget_of(selection, row), "ms", trial->ms,
-                     "ms_low", json_number_or_null(trial->ms_low), "ms_high",
-                     json_number_or_null(trial->ms_high), "error", trial->error, "origin",
-                     entry_origin(entry), "resources", json_object_get(trial->details, "resources"),
-                     "tables", json_object_get(trial->details, "tables"), "kept_from",
-                     json_object_get(trial->details, "kept_from"));
+    json_t *json = json_pack(
+        "{sI ss sO sO sf sf so so sf ss}", "target", (json_int_t)index, "device",
+        entry->target.device.name, "shape", entry->target.shape, "config", row->config, "max_error",
+        selection_budget_of(selection, row), "ms", trial->ms, "ms_low",
+        json_number_or_null(trial->ms_low), "ms_high", json_number_or_null(trial->ms_high), "error",
+        trial->error, "origin", entry_origin(entry));
+    for (const char *const *key = NAMES("error_inputs", "worst_error", "own_shape_only",
+                                        "own_device_only", "resources", "tables", "kept_from");
+         *key; key++)
+        if (json_object_get(trial->details, *key))
+            json_object_set(json, *key, json_object_get(trial->details, *key));
+    return json;
 }
 
 json_t *manifest_make(const Selection *selection) {
@@ -31,10 +35,11 @@ json_t *manifest_make(const Selection *selection) {
         size_t campaign = json_array_intern(campaigns, json_incref(entry->campaign));
         size_t device = json_array_intern(devices, device_model_to_json(&entry->target.device));
         json_array_append_new(targets,
-                              json_pack("{sI sI sO so sb}", "campaign", (json_int_t)campaign,
+                              json_pack("{sI sI sO sf so sb}", "campaign", (json_int_t)campaign,
                                         "device", (json_int_t)device, "shape", entry->target.shape,
-                                        "default_error", json_number_or_null(entry->default_error),
-                                        "default_failed", isinf(entry->default_error)));
+                                        "max_error", entry->max_error, "default_error",
+                                        json_number_or_null(entry->default_error), "default_failed",
+                                        isinf(entry->default_error)));
         for (size_t j = 0; j < entry->target.row_count; j++)
             json_array_append_new(rows, row_to_manifest(selection, i, &entry->target.rows[j]));
     }
@@ -113,6 +118,7 @@ static json_t *indexed(const json_t *manifest, const char *list, const json_t *i
 }
 
 static bool parse_entries(const json_t *manifest, Selection *selection, Error *error) {
+    double loosest = json_number_value(json_array_get(json_object_get(manifest, "max_errors"), 0));
     size_t index;
     json_t *item;
     json_array_foreach (json_object_get(manifest, "targets"), index, item) {
@@ -125,16 +131,24 @@ static bool parse_entries(const json_t *manifest, Selection *selection, Error *e
         *APPEND(selection->entries, selection->entry_count) =
             (Entry){{.shape = json_incref(shape), .device = device_from_json(device)},
                     json_incref(campaign),
-                    failed ? INFINITY : json_number_at(item, "default_error")};
+                    failed ? INFINITY : json_number_at(item, "default_error"),
+                    fmin(loosest, json_number_at(item, "max_error"))};
     }
     json_array_foreach (json_object_get(manifest, "rows"), index, item) {
         if (!indexed(manifest, "targets", item, "target") ||
             !json_is_object(json_object_get(item, "config")) || !(json_number_at(item, "ms") > 0) ||
             !(json_number_at(item, "error") >= 0))
             return damaged("rows", error);
-        Target *target = &selection->entries[json_integer_at(item, "target")].target;
+        Entry *entry = &selection->entries[json_integer_at(item, "target")];
+        Target *target = &entry->target;
+        // Rows of the first tables do not name their inputs, and none of them is approximate.
+        json_t *details =
+            json_pack("{ss}", "error_inputs", error_inputs_names[entry_error_inputs(entry)]);
+        json_object_update(details, item);
         json_auto_t *trial =
-            json_pack("{ss sO}", "status", status_names[STATUS_OK], "details", item);
+            json_pack("{ss so}", "status", status_names[STATUS_OK], "details", details);
+        if (names_find(error_inputs_names, json_text_at(details, "error_inputs")) < 0)
+            return damaged("rows", error);
         json_object_update_missing(trial, item);
         *APPEND(target->rows, target->row_count) =
             (Row){.config = json_incref(json_object_get(item, "config")),
@@ -162,6 +176,9 @@ bool manifest_parse(const json_t *manifest, Selection *selection, Error *error) 
          *key; key++)
         if (json_object_set(selection->about, *key, json_object_get(manifest, *key)) != 0)
             return damaged(*key, error);
+    json_t *by_shape = json_object_get(manifest, "budget_by_shape");
+    if (json_is_object(by_shape))
+        json_object_set(selection->about, "budget_by_shape", by_shape);
     const json_t *budgets = json_object_get(manifest, "max_errors");
     if (!is_list_of(budgets, JSON_REAL) || !json_array_size(budgets))
         return damaged("max_errors", error);

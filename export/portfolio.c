@@ -25,10 +25,11 @@ static bool serves(const Target *target, const Row *row, double max_error) {
            (row->finalist || device_is_recorded(&target->device));
 }
 
-json_t *portfolio_candidates(const Demand *demands, size_t count, double max_error) {
+json_t *portfolio_candidates(const Demand *demands, size_t count) {
     json_t *candidates = json_array();
     for (size_t i = 0; i < count; i++) {
         const Target *target = demands[i].target;
+        double max_error = demands[i].max_error;
         RowList rows = device_is_recorded(&target->device)
                            ? ranking_frontier(target, max_error, false)
                            : ranking_order(target, true);
@@ -72,7 +73,7 @@ static Problem pose(const Demand *demands, size_t count, const json_t *budgets,
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < json_array_size(budgets); j++)
             add_need(&problem, &demands[i], candidates,
-                     json_number_value(json_array_get(budgets, j)));
+                     fmin(json_number_value(json_array_get(budgets, j)), demands[i].max_error));
     double total = 0;
     for (size_t i = 0; i < problem.need_count; i++)
         total += problem.weights[i];
@@ -152,8 +153,7 @@ static void try_every_set(const Problem *problem, size_t *best, size_t size) {
 
 bool portfolio_choose(const Demand *demands, size_t count, const json_t *budgets, size_t most,
                       Portfolio *portfolio, Error *error) {
-    json_auto_t *candidates =
-        portfolio_candidates(demands, count, json_number_value(json_array_get(budgets, 0)));
+    json_auto_t *candidates = portfolio_candidates(demands, count);
     Problem problem = pose(demands, count, budgets, candidates);
     size_t size = most < problem.candidate_count ? most : problem.candidate_count;
     AUTO_FREE size_t *set = allocate(size, sizeof *set);

@@ -6,7 +6,8 @@
 
 typedef struct {
     const Target *target;
-    double calls; // its share of the traffic, or NaN if all shapes count alike
+    double calls;     // its share of the traffic, or NaN if all shapes count alike
+    double max_error; // the loosest budget on its shape
 } Demand;
 
 typedef struct {
@@ -16,7 +17,7 @@ typedef struct {
 } Portfolio;
 
 // The finalists of any of the shapes that meet the budget there; one of each program.
-json_t *portfolio_candidates(const Demand *demands, size_t count, double max_error);
+json_t *portfolio_candidates(const Demand *demands, size_t count);
 // Only a finalist can serve a shape. Fails with ERROR_FAILED if no set that it finds serves every
 // shape under every budget that has a winner.
 bool portfolio_choose(const Demand *demands, size_t count, const json_t *budgets, size_t most,

@@ -15,7 +15,7 @@ void write_results_csv(const Results *results, Text *text) {
     const Spec *spec = results->campaign.package->spec;
     json_auto_t *columns =
         json_split("id device status ms ms_low ms_high brief_ms sustained_ms error "
-                   "row_error element_error finalist frontier message",
+                   "row_error element_error finalist frontier message error_inputs",
                    " ");
     if (has_namesakes(results)) {
         json_array_append_new(columns, json_string("driver"));

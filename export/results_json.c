@@ -21,12 +21,21 @@ json_t *row_to_json(const Target *target, const Row *row) {
     return json;
 }
 
+const char *row_error_inputs(const Results *results, const Target *target, const Row *row) {
+    return error_inputs_names[error_inputs_of(results->campaign.package, row->config, target->shape,
+                                              &target->device)];
+}
+
 json_t *results_to_json(const Results *results) {
     json_t *all = json_array();
     for (size_t i = 0; i < results->target_count; i++) {
         RowList rows = ranking_order(&results->targets[i], true);
-        for (size_t j = 0; j < rows.count; j++)
-            json_array_append_new(all, row_to_json(&results->targets[i], rows.items[j]));
+        for (size_t j = 0; j < rows.count; j++) {
+            json_t *json = row_to_json(&results->targets[i], rows.items[j]);
+            const char *inputs = row_error_inputs(results, &results->targets[i], rows.items[j]);
+            json_object_set_new(json, "error_inputs", json_string(inputs));
+            json_array_append_new(all, json);
+        }
         free(rows.items);
     }
     return all;

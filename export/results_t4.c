@@ -15,7 +15,7 @@ static void add_measurement(json_t *list, const char *name, double value, const 
                               json_pack("{ss sf ss}", "name", name, "value", value, "unit", unit));
 }
 
-static json_t *result_of(const Target *target, const Row *row) {
+static json_t *result_of(const Results *results, const Target *target, const Row *row) {
     const Trial *trial = &row->trial;
     json_t *samples = json_object_get(trial->details, "samples");
     json_t *runtimes = !status_is_sound(trial->status) ? json_array()
@@ -39,7 +39,8 @@ static json_t *result_of(const Target *target, const Row *row) {
         "measurements", measurements, "objectives", "time", "shape", target->shape, "device",
         target->device.name, "driver", json_printable(target->device.driver), "compiler",
         json_printable(target->device.compiler));
-    json_object_update_new(result, json_pack("{ss ss so*}", "origin",
+    json_object_update_new(result, json_pack("{ss ss ss so*}", "error_inputs",
+                                             row_error_inputs(results, target, row), "origin",
                                              origin_names[device_origin(&target->device)], "status",
                                              status_names[trial->status], "message",
                                              status_is_sound(trial->status) || !trial->message
@@ -61,18 +62,19 @@ static json_t *shared_default(const Results *results) {
 }
 
 static json_t *metadata_of(const Results *results) {
-    return json_pack("{ss ss sf sO* ss*}", "timeunit", "milliseconds", "kernel_name",
+    return json_pack("{ss ss so sO* ss*}", "timeunit", "milliseconds", "kernel_name",
                      results->campaign.package->spec->name, "max_error",
-                     results->campaign.max_error, "default", shared_default(results),
-                     "checked_against", campaign_checked_against(&results->campaign));
+                     json_number_or_null(results->campaign.max_error), "default",
+                     shared_default(results), "checked_against",
+                     campaign_checked_against(&results->campaign));
 }
 
 void write_results_t4(const Results *results, Text *text) {
     json_t *list = json_array();
     for (size_t i = 0; i < results->target_count; i++)
         for (size_t j = 0; j < results->targets[i].row_count; j++)
-            json_array_append_new(list,
-                                  result_of(&results->targets[i], &results->targets[i].rows[j]));
+            json_array_append_new(
+                list, result_of(results, &results->targets[i], &results->targets[i].rows[j]));
     json_auto_t *document = json_pack("{ss so so}", "schema_version", "1.0.0", "metadata",
                                       metadata_of(results), "results", list);
     text_add_json(text, document, 2);

@@ -16,11 +16,16 @@ static void add_row(Table *table, const Results *results, const Target *target, 
     table_cell(table, "%s", status_names[row->trial.status]);
     table_time_cell(table, row->trial.ms);
     table_error_cell(table, trial_known_error(&row->trial));
+    table_cell(table, "%s", row_error_inputs(results, target, row));
     AUTO_TEXT Text note = {0};
     text_add(&note, row->finalist ? "finalist" : headline);
     if (row->frontier) {
         text_separate(&note, "; ");
         text_add(&note, "frontier");
+    }
+    if (row_own_shape_only(row)) {
+        text_separate(&note, "; ");
+        text_add(&note, "own shape only");
     }
     if (json_object_get(row->trial.details, "disturbed")) {
         text_separate(&note, "; ");
@@ -42,14 +47,15 @@ void write_results_table(const Results *results, Text *text) {
         AUTO_FREE char *shape = settings_to_text(target->shape);
         AUTO_FREE char *device = device_label(results, &target->device);
         text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape, device,
-                    campaign_timing_name(&results->campaign), results->campaign.max_error);
+                    campaign_timing_name(&results->campaign),
+                    campaign_budget(&results->campaign, target->shape));
         Table table = {0};
-        table_heading(&table, NAMES("id", "config", "status", "ms", "error", "note"));
+        table_heading(&table, NAMES("id", "config", "status", "ms", "error", "inputs", "note"));
         RowList rows = ranking_order(target, true);
         for (size_t j = 0; j < rows.count; j++)
             add_row(&table, results, target, rows.items[j]);
         free(rows.items);
-        table_write(&table, "rllrrl", text);
+        table_write(&table, "rllrrll", text);
     }
     write_reference_note(results, text);
 }

@@ -19,7 +19,8 @@ bool export_csv(const Export *export, Files *files, Error *error) {
     csv_write(rows,
               NAMES("device", "arch", "sm_count", "max_error", "ms", "ms_low", "ms_high", "error",
                     "registers", "spill_bytes", "threads", "shared_bytes", "workspace_bytes",
-                    "origin", "campaign", "timing", "compiler", "driver"),
+                    "origin", "campaign", "timing", "compiler", "driver", "error_inputs",
+                    "worst_error", "own_shape_only"),
               selection->package->spec, files_add(files, export->path));
     return true;
 }

@@ -136,12 +136,32 @@ static void add_lambda(const Spec *spec, const Formula *formula, json_t *holes, 
     template_add(holes, hole, ",\n");
 }
 
+static void add_setup_inputs(const Spec *spec, const Launch *launch, json_t *holes) {
+    AUTO_FREE const Formula **inputs = setup_inputs(spec, launch);
+    template_add(holes, "setup_inputs", "    " LAMBDA "[");
+    for (size_t i = 0; inputs[i]; i++) {
+        template_add(holes, "setup_inputs", "%s", i ? ", " : "");
+        add_formula(spec, inputs[i], holes, "setup_inputs");
+    }
+    template_add(holes, "setup_inputs", "],\n");
+}
+
 static void fill_formulas(const Spec *spec, json_t *holes) {
     const Launches *setup = &spec->programs[PROGRAM_KERNEL].launches[PHASE_SETUP];
     for (size_t i = 0; i < spec->constraint_count; i++)
         add_lambda(spec, &spec->constraints[i], holes, "constraints");
-    for (size_t i = 0; spec_has_tables(spec) && i < setup->count; i++)
+    for (size_t i = 0; spec_has_tables(spec) && i < setup->count; i++) {
         add_lambda(spec, &setup->items[i].when, holes, "setup");
+        add_setup_inputs(spec, &setup->items[i], holes);
+    }
+    if (spec->approximate.tree)
+        add_formula(spec, &spec->approximate, holes, "approximate");
+    else
+        template_add(holes, "approximate", "False");
+    if (isnan(spec->max_error))
+        add_formula(spec, &spec->shape_max_error, holes, "spec_budget");
+    else
+        template_add(holes, "spec_budget", "%.17g", spec->max_error);
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *table = &spec->tensors[i];
         if (table->role != ROLE_TABLE)
@@ -164,8 +184,8 @@ static json_t *list_defaults(const Selection *selection) {
             defaults,
             json_pack("{si si sb sO so}", "lowest", variant->lowest, "highest", variant->highest,
                       "everywhere", !variant->lowest && variant->highest == INT_MAX, "config",
-                      variant->default_config, "error",
-                      json_number_or_null(selection_default_error(selection, variant))));
+                      variant->default_config, "scaled_error",
+                      json_number_or_null(selection_default_error(selection, variant).scaled)));
     }
     return defaults;
 }
@@ -193,8 +213,8 @@ static json_t *gather_facts(const Selection *selection) {
     }
     for (size_t i = 0; i < selection->entry_count; i++)
         note_shared_limit(limits, &selection->entries[i].target.device);
-    return json_pack("{so so so so}", "exact_keys", exact, "real_keys", real, "max_shared", limits,
-                     "defaults", list_defaults(selection));
+    return json_pack("{sb so so so so}", "scaled", isnan(spec->max_error), "exact_keys", exact,
+                     "real_keys", real, "max_shared", limits, "defaults", list_defaults(selection));
 }
 
 bool export_python(const Export *export, Files *files, Error *error) {

@@ -48,6 +48,7 @@ static bool is_preferred(const Target *a, const Target *b, double max_error) {
 
 const Target *twin_to_export(const Results *results, const Target *target, double max_error) {
     const Target *taken = target;
+    max_error = error_budget(results->campaign.package->spec, target->shape, max_error);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *twin = &results->targets[i];
         if (twin != taken && targets_are_alike(twin, target) &&

@@ -9,5 +9,6 @@
 char *device_label(const Results *results, const Device *device);
 
 // Which of the target and its twins a tuned table takes: of those with a checked winner under the
-// budget, or of all if none has one, that with the newest driver and then the newest compiler.
+// budget, or of all if none has one, that with the newest driver and then the newest compiler. A
+// budget of NaN is the spec's own.
 const Target *twin_to_export(const Results *results, const Target *target, double max_error);

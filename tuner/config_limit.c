@@ -27,8 +27,8 @@ typedef struct {
     Client *client;
     Results *campaigns;
     size_t count;
-    double max_error; // the loosest budget
-    json_t *traffic;  // [{"shape", "calls"}], or NULL
+    const Policy *policy;
+    json_t *traffic; // [{"shape", "calls"}], or NULL
 } Limit;
 
 static bool is_tuned(const Limit *limit, const json_t *shape) {
@@ -84,14 +84,18 @@ static double calls_of(const Limit *limit, const json_t *shape) {
 
 // The caller frees the list.
 static Demand *demands_on(const Limit *limit, const char *device, size_t *count) {
+    const Spec *spec = limit->campaigns[limit->count - 1].campaign.package->spec;
     Demand *demands = NULL;
     *count = 0;
     for (size_t i = 0; i < limit->count; i++) {
         for (size_t j = 0; j < limit->campaigns[i].target_count; j++) {
             const Target *target = &limit->campaigns[i].targets[j];
             if (string_equal(target->device.name, device) &&
-                target_is_taken(target, limit->campaigns + i, limit->count - i, limit->max_error))
-                *APPEND(demands, *count) = (Demand){target, calls_of(limit, target->shape)};
+                target_is_taken(target, limit->campaigns + i, limit->count - i,
+                                policy_loosest(limit->policy)))
+                *APPEND(demands, *count) =
+                    (Demand){target, calls_of(limit, target->shape),
+                             policy_budget(limit->policy, spec, target->shape)};
         }
     }
     return demands;
@@ -107,8 +111,7 @@ static json_t *list_candidates(const Limit *limit) {
             if (json_object_get(candidates, device))
                 continue;
             AUTO_FREE Demand *demands = demands_on(limit, device, &count);
-            json_object_set_new(candidates, device,
-                                portfolio_candidates(demands, count, limit->max_error));
+            json_object_set_new(candidates, device, portfolio_candidates(demands, count));
         }
     }
     return candidates;
@@ -180,7 +183,7 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
     size_t pairs = 0;
     for (size_t i = 0; !spec->recording && i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        if (twin_to_export(results, target, limit->max_error) != target)
+        if (twin_to_export(results, target, policy_loosest(limit->policy)) != target)
             continue;
         json_auto_t *missing =
             finalists_lacking(target, spec, json_object_get(candidates, target->device.name));
@@ -238,12 +241,11 @@ static json_t *choose(const Limit *limit, const json_t *budgets, size_t most, Er
 }
 
 json_t *config_limit_apply(const Arguments *arguments, Client *client, Results *campaigns,
-                           size_t count, const json_t *budgets, size_t most, Error *error) {
-    Limit limit = {arguments, client, campaigns, count,
-                   .max_error = json_number_value(json_array_get(budgets, 0))};
+                           size_t count, const Policy *policy, size_t most, Error *error) {
+    Limit limit = {arguments, client, campaigns, count, .policy = policy};
     const char *traffic = option_text(arguments, "--traffic");
     json_t *choices = (!traffic || read_traffic(&limit, traffic, error)) && complete(&limit, error)
-                          ? choose(&limit, budgets, most, error)
+                          ? choose(&limit, policy->budgets, most, error)
                           : NULL;
     json_decref(limit.traffic);
     return choices;

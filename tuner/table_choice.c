@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/space.h"
 #include "export/ranking.h"
 #include "export/twins.h"
 #include "tuner/config_limit.h"
@@ -71,7 +72,7 @@ static bool report_gaps(const Selection *selection, const Results *campaigns, si
     for (size_t i = 0; i < selection->entry_count; i++) {
         const Entry *entry = &selection->entries[i];
         for (size_t j = 0; j < json_array_size(budgets); j++) {
-            double budget = json_number_value(json_array_get(budgets, j));
+            double budget = entry_budget(selection, entry, j);
             if (entry_winner(entry, budget))
                 continue;
             AUTO_FREE char *where = target_describe(&entry->target);
@@ -82,6 +83,25 @@ static bool report_gaps(const Selection *selection, const Results *campaigns, si
     }
     return selection_row_count(selection) ||
            fail(error, ERROR_FAILED, "there is nothing to export");
+}
+
+// That an approximate row serves only its own shape is no news.
+static void report_failures(const Selection *selection) {
+    json_auto_t *told = json_object();
+    for (size_t i = 0; i < selection->entry_count; i++) {
+        const Target *target = &selection->entries[i].target;
+        for (size_t j = 0; j < target->row_count; j++) {
+            const Row *row = &target->rows[j];
+            AUTO_FREE char *config = settings_to_text(row->config);
+            if (!row_own_shape_only(row) || json_object_get(told, config) ||
+                config_is_approximate(selection->package->spec, row->config, target->shape,
+                                      &target->device))
+                continue;
+            json_object_set_new(told, config, json_true());
+            say("%s serves only the shapes that it passed on: %s", *config ? config : "The kernel",
+                row_own_shape_only(row));
+        }
+    }
 }
 
 static void report_twins(const Results *campaigns, size_t count, double max_error) {
@@ -104,7 +124,7 @@ static bool choose_within_limit(const Arguments *arguments, Client *client, Resu
                                 size_t count, size_t most, Policy policy, Selection *selection,
                                 Error *error) {
     json_auto_t *choices =
-        config_limit_apply(arguments, client, campaigns, count, policy.budgets, most, error);
+        config_limit_apply(arguments, client, campaigns, count, &policy, most, error);
     json_auto_t *allowed = json_object();
     const char *device;
     json_t *choice;
@@ -133,13 +153,10 @@ static bool choose(const Arguments *arguments, Client *client, Results *campaign
         return fail(error, ERROR_INPUT,
                     "--max-configs needs --no-measure with a server, which takes measurements only "
                     "from its workers");
-    Policy policy = {budgets, !json_array_size(budgets), option_text(arguments, "--allow-replayed"),
+    Policy policy = {budgets, .allow_replayed = option_text(arguments, "--allow-replayed"),
                      .previous = previous};
-    double tightest = INFINITY;
-    for (size_t i = 0; i < count; i++)
-        tightest = fmin(tightest, campaigns[i].campaign.max_error);
-    if (policy.whole_frontier)
-        budgets_add(budgets, tightest);
+    if (!json_array_size(budgets))
+        policy_take_default_budget(&policy, budgets, campaigns, count);
     // Whatever can be refused is refused before anything is measured.
     if (!selection_choose(selection, campaigns, count, &policy, error) ||
         (selection->entry_count && !read_aliases(arguments, selection, error)))
@@ -149,7 +166,8 @@ static bool choose(const Arguments *arguments, Client *client, Results *campaign
                               error) &&
           read_aliases(arguments, selection, error)))
         return false;
-    report_twins(campaigns, count, json_number_value(json_array_get(budgets, 0)));
+    report_twins(campaigns, count, policy_loosest(&policy));
+    report_failures(selection);
     return report_gaps(selection, campaigns, count, error);
 }
 

@@ -78,20 +78,25 @@ static bool find_campaign(Call *call, Campaign *campaign, Error *error) {
            (campaign->id || campaigns_refuse_unknown_name(call->database, name, error));
 }
 
-// A table takes only rows that were checked, and looks at the default, so the rest may stay unread.
-// Any row of a recording may be taken, but under one budget only the fastest.
+// A table takes only rows that were checked, and looks at the default, so the rest of a lone target
+// may stay unread. Any row of a recording may be taken, but under one budget only the fastest. Of
+// several targets every row counts, since a failure on one restricts the rows of the others.
 static bool load_for_table(Database *database, Results *results, const json_t *budgets,
                            Error *error) {
     const Spec *spec = results->campaign.package->spec;
-    bool reads_all = spec->recording && json_array_size(budgets) != 1;
-    bool good = measurements_load_targets(database, results, reads_all, error);
-    for (size_t i = 0; good && !reads_all && i < results->target_count; i++) {
-        json_auto_t *standard = target_default_config(&results->targets[i], spec);
-        good = measurements_load_leaders(database, &results->targets[i],
+    if (!measurements_load_targets(database, results, false, error))
+        return false;
+    if (results->target_count == 1 && (!spec->recording || json_array_size(budgets) == 1)) {
+        json_auto_t *standard = target_default_config(results->targets, spec);
+        return measurements_load_leaders(database, results->targets,
                                          json_number_value(json_array_get(budgets, 0)), standard,
                                          error);
     }
-    return good;
+    int last_round;
+    for (size_t i = 0; i < results->target_count; i++)
+        if (!measurements_load_target(database, &results->targets[i], &last_round, error))
+            return false;
+    return true;
 }
 
 static void start_download(Call *call, const char *content_type, const char *stem,
@@ -105,12 +110,11 @@ typedef bool Chooser(Call *call, const Wish *wish, Selection *selection, Error *
 
 static bool choose_from_campaign(Call *call, const Wish *wish, Selection *selection, Error *error) {
     Results results = {0};
-    Policy policy = {wish->budgets, !json_array_size(wish->budgets),
-                     .allow_replayed = wish->allow_replayed};
+    Policy policy = {wish->budgets, .allow_replayed = wish->allow_replayed};
     bool good = find_campaign(call, &results.campaign, error) &&
                 load_for_table(call->database, &results, wish->budgets, error);
-    if (policy.whole_frontier)
-        budgets_add(wish->budgets, results.campaign.max_error);
+    if (good && !json_array_size(wish->budgets))
+        policy_take_default_budget(&policy, wish->budgets, &results, 1);
     good = good && selection_choose(selection, &results, 1, &policy, error);
     results_free(&results);
     return good;

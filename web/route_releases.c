@@ -71,14 +71,16 @@ static bool check_entry(const Selection *selection, const Entry *entry, Error *e
         return false;
     if (selection_find(selection, target) != entry)
         return fail(error, ERROR_INPUT, "it repeats an earlier device and shape");
+    bool only_winners = true; // a row that other shapes cannot count on may have a stand-in
     for (size_t i = 0; i < target->row_count; i++) {
         const Row *row = &target->rows[i];
         if (!check_config_fits(spec, row->config, error))
             return false;
         if (!json_is_object(json_object_get(row->trial.details, "resources")))
             return fail(error, ERROR_INPUT, "a row lacks its resources");
-        if (i && row->trial.error >= row[-1].trial.error)
+        if (i && only_winners && row->trial.error >= row[-1].trial.error)
             return fail(error, ERROR_INPUT, "the errors of its rows must fall");
+        only_winners &= row_error_elsewhere(row) == row->trial.error;
     }
     return true;
 }

@@ -2,6 +2,7 @@
 #include "export/c/header.h"
 
 #include <ctype.h>
+#include <float.h>
 
 #include "core/embed.h"
 #include "core/recording/recording.h"
@@ -54,6 +55,8 @@ static void fill_provenance(const Selection *selection, json_t *holes) {
         add_device_model(&text, item);
     text_printf(&text, " * Sources:       %s\n * Error budgets:",
                 hash_json(json_object_get(manifest, "fingerprint")).hex);
+    bool by_shape = json_object_get(manifest, "budget_by_shape");
+    text_add(&text, by_shape ? " by shape, and on the tuned ones at most" : "");
     json_array_foreach (json_object_get(manifest, "max_errors"), index, item)
         text_printf(&text, " %g", json_number_value(item));
     text_add(&text, "\n");
@@ -133,6 +136,10 @@ static void add_line(Listing *listing, const Line *line, Text *text) {
     static const char *const origins[] = {[ORIGIN_MEASURED] = "MEASURED",
                                           [ORIGIN_REPLAYED] = "REPLAYED",
                                           [ORIGIN_IMPORTED] = "IMPORTED"};
+    static const char *const inputs[] = {[INPUTS_SPEC] = "SPEC",
+                                         [INPUTS_VARIED] = "VARIED",
+                                         [INPUTS_USER] = "USER",
+                                         [INPUTS_UNKNOWN] = "UNKNOWN"};
     const Target *target = line->row ? &line->entry->target : NULL;
     AUTO_TEXT Text tables = {0};
     header_add_table_values(&tables, &listing->arrays, listing->spec, line->row);
@@ -141,9 +148,31 @@ static void add_line(Listing *listing, const Line *line, Text *text) {
     text_add(text, ", ");
     listing_add_struct(text, &listing->config, line->config, text_string(&tables));
     add_numbers(text, line);
-    text_printf(text, ", TILETUNE_ORIGIN_%s, %zu, %zu},\n",
+    text_printf(text, ", TILETUNE_ORIGIN_%s, %zu, %zu",
                 target ? origins[device_origin(&target->device)] : "DEFAULT", line->config_index,
                 line->rule);
+    bool own_shape_only = isinf(line->scaled_error);
+    text_printf(text, ", TILETUNE_INPUTS_%s, %d, ", inputs[line->inputs], own_shape_only);
+    text_add_real(text, own_shape_only ? 0 : line->scaled_error);
+    text_add(text, "},\n");
+}
+
+static void fill_budgets(const Listing *listing, json_t *holes) {
+    const json_t *about = listing->selection->about,
+                 *by_shape = json_object_get(about, "budget_by_shape");
+    double most = by_shape
+                      ? json_number_at(by_shape, "at_most")
+                      : json_number_value(json_array_get(json_object_get(about, "max_errors"), 0));
+    Text own = {0}, ceiling = {0};
+    if (listing->spec_budget)
+        text_add(&own, listing->spec_budget);
+    else
+        text_add_real(&own, listing->spec->max_error);
+    text_add_real(&ceiling, isnan(most) ? DBL_MAX : most);
+    template_take(holes, "spec_budget", &own);
+    template_take(holes, "ceiling", &ceiling);
+    template_add(holes, listing->spec_budget ? "scaled" : "unscaled", "yes");
+    template_add(holes, by_shape ? "by_shape" : "one_budget", "yes");
 }
 
 static void fill_rows(Listing *listing, json_t *holes) {
@@ -159,7 +188,7 @@ static void fill_rows(Listing *listing, json_t *holes) {
     for (size_t i = 0; i < json_array_size(listing->rules); i++)
         text_printf(&rules, "    case %zu:\n        return %s;\n", i,
                     json_string_value(json_array_get(listing->rules, i)));
-    if (listing->for_library || strstr(text_string(&rules), "tiletune_"))
+    if (listing->for_library || listing->spec_budget || strstr(text_string(&rules), "tiletune_"))
         template_add(holes, "arithmetic", "%s", shared_arithmetic);
     template_take(holes, "devices", &devices);
     template_take(holes, "rows", &rows);
@@ -181,6 +210,7 @@ void header_write(Listing *listing, const char *library, Text *text) {
     fill_members(listing, holes);
     fill_configs(listing, holes);
     fill_rows(listing, holes);
+    fill_budgets(listing, holes);
     index_fill(listing, holes);
     if (strstr(text_string(text), shared_arithmetic))
         json_object_del(holes, "arithmetic");

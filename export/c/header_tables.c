@@ -80,3 +80,21 @@ void header_add_table_values(Text *list, TableArrays *arrays, const Spec *spec, 
             text_add(list, "NULL, 0");
     }
 }
+
+const Formula **setup_inputs(const Spec *spec, const Launch *launch) {
+    const Formula **inputs = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < spec->define_count; i++)
+        *APPEND(inputs, count) = &spec->defines[i].value;
+    for (size_t i = 0; i < launch->template_count; i++)
+        *APPEND(inputs, count) = &launch->template_arguments[i];
+    for (size_t i = 0; i < launch->grid.count; i++)
+        *APPEND(inputs, count) = &launch->grid.items[i];
+    for (size_t i = 0; i < launch->block.count; i++)
+        *APPEND(inputs, count) = &launch->block.items[i];
+    for (size_t i = 0; i < launch->argument_count; i++)
+        if (launch->arguments[i].kind == ARGUMENT_SCALAR)
+            *APPEND(inputs, count) = &launch->arguments[i].value;
+    *APPEND(inputs, count) = NULL;
+    return inputs;
+}

@@ -20,3 +20,7 @@ void header_add_table_values(Text *list, TableArrays *arrays, const Spec *spec, 
 const json_t *row_table(const Row *row, const Tensor *table);
 // The N of the array PREFIX_table_N that holds these values, which is defined if it is new.
 size_t table_array(TableArrays *arrays, const Tensor *table, const json_t *stored);
+
+// The formulas through which a set-up launch can learn of the shape. The list ends with NULL, and
+// the caller frees it.
+const Formula **setup_inputs(const Spec *spec, const Launch *launch);

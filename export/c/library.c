@@ -238,6 +238,7 @@ static bool fill_tensors(Library *library, Error *error) {
                      tensor->role == ROLE_INPUT ? "const " : "", member);
         template_add(library->holes, "take_tensors",
                      "    plan->tensors[%zu] = (void *)(uintptr_t)tensors->%s;\n", i, member);
+        template_add(library->holes, "addresses", " |\n         (uintptr_t)tensors->%s", member);
     }
     return true;
 }

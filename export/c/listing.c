@@ -4,6 +4,7 @@
 
 #include "core/space.h"
 #include "export/c/rules.h"
+#include "export/reach.h"
 
 static bool collect_members(Listing *listing, Error *error) {
     const Spec *spec = listing->spec;
@@ -51,7 +52,7 @@ Translator listing_translator(Listing *listing, const Line *line) {
 // Takes the line's configuration.
 static void add_line(Listing *listing, Line line, const Variant *variant) {
     AUTO_FREE char *rule = rule_for(listing, &line, variant);
-    bool useful = line.row || (isfinite(line.error) && !string_equal(rule, "0"));
+    bool useful = line.row || (isfinite(line.scaled_error) && !string_equal(rule, "0"));
     for (size_t i = listing->row_count; useful && !line.row && i < listing->line_count; i++) {
         const Line *other = &listing->lines[i];
         useful =
@@ -67,6 +68,33 @@ static void add_line(Listing *listing, Line line, const Variant *variant) {
     *APPEND(listing->lines, listing->line_count) = line;
 }
 
+// Takes the configuration.
+static void add_default(Listing *listing, const Entry *entry, json_t *config,
+                        const Variant *variant) {
+    DefaultError worst = selection_default_error(listing->selection, variant);
+    add_line(listing,
+             (Line){entry, NULL, config, worst.error, worst.scaled, .inputs = worst.inputs},
+             variant);
+}
+
+static void add_row(Listing *listing, const Entry *entry, const Row *row) {
+    double scaled = scaled_error(listing->spec, entry->target.shape, row_error_elsewhere(row));
+    int inputs = names_find(error_inputs_names, json_text_at(row->trial.details, "error_inputs"));
+    add_line(listing,
+             (Line){entry, row, json_incref(row->config), row->trial.error, scaled,
+                    .inputs = (ErrorInputs)inputs},
+             NULL);
+}
+
+static bool translate_budget(Listing *listing, Error *error) {
+    const Spec *spec = listing->spec;
+    if (!isnan(spec->max_error))
+        return true;
+    Translator translator = {spec, &listing->shape, .arena = &listing->arena};
+    listing->spec_budget = translate_real(&translator, &spec->shape_max_error, error);
+    return listing->spec_budget;
+}
+
 // A library holds the default only as it was compiled for some entry.
 static void add_defaults(Listing *listing) {
     const Selection *selection = listing->selection;
@@ -74,10 +102,7 @@ static void add_defaults(Listing *listing) {
     for (size_t i = 0; !listing->for_library && i < spec->variant_count; i++) {
         const Variant *variant = &spec->variants[i];
         if (variant->default_config)
-            add_line(listing,
-                     (Line){.config = json_incref(variant->default_config),
-                            .error = selection_default_error(selection, variant)},
-                     variant);
+            add_default(listing, NULL, json_incref(variant->default_config), variant);
     }
     for (size_t i = 0; listing->for_library && i < selection->entry_count; i++) {
         const Entry *entry = &selection->entries[i];
@@ -85,10 +110,7 @@ static void add_defaults(Listing *listing) {
         const Variant *variant = spec_variant(spec, &entry->target.device, &ignored);
         Space space = space_make(spec, entry->target.shape, &entry->target.device);
         if (isfinite(entry->default_error))
-            add_line(listing,
-                     (Line){entry, .config = space_default(&space, variant),
-                            .error = selection_default_error(selection, variant)},
-                     variant);
+            add_default(listing, entry, space_default(&space, variant), variant);
     }
 }
 
@@ -101,17 +123,14 @@ bool listing_open(Listing *listing, const Selection *selection, const char *pref
                          .configs = json_array(),
                          .rules = json_array(),
                          .arrays = {prefix, json_array()}};
-    if (!collect_members(listing, error))
+    if (!collect_members(listing, error) || !translate_budget(listing, error))
         return false;
     for (size_t i = 0; i < selection->entry_count; i++) {
         const Entry *entry = &selection->entries[i];
         if (listing_device(listing, &entry->target.device) == listing->device_count)
             *APPEND(listing->devices, listing->device_count) = &entry->target.device;
-        for (size_t j = 0; j < entry->target.row_count; j++) {
-            const Row *row = &entry->target.rows[j];
-            add_line(listing,
-                     (Line){entry, row, json_incref(row->config), .error = row->trial.error}, NULL);
-        }
+        for (size_t j = 0; j < entry->target.row_count; j++)
+            add_row(listing, entry, &entry->target.rows[j]);
     }
     listing->row_count = listing->line_count;
     add_defaults(listing);

@@ -10,7 +10,8 @@ typedef struct {
     const Entry *entry; // where it was measured; NULL for the default of a plain header
     const Row *row;     // NULL for a default
     json_t *config;
-    double error;
+    double error, scaled_error; // the latter is the worst on any shape; see export/reach.h
+    ErrorInputs inputs;
     size_t config_index, rule;
 } Line;
 
@@ -26,8 +27,9 @@ typedef struct {
     size_t device_count;
     Line *lines; // the rows, entry by entry, and then the defaults
     size_t row_count, line_count;
-    json_t *configs; // distinct
-    json_t *rules;   // distinct C expressions
+    const char *spec_budget; // a C expression, or NULL if the spec's budget is a constant
+    json_t *configs;         // distinct
+    json_t *rules;           // distinct C expressions
     TableArrays arrays;
 } Listing;
 

@@ -1,6 +1,7 @@
 #include "export/c/rules.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 #include "core/plan.h"
 
@@ -23,16 +24,33 @@ static void require_unchanged(Rule *rule, const Formula *formula, bool only_trut
         require(rule, translate_unchanged(&rule->translator, formula, only_truth, &rule->ignored));
 }
 
+// An absent formula counts as true.
+static void require_false(Rule *rule, const Formula *formula) {
+    const char *truth =
+        formula->tree ? translate_truth(&rule->translator, formula, &rule->ignored) : NULL;
+    AUTO_FREE char *opposite =
+        truth && !string_equal(truth, "1") ? string_printf("!%s", truth) : NULL;
+    if (!truth || !string_equal(truth, "0"))
+        require(rule, opposite);
+}
+
 static void require_same_launches(Rule *rule, const Launches *launches) {
     for (size_t i = 0; i < launches->count; i++)
         require_unchanged(rule, &launches->items[i].when, true);
 }
 
-// A kernel would read past the end of a table that was made for another size.
+// A kernel would read past the end of a table that was made for another size, and set-up would have
+// written other values if it had been told other sizes.
 static void require_same_tables(Rule *rule, const Plan *plan) {
     const Spec *spec = plan->spec;
     if (spec_has_tables(spec))
         require_same_launches(rule, &spec->programs[PROGRAM_KERNEL].launches[PHASE_SETUP]);
+    for (size_t i = 0; spec_has_tables(spec) && i < plan->launches[PHASE_SETUP].count; i++) {
+        AUTO_FREE const Formula **inputs =
+            setup_inputs(spec, plan->launches[PHASE_SETUP].items[i].launch);
+        for (size_t j = 0; inputs[j]; j++)
+            require_unchanged(rule, inputs[j], false);
+    }
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (spec->tensors[i].role == ROLE_TABLE && plan->tensors[i].bytes)
             for (size_t j = 0; j < spec->tensors[i].shape.count; j++)
@@ -99,20 +117,19 @@ static void require_default_applies(Rule *rule, const Spec *spec, const Variant 
         require(rule, other == variant ? range : outside);
     }
     const Launches *setup = &spec->programs[PROGRAM_KERNEL].launches[PHASE_SETUP];
-    for (size_t i = 0; spec_has_tables(spec) && i < setup->count; i++) {
-        const Formula *when = &setup->items[i].when;
-        const char *runs =
-            when->tree ? translate_truth(&rule->translator, when, &rule->ignored) : NULL;
-        AUTO_FREE char *idle = runs && !string_equal(runs, "1") ? string_printf("!%s", runs) : NULL;
-        if (!runs || !string_equal(runs, "0"))
-            require(rule, idle);
-    }
+    for (size_t i = 0; spec_has_tables(spec) && i < setup->count; i++)
+        require_false(rule, &setup->items[i].when);
 }
 
 char *rule_for(Listing *listing, const Line *line, const Variant *variant) {
     const Spec *spec = listing->spec;
     json_auto_t *conditions = json_array();
     Rule rule = {listing_translator(listing, line), conditions, .hopeless = spec->recording};
+    if (line->row && json_is_true(json_object_get(line->row->trial.details, "own_device_only")))
+        rule.hopeless = true;
+    // A configuration may be approximate only on some shapes.
+    if (spec->approximate.tree && !(line->row && row_own_shape_only(line->row)))
+        require_false(&rule, &spec->approximate);
     if (!line->entry)
         require_default_applies(&rule, spec, variant);
     else if (!line->row)

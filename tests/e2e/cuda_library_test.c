@@ -164,9 +164,9 @@ TEST(a_library_makes_the_launches_that_the_tuner_would) {
     build_once();
     const char *h100 = "90 132 H100";
     expect_the_tuners_launches(h100, "sm_90a", (Call){1, 32, 8192, 0, "f16", 0.1}, routed);
-    expect_the_tuners_launches(h100, "sm_90a", (Call){3, 32, 1531, 0, "f16", 0.1}, routed);
     expect_the_tuners_launches(h100, "sm_90a", (Call){1, 32, 77, 0, "f16", 1e-3}, exact);
-    // The calibration is for 32 heads.
+    // The calibration is for the tuned shape alone.
+    expect_the_tuners_launches(h100, "sm_90a", (Call){3, 32, 1531, 0, "f16", 0.1}, exact);
     expect_the_tuners_launches(h100, "sm_90a", (Call){2, 16, 5000, 0, "f16", 0.1}, exact);
     expect_the_tuners_launches(h100, "sm_90a", (Call){1, 8, 999, 1, "bf16", 0.1}, exact);
     expect_the_tuners_launches("80 108 A100", "sm_80", (Call){1, 8, 300, 0, "f16", 0.1},
@@ -185,6 +185,18 @@ TEST(a_library_launches_nothing_that_it_lacks) {
         json_t *lines = launch("90 132 H100", refused[i]);
         assert_int_equal(last_number(lines, "status"), refused[i].length ? -1 : -2);
         assert_int_equal(json_array_size(lines), 2);
+    }
+}
+
+TEST(a_misaligned_tensor_is_refused) {
+    build_once();
+    for (const char *const *shift = NAMES("2", "128", "256"); *shift; shift++) {
+        bool aligned = string_equal(*shift, "256");
+        set_variable("SHIFT", *shift);
+        json_t *lines = launch("90 132 H100", (Call){1, 32, 8192, 0, "f16", 0.1});
+        set_variable("SHIFT", "0");
+        assert_int_equal(last_number(lines, "status"), aligned ? 0 : -5);
+        assert_true((json_array_size(lines) > 2) == aligned);
     }
 }
 
@@ -227,4 +239,5 @@ TEST(cmake_checks_with_nvcc_and_the_targets_architectures) {
 
 RUN_TESTS(T(cmake_checks_with_nvcc_and_the_targets_architectures),
           T(a_library_makes_the_launches_that_the_tuner_would),
-          T(a_library_launches_nothing_that_it_lacks), T(the_example_links_with_the_driver_alone))
+          T(a_library_launches_nothing_that_it_lacks), T(a_misaligned_tensor_is_refused),
+          T(the_example_links_with_the_driver_alone))

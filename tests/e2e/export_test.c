@@ -85,6 +85,32 @@ TEST(a_library_that_would_not_work_is_not_written) {
     expect_no_text(run_program("ls", "-A", sandbox("")).out, ".tiletune-");
 }
 
+TEST(a_library_never_runs_what_was_wrong_on_another_shape) {
+    const char *kernel = variant_of(
+        "examples/saxpy", "{`shapes`: [{`n`: 65536}, {`n`: 20011}], `check_shapes`: [{`n`: 128}],"
+                          " `parameters`: {`TILE`: [64], `UNROLL`: [1, 2]}}");
+    write_file(format("%s/saxpy.c", basename(kernel)),
+               "void saxpy(float *y, const float *x, float a, int n) {\n"
+               "    for (volatile int wait = 0; UNROLL == 1 && wait < 9 * n; wait++) {}\n"
+               "    for (int i = 0; i < (UNROLL == 1 ? n : n / 64 * 64); i++)\n"
+               "        y[i] += a * x[i];\n}\n");
+    succeed("tune", kernel, "--name=tails");
+    expect_library_works(
+        "tails", "saxpy",
+        write_file(
+            "tails.c",
+            "#include \"saxpy_tuned.h\"\n"
+            "static float x[65599] __attribute__((aligned(256))) = {0},\n"
+            "             y[65599] __attribute__((aligned(256)));\n"
+            "int main(void) {\n    saxpy_tensors tensors = {x, y};\n"
+            "    saxpy_shape tuned = {65536}, near = {65599};\n"
+            "    saxpy_library *library;\n    x[65598] = 1;\n"
+            "    int bad = saxpy_open(&library) ||\n"
+            "        saxpy_choose(library, tuned, 1).row->config.unroll != 2 ||\n"
+            "        saxpy_launch(library, &tensors, near, TILETUNE_DEFAULT_BUDGET, 0, 0, 0);\n"
+            "    saxpy_close(library);\n    return bad || y[65598] != 2;\n}\n"));
+}
+
 static const char *attention_header(void) {
     succeed("tune", "attention_cpu", "--name=attention", "--trials=4", "--shape=length=200",
             "--shape=length=40");
@@ -150,6 +176,8 @@ TEST(a_limit_on_configurations_measures_the_missing_pairs_once) {
 
 RUN_TESTS(T(a_library_carries_its_tables_and_checks_its_workspace),
           T(a_library_holds_each_configuration_of_one_source_and_the_default),
-          T(a_library_that_would_not_work_is_not_written), T(pytorch_calls_the_attention_library),
-          T(a_c_program_calls_the_attention_library), T(exact_keys_can_be_added_after_tuning),
+          T(a_library_that_would_not_work_is_not_written),
+          T(a_library_never_runs_what_was_wrong_on_another_shape),
+          T(pytorch_calls_the_attention_library), T(a_c_program_calls_the_attention_library),
+          T(exact_keys_can_be_added_after_tuning),
           T(a_limit_on_configurations_measures_the_missing_pairs_once))

@@ -1,31 +1,11 @@
 // The exported lookup, in C, C++, CUDA and Python.
 #include "core/space.h"
 #include "export/templates/shared.h"
+#include "tests/support/lookups.h"
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
 
 static const char grid[] = "tests/fixtures/grid";
-
-// Exports both forms, which must agree, and returns their answers.
-static const char *ask(const char *campaign, const char *queries, const char *option) {
-    const char *path = write_file("queries.txt", queries);
-    succeed("export", campaign, "-o", sandbox("grid.h"), option);
-    succeed("export", campaign, "-o", sandbox("grid_table.py"), "--format", "python", option);
-    expect_status(run_program("cc", "-std=c99", "-O1", "-fsanitize=undefined",
-                              "-fno-sanitize-recover=all", "-I", sandbox(""),
-                              "tests/fixtures/export/ask.c", "-o", sandbox("ask")),
-                  0);
-    const char *answers = expect_status(run_program(sandbox("ask"), path), 0).out;
-    set_variable("PYTHONPATH", sandbox(""));
-    const char *from_python =
-        expect_status(run_program("python3", "-B", "tests/fixtures/export/ask.py", path), 0).out;
-    size_t same = 0, line = 1;
-    for (; answers[same] && answers[same] == from_python[same]; same++)
-        line += answers[same] == '\n';
-    expect(answers[same] == from_python[same], "query %zu: C says %.60s, and Python %.60s", line,
-           answers + same, from_python + same);
-    return answers;
-}
 
 static void make_fleet(const char *name) {
     made_start(grid, name);
@@ -34,7 +14,7 @@ static void make_fleet(const char *name) {
     made_row(target, "TILE=16,TYPE=unsigned int", 2, 0.001);
     made_row(target, "", 9, 0.002);
     made_row(made_target("H100", 90, 132, "m=64,n=4096"), "TILE=64", 3, 0.0001);
-    made_row(made_target("H100", 90, 132, "m=64,n=64"), "TILE=64", 4, 0.5);
+    made_row(made_target("H100", 90, 132, "m=64,n=64"), "TILE=64,SPLIT=100", 4, 0.5);
     made_row(made_target("H100", 90, 132, "m=4096,n=64,causal=1"), "TILE=64", 5, 0.01);
     made_row(made_target("H20", 90, 78, "m=4096,n=64"), "TILE=64", 6, 0.01);
     made_row(made_target("H20", 90, 78, "m=4096,n=64,dtype=f32"), "TILE=64", 7, 0.01);
@@ -59,6 +39,7 @@ TEST(a_lookup_says_how_it_matched) {
         {"H100 0 0 4097 64 64 f16 0 0.001", "none"},
         {"H100 0 0 4096 64 33 f16 0 0.1", "none"},
         {"H100 0 0 4096 64 64 bf16 0 0.1", "default, TILE=1 SPLIT=1, 0 ms"},
+        {"H100 0 0 4096 64 64 bf16 0 0.01", "none"},
         {"H100 0 0 4096 64 64 f32 0 0.1", "same architecture, TILE=64 SPLIT=1, 7 ms, measured"},
         // Devices: by name, by hardware, by alias, and by architecture with the nearest SM count.
         {"H200 90 132 4096 64 64 f16 0 0.1", "exact, TILE=2 SPLIT=1, 8 ms, measured"},
@@ -70,21 +51,14 @@ TEST(a_lookup_says_how_it_matched) {
         {"NVL 90 114 4096 64 64 f16 0 0.1", "same architecture, TILE=16 SPLIT=1, 2 ms, measured"},
         {"NVL 90 114 64 4000 64 f16 0 0.1", "same architecture, TILE=64 SPLIT=1, 3 ms"},
         {"A100 80 108 4096 64 64 f16 0 0.1", "default, TILE=2 SPLIT=1, 0 ms"},
+        {"A100 80 108 4096 64 64 f16 0 0.01", "none"},
         {"A100 80 108 4097 64 64 f16 0 0.1", "none"},
         {"T4 75 40 4096 64 64 f16 0 0.1", "none"},
         {"Unknown 0 0 4096 64 64 f16 0 0.1", "none"},
         {"- 90 0 4096 64 64 f16 0 0.1", "none"},
         {"null 0 0 4096 64 64 f16 0 0.1", "none"}};
     make_fleet("matches");
-    AUTO_TEXT Text queries = {0};
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        text_printf(&queries, "%s\n", cases[i][0]);
-    AUTO_FREE char *answers = string_copy(ask("matches", queries.bytes, "--alias=H800=H100"));
-    char *rest = answers;
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *answer = strsep(&rest, "\n");
-        expect(string_equal(answer, cases[i][1]), "%s gave \"%s\"", cases[i][0], answer);
-    }
+    expect_answers("matches", "--alias=H800=H100", cases, COUNT_OF(cases));
     expect_refusal(tiletune("export", "matches", "--alias", "H800=H101"), 2, "mean \"H100\"");
     expect_refusal(tiletune("export", "matches", "--alias", "H20=H100"), 2, "rows of its own");
 }
@@ -142,11 +116,14 @@ TEST(the_index_finds_what_a_scan_would) {
                                          2 * draw_size(), (int)draw(2));
         size_t known = json_array_size(made.campaign.shapes);
         Target *target = made_target("H100", 90, 132, shape);
+        bool rough = !draw(4);
         made_row(target,
-                 known < 4 || m % 2 ? "SPLIT=100"
-                 : m % 16           ? "TILE=2"
-                                    : "TILE=16",
-                 (double)made.target_count, draw(4) ? 0.001 : 0.05);
+                 format("%s,TYPE=%s",
+                        known < 4 || m % 2 ? "SPLIT=100"
+                        : m % 16           ? "TILE=2"
+                                           : "TILE=16",
+                        rough ? "unsigned int" : "float"),
+                 (double)made.target_count, rough ? 0.05 : 0.001);
         if (json_array_size(made.campaign.shapes) == known)
             target_free(&made.targets[--made.target_count]);
     }
@@ -163,7 +140,7 @@ TEST(the_index_finds_what_a_scan_would) {
                     json_integer_at(shape, "causal"), max_error);
     }
     made_store();
-    AUTO_FREE char *answers = string_copy(ask("many", queries.bytes, "--max-error=0.1"));
+    AUTO_FREE char *answers = string_copy(ask_exports("many", queries.bytes, "--max-error=0.1"));
     char *rest = answers;
     for (size_t i = 0; i < QUERIES; i++) {
         const char *answer = strsep(&rest, "\n");

@@ -21,7 +21,7 @@ static Target *shape(int n) {
 static void store_first(const char *name) {
     made_start("examples/saxpy", name);
     for (int n = 1; n <= 6; n++)
-        made_row(shape(n), "UNROLL=2", 10, 0);
+        made_row(shape(n), n == 5 ? "TILE=256,UNROLL=2" : "UNROLL=2", 10, 0);
     made_store();
 }
 
@@ -34,7 +34,8 @@ static void store_second(const char *name, int64_t seed) {
         if (n <= 2)
             made_row(target, "UNROLL=2", 10.05, 0);
         if (n == 5)
-            trial_fail(&made_row(target, "UNROLL=2", 10, 0)->trial, STATUS_WRONG, "no longer");
+            trial_fail(&made_row(target, "TILE=256,UNROLL=2", 10, 0)->trial, STATUS_WRONG,
+                       "no longer");
     }
     made_row(shape(7), "UNROLL=8", 1, 0);
     made_store();

@@ -118,10 +118,12 @@ static void make_hostile_results(void) {
 TEST(csv_cells_are_quoted_and_never_formulas) {
     make_hostile_results();
     const char *csv = written(write_results_csv);
-    expect_text(csv, ",message,shape.n,shape.Class,config.TILE,config.UNROLL,config.INT,config."
-                     "RATE,config.ON\r\n");
+    expect_text(
+        csv,
+        ",message,error_inputs,shape.n,shape.Class,config.TILE,config.UNROLL,config.INT,config."
+        "RATE,config.ON\r\n");
     expect_text(csv, "\n1,\"GPU \"\"one\"\" "
-                     "*/\",ok,1.0,1.0,1.0,,1.0,0.05,,,true,false,,5000000000,\"a\"\"*/?\?/"
+                     "*/\",ok,1.0,1.0,1.0,,1.0,0.05,,,true,false,,spec,5000000000,\"a\"\"*/?\?/"
                      "\",64,1,'=1+1,0.5,true\r\n");
     expect_text(csv, ",256,1,\"x,\"\"y\\\",");
     results_free(&results);

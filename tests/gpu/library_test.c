@@ -21,6 +21,17 @@ TEST(the_example_runs_directly_and_in_a_graph) {
     expect_text(expect_status(run_program(sandbox("attend"), "1531"), 0).out, "nearest shape");
 }
 
+TEST(a_misaligned_tensor_is_refused_and_the_context_lives_on) {
+    const char *include = cuda_include();
+    need_program("cc");
+    tune_once();
+    expect_status(run_program("cc", "-I", include, "-I", sandbox(""),
+                              "tests/fixtures/export/misaligned.c", sandbox("attention_tuned.c"),
+                              cuda_stubs_option(), "-lcuda", "-lm", "-o", sandbox("misaligned")),
+                  0);
+    expect_status(run_program(sandbox("misaligned")), 0);
+}
+
 TEST(pytorch_calls_the_library) {
     tune_once();
     expect_pytorch_agrees(sandbox("attention_tuned.h"));
@@ -79,4 +90,5 @@ TEST(each_built_ins_library_serves_a_shape_that_was_not_tuned) {
 RUN_TESTS(T(each_built_ins_library_serves_a_shape_that_was_not_tuned),
           T(one_configuration_is_measured_on_every_shape_and_kept),
           T(the_example_runs_directly_and_in_a_graph), T(pytorch_calls_the_library),
+          T(a_misaligned_tensor_is_refused_and_the_context_lives_on),
           T(a_fresh_table_passes_when_it_is_measured_again))
