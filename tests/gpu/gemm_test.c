@@ -93,7 +93,7 @@ TEST(exact_gelu_is_right) {
                          "m=77,n=328,k=1104,activation=gelu_erf,residual=1"));
 }
 
-TEST(exact_gelu_is_right), T(fp8_inputs_are_right_with_every_epilogue) {
+TEST(fp8_inputs_are_right_with_every_epilogue) {
     need_hopper();
     tune_at_random("scaled", plain_kernel("SPLIT_K in [1, 3]"), 9, 1,
                    NAMES(FP8_MIXTURE, "m=70,n=200,k=1040,dtype=f8e4m3,activation=gelu,bias=1",
@@ -135,6 +135,6 @@ RUN_TESTS(T(hopper_schedules_are_right_on_ragged_shapes),
           T(routed_schedules_are_right_on_ragged_shapes),
           T(fp8_schedules_are_right_on_ragged_shapes),
           T(portable_schedules_are_right_on_ragged_shapes),
-          T(the_smallest_shapes_and_every_epilogue_are_right),
+          T(the_smallest_shapes_and_every_epilogue_are_right), T(exact_gelu_is_right),
           T(fp8_inputs_are_right_with_every_epilogue), T(mixed_features_pass_the_sanitizer),
           T(routing_keeps_the_blocks_with_outliers))
