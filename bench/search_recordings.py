@@ -53,7 +53,8 @@ class Recording:
 
 def time_of(entry: dict[str, Any]) -> float:
     time = entry.get("time")
-    measured = isinstance(time, int | float) and time > 0 and "__error__" not in entry
+    ran = "__error__" not in entry or entry.get("status") == "inaccurate"
+    measured = isinstance(time, int | float) and time > 0 and ran
     return float(entry["time"]) if measured else FAILED
 
 

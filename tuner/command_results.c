@@ -73,15 +73,23 @@ static bool load_chosen(const Arguments *arguments, Client *client, const char *
     return true;
 }
 
+static bool results_fit_cache(const Results *results, Error *error) {
+    if (results->target_count != 1)
+        return fail(
+            error, ERROR_INPUT,
+            "a cache holds one shape on one device, not %zu; choose with --shape and --device",
+            results->target_count);
+    if (!results->campaign.package->spec->parameter_count)
+        return fail(error, ERROR_INPUT, "a cache needs a parameter, and the kernel has none");
+    return results->targets->row_count ||
+           fail(error, ERROR_INPUT, "a cache needs a result, and there is none to write");
+}
+
 static bool write_campaign(const Arguments *arguments, Client *client, Writer *writer, Text *text,
                            Error *error) {
     Results loaded;
-    bool found =
-        load_chosen(arguments, client, arguments->operands[0], &loaded, error) &&
-        (writer != write_results_cache || loaded.target_count == 1 ||
-         fail(error, ERROR_INPUT,
-              "a cache holds one shape on one device, not %zu; choose with --shape and --device",
-              loaded.target_count));
+    bool found = load_chosen(arguments, client, arguments->operands[0], &loaded, error) &&
+                 (writer != write_results_cache || results_fit_cache(&loaded, error));
     if (found)
         writer(&loaded, text);
     results_free(&loaded);

@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <time.h>
 
+#include "core/recording/t4_time.h"
+
 // Early versions of Kernel Tuner gave a failure this time.
 static const double failed_ms = 1e20;
 
@@ -37,13 +39,20 @@ static void heed_failure_name(Finding *finding, const json_t *value) {
             set_failure(finding, i, "");
 }
 
-static double mean_of(const json_t *samples) {
-    double sum = 0;
-    for (size_t i = 0; i < json_array_size(samples); i++)
-        sum += json_is_number(json_array_get(samples, i))
-                   ? json_number_value(json_array_get(samples, i))
-                   : NAN;
-    return json_array_size(samples) ? sum / (double)json_array_size(samples) : NAN;
+// As recording_entry_set wrote it.
+static const json_t *own_member(const json_t *entry, const char *name) {
+    AUTO_FREE char *other = string_printf(DISPLACED_PREFIX "%s", name);
+    return json_object_get(entry, json_object_get(entry, other) ? other : name);
+}
+
+static const char *own_status(const json_t *entry) {
+    const char *status = json_string_value(own_member(entry, "status"));
+    return status ? status : "";
+}
+
+// A result that was merely over tiletune's error budget has its time and its error.
+static bool was_over_budget(const json_t *entry) {
+    return string_equal(own_status(entry), status_names[STATUS_INACCURATE]);
 }
 
 // What both formats share. `time` and `given_error` may be NULL, and `time_ms` is the former's
@@ -51,13 +60,13 @@ static double mean_of(const json_t *samples) {
 static bool finish(Finding *finding, const json_t *entry, const json_t *time, double time_ms,
                    const json_t *given_error, Error *error) {
     Record *record = &finding->record;
-    record->ms = !time                 ? mean_of(finding->samples) * finding->sample_ms
-                 : json_is_array(time) ? mean_of(time) * time_ms
+    record->ms = !time                 ? samples_mean(finding->samples) * finding->sample_ms
+                 : json_is_array(time) ? samples_mean(time) * time_ms
                                        : json_number_value(time) * time_ms;
     if (!record->failure &&
         (json_is_null(time) || json_number_value(time) >= failed_ms || record->ms >= failed_ms))
         set_failure(finding, UNNAMED_FAILURE, "a time that is not finite");
-    int exact = names_find(status_names, json_text_at(entry, "status"));
+    int exact = names_find(status_names, own_status(entry));
     if (record->failure && exact >= 0 && !status_is_sound((Status)exact))
         record->status = (Status)exact;
     if (!(record->compile_ms >= 0 && isfinite(record->compile_ms)))
@@ -76,64 +85,28 @@ static bool finish(Finding *finding, const json_t *entry, const json_t *time, do
 }
 
 bool finding_from_cache(const json_t *entry, Finding *finding, Error *error) {
-    *finding = (Finding){{STATUS_OK, .compile_ms = json_number_at(entry, "compile_time")},
-                         .samples = json_object_get(entry, "times"),
-                         .sample_ms = 1};
+    const json_t *compile = own_member(entry, "compile_time");
+    *finding = (Finding){
+        {STATUS_OK, .compile_ms = json_is_number(compile) ? json_number_value(compile) : NAN},
+        .samples = json_object_get(entry, "times"),
+        .sample_ms = 1};
     const char *key;
     json_t *member;
     json_object_foreach ((json_t *)entry, key, member)
         heed_failure_name(finding, member);
     if (!finding->record.failure && *json_text_at(entry, "__error__"))
         set_failure(finding, UNNAMED_FAILURE, json_text_at(entry, "__error__"));
-    return finish(finding, entry, json_object_get(entry, "time"), 1,
-                  json_object_get(entry, "error"), error);
-}
-
-// Leaves `ms` alone if the name is empty.
-static bool read_time_unit(const char *name, double *ms, Error *error) {
-    static const struct {
-        const char *name;
-        double ms;
-    } units[] = {{"seconds", 1e3},  {"s", 1e3},   {"milliseconds", 1},    {"miliseconds", 1},
-                 {"ms", 1},         {"us", 1e-3}, {"microseconds", 1e-3}, {"\u00b5s", 1e-3},
-                 {"\u03bcs", 1e-3}, {"ns", 1e-6}, {"nanoseconds", 1e-6}};
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (strcasecmp(name, units[i].name) == 0) {
-            *ms = units[i].ms;
-            return true;
-        }
+    if (was_over_budget(entry) && json_is_number(own_member(entry, "time"))) {
+        finding->record.status = STATUS_OK;
+        finding->record.failure = NULL;
     }
-    return !*name || fail(error, ERROR_INPUT,
-                          "unknown time unit \"%.100s\"; expected seconds, milliseconds, "
-                          "microseconds or nanoseconds",
-                          name);
-}
-
-bool t4_time_unit(const json_t *metadata, double *ms, Error *error) {
-    *ms = 1;
-    const char *key;
-    json_t *unit;
-    json_object_foreach ((json_t *)metadata, key, unit)
-        if ((strcasecmp(key, "timeunit") == 0 || strcasecmp(key, "time_unit") == 0) &&
-            !read_time_unit(json_is_string(unit) ? json_string_value(unit) : "?", ms, error))
-            return fail_within(error, "metadata.%s", key);
-    return true;
-}
-
-static const json_t *measurement_named(const json_t *result, const char *name) {
-    const json_t *measurements = json_object_get(result, "measurements");
-    for (size_t i = 0; i < json_array_size(measurements); i++)
-        if (strcasecmp(json_text_at(json_array_get(measurements, i), "name"), name) == 0)
-            return json_array_get(measurements, i);
-    return NULL;
+    return finish(finding, entry, own_member(entry, "time"), 1, own_member(entry, "error"), error);
 }
 
 static bool read_invalidity(const json_t *result, Finding *finding, Error *error) {
     const char *invalidity = json_text_at(result, "invalidity"),
                *message = json_text_at(result, "message");
-    // A result that was merely over tiletune's error budget has its time and its error.
-    if (string_equal(invalidity, "correct") ||
-        string_equal(json_text_at(result, "status"), status_names[STATUS_INACCURATE]))
+    if (string_equal(invalidity, "correct") || was_over_budget(result))
         return true;
     for (size_t i = 0; *invalidity && i < COUNT_OF(failures); i++) {
         if (string_equal(invalidity, failures[i].invalidity)) {
@@ -146,20 +119,22 @@ static bool read_invalidity(const json_t *result, Finding *finding, Error *error
                 "timeout");
 }
 
-bool finding_from_t4(const json_t *result, double unit_ms, Finding *finding, Error *error) {
-    const json_t *times = json_object_get(result, "times"),
-                 *measured = measurement_named(result, "time"),
+bool finding_from_t4(const json_t *result, T4Units units, Finding *finding, Error *error) {
+    const json_t *times = json_object_get(result, "times"), *measured = t4_time(result),
                  *time = json_object_get(measured, "value"),
-                 *inaccuracy = json_object_get(measurement_named(result, "error"), "value");
+                 *inaccuracy = json_object_get(t4_measurement(result, "error"), "value");
+    double time_ms = isnan(units.file) ? units.usual : units.file;
+    if (!t4_measurement_unit(measured, &time_ms, error))
+        return false;
+    double unit_ms = isnan(units.file) ? time_ms : units.file;
     // The schema and the tools that write it disagree on the name of the compile time.
-    double compile = json_number_at(times, "compilation_time"), time_ms = unit_ms;
+    double compile = json_number_at(times, "compilation_time");
     compile = isnan(compile) ? json_number_at(times, "compilation") : compile;
     *finding = (Finding){{STATUS_OK, .compile_ms = compile * unit_ms},
                          .samples = json_object_get(times, "runtimes"),
                          .sample_ms = unit_ms};
     heed_failure_name(finding, time);
     return read_invalidity(result, finding, error) &&
-           read_time_unit(json_text_at(measured, "unit"), &time_ms, error) &&
            finish(finding, result, time, time_ms, inaccuracy, error);
 }
 
@@ -169,7 +144,7 @@ static void add_metric(json_t *metrics, const char *name, json_t *value) {
          *known; known++)
         if (strcasecmp(name, *known) == 0)
             return;
-    if (json_is_number(value))
+    if (json_is_number(value) && !string_starts_with(name, DISPLACED_PREFIX))
         json_object_set(metrics, name, value);
 }
 
@@ -178,8 +153,10 @@ json_t *metrics_of(const json_t *entry, bool is_t4) {
     const char *name;
     size_t index;
     if (is_t4) {
+        const json_t *time = t4_time(entry);
         json_array_foreach (json_object_get(entry, "measurements"), index, member)
-            add_metric(metrics, json_text_at(member, "name"), json_object_get(member, "value"));
+            if (member != time)
+                add_metric(metrics, json_text_at(member, "name"), json_object_get(member, "value"));
     } else {
         json_object_foreach ((json_t *)entry, name, member)
             add_metric(metrics, name, member);

@@ -8,6 +8,7 @@
 #include "core/recording/entry.h"
 #include "core/recording/file.h"
 #include "core/recording/space.h"
+#include "core/recording/t4_time.h"
 
 enum { LONGEST_LABEL = 100, MOST_PARTS = 10000 };
 
@@ -16,7 +17,7 @@ typedef struct {
     LogReading reading;
     RecordingFile file;
     Gathering gathering;
-    double unit_ms;
+    T4Units units;
     json_t *part_positions; // by the part's text
     json_t *lines;          // for LOG_STORED: an entry's key → its canonical line
     Error *error;
@@ -116,7 +117,7 @@ static bool read_result(Reader *reader, json_t *source, LogEntry *entry) {
         return fail(error, ERROR_INPUT, "its configuration has parameters that the first lacks");
     Finding finding;
     if (!find_part(reader, source, reader->log->header, &entry->part) ||
-        !finding_from_t4(source, reader->unit_ms, &finding, error))
+        !finding_from_t4(source, reader->units, &finding, error))
         return false;
     keep_finding(reader, &finding, source, entry);
     return true;
@@ -138,6 +139,26 @@ static bool read_entries(Reader *reader) {
     return true;
 }
 
+static bool read_units(Reader *reader) {
+    T4Units *units = &reader->units;
+    *units = (T4Units){NAN, 1};
+    if (!t4_file_unit(reader->file.header, &units->file, reader->error) ||
+        !t4_file_unit(reader->log->header, &units->file, reader->error))
+        return false;
+    for (size_t i = 0; isnan(units->file) && i < reader->file.entry_count; i++) {
+        Error later; // a faulty entry is refused, with its place, when it is read
+        json_auto_t *holder = recording_file_entry(&reader->file, i, &later);
+        const json_t *time = t4_time(json_array_get(holder, 0));
+        if (!holder || json_is_number(json_object_get(time, "value")) ||
+            *json_text_at(time, "unit")) {
+            double ms = 1;
+            units->usual = t4_measurement_unit(time, &ms, &later) ? ms : 1;
+            break;
+        }
+    }
+    return true;
+}
+
 static bool read_header(Reader *reader) {
     RecordingLog *log = reader->log;
     json_t *header = log->header, *names = json_object_get(header, "tune_params_keys");
@@ -147,7 +168,7 @@ static bool read_header(Reader *reader) {
         return fail(reader->error, ERROR_INPUT, "the %s holds no %sentry",
                     log->is_t4 ? "list of results" : "cache", log->was_torn ? "whole " : "");
     if (log->is_t4)
-        return t4_time_unit(header, &reader->unit_ms, reader->error);
+        return read_units(reader);
     if (!json_is_array(names))
         return fail(reader->error, ERROR_INPUT, "a cache needs the list \"tune_params_keys\"");
     size_t part;

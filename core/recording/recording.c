@@ -20,6 +20,12 @@ static const char *identifier_from(Arena *arena, const char *name) {
     return arena_copy(arena, identifier, strnlen(identifier, MAX_NAME_LENGTH));
 }
 
+void recording_entry_set(json_t *entry, const char *name, json_t *value) {
+    AUTO_FREE char *key =
+        string_printf("%s%s", json_object_get(entry, name) ? DISPLACED_PREFIX : "", name);
+    json_object_set_new(entry, key, value);
+}
+
 json_t *recording_entry(const json_t *config, const Record *record) {
     json_t *entry = json_deep_copy(config);
     json_auto_t *measured = record->failure
@@ -29,7 +35,10 @@ json_t *recording_entry(const json_t *config, const Record *record) {
                                             isnan(record->error) ? NULL : json_real(record->error));
     if (!isnan(record->compile_ms))
         json_object_set_new(measured, "compile_time", json_real(record->compile_ms));
-    json_object_update_missing(entry, measured);
+    const char *name;
+    json_t *value;
+    json_object_foreach (measured, name, value)
+        recording_entry_set(entry, name, json_incref(value));
     return entry;
 }
 

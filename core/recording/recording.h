@@ -52,6 +52,9 @@ double trial_known_error(const Trial *trial);
 
 // Writing one. The document takes the reference to `entries`; `default_config` may be NULL.
 json_t *recording_entry(const json_t *config, const Record *record);
+// Adds a member, under this prefix if a parameter has its name. Takes the reference.
+#define DISPLACED_PREFIX "tiletune."
+void recording_entry_set(json_t *entry, const char *name, json_t *value);
 json_t *recording_document(const Spec *spec, const char *device_name, json_t *shape,
                            json_t *default_config, json_t *entries);
 // Kernel Tuner's word for a failing status.

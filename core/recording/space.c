@@ -53,7 +53,8 @@ json_t *recording_shape_of(json_t *holder, Error *error) {
             return NULL;
         }
     }
-    return check_names(shape, place, MOST_SHAPE_KEYS, error) ? json_incref(shape) : NULL;
+    bool is_sound = !json_object_size(shape) || check_names(shape, place, MOST_SHAPE_KEYS, error);
+    return is_sound ? json_incref(shape) : NULL;
 }
 
 static const char *name_of(const Gathering *gathering, size_t parameter) {

@@ -74,6 +74,40 @@ TEST(times_come_in_milliseconds) {
     assert_true(isnan(timestamp_seconds("yesterday")));
 }
 
+static const char *with_objective(int a, const char *name, double value, const char *unit) {
+    return result(a, "correct",
+                  format(", `objectives`: [`%s`], `times`: {`runtimes`: [125], `compilation`: 500},"
+                         " `measurements`: [{`name`: `%s`, `value`: %g, `unit`: %s}]",
+                         name, name, value, unit));
+}
+
+TEST(the_unit_of_the_objective_applies) {
+    static const struct {
+        const char *name, *unit;
+        double value, ms, sample;
+    } cases[] = {{"TotalDuration", "`Microseconds`", 250, 0.25, 0.125},
+                 {"time", "`us`", 250, 0.25, 0.125},
+                 {"cost", "`s`", 2, 2000, 125000},
+                 {"kernel_time", "null", 3, 3, 125},
+                 {"energy", "`J`", 7, 125, 125},
+                 {"GFLOP/s", "``", 7, 125, 125}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const LogEntry *entries = read_text(t4_text(
+            "{}", format("%s, %s]}", result(1, "compile", ", `times`: {`compilation`: 250}"),
+                         with_objective(2, cases[i].name, cases[i].value, cases[i].unit))));
+        expect(entries[1].record.ms == cases[i].ms && entries[1].samples[0] == cases[i].sample &&
+                   entries[1].record.compile_ms == 4 * cases[i].sample &&
+                   entries[0].record.compile_ms == 2 * cases[i].sample,
+               "%s", cases[i].name);
+    }
+    static const char *const unknown[][2] = {
+        {"TotalDuration", "`cycles`"}, {"cost", "`ticks`"}, {"time", "1e-6"}};
+    for (size_t i = 0; i < COUNT_OF(unknown); i++)
+        expect_refused(
+            t4_text("{}", format("%s]}", with_objective(1, unknown[i][0], 125, unknown[i][1]))),
+            "unknown time unit");
+}
+
 // Wherever a write was cut off, the entries before that are kept.
 static void cut_everywhere(const char *start, const char *text) {
     size_t torn = 0;
@@ -166,6 +200,7 @@ TEST(what_is_past_a_limit_is_refused) {
 }
 
 RUN_TESTS(T(each_invalidity_has_its_status_whatever_correctness_says),
-          T(times_come_in_milliseconds), T(a_file_may_end_anywhere_after_its_first_entry),
+          T(times_come_in_milliseconds), T(the_unit_of_the_objective_applies),
+          T(a_file_may_end_anywhere_after_its_first_entry),
           T(damage_is_not_mistaken_for_a_torn_end), T(a_fault_has_its_place_and_cause),
           T(a_file_reads_the_same_however_it_was_saved), T(what_is_past_a_limit_is_refused))
