@@ -85,6 +85,7 @@ TEST(what_no_kernel_covers_is_said) {
         {"{`model_type`: `gemma2`, `attn_logit_softcapping`: 20}", "sm_90a",
          "needs score_cap in [0, 50]"},
         {"{`model_type`: `llama`, `hidden_act`: `relu`}", "sm_90a", "embedding, nonlinearity"},
+        {"{`model_type`: `gemma2`, `query_pre_attn_scalar`: 144}", "sm_90a", "query_scale"},
         {"{`model_type`: `mixtral`}", "sm_90a", "expert_routing"},
         {"{`model_type`: `llama`, `quantization_config`: {`quant_method`: `awq`}}", "sm_90a",
          "Not covered: qkv, output, gate_up, down (gemm needs"},
@@ -96,6 +97,107 @@ TEST(what_no_kernel_covers_is_said) {
                 dry_run(config_of(cases[i][0], "{}"), "--tokens=8", "--arch", cases[i][1]), 0)
                 .err,
             cases[i][2]);
+}
+
+TEST(gelu_is_fused_in_the_models_own_form) {
+    static const char *const cases[][2] = {
+        {"{`model_type`: `gpt_neox`}", "{`activation`: `gelu_erf`}"},
+        {"{`model_type`: `gpt_neox`, `hidden_act`: `gelu_fast`}", "{`activation`: `gelu`}"},
+        {"{`model_type`: `gpt2`}", "{`activation`: `gelu`}"},
+        {"{`model_type`: `gpt2`, `activation_function`: `gelu`}", "{`activation`: `gelu_erf`}"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *config = config_of(cases[i][0], "{`n_layer`: 3, `num_hidden_layers`: 3}");
+        assert_int_equal(calls_to(shapes_of(config, "--tokens=8"), "gemm", cases[i][1]), 3);
+    }
+}
+
+TEST(only_the_sliding_layers_of_a_mistral_have_a_window) {
+    static const char mistral[] =
+        "{`model_type`: `mistral`, `num_hidden_layers`: 3, `sliding_window`: 64,"
+        " `layer_types`: [`full_attention`, `sliding_attention`, `sliding_attention`]}";
+    json_t *report = shapes_of(config_of(mistral, "{}"), "--tokens=500");
+    assert_int_equal(calls_to(report, "attention", "{`window`: 0}"), 1);
+    assert_int_equal(calls_to(report, "attention", "{`window`: 64}"), 2);
+    expect_refusal(dry_run(config_of(mistral, "{`num_hidden_layers`: 4}")), 2, "len(layer_kinds)");
+    expect_refusal(dry_run(config_of(
+                       mistral, "{`num_hidden_layers`: 1, `layer_types`: [`linear_attention`]}")),
+                   2, "full_attention");
+}
+
+// Of 32 layers with four products each; the LM head is the 129th call.
+static void expect_products(const char *path, int plain, int fp8, int block_fp8, const char *said) {
+    Run run = expect_status(dry_run(path, "--tokens=16", "--json"), 0);
+    json_t *report = output_json(run);
+    expect(calls_to(report, "gemm", "{`dtype`: `bf16`}") == plain &&
+               calls_to(report, "gemm", "{`dtype`: `f8e4m3`, `block_scales`: 0}") == fp8 &&
+               calls_to(report, "gemm", "{`block_scales`: 1}") == block_fp8,
+           "%s gave %s", read_file(sandbox("model/config.json")), run.out);
+    expect_text(keep(json_to_line(json_object_get(report, "uncovered"))), said);
+}
+
+#define GROUP(targets, weights)                                                                    \
+    "`quant_method`: `compressed-tensors`, `config_groups`: {`g`: {`targets`: [`" targets "`],"    \
+    " `weights`: {" weights "}}}"
+#define FLOAT_8 "`num_bits`: 8, `type`: `float`"
+
+TEST(quantised_weights_are_planned_in_their_format_or_not_covered) {
+    static const struct {
+        const char *settings;
+        int plain, fp8, block_fp8;
+        const char *said;
+    } cases[] = {
+        {"", 129, 0, 0, "embedding"},
+        {"`quant_algo`: `FP8`", 1, 128, 0, "fp8_cast"},
+        {"`quant_method`: `modelopt`, `quant_algo`: `fp8_pb_wo`", 1, 0, 128, "fp8_cast"},
+        {"`quant_algo`: `NVFP4`", 1, 0, 0, "dtype=nvfp4"},
+        {"`quant_algo`: null, `kv_cache_quant_algo`: `FP8`", 129, 0, 0, "quantised_cache"},
+        {"`quant_method`: `fbgemm_fp8`", 1, 128, 0, "channel_scales"},
+        {"`quant_method`: `fp8`, `weight_block_size`: [1, 32]", 1, 0, 0, "other_blocks"},
+        {"`quant_method`: `fp8`, `fmt`: `e5m2`", 1, 0, 0, "dtype=f8e5m2"},
+        {"`quant_method`: `gptq`, `lm_head`: true", 0, 0, 0, "lm_head"},
+        {"`load_in_4bit`: true", 1, 0, 0, "unknown_quantisation"},
+        {GROUP("Linear", FLOAT_8), 1, 128, 0, "fp8_cast"},
+        {GROUP("Linear", FLOAT_8 ", `strategy`: `block`, `block_structure`: [128, 128]"), 1, 0, 128,
+         ""},
+        {GROUP("Linear", "`num_bits`: 4, `type`: `float`, `group_size`: 16"), 1, 0, 0, "dtype=fp4"},
+        {GROUP("Linear", "`num_bits`: 8, `type`: `int`"), 1, 0, 0, "dtype=int8"},
+        // Some modules only.
+        {GROUP("re:.*mlp.*", FLOAT_8), 65, 64, 0, ""},
+        {GROUP("re:.*feed_forward.*", FLOAT_8), 0, 0, 0, "unknown_quantisation"},
+        {GROUP("Linear", FLOAT_8) ", `ignore`: [`re:.*layers.\\\\d[.]self_attn`]", 21, 108, 0, ""},
+        {GROUP("Linear", FLOAT_8) ", `ignore`: [`re:(?!.*mlp)`]", 1, 0, 0, "unknown_quantisation"},
+        {"`quant_method`: `fp8`, `modules_to_not_convert`: [`gate`, `model.layers.1`]", 5, 124, 0,
+         ""},
+        {"`quant_method`: `fp8`, `ignored_layers`: [`q_proj`]", 1, 96, 0, "dtype=mixed"},
+        {"`quant_algo`: `NVFP4`, `exclude_modules`: [`*.self_attn*`]", 65, 0, 0, "dtype=nvfp4"},
+        {"`quant_algo`: `MIXED_PRECISION`, `quantized_layers`: {`lm_head`: {`quant_algo`: `FP8`},"
+         " `model.layers.0.mlp.down_proj`: {`quant_algo`: `NVFP4`}}",
+         127, 1, 0, "dtype=nvfp4"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_products(
+            config_of(LLAMA, format("{`quantization_config`: {%s}}", cases[i].settings)),
+            cases[i].plain, cases[i].fp8, cases[i].block_fp8, cases[i].said);
+}
+
+TEST(quantisation_is_also_read_from_beside_the_config) {
+    const char *config = config_of(LLAMA, "{}");
+    write_file("model/quantize_config.json", "{\"bits\": 4}");
+    expect_products(config, 1, 0, 0, "unknown_quantisation");
+    write_file("model/hf_quant_config.json", "{\"quantization\": {\"quant_algo\": \"FP8\"}}");
+    expect_products(config, 1, 128, 0, "fp8_cast");
+    expect_products(sandbox("model"), 1, 128, 0, "fp8_cast");
+    write_file("model/hf_quant_config.json", "{\"quantization\": ");
+    expect_refusal(dry_run(config), 2, "hf_quant_config.json:1:");
+    folder_remove(sandbox("model"));
+}
+
+TEST(published_fp8_checkpoints_have_fp8_products) {
+    json_t *report =
+        shapes_of(outside_data("models/nvidia--Llama-3.1-70B-Instruct-FP8"), "--tokens=1");
+    assert_int_equal(calls_to(report, "gemm", "{`dtype`: `f8e4m3`, `block_scales`: 0}"), 4 * 80);
+    report = shapes_of(outside_data("models/Qwen--Qwen3-30B-A3B-FP8"), "--tokens=1");
+    assert_int_equal(calls_to(report, "gemm", "{`block_scales`: 1}"), 4 * 48);
+    assert_int_equal(calls_to(report, "gemm", "{`dtype`: `bf16`}"), 48 + 1);
 }
 
 TEST(nested_and_hand_saved_configs_are_read) {
@@ -183,7 +285,11 @@ TEST(every_architecture_agrees_with_transformers) {
 
 RUN_TESTS(T(a_llama_calls_each_built_in_as_its_layers_do),
           T(equal_shapes_merge_and_settings_change_the_pass), T(what_no_kernel_covers_is_said),
-          T(nested_and_hand_saved_configs_are_read),
+          T(gelu_is_fused_in_the_models_own_form),
+          T(only_the_sliding_layers_of_a_mistral_have_a_window),
+          T(quantised_weights_are_planned_in_their_format_or_not_covered),
+          T(quantisation_is_also_read_from_beside_the_config),
+          T(published_fp8_checkpoints_have_fp8_products), T(nested_and_hand_saved_configs_are_read),
           T(faulty_configs_and_options_are_refused_with_their_cause),
           T(a_faulty_mapping_is_refused_at_its_place),
           T(every_architecture_agrees_with_transformers))

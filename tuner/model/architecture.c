@@ -44,7 +44,7 @@ static bool add_lineage(Architecture *architecture, Node known, Node entry, size
     Node like = node_member(entry, "like");
     AUTO_FREE const char **names = json_names(known.json);
     int parent;
-    if (!node_is_object(entry, NAMES("class", "like", "config", "facts")))
+    if (!node_is_object(entry, NAMES("class", "like", "config", "facts", "modules")))
         return false;
     if (depth > json_object_size(known.json))
         return node_fail(like, "an architecture cannot be like itself");
@@ -87,20 +87,23 @@ bool architecture_open(Architecture *architecture, const char *path, const char 
     if (!model_file_read(&architecture->config_file, file, NULL) ||
         !model_file_read(&architecture->catalogue, catalogue,
                          NAMES("format", "settings", "config", "may_be_none", "outer_keys", "facts",
-                               "constraints", "operations", "architectures")))
+                               "constraints", "operations", "modules", "quantised_only_by_name",
+                               "architectures")))
         return false;
     *APPEND(architecture->lineage, architecture->lineage_count) =
         document_root(&architecture->catalogue);
     architecture->settings = json_object();
     json_object_update(architecture->settings,
                        json_object_get(architecture->catalogue.root, "settings"));
-    if (identify(architecture))
+    if (identify(architecture) &&
+        quantisation_read(&architecture->quantisation, architecture->config))
         return true;
     AUTO_FREE char *clean = string_printable(error->message, SIZE_MAX); // it quotes the config
     return fail(error, ERROR_INPUT, "%s", clean);
 }
 
 void architecture_close(Architecture *architecture) {
+    quantisation_close(&architecture->quantisation);
     json_decref(architecture->config_file.root);
     json_decref(architecture->catalogue.root);
     json_decref(architecture->settings);
@@ -116,15 +119,14 @@ Node architecture_operations(const Architecture *architecture) {
     return node_member(architecture->lineage[0], "operations");
 }
 
-// The entry of the nearest architecture that has one.
-static Node inherited(const Architecture *architecture, const char *section, const char *key) {
+Node architecture_entry(const Architecture *architecture, const char *section, const char *key) {
     size_t i = architecture->lineage_count - 1;
     while (i && !json_object_get(json_object_get(architecture->lineage[i].json, section), key))
         i--;
     return node_member(node_member(architecture->lineage[i], section), key);
 }
 
-static bool is_listed(const Architecture *architecture, const char *list, const char *key) {
+bool architecture_lists(const Architecture *architecture, const char *list, const char *key) {
     json_auto_t *item = json_string(key);
     return json_array_find(json_object_get(architecture->catalogue.root, list), item) >= 0;
 }
@@ -135,7 +137,8 @@ static Node find_given(const Architecture *architecture, const char *key) {
     AUTO_FREE const char **names = json_names(steps);
     Node given = architecture->config;
     const json_t *own = names[0] ? json_object_get(given.json, names[0]) : NULL;
-    if (names[0] && (!own || json_is_null(own)) && is_listed(architecture, "outer_keys", names[0]))
+    if (names[0] && (!own || json_is_null(own)) &&
+        architecture_lists(architecture, "outer_keys", names[0]))
         given = document_root(given.document);
     for (const char **name = names; *name; name++)
         given = node_member(given, *name);
@@ -175,8 +178,9 @@ static bool read_like(Node node, const json_t *standard, bool may_be_none, Arena
 }
 
 static bool bind_key(const Architecture *architecture, const char *key, Scope *scope) {
-    Node standard = inherited(architecture, "config", key), given = find_given(architecture, key);
-    bool may_be_none = is_listed(architecture, "may_be_none", key);
+    Node standard = architecture_entry(architecture, "config", key),
+         given = find_given(architecture, key);
+    bool may_be_none = architecture_lists(architecture, "may_be_none", key);
     Value value = value_integer(0);
     if (given.json && !json_is_null(given.json)) {
         if (!read_like(given, standard.json, may_be_none, &scope->arena, &value))
@@ -192,7 +196,7 @@ static bool bind_key(const Architecture *architecture, const char *key, Scope *s
     return true;
 }
 
-bool architecture_bind(const Architecture *architecture, int64_t tokens, Scope *scope) {
+bool architecture_bind(const Architecture *architecture, int64_t tokens, int format, Scope *scope) {
     const char *key;
     json_t *json;
     Value value;
@@ -204,8 +208,12 @@ bool architecture_bind(const Architecture *architecture, int64_t tokens, Scope *
         if (value_from_json(json, &value))
             scope_bind(scope, key, value);
     scope_bind(scope, "tokens", value_integer(tokens));
+    const WeightFormat *weights = &architecture->quantisation.formats[format];
+    scope_bind(scope, "quantisation", (Value){VALUE_STRING, .string = weights->name});
+    scope_bind(scope, "weight_scales", (Value){VALUE_STRING, .string = weights->scales});
+    scope_bind(scope, "quantised_cache", value_bool(architecture->quantisation.has_cache));
     json_object_foreach (json_object_get(architecture->catalogue.root, "facts"), key, json) {
-        if (!scope_evaluate(scope, inherited(architecture, "facts", key), &value))
+        if (!scope_evaluate(scope, architecture_entry(architecture, "facts", key), &value))
             return false;
         scope_bind(scope, key, value);
     }

@@ -7,6 +7,7 @@
 #include "tuner/kernel_argument.h"
 #include "tuner/model/architecture.h"
 #include "tuner/model/mapping.h"
+#include "tuner/model/weights.h"
 #include "workers/probe.h"
 
 enum { MOST_TOKEN_COUNTS = 64, MOST_CALLS = 1 << 20 };
@@ -17,6 +18,7 @@ typedef struct {
     Architecture architecture;
     Mapping *mappings;                // one for each of the workload's parts
     json_t *devices[LANGUAGE_REPLAY]; // by language, once they were needed
+    json_t *layers_by_format;         // from weights_count_layers
     Error *error;
 } Derivation;
 
@@ -149,16 +151,17 @@ static void add_use(Part *part, json_t *shape, const char *operation, const json
     add_calls(json_object_get(use, "calls_by_tokens"), tokens, calls);
 }
 
-// It goes to the first kernel that fits.
-static bool place_operation(Derivation *derivation, Scope *scope, Node operation,
-                            const json_t *pass) {
-    Workload *workload = derivation->workload;
+static bool count_calls(Scope *scope, Node operation, int64_t *calls) {
     Value value;
-    int64_t calls;
-    if (!scope_evaluate(scope, operation, &value))
-        return false;
-    if (!value_as_integer(value, &calls) || calls < 0 || calls > MOST_CALLS)
-        return node_fail(operation, "the calls must be an integer from 0 to %d", MOST_CALLS);
+    return scope_evaluate(scope, operation, &value) &&
+           ((value_as_integer(value, calls) && *calls >= 0 && *calls <= MOST_CALLS) ||
+            node_fail(operation, "the calls must be an integer from 0 to %d", MOST_CALLS));
+}
+
+// They go to the first kernel that fits.
+static bool place_calls(Derivation *derivation, Scope *scope, Node operation, int64_t calls,
+                        const json_t *pass) {
+    Workload *workload = derivation->workload;
     AUTO_TEXT Text refusal = {0};
     for (size_t i = 0; calls && i < workload->part_count; i++) {
         Mapping *mapping = &derivation->mappings[i];
@@ -184,13 +187,51 @@ static bool place_operation(Derivation *derivation, Scope *scope, Node operation
     return true;
 }
 
+// `scopes` has the pass's facts for each format of weights. An operation is split between formats
+// if every layer calls it; otherwise it is not known which layers do.
+static bool place_operation(Derivation *derivation, Scope *scopes, Node operation,
+                            const json_t *pass) {
+    const json_t *counts = json_object_get(derivation->layers_by_format, operation.key);
+    Scope *scope = &scopes[quantisation_main(&derivation->architecture.quantisation)];
+    int64_t layers = 0, calls;
+    bool splits = counts;
+    for (size_t i = 0; i < json_array_size(counts); i++)
+        layers += json_integer_value(json_array_get(counts, i));
+    for (size_t i = 0; i < json_array_size(counts); i++) {
+        int64_t count = json_integer_value(json_array_get(counts, i));
+        if (count && !count_calls(&scopes[i], operation, &calls))
+            return false;
+        splits &= !count || count == layers || calls % layers == 0;
+        scope = &scopes[WEIGHTS_MIXED];
+    }
+    if (!splits)
+        return count_calls(scope, operation, &calls) &&
+               place_calls(derivation, scope, operation, calls, pass);
+    for (size_t i = 0; i < json_array_size(counts); i++) {
+        int64_t count = json_integer_value(json_array_get(counts, i));
+        if (count &&
+            !(count_calls(&scopes[i], operation, &calls) &&
+              place_calls(derivation, &scopes[i], operation, calls * count / layers, pass)))
+            return false;
+    }
+    return true;
+}
+
 static bool place_pass(Derivation *derivation, const json_t *pass) {
-    AUTO_SCOPE Scope scope = {0};
-    Node operations = architecture_operations(&derivation->architecture);
-    bool placed =
-        architecture_bind(&derivation->architecture, json_integer_at(pass, "tokens"), &scope);
+    const Architecture *architecture = &derivation->architecture;
+    size_t format_count = architecture->quantisation.format_count;
+    AUTO_FREE Scope *scopes = allocate(format_count, sizeof *scopes);
+    Node operations = architecture_operations(architecture);
+    bool placed = true;
+    for (size_t i = 0; placed && i < format_count; i++)
+        placed =
+            architecture_bind(architecture, json_integer_at(pass, "tokens"), (int)i, &scopes[i]);
+    if (placed && !derivation->layers_by_format)
+        placed = (derivation->layers_by_format = weights_count_layers(architecture, scopes));
     for (size_t i = 0; placed && i < json_object_size(operations.json); i++)
-        placed = place_operation(derivation, &scope, node_member_at(operations, i), pass);
+        placed = place_operation(derivation, scopes, node_member_at(operations, i), pass);
+    for (size_t i = 0; i < format_count; i++)
+        scope_free(&scopes[i]);
     return placed;
 }
 
@@ -235,6 +276,7 @@ bool workload_derive(Workload *workload, const Arguments *arguments, Error *erro
                                   json_pack("{ss sn ss}", "operation", "outer_model",
                                             "calls_a_pass", "reason", "only text_config is read"));
     }
+    json_decref(derivation.layers_by_format);
     for (size_t i = 0; i < workload->part_count; i++)
         mapping_close(&mappings[i]);
     for (size_t i = 0; i < COUNT_OF(derivation.devices); i++)
