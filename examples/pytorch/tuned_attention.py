@@ -102,6 +102,10 @@ class TunedAttention:
         scale: float | None = None,
     ) -> torch.Tensor:
         """Each is [batch, heads, length, head_dim]. The last query is level with the last key."""
+        if torch.is_grad_enabled() and any(x.requires_grad for x in (q, k, v)):
+            raise NotTuned("the library has no backward pass; call it under torch.no_grad()")
+        if any(torch.autograd.forward_ad.unpack_dual(x).tangent is not None for x in (q, k, v)):
+            raise NotTuned("the library has no forward derivative")
         own_dim = q.shape[-1]
         if k.shape != v.shape or (k.shape[0], k.shape[3]) != (q.shape[0], own_dim):
             raise NotTuned(f"q, k and v do not fit: {q.shape}, {k.shape}, {v.shape}")
