@@ -31,5 +31,8 @@ bool t1_read_geometry(Translation *t1);
 // arguments.c
 bool t1_read_arguments(Translation *t1);
 
+// problem_size.c
+void t1_follow_problem_size(Translation *t1, const json_t *shape, json_t *native);
+
 // advice.c
 bool t1_read_advice(Translation *t1, Node root);

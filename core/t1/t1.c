@@ -118,6 +118,7 @@ static bool translate(Translation *t1, Node root, json_t *native) {
         return false;
     json_object_update_new(native,
                            json_pack("{sO s[O]}", "tensors", t1->tensors, "launches", t1->launch));
+    t1_follow_problem_size(t1, shape, native);
     add_judging(t1, native);
     json_t *source = t1_find_file(node_member(t1->kernel, "KernelFile"));
     return json_object_set_new(native, "source", source) == 0;

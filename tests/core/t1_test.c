@@ -71,7 +71,7 @@ TEST(kernel_tuners_dialect_takes_its_grid_from_the_problem_size) {
     expect_member(spec, "launches",
                   "[{`function`: `stencil`, `grid`: [`ceil_div(size_x, block_size_x * tile_size)`],"
                   " `block`: [`block_size_x`], `constants`: {`weights`: `weights`},"
-                  " `arguments`: [`output`, `input`, `weights`, {`i32`: 1000},"
+                  " `arguments`: [`output`, `input`, `weights`, {`i32`: `size_x`},"
                   "  {`struct`: [{`f32`: 0.5}, {`f32`: 0.5}], `align`: 8}]}]");
     json_t *launch = launch_of(translated(with_kernel(
         "stencil",
@@ -82,6 +82,19 @@ TEST(kernel_tuners_dialect_takes_its_grid_from_the_problem_size) {
     launch = launch_of(translated(with_kernel("shift", "`ProblemSize`: 64")));
     expect_member(launch, "block", "[256]");
     expect_member(launch, "grid", "[`size_x`]");
+}
+
+TEST(a_problem_size_is_fixed_unless_the_arguments_can_follow_it) {
+    static const char *const cases[][2] = {
+        {"`ProblemSize`: [1000]", ""},
+        {"`ProblemSize`: [1000, 7]", ", `size_y == 7`"},
+        {"`ProblemSize`: [1000, 1000]", ", `size_x == 1000`, `size_y == 1000`"},
+        {"`Arguments`: [{`Type`: `float`, `MemoryType`: `Vector`, `Size`: `ProblemSize[0]`},"
+         " {`Type`: `float`, `MemoryType`: `Vector`, `Size`: 1000}]",
+         ", `size_x == 1000`"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_member(translated(with_kernel("stencil", cases[i][0])), "constraints",
+                      format("[`loop_unroll_factor_tile <= tile_size`%s]", cases[i][1]));
 }
 
 TEST(ktts_dialect_counts_threads_or_blocks_and_has_right_values) {
@@ -212,6 +225,7 @@ TEST(the_hubs_and_ktts_own_files_translate) {
 }
 
 RUN_TESTS(T(kernel_tuners_dialect_takes_its_grid_from_the_problem_size),
+          T(a_problem_size_is_fixed_unless_the_arguments_can_follow_it),
           T(ktts_dialect_counts_threads_or_blocks_and_has_right_values),
           T(each_type_and_fill_has_its_tensor),
           T(a_default_that_breaks_a_condition_moves_to_one_that_does_not),
