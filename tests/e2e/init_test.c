@@ -73,7 +73,7 @@ TEST(a_template_with_a_struct_and_a_constant_compiles_from_another_folder) {
         " `tensors`: {`x`: {`type`: `f32`, `role`: `input`}, `taps`: {`shape`: [16]}},"
         " `launches`: [{`function`: `filters::smooth`, `template`: [`'float'`, `TILE`, `DOUBLED`],"
         "  `constants`: {`filters::taps`: `taps`}, `grid`: `?`, `arguments`: [{`struct`: [{`f32`: "
-        "1.0},"
+        "0.71875},"
         "  `x`, {`struct`: [{`u8`: `taps`}, {`i32`: `length`}]}, {`i16`: `unused`}]}, `y`]}]}");
     json_t *launches = json_object_get(parse(read_file(spec)), "launches");
     merge_patch(json_array_get(launches, 0), parse("{`grid`: [1], `block`: [`TILE`]}"));

@@ -92,10 +92,15 @@ static json_t *draft_tensor(SpecDraft *draft, const char *name, const CType *typ
     return json_string(key);
 }
 
+// Not 1, and each its own, or a configuration that left one out or swapped two would pass.
+static double draft_real(const SpecDraft *draft) {
+    return 0.75 - (double)(draft->argument_count % 32) / 64;
+}
+
 static json_t *draft_scalar(SpecDraft *draft, const char *name, const CType *type) {
     const char *element = type_names[type->element];
     if (type->element == TYPE_F32 || type->element == TYPE_F64)
-        return json_pack("{sf}", element, 1.0);
+        return json_pack("{sf}", element, draft_real(draft));
     if (type_is_float((ElementType)type->element))
         return json_pack("{so}", type_size((ElementType)type->element) == 1 ? "u8" : "u16",
                          gap("the bits of %s, as an integer", name));
