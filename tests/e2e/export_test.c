@@ -3,6 +3,7 @@
 
 #include "tests/support/fault_suite.h"
 #include "tests/support/made_results.h"
+#include "tests/support/needs.h"
 #include "workers/backend.h"
 
 static void expect_library_works(const char *campaign, const char *name, const char *program) {
@@ -144,6 +145,7 @@ TEST(exact_keys_can_be_added_after_tuning) {
 }
 
 TEST(a_limit_on_configurations_measures_the_missing_pairs_once) {
+    need_quiet_machine();
     const char *kernel =
         variant_of("tests/fixtures/paced", "{`parameters`: {`BEST_FOR`: [1, 2, 3]}}");
     for (int n = 1; n <= 3; n++) {
