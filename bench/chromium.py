@@ -1,4 +1,4 @@
-"""The system's Chromium, headless, for the dashboard's benchmark and tests."""
+"""The system's Chromium, headless, for the dashboard's benchmark."""
 
 import shutil
 from collections.abc import Iterator

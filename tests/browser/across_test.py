@@ -3,9 +3,9 @@
 import gzip
 import json
 
-from fleet import sql
 from page import until
 from selenium.webdriver.common.keys import Keys
+from service import sql
 from site_under_test import HTML_NAME, RECORDING, command
 
 

@@ -1,17 +1,28 @@
 """The dashboard in a browser, as a user handles it."""
 
+import shutil
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from chromium import chromium
+from selenium import webdriver
 from selenium.common.exceptions import NoSuchElementException, StaleElementReferenceException
 from selenium.webdriver import ActionChains
+from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
+CHROMIUM_FLAGS = [
+    "--headless=new",
+    "--no-sandbox",  # it refuses to run as root otherwise
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-background-networking",
+    "--disable-dev-shm-usage",
+    "--window-size=1440,1000",
+]
 READ_TABLE = """
 const table = document.querySelector(`table[aria-label="${arguments[0]}"]`);
 const texts = (row) => [...row.cells].map((cell) => cell.innerText.trim());
@@ -178,6 +189,17 @@ class Page:
         return "\n".join(
             [self.driver.current_url, self.text("body")[:1500], *self.console_errors()]
         )
+
+
+def chromium():
+    browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    assert browser and driver, "chromium and chromium-driver must be installed"
+    options = webdriver.ChromeOptions()
+    options.binary_location = browser
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    for flag in CHROMIUM_FLAGS:
+        options.add_argument(flag)
+    return webdriver.Chrome(service=Service(driver), options=options)
 
 
 @contextmanager

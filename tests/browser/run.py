@@ -11,7 +11,6 @@ import traceback
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent.parent / "bench"))
 
 
 def tests(pattern):

@@ -4,15 +4,15 @@ import os
 import subprocess
 from contextlib import contextmanager
 
-from cli import program
 from page import until
+from service import PROGRAM
 from site_under_test import free_port
 
 
 @contextmanager
 def dashboard(port, *options, **variables):
     """Gives the link that it prints."""
-    command = [program(), "dashboard", "--port", str(port), *options]
+    command = [PROGRAM, "dashboard", "--port", str(port), *options]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | variables
     ) as process:

@@ -3,23 +3,15 @@
 import json
 import shutil
 import socket
-import subprocess
 from contextlib import contextmanager
 from urllib.parse import quote
 
-from cli import ROOT, fill_database, program, tiletune
-from fleet_service import running, service
 from page import until
+from service import ROOT, command, fill_database, running, service, tiletune
 
 RECORDING = ROOT / "tests/fixtures/recordings/attention-H100.json.gz"
 GRADED = ROOT / "tests/fixtures/graded"
 HTML_NAME = '<img id=injected src=x onerror=alert(1)> a+b&c="d"?#\'%'
-
-
-def command(*arguments):
-    done = subprocess.run([program(), *map(str, arguments)], capture_output=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode()
 
 
 def path_of(campaign):
