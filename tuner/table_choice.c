@@ -58,8 +58,9 @@ static char *explain_gap(const Results *campaigns, size_t count, const Entry *en
                 !string_equal(campaigns[i].campaign.name, json_text_at(entry->campaign, "name")))
                 continue;
             return ranking_winner(target, budget)
-                       ? string_copy("its winner is provisional; resume the campaign to have it "
-                                     "checked as a finalist")
+                       ? string_printf("its winner is provisional; resume the campaign with "
+                                       "--max-error %g to have it checked as a finalist",
+                                       budget)
                        : ranking_explain_no_winner(target, budget);
         }
     }

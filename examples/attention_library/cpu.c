@@ -15,9 +15,9 @@ static void *aligned(size_t bytes) {
 
 int main(int argc, char **argv) {
     int length = argc > 1 ? atoi(argv[1]) : 1000;
-    double max_error = 1e-2;
     attention_cpu_shape shape = {
         .batch = 1, .heads = HEADS, .kv_heads = KV_HEADS, .length = length, .causal = 1};
+    double max_error = attention_cpu_default_budget(shape);
     attention_cpu_library *library;
     size_t workspace_bytes;
     int status = attention_cpu_open(&library);

@@ -49,7 +49,6 @@ static int take(Array *array) {
 
 int main(int argc, char **argv) {
     int length = argc > 1 ? atoi(argv[1]) : 8192;
-    double max_error = argc > 2 ? atof(argv[2]) : 1e-3;
     attention_shape shape = {.batch = 1,
                              .heads = HEADS,
                              .kv_heads = KV_HEADS,
@@ -60,6 +59,7 @@ int main(int argc, char **argv) {
                              .sequences = 1,
                              .score_mod = "none",
                              .mask_mod = "none"};
+    double max_error = argc > 2 ? atof(argv[2]) : attention_default_budget(shape);
     CUdevice gpu;
     CUcontext context;
     CUstream stream;

@@ -21,12 +21,12 @@ static void run(int config_index, float *y, const float *x, float a, int32_t n) 
 }
 
 // A shape that is known here is looked up by the compiler.
-constexpr saxpy_result large = saxpy_find(nullptr, {1000000}, 1e-5);
+constexpr saxpy_result large = saxpy_find(nullptr, {1000000}, TILETUNE_DEFAULT_BUDGET);
 static_assert(large.match != TILETUNE_MATCH_NONE);
 
 int main() {
     for (int32_t n : {1000000, 5000}) {
-        saxpy_result found = saxpy_find(nullptr, {n}, 1e-5);
+        saxpy_result found = saxpy_find(nullptr, {n}, TILETUNE_DEFAULT_BUDGET);
         if (found.match == TILETUNE_MATCH_NONE)
             return 1;
         std::vector<float> x(n, 1), y(n, 1);

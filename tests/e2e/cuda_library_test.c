@@ -190,6 +190,7 @@ TEST(a_library_launches_nothing_that_it_lacks) {
 
 TEST(a_misaligned_tensor_is_refused) {
     build_once();
+    set_variable("SIZES", "0 0 0 0 0 0 0 0");
     for (const char *const *shift = NAMES("2", "128", "256"); *shift; shift++) {
         bool aligned = string_equal(*shift, "256");
         set_variable("SHIFT", *shift);
