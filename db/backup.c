@@ -65,7 +65,16 @@ static bool add_tables(Database *database, gzFile file, json_t *counts, Error *e
            database_end_transaction(database, true, error);
 }
 
+// A file may come with a wider mode: from a shell's redirection, or from the backup that it
+// replaces.
+static void close_to_others(int descriptor) {
+    struct stat status;
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(descriptor, 0600); // fails on another user's file, whose mode is theirs to choose
+}
+
 json_t *backup_write(Database *database, int descriptor, Error *error) {
+    close_to_others(descriptor);
     json_auto_t *counts = json_object();
     gzFile file = gzdopen(dup(descriptor), "wb1"); // much of it is tensors, which hardly compress
     bool added = file && add_tables(database, file, counts, error);

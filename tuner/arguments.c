@@ -52,6 +52,8 @@ static bool parse_option(const Subcommand *command, char *const **words, Argumen
         return fail(error, ERROR_INPUT, "%s is given twice", option->name);
     json_array_append_new(json_object_get(arguments->options, option->name),
                           json_string_nocheck(value));
+    if (option->is_secret)
+        memset((char *)value, 'x', strlen(value));
     return true;
 }
 

@@ -9,6 +9,7 @@ typedef struct {
     const char *help;
     const char *short_name;
     bool repeats;
+    bool is_secret; // its value is blanked in the command line, which every user can read
     const char *const *choices; // for completion, if it takes one of a few names
 } Option;
 

@@ -17,7 +17,8 @@ extern const Subcommand tune_command, results_command, export_command, release_c
 #define DATABASE_OPTION                                                                            \
     {                                                                                              \
         "--db", "ADDRESS",                                                                         \
-            .help = "an outside PostgreSQL (default: $TILETUNE_DB, or the private one)"            \
+            .help = "an outside PostgreSQL (default: $TILETUNE_DB, or the private one)",           \
+            .is_secret = true                                                                      \
     }
 #define JSON_OPTION                                                                                \
     { "--json", .help = "print JSON" }

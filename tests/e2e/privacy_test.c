@@ -1,4 +1,5 @@
-// What another user of the machine can read of a home.
+// What another user of the machine can read.
+#include <fcntl.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,5 +71,31 @@ TEST(a_new_home_is_private_and_one_that_another_user_planted_is_refused) {
     assert_int_equal(json_array_size(keep_json(folder_list(planted))), 0);
 }
 
-RUN_TESTS(T(another_user_reads_nothing_of_a_servers_or_a_workers_home),
+TEST(a_backup_is_private_however_its_file_was_made) {
+    succeed("grant", "read", "reader");
+    const char *replaced = write_file("replaced.gz", ""),
+               *redirected = write_file("redirected.gz", "");
+    assert_true(chmod(replaced, 0644) == 0 && chmod(redirected, 0644) == 0);
+    succeed("backup", replaced);
+    expect_status(
+        run_program("sh", "-c", "\"$0\" backup - >\"$1\"", tiletune_program(), redirected), 0);
+    assert_string_equal(run_program("stat", "-c%a", replaced, redirected).out, "600\n600\n");
+}
+
+TEST(passwords_leave_the_command_line) {
+    Server own = start_server(NO_OPTIONS);
+    AUTO_CLOSE int cluster = open(sandbox("home/cluster"), O_RDONLY | O_CLOEXEC);
+    const char *address = format(
+        "--db=host=/proc/%d/fd/%d user=tiletune dbname=postgres password=hush", getpid(), cluster);
+    Server server = start_server(address, "--webhook", format("%s/hush", own.url));
+    const char *line =
+        run_program("xargs", "-0a", format("/proc/%d/cmdline", server.run.process)).out;
+    expect_text(line, "--webhook xxx");
+    expect_no_text(line, "hush");
+    stop_server(server);
+    stop_server(own);
+}
+
+RUN_TESTS(T(a_backup_is_private_however_its_file_was_made), T(passwords_leave_the_command_line),
+          T(another_user_reads_nothing_of_a_servers_or_a_workers_home),
           T(a_new_home_is_private_and_one_that_another_user_planted_is_refused))

@@ -115,7 +115,7 @@ const Subcommand serve_command = {
             {"--behind-proxy", .help = "a proxy in front provides TLS"},
             {"--host", "NAME", "a name by which clients reach this server; may be repeated",
              .repeats = true},
-            {"--webhook", "URL", .help = "gets a POST when a campaign ends"},
+            {"--webhook", "URL", .help = "gets a POST when a campaign ends", .is_secret = true},
             {"--lost-after", "DURATION",
              .help = "of silence, to give up a worker or a coordinator (default 30s)"},
             {"--slice", "DURATION",
