@@ -75,6 +75,7 @@ json_t *status_rows(Database *database, int64_t target, const char *after, int64
         " SELECT to_json(shown) FROM page, LATERAL ("
         "    SELECT id, config, config_key, status, stage, finalist, ms, ms_low, ms_high, brief_ms,"
         "        sustained_ms, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms,"
+        "        error_inputs,"
         "        error, row_error, element_error, message,"
         "        details || jsonb_build_object('measured_at', created_at) AS details, worker"
         "    FROM results WHERE target_id = ($1 ->> 0)::bigint AND config_key = key"

@@ -24,8 +24,9 @@ bool call_subject(Call *call, Subject *subject, Error *error) {
     Survey *survey = campaign ? study_survey(call->study, call->database, target, error) : NULL;
     if (!survey)
         return false;
-    *subject = (Subject){campaign, campaign->package->spec, survey,
-                         isnan(subject->max_error) ? campaign->max_error : subject->max_error};
+    if (isnan(subject->max_error))
+        subject->max_error = campaign_budget(campaign, survey->target.shape);
+    *subject = (Subject){campaign, campaign->package->spec, survey, subject->max_error};
     survey_apply_budget(survey, subject->max_error);
     call->refusal = 400;
     return true;

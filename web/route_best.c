@@ -77,15 +77,15 @@ static bool is_better(const Verdict *own, const Verdict *best) {
                : own->winner->trial.ms < best->winner->trial.ms;
 }
 
-// Only a spec says which parameters have no effect. A recording has none such, and is slow to read.
+// A recording's package says nothing of a configuration, and is slow to read.
 static json_t *describe_winner(const Call *call, const Standing *best, const Target *target) {
     Error ignored;
     Study *study = !string_equal(campaign_origin(best->campaign), "measured")
                        ? NULL
                        : studies_take(call->studies, call->database,
                                       json_text_at(best->campaign, "name"), &ignored);
-    json_t *brief = brief_to_json(best->verdict.winner, target,
-                                  study ? study_campaign(study)->package->spec : NULL);
+    json_t *brief =
+        brief_to_json(best->verdict.winner, target, study ? study_campaign(study)->package : NULL);
     studies_give_back(call->studies, study);
     return brief;
 }

@@ -48,7 +48,6 @@ static bool choose_devices(const Call *call, Comparison *comparison, Error *erro
            fail(error, ERROR_INPUT, "a_device and b_device go together");
 }
 
-// Both sides get one budget, or the looser would win by its error alone.
 static bool open_comparison(Call *call, Comparison *comparison, Error *error) {
     Side *a = &comparison->sides[0], *b = &comparison->sides[1];
     double budget;
@@ -59,11 +58,9 @@ static bool open_comparison(Call *call, Comparison *comparison, Error *error) {
         return fail(error, ERROR_INPUT, "\"%s\" tunes %s, and \"%s\" another kernel, %s",
                     json_text_at(a->about, "name"), json_text_at(a->about, "kernel"),
                     json_text_at(b->about, "name"), json_text_at(b->about, "kernel"));
-    if (isnan(budget))
-        budget = fmin(json_number_at(a->about, "max_error"), json_number_at(b->about, "max_error"));
     comparison->code_changes = fingerprint_changes(a->fingerprint, b->fingerprint);
-    return side_judge(a, call->database, budget, error) &&
-           side_judge(b, call->database, budget, error) && choose_devices(call, comparison, error);
+    return sides_judge(comparison->sides, call->database, budget, error) &&
+           choose_devices(call, comparison, error);
 }
 
 static json_t *contender_to_json(const Contender *contender) {
@@ -72,9 +69,10 @@ static json_t *contender_to_json(const Contender *contender) {
     const Row *row = contender->winner;
     json_int_t target = contender->target->id; // a release has none
     json_t *json = json_pack(
-        "{so so? so? sO sO sb}", "device", json_printable(contender->device), "target",
+        "{so so? so? sO sf sb}", "device", json_printable(contender->device), "target",
         target ? json_integer(target) : NULL, "id", target ? json_integer(row->id) : NULL, "config",
-        row->config, "inactive", contender->inactive, "provisional", contender->is_provisional);
+        row->config, "max_error", contender->max_error, "provisional", contender->is_provisional);
+    json_object_update(json, contender->facts);
     json_object_update_new(json, trial_summary_to_json(&row->trial));
     return json;
 }

@@ -9,10 +9,10 @@
 static json_t *describe_kernel(const char *name, Error *error) {
     AUTO_FREE char *path = builtin_spec(name);
     Spec *spec = spec_load(path, spec_parse, error);
-    json_t *json = spec ? json_pack("{ss ss ss sO sf}", "name", name, "description",
+    json_t *json = spec ? json_pack("{ss ss ss sO so}", "name", name, "description",
                                     spec->description ? spec->description : "", "language",
                                     spec_language_name(spec), "shapes", spec->shapes, "max_error",
-                                    spec->max_error)
+                                    json_number_or_null(spec->max_error))
                         : NULL;
     spec_free(spec);
     return json;

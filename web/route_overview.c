@@ -73,14 +73,15 @@ bool list_overviews(Call *call, Error *error) {
     return call_reply(call, 200, page_by_key(items, paging.limit, "id"));
 }
 
-static json_t *describe_target(const Standings *standings, size_t place, const Spec *spec) {
+static json_t *describe_target(const Standings *standings, size_t place, const Package *package) {
     const Standing *standing = &standings->items[place];
     const Target *target = &standings->results.targets[place];
     AUTO_FREE char *label = device_label(&standings->results, &target->device);
     json_t *json = json_pack("{so}", "device_label", json_printable(label));
-    copy_members(json, standing->stored, NAMES("id", "shape", "device", "trials", "failed"));
+    copy_members(json, standing->stored,
+                 NAMES("id", "shape", "device", "trials", "failed", "max_error"));
     copy_members(json, standing->progress, NAMES("phase", "goal"));
-    json_object_update_new(json, verdict_to_json(&standing->verdict, target, spec));
+    json_object_update_new(json, verdict_to_json(&standing->verdict, target, package));
     return json;
 }
 
@@ -92,7 +93,7 @@ static json_t *describe_campaign(const json_t *stored, const Standings *standing
     for (size_t i = 0; i < spec->parameter_count; i++)
         json_array_append_new(parameters, parameter_to_json(&spec->parameters[i]));
     for (size_t i = 0; i < standings->results.target_count; i++)
-        json_array_append_new(targets, describe_target(standings, i, spec));
+        json_array_append_new(targets, describe_target(standings, i, campaign->package));
     json_object_update_new(json, json_pack("{ss so sb so so ss?}", "description",
                                            spec->description ? spec->description : "", "parameters",
                                            parameters, "has_roofline",

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/accuracy.h"
 #include "web/analysis/importance.h"
 #include "web/call_study.h"
 #include "web/routes.h"
@@ -18,6 +19,21 @@ static json_t *list_positions(const Survey *survey, Picks picks) {
         json_array_append_new(columns, column);
     }
     return columns;
+}
+
+static json_t *list_error_inputs(const Subject *subject, Picks picks) {
+    const Survey *survey = subject->survey;
+    json_t *column = json_array();
+    for (size_t i = 0; i < picks.count; i++) {
+        json_auto_t *config =
+            subject->spec->approximate.tree
+                ? space_config(subject->spec, survey->notes[picks.items[i].row].point)
+                : NULL;
+        ErrorInputs inputs = error_inputs_of(subject->campaign->package, config,
+                                             survey->target.shape, &survey->target.device);
+        json_array_append_new(column, json_string(error_inputs_names[inputs]));
+    }
+    return column;
 }
 
 bool list_points(Call *call, Error *error) {
@@ -39,8 +55,9 @@ bool list_points(Call *call, Error *error) {
         json_array_append_new(errors, json_real(row->trial.error));
     }
     json_t *points =
-        json_pack("{sI so so so so so}", "total", total, "id", ids, "trial", trials, "ms", times,
-                  "error", errors, "values", list_positions(subject.survey, picks));
+        json_pack("{sI so so so so so so}", "total", total, "id", ids, "trial", trials, "ms", times,
+                  "error", errors, "error_inputs", list_error_inputs(&subject, picks), "values",
+                  list_positions(subject.survey, picks));
     free(picks.items);
     return call_reply(call, 200, points);
 }

@@ -99,8 +99,8 @@ bool list_trials(Call *call, Error *error) {
         return false;
     json_t *items = json_array();
     for (size_t i = 0; i < page.row_count; i++)
-        json_array_append_new(items,
-                              brief_to_json(&page.rows[i], &subject.survey->target, subject.spec));
+        json_array_append_new(items, brief_to_json(&page.rows[i], &subject.survey->target,
+                                                   subject.campaign->package));
     target_free(&page);
     return call_reply(call, 200,
                       json_pack("{sI sI so}", "total", (json_int_t)picks.count, "offset",
@@ -142,9 +142,8 @@ bool show_trial(Call *call, Error *error) {
     json_object_update_new(trial, json_pack("{ss ss so}", "campaign", campaign->name, "origin",
                                             origin_names[spec_origin(campaign->package->spec)],
                                             "command", command_to_repeat(campaign, id)));
-    json_object_set_new(
-        trial, "inactive",
-        inactive_names(json_object_get(trial, "config"), &target, campaign->package->spec));
+    json_object_update_new(
+        trial, config_facts(json_object_get(trial, "config"), &target, campaign->package));
     target_free(&target);
     return call_reply(call, 200, trial);
 }

@@ -1,6 +1,7 @@
 // One target's winner under a budget, and how the search came to it.
 #include <stdlib.h>
 
+#include "core/accuracy.h"
 #include "db/measurements.h"
 #include "export/ranking.h"
 #include "export/selection.h"
@@ -9,12 +10,19 @@
 #include "web/call_study.h"
 #include "web/routes.h"
 
-// Each row is the winner of every budget from its own error up to that of the row before.
+// The winners of ever tighter budgets, but for those whose error is less only by rounding noise. As
+// in `results`, the winner under the campaign's own budget always stays.
 static json_t *list_frontier(const Subject *subject, const Target *leaders) {
+    const Row *own =
+        verdict_of(leaders, NULL, campaign_budget(subject->campaign, leaders->shape)).winner;
     json_t *frontier = json_array();
-    const Row *row;
+    const Row *row, *last = NULL;
     for (double budget = INFINITY; (row = verdict_of(leaders, NULL, budget).winner);) {
-        json_array_append_new(frontier, brief_to_json(row, leaders, subject->spec));
+        bool is_step = !last || error_is_clearly_less(row->trial.error, last->trial.error);
+        if (is_step || row == own)
+            json_array_append_new(frontier,
+                                  brief_to_json(row, leaders, subject->campaign->package));
+        last = is_step ? row : last;
         budget = nextafter(row->trial.error, -1);
     }
     return frontier;
@@ -24,7 +32,8 @@ static json_t *list_ties(const Subject *subject, const Target *leaders) {
     json_t *ties = json_array();
     RowList rows = ranking_ties(leaders, subject->max_error);
     for (size_t i = 0; i < rows.count; i++)
-        json_array_append_new(ties, brief_to_json(rows.items[i], leaders, subject->spec));
+        json_array_append_new(ties,
+                              brief_to_json(rows.items[i], leaders, subject->campaign->package));
     free(rows.items);
     return ties;
 }
@@ -39,7 +48,7 @@ static json_t *explain(const Subject *subject, const Target *leaders) {
 // An export takes only one of a shape's twins.
 static bool is_taken(Database *database, const Subject *subject, bool *taken, Error *error) {
     const Target *own = &subject->survey->target;
-    Results results = {.campaign.id = subject->campaign->id};
+    Results results = {.campaign = *subject->campaign};
     bool good = measurements_load_targets(database, &results, false, error);
     size_t twins = 0;
     for (size_t i = 0; i < results.target_count; i++)
@@ -52,6 +61,7 @@ static bool is_taken(Database *database, const Subject *subject, bool *taken, Er
         if (results.targets[i].id == own->id)
             *taken =
                 twin_to_export(&results, &results.targets[i], subject->max_error)->id == own->id;
+    results.campaign = (Campaign){0}; // it was borrowed
     results_free(&results);
     return good;
 }
@@ -59,14 +69,14 @@ static bool is_taken(Database *database, const Subject *subject, bool *taken, Er
 static json_t *describe_winner(const Subject *subject, const Target *leaders, bool taken) {
     json_auto_t *standard = target_default_config(leaders, subject->spec);
     Verdict verdict = verdict_of(leaders, standard, subject->max_error);
-    json_t *json = verdict_to_json(&verdict, leaders, subject->spec);
+    json_t *json = verdict_to_json(&verdict, leaders, subject->campaign->package);
     json_object_update_new(
         json, json_pack("{sf sb so so so so}", "max_error", subject->max_error, "exported",
                         taken && verdict.winner && !verdict.is_provisional, "why",
                         verdict.winner ? json_null() : explain(subject, leaders), "ties",
                         list_ties(subject, leaders), "default",
-                        brief_to_json(verdict.standard, leaders, subject->spec), "frontier",
-                        list_frontier(subject, leaders)));
+                        brief_to_json(verdict.standard, leaders, subject->campaign->package),
+                        "frontier", list_frontier(subject, leaders)));
     return json;
 }
 

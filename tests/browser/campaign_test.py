@@ -1,11 +1,13 @@
 """The list of campaigns, and one campaign's summary, failures and roofline."""
 
+import json
 import re
+import shutil
 from itertools import accumulate
 
 from page import panel, until
 from selenium.webdriver.common.keys import Keys
-from site_under_test import HTML_NAME, command, path_of
+from site_under_test import GRADED, HTML_NAME, command, path_of
 
 
 def fastest(rows, budget=float("inf")):
@@ -70,6 +72,33 @@ def test_each_shape_has_its_winner_and_interval(page, site):
         "frontier",
         "frontier default",
     ]
+
+
+def test_rows_name_their_inputs_and_shapes_have_their_own_budgets(page, site):
+    folder = shutil.copytree(GRADED, site.fleet.home / "by-shape")
+    spec = json.loads((folder / "kernel.json").read_text())
+    spec |= {"name": "by_shape", "approximate": "DIGITS == 2", "max_error": "0.1 / n**8"}
+    spec["parameters"]["MOOD"] = [0]
+    (folder / "kernel.json").write_text(json.dumps(spec))
+    site.fleet.submit(folder, "--name", "by-shape", "--strategy", "exhaustive")
+    site.await_state("by-shape", "done")
+    varied, plain = "spec, Gaussian, heavy-tailed approximate", "the spec's inputs"
+    try:
+        page.open("campaigns/by-shape")
+        targets = [(row["Budget"], row["Measured on"]) for row in page.table("Targets")]
+        assert targets == [("1e-1", varied), ("3.906e-4", plain)]
+        assert varied in page.text(panel("Winner"))
+        assert [row["Measured on"] for row in page.table("Contenders")] == [varied, plain, plain]
+        assert page.download("Download header")[1].decode() == command("export", "by-shape")
+        page.click(f"Trial {shown_winner(page)}")
+        assert "approximate" in page.text("h1") and "Gaussian" in page.facts()["Measured on"]
+        both = "a=campaign:by-shape&b=campaign:by-shape"
+        for view in "campaigns/by-shape/trials", "best?kernel=by_shape", f"compare?{both}":
+            page.open(view)
+            assert varied in page.text() and plain in page.text(), view
+        page.leave()
+    finally:
+        command("delete", "by-shape")
 
 
 def test_ties_are_named(page, site):

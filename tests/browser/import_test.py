@@ -35,6 +35,8 @@ def test_an_import_is_marked_and_can_be_browsed(page, site):
         assert "imported" in page.text("h1") and "provisional" not in page.text()
         assert "Imported" in page.facts() and "Strategy" not in page.facts()
         assert "holds no errors" in page.text()
+        best = page.table("Contenders")[0]
+        assert (best["Error"], best["Measured on"]) == ("–", "unknown inputs")
         assert b"TILETUNE_ORIGIN_IMPORTED, 0, 0}," in page.download("Download header")[1]
         page.open("campaigns/theirs/parameters")
         assert "tile" in page.text()

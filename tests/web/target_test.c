@@ -67,6 +67,69 @@ TEST(the_budget_decides_the_winner) {
     site_close();
 }
 
+TEST(rounding_noise_makes_no_frontier_and_still_decides_a_winner) {
+    site_open((WebSettings){0});
+    made_start("tests/fixtures/grid", "noise");
+    Target *target = made_target("H100", 90, 132, "");
+    searched(target, "TILE=16", 1, 3.02e-4);
+    searched(target, "TILE=64", 2, 3.01e-4);
+    searched(target, "TILE=2", 3, 1e-5);
+    searched(target, "", 4, 0.99e-5);
+    store_made("noise");
+    assert_string_equal(column(at(view("winner"), "frontier"), "ms"), "1.0 3.0");
+    expect_members(at(view("winner?max_error=3.015e-4"), "winner"), "{`ms`: 2}");
+    site_close();
+}
+
+TEST(each_row_names_its_inputs_and_each_shape_has_its_own_budget) {
+    site_open((WebSettings){0});
+    const char *kernel =
+        variant_of("tests/fixtures/grid",
+                   "{`approximate`: `TILE == 16`, `max_error`: `0.1 if causal else 0.001`}");
+    for (const char *const *name = NAMES("fixed", "by-shape"); *name; name++) {
+        made_start(kernel, *name);
+        made.campaign.max_error = string_equal(*name, "fixed") ? 0.01 : NAN;
+        for (const char *const *shape = NAMES("causal=1", "causal=0"); *shape; shape++) {
+            Target *target = made_target("H100", 90, 132, *shape);
+            searched(target, "TILE=16", 1, 0.05);
+            made_row(target, "TILE=16", 1, 0.05);
+            made_row(target, "TILE=2", 2, 0.005);
+            made_row(target, "", 3, 0.0005);
+        }
+        store_made(*name);
+    }
+    const char *varied = "{`error_inputs`: `spec+gaussian+heavy-tailed`, `approximate`: true}",
+               *inputs = "spec+gaussian+heavy-tailed spec spec";
+    json_t *answer = view("winner");
+    expect_members(answer, "{`max_error`: 0.001}");
+    expect_members(at(answer, "winner"), "{`ms`: 3, `error_inputs`: `spec`, `approximate`: false}");
+    assert_string_equal(column(at(answer, "frontier"), "error_inputs"), inputs);
+    assert_string_equal(column(at(view("trials?sort=ms"), "items"), "error_inputs"), inputs);
+    assert_string_equal(column(at(view("points"), "error_inputs"), ""), inputs);
+    expect_members(site_get(format("%s/trials/%lld", campaign_path,
+                                   json_integer_value(at(answer, "frontier.0.id")))),
+                   varied);
+
+    json_t *overview = site_get("campaigns/by-shape/overview");
+    expect_members(overview, "{`max_error`: null}");
+    expect_members(site_get("campaigns/by-shape"), "{`max_error`: null}");
+    assert_string_equal(column(at(overview, "targets"), "max_error"), "0.1 0.001");
+    assert_string_equal(column(at(overview, "targets"), "winner.ms"), "1.0 3.0");
+    expect_members(at(site_get("best?shape=causal=1"), "items.0.winner"), varied);
+
+    json_t *compared = site_get("compare?a=campaign:fixed&b=campaign:by-shape");
+    expect_members(at(compared, "a"), "{`max_error`: null}");
+    assert_string_equal(column(at(compared, "rows"), "a.max_error"), "0.01 0.001");
+    assert_string_equal(column(at(compared, "rows"), "a.ms"), "2.0 3.0");
+    assert_string_equal(column(at(compared, "rows"), "b.ms"), "2.0 3.0");
+    succeed("release", "by-shape-1", "by-shape", "--no-base");
+    compared = site_get("compare?a=release:by-shape-1&b=campaign:by-shape");
+    assert_string_equal(column(at(compared, "rows"), "a.ms"), "1.0 3.0");
+    assert_string_equal(column(at(compared, "rows"), "b.ms"), "1.0 3.0");
+    expect_members(at(compared, "rows.0.a"), varied);
+    site_close();
+}
+
 TEST(of_twins_only_one_is_exported_and_failures_have_no_winner) {
     site_open((WebSettings){0});
     made_start("tests/fixtures/grid", "twins");
@@ -210,6 +273,8 @@ TEST(bad_requests_are_refused_by_name) {
 }
 
 RUN_TESTS(T(the_budget_decides_the_winner),
+          T(rounding_noise_makes_no_frontier_and_still_decides_a_winner),
+          T(each_row_names_its_inputs_and_each_shape_has_its_own_budget),
           T(of_twins_only_one_is_exported_and_failures_have_no_winner),
           T(trials_are_sorted_filtered_and_paged),
           T(failures_are_grouped_and_cells_hold_their_best),

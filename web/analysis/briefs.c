@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/accuracy.h"
 #include "core/space.h"
 #include "db/trials.h"
 #include "export/ranking.h"
@@ -23,10 +24,8 @@ static json_t *count_in(const Trial *trial, const char *key) {
     return json_is_integer(count) ? count : NULL;
 }
 
-json_t *inactive_names(const json_t *config, const Target *target, const Spec *spec) {
+static json_t *inactive_names(const json_t *config, const Target *target, const Spec *spec) {
     json_t *names = json_array();
-    if (!spec)
-        return names;
     Space space = space_make(spec, target->shape, &target->device);
     json_auto_t *active = space_active_settings(&space, config);
     for (size_t i = 0; i < spec->parameter_count; i++)
@@ -35,7 +34,17 @@ json_t *inactive_names(const json_t *config, const Target *target, const Spec *s
     return names;
 }
 
-json_t *brief_to_json(const Row *row, const Target *target, const Spec *spec) {
+json_t *config_facts(const json_t *config, const Target *target, const Package *package) {
+    const Device *device = &target->device;
+    ErrorInputs inputs =
+        package ? error_inputs_of(package, config, target->shape, device) : INPUTS_UNKNOWN;
+    return json_pack("{ss sb so}", "error_inputs", error_inputs_names[inputs], "approximate",
+                     package && config_is_approximate(package->spec, config, target->shape, device),
+                     "inactive",
+                     package ? inactive_names(config, target, package->spec) : json_array());
+}
+
+json_t *brief_to_json(const Row *row, const Target *target, const Package *package) {
     if (!row)
         return json_null();
     const Trial *trial = &row->trial;
@@ -47,7 +56,7 @@ json_t *brief_to_json(const Row *row, const Target *target, const Spec *spec) {
         count_in(trial, "spill_bytes"), "worker", json_object_get(trial->details, "worker"),
         "headline", json_printable(headline), "measured_at",
         json_object_get(trial->details, "measured_at"));
-    json_object_set_new(json, "inactive", inactive_names(row->config, target, spec));
+    json_object_update_new(json, config_facts(row->config, target, package));
     json_object_update_new(json, trial_summary_to_json(trial));
     return json;
 }
@@ -75,12 +84,12 @@ json_t *rates_to_json(const Target *target, const Spec *spec, double ms) {
                      "gb_per_s", json_number_or_null(target_gb_per_s(target, spec, ms)));
 }
 
-json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Spec *spec) {
-    json_t *json = json_pack("{so sb so}", "winner", brief_to_json(verdict->winner, target, spec),
-                             "provisional", verdict->is_provisional, "gain",
-                             json_number_or_null(verdict_gain(verdict)));
-    json_object_update_new(
-        json, rates_to_json(target, spec, verdict->winner ? verdict->winner->trial.ms : NAN));
+json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Package *package) {
+    json_t *json = json_pack(
+        "{so sb so}", "winner", brief_to_json(verdict->winner, target, package), "provisional",
+        verdict->is_provisional, "gain", json_number_or_null(verdict_gain(verdict)));
+    json_object_update_new(json, rates_to_json(target, package->spec,
+                                               verdict->winner ? verdict->winner->trial.ms : NAN));
     return json;
 }
 

@@ -12,10 +12,11 @@ static inline void row_apply_budget(Row *row, double max_error) {
 
 // Adds the rows with these ids to the target, in that order. Takes the reference.
 bool briefs_load(Database *database, json_t *ids, double max_error, Target *target, Error *error);
-// Gives null for no row.
-json_t *brief_to_json(const Row *row, const Target *target, const Spec *spec);
-// The names of the conditional parameters that have no effect. Without a spec there are none.
-json_t *inactive_names(const json_t *config, const Target *target, const Spec *spec);
+// Gives null for no row. Here and below, `package` may be NULL for a recording.
+json_t *brief_to_json(const Row *row, const Target *target, const Package *package);
+// What the spec says of a configuration: {"error_inputs", "approximate", "inactive"}. The last
+// names the conditional parameters that have no effect.
+json_t *config_facts(const json_t *config, const Target *target, const Package *package);
 
 // The rows point into a target's, and may be NULL.
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
 Verdict verdict_of(const Target *target, const json_t *standard, double max_error);
 double verdict_gain(const Verdict *verdict); // NaN if it is not known
 // {"winner", "provisional", "gain", "tflops", "gb_per_s"}.
-json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Spec *spec);
+json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Package *package);
 // The last two of those, for any time.
 json_t *rates_to_json(const Target *target, const Spec *spec, double ms);
 

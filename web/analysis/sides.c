@@ -12,14 +12,34 @@
 
 static void describe(Side *side, const char *kind, const char *name, const Package *package,
                      double max_error) {
-    side->about = json_pack("{ss ss ss ss sf s[]}", "kind", kind, "name", name, "kernel",
+    side->about = json_pack("{ss ss ss ss so s[]}", "kind", kind, "name", name, "kernel",
                             package->spec->name, "origin", origin_names[spec_origin(package->spec)],
-                            "max_error", max_error, "devices");
+                            "max_error", json_number_or_null(max_error), "devices");
     side->fingerprint = fingerprint_of(package);
-    const Spec *spec = package->spec;
+    json_auto_t *packed = package->spec->recording ? NULL : package_to_json(package);
     Error ignored; // it was parsed before
-    side->spec =
-        spec->recording ? NULL : spec_parse(spec->path, spec->text, strlen(spec->text), &ignored);
+    side->package = packed ? package_from_json(packed, &ignored) : NULL;
+}
+
+static void note_budgets(Side *side, const json_t *targets) {
+    side->budgets = json_object();
+    size_t index;
+    json_t *target;
+    json_array_foreach (targets, index, target) {
+        AUTO_FREE char *shape = json_to_canonical_line(json_object_get(target, "shape"));
+        json_object_set(side->budgets, shape, json_object_get(target, "max_error"));
+    }
+}
+
+static double shared_budget(const Side sides[2], const json_t *shape, double asked) {
+    if (!isnan(asked))
+        return asked;
+    AUTO_FREE char *key = json_to_canonical_line(shape);
+    double budget = NAN;
+    for (int i = 0; i < 2; i++)
+        budget = fmin(budget, fmin(json_number_at(sides[i].about, "max_error"),
+                                   json_number_at(sides[i].budgets, key)));
+    return budget;
 }
 
 bool side_of_campaign(Side *side, Studies *studies, Database *database, const char *name,
@@ -32,6 +52,7 @@ bool side_of_campaign(Side *side, Studies *studies, Database *database, const ch
     side->inputs = package_input_digests(campaign->package);
     studies_give_back(studies, study);
     side->campaign = standings_find_campaign(database, name, error);
+    note_budgets(side, json_object_get(side->campaign, "targets"));
     return side->campaign;
 }
 
@@ -41,55 +62,82 @@ bool side_of_release(Side *side, Database *database, const char *name, Error *er
         return false;
     const json_t *budgets = json_object_get(side->release.about, "max_errors");
     describe(side, "release", name, side->release.package,
-             json_number_value(json_array_get(budgets, 0)));
+             json_object_get(manifest, "budget_by_shape")
+                 ? NAN
+                 : json_number_value(json_array_get(budgets, 0)));
+    note_budgets(side, json_object_get(manifest, "targets"));
     return true;
 }
 
 static void add_contender(Side *side, const char *label, const Target *target, Verdict verdict,
-                          const json_t *campaign, const json_t *inputs) {
+                          double max_error, const json_t *campaign, const json_t *inputs) {
     json_array_intern(json_object_get(side->about, "devices"), json_printable(label));
-    if (verdict.winner)
-        *APPEND(side->contenders, side->count) =
-            (Contender){target,
-                        string_copy(label),
-                        verdict.winner,
-                        verdict.is_provisional,
-                        inactive_names(verdict.winner->config, target, side->spec),
-                        conditions_of(campaign, &target->device),
-                        inputs};
+    if (!verdict.winner)
+        return;
+    json_t *facts = config_facts(verdict.winner->config, target, side->package);
+    // A release's rows may come from several campaigns, so each names its own inputs.
+    json_t *stated = json_object_get(verdict.winner->trial.details, "error_inputs");
+    if (!side->campaign && stated)
+        json_object_set(facts, "error_inputs", stated);
+    *APPEND(side->contenders, side->count) = (Contender){target,
+                                                         string_copy(label),
+                                                         verdict.winner,
+                                                         verdict.is_provisional,
+                                                         max_error,
+                                                         facts,
+                                                         conditions_of(campaign, &target->device),
+                                                         inputs};
 }
 
-bool side_judge(Side *side, Database *database, double max_error, Error *error) {
-    json_object_set_new(side->about, "max_error", json_real(max_error));
+static bool judge(Side *side, const Side sides[2], Database *database, double asked, Error *error) {
     for (size_t i = 0; i < side->release.entry_count; i++) {
         const Entry *entry = &side->release.entries[i];
+        double budget = shared_budget(sides, entry->target.shape, asked);
         add_contender(side, entry->target.device.name, &entry->target,
-                      (Verdict){.winner = entry_winner(entry, max_error)}, entry->campaign,
+                      (Verdict){.winner = entry_winner(entry, budget)}, budget, entry->campaign,
                       json_object_get(entry->campaign, "inputs"));
     }
     Standings *standings = &side->standings;
-    standings_add_campaign(standings, side->campaign, max_error);
+    size_t index;
+    json_t *stored;
+    json_array_foreach (json_object_get(side->campaign, "targets"), index, stored)
+        standings_add(standings, side->campaign, stored,
+                      shared_budget(sides, json_object_get(stored, "shape"), asked));
     if (!standings_judge(standings, database, error))
         return false;
     for (size_t i = 0; i < standings->results.target_count; i++) {
         const Target *target = &standings->results.targets[i];
         AUTO_FREE char *label = device_label(&standings->results, &target->device);
-        add_contender(side, label, target, standings->items[i].verdict, side->campaign,
-                      side->inputs);
+        add_contender(side, label, target, standings->items[i].verdict,
+                      standings->items[i].max_error, side->campaign, side->inputs);
     }
+    return true;
+}
+
+bool sides_judge(Side sides[2], Database *database, double asked, Error *error) {
+    if (!judge(&sides[0], sides, database, asked, error) ||
+        !judge(&sides[1], sides, database, asked, error))
+        return false;
+    double a = json_number_at(sides[0].about, "max_error"),
+           b = json_number_at(sides[1].about, "max_error");
+    double tighter = isnan(a) || isnan(b) ? NAN : fmin(a, b);
+    for (int i = 0; i < 2; i++)
+        json_object_set_new(sides[i].about, "max_error",
+                            json_number_or_null(isnan(asked) ? tighter : asked));
     return true;
 }
 
 void side_free(Side *side) {
     for (size_t i = 0; i < side->count; i++) {
         free(side->contenders[i].device);
-        json_decref(side->contenders[i].inactive);
+        json_decref(side->contenders[i].facts);
         json_decref(side->contenders[i].conditions);
     }
     free(side->contenders);
     standings_free(&side->standings);
     selection_free(&side->release);
-    spec_free(side->spec);
+    package_free(side->package);
+    json_decref(side->budgets);
     json_decref(side->about);
     json_decref(side->fingerprint);
     json_decref(side->campaign);

@@ -10,7 +10,8 @@ typedef struct {
     char *device; // its label
     const Row *winner;
     bool is_provisional;
-    json_t *inactive; // the names of the winner's parameters that have no effect
+    double max_error;
+    json_t *facts; // config_facts of the winner
     json_t *conditions;
     const json_t *inputs; // tensor's name → digest, or JSON's null
 } Contender;
@@ -22,7 +23,8 @@ typedef struct {
     Contender *contenders; // one for each target that has a winner
     size_t count;
 
-    Spec *spec; // NULL for a recording
+    json_t *budgets;  // each shape, as a canonical line → its own budget
+    Package *package; // NULL for a recording
     json_t *campaign, *inputs;
     Standings standings;
     Selection release;
@@ -32,6 +34,7 @@ typedef struct {
 bool side_of_campaign(Side *side, Studies *studies, Database *database, const char *name,
                       Error *error);
 bool side_of_release(Side *side, Database *database, const char *name, Error *error);
-// Finds the contenders and the devices.
-bool side_judge(Side *side, Database *database, double max_error, Error *error);
+// Finds the contenders and the devices of both, under one budget for each shape: `asked`, or if
+// that is NaN the tighter of their own. Otherwise the looser side would win by its error alone.
+bool sides_judge(Side sides[2], Database *database, double asked, Error *error);
 void side_free(Side *side);

@@ -13,9 +13,9 @@ void standings_add(Standings *standings, const json_t *campaign, const json_t *t
                    double max_error) {
     Results *results = &standings->results;
     size_t count = results->target_count;
-    *APPEND(standings->items, count) = (Standing){
-        campaign, target, api_target_progress(campaign, target),
-        .max_error = isnan(max_error) ? json_number_at(campaign, "max_error") : max_error};
+    *APPEND(standings->items, count) =
+        (Standing){campaign, target, api_target_progress(campaign, target),
+                   .max_error = isnan(max_error) ? json_number_at(target, "max_error") : max_error};
     *APPEND(results->targets, results->target_count) = target_from_json(target);
 }
 
@@ -93,7 +93,7 @@ static bool is_beyond_doubt(const Standing *standing, const Target *target) {
     bool was_cut_short =
         names_find(NAMES("running", "done"), json_text_at(standing->campaign, "state")) < 0;
     if (!config || was_cut_short ||
-        standing->max_error > json_number_at(standing->campaign, "max_error"))
+        standing->max_error > json_number_at(standing->stored, "max_error"))
         return false;
     const Row *best = target_find_row(target, config);
     return json_is_null(config) || (best && row_meets(best, standing->max_error));

@@ -108,8 +108,9 @@ static bool is_beaten(const Trial *trial, RowList frontier) {
     return faster && frontier.items[faster - 1]->trial.error <= trial->error;
 }
 
-// Sorting all rows would take longer than reading the new ones. The frontier of some of them rules
-// out most of the others first.
+// Any row with less error than all faster ones, however little less, wins under some budget.
+// Sorting all rows would take longer than reading the new ones, so the frontier of some of them
+// rules out most of the others first.
 static void mark_frontier(Target *target) {
     enum { FEW = 2000 };
     Target some = {.rows = target->rows,
@@ -119,11 +120,16 @@ static void mark_frontier(Target *target) {
     for (size_t i = 0; i < target->row_count; i++)
         if (status_is_sound(target->rows[i].trial.status) &&
             !is_beaten(&target->rows[i].trial, rough))
-            *APPEND(rest.rows, rest.row_count) = (Row){(int64_t)i, .trial = target->rows[i].trial};
-    RowList frontier = ranking_frontier(&rest, INFINITY, false);
-    for (size_t i = 0; i < frontier.count; i++)
-        target->rows[frontier.items[i]->id].frontier = true;
-    free(frontier.items);
+            *APPEND(rest.rows, rest.row_count) =
+                (Row){(int64_t)i, .trial = {STATUS_OK, .ms = target->rows[i].trial.ms,
+                                            .error = target->rows[i].trial.error}};
+    RowList fastest = ranking_order(&rest, false);
+    double least = INFINITY;
+    for (size_t i = 0; i < fastest.count; i++) {
+        target->rows[fastest.items[i]->id].frontier = fastest.items[i]->trial.error < least;
+        least = fmin(least, fastest.items[i]->trial.error);
+    }
+    free(fastest.items);
     free(rough.items);
     target_free(&rest);
 }

@@ -33,7 +33,20 @@ export function interval({ ms, ms_low, ms_high }) {
 }
 
 export const error = unlessAbsent((value) => (value ? value.toExponential(2) : "0"));
-export const budget = (value) => (value ? Number(value.toPrecision(4)).toExponential() : "0");
+
+const INPUTS = {
+  spec: "the spec's inputs",
+  "spec+gaussian+heavy-tailed": "spec, Gaussian, heavy-tailed",
+  user: "your inputs",
+  unknown: "unknown inputs",
+};
+export const inputs = (name) => INPUTS[name];
+
+export function budget(value) {
+  if (value == null) return "by shape";
+  return value ? Number(value.toPrecision(4)).toExponential() : "0";
+}
+
 export const ratio = unlessAbsent((value) => `${value.toFixed(2)}×`);
 
 export const percent = unlessAbsent((share) => {

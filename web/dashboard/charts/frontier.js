@@ -11,13 +11,15 @@ function build(name, points, { frontier, winner, default: usual }, budget) {
   const most = Math.max(least, ...positive) * 1.5;
   // A logarithmic axis has no zero, so exact results stand a decade below the others.
   const zero = errors.includes(0) ? 10 ** (Math.floor(Math.log10(least)) - 1) : null;
-  const place = ({ id, ms, error }) => ({
+  const place = ({ id, ms, error, error_inputs }) => ({
     x: error || zero,
     y: ms,
-    says: trialSays(id, ms, `error ${format.error(error)}`),
+    says: trialSays(id, ms, `error ${format.error(error)}`, format.inputs(error_inputs)),
     link: trialHref(name, id),
   });
-  const all = points.id.map((id, i) => place({ id, ms: points.ms[i], error: points.error[i] }));
+  const all = points.id.map((id, i) =>
+    place({ id, ms: points.ms[i], error: points.error[i], error_inputs: points.error_inputs[i] }),
+  );
   const namedTimes = named.map((trial) => trial.ms);
   const behind = cloud(all, Math.max(...namedTimes));
   const times = [...behind.data.map(({ y }) => y), ...namedTimes];

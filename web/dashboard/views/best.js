@@ -5,6 +5,7 @@ import { campaignHref, trialHref } from "../base/links.js";
 import { pick } from "../base/route.js";
 import { parseSettings, settingsText } from "../base/settings.js";
 import { read } from "../base/store.js";
+import { errorColumns } from "../parts/accuracy.js";
 import { originBadge, provisionalBadge } from "../parts/badges.js";
 import { field, queryInput, queryNumber, querySelect } from "../parts/controls.js";
 import { empty, loaded, pageHeading } from "../parts/panel.js";
@@ -25,7 +26,7 @@ const COLUMNS = [
     h("a", { href: trialHref(campaign, winner.id) }, format.time(winner.ms)),
     provisional && h("div", provisionalBadge()),
   ]),
-  numeric("Error", ({ winner }) => format.error(winner.error)),
+  ...errorColumns(({ winner }) => winner),
   numeric("Gain", ({ gain }) => format.ratio(gain)),
   prose("Configuration", ({ winner }) => configChips(winner)),
   prose("Campaign", ({ campaign, target, origin, campaigns }) => [

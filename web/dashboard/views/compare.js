@@ -5,6 +5,7 @@ import { trialHref } from "../base/links.js";
 import { change, pick, route } from "../base/route.js";
 import { differingNames, settingsText, shapeNamer } from "../base/settings.js";
 import { read } from "../base/store.js";
+import { errorWithInputs } from "../parts/accuracy.js";
 import { badge, originBadge, provisionalBadge, stateBadge } from "../parts/badges.js";
 import { button, field, queryNumber, select } from "../parts/controls.js";
 import { empty, figures, loaded, pageHeading, panel } from "../parts/panel.js";
@@ -127,8 +128,8 @@ function rowTable(comparison) {
       speedupBar(row, widest),
     ]),
     { title: "B is", cell: verdict },
-    numeric("Error of A", ({ a }) => format.error(a?.error)),
-    numeric("Error of B", ({ b }) => format.error(b?.error)),
+    numeric("Error of A", ({ a }) => errorWithInputs(a)),
+    numeric("Error of B", ({ b }) => errorWithInputs(b)),
     prose("Configuration, A → B", (row) => [
       configDifference(row),
       row.differences.length > 0 && h(".note", `They differ in: ${row.differences.join("; ")}`),

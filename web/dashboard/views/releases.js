@@ -4,7 +4,8 @@ import * as format from "../base/format.js";
 import { href, pick } from "../base/route.js";
 import { shapeNamer } from "../base/settings.js";
 import { read } from "../base/store.js";
-import { originBadge } from "../parts/badges.js";
+import { errorColumns } from "../parts/accuracy.js";
+import { badge, isRecorded, originBadge } from "../parts/badges.js";
 import { exportForm } from "../parts/export_form.js";
 import { empty, loaded, pageHeading, panel } from "../parts/panel.js";
 import { configChips, sharedShapeNote } from "../parts/settings.js";
@@ -30,19 +31,30 @@ export function releasesView() {
   return [pageHeading("Releases"), h(".panel", loaded(reading, list))];
 }
 
-function rowsPanel({ kernel, rows }) {
+// A release never changes, so rows of the first ones do not name their inputs.
+function withInputs(row, { campaigns, targets }) {
+  const measuredOn = campaigns[targets[row.target].campaign].inputs ? "user" : "spec";
+  const error_inputs = row.error_inputs ?? (isRecorded(row.origin) ? "unknown" : measuredOn);
+  return { ...row, error_inputs, approximate: error_inputs === "spec+gaussian+heavy-tailed" };
+}
+
+function rowsPanel(manifest) {
+  const rows = manifest.rows.map((row) => withInputs(row, manifest));
   const shapes = rows.map(({ shape }) => shape);
   const shapeName = shapeNamer(shapes);
   const columns = [
-    prose("Shape", ({ shape }) => shapeName(shape)),
+    prose("Shape", ({ shape, own_shape_only: why }) => [
+      shapeName(shape),
+      why && [" ", badge("only this shape", "caution", why)],
+    ]),
     prose("Device", ({ device, origin }) => [device, " ", originBadge(origin)]),
     numeric("Time", ({ ms }) => format.time(ms)),
-    numeric("Error", ({ error }) => format.error(error)),
+    ...errorColumns(),
     prose("Configuration", (row) => configChips(row)),
   ];
   return panel(
     "Rows",
-    { span: 8, note: kernel },
+    { span: 8, note: manifest.kernel },
     sharedShapeNote(shapes),
     table("Rows", columns, rows),
   );

@@ -7,6 +7,7 @@ import { settingsText } from "../base/settings.js";
 import { campaignTopic, read } from "../base/store.js";
 import { previewPicture } from "../charts/preview.js";
 import { samplesChart } from "../charts/samples.js";
+import { approximateBadge } from "../parts/accuracy.js";
 import { badge, originBadge, referenceBadge, stateBadge } from "../parts/badges.js";
 import { button } from "../parts/controls.js";
 import { act } from "../parts/notices.js";
@@ -29,17 +30,15 @@ function factsPanel(title, pairs, whenNone) {
   return panel(title, { span: 4 }, any ? facts(pairs) : h("p.muted", whenNone));
 }
 
-const accuracyPanel = ({ error, row_error, element_error, details }) =>
+const accuracyPanel = ({ error, row_error, element_error, error_inputs, details }) =>
   factsPanel(
     "Relative error",
-    Object.entries({
-      "Whole output": error,
-      "Worst row": row_error,
-      "Worst element": element_error,
-    }).map(([label, value]) => [
-      label,
-      value == null || details.error_unknown ? null : format.error(value),
-    ]),
+    [
+      ["Whole output", error, format.error(error)],
+      ["Worst row", row_error, format.error(row_error)],
+      ["Worst element", element_error, format.error(element_error)],
+      ["Measured on", error, format.inputs(error_inputs)],
+    ].map(([label, value, text]) => [label, value == null || details.error_unknown ? null : text]),
     "It was not measured.",
   );
 
@@ -154,6 +153,8 @@ function describe(name, trial) {
       " ",
       trial.finalist && badge("finalist"),
       " ",
+      approximateBadge(trial),
+      " ",
       originBadge(trial.origin),
       referenceBadge(trial.details.checked_against),
     ]),
@@ -170,6 +171,8 @@ function describe(name, trial) {
       ],
       "strip",
     ),
+    trial.details.own_shape_only &&
+      h("p.callout", `It serves only its own shape: ${trial.details.own_shape_only}`),
     h(
       ".grid",
       panel("Configuration", {}, configChips(trial)),

@@ -26,10 +26,10 @@ function stops(frontier, ...budgets) {
   return [...new Set([...rows, ...within, ...budgets])].sort((a, b) => a - b);
 }
 
-export function budgetControls({ campaign, budget }, frontier) {
-  const values = stops(frontier, campaign.max_error, budget);
-  const slide = ({ target }) =>
-    change({ max_error: values[target.value].toExponential() }, { passing: true });
+export function budgetControls({ target, budget }, frontier) {
+  const values = stops(frontier, target.max_error, budget);
+  const slide = ({ target: slider }) =>
+    change({ max_error: values[slider.value].toExponential() }, { passing: true });
   const text = route.query.max_error ?? format.budget(budget);
   return [
     h("label", { for: "budget" }, "Error budget"),

@@ -44,7 +44,7 @@ function makeContext(campaign) {
   return {
     campaign,
     target,
-    budget: Number(max_error) >= 0 ? Number(max_error) : campaign.max_error,
+    budget: Number(max_error) >= 0 ? Number(max_error) : target?.max_error,
     shapeName: shapeNamer(targets.map(({ shape }) => shape)),
     readTarget: (what, query, slot) =>
       read(

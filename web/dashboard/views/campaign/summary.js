@@ -7,6 +7,7 @@ import { read } from "../../base/store.js";
 import { frontierChart } from "../../charts/frontier.js";
 import { historyChart } from "../../charts/history.js";
 import { previewPicture } from "../../charts/preview.js";
+import { errorColumns } from "../../parts/accuracy.js";
 import {
   failedShare,
   isActive,
@@ -23,14 +24,15 @@ import { budgetControls } from "./budget.js";
 import { contenders, winnerCard } from "./winner.js";
 
 function headerButton({ campaign, budget }) {
+  const byShape = campaign.max_error == null && !route.query.max_error;
   const query = {
     format: "header",
-    max_error: budget,
+    max_error: byShape ? null : budget,
     allow_replayed: isRecorded(campaign.origin) ? "true" : null,
   };
   return downloadButton("Download header", ["campaigns", campaign.name, "export"], query, {
     class: "primary",
-    title: "Every shape's winner under this budget",
+    title: `Every shape's winner under ${byShape ? "its own" : "this"} budget`,
   });
 }
 
@@ -102,7 +104,8 @@ function targetsPanel({ campaign, target, shapeName }) {
       " ",
       format.time(row.winner?.ms),
     ]),
-    numeric("Error", ({ winner }) => format.error(winner?.error)),
+    campaign.max_error == null && numeric("Budget", (row) => format.budget(row.max_error)),
+    ...errorColumns(({ winner }) => winner),
     rate("Throughput", "tflops", "TFLOP/s"),
     rate("Bandwidth", "gb_per_s", "GB/s"),
     numeric("Gain over default", ({ gain }) => h("strong", format.ratio(gain))),

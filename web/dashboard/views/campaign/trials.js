@@ -5,6 +5,7 @@ import * as format from "../../base/format.js";
 import { trialHref } from "../../base/links.js";
 import { pick, route } from "../../base/route.js";
 import { varyingParameters } from "../../base/settings.js";
+import { errorColumns } from "../../parts/accuracy.js";
 import { badge, stateBadge } from "../../parts/badges.js";
 import { field, option, queryNumber, querySelect } from "../../parts/controls.js";
 import { filterChips } from "../../parts/filter_chips.js";
@@ -70,7 +71,7 @@ function columns(campaignName, parameters, items) {
       cell: ({ status, finalist }) => [stateBadge(status), finalist && [" ", badge("finalist")]],
     },
     numeric("Time", ({ ms }) => format.time(ms), "ms"),
-    numeric("Error", ({ error }) => format.error(error), "error"),
+    ...errorColumns(undefined, "error"),
     any("registers") && numeric("Registers", ({ registers }) => format.count(registers)),
     any("spill_bytes") && numeric("Spills", ({ spill_bytes }) => format.exactly(spill_bytes, "B")),
     ...parameters.map(parameter),

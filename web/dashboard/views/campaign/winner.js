@@ -2,6 +2,7 @@
 import { h } from "../../base/dom.js";
 import * as format from "../../base/format.js";
 import { trialHref } from "../../base/links.js";
+import { errorColumns, errorText, inputsNote } from "../../parts/accuracy.js";
 import { badge, provisionalBadge } from "../../parts/badges.js";
 import { empty, figures } from "../../parts/panel.js";
 import { configChanges, configChips } from "../../parts/settings.js";
@@ -12,11 +13,7 @@ const trialLink = (name, { id }, text = id) => h("a", { href: trialHref(name, id
 function tiesNote(name, { ties, winner }) {
   if (!ties.length) return winner.finalist && h("p.note", "No other finalist ties with it.");
   const links = ties.map((tie, i) => [i > 0 && ", ", trialLink(name, tie)]);
-  return h(
-    "p.note",
-    `The measurements cannot tell it from ${format.plural(ties.length, "other")}: `,
-    links,
-  );
+  return h("p.note", `It ties with ${format.plural(ties.length, "other")}: `, links);
 }
 
 export function winnerCard(name, choice) {
@@ -39,10 +36,11 @@ export function winnerCard(name, choice) {
     ),
     figures([
       ["Gain over default", format.ratio(choice.gain)],
-      ["Error", format.error(winner.error)],
+      ["Error", errorText(winner)],
       ["Throughput", choice.tflops && format.quantity(choice.tflops, "TFLOP/s")],
       ["Bandwidth", choice.gb_per_s && format.quantity(choice.gb_per_s, "GB/s")],
     ]),
+    h("p.note", "Error measured on: ", inputsNote(winner)),
     configChips(winner, usual),
     differs &&
       h("p.note", "Marked values differ from ", trialLink(name, usual, "the default"), "."),
@@ -69,7 +67,7 @@ export function contenders(name, { winner, ties, frontier, default: usual, max_e
     numeric("Time", ({ ms }) => format.time(ms)),
     numeric("95% interval", format.interval),
     numeric("To winner", (row) => (row.id === winner?.id ? "" : format.lag(row.ms, winner?.ms))),
-    numeric("Error", ({ error }) => format.error(error)),
+    ...errorColumns(),
     prose(winner ? "Differs from the winner in" : "Configuration", (row) =>
       configChanges(row, winner, ""),
     ),
