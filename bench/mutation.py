@@ -20,8 +20,17 @@ import mutation_cpu
 import mutation_gpu
 import torch
 from cli import Row, Settings, as_option, program
-from mutation_check import Fault, Job, Plan, budget_of, first_faults, make_problem
-from mutation_planting import CORRECT, Mutant, Subject, full_shapes, plant
+from mutation_check import (
+    INPUTS,
+    RACE_CALLS,
+    Fault,
+    Job,
+    Plan,
+    budget_of,
+    first_faults,
+    make_problem,
+)
+from mutation_planting import CORRECT, Subject, full_shapes, plant
 
 SUBJECTS = {"cpu": mutation_cpu.SUBJECTS, "cuda": mutation_gpu.SUBJECTS}
 FAILURES = ("escaped", "wrongly rejected", "unfinished")
@@ -110,8 +119,10 @@ class Experiment:
     def job(self, number: int) -> Job:
         """Served shapes come first, since the check ends at the first fault."""
         order = [*self.served.get(number, []), *range(len(self.shapes))]
-        config = as_option(self.mutants[number].config)
-        return Job(self.binary(number), {index: self.plans[config, index] for index in order})
+        mutant = self.mutants[number]
+        plans = {index: self.plans[as_option(mutant.config), index] for index in order}
+        calls = RACE_CALLS if mutant.kind == "missing barriers" else INPUTS
+        return Job(self.binary(number), plans, calls)
 
     def outcome(self, number: int, fault: Fault | None) -> str:
         served, status = self.served.get(number, []), self.rows.get(number, {}).get("status", "ok")
@@ -124,7 +135,7 @@ class Experiment:
         return "rejected" if fault else "harmless"
 
     def record(self, number: int, fault: Fault | None) -> Row:
-        mutant: Mutant = self.mutants[number]
+        mutant = self.mutants[number]
         row = self.rows.get(number, {})
         return {
             "kernel": self.subject.name,
@@ -153,10 +164,11 @@ class Experiment:
         say(f"{self.subject.name}: checked")
 
     def records(self) -> list[Row]:
-        """A mutant that the check did not reach is unfinished."""
+        """What the check did not reach is unfinished, as is correct code that did not compile."""
         path = self.folder / "outcomes.jsonl"
         lines = path.read_text().splitlines() if path.exists() else []
-        left = sorted(self.compiled)[len(lines) :]
+        correct = {number for number, one in enumerate(self.mutants) if one.kind == CORRECT}
+        left = sorted(self.compiled)[len(lines) :] + sorted(correct - self.compiled)
         unfinished = [self.record(number, None) | {"outcome": "unfinished"} for number in left]
         return [*map(json.loads, lines), *unfinished]
 

@@ -17,9 +17,11 @@ from cli import Settings
 from launcher import DTYPES, SCALARS, Launches, Tensors, load_module
 from mutation_planting import Subject
 
-CALLS = 4  # on the same buffers, each with new inputs
+INPUTS = 4  # for each shape; they take turns in the same buffers
+RACE_CALLS = 32
 GUARD_BYTES = 4096
 GARBAGE = 0xFF  # as bytes of a float, a NaN
+FINITE = 0x7B  # around what is written, since a NaN that is added to stays the same
 SENTINEL = 1e29  # answers this large must be matched exactly, and set no scale
 HANG_SECONDS = 5
 
@@ -37,6 +39,7 @@ class Problem(NamedTuple):
 class Job(NamedTuple):
     binary: Path
     plans: dict[int, Plan]  # by the index of the problem, in the order to try them
+    calls: int  # on each problem
 
 
 class Fault(NamedTuple):
@@ -53,7 +56,7 @@ def make_problem(subject: Subject, spec: dict[str, Any], shape: Settings, plan: 
     budget = budget_of(spec, shape)
     budgets = {name: budget_of(one, shape, budget) for name, one in spec["tensors"].items()}
     problem = Problem([], [], budgets)
-    for _ in range(CALLS):
+    for _ in range(INPUTS):
         drawn, inputs = subject.draw(shape), {}
         for name, tensor in plan["tensors"].items():
             if spec["tensors"][name]["role"] in ("input", "inout"):
@@ -94,27 +97,32 @@ def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.flatten().view(torch.uint8)
 
 
-def faults_on(problem: Problem, plan: Plan, loaded: Any, device: str) -> Iterator[str]:
+def faults_on(problem: Problem, plan: Plan, calls: int, loaded: Any, device: str) -> Iterator[str]:
     rooms, tensors = {}, {}
+    only_read = problem.inputs[0].keys() - problem.answers[0].keys()
+    guards = {name: GARBAGE if name in only_read else FINITE for name in plan["tensors"]}
     for name, tensor in plan["tensors"].items():
         dtype = DTYPES[tensor["type"]]
         size = math.prod(tensor["shape"]) * dtype.itemsize + 2 * GUARD_BYTES
-        rooms[name] = torch.full([size], GARBAGE, dtype=torch.uint8, device=device)
-        tensors[name] = rooms[name][GUARD_BYTES:-GUARD_BYTES].view(dtype).view(tensor["shape"])
+        rooms[name] = torch.full([size], guards[name], dtype=torch.uint8, device=device)
+        inside = rooms[name][GUARD_BYTES:-GUARD_BYTES].fill_(GARBAGE)
+        tensors[name] = inside.view(dtype).view(tensor["shape"])
     run = (Launches if device == "cuda" else host_launches)(plan, loaded, tensors)
-    for call, (inputs, answers) in enumerate(zip(problem.inputs, problem.answers, strict=True), 1):
+    for call in range(calls):
+        signal.alarm(HANG_SECONDS)
+        inputs, answers = problem.inputs[call % INPUTS], problem.answers[call % INPUTS]
         for name, values in inputs.items():
             tensors[name].copy_(values)
         run()
         for name, answer in answers.items():
             error = error_of(tensors[name].cpu(), answer)
             if not error <= problem.budgets[name]:
-                yield f"{name} has an error of {error:.2g} in call {call}"
-        for name in inputs.keys() - answers.keys():
+                yield f"{name} has an error of {error:.2g} in call {call + 1}"
+        for name in only_read:
             if not torch.equal(as_bytes(tensors[name].cpu()), as_bytes(inputs[name])):
                 yield f"it wrote into {name}"
     for name, room in rooms.items():
-        if (torch.cat([room[:GUARD_BYTES].cpu(), room[-GUARD_BYTES:].cpu()]) != GARBAGE).any():
+        if (torch.cat([room[:GUARD_BYTES].cpu(), room[-GUARD_BYTES:].cpu()]) != guards[name]).any():
             yield f"it wrote outside {name}"
 
 
@@ -127,9 +135,8 @@ def work(jobs: list[Job], problems: list[Problem], device: str, parent: Connecti
         faults = []
         for index, plan in job.plans.items():
             parent.send(Fault(index, "it crashed or hung"))
-            signal.alarm(HANG_SECONDS)
             try:
-                reason = next(faults_on(problems[index], plan, loaded, device), None)
+                reason = next(faults_on(problems[index], plan, job.calls, loaded, device), None)
             except RuntimeError as error:  # the context is lost
                 parent.send([Fault(index, str(error).splitlines()[0])])
                 return

@@ -34,7 +34,7 @@ def histogram(shape: Settings, x: Tensors) -> Tensors:
 
 
 def draw_lengths(shape: Settings) -> Tensors:
-    return {"lengths": torch.randint(shape["columns"] + 1, [shape["rows"]])}
+    return {"lengths": torch.randint(80, [shape["rows"]])}
 
 
 def padding_mask(shape: Settings, x: Tensors) -> Tensors:

@@ -7,7 +7,7 @@ void padding_mask(float *y, const float *x, const float *bias, const int32_t *le
         for (int row = first; row < first + BLOCK_ROWS && row < rows; row++) {
             const float *scores = x + row * columns;
             float *masked = y + row * columns;
-            int length = lengths[row];
+            int length = lengths[row] < columns ? lengths[row] : columns;
             for (int i = 0; i < length; i++)
                 masked[i] = scores[i] * scale + bias[i];
             for (int i = length; i < columns; i++)
