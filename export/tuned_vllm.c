@@ -4,6 +4,8 @@
 
 #include "core/files.h"
 #include "export/formats.h"
+#include "export/vllm_names.h"
+#include "export/vllm_table.h"
 
 static const char provenance_name[] = "tiletune-provenance.json";
 
@@ -37,88 +39,80 @@ static const char *choose_size_key(const Export *export, const char **keys, Erro
     return count == 1 ? found : NULL;
 }
 
-// vLLM puts the device after the problem's sizes, and before these.
-static char *usual_pattern(const char **keys, const char *size_key) {
-    Text before = {0};
-    AUTO_TEXT Text after = {0};
-    for (; *keys; keys++) {
-        if (names_find(NAMES("dtype", "block_shape"), *keys) >= 0)
-            text_printf(&after, ",%s={%s}", *keys, *keys);
-        else if (!string_equal(*keys, size_key))
-            text_printf(&before, "%s={%s},", *keys, *keys);
-    }
-    text_printf(&before, "device_name={device}%s.json", text_string(&after));
-    return text_take(&before);
-}
-
-static bool add_field(Text *name, const char *field, const Target *target, Error *error) {
-    bool is_device = string_equal(field, "device");
-    Value value = {VALUE_STRING, .string = target->device.name};
-    if (!is_device && !value_from_json(json_object_get(target->shape, field), &value))
-        return fail(error, ERROR_INPUT, "--file-name: {%s} is neither {device} nor a shape key",
-                    field);
-    size_t start = name->length;
-    text_add_value(name, value);
-    for (size_t i = start; i < name->length; i++)
-        if (name->bytes[i] == '/' || (is_device && name->bytes[i] == ' '))
-            name->bytes[i] = '_';
-    return true;
-}
-
-static bool name_file(const char *pattern, const Target *target, Text *name, Error *error) {
-    for (const char *next = pattern; *next;) {
-        size_t length = *next == '{' ? strcspn(next, "}") : 0;
-        if (*next == '/' || (length && !next[length]))
-            return fail(error, ERROR_INPUT, "--file-name: \"%s\" has %s", pattern,
-                        length ? "a { that is not closed" : "a /, but must name a file");
-        AUTO_FREE char *field = length ? string_printf("%.*s", (int)length - 1, next + 1) : NULL;
-        if (!field)
-            text_append(name, next, 1);
-        else if (!add_field(name, field, target, error))
-            return false;
-        next += length + 1;
-    }
-    return names_find(NAMES("", ".", "..", provenance_name), text_string(name)) < 0 ||
-           fail(error, ERROR_INPUT, "--file-name: a table cannot be called \"%s\"",
-                text_string(name));
-}
-
-// `tables` maps a file's name to a list of [size, config], with the sizes rising.
-static bool add_entry(json_t *tables, const char *pattern, const char *size_key, const Entry *entry,
+// `by_name` maps a file's name to the positions of its entries.
+static bool add_entry(const Export *export, const char *size_key, size_t position, json_t *by_name,
                       Error *error) {
-    const json_t *size = json_object_get(entry->target.shape, size_key);
-    AUTO_FREE char *where = target_describe(&entry->target);
+    const Target *target = &export->selection->entries[position].target;
+    AUTO_FREE char *where = target_describe(target);
     AUTO_TEXT Text name = {0};
-    if (!json_is_integer(size))
+    if (!json_is_integer(json_object_get(target->shape, size_key)))
         return fail(error, ERROR_INPUT, "%s is not an integer in %s; choose another size key",
                     size_key, where);
-    if (!name_file(pattern, &entry->target, &name, error))
+    if (!vllm_name_file(export->file_name, size_key, target, &name, error))
         return false;
-    json_t *table = json_member_made(tables, name.bytes, json_array);
-    size_t place = 0;
-    while (place < json_array_size(table) &&
-           json_integer_value(json_array_get(json_array_get(table, place), 0)) <
-               json_integer_value(size))
-        place++;
-    if (json_equal(json_array_get(json_array_get(table, place), 0), size))
-        return fail(error, ERROR_INPUT,
-                    "\"%s\" would hold two configurations for %s=%lld, one of them for %s; "
-                    "`export --file-name` must tell them apart",
-                    name.bytes, size_key, json_integer_value(size), where);
-    json_array_insert_new(table, place, json_pack("[OO]", size, entry->target.rows[0].config));
+    if (names_find(NAMES("", ".", "..", provenance_name), text_string(&name)) >= 0)
+        return fail(error, ERROR_INPUT, "--file-name: a table cannot be called \"%s\"",
+                    text_string(&name));
+    json_array_append_new(json_member_made(by_name, name.bytes, json_array),
+                          json_integer((json_int_t)position));
     return true;
 }
 
-static void write_table(const json_t *table, Text *text) {
-    json_auto_t *by_size = json_object();
-    size_t index;
-    json_t *pair;
-    json_array_foreach (table, index, pair) {
-        AUTO_FREE char *size = json_to_line(json_array_get(pair, 0));
-        json_object_set(by_size, size, json_array_get(pair, 1));
+// Every key serves the sizes around it.
+static const Row *row_of(const Selection *selection, const Entry *entry) {
+    return entry_neighbour_row(entry, entry_budget(selection, entry, 0));
+}
+
+static int compare_keys(const void *first, const void *second) {
+    const SizeKey *a = first, *b = second;
+    if (a->size != b->size)
+        return a->size < b->size ? -1 : 1;
+    return (a->entry > b->entry) - (a->entry < b->entry);
+}
+
+// Types or devices that vLLM does not tell apart may share a key, if they agree.
+static bool drop_repeats(const char *name, const char *size_key, SizeKey *keys, size_t *count,
+                         Error *error) {
+    size_t kept = 1;
+    for (size_t i = 1; i < *count; i++) {
+        const SizeKey *last = &keys[kept - 1];
+        if (keys[i].size != last->size) {
+            keys[kept++] = keys[i];
+        } else if (!json_equal(keys[i].config, last->config)) {
+            AUTO_FREE char *one = target_describe(&last->entry->target);
+            AUTO_FREE char *other = target_describe(&keys[i].entry->target);
+            return fail(
+                error, ERROR_INPUT,
+                "\"%s\" would hold two configurations for %s=%lld, those for %s and for %s; "
+                "export only one of them, or tell them apart with `export --file-name`",
+                name, size_key, last->size, one, other);
+        }
     }
-    text_add_json(text, by_size, 1);
+    *count = kept;
+    return true;
+}
+
+static bool write_table(const Export *export, const char *size_key, const char *name,
+                        const json_t *positions, Files *files, Error *error) {
+    size_t count = json_array_size(positions);
+    AUTO_FREE SizeKey *keys = allocate(count, sizeof *keys);
+    for (size_t i = 0; i < count; i++) {
+        const Entry *entry =
+            &export->selection->entries[json_integer_value(json_array_get(positions, i))];
+        keys[i] = (SizeKey){json_integer_at(entry->target.shape, size_key), entry,
+                            row_of(export->selection, entry)->config};
+    }
+    qsort(keys, count, sizeof *keys, compare_keys);
+    if (!drop_repeats(name, size_key, keys, &count, error))
+        return false;
+    json_auto_t *table = vllm_table(export->selection, size_key, keys, count, error);
+    if (!table)
+        return false;
+    AUTO_FREE char *path = path_join(export->path, name);
+    Text *text = files_add(files, path);
+    text_add_json(text, table, 1);
     text_add(text, "\n");
+    return true;
 }
 
 bool export_vllm(const Export *export, Files *files, Error *error) {
@@ -132,19 +126,20 @@ bool export_vllm(const Export *export, Files *files, Error *error) {
     const char *size_key = choose_size_key(export, keys, error);
     if (!size_key)
         return false;
-    AUTO_FREE char *pattern =
-        export->file_name ? string_copy(export->file_name) : usual_pattern(keys, size_key);
-    json_auto_t *tables = json_object();
+    json_auto_t *by_name = json_object();
     for (size_t i = 0; i < selection->entry_count; i++)
-        if (selection->entries[i].target.row_count &&
-            !add_entry(tables, pattern, size_key, &selection->entries[i], error))
+        if (row_of(selection, &selection->entries[i]) &&
+            !add_entry(export, size_key, i, by_name, error))
             return false;
+    if (!json_object_size(by_name))
+        return fail(error, ERROR_INPUT,
+                    "vLLM uses a row for every size near its own, and each row here serves only "
+                    "its own shape; `export --format json` says why");
     const char *name;
-    json_t *table;
-    json_object_foreach (tables, name, table) {
-        AUTO_FREE char *path = path_join(export->path, name);
-        write_table(table, files_add(files, path));
-    }
+    json_t *positions;
+    json_object_foreach (by_name, name, positions)
+        if (!write_table(export, size_key, name, positions, files, error))
+            return false;
     AUTO_FREE char *path = path_join(export->path, provenance_name);
     return export_json(&(Export){selection, .path = path}, files, error);
 }

@@ -31,6 +31,17 @@ static bool read_export(const Arguments *arguments, Export *export, ExportWriter
            fail(error, ERROR_INPUT, "--prefix: \"%s\" is not a C identifier", export->prefix);
 }
 
+static void say_sizes_left_out(const Selection *selection) {
+    for (size_t i = 0; i < selection->entry_count; i++) {
+        const Entry *entry = &selection->entries[i];
+        double budget = entry_budget(selection, entry, 0);
+        AUTO_FREE char *where = target_describe(&entry->target);
+        if (entry_winner(entry, budget) && !entry_neighbour_row(entry, budget))
+            say("Left out %s: its rows serve only that shape, and vLLM would use them for others.",
+                where);
+    }
+}
+
 static bool write_out(const Arguments *arguments, Selection *selection, Export export,
                       ExportWriter *writer, Error *error) {
     export.selection = selection;
@@ -45,6 +56,8 @@ static bool write_out(const Arguments *arguments, Selection *selection, Export e
         (!is_library || library_try_source(selection, &files, error)) &&
         (writer != export_vllm || folder_make(export.path, error)) && files_replace(&files, error);
     files_free(&files);
+    if (done && writer == export_vllm)
+        say_sizes_left_out(selection);
     if (done && selection->package->spec->recording)
         say("These rows are %s from a recording: none was run or checked here.",
             origin_names[spec_origin(selection->package->spec)]);
