@@ -67,6 +67,10 @@ const json_t *t4_measurement(const json_t *result, const char *name) {
     return NULL;
 }
 
+static bool has_value(const json_t *measurement, double value) {
+    return fabs(json_number_at(measurement, "value") - value) <= 1e-6 * value;
+}
+
 // An objective may also be an energy or a rate. A time whose unit is unknown must still be found,
 // to be refused.
 static bool is_time(const json_t *objective, double mean_runtime) {
@@ -74,8 +78,7 @@ static bool is_time(const json_t *objective, double mean_runtime) {
     for (const char *const *word = NAMES("time", "duration", "latency"); *word; word++)
         if (strcasestr(name, *word))
             return true;
-    return !isnan(unit_ms(json_text_at(objective, "unit"))) ||
-           fabs(json_number_at(objective, "value") - mean_runtime) <= 1e-6 * mean_runtime;
+    return !isnan(unit_ms(json_text_at(objective, "unit"))) || has_value(objective, mean_runtime);
 }
 
 const json_t *t4_time(const json_t *result) {
@@ -96,5 +99,11 @@ const json_t *t4_time(const json_t *result) {
          *name; name++)
         if ((found = t4_measurement(result, *name)))
             return found;
+    const json_t *measurements = json_object_get(result, "measurements");
+    for (size_t i = 0; i < json_array_size(measurements); i++) {
+        found = json_array_get(measurements, i);
+        if (!isnan(unit_ms(json_text_at(found, "unit"))) && has_value(found, mean))
+            return found;
+    }
     return NULL;
 }

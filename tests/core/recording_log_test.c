@@ -100,6 +100,10 @@ TEST(the_unit_of_the_objective_applies) {
                    entries[0].record.compile_ms == 2 * cases[i].sample,
                "%s", cases[i].name);
     }
+    const char *unnamed = result(1, "correct",
+                                 ", `times`: {`runtimes`: [250]},"
+                                 " `measurements`: [{`name`: `gpu`, `value`: 250, `unit`: `us`}]");
+    assert_true(read_text(t4_text("{}", format("%s]}", unnamed)))->record.ms == 0.25);
     static const char *const unknown[][2] = {
         {"TotalDuration", "`cycles`"}, {"cost", "`ticks`"}, {"time", "1e-6"}};
     for (size_t i = 0; i < COUNT_OF(unknown); i++)

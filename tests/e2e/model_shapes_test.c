@@ -138,7 +138,7 @@ static void expect_products(const char *path, int plain, int fp8, int block_fp8,
 #define GROUP(targets, weights)                                                                    \
     "`quant_method`: `compressed-tensors`, `config_groups`: {`g`: {`targets`: [`" targets "`],"    \
     " `weights`: {" weights "}}}"
-#define FLOAT_8 "`num_bits`: 8, `type`: `float`"
+#define FLOAT_8 "`num_bits`: 8.0, `type`: `float`"
 
 TEST(quantised_weights_are_planned_in_their_format_or_not_covered) {
     static const struct {

@@ -106,7 +106,8 @@ TEST(names_that_c_would_confuse_are_refused) {
 }
 
 TEST(vllm_gets_a_file_for_each_device_and_problem) {
-    made_start(variant_of("tests/fixtures/grid", "{}"), "experts");
+    const char *kernel = variant_of("tests/fixtures/grid", "{`constraints`: []}");
+    made_start(kernel, "experts");
     for (int m = 1024; m >= 16; m /= 8)
         made_row(made_target("NVIDIA H100", 90, 132, format("m=%d", m)),
                  format("TILE=%d", m > 128 ? 128 : m), 1, 0);
@@ -130,7 +131,7 @@ TEST(vllm_gets_a_file_for_each_device_and_problem) {
                         "{\n  \"16\": {\"TILE\": 16, \"SPLIT\": 1, \"TYPE\": \"float\"},\n"
                         "  \"128\": {\"TILE\": 128, \"SPLIT\": 1, \"TYPE\": \"float\"},\n"
                         "  \"1024\": {\"TILE\": 128, \"SPLIT\": 1, \"TYPE\": \"float\"}\n}\n");
-    succeed("check", sandbox("configs/tiletune-provenance.json"), "tests/fixtures/grid");
+    succeed("check", sandbox("configs/tiletune-provenance.json"), kernel);
 }
 
 // The configuration that is best alone is in no best pair, so a greedy choice would miss it.

@@ -166,6 +166,8 @@ static bool read_like(Node node, const json_t *standard, bool may_be_none, Arena
     if (json_is_boolean(standard))
         return (is_scalar && value_is_number(*value)) || node_fail(node, "expected true or false");
     double number;
+    if (json_is_object(node.json)) // or Python's NaN or Infinity
+        return node_fail(node, "expected a finite number");
     if (!node_number(node, &number))
         return false;
     if (json_is_real(standard))

@@ -62,14 +62,14 @@ static int format_of_group(Quantisation *quantisation, const json_t *group) {
     if (!json_is_object(weights))
         return json_is_null(weights) ? WEIGHTS_PLAIN : WEIGHTS_UNKNOWN;
     bool is_float = has_word(weights, "type", "float");
-    json_int_t bits = json_integer_at(weights, "num_bits");
+    double bits = json_number_at(weights, "num_bits");
     if (!is_float || bits != 8) {
-        AUTO_FREE char *name = string_printf("%s%lld", is_float ? "fp" : "int", bits);
+        AUTO_FREE char *name = string_printf("%s%g", is_float ? "fp" : "int", bits);
         return add_format(quantisation, name, "");
     }
     if (has_word(weights, "strategy", "block"))
         return add_block_fp8(quantisation, json_object_get(weights, "block_structure"));
-    if (json_integer_at(weights, "group_size") > 0 || has_word(weights, "strategy", "group"))
+    if (json_number_at(weights, "group_size") > 0 || has_word(weights, "strategy", "group"))
         return add_format(quantisation, "fp8_with_other_blocks", "");
     bool by_channel =
         has_word(weights, "strategy", "channel") || has_word(inputs, "strategy", "token");
@@ -102,12 +102,14 @@ static bool read_group(Quantisation *quantisation, const json_t *group) {
         quantisation->usual = format;
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const char *target = json_string_value(json_array_get(targets, i));
-        if (target && string_equal(target, "Linear"))
+        if (!target)
+            return false;
+        // Which modules are of another class cannot be told from the config.
+        bool is_unknown_class = isupper((unsigned char)*target) && format != WEIGHTS_PLAIN &&
+                                !string_equal(target, "Embedding");
+        if (string_equal(target, "Linear"))
             quantisation->usual = format;
-        else if (target && isupper((unsigned char)*target) && format != WEIGHTS_PLAIN &&
-                 !string_equal(target, "Embedding"))
-            return false; // a class, whose modules cannot be told from the config
-        else if (!add_rule(&quantisation->named, target, format))
+        else if (is_unknown_class || !add_rule(&quantisation->named, target, format))
             return false;
     }
     return true;
