@@ -48,7 +48,8 @@ def draw_labels(shape: Settings) -> Tensors:
         [IGNORED_LABEL, 0, shape["classes"] - 1]
     )
     logits = 3 * torch.randn(shape["rows"], shape["classes"])
-    return {"labels": labels, "logits": logits, "gradient_scale": 0.5 + torch.rand(1)}
+    # Most labels have a gradient of nearly minus the scale, so BF16 must be able to hold that.
+    return {"labels": labels, "logits": logits, "gradient_scale": torch.randint(2, 7, [1]) / 4}
 
 
 def cross_entropy(shape: Settings, x: Tensors) -> Tensors:
