@@ -87,13 +87,15 @@ PORTABLE double small_float_decode(ElementType type, Bits bits) {
     return bits & sign ? -value : value;
 }
 
-// Rounds to nearest even, and saturates.
+// Rounds to nearest even, and saturates. An infinity stays one, where the type has it.
 PORTABLE Bits small_float_encode(ElementType type, double value) {
     int mantissa = type_mantissa(type), least_exponent = 1 - small_float_bias(type);
     Bits sign = 1ULL << (8 * type_size(type) - 1), wide;
     memcpy(&wide, &value, sizeof wide);
     if (isnan(value))
         return sign - 1;
+    if (isinf(value) && type != TYPE_F8E4M3)
+        return (wide >> 63 ? sign : 0) | (small_float_largest(type) + 1);
     double magnitude = fmin(fabs(value), small_float_decode(type, small_float_largest(type)));
     int exponent = magnitude < power_of_two(least_exponent) ? least_exponent : ilogb(magnitude);
     // A significand that rounds up to 2 carries into the exponent field, which is just right.

@@ -51,7 +51,9 @@ static bool plan_tensor(const Spec *spec, size_t index, ProgramKind kind,
                     bytes, LARGEST_TABLE);
     plan->bytes = (size_t)bytes;
     plan->elements = plan->bytes / (size_t)type_size(plan->type);
-    return true;
+    plan->max_error = NAN;
+    return !tensor->max_error.tree ||
+           formula_number(&tensor->max_error, variables, &plan->max_error, error);
 }
 
 static bool choose_tensor(const Spec *spec, const Choice *choice, const Variables *variables,
@@ -188,7 +190,7 @@ static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Varia
 
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error) {
-    *plan = (Plan){.spec = spec, .row_tolerance = spec->max_error};
+    *plan = (Plan){.spec = spec, .row_tolerance = NAN};
     if (kind == PROGRAM_KERNEL && spec->row_tolerance.tree &&
         !formula_number(&spec->row_tolerance, variables, &plan->row_tolerance, error))
         return false;
@@ -212,15 +214,38 @@ void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *c
     }
 }
 
-bool plan_runs_take(const Plan *plan, size_t tensor) {
-    for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++) {
-        const LaunchPlan *planned = &plan->launches[PHASE_RUN].items[i];
+bool plan_phase_takes(const Plan *plan, Phase phase, size_t tensor) {
+    for (size_t i = 0; i < plan->launches[phase].count; i++) {
+        const LaunchPlan *planned = &plan->launches[phase].items[i];
         for (size_t j = 0; j < planned->launch->argument_count; j++)
             if (planned->launch->arguments[j].kind != ARGUMENT_SCALAR &&
                 planned->tensors[j] == tensor)
                 return true;
     }
     return false;
+}
+
+bool plan_runs_take(const Plan *plan, size_t tensor) {
+    return plan_phase_takes(plan, PHASE_RUN, tensor);
+}
+
+bool plan_check_fills(const Spec *spec, const Variables *variables, Error *error) {
+    Plan plan;
+    if (!plan_make(spec, PROGRAM_FILL, variables, &plan, error))
+        return false;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        ElementType type = plan.tensors[i].type;
+        if (tensor_is_filled(tensor) && !type_is_float(type) && type_size(type) >= 4 &&
+            !tensor->fill.is_given && !tensor->fill.from_inputs &&
+            !plan_phase_takes(&plan, PHASE_RUN, i) && !plan_phase_takes(&plan, PHASE_DERIVE, i))
+            return fail(error, ERROR_INPUT,
+                        "%s: an %s input is usually an index or a length, so it needs a \"fill\", "
+                        "such as {\"distribution\": \"uniform\", \"low\": 0, \"high\": 512} or "
+                        "{\"formula\": \"i %% 512\"}",
+                        tensor->place, type_names[type]);
+    }
+    return true;
 }
 
 size_t plan_workspace_bytes(const Plan *plan) {

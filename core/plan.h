@@ -15,6 +15,7 @@ typedef struct {
     Extent shape, written;
     size_t elements, bytes;
     bool taken_by_setup;
+    double max_error; // its own budget, or NaN
 } TensorPlan;
 
 typedef struct {
@@ -44,12 +45,16 @@ typedef struct {
     TensorPlan tensors[MOST_TENSORS];
     TensorMapPlan tensor_maps[MOST_TENSORS];
     LaunchPlans launches[PHASE_COUNT]; // only those whose condition holds
-    double row_tolerance; // a row with no more error than this is never far worse than the rest
+    double row_tolerance;              // the spec's, or NaN
 } Plan;
 
 // Fails with ERROR_INPUT, naming the formula at fault.
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error);
+// Whether a launch of this phase takes the tensor.
+bool plan_phase_takes(const Plan *plan, Phase phase, size_t tensor);
+// Fails if an input that is probably an index or a length would get random values.
+bool plan_check_fills(const Spec *spec, const Variables *variables, Error *error);
 // Writes a struct's bytes. `addresses` are the tensors', indexed as in the spec.
 void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *const *addresses,
                       void *bytes);

@@ -247,21 +247,3 @@ Digest recipe_binary_name(const Recipe *recipe, const Device *device) {
                   json_object_get(recipe->json, "defines"), json_object_get(recipe->json, "names"));
     return hash_json(parts);
 }
-
-json_t *project_check_shapes(const Project *project, const json_t *config, const json_t *shape) {
-    const Spec *spec = project->spec;
-    json_t *shapes = json_array();
-    for (size_t i = 0; i < json_array_size(spec->check_shapes); i++) {
-        json_auto_t *whole = json_deep_copy(shape);
-        json_object_update(whole, json_array_get(spec->check_shapes, i));
-        Space space = space_make(spec, whole, &project->device);
-        const Formula *broken;
-        Error ignored;
-        json_auto_t *standard =
-            spec->checks_against_default ? valid_default(project, whole, &ignored) : NULL;
-        if (space_test(&space, space_point(spec, config), &broken, &ignored) && !broken &&
-            (standard || !spec->checks_against_default))
-            json_array_append(shapes, whole);
-    }
-    return shapes;
-}

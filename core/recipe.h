@@ -45,7 +45,3 @@ void recipe_free(Recipe *recipe); // harmless after a failed recipe_make
 Toolchain recipe_toolchain(const json_t *json);
 // Names the binary among those of one kernel's sources. Releases hold these, so it never changes.
 Digest recipe_binary_name(const Recipe *recipe, const Device *device);
-
-// The spec's check shapes that the configuration and the reference are valid for, completed from
-// the tuned shape.
-json_t *project_check_shapes(const Project *project, const json_t *config, const json_t *shape);

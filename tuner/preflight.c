@@ -1,5 +1,6 @@
 #include "tuner/preflight.h"
 
+#include "core/check_shapes.h"
 #include "core/files.h"
 #include "core/recipe.h"
 #include "core/space.h"
@@ -58,6 +59,7 @@ static bool check_shape(const Project *project, const json_t *shape, Error *erro
     if (!space_test(&space, space_point(spec, standard), &broken, error) ||
         (broken && !space_is_empty(&space, NULL, &empty, error)) ||
         !check_plans(project, shape, broken ? NULL : standard, true, error) ||
+        (!spec->recording && !plan_check_fills(spec, &space.variables, error)) ||
         (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &count, error)) ||
         (spec->bytes.tree && !formula_number(&spec->bytes, &space.variables, &count, error)))
         return false;
@@ -65,7 +67,8 @@ static bool check_shape(const Project *project, const json_t *shape, Error *erro
         space_explain_empty(&space, error);
         return false;
     }
-    json_auto_t *checks = project_check_shapes(project, standard, shape);
+    json_auto_t *checks =
+        check_shapes_are_made_up(spec) ? NULL : project_check_shapes(project, standard, shape);
     for (size_t i = 0; i < json_array_size(checks); i++) {
         AUTO_FREE char *text = settings_to_text(json_array_get(checks, i));
         if (!check_plans(project, json_array_get(checks, i), standard, false, error))

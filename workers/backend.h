@@ -19,6 +19,8 @@ typedef struct {
     // Starts the launches. On a GPU it need not wait for them.
     bool (*enqueue)(void *executable, Error *error);
     void (*unbind)(void *executable);
+    // Optional. The inputs hold other values: renews what binding or preparing took from them.
+    bool (*refresh)(void *executable, Error *error);
 } Loader;
 
 typedef struct {
@@ -80,6 +82,11 @@ typedef struct {
     void (*watch_begin)(void);
     const char *(*watch_end)(json_t *details);
 } Backend;
+
+// Whether a kernel's code runs in the runner's process, where it can leave state for the next.
+static inline bool kernel_runs_on_host(const Backend *backend, const Spec *spec) {
+    return backend->on_host || !spec_is_native(spec);
+}
 
 extern const Backend cpu_backend, cuda_backend, replay_backend;
 

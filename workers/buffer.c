@@ -54,6 +54,11 @@ Bits buffer_guard_sum(const Buffer *buffer, Region guard) {
     return *sum;
 }
 
+bool buffer_guards_match(const Buffer *buffer, const Region *regions, const Bits *sums) {
+    return sums[REGION_BEFORE] == buffer_guard_sum(buffer, regions[REGION_BEFORE]) &&
+           sums[REGION_AFTER] == buffer_guard_sum(buffer, regions[REGION_AFTER]);
+}
+
 bool buffer_check_guards(Runner *runner, const Buffer *buffer, bool *intact, Error *error) {
     *intact = true;
     if (!buffer->data)
@@ -64,8 +69,7 @@ bool buffer_check_guards(Runner *runner, const Buffer *buffer, bool *intact, Err
     regions[REGION_DATA].bytes = 0;
     if (!runner->backend->checksum(regions, REGIONS_PER_BUFFER, sums, error))
         return false;
-    *intact = sums[REGION_BEFORE] == buffer_guard_sum(buffer, regions[REGION_BEFORE]) &&
-              sums[REGION_AFTER] == buffer_guard_sum(buffer, regions[REGION_AFTER]);
+    *intact = buffer_guards_match(buffer, regions, sums);
     return true;
 }
 

@@ -20,6 +20,8 @@ enum { REGION_BEFORE, REGION_DATA, REGION_AFTER, REGIONS_PER_BUFFER };
 void buffer_regions(const Runner *runner, const Buffer *buffer, Region *regions);
 // The checksum of an intact guard.
 Bits buffer_guard_sum(const Buffer *buffer, Region guard);
+// Whether the checksums of its three regions show both guards intact.
+bool buffer_guards_match(const Buffer *buffer, const Region *regions, const Bits *sums);
 // Fails only if the device does. An unallocated buffer is intact.
 bool buffer_check_guards(Runner *runner, const Buffer *buffer, bool *intact, Error *error);
 

@@ -1,8 +1,8 @@
 #include "workers/candidate.h"
 
 #include "core/preview.h"
+#include "workers/judge.h"
 #include "workers/tables.h"
-#include "workers/verdict.h"
 
 bool candidate_fail(Candidate *candidate, const Error *error) {
     bool refused = error->kind == ERROR_INPUT;
@@ -28,9 +28,9 @@ static bool restore_inouts(Candidate *candidate, Error *error) {
     Runner *runner = candidate->runner;
     const Problem *problem = candidate->problem;
     for (size_t i = 0; i < runner->project.spec->tensor_count; i++)
-        if (problem->initial[i].data &&
-            !runner->backend->copy(problem->tensors[i].data, problem->initial[i].data,
-                                   problem->initial[i].bytes, error))
+        if (runner->project.spec->tensors[i].role == ROLE_INOUT && problem->current &&
+            !runner->backend->copy(problem->tensors[i].data, problem->current->initial[i].data,
+                                   problem->tensors[i].bytes, error))
             return false;
     return true;
 }
@@ -51,8 +51,7 @@ static bool poison_outputs_and_scratch(Candidate *candidate, Error *error) {
 
 bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error) {
     Runner *runner = candidate->runner;
-    if (!restore_inouts(candidate, error) ||
-        !runner->backend->run(&candidate->loaded.work, mode, ms, error))
+    if (!restore_inouts(candidate, error) || !loaded_run(&candidate->loaded, mode, ms, error))
         return false;
     runner->busy_ms += *ms;
     return true;
@@ -76,7 +75,7 @@ static bool check_damage(Candidate *candidate, Phase phase, size_t index, const 
     else if (sums[REGION_BEFORE] != buffer_guard_sum(buffer, regions[REGION_BEFORE]))
         damage = "out of bounds, before the start of";
     else if (tensor->role == ROLE_INPUT &&
-             sums[REGION_DATA] != candidate->problem->input_sums[index])
+             sums[REGION_DATA] != candidate->problem->current->input_sums[index])
         damage = "into the input";
     else if (tensor->role == ROLE_TABLE && phase == PHASE_RUN &&
              sums[REGION_DATA] != candidate->table_sums[index])
@@ -88,30 +87,27 @@ static bool check_damage(Candidate *candidate, Phase phase, size_t index, const 
     return false;
 }
 
-static bool judge(Candidate *candidate, size_t index, Bits sum) {
+static bool check_repeat(Candidate *candidate, const Bits *sums, bool *changed) {
     const Spec *spec = candidate->runner->project.spec;
-    const Tensor *tensor = &spec->tensors[index];
-    if (candidate->judged && sum == candidate->result_sums[index])
-        return true;
-    if (candidate->judged && !spec->unordered_sums) {
-        trial_fail(candidate->trial, STATUS_WRONG,
-                   "\"%s\" differs between runs on the same inputs: a race, or else set "
-                   "\"unordered_sums\" in the spec",
-                   tensor->name);
-        return false;
+    *changed = !candidate->judged;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        Bits sum = sums[REGIONS_PER_BUFFER * i + REGION_DATA];
+        if (!tensor_is_result(tensor) || (candidate->judged && sum == candidate->result_sums[i]))
+            continue;
+        *changed = true;
+        candidate->result_sums[i] = sum;
+        // A program may accept several answers.
+        if (candidate->judged && !spec->unordered_sums && tensor->compare != COMPARE_NONE &&
+            tensor->compare != COMPARE_PROGRAM) {
+            trial_fail(candidate->trial, STATUS_WRONG,
+                       "\"%s\" differs between runs on the same inputs: a race, or else set "
+                       "\"unordered_sums\" in the spec",
+                       tensor->name);
+            return false;
+        }
     }
-    candidate->result_sums[index] = sum;
-    Comparison comparison =
-        problem_comparison(candidate->problem, index, buffer_of(candidate, index)->data,
-                           candidate->recipe.plan.tensors[index].type);
-    Tally tally = {0};
-    Bits histogram[ROW_ERROR_BINS] = {0};
-    Error error;
-    if (!candidate->runner->backend->compare(&comparison, &tally, histogram, &error))
-        return candidate_fail(candidate, &error);
-    return verdict_on_output(tensor, &candidate->problem->plan.tensors[index].shape, &comparison,
-                             &tally, histogram, candidate->recipe.plan.row_tolerance,
-                             candidate->trial);
+    return true;
 }
 
 static bool check_workspace(Candidate *candidate) {
@@ -149,16 +145,16 @@ static bool check_memory(Candidate *candidate, Phase phase, Bits sums[MOST_REGIO
 }
 
 bool candidate_inspect(Candidate *candidate) {
-    const Spec *spec = candidate->runner->project.spec;
     Bits sums[MOST_REGIONS];
-    if (!check_memory(candidate, PHASE_RUN, sums))
+    bool changed;
+    Error error;
+    if (!check_memory(candidate, PHASE_RUN, sums) || !check_repeat(candidate, sums, &changed))
         return false;
-    for (size_t i = 0; i < spec->tensor_count; i++)
-        if (tensor_is_result(&spec->tensors[i]) &&
-            !judge(candidate, i, sums[REGIONS_PER_BUFFER * i + REGION_DATA]))
-            return false;
+    if (changed && !judge_results(candidate->runner, candidate->problem, &candidate->recipe.plan,
+                                  candidate->budget_slack, candidate->trial, &error))
+        return candidate_fail(candidate, &error);
     candidate->judged = true;
-    return true;
+    return candidate->trial->status == STATUS_OK;
 }
 
 static bool allocate_own(Candidate *candidate, Error *error) {
@@ -210,17 +206,17 @@ static bool load_phase(Candidate *candidate, Phase phase) {
            candidate_fail(candidate, &error);
 }
 
-static bool run_untimed(Candidate *candidate) {
+bool candidate_run_unchecked(Candidate *candidate) {
     Error error;
     return (poison_outputs_and_scratch(candidate, &error) && restore_inouts(candidate, &error) &&
-            loaded_run(&candidate->loaded, &error)) ||
+            loaded_run(&candidate->loaded, (TimingMode){0}, NULL, &error)) ||
            candidate_fail(candidate, &error);
 }
 
 // Set-up has a load of the binary to itself, so the runs inherit none of its global variables.
 static bool run_setup(Candidate *candidate) {
     Bits sums[MOST_REGIONS];
-    bool sound = load_phase(candidate, PHASE_SETUP) && run_untimed(candidate) &&
+    bool sound = load_phase(candidate, PHASE_SETUP) && candidate_run_unchecked(candidate) &&
                  check_memory(candidate, PHASE_SETUP, sums);
     loaded_close(&candidate->loaded);
     return sound;
@@ -246,9 +242,11 @@ static bool keep_tables(Candidate *candidate) {
     return true;
 }
 
-bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
+bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
                     Trial *trial) {
-    *candidate = (Candidate){.runner = runner, .problem = problem, .trial = trial};
+    *candidate =
+        (Candidate){.runner = runner, .problem = problem, .trial = trial, .budget_slack = 1};
+    runner->may_hold_state |= kernel_runs_on_host(runner->backend, runner->project.spec);
     Recipe *recipe = &candidate->recipe;
     Error error;
     if (!recipe_make(recipe, &runner->project, PROGRAM_KERNEL, config, problem->shape, 0, &error) ||
@@ -264,6 +262,40 @@ bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, cons
     size_t workspace = candidate->loaded.workspace.bytes;
     if (workspace)
         trial_note(trial, "workspace_bytes", json_integer((json_int_t)workspace));
+    return true;
+}
+
+bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
+                    Trial *trial) {
     // Host code loads its kernels at their first launch, which must not be a timed one.
-    return spec_is_native(runner->project.spec) || run_untimed(candidate);
+    return candidate_load(candidate, runner, problem, config, trial) &&
+           (spec_is_native(runner->project.spec) || candidate_run_unchecked(candidate));
+}
+
+bool candidate_switch(Candidate *candidate, Draw draw, Error *error) {
+    const InputSet *before = candidate->problem->current;
+    if (before && draws_are_equal(before->draw, draw))
+        return true;
+    if (!problem_switch(candidate->runner, candidate->problem, draw, error))
+        return false;
+    runner_enter_candidate(candidate->runner, 0);
+    candidate->judged = false;
+    Error own;
+    if (!loaded_refresh(&candidate->loaded, &own))
+        candidate_fail(candidate, &own);
+    return true;
+}
+
+bool candidate_measure_varied(Candidate *candidate, int64_t seed, Error *error) {
+    Trial *trial = candidate->trial;
+    for (Values values = VALUES_GAUSSIAN; values < VALUES_COUNT && trial->status == STATUS_OK;
+         values++) {
+        double ms;
+        if (!candidate_switch(candidate, (Draw){seed, values}, error))
+            return false;
+        if (trial->status != STATUS_OK || !candidate_run_checked(candidate, (TimingMode){0}, &ms))
+            trial_fail(trial, trial->status, "on %s inputs: %s",
+                       values == VALUES_GAUSSIAN ? "Gaussian" : "heavy-tailed", trial->message);
+    }
+    return true;
 }

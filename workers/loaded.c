@@ -10,8 +10,14 @@ static const Loader *loader_for(const Backend *backend, Toolchain toolchain) {
                                            : &host_library_loader;
 }
 
-bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
-                 void *const *tensors, Error *error) {
+static bool take_arithmetic(Loaded *loaded, bool outcome) {
+    fegetenv(&loaded->arithmetic);
+    fesetenv(FE_DFL_ENV);
+    return outcome;
+}
+
+static bool bind_and_prepare(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
+                             void *const *tensors, Error *error) {
     const Backend *backend = runner->backend;
     const Loader *loader = loader_for(backend, recipe_toolchain(recipe->json));
     AUTO_FREE char *binary = path_join(runner->folder, recipe->key.hex);
@@ -27,6 +33,11 @@ bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase pha
                                                backend->stream ? backend->stream() : NULL, error);
 }
 
+bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
+                 void *const *tensors, Error *error) {
+    return take_arithmetic(loaded, bind_and_prepare(loaded, runner, recipe, phase, tensors, error));
+}
+
 void loaded_close(Loaded *loaded) {
     if (!loaded->work.executable)
         return;
@@ -37,6 +48,20 @@ void loaded_close(Loaded *loaded) {
     *loaded = (Loaded){0};
 }
 
-bool loaded_run(Loaded *loaded, Error *error) {
-    return loaded->runner->backend->run(&loaded->work, (TimingMode){0}, NULL, error);
+bool loaded_refresh(Loaded *loaded, Error *error) {
+    const Work *work = &loaded->work;
+    const Backend *backend = loaded->runner->backend;
+    if (!work->loader->refresh)
+        return true;
+    if (backend->forget) { // the graph may hold what a prepare step made
+        backend->forget(&loaded->work);
+        loaded->work.graph = NULL;
+    }
+    fesetenv(&loaded->arithmetic);
+    return take_arithmetic(loaded, work->loader->refresh(work->executable, error));
+}
+
+bool loaded_run(Loaded *loaded, TimingMode mode, double *ms, Error *error) {
+    fesetenv(&loaded->arithmetic);
+    return take_arithmetic(loaded, loaded->runner->backend->run(&loaded->work, mode, ms, error));
 }

@@ -1,38 +1,9 @@
 #include <stdlib.h>
 
-#include "workers/loaded.h"
 #include "workers/problem_setup.h"
 
-// Rows shorter than this say little, and longer ones hide a bad stretch.
-enum { SHORTEST_ROW = 16, LONGEST_ROW = 16384, STAND_IN_ROW = 64 };
-_Static_assert((int)TALLY_DIMENSIONS == (int)MOST_DIMENSIONS, "a comparison holds any shape");
 _Static_assert(MOST_REGIONS >= REGIONS_PER_BUFFER * MOST_TENSORS,
                "one checksum covers all tensors");
-
-Comparison problem_comparison(const Problem *problem, size_t tensor, const void *output,
-                              ElementType type) {
-    const Spec *spec = problem->plan.spec;
-    const TensorPlan *plan = &problem->plan.tensors[tensor];
-    int64_t last = plan->shape.sizes[plan->shape.rank - 1];
-    bool has_rows = plan->shape.rank > 1 && last >= SHORTEST_ROW && last <= LONGEST_ROW;
-    Comparison comparison = {.output = output,
-                             .reference = problem->expected[tensor].data,
-                             .before = problem->initial[tensor].data,
-                             .type = type,
-                             .reference_type = plan->type,
-                             .elements = plan->elements,
-                             .row_length = has_rows ? (Bits)last : STAND_IN_ROW,
-                             .typical = problem->typical[tensor],
-                             .sampled = spec->sampling.rows && spec->sampling.output == tensor,
-                             .padded_rank =
-                                 spec->tensors[tensor].written.count ? (int)plan->shape.rank : 0};
-    memset(&comparison.poison, poison_byte(type), (size_t)type_size(type));
-    for (size_t axis = 0; axis < plan->shape.rank; axis++) {
-        comparison.shape[axis] = (Bits)plan->shape.sizes[axis];
-        comparison.written[axis] = (Bits)plan->written.sizes[axis];
-    }
-    return comparison;
-}
 
 bool problem_sum_inputs(Runner *runner, const Problem *problem, Bits *sums, Error *error) {
     const Spec *spec = runner->project.spec;
@@ -43,136 +14,273 @@ bool problem_sum_inputs(Runner *runner, const Problem *problem, Bits *sums, Erro
     return runner->backend->checksum(regions, spec->tensor_count, sums, error);
 }
 
-static bool check_guards(Runner *runner, const Buffer *buffer, const char *name, Error *error) {
-    bool intact;
-    return buffer_check_guards(runner, buffer, &intact, error) &&
-           (intact || fail(error, ERROR_INPUT, "wrote outside \"%s\"", name));
+static size_t buffers_bytes(const Buffer *buffers) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < MOST_TENSORS; i++)
+        bytes += buffers[i].bytes;
+    return bytes;
 }
 
-bool problem_run_program(Runner *runner, const Problem *problem, ProgramKind kind,
-                         const Buffer *tensors, Error *error) {
-    const Spec *spec = runner->project.spec;
-    runner_enter_program(runner, kind);
-    Recipe recipe;
-    Buffer scratch[MOST_TENSORS] = {0};
-    void *addresses[MOST_TENSORS] = {0};
-    bool good =
-        recipe_make(&recipe, &runner->project, kind, NULL, problem->shape, problem->seed, error);
-    for (size_t i = 0; good && i < spec->tensor_count; i++) {
-        size_t bytes = recipe.plan.tensors[i].bytes;
-        if (spec->tensors[i].role == ROLE_SCRATCH && bytes)
-            good = buffer_allocate(runner, &scratch[i], bytes, false, error);
-        addresses[i] = scratch[i].data ? scratch[i].data : tensors[i].data;
+static size_t bytes_held(const Runner *runner) {
+    size_t bytes = 0;
+    for (const Problem *problem = runner->problems; problem; problem = problem->next) {
+        bytes += buffers_bytes(problem->tensors);
+        for (const InputSet *set = problem->sets; set; set = set->next)
+            bytes += buffers_bytes(set->initial) + buffers_bytes(set->expected);
     }
-    Loaded loaded = {0};
-    good = good && loaded_open(&loaded, runner, &recipe, PHASE_RUN, addresses, error) &&
-           loaded_run(&loaded, error) &&
-           check_guards(runner, &loaded.workspace, "workspace", error);
-    loaded_close(&loaded);
-    for (size_t i = 0; i < spec->tensor_count; i++) {
-        good = good && check_guards(runner, &tensors[i], spec->tensors[i].name, error);
-        buffer_release(runner, &scratch[i]);
-    }
-    recipe_free(&recipe);
-    return good ||
-           fail(error, ERROR_INPUT, "the %s failed: %s", program_names[kind], error->message);
+    return bytes;
 }
 
-static void problem_free(Runner *runner, Problem *problem) {
+static void drop_set(Runner *runner, InputSet **link) {
+    InputSet *set = *link;
+    *link = set->next;
     for (size_t i = 0; i < MOST_TENSORS; i++) {
-        buffer_release(runner, &problem->tensors[i]);
-        buffer_release(runner, &problem->initial[i]);
-        buffer_release(runner, &problem->expected[i]);
+        buffer_release(runner, &set->initial[i]);
+        buffer_release(runner, &set->expected[i]);
     }
+    free(set);
+}
+
+static void drop_problem(Runner *runner, Problem **link) {
+    Problem *problem = *link;
+    *link = problem->next;
+    while (problem->sets)
+        drop_set(runner, &problem->sets);
+    for (size_t i = 0; i < MOST_TENSORS; i++)
+        buffer_release(runner, &problem->tensors[i]);
     json_decref(problem->shape);
     free(problem);
 }
 
-static void keep_within(Runner *runner, size_t room) {
-    size_t kept = 0;
-    for (Problem **link = &runner->problems; *link;) {
-        Problem *problem = *link;
-        kept += problem->bytes;
-        if (kept <= room) {
-            link = &problem->next;
-        } else {
-            *link = problem->next;
-            problem_free(runner, problem);
-        }
-    }
+void problems_close(Runner *runner) {
+    while (runner->problems)
+        drop_problem(runner, &runner->problems);
 }
 
-void problems_close(Runner *runner) {
-    keep_within(runner, 0);
+// Drops what was used longest ago, but never the first problem or its current set. Returns whether
+// that many more bytes fit.
+static bool make_room(Runner *runner, size_t bytes) {
+    Problem *first = runner->problems;
+    while (bytes_held(runner) + bytes > runner->memory / 2) {
+        Problem **problem = &first->next;
+        InputSet **set = first->current ? &first->current->next : &first->sets;
+        while (*problem && (*problem)->next)
+            problem = &(*problem)->next;
+        while (*set && (*set)->next)
+            set = &(*set)->next;
+        if (*problem)
+            drop_problem(runner, problem);
+        else if (*set)
+            drop_set(runner, set);
+        else
+            return false;
+    }
+    return true;
+}
+
+// The bytes of each buffer of one of these kinds.
+typedef struct {
+    size_t tensors[MOST_TENSORS], inouts[MOST_TENSORS], inputs[MOST_TENSORS],
+        expected[MOST_TENSORS];
+} Sizes;
+
+static Sizes sizes_of(const Plan *plan) {
+    Sizes sizes = {0};
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const Tensor *tensor = &plan->spec->tensors[i];
+        size_t own = plan->tensors[i].elements * (size_t)type_size(plan->tensors[i].kernel_type);
+        sizes.tensors[i] = tensor_is_private(tensor) ? 0 : own;
+        sizes.inouts[i] = tensor->role == ROLE_INOUT ? own : 0;
+        sizes.inputs[i] = tensor->role == ROLE_INPUT ? own : 0;
+        sizes.expected[i] = tensor_is_result(tensor) ? plan->tensors[i].bytes : 0;
+    }
+    return sizes;
+}
+
+static size_t total(const size_t *sizes) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < MOST_TENSORS; i++)
+        bytes += sizes[i];
+    return bytes;
+}
+
+static bool allocate_buffers(Runner *runner, Buffer *buffers, const size_t *sizes, Error *error) {
+    const Spec *spec = runner->project.spec;
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (sizes[i] && !buffer_allocate(runner, &buffers[i], sizes[i],
+                                         spec->tensors[i].role == ROLE_INPUT, error))
+            return fail(error, ERROR_ENVIRONMENT, "tensor \"%s\": %s", spec->tensors[i].name,
+                        error->message);
+    return true;
+}
+
+static bool sum_set(Runner *runner, const InputSet *set, Bits *sum, Error *error) {
+    size_t count = runner->project.spec->tensor_count;
+    Region regions[2 * MOST_TENSORS] = {0};
+    Bits sums[2 * MOST_TENSORS];
+    for (size_t i = 0; i < count; i++) {
+        regions[2 * i] = (Region){set->initial[i].data, set->initial[i].bytes};
+        regions[2 * i + 1] = (Region){set->expected[i].data, set->expected[i].bytes};
+    }
+    if (!runner->backend->checksum(regions, 2 * count, sums, error))
+        return false;
+    *sum = checksum_terms((Region){sums, 2 * count * sizeof *sums}, 0, 1);
+    return true;
+}
+
+// Against stray writes: where memory cannot be made read-only, its checksum is kept.
+static bool protect_set(Runner *runner, InputSet *set, Error *error) {
+    for (size_t i = 0; i < MOST_TENSORS; i++) {
+        buffer_seal(runner, &set->initial[i]);
+        buffer_seal(runner, &set->expected[i]);
+    }
+    return runner->backend->seal || sum_set(runner, set, &set->own_sum, error);
+}
+
+// A kernel's stray write may have landed in any problem, and must not fail the next kernel.
+static bool check_intact(Runner *runner, const Problem *problem, bool *intact, Error *error) {
+    const Spec *spec = runner->project.spec;
+    Region regions[MOST_REGIONS] = {0};
+    Bits sums[MOST_REGIONS], sum = 0;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        if (problem->tensors[i].data)
+            buffer_regions(runner, &problem->tensors[i], &regions[REGIONS_PER_BUFFER * i]);
+        if (spec->tensors[i].role != ROLE_INPUT)
+            regions[REGIONS_PER_BUFFER * i + REGION_DATA].bytes = 0;
+    }
+    if (!runner->backend->checksum(regions, REGIONS_PER_BUFFER * spec->tensor_count, sums, error))
+        return false;
+    *intact = problem->current;
+    for (size_t i = 0; *intact && i < spec->tensor_count; i++) {
+        const Buffer *buffer = &problem->tensors[i];
+        size_t first = REGIONS_PER_BUFFER * i;
+        *intact = !buffer->data || (buffer_guards_match(buffer, &regions[first], &sums[first]) &&
+                                    (spec->tensors[i].role != ROLE_INPUT ||
+                                     sums[first + REGION_DATA] == problem->current->input_sums[i]));
+    }
+    for (const InputSet *set = problem->sets; *intact && set && !runner->backend->seal;
+         set = set->next) {
+        if (!sum_set(runner, set, &sum, error))
+            return false;
+        *intact = sum == set->own_sum;
+    }
+    return true;
+}
+
+static bool copy_inputs(Runner *runner, const Buffer *to, const Buffer *from, Error *error) {
+    const Spec *spec = runner->project.spec;
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (spec->tensors[i].role == ROLE_INPUT &&
+            !runner->backend->copy(to[i].data, from[i].data, to[i].bytes, error))
+            return false;
+    return true;
+}
+
+// Keeps a copy of the current inputs, or drops their set if there is no room for one.
+static bool set_aside(Runner *runner, Problem *problem, Error *error) {
+    InputSet *set = problem->current;
+    Sizes sizes = sizes_of(&problem->plan);
+    if (set && !set->is_set_aside) {
+        set->is_set_aside = make_room(runner, total(sizes.inputs));
+        if (!set->is_set_aside)
+            drop_set(runner, &problem->sets);
+        else if (!allocate_buffers(runner, set->initial, sizes.inputs, error) ||
+                 !copy_inputs(runner, set->initial, problem->tensors, error) ||
+                 !protect_set(runner, set, error))
+            return false;
+    }
+    problem->current = NULL;
+    return true;
+}
+
+static bool add_set(Runner *runner, Problem *problem, Draw draw, Error *error) {
+    Sizes sizes = sizes_of(&problem->plan);
+    runner_enter_program(runner, PROGRAM_REFERENCE);
+    make_room(runner, total(sizes.inouts) + total(sizes.expected));
+    InputSet *set = allocate(1, sizeof *set);
+    set->draw = draw;
+    set->next = problem->sets;
+    problem->sets = problem->current = set;
+    return allocate_buffers(runner, set->initial, sizes.inouts, error) &&
+           allocate_buffers(runner, set->expected, sizes.expected, error) &&
+           problem_fill_inputs(runner, problem, error) &&
+           problem_compute_expected(runner, problem, error) && protect_set(runner, set, error);
+}
+
+static bool fail_on_shape(const json_t *shape, Error *error) {
+    AUTO_FREE char *text = settings_to_text(shape);
+    return fail_within(error, "shape %s", text);
+}
+
+bool problem_switch(Runner *runner, Problem *problem, Draw draw, Error *error) {
+    if (problem->current && draws_are_equal(problem->current->draw, draw))
+        return true;
+    if (!set_aside(runner, problem, error))
+        return false;
+    InputSet **link = &problem->sets;
+    while (*link && !draws_are_equal((*link)->draw, draw))
+        link = &(*link)->next;
+    InputSet *set = *link;
+    if (!set)
+        return add_set(runner, problem, draw, error) || fail_on_shape(problem->shape, error);
+    *link = set->next;
+    set->next = problem->sets;
+    problem->sets = problem->current = set;
+    return copy_inputs(runner, problem->tensors, set->initial, error);
+}
+
+bool problem_plant_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error) {
+    return set_aside(runner, problem, error) &&
+           problem_fill_decoys(runner, problem, tensors, error);
 }
 
 static bool allocate_tensors(Runner *runner, Problem *problem, Error *error) {
     const Spec *spec = runner->project.spec;
-    size_t own[MOST_TENSORS] = {0};
-    for (size_t i = 0; i < spec->tensor_count; i++) {
-        const Tensor *tensor = &spec->tensors[i];
-        const TensorPlan *plan = &problem->plan.tensors[i];
-        if (!tensor_is_private(tensor))
-            own[i] = plan->elements * (size_t)type_size(plan->kernel_type);
-        problem->bytes += own[i] * (tensor->role == ROLE_INOUT ? 2 : 1) +
-                          (tensor_is_result(tensor) ? plan->bytes : 0);
-    }
-    if (problem->bytes > runner->memory)
+    Variables variables = variables_make(spec, NULL, problem->shape, &runner->project.device);
+    if (!plan_make(spec, PROGRAM_REFERENCE, &variables, &problem->plan, error))
+        return false;
+    Sizes sizes = sizes_of(&problem->plan);
+    size_t bytes = total(sizes.tensors) + total(sizes.inouts) + total(sizes.expected);
+    if (bytes > runner->memory)
         return fail(error, ERROR_ENVIRONMENT,
-                    "the tensors and their reference need %zu MiB, and there are %zu",
-                    problem->bytes >> 20, runner->memory >> 20);
-    keep_within(runner,
-                problem->bytes < runner->memory / 2 ? runner->memory / 2 - problem->bytes : 0);
-
-    for (size_t i = 0; i < spec->tensor_count; i++) {
-        Role role = spec->tensors[i].role;
-        if ((own[i] &&
-             !buffer_allocate(runner, &problem->tensors[i], own[i], role == ROLE_INPUT, error)) ||
-            (role == ROLE_INOUT &&
-             !buffer_allocate(runner, &problem->initial[i], own[i], false, error)) ||
-            (tensor_is_result(&spec->tensors[i]) &&
-             !buffer_allocate(runner, &problem->expected[i], problem->plan.tensors[i].bytes, false,
-                              error)))
-            return fail(error, ERROR_ENVIRONMENT, "tensor \"%s\": %s", spec->tensors[i].name,
-                        error->message);
-    }
-    return true;
+                    "the tensors and their reference need %zu MiB, and there are %zu", bytes >> 20,
+                    runner->memory >> 20);
+    make_room(runner, bytes);
+    return allocate_buffers(runner, problem->tensors, sizes.tensors, error);
 }
 
-static bool set_up(Runner *runner, Problem *problem, Error *error) {
-    const Spec *spec = runner->project.spec;
+// Moves the shape's problem to the front of the runner's list.
+static Problem *find_or_add(Runner *runner, json_t *shape, Error *error) {
+    Problem **link = &runner->problems;
+    while (*link && !json_equal((*link)->shape, shape))
+        link = &(*link)->next;
+    bool intact = false;
+    if (*link && !check_intact(runner, *link, &intact, error))
+        return NULL;
+    if (*link && !intact)
+        drop_problem(runner, link);
+    Problem *problem = intact ? *link : allocate(1, sizeof *problem);
+    if (intact)
+        *link = problem->next;
+    problem->next = runner->problems;
+    runner->problems = problem;
+    if (intact)
+        return problem;
+    problem->shape = json_incref(shape);
     runner_enter_program(runner, PROGRAM_REFERENCE);
-    Variables variables = variables_make(spec, NULL, problem->shape, &runner->project.device);
-    if (!plan_make(spec, PROGRAM_REFERENCE, &variables, &problem->plan, error) ||
-        !allocate_tensors(runner, problem, error) || !problem_fill_inputs(runner, problem, error) ||
-        !problem_compute_expected(runner, problem, error))
-        return false;
-    for (size_t i = 0; i < spec->tensor_count; i++) {
-        buffer_seal(runner, &problem->initial[i]);
-        buffer_seal(runner, &problem->expected[i]);
-    }
-    return true;
+    return allocate_tensors(runner, problem, error) || fail_on_shape(shape, error) ? problem : NULL;
 }
 
 Problem *problem_get(Runner *runner, json_t *shape, int64_t seed, Error *error) {
-    Problem **link = &runner->problems;
-    while (*link && !((*link)->seed == seed && json_equal((*link)->shape, shape)))
-        link = &(*link)->next;
-    Problem *problem = *link;
-    if (problem) {
-        *link = problem->next;
-    } else {
-        problem = allocate(1, sizeof *problem);
-        problem->shape = json_incref(shape);
-        problem->seed = seed;
-        if (!set_up(runner, problem, error)) {
-            AUTO_FREE char *text = settings_to_text(shape);
-            error_prefix(error, "shape %s", text);
-            problem_free(runner, problem);
-            return NULL;
-        }
-    }
-    problem->next = runner->problems;
-    runner->problems = problem;
+    Problem *problem = find_or_add(runner, shape, error);
+    return problem && problem_switch(runner, problem, (Draw){seed, VALUES_OF_SPEC}, error) ? problem
+                                                                                           : NULL;
+}
+
+bool problem_prepare_varied(Runner *runner, json_t *shape, int64_t seed, Error *error) {
+    Problem *problem = find_or_add(runner, shape, error);
+    for (Values values = VALUES_GAUSSIAN; problem && values < VALUES_COUNT; values++)
+        if (!problem_switch(runner, problem, (Draw){seed, values}, error))
+            return false;
     return problem;
 }

@@ -5,13 +5,12 @@
 #include "core/files.h"
 #include "workers/problem_setup.h"
 
-static const double SMALLEST_TYPICAL = 1e-8; // the absolute floor of relative errors
 enum { TRANSFER_BYTES = 4 << 20 };
 
 // Named by the inputs themselves, so a fill that is not repeatable cannot meet a stale answer. It
 // is in the working folder, the only one that a confined runner may write.
 static char *saved_path(const Problem *problem) {
-    Digest inputs = hash_bytes(problem->input_sums, sizeof problem->input_sums);
+    Digest inputs = hash_bytes(problem->current->input_sums, sizeof problem->current->input_sums);
     json_auto_t *parts = json_pack("[Os]", problem->shape, inputs.hex);
     Digest name = hash_json(parts);
     return string_printf("%s.reference", name.hex);
@@ -21,7 +20,7 @@ static bool transfer(Runner *runner, Problem *problem, int file, bool saving) {
     AUTO_FREE char *block = allocate(TRANSFER_BYTES, 1);
     Error ignored;
     for (size_t i = 0; i < MOST_TENSORS; i++) {
-        const Buffer *buffer = &problem->expected[i];
+        const Buffer *buffer = &problem->current->expected[i];
         for (size_t done = 0; done < buffer->bytes; done += TRANSFER_BYTES) {
             size_t length =
                 buffer->bytes - done < TRANSFER_BYTES ? buffer->bytes - done : TRANSFER_BYTES;
@@ -64,22 +63,22 @@ static bool run_reference(Runner *runner, Problem *problem, Error *error) {
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
         const TensorPlan *plan = &problem->plan.tensors[i];
-        Buffer *expected = &problem->expected[i];
+        Buffer *expected = &problem->current->expected[i];
         tensors[i] = expected->data ? *expected : problem->tensors[i];
         if (tensor->role == ROLE_INOUT &&
-            !copy_converted(runner, &problem->initial[i], plan->kernel_type, expected, plan->type,
-                            error))
+            !copy_converted(runner, &problem->current->initial[i], plan->kernel_type, expected,
+                            plan->type, error))
             return false;
         if (tensor->role == ROLE_OUTPUT &&
             !runner->backend->set(expected->data, poison_byte(plan->type), expected->bytes, error))
             return false;
     }
     Bits sums[MOST_TENSORS];
-    if (!problem_run_program(runner, problem, PROGRAM_REFERENCE, tensors, error) ||
+    if (!problem_run_program(runner, problem, PROGRAM_REFERENCE, PHASE_RUN, tensors, error) ||
         !problem_sum_inputs(runner, problem, sums, error))
         return false;
     for (size_t i = 0; i < spec->tensor_count; i++)
-        if (sums[i] != problem->input_sums[i])
+        if (sums[i] != problem->current->input_sums[i])
             return fail(error, ERROR_INPUT, "the reference wrote into the input \"%s\"",
                         spec->tensors[i].name);
     return true;
@@ -92,39 +91,11 @@ static bool find_expected(Runner *runner, Problem *problem, Error *error) {
         return false;
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *answer = spec->tensors[i].expected;
-        if (answer && !runner->backend->copy(problem->expected[i].data,
+        if (answer && !runner->backend->copy(problem->current->expected[i].data,
                                              problem->tensors[answer - spec->tensors].data,
-                                             problem->expected[i].bytes, error))
+                                             problem->current->expected[i].bytes, error))
             return false;
     }
-    return true;
-}
-
-// Compares the reference with itself, which finds its flaws and its size.
-static bool measure_expected(Runner *runner, Problem *problem, size_t index, Error *error) {
-    const Spec *spec = runner->project.spec;
-    const TensorPlan *plan = &problem->plan.tensors[index];
-    problem->typical[index] = 1;
-    Comparison comparison =
-        problem_comparison(problem, index, problem->expected[index].data, plan->type);
-    comparison.before = NULL;
-    Tally tally = {0};
-    Bits histogram[ROW_ERROR_BINS] = {0};
-    if (!runner->backend->compare(&comparison, &tally, histogram, error))
-        return false;
-    double row_length = (double)plan->shape.sizes[plan->shape.rank - 1];
-    bool incomplete = comparison.sampled
-                          ? tally.sums.count < fmin((double)plan->elements,
-                                                    (double)spec->sampling.rows * row_length)
-                          : tally.flaw_count[FLAW_UNWRITTEN] != 0;
-    if (incomplete || tally.flaw_count[FLAW_NOT_FINITE]) {
-        Flaw flaw = tally.flaw_count[FLAW_NOT_FINITE] ? FLAW_NOT_FINITE : FLAW_UNWRITTEN;
-        AUTO_FREE char *place = extent_describe_index(&plan->shape, tally.first_flaw[flaw]);
-        return fail(error, ERROR_INPUT, "the reference left %s%s %s", spec->tensors[index].name,
-                    comparison.sampled && flaw == FLAW_UNWRITTEN ? "'s sampled rows partly" : place,
-                    flaw == FLAW_UNWRITTEN ? "unwritten" : "NaN or infinite");
-    }
-    problem->typical[index] = fmax(sqrt(tally.sums.reference / tally.sums.count), SMALLEST_TYPICAL);
     return true;
 }
 
@@ -135,9 +106,10 @@ bool problem_compute_expected(Runner *runner, Problem *problem, Error *error) {
     if (!restored && !find_expected(runner, problem, error))
         return false;
     for (size_t i = 0; i < MOST_TENSORS; i++)
-        if (problem->expected[i].data && !measure_expected(runner, problem, i, error))
+        if (problem->current->expected[i].data && !problem_find_scale(runner, problem, i, error))
             return false;
-    if (!restored)
+    // What a kernel left in this process may have changed the answer, so no other runner gets it.
+    if (!restored && (!runner->may_hold_state || runner->has_reported_pass))
         save(runner, problem, path);
     return true;
 }

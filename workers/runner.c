@@ -26,6 +26,12 @@ void runner_enter_program(Runner *runner, ProgramKind kind) {
     channel_send(&runner->channel, json_pack("{si}", "program", (int)kind));
 }
 
+void runner_report_pass(Runner *runner, const Trial *trial, const json_t *ragged_shape) {
+    runner->has_reported_pass = true;
+    channel_send(&runner->channel,
+                 json_pack("{so sO}", "passed", trial_to_json(trial), "shape", ragged_shape));
+}
+
 // A crash should kill this process, and a shortage of memory this one first, without a core file.
 static void make_disposable(void) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
@@ -78,6 +84,7 @@ static bool serve_job(Runner *runner, const json_t *request, Error *error) {
         return false;
     flock(runner->lock, LOCK_EX);
     runner->busy_ms = 0;
+    runner->has_reported_pass = false;
     json_t *trials = stages_run(runner, &job, json_object_get(request, "rivals"), error);
     flock(runner->lock, LOCK_UN);
     job_free(&job);

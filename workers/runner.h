@@ -14,9 +14,11 @@ typedef struct {
     const char *folder; // the supervisor's, with the binaries by key
     size_t memory;      // the device's
     size_t guard_bytes;
-    bool sanitizing; // under a tool that needs exact allocations and makes times meaningless
-    bool tainted;    // its memory or its device may be damaged, so it ends after this job
-    int lock;        // on the device, among all of the machine's runners
+    bool sanitizing;        // under a tool that needs exact allocations and makes times meaningless
+    bool tainted;           // its memory or its device may be damaged, so it ends after this job
+    bool may_hold_state;    // a kernel's code has run in this process
+    bool has_reported_pass; // of the job in hand, whose ragged shapes are left
+    int lock;               // on the device, among all of the machine's runners
     Channel channel;
     struct Problem *problems; // most recently used first
     double busy_ms;           // spent in the candidates' launches during this job
@@ -26,5 +28,7 @@ typedef struct {
 // fault a crash would be.
 void runner_enter_candidate(Runner *runner, size_t index);
 void runner_enter_program(Runner *runner, ProgramKind kind);
+// The trial has passed all but the ragged shapes. It is the job's answer if the runner now ends.
+void runner_report_pass(Runner *runner, const Trial *trial, const json_t *ragged_shape);
 
 bool runner_main(Error *error);

@@ -1,11 +1,14 @@
 #include "workers/runner_handle.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/check_shapes.h"
 #include "core/clock.h"
 #include "core/files.h"
 #include "core/process.h"
@@ -13,6 +16,9 @@
 
 static const double OPENING_SECONDS = 120, ENDING_SECONDS = 1, CHECK_INTERVAL = 0.05;
 enum { LOG_TAIL = 1500, LONGEST_LOG = 16 << 20 };
+// A job that is killed more often than this brings it on itself, as by exhausting a cgroup's
+// memory.
+enum { MOST_KILLS = 2 };
 
 static char *log_path(const RunnerHandle *handle) {
     return path_join(handle->folder, "runner.log");
@@ -52,6 +58,7 @@ bool runner_handle_start(RunnerHandle *handle, Error *error) {
         return false;
     }
     handle->state = RUNNER_STARTING;
+    handle->jobs_taken = handle->searches_taken = 0;
     handle->channel = (Channel){.socket = ends[0]};
     set_limit(handle, INFINITY); // it may have to wait for the device's lock
     channel_send(&handle->channel,
@@ -67,12 +74,20 @@ void runner_handle_submit(RunnerHandle *handle, const Job *job, json_t *rivals) 
     handle->state = RUNNER_BUSY;
     handle->candidate_count = json_array_size(job->configs);
     handle->candidate = 0;
+    handle->jobs_taken++;
+    handle->searches_taken += job->stage == STAGE_SEARCH;
     set_limit(handle, INFINITY);
     channel_send(&handle->channel,
                  json_pack("{so sO?}", "job", job_to_json(job), "rivals", rivals));
 }
 
+static void forget_pass(RunnerHandle *handle) {
+    json_decref(handle->passed);
+    handle->passed = NULL;
+}
+
 static void forget(RunnerHandle *handle) {
+    forget_pass(handle);
     channel_close(&handle->channel);
     handle->state = RUNNER_ABSENT;
     handle->process = 0;
@@ -97,10 +112,22 @@ char *runner_handle_finish(RunnerHandle *handle, bool *exited_cleanly) {
     return file_tail(path, LONGEST_LOG);
 }
 
+// The trial stands, though its ragged shape ended the runner.
+static json_t *keep_to_own_shape(const json_t *passed, const char *cause) {
+    Trial trial = trial_from_json(json_object_get(passed, "passed"), false);
+    trial_keep_to_own_shape(&trial, json_object_get(passed, "shape"), cause);
+    json_t *trials = json_pack("[o]", trial_to_json(&trial));
+    trial_free(&trial);
+    return trials;
+}
+
 // The runner is dead. `end` says how, and the blame goes to whatever it had last announced.
 static RunnerNews report_end(RunnerHandle *handle, Status status, const char *end, json_t **trials,
                              Error *error) {
     RunnerState state = handle->state;
+    json_auto_t *passed = json_incref(handle->passed);
+    bool was_killed_often = handle->kills > MOST_KILLS;
+    handle->kills = 0;
     forget(handle);
     AUTO_FREE char *path = log_path(handle);
     AUTO_FREE char *log = file_tail(path, LOG_TAIL);
@@ -110,6 +137,13 @@ static RunnerNews report_end(RunnerHandle *handle, Status status, const char *en
         error_set(error, ERROR_ENVIRONMENT, "the probe %s\n%s", end, log);
         return RUNNER_UNHEALTHY;
     }
+    if (passed) {
+        AUTO_FREE char *cause = string_printf(
+            "the %s %s", program_names[handle->candidate < 0 ? handle->program : PROGRAM_KERNEL],
+            end);
+        *trials = keep_to_own_shape(passed, cause);
+        return RUNNER_ANSWERED;
+    }
     if (handle->candidate < 0) {
         error_set(error, ERROR_INPUT, "the %s %s%s\n%s", program_names[handle->program], end,
                   status == STATUS_TIMEOUT ? " (see --reference-timeout)" : "", log);
@@ -117,6 +151,8 @@ static RunnerNews report_end(RunnerHandle *handle, Status status, const char *en
     }
     Trial trial = trial_make();
     trial_fail(&trial, status, "the kernel %s\n%s", end, log);
+    if (was_killed_often)
+        trial_note(&trial, "killed", json_true());
     *trials = json_array();
     for (size_t i = 0; i < handle->candidate_count; i++)
         json_array_append_new(*trials,
@@ -136,6 +172,9 @@ static RunnerNews take_message(RunnerHandle *handle, const json_t *message, json
         handle->program =
             json_integer_at(message, "program") == PROGRAM_FILL ? PROGRAM_FILL : PROGRAM_REFERENCE;
         set_limit(handle, handle->settings.reference_timeout);
+    } else if (json_object_get(message, "passed") && handle->candidate_count == 1) {
+        forget_pass(handle);
+        handle->passed = json_deep_copy(message);
     } else if (json_object_get(message, "opening")) {
         set_limit(handle, OPENING_SECONDS);
     } else if (json_object_get(message, "ready")) {
@@ -144,12 +183,18 @@ static RunnerNews take_message(RunnerHandle *handle, const json_t *message, json
     } else if (json_object_get(message, "fault")) {
         RunnerNews news = handle->state == RUNNER_STARTING ? RUNNER_UNHEALTHY : RUNNER_FAULT;
         error_from_json(json_object_get(message, "fault"), error);
+        if (handle->passed) {
+            *trials = keep_to_own_shape(handle->passed, error->message);
+            news = RUNNER_ANSWERED;
+        }
         runner_handle_kill(handle);
         return news;
     } else if (handle->state == RUNNER_BUSY &&
                json_array_size(json_object_get(message, "trials")) == handle->candidate_count) {
         *trials = json_incref(json_object_get(message, "trials"));
         handle->state = RUNNER_IDLE;
+        handle->kills = 0;
+        forget_pass(handle);
         set_limit(handle, INFINITY);
         // A wrapper is left to write its report.
         if (json_is_true(json_object_get(message, "tainted")) && !handle->wrapper)
@@ -157,6 +202,13 @@ static RunnerNews take_message(RunnerHandle *handle, const json_t *message, json
         return RUNNER_ANSWERED;
     }
     return RUNNER_NO_NEWS;
+}
+
+// No fault of a program's own raises these.
+static bool was_killed(int status) {
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+           signal == SIGQUIT;
 }
 
 RunnerNews runner_handle_poll(RunnerHandle *handle, json_t **trials, Error *error) {
@@ -174,6 +226,12 @@ RunnerNews runner_handle_poll(RunnerHandle *handle, json_t **trials, Error *erro
     int status;
     if (exited || handle->channel.closed) {
         bool ended = process_wait(handle->process, ENDING_SECONDS, &status);
+        if (ended && was_killed(status) && handle->state != RUNNER_IDLE &&
+            handle->kills++ < MOST_KILLS) {
+            bool had_job = handle->state == RUNNER_BUSY;
+            forget(handle);
+            return had_job ? RUNNER_KILLED : RUNNER_NO_NEWS;
+        }
         end = ended ? process_describe_end(status) : string_copy("broke the runner's connection");
         return report_end(handle, STATUS_CRASH, end, trials, error);
     }

@@ -28,13 +28,17 @@ typedef struct {
     Channel channel;
     double deadline, limit, memory_checked;
     size_t candidate_count;
-    ptrdiff_t candidate; // the one that is running, or -1 during set-up
-    ProgramKind program; // what is running during set-up
+    ptrdiff_t candidate;               // the one that is running, or -1 during set-up
+    ProgramKind program;               // what is running during set-up
+    json_t *passed;                    // what runner_report_pass sent during this job, or NULL
+    size_t jobs_taken, searches_taken; // by this process
+    int kills;                         // from outside, since the last answer
 } RunnerHandle;
 
 typedef enum {
     RUNNER_NO_NEWS,
     RUNNER_ANSWERED,  // `trials` is set, as stages_run describes it
+    RUNNER_KILLED,    // from outside, which says nothing of the job that it had
     RUNNER_FAULT,     // the inputs or the reference failed, so no job can succeed
     RUNNER_UNHEALTHY, // a new runner could not use the device
 } RunnerNews;

@@ -1,71 +1,179 @@
-// A finalist's harder checks: fresh inputs, the spec's check shapes, and many runs of each.
+// A finalist's harder checks: other inputs at the same addresses, other shapes, and many runs.
+#include "core/accuracy.h"
+#include "core/check_shapes.h"
 #include "core/clock.h"
 #include "workers/candidate.h"
 #include "workers/stages.h"
 
 enum { FRESH_SEEDS = 2, FEWEST_RUNS = 3, MOST_RUNS = 32 };
 static const double SECONDS_PER_INPUT = 0.015;
-// A check shape's error matters only if it is over the spec's budget and this many times the tuned
-// shape's. It then counts as the trial's error, or makes it wrong if it is as many times the
-// budget.
+// Another shape's error matters only if it is this many times the tuned shape's, since few elements
+// give a noisy error.
 static const double MOST_ERROR_GROWTH = 10;
+// Such an error then counts as the trial's, or is a bug if it is over these.
+static const double BROKEN = 0.01, BROKEN_IF_APPROXIMATE = 0.25;
+
+typedef struct {
+    Runner *runner;
+    const json_t *config;
+    json_t *shape;
+    Trial *trial;
+    bool is_approximate, has_varied_inputs;
+} Check;
 
 static int64_t fresh_seed(const Runner *runner, int index) {
     return (int64_t)(random_bits((Bits)runner->settings.seed, (Bits)index) >> 33);
 }
 
-static bool run_repeatedly(Runner *runner, const json_t *config, json_t *shape, int64_t seed,
-                           Trial *trial, Error *error) {
-    Problem *problem = problem_get(runner, shape, seed, error);
-    if (!problem)
-        return false;
-    runner_enter_candidate(runner, 0);
-    Candidate candidate;
-    bool sound = candidate_open(&candidate, runner, problem, config, trial);
+static Draw fresh_draw(const Runner *runner, int index) {
+    return (Draw){fresh_seed(runner, index), VALUES_OF_SPEC};
+}
+
+static void run_repeatedly(Candidate *candidate) {
+    Runner *runner = candidate->runner;
     double until = clock_now() + SECONDS_PER_INPUT, ms;
-    for (int run = 0; sound && run < MOST_RUNS && (run < FEWEST_RUNS || clock_now() < until);
+    for (int run = 0; candidate->trial->status == STATUS_OK && run < MOST_RUNS &&
+                      (run < FEWEST_RUNS || clock_now() < until);
          run++) {
         // Cold and warm caches make a GPU's warps arrive in different orders.
         TimingMode mode = runner->settings.timing;
         mode.cold = !runner->backend->on_host && run % 2;
         runner_enter_candidate(runner, 0);
-        sound = candidate_run_checked(&candidate, mode, &ms);
+        candidate_run_checked(candidate, mode, &ms);
     }
+}
+
+// The reference answers all the inputs before the kernel has had a chance to affect it. Sets
+// `unchanging` to the tensors of data that no seed changes.
+static Problem *prepare(const Check *check, const json_t *listed_shapes, uint32_t *unchanging,
+                        Error *error) {
+    Runner *runner = check->runner;
+    for (size_t i = 0; i < json_array_size(listed_shapes); i++)
+        if (!problem_get(runner, json_array_get(listed_shapes, i), fresh_seed(runner, 0), error))
+            return NULL;
+    if (check->has_varied_inputs &&
+        !problem_prepare_varied(runner, check->shape, fresh_seed(runner, 0), error))
+        return NULL;
+    Bits fresh_sums[MOST_TENSORS];
+    for (int i = 0; i < FRESH_SEEDS; i++) {
+        const Problem *fresh = problem_get(runner, check->shape, fresh_seed(runner, i), error);
+        if (!fresh)
+            return NULL;
+        memcpy(fresh_sums, fresh->current->input_sums, sizeof fresh_sums);
+    }
+    Problem *problem = problem_get(runner, check->shape, runner->settings.seed, error);
+    if (problem)
+        *unchanging = problem_unchanging_data(problem, fresh_sums);
+    return problem;
+}
+
+// Tensors from a file or a formula are the same for every seed. So that a kernel cannot keep what
+// it first saw of them, its first run gets decoys, and its result is ignored.
+static bool check_own_shape(const Check *check, Problem *problem, uint32_t unchanging,
+                            Error *error) {
+    Runner *runner = check->runner;
+    Trial *trial = check->trial;
+    Candidate candidate;
+    bool ran = true;
+    runner_enter_candidate(runner, 0);
+    if (candidate_load(&candidate, runner, problem, check->config, trial) && unchanging)
+        ran = problem_plant_decoys(runner, problem, unchanging, error);
+    if (ran && trial->status == STATUS_OK)
+        candidate_run_unchecked(&candidate);
+    for (int i = 0; ran && i < FRESH_SEEDS && trial->status == STATUS_OK; i++) {
+        ran = candidate_switch(&candidate, fresh_draw(runner, i), error);
+        if (ran)
+            run_repeatedly(&candidate);
+        if (trial->status != STATUS_OK)
+            trial_fail(trial, trial->status, "on fresh inputs at the same addresses: %s",
+                       trial->message);
+    }
+    if (ran && check->has_varied_inputs)
+        ran = candidate_measure_varied(&candidate, fresh_seed(runner, 0), error);
     candidate_close(&candidate);
-    json_object_del(trial->details, "tables"); // only those of the campaign's own inputs are kept
+    json_object_del(trial->details, "tables"); // the search's trial has them
+    return ran;
+}
+
+// Sets `other` to the trial on that shape, and `noise` to the error that rounding could explain.
+static bool run_on_shape(const Check *check, json_t *shape, Trial *other, double *noise,
+                         Error *error) {
+    Runner *runner = check->runner;
+    Problem *problem = problem_get(runner, shape, fresh_seed(runner, 0), error);
+    if (!problem)
+        return false;
+    runner_enter_candidate(runner, 0);
+    Candidate candidate;
+    candidate_open(&candidate, runner, problem, check->config, other);
+    candidate.budget_slack = MOST_ERROR_GROWTH;
+    run_repeatedly(&candidate);
+    candidate_close(&candidate);
+    *noise = 0;
+    for (size_t i = 0; i < problem->plan.spec->tensor_count; i++) {
+        ElementType type = problem->plan.tensors[i].kernel_type;
+        if (tensor_is_result(&problem->plan.spec->tensors[i]))
+            *noise = fmax(*noise, type_rounding(type) * (type_size(type) > 2 ? 256 : 4));
+    }
     return true;
 }
 
-static bool check_other_shape(Runner *runner, const json_t *config, json_t *shape, Trial *trial,
-                              Error *error) {
-    Trial other = trial_make();
-    bool ran = run_repeatedly(runner, config, shape, fresh_seed(runner, 0), &other, error);
+static bool check_listed_shape(const Check *check, json_t *shape, Error *error) {
+    Trial other = trial_make(), *trial = check->trial;
+    double noise;
+    bool ran = run_on_shape(check, shape, &other, &noise, error);
     AUTO_FREE char *text = settings_to_text(shape);
-    double budget = runner->project.spec->max_error;
-    bool grew = other.error > fmax(budget, MOST_ERROR_GROWTH * trial->error);
-    if (other.status != STATUS_OK) {
+    bool grew = ran && other.error > MOST_ERROR_GROWTH * trial->error;
+    if (other.status != STATUS_OK)
         trial_fail(trial, other.status, "on the check shape %s: %s", text, other.message);
-    } else if (grew && other.error > MOST_ERROR_GROWTH * budget) {
+    else if (grew &&
+             other.error > fmax(noise, check->is_approximate ? BROKEN_IF_APPROXIMATE : BROKEN))
         trial_fail(trial, STATUS_WRONG, "on the check shape %s the error is %.2g, against %.2g",
                    text, other.error, trial->error);
-    } else if (grew) {
+    else if (grew && !check->is_approximate)
         trial->error = other.error;
-    }
+    trial_free(&other);
+    return ran;
+}
+
+// Nobody promised that the kernel, or even the reference, works on this shape.
+static bool try_ragged_shape(const Check *check, json_t *shape, Error *error) {
+    Trial other = trial_make(), *trial = check->trial;
+    double noise;
+    runner_report_pass(check->runner, trial, shape);
+    bool ran = run_on_shape(check, shape, &other, &noise, error);
+    if (ran && other.status == STATUS_OK &&
+        other.error > fmax(noise, MOST_ERROR_GROWTH * trial->error))
+        trial_fail(&other, STATUS_WRONG, "the error is %.2g, against %.2g", other.error,
+                   trial->error);
+    if (other.status != STATUS_OK)
+        trial_keep_to_own_shape(trial, shape, other.message);
     trial_free(&other);
     return ran;
 }
 
 bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
+    const Project *project = &runner->project;
     const json_t *config = json_array_get(job->configs, 0);
-    for (int i = 0; i < FRESH_SEEDS && trial->status == STATUS_OK; i++) {
-        if (!run_repeatedly(runner, config, job->shape, fresh_seed(runner, i), trial, error))
-            return false;
-        if (trial->status != STATUS_OK)
-            trial_fail(trial, trial->status, "on fresh inputs: %s", trial->message);
-    }
-    json_auto_t *shapes = project_check_shapes(&runner->project, config, job->shape);
-    for (size_t i = 0; i < json_array_size(shapes) && trial->status == STATUS_OK; i++)
-        if (!check_other_shape(runner, config, json_array_get(shapes, i), trial, error))
+    Check check = {runner,
+                   config,
+                   job->shape,
+                   trial,
+                   config_is_approximate(project->spec, config, job->shape, &project->device),
+                   error_inputs_of(project->package, config, job->shape, &project->device) ==
+                       INPUTS_VARIED};
+    bool are_ragged = check_shapes_are_made_up(project->spec);
+    // A sanitizer's report is about the trial, and a ragged shape's faults are not the trial's.
+    json_auto_t *shapes =
+        are_ragged && runner->sanitizing ? NULL : project_check_shapes(project, config, job->shape);
+    uint32_t unchanging = 0;
+    Problem *problem = prepare(&check, are_ragged ? NULL : shapes, &unchanging, error);
+    if (!problem || !check_own_shape(&check, problem, unchanging, error))
+        return false;
+    for (size_t i = 0; i < json_array_size(shapes) && trial->status == STATUS_OK &&
+                       !json_object_get(trial->details, "own_shape_only");
+         i++)
+        if (!(are_ragged ? try_ragged_shape : check_listed_shape)(&check, json_array_get(shapes, i),
+                                                                  error))
             return false;
     return true;
 }

@@ -1,4 +1,5 @@
 // A trial of the search: verify, then time, briefly if it has clearly lost.
+#include "core/accuracy.h"
 #include "core/clock.h"
 #include "workers/candidate.h"
 #include "workers/samples.h"
@@ -62,16 +63,28 @@ static bool verify_and_time(Timing *timing, const json_t *rivals) {
 
 bool stage_search(Runner *runner, const Job *job, const json_t *rivals, Trial *trial,
                   Error *error) {
-    Problem *problem = problem_get(runner, job->shape, runner->settings.seed, error);
+    const Project *project = &runner->project;
+    const json_t *config = json_array_get(job->configs, 0);
+    int64_t seed = runner->settings.seed;
+    bool varied =
+        error_inputs_of(project->package, config, job->shape, &project->device) == INPUTS_VARIED;
+    if (varied && !problem_prepare_varied(runner, job->shape, seed, error))
+        return false;
+    Problem *problem = problem_get(runner, job->shape, seed, error);
     if (!problem)
         return false;
     runner_enter_candidate(runner, 0);
     // Sampling ends well inside the timeout, which is meant for hangs.
     Timing timing = {.deadline = clock_now() + runner->settings.timeout / 2};
-    const json_t *config = json_array_get(job->configs, 0);
-    if (candidate_open(&timing.candidate, runner, problem, config, trial) &&
-        verify_and_time(&timing, rivals))
-        candidate_note_previews(&timing.candidate, config);
-    candidate_close(&timing.candidate);
-    return true;
+    Candidate *candidate = &timing.candidate;
+    bool ran = true;
+    // The whole error comes first, since it decides whether the trial has clearly lost.
+    if (candidate_open(candidate, runner, problem, config, trial) && varied)
+        ran = candidate_measure_varied(candidate, seed, error) &&
+              (trial->status != STATUS_OK ||
+               candidate_switch(candidate, (Draw){seed, VALUES_OF_SPEC}, error));
+    if (ran && trial->status == STATUS_OK && verify_and_time(&timing, rivals))
+        candidate_note_previews(candidate, config);
+    candidate_close(candidate);
+    return ran;
 }

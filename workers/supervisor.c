@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/accuracy.h"
 #include "core/home.h"
 #include "core/process.h"
 #include "workers/backend.h"
@@ -116,6 +117,9 @@ static void finish(Supervisor *supervisor, Task *task, json_t *trials) {
         if (job->stage == STAGE_SEARCH && !json_object_get(trial.details, "same_as"))
             history_add(&supervisor->history, task_program(task), job->shape,
                         json_array_get(job->configs, i), &trial);
+        if (job->stage == STAGE_CHECK)
+            history_add_checked(&supervisor->history, job->shape, json_array_get(job->configs, i),
+                                &trial);
         json_array_set_new(trials, i, trial_to_sparse_json(&trial));
         trial_free(&trial);
     }
@@ -142,6 +146,106 @@ static json_t *answer_without_device(const Supervisor *supervisor, const Task *t
     return twin ? json_pack("[O]", twin) : NULL;
 }
 
+static bool kernels_share_state(const Supervisor *supervisor) {
+    const Spec *spec = supervisor->project.spec;
+    return kernel_runs_on_host(backend_for(spec->language), spec) && !supervisor->runner.wrapper;
+}
+
+// A finalist must not pass thanks to what another left behind. A GPU's runner is slow to start, so
+// there the finalists share a new one.
+static bool needs_new_runner(const Supervisor *supervisor, const Task *task) {
+    const RunnerHandle *runner = &supervisor->runner;
+    bool on_host = backend_for(supervisor->project.spec->language)->on_host;
+    if (task->confirmed)
+        return runner->jobs_taken;
+    return task->job.stage == STAGE_CHECK && kernels_share_state(supervisor) &&
+           (on_host ? runner->jobs_taken : runner->searches_taken);
+}
+
+static void submit_running(Supervisor *supervisor) {
+    const Task *task = &supervisor->running;
+    Job job = task->job;
+    json_auto_t *next =
+        task->confirmed
+            ? json_pack("[O]", json_array_get(job.configs, json_array_size(task->confirmed)))
+            : NULL;
+    job.configs = next ? next : job.configs;
+    runner_handle_submit(&supervisor->runner, &job,
+                         history_rivals(&supervisor->history, job.shape));
+}
+
+static void put_running_back(Supervisor *supervisor) {
+    (void)APPEND(supervisor->waiting, supervisor->waiting_count);
+    memmove(&supervisor->waiting[1], supervisor->waiting,
+            (supervisor->waiting_count - 1) * sizeof(Task));
+    supervisor->waiting[0] = supervisor->running;
+    supervisor->running = (Task){0};
+}
+
+// Whether the outcome is bad enough that another kernel's leavings could have caused it.
+static bool is_doubtful(const Supervisor *supervisor, const json_t *config, const Trial *trial) {
+    const Project *project = &supervisor->project;
+    const Job *job = &supervisor->running.job;
+    if (trial->status == STATUS_LAUNCH_ERROR) // on a GPU, its limits cause many
+        return backend_for(project->spec->language)->on_host;
+    if (!status_is_sound(trial->status))
+        return true;
+    if (job->stage == STAGE_FINAL)
+        return error_is_clearly_less(
+            history_checked_error(&supervisor->history, job->shape, config), trial->error);
+    return trial->error >
+               error_budget(project->spec, job->shape, supervisor->runner.settings.max_error) &&
+           !config_is_approximate(project->spec, config, job->shape, &project->device);
+}
+
+static bool needs_confirming(const Supervisor *supervisor, const json_t *trials) {
+    const Job *job = &supervisor->running.job;
+    bool had_company = supervisor->runner.jobs_taken > 1 || json_array_size(trials) > 1;
+    bool doubtful = false;
+    for (size_t i = 0;
+         had_company && kernels_share_state(supervisor) && i < json_array_size(trials); i++) {
+        if (json_is_null(json_array_get(trials, i)))
+            continue;
+        Trial trial = trial_from_json(json_array_get(trials, i), job->stage != STAGE_CHECK);
+        doubtful |= is_doubtful(supervisor, json_array_get(job->configs, i), &trial);
+        trial_free(&trial);
+    }
+    return doubtful;
+}
+
+// Takes the reference to `trials`. A bad outcome counts only in a process that ran no other kernel.
+static void take_answer(Supervisor *supervisor, json_t *trials) {
+    Task *task = &supervisor->running;
+    if (!task->confirmed && !needs_confirming(supervisor, trials)) {
+        finish(supervisor, task, trials);
+        return;
+    }
+    if (task->confirmed) {
+        json_array_extend(task->confirmed, trials);
+        json_decref(trials);
+    } else {
+        task->doubted = trials;
+        task->confirmed = json_array();
+    }
+    if (json_array_size(task->confirmed) == json_array_size(task->job.configs))
+        finish(supervisor, task, json_incref(task->confirmed));
+    else
+        put_running_back(supervisor);
+}
+
+// The device has failed, perhaps through this job. Its outcome is shown, and measured again when
+// the campaign resumes.
+static void report_unconfirmed(Supervisor *supervisor) {
+    if (!supervisor->waiting_count || json_array_size(supervisor->waiting[0].doubted) != 1)
+        return;
+    Task task = take_waiting(supervisor, 0);
+    Trial trial = trial_from_json(json_array_get(task.doubted, 0), task.job.stage != STAGE_CHECK);
+    trial_note(&trial, "killed", json_true());
+    finish(supervisor, &task,
+           status_is_sound(trial.status) ? json_array() : json_pack("[o]", trial_to_json(&trial)));
+    trial_free(&trial);
+}
+
 // Moves built tasks on, oldest first. Sets `backlog` if one has to wait for the device.
 static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog, Error *error) {
     RunnerHandle *runner = &supervisor->runner;
@@ -158,10 +262,13 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
         if (trials) {
             Task task = take_waiting(supervisor, i);
             finish(supervisor, &task, trials);
+        } else if (runner->state == RUNNER_IDLE && needs_new_runner(supervisor, next)) {
+            runner_handle_kill(runner);
+            if (!runner_handle_start(runner, error))
+                return false;
         } else if (runner->state == RUNNER_IDLE && device_is_quiet) {
             supervisor->running = take_waiting(supervisor, i);
-            const Job *job = &supervisor->running.job;
-            runner_handle_submit(runner, job, history_rivals(&supervisor->history, job->shape));
+            submit_running(supervisor);
         } else {
             *backlog = true;
         }
@@ -183,12 +290,16 @@ SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
     RunnerHandle *runner = &supervisor->runner;
     json_t *trials = NULL;
     RunnerNews news = runner_handle_poll(runner, &trials, error);
+    if (news == RUNNER_UNHEALTHY)
+        report_unconfirmed(supervisor);
     if (news == RUNNER_FAULT || news == RUNNER_UNHEALTHY)
         return news == RUNNER_FAULT ? SUPERVISOR_FAULT : SUPERVISOR_RETIRED;
-    if (news == RUNNER_ANSWERED) {
-        finish(supervisor, &supervisor->running, trials);
+    if (news == RUNNER_ANSWERED)
+        take_answer(supervisor, trials);
+    if (news == RUNNER_KILLED)
+        put_running_back(supervisor);
+    if (news != RUNNER_NO_NEWS)
         kill_strays(supervisor);
-    }
     if (runner->state == RUNNER_ABSENT && supervisor->waiting_count &&
         !runner_handle_start(runner, error))
         return SUPERVISOR_FAULT;

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "core/accuracy.h"
+#include "core/check_shapes.h"
+
 static bool request(Task *task, const Project *project, Pool *pool, Need need, const json_t *shape,
                     Error *error) {
     Recipe recipe;
@@ -16,15 +19,20 @@ static bool request(Task *task, const Project *project, Pool *pool, Need need, c
 
 static bool request_for_shape(Task *task, const Project *project, Pool *pool, const json_t *shape,
                               Error *error) {
+    bool is_own = shape == task->job.shape,
+         is_optional = !is_own && check_shapes_are_made_up(project->spec);
     for (int kind = PROGRAM_REFERENCE; kind < PROGRAM_COUNT; kind++)
         if (project->spec->programs[kind].source &&
-            !request(task, project, pool, (Need){.kind = (ProgramKind)kind}, shape, error))
-            return false;
+            !request(task, project, pool,
+                     (Need){.kind = (ProgramKind)kind, .is_optional = is_optional}, shape, error))
+            return is_optional;
     for (size_t i = 0; i < json_array_size(task->job.configs) && !task->refusal; i++) {
-        Need need = {
-            .kind = PROGRAM_KERNEL, .candidate = i, .for_own_shape = shape == task->job.shape};
+        Need need = {.kind = PROGRAM_KERNEL,
+                     .candidate = i,
+                     .for_own_shape = is_own,
+                     .is_optional = is_optional};
         Error refusal;
-        if (!request(task, project, pool, need, shape, &refusal)) {
+        if (!request(task, project, pool, need, shape, &refusal) && !is_optional) {
             task->refusal = string_copy(refusal.message);
             task->refused = i;
         }
@@ -55,6 +63,9 @@ bool task_open(Task *task, Job job, const Project *project, Pool *pool, Error *e
     if (!request_for_shape(task, project, pool, job.shape, error))
         return false;
     note_plan(task, project, job.shape, true);
+    if (config_is_approximate(project->spec, json_array_get(job.configs, 0), job.shape,
+                              &project->device))
+        json_array_append_new(task->plans, json_string("approximate"));
     json_auto_t *checks = project_check_shapes(project, json_array_get(job.configs, 0), job.shape);
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const json_t *shape = json_array_get(checks, i);
@@ -72,6 +83,8 @@ void task_close(Task *task, Pool *pool) {
     free(task->needs);
     free(task->refusal);
     json_decref(task->plans);
+    json_decref(task->doubted);
+    json_decref(task->confirmed);
     job_free(&task->job);
 }
 
@@ -85,7 +98,8 @@ bool task_is_built(const Task *task) {
 bool task_check_shared_builds(const Task *task, Error *error) {
     for (size_t i = 0; i < task->need_count; i++) {
         const Need *need = &task->needs[i];
-        if (need->kind != PROGRAM_KERNEL && need->build->outcome.status != STATUS_OK)
+        if (need->kind != PROGRAM_KERNEL && !need->is_optional &&
+            need->build->outcome.status != STATUS_OK)
             return fail(error, ERROR_INPUT, "the %s does not compile:\n%s",
                         need->kind == PROGRAM_REFERENCE && task->checks_against_default
                             ? "default configuration, which is the reference,"
@@ -103,7 +117,7 @@ json_t *task_early_failure(const Task *task) {
     for (size_t i = 0; i < task->need_count && trial.status == STATUS_OK; i++) {
         const Trial *outcome = &task->needs[i].build->outcome;
         failed = task->needs[i].candidate;
-        if (outcome->status != STATUS_OK)
+        if (outcome->status != STATUS_OK && !task->needs[i].is_optional)
             trial_fail(&trial, outcome->status, "%s", outcome->message);
     }
     json_t *trials = trial.status == STATUS_OK ? NULL : json_array();

@@ -9,6 +9,7 @@ typedef struct {
     ProgramKind kind;
     size_t candidate; // for a kernel: which of the job's configurations
     bool for_own_shape;
+    bool is_optional; // it is for a ragged shape, whose failure is not the trial's
 } Need;
 
 typedef struct {
@@ -19,6 +20,9 @@ typedef struct {
     char *refusal; // why `refused` has no plan, or NULL
     size_t refused;
     bool checks_against_default;
+    // If its configurations are being run again, each in a new runner: the trials that gave cause,
+    // and those of the new runners so far.
+    json_t *doubted, *confirmed;
 } Task;
 
 // Takes the job, and requests its builds. Fails if the reference or the fill has no plan. Close the

@@ -43,7 +43,7 @@ typedef enum {
 } Operation;
 
 // What an expression's value depends on, beside parameters.
-enum { NEEDS_SHAPE = 1, NEEDS_DEVICE = 2, NEEDS_SEED = 4, NEEDS_COLUMN = 8 };
+enum { NEEDS_SHAPE = 1, NEEDS_DEVICE = 2, NEEDS_SEED = 4, NEEDS_COLUMN = 8, NEEDS_INFINITY = 16 };
 
 typedef struct Expr {
     ExprKind kind;

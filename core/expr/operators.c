@@ -112,7 +112,8 @@ static bool arithmetic(Operation operation, Value a, Value b, Value *result, Err
     *result = value_real(whole && operation == OP_DIVIDE
                              ? integer_quotient(a.integer, b.integer)
                              : real_operation(operation, value_as_real(a), right));
-    return isfinite(result->real) || fail(error, ERROR_INPUT, "the result is not a finite number");
+    return isfinite(result->real) || !isfinite(value_as_real(a)) || !isfinite(right) ||
+           fail(error, ERROR_INPUT, "the result is not a finite number");
 }
 
 static bool order(Operation operation, Value a, Value b, Value *result, Error *error) {

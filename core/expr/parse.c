@@ -1,6 +1,8 @@
 // Recursive descent, with one function for each level of Python's precedence, loosest first.
 #include <string.h>
 
+#include <stdlib.h>
+
 #include "core/expr/builtins.h"
 #include "core/expr/tokens.h"
 
@@ -149,6 +151,17 @@ static const Expr *parse_comprehension(Parser *parser, const Token *keyword) {
     return expr && expect(parser, "]") ? expr : NULL;
 }
 
+// float('inf') and its like become constants, marked so that only some formulas may hold them.
+static const Expr *fold_infinity(Parser *parser, const Expr *call) {
+    const Expr *text = call->operands[0];
+    if (text->kind != EXPR_CONSTANT || text->constant.kind != VALUE_STRING ||
+        names_find(NAMES("inf", "+inf", "-inf", "nan"), text->constant.string) < 0)
+        return call;
+    Value value = value_real(strtod(text->constant.string, NULL));
+    return node(parser, (Expr){.kind = EXPR_CONSTANT, .constant = value, .needs = NEEDS_INFINITY},
+                NULL, 0);
+}
+
 static const Expr *parse_call(Parser *parser) {
     const Token *name = parser->token;
     const Function *function = function_find(name->text, parser->error);
@@ -163,7 +176,7 @@ static const Expr *parse_call(Parser *parser) {
                   call->operand_count);
         return NULL;
     }
-    return call;
+    return call && string_equal(name->text, "float") ? fold_infinity(parser, call) : call;
 }
 
 static const Expr *parse_name(Parser *parser) {

@@ -33,39 +33,13 @@ static bool read_identity(Spec *spec, Node root) {
            read_language(spec, root);
 }
 
-static bool evaluate_budget(Node node, const Spec *spec, const json_t *shape, double *budget) {
-    Variables variables = variables_make(spec, NULL, shape, NULL);
-    return formula_number(&spec->shape_max_error, &variables, budget, node.document->error) &&
-           (*budget >= 0 || node_fail(node, "cannot be negative"));
-}
-
-static bool read_budget(Reader *reader, Node node) {
-    Spec *spec = reader->spec;
-    if (!read_formula(reader, node, NEEDS_SHAPE, &spec->shape_max_error))
-        return false;
-    for (size_t i = 0; i < json_array_size(spec->shapes); i++)
-        if (!evaluate_budget(node, spec, json_array_get(spec->shapes, i), &spec->max_error))
-            return false;
-    if (spec->shape_max_error.tree->needs & NEEDS_SHAPE)
-        spec->max_error = NAN;
-    return true;
-}
-
-static bool read_judging(Reader *reader, Node root) {
-    Spec *spec = reader->spec;
-    Node unordered = node_member(root, "unordered_sums");
-    return read_budget(reader, node_member(root, "max_error")) &&
-           read_optional_formula(reader, node_member(root, "approximate"), MAY_USE_ALL,
-                                 &spec->approximate) &&
-           (!unordered.json || node_bool(unordered, &spec->unordered_sums)) &&
-           read_optional_formula(reader, node_member(root, "row_tolerance"), MAY_USE_ALL,
-                                 &spec->row_tolerance) &&
-           read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops) &&
-           read_optional_formula(reader, node_member(root, "bytes"), NEEDS_SHAPE, &spec->bytes);
-}
-
 bool read_spec(Reader *reader, Node root) {
-    return spec_has_no_gaps(root, reader->spec->text) && read_identity(reader->spec, root) &&
+    Spec *spec = reader->spec;
+    return spec_has_no_gaps(root, spec->text) && read_identity(spec, root) &&
            read_space(reader, root) && read_tensors(reader, root) && read_programs(reader, root) &&
-           read_judging(reader, root) && read_previews(reader, root);
+           read_judging(reader, root) &&
+           read_include_dirs(reader, node_member(root, "include_dirs")) &&
+           read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops) &&
+           read_optional_formula(reader, node_member(root, "bytes"), NEEDS_SHAPE, &spec->bytes) &&
+           read_previews(reader, root);
 }

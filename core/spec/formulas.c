@@ -64,6 +64,8 @@ static const char *forbidden_use(const Expr *tree, unsigned allowed) {
         return "the device";
     if (excess & NEEDS_COLUMN)
         return "the column";
+    if (excess & NEEDS_INFINITY)
+        return "an infinity or a NaN, which only a fill's formula can give";
     return excess ? "the seed, which only the fill program's launches see" : NULL;
 }
 

@@ -262,19 +262,19 @@ static bool check_constants(const Launches *launches, size_t last, Error *error)
     return true;
 }
 
-bool read_launches(Reader *reader, Node program, ProgramKind kind, Phase phase) {
+bool read_launches(Reader *reader, Node list, ProgramKind kind, Phase phase) {
     Launches *launches = &reader->spec->programs[kind].launches[phase];
-    Node list = node_member(program, phase_keys[phase]);
-    size_t fewest = phase == PHASE_RUN;
+    size_t fewest = phase == PHASE_RUN, count = json_array_size(list.json);
     if ((list.json || fewest) && !node_is_array(list))
         return false;
-    launches->count = json_array_size(list.json);
-    if (launches->count < fewest || launches->count > MOST_LAUNCHES)
-        return node_fail(list, "expected %zu to %d launches", fewest, MOST_LAUNCHES);
-    READER_ARRAY(reader, launches->items, launches->count);
-    for (size_t i = 0; i < launches->count; i++)
-        if (!read_launch(reader, node_item(list, i), kind, &launches->items[i]) ||
-            !check_constants(launches, i, reader->error))
+    if (count < fewest || launches->count + count > MOST_LAUNCHES)
+        return node_fail(list, "expected %zu to %zu launches", fewest,
+                         MOST_LAUNCHES - launches->count);
+    if (!launches->items)
+        READER_ARRAY(reader, launches->items, MOST_LAUNCHES);
+    for (size_t i = 0; i < count; i++, launches->count++)
+        if (!read_launch(reader, node_item(list, i), kind, &launches->items[launches->count]) ||
+            !check_constants(launches, launches->count, reader->error))
             return false;
     return true;
 }

@@ -18,8 +18,29 @@ static bool read_program(Reader *reader, Node node, ProgramKind kind) {
                        &program->source_place) &&
            read_toolchain(reader->spec, node, program) &&
            node_strings(node_member(node, "flags"), &program->flags) &&
-           read_launches(reader, node, kind, PHASE_SETUP) &&
-           read_launches(reader, node, kind, PHASE_RUN);
+           read_launches(reader, node_member(node, kind == PROGRAM_FILL ? "derive" : "setup"), kind,
+                         PHASE_SETUP) &&
+           read_launches(reader, node_member(node, "launches"), kind, PHASE_RUN);
+}
+
+static bool same_words(const char *const *a, const char *const *b) {
+    for (; a && b && *a && *b && string_equal(*a, *b); a++, b++)
+        continue;
+    return (!a || !*a) && (!b || !*b);
+}
+
+bool read_compare_program(Reader *reader, Node node) {
+    const Program *program = &reader->spec->programs[PROGRAM_COMPARE], first = *program;
+    if (!node_is_object(node, NAMES("source", "flags", "build", "launches")) ||
+        !read_program(reader, node, PROGRAM_COMPARE))
+        return false;
+    return !first.source ||
+           (string_equal(first.source, program->source) && first.toolchain == program->toolchain &&
+            same_words(first.flags, program->flags) &&
+            same_words(first.command, program->command)) ||
+           node_fail(
+               node,
+               "the compare programs of all tensors must have the same source, flags and build");
 }
 
 static bool read_defines(Reader *reader, Node defines) {
@@ -78,7 +99,7 @@ static bool read_variants(Reader *reader, Node root) {
 }
 
 // A relative -I among the flags needs its files copied just as much, so it joins the list.
-static bool read_include_dirs(Reader *reader, Node node) {
+bool read_include_dirs(Reader *reader, Node node) {
     Spec *spec = reader->spec;
     const char **listed;
     if (!node_strings(node, &listed))
@@ -140,8 +161,8 @@ bool read_programs(Reader *reader, Node root) {
            read_defines(reader, node_member(root, "defines")) &&
            read_conventions(reader->spec, node_member(root, "kernel_tuner_macros")) &&
            read_reference(reader, node_member(root, "reference")) &&
-           (!fill.json || (node_is_object(fill, NAMES("source", "flags", "build", "launches")) &&
-                           read_program(reader, fill, PROGRAM_FILL))) &&
-           node_strings(files, &reader->spec->files) &&
-           read_include_dirs(reader, node_member(root, "include_dirs"));
+           (!fill.json ||
+            (node_is_object(fill, NAMES("source", "flags", "build", "launches", "derive")) &&
+             read_program(reader, fill, PROGRAM_FILL))) &&
+           node_strings(files, &reader->spec->files);
 }

@@ -13,7 +13,7 @@ typedef struct {
 } Reader;
 
 // What a formula may depend on: NEEDS_ flags, and this.
-enum { MAY_USE_PARAMETERS = 16, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE | NEEDS_DEVICE };
+enum { MAY_USE_PARAMETERS = 32, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE | NEEDS_DEVICE };
 
 #define READER_ARRAY(reader, array, count)                                                         \
     ((array) = arena_allocate(&(reader)->spec->arena, (count), sizeof *(array)))
@@ -74,7 +74,15 @@ bool read_language(Spec *spec, Node root);
 bool read_toolchain(Spec *spec, Node node, Program *program);
 
 // launches.c
-bool read_launches(Reader *reader, Node program, ProgramKind kind, Phase phase);
+// Appends to those that the program has.
+bool read_launches(Reader *reader, Node list, ProgramKind kind, Phase phase);
 
 // programs.c
 bool read_programs(Reader *reader, Node root);
+// Adds one result's launches to the compare program.
+bool read_compare_program(Reader *reader, Node node);
+// Needs all the programs, for their flags.
+bool read_include_dirs(Reader *reader, Node node);
+
+// judging.c
+bool read_judging(Reader *reader, Node root);

@@ -7,7 +7,7 @@
 
 const char *const language_names[] = {"c", "cuda", NULL};
 const char *const toolchain_names[] = {"native", "nvcc", "command", "python", NULL};
-const char *const program_names[] = {"kernel", "reference", "fill", NULL};
+const char *const program_names[] = {"kernel", "reference", "fill", "compare", NULL};
 const char *const phase_keys[] = {"setup", "launches", NULL};
 const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
                                   "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};

@@ -72,7 +72,12 @@ typedef struct {
     Formula value;
 } Define;
 
+// Whether other kinds of value replace a tensor's when an approximate configuration is measured.
+typedef enum { VARIED_IF_DATA, VARIED_NEVER, VARIED_ALWAYS } Varied;
+
 typedef struct {
+    bool is_given; // the spec has the key
+    Varied varied;
     Distribution distribution; // read it through fill_distribution
     bool usual_high;           // a uniform one whose upper end follows from the type
     Formula formula;           // if present, it gives each element instead
@@ -84,6 +89,14 @@ typedef struct {
     bool from_inputs; // the file is the campaign's own, in place of what the spec says
 } Fill;
 
+typedef enum {
+    COMPARE_BY_TYPE, // integers exactly, and the rest by norm
+    COMPARE_NORM,
+    COMPARE_EXACT,
+    COMPARE_NONE,
+    COMPARE_PROGRAM,
+} Compare;
+
 typedef struct Tensor {
     const char *name, *place;
     Choice type;           // among type_names; a table's has no formula
@@ -94,6 +107,10 @@ typedef struct Tensor {
     Fill fill;
     const struct Tensor *expected; // the input that holds this result's right values, if any
     bool is_answer;                // it is such an input, which no launch takes
+    Compare compare;
+    size_t compare_tensors; // for a program: the index of NAME_reference; NAME_error follows it
+    Formula max_error;      // its own budget, if it has one
+    Formula constant;       // the reference is meant to give one value throughout
 } Tensor;
 
 typedef struct {
@@ -144,9 +161,17 @@ typedef struct {
 // Set-up comes once before a configuration's runs, and is not timed. Only the kernel has one.
 typedef enum { PHASE_SETUP, PHASE_RUN, PHASE_COUNT } Phase;
 extern const char *const phase_keys[]; // under which a spec lists their launches
+// The fill program has no set-up, and keeps its "derive" launches in that place.
+#define PHASE_DERIVE PHASE_SETUP
 
-// A spec holds up to three programs. Only the kernel sees parameters.
-typedef enum { PROGRAM_KERNEL, PROGRAM_REFERENCE, PROGRAM_FILL, PROGRAM_COUNT } ProgramKind;
+// A spec holds up to four programs. Only the kernel sees parameters.
+typedef enum {
+    PROGRAM_KERNEL,
+    PROGRAM_REFERENCE,
+    PROGRAM_FILL,
+    PROGRAM_COMPARE,
+    PROGRAM_COUNT
+} ProgramKind;
 extern const char *const program_names[];
 
 // What turns a program into something to run. All but the first give host code, which launches

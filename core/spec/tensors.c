@@ -54,7 +54,7 @@ static bool read_distribution(Node name, Node options, Fill *fill) {
 static bool read_fill_formula(const Reader *reader, Node node, Fill *fill) {
     Reader own = reader_fork(reader);
     bool read = reader_bind_local(&own, node, "i", SLOT_INDEX, 0) &&
-                read_formula(&own, node, NEEDS_SHAPE, &fill->formula);
+                read_formula(&own, node, NEEDS_SHAPE | NEEDS_INFINITY, &fill->formula);
     free(own.bindings);
     return read;
 }
@@ -72,6 +72,7 @@ static bool read_fill(Reader *reader, Node node, Tensor *tensor) {
     if (!tensor_is_filled(tensor))
         return !node.json || node_fail(node, "only input and inout tensors are filled");
     fill->distribution = (Distribution){DISTRIBUTION_NORMAL, .scale = 1};
+    fill->is_given = node.json;
     if (!node.json)
         return true;
     if (json_is_number(node.json)) {
@@ -95,6 +96,18 @@ static bool read_fill(Reader *reader, Node node, Tensor *tensor) {
            read_distribution(node_member(node, "distribution"), node, fill);
 }
 
+static bool read_varied(Node node, Tensor *tensor) {
+    bool varied;
+    if (!node.json)
+        return true;
+    if (!tensor_is_filled(tensor))
+        return node_fail(node, "is only for input and inout tensors");
+    if (!node_bool(node, &varied))
+        return false;
+    tensor->fill.varied = varied ? VARIED_ALWAYS : VARIED_NEVER;
+    return true;
+}
+
 static bool read_written(Reader *reader, Node node, Tensor *tensor) {
     if (!node.json)
         return true;
@@ -109,7 +122,8 @@ static bool read_written(Reader *reader, Node node, Tensor *tensor) {
 static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
     int role;
     if (!read_identifier(node, node.key) ||
-        !node_is_object(node, NAMES("type", "shape", "role", "fill", "written", "expected")) ||
+        !node_is_object(node, NAMES("type", "shape", "role", "fill", "written", "expected",
+                                    "varied", "max_error", "compare", "constant")) ||
         !read_type(reader, node_member(node, "type"), &tensor->type) ||
         !node_choice(node_member(node, "role"), "role",
                      NAMES("input", "output", "inout", "scratch", "table"), &role))
@@ -124,7 +138,8 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
                          tensor_is_private(tensor) ? MAY_USE_ALL : NEEDS_SHAPE, MOST_DIMENSIONS,
                          &tensor->shape) &&
            read_written(reader, node_member(node, "written"), tensor) &&
-           read_fill(reader, node_member(node, "fill"), tensor);
+           read_fill(reader, node_member(node, "fill"), tensor) &&
+           read_varied(node_member(node, "varied"), tensor);
 }
 
 static bool read_result_name(Reader *reader, Node node, const char *name, size_t *index) {
@@ -192,11 +207,8 @@ static bool read_sampling(Reader *reader, Node node) {
     spec->sampling.rows = (size_t)count;
     spec->sampling.row_list = spec->tensor_count++;
     Tensor *list = &spec->tensors[spec->sampling.row_list];
-    *list = (Tensor){"sample_rows",
-                     node_place(node),
-                     {.index = TYPE_I64},
-                     {.index = TYPE_I64},
-                     .role = ROLE_INPUT};
+    *list = (Tensor){"sample_rows",       node_place(node),   {.index = TYPE_I64},
+                     {.index = TYPE_I64}, .role = ROLE_INPUT, .fill.is_given = true};
     spec->tensor_names[spec->sampling.row_list] = list->name;
     return read_formulas(reader, rows, 0, 1, &list->shape);
 }

@@ -61,12 +61,16 @@ bool cpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error)
 bool cpu_compare(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],
                  Error *error) {
     (void)error;
-    for (Bits row = 0, index = 0; index < comparison->elements; row++) {
+    for (Bits row = 0; row * comparison->row_length < comparison->elements; row++) {
+        Bits start = row * comparison->row_length, end = start + comparison->row_length;
+        end = end < comparison->elements ? end : comparison->elements;
         Sums sums = {0};
-        for (Bits end = index + comparison->row_length; index < end && index < comparison->elements;
-             index++)
-            tally_element(comparison, index, tally, &sums);
-        int bin = tally_row(comparison, row, sums, tally);
+        for (Bits i = start; i < end; i++)
+            tally_reference(comparison, i, tally, &sums);
+        double size = row_size(comparison, sums);
+        for (Bits i = start; i < end; i++)
+            tally_element(comparison, i, size, tally, &sums);
+        int bin = tally_row(row, sums, tally);
         if (bin >= 0)
             histogram[bin]++;
     }

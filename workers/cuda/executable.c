@@ -152,6 +152,19 @@ static bool copy_constant(Executable *executable, const char *name, size_t tenso
                                 executable->plan->spec->tensor_names[tensor], bytes);
 }
 
+bool cuda_copy_constants(void *context, Error *error) {
+    Executable *executable = context;
+    for (size_t i = 0; i < executable->planned->count; i++) {
+        const LaunchPlan *plan = &executable->planned->items[i];
+        for (size_t j = 0; j < plan->launch->argument_count; j++) {
+            const char *constant = plan->launch->arguments[j].symbol;
+            if (constant && !copy_constant(executable, constant, plan->tensors[j], error))
+                return fail_within(error, "%s: constant \"%s\"", plan->function, constant);
+        }
+    }
+    return true;
+}
+
 static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLaunch *bound,
                         Error *error) {
     const Launch *launch = plan->launch;
@@ -176,11 +189,6 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
     bound->launch.attribute_count = cluster_size > 1;
     for (size_t i = 0; i < launch->operand_count; i++)
         bound->arguments[i] = bind_operand(executable, plan, &launch->operands[i]);
-    for (size_t i = 0; i < launch->argument_count; i++) {
-        const char *constant = launch->arguments[i].symbol;
-        if (constant && !copy_constant(executable, constant, plan->tensors[i], error))
-            return fail_within(error, "constant \"%s\"", constant);
-    }
     if (cluster_size > LARGEST_PORTABLE_CLUSTER) // if the GPU cannot, the launch will say so
         driver.function_set(bound->function,
                             DRIVER_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
@@ -204,7 +212,7 @@ static bool bind_all(Executable *executable, const char *binary, Error *error) {
     for (size_t i = 0; i < planned->count; i++)
         if (!bind_launch(executable, &planned->items[i], &executable->launches[i], error))
             return fail_within(error, "%s", planned->items[i].function);
-    return true;
+    return cuda_copy_constants(executable, error);
 }
 
 void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,

@@ -5,5 +5,6 @@
 
 void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
                 Error *error);
+bool cuda_copy_constants(void *executable, Error *error);
 bool cuda_enqueue(void *context, Error *error);
 void cuda_unbind(void *context);

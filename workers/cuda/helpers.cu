@@ -57,9 +57,13 @@ extern "C" __global__ void tiletune_compare(const __grid_constant__ Comparison c
         Bits end = min(start + comparison.row_length, comparison.elements);
         Sums sums = {};
         for (Bits i = start + lane; i < end; i += 32)
-            tally_element(&comparison, i, &tally, &sums);
-        sums = {warp_sum(sums.difference), warp_sum(sums.reference), warp_sum(sums.count)};
-        int bin = lane == 0 ? tally_row(&comparison, row, sums, &tally) : -1;
+            tally_reference(&comparison, i, &tally, &sums);
+        sums = {0, warp_sum(sums.reference), warp_sum(sums.count)};
+        double size = row_size(&comparison, sums);
+        for (Bits i = start + lane; i < end; i += 32)
+            tally_element(&comparison, i, size, &tally, &sums);
+        sums.difference = warp_sum(sums.difference);
+        int bin = lane == 0 ? tally_row(row, sums, &tally) : -1;
         if (bin >= 0)
             atomicAdd(&bins[bin], 1U);
     }

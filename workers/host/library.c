@@ -23,6 +23,7 @@ typedef struct {
     void *library;
     Function functions[MOST_LAUNCHES];
     size_t count, prepared;
+    void *workspace, *stream;
 } Executable;
 
 _Static_assert(sizeof((tiletune_argument){0}.sizes) == sizeof((Extent){0}.sizes),
@@ -59,11 +60,17 @@ static bool find_function(void *library, Function *function, Error *error) {
            fail(error, ERROR_INPUT, "%s; declare it with TILETUNE_EXPORT", error->message);
 }
 
+static void release(Executable *executable) {
+    while (executable->prepared) {
+        Function *function = &executable->functions[--executable->prepared];
+        if (function->release)
+            function->release(&function->call);
+    }
+}
+
 static void unbind(void *context) {
     Executable *executable = context;
-    for (size_t i = executable->prepared; i-- > 0;)
-        if (executable->functions[i].release)
-            executable->functions[i].release(&executable->functions[i].call);
+    release(executable);
     shared_library_close(executable->library);
     free(executable);
 }
@@ -116,6 +123,8 @@ static bool check_answer(const Function *function, int answer, const char *verb,
 
 static bool prepare(void *context, void *workspace, void *stream, Error *error) {
     Executable *executable = context;
+    executable->workspace = workspace;
+    executable->stream = stream;
     while (executable->prepared < executable->count) {
         Function *function = &executable->functions[executable->prepared++];
         function->call.stream = stream;
@@ -128,6 +137,20 @@ static bool prepare(void *context, void *workspace, void *stream, Error *error) 
     return true;
 }
 
+// A prepare step may read the inputs, to pack weights for one. Without one, nothing may be kept.
+static bool refresh(void *context, Error *error) {
+    Executable *executable = context;
+    bool prepares = false;
+    for (size_t i = 0; i < executable->count; i++)
+        prepares |= executable->functions[i].prepare != NULL;
+    if (!prepares)
+        return true;
+    release(executable);
+    for (size_t i = 0; i < executable->count; i++)
+        executable->functions[i].call.state = NULL;
+    return prepare(executable, executable->workspace, executable->stream, error);
+}
+
 static bool enqueue(void *context, Error *error) {
     Executable *executable = context;
     for (size_t i = 0; i < executable->count; i++) {
@@ -138,4 +161,4 @@ static bool enqueue(void *context, Error *error) {
     return true;
 }
 
-const Loader host_library_loader = {bind, workspace_bytes, prepare, enqueue, unbind};
+const Loader host_library_loader = {bind, workspace_bytes, prepare, enqueue, unbind, refresh};

@@ -1,0 +1,83 @@
+#include "core/check_shapes.h"
+
+#include "core/accuracy.h"
+#include "core/json.h"
+#include "core/space.h"
+
+// Smaller values are flags and counts, more often than sizes.
+enum { SMALLEST_SIZE = 4, SMALL_SIZE = 7 };
+
+typedef enum { RAGGED_BELOW, RAGGED_ABOVE, RAGGED_SMALL, RAGGED_KINDS } Ragged;
+
+static bool admits(const Space *space, const json_t *config) {
+    const Formula *broken;
+    Error ignored;
+    return space_test(space, space_point(space->spec, config), &broken, &ignored) && !broken;
+}
+
+static bool is_valid(const Project *project, const json_t *config, const json_t *shape) {
+    Space space = space_make(project->spec, shape, &project->device);
+    json_auto_t *standard =
+        project->spec->checks_against_default ? space_default(&space, project->variant) : NULL;
+    return admits(&space, config) && (!standard || admits(&space, standard));
+}
+
+// A size near the tuned one, or a small one, that is a multiple of `step` only. Zero if there is
+// none.
+static int64_t ragged_size(Ragged kind, int64_t tuned, int64_t step) {
+    int64_t size = kind == RAGGED_BELOW   ? tuned - step
+                   : kind == RAGGED_ABOVE ? tuned + step
+                   : step == 1            ? SMALL_SIZE
+                                          : 3 * step;
+    return size > 0 && (kind != RAGGED_SMALL || size < tuned / 2) ? size : 0;
+}
+
+// Each size in turn becomes the least round one that the constraints allow.
+static json_t *ragged_shape(const Project *project, const json_t *config, const json_t *shape,
+                            Ragged kind) {
+    const Spec *spec = project->spec;
+    json_t *ragged = json_deep_copy(shape);
+    AUTO_FREE const char **keys = json_names(json_array_get(spec->shapes, 0));
+    for (size_t i = 0; keys[i]; i++) {
+        json_t *value = json_object_get(ragged, keys[i]);
+        int64_t tuned = json_integer_value(value);
+        if (tuned < SMALLEST_SIZE || tuned > INT64_MAX / 4 || spec_key_is_exact(spec, i))
+            continue;
+        bool found = false;
+        for (int64_t step = 1; !found && step <= tuned; step *= 2) {
+            json_integer_set(value, ragged_size(kind, tuned, step));
+            found = json_integer_value(value) && is_valid(project, config, ragged);
+        }
+        if (!found)
+            json_integer_set(value, tuned);
+    }
+    return ragged;
+}
+
+json_t *project_check_shapes(const Project *project, const json_t *config, const json_t *shape) {
+    const Spec *spec = project->spec;
+    json_t *shapes = json_array();
+    for (size_t i = 0; i < json_array_size(spec->check_shapes); i++) {
+        json_auto_t *whole = json_deep_copy(shape);
+        json_object_update(whole, json_array_get(spec->check_shapes, i));
+        if (is_valid(project, config, whole))
+            json_array_append(shapes, whole);
+    }
+    // An approximate configuration serves no other shape in any case.
+    if (!check_shapes_are_made_up(spec) ||
+        config_is_approximate(spec, config, shape, &project->device))
+        return shapes;
+    for (Ragged kind = 0; kind < RAGGED_KINDS; kind++) {
+        json_auto_t *ragged = ragged_shape(project, config, shape, kind);
+        if (!json_equal(ragged, shape))
+            json_array_intern(shapes, json_incref(ragged));
+    }
+    return shapes;
+}
+
+void trial_keep_to_own_shape(Trial *trial, const json_t *ragged, const char *cause) {
+    AUTO_FREE char *shape = settings_to_text(ragged);
+    AUTO_FREE char *why =
+        string_printf("on the ragged shape %s: %.*s", shape, (int)strcspn(cause, "\n"), cause);
+    trial_note(trial, "own_shape_only", json_printable(why));
+}
