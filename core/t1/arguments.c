@@ -188,9 +188,14 @@ static bool add_vector(Translation *t1, Node argument, size_t index, Type type, 
     bool is_single = memory == MEMORY_SYMBOL && !json_object_get(argument.json, "Size");
     json_auto_t *size = is_single ? json_integer((json_int_t)type.lanes)
                                   : read_size(t1, argument, NEEDS_SHAPE, type.lanes);
+    bool has_fill =
+        json_object_get(argument.json, "FillType") || json_object_get(argument.json, "FillValue");
+    if (size && !has_fill && access == ACCESS_READ && !type_is_float(type.element) &&
+        type_size(type.element) >= 4)
+        return node_fail(argument, "an input of this type is usually an index or a length, so it "
+                                   "needs a FillType or a FillValue");
     // Both tuners fill a WriteOnly vector too, and kernels rely on it.
-    bool is_filled = access != ACCESS_WRITE || json_object_get(argument.json, "FillType") ||
-                     json_object_get(argument.json, "FillValue");
+    bool is_filled = access != ACCESS_WRITE || has_fill;
     json_auto_t *fill = size && is_filled ? read_fill(t1, argument, type) : NULL;
     if (!size || (is_filled && !fill))
         return false;
@@ -253,6 +258,8 @@ static bool read_reference(Translation *t1, Node reference, Node arguments) {
     json_t *answer = json_pack("{sO sO ss so}", "type", json_object_get(result, "type"), "shape",
                                json_object_get(result, "shape"), "role", "input", "fill",
                                read_fill(t1, reference, type));
+    if (json_is_number(json_object_get(answer, "fill")))
+        json_object_set_new(result, "constant", json_true());
     AUTO_FREE char *wanted = string_printf("%s_expected", key);
     const char *answer_name = answer ? add_tensor(t1, target, wanted, answer) : NULL;
     return answer_name && json_object_set_new(result, "expected", json_string(answer_name)) == 0 &&

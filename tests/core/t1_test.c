@@ -114,6 +114,17 @@ TEST(ktts_dialect_counts_threads_or_blocks_and_has_right_values) {
                   "[1024]");
 }
 
+TEST(a_constant_reference_is_meant_and_indices_need_a_fill) {
+    json_t *spec = translated(with_kernel(
+        "shift",
+        "`ReferenceArguments`: [{`TargetName`: `sum`, `FillType`: `Constant`, `FillValue`: 3}]"));
+    expect_member(json_object_get(json_object_get(spec, "tensors"), "sum"), "constant", "true");
+    expect_refused(
+        with_argument(
+            "`Type`: `int32`, `MemoryType`: `Vector`, `AccessType`: `ReadOnly`, `Size`: 3"),
+        "needs a FillType or a FillValue");
+}
+
 TEST(each_type_and_fill_has_its_tensor) {
     static const struct {
         const char *argument, *tensor;
@@ -227,6 +238,7 @@ TEST(the_hubs_and_ktts_own_files_translate) {
 RUN_TESTS(T(kernel_tuners_dialect_takes_its_grid_from_the_problem_size),
           T(a_problem_size_is_fixed_unless_the_arguments_can_follow_it),
           T(ktts_dialect_counts_threads_or_blocks_and_has_right_values),
+          T(a_constant_reference_is_meant_and_indices_need_a_fill),
           T(each_type_and_fill_has_its_tensor),
           T(a_default_that_breaks_a_condition_moves_to_one_that_does_not),
           T(the_search_and_the_budget_are_advice), T(what_cannot_be_supported_is_refused_by_name),

@@ -219,7 +219,18 @@ TEST(only_expressions_of_integers_become_sizes_and_constraints) {
                         "[\"TILE % 8 == 0 and (not (TILE > 512))\"]");
 }
 
-RUN_TESTS(T(only_expressions_of_integers_become_sizes_and_constraints),
+TEST(each_result_is_held_to_its_own_type) {
+    const char *source =
+        write_file("two.c", "void two(float *y, double *z, const int *at, int n) {\n"
+                            "    for (int i = 0; i < n; i++)\n"
+                            "        y[i] = z[i] = at[i];\n}\n");
+    expect_draft(
+        output_json(succeed("init", source, "-o", "-")),
+        "{`max_error`: 1e-4, `tensors`: {`z`: {`max_error`: 1e-10}, `at`: {`fill`: `?`}}}");
+}
+
+RUN_TESTS(T(each_result_is_held_to_its_own_type),
+          T(only_expressions_of_integers_become_sizes_and_constraints),
           T(a_c_source_tunes_once_its_one_gap_is_filled),
           T(a_template_with_a_struct_and_a_constant_compiles_from_another_folder),
           T(the_manuals_first_kernel_has_the_two_gaps_that_it_says),

@@ -95,20 +95,28 @@ static json_t *draft_include_dirs(const Unit *unit) {
     return json_array_size(folders) ? json_incref(folders) : NULL;
 }
 
-// Roughly what a long sum loses in the narrowest result when its order changes.
-static double draft_max_error(const json_t *tensors) {
+// Roughly what a long sum loses in a result's type when its order changes.
+static double usual_error(const json_t *tensor) {
+    const char *type = json_text_at(tensor, "type");
+    if (string_equal(json_text_at(tensor, "role"), "input") ||
+        word_among(type, "i8 i16 i32 i64 u8 u16 u32 u64"))
+        return 0;
+    return word_among(type, "f64")             ? 1e-10
+           : word_among(type, "f16 bf16")      ? 1e-2
+           : word_among(type, "f8e4m3 f8e5m2") ? 1e-1
+                                               : 1e-4;
+}
+
+// The narrowest result's. Each wider one gets a budget of its own.
+static double draft_max_error(json_t *tensors) {
     double largest = 0;
     const char *name;
     json_t *tensor;
-    json_object_foreach ((json_t *)tensors, name, tensor) {
-        const char *type = json_text_at(tensor, "type");
-        if (!string_equal(json_text_at(tensor, "role"), "input"))
-            largest = fmax(largest, word_among(type, "i8 i16 i32 i64 u8 u16 u32 u64") ? 0
-                                    : word_among(type, "f64")                         ? 1e-10
-                                    : word_among(type, "f16 bf16")                    ? 1e-2
-                                    : word_among(type, "f8e4m3 f8e5m2")               ? 1e-1
-                                                                                      : 1e-4);
-    }
+    json_object_foreach (tensors, name, tensor)
+        largest = fmax(largest, usual_error(tensor));
+    json_object_foreach (tensors, name, tensor)
+        if (usual_error(tensor) > 0 && usual_error(tensor) < largest)
+            json_object_set_new(tensor, "max_error", json_real(usual_error(tensor)));
     return largest;
 }
 
