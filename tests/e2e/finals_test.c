@@ -1,6 +1,7 @@
 // Who may be declared a winner, and who is blamed when a final round fails.
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/home_database.h"
+#include "tests/support/needs.h"
 
 // Four configurations, the first the fastest. The faulty one acts only once runs are interleaved,
 // which the process's environment remembers.
@@ -70,6 +71,7 @@ TEST(a_trial_that_was_lost_with_its_workers_is_tried_again_on_resuming) {
 }
 
 TEST(the_default_is_tried_however_slowly_it_compiles) {
+    need_quiet_machine();
     const char *compiler = write_file(
         "slow-cc", "#!/bin/sh\ncase \"$*\" in *-DX=0*) sleep 4;; esac\nexec cc \"$@\"\n");
     expect_status(run_program("chmod", "+x", compiler), 0);
