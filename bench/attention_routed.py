@@ -15,7 +15,7 @@ import torch
 from attention_campaigns import FIRST_TRIAL, campaign
 from attention_inputs import read_inputs, repeated
 from attention_peers import cudnn, describe_machine, error, exact_heads, flash_attention_2
-from cli import ROOT, Row, Settings, as_option, from_option
+from cli import ROOT, Row, Settings, as_option, from_option, read_spec
 from launcher import Program, Tensors
 from safetensors.torch import save_file
 from timing import in_turn_and_sustained, interleaved
@@ -38,7 +38,7 @@ def with_routing(config: Settings, routing: Settings) -> Settings:
 
 
 def every_routing(low: str) -> list[Settings]:
-    parameters = json.loads((ROOT / "kernels/attention/kernel.json").read_text())["parameters"]
+    parameters = read_spec(ROOT / "kernels/attention/kernel.json")["parameters"]
     return [
         {"LOW": low, "LAYOUT": layout, **dict(zip(names, values, strict=True))}
         for layout, names in LAYOUT_PARAMETERS.items()
@@ -167,7 +167,8 @@ def tune(name: str, shape: Settings, captured: Tensors, trials: int) -> Settings
         path = Path(scratch) / "inputs.safetensors"
         save_file(captured, path)
         first = FIRST_TRIAL | {"LOW": "int8_fp8"}
-        rows = campaign(name, where, first, [shape], "--inputs", path, "--trials", trials)
+        options = "--inputs", path, "--trials", trials, "--max-error=1e-2"
+        rows = campaign(name, where, first, [shape], *options)
     winner: Settings = rows[0]["config"]
     return winner
 

@@ -24,7 +24,7 @@ def main() -> None:
     if arguments.folder.resolve() == ROOT / "kernels":
         parser.error("that folder holds the original")
     where = SUBSPACES[arguments.subspace]
-    print(write_subspace(arguments.folder, "attention", where, {"RESCALE": 8}))
+    print(write_subspace(arguments.folder, "attention", where, {"RESCALE": 8}, max_error=1e-2))
 
 
 if __name__ == "__main__":

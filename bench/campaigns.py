@@ -7,16 +7,23 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from cli import ROOT, Row, Settings, as_option, tiletune
+from cli import ROOT, Row, Settings, as_option, read_spec, tiletune
 
 
-def write_subspace(folder: Path, kernel: str, where: str, default: Settings) -> Path:
-    """For Hopper. Semicolons part the constraints; `default` changes the spec's to meet them."""
+def write_subspace(
+    folder: Path, kernel: str, where: str, default: Settings, **changes: Any
+) -> Path:
+    """For Hopper. Semicolons part the constraints; `default` changes the spec's to meet them.
+
+    No configuration is approximate in the copy, so errors are those on the campaign's own inputs.
+    """
     for name in (kernel, "include"):
         shutil.copytree(ROOT / "kernels" / name, folder / name, dirs_exist_ok=True)
     path = folder / kernel / "kernel.json"
-    spec = json.loads(path.read_text())
+    spec = read_spec(path) | changes
+    spec.pop("approximate", None)
     spec["constraints"] += where.split(";")
     spec["default"] |= default
     del spec["architectures"]["sm_80+"]  # its default need not meet the constraints

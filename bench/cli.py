@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,12 @@ def fill_database(trials: int, others: int) -> None:
     """Stores made-up trials: so many in the campaign "big", and so many in others."""
     fill = Path(program()).resolve().with_name("fill-database")
     subprocess.run([fill, str(trials), str(others)], cwd=ROOT, check=True)
+
+
+def read_spec(path: Path) -> dict[str, Any]:
+    """One of this project's specs, whose comments are whole lines."""
+    spec: dict[str, Any] = json.loads(re.sub(r"(?m)^ *//.*", "", path.read_text()))
+    return spec
 
 
 def as_option(settings: Settings) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
-from cli import ROOT, Row, Settings, program
+from cli import ROOT, Row, Settings, program, read_spec
 from safetensors.torch import load_file
 
 sys.path.append(str(ROOT / "examples/pytorch"))
@@ -73,7 +73,7 @@ def measure(budget: str, duration: str, options: argparse.Namespace) -> Iterator
     tiletune(log, "export", name, "--format", "library", "-o", header)
     tiletune(log, "export", name, "--format", "json", "-o", header.with_suffix(".json"))
     table = json.loads(header.with_suffix(".json").read_text())
-    spec = json.loads((ROOT / "kernels" / options.kernel / "kernel.json").read_text())
+    spec = read_spec(ROOT / "kernels" / options.kernel / "kernel.json")
     for index, target in enumerate(table["targets"]):
         shape = target["shape"]
         allowed = float(budget if asked else eval(str(spec["max_error"]), dict(shape)))

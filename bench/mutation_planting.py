@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cli import ROOT, Settings, from_option
+from cli import ROOT, Settings, from_option, read_spec
 from launcher import Tensors
 
 FOLDER = ROOT / "bench/mutation"
@@ -136,7 +136,7 @@ def write_spec(path: Path, subject: Subject, mutants: list[Mutant]) -> None:
 
     It is a parameter too, so that one mutant's failure says nothing of another's configuration.
     """
-    spec = json.loads(path.read_text())
+    spec = read_spec(path)
     configs = [spec["default"] | one.config | {"MUTANT": i} for i, one in enumerate(mutants)]
     spec["shapes"] = [full_shapes(subject, spec)[0] | {"mutant": 0}]
     spec["exact_keys"] = [*spec.get("exact_keys", []), "mutant"]

@@ -3,12 +3,11 @@
 A definition computes in `wide`, changes no tensor, and returns what the kernel should write.
 """
 
-import json
 from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
-from cli import ROOT, Settings
+from cli import ROOT, Settings, read_spec
 from launcher import DTYPES, Tensors
 from torch.nn.functional import cross_entropy as library_cross_entropy
 from torch.nn.functional import silu
@@ -18,7 +17,7 @@ E4M3 = torch.float8_e4m3fn
 
 
 def whole_shape(kernel: str, shape: Settings) -> Settings:
-    spec = json.loads((ROOT / "kernels" / kernel / "kernel.json").read_text())
+    spec = read_spec(ROOT / "kernels" / kernel / "kernel.json")
     return {**spec["shapes"][0], **shape}
 
 

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from cli import ROOT, program, tiletune
+from cli import ROOT, program, read_spec, tiletune
 
 REPEATS = 5
 SAXPY = ROOT / "examples/saxpy"
@@ -27,7 +27,7 @@ def names(count: int) -> list[str]:
 
 def write_spec(path: Path, values: list[int], constraints: list[str]) -> Path:
     """Parameter i takes the numbers from 1 to values[i], and 1 by default."""
-    spec = json.loads((SAXPY / "kernel.json").read_text())
+    spec = read_spec(SAXPY / "kernel.json")
     added = dict(zip(names(len(values)), values, strict=True))
     spec["parameters"] = {name: [value] for name, value in spec["default"].items()}
     spec["parameters"] |= {name: list(range(1, most + 1)) for name, most in added.items()}

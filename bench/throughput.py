@@ -7,7 +7,6 @@ against a reference. Times are wall times; tiletune's runs from its start to its
 import argparse
 import ctypes
 import itertools
-import json
 import multiprocessing
 import os
 import statistics
@@ -16,11 +15,11 @@ import time
 from pathlib import Path
 
 from campaigns import time_cold_campaign
-from cli import ROOT, Settings, as_option, tiletune
+from cli import ROOT, Settings, as_option, read_spec, tiletune
 
 KERNEL = ROOT / "bench/convolution"
 SOURCE = (KERNEL / "convolution.cu").read_text()
-SPEC = json.loads((KERNEL / "kernel.json").read_text())
+SPEC = read_spec(KERNEL / "kernel.json")
 
 
 def time_tiletune(home: Path) -> tuple[float, list[Settings]]:

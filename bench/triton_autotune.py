@@ -7,7 +7,6 @@ the two winners are timed in turn.
 
 import argparse
 import functools
-import json
 import os
 import sys
 import tempfile
@@ -15,10 +14,10 @@ import time
 from pathlib import Path
 
 from campaigns import time_cold_campaign
-from cli import ROOT, Settings, as_option
+from cli import ROOT, Settings, as_option, read_spec
 
 KERNEL = ROOT / "examples/triton_matmul"
-SHAPE = json.loads((KERNEL / "kernel.json").read_text())["shapes"][0]
+SHAPE = read_spec(KERNEL / "kernel.json")["shapes"][0]
 LAUNCH_OPTIONS = ("num_warps", "num_stages")
 
 
