@@ -108,7 +108,7 @@ def test_ties_are_named(page, site):
     ties = {f"MOOD={config['MOOD']}" for config in best["ties"]}
     rows = [row for row in page.table("Contenders") if row["Is"].startswith("tie")]
     assert ties and ties == {row["Differs from the winner in"] for row in rows}
-    assert f"cannot tell it from {len(ties)} other" in page.text(panel("Winner"))
+    assert f"It ties with {len(ties)} other" in page.text(panel("Winner"))
 
 
 def test_a_campaign_with_no_sound_trial_points_to_its_failures(page, site):
