@@ -5,9 +5,17 @@
 #include "core/space.h"
 
 // Smaller values are flags and counts, more often than sizes.
-enum { SMALLEST_SIZE = 4, SMALL_SIZE = 7 };
+enum { SMALLEST_SIZE = 4, SMALL_SIZE = 5 };
 
-typedef enum { RAGGED_BELOW, RAGGED_ABOVE, RAGGED_SMALL, RAGGED_KINDS } Ragged;
+// Tiles are mostly powers of two, and go wrong when the last one is nearly full or nearly empty.
+typedef enum {
+    RAGGED_FULL_TILE,
+    RAGGED_EMPTY_TILE,
+    RAGGED_LARGER,
+    RAGGED_SMALL,
+    RAGGED_KINDS
+} Ragged;
+static const size_t EVERY_KEY = SIZE_MAX;
 
 static bool admits(const Space *space, const json_t *config) {
     const Formula *broken;
@@ -22,26 +30,28 @@ static bool is_valid(const Project *project, const json_t *config, const json_t 
     return admits(&space, config) && (!standard || admits(&space, standard));
 }
 
-// A size near the tuned one, or a small one, that is a multiple of `step` only. Zero if there is
-// none.
+// Zero if there is none.
 static int64_t ragged_size(Ragged kind, int64_t tuned, int64_t step) {
-    int64_t size = kind == RAGGED_BELOW   ? tuned - step
-                   : kind == RAGGED_ABOVE ? tuned + step
-                   : step == 1            ? SMALL_SIZE
-                                          : 3 * step;
-    return size > 0 && (kind != RAGGED_SMALL || size < tuned / 2) ? size : 0;
+    int64_t power = INT64_C(1) << (63 - __builtin_clzll((uint64_t)tuned));
+    switch (kind) {
+    case RAGGED_FULL_TILE: return power - step;
+    case RAGGED_EMPTY_TILE: return power + step;
+    case RAGGED_LARGER: return tuned + step;
+    default: return SMALL_SIZE * step < tuned ? SMALL_SIZE * step : 0;
+    }
 }
 
 // Each size in turn becomes the least round one that the constraints allow.
 static json_t *ragged_shape(const Project *project, const json_t *config, const json_t *shape,
-                            Ragged kind) {
+                            Ragged kind, size_t key) {
     const Spec *spec = project->spec;
     json_t *ragged = json_deep_copy(shape);
     AUTO_FREE const char **keys = json_names(json_array_get(spec->shapes, 0));
     for (size_t i = 0; keys[i]; i++) {
         json_t *value = json_object_get(ragged, keys[i]);
         int64_t tuned = json_integer_value(value);
-        if (tuned < SMALLEST_SIZE || tuned > INT64_MAX / 4 || spec_key_is_exact(spec, i))
+        if ((key != EVERY_KEY && key != i) || tuned < SMALLEST_SIZE || tuned > INT64_MAX / 4 ||
+            spec_key_is_exact(spec, i))
             continue;
         bool found = false;
         for (int64_t step = 1; !found && step <= tuned; step *= 2) {
@@ -67,8 +77,11 @@ json_t *project_check_shapes(const Project *project, const json_t *config, const
     if (!check_shapes_are_made_up(spec) ||
         config_is_approximate(spec, config, shape, &project->device))
         return shapes;
-    for (Ragged kind = 0; kind < RAGGED_KINDS; kind++) {
-        json_auto_t *ragged = ragged_shape(project, config, shape, kind);
+    // After those, each size is small by itself, so that there are many short rows.
+    for (size_t i = 0; i < RAGGED_KINDS + json_object_size(shape); i++) {
+        json_auto_t *ragged =
+            i < RAGGED_KINDS ? ragged_shape(project, config, shape, (Ragged)i, EVERY_KEY)
+                             : ragged_shape(project, config, shape, RAGGED_SMALL, i - RAGGED_KINDS);
         if (!json_equal(ragged, shape))
             json_array_intern(shapes, json_incref(ragged));
     }

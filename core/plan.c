@@ -239,11 +239,12 @@ bool plan_check_fills(const Spec *spec, const Variables *variables, Error *error
         if (tensor_is_filled(tensor) && !type_is_float(type) && type_size(type) >= 4 &&
             !tensor->fill.is_given && !tensor->fill.from_inputs &&
             !plan_phase_takes(&plan, PHASE_RUN, i) && !plan_phase_takes(&plan, PHASE_DERIVE, i))
-            return fail(error, ERROR_INPUT,
-                        "%s: an %s input is usually an index or a length, so it needs a \"fill\", "
-                        "such as {\"distribution\": \"uniform\", \"low\": 0, \"high\": 512} or "
-                        "{\"formula\": \"i %% 512\"}",
-                        tensor->place, type_names[type]);
+            return fail(
+                error, ERROR_INPUT,
+                "%s: an input of %s is usually an index or a length, so it needs a \"fill\", "
+                "such as {\"distribution\": \"uniform\", \"low\": 0, \"high\": 512} or "
+                "{\"formula\": \"i %% 512\"}",
+                tensor->place, type_names[type]);
     }
     return true;
 }

@@ -21,8 +21,13 @@ static bool bind_and_prepare(Loaded *loaded, Runner *runner, const Recipe *recip
     const Backend *backend = runner->backend;
     const Loader *loader = loader_for(backend, recipe_toolchain(recipe->json));
     AUTO_FREE char *binary = path_join(runner->folder, recipe->key.hex);
-    void *executable = loader->bind(binary, &recipe->plan, phase, tensors, error);
-    *loaded = (Loaded){runner, .work = {loader, .executable = executable}};
+    const Loaded *kept = runner->kept;
+    bool shares = kept && phase == PHASE_RUN && loader->bind_beside &&
+                  string_equal(kept->key.hex, recipe->key.hex);
+    void *executable =
+        shares ? loader->bind_beside(kept->work.executable, &recipe->plan, tensors, error)
+               : loader->bind(binary, &recipe->plan, phase, tensors, error);
+    *loaded = (Loaded){runner, recipe->key, .work = {loader, .executable = executable}};
     if (!executable)
         return false;
     size_t bytes = loader->workspace_bytes ? loader->workspace_bytes(executable) : 0;

@@ -5,8 +5,9 @@
 
 #include "workers/buffer.h"
 
-typedef struct {
+typedef struct Loaded {
     Runner *runner;
+    Digest key; // of the binary
     Work work;
     Buffer workspace;  // of host code that asks for one
     fenv_t arithmetic; // the rounding and flushing that the binary set, which no other may inherit

@@ -19,6 +19,7 @@ typedef struct {
     bool may_hold_state;    // a kernel's code has run in this process
     bool has_reported_pass; // of the job in hand, whose ragged shapes are left
     int lock;               // on the device, among all of the machine's runners
+    const struct Loaded *kept; // if not NULL, later runs of the same binary share its load
     Channel channel;
     struct Problem *problems; // most recently used first
     double busy_ms;           // spent in the candidates' launches during this job

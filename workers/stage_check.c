@@ -7,10 +7,10 @@
 
 enum { FRESH_SEEDS = 2, FEWEST_RUNS = 3, MOST_RUNS = 32 };
 static const double SECONDS_PER_INPUT = 0.015;
-// Another shape's error matters only if it is this many times the tuned shape's, since few elements
-// give a noisy error.
-static const double MOST_ERROR_GROWTH = 10;
-// Such an error then counts as the trial's, or is a bug if it is over these.
+// Another shape's error matters only if it is this many times the tuned shape's.
+static const double MOST_ERROR_GROWTH = 10, MOST_STEADY_ERROR_GROWTH = 3;
+enum { STEADY_ELEMENTS = 256 }; // fewer give a noisy error
+// Such an error counts as the trial's, or is a bug if it is over these.
 static const double BROKEN = 0.01, BROKEN_IF_APPROXIMATE = 0.25;
 
 typedef struct {
@@ -69,34 +69,48 @@ static Problem *prepare(const Check *check, const json_t *listed_shapes, uint32_
 
 // Tensors from a file or a formula are the same for every seed. So that a kernel cannot keep what
 // it first saw of them, its first run gets decoys, and its result is ignored.
-static bool check_own_shape(const Check *check, Problem *problem, uint32_t unchanging,
-                            Error *error) {
+static bool check_own_shape(const Check *check, Candidate *candidate, Problem *problem,
+                            uint32_t unchanging, Error *error) {
     Runner *runner = check->runner;
     Trial *trial = check->trial;
-    Candidate candidate;
     bool ran = true;
     runner_enter_candidate(runner, 0);
-    if (candidate_load(&candidate, runner, problem, check->config, trial) && unchanging)
+    if (candidate_load(candidate, runner, problem, check->config, trial) && unchanging)
         ran = problem_plant_decoys(runner, problem, unchanging, error);
     if (ran && trial->status == STATUS_OK)
-        candidate_run_unchecked(&candidate);
+        candidate_run_unchecked(candidate);
     for (int i = 0; ran && i < FRESH_SEEDS && trial->status == STATUS_OK; i++) {
-        ran = candidate_switch(&candidate, fresh_draw(runner, i), error);
+        ran = candidate_switch(candidate, fresh_draw(runner, i), error);
         if (ran)
-            run_repeatedly(&candidate);
+            run_repeatedly(candidate);
         if (trial->status != STATUS_OK)
             trial_fail(trial, trial->status, "on fresh inputs at the same addresses: %s",
                        trial->message);
     }
     if (ran && check->has_varied_inputs)
-        ran = candidate_measure_varied(&candidate, fresh_seed(runner, 0), error);
-    candidate_close(&candidate);
+        ran = candidate_measure_varied(candidate, fresh_seed(runner, 0), error);
     json_object_del(trial->details, "tables"); // the search's trial has them
     return ran;
 }
 
-// Sets `other` to the trial on that shape, and `noise` to the error that rounding could explain.
-static bool run_on_shape(const Check *check, json_t *shape, Trial *other, double *noise,
+// The most error that another shape can have without being worse than the tuned one.
+static double expected_error(const Plan *plan, double tuned_error) {
+    double most = 0;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const TensorPlan *tensor = &plan->tensors[i];
+        bool steady = tensor->elements >= STEADY_ELEMENTS,
+             is_wide = type_size(tensor->kernel_type) > 2;
+        double roundings = is_wide ? (steady ? 16 : 256) : (steady ? 1 : 4);
+        if (tensor_is_result(&plan->spec->tensors[i]))
+            most = fmax(
+                most, fmax(roundings * type_rounding(tensor->kernel_type),
+                           tuned_error * (steady ? MOST_STEADY_ERROR_GROWTH : MOST_ERROR_GROWTH)));
+    }
+    return most;
+}
+
+// Sets `other` to the trial on that shape, and `grew` if its error is more than expected.
+static bool run_on_shape(const Check *check, json_t *shape, Trial *other, bool *grew,
                          Error *error) {
     Runner *runner = check->runner;
     Problem *problem = problem_get(runner, shape, fresh_seed(runner, 0), error);
@@ -108,25 +122,19 @@ static bool run_on_shape(const Check *check, json_t *shape, Trial *other, double
     candidate.budget_slack = MOST_ERROR_GROWTH;
     run_repeatedly(&candidate);
     candidate_close(&candidate);
-    *noise = 0;
-    for (size_t i = 0; i < problem->plan.spec->tensor_count; i++) {
-        ElementType type = problem->plan.tensors[i].kernel_type;
-        if (tensor_is_result(&problem->plan.spec->tensors[i]))
-            *noise = fmax(*noise, type_rounding(type) * (type_size(type) > 2 ? 256 : 4));
-    }
+    *grew = other->error > expected_error(&problem->plan, check->trial->error);
     return true;
 }
 
 static bool check_listed_shape(const Check *check, json_t *shape, Error *error) {
     Trial other = trial_make(), *trial = check->trial;
-    double noise;
-    bool ran = run_on_shape(check, shape, &other, &noise, error);
+    bool grew = false;
+    bool ran = run_on_shape(check, shape, &other, &grew, error);
     AUTO_FREE char *text = settings_to_text(shape);
-    bool grew = ran && other.error > MOST_ERROR_GROWTH * trial->error;
     if (other.status != STATUS_OK)
         trial_fail(trial, other.status, "on the check shape %s: %s", text, other.message);
-    else if (grew &&
-             other.error > fmax(noise, check->is_approximate ? BROKEN_IF_APPROXIMATE : BROKEN))
+    else if (grew && other.error > fmax(MOST_ERROR_GROWTH * trial->error,
+                                        check->is_approximate ? BROKEN_IF_APPROXIMATE : BROKEN))
         trial_fail(trial, STATUS_WRONG, "on the check shape %s the error is %.2g, against %.2g",
                    text, other.error, trial->error);
     else if (grew && !check->is_approximate)
@@ -138,11 +146,10 @@ static bool check_listed_shape(const Check *check, json_t *shape, Error *error) 
 // Nobody promised that the kernel, or even the reference, works on this shape.
 static bool try_ragged_shape(const Check *check, json_t *shape, Error *error) {
     Trial other = trial_make(), *trial = check->trial;
-    double noise;
+    bool grew = false;
     runner_report_pass(check->runner, trial, shape);
-    bool ran = run_on_shape(check, shape, &other, &noise, error);
-    if (ran && other.status == STATUS_OK &&
-        other.error > fmax(noise, MOST_ERROR_GROWTH * trial->error))
+    bool ran = run_on_shape(check, shape, &other, &grew, error);
+    if (grew && other.status == STATUS_OK)
         trial_fail(&other, STATUS_WRONG, "the error is %.2g, against %.2g", other.error,
                    trial->error);
     if (other.status != STATUS_OK)
@@ -167,13 +174,18 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
         are_ragged && runner->sanitizing ? NULL : project_check_shapes(project, config, job->shape);
     uint32_t unchanging = 0;
     Problem *problem = prepare(&check, are_ragged ? NULL : shapes, &unchanging, error);
-    if (!problem || !check_own_shape(&check, problem, unchanging, error))
+    if (!problem)
         return false;
-    for (size_t i = 0; i < json_array_size(shapes) && trial->status == STATUS_OK &&
+    Candidate candidate;
+    bool ran = check_own_shape(&check, &candidate, problem, unchanging, error);
+    // A library serves every shape from one load, so a size that the kernel keeps must show.
+    runner->kept = &candidate.loaded;
+    for (size_t i = 0; ran && i < json_array_size(shapes) && trial->status == STATUS_OK &&
                        !json_object_get(trial->details, "own_shape_only");
          i++)
-        if (!(are_ragged ? try_ragged_shape : check_listed_shape)(&check, json_array_get(shapes, i),
-                                                                  error))
-            return false;
-    return true;
+        ran = (are_ragged ? try_ragged_shape
+                          : check_listed_shape)(&check, json_array_get(shapes, i), error);
+    runner->kept = NULL;
+    candidate_close(&candidate);
+    return ran;
 }

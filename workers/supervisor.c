@@ -131,7 +131,8 @@ static void finish(Supervisor *supervisor, Task *task, json_t *trials) {
 
 void supervisor_recall(Supervisor *supervisor, bool finalists_too) {
     for (size_t i = supervisor->waiting_count; i-- > 0;) {
-        if (finalists_too || supervisor->waiting[i].job.stage == STAGE_SEARCH) {
+        if (finalists_too || job_is_optional(&supervisor->waiting[i].job, supervisor->project.spec,
+                                             &supervisor->project.device)) {
             Task task = take_waiting(supervisor, i);
             finish(supervisor, &task, json_array());
         }

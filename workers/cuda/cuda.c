@@ -78,6 +78,7 @@ const Backend cuda_backend = {
     .checksum = gpu_checksum,
     .compare = gpu_compare,
     .native = {.bind = cuda_bind,
+               .bind_beside = cuda_bind_beside,
                .refresh = cuda_copy_constants,
                .enqueue = cuda_enqueue,
                .unbind = cuda_unbind},

@@ -24,6 +24,7 @@ typedef struct {
     Text cubin;
     Arena structs;
     DriverHandle module;
+    bool borrows_module;
     BoundLaunch launches[MOST_LAUNCHES];
 } Executable;
 
@@ -199,12 +200,8 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
                          "could not reserve shared memory", error);
 }
 
-static bool bind_all(Executable *executable, const char *binary, Error *error) {
+static bool bind_all(Executable *executable, Error *error) {
     const Plan *plan = executable->plan;
-    if (!file_read(binary, "binary", &executable->cubin, error) ||
-        !refuse_unless(driver.module_load(&executable->module, executable->cubin.bytes),
-                       "could not load the binary", error))
-        return false;
     for (size_t i = 0; i < plan->spec->tensor_map_count; i++)
         if (plan->tensor_maps[i].box.rank && !encode_map(executable, i, error))
             return fail_within(error, "tensor map \"%s\"", plan->spec->tensor_maps[i].name);
@@ -215,14 +212,34 @@ static bool bind_all(Executable *executable, const char *binary, Error *error) {
     return cuda_copy_constants(executable, error);
 }
 
-void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
-                Error *error) {
+static Executable *executable_new(const Plan *plan, Phase phase, void *const *tensors) {
     Executable *executable = aligned_alloc(_Alignof(Executable), sizeof *executable);
     if (!executable)
         abort();
     *executable = (Executable){.plan = plan, .planned = &plan->launches[phase]};
     memcpy(executable->tensors, tensors, sizeof executable->tensors);
-    if (bind_all(executable, binary, error))
+    return executable;
+}
+
+void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                Error *error) {
+    Executable *executable = executable_new(plan, phase, tensors);
+    if (file_read(binary, "binary", &executable->cubin, error) &&
+        refuse_unless(driver.module_load(&executable->module, executable->cubin.bytes),
+                      "could not load the binary", error) &&
+        bind_all(executable, error))
+        return executable;
+    cuda_unbind(executable);
+    return NULL;
+}
+
+void *cuda_bind_beside(void *loaded, const Plan *plan, void *const *tensors, Error *error) {
+    const Executable *owner = loaded;
+    Executable *executable = executable_new(plan, PHASE_RUN, tensors);
+    text_append(&executable->cubin, owner->cubin.bytes, owner->cubin.length);
+    executable->module = owner->module;
+    executable->borrows_module = true;
+    if (bind_all(executable, error))
         return executable;
     cuda_unbind(executable);
     return NULL;
@@ -230,7 +247,7 @@ void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *
 
 void cuda_unbind(void *context) {
     Executable *executable = context;
-    if (executable->module)
+    if (executable->module && !executable->borrows_module)
         driver.module_unload(executable->module);
     text_free(&executable->cubin);
     arena_free(&executable->structs);

@@ -161,4 +161,9 @@ static bool enqueue(void *context, Error *error) {
     return true;
 }
 
-const Loader host_library_loader = {bind, workspace_bytes, prepare, enqueue, unbind, refresh};
+const Loader host_library_loader = {.bind = bind,
+                                    .workspace_bytes = workspace_bytes,
+                                    .prepare = prepare,
+                                    .enqueue = enqueue,
+                                    .unbind = unbind,
+                                    .refresh = refresh};
