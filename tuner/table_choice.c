@@ -121,6 +121,22 @@ static void report_twins(const Results *campaigns, size_t count, double max_erro
     }
 }
 
+// Places that the tuned shapes leave free go to the rows that other shapes would get with no limit.
+static void allow_neighbour_rows(json_t *allowed, const Selection *unlimited, size_t most) {
+    const json_t *budgets = json_object_get(unlimited->about, "max_errors");
+    for (size_t i = 0; i < unlimited->entry_count; i++) {
+        const Entry *entry = &unlimited->entries[i];
+        json_t *configs = json_object_get(allowed, entry->target.device.name);
+        for (size_t j = 0; j < json_array_size(budgets); j++) {
+            double budget = entry_budget(unlimited, entry, j);
+            const Row *row = entry_neighbour_row(entry, budget);
+            if (configs && row && row != entry_winner(entry, budget) &&
+                json_array_size(configs) < most)
+                json_array_intern(configs, json_incref(row->config));
+        }
+    }
+}
+
 static bool choose_within_limit(const Arguments *arguments, Client *client, Results *campaigns,
                                 size_t count, size_t most, Policy policy, Selection *selection,
                                 Error *error) {
@@ -133,6 +149,7 @@ static bool choose_within_limit(const Arguments *arguments, Client *client, Resu
         json_object_set(allowed, device, json_object_get(choice, "configs"));
         json_object_del(choice, "configs");
     }
+    allow_neighbour_rows(allowed, selection, most);
     policy.allowed = allowed;
     selection_free(selection);
     if (!choices || !selection_choose(selection, campaigns, count, &policy, error))

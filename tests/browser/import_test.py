@@ -37,7 +37,8 @@ def test_an_import_is_marked_and_can_be_browsed(page, site):
         assert "holds no errors" in page.text()
         best = page.table("Contenders")[0]
         assert (best["Error"], best["Measured on"]) == ("–", "unknown inputs")
-        assert b"TILETUNE_ORIGIN_IMPORTED, 0, 0}," in page.download("Download header")[1]
+        header = page.download("Download header")[1]
+        assert b"TILETUNE_ORIGIN_IMPORTED, 0, 0, TILETUNE_INPUTS_UNKNOWN," in header
         page.open("campaigns/theirs/parameters")
         assert "tile" in page.text()
         page.open("campaigns/theirs/failures")

@@ -76,7 +76,7 @@ TEST(a_campaign_on_a_recording_is_labelled_everywhere) {
     expect_clean_program(
         write_file("played.c", "#include \"played.h\"\nint main(void) { return 0; }\n"));
     run = succeed("export", "played", "--allow-replayed");
-    expect_text(run.out, "TILETUNE_ORIGIN_REPLAYED, 0, 0},");
+    expect_text(run.out, "TILETUNE_ORIGIN_REPLAYED, 0, 0, TILETUNE_INPUTS_UNKNOWN,");
     expect_text(run.err, "replayed");
     assert_int_equal(
         json_integer_at(output_json(succeed("space", path, "--json")), "configurations"), SIZE);

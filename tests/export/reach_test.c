@@ -66,6 +66,7 @@ TEST(a_failure_of_any_kind_restricts_a_configuration) {
     succeed("release", "frozen", "wrong");
     expect_answers("--release=frozen", "--max-error=0.01", cases, COUNT_OF(cases));
     assert_string_equal(column(as_json("wrong", "--max-configs=1", "--no-measure"), "ms"), "1");
+    assert_string_equal(column(as_json("wrong", "--max-configs=2", "--no-measure"), "ms"), "1|2");
     expect_text(succeed("export", "wrong", "--format=csv").out, "on H100 (wrong)");
 }
 
