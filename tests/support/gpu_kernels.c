@@ -1,5 +1,7 @@
 #include "tests/support/gpu_kernels.h"
 
+#include "tests/support/specs.h"
+
 bool is_hopper(void) {
     static const char *compiled;
     compiled = compiled ? compiled : succeed("compile", "attention", "--program", "reference").out;
@@ -14,7 +16,7 @@ void need_hopper(void) {
 const char *built_in_where(const char *name, const char *constraints, const char *settings,
                            const char *changes) {
     const char *folder = format("kernels/%s", name);
-    json_t *spec = parse(read_file(format("%s/kernel.json", folder)));
+    json_t *spec = spec_json_in(folder);
     AUTO_FREE char *list = string_copy(constraints);
     for (char *rest = list; rest;)
         json_array_append_new(json_object_get(spec, "constraints"),

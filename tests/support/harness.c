@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "tests/support/held_cluster.h"
+#include "tests/support/specs.h"
 
 static const double LONG_TEST_SECONDS = 5;
 
@@ -123,7 +124,7 @@ const char *variant_of(const char *folder, const char *changes) {
         const char *name = json_string_value(json_array_get(names, i));
         write_file(format("%s/%s", copy, name), read_file(format("%s/%s", folder, name)));
     }
-    json_t *spec = parse(read_file(format("%s/kernel.json", folder)));
+    json_t *spec = spec_json_in(folder);
     merge_patch(spec, parse(changes));
     write_file(format("%s/kernel.json", copy), keep(json_dumps(spec, JSON_INDENT(1))));
     return sandbox(copy);

@@ -1,5 +1,15 @@
 #include "tests/support/specs.h"
 
+#include "core/document.h"
+
+json_t *spec_json_in(const char *folder) {
+    const char *path = format("%s/kernel.json", folder);
+    AUTO_FREE char *text = string_copy(read_file(path));
+    Error error;
+    expect(document_make_plain(path, text, &error), "%s", error.message);
+    return parse(text);
+}
+
 Spec *try_saxpy(const char *changes, Error *error) {
     json_t *spec = parse(read_file("examples/saxpy/kernel.json"));
     merge_patch(spec, parse(changes));

@@ -3,6 +3,8 @@
 #include "core/spec/spec.h"
 #include "tests/support/harness.h"
 
+// A folder's kernel.json, which may have comments.
+json_t *spec_json_in(const char *folder);
 // The spec of examples/saxpy with `changes` merged in, as for variant_of. The caller frees it.
 Spec *try_saxpy(const char *changes, Error *error);
 // The same, for changes that must be valid.

@@ -1,6 +1,7 @@
 // What can be tested of the CUDA back end with a toolkit and no GPU.
 #include "tests/support/fault_suite.h"
 #include "tests/support/needs.h"
+#include "tests/support/specs.h"
 #include "workers/cuda/gpu.h"
 #include "workers/cuda/nvrtc.h"
 #include "workers/probe.h"
@@ -51,7 +52,9 @@ TEST(every_built_in_compiles_without_spills_or_serialised_products) {
     json_t *names = keep_json(folder_list("kernels"));
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        json_t *spec = keep_json(json_load_file(format("kernels/%s/kernel.json", name), 0, NULL));
+        if (!is_file(format("kernels/%s/kernel.json", name)))
+            continue;
+        json_t *spec = spec_json_in(format("kernels/%s", name));
         if (!string_equal(json_text_at(spec, "language"), "cuda"))
             continue;
         json_t *report = output_json(succeed("compile", name, "--arch", "sm_90a", "--json"));
