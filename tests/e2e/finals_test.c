@@ -35,9 +35,12 @@ TEST(a_finalist_that_kills_its_worker_is_blamed_alone) {
     }
 }
 
-TEST(a_finalist_that_spoils_the_shared_input_is_blamed_alone) {
+// Each is then run in a process of its own, where this fault does not show.
+TEST(a_finalist_that_spoils_the_shared_input_fails_no_other) {
     succeed("tune", faulty_in_company(2, "((float *)x)[0] += 1"), "--name", "spoils");
-    expect_only_failed("spoils", 2);
+    json_t *rows = results_of("spoils");
+    for (const char *const *x = NAMES("0", "1", "3"); *x; x++)
+        assert_string_equal(json_text_at(row_with(rows, format("{`X`: %s}", *x)), "status"), "ok");
 }
 
 TEST(a_fleet_blames_the_faulty_finalist_alone) {
@@ -92,7 +95,7 @@ TEST(a_stored_campaign_that_lacks_its_default_tries_it_beyond_the_budget) {
 }
 
 RUN_TESTS(T(a_finalist_that_kills_its_worker_is_blamed_alone),
-          T(a_finalist_that_spoils_the_shared_input_is_blamed_alone),
+          T(a_finalist_that_spoils_the_shared_input_fails_no_other),
           T(a_fleet_blames_the_faulty_finalist_alone),
           T(a_trial_that_was_lost_with_its_workers_is_tried_again_on_resuming),
           T(the_default_is_tried_however_slowly_it_compiles),
