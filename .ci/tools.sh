@@ -68,13 +68,14 @@ use_newer_postgres() {
     export TILETUNE_TEST_NEWER_POSTGRES=$folder/bin
 }
 
-# NVRTC, nvcc, the headers and the driver's stub, laid out as NVIDIA's installer does.
+# NVRTC, nvcc, the headers, cuBLAS and the driver's stub, laid out as NVIDIA's installer does.
 install_cuda() {
-    from_conda_forge cuda-version=13.0 cuda-nvrtc-dev cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev
+    from_conda_forge cuda-version=13.0 cuda-nvrtc-dev cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev \
+        libcublas-dev
     mkdir "$folder/toolkit"
     ln -s "$folder"/targets/*/include "$folder/toolkit/include"
     ln -s "$folder"/targets/*/lib "$folder/toolkit/lib64"
-    ln -s "$folder/bin" "$folder/toolkit/bin"
+    ln -s "$folder"/{bin,nvvm,targets} "$folder/toolkit"
 }
 
 use_cuda() {
@@ -83,7 +84,7 @@ use_cuda() {
         provide cuda
         CUDA_HOME=$folder/toolkit
     fi
-    PATH=$PATH:$CUDA_HOME/bin
+    PATH=$CUDA_HOME/bin:$PATH
 }
 
 # Sources and headers are named by relative paths, so a checkout in any folder finds its objects.
