@@ -26,7 +26,7 @@ object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 ALL_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 GPU_TESTS := $(filter $(BUILD)/tests/gpu/%,$(ALL_TESTS))
 # The long ones start first, so that the run does not end with one of them alone.
-LONG_TESTS := $(filter $(BUILD)/tests/fleet/% $(BUILD)/tests/e2e/%,$(ALL_TESTS))
+LONG_TESTS := $(foreach folder,workers fleet e2e,$(filter $(BUILD)/tests/$(folder)/%,$(ALL_TESTS)))
 TESTS := tests/browser/run.py $(LONG_TESTS) $(filter-out $(GPU_TESTS) $(LONG_TESTS),$(ALL_TESTS))
 
 .PHONY: all libraries demo test test-gpu test-programs test-installed lint format check-cache \

@@ -1,4 +1,5 @@
 #include "tests/support/fault_suite.h"
+#include "tests/support/needs.h"
 
 #include "core/spec/spec.h"
 #include "tests/support/tensor_files.h"
@@ -85,6 +86,7 @@ SUITE_TEST(wrong_results_are_caught) {
 }
 
 SUITE_TEST(runs_that_end_badly_cost_one_trial_each) {
+    need_quiet_machine();
     const char *kernel = faults_kernel(NAMES("illegal_address", "endless_loop", "deadlock",
                                              "early_exit", "huge_scratch", "imprecise"));
     expect_sound_winner(succeed("tune", kernel, "--name", "bad runs", "--timeout", "1", "--json"));
@@ -100,6 +102,7 @@ SUITE_TEST(runs_that_end_badly_cost_one_trial_each) {
 }
 
 SUITE_TEST(compiles_that_end_badly_cost_one_trial_each) {
+    need_quiet_machine();
     sabotage("compiler");
     const char *kernel =
         faults_kernel(NAMES("does_not_compile", "compiler_crash", "compiler_hang", "compiler_hog"));
@@ -165,6 +168,7 @@ SUITE_TEST(a_device_that_fails_its_probe_is_retired) {
 }
 
 SUITE_TEST(a_broken_reference_ends_the_campaign) {
+    need_quiet_machine();
     static const char *const cases[][2] = {{"-DHANG", "the reference ran for over 1 s"},
                                            {"-DCRASH", "the reference"},
                                            {"-DNOT_FINITE", "the reference left y[0, 3]"},
@@ -235,6 +239,7 @@ SUITE_TEST(every_type_is_checked_with_its_padding) {
 }
 
 SUITE_TEST(identical_programs_are_timed_once_and_tie) {
+    need_quiet_machine();
     // No source mentions UNUSED. FAULT's two values are different recipes for the same code.
     const char *kernel = fixture(
         "faults", "{`parameters`: {`FAULT`: [`none`, `compiler_hog`], `DELAY_US`: [0, 3000],"

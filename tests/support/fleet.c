@@ -21,6 +21,8 @@ static json_t *read_events(Run run, const char *event, const char *members) {
     expect(file_read(run.err_path, "log", &log, &error), "%s", error.message);
     json_t *found = json_array(), *wanted = parse(members);
     for (const char *line = text_string(&log), *end; (end = strchr(line, '\n')); line = end + 1) {
+        if (!memmem(line, (size_t)(end - line), event, strlen(event)))
+            continue; // this is polled, and parsing every line would take a core
         json_auto_t *entry = json_loadb(line, (size_t)(end - line), 0, NULL);
         if (string_equal(json_text_at(entry, "event"), event) && has_members(entry, wanted))
             json_array_append(found, entry);

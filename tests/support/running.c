@@ -94,11 +94,13 @@ json_t *first_winner(Run run) {
 }
 
 json_t *wait_for_rows(const char *campaign, size_t count) {
-    for (double until = clock_now() + PATIENCE_SECONDS / 2; clock_now() < until; clock_sleep(0.1)) {
+    for (double until = clock_now() + PATIENCE_SECONDS / 2; clock_now() < until;) {
         Run run = tiletune("results", campaign, "--json");
         json_auto_t *rows = json_loads(run.out, 0, NULL);
         if (json_array_size(rows) >= count)
             return keep_json(json_incref(rows));
+        // Each look reads every row, so it looks less often while many are missing.
+        clock_sleep(0.1 + 0.002 * (double)(count - json_array_size(rows)));
     }
     stop_test(__FILE__, __LINE__, "campaign %s never had %zu rows", campaign, count);
 }
