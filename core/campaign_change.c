@@ -48,6 +48,7 @@ static bool budgets_are_same(const Spec *a, const Spec *b) {
 void campaign_inherit(Campaign *asked, const Campaign *stored, Given given) {
     if (!given.max_error && budgets_are_same(stored->package->spec, asked->package->spec))
         asked->max_error = stored->max_error;
+    package_add_dependencies(asked->package, stored->package->dependencies);
     json_decref(asked->shapes);
     free(asked->strategy);
     asked->shapes = json_incref(stored->shapes);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base64.h"
+#include "core/dependencies.h"
 #include "core/file_store.h"
 #include "core/files.h"
 #include "core/fingerprint.h"
@@ -29,7 +30,7 @@ static bool add_tensor_file(Package *package, const Tensor *tensor, Error *error
 
 static bool add_all_files(Package *package, Error *error) {
     const Spec *spec = package->spec;
-    if (!package_add_sources(package, error))
+    if (!package_add_sources(package, error) || !package_follow_flags(package, error))
         return false;
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (spec->tensors[i].fill.file && !add_tensor_file(package, &spec->tensors[i], error))
@@ -43,7 +44,7 @@ Package *package_load(const char *path, Error *error) {
     Package *package = allocate(1, sizeof *package);
     *package = (Package){spec_load(path, spec_parse_or_translate, error),
                          string_copy(absolute ? absolute : folder), .files = json_object(),
-                         .tensor_files = json_object()};
+                         .tensor_files = json_object(), .dependencies = json_object()};
     if (package->spec && add_all_files(package, error))
         return package;
     package_free(package);
@@ -116,11 +117,20 @@ static json_t *encode_path(char *path) {
 }
 
 json_t *package_to_json(const Package *package) {
-    return json_pack("{so ss so sO sO so* sO* sO*}", "path", json_printable(package->spec->path),
-                     package->spec->recording ? "recording" : "spec", package->spec->text, "folder",
-                     encode_path(package->folder), "files", package->files, "tensor_files",
-                     package->tensor_files, "inputs", encode_path(package->inputs), "input_names",
-                     package->input_names, "carried", package->carried);
+    return json_pack(
+        "{so ss so sO sO so* sO* sO* sO* sO*}", "path", json_printable(package->spec->path),
+        package->spec->recording ? "recording" : "spec", package->spec->text, "folder",
+        encode_path(package->folder), "files", package->files, "tensor_files",
+        package->tensor_files, "inputs", encode_path(package->inputs), "input_names",
+        package->input_names, "carried", package->carried, "reach", package->reach, "dependencies",
+        json_object_size(package->dependencies) ? package->dependencies : NULL);
+}
+
+void package_add_dependencies(Package *package, const json_t *records) {
+    const char *compiler;
+    json_t *record;
+    json_object_foreach ((json_t *)records, compiler, record)
+        dependencies_merge(json_member_made(package->dependencies, compiler, json_object), record);
 }
 
 Package *package_from_json(const json_t *json, Error *error) {
@@ -131,10 +141,14 @@ Package *package_from_json(const json_t *json, Error *error) {
     if (!spec)
         return NULL;
     Package *package = allocate(1, sizeof *package);
-    *package = (Package){spec, base64_decode(json_object_get(json, "folder")).bytes,
+    *package = (Package){spec,
+                         base64_decode(json_object_get(json, "folder")).bytes,
                          json_incref(json_object_get(json, "files")),
                          .tensor_files = json_incref(json_object_get(json, "tensor_files")),
-                         .carried = json_incref(json_object_get(json, "carried"))};
+                         .carried = json_incref(json_object_get(json, "carried")),
+                         .reach = json_incref(json_object_get(json, "reach")),
+                         .dependencies = json_object()};
+    package_add_dependencies(package, json_object_get(json, "dependencies"));
     if (json_object_get(json, "inputs")) {
         package->inputs = base64_decode(json_object_get(json, "inputs")).bytes;
         package->input_names = json_incref(json_object_get(json, "input_names"));
@@ -153,6 +167,8 @@ void package_free(Package *package) {
     free(package->inputs);
     json_decref(package->input_names);
     json_decref(package->carried);
+    json_decref(package->reach);
+    json_decref(package->dependencies);
     free(package);
 }
 
@@ -211,6 +227,10 @@ char *package_describe_change(const Package *before, const Package *after) {
     json_auto_t *new_spec = package_pinned_spec(after);
     list_changes(&changes, "the spec's", old_spec, new_spec);
     list_changes(&changes, "source file", before->files, after->files);
+    if (!changes.length)
+        list_changes(&changes, "an included file's use of",
+                     json_object_get(before->reach, "macros"),
+                     json_object_get(after->reach, "macros"));
     if (!note_other_inputs(&changes, before, after))
         list_changes(&changes, "the file of tensor", before->tensor_files, after->tensor_files);
     return changes.bytes;

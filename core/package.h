@@ -6,6 +6,8 @@
 #include "core/hash.h"
 #include "core/spec/file.h"
 
+enum { MOST_PACKAGE_FILES = 4096 };
+
 typedef struct {
     Spec *spec;
     char *folder;         // absolute; where the spec lay
@@ -14,6 +16,14 @@ typedef struct {
     char *inputs;         // the absolute path of a file that overrides the spec's fills, or NULL
     json_t *input_names;  // of the tensors that it fills; NULL without one
     json_t *carried;      // if submitted: tensor's name → {"digest", "bytes"} of its whole file
+    // What following the flags added; NULL if it was stored without. "files" has more of `files`
+    // as keys. "found" gives for each include that is searched for its key in `files`, or null.
+    // "macros" has as keys those that only something else than the sources reads. For C,
+    // "tuned_outside" names a header that uses a parameter and is not copied, if there is one.
+    json_t *reach;
+    // What its builds have read outside it so far: compiler → record of core/dependencies.h. A
+    // campaign adds to this as it runs.
+    json_t *dependencies;
 } Package;
 
 // Reads the spec or T1 file at `path` and all that it refers to.
@@ -27,6 +37,8 @@ json_t *package_input_digests(const Package *package);
 bool package_holds_inputs(const Package *package, const json_t *inputs);
 json_t *package_to_json(const Package *package);
 Package *package_from_json(const json_t *json, Error *error);
+// Takes what it lacks of compiler → record.
+void package_add_dependencies(Package *package, const json_t *records);
 void package_free(Package *package);
 
 Digest package_sources_digest(const Package *package);
@@ -39,8 +51,10 @@ char *package_describe_change(const Package *before, const Package *after);
 
 // For package_load: copies in each source, and all that it includes or imports.
 bool package_add_sources(Package *package, Error *error);
-// The identifiers in the sources and in the names of the kernel's functions, as the keys of an
-// object.
+// Also for package_load, after that: sets `reach`.
+bool package_follow_flags(Package *package, Error *error);
+// The identifiers in the sources and in the names of the kernel's functions, and the macros of
+// `reach`, as the keys of an object.
 json_t *package_identifiers(const Package *package);
 // A bit for each parameter that can change the kernel's binary.
 uint64_t package_compiled_parameters(const Package *package);
@@ -55,3 +69,5 @@ char *package_path(const Package *package, const char *path);
 // The key in `files` of an include, as source_scan lists it, of the file with the key `includer`.
 // NULL if it is the compiler's own. The caller frees it.
 char *package_find_include(const Package *package, const char *includer, const json_t *include);
+// The same for the flag "-include name".
+char *package_find_forced(const Package *package, const char *name);

@@ -9,8 +9,6 @@
 #include "core/source_scan.h"
 #include "core/toolchain.h"
 
-enum { MOST_FILES = 4096 };
-
 char *package_path(const Package *package, const char *path) {
     if (path[0] != '/')
         return path_normalise(path);
@@ -40,13 +38,22 @@ static json_t *include_places(const Package *package, const char *includer, cons
 
 char *package_find_include(const Package *package, const char *includer, const json_t *include) {
     json_auto_t *places = include_places(package, includer, include);
-    for (size_t i = 0; i < json_array_size(places); i++) {
+    const json_t *found =
+        json_object_get(json_object_get(package->reach, "found"), json_text_at(include, "path"));
+    size_t beside = json_is_true(json_object_get(include, "quoted"));
+    for (size_t i = 0; i < (found ? beside : json_array_size(places)); i++) {
         char *key = package_path(package, json_string_value(json_array_get(places, i)));
         if (json_object_get(package->files, key))
             return key;
         free(key);
     }
-    return NULL;
+    const char *key = json_string_value(found);
+    return key && json_object_get(package->files, key) ? string_copy(key) : NULL;
+}
+
+char *package_find_forced(const Package *package, const char *name) {
+    json_auto_t *include = json_pack("{ss sb}", "path", name, "quoted", true);
+    return package_find_include(package, "", include);
 }
 
 // `root` is the folder of the program's main source, where Python looks for what it imports.
@@ -75,8 +82,9 @@ static bool add_file(Package *package, const char *path, const char *root, Error
     AUTO_FREE char *key = package_path(package, path);
     if (json_object_get(package->files, key))
         return true;
-    if (json_object_size(package->files) == MOST_FILES)
-        return fail(error, ERROR_INPUT, "the sources include more than %d files", MOST_FILES);
+    if (json_object_size(package->files) == MOST_PACKAGE_FILES)
+        return fail(error, ERROR_INPUT, "the sources include more than %d files",
+                    MOST_PACKAGE_FILES);
     AUTO_FREE char *on_disk = path_join(package->folder, path);
     AUTO_TEXT Text content = {0};
     if (!file_read(on_disk, "source file", &content, error))
@@ -131,6 +139,7 @@ json_t *package_identifiers(const Package *package) {
         for (size_t i = 0; i < launches->count; i++)
             source_scan(launches->items[i].function, NULL, identifiers);
     }
+    json_object_update(identifiers, json_object_get(package->reach, "macros"));
     return identifiers;
 }
 

@@ -133,9 +133,14 @@ static json_t *describe_sources(const Project *project, ProgramKind kind, const 
     json_t *flags = json_array(), *include_dirs = json_array();
     for (const char **flag = spec->programs[kind].flags; *flag; flag++)
         json_array_append_new(flags, json_string(*flag));
-    for (const char **folder = spec->include_dirs; *folder; folder++) {
-        AUTO_FREE char *path = package_path(project->package, *folder);
-        json_array_append_new(include_dirs, json_string(path));
+    // The rest come from relative -I flags. They serve every program, but after its own flags.
+    size_t listed = json_array_size(json_object_get(spec->document, "include_dirs"));
+    for (size_t i = 0; spec->include_dirs[i]; i++) {
+        AUTO_FREE char *path = package_path(project->package, spec->include_dirs[i]);
+        if (i < listed)
+            json_array_append_new(include_dirs, json_string(path));
+        else
+            json_array_append_new(flags, json_sprintf("-I./%s", path));
     }
     AUTO_FREE char *source = package_path(project->package, own_source);
     return json_pack("{ss ss ss so so}", "language", language_names[spec->language], "arch",

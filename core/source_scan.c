@@ -101,6 +101,46 @@ bool source_token_is(SourceToken token, const char *text) {
     return token.length == strlen(text) && string_starts_with(token.start, text);
 }
 
+static void add_search(json_t *includes, SourceToken name, const char *mark) {
+    const char *open = name.start;
+    if (*open != '"' && *open != '<')
+        return;
+    json_t *include =
+        json_pack("{ss% sb}", "path", open + 1, strcspn(open + 1, *open == '"' ? "\"\n" : ">\n"),
+                  "quoted", *open == '"');
+    if (mark)
+        json_object_set_new(include, mark, json_true());
+    json_array_append_new(includes, include);
+}
+
+void source_scan_searches(const char *source, json_t *includes) {
+    for (SourceToken line = source_token(source); line.kind != SOURCE_END;
+         line = source_token_after(line)) {
+        if (line.kind != SOURCE_DIRECTIVE)
+            continue;
+        SourceToken word = source_token(line.start + 1);
+        bool is_next = source_token_is(word, "include_next");
+        if (is_next || source_token_is(word, "include"))
+            add_search(includes, source_token_after(word), is_next ? "next" : NULL);
+        for (; word.start < line.start + line.length; word = source_token_after(word))
+            if (source_token_is(word, "__has_include"))
+                add_search(includes, source_token_after(source_token_after(word)), "tested");
+    }
+}
+
+void source_scan_conditions(const char *source, json_t *identifiers) {
+    for (SourceToken line = source_token(source); line.kind != SOURCE_END;
+         line = source_token_after(line)) {
+        SourceToken word = source_token(line.start + 1);
+        if (line.kind != SOURCE_DIRECTIVE ||
+            !(string_starts_with(word.start, "if") || string_starts_with(word.start, "elif")))
+            continue;
+        while ((word = source_token_after(word)).start < line.start + line.length)
+            if (word.kind == SOURCE_WORD)
+                json_object_setn_new(identifiers, word.start, word.length, json_true());
+    }
+}
+
 char *source_plain_name(const char *name) {
     size_t length = strcspn(name, "<");
     const char *colon = memrchr(name, ':', length), *start = colon ? colon + 1 : name;

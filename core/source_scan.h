@@ -9,6 +9,11 @@
 // Appends each include to the array as {"path", "quoted"}, and sets each identifier outside
 // comments and literals as a key of `identifiers`. Either may be NULL.
 void source_scan(const char *source, json_t *includes, json_t *identifiers);
+// Appends those includes, and also each #include_next, with "next", and each file that
+// __has_include asks for, with "tested".
+void source_scan_searches(const char *source, json_t *includes);
+// Sets the identifiers that #if and its like test.
+void source_scan_conditions(const char *source, json_t *identifiers);
 
 typedef enum { SOURCE_END, SOURCE_WORD, SOURCE_DIRECTIVE, SOURCE_OTHER } SourceTokenKind;
 

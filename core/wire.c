@@ -1,9 +1,10 @@
 #include "core/wire.h"
 
 static const char *const type_names[] = {
-    "hello",   "fetch",       "ready",  "result",    "fault",    "retired", "draining",
-    "goodbye", "welcome",     "refuse", "dismiss",   "campaign", "piece",   "lease",
-    "recall",  "acknowledge", "leave",  "heartbeat", "build",    "built",   NULL};
+    "hello",    "fetch",   "ready",       "dependencies", "result",    "fault",    "retired",
+    "draining", "goodbye", "welcome",     "refuse",       "dismiss",   "campaign", "piece",
+    "lease",    "recall",  "acknowledge", "leave",        "heartbeat", "build",    "built",
+    NULL};
 _Static_assert(COUNT_OF(type_names) == MESSAGE_FOREIGN + 1, "each type that is sent has a name");
 
 char *wire_encode(MessageType type, json_t *body) {

@@ -150,6 +150,17 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
     return rows;
 }
 
+bool campaigns_store_package(Database *database, const Campaign *campaign, int64_t epoch,
+                             Error *error) {
+    return database_execute(
+        database,
+        "UPDATE campaigns SET package = $1 -> 'package'"
+        " WHERE id = ($1 ->> 'id')::bigint AND epoch = ($1 ->> 'epoch')::bigint",
+        json_pack("{sI sI so}", "id", (json_int_t)campaign->id, "epoch", (json_int_t)epoch,
+                  "package", package_to_json(campaign->package)),
+        error);
+}
+
 bool campaigns_discard_if_empty(Database *database, const char *name, Error *error) {
     return database_execute(database,
                             "DELETE FROM campaigns WHERE name = $1 #>> '{}' AND NOT EXISTS ("

@@ -36,6 +36,9 @@ bool campaigns_unlock_name(Database *database, const char *name, Error *error);
 // Stores a new campaign and sets its id, or updates the budget of a stored one. Gives the epoch
 // that the owner's writes must carry.
 bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Error *error);
+// After its dependencies have grown. It does nothing for a former owner.
+bool campaigns_store_package(Database *database, const Campaign *campaign, int64_t epoch,
+                             Error *error);
 // Forgets a campaign of `tune` that has measured nothing, so that its name is free for mended
 // sources.
 bool campaigns_discard_if_empty(Database *database, const char *name, Error *error);

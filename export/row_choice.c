@@ -121,9 +121,10 @@ static bool measured_alike(const Selection *selection, const Entry *entry,
         if (!json_equal(json_object_get(entry->campaign, *key),
                         json_object_get(old->campaign, *key)))
             return false;
+    json_auto_t *changes = fingerprint_changes(json_object_get(previous->about, "fingerprint"),
+                                               json_object_get(selection->about, "fingerprint"));
     return device_same_model(&entry->target.device, &old->target.device) &&
-           json_equal(json_object_get(selection->about, "fingerprint"),
-                      json_object_get(previous->about, "fingerprint"));
+           !json_array_size(changes);
 }
 
 static bool has_failed(const Chooser *chooser, const Row *row) {
@@ -297,6 +298,9 @@ bool selection_choose(Selection *selection, const Results *campaigns, size_t cou
                              .package = package_from_json(package, error)};
     if (!selection->package)
         return false;
+    for (size_t i = 0; i < count; i++)
+        package_add_dependencies(selection->package, campaigns[i].campaign.package->dependencies);
+    json_object_set_new(selection->about, "fingerprint", fingerprint_of(selection->package));
     for (size_t i = 0; i < count; i++)
         if (!check_campaign(selection, &campaigns[i].campaign, last, policy, error))
             return false;

@@ -7,6 +7,7 @@
 #include "core/process.h"
 #include "core/recipe.h"
 #include "core/source_scan.h"
+#include "tuner/pinned.h"
 #include "workers/host/build.h"
 #include "workers/probe.h"
 
@@ -47,7 +48,18 @@ bool check_compiler(const Selection *table, const Spec *spec, const char *compil
         return true;
     if (compiler && !ask_version(compiler, &here, error))
         return false;
-    if (!compiler && !probe_toolchain_for(spec, &here, &absent)) {
+    bool has_compiler = compiler || probe_toolchain_for(spec, &here, &absent);
+    const char *tuned;
+    json_t *record;
+    json_object_foreach (
+        json_object_get(json_object_get(table->about, "fingerprint"), "dependencies"), tuned,
+        record)
+        pinned_check(record,
+                     !has_compiler || !same_version(tuned, here.compiler) ? PINNED_OTHER_COMPILER
+                     : compiler                                           ? PINNED_USERS_BUILD
+                                                                          : PINNED_SAME_COMPILER,
+                     findings);
+    if (!has_compiler) {
         json_add_note(findings->warnings, "the compiler was not checked: %s", absent.message);
         return true;
     }

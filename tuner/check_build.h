@@ -10,6 +10,7 @@ typedef struct {
     json_t *warnings; // these only under --strict
 } Findings;
 
+// Also compares what the table's builds read outside the package.
 // `compiler` is the build's own, or NULL for the one that tiletune would tune with here.
 bool check_compiler(const Selection *table, const Spec *spec, const char *compiler,
                     Findings *findings, Error *error);

@@ -50,6 +50,12 @@ static bool settle(const Project *project, json_t *config, const json_t *shape, 
 static bool print_summary(const json_t *report, Error *error) {
     AUTO_FREE char *config = settings_to_text(json_object_get(report, "config"));
     AUTO_TEXT Text text = {0};
+    if (json_is_false(json_object_get(report, "compiled"))) {
+        text_printf(&text,
+                    "Imported %s with %s, and checked its calls: %s\nIt has nothing to compile.\n",
+                    json_text_at(report, "kernel"), json_text_at(report, "compiler"), config);
+        return print_text(&text, error);
+    }
     text_printf(&text, "Compiled %s for %s with %s: %s\n%lld bytes", json_text_at(report, "kernel"),
                 json_text_at(report, "arch"), json_text_at(report, "compiler"), config,
                 json_integer_at(report, "bytes"));
@@ -64,6 +70,20 @@ static bool print_summary(const json_t *report, Error *error) {
     return print_text(&text, error);
 }
 
+// A campaign leaves such a function to its runner, but here there is none.
+static bool has_machine_code(const Project *project, const Recipe *recipe, const Built *built,
+                             Error *error) {
+    if (!project->spec->arrays)
+        return true;
+    json_auto_t *made = json_loads(text_string(&built->binary), 0, NULL);
+    const char *trouble = json_text_at(made, "trouble");
+    if (*trouble)
+        return fail(error, ERROR_FAILED, "it could not be compiled:\n%s", trouble);
+    return project->spec->language != LANGUAGE_CUDA || !json_object_get(recipe->json, "plan") ||
+           json_array_size(json_object_get(made, "kernels")) ||
+           fail(error, ERROR_FAILED, "nothing was compiled: the functions launch no Triton kernel");
+}
+
 // Completes the report, and writes the binary if that was asked for.
 static bool build(const Arguments *arguments, const Project *project, const Recipe *recipe,
                   json_t *report, Error *error) {
@@ -72,8 +92,13 @@ static bool build(const Arguments *arguments, const Project *project, const Reci
     Built built = {0};
     bool done = option_duration(arguments, "--compile-timeout", &timeout, error) &&
                 direct_build(project, recipe, 1, timeout, &built, error) &&
+                has_machine_code(project, recipe, &built, error) &&
                 (!output || file_replace(output, built.binary.bytes, built.binary.length, error));
     json_object_set_new(report, "bytes", json_integer((json_int_t)built.binary.length));
+    json_object_set_new(
+        report, "compiled",
+        json_boolean(!project->spec->arrays || (project->spec->language == LANGUAGE_CUDA &&
+                                                json_object_get(recipe->json, "plan"))));
     json_object_update(report, built.details);
     json_object_update_new(report, plan_to_json(&recipe->plan));
     built_free(&built);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base64.h"
+#include "core/dependencies.h"
 #include "core/files.h"
 #include "core/home.h"
 #include "export/c/listing.h"
@@ -42,8 +43,12 @@ static bool has_binary(Selection *selection, const Recipe *recipe, const Device 
     if (json_object_get(selection->binaries, name.hex))
         return true;
     AUTO_TEXT Text cubin = {0};
-    json_auto_t *notes = cache_get(recipe->key, &cubin);
-    return notes && json_object_set_new(selection->binaries, name.hex, base64_encode(&cubin)) == 0;
+    json_auto_t *record = NULL;
+    json_auto_t *notes = cache_get_build(recipe->key, &cubin, &record);
+    AUTO_FREE char *change = dependencies_describe_change(
+        json_object_get(selection->package->dependencies, device->compiler), record, false);
+    return notes && !change &&
+           json_object_set_new(selection->binaries, name.hex, base64_encode(&cubin)) == 0;
 }
 
 static bool gather_for_device(Selection *selection, const Listing *listing, const Project *project,
@@ -96,7 +101,8 @@ bool library_gather_binaries(Selection *selection, double timeout, Error *error)
     return done;
 }
 
-static bool try_in(const char *folder, const Spec *spec, const Files *files, Error *error) {
+static bool try_in(const char *folder, const Package *package, const Files *files, Error *error) {
+    const Spec *spec = package->spec;
     AUTO_FREE char *header = path_join(folder, basename(files->items[0].path));
     AUTO_FREE char *source = path_join(folder, basename(files->items[1].path));
     AUTO_FREE char *binary = path_join(folder, ".trial");
@@ -105,8 +111,15 @@ static bool try_in(const char *folder, const Spec *spec, const Files *files, Err
         !file_write(source, source_text->bytes, source_text->length, error))
         return false;
     json_t *flags = json_pack("[ss]", "-fsyntax-only", "-w");
-    for (const char **flag = spec->programs[PROGRAM_KERNEL].flags; *flag; flag++)
-        json_array_append_new(flags, json_string(*flag));
+    for (const char **flag = spec->programs[PROGRAM_KERNEL].flags; *flag; flag++) {
+        AUTO_FREE char *forced = string_equal(*flag, "-include") && flag[1]
+                                     ? package_find_forced(package, flag[1])
+                                     : NULL;
+        if (forced)
+            flag++;
+        else
+            json_array_append_new(flags, json_string(*flag));
+    }
     json_auto_t *recipe =
         json_pack("{so so}", "source", json_string_nocheck(source), "flags", flags);
     return cpu_backend.compile(recipe, binary, error) ||
@@ -120,10 +133,17 @@ bool library_try_source(const Selection *selection, const Files *files, Error *e
     const Spec *spec = selection->package->spec;
     Device device = {0};
     Error absent;
+    const char *outside = json_text_at(selection->package->reach, "tuned_outside");
+    if (*outside)
+        return fail(error, ERROR_FAILED,
+                    "\"%s\" uses a parameter, so a library needs a copy of it for each "
+                    "configuration; list its folder in the spec's include_dirs, and tune again",
+                    outside);
     if (spec->language != LANGUAGE_C || !probe_toolchain(LANGUAGE_C, &device, &absent))
         return true;
     Scratch scratch = {0};
-    bool good = scratch_open(&scratch, error) && try_in(scratch.path, spec, files, error);
+    bool good =
+        scratch_open(&scratch, error) && try_in(scratch.path, selection->package, files, error);
     scratch_close(&scratch);
     return good;
 }

@@ -78,6 +78,18 @@ static bool run(int count, char *const *words, Error *error) {
     return print_text(&text, error);
 }
 
+static void anchor_folders(const char *variable, const char *current) {
+    AUTO_FREE char *folders = getenv(variable) ? string_copy(getenv(variable)) : NULL;
+    AUTO_TEXT Text anchored = {0};
+    for (char *rest = folders; rest;) {
+        const char *folder = strsep(&rest, ":");
+        AUTO_FREE char *whole = *folder ? path_join(current, folder) : string_copy("");
+        text_printf(&anchored, "%s%s", whole, rest ? ":" : "");
+    }
+    if (folders)
+        setenv(variable, text_string(&anchored), 1);
+}
+
 // Children run in other folders, so paths in the environment must not depend on this one.
 static void anchor_paths(void) {
     AUTO_FREE char *home = home_path("");
@@ -92,6 +104,10 @@ static void anchor_paths(void) {
             setenv(*name, anchored, 1);
         }
     }
+    for (const char *const *name =
+             NAMES("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "PYTHONPATH");
+         current && *name; name++)
+        anchor_folders(*name, current);
 }
 
 // Undoes what a careless parent can pass on.

@@ -5,6 +5,7 @@
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/submissions.h"
+#include "tuner/pinned.h"
 
 bool campaign_lock_given_name(Database *database, const char *name, Error *error) {
     bool locked = false;
@@ -44,6 +45,9 @@ static bool resume(Database *database, Results *stored, Campaign *campaign, Give
     for (size_t i = 0; i < json_array_size(devices) && !changes.length; i++) {
         Device device = device_from_json(json_array_get(devices, i));
         note_device_changes(&changes, stored, &device);
+        if (!changes.length &&
+            !pinned_note_changes(stored->campaign.package, device.compiler, &changes, error))
+            return false;
     }
     campaign_inherit(campaign, &stored->campaign, given);
     return changes_refuse(&changes, campaign->name, error);

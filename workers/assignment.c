@@ -168,12 +168,8 @@ static bool advance_fetch(Assignment *assignment, Post *post, Error *error) {
 static bool advance_workshop(Workshop *workshop, Post *post, Error *error) {
     if (!workshop_advance(workshop, error))
         return false;
-    for (json_t *shipment; (shipment = workshop_take_shipment(workshop));) {
-        // A compiler that a signal ended says nothing of the source.
-        if (strstr(json_text_at(json_object_get(shipment, "outcome"), "message"), "was killed by"))
-            json_object_del(shipment, "outcome");
+    for (json_t *shipment; (shipment = workshop_take_shipment(workshop));)
         connection_send(&post->connection, MESSAGE_BUILT, shipment);
-    }
     return true;
 }
 
@@ -191,6 +187,12 @@ void assignment_advance(Assignment *assignment, Post *post) {
         return;
     }
     Pool *pool = supervisor_pool(assignment->supervisor);
+    json_t *record = pool ? pool_take_dependencies(pool) : NULL;
+    if (record)
+        connection_send(&post->connection, MESSAGE_DEPENDENCIES,
+                        json_pack("{sI so}", "assignment",
+                                  json_integer_at(assignment->briefing, "assignment"), "record",
+                                  record));
     for (json_t *order;
          pool && assignment->help && (order = pool_delegate(pool, assignment->help));)
         connection_send(&post->connection, MESSAGE_BUILD, order);

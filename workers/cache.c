@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/dependencies.h"
 #include "core/files.h"
 #include "core/home.h"
 #include "core/json.h"
@@ -99,4 +100,22 @@ void cache_put(Digest key, const Text *binary, const json_t *notes) {
         trim(folder, 0.9 * size_limit());
         room = 0.1 * size_limit();
     }
+}
+
+json_t *cache_get_build(Digest key, Text *binary, json_t **dependencies) {
+    AUTO_TEXT Text content = {0};
+    json_auto_t *stored = cache_get(key, &content);
+    json_t *record = json_object_get(stored, "dependencies");
+    if (!record || !dependencies_hold(record))
+        return NULL;
+    text_append(binary, text_string(&content), content.length);
+    if (dependencies)
+        *dependencies = json_incref(record);
+    return json_incref(json_object_get(stored, "notes"));
+}
+
+void cache_put_build(Digest key, const Text *binary, json_t *notes, json_t *dependencies) {
+    json_auto_t *stored = json_pack("{sO sO}", "notes", notes, "dependencies", dependencies);
+    if (stored)
+        cache_put(key, binary, stored);
 }

@@ -8,5 +8,9 @@
 
 // On a hit, appends the binary and returns the notes that were stored with it.
 json_t *cache_get(Digest key, Text *binary);
+// The same for a build, which is a hit only while the record that was stored with it holds. The
+// record is then given in `dependencies`, unless that is NULL.
+json_t *cache_get_build(Digest key, Text *binary, json_t **dependencies);
+void cache_put_build(Digest key, const Text *binary, json_t *notes, json_t *dependencies);
 // Removes the entries used longest ago when the cache outgrows $TILETUNE_CACHE_MB.
 void cache_put(Digest key, const Text *binary, const json_t *notes);

@@ -11,6 +11,8 @@
 #include "core/process.h"
 #include "core/recipe.h"
 #include "workers/backend.h"
+#include "workers/build_record.h"
+#include "workers/compile_failure.h"
 #include "workers/confinement.h"
 #include "workers/host/build.h"
 #include "workers/python/interpreter.h"
@@ -19,6 +21,7 @@ typedef bool Compile(const json_t *recipe, const char *binary, Error *error);
 
 bool compiler_run(const json_t *command, Error *error) {
     AUTO_FREE const char **arguments = json_names(command);
+    build_record_command(command);
     pid_t compiler = process_start(&(Command){arguments, .joins_group = true}, error);
     int status = 0;
     if (compiler < 0)
@@ -26,7 +29,9 @@ bool compiler_run(const json_t *command, Error *error) {
     if (waitpid(compiler, &status, 0) == compiler && status == 0)
         return true;
     AUTO_FREE char *end = process_describe_end(status);
-    return fail(error, ERROR_INPUT, "the compiler %s", end);
+    int killer = killing_signal(status);
+    return fail(error, killer ? (ErrorKind)(ERROR_SIGNAL + killer) : ERROR_INPUT, "the compiler %s",
+                end);
 }
 
 // A compiler driver's own children would not hear that the supervisor died.
@@ -44,6 +49,13 @@ static void serve_supervisor(void) {
     signal(SIGTERM, SIG_IGN);
 }
 
+static bool compile_and_record(Compile *compile, const json_t *recipe, const char *binary,
+                               Error *error) {
+    AUTO_FREE char *folder = path_folder(binary);
+    build_record_begin(folder);
+    return compile(recipe, binary, error);
+}
+
 // The pool is not confined, so it must not open a name that submitted code could have replaced.
 static bool compile_confined(Compile *compile, const json_t *recipe, const char *binary,
                              Error *error) {
@@ -56,7 +68,8 @@ static bool compile_confined(Compile *compile, const json_t *recipe, const char 
     AUTO_FREE char *made = path_join(own, "binary");
     AUTO_TEXT Text content = {0};
     if (!confinement_enter((ConfinedFolders){scratch, own, .runs_kernels = false}, error) ||
-        !compile(recipe, made, error) || !file_read(made, "the compiler's output", &content, error))
+        !compile_and_record(compile, recipe, made, error) ||
+        !file_read(made, "the compiler's output", &content, error))
         return false;
     return write_all(output, text_string(&content), content.length) ||
            fail_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", binary);
@@ -76,8 +89,16 @@ bool compiler_main(const char *job_folder, Error *error) {
     Compile *compile = recipe_toolchain(recipe) == TOOLCHAIN_NATIVE
                            ? backend_for((Language)language)->compile
                            : host_library_build;
-    return confinement_is_named() ? compile_confined(compile, recipe, binary, error)
-                                  : compile(recipe, binary, error);
+    AUTO_FREE char *record_path = path_join(job_folder, "dependencies");
+    AUTO_CLOSE int output = open(record_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    bool compiled = (confinement_is_named() ? compile_confined
+                                            : compile_and_record)(compile, recipe, binary, error);
+    AUTO_FREE char *pool_folder = path_join(job_folder, "..");
+    json_auto_t *record = build_record_end(recipe, pool_folder);
+    AUTO_FREE char *line = json_to_dense_line(record);
+    return write_all(output, line, strlen(line))
+               ? compiled
+               : fail_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", record_path);
 }
 
 // They share one folder, so that what one has compiled serves the others.

@@ -1,38 +1,44 @@
 #include "workers/pool.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/base64.h"
 #include "core/clock.h"
+#include "core/dependencies.h"
 #include "core/files.h"
 #include "core/process.h"
+#include "core/toolchain.h"
 #include "core/wire.h"
 #include "workers/backend.h"
 #include "workers/cache.h"
+#include "workers/compile_failure.h"
+#include "workers/pins.h"
 #include "workers/python/residents.h"
 
 // Finished builds that nobody holds are kept for a while, since failures are not in the cache.
-enum { MOST_IDLE_BUILDS = 64 };
+enum { MOST_IDLE_BUILDS = 64, MOST_KILLS = 3 };
 static const double MEMORY_CHECK_INTERVAL = 0.1, DELEGATION_SECONDS = 30;
 
 typedef struct {
     Build build; // first, so that a Build is its Entry
-    json_t *recipe, *origin;
+    json_t *recipe, *origin, *dependencies;
     size_t holders;
     pid_t compiler; // 0 unless running
     double started;
+    int64_t oom_kills; // the machine's count when it started
+    int kills, failures;
     double delegated; // when it was; 0 if never, and negative if it was declined
 } Entry;
 
 struct Pool {
     const Backend *backend;
     PoolLimits limits;
+    Pins pins;
+    json_t *withheld; // the parameters that are no macros
     char *folder, *sources;
     Residents *residents; // compile in place of a process for each build, if the kernel is Python
     Entry **entries;      // oldest first
@@ -45,9 +51,23 @@ char *pool_sources_folder(const Package *package, const char *folder) {
     return package_unpacked_folder(package, root);
 }
 
+static json_t *withheld_parameters(const Project *project) {
+    const Spec *spec = project->spec;
+    json_t *names = json_array();
+    for (size_t i = 0; !kernel_takes_all_parameters(spec) && i < spec->parameter_count; i++)
+        if (!json_object_get(project->identifiers, spec->parameters[i].name) &&
+            !(spec->template_parameters >> i & 1))
+            json_array_append_new(names, json_string(spec->parameters[i].name));
+    return names;
+}
+
 Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error) {
     Pool *pool = allocate(1, sizeof *pool);
-    *pool = (Pool){backend_for(project->spec->language), limits, string_copy(folder),
+    *pool = (Pool){backend_for(project->spec->language),
+                   limits,
+                   pins_open(project),
+                   withheld_parameters(project),
+                   string_copy(folder),
                    .sources = pool_sources_folder(project->package, folder)};
     if (package_unpack(project->package, pool->sources, error) &&
         (!project->spec->arrays ||
@@ -84,6 +104,7 @@ static void drop(Pool *pool, size_t index) {
     unlink(binary);
     json_decref(entry->recipe);
     json_decref(entry->origin);
+    json_decref(entry->dependencies);
     trial_free(&entry->build.outcome);
     free(entry);
     pool->count--;
@@ -97,6 +118,8 @@ void pool_close(Pool *pool) {
     while (pool->count)
         drop(pool, pool->count - 1);
     residents_close(pool->residents);
+    pins_close(&pool->pins);
+    json_decref(pool->withheld);
     free(pool->entries);
     free(pool->folder);
     free(pool->sources);
@@ -130,11 +153,12 @@ const Build *pool_request(Pool *pool, const Recipe *recipe) {
                      .holders = 1};
     *APPEND(pool->entries, pool->count) = entry;
     AUTO_TEXT Text binary = {0};
-    json_auto_t *notes = cache_get(recipe->key, &binary);
+    json_auto_t *notes = cache_get_build(recipe->key, &binary, &entry->dependencies);
     Error ignored; // compiling will meet the same fault, and report it
     if (notes && publish(pool, entry, &binary, &ignored)) {
         json_object_update(entry->build.outcome.details, notes);
         trial_note(&entry->build.outcome, "cached", json_true());
+        pins_add(&pool->pins, pool->residents ? NULL : entry->dependencies);
     }
     return &entry->build;
 }
@@ -149,11 +173,23 @@ void pool_release(Pool *pool, const Build *build) {
     }
 }
 
+static json_t *unless_defined(const json_t *names, const json_t *recipe) {
+    json_t *rest = json_array(), *name;
+    size_t index;
+    json_array_foreach (names, index, name)
+        if (!json_object_get(json_object_get(recipe, "defines"), json_string_value(name)))
+            json_array_append(rest, name);
+    return rest;
+}
+
 static pid_t start_process(const Pool *pool, const Entry *entry, Error *error) {
     AUTO_FREE char *folder = job_path(pool, entry, "");
     AUTO_FREE char *recipe_path = job_path(pool, entry, "recipe.json");
     AUTO_FREE char *log_path = job_path(pool, entry, "log");
-    AUTO_FREE char *recipe = json_to_line(entry->recipe);
+    json_auto_t *order = json_copy(entry->recipe);
+    if (json_integer_at(entry->origin, "program") == PROGRAM_KERNEL)
+        json_object_set_new(order, "withheld", unless_defined(pool->withheld, entry->recipe));
+    AUTO_FREE char *recipe = json_to_line(order);
     if (!folder_make(folder, error) || !file_write(recipe_path, recipe, strlen(recipe), error))
         return -1;
     AUTO_CLOSE int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
@@ -171,33 +207,27 @@ static bool start(Pool *pool, Entry *entry, Error *error) {
                                      : start_process(pool, entry, error);
     entry->compiler = compiler > 0 ? compiler : 0;
     entry->started = clock_now();
+    entry->oom_kills = out_of_memory_kills();
     return compiler > 0;
-}
-
-// A compiler that could not write its files says nothing of the source.
-static bool disk_is_full(const Pool *pool, const Text *log) {
-    enum { FEWEST_FREE_BYTES = 1 << 20 };
-    struct statvfs disk;
-    return strstr(text_string(log), strerror(ENOSPC)) ||
-           strstr(text_string(log), strerror(EDQUOT)) ||
-           (statvfs(pool->folder, &disk) == 0 && disk.f_blocks &&
-            disk.f_bavail * disk.f_frsize < FEWEST_FREE_BYTES);
 }
 
 // What a compiler left when it was done.
 typedef struct {
     int status;
     Text log, binary;
+    json_t *dependencies;
 } Remains;
 
 static bool has_finished(const Pool *pool, const Entry *entry, Remains *remains) {
     if (pool->residents)
         return residents_collect(pool->residents, entry->compiler, &remains->status, &remains->log,
-                                 &remains->binary);
+                                 &remains->binary, &remains->dependencies);
     if (!process_ended(entry->compiler, &remains->status))
         return false;
     AUTO_FREE char *log_path = job_path(pool, entry, "log");
     AUTO_FREE char *binary_path = job_path(pool, entry, "binary");
+    AUTO_FREE char *record_path = job_path(pool, entry, "dependencies");
+    remains->dependencies = json_load_file(record_path, 0, NULL);
     Error unread;
     file_read(log_path, "log", &remains->log, &unread);
     if (remains->status == 0 &&
@@ -208,44 +238,80 @@ static bool has_finished(const Pool *pool, const Entry *entry, Remains *remains)
     return true;
 }
 
+// Leaves the build unfinished if it is to be tried again. A compiler's driver exits alike whether
+// it found an error or its own child was killed, so its first failure is not believed.
+static void judge_failure(const Pool *pool, Entry *entry, const Remains *remains) {
+    const char *log = text_string(&remains->log);
+    bool is_refusal = WIFEXITED(remains->status) && WEXITSTATUS(remains->status) == ERROR_INPUT;
+    bool has_driver = !pool->residents && (pool->backend->on_host ||
+                                           recipe_toolchain(entry->recipe) != TOOLCHAIN_NATIVE);
+    bool was_killed =
+        killing_signal(remains->status) || (has_driver && out_of_memory_kills() > entry->oom_kills);
+    if (was_killed ? ++entry->kills < MOST_KILLS : has_driver && is_refusal && !entry->failures++)
+        return;
+    Trial *outcome = &entry->build.outcome;
+    AUTO_FREE char *end = process_describe_end(remains->status);
+    if (was_killed) {
+        trial_fail(outcome, STATUS_COMPILE_ERROR,
+                   "the compiler was killed from outside %d times; resuming tries it again\n%s",
+                   MOST_KILLS, log);
+        trial_note(outcome, "killed", json_true());
+    } else if (is_refusal) {
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", log);
+    } else {
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "the compiler %s%s\n%s", end,
+                   remains->status ? "" : ", but left no binary", log);
+    }
+    entry->build.finished = true;
+}
+
 static bool collect(Pool *pool, Entry *entry, const Remains *remains, Error *error) {
     const char *log = text_string(&remains->log);
     Trial *outcome = &entry->build.outcome;
     trial_note(outcome, "compile_ms", json_real(round(1e3 * (clock_now() - entry->started))));
-    int exit_status = WIFEXITED(remains->status) ? WEXITSTATUS(remains->status) : -1;
-    if (exit_status != 0 && disk_is_full(pool, &remains->log))
+    if (remains->status != 0 && disk_is_full(pool->folder))
         return fail(error, ERROR_ENVIRONMENT, "could not compile in \"%s\": the disk is full",
                     pool->folder);
-    if (exit_status == ERROR_ENVIRONMENT)
+    if (WIFEXITED(remains->status) && WEXITSTATUS(remains->status) == ERROR_ENVIRONMENT)
         return fail(error, ERROR_ENVIRONMENT, "%s", log);
-    if (exit_status == ERROR_INPUT) {
-        trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", log);
-    } else if (exit_status != 0 || !remains->binary.length) {
-        AUTO_FREE char *end = process_describe_end(remains->status);
-        trial_fail(outcome, STATUS_COMPILE_ERROR, "the compiler %s%s\n%s", end,
-                   exit_status ? "" : ", but left no binary", log);
-    } else {
-        if (pool->backend->read_log)
-            pool->backend->read_log(log, outcome);
-        AUTO_FREE char *printed = string_printable(log, LONGEST_MESSAGE);
-        if (*printed)
-            trial_note(outcome, "compiler_log", json_string(printed));
-        cache_put(entry->build.key, &remains->binary, outcome->details);
-        return publish(pool, entry, &remains->binary, error);
-    }
-    return true;
+    const json_t *unpassed = json_object_get(remains->dependencies, "unpassed");
+    if (unpassed)
+        return fail(error, ERROR_INPUT,
+                    "\"%s\" reads the parameter %s, which was not passed; name that file's folder "
+                    "in the spec's flags, or list the parameter under \"defines\"",
+                    json_text_at(unpassed, "file"), json_text_at(unpassed, "parameter"));
+    json_decref(entry->dependencies);
+    entry->dependencies = json_incref(remains->dependencies);
+    bool failed = remains->status != 0 || !remains->binary.length;
+    if (failed)
+        judge_failure(pool, entry, remains);
+    // What a sound Python kernel uses, only its runner knows.
+    if (failed ? entry->build.finished : !pool->residents)
+        pins_add(&pool->pins, entry->dependencies);
+    if (failed)
+        return true;
+    if (pool->backend->read_log)
+        pool->backend->read_log(log, outcome);
+    AUTO_FREE char *printed = string_printable(log, LONGEST_MESSAGE);
+    if (*printed)
+        trial_note(outcome, "compiler_log", json_string(printed));
+    if (!json_object_get(entry->dependencies, "unsettled"))
+        cache_put_build(entry->build.key, &remains->binary, outcome->details, entry->dependencies);
+    return publish(pool, entry, &remains->binary, error);
 }
 
 static bool attend(Pool *pool, Entry *entry, bool check_memory, Error *error) {
     Remains remains = {0};
-    bool healthy = true;
     if (has_finished(pool, entry, &remains)) {
-        healthy = collect(pool, entry, &remains, error);
+        bool healthy = collect(pool, entry, &remains, error);
         text_free(&remains.log);
         text_free(&remains.binary);
+        json_decref(remains.dependencies);
         remove_job_folder(pool, entry);
         entry->compiler = 0;
-    } else if (clock_now() - entry->started > pool->limits.timeout) {
+        return healthy;
+    }
+    if (clock_now() - entry->started > pool->limits.timeout) {
         trial_fail(&entry->build.outcome, STATUS_TIMEOUT, "the compiler ran for over %g s",
                    pool->limits.timeout);
     } else if (check_memory && process_memory(entry->compiler) > pool->limits.memory) {
@@ -257,7 +323,7 @@ static bool attend(Pool *pool, Entry *entry, bool check_memory, Error *error) {
     }
     stop_compiler(pool, entry);
     entry->build.finished = true;
-    return healthy;
+    return true;
 }
 
 static bool is_waiting(const Entry *entry) {
@@ -288,6 +354,10 @@ bool pool_advance(Pool *pool, bool may_start, Error *error) {
     for (size_t i = 0; i < pool->count; i++)
         if (pool->entries[i]->compiler && !attend(pool, pool->entries[i], check_memory, error))
             return false;
+    if (pool->residents)
+        pins_add_runners(&pool->pins, pool->folder);
+    if (!pins_hold(&pool->pins, error))
+        return false;
     for (Entry *next; may_start && pool_running(pool) < (size_t)pool->limits.jobs &&
                       (next = next_to_start(pool));)
         if (!start(pool, next, error))
@@ -308,6 +378,10 @@ void pool_list_children(const Pool *pool, pid_t **children, size_t *count) {
     for (size_t i = 0; !pool->residents && i < pool->count; i++)
         if (pool->entries[i]->compiler)
             *APPEND(*children, *count) = pool->entries[i]->compiler;
+}
+
+json_t *pool_take_dependencies(Pool *pool) {
+    return pins_take_news(&pool->pins);
 }
 
 json_t *pool_delegate(Pool *pool, size_t most) {
@@ -334,10 +408,12 @@ json_t *pool_ship(const Pool *pool, const Build *build) {
     json_t *shipment = json_pack("{ss}", "key", build->key.hex);
     bool fits = build->outcome.status != STATUS_OK || (file_read(path, "", &binary, &ignored) &&
                                                        binary.length < LARGEST_WORKER_MESSAGE / 2);
-    if (fits)
+    // A compiler that was killed here gets another chance over there.
+    if (fits && !json_object_get(build->outcome.details, "killed"))
         json_object_update_new(shipment,
-                               json_pack("{so so}", "outcome", trial_to_json(&build->outcome),
-                                         "binary", base64_encode(&binary)));
+                               json_pack("{so so sO*}", "outcome", trial_to_json(&build->outcome),
+                                         "binary", base64_encode(&binary), "dependencies",
+                                         ((const Entry *)build)->dependencies));
     return shipment;
 }
 
@@ -351,7 +427,14 @@ bool pool_deliver(Pool *pool, const json_t *shipment, Error *error) {
     // A compiler that was merely slow over there gets another chance here.
     if (status != STATUS_OK && status != STATUS_COMPILE_ERROR)
         return true;
+    json_t *record = json_object_get(shipment, "dependencies");
+    json_auto_t *here = dependencies_now(record);
+    AUTO_FREE char *difference = dependencies_describe_change(record, here, false);
+    if (!record || difference || json_object_get(record, "unsettled"))
+        return true;
     stop_compiler(pool, entry);
+    if (status != STATUS_OK || !pool->residents)
+        pins_add(&pool->pins, record);
     Trial *own = &entry->build.outcome;
     json_object_update(own->details, json_object_get(outcome, "details"));
     trial_note(own, "compiled_by", json_string(json_text_at(shipment, "by")));
@@ -361,6 +444,6 @@ bool pool_deliver(Pool *pool, const json_t *shipment, Error *error) {
         return true;
     }
     AUTO_TEXT Text binary = base64_decode(json_object_get(shipment, "binary"));
-    cache_put(entry->build.key, &binary, own->details);
+    cache_put_build(entry->build.key, &binary, own->details, record);
     return publish(pool, entry, &binary, error);
 }

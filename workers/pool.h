@@ -34,11 +34,15 @@ const Build *pool_request(Pool *pool, const Recipe *recipe);
 void pool_release(Pool *pool, const Build *build);
 
 // Collects compilers that ended, and starts more if `may_start`. Fails if the machine cannot
-// compile.
+// compile, or if a build read something that differs from what the campaign has pinned.
 bool pool_advance(Pool *pool, bool may_start, Error *error);
 size_t pool_running(const Pool *pool); // how many compilers are at work
 // Appends the id of each of its child processes.
 void pool_list_children(const Pool *pool, pid_t **children, size_t *count);
+
+// What its builds, and its runner's Python, have newly read outside the package: a record of
+// core/dependencies.h, or NULL for nothing. Send it on before any result that came meanwhile.
+json_t *pool_take_dependencies(Pool *pool);
 
 // Compiling elsewhere. The pool still makes a delegated build itself when it has nothing else to
 // do, or when the answer is late, so an answer may never come.
@@ -46,7 +50,8 @@ void pool_list_children(const Pool *pool, pid_t **children, size_t *count);
 // The oldest build that would have to wait for a compiler here, as {"key"} and its recipe's origin;
 // or NULL if there is none, or if `most` are away already.
 json_t *pool_delegate(Pool *pool, size_t most);
-// A finished build as {"key", "outcome", "binary"}, for pool_deliver in another pool.
+// A finished build as {"key", "outcome", "binary", "dependencies"}, for pool_deliver in another
+// pool.
 json_t *pool_ship(const Pool *pool, const Build *build);
 // Without an outcome, the build was declined.
 bool pool_deliver(Pool *pool, const json_t *shipment, Error *error);

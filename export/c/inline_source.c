@@ -70,7 +70,7 @@ static void define(Inliner *inliner, const char *name, const char *value) {
                 length && !isalnum((unsigned char)value[length - 1]) ? " /**/" : "");
 }
 
-static void define_flags(Inliner *inliner, const json_t *flags) {
+static void define_flags(Inliner *inliner, const json_t *flags, const json_t *parameters) {
     AUTO_FREE const char **words = json_names(flags);
     for (const char **word = words; *word; word++) {
         if (!string_starts_with(*word, "-D") || (!(*word)[2] && !word[1]))
@@ -78,7 +78,8 @@ static void define_flags(Inliner *inliner, const json_t *flags) {
         AUTO_FREE char *name = string_copy((*word)[2] ? *word + 2 : *++word);
         char *value = name;
         strsep(&value, "=");
-        define(inliner, name, value ? value : "1");
+        if (!json_object_get(parameters, name))
+            define(inliner, name, value ? value : "1");
     }
 }
 
@@ -92,7 +93,14 @@ void inline_source(const Package *package, const json_t *recipe, const char *pre
     json_t *value;
     json_object_foreach (json_object_get(recipe, "defines"), name, value)
         define(&inliner, name, json_string_value(value));
-    define_flags(&inliner, json_object_get(recipe, "flags"));
+    define_flags(&inliner, json_object_get(recipe, "flags"), json_object_get(recipe, "defines"));
+    AUTO_FREE const char **words = json_names(json_object_get(recipe, "flags"));
+    for (const char **word = words; *word && word[1]; word++) {
+        AUTO_FREE char *forced =
+            string_equal(*word, "-include") ? package_find_forced(package, word[1]) : NULL;
+        if (forced)
+            add_file(&inliner, forced);
+    }
     add_file(&inliner, json_text_at(recipe, "source"));
 
     json_auto_t *defined = defined_names(text_string(&inliner.body));

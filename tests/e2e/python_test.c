@@ -56,7 +56,7 @@ TEST(each_fault_costs_one_trial) {
     expect_text(json_text_at(expect_way(rows, "crashes", "crash", "SIGSEGV"), "message"),
                 "line 21 in scaled");
     expect_way(rows, "hangs", "timeout", "");
-    expect_way(rows, "returns", "inaccurate", "");
+    expect_way(rows, "returns", "ok", "");
     expect_way(rows, "overruns", "wrong", "past the end of \"y\"");
     expect_way(rows, "rounds", "inaccurate", "");
     expect_way(rows, "spoils_input", "wrong", "into the input \"x\"");
@@ -102,6 +102,7 @@ TEST(faults_of_the_module_are_named) {
     static const char *const cases[][3] = {
         {"{}", "def broken(:", "File \"scaled.py\", line"},
         {"{}", "import no_such_library", "No module named 'no_such_library'"},
+        {"{}", "def scaled(y, x, a, n, **config): misspelt(y)", "uses 'misspelt'"},
         {"{}", "del scaled", "\"scaled.py\" has no function \"scaled\""},
         {"{`parameters`: {`Y`: [1]}, `default`: {`Y`: 1}}", "",
          "scaled must take its launch's 4 arguments, and each parameter by name: got an unexpected "
@@ -207,11 +208,68 @@ TEST(tritons_errors_are_compile_errors_but_needing_the_gpu_is_not) {
     const char *path = format("%s/matmul.py", kernel);
     write_file(path,
                format("%s\ndef matmul(c, a, b, **config): a[0, 0].item()\n", read_file(path)));
-    json_t *report = output_json(succeed("compile", kernel, "--arch=sm_80", "--json"));
-    expect_text(json_text_at(report, "compiler_log"), "Not compiled ahead");
+    expect_refusal(tiletune("compile", kernel, "--arch=sm_80"), 1, "meta tensors");
+    write_file(path, format("%s\ndef matmul(c, a, b, **config): misspelt(c)\n", read_file(path)));
+    expect_refusal(tiletune("compile", kernel, "--arch=sm_80"), 1,
+                   "NameError: name 'misspelt' is not defined\n  File \"matmul.py\"");
+    write_file(path, format("%s\ndef matmul(c, a, b, **config): c.zero_()\n", read_file(path)));
+    expect_refusal(tiletune("compile", kernel, "--arch=sm_80"), 1, "nothing was compiled");
 }
 
-RUN_TESTS(T(the_numpy_example_is_tuned_exported_and_gated), T(each_fault_costs_one_trial),
+TEST(results_may_be_returned) {
+    need_python("numpy");
+    const char *kernel = with_module(
+        "{`parameters`: {`WAY`: [`plain`, `tuple`, `named`, `both`, `itself`, `wrong`, `flat`]}}",
+        "def scaled(y, x, a, n, *, WAY, X):\n"
+        "    new = y + a * x\n"
+        "    if WAY in ('both', 'itself'): y[...] = new\n"
+        "    return {'plain': new, 'tuple': (new,), 'named': {'y': new}, 'both': x, 'itself': y,\n"
+        "            'wrong': new + 1, 'flat': new[0]}[WAY]\n"
+        "def exact(y, x): return y + x / 2");
+    succeed("tune", kernel, "--name", "returned");
+    json_t *rows = results_of("returned");
+    for (const char *const *way = NAMES("plain", "tuple", "named", "both", "itself"); *way; way++)
+        expect_way(rows, *way, "ok", "");
+    assert_string_not_equal(json_text_at(row_with(rows, "{`WAY`: `wrong`}"), "status"), "ok");
+    expect_way(rows, "flat", "launch_error", "returned an array of");
+}
+
+TEST(the_installed_modules_that_are_used_are_pinned) {
+    need_python("numpy");
+    write_file("site/lib/__init__.py", "");
+    const char *eager = write_file("site/lib/eager.py", "HALF = 0.5\n");
+    const char *lazy = write_file("site/lib/lazy.py", "ONE = 1\n");
+    const char *unused = write_file("site/lib/unused.py", "");
+    set_variable("PYTHONPATH", sandbox("site"));
+    const char *kernel = with_module("{}", "import importlib, lib.eager\n"
+                                           "try: import faster\n"
+                                           "except ImportError: pass\n"
+                                           "def scaled(y, x, a, n, **config):\n"
+                                           "    lazy = importlib.import_module('lib.lazy')\n"
+                                           "    y += lib.eager.HALF * lazy.ONE * x");
+    const char *header = sandbox("installed.h");
+    succeed("tune", kernel, "--name", "installed", "-o", header);
+    write_file(unused, "changed = True");
+    expect_status(run_program("cp", "-r", sandbox("site"), sandbox("moved")), 0);
+    set_variable("PYTHONPATH", sandbox("moved"));
+    succeed("check", header, kernel, "--strict");
+    succeed("tune", kernel, "--name", "installed");
+
+    set_variable("PYTHONPATH", sandbox("site"));
+    write_file(lazy, "ONE = 2\n");
+    expect_refusal(tiletune("tune", kernel, "--name", "installed"), 2,
+                   "module \"lib.lazy\" has changed");
+    write_file(eager, "HALF = 0.6\n");
+    write_file("site/faster.py", "");
+    set_variable("TRITON_F32_DEFAULT", "ieee");
+    Run run = expect_status(tiletune("check", header, kernel), 1);
+    expect_text(run.err, "module \"lib.eager\" has changed");
+    expect_text(run.err, "module \"faster\" is new");
+    expect_text(run.err, "variable \"TRITON_*\" has changed");
+}
+
+RUN_TESTS(T(results_may_be_returned), T(the_installed_modules_that_are_used_are_pinned),
+          T(the_numpy_example_is_tuned_exported_and_gated), T(each_fault_costs_one_trial),
           T(the_children_live_through_a_campaign_and_no_longer),
           T(a_compiler_that_dies_or_hangs_is_replaced), T(faults_of_the_module_are_named),
           T(faults_of_the_spec_and_the_machine_are_named),

@@ -5,6 +5,7 @@
 #include "tuner/client/follow.h"
 #include "tuner/client/members.h"
 #include "tuner/client/stored.h"
+#include "tuner/pinned.h"
 #include "tuner/preflight.h"
 
 static bool read_names(const Arguments *arguments, Orders *orders, Error *error) {
@@ -75,6 +76,17 @@ static bool has_begun(Client *client, const char *name) {
     return json_integer_at(stored, "trials") > 0;
 }
 
+// The server cannot see this machine's files, and no worker looks at a campaign that has ended.
+static bool check_pinned_files(Client *client, const char *name, Error *error) {
+    Results stored = {0};
+    AUTO_TEXT Text changes = {0};
+    bool loaded = load_results(client, name, &stored, error);
+    if (loaded)
+        pinned_note_changed_files(stored.campaign.package, &changes);
+    results_free(&stored);
+    return loaded && changes_refuse(&changes, name, error);
+}
+
 // What the user leaves unsaid, a resumed campaign keeps.
 static json_t *write_request(const Submission *submission, json_t *parcel) {
     const Campaign *campaign = &submission->campaign;
@@ -114,7 +126,11 @@ static bool send_submission(const Arguments *arguments, Submission *submission, 
     if (!client_open(&client, arguments, NULL, NULL, error) ||
         !members_leave_name(&client, campaign->name, error))
         return false;
-    bool keeps_shapes = !submission->given.shapes && has_begun(&client, campaign->name);
+    bool resumes = has_begun(&client, campaign->name);
+    bool keeps_shapes = !submission->given.shapes && resumes;
+    if (resumes && !campaign->package->spec->recording &&
+        !check_pinned_files(&client, campaign->name, error))
+        return false;
     if (!keeps_shapes &&
         !((!submission->orders.baseline || take_baseline(&client, submission, error)) &&
           preflight_for_fleet(campaign->package, campaign->shapes, devices, error)))

@@ -154,6 +154,15 @@ static void take_fault(Coordinator *coordinator, Member *member, MessageType typ
     run->last_fault = string_printf("%s: %s", member->name ? member->name : member->host, message);
 }
 
+static void take_dependencies(Coordinator *coordinator, Member *member, const json_t *body) {
+    Error error;
+    if (supplies_pin(member, json_object_get(body, "record"), &error))
+        return;
+    json_auto_t *fault = error_to_json(&error);
+    take_fault(coordinator, member, MESSAGE_FAULT, fault);
+    link_send(coordinator->link, &member->peer, MESSAGE_LEAVE, json_object());
+}
+
 static void take_message(Coordinator *coordinator, Member *member, MessageType type, json_t *body) {
     member->heard = clock_now();
     member->piece_is_out = false;
@@ -161,6 +170,8 @@ static void take_message(Coordinator *coordinator, Member *member, MessageType t
     if (type == MESSAGE_RESULT) {
         for (size_t i = 0; i < json_array_size(json_object_get(body, "results")); i++)
             take_result(coordinator, member, json_array_get(json_object_get(body, "results"), i));
+    } else if (type == MESSAGE_DEPENDENCIES && is_current && member->model) {
+        take_dependencies(coordinator, member, body);
     } else if (type == MESSAGE_READY && is_current) {
         member->is_ready = coordinator->schedule_is_urgent = true;
     } else if ((type == MESSAGE_FAULT || type == MESSAGE_RETIRED) && is_current) {

@@ -1,6 +1,8 @@
 #include "tuner/coordinator/supplies.h"
 
 #include "core/base64.h"
+#include "core/dependencies.h"
+#include "db/campaigns.h"
 #include "db/files.h"
 #include "tuner/coordinator/membership.h"
 
@@ -82,4 +84,18 @@ void supplies_relay_shipment(Coordinator *coordinator, Member *helper, json_t *s
     coordinator_count(coordinator, "builds_relayed", is_filled);
     json_object_set_new(shipment, "by", json_string(helper->name));
     link_send(coordinator->link, &customer->peer, MESSAGE_BUILT, json_incref(shipment));
+}
+
+bool supplies_pin(Member *member, const json_t *record, Error *error) {
+    const RunSetup *setup = &member->run->setup;
+    json_t *pinned = json_member_made(setup->campaign->package->dependencies,
+                                      member->model->device.compiler, json_object);
+    AUTO_FREE char *change = dependencies_describe_change(pinned, record, !setup->orders);
+    if (change)
+        return fail(error, ERROR_ENVIRONMENT,
+                    "this is no longer the code that the campaign began with: %s", change);
+    if (dependencies_merge(pinned, record) &&
+        !campaigns_store_package(setup->database, setup->campaign, setup->epoch, error))
+        return run_fail(member->run, error);
+    return true;
 }

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "core/compiler_flags.h"
 #include "core/files.h"
 #include "core/hash.h"
 #include "core/process.h"
@@ -20,14 +21,6 @@ static void add_all(json_t *command, const char *const *words) {
         add(command, *words++);
 }
 
-// $CC may hold several words, as in "ccache gcc".
-static json_t *compiler_command(void) {
-    json_t *command = json_split(getenv("CC") ? getenv("CC") : "", " ");
-    if (json_array_size(command) == 0)
-        add(command, "cc");
-    return command;
-}
-
 // The value of the first line of /proc/cpuinfo that starts with one of the labels.
 static char *cpu_property(const char *cpuinfo, const char *const *labels) {
     for (; *labels; labels++) {
@@ -41,7 +34,7 @@ static char *cpu_property(const char *cpuinfo, const char *const *labels) {
 }
 
 bool cpu_describe_toolchain(Device *device, Error *error) {
-    json_auto_t *command = compiler_command();
+    json_auto_t *command = c_compiler_words();
     add(command, "--version");
     AUTO_FREE const char **arguments = json_names(command);
     AUTO_TEXT Text version = {0};
@@ -116,27 +109,48 @@ static char *write_entries(const json_t *calls) {
     text_add(&text, "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
                     "#pragma GCC diagnostic error \"-Wint-conversion\"\n"
                     "#pragma GCC diagnostic error \"-Wmissing-field-initializers\"\n"
-                    "#pragma GCC diagnostic ignored \"-Wmissing-braces\"\n");
+                    "#pragma GCC diagnostic ignored \"-Wmissing-braces\"\n"
+                    // The user's -Werror is for their own code.
+                    "#pragma GCC diagnostic ignored \"-Wmissing-prototypes\"\n"
+                    "#pragma GCC diagnostic ignored \"-Wmissing-declarations\"\n"
+                    "#pragma GCC diagnostic ignored \"-Wconversion\"\n"
+                    "#pragma GCC diagnostic ignored \"-Wsign-conversion\"\n"
+                    "#pragma GCC diagnostic ignored \"-Wc++-compat\"\n");
     for (const char *const *phase = phase_keys; *phase; phase++)
         add_entry(&text, *phase, json_object_get(calls, *phase));
     return text_take(&text);
 }
 
+static bool has_flag(const json_t *words, const char *start) {
+    for (size_t i = 0; i < json_array_size(words); i++)
+        if (string_starts_with(json_string_value(json_array_get(words, i)), start))
+            return true;
+    return false;
+}
+
+// The flags come before the source, so that it sees what they -include; and before the macros, so
+// that a -D among them is only a parameter's default.
 static json_t *compile_command(const json_t *recipe, const char *entry, const char *binary) {
-    json_t *command = compiler_command(), *value;
-    add_all(command, NAMES(C_KERNEL_OPTIMISATION, C_KERNEL_TARGET, "-fPIC",
-                           "-fno-semantic-interposition", "-shared"));
-    const char *name;
-    json_object_foreach (json_object_get(recipe, "defines"), name, value)
-        json_array_append_new(command, json_sprintf("-D%s=%s", name, json_string_value(value)));
+    json_t *command = c_compiler_words(), *flags = json_object_get(recipe, "flags"), *value;
+    if (!has_flag(command, "-O"))
+        add(command, C_KERNEL_OPTIMISATION);
+    json_auto_t *given = json_copy(command);
+    json_array_extend(given, flags);
+    if (!has_flag(given, "-march=") && !has_flag(given, "-mcpu="))
+        add(command, C_KERNEL_TARGET);
+    add_all(command, NAMES("-fPIC", "-fno-semantic-interposition", "-shared"));
     size_t index;
     json_array_foreach (json_object_get(recipe, "include_dirs"), index, value)
         json_array_append_new(command, json_sprintf("-I./%s", json_string_value(value)));
     // -Bsymbolic: a kernel called "read" is the kernel's own, not libc's.
-    add_all(command, NAMES("-include", json_text_at(recipe, "source"), entry, "-o", binary,
-                           "-Wl,-Bsymbolic"));
-    json_array_extend(command, json_object_get(recipe, "flags"));
-    add(command, "-lm");
+    add_all(command, NAMES(entry, "-o", binary, "-Wl,-Bsymbolic"));
+    json_array_extend(command, flags);
+    const char *name;
+    json_object_foreach (json_object_get(recipe, "defines"), name, value) {
+        json_array_append_new(command, json_sprintf("-U%s", name));
+        json_array_append_new(command, json_sprintf("-D%s=%s", name, json_string_value(value)));
+    }
+    add_all(command, NAMES("-include", json_text_at(recipe, "source"), "-lm"));
     return command;
 }
 

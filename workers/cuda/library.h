@@ -15,3 +15,5 @@ typedef struct {
 bool library_bind(void *library, const Symbol *symbols, size_t count, Error *error);
 // The real path of the library's file, whose name carries its full version. The caller frees it.
 char *library_file(void *library);
+// From now on, the library's own calls of a function from another library go to `replacement`.
+void library_redirect(void *library, const char *name, void (*replacement)(void));

@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/compiler_flags.h"
 #include "core/cubin.h"
 #include "core/environment.h"
 #include "core/files.h"
+#include "workers/build_record.h"
 #include "workers/cuda/library.h"
 #include "workers/cuda/prelude.h"
 
@@ -144,13 +146,62 @@ bool nvrtc_compile(const char *source, const char *name, const char *arch, const
     return cubin->length || fail(error, ERROR_INPUT, "the compiler gave no machine code");
 }
 
+// NVRTC has no way to list the headers that it read, so its calls of fopen pass through here.
+static FILE *open_and_record(const char *path, const char *mode) {
+    FILE *file = fopen(path, mode);
+    if (file && *mode == 'r' && !string_starts_with(path, "/proc/") &&
+        !string_starts_with(path, "/sys/"))
+        build_record_file(path);
+    return file;
+}
+
+// NVRTC has only -I for folders, and would read a forced include before the macros.
+static json_t *translate_flags(const json_t *flags, json_t *forced) {
+    json_t *options = json_array();
+    json_auto_t *searches = json_array();
+    AUTO_FREE const char **words = json_names(flags);
+    for (const char **word = words; *word; word++) {
+        bool searching = false;
+        for (const char *const *name = NAMES("-I", "--include-path", "-isystem", "-iquote",
+                                             "-idirafter", "-include", "--pre-include");
+             *name; name++) {
+            if (!string_starts_with(*word, *name))
+                continue;
+            searching = true;
+            json_array_append_new(searches, json_string(*word));
+            if (string_equal(*word, *name) && word[1])
+                json_array_append_new(searches, json_string(*++word));
+            break;
+        }
+        if (searching)
+            continue;
+        bool joins = word[1] && names_find(NAMES("-D", "-U"), *word) >= 0;
+        json_array_append_new(options, json_sprintf("%s%s", *word, joins ? word[1] : ""));
+        word += joins;
+    }
+    AUTO_COMPILER_FLAGS CompilerFlags read = compiler_flags_read(searches, ".");
+    json_array_extend(read.quote_folders, read.folders);
+    for (size_t i = 0; i < json_array_size(read.quote_folders); i++)
+        json_array_append_new(
+            options,
+            json_sprintf("-I%s", json_string_value(json_array_get(read.quote_folders, i))));
+    json_array_extend(forced, read.forced);
+    return options;
+}
+
 bool cuda_compile(const json_t *recipe, const char *binary, Error *error) {
-    json_auto_t *options = json_pack("[s]", "--ptxas-options=-v");
+    if (!load(error))
+        return false;
+    json_auto_t *words = json_pack("[s]", "--ptxas-options=-v"), *forced = json_array();
     json_t *value;
     size_t index;
     json_array_foreach (json_object_get(recipe, "include_dirs"), index, value)
-        json_array_append_new(options, json_sprintf("-I./%s", json_string_value(value)));
-    json_array_extend(options, json_object_get(recipe, "flags"));
+        json_array_append_new(words, json_sprintf("-I./%s", json_string_value(value)));
+    json_array_extend(words, json_object_get(recipe, "flags"));
+    json_auto_t *options = translate_flags(words, forced);
+    build_record_command(words);
+    library_redirect(nvrtc.library, "fopen", (void (*)(void))open_and_record);
+    library_redirect(nvrtc.library, "fopen64", (void (*)(void))open_and_record);
 
     const char *path = json_text_at(recipe, "source");
     AUTO_TEXT Text source = {0};
@@ -158,7 +209,7 @@ bool cuda_compile(const json_t *recipe, const char *binary, Error *error) {
     AUTO_TEXT Text log = {0};
     if (!file_read(path, "source file", &source, error))
         return false;
-    AUTO_FREE char *text = source_with_prelude(recipe, text_string(&source));
+    AUTO_FREE char *text = source_with_prelude(recipe, forced, text_string(&source));
     bool compiled = nvrtc_compile(text, path, json_text_at(recipe, "arch"), options,
                                   json_object_get(recipe, "names"), &cubin, &log, error);
     fputs(text_string(&log), stderr);

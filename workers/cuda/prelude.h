@@ -6,4 +6,5 @@
 
 // Kernel Tuner's unroll factors become constants instead, since a pragma expands no macro, and a
 // factor of 0 blanks its pragmas. Lines keep their numbers. The caller frees the result.
-char *source_with_prelude(const json_t *recipe, const char *source);
+// `forced` names the headers that come between the two.
+char *source_with_prelude(const json_t *recipe, const json_t *forced, const char *source);

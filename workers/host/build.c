@@ -53,7 +53,7 @@ static bool write_macros(const json_t *recipe, const char *path, Error *error) {
     const char *name;
     json_t *value;
     json_object_foreach (json_object_get(recipe, "defines"), name, value)
-        text_printf(&macros, "#define %s %s\n", name, json_string_value(value));
+        text_printf(&macros, "#undef %s\n#define %s %s\n", name, name, json_string_value(value));
     return file_write(path, text_string(&macros), macros.length, error);
 }
 

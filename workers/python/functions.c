@@ -59,13 +59,16 @@ static void *bind(const char *binary, const Plan *plan, Phase phase, void *const
     AUTO_TEXT Text built = {0};
     if (!file_read(binary, "binary", &built, error))
         return NULL;
-    json_t *addresses = json_object();
+    json_t *addresses = json_object(), *results = json_array();
+    for (size_t i = 0; phase == PHASE_RUN && i < plan->spec->tensor_count; i++)
+        if (tensor_is_result(&plan->spec->tensors[i]) && tensors[i])
+            json_array_append_new(results, json_string(plan->spec->tensor_names[i]));
     for (size_t i = 0; i < plan->spec->tensor_count; i++)
         json_object_set_new(addresses, plan->spec->tensor_names[i],
                             json_integer((json_int_t)(intptr_t)tensors[i]));
-    json_auto_t *request =
-        json_pack("{so so ss so}", "built", json_string_nocheck(text_string(&built)), "plan",
-                  plan_to_json(plan), "phase", phase_keys[phase], "addresses", addresses);
+    json_auto_t *request = json_pack(
+        "{so so ss so so}", "built", json_string_nocheck(text_string(&built)), "plan",
+        plan_to_json(plan), "phase", phase_keys[phase], "addresses", addresses, "results", results);
     AUTO_FREE char *line = json_to_line(request);
     intptr_t handle = serving.hooks->bind(line, error->message, sizeof error->message);
     if (!handle) {

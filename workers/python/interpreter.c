@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/dependencies.h"
 #include "core/embed.h"
 #include "core/environment.h"
 #include "core/files.h"
@@ -13,6 +15,8 @@
 EMBED_TEXT(inspect_script, "workers/python/tiletune_inspect.py");
 EMBED_TEXT(calls_module, "workers/python/tiletune_calls.py");
 EMBED_TEXT(compiler_module, "workers/python/tiletune_compiler.py");
+EMBED_TEXT(modules_module, "workers/python/tiletune_modules.py");
+EMBED_TEXT(outputs_module, "workers/python/tiletune_outputs.py");
 EMBED_TEXT(runner_module, "workers/python/tiletune_runner.py");
 EMBED_TEXT(triton_module, "workers/python/tiletune_triton.py");
 
@@ -32,19 +36,45 @@ static char *find_python(Error *error) {
     return python;
 }
 
-json_t *python_inspect(Error *error) {
+// The script's answer is its last line. It may read `input` from descriptor 3.
+static json_t *ask(const char *script, int input, Error *error) {
     AUTO_FREE char *python = find_python(error);
     AUTO_TEXT Text output = {0};
-    if (!python || !process_run((Command){NAMES(python, "-c", inspect_script), .folder = "/"},
-                                INSPECTING_SECONDS, &output, error))
+    if (!python ||
+        !process_run((Command){NAMES(python, "-Bc", script), .folder = "/", .passed = {input}},
+                     INSPECTING_SECONDS, &output, error))
         return NULL;
     const char *last_line = strrchr(text_string(&output), '\n');
     json_t *found = last_line ? json_loads(last_line, 0, NULL) : NULL;
     if (!found)
         error_set(error, ERROR_ENVIRONMENT, "\"%s\" does not answer as Python does", python);
-    else // its children get the interpreter itself, wherever they start and whatever wraps it
+    return found;
+}
+
+json_t *python_inspect(Error *error) {
+    json_t *found = ask(inspect_script, 0, error);
+    if (found) // its children get the interpreter itself, wherever they start and whatever wraps it
         setenv("TILETUNE_PYTHON", json_text_at(found, "executable"), 1);
     return found;
+}
+
+void python_add_variables(json_t *record) {
+    dependencies_add_variables(record, "TRITON_");
+    for (const char *const *name = NAMES("PYTHONOPTIMIZE", "DISABLE_LLVM_OPT", "DISABLE_MMA_V3",
+                                         "DISABLE_MMA_V5", "DISABLE_PTXAS_OPT", "PTXAS_OPTIONS");
+         *name; name++)
+        dependencies_add(record, DEPENDENCY_VARIABLE, *name);
+}
+
+json_t *python_modules_now(const json_t *record, Error *error) {
+    const json_t *modules = json_object_get(record, dependency_keys[DEPENDENCY_MODULE]);
+    if (!json_object_size(modules))
+        return json_object();
+    AUTO_CLOSE int input = memfd_create("modules", MFD_CLOEXEC);
+    if (input >= 0 && json_dumpfd(modules, input, 0) == 0 && lseek(input, 0, SEEK_SET) == 0)
+        return ask(modules_module, input, error);
+    error_from_errno(error, ERROR_ENVIRONMENT, "could not list the modules for Python");
+    return NULL;
 }
 
 static json_t *inspect_usable(Error *error) {
@@ -69,10 +99,10 @@ static char *support_path(const char *pool_folder, const char *name) {
 }
 
 bool python_write_support(const char *pool_folder, Error *error) {
-    const char *modules[][2] = {{"tiletune_calls.py", calls_module},
-                                {"tiletune_compiler.py", compiler_module},
-                                {"tiletune_runner.py", runner_module},
-                                {"tiletune_triton.py", triton_module}};
+    const char *modules[][2] = {
+        {"tiletune_calls.py", calls_module},     {"tiletune_compiler.py", compiler_module},
+        {"tiletune_modules.py", modules_module}, {"tiletune_outputs.py", outputs_module},
+        {"tiletune_runner.py", runner_module},   {"tiletune_triton.py", triton_module}};
     AUTO_FREE char *folder = support_path(pool_folder, "");
     bool written = folder_make(folder, error);
     for (size_t i = 0; written && i < COUNT_OF(modules); i++) {

@@ -11,6 +11,12 @@ json_t *python_inspect(Error *error);
 // The description alone, if that Python can run kernels. The caller frees it.
 char *python_describe(Error *error);
 
+// Notes the variables that steer what Python and Triton compile, in a record of
+// core/dependencies.h.
+void python_add_variables(json_t *record);
+// The record's modules as they are now, as a record.
+json_t *python_modules_now(const json_t *record, Error *error);
+
 // Writes tiletune's own modules under a pool's folder, where the two below find them.
 bool python_write_support(const char *pool_folder, Error *error);
 // Replaces this process, so it returns only on failure. `own` is a folder that it may write.

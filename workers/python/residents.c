@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/dependencies.h"
 #include "core/files.h"
 #include "core/process.h"
 #include "workers/channel.h"
@@ -119,7 +120,8 @@ static void take_log(const Resident *resident, Text *log) {
         text_add(log, "\n(Some of this may be of earlier configurations.)");
 }
 
-bool residents_collect(Residents *residents, pid_t child, int *status, Text *log, Text *binary) {
+bool residents_collect(Residents *residents, pid_t child, int *status, Text *log, Text *binary,
+                       json_t **dependencies) {
     Resident *resident = find(residents, child);
     json_auto_t *answer = channel_receive(&resident->channel, false);
     if (!answer && !process_ended(child, status))
@@ -132,6 +134,9 @@ bool residents_collect(Residents *residents, pid_t child, int *status, Text *log
     resident->is_busy = false;
     *status = W_EXITCODE((int)json_integer_at(answer, "status") & 0xff, 0);
     text_add(binary, json_text_at(answer, "binary"));
+    *dependencies = json_object();
+    dependencies_merge(*dependencies, json_object_get(answer, "dependencies"));
+    python_add_variables(*dependencies);
     return true;
 }
 

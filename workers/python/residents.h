@@ -16,7 +16,8 @@ void residents_close(Residents *residents); // harmless on NULL
 // Hands the recipe to an idle child, or else to a new one. Returns the child's id, or -1.
 pid_t residents_submit(Residents *residents, json_t *recipe, Error *error);
 // Whether that child has answered or ended. If so, `status` is as from a compiler that had exited.
-bool residents_collect(Residents *residents, pid_t child, int *status, Text *log, Text *binary);
+bool residents_collect(Residents *residents, pid_t child, int *status, Text *log, Text *binary,
+                       json_t **dependencies);
 void residents_kill(Residents *residents, pid_t child);
 // Appends the id of each child, busy or idle.
 void residents_list(const Residents *residents, pid_t **children, size_t *count);

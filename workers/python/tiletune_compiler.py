@@ -3,12 +3,16 @@
 Each recipe and each answer is a line of JSON on descriptor 3. What is printed is the log.
 """
 
+import builtins
+import dis
 import inspect
 import json
 import os
 import sys
+from types import FunctionType
 
 from tiletune_calls import Json, Refusal, explain, find_function, load_module, make_calls
+from tiletune_modules import UsedModules
 
 CHANNEL, FAULT_OF_INPUT = 3, 2
 SOURCES = os.getcwd()
@@ -29,7 +33,26 @@ def check_calls(recipe: Json) -> None:
             ) from None
 
 
-def build_for_gpu(recipe: Json) -> list[Json]:
+def globals_used(function: FunctionType, operation: str) -> set[str]:
+    return {step.argval for step in dis.get_instructions(function) if step.opname == operation}
+
+
+def undefined_names(recipe: Json) -> Json:
+    """For functions that are not called here. The name may lie in a branch that is never taken."""
+    module = load_module(SOURCES, recipe["source"], recipe["include_dirs"])
+    for name in recipe["functions"]:
+        function = find_function(module, name)
+        if not inspect.isfunction(function):
+            continue
+        known = {*function.__globals__, *vars(builtins)}
+        for other in filter(inspect.isfunction, list(function.__globals__.values())):
+            known |= globals_used(other, "STORE_GLOBAL")
+        for unknown in sorted(globals_used(function, "LOAD_GLOBAL") - known):
+            return {"trouble": f"NameError: {name} uses '{unknown}', which is not defined"}
+    return {}
+
+
+def build_for_gpu(recipe: Json) -> Json:
     """Code that needs the GPU itself fails here, and is left for the runner to compile."""
     import tiletune_triton
 
@@ -37,40 +60,43 @@ def build_for_gpu(recipe: Json) -> list[Json]:
     try:
         check_calls(recipe)
         if "plan" not in recipe:
-            return []
+            return undefined_names(recipe)
         module = load_module(SOURCES, recipe["source"], recipe["include_dirs"])
-        return tiletune_triton.compile_ahead(module, recipe)
+        return {"kernels": tiletune_triton.compile_ahead(module, recipe)}
     except (Refusal, SyntaxError, ImportError):
         raise
     except Exception as error:
         if tiletune_triton.is_compile_error(error):
             raise
-        print("Not compiled ahead, so the runner will have to:", explain(error, SOURCES))
-        return []
+        trouble = explain(error, SOURCES)
+        print("Not compiled ahead, so the runner will have to:", trouble)
+        return {"trouble": trouble}
 
 
-def answer(recipe: Json) -> Json:
+def answer(recipe: Json, modules: UsedModules) -> Json:
     built: Json = {
         key: recipe[key] for key in ("source", "include_dirs", "config") if key in recipe
     }
     try:
         if recipe["language"] == "cuda":
-            built["kernels"] = build_for_gpu(recipe)
+            built |= build_for_gpu(recipe)
         else:
             check_calls(recipe)
+            built |= undefined_names(recipe)
     except (Exception, SystemExit) as error:
         print(explain(error, SOURCES))
-        return {"status": FAULT_OF_INPUT}
-    return {"status": 0, "binary": json.dumps(built)}
+        return {"status": FAULT_OF_INPUT, "dependencies": modules.record()}
+    return {"status": 0, "binary": json.dumps(built), "dependencies": modules.by_path()}
 
 
 def main() -> None:
     os.environ["TRITON_CACHE_DIR"] = os.path.join(sys.argv[1], "triton")
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # only a runner may touch a GPU
     os.set_inheritable(CHANNEL, False)
+    modules = UsedModules()
     with open(CHANNEL, "rb") as recipes, open(CHANNEL, "wb", closefd=False) as answers:
         for line in recipes:
-            answers.write(json.dumps(answer(json.loads(line))).encode() + b"\n")
+            answers.write(json.dumps(answer(json.loads(line), modules)).encode() + b"\n")
             answers.flush()
 
 

@@ -12,10 +12,13 @@ import sys
 import traceback
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, c_bool, c_char_p, c_size_t, c_ssize_t, c_void_p
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from tiletune_calls import NUMPY_TYPES, TORCH_TYPES, Json, Refusal, explain, load_module, make_calls
+from tiletune_modules import UsedModules
+from tiletune_outputs import taking_returned
 
 SOURCES = os.environ["TILETUNE_SOURCES"]
 
@@ -59,6 +62,8 @@ class Functions:
                 from triton.runtime.cache import triton_key
 
                 triton_key()  # hashes all of Triton, which no trial should wait for
+        self.modules = UsedModules()
+        self.report = os.path.abspath("modules.json")
 
     def array(self, tensor: Json, address: int) -> Any:
         """A view of the runner's memory."""
@@ -77,6 +82,12 @@ class Functions:
         on_gpu = SimpleNamespace(__cuda_array_interface__=interface)
         return self.library.as_tensor(on_gpu, device=f"cuda:{self.gpu}").view(dtype).view(shape)
 
+    def report_modules(self) -> None:
+        """A function may import more when it is called. The pool takes the file away."""
+        if self.modules.are_more():
+            Path(self.report + ".draft").write_text(json.dumps(self.modules.record()))
+            os.replace(self.report + ".draft", self.report)
+
     def bind(self, line: bytes) -> int:
         request = json.loads(line)
         built, plan = json.loads(request["built"]), request["plan"]
@@ -86,11 +97,21 @@ class Functions:
             import tiletune_triton
 
             tiletune_triton.enter_cache(built["kernels"])
-        calls = make_calls(
-            load_module(SOURCES, built["source"], built["include_dirs"]),
-            plan[request["phase"]],
-            lambda name: self.array(plan["tensors"][name], request["addresses"][name]),
-            built.get("config", {}),
+        launches = plan[request["phase"]]
+
+        def array(name: str) -> Any:
+            return self.array(plan["tensors"][name], request["addresses"][name])
+
+        try:
+            module = load_module(SOURCES, built["source"], built["include_dirs"])
+        finally:
+            self.report_modules()
+        results = {name: array(name) for name in request["results"] if name in plan["tensors"]}
+        calls = taking_returned(
+            make_calls(module, launches, array, built.get("config", {})),
+            launches,
+            results,
+            self.library,
         )
         handle = next(self.handles)
         self.bound[handle] = calls
@@ -104,8 +125,11 @@ class Functions:
         return True
 
     def call(self, handle: int) -> bool:
-        for call in self.bound[handle]:
-            call()
+        try:
+            for call in self.bound[handle]:
+                call()
+        finally:
+            self.report_modules()
         return True
 
     def unbind(self, handle: int) -> None:
