@@ -219,12 +219,14 @@ TEST(tritons_errors_are_compile_errors_but_needing_the_gpu_is_not) {
 TEST(results_may_be_returned) {
     need_python("numpy");
     const char *kernel = with_module(
-        "{`parameters`: {`WAY`: [`plain`, `tuple`, `named`, `both`, `itself`, `wrong`, `flat`]}}",
+        "{`fill`: {`launches`: [{`function`: `fill`, `arguments`: [`x`]}]},"
+        " `parameters`: {`WAY`: [`plain`, `tuple`, `named`, `both`, `itself`, `wrong`, `flat`]}}",
         "def scaled(y, x, a, n, *, WAY, X):\n"
         "    new = y + a * x\n"
         "    if WAY in ('both', 'itself'): y[...] = new\n"
         "    return {'plain': new, 'tuple': (new,), 'named': {'y': new}, 'both': x, 'itself': y,\n"
         "            'wrong': new + 1, 'flat': new[0]}[WAY]\n"
+        "def fill(x): return x[0]\n"
         "def exact(y, x): return y + x / 2");
     succeed("tune", kernel, "--name", "returned");
     json_t *rows = results_of("returned");

@@ -54,13 +54,22 @@ static bool refused(Error *error) {
     return false;
 }
 
+static bool is_fill(const Plan *plan) {
+    const Launches *fills = &plan->spec->programs[PROGRAM_FILL].launches[PHASE_RUN];
+    const LaunchPlans *planned = &plan->launches[PHASE_RUN];
+    for (size_t i = 0; planned->count && i < fills->count; i++)
+        if (planned->items[0].launch == &fills->items[i])
+            return true;
+    return false;
+}
+
 static void *bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
                   Error *error) {
     AUTO_TEXT Text built = {0};
     if (!file_read(binary, "binary", &built, error))
         return NULL;
     json_t *addresses = json_object(), *results = json_array();
-    for (size_t i = 0; phase == PHASE_RUN && i < plan->spec->tensor_count; i++)
+    for (size_t i = 0; phase == PHASE_RUN && !is_fill(plan) && i < plan->spec->tensor_count; i++)
         if (tensor_is_result(&plan->spec->tensors[i]) && tensors[i])
             json_array_append_new(results, json_string(plan->spec->tensor_names[i]));
     for (size_t i = 0; i < plan->spec->tensor_count; i++)

@@ -21,18 +21,28 @@ def part(returned: Any, key: object) -> Any:
     return returned if key is None else returned[key]
 
 
+def address(array: Any) -> int:
+    if hasattr(array, "data_ptr"):
+        return int(array.data_ptr())
+    return int(getattr(array, "__array_interface__", {"data": [0]})["data"][0])
+
+
 class ReturningCall:
     """The first call, which is never timed, shows which results the function leaves unwritten."""
 
-    def __init__(self, call: Callable[[], object], results: Json, library: Any) -> None:
+    def __init__(
+        self, call: Callable[[], object], results: Json, library: Any, is_last: bool
+    ) -> None:
         self.call, self.results, self.library = call, results, library
+        self.is_last = is_last  # so no other launch will write what this one leaves
         self.keys: dict[str, Any] | None = None
 
     def __call__(self) -> None:
         returned = self.call() if self.keys is not None else self.first_call()
         for name, key in (self.keys or {}).items():
             result = self.results[name]
-            result[...] = part(returned, key).reshape(result.shape)
+            array = part(returned, key).reshape(result.shape)
+            result[...] = array.detach() if hasattr(array, "detach") else array
 
     def first_call(self) -> object:
         raw = {
@@ -44,16 +54,18 @@ class ReturningCall:
         if returned is None:
             return None
         unwritten = [name for name in raw if bool((raw[name] == before[name]).all())]
+        own = {address(array) for array in raw.values()}
         for name, key in match(returned, list(raw), unwritten).items():
-            shape = getattr(part(returned, key), "shape", None)
-            wanted = tuple(self.results[name].shape)
-            if shape is None:
+            array, wanted = part(returned, key), tuple(self.results[name].shape)
+            if not hasattr(array, "shape") or address(array) in own:
                 continue
-            if [size for size in shape if size != 1] != [size for size in wanted if size != 1]:
+            shape = tuple(array.shape)
+            if [size for size in shape if size != 1] == [size for size in wanted if size != 1]:
+                self.keys[name] = key
+            elif self.is_last:
                 raise Refusal(
-                    f'the function returned an array of {tuple(shape)}, but "{name}" is {wanted}'
+                    f'the function returned an array of {shape}, but "{name}" is {wanted}'
                 )
-            self.keys[name] = key
         return returned
 
 
@@ -72,6 +84,8 @@ def taking_returned(
     if taken:
         taken[-1] += [name for name in results if not any(name in names for names in taken)]
     return [
-        ReturningCall(call, {name: results[name] for name in names}, library) if names else call
+        ReturningCall(call, {name: results[name] for name in names}, library, call is calls[-1])
+        if names
+        else call
         for call, names in zip(calls, taken, strict=True)
     ]
