@@ -87,7 +87,10 @@ static json_t *addresses_of(const json_t *plan, json_int_t table) {
     json_t *addresses = keep_json(json_object()), *tensor;
     json_int_t callers = 0, scratch = WORKSPACE;
     const char *name;
-    json_t *tensors = json_object_get(parse(read_file("kernels/attention/kernel.json")), "tensors");
+    Error error;
+    Package *package = package_load("kernels/attention/kernel.json", &error);
+    expect_done(package);
+    json_t *tensors = json_object_get(package->spec->document, "tensors");
     json_object_foreach (tensors, name, tensor) {
         const char *role = json_text_at(tensor, "role");
         bool is_scratch = string_equal(role, "scratch");
@@ -101,6 +104,7 @@ static json_t *addresses_of(const json_t *plan, json_int_t table) {
                              255) /
                 256 * 256;
     }
+    package_free(package);
     json_object_set_new(addresses, "", json_integer(scratch));
     return addresses;
 }
