@@ -28,7 +28,11 @@ static void expect_nothing_readable(const char *home) {
 
 static void submit_and_look(Server server, const char *name, const char *option) {
     Run worker = start_worker(server, name, "--device", "cpu", option);
-    succeed("submit", "examples/saxpy", "--name", name, "--shape", format("n=%zu", strlen(name)),
+    const char *kernel = variant_of(
+        "examples/saxpy",
+        format("{`tensors`: {`x`: {`fill`: {`file`: `%s`, `raw`: `f32`, `repeat`: true}}}}",
+               write_file("x.bin", "aaa?bbb?ccc?")));
+    succeed("submit", kernel, "--name", name, "--shape", format("n=%zu", strlen(name)),
             "--trials=1", "--wait");
     expect_nothing_readable(worker_home(name));
     stop_server((Server){worker, NULL, NULL});
