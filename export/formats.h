@@ -14,7 +14,7 @@ void write_results_cache(const Results *results, Text *text); // there must be e
 // Ends a table with a caution, unless the text has it, if the spec has no reference of its own.
 void write_reference_note(const Results *results, Text *text);
 json_t *results_to_json(const Results *results);
-json_t *row_to_json(const Target *target, const Row *row);
+json_t *row_to_json(const Package *package, const Target *target, const Row *row);
 // One of error_inputs_names.
 const char *row_error_inputs(const Results *results, const Target *target, const Row *row);
 

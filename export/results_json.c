@@ -4,13 +4,15 @@
 #include "export/formats.h"
 #include "export/ranking.h"
 
-json_t *row_to_json(const Target *target, const Row *row) {
+json_t *row_to_json(const Package *package, const Target *target, const Row *row) {
     json_t *json = json_pack("{sI sO ss sO sb sb}", "id", (json_int_t)row->id, "shape",
                              target->shape, "device", target->device.name, "config", row->config,
                              "finalist", row->finalist, "frontier", row->frontier);
     json_object_update_new(json, trial_to_json(&row->trial));
     json_object_set_new(json, "driver", json_printable(target->device.driver));
     json_object_set_new(json, "compiler", json_printable(target->device.compiler));
+    ErrorInputs inputs = error_inputs_of(package, row->config, target->shape, &target->device);
+    json_object_set_new(json, "error_inputs", json_string(error_inputs_names[inputs]));
     Origin origin = device_origin(&target->device);
     json_object_set_new(json, "origin", json_string(origin_names[origin]));
     json_t *checked_against = json_object_get(row->trial.details, "checked_against");
@@ -30,12 +32,9 @@ json_t *results_to_json(const Results *results) {
     json_t *all = json_array();
     for (size_t i = 0; i < results->target_count; i++) {
         RowList rows = ranking_order(&results->targets[i], true);
-        for (size_t j = 0; j < rows.count; j++) {
-            json_t *json = row_to_json(&results->targets[i], rows.items[j]);
-            const char *inputs = row_error_inputs(results, &results->targets[i], rows.items[j]);
-            json_object_set_new(json, "error_inputs", json_string(inputs));
-            json_array_append_new(all, json);
-        }
+        for (size_t j = 0; j < rows.count; j++)
+            json_array_append_new(
+                all, row_to_json(results->campaign.package, &results->targets[i], rows.items[j]));
         free(rows.items);
     }
     return all;

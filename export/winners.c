@@ -110,13 +110,13 @@ json_t *winners_to_json(const Results *results) {
     for (size_t i = 0; i < results->target_count; i++) {
         Winner winner = winner_of(results, &results->targets[i]);
         if (winner.row) {
-            json_t *ties = json_array(), *json = row_to_json(&results->targets[i], winner.row);
+            json_t *ties = json_array(),
+                   *json = row_to_json(results->campaign.package, &results->targets[i], winner.row);
             for (size_t j = 0; j < winner.ties.count; j++)
                 json_array_append(ties, winner.ties.items[j]->config);
             json_object_del(json, "details");
-            json_object_update_new(json, json_pack("{so ss so so so so}", "max_error",
-                                                   json_number_or_null(winner.max_error),
-                                                   "error_inputs", winner.error_inputs, "tflops",
+            json_object_update_new(json, json_pack("{so so so so so}", "max_error",
+                                                   json_number_or_null(winner.max_error), "tflops",
                                                    json_number_or_null(winner.tflops), "gb_per_s",
                                                    json_number_or_null(winner.gb_per_s), "gain",
                                                    json_number_or_null(winner.gain), "ties", ties));

@@ -122,7 +122,7 @@ static void add_outcome(Table *table, const char *when, const Trial *trial) {
 static bool print_outcome(const Arguments *arguments, const Rerun *rerun, const Row *again,
                           json_t *sanitizer, Error *error) {
     if (option_text(arguments, "--json")) {
-        json_auto_t *json = row_to_json(rerun->target, again);
+        json_auto_t *json = row_to_json(rerun->campaign->package, rerun->target, again);
         json_object_update_new(json,
                                json_pack("{so sO*}", "stored", trial_to_json(&rerun->row->trial),
                                          "sanitizer", sanitizer));
