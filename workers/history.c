@@ -17,16 +17,12 @@ static void add_rival(json_t *rivals, const Trial *trial) {
     json_array_append_new(rivals, json_pack("[ff]", trial->ms, trial->error));
 }
 
-static void open_once(History *history) {
-    if (!history->by_program)
-        *history = (History){json_object(), json_object(), json_object()};
-}
-
 void history_add(History *history, Digest program, const json_t *shape, const json_t *config,
                  const Trial *trial) {
     if (!status_is_sound(trial->status))
         return;
-    open_once(history);
+    if (!history->by_program)
+        *history = (History){json_object(), json_object()};
     if (json_object_size(history->by_program) == MOST_PROGRAMS)
         json_object_del(history->by_program,
                         json_object_iter_key(json_object_iter(history->by_program)));
@@ -48,27 +44,8 @@ json_t *history_rivals(const History *history, const json_t *shape) {
     return json_object_get(history->by_shape, key.hex);
 }
 
-static Digest row_key(const json_t *shape, const json_t *config) {
-    json_auto_t *both = json_pack("[OO]", shape, config);
-    return hash_json(both);
-}
-
-void history_add_checked(History *history, const json_t *shape, const json_t *config,
-                         const Trial *trial) {
-    Digest key = row_key(shape, config);
-    open_once(history);
-    if (status_is_sound(trial->status))
-        json_object_set_new(history->checked_errors, key.hex, json_real(trial->error));
-}
-
-double history_checked_error(const History *history, const json_t *shape, const json_t *config) {
-    Digest key = row_key(shape, config);
-    return json_number_at(history->checked_errors, key.hex);
-}
-
 void history_free(History *history) {
     json_decref(history->by_program);
     json_decref(history->by_shape);
-    json_decref(history->checked_errors);
     *history = (History){0};
 }

@@ -6,9 +6,8 @@
 
 // A zeroed History is empty.
 typedef struct {
-    json_t *by_program;     // the latest sound trials, bounded in number
-    json_t *by_shape;       // lists of [ms, error] that no other trial beats in both
-    json_t *checked_errors; // digest of a finalist's shape and configuration → its error
+    json_t *by_program; // the latest sound trials, bounded in number
+    json_t *by_shape;   // lists of [ms, error] that no other trial beats in both
 } History;
 
 // `program` stands for a binary with its launches on one shape.
@@ -17,8 +16,4 @@ void history_add(History *history, Digest program, const json_t *shape, const js
 // The trial of another configuration with the same program, as JSON, or NULL. Borrowed.
 const json_t *history_twin(const History *history, Digest program);
 json_t *history_rivals(const History *history, const json_t *shape); // borrowed; may be NULL
-void history_add_checked(History *history, const json_t *shape, const json_t *config,
-                         const Trial *trial);
-// NaN if it was not checked here.
-double history_checked_error(const History *history, const json_t *shape, const json_t *config);
 void history_free(History *history);

@@ -117,9 +117,6 @@ static void finish(Supervisor *supervisor, Task *task, json_t *trials) {
         if (job->stage == STAGE_SEARCH && !json_object_get(trial.details, "same_as"))
             history_add(&supervisor->history, task_program(task), job->shape,
                         json_array_get(job->configs, i), &trial);
-        if (job->stage == STAGE_CHECK)
-            history_add_checked(&supervisor->history, job->shape, json_array_get(job->configs, i),
-                                &trial);
         json_array_set_new(trials, i, trial_to_sparse_json(&trial));
         trial_free(&trial);
     }
@@ -152,27 +149,15 @@ static bool kernels_share_state(const Supervisor *supervisor) {
     return kernel_runs_on_host(backend_for(spec->language), spec) && !supervisor->runner.wrapper;
 }
 
-// A finalist must not pass thanks to what another left behind. A GPU's runner is slow to start, so
-// there the finalists share a new one.
+// A finalist must neither pass nor fail through what an earlier job left behind. A GPU's runner is
+// slow to start, so there a shape's finalists share a new one.
 static bool needs_new_runner(const Supervisor *supervisor, const Task *task) {
     const RunnerHandle *runner = &supervisor->runner;
     bool on_host = backend_for(supervisor->project.spec->language)->on_host;
-    if (task->confirmed)
+    if (task->doubted)
         return runner->jobs_taken;
-    return task->job.stage == STAGE_CHECK && kernels_share_state(supervisor) &&
+    return task->job.stage != STAGE_SEARCH && kernels_share_state(supervisor) &&
            (on_host ? runner->jobs_taken : runner->searches_taken);
-}
-
-static void submit_running(Supervisor *supervisor) {
-    const Task *task = &supervisor->running;
-    Job job = task->job;
-    json_auto_t *next =
-        task->confirmed
-            ? json_pack("[O]", json_array_get(job.configs, json_array_size(task->confirmed)))
-            : NULL;
-    job.configs = next ? next : job.configs;
-    runner_handle_submit(&supervisor->runner, &job,
-                         history_rivals(&supervisor->history, job.shape));
 }
 
 static void put_running_back(Supervisor *supervisor) {
@@ -183,61 +168,46 @@ static void put_running_back(Supervisor *supervisor) {
     supervisor->running = (Task){0};
 }
 
-// Whether the outcome is bad enough that another kernel's leavings could have caused it.
-static bool is_doubtful(const Supervisor *supervisor, const json_t *config, const Trial *trial) {
+// Whether the outcome is bad enough that what another kernel left behind could have caused it.
+static bool is_doubtful(const Supervisor *supervisor, const json_t *trials) {
     const Project *project = &supervisor->project;
     const Job *job = &supervisor->running.job;
-    if (trial->status == STATUS_LAUNCH_ERROR) // on a GPU, its limits cause many
+    Trial trial = trial_from_json(json_array_get(trials, 0), job->stage != STAGE_CHECK);
+    Status status = trial.status;
+    double error = trial.error;
+    trial_free(&trial);
+    if (status == STATUS_LAUNCH_ERROR) // on a GPU, its limits cause many
         return backend_for(project->spec->language)->on_host;
-    if (!status_is_sound(trial->status))
-        return true;
-    if (job->stage == STAGE_FINAL)
-        return error_is_clearly_less(
-            history_checked_error(&supervisor->history, job->shape, config), trial->error);
-    return trial->error >
-               error_budget(project->spec, job->shape, supervisor->runner.settings.max_error) &&
-           !config_is_approximate(project->spec, config, job->shape, &project->device);
-}
-
-static bool needs_confirming(const Supervisor *supervisor, const json_t *trials) {
-    const Job *job = &supervisor->running.job;
-    bool had_company = supervisor->runner.jobs_taken > 1 || json_array_size(trials) > 1;
-    bool doubtful = false;
-    for (size_t i = 0;
-         had_company && kernels_share_state(supervisor) && i < json_array_size(trials); i++) {
-        if (json_is_null(json_array_get(trials, i)))
-            continue;
-        Trial trial = trial_from_json(json_array_get(trials, i), job->stage != STAGE_CHECK);
-        doubtful |= is_doubtful(supervisor, json_array_get(job->configs, i), &trial);
-        trial_free(&trial);
-    }
-    return doubtful;
+    return !status_is_sound(status) ||
+           (error >
+                error_budget(project->spec, job->shape, supervisor->runner.settings.max_error) &&
+            !config_is_approximate(project->spec, json_array_get(job->configs, 0), job->shape,
+                                   &project->device));
 }
 
 // Takes the reference to `trials`. A bad outcome counts only in a process that ran no other kernel.
+// The coordinator finds the culprit of a failed final round, by more rounds.
 static void take_answer(Supervisor *supervisor, json_t *trials) {
     Task *task = &supervisor->running;
-    if (!task->confirmed && !needs_confirming(supervisor, trials)) {
-        finish(supervisor, task, trials);
+    RunnerHandle *runner = &supervisor->runner;
+    bool is_final = task->job.stage == STAGE_FINAL;
+    if (!is_final && runner->jobs_taken > 1 && kernels_share_state(supervisor) &&
+        is_doubtful(supervisor, trials)) {
+        task->doubted = trials;
+        put_running_back(supervisor);
         return;
     }
-    if (task->confirmed) {
-        json_array_extend(task->confirmed, trials);
-        json_decref(trials);
-    } else {
-        task->doubted = trials;
-        task->confirmed = json_array();
-    }
-    if (json_array_size(task->confirmed) == json_array_size(task->job.configs))
-        finish(supervisor, task, json_incref(task->confirmed));
-    else
-        put_running_back(supervisor);
+    for (size_t i = 0; is_final && kernels_share_state(supervisor) && i < json_array_size(trials);
+         i++)
+        if (json_is_null(json_array_get(trials, i))) // cut short by a failure
+            runner_handle_kill(runner);
+    finish(supervisor, task, trials);
 }
 
 // The device has failed, perhaps through this job. Its outcome is shown, and measured again when
 // the campaign resumes.
 static void report_unconfirmed(Supervisor *supervisor) {
-    if (!supervisor->waiting_count || json_array_size(supervisor->waiting[0].doubted) != 1)
+    if (!supervisor->waiting_count || !supervisor->waiting[0].doubted)
         return;
     Task task = take_waiting(supervisor, 0);
     Trial trial = trial_from_json(json_array_get(task.doubted, 0), task.job.stage != STAGE_CHECK);
@@ -269,7 +239,8 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
                 return false;
         } else if (runner->state == RUNNER_IDLE && device_is_quiet) {
             supervisor->running = take_waiting(supervisor, i);
-            submit_running(supervisor);
+            const Job *job = &supervisor->running.job;
+            runner_handle_submit(runner, job, history_rivals(&supervisor->history, job->shape));
         } else {
             *backlog = true;
         }

@@ -84,7 +84,6 @@ void task_close(Task *task, Pool *pool) {
     free(task->refusal);
     json_decref(task->plans);
     json_decref(task->doubted);
-    json_decref(task->confirmed);
     job_free(&task->job);
 }
 

@@ -20,9 +20,7 @@ typedef struct {
     char *refusal; // why `refused` has no plan, or NULL
     size_t refused;
     bool checks_against_default;
-    // If its configurations are being run again, each in a new runner: the trials that gave cause,
-    // and those of the new runners so far.
-    json_t *doubted, *confirmed;
+    json_t *doubted; // if it is to be run again in a new runner: the trials that gave cause
 } Task;
 
 // Takes the job, and requests its builds. Fails if the reference or the fill has no plan. Close the

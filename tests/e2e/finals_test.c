@@ -35,12 +35,9 @@ TEST(a_finalist_that_kills_its_worker_is_blamed_alone) {
     }
 }
 
-// Each is then run in a process of its own, where this fault does not show.
 TEST(a_finalist_that_spoils_the_shared_input_fails_no_other) {
     succeed("tune", faulty_in_company(2, "((float *)x)[0] += 1"), "--name", "spoils");
-    json_t *rows = results_of("spoils");
-    for (const char *const *x = NAMES("0", "1", "3"); *x; x++)
-        assert_string_equal(json_text_at(row_with(rows, format("{`X`: %s}", *x)), "status"), "ok");
+    expect_only_failed("spoils", 2);
 }
 
 TEST(a_fleet_blames_the_faulty_finalist_alone) {

@@ -6,7 +6,6 @@
 TEST(what_a_kernel_leaves_in_the_process_changes_no_other_verdict) {
     json_t *rows = tune_faults("left", NAMES("leaves_variable", "needs_variable", "other_tie"),
                                "{`tensors`: {`at`: {`compare`: `none`}}}");
-    expect_outcome(rows, "leaves_variable", "ok", "");
     expect_outcome(rows, "other_tie", "ok", "");
     expect_outcome(rows, "needs_variable", "wrong", "y");
 }

@@ -27,6 +27,8 @@ const char *built_in_where(const char *name, const char *constraints, const char
     if (!is_hopper())
         json_object_update(spec, portable);
     merge_patch(spec, parse(format("{`default`: {%s}}", settings)));
+    // These tests know what routing does to the spec's own inputs, and not to the worst kind.
+    json_object_set(spec, "approximate", json_null());
     json_object_set(spec, "architectures", parse("{`sm_90a`: null, `sm_80+`: {`default`: null}}"));
     return variant_of(variant_of(folder, keep(json_to_line(spec))), changes);
 }

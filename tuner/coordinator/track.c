@@ -370,7 +370,28 @@ static void pursue_culprits(Track *track, const Job *job, const json_t *trials, 
     track->repeats_round = true;
 }
 
-void track_absorb(Track *track, const Job *job, const json_t *trials, json_t *batch) {
+// A final round has the search's inputs, so a far larger error means that something went wrong in
+// it, such as another finalist lowering a library's precision for the whole process.
+static json_t *fail_grown_errors(const Track *track, const Job *job, const json_t *given) {
+    enum { MOST_GROWTH = 10 };
+    json_t *trials = json_copy((json_t *)given);
+    for (size_t i = 0; job->stage == STAGE_FINAL && i < json_array_size(trials); i++) {
+        const Row *row = target_find_row(&track->target, json_array_get(job->configs, i));
+        Trial trial = trial_from_json(json_array_get(trials, i), true);
+        if (row && status_is_sound(trial.status) &&
+            error_is_clearly_less(MOST_GROWTH * row->trial.error, trial.error)) {
+            trial_fail(&trial, STATUS_WRONG,
+                       "in the final round the error is %.2g, against %.2g before", trial.error,
+                       row->trial.error);
+            json_array_set_new(trials, i, trial_to_json(&trial));
+        }
+        trial_free(&trial);
+    }
+    return trials;
+}
+
+void track_absorb(Track *track, const Job *job, const json_t *given, json_t *batch) {
+    json_auto_t *trials = fail_grown_errors(track, job, given);
     track->in_flight--;
     if (job->stage == STAGE_FINAL && track->culprits)
         pursue_culprits(track, job, trials, batch);
