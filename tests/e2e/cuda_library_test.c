@@ -2,6 +2,7 @@
 // that the tuner would make. tests/gpu/library_test.c runs one.
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
+#include "tests/support/specs.h"
 
 static const char exact[] = "CLUSTER=2,PERSISTENT=1", routed[] = "LOW=int8_fp8,LAYOUT=calibrated";
 static const json_int_t WORKSPACE = 1LL << 50;
