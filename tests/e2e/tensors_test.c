@@ -107,7 +107,8 @@ TEST(a_file_replaces_the_fills_of_the_tensors_that_it_names) {
 
 TEST(a_campaign_resumes_only_with_the_same_inputs) {
     // The spec's own shape does not fit the file, and must not matter when resuming.
-    const char *kernel = adding_kernel("{`shapes`: [{`rows`: 3, `width`: 9, `dtype`: `f32`}]}");
+    const char *kernel = adding_kernel("{`shapes`: [{`rows`: 3, `width`: 9, `dtype`: `f32`}], "
+                                       "`tensors`: {`y`: {`constant`: true}}}");
     const char *file = capture("first.safetensors", "x", 4);
     succeed("tune", kernel, "--name", "pinned", "--inputs", file, "--shape", "width=2", "--trials",
             "1");
