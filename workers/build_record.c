@@ -307,7 +307,11 @@ static void add_environment(json_t *record, const json_t *recipe, bool is_cuda) 
         return;
     add_variables(record, DEPENDENCY_VARIABLE,
                   NAMES("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS"));
-    dependencies_add(record, DEPENDENCY_PROGRAM, "gcc");
+    add_variables(record, DEPENDENCY_PROGRAM, NAMES("gcc", "nvcc"));
+    dependencies_add(record, DEPENDENCY_SEARCH_PATH, "TILETUNE_NVCC");
+    if (!is_own && json_array_size(compile.words)) // it may be a wrapper that adds flags
+        dependencies_add(record, DEPENDENCY_PROGRAM,
+                         json_string_value(json_array_get(compile.words, 0)));
 }
 
 // The package could not foresee a folder that only a wrapper names, or that only this machine has.
