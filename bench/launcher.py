@@ -5,6 +5,7 @@ It shares no code with tiletune's runner, so it is an independent check of its t
 
 import ctypes
 import functools
+import math
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -32,12 +33,14 @@ SCALARS: dict[str, Any] = {
     "u32": ctypes.c_uint32,
     "i64": ctypes.c_int64,
     "f32": ctypes.c_float,
+    "f64": ctypes.c_double,
 }
 TENSOR_MAP_TYPES = {1: 0, 2: 6, 4: 7}  # by element size: bytes, any 16 bits, FP32
 TENSOR_MAP_SWIZZLES = {0: 0, 32: 1, 64: 2, 128: 3}
 TENSOR_MAP_BYTES = 128
 L2_PROMOTION_128B = 2
 MAX_DYNAMIC_SHARED = 8
+LARGE_CLUSTERS = 14
 CLUSTER_DIMENSION = 4
 
 
@@ -108,13 +111,19 @@ class Launches:
     """A plan's launches, bound to a module and to tensors. It runs any set-up."""
 
     def __init__(self, plan: dict[str, Any], module: ctypes.c_void_p, tensors: Tensors) -> None:
-        self.module, self.tensors = module, tensors
+        self.plan, self.module, self.tensors = plan, module, tensors
         self.arguments: list[Any] = []  # the launches point into these
         self.launches = [self.bind(launch) for launch in plan["launches"]]
         for launch in plan.get("setup", []):
             check(driver().cuLaunchKernelEx(*self.bind(launch)))
 
     def argument(self, described: dict[str, Any]) -> Any:
+        if "struct" in described:
+            packed = bytearray(described["bytes"])
+            for field in described["struct"]:
+                encoded = bytes(self.argument(field))
+                packed[field["offset"] : field["offset"] + len(encoded)] = encoded
+            return (ctypes.c_char * len(packed)).from_buffer(packed)
         if "value" in described:
             return SCALARS[described["type"]](described["value"])
         tensor = self.tensors[described["tensor"]]
@@ -127,6 +136,8 @@ class Launches:
         name = launch["function"].encode()
         check(driver().cuModuleGetFunction(ctypes.byref(function), self.module, name))
         check(driver().cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED, launch["shared"]))
+        if math.prod(launch["cluster"]) > 8:
+            check(driver().cuFuncSetAttribute(function, LARGE_CLUSTERS, 1))
         values = [self.argument(described) for described in launch["arguments"]]
         self.arguments += values
         pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
@@ -151,6 +162,8 @@ class Program(Launches):
         self, kernel: str, shape: Settings, config: Settings, given: Tensors, which: str = "kernel"
     ) -> None:
         plan, cubin = compiled(kernel, as_option(shape), as_option(config), which)
+        if which == "fill":  # the plan lists its derive launches as set-up, but they come last
+            plan = plan | {"launches": plan["launches"] + plan["setup"], "setup": []}
         tensors = dict(given)
         for name, tensor in plan["tensors"].items():
             if name not in given:
