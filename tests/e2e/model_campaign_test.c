@@ -109,6 +109,7 @@ TEST(the_name_stands_for_all_of_its_kernels_campaigns) {
 }
 
 TEST(the_costliest_shape_gets_the_most_trials_across_a_stop) {
+    need_quiet_machine();
     // The two shapes of `linear` take equally long, and one is called 40 times as often.
     Run run = start_tiletune(MODEL(FIXTURES), "--name=costs", "--tokens=4", "--time=1h", "--jobs=1",
                              "--no-transfer");
