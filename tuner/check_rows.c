@@ -2,6 +2,7 @@
 
 #include "core/space.h"
 #include "tuner/commands.h"
+#include "tuner/coordinator/culprits.h"
 #include "tuner/direct_jobs.h"
 #include "workers/probe.h"
 
@@ -84,6 +85,30 @@ static void absorb(Attempt *attempt, const json_t *answer) {
     trial_free(&timed);
 }
 
+// The row that was running when a round failed may be another's victim. Returns a failed trial for
+// each one at fault, and null for the others.
+static json_t *find_culprits(DirectJobs *jobs, json_t *shape, json_t *configs, const json_t *trials,
+                             Error *error) {
+    Culprits *culprits = culprits_new(configs, trials, NULL);
+    bool done = true;
+    for (json_t *next; done && (next = culprits_next_round(culprits)); json_decref(next)) {
+        json_auto_t *answer = direct_jobs_run(jobs, STAGE_FINAL, shape, next, error);
+        done = answer;
+        if (done)
+            culprits_take_round(culprits, answer);
+    }
+    json_t *verdicts = done ? json_deep_copy(culprits_verdicts(culprits)) : NULL;
+    culprits_free(culprits);
+    return verdicts;
+}
+
+static json_t *run_round(DirectJobs *jobs, json_t *shape, json_t *configs, Error *error) {
+    json_auto_t *trials = direct_jobs_run(jobs, STAGE_FINAL, shape, configs, error);
+    return json_array_size(configs) > 1 && round_has_failed(trials)
+               ? find_culprits(jobs, shape, configs, trials, error)
+               : json_incref(trials);
+}
+
 // A round that one row's fault cut short does not count.
 static bool time_rows(const Checker *checker, DirectJobs *jobs, const Entry *entry,
                       Attempt *attempts, Error *error) {
@@ -99,8 +124,7 @@ static bool time_rows(const Checker *checker, DirectJobs *jobs, const Entry *ent
         }
         if (!json_array_size(configs))
             break;
-        json_auto_t *trials =
-            direct_jobs_run(jobs, STAGE_FINAL, entry->target.shape, configs, error);
+        json_auto_t *trials = run_round(jobs, entry->target.shape, configs, error);
         if (!trials)
             return false;
         for (size_t i = 0; i < json_array_size(configs); i++) {

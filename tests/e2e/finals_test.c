@@ -1,7 +1,9 @@
 // Who may be declared a winner, and who is blamed when a final round fails.
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/home_database.h"
+#include "tests/support/made_results.h"
 #include "tests/support/needs.h"
+#include "workers/cpu/cpu.h"
 
 // Four configurations, the first the fastest. The faulty one acts only once runs are interleaved,
 // which the process's environment remembers.
@@ -38,6 +40,32 @@ TEST(a_finalist_that_kills_its_worker_is_blamed_alone) {
 TEST(a_finalist_that_spoils_the_shared_input_fails_no_other) {
     succeed("tune", faulty_in_company(2, "((float *)x)[0] += 1"), "--name", "spoils");
     expect_only_failed("spoils", 2);
+}
+
+// The second row makes the others crash, so the one that fails is not the one at fault.
+TEST(measuring_again_blames_the_faulty_row_alone) {
+    const char *kernel = made_kernel(
+        3, false,
+        "if (X == 1 && setting(\"STORM\") && setting(\"MET\")) setenv(\"SPOILT\", \"1\", 1);"
+        "if (X != 1) setenv(\"MET\", \"1\", 1);"
+        "if (X != 1 && setting(\"SPOILT\")) abort()");
+    made_start(kernel, "victim");
+    Target *target = made_target("CPU", 0, 1, "");
+    made_row(target, "X=0", 1000, 0.05);
+    made_row(target, "X=1", 2000, 0.005);
+    made_row(target, "X=2", 3000, 0);
+    Error error;
+    expect_done(cpu_describe_toolchain(&target->device, &error));
+    made_store();
+    succeed("export", "victim", "-o", sandbox("victim.h"));
+    succeed("check", sandbox("victim.h"), kernel, "--measure");
+    set_variable("STORM", "1");
+    Run run = tiletune("check", sandbox("victim.h"), kernel, "--measure", "--json");
+    set_variable("STORM", NULL);
+    json_t *rows = json_object_get(output_json(expect_status(run, 1)), "rows");
+    assert_string_equal(json_text_at(row_with(rows, "{`X`: 0}"), "verdict"), "ok");
+    assert_string_equal(json_text_at(row_with(rows, "{`X`: 1}"), "verdict"), "failed");
+    assert_string_equal(json_text_at(row_with(rows, "{`X`: 2}"), "verdict"), "ok");
 }
 
 TEST(a_fleet_blames_the_faulty_finalist_alone) {
@@ -93,6 +121,7 @@ TEST(a_stored_campaign_that_lacks_its_default_tries_it_beyond_the_budget) {
 
 RUN_TESTS(T(a_finalist_that_kills_its_worker_is_blamed_alone),
           T(a_finalist_that_spoils_the_shared_input_fails_no_other),
+          T(measuring_again_blames_the_faulty_row_alone),
           T(a_fleet_blames_the_faulty_finalist_alone),
           T(a_trial_that_was_lost_with_its_workers_is_tried_again_on_resuming),
           T(the_default_is_tried_however_slowly_it_compiles),
