@@ -28,8 +28,27 @@ static bool read_item(const Text *cubin, size_t start, size_t index, void *item,
     return true;
 }
 
-// The names of the kernels, or else of the variables.
-static json_t *list_symbols(const Text *cubin, bool kernels) {
+typedef enum { KERNELS, VARIABLES, WRITABLE_VARIABLES } SymbolKind;
+
+static bool is_in_writable_section(const Text *cubin, const Elf64_Ehdr *header, size_t index) {
+    Elf64_Shdr section, names;
+    if (index >= header->e_shnum ||
+        !read_item(cubin, header->e_shoff, index, &section, sizeof section) ||
+        !read_item(cubin, header->e_shoff, header->e_shstrndx, &names, sizeof names) ||
+        names.sh_offset > cubin->length || section.sh_name >= cubin->length - names.sh_offset)
+        return false;
+    const char *name = cubin->bytes + names.sh_offset + section.sh_name;
+    return string_starts_with(name, ".nv.global") || string_starts_with(name, ".bss") ||
+           (string_starts_with(name, ".data") && !string_starts_with(name, ".data.rel.ro"));
+}
+
+// CUDA keeps literals, its maths tables and C++'s empty constants among the variables.
+static bool is_compilers_own(const char *name, size_t size) {
+    return *name == '$' || string_starts_with(name, "__") ||
+           (size == 1 && strstr(name, "_INTERNAL"));
+}
+
+static json_t *list_symbols(const Text *cubin, SymbolKind kind) {
     json_t *names = json_array();
     Elf64_Ehdr header;
     Elf64_Shdr table = {0}, strings;
@@ -46,11 +65,15 @@ static json_t *list_symbols(const Text *cubin, bool kernels) {
                        read_item(cubin, table.sh_offset, i, &symbol, sizeof symbol);
          i++) {
         int type = ELF64_ST_TYPE(symbol.st_info);
-        bool wanted = kernels ? type == STT_FUNC && symbol.st_other & ENTRY_FLAG
-                              : type != STT_FUNC && type != STT_SECTION && symbol.st_size;
-        if (wanted && symbol.st_name < cubin->length - strings.sh_offset)
-            json_array_append_new(
-                names, json_printable(cubin->bytes + strings.sh_offset + symbol.st_name));
+        bool wanted = kind == KERNELS ? type == STT_FUNC && symbol.st_other & ENTRY_FLAG
+                                      : type != STT_FUNC && type != STT_SECTION && symbol.st_size;
+        if (!wanted || symbol.st_name >= cubin->length - strings.sh_offset)
+            continue;
+        const char *name = cubin->bytes + strings.sh_offset + symbol.st_name;
+        if (kind != WRITABLE_VARIABLES ||
+            (is_in_writable_section(cubin, &header, symbol.st_shndx) &&
+             !is_compilers_own(name, symbol.st_size)))
+            json_array_append_new(names, json_printable(name));
     }
     return names;
 }
@@ -59,7 +82,7 @@ static char *find(const Text *cubin, const char *name, bool is_kernel, Error *er
     char *listed = listed_symbol(cubin, name);
     if (listed)
         return listed;
-    json_auto_t *all = list_symbols(cubin, is_kernel);
+    json_auto_t *all = list_symbols(cubin, is_kernel ? KERNELS : VARIABLES);
     AUTO_FREE const char **symbols = json_names(all);
     if (names_find(symbols, name) >= 0)
         return string_copy(name);
@@ -87,4 +110,8 @@ char *cubin_find_kernel(const Text *cubin, const char *name, Error *error) {
 
 char *cubin_find_variable(const Text *cubin, const char *name, Error *error) {
     return find(cubin, name, false, error);
+}
+
+json_t *cubin_writable_variables(const Text *cubin) {
+    return list_symbols(cubin, WRITABLE_VARIABLES);
 }

@@ -10,3 +10,5 @@ void cubin_add_symbols(Text *cubin, const json_t *symbols);
 // These fail with ERROR_INPUT. The caller frees the symbol.
 char *cubin_find_kernel(const Text *cubin, const char *name, Error *error);
 char *cubin_find_variable(const Text *cubin, const char *name, Error *error);
+// The symbols of the globals in writable memory. It reads a host's object file too.
+json_t *cubin_writable_variables(const Text *cubin);

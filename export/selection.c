@@ -199,5 +199,6 @@ void selection_free(Selection *selection) {
     json_decref(selection->about);
     package_free(selection->package);
     json_decref(selection->binaries);
+    json_decref(selection->source_facts);
     *selection = (Selection){0};
 }

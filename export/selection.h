@@ -24,6 +24,9 @@ typedef struct {
     size_t entry_count;
     Package *package; // NULL if it was read from an exported file
     json_t *binaries; // binary_name → a cubin in base64; may be NULL
+    // For a C library, or NULL: CC's "flags", the "names" that only a preprocessor finds, the
+    // "target" macros of tuning if they are known, and whether it "has_variables".
+    json_t *source_facts;
 } Selection;
 
 typedef struct {

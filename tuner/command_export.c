@@ -2,6 +2,7 @@
 #include "core/recording/recording.h"
 #include "export/formats.h"
 #include "tuner/library_builds.h"
+#include "tuner/library_source.h"
 #include "tuner/model/model_header.h"
 #include "tuner/table_choice.h"
 
@@ -52,8 +53,7 @@ static bool write_out(const Arguments *arguments, Selection *selection, Export e
     bool done =
         read_timeouts(arguments, &settings, error) &&
         (!is_library || library_gather_binaries(selection, settings.compile_timeout, error)) &&
-        writer(&export, &files, error) &&
-        (!is_library || library_try_source(selection, &files, error)) &&
+        (!is_library || library_study_source(selection, error)) && writer(&export, &files, error) &&
         (writer != export_vllm || folder_make(export.path, error)) && files_replace(&files, error);
     files_free(&files);
     if (done && writer == export_vllm)

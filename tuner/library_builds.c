@@ -4,11 +4,8 @@
 
 #include "core/base64.h"
 #include "core/dependencies.h"
-#include "core/files.h"
-#include "core/home.h"
 #include "export/c/listing.h"
 #include "tuner/direct_builds.h"
-#include "workers/backend.h"
 #include "workers/cache.h"
 #include "workers/probe.h"
 
@@ -99,51 +96,4 @@ bool library_gather_binaries(Selection *selection, double timeout, Error *error)
     project_close(&project);
     listing_close(&listing);
     return done;
-}
-
-static bool try_in(const char *folder, const Package *package, const Files *files, Error *error) {
-    const Spec *spec = package->spec;
-    AUTO_FREE char *header = path_join(folder, basename(files->items[0].path));
-    AUTO_FREE char *source = path_join(folder, basename(files->items[1].path));
-    AUTO_FREE char *binary = path_join(folder, ".trial");
-    const Text *header_text = &files->items[0].content, *source_text = &files->items[1].content;
-    if (!file_write(header, header_text->bytes, header_text->length, error) ||
-        !file_write(source, source_text->bytes, source_text->length, error))
-        return false;
-    json_t *flags = json_pack("[ss]", "-fsyntax-only", "-w");
-    for (const char **flag = spec->programs[PROGRAM_KERNEL].flags; *flag; flag++) {
-        AUTO_FREE char *forced = string_equal(*flag, "-include") && flag[1]
-                                     ? package_find_forced(package, flag[1])
-                                     : NULL;
-        if (forced)
-            flag++;
-        else
-            json_array_append_new(flags, json_string(*flag));
-    }
-    json_auto_t *recipe =
-        json_pack("{so so}", "source", json_string_nocheck(source), "flags", flags);
-    return cpu_backend.compile(recipe, binary, error) ||
-           fail(
-               error, ERROR_FAILED,
-               "the kernel's configurations do not compile side by side in one file. Each gets its "
-               "own copy of every name, so write out any name that only a macro defines");
-}
-
-bool library_try_source(const Selection *selection, const Files *files, Error *error) {
-    const Spec *spec = selection->package->spec;
-    Device device = {0};
-    Error absent;
-    const char *outside = json_text_at(selection->package->reach, "tuned_outside");
-    if (*outside)
-        return fail(error, ERROR_FAILED,
-                    "\"%s\" uses a parameter, so a library needs a copy of it for each "
-                    "configuration; list its folder in the spec's include_dirs, and tune again",
-                    outside);
-    if (spec->language != LANGUAGE_C || !probe_toolchain(LANGUAGE_C, &device, &absent))
-        return true;
-    Scratch scratch = {0};
-    bool good =
-        scratch_open(&scratch, error) && try_in(scratch.path, selection->package, files, error);
-    scratch_close(&scratch);
-    return good;
 }

@@ -5,7 +5,7 @@
 #include "export/selection.h"
 
 typedef struct {
-    // Gives a CUDA kernel's selection the binaries of a library.
+    // Gives a selection what its library needs from a compiler: binaries, or `source_facts`.
     bool (*gather_binaries)(Selection *selection, Error *error);
     // Finds the faults of shapes before a worker does. `devices` is as in Orders.
     bool (*check_shapes)(const Package *package, const json_t *shapes, const json_t *devices,

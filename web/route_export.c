@@ -129,10 +129,10 @@ static bool choose_from_release(Call *call, const Wish *wish, Selection *selecti
     return true;
 }
 
-// A release has them already.
+// A release of a CUDA kernel has them already.
 static bool gather_binaries(const Call *call, Selection *selection, Error *error) {
-    if (selection->package->spec->language != LANGUAGE_CUDA ||
-        !spec_is_native(selection->package->spec) || json_object_size(selection->binaries))
+    if (selection->package->spec->recording || !spec_is_native(selection->package->spec) ||
+        json_object_size(selection->binaries))
         return true;
     return call->hooks.gather_binaries
                ? call->hooks.gather_binaries(selection, error)

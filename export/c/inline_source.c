@@ -6,6 +6,7 @@
 #include "core/json.h"
 #include "core/source_scan.h"
 #include "export/c/defined_names.h"
+#include "export/c/tuned_flags.h"
 
 typedef struct {
     const Package *package;
@@ -73,18 +74,24 @@ static void define(Inliner *inliner, const char *name, const char *value) {
 static void define_flags(Inliner *inliner, const json_t *flags, const json_t *parameters) {
     AUTO_FREE const char **words = json_names(flags);
     for (const char **word = words; *word; word++) {
-        if (!string_starts_with(*word, "-D") || (!(*word)[2] && !word[1]))
+        bool undefines = string_starts_with(*word, "-U");
+        if (!(undefines || string_starts_with(*word, "-D")) || (!(*word)[2] && !word[1]))
             continue;
         AUTO_FREE char *name = string_copy((*word)[2] ? *word + 2 : *++word);
         char *value = name;
         strsep(&value, "=");
-        if (!json_object_get(parameters, name))
+        if (json_object_get(parameters, name))
+            continue;
+        text_printf(&inliner->body, "#undef %.*s\n", (int)strcspn(name, "("), name);
+        if (!undefines)
             define(inliner, name, value ? value : "1");
     }
 }
 
-void inline_source(const Package *package, const json_t *recipe, const char *prefix,
+void inline_source(const Selection *selection, const json_t *recipe, const char *prefix,
                    const char *ending, Text *text) {
+    const Package *package = selection->package;
+    json_auto_t *flags = tuned_flags(selection);
     json_auto_t *open_files = json_object();
     json_auto_t *guarded = json_array();
     json_auto_t *macros = json_object();
@@ -93,17 +100,21 @@ void inline_source(const Package *package, const json_t *recipe, const char *pre
     json_t *value;
     json_object_foreach (json_object_get(recipe, "defines"), name, value)
         define(&inliner, name, json_string_value(value));
-    define_flags(&inliner, json_object_get(recipe, "flags"), json_object_get(recipe, "defines"));
-    AUTO_FREE const char **words = json_names(json_object_get(recipe, "flags"));
+    define_flags(&inliner, flags, json_object_get(recipe, "defines"));
+    AUTO_FREE const char **words = json_names(flags);
     for (const char **word = words; *word && word[1]; word++) {
-        AUTO_FREE char *forced =
-            string_equal(*word, "-include") ? package_find_forced(package, word[1]) : NULL;
+        if (!string_equal(*word, "-include"))
+            continue;
+        AUTO_FREE char *forced = package_find_forced(package, word[1]);
         if (forced)
             add_file(&inliner, forced);
+        else
+            text_printf(&inliner.body, "#include \"%s\"\n", word[1]);
     }
     add_file(&inliner, json_text_at(recipe, "source"));
 
     json_auto_t *defined = defined_names(text_string(&inliner.body));
+    json_object_update(defined, json_object_get(selection->source_facts, "names"));
     json_object_foreach (defined, name, value)
         if (!json_object_get(macros, name))
             text_printf(text, "#define %s %s%s\n", name, prefix, name);

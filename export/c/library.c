@@ -4,9 +4,11 @@
 #include "core/embed.h"
 #include "core/files.h"
 #include "core/version.h"
+#include "export/c/device_variables.h"
 #include "export/c/header.h"
 #include "export/c/inline_source.h"
 #include "export/c/planner.h"
+#include "export/c/tuned_flags.h"
 #include "export/formats.h"
 #include "export/template.h"
 
@@ -81,8 +83,7 @@ static const Launch *launch_of(const Library *library, const json_t *function) {
 }
 
 // As 64-bit words, for their alignment; CUDA runs only on little-endian hosts.
-static void add_cubin(Text *text, size_t index, const json_t *encoded) {
-    AUTO_TEXT Text cubin = base64_decode(encoded);
+static void add_cubin(Text *text, size_t index, Text cubin) {
     text_printf(text, "static const unsigned long long tiletune_binary_%zu[] = {", index);
     for (size_t start = 0; start < cubin.length; start += sizeof(Bits)) {
         Bits word = 0;
@@ -153,10 +154,12 @@ static bool fill_cuda(Library *library, Error *error) {
         if (!json_object_get(library->listing.selection->binaries, json_text_at(item, "name")))
             return fail(error, ERROR_ENVIRONMENT, "a binary of the table is missing");
     json_array_foreach (library->binaries, index, item) {
-        add_cubin(
-            &binaries, index,
+        AUTO_TEXT Text cubin = base64_decode(
             json_object_get(library->listing.selection->binaries, json_text_at(item, "name")));
-        c_add_item(&modules, "{tiletune_binary_%zu, %lld}", index, json_integer_at(item, "arch"));
+        add_cubin(&binaries, index, cubin);
+        c_add_item(&modules, "{tiletune_binary_%zu, %lld, %d}", index,
+                   json_integer_at(item, "arch"),
+                   has_device_variables(library->listing.selection->package, &cubin));
     }
     template_take(library->holes, "binaries", &binaries);
     template_take(library->holes, "modules", &modules);
@@ -200,27 +203,35 @@ static void fill_cpu(Library *library) {
     Text binaries = {0}, functions = {0}, advice = {0};
     size_t index, place;
     json_t *binary, *function;
+    static const char boundary[] = "#ifdef TILETUNE_TRIAL\n" COPY_BOUNDARY "\n#endif\n";
+    AUTO_TEXT Text copies = {0};
+    text_add(&copies, boundary);
     json_array_foreach (library->binaries, index, binary) {
         AUTO_TEXT Text calls = {0};
         json_array_foreach (library->linkage.functions, place, function)
             if (json_integer_at(function, "binary") == (json_int_t)index)
                 add_call(&calls, place, launch_of(library, function));
         AUTO_FREE char *prefix = string_printf("tiletune_%s_%zu_", listing->prefix, index);
-        inline_source(listing->selection->package, json_object_get(binary, "recipe"), prefix,
-                      text_string(&calls), &binaries);
+        inline_source(listing->selection, json_object_get(binary, "recipe"), prefix,
+                      text_string(&calls), &copies);
+        text_add(&copies, boundary);
     }
+    tuned_flags_enclose(listing->selection, copies.bytes, &binaries);
     json_array_foreach (library->linkage.functions, place, function)
         c_add_item(&functions, "tiletune_call_%zu", place);
     AUTO_TEXT Text flags = {0};
     text_add(&flags, C_KERNEL_OPTIMISATION " " C_KERNEL_TARGET);
-    for (const char **flag = listing->spec->programs[PROGRAM_KERNEL].flags; *flag; flag++)
-        text_printf(&flags, " %s", *flag);
+    json_auto_t *tuned = tuned_flags(listing->selection);
+    text_add(&flags, json_array_size(tuned) ? " " : "");
+    text_add_strings(&flags, tuned, " ");
     text_add(&advice, "It was tuned as C with ");
     c_add_string(&advice, flags.bytes);
     text_add(&advice, ", and linked with -lm.");
     template_take(library->holes, "binaries", &binaries);
     template_take(library->holes, "functions", &functions);
     template_take(library->holes, "advice", &advice);
+    if (json_is_true(json_object_get(listing->selection->source_facts, "has_variables")))
+        template_add(library->holes, "variables", "yes");
 }
 
 static bool fill_tensors(Library *library, Error *error) {
@@ -238,6 +249,7 @@ static bool fill_tensors(Library *library, Error *error) {
                      tensor->role == ROLE_INPUT ? "const " : "", member);
         template_add(library->holes, "take_tensors",
                      "    plan->tensors[%zu] = (void *)(uintptr_t)tensors->%s;\n", i, member);
+        template_add(library->holes, "callers", "{%zu, %d}, ", i, tensor->role != ROLE_INPUT);
         template_add(library->holes, "addresses", " |\n         (uintptr_t)tensors->%s", member);
     }
     return true;

@@ -207,6 +207,24 @@ TEST(the_runner_packs_the_struct_and_copies_the_constant) {
     package_free(package);
 }
 
+// Each line as "wait1", "record1!" if external, "to" or "function", and "@" where the stream
+// changes.
+static const char *order_of(const char *printed) {
+    Text text = {0};
+    json_int_t stream = 0;
+    for (const char *line = printed; *line == '{'; line = strchr(line, '\n') + 1) {
+        json_t *call = keep_json(json_loads(line, JSON_DISABLE_EOF_CHECK, NULL));
+        assert_non_null(call);
+        const char *action = json_object_iter_key(json_object_iter(call));
+        text_printf(&text, "%s%s", json_integer_at(call, "stream") == stream ? " " : "@", action);
+        if (json_object_get(call, "external"))
+            text_printf(&text, "%lld%s", json_integer_at(call, action),
+                        json_integer_at(call, "external") ? "!" : "");
+        stream = json_integer_at(call, "stream");
+    }
+    return keep(text_take(&text));
+}
+
 TEST(so_does_an_exported_library) {
     const char *include = cuda_include();
     made_start(fixture, "smooth");
@@ -223,12 +241,47 @@ TEST(so_does_an_exported_library) {
                   0);
     set_variable("GPU", "80 108 A100");
     set_variable("CUBIN", sandbox("launched.cubin"));
-    set_variable("SIZES", "32 8 0");
-    const char *printed = run_program(sandbox("launch"), "7").out;
+    set_variable("SIZES", "32 8 0 32 8 0");
+    const char *printed = run_program(sandbox("launch"), "7", "77").out;
     expect_text(printed, "{\"to\": 192, \"from\": 512, \"bytes\": 28, \"stream\": 77}\n"
                          "{\"function\": \"" SMOOTH_128 "\", \"grid\": [3, 1, 1]");
-    expect_text(printed, "\"arguments\": [[1056964608, 0, 256, 0, 7, 300, 3, 0], 768]}\nlaunched");
-    assert_string_equal(run_program(sandbox("launch"), "17").out, "bad shape\n");
+    expect_text(printed, "\"arguments\": [[1056964608, 0, 256, 0, 7, 300, 3, 0], 12288]}\n");
+    expect_text(printed, "launched");
+    printed = run_program(sandbox("launch"), "17", "77").out;
+    expect_text(printed, "bad shape");
+    expect_no_text(printed, "function");
+
+    // Calls share the constants, so they take turns, in a graph too.
+    assert_string_equal(
+        order_of(expect_status(run_program(sandbox("launch"), "7", "1", "2"), 0).out),
+        "@wait1 to function record1@wait1 to function record1");
+    assert_string_equal(order_of(run_program(sandbox("launch"), "7", "101", "102").out),
+                        "@wait1! to function record1! record2"
+                        "@wait2 wait1! to function record1! record2");
+}
+
+TEST(a_device_variable_makes_calls_take_turns_too) {
+    const char *include = cuda_include();
+    const char *kernel =
+        variant_of(fixture, "{`source`: `own.cu`, `launches`: [{`function`: `count`,"
+                            " `grid`: 1, `block`: 1, `arguments`: [`y`]}]}");
+    write_file(format("%s/own.cu", basename(kernel)),
+               "__device__ unsigned done;\n"
+               "__global__ void count(float *y) { *y = atomicInc(&done, TILE); }\n");
+    made_start(kernel, "counts");
+    made_row(made_target("A100", 80, 108, ""), "", 1, 1e-7);
+    made_store();
+    succeed("export", "counts", "--format=library", "-o", sandbox("smooth_tuned.h"));
+    expect_status(run_program("cc", "-D_GNU_SOURCE", "-I", include, "-I", sandbox(""),
+                              "tests/fixtures/export/launch_smooth.c",
+                              "tests/fixtures/export/recording_driver.c", sandbox("smooth_tuned.c"),
+                              "-o", sandbox("launch")),
+                  0);
+    set_variable("GPU", "80 108 A100");
+    set_variable("CUBIN", sandbox("launched.cubin"));
+    set_variable("SIZES", "8 0 8 0");
+    assert_string_equal(order_of(run_program(sandbox("launch"), "7", "1", "2").out),
+                        "@wait1 function record1@wait1 function record1");
 }
 
 TEST(faulty_launches_are_refused) {
@@ -272,4 +325,5 @@ RUN_TESTS(T(templates_and_plain_cpp_functions_are_found_by_name),
           T(a_name_may_hold_macros_and_an_overload_is_refused),
           T(kernel_tuners_macros_are_there_if_asked_for),
           T(the_runner_packs_the_struct_and_copies_the_constant), T(so_does_an_exported_library),
-          T(faulty_launches_are_refused), T(structs_are_aligned_as_asked))
+          T(a_device_variable_makes_calls_take_turns_too), T(faulty_launches_are_refused),
+          T(structs_are_aligned_as_asked))

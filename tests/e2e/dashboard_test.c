@@ -188,7 +188,6 @@ TEST(downloads_are_what_the_commands_write) {
     const char *long_name = format("CPU %0120d", 0); // more than a tar header holds
     made_row(made_target(long_name, 0, 2, ""), "", 1, 0);
     made_store();
-    expect_same_library("cpu", "saxpy");
     succeed("export", "cpu", "--format=vllm", "--size-key=n", "-o", sandbox("tables"));
     const char *served = unpack("campaigns/cpu/export?format=vllm&size_key=n", "vllm");
     expect_status(run_program("diff", "-r", format("%s/saxpy_vllm", served), sandbox("tables")), 0);
@@ -245,6 +244,36 @@ TEST(a_cuda_library_is_compiled_for_its_download) {
     stop_server(server);
 }
 
+static void store_for_cpu(const char *name, const char *start) {
+    const char *kernel = variant_of("examples/saxpy", "{}");
+    write_file(format("%s/saxpy.c", basename(kernel)),
+               format("%s\n%s", start, read_file("examples/saxpy/saxpy.c")));
+    made_start(kernel, name);
+    made_row(made_target("CPU", 0, 2, "n=1"), "TILE=256", 1, 0);
+    made_row(made_target("CPU", 0, 2, "n=2"), "TILE=1024", 1, 0);
+    made_store();
+}
+
+TEST(a_c_library_is_read_by_a_confined_compiler_for_its_download) {
+    Run dashboard = start_dashboard();
+    store_for_cpu("hidden", "#define COUNT(name) static int name##_count;\nCOUNT(call)");
+    expect_same_library("hidden", "saxpy");
+    stop(dashboard);
+    if (!landlock_is_available())
+        return;
+    Server server = start_server(NO_OPTIONS);
+    use_server(server);
+    store_for_cpu("sent", "#define COUNT(name) static int name##_count;\nCOUNT(call)");
+    expect_same_library("sent", "saxpy");
+    store_for_cpu("nosy", format("#define FILE_NAME \"%s\"\n#include FILE_NAME",
+                                 write_file("private.h", "#error private words\n")));
+    const char *message =
+        json_string_value(at(get("campaigns/nosy/export?format=library"), "error.message"));
+    expect_text(message, "Permission denied");
+    expect_no_text(message, "private words");
+    stop_server(server);
+}
+
 static Run submit(const char *token, const char *body) {
     return run_program("curl", "-s", "-H", format("Authorization: Bearer %s", token), "-d",
                        keep(json_to_line(parse(body))), format("%s" API_ROOT "/campaigns", url));
@@ -281,4 +310,5 @@ RUN_TESTS(T(it_gives_way_on_a_taken_port_unless_that_was_asked_for),
           T(the_token_stays_out_of_a_log_that_others_can_read),
           T(a_running_tune_shows_its_progress_and_a_killed_one_does_not),
           T(downloads_are_what_the_commands_write), T(a_cuda_library_is_compiled_for_its_download),
+          T(a_c_library_is_read_by_a_confined_compiler_for_its_download),
           T(a_built_in_is_submitted_by_its_name))

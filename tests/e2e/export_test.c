@@ -65,7 +65,7 @@ TEST(a_library_holds_each_configuration_of_one_source_and_the_default) {
 TEST(a_library_that_would_not_work_is_not_written) {
     const char *header = write_file("old.h", "old"), *source = write_file("old.c", "old");
     store_saxpy(
-        saxpy_with("{}", "#define DEFINE(name) static int name##_count = 1;\nDEFINE(hidden)\n"),
+        saxpy_with("{}", "static int hidden_count = 1;\n#define hidden_count hidden_count\n"),
         "hidden");
     expect_refusal(tiletune("export", "hidden", "--format=library", "-o", header), 1,
                    "hidden_count");

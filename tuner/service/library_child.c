@@ -1,5 +1,6 @@
 #include "tuner/service/library_child.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "core/process.h"
 #include "export/manifest.h"
 #include "tuner/library_builds.h"
+#include "tuner/library_source.h"
 #include "workers/confinement.h"
 
 static const double LONGEST_SECONDS = 900;
@@ -30,14 +32,31 @@ static json_t *read_json(const char *path, Error *error) {
     return json;
 }
 
+// The C compiler is this process's own child, so this process enters the confinement.
+static bool study_source(Selection *selection, const char *path, Error *error) {
+    AUTO_FREE char *folder = path_folder(path);
+    AUTO_FREE char *own = path_join(folder, "own");
+    return (confinement_is_named()
+                ? confinement_enter((ConfinedFolders){folder, own, .runs_kernels = false}, error)
+                : folder_make(own, error)) &&
+           library_study_source_in(selection, own, error);
+}
+
 bool library_child_main(const char *path, Error *error) {
     json_auto_t *manifest = read_json(path, error);
+    AUTO_CLOSE int output = manifest ? open(path, O_WRONLY | O_TRUNC | O_CLOEXEC) : -1;
     Selection selection = {0};
-    bool done = manifest && manifest_parse(manifest, &selection, error) &&
-                library_gather_binaries(&selection, default_job_settings.compile_timeout, error) &&
-                write_json(path, json_incref(selection.binaries), error);
+    bool done =
+        manifest && manifest_parse(manifest, &selection, error) &&
+        (selection.package->spec->language == LANGUAGE_C
+             ? study_source(&selection, path, error)
+             : library_gather_binaries(&selection, default_job_settings.compile_timeout, error));
+    json_auto_t *found = json_pack("{sO* sO*}", "binaries", selection.binaries, "source_facts",
+                                   selection.source_facts);
+    AUTO_FREE char *line = json_to_dense_line(found);
     selection_free(&selection);
-    return done;
+    return done && (write_all(output, line, strlen(line)) ||
+                    fail_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", path));
 }
 
 // Preparing a confinement changes the environment, which the server's threads read meanwhile.
@@ -61,8 +80,11 @@ static bool run_child(Selection *selection, const char *folder, bool confines, E
         return false;
     if (!process_run(command, LONGEST_SECONDS, &output, error))
         return output.length ? fail(error, ERROR_FAILED, "%s", output.bytes) : false;
+    json_auto_t *found = read_json(path, error);
     json_decref(selection->binaries);
-    return (selection->binaries = read_json(path, error));
+    selection->binaries = json_incref(json_object_get(found, "binaries"));
+    selection->source_facts = json_incref(json_object_get(found, "source_facts"));
+    return found;
 }
 
 static bool gather(Selection *selection, bool confines, Error *error) {
