@@ -35,19 +35,20 @@ TEST(structs_arrive_whole_and_the_default_serves_as_the_reference) {
     assert_string_equal(read_file(sandbox("inputs.log")), "7 2: 40 40.5 40.5");
     json_t *rows = results_of("own");
     assert_string_equal(status_of(rows, 256), "ok");
-    assert_string_equal(status_of(rows, 1024), "inaccurate");
+    assert_string_equal(status_of(rows, 1024), "wrong");
     assert_string_equal(
         json_string_value(detail(row_with(rows, "{`TILE`: 256}"), "checked_against")), "default");
 
     succeed("export", "own", "--format=library", "-o", sandbox("own.h"));
-    const char *user = write_file("user.c", "#include \"own.h\"\n"
-                                            "int main(void) {\n"
-                                            "    float x[5] = {1, 2, 3, 4, 5}, y[5] = {0};\n"
-                                            "    saxpy_library *library;\n"
-                                            "    return saxpy_open(&library) ||\n"
-                                            "           saxpy_launch(library, &(saxpy_tensors){x, "
-                                            "y}, (saxpy_shape){5}, 1e-5, 0, 0, 0) ||\n"
-                                            "           y[4] != 10;\n}\n");
+    const char *user =
+        write_file("user.c", "#include \"own.h\"\n"
+                             "int main(void) {\n"
+                             "    _Alignas(256) float x[5] = {1, 2, 3, 4, 5}, y[5] = {0};\n"
+                             "    saxpy_library *library;\n"
+                             "    return saxpy_open(&library) ||\n"
+                             "           saxpy_launch(library, &(saxpy_tensors){x, "
+                             "y}, (saxpy_shape){5}, 1e-5, 0, 0, 0) ||\n"
+                             "           y[4] != 10;\n}\n");
     expect_status(run_program("cc", user, sandbox("own.c"), "-lm", "-o", sandbox("user")), 0);
     expect_status(run_program(sandbox("user")), 0);
     assert_string_equal(read_file(sandbox("inputs.log")), "7 2: 1 2 5");
@@ -105,7 +106,7 @@ TEST(whatever_shows_results_says_if_they_were_checked_against_the_default) {
     expect_text(succeed("results", "noted", "--frontier").out, note);
     assert_string_equal(json_text_at(json_array_get(results_of("noted"), 0), "checked_against"),
                         "default");
-    expect_text(succeed("results", "noted", "--format=csv").out, ",message,checked_against,");
+    expect_text(succeed("results", "noted", "--format=csv").out, ",error_inputs,checked_against,");
     expect_text(succeed("results", "noted", "--format=t4").out, "\"checked_against\": \"default\"");
     succeed("release", "noted-1", "noted");
     expect_text(succeed("export", "--release", "noted-1").out, note);
