@@ -192,7 +192,7 @@ const Subcommand compile_command = {
             {"--config", "K=V,...", .help = "what differs from the spec's default"},
             {"--shape", "K=V,...", .help = "what differs from the spec's first shape"},
             {"--shapes", "FILE", .help = "compile for each shape in this CSV or JSON file"},
-            {"--program", "NAME", .help = "kernel (default), reference or fill",
+            {"--program", "NAME", .help = "kernel (default), reference, fill or compare",
              .choices = program_names},
             {"--output", "FILE", "write the cubin or shared library here", .short_name = "-o"},
             {"--compile-timeout", "DURATION", .help = "bounds the compile (default 2m)"},

@@ -150,8 +150,9 @@ bool candidate_inspect(Candidate *candidate) {
     Error error;
     if (!check_memory(candidate, PHASE_RUN, sums) || !check_repeat(candidate, sums, &changed))
         return false;
-    if (changed && !judge_results(candidate->runner, candidate->problem, &candidate->recipe.plan,
-                                  candidate->budget_slack, candidate->trial, &error))
+    if (changed &&
+        !judge_results(candidate->runner, candidate->problem, &candidate->recipe.plan,
+                       candidate->budget_slack, candidate->trial, candidate->errors, &error))
         return candidate_fail(candidate, &error);
     candidate->judged = true;
     return candidate->trial->status == STATUS_OK;

@@ -16,6 +16,7 @@ typedef struct {
     double budget_slack;            // multiplies the outputs' own budgets
     bool judged;                    // its outputs were compared with the reference
     Bits result_sums[MOST_TENSORS]; // of those outputs
+    double errors[MOST_TENSORS];    // the worst of each result so far
 } Candidate;
 
 // Also runs the set-up, and notes in the trial the tables that it took. The first run must be a

@@ -99,7 +99,7 @@ static bool run_compare_program(Runner *runner, const Problem *problem, double *
 }
 
 bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, double slack,
-                   Trial *trial, Error *error) {
+                   Trial *trial, double *errors, Error *error) {
     const Spec *spec = plan->spec;
     double answers[MOST_TENSORS];
     if (spec->programs[PROGRAM_COMPARE].source &&
@@ -124,6 +124,7 @@ bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, dou
         if (trial->status == STATUS_OK && measured > slack * budget)
             trial_fail(trial, STATUS_WRONG, "the error of %s is %.2g, over its own budget of %g",
                        tensor->name, measured, budget);
+        errors[i] = fmax(errors[i], measured);
         bool is_measured =
             finding.comparison.matching == MATCH_CLOSELY || tensor->compare == COMPARE_PROGRAM;
         if (is_measured && (isnan(budget) || trial->status != STATUS_OK))

@@ -7,8 +7,8 @@
 Comparison comparison_of(const Problem *problem, size_t tensor, const void *output,
                          ElementType type);
 
-// Raises the trial's errors to those of the problem's tensors, or makes it `wrong`. `plan` is the
-// kernel's, and `slack` multiplies the outputs' own budgets. Fails only if the device or the
-// compare program does.
+// Raises the trial's errors, and each result's in `errors`, to those of the problem's tensors, or
+// makes it `wrong`. `plan` is the kernel's, and `slack` multiplies the outputs' own budgets. Fails
+// only if the device or the compare program does.
 bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, double slack,
-                   Trial *trial, Error *error);
+                   Trial *trial, double *errors, Error *error);

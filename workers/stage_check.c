@@ -7,11 +7,13 @@
 
 enum { FRESH_SEEDS = 2, FEWEST_RUNS = 3, MOST_RUNS = 32 };
 static const double SECONDS_PER_INPUT = 0.015;
-// Another shape's error matters only if it is this many times the tuned shape's.
-static const double MOST_ERROR_GROWTH = 10, MOST_STEADY_ERROR_GROWTH = 3;
-enum { STEADY_ELEMENTS = 256 }; // fewer give a noisy error
-// Such an error counts as the trial's, or is a bug if it is over these.
+// An output's error on another shape has grown if it is this many times that on the tuned shape.
+// An output with few elements has a noisy error, and needs the larger factor.
+static const double GROWTH = 2, LARGE_GROWTH = 10;
+enum { STEADY_ELEMENTS = 256 };
+// A large growth to over this is a bug.
 static const double BROKEN = 0.01, BROKEN_IF_APPROXIMATE = 0.25;
+enum { SECOND_CHANCES = 8 };
 
 typedef struct {
     Runner *runner;
@@ -19,7 +21,16 @@ typedef struct {
     json_t *shape;
     Trial *trial;
     bool is_approximate, has_varied_inputs;
+    const double *errors; // of each result, on the tuned shape
 } Check;
+
+// What came of another shape.
+typedef struct {
+    Trial trial;
+    bool has_grown;       // some output's error
+    bool is_steady;       // the output with the worst error has enough elements to trust it
+    bool is_intermittent; // some runs were right and some wrong
+} ShapeOutcome;
 
 static int64_t fresh_seed(const Runner *runner, int index) {
     return (int64_t)(random_bits((Bits)runner->settings.seed, (Bits)index) >> 33);
@@ -29,8 +40,10 @@ static Draw fresh_draw(const Runner *runner, int index) {
     return (Draw){fresh_seed(runner, index), VALUES_OF_SPEC};
 }
 
-static void run_repeatedly(Candidate *candidate) {
+// Returns how many runs passed.
+static int run_repeatedly(Candidate *candidate) {
     Runner *runner = candidate->runner;
+    int passed = 0;
     double until = clock_now() + SECONDS_PER_INPUT, ms;
     for (int run = 0; candidate->trial->status == STATUS_OK && run < MOST_RUNS &&
                       (run < FEWEST_RUNS || clock_now() < until);
@@ -39,8 +52,9 @@ static void run_repeatedly(Candidate *candidate) {
         TimingMode mode = runner->settings.timing;
         mode.cold = !runner->backend->on_host && run % 2;
         runner_enter_candidate(runner, 0);
-        candidate_run_checked(candidate, mode, &ms);
+        passed += candidate_run_checked(candidate, mode, &ms);
     }
+    return passed;
 }
 
 // The reference answers all the inputs before the kernel has had a chance to affect it. Sets
@@ -93,81 +107,112 @@ static bool check_own_shape(const Check *check, Candidate *candidate, Problem *p
     return ran;
 }
 
-// The most error that another shape can have without being worse than the tuned one.
-static double expected_error(const Plan *plan, double tuned_error) {
-    double most = 0;
+static void compare_errors(const Check *check, const Candidate *candidate, ShapeOutcome *outcome) {
+    const Plan *plan = &candidate->recipe.plan;
     for (size_t i = 0; i < plan->spec->tensor_count; i++) {
         const TensorPlan *tensor = &plan->tensors[i];
-        bool steady = tensor->elements >= STEADY_ELEMENTS,
-             is_wide = type_size(tensor->kernel_type) > 2;
-        double roundings = is_wide ? (steady ? 16 : 256) : (steady ? 1 : 4);
-        if (tensor_is_result(&plan->spec->tensors[i]))
-            most = fmax(
-                most, fmax(roundings * type_rounding(tensor->kernel_type),
-                           tuned_error * (steady ? MOST_STEADY_ERROR_GROWTH : MOST_ERROR_GROWTH)));
+        bool is_steady = tensor->elements >= STEADY_ELEMENTS;
+        // A wide type's error is that of its sums, and a narrow one's that of storing it.
+        double roundings =
+            type_size(tensor->type) > 2 ? (is_steady ? 16 : 256) : (is_steady ? 0.5 : 4);
+        outcome->has_grown |=
+            candidate->errors[i] > fmax(roundings * type_rounding(tensor->type),
+                                        check->errors[i] * (is_steady ? GROWTH : LARGE_GROWTH));
+        outcome->is_steady |= is_steady && candidate->errors[i] == outcome->trial.error;
     }
-    return most;
 }
 
-// Sets `other` to the trial on that shape, and `grew` if its error is more than expected.
-static bool run_on_shape(const Check *check, json_t *shape, Trial *other, bool *grew,
-                         Error *error) {
+// Whether a kernel whose first run was wrong gets the same inputs right on another run.
+static bool passes_sometimes(const Check *check, Candidate *candidate) {
+    Trial *first = candidate->trial;
+    bool passed = false;
+    for (int run = 0; run < SECOND_CHANCES && !passed && !check->runner->tainted; run++) {
+        ShapeOutcome again = {.trial = trial_make()};
+        double ms;
+        candidate->trial = &again.trial;
+        candidate->judged = false;
+        memset(candidate->errors, 0, sizeof candidate->errors);
+        runner_enter_candidate(check->runner, 0);
+        passed = candidate_run_checked(candidate, (TimingMode){0}, &ms);
+        compare_errors(check, candidate, &again);
+        passed &= !again.has_grown;
+        trial_free(&again.trial);
+    }
+    candidate->trial = first;
+    return passed;
+}
+
+static bool run_on_shape(const Check *check, json_t *shape, ShapeOutcome *outcome, Error *error) {
     Runner *runner = check->runner;
     Problem *problem = problem_get(runner, shape, fresh_seed(runner, 0), error);
     if (!problem)
         return false;
     runner_enter_candidate(runner, 0);
     Candidate candidate;
-    candidate_open(&candidate, runner, problem, check->config, other);
-    candidate.budget_slack = MOST_ERROR_GROWTH;
-    run_repeatedly(&candidate);
+    if (candidate_open(&candidate, runner, problem, check->config, &outcome->trial)) {
+        candidate.budget_slack = LARGE_GROWTH;
+        int passed = run_repeatedly(&candidate);
+        compare_errors(check, &candidate, outcome);
+        if (outcome->trial.status == STATUS_WRONG && runner->has_reported_pass)
+            outcome->is_intermittent =
+                (passed && !outcome->has_grown) || passes_sometimes(check, &candidate);
+    }
     candidate_close(&candidate);
-    *grew = other->error > expected_error(&problem->plan, check->trial->error);
     return true;
 }
 
 static bool check_listed_shape(const Check *check, json_t *shape, Error *error) {
-    Trial other = trial_make(), *trial = check->trial;
-    bool grew = false;
-    bool ran = run_on_shape(check, shape, &other, &grew, error);
+    ShapeOutcome outcome = {.trial = trial_make()};
+    Trial *other = &outcome.trial, *trial = check->trial;
+    bool ran = run_on_shape(check, shape, &outcome, error);
     AUTO_FREE char *text = settings_to_text(shape);
-    if (other.status != STATUS_OK)
-        trial_fail(trial, other.status, "on the check shape %s: %s", text, other.message);
-    else if (grew && other.error > fmax(MOST_ERROR_GROWTH * trial->error,
-                                        check->is_approximate ? BROKEN_IF_APPROXIMATE : BROKEN))
+    double broken = check->is_approximate ? BROKEN_IF_APPROXIMATE : BROKEN;
+    if (other->status != STATUS_OK)
+        trial_fail(trial, other->status, "on the check shape %s: %s", text, other->message);
+    else if (outcome.has_grown && other->error > fmax(LARGE_GROWTH * trial->error, broken))
         trial_fail(trial, STATUS_WRONG, "on the check shape %s the error is %.2g, against %.2g",
-                   text, other.error, trial->error);
-    else if (grew && !check->is_approximate)
-        trial->error = other.error;
-    trial_free(&other);
+                   text, other->error, trial->error);
+    else if (!check->is_approximate &&
+             (outcome.has_grown ||
+              (outcome.is_steady && error_is_clearly_less(trial->error, other->error))))
+        trial->error = fmax(trial->error, other->error);
+    trial_free(other);
     return ran;
 }
 
-// Nobody promised that the kernel, or even the reference, works on this shape.
+// Nobody promised that the kernel, or even the reference, works on this shape. But a race that
+// shows here is in the tuned shape too.
 static bool try_ragged_shape(const Check *check, json_t *shape, Error *error) {
-    Trial other = trial_make(), *trial = check->trial;
-    bool grew = false;
+    ShapeOutcome outcome = {.trial = trial_make()};
+    Trial *other = &outcome.trial, *trial = check->trial;
     runner_report_pass(check->runner, trial, shape);
-    bool ran = run_on_shape(check, shape, &other, &grew, error);
-    if (grew && other.status == STATUS_OK)
-        trial_fail(&other, STATUS_WRONG, "the error is %.2g, against %.2g", other.error,
+    bool ran = run_on_shape(check, shape, &outcome, error);
+    AUTO_FREE char *text = settings_to_text(shape);
+    if (outcome.has_grown && other->status == STATUS_OK)
+        trial_fail(other, STATUS_WRONG, "the error is %.2g, against %.2g", other->error,
                    trial->error);
-    if (other.status != STATUS_OK)
-        trial_keep_to_own_shape(trial, shape, other.message);
-    trial_free(&other);
+    if (outcome.is_intermittent)
+        trial_fail(trial, STATUS_WRONG,
+                   "a race: on the shape %s some runs are right, and in others %s", text,
+                   other->message);
+    else if (other->status != STATUS_OK)
+        trial_keep_to_own_shape(trial, shape, other->message);
+    trial_free(other);
     return ran;
 }
 
 bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
     const Project *project = &runner->project;
     const json_t *config = json_array_get(job->configs, 0);
+    Candidate candidate;
     Check check = {runner,
                    config,
                    job->shape,
                    trial,
                    config_is_approximate(project->spec, config, job->shape, &project->device),
                    error_inputs_of(project->package, config, job->shape, &project->device) ==
-                       INPUTS_VARIED};
+                       INPUTS_VARIED,
+                   candidate.errors};
     bool are_ragged = check_shapes_are_made_up(project->spec);
     // A sanitizer's report is about the trial, and a ragged shape's faults are not the trial's.
     json_auto_t *shapes =
@@ -176,7 +221,6 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
     Problem *problem = prepare(&check, are_ragged ? NULL : shapes, &unchanging, error);
     if (!problem)
         return false;
-    Candidate candidate;
     bool ran = check_own_shape(&check, &candidate, problem, unchanging, error);
     // A library serves every shape from one load, so a size that the kernel keeps must show.
     runner->kept = &candidate.loaded;

@@ -8,8 +8,8 @@ static const double USUAL_ROW_TOLERANCE = 1e-3;
 static const double FAR_WORSE_ELEMENT = 32;
 // The worst element of a row that is within its tolerance errs by up to this many times as much.
 static const double ELEMENT_SPREAD = 5;
-// Zeros would have an error of 1.
-static const double UNRELATED = 0.5;
+// A compare program writes 1 for a wrong answer, which no budget may admit.
+static const double REJECTED = 1;
 
 // A power of two that the errors of nine tenths of the rows stay under. With few rows, the worst
 // one is still left out.
@@ -90,19 +90,14 @@ double verdict_on_output(const Finding *finding, Trial *trial) {
     trial->element_error = fmax(trial->element_error, tally->element_error);
     if (finding->may_be_uneven)
         return error;
-    if (error > fmax(UNRELATED, finding->row_tolerance))
-        trial_fail(trial, STATUS_WRONG,
-                   "%s bears no likeness to the reference's: its error is %.2g", finding->name,
-                   error);
-    if (trial->status == STATUS_OK)
-        error = fmax(error, check_rows(finding, trial));
+    error = fmax(error, check_rows(finding, trial));
     if (trial->status == STATUS_OK)
         check_elements(finding, trial);
     return error;
 }
 
 double verdict_on_answer(const char *name, double answer, Trial *trial) {
-    if (answer >= 0 && answer <= UNRELATED)
+    if (answer >= 0 && answer < REJECTED)
         return answer;
     if (isnan(answer))
         trial_fail(trial, STATUS_WRONG, "the compare program wrote no number into %s_error", name);

@@ -71,7 +71,8 @@ TEST(the_children_live_through_a_campaign_and_no_longer) {
             "many", "--strategy=exhaustive", "--jobs=2");
     assert_int_equal(json_array_size(results_of("many")), 30);
     assert_int_equal(occurrences(read_file(log), "by tiletune_compiler.py"), 2);
-    assert_int_equal(occurrences(read_file(log), "by tiletune_runner.py"), 1);
+    // One runner does the whole search. Each finalist's checks and each final round get a new one.
+    assert_in_range(occurrences(read_file(log), "by tiletune_runner.py"), 3, 15);
     assert_int_equal(*processes_with("-Bu"), 0);
 }
 
@@ -162,7 +163,7 @@ TEST(pytorch_gets_every_type) {
         "{`arrays`: `torch`, `shapes`: [{`n`: 20, `t`: `bf16`}, {`n`: 20, `t`: `f8e4m3`}, {`n`: "
         "20, `t`: `f8e5m2`},"
         " {`n`: 20, `t`: `i8`}, {`n`: 20, `t`: `u16`}], `tensors`: {`x`: {`type`: `t`, `fill`: 3}, "
-        "`y`: {`fill`: 1}}}",
+        "`y`: {`fill`: 1, `constant`: true}}}",
         "def scaled(y, x, a, n, **config): y += a * x.float()\ndef exact(y, x): y.fill_(2.5)");
     succeed("tune", kernel, "--name", "types");
     json_t *rows = results_of("types");

@@ -82,7 +82,7 @@ SUITE_TEST(neither_sentinels_nor_tiny_values_hide_an_error) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *rows =
             tune_faults(format("scale %zu", i), NAMES("zeros", "slightly_off"), cases[i]);
-        expect_outcome(rows, "zeros", "wrong", "y bears no likeness");
+        expect_outcome(rows, "zeros", i < 2 ? "wrong" : "inaccurate", "");
         assert_float_equal(error_of(rows, "zeros"), 1, 1e-6);
         assert_float_equal(error_of(rows, "slightly_off"), 1e-4, 1e-6);
     }
@@ -162,6 +162,8 @@ SUITE_TEST(a_row_that_fails_a_ragged_shape_keeps_its_own) {
             json_text_at(json_object_get(row_of(rows, cases[i][0]), "details"), "own_shape_only"),
             cases[i][1]);
     }
+    rows = tune_faults("racing", NAMES("races_when_ragged"), "{}");
+    expect_outcome(rows, "races_when_ragged", "wrong", "a race: on the shape rows=15");
     rows = tune_faults("constrained", NAMES("drops_tail"), "{`constraints`: [`rows % 8 == 0`]}");
     assert_null(detail(row_of(rows, "drops_tail"), "own_shape_only"));
 }
