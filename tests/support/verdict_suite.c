@@ -82,7 +82,7 @@ SUITE_TEST(neither_sentinels_nor_tiny_values_hide_an_error) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *rows =
             tune_faults(format("scale %zu", i), NAMES("zeros", "slightly_off"), cases[i]);
-        expect_outcome(rows, "zeros", i < 2 ? "wrong" : "inaccurate", "");
+        expect_outcome(rows, "zeros", "wrong", "has an error of 1");
         assert_float_equal(error_of(rows, "zeros"), 1, 1e-6);
         assert_float_equal(error_of(rows, "slightly_off"), 1e-4, 1e-6);
     }
