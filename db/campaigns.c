@@ -2,9 +2,9 @@
 
 #include <float.h>
 
-#include "core/accuracy.h"
-#include "core/clock.h"
-#include "core/naming.h"
+#include "core/base/clock.h"
+#include "core/campaign/names.h"
+#include "core/plan/accuracy.h"
 
 static json_int_t lock_of(const char *name) {
     return (json_int_t)(hash_seed(0, name) >> 1);

@@ -1,7 +1,7 @@
 // Storing and finding campaigns, and owning one.
 #pragma once
 
-#include "core/campaign.h"
+#include "core/campaign/campaign.h"
 #include "db/database.h"
 
 // The server takes a moment to notice that a lock's holder was killed.

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <zmq.h>
 
-#include "core/hash.h"
+#include "core/base/hash.h"
 
 #define UNEXPIRED "(expires_at IS NULL OR expires_at > now())"
 

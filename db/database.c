@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "db/cluster.h"
+#include "db/cluster/cluster.h"
 
 struct Database {
     Cluster *cluster; // NULL for an outside database

@@ -1,7 +1,7 @@
 // A connection to the database, with its schema up to date.
 #pragma once
 
-#include "core/json.h"
+#include "core/base/json.h"
 
 typedef struct Database Database;
 

@@ -1,7 +1,7 @@
 // For this folder: how a coordinator's write is refused once its campaign has another epoch.
 #pragma once
 
-#include "core/json.h"
+#include "core/base/json.h"
 
 // A common table expression that has a row only while $1's "epoch" is that of its "campaign". Its
 // lock makes whoever raises the epoch wait for the write.

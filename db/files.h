@@ -1,7 +1,7 @@
 // Submitted files, by the digest of their content, in pieces of PIECE_BYTES.
 #pragma once
 
-#include "core/file_store.h"
+#include "core/package/file_store.h"
 #include "db/database.h"
 
 #define LARGEST_UPLOAD (INT64_C(4) << 30)

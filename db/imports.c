@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/recording/import.h"
+#include "core/campaign/import.h"
 #include "db/campaigns.h"
 #include "db/measurements.h"
 

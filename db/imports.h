@@ -1,8 +1,8 @@
 // Storing a file of another tuner's results as a campaign, all or nothing.
 #pragma once
 
-#include "core/campaign.h"
-#include "core/recording/log.h"
+#include "core/campaign/campaign.h"
+#include "core/formats/recording/log.h"
 #include "db/database.h"
 
 typedef struct {

@@ -66,7 +66,7 @@ void measurements_date(json_t *batch, double seconds) {
 }
 
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
-                               const Doubt *doubt, Error *error) {
+                               const SuspectRange *doubt, Error *error) {
     json_auto_t *owned = database_query(
         database,
         "WITH " OWNED_CAMPAIGN ","

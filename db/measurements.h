@@ -1,7 +1,7 @@
 // Appending measurements, and reading them back as results.
 #pragma once
 
-#include "core/campaign.h"
+#include "core/campaign/campaign.h"
 #include "db/database.h"
 
 // Adds one to a batch, which is a JSON array. `round` is 0 except in a final round.
@@ -20,12 +20,12 @@ typedef struct {
     int64_t target;
     const char *worker, *reason;
     double seconds; // how far back; infinity: all
-} Doubt;
+} SuspectRange;
 
 // Moves a worker's times out of the results, and with a configuration's first time all its later
 // ones. Gives [{"config", "stage", "failed"}] for what was moved.
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
-                               const Doubt *doubt, Error *error);
+                               const SuspectRange *doubt, Error *error);
 // The same for a target's failures that have the detail `killed`, whose cause may have been outside
 // the configuration. Says whether any was a finalist's.
 bool measurements_set_aside_killed(Database *database, int64_t campaign, int64_t epoch,

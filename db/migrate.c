@@ -1,5 +1,5 @@
 // A released migration never changes; a change to the schema is the next number.
-#include "core/embed.h"
+#include "core/base/embed.h"
 #include "db/database.h"
 
 EMBED_TEXT(migration_001, "db/migrations/001_campaigns.sql");

@@ -1,7 +1,7 @@
 // What is stored of a kernel on other shapes and devices, for steering a search.
 #pragma once
 
-#include "core/campaign.h"
+#include "core/campaign/campaign.h"
 #include "db/database.h"
 
 // [{"id", "own", "shape", "device", "trials"}] for the campaign's own targets, and for the latest

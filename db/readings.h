@@ -1,7 +1,7 @@
 // The few columns of a target's measurements that charts need, read fast and in no order.
 #pragma once
 
-#include "core/campaign.h"
+#include "core/campaign/campaign.h"
 #include "db/database.h"
 
 // Its texts last only for the call of the hook.

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/recording/recording.h"
+#include "core/formats/recording/recording.h"
 #include "db/campaigns.h"
 #include "db/files.h"
 
@@ -10,7 +10,7 @@ static const char *const action_names[] = {"pause", "resume", "cancel", NULL};
 
 void submission_free(Submission *submission) {
     campaign_free(&submission->campaign);
-    orders_free(&submission->orders);
+    submit_options_free(&submission->submit_options);
     json_decref(submission->files);
 }
 
@@ -74,15 +74,15 @@ static bool take_up(Database *database, Submission *submission, const json_t *st
     const char *baseline = json_string_value(json_object_get(stored, "baseline"));
     AUTO_TEXT Text changes = {0};
     changes_note_campaign(&changes, &old, asked, submission->given);
-    if (submission->orders.baseline) {
-        json_auto_t *given = json_string(submission->orders.baseline);
+    if (submission->submit_options.baseline) {
+        json_auto_t *given = json_string(submission->submit_options.baseline);
         changes_note_json(&changes, "--baseline", json_object_get(stored, "baseline"), given);
     }
     *resumed = !changes.length;
     if (*resumed)
         campaign_inherit(asked, &old, submission->given);
-    if (*resumed && baseline && !submission->orders.baseline)
-        submission->orders.baseline = string_copy(baseline);
+    if (*resumed && baseline && !submission->submit_options.baseline)
+        submission->submit_options.baseline = string_copy(baseline);
     campaign_free(&old);
     return *resumed || (json_is_true(json_object_get(stored, "measured"))
                             ? changes_refuse(&changes, asked->name, error)
@@ -126,7 +126,7 @@ static bool queue(Database *database, Submission *submission, Error *error) {
         "     updated_at = DEFAULT, submitted_at = DEFAULT, ended_at = NULL, exit_status = NULL,"
         "     message = DEFAULT, report = DEFAULT, awaits_webhook = DEFAULT",
         json_pack("{sI so so sO}", "id", (json_int_t)submission->campaign.id, "orders",
-                  orders_to_json(&submission->orders), "deadline",
+                  submit_options_to_json(&submission->submit_options), "deadline",
                   json_number_or_null(submission->deadline), "files", submission->files),
         error);
 }

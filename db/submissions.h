@@ -2,15 +2,15 @@
 // transaction that raises the campaign's epoch, which fences off its coordinator.
 #pragma once
 
-#include "core/campaign_change.h"
-#include "core/orders.h"
+#include "core/campaign/change.h"
+#include "core/campaign/submit_options.h"
 #include "db/database.h"
 
 // Owns all that it points to.
 typedef struct {
     Campaign campaign; // its name may be NULL
     Given given;
-    Orders orders;
+    SubmitOptions submit_options;
     double deadline; // in seconds from now, or NaN
     json_t *files;   // digest → bytes
 } Submission;

@@ -2,7 +2,7 @@
 
 // The row of the columns `target` and `key`. Asking the view for one at a time leaves the planner
 // no way to read a whole target.
-#define BRIEF_ROW                                                                                  \
+#define ROW_SUMMARY                                                                                \
     " LATERAL ("                                                                                   \
     "    SELECT id, target_id, config, status, stage, finalist, ms, ms_low, ms_high, brief_ms,"    \
     "        sustained_ms, error, message,"                                                        \
@@ -17,7 +17,7 @@ json_t *trials_by_id(Database *database, json_t *ids, Error *error) {
         "SELECT to_json(brief)"
         " FROM json_array_elements_text($1) WITH ORDINALITY AS asked (first_id, place),"
         " LATERAL (SELECT target_id AS target, config_key AS key FROM measurements"
-        "          WHERE id = first_id::bigint OFFSET 0) AS found," BRIEF_ROW " ORDER BY place",
+        "          WHERE id = first_id::bigint OFFSET 0) AS found," ROW_SUMMARY " ORDER BY place",
         ids, error);
 }
 
@@ -31,11 +31,11 @@ json_t *trials_leading(Database *database, json_t *targets, Error *error) {
         "        SELECT config_key AS key, ms AS final_ms, round AS final_round FROM measurements"
         "        WHERE target_id = target AND stage = 'final' AND status = 'ok'"
         "          AND error <= max_error"
-        "        ORDER BY round DESC, ms OFFSET 0) AS finals," BRIEF_ROW
+        "        ORDER BY round DESC, ms OFFSET 0) AS finals," ROW_SUMMARY
         "    WHERE finalist AND error <= max_error"
         "    ORDER BY final_round DESC, final_ms FETCH FIRST 1 ROW WITH TIES"
         " ) UNION ALL"
-        "    SELECT brief.* FROM json_array_elements_text(keys) AS named (key)," BRIEF_ROW
+        "    SELECT brief.* FROM json_array_elements_text(keys) AS named (key)," ROW_SUMMARY
         " ) AS leading_row ORDER BY id",
         json_incref(targets), error);
 }

@@ -2,8 +2,8 @@
 // results. docs/results.md describes them.
 #pragma once
 
-#include "core/file_set.h"
-#include "export/selection.h"
+#include "core/base/file_set.h"
+#include "export/table/selection.h"
 
 // Every configuration.
 void write_results_table(const Results *results, Text *text);

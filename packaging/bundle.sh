@@ -15,7 +15,7 @@ rm -rf "$build/bundle"
 mkdir -p "$root/bin" "$root/lib" "$root/tests/bin" "$root/licenses"
 cp "$build/tiletune" "$root/bin/"
 cp "$@" "$root/tests/bin/"
-tar -cf - --exclude=examples/cutlass_gemm/nvidia README.md docs kernels examples bench workers/host/tiletune_host.h |
+tar -cf - --exclude=examples/cutlass_gemm/nvidia README.md docs kernels examples bench workers/toolchains/host/tiletune_host.h |
     tar -C "$root" -xf -
 mkdir -p "$root/packaging" "$root/web"
 cp -r packaging/systemd packaging/completion "$root/packaging/"

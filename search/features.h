@@ -2,7 +2,7 @@
 // distance between two is the sum, over features, of weight * min(|difference|, 1).
 #pragma once
 
-#include "core/space.h"
+#include "core/space/space.h"
 
 // A size is a parameter with more than two values, all of them whole and positive.
 typedef enum {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/space.h"
+#include "core/space/space.h"
 
 // A zeroed PointSet is empty.
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/naming.h"
+#include "core/campaign/names.h"
 #include "search/strategy.h"
 
 // After this many failures and no success, proposals are spread over the space until one works: a
@@ -15,7 +15,7 @@ static const Strategy *const strategies[STRATEGY_COUNT] = {[STRATEGY_EXHAUSTIVE]
                                                                &exhaustive_strategy,
                                                            [STRATEGY_RANDOM] = &random_strategy,
                                                            [STRATEGY_GENETIC] = &genetic_strategy,
-                                                           [STRATEGY_MODEL] = &model_strategy};
+                                                           [STRATEGY_MODEL] = &bayesian_strategy};
 
 struct Search {
     Evidence evidence;
@@ -34,7 +34,7 @@ static const Strategy *choose_strategy(SearchSettings settings) {
     bool affordable = settings.size && (!settings.trials || settings.trials >= settings.size);
     if (affordable && !settings.may_stop)
         return &exhaustive_strategy;
-    return settings.trials > MOST_TRIALS_FOR_A_MODEL ? &genetic_strategy : &model_strategy;
+    return settings.trials > MOST_TRIALS_FOR_A_MODEL ? &genetic_strategy : &bayesian_strategy;
 }
 
 Search *search_new(const Space *space, SearchSettings settings) {

@@ -2,7 +2,7 @@
 // calls give the same proposals. No point is proposed twice, or after it was observed.
 #pragma once
 
-#include "core/space.h"
+#include "core/space/space.h"
 
 typedef struct Search Search;
 

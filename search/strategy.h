@@ -9,9 +9,9 @@ enum { MOST_LISTED = 32768 }; // a counted space of up to this many points may b
 // must be given to that strategy's `release`.
 typedef struct {
     uint64_t position;
-    uint64_t draws;   // made once the space proved too sparse to sample by position
-    uint64_t strolls; // made once it proved too sparse for those too
-    Point *rest;      // the points yet to offer, listed once draws only repeat themselves
+    uint64_t draws;       // made once the space proved too sparse to sample by position
+    uint64_t local_walks; // made once it proved too sparse for those too
+    Point *rest;          // the points yet to offer, listed once draws only repeat themselves
     size_t rest_count;
 } Cursor;
 
@@ -24,4 +24,4 @@ typedef struct {
 } Strategy;
 
 // The state of the first two is a Cursor.
-extern const Strategy exhaustive_strategy, random_strategy, genetic_strategy, model_strategy;
+extern const Strategy exhaustive_strategy, random_strategy, genetic_strategy, bayesian_strategy;

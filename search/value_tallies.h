@@ -1,7 +1,7 @@
 // A running mean of some number over the trials, for each value of each parameter.
 #pragma once
 
-#include "core/space.h"
+#include "core/space/space.h"
 
 typedef struct {
     double sum, count;

@@ -6,15 +6,15 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "core/files.h"
-#include "core/home.h"
-#include "core/version.h"
-#include "tuner/help/help.h"
+#include "core/base/files.h"
+#include "core/base/home.h"
+#include "core/base/version.h"
+#include "tuner/cli/help/help.h"
 #include "tuner/service/library_child.h"
-#include "workers/compiler.h"
-#include "workers/probe.h"
-#include "workers/runner.h"
-#include "workers/worker.h"
+#include "workers/agent/worker.h"
+#include "workers/compile/compiler.h"
+#include "workers/runner/runner.h"
+#include "workers/supervisor/probe.h"
 
 // What tiletune, its build and its completion scripts start. These are not an interface.
 static bool run_internal(int count, char *const *words, Error *error) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "web/api.h"
+#include "web/routes/api.h"
 
 enum { MOST_READINGS = 5 };
 

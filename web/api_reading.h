@@ -1,7 +1,7 @@
 // For the API's clients: naming things in requests, and turning answers back into structs.
 #pragma once
 
-#include "core/campaign.h"
+#include "core/campaign/campaign.h"
 
 // Percent-encodes a path's segment or a query's value. The caller frees it.
 char *api_escape(const char *text);

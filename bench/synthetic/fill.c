@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
-#include "core/space.h"
+#include "core/base/clock.h"
+#include "core/space/space.h"
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/overview.h"

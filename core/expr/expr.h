@@ -2,7 +2,7 @@
 // A tree is immutable once parsed, and lives in the arena that it was parsed into.
 #pragma once
 
-#include "core/value.h"
+#include "core/expr/value.h"
 
 typedef enum {
     EXPR_CONSTANT,

@@ -20,8 +20,8 @@ static size_t word_length(const char *start) {
 }
 
 static int base_of(const char *number) {
-    int letter = number[0] == '0' ? tolower((unsigned char)number[1]) : 0;
-    return letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10;
+    int pending = number[0] == '0' ? tolower((unsigned char)number[1]) : 0;
+    return pending == 'x' ? 16 : pending == 'o' ? 8 : pending == 'b' ? 2 : 10;
 }
 
 static size_t number_length(const char *start) {

@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/spec/reader.h"
-#include "core/t1/t1.h"
+#include "core/base/json.h"
 
 const char *const language_names[] = {"c", "cuda", NULL};
 const char *const toolchain_names[] = {"native", "nvcc", "command", "python", NULL};
@@ -12,16 +11,6 @@ const char *const phase_keys[] = {"setup", "launches", NULL};
 const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
                                   "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
 
-typedef enum { T1_REFUSED, T1_SPACE, T1_TRANSLATED } T1Use;
-
-static bool read_document(Reader *reader, Node root, T1Use use) {
-    if (!is_t1(root))
-        return read_spec(reader, root);
-    return use == T1_SPACE
-               ? read_t1_space(reader, root)
-               : node_fail(root, "this is a T1 file; `tiletune init` makes a spec of it");
-}
-
 Spec *spec_new(const char *path) {
     Spec *spec = allocate(1, sizeof *spec);
     spec->path = arena_copy(&spec->arena, path, strlen(path));
@@ -29,36 +18,6 @@ Spec *spec_new(const char *path) {
     spec->shapes = json_array();
     spec->check_shapes = json_array();
     return spec;
-}
-
-static Spec *parse(const char *path, const char *text, size_t length, T1Use use, Error *error) {
-    Spec *spec = spec_new(path), *result = NULL;
-    spec->text = arena_copy(&spec->arena, text, length);
-    Document document = {.arena = &spec->arena, .error = error};
-    Reader reader = {.spec = spec, .error = error};
-    bool parsed = document_parse(&document, spec->path, spec->text, length);
-    spec->document = document.root;
-    Node root = document_root(&document);
-    if (parsed && check_spec_size(root))
-        result = use == T1_TRANSLATED && is_t1(root) ? t1_translate(root)
-                 : read_document(&reader, root, use) ? spec
-                                                     : NULL;
-    free(reader.bindings);
-    if (result != spec)
-        spec_free(spec);
-    return result;
-}
-
-Spec *spec_parse(const char *path, const char *text, size_t length, Error *error) {
-    return parse(path, text, length, T1_REFUSED, error);
-}
-
-Spec *spec_parse_space(const char *path, const char *text, size_t length, Error *error) {
-    return parse(path, text, length, T1_SPACE, error);
-}
-
-Spec *spec_parse_or_translate(const char *path, const char *text, size_t length, Error *error) {
-    return parse(path, text, length, T1_TRANSLATED, error);
 }
 
 void spec_free(Spec *spec) {
@@ -116,4 +75,11 @@ Distribution fill_distribution(const Fill *fill, ElementType type) {
     if (fill->usual_high)
         distribution.scale = (type_is_float(type) ? 1 : 100) - distribution.offset;
     return distribution;
+}
+
+bool spec_trusts_default(const Spec *spec) {
+    for (size_t i = 0; spec->checks_against_default && i < spec->tensor_count; i++)
+        if (tensor_is_result(&spec->tensors[i]) && !spec->tensors[i].expected)
+            return true;
+    return false;
 }

@@ -2,16 +2,16 @@
 // it points to, and is immutable but for the fills that its Package may replace.
 #pragma once
 
-#include "core/device.h"
+#include "core/device/device.h"
+#include "core/device/extent.h"
+#include "core/device/random.h"
 #include "core/expr/expr.h"
-#include "core/random.h"
 
 enum {
     SPEC_FORMAT = 1,
     MOST_PARAMETERS = 64,
     MOST_SHAPE_KEYS = 32,
     MOST_TENSORS = 32,
-    MOST_DIMENSIONS = 6,
     MOST_LAUNCHES = 16,
     MOST_ARGUMENTS = 64,
     MOST_TEMPLATE_ARGUMENTS = 32,
@@ -245,7 +245,8 @@ typedef struct {
     size_t constraint_count;
     const uint64_t *listed; // if not NULL, the only valid points, in rising order
     size_t listed_count;
-    const struct Recording *recording; // for LANGUAGE_REPLAY only: see core/recording/recording.h
+    const struct Recording
+        *recording; // for LANGUAGE_REPLAY only: see core/formats/recording/recording.h
     json_t *shapes; // each has the same keys in the same order; none for the space of a T1 file
     json_t *check_shapes; // each holds only the keys that it changes
     uint32_t exact_keys;  // bit i: the spec lists shape key i among them
@@ -270,7 +271,7 @@ typedef struct {
     Preview *previews;
     size_t preview_count;
 
-    double max_error;        // NaN if it depends on the shape; see core/accuracy.h
+    double max_error;        // NaN if it depends on the shape; see core/plan/accuracy.h
     Formula shape_max_error; // which then gives it
     Formula approximate;     // whether a configuration's error depends on the data
     Formula flops, bytes, row_tolerance;
@@ -280,12 +281,6 @@ typedef struct {
 
 // An empty Spec, for a reader to fill in.
 Spec *spec_new(const char *path);
-// `path` names the file in messages. Opens no file.
-Spec *spec_parse(const char *path, const char *text, size_t length, Error *error);
-// Also takes a T1 file, which gives a Spec with nothing but parameters and constraints.
-Spec *spec_parse_space(const char *path, const char *text, size_t length, Error *error);
-// Also takes a T1 file, and translates it whole.
-Spec *spec_parse_or_translate(const char *path, const char *text, size_t length, Error *error);
 void spec_free(Spec *spec);
 
 const char *spec_language_name(const Spec *spec); // as written, or "replay"

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "core/source_scan.h"
-#include "core/text.h"
+#include "core/base/text.h"
+#include "core/formats/source_scan.h"
 
 typedef struct {
     json_t *names;

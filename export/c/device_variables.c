@@ -1,8 +1,8 @@
 #include "export/c/device_variables.h"
 
-#include "core/base64.h"
-#include "core/cubin.h"
-#include "core/source_scan.h"
+#include "core/base/base64.h"
+#include "core/device/cubin.h"
+#include "core/formats/source_scan.h"
 
 static void add_constexpr_names(const char *source, json_t *names) {
     bool declaring = false;

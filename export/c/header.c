@@ -4,13 +4,13 @@
 #include <ctype.h>
 #include <float.h>
 
-#include "core/embed.h"
-#include "core/recording/recording.h"
-#include "core/version.h"
+#include "core/base/embed.h"
+#include "core/base/version.h"
+#include "core/formats/recording/recording.h"
 #include "export/c/index.h"
 #include "export/formats.h"
-#include "export/manifest.h"
-#include "export/template.h"
+#include "export/table/manifest.h"
+#include "export/text/template.h"
 
 EMBED_TEXT(header_template, "export/templates/header.h.in");
 // Headers of any release may meet in one translation unit, so these two never change; a later

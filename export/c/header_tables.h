@@ -1,7 +1,7 @@
 // The parts of a header that carry the tables which set-up wrote.
 #pragma once
 
-#include "core/campaign.h"
+#include "core/campaign/campaign.h"
 
 // The distinct arrays that the rows so far point to. The owner frees the last two.
 typedef struct {

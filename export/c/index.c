@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "export/c/nearest_tree.h"
-#include "export/template.h"
+#include "export/text/template.h"
 
 typedef struct {
     const Listing *listing;

@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-#include "core/base64.h"
-#include "core/json.h"
-#include "core/source_scan.h"
+#include "core/base/base64.h"
+#include "core/base/json.h"
+#include "core/formats/source_scan.h"
 #include "export/c/defined_names.h"
 #include "export/c/tuned_flags.h"
 

@@ -1,7 +1,7 @@
 // One configuration of a C kernel as text that can share a file with the others.
 #pragma once
 
-#include "export/selection.h"
+#include "export/table/selection.h"
 
 // A declaration that stands before each copy and after the last, if TILETUNE_TRIAL is defined.
 #define COPY_BOUNDARY "extern int tiletune_copy_boundary;"

@@ -1,16 +1,16 @@
 // The tuned table with its kernels: a header, and a source that launches them.
-#include "core/base64.h"
-#include "core/cubin.h"
-#include "core/embed.h"
-#include "core/files.h"
-#include "core/version.h"
+#include "core/base/base64.h"
+#include "core/base/embed.h"
+#include "core/base/files.h"
+#include "core/base/version.h"
+#include "core/device/cubin.h"
 #include "export/c/device_variables.h"
 #include "export/c/header.h"
 #include "export/c/inline_source.h"
 #include "export/c/planner.h"
 #include "export/c/tuned_flags.h"
 #include "export/formats.h"
-#include "export/template.h"
+#include "export/text/template.h"
 
 EMBED_TEXT(library_header_template, "export/templates/library.h.in");
 EMBED_TEXT(library_template, "export/templates/library.c.in");

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "core/space.h"
+#include "core/space/space.h"
 #include "export/c/rules.h"
-#include "export/reach.h"
+#include "export/table/reach.h"
 
 static bool collect_members(Listing *listing, Error *error) {
     const Spec *spec = listing->spec;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/tensor_map.h"
+#include "core/device/tensor_map.h"
 
 enum { LARGEST_PORTABLE_CLUSTER = 8 };
 

@@ -1,7 +1,7 @@
 // The C that works out a line's launches for any shape that its rule allows.
 #pragma once
 
-#include "core/recipe.h"
+#include "core/plan/recipe.h"
 #include "export/c/listing.h"
 
 // What the planners so far refer to. Each array is of distinct items, and its owner releases it.

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "core/plan.h"
+#include "core/plan/plan.h"
 
 typedef struct {
     Translator translator;

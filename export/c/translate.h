@@ -2,7 +2,7 @@
 // `const @_shape *shape` and `const tiletune_limits *limits`, and a fault clears `int *ok`.
 #pragma once
 
-#include "core/variables.h"
+#include "core/spec/variables.h"
 #include "export/c/syntax.h"
 
 // Borrows the spec, the members and what the variables point to. Texts live in the arena.

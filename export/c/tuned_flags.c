@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "core/source_scan.h"
+#include "core/formats/source_scan.h"
 #include "export/c/syntax.h"
 
 // The starts of flags that change results. GCC's pragma applies the first kind.

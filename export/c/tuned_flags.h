@@ -1,7 +1,7 @@
 // Makes a C library's kernel mean what it meant in tuning, whatever flags its user compiles with.
 #pragma once
 
-#include "export/selection.h"
+#include "export/table/selection.h"
 
 // The flags in CC and then the spec's, with each -Wp list taken apart.
 json_t *tuned_flags(const Selection *selection);

@@ -1,4 +1,4 @@
-#include "core/accuracy.h"
+#include "core/plan/accuracy.h"
 #include "tests/support/harness.h"
 
 TEST(rounding_noise_is_no_smaller_error) {

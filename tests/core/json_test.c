@@ -1,4 +1,4 @@
-#include "core/random.h"
+#include "core/device/random.h"
 #include "tests/support/harness.h"
 
 TEST(the_canonical_form_never_changes) {

@@ -1,4 +1,4 @@
-#include "core/package.h"
+#include "core/package/package.h"
 #include "tests/support/harness.h"
 
 static Package *load(const char *folder) {

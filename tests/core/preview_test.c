@@ -1,7 +1,7 @@
-#include "core/base64.h"
-#include "core/package.h"
-#include "core/preview.h"
+#include "core/base/base64.h"
+#include "core/package/package.h"
 #include "tests/support/specs.h"
+#include "workers/runner/preview.h"
 
 static size_t copied_bytes;
 

@@ -1,4 +1,4 @@
-#include "core/python_scan.h"
+#include "core/formats/python_scan.h"
 #include "tests/support/harness.h"
 
 // The modules alone, without the packages of the same names; a relative one starts with a dot.

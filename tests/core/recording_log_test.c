@@ -1,7 +1,7 @@
-#include "core/recording/log.h"
+#include "core/formats/recording/log.h"
 
-#include "core/recording/entry.h"
-#include "core/recording/file.h"
+#include "core/formats/recording/entry.h"
+#include "core/formats/recording/file.h"
 #include "tests/support/result_files.h"
 #include "tests/support/saved_text.h"
 

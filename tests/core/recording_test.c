@@ -1,4 +1,4 @@
-#include "core/recording/recording.h"
+#include "core/formats/recording/recording.h"
 
 #include "tests/support/result_files.h"
 

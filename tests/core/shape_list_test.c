@@ -1,4 +1,4 @@
-#include "core/shape_list.h"
+#include "core/formats/shape_list.h"
 #include "tests/support/harness.h"
 #include "tests/support/saved_text.h"
 

@@ -1,4 +1,4 @@
-#include "core/space_count.h"
+#include "core/space/count.h"
 #include "tests/support/needs.h"
 #include "tests/support/specs.h"
 

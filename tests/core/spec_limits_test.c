@@ -1,6 +1,6 @@
 // A spec past a limit is refused by name, and one just within it is read.
-#include "core/space_count.h"
-#include "core/spec/file.h"
+#include "core/formats/spec_file.h"
+#include "core/space/count.h"
 #include "tests/support/saved_text.h"
 #include "tests/support/specs.h"
 

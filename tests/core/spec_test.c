@@ -1,4 +1,5 @@
-#include "core/plan.h"
+#include "core/formats/spec_file.h"
+#include "core/plan/plan.h"
 #include "tests/support/specs.h"
 
 static const char *fault_in_text(const char *text, size_t length) {

@@ -1,7 +1,7 @@
 // What each part of a T1 file becomes, and what is refused.
 #include <unistd.h>
 
-#include "core/package.h"
+#include "core/package/package.h"
 #include "tests/support/harness.h"
 #include "tests/support/needs.h"
 

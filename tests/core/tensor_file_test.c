@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "core/tensor_file.h"
+#include "core/formats/tensor_file.h"
 #include "tests/support/tensor_files.h"
 
 static const uint16_t halves[] = {0x3c00, 0x4000, 0x4200, 0xc400}; // 1, 2, 3, -4

@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "core/trial.h"
-#include "core/wire.h"
+#include "core/protocol/wire.h"
+#include "core/trial/trial.h"
 #include "tests/support/harness.h"
 
 TEST(only_well_formed_messages_of_this_protocol_are_read) {

@@ -1,12 +1,12 @@
 // backup, restore and upgrade, through their commands.
-#include "db/backup.h"
+#include "db/backup/backup.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "db/cluster.h"
-#include "db/postgres_programs.h"
+#include "db/cluster/cluster.h"
+#include "db/cluster/postgres_programs.h"
 #include "tests/support/harness.h"
 #include "tests/support/held_cluster.h"
 #include "tests/support/home_database.h"

@@ -1,5 +1,5 @@
 // The private cluster, through the commands that use it.
-#include "db/cluster.h"
+#include "db/cluster/cluster.h"
 #include "db/database.h"
 
 #include <pwd.h>

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/fault_suite.h"
 #include "tests/support/needs.h"
 #include "tests/support/tensor_files.h"

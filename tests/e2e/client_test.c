@@ -1,7 +1,7 @@
 // The fleet's commands, straight on a database that no coordinator is working on.
 #include <signal.h>
 
-#include "core/file_store.h"
+#include "core/package/file_store.h"
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/home_database.h"
 #include "tests/support/made_results.h"

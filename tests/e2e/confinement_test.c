@@ -9,7 +9,7 @@
 
 #include "tests/support/fleet.h"
 #include "tests/support/needs.h"
-#include "workers/confinement_parts.h"
+#include "workers/sandbox/parts.h"
 
 #define PERMITTED_WAYS "allowed_file", "own_descriptor", "passed_variable"
 

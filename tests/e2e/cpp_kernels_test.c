@@ -1,11 +1,11 @@
 // Templates, namespaces, structs and constants in CUDA, as far as they go with no GPU.
-#include "core/cubin.h"
-#include "core/recipe.h"
+#include "core/device/cubin.h"
+#include "core/plan/recipe.h"
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
-#include "tuner/sanitizer.h"
-#include "workers/cuda/executable.h"
-#include "workers/cuda/gpu.h"
+#include "tuner/local/sanitizer.h"
+#include "workers/backends/cuda/executable.h"
+#include "workers/backends/cuda/gpu.h"
 
 static const char fixture[] = "tests/fixtures/cpp";
 #define SMOOTH_128 "_ZN7filters6smoothIfLi128ELb1EEEv6WindowIT_EPS2_"

@@ -2,12 +2,12 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
 #include "tests/support/web_site.h"
-#include "workers/confinement_parts.h"
+#include "workers/sandbox/parts.h"
 
 static const char *url, *read_token;
 

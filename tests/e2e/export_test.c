@@ -4,7 +4,7 @@
 #include "tests/support/fault_suite.h"
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
-#include "workers/backend.h"
+#include "workers/common/backend.h"
 
 static void expect_library_works(const char *campaign, const char *name, const char *program) {
     succeed("export", campaign, "--format=library", "-o", sandbox(format("%s_tuned.h", name)));

@@ -3,7 +3,7 @@
 #include "tests/support/home_database.h"
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
-#include "workers/cpu/cpu.h"
+#include "workers/backends/cpu/cpu.h"
 
 // Four configurations, the first the fastest. The faulty one acts only once runs are interleaved,
 // which the process's environment remembers.

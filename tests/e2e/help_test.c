@@ -1,7 +1,7 @@
 // What the program says about itself: help, the manual page and completion.
-#include "tuner/help/help.h"
+#include "tuner/cli/help/help.h"
 
-#include "core/version.h"
+#include "core/base/version.h"
 #include "tests/support/harness.h"
 #include "tests/support/needs.h"
 

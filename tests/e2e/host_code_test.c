@@ -1,8 +1,8 @@
 // Kernels that are shared libraries with host code: run on the CPU, and built for a GPU.
-#include "core/recipe.h"
+#include "core/plan/recipe.h"
 #include "tests/support/needs.h"
 #include "tests/support/own_kernels.h"
-#include "workers/host/library.h"
+#include "workers/toolchains/host/library.h"
 
 static const char fixture[] = "tests/fixtures/host";
 

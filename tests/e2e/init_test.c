@@ -1,5 +1,5 @@
 // From a source or a T1 file to a spec that tunes.
-#include "core/spec/gaps.h"
+#include "core/formats/spec/gaps.h"
 #include "tests/support/needs.h"
 
 static json_t *drafted(const char *name, const char *source) {

@@ -193,7 +193,7 @@ TEST(a_triton_kernel_compiles_with_no_gpu_and_another_process_finds_it) {
                            "--config=num_stages=4", "--json", "-o", binary);
     expect_text(json_text_at(output_json(compiled), "compiler"), ", triton ");
     expect_text(read_file(binary), "matmul_kernel.cubin");
-    set_variable("PYTHONPATH", "workers/python");
+    set_variable("PYTHONPATH", "workers/toolchains/python");
     set_variable("TRITON_CACHE_DIR", sandbox("empty-cache"));
     Run run = run_program("python3", "-B", "tests/fixtures/python/launch_shipped.py", kernel,
                           binary, compiled.out);

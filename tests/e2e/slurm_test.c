@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/fleet.h"
 #include "tests/support/slurm_cluster.h"
-#include "workers/confinement_parts.h"
+#include "workers/sandbox/parts.h"
 
 #define DRY_RUN "launch", "slurm", "--dry-run", "--connect=ipc://socket"
 

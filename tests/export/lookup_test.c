@@ -1,5 +1,5 @@
 // The exported lookup, in C, C++, CUDA and Python.
-#include "core/space.h"
+#include "core/space/space.h"
 #include "export/templates/shared.h"
 #include "tests/support/lookups.h"
 #include "tests/support/made_results.h"

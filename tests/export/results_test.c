@@ -1,6 +1,6 @@
 // Ranking and the formats of `results`, on results made by hand.
+#include "core/campaign/ranking.h"
 #include "export/formats.h"
-#include "export/ranking.h"
 #include "tests/support/specs.h"
 
 static Results results;

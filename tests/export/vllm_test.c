@@ -1,5 +1,5 @@
 // Tables for vLLM: under the names that its loaders build, and right under its nearest-size lookup.
-#include "core/files.h"
+#include "core/base/files.h"
 #include "tests/support/made_results.h"
 
 static void start(const char *name, const char *shape, const char *constraints) {

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <zmq.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/played_worker.h"
 

@@ -2,8 +2,8 @@
 // $TILETUNE_CHAOS_SEED chooses another sequence.
 #include <signal.h>
 
-#include "core/clock.h"
-#include "core/random.h"
+#include "core/base/clock.h"
+#include "core/device/random.h"
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/home_database.h"
 

@@ -1,7 +1,7 @@
 // Which campaign and device model each worker works for, and what reaches it.
 #include <signal.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/needs.h"
 

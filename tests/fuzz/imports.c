@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/recording/file.h"
-#include "core/recording/import.h"
+#include "core/campaign/import.h"
+#include "core/formats/recording/file.h"
 #include "tests/fuzz/target.h"
 
 // As the database's constraints have it.

@@ -1,10 +1,11 @@
-// A fuzzer's input is a frame, and then the files that a parcel in it may name, each after a line
+// A fuzzer's input is a frame, and then the files that a descriptor in it may name, each after a
+// line
 // "%%". A digest's first digit says which file it means, since a fuzzer cannot forge a hash.
 #pragma once
 
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/error.h"
 
 typedef struct {
     const char *bytes;

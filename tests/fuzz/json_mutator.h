@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "core/json.h"
-#include "core/random.h"
+#include "core/base/json.h"
+#include "core/device/random.h"
 #include "tests/fuzz/target.h"
 
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t length, size_t room);

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <sodium.h>
 
-#include "core/files.h"
-#include "core/orders.h"
-#include "core/parcel.h"
-#include "core/wire.h"
+#include "core/base/files.h"
+#include "core/campaign/submit_options.h"
+#include "core/package/descriptor.h"
+#include "core/protocol/wire.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/target.h"
 
@@ -44,17 +44,17 @@ static void read_device(const json_t *json) {
     device_answers_to(&device, device.arch);
 }
 
-static void read_orders(const json_t *json) {
-    Orders orders, again;
+static void read_submit_options(const json_t *json) {
+    SubmitOptions submit_options, again;
     Error error;
-    if (orders_from_json(json, &orders, &error)) {
-        json_auto_t *written = orders_to_json(&orders);
-        require(orders_from_json(written, &again, &error), "written orders can be read");
-        json_auto_t *rewritten = orders_to_json(&again);
+    if (submit_options_from_json(json, &submit_options, &error)) {
+        json_auto_t *written = submit_options_to_json(&submit_options);
+        require(submit_options_from_json(written, &again, &error), "written orders can be read");
+        json_auto_t *rewritten = submit_options_to_json(&again);
         require(json_equal(written, rewritten), "orders read back the same");
-        orders_free(&again);
+        submit_options_free(&again);
     }
-    orders_free(&orders);
+    submit_options_free(&submit_options);
 }
 
 static void require_stays_in_folder(const char *path) {
@@ -64,10 +64,10 @@ static void require_stays_in_folder(const char *path) {
     require(!strstr(parts, "/../") && !strstr(parts, "//"), "a source's path stays in its folder");
 }
 
-static void read_parcel(const json_t *json, Input *input) {
+static void read_descriptor(const json_t *json, Input *input) {
     Error error;
-    json_auto_t *files = parcel_files(json, &error);
-    Package *package = parcel_unpack(json, input_read_file, input, &error);
+    json_auto_t *files = descriptor_files(json, &error);
+    Package *package = descriptor_unpack(json, input_read_file, input, &error);
     if (!package)
         return;
     require(files, "an unpacked parcel lists its files");
@@ -92,8 +92,8 @@ static void read_all(json_t *json, int depth, Input *input) {
     read_job(json);
     read_trial(json);
     read_device(json);
-    read_orders(json);
-    read_parcel(json, input);
+    read_submit_options(json);
+    read_descriptor(json, input);
     const char *key;
     size_t index;
     json_t *member;

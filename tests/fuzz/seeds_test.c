@@ -1,9 +1,9 @@
 // A seed that the decoder refuses would leave the fuzzer outside the readers, and still passing.
-#include "core/parcel.h"
-#include "core/shape_list.h"
-#include "core/spec/file.h"
-#include "core/tensor_file.h"
-#include "core/wire.h"
+#include "core/formats/shape_list.h"
+#include "core/formats/spec_file.h"
+#include "core/formats/tensor_file.h"
+#include "core/package/descriptor.h"
+#include "core/protocol/wire.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/shapes_model.h"
 #include "tests/support/harness.h"
@@ -23,7 +23,7 @@ TEST(every_seed_decodes_and_its_parcel_unpacks) {
         if (!string_starts_with(name, "parcel"))
             continue;
         Package *package =
-            parcel_unpack(json_object_get(body, "parcel"), input_read_file, &input, &error);
+            descriptor_unpack(json_object_get(body, "parcel"), input_read_file, &input, &error);
         expect(package, "%s: %s", name, error.message);
         package_free(package);
         parcels++;

@@ -1,7 +1,7 @@
 // A shape list's bytes, decoded and read. Its shapes have the model's kinds, and read back from
 // JSON.
-#include "core/shape_list.h"
-#include "core/text_file.h"
+#include "core/formats/shape_list.h"
+#include "core/formats/text_file.h"
 #include "tests/fuzz/shapes_model.h"
 #include "tests/fuzz/target.h"
 

@@ -2,7 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/files.h"
+#include "core/base/files.h"
+#include "core/formats/spec_file.h"
 #include "core/spec/spec.h"
 #include "tests/fuzz/target.h"
 #include "tuner/init/draft.h"

@@ -1,5 +1,6 @@
 // A spec file's bytes, decoded and read. What is accepted must be fit to store, count and plan.
-#include "core/text_file.h"
+#include "core/formats/spec_file.h"
+#include "core/formats/text_file.h"
 #include "tests/fuzz/json_mutator.h"
 #include "tests/fuzz/spec_use.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/expr/builtins.h"
-#include "core/plan.h"
-#include "core/space_count.h"
+#include "core/plan/plan.h"
+#include "core/space/count.h"
 #include "tests/fuzz/target.h"
 
 enum { MOST_LISTED = 256 };

@@ -1,5 +1,6 @@
 // A T1 file's bytes, translated. The spec that results must be fit to count and plan.
-#include "core/text_file.h"
+#include "core/formats/spec_file.h"
+#include "core/formats/text_file.h"
 #include "tests/fuzz/json_mutator.h"
 #include "tests/fuzz/spec_use.h"
 

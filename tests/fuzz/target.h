@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/text.h"
+#include "core/base/error.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 

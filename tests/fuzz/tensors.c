@@ -1,7 +1,7 @@
 // An .npy or safetensors file. What is accepted lies within the file, and converts to any type.
 #include <sodium.h>
 
-#include "core/tensor_file.h"
+#include "core/formats/tensor_file.h"
 #include "tests/fuzz/target.h"
 
 static void read_tensor(const uint8_t *bytes, size_t length, const char *key) {

@@ -1,5 +1,5 @@
 // The attention kernel against its reference. Off Hopper, only the portable path runs.
-#include "core/random.h"
+#include "core/device/random.h"
 #include "tests/support/gpu_kernels.h"
 #include "tests/support/needs.h"
 #include "tests/support/tensor_files.h"

@@ -3,7 +3,7 @@
 
 #include "tests/support/fault_suite.h"
 #include "tests/support/needs.h"
-#include "workers/cuda/gpu.h"
+#include "workers/backends/cuda/gpu.h"
 
 __attribute__((constructor)) static void choose_the_gpu(void) {
     suite_on_gpu = true;

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/fault_suite.h"
 #include "tests/support/needs.h"
 

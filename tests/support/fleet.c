@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 static const double PATIENCE_SECONDS = 150;
 

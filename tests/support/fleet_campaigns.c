@@ -1,6 +1,6 @@
 #include "tests/support/fleet_campaigns.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "db/database.h"
 
 static const double PATIENCE_SECONDS = 150;

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/held_cluster.h"
 #include "tests/support/specs.h"
 

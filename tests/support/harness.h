@@ -9,16 +9,16 @@
 #include <stdint.h>
 #include <cmocka.h>
 // clang-format on
-#undef fail // core/error.h has its own
+#undef fail // core/base/error.h has its own
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
 
-#include "core/files.h"
-#include "core/json.h"
-#include "core/process.h"
+#include "core/base/files.h"
+#include "core/base/json.h"
+#include "core/base/process.h"
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 #define T(name) cmocka_unit_test_teardown(name, harness_after_test)

@@ -4,7 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "db/cluster.h"
+#include "db/cluster/cluster.h"
 #include "tests/support/harness.h"
 
 typedef struct {
@@ -49,7 +49,8 @@ void held_cluster_open(void) {
         setenv("TILETUNE_POSTGRES", copying, 1);
 }
 
-// It only takes the lock that db/cluster.c has users share, and so makes and starts nothing.
+// It only takes the lock that db/cluster/cluster.c has users share, and so makes and starts
+// nothing.
 void hold_cluster(void) {
     const char *home = getenv("TILETUNE_HOME");
     if (is_suspended || !home)

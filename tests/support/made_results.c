@@ -1,10 +1,10 @@
 #include "tests/support/made_results.h"
 
-#include "core/space.h"
+#include "core/space/space.h"
 #include "db/campaigns.h"
 #include "db/measurements.h"
-#include "tuner/kernel_argument.h"
-#include "workers/backend.h"
+#include "tuner/cli/kernel_argument.h"
+#include "workers/common/backend.h"
 
 Results made;
 static Error error;

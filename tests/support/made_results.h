@@ -1,7 +1,7 @@
 // Campaigns with chosen numbers, for devices that are not here. One is made at a time.
 #pragma once
 
-#include "core/campaign.h"
+#include "core/campaign/campaign.h"
 #include "tests/support/harness.h"
 
 extern Results made;

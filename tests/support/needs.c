@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "workers/cuda/nvrtc.h"
-#include "workers/host/build.h"
+#include "workers/backends/cuda/nvrtc.h"
+#include "workers/toolchains/host/build.h"
 
 void need_program(const char *name) {
     if (run_program("sh", "-c", "command -v \"$0\"", name).status != 0)

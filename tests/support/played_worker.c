@@ -1,7 +1,7 @@
 #include "tests/support/played_worker.h"
 
-#include "core/clock.h"
-#include "workers/worker.h"
+#include "core/base/clock.h"
+#include "workers/agent/worker.h"
 
 static const double PATIENCE_SECONDS = 150;
 

@@ -2,8 +2,8 @@
 // and give any time.
 #pragma once
 
+#include "core/protocol/link.h"
 #include "tests/support/fleet.h"
-#include "workers/link.h"
 
 // Connects with that key file, and says nothing. Close the link afterwards.
 Link played_connect(Server server, const char *key_file);

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/base64.h"
-#include "core/clock.h"
+#include "core/base/base64.h"
+#include "core/base/clock.h"
 #include "tests/support/harness.h"
 #include "tests/support/held_cluster.h"
 #include "tests/support/needs.h"

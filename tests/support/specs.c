@@ -1,6 +1,7 @@
 #include "tests/support/specs.h"
+#include "core/formats/spec_file.h"
 
-#include "core/document.h"
+#include "core/formats/document.h"
 
 json_t *spec_json_in(const char *folder) {
     const char *path = format("%s/kernel.json", folder);

@@ -2,11 +2,11 @@
 
 #include <curl/curl.h>
 
-#include "core/parcel.h"
+#include "core/package/descriptor.h"
 #include "db/credentials.h"
 #include "tests/support/api_schema.h"
-#include "tuner/kernel_argument.h"
-#include "web/address.h"
+#include "tuner/cli/kernel_argument.h"
+#include "web/http/address.h"
 
 TestSite site;
 static Error error;
@@ -188,7 +188,7 @@ json_t *site_submission(const char *kernel, const char *changes) {
     expect_done(package);
     expect_done(keep_json(package_carry_tensors(package, &error)));
     Files files = {0};
-    json_t *submission = keep_json(json_pack("{so}", "parcel", parcel_pack(package, &files)));
+    json_t *submission = keep_json(json_pack("{so}", "parcel", descriptor_pack(package, &files)));
     package_free(package);
     for (size_t i = 0; i < files.count; i++) {
         const Text *content = &files.items[i].content;

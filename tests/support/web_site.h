@@ -3,8 +3,8 @@
 #pragma once
 
 #include "tests/support/harness.h"
-#include "web/api.h"
-#include "web/server.h"
+#include "web/http/server.h"
+#include "web/routes/api.h"
 
 typedef struct {
     Database *database;

@@ -1,7 +1,7 @@
 // The coordinator with two workers, played by the test over real ZeroMQ and PostgreSQL.
 #include "tuner/coordinator/coordinator.h"
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "db/campaigns.h"
 #include "tests/support/harness.h"
 
@@ -50,7 +50,7 @@ static void start(const char *name, const char *shapes, const char *strategy) {
     run = run_new(
         (RunSetup){database, &campaign, epoch, default_job_settings, .budget.deadline = INFINITY});
     coordinator_add_run(coordinator, run);
-    assert_true(run_add_model(run, &(Device){.name = "model"}) && run_seek_hints(run, 0));
+    assert_true(run_add_device(run, &(Device){.name = "model"}) && run_seek_hints(run, 0));
     for (int i = 0; i < 2; i++) {
         assert_true(link_connect(&workers[i], endpoint, NULL, &error));
         link_send(&workers[i], NULL, MESSAGE_HELLO,

@@ -4,12 +4,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "db/credentials.h"
 #include "tests/support/home_database.h"
 #include "tests/support/made_results.h"
 #include "tests/support/web_site.h"
-#include "web/events.h"
+#include "web/http/events.h"
 
 enum { PATIENCE_MS = 60000 };
 static Error error;

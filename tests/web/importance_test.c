@@ -1,5 +1,5 @@
 // Parameter importance, on responses whose total Sobol indices are known.
-#include "core/random.h"
+#include "core/device/random.h"
 #include "tests/support/harness.h"
 #include "web/analysis/importance.h"
 

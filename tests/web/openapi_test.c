@@ -1,10 +1,10 @@
 // The API and its description say the same. tests/support/web_site.c checks each answer.
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/api_schema.h"
 #include "tests/support/fleet.h"
 #include "tests/support/made_results.h"
 #include "tests/support/web_site.h"
-#include "web/routes.h"
+#include "web/routes/routes.h"
 
 static size_t operation_count(void) {
     size_t count = 0;

@@ -6,8 +6,8 @@
 #include "db/credentials.h"
 #include "tests/support/home_database.h"
 #include "tests/support/web_site.h"
-#include "web/exchange.h"
-#include "web/routes.h"
+#include "web/http/exchange.h"
+#include "web/routes/routes.h"
 
 static Error error;
 

@@ -3,7 +3,7 @@
 #include "db/files.h"
 #include "tests/support/web_site.h"
 #include "web/api_reading.h"
-#include "workers/backend.h"
+#include "workers/common/backend.h"
 
 #define SAXPY "examples/saxpy"
 #define GRID "tests/fixtures/grid"
@@ -86,8 +86,10 @@ TEST(a_bad_submission_is_explained_and_stores_nothing) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_reply(site_submit(SAXPY, cases[i][0]), 400, cases[i][1]);
     expect_reply(site_submit(RECORDING, "{`timing`: `cold`}"), 400, "taken already");
-    json_t *escaping = site_submission(SAXPY, "{}"), *parcel = json_object_get(escaping, "parcel");
-    json_object_set(json_object_get(parcel, "files"), "a/../../b", json_object_get(parcel, "spec"));
+    json_t *escaping = site_submission(SAXPY, "{}"),
+           *descriptor = json_object_get(escaping, "parcel");
+    json_object_set(json_object_get(descriptor, "files"), "a/../../b",
+                    json_object_get(descriptor, "spec"));
     expect_reply(site_call("POST", "campaigns", escaping), 400, "not a plain relative path");
     assert_int_equal(count_of("campaigns"), 0);
     site_close();

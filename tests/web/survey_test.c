@@ -1,7 +1,7 @@
 // The dashboard's shortcuts give what reading everything gives, through random histories.
+#include "core/campaign/ranking.h"
 #include "db/campaigns.h"
 #include "db/measurements.h"
-#include "export/ranking.h"
 #include "tests/support/made_results.h"
 #include "tests/support/web_site.h"
 
@@ -122,7 +122,7 @@ TEST(rows_winners_and_ties_follow_a_growing_campaign) {
             hold_round(round, searched);
             expect_same();
         }
-        Doubt doubt = {stored.targets->id, "slow", "slow", INFINITY};
+        SuspectRange doubt = {stored.targets->id, "slow", "slow", INFINITY};
         json_t *moved =
             measurements_set_aside(site.database, stored.campaign.id, epoch, &doubt, &error);
         assert_true(json_array_size(keep_json(moved)));

@@ -2,10 +2,10 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/api_schema.h"
 #include "tests/support/web_site.h"
-#include "web/address.h"
+#include "web/http/address.h"
 
 enum { PATIENCE_SECONDS = 60 };
 

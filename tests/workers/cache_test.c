@@ -1,8 +1,8 @@
-#include "workers/cache.h"
+#include "workers/common/cache.h"
 
 #include <unistd.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tests/support/harness.h"
 
 static Digest key(int number) {

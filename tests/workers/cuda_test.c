@@ -2,16 +2,16 @@
 #include "tests/support/fault_suite.h"
 #include "tests/support/needs.h"
 #include "tests/support/specs.h"
-#include "workers/cuda/gpu.h"
-#include "workers/cuda/nvrtc.h"
-#include "workers/probe.h"
+#include "workers/backends/cuda/gpu.h"
+#include "workers/backends/cuda/nvrtc.h"
+#include "workers/supervisor/probe.h"
 
 TEST(our_declarations_match_the_toolkits) {
     const char *include = cuda_include();
     const char *source = write_file(
         "declarations.c",
-        "#include <cuda.h>\n#include \"workers/cuda/driver.h\"\n"
-        "#include \"core/tensor_map.h\"\n"
+        "#include <cuda.h>\n#include \"workers/backends/cuda/driver.h\"\n"
+        "#include \"core/device/tensor_map.h\"\n"
         "#define SAME_TYPE(name, value) _Static_assert(CU_TENSOR_MAP_DATA_TYPE_##name == (value), "
         "#name);\n"
         "TENSOR_MAP_TYPES(SAME_TYPE)\n"

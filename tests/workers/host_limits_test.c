@@ -1,5 +1,5 @@
 #include "tests/support/harness.h"
-#include "workers/host_limits.h"
+#include "workers/supervisor/host_limits.h"
 
 static const size_t GIB = (size_t)1 << 30;
 

@@ -1,7 +1,7 @@
 // The sampling rules, on a simulated clock.
-#include "core/random.h"
+#include "core/device/random.h"
 #include "tests/support/harness.h"
-#include "workers/samples.h"
+#include "workers/runner/samples.h"
 
 static struct {
     double now, ms, noise;

@@ -1,8 +1,8 @@
 #include "tuner/client/campaign_text.h"
 
-#include "core/clock.h"
-#include "core/recording/recording.h"
-#include "export/twins.h"
+#include "core/base/clock.h"
+#include "core/formats/recording/recording.h"
+#include "export/table/device_variants.h"
 #include "web/api_reading.h"
 
 bool campaign_has_ended(const json_t *campaign) {
@@ -44,12 +44,12 @@ char *campaign_progress_line(const json_t *campaign) {
     return text_take(&line);
 }
 
-static void add_settings_cell(Table *table, const json_t *settings) {
+static void add_settings_cell(Columns *table, const json_t *settings) {
     AUTO_FREE char *text = json_is_object(settings) ? settings_to_text(settings) : NULL;
-    table_cell(table, "%s", text && *text ? text : "-");
+    columns_cell(table, "%s", text && *text ? text : "-");
 }
 
-static void add_target_cells(Table *table, const json_t *campaign, const json_t *target,
+static void add_target_cells(Columns *table, const json_t *campaign, const json_t *target,
                              json_t *shared_keys) {
     const json_t *targets = json_object_get(campaign, "targets");
     AUTO_FREE Target *all = allocate(json_array_size(targets), sizeof *all);
@@ -58,56 +58,56 @@ static void add_target_cells(Table *table, const json_t *campaign, const json_t 
     Results results = {.targets = all, .target_count = json_array_size(targets)};
     Device device = device_from_json(json_object_get(target, "device"));
     AUTO_FREE char *label = device_label(&results, &device);
-    table_start_row(table);
-    table_cell(table, "%s", label);
+    columns_start_row(table);
+    columns_cell(table, "%s", label);
     AUTO_FREE char *shape = shape_for_table(json_object_get(target, "shape"), shared_keys);
-    table_cell(table, "%s", *shape ? shape : "-");
+    columns_cell(table, "%s", *shape ? shape : "-");
 }
 
 void write_targets_table(const json_t *campaign, Text *text) {
     json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
-    Table table = {0};
+    Columns table = {0};
     size_t index;
     json_t *target;
     json_array_foreach (json_object_get(campaign, "targets"), index, target) {
         const json_t *progress = api_target_progress(campaign, target);
         if (index == 0)
-            table_heading(
+            columns_heading(
                 &table, NAMES("device", "shape", "phase", "trials", "failed", "best ms", "config"));
         add_target_cells(&table, campaign, target, shared_keys);
-        table_cell(&table, "%s", progress ? json_text_at(progress, "phase") : "-");
-        table_cell(&table, "%lld", json_integer_at(target, "trials"));
-        table_cell(&table, "%lld", json_integer_at(target, "failed"));
-        table_time_cell(&table, json_number_at(progress, "best_ms"));
+        columns_cell(&table, "%s", progress ? json_text_at(progress, "phase") : "-");
+        columns_cell(&table, "%lld", json_integer_at(target, "trials"));
+        columns_cell(&table, "%lld", json_integer_at(target, "failed"));
+        columns_time_cell(&table, json_number_at(progress, "best_ms"));
         add_settings_cell(&table, json_object_get(progress, "best_config"));
     }
     text_separate(text, table.rows ? "\n" : "");
     AUTO_FREE char *shared = settings_to_text(shared_keys);
     if (table.rows && *shared)
         text_printf(text, "Every shape has %s.\n", shared);
-    table_write(&table, "lllrrrl", text);
+    columns_write(&table, "lllrrrl", text);
 }
 
-static void add_drift_cells(Table *table, const json_t *drift) {
+static void add_drift_cells(Columns *table, const json_t *drift) {
     double budget = json_number_at(drift, "max_error"), percent = json_number_at(drift, "percent");
-    table_cell(table, isfinite(budget) ? "%g" : "-", budget);
-    table_time_cell(table, json_number_at(drift, "released_ms"));
-    table_time_cell(table, json_number_at(drift, "ms"));
-    table_cell(table, isfinite(percent) ? "%+.1f%%" : "-", percent);
-    table_cell(table, "%s", json_text_at(drift, "verdict"));
+    columns_cell(table, isfinite(budget) ? "%g" : "-", budget);
+    columns_time_cell(table, json_number_at(drift, "released_ms"));
+    columns_time_cell(table, json_number_at(drift, "ms"));
+    columns_cell(table, isfinite(percent) ? "%+.1f%%" : "-", percent);
+    columns_cell(table, "%s", json_text_at(drift, "verdict"));
     add_settings_cell(table, json_object_get(drift, "config"));
 }
 
 void write_drift_table(const json_t *campaign, Text *text) {
     json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
-    Table table = {0};
+    Columns table = {0};
     size_t index, row;
     json_t *target, *drift;
     json_array_foreach (json_object_get(campaign, "targets"), index, target) {
         json_array_foreach (json_object_get(target, "drift"), row, drift) {
             if (!table.rows)
-                table_heading(&table, NAMES("device", "shape", "budget", "released ms", "ms",
-                                            "drift", "verdict", "config"));
+                columns_heading(&table, NAMES("device", "shape", "budget", "released ms", "ms",
+                                              "drift", "verdict", "config"));
             add_target_cells(&table, campaign, target, shared_keys);
             add_drift_cells(&table, drift);
         }
@@ -115,5 +115,5 @@ void write_drift_table(const json_t *campaign, Text *text) {
     if (table.rows)
         text_printf(text, "%sDrift since release \"%s\":\n", text->length ? "\n" : "",
                     json_text_at(json_object_get(campaign, "orders"), "baseline"));
-    table_write(&table, "llrrrrll", text);
+    columns_write(&table, "llrrrrll", text);
 }

@@ -1,7 +1,7 @@
 // A campaign as the API describes it, for people.
 #pragma once
 
-#include "export/table.h"
+#include "export/text/columns.h"
 
 bool campaign_has_ended(const json_t *campaign);
 bool campaign_is_imported(const json_t *campaign);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "db/cluster.h"
+#include "db/cluster/cluster.h"
 #include "web/api_reading.h"
 
 // NULL for none. An option outranks the environment.

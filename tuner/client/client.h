@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tuner/client/remote.h"
-#include "tuner/commands.h"
+#include "tuner/commands/commands.h"
 
 // clang-format off
 #define CLIENT_OPTIONS                                                                             \

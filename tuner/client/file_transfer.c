@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "core/clock.h"
-#include "core/file_store.h"
-#include "core/parcel.h"
+#include "core/base/clock.h"
+#include "core/package/descriptor.h"
+#include "core/package/file_store.h"
 
 static size_t piece_length(int64_t bytes, size_t piece) {
     size_t rest = (size_t)bytes - piece * PIECE_BYTES;
@@ -91,11 +91,11 @@ json_t *upload_package(Client *client, Package *package, Error *error) {
     if (!paths)
         return NULL;
     Files contents = {0};
-    json_auto_t *parcel = parcel_pack(package, &contents);
-    json_auto_t *sizes = parcel_files(parcel, error);
+    json_auto_t *descriptor = descriptor_pack(package, &contents);
+    json_auto_t *sizes = descriptor_files(descriptor, error);
     bool sent = sizes && upload_missing(client, sizes, &contents, paths, error);
     files_free(&contents);
-    return sent ? json_incref(parcel) : NULL;
+    return sent ? json_incref(descriptor) : NULL;
 }
 
 static bool download_pieces(Client *client, Download *download, const char *digest, int64_t bytes,

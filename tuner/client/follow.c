@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "core/clock.h"
-#include "core/process.h"
+#include "core/base/clock.h"
+#include "core/base/process.h"
+#include "tuner/cli/terminal.h"
 #include "tuner/client/campaign_text.h"
 #include "tuner/client/outcome.h"
-#include "tuner/terminal.h"
 
 static const double SHORTEST_PAUSE = 0.05, LONGEST_PAUSE = 1, LOG_INTERVAL = 10;
 // A coordinator ends a campaign at its deadline, and until then writes of it every second.

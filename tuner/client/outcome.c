@@ -1,7 +1,7 @@
 #include "tuner/client/outcome.h"
 
+#include "core/campaign/ranking.h"
 #include "export/formats.h"
-#include "export/ranking.h"
 #include "tuner/client/campaign_text.h"
 #include "tuner/client/stored.h"
 

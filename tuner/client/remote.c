@@ -5,8 +5,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/process.h"
-#include "core/version.h"
+#include "core/base/process.h"
+#include "core/base/version.h"
 #include "tuner/client/server_access.h"
 #include "web/api_reading.h"
 

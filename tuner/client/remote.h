@@ -2,7 +2,7 @@
 // the clear beyond this machine.
 #pragma once
 
-#include "web/api.h"
+#include "web/routes/api.h"
 
 typedef struct Remote Remote;
 

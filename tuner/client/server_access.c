@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/environment.h"
-#include "core/files.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
 
 enum { LONGEST_TOKEN = 512 };
 

@@ -1,7 +1,7 @@
 // Where a server is and what to show it, as the user gave them and once they are found safe to use.
 #pragma once
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 typedef struct {
     char *url;           // http or https, without a slash at its end

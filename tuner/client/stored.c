@@ -3,8 +3,8 @@
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/releases.h"
-#include "export/manifest.h"
-#include "tuner/client/members.h"
+#include "export/table/manifest.h"
+#include "tuner/client/kernel_campaigns.h"
 #include "web/api_reading.h"
 
 static bool load_from(Database *database, const char *name, Results *results, Error *error) {
@@ -41,7 +41,7 @@ bool load_results(Client *client, const char *name, Results *results, Error *err
     *results = (Results){0};
     bool read = read_results(client, name, results, error);
     if (!read)
-        json_decref(members_explain(client, name, error));
+        json_decref(kernel_campaigns_explain(client, name, error));
     return read;
 }
 

@@ -1,7 +1,7 @@
 // Campaigns and releases, from a server or straight from the database.
 #pragma once
 
-#include "export/selection.h"
+#include "export/table/selection.h"
 #include "tuner/client/client.h"
 
 // Free what these fill in whether or not they succeed.

@@ -1,17 +1,17 @@
 #include "tuner/coordinator/baseline.h"
 
-#include "core/fingerprint.h"
+#include "core/campaign/ranking.h"
+#include "core/package/fingerprint.h"
 #include "db/releases.h"
-#include "export/manifest.h"
-#include "export/ranking.h"
+#include "export/table/manifest.h"
 
 // Noise only ever adds time, so a row is slower only if it is so in every one of these rounds.
 enum { MOST_ROUNDS = 3 };
 
 bool baseline_load(Baseline *baseline, Database *database, const Campaign *campaign,
-                   const Orders *orders, Error *error) {
-    *baseline = (Baseline){.tolerance = orders->drift_percent / 100};
-    json_auto_t *manifest = releases_load(database, orders->baseline, error);
+                   const SubmitOptions *submit_options, Error *error) {
+    *baseline = (Baseline){.tolerance = submit_options->drift_percent / 100};
+    json_auto_t *manifest = releases_load(database, submit_options->baseline, error);
     if (!manifest || !manifest_parse(manifest, &baseline->release, error))
         return false;
     json_auto_t *fingerprint = fingerprint_of(campaign->package);
@@ -47,8 +47,8 @@ json_t *baseline_required(const Baseline *baseline, const Campaign *campaign, js
     return required;
 }
 
-static json_t *new_row(const Track *track) {
-    return json_pack("{sn sf sn sn sn ss}", "config", "max_error", track->max_error, "released_ms",
+static json_t *new_row(const TargetTuner *tuner) {
+    return json_pack("{sn sf sn sn sn ss}", "config", "max_error", tuner->max_error, "released_ms",
                      "ms", "percent", "verdict", "new");
 }
 
@@ -59,20 +59,20 @@ static size_t count_verdicts(const json_t *drift, const char *const *verdicts) {
     return count;
 }
 
-static void act_on_verdicts(Track *track) {
-    track->is_judged = true;
-    if (count_verdicts(track->drift, NAMES("steady", "faster")) < json_array_size(track->drift))
-        track_resume_search(track);
+static void act_on_verdicts(TargetTuner *tuner) {
+    tuner->is_judged = true;
+    if (count_verdicts(tuner->drift, NAMES("steady", "faster")) < json_array_size(tuner->drift))
+        target_tuner_resume_search(tuner);
 }
 
-bool baseline_begin(Track *track, Database *database, Claim claim, Error *error) {
-    json_auto_t *stored = fleet_load_drift(database, track->target.id, error);
-    if (!stored || (json_is_null(stored) && track->required))
+bool baseline_begin(TargetTuner *tuner, Database *database, Claim claim, Error *error) {
+    json_auto_t *stored = fleet_load_drift(database, tuner->target.id, error);
+    if (!stored || (json_is_null(stored) && tuner->required))
         return stored;
-    track->drift = json_is_null(stored) ? json_pack("[o]", new_row(track)) : json_incref(stored);
-    act_on_verdicts(track);
+    tuner->drift = json_is_null(stored) ? json_pack("[o]", new_row(tuner)) : json_incref(stored);
+    act_on_verdicts(tuner);
     return !json_is_null(stored) ||
-           fleet_store_drift(database, claim, track->target.id, track->drift, error);
+           fleet_store_drift(database, claim, tuner->target.id, tuner->drift, error);
 }
 
 static bool was_measured_alike(const Entry *entry, const Campaign *campaign) {
@@ -80,14 +80,14 @@ static bool was_measured_alike(const Entry *entry, const Campaign *campaign) {
            string_equal(json_text_at(entry->campaign, "timing"), campaign_timing_name(campaign));
 }
 
-static json_t *judge_row(const Baseline *baseline, const Track *track, const Entry *entry,
+static json_t *judge_row(const Baseline *baseline, const TargetTuner *tuner, const Entry *entry,
                          const Row *released) {
-    json_auto_t *config = config_today(track->space.spec, &track->target.device, released);
-    const Row *now = target_find_row(&track->target, config);
+    json_auto_t *config = config_today(tuner->space.spec, &tuner->target.device, released);
+    const Row *now = target_find_row(&tuner->target, config);
     double budget = selection_budget_of(&baseline->release, released),
            ms = now ? now->trial.ms : NAN;
     const char *verdict = "steady";
-    if (baseline->code_has_changed || !was_measured_alike(entry, track->campaign))
+    if (baseline->code_has_changed || !was_measured_alike(entry, tuner->campaign))
         verdict = "changed";
     else if (!now || !row_meets(now, budget))
         verdict = "failed";
@@ -100,30 +100,30 @@ static json_t *judge_row(const Baseline *baseline, const Track *track, const Ent
                      json_number_or_null(100 * (ms / released->trial.ms - 1)), "verdict", verdict);
 }
 
-bool baseline_judge(const Baseline *baseline, Track *track, Database *database, Claim claim,
+bool baseline_judge(const Baseline *baseline, TargetTuner *tuner, Database *database, Claim claim,
                     Error *error) {
-    if (!measurements_load_target(database, &track->target, &track->round, error))
+    if (!measurements_load_target(database, &tuner->target, &tuner->round, error))
         return false;
-    const Entry *entry = selection_find(&baseline->release, &track->target);
+    const Entry *entry = selection_find(&baseline->release, &tuner->target);
     json_t *drift = json_array();
     for (size_t i = 0; i < entry->target.row_count; i++) {
-        json_t *earlier = json_array_get(track->drift, i);
+        json_t *earlier = json_array_get(tuner->drift, i);
         bool stands = earlier && !string_equal(json_text_at(earlier, "verdict"), "slower");
         json_array_append_new(drift,
                               stands ? json_incref(earlier)
-                                     : judge_row(baseline, track, entry, &entry->target.rows[i]));
+                                     : judge_row(baseline, tuner, entry, &entry->target.rows[i]));
     }
-    json_decref(track->drift);
-    track->drift = drift;
-    if (count_verdicts(drift, NAMES("slower")) && !track->space.spec->recording &&
-        !track->out_of_time && track->rounds_held < MOST_ROUNDS) {
-        track_repeat_round(track);
+    json_decref(tuner->drift);
+    tuner->drift = drift;
+    if (count_verdicts(drift, NAMES("slower")) && !tuner->space.spec->recording &&
+        !tuner->out_of_time && tuner->rounds_held < MOST_ROUNDS) {
+        target_tuner_repeat_round(tuner);
         return true;
     }
     // The campaign's budget may be tighter than any that was released.
-    if (!ranking_winner(&track->target, track->max_error) &&
+    if (!ranking_winner(&tuner->target, tuner->max_error) &&
         !count_verdicts(drift, NAMES("failed", "changed")))
-        json_array_append_new(drift, new_row(track));
-    act_on_verdicts(track);
-    return fleet_store_drift(database, claim, track->target.id, drift, error);
+        json_array_append_new(drift, new_row(tuner));
+    act_on_verdicts(tuner);
+    return fleet_store_drift(database, claim, tuner->target.id, drift, error);
 }

@@ -2,10 +2,10 @@
 // if one is slower or fails, or if the target is new or the code has changed.
 #pragma once
 
-#include "core/orders.h"
+#include "core/campaign/submit_options.h"
 #include "db/fleet.h"
-#include "export/selection.h"
-#include "tuner/coordinator/track.h"
+#include "export/table/selection.h"
+#include "tuner/coordinator/target_tuner.h"
 
 typedef struct {
     Selection release;
@@ -15,14 +15,15 @@ typedef struct {
 
 // Free it either way.
 bool baseline_load(Baseline *baseline, Database *database, const Campaign *campaign,
-                   const Orders *orders, Error *error);
+                   const SubmitOptions *submit_options, Error *error);
 void baseline_free(Baseline *baseline);
 
-// The released configurations of a target, for track_open; NULL if there are none.
+// The released configurations of a target, for target_tuner_open; NULL if there are none.
 json_t *baseline_required(const Baseline *baseline, const Campaign *campaign, json_t *shape,
                           const Device *device);
-// For a track that was just opened: takes up the verdict of an earlier run, if there is one.
-bool baseline_begin(Track *track, Database *database, Claim claim, Error *error);
-// For a track that has finished and is not yet judged. It may set the track to work again.
-bool baseline_judge(const Baseline *baseline, Track *track, Database *database, Claim claim,
+// For a target tuner that was just opened: takes up the verdict of an earlier run, if there is one.
+bool baseline_begin(TargetTuner *tuner, Database *database, Claim claim, Error *error);
+// For a target tuner that has finished and is not yet judged. It may set the target tuner to work
+// again.
+bool baseline_judge(const Baseline *baseline, TargetTuner *tuner, Database *database, Claim claim,
                     Error *error);

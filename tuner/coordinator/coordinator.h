@@ -3,8 +3,8 @@
 // readable, and a few times a second besides.
 #pragma once
 
-#include "core/log.h"
-#include "tuner/coordinator/member.h"
+#include "core/base/log.h"
+#include "tuner/coordinator/remote_worker.h"
 
 // `tune` leaves all of these zero: it watches its workers itself, and does not calibrate them.
 typedef struct {
@@ -25,8 +25,8 @@ typedef struct {
     json_t *keys; // as credentials_worker_keys gives them; may be NULL
     bool keys_are_new;
 
-    Member **members; // by their peers' ids
-    size_t member_count;
+    RemoteWorker **workers; // by their peers' ids
+    size_t worker_count;
     CampaignRun **runs;
     size_t run_count;
     json_t *counters;
@@ -51,6 +51,6 @@ bool coordinator_lose_process(Coordinator *coordinator, pid_t process);
 // For this folder.
 
 void coordinator_count(Coordinator *coordinator, const char *counter, double amount);
-// Reports an event, naming the member and its campaign. `fields` may be NULL.
-void coordinator_tell(Coordinator *coordinator, const Member *member, LogLevel level,
+// Reports an event, naming the worker and its campaign. `fields` may be NULL.
+void coordinator_tell(Coordinator *coordinator, const RemoteWorker *worker, LogLevel level,
                       const char *event, json_t *fields);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/value.h"
+#include "core/expr/value.h"
 
 typedef enum {
     WITHOUT_ACCUSED, // most often it is at fault, and this one round shows it

@@ -3,7 +3,7 @@
 // two that run well together, and then add the others one at a time. Those rounds are not stored.
 #pragma once
 
-#include "core/trial.h"
+#include "core/trial/trial.h"
 
 typedef struct Culprits Culprits;
 

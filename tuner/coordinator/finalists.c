@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/space.h"
+#include "core/space/space.h"
 
 enum { FASTEST_FEW = 6 };
 

@@ -1,7 +1,7 @@
 // Who goes into a target's final round, and whether one is due.
 #pragma once
 
-#include "export/ranking.h"
+#include "core/campaign/ranking.h"
 
 // Unless `from_search` is 0: up to that many of the fastest few within the budget and the
 // speed-error frontier, and then the default and the standing winner. `required`, unless NULL: its

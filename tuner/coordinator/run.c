@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/clock.h"
-#include "core/parcel.h"
+#include "core/base/clock.h"
+#include "core/package/descriptor.h"
 
 enum { MOST_LOSSES = 3 };
 // The search leaves this share of a time budget to the finalists, but no more than this a target.
@@ -12,8 +12,8 @@ static const double FINALS_SHARE = 0.3, MOST_FINALS_SECONDS = 10,
                     MOST_FINALS_SECONDS_BY_DEADLINE = 60;
 static const double SECONDS_A_FINALIST = 1.5; // its checks and bursts, on a GPU at its power cap
 
-static double seconds_ordered(const CampaignRun *run) {
-    return run->setup.orders ? run->setup.orders->seconds : INFINITY;
+static double seconds_asked(const CampaignRun *run) {
+    return run->setup.submit_options ? run->setup.submit_options->seconds : INFINITY;
 }
 
 CampaignRun *run_new(RunSetup setup) {
@@ -27,35 +27,35 @@ CampaignRun *run_new(RunSetup setup) {
                          .spent = setup.spent,
                          .allowance = setup.budget.deadline - clock_now(),
                          .last_tick = clock_now()};
-    if (!setup.orders) {
-        json_object_set_new(run->briefing, "package", package_to_json(package));
+    if (!setup.submit_options) {
+        json_object_set_new(run->campaign_message, "package", package_to_json(package));
         return run;
     }
-    json_t *parcel = parcel_pack(package, NULL);
-    run->files = parcel_files(parcel, &run->failure);
-    json_object_update_new(run->briefing,
-                           json_pack("{so sf}", "parcel", parcel, "pace", setup.orders->pace));
+    json_t *descriptor = descriptor_pack(package, NULL);
+    run->files = descriptor_files(descriptor, &run->failure);
+    json_object_update_new(run->campaign_message, json_pack("{so sf}", "parcel", descriptor, "pace",
+                                                            setup.submit_options->pace));
     return run;
 }
 
-static void model_free(Model *model) {
-    for (size_t i = 0; i < model->track_count; i++)
-        track_close(&model->tracks[i]);
-    for (size_t i = 0; i < model->waiting_count; i++)
-        job_free(&model->waiting[i].job);
-    job_free(&model->yardstick);
-    free(model->tracks);
-    free(model->waiting);
-    free(model);
+static void device_run_free(DeviceRun *device_run) {
+    for (size_t i = 0; i < device_run->tuner_count; i++)
+        target_tuner_close(&device_run->tuners[i]);
+    for (size_t i = 0; i < device_run->waiting_count; i++)
+        job_free(&device_run->waiting[i].job);
+    job_free(&device_run->calibration_job);
+    free(device_run->tuners);
+    free(device_run->waiting);
+    free(device_run);
 }
 
 void run_free(CampaignRun *run) {
     if (!run)
         return;
-    for (size_t i = 0; i < run->model_count; i++)
-        model_free(run->models[i]);
-    free(run->models);
-    json_decref(run->briefing);
+    for (size_t i = 0; i < run->device_run_count; i++)
+        device_run_free(run->device_runs[i]);
+    free(run->device_runs);
+    json_decref(run->campaign_message);
     json_decref(run->files);
     json_decref(run->batch);
     free(run->last_fault);
@@ -72,175 +72,185 @@ bool run_fail(CampaignRun *run, const Error *error) {
     return false;
 }
 
-bool campaign_suits(const Campaign *campaign, const Orders *orders, const Device *device) {
+bool campaign_suits(const Campaign *campaign, const SubmitOptions *submit_options,
+                    const Device *device) {
     const Spec *spec = campaign->package->spec;
     Error unfit;
-    return orders_allow_device(orders, device) && spec_variant(spec, device, &unfit);
+    return submit_options_allow_device(submit_options, device) &&
+           spec_variant(spec, device, &unfit);
 }
 
-Model *run_find_model(const CampaignRun *run, const Device *device) {
-    for (size_t i = 0; i < run->model_count; i++)
-        if (device_same_model(&run->models[i]->device, device))
-            return run->models[i];
+DeviceRun *run_find_device(const CampaignRun *run, const Device *device) {
+    for (size_t i = 0; i < run->device_run_count; i++)
+        if (device_same_model(&run->device_runs[i]->device, device))
+            return run->device_runs[i];
     return NULL;
 }
 
 static double time_budget_ends(const CampaignRun *run) {
-    return clock_now() + seconds_ordered(run) - run->spent;
+    return clock_now() + seconds_asked(run) - run->spent;
 }
 
 bool run_has_time_for_more(const CampaignRun *run) {
     return clock_now() < fmin(run->setup.budget.deadline, time_budget_ends(run));
 }
 
-static bool open_track(Model *model, json_t *shape, Error *error) {
-    const RunSetup *setup = &model->run->setup;
+static bool open_tuner(DeviceRun *device_run, json_t *shape, Error *error) {
+    const RunSetup *setup = &device_run->run->setup;
     json_auto_t *required =
-        setup->baseline ? baseline_required(setup->baseline, setup->campaign, shape, &model->device)
-                        : json_incref(json_object_get(setup->budget.required, model->device.name));
+        setup->baseline
+            ? baseline_required(setup->baseline, setup->campaign, shape, &device_run->device)
+            : json_incref(json_object_get(setup->budget.required, device_run->device.name));
     if (setup->budget.required && !required)
         required = json_array();
-    Track *track = &model->tracks[model->track_count++];
-    return track_open(track, setup->database, setup->campaign, setup->epoch, shape, &model->device,
-                      &model->budget, required, model->run->compiled, error) &&
+    TargetTuner *tuner = &device_run->tuners[device_run->tuner_count++];
+    return target_tuner_open(tuner, setup->database, setup->campaign, setup->epoch, shape,
+                             &device_run->device, &device_run->budget, required,
+                             device_run->run->compiled, error) &&
            (!setup->baseline ||
-            baseline_begin(track, setup->database, run_claim(model->run), error));
+            baseline_begin(tuner, setup->database, run_claim(device_run->run), error));
 }
 
-static double finals_seconds_by_deadline(const CampaignRun *run, const Model *model) {
-    double most = run->setup.orders ? MOST_FINALS_SECONDS_BY_DEADLINE : MOST_FINALS_SECONDS;
-    return fmin(FINALS_SHARE * run->allowance, most * (double)model->track_count);
+static double finals_seconds_by_deadline(const CampaignRun *run, const DeviceRun *device_run) {
+    double most = run->setup.submit_options ? MOST_FINALS_SECONDS_BY_DEADLINE : MOST_FINALS_SECONDS;
+    return fmin(FINALS_SHARE * run->allowance, most * (double)device_run->tuner_count);
 }
 
 // Shares are for many shapes in little time, which full final rounds would overrun many times.
-static void share_out_finalists(Model *model) {
-    const double *shares = model->budget.shares;
-    double all = 0, seconds = finals_seconds_by_deadline(model->run, model);
-    for (size_t i = 0; i < model->track_count; i++)
+static void share_out_finalists(DeviceRun *device_run) {
+    const double *shares = device_run->budget.shares;
+    double all = 0, seconds = finals_seconds_by_deadline(device_run->run, device_run);
+    for (size_t i = 0; i < device_run->tuner_count; i++)
         all += shares[i];
-    for (size_t i = 0; i < model->track_count; i++)
-        model->tracks[i].most_finalists =
+    for (size_t i = 0; i < device_run->tuner_count; i++)
+        device_run->tuners[i].most_finalists =
             (size_t)ceil(seconds * shares[i] / all / SECONDS_A_FINALIST);
 }
 
-Model *run_add_model(CampaignRun *run, const Device *device) {
+DeviceRun *run_add_device(CampaignRun *run, const Device *device) {
     const json_t *shapes = run->setup.campaign->shapes;
-    Model *model = *APPEND(run->models, run->model_count) = allocate(1, sizeof *model);
-    *model = (Model){run, *device, run->setup.budget,
-                     allocate(json_array_size(shapes), sizeof(Track)), .last_present = clock_now()};
-    model->budget.deadline = fmin(model->budget.deadline, time_budget_ends(run));
+    DeviceRun *device_run = *APPEND(run->device_runs, run->device_run_count) =
+        allocate(1, sizeof *device_run);
+    *device_run = (DeviceRun){run, *device, run->setup.budget,
+                              allocate(json_array_size(shapes), sizeof(TargetTuner)),
+                              .last_present = clock_now()};
+    device_run->budget.deadline = fmin(device_run->budget.deadline, time_budget_ends(run));
     Error error;
     for (size_t i = 0; i < json_array_size(shapes); i++) {
-        if (!open_track(model, json_array_get(shapes, i), &error)) {
+        if (!open_tuner(device_run, json_array_get(shapes, i), &error)) {
             run_fail(run, &error);
             return NULL;
         }
     }
-    if (model->budget.shares && !model->budget.frontier)
-        share_out_finalists(model);
-    return model;
+    if (device_run->budget.shares && !device_run->budget.frontier)
+        share_out_finalists(device_run);
+    return device_run;
 }
 
 bool run_seek_hints(CampaignRun *run, size_t first) {
     json_auto_t *known_targets = NULL;
     Error error;
-    for (size_t i = first; i < run->model_count; i++)
-        for (size_t j = 0; j < run->models[i]->track_count; j++)
-            if (!track_seek_hints(&run->models[i]->tracks[j], run->setup.database, &known_targets,
-                                  &error))
+    for (size_t i = first; i < run->device_run_count; i++)
+        for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++)
+            if (!target_tuner_seek_hints(&run->device_runs[i]->tuners[j], run->setup.database,
+                                         &known_targets, &error))
                 return run_fail(run, &error);
     return true;
 }
 
-static Lease take_waiting(Model *model, size_t index) {
-    Lease lease = model->waiting[index];
-    memmove(&model->waiting[index], &model->waiting[index + 1],
-            (--model->waiting_count - index) * sizeof lease);
+static Lease take_waiting(DeviceRun *device_run, size_t index) {
+    Lease lease = device_run->waiting[index];
+    memmove(&device_run->waiting[index], &device_run->waiting[index + 1],
+            (--device_run->waiting_count - index) * sizeof lease);
     return lease;
 }
 
-static bool next_job_of(CampaignRun *run, Track *track, Job *job, Error *error) {
+static bool next_job_of(CampaignRun *run, TargetTuner *tuner, Job *job, Error *error) {
     const RunSetup *setup = &run->setup;
-    if (!track_next_job(track, setup->database, job, error))
+    if (!target_tuner_next_job(tuner, setup->database, job, error))
         return false;
-    while (!job->configs && track->finished && setup->baseline && !track->is_judged)
-        if (!baseline_judge(setup->baseline, track, setup->database, run_claim(run), error) ||
-            !track_next_job(track, setup->database, job, error))
+    while (!job->configs && tuner->finished && setup->baseline && !tuner->is_judged)
+        if (!baseline_judge(setup->baseline, tuner, setup->database, run_claim(run), error) ||
+            !target_tuner_next_job(tuner, setup->database, job, error))
             return false;
     return true;
 }
 
 // Tracks take turns, or with shares the one that is furthest behind its own comes first.
-static size_t choose_track(const Model *model, const bool *asked) {
-    const double *shares = model->budget.shares;
-    size_t chosen = model->next_track % model->track_count;
-    for (size_t i = 0; shares && i < model->track_count; i++)
-        if (!asked[i] && (asked[chosen] || track_effort(&model->tracks[i]) * shares[chosen] <
-                                               track_effort(&model->tracks[chosen]) * shares[i]))
+static size_t choose_tuner(const DeviceRun *device_run, const bool *asked) {
+    const double *shares = device_run->budget.shares;
+    size_t chosen = device_run->next_tuner % device_run->tuner_count;
+    for (size_t i = 0; shares && i < device_run->tuner_count; i++)
+        if (!asked[i] &&
+            (asked[chosen] || target_tuner_effort(&device_run->tuners[i]) * shares[chosen] <
+                                  target_tuner_effort(&device_run->tuners[chosen]) * shares[i]))
             chosen = i;
     return chosen;
 }
 
-Lease model_next_lease(Model *model, bool suspects_too) {
-    for (size_t i = 0; suspects_too && i < model->waiting_count; i++)
-        if (model->waiting[i].losses)
-            return take_waiting(model, i);
-    for (size_t i = 0; i < model->waiting_count; i++)
-        if (!model->waiting[i].losses)
-            return take_waiting(model, i);
-    AUTO_FREE bool *asked = allocate(model->track_count, sizeof *asked);
+Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
+    for (size_t i = 0; suspects_too && i < device_run->waiting_count; i++)
+        if (device_run->waiting[i].losses)
+            return take_waiting(device_run, i);
+    for (size_t i = 0; i < device_run->waiting_count; i++)
+        if (!device_run->waiting[i].losses)
+            return take_waiting(device_run, i);
+    AUTO_FREE bool *asked = allocate(device_run->tuner_count, sizeof *asked);
     bool neediest_waits = false; // for its results, and the other searches must not pull ahead
-    for (size_t tried = 0;
-         !model->is_dry && !model->run->failure.kind && tried < model->track_count; tried++) {
-        size_t chosen = choose_track(model, asked);
-        Lease lease = {.track = &model->tracks[chosen]};
+    for (size_t tried = 0; !device_run->has_no_jobs && !device_run->run->failure.kind &&
+                           tried < device_run->tuner_count;
+         tried++) {
+        size_t chosen = choose_tuner(device_run, asked);
+        Lease lease = {.tuner = &device_run->tuners[chosen]};
         asked[chosen] = true;
-        if (neediest_waits && lease.track->searching)
+        if (neediest_waits && lease.tuner->searching)
             continue;
-        // With nothing in flight, a track may turn to the database to plan its finals.
-        if (!lease.track->in_flight && !lease.track->finished && json_array_size(model->run->batch))
+        // With nothing in flight, a target tuner may turn to the database to plan its finals.
+        if (!lease.tuner->in_flight && !lease.tuner->finished &&
+            json_array_size(device_run->run->batch))
             return (Lease){0};
-        model->next_track++;
+        device_run->next_tuner++;
         Error error;
-        if (!next_job_of(model->run, lease.track, &lease.job, &error))
-            run_fail(model->run, &error);
+        if (!next_job_of(device_run->run, lease.tuner, &lease.job, &error))
+            run_fail(device_run->run, &error);
         if (lease.job.configs)
             return lease;
-        neediest_waits |= model->budget.shares && lease.track->searching;
+        neediest_waits |= device_run->budget.shares && lease.tuner->searching;
     }
-    model->is_dry = !model->waiting_count;
+    device_run->has_no_jobs = !device_run->waiting_count;
     return (Lease){0};
 }
 
-void model_settle(Model *model, Lease lease, const json_t *trials, const char *worker) {
-    CampaignRun *run = model->run;
+void device_run_settle(DeviceRun *device_run, Lease lease, const json_t *trials,
+                       const char *worker) {
+    CampaignRun *run = device_run->run;
     size_t first = json_array_size(run->batch);
-    track_absorb(lease.track, &lease.job, trials, run->batch);
+    target_tuner_absorb(lease.tuner, &lease.job, trials, run->batch);
     measurements_credit(run->batch, first, worker);
-    for (size_t i = 0; i < run->model_count; i++)
-        for (size_t j = 0; j < run->models[i]->track_count; j++)
-            track_overhear(&run->models[i]->tracks[j], lease.track, &lease.job, trials);
+    for (size_t i = 0; i < run->device_run_count; i++)
+        for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++)
+            target_tuner_overhear(&run->device_runs[i]->tuners[j], lease.tuner, &lease.job, trials);
     job_free(&lease.job);
-    model->is_dry = false;
+    device_run->has_no_jobs = false;
 }
 
 static bool is_too_late(const Lease *lease) {
-    const Track *track = lease->track;
-    return track->out_of_time &&
-           job_is_optional(&lease->job, track->space.spec, &track->target.device);
+    const TargetTuner *tuner = lease->tuner;
+    return tuner->out_of_time &&
+           job_is_optional(&lease->job, tuner->space.spec, &tuner->target.device);
 }
 
-void model_requeue(Model *model, Lease lease) {
+void device_run_requeue(DeviceRun *device_run, Lease lease) {
     if (is_too_late(&lease))
-        model_settle(model, lease, NULL, NULL);
+        device_run_settle(device_run, lease, NULL, NULL);
     else
-        *APPEND(model->waiting, model->waiting_count) = lease;
-    model->is_dry = false;
+        *APPEND(device_run->waiting, device_run->waiting_count) = lease;
+    device_run->has_no_jobs = false;
 }
 
-bool model_lose_lease(Model *model, Lease lease) {
+bool device_run_lose_lease(DeviceRun *device_run, Lease lease) {
     if (++lease.losses < MOST_LOSSES) {
-        model_requeue(model, lease);
+        device_run_requeue(device_run, lease);
         return false;
     }
     Trial trial = trial_make();
@@ -251,7 +261,7 @@ bool model_lose_lease(Model *model, Lease lease) {
     for (size_t i = 0; i < json_array_size(lease.job.configs); i++)
         json_array_append_new(trials, trial_to_json(&trial));
     trial_free(&trial);
-    model_settle(model, lease, trials, NULL);
+    device_run_settle(device_run, lease, trials, NULL);
     return true;
 }
 
@@ -265,20 +275,20 @@ bool run_commit(CampaignRun *run) {
     return committed;
 }
 
-static void end_search(Model *model, Track *track) {
-    track_run_out_of_time(track);
-    model->wants_recall = true;
-    model->is_dry = false;
-    for (size_t i = model->waiting_count; i-- > 0;)
-        if (is_too_late(&model->waiting[i]))
-            model_settle(model, take_waiting(model, i), NULL, NULL);
+static void end_search(DeviceRun *device_run, TargetTuner *tuner) {
+    target_tuner_run_out_of_time(tuner);
+    device_run->wants_recall = true;
+    device_run->has_no_jobs = false;
+    for (size_t i = device_run->waiting_count; i-- > 0;)
+        if (is_too_late(&device_run->waiting[i]))
+            device_run_settle(device_run, take_waiting(device_run, i), NULL, NULL);
 }
 
 // When the searches end. `reserve` is 0 for one that has no result yet, to which any matters more.
-static double searches_end(const CampaignRun *run, const Model *model, double reserve) {
-    double targets = (double)model->track_count;
-    return fmin(run->setup.budget.deadline - reserve * finals_seconds_by_deadline(run, model),
-                time_budget_ends(run) - reserve * fmin(FINALS_SHARE * seconds_ordered(run),
+static double searches_end(const CampaignRun *run, const DeviceRun *device_run, double reserve) {
+    double targets = (double)device_run->tuner_count;
+    return fmin(run->setup.budget.deadline - reserve * finals_seconds_by_deadline(run, device_run),
+                time_budget_ends(run) - reserve * fmin(FINALS_SHARE * seconds_asked(run),
                                                        MOST_FINALS_SECONDS * targets));
 }
 
@@ -286,53 +296,55 @@ void run_keep_time(CampaignRun *run) {
     double now = clock_now();
     run->spent += run->holds_workers ? now - run->last_tick : 0;
     run->last_tick = now;
-    for (size_t i = 0; i < run->model_count; i++) {
-        Model *model = run->models[i];
-        model->budget.deadline = searches_end(run, model, 0);
-        double early = searches_end(run, model, 1);
-        for (size_t j = 0; now >= early && j < model->track_count; j++) {
-            Track *track = &model->tracks[j];
-            if (!track->out_of_time && (track->measured || now >= model->budget.deadline))
-                end_search(model, track);
+    for (size_t i = 0; i < run->device_run_count; i++) {
+        DeviceRun *device_run = run->device_runs[i];
+        device_run->budget.deadline = searches_end(run, device_run, 0);
+        double early = searches_end(run, device_run, 1);
+        for (size_t j = 0; now >= early && j < device_run->tuner_count; j++) {
+            TargetTuner *tuner = &device_run->tuners[j];
+            if (!tuner->out_of_time && (tuner->measured || now >= device_run->budget.deadline))
+                end_search(device_run, tuner);
         }
     }
 }
 
-size_t model_set_aside(Model *model, const char *worker, const char *reason, double seconds) {
-    CampaignRun *run = model->run;
+size_t device_run_set_aside(DeviceRun *device_run, const char *worker, const char *reason,
+                            double seconds) {
+    CampaignRun *run = device_run->run;
     size_t count = 0;
-    for (size_t i = 0; !run->failure.kind && i < model->track_count; i++) {
-        Track *track = &model->tracks[i];
+    for (size_t i = 0; !run->failure.kind && i < device_run->tuner_count; i++) {
+        TargetTuner *tuner = &device_run->tuners[i];
         Error error;
-        json_auto_t *moved =
-            measurements_set_aside(run->setup.database, run->setup.campaign->id, run->setup.epoch,
-                                   &(Doubt){track->target.id, worker, reason, seconds}, &error);
+        json_auto_t *moved = measurements_set_aside(
+            run->setup.database, run->setup.campaign->id, run->setup.epoch,
+            &(SuspectRange){tuner->target.id, worker, reason, seconds}, &error);
         if (!moved)
             run_fail(run, &error);
         if (!json_array_size(moved))
             continue;
-        track_doubt_finals(track);
-        model->is_dry = false;
+        target_tuner_doubt_finals(tuner);
+        device_run->has_no_jobs = false;
         count += json_array_size(moved);
-        if (run->setup.baseline && track->required) { // its verdict may rest on those times
-            track->is_judged = false;
-            json_array_clear(track->drift);
+        if (run->setup.baseline && tuner->required) { // its verdict may rest on those times
+            tuner->is_judged = false;
+            json_array_clear(tuner->drift);
         }
         size_t index;
         json_t *row;
         json_array_foreach (moved, index, row)
             if (string_equal(json_text_at(row, "stage"), stage_names[STAGE_SEARCH]))
-                model_requeue(model,
-                              (Lease){track_take_back(track, json_object_get(row, "config"),
-                                                      json_is_true(json_object_get(row, "failed"))),
-                                      .track = track});
+                device_run_requeue(
+                    device_run,
+                    (Lease){target_tuner_take_back(tuner, json_object_get(row, "config"),
+                                                   json_is_true(json_object_get(row, "failed"))),
+                            .tuner = tuner});
     }
     return count;
 }
 
-bool model_is_finished(const Model *model) {
-    for (size_t i = 0; i < model->track_count; i++)
-        if (!model->tracks[i].finished)
+bool device_run_is_finished(const DeviceRun *device_run) {
+    for (size_t i = 0; i < device_run->tuner_count; i++)
+        if (!device_run->tuners[i].finished)
             return false;
-    return !model->readings_out;
+    return !device_run->readings_out;
 }

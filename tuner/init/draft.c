@@ -1,6 +1,6 @@
 #include "tuner/init/draft.h"
 
-#include "core/spec/gaps.h"
+#include "core/formats/spec/gaps.h"
 #include "core/spec/spec.h"
 #include "tuner/init/draft_parts.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/files.h"
+#include "core/base/files.h"
 #include "tuner/init/macros.h"
 #include "tuner/init/syntax.h"
 

@@ -1,6 +1,6 @@
 #include "tuner/init/syntax.h"
 
-#include "core/element.h"
+#include "core/device/element.h"
 #include "tuner/init/types.h"
 
 enum { TALLEST_TREE = 128 };

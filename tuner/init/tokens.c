@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/source_scan.h"
+#include "core/formats/source_scan.h"
 
 enum { DEEPEST_BRACKETS = 128, LONGEST_TEMPLATE_LIST = 512, FIRST_CAPACITY = 8 };
 

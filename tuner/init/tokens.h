@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/error.h"
 
 typedef enum {
     TOKEN_END,

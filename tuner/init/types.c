@@ -1,6 +1,6 @@
 #include "tuner/init/types.h"
 
-#include "core/element.h"
+#include "core/device/element.h"
 #include "tuner/init/syntax.h"
 
 static const char qualifiers[] =

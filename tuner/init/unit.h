@@ -2,7 +2,7 @@
 // the macros that are to be tuned have no values yet. What is not understood is passed over.
 #pragma once
 
-#include "core/json.h"
+#include "core/base/json.h"
 #include "tuner/init/tokens.h"
 
 enum { MOST_COMPARED = 8, MOST_RANK = 4, NO_ELEMENT = -1 };

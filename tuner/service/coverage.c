@@ -1,77 +1,77 @@
 #include "tuner/service/coverage.h"
 
-#include "core/clock.h"
-#include "core/recording/recording.h"
-#include "export/ranking.h"
+#include "core/base/clock.h"
+#include "core/campaign/ranking.h"
+#include "core/formats/recording/recording.h"
 
 static const double LONG_ABSENCE = 10; // times that after which a silent worker is lost
 
 static bool has_model_like(const CampaignRun *run, const Device *device) {
-    for (size_t i = 0; i < run->model_count; i++)
-        if (devices_are_alike(&run->models[i]->device, device))
+    for (size_t i = 0; i < run->device_run_count; i++)
+        if (devices_are_alike(&run->device_runs[i]->device, device))
             return true;
     return false;
 }
 
 // The names of the devices that were asked for and have never come.
 static json_t *missing_devices(const CampaignRun *run) {
-    const Orders *orders = run->setup.orders;
+    const SubmitOptions *submit_options = run->setup.submit_options;
     json_t *missing = json_array(), *text;
     size_t index;
-    json_array_foreach (orders->devices, index, text) {
+    json_array_foreach (submit_options->devices, index, text) {
         bool came = false;
-        for (size_t i = 0; i < run->model_count; i++)
-            came |= device_answers_to(&run->models[i]->device, json_string_value(text));
+        for (size_t i = 0; i < run->device_run_count; i++)
+            came |= device_answers_to(&run->device_runs[i]->device, json_string_value(text));
         if (!came)
             json_array_intern(missing, json_incref(text));
     }
     const Selection *release = run->setup.baseline ? &run->setup.baseline->release : NULL;
     for (size_t i = 0; release && i < release->entry_count; i++) {
         const Device *device = &release->entries[i].target.device;
-        if (orders_allow_device(orders, device) && !has_model_like(run, device))
+        if (submit_options_allow_device(submit_options, device) && !has_model_like(run, device))
             json_array_intern(missing, json_printable(device->name));
     }
     return missing;
 }
 
-static bool was_asked_for(const CampaignRun *run, const Model *model) {
+static bool was_asked_for(const CampaignRun *run, const DeviceRun *device_run) {
     const Selection *release = run->setup.baseline ? &run->setup.baseline->release : NULL;
     for (size_t i = 0; release && i < release->entry_count; i++)
-        if (devices_are_alike(&release->entries[i].target.device, &model->device))
+        if (devices_are_alike(&release->entries[i].target.device, &device_run->device))
             return true;
-    return json_array_size(run->setup.orders->devices);
+    return json_array_size(run->setup.submit_options->devices);
 }
 
-static bool is_absent(const Model *model, double seconds) {
-    return clock_now() - model->last_present > seconds;
+static bool is_absent(const DeviceRun *device_run, double seconds) {
+    return clock_now() - device_run->last_present > seconds;
 }
 
-static bool is_waited_for(const CampaignRun *run, const Model *model, double lost_after) {
-    if (model_is_finished(model))
+static bool is_waited_for(const CampaignRun *run, const DeviceRun *device_run, double lost_after) {
+    if (device_run_is_finished(device_run))
         return false;
-    for (size_t i = 0; is_absent(model, lost_after) && i < run->model_count; i++) {
-        const Model *other = run->models[i];
-        if (model_is_finished(other) &&
-            (devices_are_alike(&other->device, &model->device) ||
-             (!was_asked_for(run, model) && is_absent(model, LONG_ABSENCE * lost_after))))
+    for (size_t i = 0; is_absent(device_run, lost_after) && i < run->device_run_count; i++) {
+        const DeviceRun *other = run->device_runs[i];
+        if (device_run_is_finished(other) &&
+            (devices_are_alike(&other->device, &device_run->device) ||
+             (!was_asked_for(run, device_run) && is_absent(device_run, LONG_ABSENCE * lost_after))))
             return false;
     }
     return true;
 }
 
 bool coverage_is_complete(const CampaignRun *run, double lost_after) {
-    for (size_t i = 0; i < run->model_count; i++)
-        if (is_waited_for(run, run->models[i], lost_after))
+    for (size_t i = 0; i < run->device_run_count; i++)
+        if (is_waited_for(run, run->device_runs[i], lost_after))
             return false;
     json_auto_t *missing = missing_devices(run);
-    return run->model_count && (!json_array_size(missing) || !run_has_time_for_more(run));
+    return run->device_run_count && (!json_array_size(missing) || !run_has_time_for_more(run));
 }
 
-static const Track *track_of(const CampaignRun *run, const Target *target) {
-    const Model *model = run_find_model(run, &target->device);
-    for (size_t i = 0; model && i < model->track_count; i++)
-        if (model->tracks[i].target.id == target->id)
-            return &model->tracks[i];
+static const TargetTuner *tuner_of(const CampaignRun *run, const Target *target) {
+    const DeviceRun *device_run = run_find_device(run, &target->device);
+    for (size_t i = 0; device_run && i < device_run->tuner_count; i++)
+        if (device_run->tuners[i].target.id == target->id)
+            return &device_run->tuners[i];
     return NULL;
 }
 
@@ -79,14 +79,14 @@ static const Track *track_of(const CampaignRun *run, const Target *target) {
 static char *explain_gap(const CampaignRun *run, const Target *target) {
     double max_error = campaign_budget(run->setup.campaign, target->shape);
     const Row *winner = ranking_winner(target, max_error);
-    const Track *track = track_of(run, target);
+    const TargetTuner *tuner = tuner_of(run, target);
     if (!target->row_count)
         return string_copy("nothing was measured");
     if (!winner)
         return ranking_explain_no_winner(target, max_error);
     if (!winner->finalist && !device_is_recorded(&target->device))
         return string_copy("its finalists were not checked and timed");
-    if (track && run->setup.baseline && !json_array_size(track->drift))
+    if (tuner && run->setup.baseline && !json_array_size(tuner->drift))
         return string_copy("its released rows were not all timed again");
     return NULL;
 }
@@ -94,8 +94,8 @@ static char *explain_gap(const CampaignRun *run, const Target *target) {
 // A device whose workers all moved to another driver is covered by that one.
 static bool is_covered_by_successor(const CampaignRun *run, const Results *results,
                                     const Target *target) {
-    const Track *track = track_of(run, target);
-    for (size_t i = 0; !(track && track->finished) && i < results->target_count; i++) {
+    const TargetTuner *tuner = tuner_of(run, target);
+    for (size_t i = 0; !(tuner && tuner->finished) && i < results->target_count; i++) {
         const Target *other = &results->targets[i];
         AUTO_FREE char *gap =
             targets_are_alike(other, target) ? explain_gap(run, other) : string_copy("");
@@ -116,11 +116,11 @@ json_t *coverage_list_gaps(const CampaignRun *run, const Results *results) {
     for (size_t i = 0; i < json_array_size(missing); i++)
         add_gap(gaps, NULL, json_string_value(json_array_get(missing, i)),
                 "no worker has this device");
-    if (!run->model_count && !json_array_size(missing))
+    if (!run->device_run_count && !json_array_size(missing))
         add_gap(gaps, NULL, "any", "no worker can run this kernel");
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        AUTO_FREE char *why = track_of(run, target) ? explain_gap(run, target) : NULL;
+        AUTO_FREE char *why = tuner_of(run, target) ? explain_gap(run, target) : NULL;
         if (why && !is_covered_by_successor(run, results, target))
             add_gap(gaps, target->shape, target->device.name, why);
     }
@@ -130,13 +130,13 @@ json_t *coverage_list_gaps(const CampaignRun *run, const Results *results) {
 char *coverage_describe_wait(const CampaignRun *run, double lost_after) {
     json_auto_t *missing = missing_devices(run);
     bool is_starved = false;
-    for (size_t i = 0; i < run->model_count; i++) {
-        const Model *model = run->models[i];
-        if (model->members || !is_waited_for(run, model, lost_after))
+    for (size_t i = 0; i < run->device_run_count; i++) {
+        const DeviceRun *device_run = run->device_runs[i];
+        if (device_run->workers || !is_waited_for(run, device_run, lost_after))
             continue;
         is_starved = true;
-        if (is_absent(model, 1))
-            json_array_intern(missing, json_printable(model->device.name));
+        if (is_absent(device_run, 1))
+            json_array_intern(missing, json_printable(device_run->device.name));
     }
     if (is_starved && run->last_fault)
         return string_printf("a worker without a fault; the last was %s", run->last_fault);

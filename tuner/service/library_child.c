@@ -5,14 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/files.h"
-#include "core/home.h"
-#include "core/job.h"
-#include "core/process.h"
-#include "export/manifest.h"
-#include "tuner/library_builds.h"
-#include "tuner/library_source.h"
-#include "workers/confinement.h"
+#include "core/base/files.h"
+#include "core/base/home.h"
+#include "core/base/process.h"
+#include "core/campaign/job.h"
+#include "export/table/manifest.h"
+#include "tuner/release/library_builds.h"
+#include "tuner/release/library_source.h"
+#include "workers/sandbox/confinement.h"
 
 static const double LONGEST_SECONDS = 900;
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER; // each takes all cores
@@ -33,7 +33,7 @@ static json_t *read_json(const char *path, Error *error) {
 }
 
 // The C compiler is this process's own child, so this process enters the confinement.
-static bool study_source(Selection *selection, const char *path, Error *error) {
+static bool cached_campaign_source(Selection *selection, const char *path, Error *error) {
     AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *own = path_join(folder, "own");
     return (confinement_is_named()
@@ -49,7 +49,7 @@ bool library_child_main(const char *path, Error *error) {
     bool done =
         manifest && manifest_parse(manifest, &selection, error) &&
         (selection.package->spec->language == LANGUAGE_C
-             ? study_source(&selection, path, error)
+             ? cached_campaign_source(&selection, path, error)
              : library_gather_binaries(&selection, default_job_settings.compile_timeout, error));
     json_auto_t *found = json_pack("{sO* sO*}", "binaries", selection.binaries, "source_facts",
                                    selection.source_facts);

@@ -2,7 +2,7 @@
 // signals, which in a server are the main thread's.
 #pragma once
 
-#include "export/selection.h"
+#include "export/table/selection.h"
 
 // For sources that others submitted: the compilers are confined as a worker's are.
 bool gather_binaries_confined(Selection *selection, Error *error);

@@ -1,5 +1,5 @@
 // What a coordinator says of its campaigns and workers, for the API to show. web/openapi.json
-// describes the members.
+// describes the workers.
 #pragma once
 
 #include "tuner/coordinator/coordinator.h"

@@ -3,19 +3,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/clock.h"
-#include "core/environment.h"
-#include "core/process.h"
+#include "core/base/clock.h"
+#include "core/base/environment.h"
+#include "core/base/process.h"
 #include "db/credentials.h"
-#include "tuner/service/docket.h"
 #include "tuner/service/reports.h"
+#include "tuner/service/submission_queue.h"
 
 enum { TICK_MS = 50 };
 static const double SYNC_SECONDS = 0.1, PUBLISH_SECONDS = 1;
 static const double FIRST_RETRY_SECONDS = 0.1, LONGEST_RETRY_SECONDS = 5;
 
 typedef struct {
-    Docket docket;
+    SubmissionQueue submission_queue;
     bool has_session;
     double retry_at, retry_seconds;
     double synced_at, published_at;
@@ -30,7 +30,7 @@ static void log_it(void *context, LogLevel level, const char *event, json_t *fie
 static void lose_session(Service *service, const Error *error) {
     log_event(LOG_ERROR, "database_failed",
               json_pack("{so}", "message", json_printable(error->message)));
-    docket_forget(&service->docket);
+    submission_queue_forget(&service->submission_queue);
     service->has_session = false;
     service->retry_seconds =
         fmin(fmax(2 * service->retry_seconds, FIRST_RETRY_SECONDS), LONGEST_RETRY_SECONDS);
@@ -38,19 +38,20 @@ static void lose_session(Service *service, const Error *error) {
 }
 
 static bool open_session(Service *service, Error *error) {
-    Docket *docket = &service->docket;
+    SubmissionQueue *submission_queue = &service->submission_queue;
     bool is_again = service->retry_at > 0;
     service->has_session =
-        (!is_again || database_reconnect(docket->database, error)) &&
-        fleet_open_session(docket->database, docket->coordinator->rules.lost_after, error);
+        (!is_again || database_reconnect(submission_queue->database, error)) &&
+        fleet_open_session(submission_queue->database,
+                           submission_queue->coordinator->rules.lost_after, error);
     if (service->has_session && is_again)
         log_event(LOG_INFO, "database_back", NULL);
     return service->has_session;
 }
 
 static bool read_keys(Service *service, Error *error) {
-    Coordinator *coordinator = service->docket.coordinator;
-    json_t *keys = credentials_worker_keys(service->docket.database, error);
+    Coordinator *coordinator = service->submission_queue.coordinator;
+    json_t *keys = credentials_worker_keys(service->submission_queue.database, error);
     if (!keys)
         return false;
     coordinator->keys_are_new |= !json_equal(keys, coordinator->keys);
@@ -61,7 +62,7 @@ static bool read_keys(Service *service, Error *error) {
 
 // A key may have been granted a moment ago, so the list is read before anyone is refused.
 static void admit_callers(Service *service) {
-    Coordinator *coordinator = service->docket.coordinator;
+    Coordinator *coordinator = service->submission_queue.coordinator;
     Error error;
     if (!link_has_callers(coordinator->link))
         return;
@@ -73,16 +74,17 @@ static void admit_callers(Service *service) {
 }
 
 static bool publish(Service *service, Error *error) {
-    Docket *docket = &service->docket;
+    SubmissionQueue *submission_queue = &service->submission_queue;
     double elapsed = clock_now() - service->published_at;
     service->published_at += elapsed;
     if (service->keys_refused)
         log_event(LOG_WARNING, "keys_refused",
                   json_pack("{sI}", "count", (json_int_t)service->keys_refused));
     service->keys_refused = 0;
-    if (!docket_publish(docket, error) || !read_keys(service, error) ||
-        !fleet_publish(docket->database, docket->name, report_workers(docket->coordinator, elapsed),
-                       docket->coordinator->counters, error))
+    if (!submission_queue_publish(submission_queue, error) || !read_keys(service, error) ||
+        !fleet_publish(submission_queue->database, submission_queue->name,
+                       report_workers(submission_queue->coordinator, elapsed),
+                       submission_queue->coordinator->counters, error))
         return false;
     service->retry_seconds = 0;
     return true;
@@ -92,10 +94,10 @@ static bool attend_database(Service *service, Error *error) {
     if (!service->has_session && clock_now() < service->retry_at)
         return true;
     if ((!service->has_session && !open_session(service, error)) ||
-        !docket_review(&service->docket, error))
+        !submission_queue_review(&service->submission_queue, error))
         return false;
     if (clock_now() - service->synced_at >= SYNC_SECONDS) {
-        if (!docket_sync(&service->docket, error))
+        if (!submission_queue_sync(&service->submission_queue, error))
             return false;
         service->synced_at = clock_now();
     }
@@ -107,7 +109,7 @@ void service_run(Database *database, Link *link, FleetRules rules, int signals) 
     AUTO_FREE char *clean = string_printable(host, SIZE_MAX);
     AUTO_FREE char *name = string_printf("%s:%d", clean, getpid());
     Coordinator *coordinator = coordinator_new(link, rules, log_it, NULL);
-    Service service = {.docket = {database, coordinator, .name = name}};
+    Service service = {.submission_queue = {database, coordinator, .name = name}};
     Error error;
     while (!signals_take(signals)) {
         if (!attend_database(&service, &error))
@@ -116,10 +118,10 @@ void service_run(Database *database, Link *link, FleetRules rules, int signals) 
         admit_callers(&service);
         coordinator_step(coordinator);
     }
-    if (service.has_session &&
-        !(docket_review(&service.docket, &error) && docket_release_all(&service.docket, &error) &&
-          fleet_publish(database, name, NULL, NULL, &error)))
+    if (service.has_session && !(submission_queue_review(&service.submission_queue, &error) &&
+                                 submission_queue_release_all(&service.submission_queue, &error) &&
+                                 fleet_publish(database, name, NULL, NULL, &error)))
         lose_session(&service, &error);
-    docket_forget(&service.docket);
+    submission_queue_forget(&service.submission_queue);
     coordinator_free(coordinator);
 }

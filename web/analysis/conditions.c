@@ -1,6 +1,6 @@
 #include "web/analysis/conditions.h"
 
-#include "core/json.h"
+#include "core/base/json.h"
 
 json_t *conditions_of(const json_t *campaign, const Device *device) {
     AUTO_FREE char *model = string_printf("%s (%s, %d %s)", device->name, device->arch,

@@ -1,7 +1,7 @@
 // What a time was measured under, and so why two times may not be ranked together.
 #pragma once
 
-#include "core/device.h"
+#include "core/device/device.h"
 
 // `campaign` has "timing" and "seed".
 json_t *conditions_of(const json_t *campaign, const Device *device);

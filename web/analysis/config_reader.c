@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/json.h"
+#include "core/base/json.h"
 
 ConfigReader config_reader_make(const Spec *spec) {
     size_t count = spec->parameter_count;

@@ -1,7 +1,7 @@
 // Finds the points of stored configurations without parsing them, which would take too long.
 #pragma once
 
-#include "core/space.h"
+#include "core/space/space.h"
 
 // Borrows the spec.
 typedef struct {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/random.h"
+#include "core/base/memory.h"
+#include "core/device/random.h"
 
 enum { FEWEST_TREES = 16, MOST_TREES = 256, DRAWS = 48000, SMALLEST_SPLIT = 4, DEEPEST = 24 };
 

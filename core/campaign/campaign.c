@@ -1,0 +1,124 @@
+#include "core/campaign/campaign.h"
+
+#include <stdlib.h>
+
+#include "core/plan/accuracy.h"
+#include "core/space/space.h"
+
+bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *package,
+                        Error *error) {
+    *campaign = (Campaign){.id = json_integer_at(json, "id"),
+                           .name = string_copy(json_text_at(json, "name")),
+                           .package = package_from_json(package, error),
+                           .shapes = json_incref(json_object_get(json, "shapes")),
+                           .strategy = string_copy(json_text_at(json, "strategy")),
+                           .seed = json_integer_at(json, "seed"),
+                           .max_error = json_number_at(json, "max_error")};
+    return (campaign->package &&
+            timing_mode_parse(json_text_at(json, "timing"), &campaign->timing, error)) ||
+           fail_within(error, "could not read campaign \"%s\"", campaign->name);
+}
+
+Target target_from_json(const json_t *json) {
+    return (Target){.id = json_integer_at(json, "id"),
+                    .shape = json_incref(json_object_get(json, "shape")),
+                    .device = device_from_json(json_object_get(json, "device"))};
+}
+
+Row row_from_json(const json_t *json) {
+    return (Row){.id = json_integer_at(json, "id"),
+                 .config = json_incref(json_object_get(json, "config")),
+                 .stage = (Stage)names_find(stage_names, json_text_at(json, "stage")),
+                 .finalist = json_is_true(json_object_get(json, "finalist")),
+                 .search_ms = json_number_at(json, "search_ms"),
+                 .trial = trial_from_json(json, true)};
+}
+
+void campaign_free(Campaign *campaign) {
+    free(campaign->name);
+    package_free(campaign->package);
+    json_decref(campaign->shapes);
+    free(campaign->strategy);
+    *campaign = (Campaign){0};
+}
+
+void row_free(Row *row) {
+    json_decref(row->config);
+    trial_free(&row->trial);
+}
+
+void target_forget_rows(Target *target) {
+    for (size_t i = 0; i < target->row_count; i++)
+        row_free(&target->rows[i]);
+    free(target->rows);
+    target->rows = NULL;
+    target->row_count = 0;
+}
+
+void target_free(Target *target) {
+    target_forget_rows(target);
+    json_decref(target->shape);
+    *target = (Target){0};
+}
+
+void results_free(Results *results) {
+    for (size_t i = 0; i < results->target_count; i++)
+        target_free(&results->targets[i]);
+    free(results->targets);
+    campaign_free(&results->campaign);
+    *results = (Results){0};
+}
+
+double campaign_budget(const Campaign *campaign, const json_t *shape) {
+    return error_budget(campaign->package->spec, shape, campaign->max_error);
+}
+
+const char *campaign_timing_name(const Campaign *campaign) {
+    return campaign->package->spec->recording ? "recorded" : timing_mode_name(campaign->timing);
+}
+
+const char *campaign_checked_against(const Campaign *campaign) {
+    return spec_trusts_default(campaign->package->spec) ? "default" : NULL;
+}
+
+const Row *target_find_row(const Target *target, const json_t *config) {
+    for (size_t i = 0; i < target->row_count; i++)
+        if (json_equal(target->rows[i].config, config))
+            return &target->rows[i];
+    return NULL;
+}
+
+json_t *target_default_config(const Target *target, const Spec *spec) {
+    Error ignored;
+    const Variant *variant = spec_variant(spec, &target->device, &ignored);
+    Space space = space_make(spec, target->shape, &target->device);
+    return variant ? space_default(&space, variant) : NULL;
+}
+
+const Row *target_default_row(const Target *target, const Spec *spec) {
+    json_auto_t *standard = target_default_config(target, spec);
+    return target_find_row(target, standard);
+}
+
+static double target_count(const Target *target, const Spec *spec, const Formula *formula) {
+    Variables variables = variables_make(spec, NULL, target->shape, NULL);
+    double count;
+    Error ignored;
+    return formula->tree && formula_number(formula, &variables, &count, &ignored) ? count : NAN;
+}
+
+double target_flops(const Target *target, const Spec *spec) {
+    return target_count(target, spec, &spec->flops);
+}
+
+double target_bytes(const Target *target, const Spec *spec) {
+    return target_count(target, spec, &spec->bytes);
+}
+
+double target_tflops(const Target *target, const Spec *spec, double ms) {
+    return target_flops(target, spec) / ms / 1e9;
+}
+
+double target_gb_per_s(const Target *target, const Spec *spec, double ms) {
+    return target_bytes(target, spec) / ms / 1e6;
+}

@@ -1,0 +1,73 @@
+// A campaign and its results. Each struct owns all that it points to.
+#pragma once
+
+#include "core/package/package.h"
+#include "core/trial/trial.h"
+
+// What is pinned when a campaign starts, and the error budget, which is not.
+typedef struct {
+    int64_t id; // 0 until stored
+    char *name;
+    Package *package;
+    json_t *shapes;
+    char *strategy;
+    int64_t seed;
+    TimingMode timing;
+    double max_error; // NaN: the spec's own for each shape
+} Campaign;
+
+// What is known of one configuration.
+typedef struct {
+    int64_t id; // of its first measurement; 0 until stored
+    json_t *config;
+    Stage stage;      // of the latest measurement
+    bool finalist;    // it was timed in the latest final round
+    bool frontier;    // set by ranking_mark_frontiers
+    double search_ms; // of its first measurement; set only when read from the database
+    Trial trial;
+} Row;
+
+// One shape on one device model: the only results that may be ranked together.
+typedef struct {
+    int64_t id;
+    json_t *shape;
+    Device device;
+    Row *rows; // in the order they were first measured
+    size_t row_count;
+    bool searched_since_final;
+} Target;
+
+typedef struct {
+    Campaign campaign;
+    Target *targets; // by device, then in the order of the shapes
+    size_t target_count;
+} Results;
+
+// These read what the database and the API give. Free the campaign either way; a row's stage must
+// be known, and a target comes without rows.
+bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *package,
+                        Error *error);
+Target target_from_json(const json_t *json);
+Row row_from_json(const json_t *json);
+
+void campaign_free(Campaign *campaign);
+void row_free(Row *row);
+void target_forget_rows(Target *target);
+void target_free(Target *target);
+void results_free(Results *results);
+
+double campaign_budget(const Campaign *campaign, const json_t *shape);
+// For showing. A recording does not say how it was timed.
+const char *campaign_timing_name(const Campaign *campaign);
+// "default" if that configuration stands in for a reference, and otherwise NULL.
+const char *campaign_checked_against(const Campaign *campaign);
+
+json_t *target_default_config(const Target *target, const Spec *spec); // NULL if there is none
+// These give NULL if the configuration was not measured.
+const Row *target_find_row(const Target *target, const json_t *config);
+const Row *target_default_row(const Target *target, const Spec *spec);
+// The operations of one run, and the least bytes that it moves. NaN if the spec does not say.
+double target_flops(const Target *target, const Spec *spec);
+double target_bytes(const Target *target, const Spec *spec);
+double target_tflops(const Target *target, const Spec *spec, double ms);
+double target_gb_per_s(const Target *target, const Spec *spec, double ms);

@@ -1,0 +1,33 @@
+#include "core/campaign/names.h"
+
+#include <string.h>
+#include <time.h>
+
+enum { LONGEST_NAME = 200 };
+
+const char *const strategy_names[] = {"auto", "exhaustive", "random", "genetic", "model", NULL};
+
+bool strategy_check(const char *name, Error *error) {
+    return names_find(strategy_names, name) >= 0 ||
+           fail_unknown(error, "strategy", name, strategy_names);
+}
+
+bool name_check(const char *what, const char *name, Error *error) {
+    if (names_find(NAMES(".", ".."), name) >= 0)
+        return fail(error, ERROR_INPUT, "%s cannot be \"%s\", which no browser keeps in a URL",
+                    what, name);
+    AUTO_FREE char *clean = string_printable(name, LONGEST_NAME);
+    return (*name && string_equal(name, clean) && !strpbrk(name, "\n\t")) ||
+           fail(error, ERROR_INPUT,
+                "%s must be 1 to %d bytes of printable UTF-8 that do not end in a space", what,
+                LONGEST_NAME);
+}
+
+char *name_for_campaign(const char *kernel, int attempt) {
+    char stamp[32];
+    time_t now = time(NULL);
+    struct tm local;
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    return attempt == 1 ? string_printf("%s-%s", kernel, stamp)
+                        : string_printf("%s-%s-%d", kernel, stamp, attempt);
+}

@@ -1,0 +1,135 @@
+#include "core/campaign/ranking.h"
+
+#include <stdlib.h>
+
+#include "core/plan/accuracy.h"
+
+// Times this close are a tie however narrow their intervals, since such a lead does not repeat.
+static const double RESOLUTION = 0.005;
+// No tie is wider than this, however wide the intervals are.
+static const double CLOSE = 0.04;
+
+bool row_meets(const Row *row, double max_error) {
+    return status_is_sound(row->trial.status) && row->trial.error <= max_error;
+}
+
+bool rows_are_same_program(const Row *a, const Row *b) {
+    return a == b || json_equal(json_object_get(a->trial.details, "program"),
+                                json_object_get(b->trial.details, "program"));
+}
+
+bool trials_tie(const Trial *best, const Trial *other) {
+    bool either_way =
+        other->brief_ms <= best->brief_ms || other->sustained_ms <= best->sustained_ms;
+    return other->ms <= best->ms * (1 + RESOLUTION) ||
+           (other->ms <= best->ms * (1 + CLOSE) && (other->ms_low <= best->ms_high || either_way));
+}
+
+static int by_time(const void *first, const void *second) {
+    const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
+    int order = real_compare(a->trial.ms, b->trial.ms);
+    order = order ? order : real_compare(a->trial.error, b->trial.error);
+    return order ? order : (a > b) - (a < b);
+}
+
+static int by_status(const void *first, const void *second, void *prefer_finalists) {
+    const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
+    if (a->trial.status != b->trial.status)
+        return (int)a->trial.status - (int)b->trial.status;
+    if (*(bool *)prefer_finalists && a->finalist != b->finalist)
+        return b->finalist - a->finalist;
+    return by_time(first, second);
+}
+
+RowList ranking_order(const Target *target, bool prefer_finalists) {
+    RowList list = {allocate(target->row_count, sizeof(Row *)), target->row_count};
+    for (size_t i = 0; i < list.count; i++)
+        list.items[i] = &target->rows[i];
+    qsort_r(list.items, list.count, sizeof(Row *), by_status, &prefer_finalists);
+    return list;
+}
+
+static RowList contenders(const Target *target, double max_error, bool prefer_finalists) {
+    bool only_finalists = false;
+    for (size_t i = 0; prefer_finalists && i < target->row_count; i++)
+        only_finalists |= target->rows[i].finalist && row_meets(&target->rows[i], max_error);
+    RowList list = {allocate(target->row_count, sizeof(Row *)), 0};
+    for (size_t i = 0; i < target->row_count; i++)
+        if (row_meets(&target->rows[i], max_error) && (target->rows[i].finalist || !only_finalists))
+            list.items[list.count++] = &target->rows[i];
+    qsort(list.items, list.count, sizeof(Row *), by_time);
+    return list;
+}
+
+const Row *ranking_winner(const Target *target, double max_error) {
+    RowList list = contenders(target, max_error, true);
+    const Row *winner = list.count ? list.items[0] : NULL;
+    free(list.items);
+    return winner;
+}
+
+RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists) {
+    RowList list = contenders(target, max_error, prefer_finalists);
+    size_t kept = 0;
+    for (size_t i = 0; i < list.count; i++)
+        if (kept == 0 ||
+            error_is_clearly_less(list.items[i]->trial.error, list.items[kept - 1]->trial.error))
+            list.items[kept++] = list.items[i];
+    list.count = kept;
+    return list;
+}
+
+void ranking_mark_frontiers(Results *results) {
+    for (size_t i = 0; i < results->target_count; i++) {
+        Target *target = &results->targets[i];
+        RowList frontier = ranking_frontier(target, INFINITY, true);
+        for (size_t j = 0; j < frontier.count; j++)
+            target->rows[frontier.items[j] - target->rows].frontier = true;
+        free(frontier.items);
+        // The budget may fall between two errors that the frontier does not tell apart.
+        const Row *winner =
+            ranking_winner(target, campaign_budget(&results->campaign, target->shape));
+        if (winner && winner->finalist)
+            target->rows[winner - target->rows].frontier = true;
+    }
+}
+
+RowList ranking_ties(const Target *target, double max_error) {
+    RowList list = contenders(target, max_error, true);
+    const Row *winner = list.count ? list.items[0] : NULL;
+    size_t kept = 0;
+    for (size_t i = 1; winner && winner->finalist && i < list.count; i++)
+        if (trials_tie(&winner->trial, &list.items[i]->trial))
+            list.items[kept++] = list.items[i];
+    list.count = kept;
+    return list;
+}
+
+char *ranking_explain_no_winner(const Target *target, double max_error) {
+    json_auto_t *counts = json_object();
+    const Trial *commonest = NULL;
+    json_int_t most = 0;
+    double least_error = INFINITY;
+    for (size_t i = 0; i < target->row_count; i++) {
+        const Trial *trial = &target->rows[i].trial;
+        if (status_is_sound(trial->status)) {
+            least_error = fmin(least_error, trial->error);
+            continue;
+        }
+        AUTO_FREE char *cause = trial_cause(trial);
+        json_int_t count = json_integer_at(counts, cause) + 1;
+        json_object_set_new(counts, cause, json_integer(count));
+        if (count > most) {
+            most = count;
+            commonest = trial;
+        }
+    }
+    if (isfinite(least_error))
+        return string_printf("the least error is %.3g, over the budget of %g (see --max-error)",
+                             least_error, max_error);
+    if (!commonest)
+        return string_copy("no trial has finished");
+    AUTO_FREE char *headline = trial_headline(commonest);
+    return string_printf("every trial failed; the commonest cause (%lld of %zu) is %s: %s", most,
+                         target->row_count, status_names[commonest->status], headline);
+}

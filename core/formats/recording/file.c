@@ -1,0 +1,297 @@
+#include "core/formats/recording/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "core/base/files.h"
+#include "core/formats/document.h"
+#include "core/formats/recording/recording.h"
+#include "core/formats/text_file.h"
+
+#define BLANKS " \t\r\n"
+
+// Files that are taken for recordings, by a member that only they have.
+static const struct {
+    const char *key, *refusal;
+} strangers[] = {
+    {"\"Results\"", "KTT's own JSON is not supported; have KTT write T4 (OutputFormat::JSON_T4)"},
+    {"\"configs_timings\"", "Triton's autotuning files are not supported"},
+    {"\"ConfigurationSpace\"",
+     "this is a T1 file, which holds no results; `tune` takes one that is not gzipped"}};
+
+bool is_recording_file(const char *path) {
+    gzFile file = is_file(path) ? gzopen(path, "rbe") : NULL; // looking would drain a pipe
+    if (!file)
+        return false;
+    char start[4096];
+    int length = gzread(file, start, sizeof start - 1);
+    bool gzipped = !gzdirect(file);
+    gzclose(file);
+    size_t kept = 0;
+    for (int i = 0; i < length; i++) // the words below are then found in UTF-16 too
+        if (start[i] && !strchr(BLANKS, start[i]))
+            start[kept++] = start[i];
+    start[kept] = '\0';
+    if (gzipped || strstr(start, "\"tune_params_keys\":") || strstr(start, "\"configs_timings\":"))
+        return true;
+    const char *brace = strchr(start, '{');
+    for (const char *const *first = NAMES("{\"cache\":", "{\"results\":", "{\"metadata\":",
+                                          "{\"schema_version\":", "{\"Metadata\":");
+         brace && *first; first++)
+        if (string_starts_with(brace, *first))
+            return true;
+    return strstr(start, "\"results\":[{");
+}
+
+static bool refuse_size(const char *path, Error *error) {
+    return fail(error, ERROR_INPUT, "%s: the file holds more than %d MiB", path,
+                LARGEST_RECORDING >> 20);
+}
+
+static bool check_size(const char *path, gzFile file, size_t unpacked, Error *error) {
+    if (unpacked > LARGEST_RECORDING)
+        return refuse_size(path, error);
+    z_off_t packed = gzoffset(file); // negative for a pipe
+    return unpacked <= SMALL_RECORDING || packed < 0 ||
+           unpacked / TIGHTEST_PACKING <= (size_t)packed ||
+           fail(error, ERROR_INPUT,
+                "%s: the gzip data unpacks to more than %d times its size, as no results do", path,
+                TIGHTEST_PACKING);
+}
+
+bool recording_file_read(const char *path, Text *bytes, Error *error) {
+    gzFile file = gzopen(path, "rbe");
+    if (!file)
+        return fail_errno(error, ERROR_INPUT, "%s: could not open the file", path);
+    char block[65536];
+    int length, fault;
+    struct stat status;
+    bool fits =
+        stat(path, &status) != 0 || status.st_size <= LARGEST_RECORDING || refuse_size(path, error);
+    while (fits && (length = gzread(file, block, sizeof block)) > 0)
+        if ((fits = check_size(path, file, bytes->length + (size_t)length, error)))
+            text_append(bytes, block, (size_t)length);
+    gzerror(file, &fault);
+    if (fault == Z_ERRNO)
+        error_from_errno(error, ERROR_INPUT, "%s: could not read the file", path);
+    else if (fault != Z_OK)
+        error_set(error, ERROR_INPUT, "%s: the gzip data is %s", path,
+                  fault == Z_BUF_ERROR ? "cut short" : "damaged");
+    gzclose(file);
+    return fits && fault == Z_OK;
+}
+
+// A write may have been cut off within a character of UTF-8.
+static void drop_half_character(Text *bytes) {
+    for (size_t back = 1; back <= 3 && back <= bytes->length; back++) {
+        unsigned char byte = (unsigned char)bytes->bytes[bytes->length - back];
+        if ((byte & 0xc0) == 0x80)
+            continue;
+        if (byte >= (back == 1 ? 0xc0 : back == 2 ? 0xe0 : 0xf0))
+            bytes->bytes[bytes->length -= back] = '\0';
+        return;
+    }
+}
+
+bool recording_file_decode(const char *path, Text *bytes, Error *error) {
+    drop_half_character(bytes);
+    if (!text_decode(path, bytes, error) ||
+        (bytes->length && !document_make_plain(path, bytes->bytes, error)))
+        return false;
+    bytes->length = strlen(text_string(bytes));
+    return true;
+}
+
+static const char *skip_blanks(const char *next) {
+    return next + strspn(next, BLANKS);
+}
+
+// Returns the end of the member or item that starts here, or NULL if the text ends first.
+static const char *skip_entry(const char *next) {
+    for (int depth = 0; *(next += strcspn(next, depth ? "\"[]{}" : "\"[]{},"));) {
+        if (*next == '"')
+            next = json_skip_string(next);
+        else if (*next == '[' || *next == '{')
+            depth++, next++;
+        else if (depth == 0 || (next++, --depth == 0))
+            return next;
+    }
+    return NULL;
+}
+
+// Each stands for a null that is as long, if it can be, so that a fault's place is still known.
+static void add_as_json(Text *json, Span span) {
+    static const char *const words[][2] = {
+        {"NaN", "null"}, {"Infinity", "null    "}, {"-Infinity", "null     "}};
+    for (const char *next = span.start; next < span.end;) {
+        size_t word = *next == 'N' ? 0 : *next == 'I' ? 1 : 2;
+        if (*next == *words[word][0] && string_starts_with(next, words[word][0])) {
+            text_append(json, span.start, (size_t)(next - span.start));
+            text_add(json, words[word][1]);
+            span.start = next += strlen(words[word][0]);
+        } else {
+            next = *next == '"' ? json_skip_string(next) : next + 1;
+        }
+    }
+    if (span.start < span.end)
+        text_append(json, span.start, (size_t)(span.end - span.start));
+}
+
+static bool refuse(const RecordingFile *file, const char *at, const char *cause, Error *error) {
+    TextPlace place = text_place(TEXT_START, file->text, at);
+    return fail(error, ERROR_INPUT, "%s:%d:%d: %s", file->path, place.line, place.column, cause);
+}
+
+// Reads `first`, then `middle`, which is not the file's, then `last`. Sets `fault_at` on failure.
+static json_t *load(const RecordingFile *file, Span first, const char *middle, Span last,
+                    const char *closer, const char **fault_at, Error *error) {
+    AUTO_TEXT Text json = {0};
+    AUTO_FREE char *cause = NULL;
+    *fault_at = first.start;
+    if ((first.end - first.start) + (last.end - last.start) > LARGEST_ENTRY) {
+        cause = string_printf("this holds more than %d MiB, and is not a list of results",
+                              LARGEST_ENTRY >> 20);
+        refuse(file, *fault_at, cause, error);
+        return NULL;
+    }
+    add_as_json(&json, first);
+    text_add(&json, middle);
+    ptrdiff_t before_last = (ptrdiff_t)json.length;
+    add_as_json(&json, last);
+    text_add(&json, closer);
+    json_error_t fault;
+    json_t *loaded = NULL;
+    if (!json_nests_within(json.bytes, json.length, DEEPEST_DOCUMENT)) {
+        cause = string_printf("lists and objects are nested more than %d deep", DEEPEST_DOCUMENT);
+    } else if (!(loaded = json_loadb(json.bytes, json.length, 0, &fault))) {
+        Span span = fault.position > before_last ? last : first;
+        ptrdiff_t offset = fault.position - 1 - (fault.position > before_last ? before_last : 0);
+        *fault_at =
+            offset < span.end - span.start ? span.start + (offset > 0 ? offset : 0) : span.end;
+        cause = string_printf("invalid JSON: %s", fault.text);
+    }
+    if (!loaded)
+        refuse(file, *fault_at, cause, error);
+    return loaded;
+}
+
+static json_t *load_entry(const RecordingFile *file, Span span, bool is_whole,
+                          const char **fault_at, Error *error) {
+    const char *closer = file->is_t4 ? "]" : "}";
+    return load(file, (Span){span.start, span.start}, file->is_t4 ? "[" : "{", span,
+                is_whole ? closer : "", fault_at, error);
+}
+
+// What an interrupted write leaves is sound but for its last word, and in a cache is one line.
+static bool check_torn(const RecordingFile *file, const char *start, Error *error) {
+    const char *end = start + strlen(start), *fault_at;
+    while (strchr(BLANKS, end[-1]))
+        end--;
+    Error fault;
+    json_decref(load_entry(file, (Span){start, end}, false, &fault_at, &fault));
+    if (end - fault_at > (ptrdiff_t)strlen("-Infinity")) {
+        *error = fault;
+        return false;
+    }
+    return file->is_t4 || !memchr(start, '\n', (size_t)(end - start)) ||
+           refuse(file, start, "this entry is never closed", error);
+}
+
+// Lists the entries from `*next` on, and moves it to their closing bracket or to the text's end.
+static bool list_entries(RecordingFile *file, const char **next, Error *error) {
+    const char closer = file->is_t4 ? ']' : '}';
+    while (*(*next = skip_blanks(*next)) && **next != closer) {
+        const char *end = skip_entry(*next);
+        if (!end) {
+            file->was_torn = true;
+            if (!check_torn(file, *next, error))
+                return false;
+            *next += strlen(*next);
+            return true;
+        }
+        if (end == *next)
+            return refuse(file, end, "invalid JSON: expected an entry", error);
+        if (file->entry_count == MOST_ENTRIES)
+            return fail(error, ERROR_INPUT, "%s: the file has more than %d entries", file->path,
+                        MOST_ENTRIES);
+        *APPEND(file->entries, file->entry_count) = (Span){*next, end};
+        *next = skip_blanks(end);
+        if (**next == ',') {
+            ++*next;
+        } else if (**next && **next != closer) {
+            // A fault within the entry, which may be what ended it here, says more.
+            json_auto_t *entry = recording_file_entry(file, file->entry_count - 1, error);
+            return entry &&
+                   refuse(file, *next, "invalid JSON: expected a comma after the entry", error);
+        }
+    }
+    return true;
+}
+
+// Returns what follows the entries' opening bracket, if this member of the file's object has them.
+static const char *entries_of(const char *member, const char *key, char opener) {
+    if (!string_starts_with(member, key) || *(member = skip_blanks(member + strlen(key))) != ':')
+        return NULL;
+    member = skip_blanks(member + 1);
+    return *member == opener ? member + 1 : NULL;
+}
+
+// Leaves `first` at NULL if there are none.
+static bool find_entries(RecordingFile *file, const char **first, Error *error) {
+    const char *next = skip_blanks(file->text);
+    if (!*next)
+        return fail(error, ERROR_INPUT, "%s: the file is empty", file->path);
+    for (char separator = '{'; next && *(next = skip_blanks(next)) == separator; separator = ',') {
+        next = skip_blanks(next + 1);
+        for (size_t i = 0; i < COUNT_OF(strangers); i++)
+            if (string_starts_with(next, strangers[i].key))
+                return fail(error, ERROR_INPUT, "%s: %s", file->path, strangers[i].refusal);
+        if ((*first = entries_of(next, "\"cache\"", '{')))
+            break;
+        if ((*first = entries_of(next, "\"results\"", '[')))
+            return file->is_t4 = true;
+        next = skip_entry(next);
+    }
+    return true;
+}
+
+bool recording_file_open(RecordingFile *file, const char *path, const char *text, Error *error) {
+    *file = (RecordingFile){path, .text = text};
+    const char *first = NULL, *end = text + strlen(text), *fault_at;
+    if (!find_entries(file, &first, error))
+        return false;
+    const char *rest = first ? first : end;
+    if (first && !list_entries(file, &rest, error))
+        return false;
+    bool is_unfinished = first && !*skip_blanks(rest + (*rest != '\0'));
+    file->header =
+        load(file, (Span){text, first ? first : end}, "", (Span){is_unfinished ? end : rest, end},
+             !is_unfinished ? ""
+             : file->is_t4  ? "]}"
+                            : "}}",
+             &fault_at, error);
+    return file->header &&
+           (first || fail(error, ERROR_INPUT,
+                          "%s: this is not a Kernel Tuner cache, which has the object "
+                          "\"cache\", nor T4 results, which have the list \"results\"",
+                          path));
+}
+
+void recording_file_close(RecordingFile *file) {
+    json_decref(file->header);
+    free(file->entries);
+    *file = (RecordingFile){0};
+}
+
+json_t *recording_file_entry(const RecordingFile *file, size_t index, Error *error) {
+    const char *fault_at;
+    return load_entry(file, file->entries[index], true, &fault_at, error);
+}
+
+bool recording_file_blame(const RecordingFile *file, size_t index, const char *key, Error *error) {
+    int line = text_place(TEXT_START, file->text, file->entries[index].start).line;
+    return key ? fail_within(error, "%s:%d: cache[\"%.200s\"]", file->path, line, key)
+               : fail_within(error, "%s:%d: results[%zu]", file->path, line, index);
+}

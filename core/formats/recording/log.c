@@ -1,0 +1,279 @@
+#include "core/formats/recording/log.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/formats/recording/entry.h"
+#include "core/formats/recording/file.h"
+#include "core/formats/recording/space.h"
+#include "core/formats/recording/t4_time.h"
+
+enum { LONGEST_LABEL = 100, MOST_PARTS = 10000 };
+
+typedef struct {
+    RecordingLog *log;
+    LogReading reading;
+    RecordingFile file;
+    Gathering gathering;
+    T4Units units;
+    json_t *part_positions; // by the part's text
+    json_t *lines;          // for LOG_STORED: an entry's key → its canonical line
+    Error *error;
+} Reader;
+
+// The first of these members that either holder has.
+static json_t *label_of(const json_t *holder, const json_t *other, const char *const *keys) {
+    const char *text = "";
+    for (const char *const *key = keys; *key && !*text; key++)
+        text = json_text_at(*json_text_at(holder, *key) ? holder : other, *key);
+    AUTO_FREE char *clean = string_printable(text, LONGEST_LABEL);
+    return json_string(clean);
+}
+
+// What `own` does not say, `shared` may.
+static bool find_part(Reader *reader, json_t *own, json_t *shared, size_t *position) {
+    json_t *parts = reader->log->parts;
+    json_auto_t *shape =
+        recording_shape_of(json_object_get(own, "shape") ? own : shared, reader->error);
+    if (!shape)
+        return false;
+    json_auto_t *part = json_pack("{sO so so so}", "shape", shape, "device",
+                                  label_of(own, shared, NAMES("device_name", "device")), "driver",
+                                  label_of(own, shared, NAMES("driver")), "compiler",
+                                  label_of(own, shared, NAMES("compiler")));
+    AUTO_FREE char *text = json_to_canonical_line(part);
+    if (!json_object_get(reader->part_positions, text)) {
+        if (json_array_size(parts) == MOST_PARTS)
+            return fail(reader->error, ERROR_INPUT, "there are more than %d shapes and devices",
+                        MOST_PARTS);
+        json_object_set_new(reader->part_positions, text,
+                            json_integer((json_int_t)json_array_size(parts)));
+        json_array_append(parts, part);
+    }
+    *position = (size_t)json_integer_at(reader->part_positions, text);
+    return true;
+}
+
+static void keep_finding(Reader *reader, const Finding *finding, const json_t *source,
+                         LogEntry *entry) {
+    entry->record = finding->record;
+    if (reader->reading != LOG_WHOLE)
+        return;
+    Arena *arena = &reader->log->arena;
+    entry->seconds = timestamp_seconds(json_text_at(source, "timestamp"));
+    if (finding->record.failure) {
+        AUTO_FREE char *message = string_printf(
+            "%s%s", finding->message == json_text_at(source, "message") ? "" : "recorded as ",
+            finding->message);
+        entry->message = arena_copy(arena, message, strlen(message));
+        return;
+    }
+    double *samples = arena_allocate(arena, json_array_size(finding->samples), sizeof *samples);
+    for (size_t i = 0; i < json_array_size(finding->samples); i++) {
+        double ms = json_number_value(json_array_get(finding->samples, i)) * finding->sample_ms;
+        if (ms > 0 && isfinite(ms))
+            samples[entry->sample_count++] = ms;
+    }
+    entry->samples = samples;
+    json_auto_t *metrics = metrics_of(source, reader->log->is_t4);
+    AUTO_FREE char *line = json_object_size(metrics) ? json_to_dense_line(metrics) : NULL;
+    entry->metrics = line ? arena_copy(arena, line, strlen(line)) : NULL;
+}
+
+static bool read_cache_entry(Reader *reader, const char *key, json_t *source, LogEntry *entry) {
+    if (reader->lines) {
+        AUTO_FREE char *line = json_to_canonical_line(source);
+        json_object_set_new(reader->lines, key, json_string_nocheck(line));
+    }
+    if (!gathering_add_config(&reader->gathering, source, reader->error))
+        return false;
+    const json_t *names = reader->gathering.names;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        json_object_del(source, json_string_value(json_array_get(names, i)));
+    json_t *member;
+    json_object_foreach (source, key, member)
+        if (json_object_get(member, json_string_value(json_array_get(names, 0))))
+            return fail(reader->error, ERROR_INPUT,
+                        "it holds the next entry, so its closing brace is missing");
+    Finding finding;
+    if (!finding_from_cache(source, &finding, reader->error))
+        return false;
+    keep_finding(reader, &finding, source, entry);
+    return true;
+}
+
+static bool read_result(Reader *reader, json_t *source, LogEntry *entry) {
+    Gathering *gathering = &reader->gathering;
+    Error *error = reader->error;
+    const json_t *config = json_object_get(source, "configuration");
+    if (!json_is_object(config))
+        return fail(error, ERROR_INPUT, "expected the object \"configuration\"");
+    if ((!gathering->names && !gathering_begin(gathering, config, "configuration", error)) ||
+        !gathering_add_config(gathering, config, error))
+        return false;
+    if (json_object_size(config) > json_array_size(gathering->names))
+        return fail(error, ERROR_INPUT, "its configuration has parameters that the first lacks");
+    Finding finding;
+    if (!find_part(reader, source, reader->log->header, &entry->part) ||
+        !finding_from_t4(source, reader->units, &finding, error))
+        return false;
+    keep_finding(reader, &finding, source, entry);
+    return true;
+}
+
+static bool read_entries(Reader *reader) {
+    RecordingLog *log = reader->log;
+    for (size_t i = 0; i < reader->file.entry_count; i++) {
+        json_auto_t *holder = recording_file_entry(&reader->file, i, reader->error);
+        if (!holder)
+            return false;
+        LogEntry *entry = APPEND(log->entries, log->entry_count);
+        void *member = json_object_iter(holder);
+        const char *key = json_object_iter_key(member);
+        if (!(key ? read_cache_entry(reader, key, json_object_iter_value(member), entry)
+                  : read_result(reader, json_array_get(holder, 0), entry)))
+            return recording_file_blame(&reader->file, i, key, reader->error);
+    }
+    return true;
+}
+
+static bool read_units(Reader *reader) {
+    T4Units *units = &reader->units;
+    *units = (T4Units){NAN, 1};
+    if (!t4_file_unit(reader->file.header, &units->file, reader->error) ||
+        !t4_file_unit(reader->log->header, &units->file, reader->error))
+        return false;
+    for (size_t i = 0; isnan(units->file) && i < reader->file.entry_count; i++) {
+        Error later; // a faulty entry is refused, with its place, when it is read
+        json_auto_t *holder = recording_file_entry(&reader->file, i, &later);
+        const json_t *time = t4_time(json_array_get(holder, 0));
+        if (!holder || json_is_number(json_object_get(time, "value")) ||
+            *json_text_at(time, "unit")) {
+            double ms = 1;
+            units->usual = t4_measurement_unit(time, &ms, &later) ? ms : 1;
+            break;
+        }
+    }
+    return true;
+}
+
+static bool read_header(Reader *reader) {
+    RecordingLog *log = reader->log;
+    json_t *header = log->header, *names = json_object_get(header, "tune_params_keys");
+    // An import stores its space alone.
+    bool may_be_empty = reader->reading == LOG_STORED && json_object_get(header, "imported");
+    if (!reader->file.entry_count && (log->is_t4 || !may_be_empty))
+        return fail(reader->error, ERROR_INPUT, "the %s holds no %sentry",
+                    log->is_t4 ? "list of results" : "cache", log->was_torn ? "whole " : "");
+    if (log->is_t4)
+        return read_units(reader);
+    if (!json_is_array(names))
+        return fail(reader->error, ERROR_INPUT, "a cache needs the list \"tune_params_keys\"");
+    size_t part;
+    return find_part(reader, header, header, &part) &&
+           gathering_begin(&reader->gathering, names, "tune_params_keys", reader->error) &&
+           gathering_add_lists(&reader->gathering, json_object_get(header, "tune_params"),
+                               reader->error);
+}
+
+static int compare_places(const void *first, const void *second) {
+    const LogEntry *a = *(LogEntry *const *)first, *b = *(LogEntry *const *)second;
+    if (a->part != b->part)
+        return a->part < b->part ? -1 : 1;
+    if (a->point != b->point)
+        return a->point < b->point ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+static void keep_last_entries(RecordingLog *log) {
+    AUTO_FREE LogEntry **order = allocate(log->entry_count, sizeof(LogEntry *));
+    for (size_t i = 0; i < log->entry_count; i++)
+        order[i] = &log->entries[i];
+    qsort(order, log->entry_count, sizeof(LogEntry *), compare_places);
+    for (size_t i = 0; i + 1 < log->entry_count; i++)
+        if (order[i]->part == order[i + 1]->part && order[i]->point == order[i + 1]->point)
+            order[i]->point = NO_POINT;
+    size_t kept = 0;
+    for (size_t i = 0; i < log->entry_count; i++)
+        if (log->entries[i].point != NO_POINT)
+            log->entries[kept++] = log->entries[i];
+    log->repeat_count = log->entry_count - kept;
+    log->entry_count = kept;
+}
+
+static bool read_space(Reader *reader) {
+    RecordingLog *log = reader->log;
+    Spec *spec = log->spec;
+    // Only a cache lists its values in an order that someone chose.
+    bool sorted = log->is_t4 || !log->entry_count;
+    AUTO_FREE Point *points = gathering_finish(&reader->gathering, sorted, spec, reader->error);
+    if (!points)
+        return false;
+    for (size_t i = 0; i < log->entry_count; i++)
+        log->entries[i].point = points[i];
+    keep_last_entries(log);
+    spec->variants = arena_allocate(&spec->arena, 1, sizeof *spec->variants);
+    spec->variants[spec->variant_count++] = (Variant){"any device", .highest = INT_MAX};
+    const json_t *standard = json_object_get(log->header, "default");
+    Point point = standard ? space_point(spec, standard) : NO_POINT;
+    if (point != NO_POINT)
+        spec->variants[0].default_config = space_config(spec, point);
+    return !standard || point != NO_POINT ||
+           fail(reader->error, ERROR_INPUT, "default: expected one value of each parameter");
+}
+
+bool recording_log_parse(RecordingLog *log, const char *path, const char *text, LogReading reading,
+                         Error *error) {
+    *log = (RecordingLog){.spec = spec_new(path), .parts = json_array()};
+    json_auto_t *positions = json_object(), *lines = reading == LOG_STORED ? json_object() : NULL;
+    Reader reader = {log, reading, .part_positions = positions, .lines = lines, .error = error};
+    bool read = recording_file_open(&reader.file, path, text, error);
+    log->is_t4 = reader.file.is_t4;
+    json_t *header = reader.file.header;
+    header = log->is_t4 ? json_object_get(header, "metadata") : header;
+    log->header = json_is_object(header) ? json_incref(header) : json_object();
+    log->was_torn = reader.file.was_torn;
+    read = read && (read_header(&reader) || fail_within(error, "%s", path)) &&
+           read_entries(&reader) && (read_space(&reader) || fail_within(error, "%s", path));
+    if (read && lines)
+        log->digest = recording_digest_lines(lines);
+    gathering_free(&reader.gathering);
+    recording_file_close(&reader.file);
+    return read;
+}
+
+bool recording_log_load(RecordingLog *log, const char *path, LogReading reading, Error *error) {
+    *log = (RecordingLog){0};
+    AUTO_TEXT Text text = {0};
+    return recording_file_read(path, &text, error) && recording_file_decode(path, &text, error) &&
+           recording_log_parse(log, path, text_string(&text), reading, error);
+}
+
+static int compare_strings(const void *first, const void *second) {
+    return strcmp(*(const char *const *)first, *(const char *const *)second);
+}
+
+Digest recording_digest_lines(const json_t *lines) {
+    AUTO_FREE const char **keys = json_names(lines);
+    qsort(keys, json_object_size(lines), sizeof *keys, compare_strings);
+    AUTO_FREE Hasher *hasher = hasher_new();
+    hasher_add(hasher, "{", 1);
+    for (size_t i = 0; keys[i]; i++) {
+        AUTO_FREE char *member =
+            string_printf("%s\"%s\":%s", i ? "," : "", keys[i], json_text_at(lines, keys[i]));
+        hasher_add(hasher, member, strlen(member));
+    }
+    hasher_add(hasher, "}", 1);
+    return hasher_digest(hasher);
+}
+
+void recording_log_free(RecordingLog *log) {
+    arena_free(&log->arena);
+    spec_free(log->spec);
+    json_decref(log->header);
+    json_decref(log->parts);
+    free(log->entries);
+    *log = (RecordingLog){0};
+}

@@ -1,0 +1,193 @@
+#include "core/formats/shape_list.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/expr/value.h"
+#include "core/formats/csv_reader.h"
+#include "core/formats/document.h"
+#include "core/formats/text_file.h"
+
+ShapeList shape_list_make(const json_t *model) {
+    return (ShapeList){model, json_array(), json_array(), json_object(), json_array()};
+}
+
+void shape_list_free(ShapeList *list) {
+    json_decref(list->shapes);
+    json_decref(list->given);
+    json_decref(list->places);
+    json_decref(list->ignored);
+}
+
+// The same text for shapes whose values are equal, as 1, 1.0 and true are.
+static char *shape_identity(const json_t *shape) {
+    json_auto_t *values = json_array();
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)shape, key, member) {
+        Value value;
+        int64_t whole;
+        bool is_whole = value_from_json(member, &value) && value_as_integer(value, &whole);
+        json_array_append_new(values, is_whole ? json_integer(whole) : json_incref(member));
+    }
+    return json_to_dense_line(values);
+}
+
+bool shape_list_add(ShapeList *list, json_t *given, const char *place, Error *error) {
+    if (json_array_size(list->shapes) == MOST_LISTED_SHAPES)
+        return fail(error, ERROR_INPUT, "%s: there are more than %d shapes", place,
+                    MOST_LISTED_SHAPES);
+    json_auto_t *shape = json_copy((json_t *)list->model);
+    json_object_update(shape, given);
+    AUTO_FREE char *text = shape_identity(shape);
+    if (json_object_get(list->places, text))
+        return fail(error, ERROR_INPUT, "%s repeats an earlier shape, that of %s", place,
+                    json_text_at(list->places, text));
+    json_object_set_new(list->places, text, json_printable(place));
+    json_array_append(list->shapes, shape);
+    json_array_append(list->given, given);
+    return true;
+}
+
+static bool has_values(const json_t *shape, json_t *given) {
+    const char *key;
+    json_t *member;
+    json_object_foreach (given, key, member) {
+        Value wanted, own;
+        if (!value_from_json(member, &wanted) ||
+            !value_from_json(json_object_get(shape, key), &own) || !value_equal(wanted, own))
+            return false;
+    }
+    return true;
+}
+
+bool shape_list_admits(const ShapeList *list, const json_t *shape) {
+    for (size_t i = 0; i < json_array_size(list->given); i++)
+        if (has_values(shape, json_array_get(list->given, i)))
+            return true;
+    return json_array_size(list->given) == 0;
+}
+
+static bool heading_spells(const char *heading, const char *key) {
+    for (; *key; heading++, key++)
+        if (tolower((unsigned char)*heading) != tolower((unsigned char)*key) &&
+            !(*key == '_' && (*heading == ' ' || *heading == '-')))
+            return false;
+    return !*heading;
+}
+
+const char *shape_list_key(const ShapeList *list, const char *heading) {
+    const char *key;
+    json_t *unused;
+    json_object_foreach ((json_t *)list->model, key, unused)
+        if (heading_spells(heading, key))
+            return key;
+    return NULL;
+}
+
+bool shape_list_set(const ShapeList *list, json_t *given, const char *key, json_t *value) {
+    json_auto_t *owned = value;
+    const json_t *model = json_object_get(list->model, key);
+    Value read;
+    if (!value_from_json(owned, &read) || json_is_string(model) != json_is_string(owned))
+        return false;
+    int64_t whole = -1;
+    bool is_whole = value_as_integer(read, &whole);
+    if (json_is_boolean(model) && whole != 0 && whole != 1)
+        return false;
+    if (json_is_boolean(model))
+        read = value_bool(whole);
+    else if (json_is_real(model))
+        read = value_real(value_as_real(read));
+    else if (is_whole)
+        read = value_integer(whole);
+    return json_object_set_new(given, key, value_to_json(read)) == 0;
+}
+
+// NULL unless the text has one meaning whatever the decimal mark.
+static json_t *unquote(const char *text) {
+    bool truth;
+    if (cell_bool(text, &truth))
+        return json_boolean(truth);
+    json_auto_t *by_point = cell_number(text, '.');
+    json_auto_t *by_comma = cell_number(text, ',');
+    return !by_comma || json_equal(by_point, by_comma) ? json_incref(by_point) : NULL;
+}
+
+static bool read_member(const ShapeList *list, Node member, json_t *given) {
+    const char *key = shape_list_key(list, member.key), *string;
+    if (!key) {
+        AUTO_FREE const char **keys = json_names(list->model);
+        error_unknown_name(member.document->error, "shape key", member.key, keys);
+        return node_fail_within(member);
+    }
+    if (json_object_get(given, key))
+        return node_fail(member, "\"%s\" is given twice", key);
+    const json_t *model = json_object_get(list->model, key);
+    if (json_is_string(model) && !node_string(member, &string))
+        return false;
+    // What converts CSV to JSON often leaves every value a string.
+    bool quoted = json_is_string(member.json) && !json_is_string(model);
+    return shape_list_set(list, given, key,
+                          quoted ? unquote(json_string_value(member.json))
+                                 : json_incref(member.json)) ||
+           node_fail(member, "expected %s, as in the spec's first shape",
+                     json_is_boolean(model) ? "true or false" : "a number");
+}
+
+static bool read_items(ShapeList *list, Node root) {
+    Node items = json_is_object(root.json) ? node_member(root, "shapes") : root;
+    if (!node_is_array(items))
+        return false;
+    for (size_t i = 0; i < json_array_size(items.json); i++) {
+        Node item = node_item(items, i);
+        if (!node_is_object(item, NULL))
+            return false;
+        json_auto_t *given = json_object();
+        for (size_t j = 0; j < json_object_size(item.json); j++)
+            if (!read_member(list, node_member_at(item, j), given))
+                return false;
+        if (!shape_list_add(list, given, node_place(item), root.document->error))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_json(ShapeList *list, const char *name, const char *text, Error *error) {
+    AUTO_ARENA Arena arena = {0};
+    Document document = {.arena = &arena, .error = error};
+    bool read = document_parse(&document, name, text, strlen(text)) &&
+                read_items(list, document_root(&document));
+    json_decref(document.root);
+    return read;
+}
+
+// A title may start with a bracket, so the content decides only where no suffix does.
+static bool is_json(const char *name, const char *text) {
+    const char *suffix = strrchr(name, '.');
+    if (suffix && (strcasecmp(suffix, ".csv") == 0 || strcasecmp(suffix, ".tsv") == 0))
+        return false;
+    if (suffix && strcasecmp(suffix, ".json") == 0)
+        return true;
+    AUTO_FREE char *plain = string_copy(text);
+    Error ignored;
+    document_make_plain(name, plain, &ignored);
+    char first = plain[strspn(plain, " \t\n")];
+    return first == '[' || first == '{';
+}
+
+bool shape_list_parse(ShapeList *list, const char *name, const char *text, Error *error) {
+    size_t before = json_array_size(list->shapes);
+    if (!text[strspn(text, " \t\n")])
+        return fail(error, ERROR_INPUT, "%s: the file is empty", name);
+    return (is_json(name, text) ? parse_json : shape_list_parse_csv)(list, name, text, error) &&
+           (json_array_size(list->shapes) > before ||
+            fail(error, ERROR_INPUT, "%s: it lists no shape", name));
+}
+
+bool shape_list_load(ShapeList *list, const char *path, Error *error) {
+    AUTO_TEXT Text text = {0};
+    return text_file_read(path, "shape list", LARGEST_SHAPE_LIST, &text, error) &&
+           shape_list_parse(list, path, text_string(&text), error);
+}

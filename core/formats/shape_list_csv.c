@@ -1,0 +1,248 @@
+// A shape list as a table: a header that names shape keys, and then a row for each shape.
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/formats/csv_reader.h"
+#include "core/formats/shape_list.h"
+
+enum { LAST_HEADER_LINE = 1000 };
+
+typedef struct {
+    ShapeList *list;
+    CsvRow header;
+    const char *keys[MOST_COLUMNS]; // NULL for a column that holds no key
+    CsvReader rows;                 // stands after the header
+    bool has_point, has_comma;      // whether some number can only have this decimal mark
+    int line;                       // that a fault is on
+    Error *error;
+} Csv;
+
+static bool is_for_notes(const char *heading) {
+    for (const char *const *name = NAMES("note", "notes", "comment", "comments"); *name; name++)
+        if (strcasecmp(heading, *name) == 0)
+            return true;
+    return false;
+}
+
+static bool is_unknown(const Csv *csv, const char *heading) {
+    return *heading && !shape_list_key(csv->list, heading) && !is_for_notes(heading);
+}
+
+// 0 if the row names no key; above MOST_COLUMNS if it also names nothing unknown.
+static size_t rank_as_header(const Csv *csv, const CsvRow *row) {
+    size_t keys = 0, unknown = 0;
+    for (size_t i = 0; i < row->count; i++) {
+        keys += shape_list_key(csv->list, row->cells[i]) != NULL;
+        unknown += is_unknown(csv, row->cells[i]);
+    }
+    return keys && !unknown ? keys + MOST_COLUMNS : keys;
+}
+
+static bool holds_only_numbers(const CsvRow *row) {
+    for (size_t i = 0; i < row->count; i++) {
+        json_auto_t *number = cell_number(row->cells[i], '.');
+        if (!number)
+            return false;
+    }
+    return row->count;
+}
+
+// Takes the line as the header if it names a key, with the delimiter that gives the most.
+static void try_header(Csv *csv, const char *line, const char *rest, bool *is_blank,
+                       bool *is_data) {
+    for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
+        CsvReader csv_reader = {line, csv->line, *delimiter};
+        AUTO_CSV_ROW CsvRow row = {0};
+        Error ignored;
+        if (!csv_read_row(&csv_reader, &row, &ignored))
+            continue;
+        *is_blank |= !row.count;
+        *is_data |= holds_only_numbers(&row);
+        if (rank_as_header(csv, &row) <= rank_as_header(csv, &csv->header))
+            continue;
+        csv_row_free(&csv->header);
+        csv->header = row;
+        csv->rows = (CsvReader){rest, csv_reader.line, *delimiter};
+        row = (CsvRow){0};
+    }
+}
+
+// Whatever stands above the header is a title, unless it looks like a shape. A title may name a key
+// too, so a faulty header yields to a better one that follows it.
+static bool find_header(Csv *csv, const char *text, const char *mark, int *data_line) {
+    for (csv->line = 1; *text && csv->line <= LAST_HEADER_LINE; csv->line++) {
+        size_t length = strcspn(text, "\n");
+        AUTO_FREE char *line = string_printf("%.*s", (int)length, text);
+        text += length + (text[length] == '\n');
+        bool is_blank = false, is_data = false;
+        if (string_starts_with(line, mark))
+            try_header(csv, line + strlen(mark), text, &is_blank, &is_data);
+        if (rank_as_header(csv, &csv->header) > MOST_COLUMNS ||
+            (csv->header.count && csv->header.line < csv->line && !is_blank))
+            break;
+        if (is_data && !*data_line)
+            *data_line = csv->line;
+    }
+    csv->line = csv->header.line;
+    return csv->header.count;
+}
+
+static bool read_header(Csv *csv, const char *text) {
+    AUTO_FREE const char **keys = json_names(csv->list->model);
+    int data_line = 0;
+    // NumPy writes its header as a comment.
+    if (!find_header(csv, text, "", &data_line) && !find_header(csv, text, "#", &data_line)) {
+        AUTO_TEXT Text known = {0};
+        for (const char **key = keys; *key; key++)
+            text_printf(&known, "%s%s", key == keys ? "" : ", ", *key);
+        csv->line = 1;
+        return fail(csv->error, ERROR_INPUT, "expected a header that names some shape keys: %s",
+                    text_string(&known));
+    }
+    if (data_line && data_line < csv->line) {
+        csv->line = data_line;
+        return fail(csv->error, ERROR_INPUT, "these numbers stand above the header, on line %d",
+                    csv->header.line);
+    }
+    // While a key has no column, an unknown heading may be that key misspelt.
+    bool lacks_keys = rank_as_header(csv, &csv->header) < json_object_size(csv->list->model);
+    for (size_t i = 0; i < csv->header.count; i++) {
+        const char *heading = csv->header.cells[i];
+        const char *key = csv->keys[i] = shape_list_key(csv->list, heading);
+        if (is_unknown(csv, heading) && lacks_keys)
+            return fail_unknown(csv->error, "shape key", heading, keys);
+        if (is_unknown(csv, heading))
+            json_array_append_new(csv->list->ignored, json_printable(heading));
+        for (size_t j = 0; key && j < i; j++)
+            if (csv->keys[j] == key)
+                return fail(csv->error, ERROR_INPUT, "columns %zu and %zu are both \"%s\"", j + 1,
+                            i + 1, key);
+    }
+    return true;
+}
+
+static const json_t *model_of(const Csv *csv, size_t column) {
+    return csv->keys[column] ? json_object_get(csv->list->model, csv->keys[column]) : NULL;
+}
+
+// A faulty row ends the survey, and is reported when the rows are read.
+static void survey_decimal_marks(Csv *csv) {
+    CsvReader csv_reader = csv->rows;
+    AUTO_CSV_ROW CsvRow row = {0};
+    Error ignored;
+    for (size_t seen = 0; seen <= MOST_LISTED_SHAPES && *csv_reader.next &&
+                          csv_read_row(&csv_reader, &row, &ignored);
+         seen += row.count > 0) {
+        for (size_t i = 0; i < row.count; i++) {
+            if (!json_is_number(model_of(csv, i)))
+                continue;
+            json_auto_t *by_point = cell_number(row.cells[i], '.');
+            json_auto_t *by_comma = cell_number(row.cells[i], ',');
+            csv->has_point |= by_point && !by_comma;
+            csv->has_comma |= by_comma && !by_point;
+        }
+    }
+}
+
+// Leaves `number` NULL if the cell holds none.
+static bool read_number(const Csv *csv, const char *cell, size_t column, json_t **number) {
+    json_auto_t *by_point = cell_number(cell, '.');
+    json_auto_t *by_comma = cell_number(cell, ',');
+    bool point = by_point;
+    if (by_point && by_comma && json_number_value(by_point) != json_number_value(by_comma)) {
+        // Where commas part the cells, an integer "4,096" and a real 1.125 can be trusted.
+        bool plausible = csv->rows.delimiter == ',' && !csv->has_comma &&
+                         (strchr(cell, '.') != NULL) == json_is_real(model_of(csv, column));
+        point = csv->has_point || plausible;
+        if (csv->has_point == csv->has_comma && !plausible) {
+            AUTO_FREE char *first = json_to_line(by_point), *second = json_to_line(by_comma);
+            return fail(csv->error, ERROR_INPUT,
+                        "%s: \"%s\" may mean %s or %s; write it without grouping digits, or with "
+                        "four decimals",
+                        csv->keys[column], cell, first, second);
+        }
+    }
+    *number = json_incref(point ? by_point : by_comma);
+    return true;
+}
+
+static bool read_cell(const Csv *csv, const char *cell, size_t column, json_t *given) {
+    const char *key = csv->keys[column];
+    const json_t *model = model_of(csv, column);
+    if (!*cell) { // it may mean the cell above as well as the spec's value
+        AUTO_FREE char *usual = json_to_line(model);
+        return fail(csv->error, ERROR_INPUT, "%s: the cell is empty; the spec's first shape has %s",
+                    key, usual);
+    }
+    for (const char *next = cell; *next; next++)
+        if (iscntrl((unsigned char)*next))
+            return fail(csv->error, ERROR_INPUT,
+                        "%s: the cell holds a tab, a line break or another control character", key);
+    json_t *value = NULL;
+    bool truth;
+    if (json_is_string(model))
+        value = json_string(cell);
+    else if (cell_bool(cell, &truth))
+        value = json_boolean(truth);
+    else if (!read_number(csv, cell, column, &value))
+        return false;
+    AUTO_FREE char *shown = string_printable(cell, 60);
+    return shape_list_set(csv->list, given, key, value) ||
+           fail(csv->error, ERROR_INPUT, "%s: expected %s, not \"%s\"", key,
+                json_is_boolean(model) ? "true or false" : "a number", shown);
+}
+
+// pandas and R number their rows in a first column that has no heading.
+static bool may_be_ignored(const Csv *csv, const char *cell, size_t column) {
+    return !*cell || (column < csv->header.count && *csv->header.cells[column]) ||
+           (column == 0 && !cell[strspn(cell, "0123456789")]);
+}
+
+static bool read_row(const Csv *csv, const CsvRow *row, json_t *given) {
+    for (size_t i = 0; i < row->count; i++)
+        if (!csv->keys[i] && !may_be_ignored(csv, row->cells[i], i))
+            return fail(
+                csv->error, ERROR_INPUT,
+                "column %zu has no heading on line %d; a cell that holds \"%c\" needs quotes",
+                i + 1, csv->header.line, csv->rows.delimiter);
+    for (size_t i = 0; i < csv->header.count; i++)
+        if (csv->keys[i] && !read_cell(csv, i < row->count ? row->cells[i] : "", i, given))
+            return false;
+    return true;
+}
+
+// As it does in files that were joined.
+static bool repeats_header(const Csv *csv, const CsvRow *row) {
+    bool same = row->count == csv->header.count;
+    for (size_t i = 0; same && i < row->count; i++)
+        same = strcasecmp(row->cells[i], csv->header.cells[i]) == 0;
+    return same;
+}
+
+static bool read_rows(Csv *csv, const char *name) {
+    AUTO_CSV_ROW CsvRow row = {0};
+    while (*csv->rows.next) {
+        if (!csv_read_row(&csv->rows, &row, csv->error))
+            return fail_within(csv->error, "%s:%d", name, row.line);
+        if (!row.count || repeats_header(csv, &row))
+            continue;
+        AUTO_FREE char *place = string_printf("%s:%d", name, row.line);
+        json_auto_t *given = json_object();
+        if (!read_row(csv, &row, given))
+            return fail_within(csv->error, "%s", place);
+        if (!shape_list_add(csv->list, given, place, csv->error))
+            return false;
+    }
+    return true;
+}
+
+bool shape_list_parse_csv(ShapeList *list, const char *name, const char *text, Error *error) {
+    Csv csv = {list, .error = error};
+    bool read = read_header(&csv, text) || fail_within(error, "%s:%d", name, csv.line);
+    if (read)
+        survey_decimal_marks(&csv);
+    read = read && read_rows(&csv, name);
+    csv_row_free(&csv.header);
+    return read;
+}

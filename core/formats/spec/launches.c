@@ -1,0 +1,280 @@
+// The launches of a program: functions, what they take, and their geometry.
+#include "core/formats/spec/reader.h"
+#include "core/spec/rules.h"
+
+enum { LARGEST_ALIGNMENT = 128, DEEPEST_STRUCT = 8 };
+
+static bool read_named_argument(Reader *reader, Node node, Argument *argument) {
+    const Spec *spec = reader->spec;
+    const char *known[2 * MOST_TENSORS + 1] = {0};
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        known[i] = spec->tensors[i].name;
+    for (size_t i = 0; i < spec->tensor_map_count; i++)
+        known[spec->tensor_count + i] = spec->tensor_maps[i].name;
+    int choice;
+    if (!node_choice(node, "tensor", known, &choice))
+        return false;
+    size_t index = (size_t)choice;
+    *argument = index < spec->tensor_count
+                    ? (Argument){ARGUMENT_TENSOR, .tensor = {index, {.place = node_place(node)}}}
+                    : (Argument){ARGUMENT_TENSOR_MAP, .map = index - spec->tensor_count};
+    return true;
+}
+
+static bool is_host_code(const Reader *reader, ProgramKind kind) {
+    return reader->spec->programs[kind].toolchain != TOOLCHAIN_NATIVE;
+}
+
+static bool check_tensor_argument(Reader *reader, Node node, ProgramKind kind,
+                                  const Argument *argument) {
+    if (argument->kind == ARGUMENT_TENSOR_MAP && is_host_code(reader, kind))
+        return node_fail(node, "host code makes its own tensor maps; pass the tensor");
+    if (argument->kind == ARGUMENT_TENSOR_MAP)
+        return kind == PROGRAM_KERNEL ||
+               node_fail(node, "only the kernel's launches take tensor maps");
+    return argument->tensor.formula.tree ||
+           rule_on_argument(kind, &reader->spec->tensors[argument->tensor.index], reader->error) ||
+           node_fail_within(node);
+}
+
+static unsigned allowed_in(ProgramKind kind) {
+    if (kind == PROGRAM_KERNEL)
+        return MAY_USE_ALL;
+    return NEEDS_SHAPE | NEEDS_DEVICE | (kind == PROGRAM_FILL ? NEEDS_SEED : 0);
+}
+
+static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument *argument) {
+    if (json_is_string(node.json))
+        return read_named_argument(reader, node, argument) &&
+               check_tensor_argument(reader, node, kind, argument);
+    for (const char *const *type = NAMES("f16", "bf16", "f8e4m3", "f8e5m2"); *type; type++)
+        if (json_object_get(node.json, *type))
+            return node_fail(node_member(node, *type), "a scalar is f32, f64 or an integer");
+    if (json_is_object(node.json) &&
+        !node_is_object(node, NAMES("f64", "f32", "i8", "i16", "i32", "i64", "u8", "u16", "u32",
+                                    "u64", "tensor", "struct")))
+        return false;
+    if (json_object_size(node.json) != 1)
+        return node_fail(node, "expected a tensor's name, or a scalar such as {\"i32\": \"n\"}");
+    Node value = node_member_at(node, 0);
+    if (string_equal(value.key, "tensor")) {
+        argument->kind = ARGUMENT_TENSOR;
+        return read_choice(reader, value, allowed_in(kind), "tensor", reader->spec->tensor_names,
+                           &argument->tensor) &&
+               check_tensor_argument(reader, value, kind, argument);
+    }
+    argument->kind = ARGUMENT_SCALAR;
+    argument->type = (ElementType)names_find(type_names, value.key);
+    return read_formula(reader, value, allowed_in(kind), &argument->value);
+}
+
+static Argument *add_argument(Node node, Launch *launch) {
+    if (launch->argument_count < MOST_ARGUMENTS)
+        return &launch->arguments[launch->argument_count++];
+    node_error(node, "there are more than %d arguments, counting fields and constants",
+               MOST_ARGUMENTS);
+    return NULL;
+}
+
+typedef struct {
+    size_t bytes, alignment;
+} Layout;
+
+static size_t round_up(size_t bytes, size_t alignment) {
+    return (bytes + alignment - 1) / alignment * alignment;
+}
+
+static bool read_alignment(Node node, size_t *alignment) {
+    json_int_t asked = json_integer_value(node.json);
+    if (node.json && (asked < 1 || asked > LARGEST_ALIGNMENT || asked & (asked - 1)))
+        return node_fail(node, "expected a power of two, up to %d", LARGEST_ALIGNMENT);
+    *alignment = node.json ? (size_t)asked : 1;
+    return true;
+}
+
+// Appends the argument, or the fields of the struct, laid out as a C compiler would.
+static bool read_fields(Reader *reader, Node node, ProgramKind kind, int depth, Launch *launch,
+                        Layout *layout) {
+    Node fields = node_member(node, "struct");
+    if (!fields.json) {
+        Argument *argument = add_argument(node, launch);
+        if (!argument || !read_argument(reader, node, kind, argument))
+            return false;
+        layout->bytes = layout->alignment = argument_bytes(argument);
+        return !depth || argument->kind != ARGUMENT_TENSOR_MAP ||
+               node_fail(node, "a tensor map cannot be a field; pass it by itself");
+    }
+    bool cuda = reader->spec->language == LANGUAGE_CUDA;
+    if (!node_is_object(node, cuda ? NAMES("struct", "align") : NAMES("struct", "type")))
+        return false;
+    if (is_host_code(reader, kind))
+        return node_fail(fields, "host code makes its own structs; pass the fields one by one");
+    if (!node_is_array(fields) || !read_alignment(node_member(node, "align"), &layout->alignment))
+        return false;
+    if (!json_array_size(fields.json))
+        return node_fail(fields, "a struct needs a field");
+    if (depth == DEEPEST_STRUCT)
+        return node_fail(fields, "structs nest more than %d deep", DEEPEST_STRUCT);
+    layout->bytes = 0;
+    for (size_t i = 0; i < json_array_size(fields.json); i++) {
+        size_t first = launch->argument_count;
+        Layout field;
+        if (!read_fields(reader, node_item(fields, i), kind, depth + 1, launch, &field))
+            return false;
+        size_t offset = round_up(layout->bytes, field.alignment);
+        for (size_t j = first; j < launch->argument_count; j++)
+            launch->arguments[j].offset += offset;
+        layout->bytes = offset + field.bytes;
+        if (field.alignment > layout->alignment)
+            layout->alignment = field.alignment;
+    }
+    layout->bytes = round_up(layout->bytes, layout->alignment);
+    return true;
+}
+
+// The type is written into C, so it may hold nothing but names and a last star.
+static bool read_c_type(Reader *reader, Node node, Operand *operand) {
+    const char *text;
+    if (!node_string(node, &text))
+        return false;
+    size_t length = 0;
+    while (is_identifier_character(text[length]) || text[length] == ' ')
+        length++;
+    operand->by_pointer = string_equal(text + length, "*");
+    operand->c_type = arena_copy(&reader->spec->arena, text, length);
+    return (strspn(text, " ") < length && (operand->by_pointer || !text[length])) ||
+           node_fail(node, "expected a type such as \"Params\" or \"struct params *\"");
+}
+
+static bool read_operand(Reader *reader, Node node, ProgramKind kind, Launch *launch) {
+    size_t first = launch->argument_count;
+    Layout layout;
+    if (!read_fields(reader, node, kind, 0, launch, &layout))
+        return false;
+    Operand *operand = &launch->operands[launch->operand_count++];
+    *operand = (Operand){first, launch->argument_count - first, layout.bytes,
+                         .is_struct = json_object_get(node.json, "struct")};
+    return !operand->is_struct || reader->spec->language == LANGUAGE_CUDA ||
+           read_c_type(reader, node_member(node, "type"), operand);
+}
+
+static bool read_cpp_name(Node node, const char *name) {
+    int depth = 0;
+    bool sound = is_identifier_character(*name) || *name == ':';
+    for (const char *next = name; sound && *next; next++) {
+        depth += (*next == '<') - (*next == '>');
+        sound = depth >= 0 && (is_identifier_character(*next) ||
+                               strchr(depth ? ":<>, ()+-*/%&|!=." : ":>", *next));
+    }
+    return (sound && !depth) ||
+           node_fail(node, "\"%s\" is not a name such as scale, ops::scale or scale<float, TILE>",
+                     name);
+}
+
+static bool read_constants(Reader *reader, Node constants, ProgramKind kind, Launch *launch) {
+    if (constants.json && !node_is_object(constants, NULL))
+        return false;
+    for (size_t i = 0; i < json_object_size(constants.json); i++) {
+        Node member = node_member_at(constants, i);
+        Argument *argument = add_argument(member, launch);
+        int tensor;
+        if (!argument || !read_cpp_name(member, member.key) ||
+            !node_choice(member, "tensor", reader->spec->tensor_names, &tensor))
+            return false;
+        *argument = (Argument){
+            ARGUMENT_TENSOR, {(size_t)tensor, {.place = node_place(member)}}, .symbol = member.key};
+        Role role = reader->spec->tensors[tensor].role;
+        if (role != ROLE_INPUT && role != ROLE_TABLE)
+            return node_fail(member, "only an input or a table can be constant");
+        if (!check_tensor_argument(reader, member, kind, argument))
+            return false;
+    }
+    return true;
+}
+
+static bool read_template(Reader *reader, Node list, ProgramKind kind, Launch *launch) {
+    if (list.json && !node_is_array(list))
+        return false;
+    launch->template_count = json_array_size(list.json);
+    if (launch->template_count > MOST_TEMPLATE_ARGUMENTS)
+        return node_fail(list, "there are more than %d arguments", MOST_TEMPLATE_ARGUMENTS);
+    if (list.json && strchr(launch->function, '<'))
+        return node_fail(list, "the function's name has its template arguments already");
+    READER_ARRAY(reader, launch->template_arguments, launch->template_count);
+    for (size_t i = 0; i < launch->template_count; i++) {
+        Formula *formula = &launch->template_arguments[i];
+        if (!read_formula(reader, node_item(list, i), allowed_in(kind), formula))
+            return false;
+        if (formula->tree->kind == EXPR_VARIABLE)
+            reader->spec->template_parameters |= formula->tree->parameters;
+    }
+    return true;
+}
+
+static bool read_geometry(Reader *reader, Node node, unsigned allowed, Launch *launch) {
+    Node cluster = node_member(node, "cluster");
+    return read_formulas(reader, node_member(node, "grid"), allowed, 3, &launch->grid) &&
+           read_formulas(reader, node_member(node, "block"), allowed, 3, &launch->block) &&
+           (!cluster.json || read_formulas(reader, cluster, allowed, 3, &launch->cluster)) &&
+           read_optional_formula(reader, node_member(node, "shared"), allowed, &launch->shared);
+}
+
+static bool read_launch(Reader *reader, Node node, ProgramKind kind, Launch *launch) {
+    bool cuda = reader->spec->language == LANGUAGE_CUDA && !is_host_code(reader, kind);
+    Node function = node_member(node, "function"), arguments = node_member(node, "arguments");
+    if (!node_is_object(node, cuda ? NAMES("function", "arguments", "when", "grid", "block",
+                                           "shared", "cluster", "template", "constants")
+                                   : NAMES("function", "arguments", "when")) ||
+        !node_string(function, &launch->function) ||
+        !(cuda ? read_cpp_name : read_identifier)(function, launch->function) ||
+        !node_is_array(arguments))
+        return false;
+    READER_ARRAY(reader, launch->arguments, MOST_ARGUMENTS);
+    READER_ARRAY(reader, launch->operands, MOST_ARGUMENTS);
+    for (size_t i = 0; i < json_array_size(arguments.json); i++)
+        if (!read_operand(reader, node_item(arguments, i), kind, launch))
+            return false;
+    return read_optional_formula(reader, node_member(node, "when"), allowed_in(kind),
+                                 &launch->when) &&
+           (!cuda || (read_geometry(reader, node, allowed_in(kind), launch) &&
+                      read_template(reader, node_member(node, "template"), kind, launch) &&
+                      read_constants(reader, node_member(node, "constants"), kind, launch)));
+}
+
+static bool gives_other_tensor(const Launch *launch, const Argument *constant) {
+    for (size_t i = 0; constant->symbol && i < launch->argument_count; i++) {
+        const Argument *other = &launch->arguments[i];
+        if (other->symbol && string_equal(other->symbol, constant->symbol) &&
+            other->tensor.index != constant->tensor.index)
+            return true;
+    }
+    return false;
+}
+
+// Constants are all copied before the first launch.
+static bool check_constants(const Launches *launches, size_t last, Error *error) {
+    const Launch *launch = &launches->items[last];
+    for (size_t i = 0; i < launch->argument_count; i++)
+        for (size_t earlier = 0; earlier < last; earlier++)
+            if (gives_other_tensor(&launches->items[earlier], &launch->arguments[i]))
+                return fail(error, ERROR_INPUT, "%s: an earlier launch gives it another tensor",
+                            launch->arguments[i].tensor.formula.place);
+    return true;
+}
+
+bool read_launches(Reader *reader, Node list, ProgramKind kind, Phase phase) {
+    Launches *launches = &reader->spec->programs[kind].launches[phase];
+    size_t fewest = phase == PHASE_RUN, count = json_array_size(list.json);
+    if ((list.json || fewest) && !node_is_array(list))
+        return false;
+    if (count < fewest || launches->count + count > MOST_LAUNCHES)
+        return node_fail(list, "expected %zu to %zu launches", fewest,
+                         MOST_LAUNCHES - launches->count);
+    if (!launches->items)
+        READER_ARRAY(reader, launches->items, MOST_LAUNCHES);
+    for (size_t i = 0; i < count; i++, launches->count++)
+        if (!read_launch(reader, node_item(list, i), kind, &launches->items[launches->count]) ||
+            !check_constants(launches, launches->count, reader->error))
+            return false;
+    return true;
+}

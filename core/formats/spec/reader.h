@@ -1,0 +1,88 @@
+// Shared by the files that read the parts of a spec.
+#pragma once
+
+#include "core/formats/document.h"
+#include "core/spec/variables.h"
+
+typedef struct {
+    Spec *spec;
+    Binding *bindings; // the names that expressions may use so far
+    size_t binding_count;
+    Error *error;
+    uint64_t steps; // that expressions have taken so far
+} Reader;
+
+// What a formula may depend on: NEEDS_ flags, and this.
+enum { MAY_USE_PARAMETERS = 32, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE | NEEDS_DEVICE };
+
+#define READER_ARRAY(reader, array, count)                                                         \
+    ((array) = arena_allocate(&(reader)->spec->arena, (count), sizeof *(array)))
+
+// document.c
+bool read_spec(Reader *reader, Node root);
+
+// limits.c
+bool check_spec_size(Node root);
+// Within what is left of the steps that reading a spec may take. The result lives with the spec.
+bool reader_evaluate(Reader *reader, const Formula *formula, const Variables *variables,
+                     Value *result);
+
+// formulas.c
+bool read_identifier(Node node, const char *name);
+bool reader_bind(Reader *reader, Node node, const char *name, const Expr *meaning);
+bool reader_bind_variable(Reader *reader, Node node, const char *name, size_t slot);
+// A reader with the same names, to which more can be added. The caller frees its bindings.
+Reader reader_fork(const Reader *reader);
+// Binds a variable that hides any other meaning of its name.
+bool reader_bind_local(Reader *reader, Node node, const char *name, size_t slot, unsigned needs);
+bool read_formula(Reader *reader, Node node, unsigned allowed, Formula *formula);
+bool read_optional_formula(Reader *reader, Node node, unsigned allowed, Formula *formula);
+// A list of one to `most` formulas, or one alone.
+bool read_formulas(Reader *reader, Node node, unsigned allowed, size_t most, Formulas *formulas);
+// One of `names`, or else an expression that gives one. `what` is their kind, for messages.
+bool read_choice(Reader *reader, Node node, unsigned allowed, const char *what,
+                 const char *const *names, Choice *choice);
+
+// space.c
+bool read_space(Reader *reader, Node root);
+bool read_t1_space(Reader *reader, Node root);
+bool read_default(Reader *reader, Node node, json_t **config);
+// Gives the position of the node's value among the parameter's.
+bool read_digit(Node node, const Parameter *parameter, size_t *digit);
+
+// conditions.c
+// Adds a constraint for each conditional parameter; there must be room.
+bool read_conditions(Reader *reader, Node parameters);
+
+// tensors.c
+bool read_tensors(Reader *reader, Node root);
+
+// answers.c
+// Ties results to the inputs that hold their right values, once all tensors are read.
+bool read_answers(Spec *spec, Node root);
+
+// tables.c
+// Checks that a header can declare the table. It is the next tensor of the spec.
+bool check_table(const Spec *spec, Node node, const Tensor *table);
+
+// previews.c
+bool read_previews(Reader *reader, Node root);
+
+// toolchains.c
+bool read_language(Spec *spec, Node root);
+// Needs the parameters, which a build command may name.
+bool read_toolchain(Spec *spec, Node node, Program *program);
+
+// launches.c
+// Appends to those that the program has.
+bool read_launches(Reader *reader, Node list, ProgramKind kind, Phase phase);
+
+// programs.c
+bool read_programs(Reader *reader, Node root);
+// Adds one result's launches to the compare program.
+bool read_compare_program(Reader *reader, Node node);
+// Needs all the programs, for their flags.
+bool read_include_dirs(Reader *reader, Node node);
+
+// judging.c
+bool read_judging(Reader *reader, Node root);

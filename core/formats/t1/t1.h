@@ -1,0 +1,13 @@
+// T1 files, the input format that Kernel Tuner and KTT share; docs/other-tuners.md has the rules.
+#pragma once
+
+#include "core/formats/document.h"
+#include "core/spec/spec.h"
+
+static inline bool is_t1(Node root) {
+    return json_object_get(root.json, "ConfigurationSpace");
+}
+
+// The spec that says the same, with its advice; its `text` is what campaigns store. The files that
+// the document names are looked for on disk, and not opened.
+Spec *t1_translate(Node root);

@@ -1,0 +1,31 @@
+// Tensors in .npy and safetensors files, told apart by their content.
+#pragma once
+
+#include "core/base/hash.h"
+#include "core/spec/spec.h"
+
+typedef struct {
+    const unsigned char *file; // mapped, read-only
+    size_t file_size;
+    const unsigned char *data; // within the file, and perhaps not aligned
+    ElementType type;
+    Extent shape; // a scalar has rank 0
+    size_t elements;
+} TensorFile;
+
+// The names of a safetensors file's tensors, as the keys of an object.
+json_t *tensor_file_list(const char *path, Error *error);
+// `key` chooses among the tensors of a safetensors file; NULL will do if it holds only one.
+bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error);
+// The same for bytes that stay the caller's; the result is not to be closed.
+bool tensor_file_parse(TensorFile *tensor, const unsigned char *bytes, size_t length,
+                       const char *key, Error *error);
+// Opens the file of a fill, which may be raw.
+bool tensor_file_open_fill(TensorFile *tensor, const char *path, const Fill *fill, Error *error);
+void tensor_file_close(TensorFile *tensor); // harmless on a zeroed one, or after a failed open
+// Of its type, values and shape, which decides how they are repeated or cut.
+Digest tensor_file_digest(const TensorFile *tensor);
+// Writes a tensor of this type and shape, whose rank is at least 1. The file's is repeated or cut
+// along each dimension; if the ranks differ, as one flat list.
+void tensor_file_convert(const TensorFile *tensor, ElementType type, void *elements,
+                         const Extent *shape);

@@ -1,0 +1,258 @@
+#include "core/plan/plan.h"
+
+#include <inttypes.h>
+
+#include "core/spec/rules.h"
+
+static const int64_t LARGEST_TENSOR = INT64_C(1) << 46;
+
+static bool evaluate_sizes(const Formulas *formulas, const Variables *variables, int64_t highest,
+                           int64_t *sizes, Error *error) {
+    for (size_t i = 0; i < formulas->count; i++)
+        if (!formula_integer(&formulas->items[i], variables, 1, highest, &sizes[i], error))
+            return false;
+    return true;
+}
+
+static bool plan_types(const Spec *spec, size_t index, ProgramKind kind, const Variables *variables,
+                       TensorPlan *plan, Error *error) {
+    const Tensor *tensor = &spec->tensors[index];
+    size_t own, reference;
+    if (!choice_evaluate(&tensor->type, variables, "type", type_names, &own, error) ||
+        !choice_evaluate(&tensor->reference_type, variables, "type", type_names, &reference, error))
+        return false;
+    plan->kernel_type = (ElementType)own;
+    plan->type = (ElementType)(kind == PROGRAM_REFERENCE ? reference : own);
+    return rule_on_types(spec, index, (ElementType)own, (ElementType)reference, error) ||
+           fail_within(error, "%s", tensor->place);
+}
+
+static bool plan_tensor(const Spec *spec, size_t index, ProgramKind kind,
+                        const Variables *variables, TensorPlan *plan, Error *error) {
+    const Tensor *tensor = &spec->tensors[index];
+    if (!plan_types(spec, index, kind, variables, plan, error))
+        return false;
+    plan->shape.rank = tensor->shape.count;
+    if (!evaluate_sizes(&tensor->shape, variables, INT64_MAX, plan->shape.sizes, error))
+        return false;
+    plan->written = plan->shape;
+    for (size_t i = 0; i < tensor->written.count; i++)
+        if (!formula_integer(&tensor->written.items[i], variables, 1, plan->shape.sizes[i],
+                             &plan->written.sizes[i], error))
+            return false;
+    int64_t bytes = type_size(plan->type);
+    for (size_t i = 0; i < plan->shape.rank; i++)
+        if (__builtin_mul_overflow(bytes, plan->shape.sizes[i], &bytes) || bytes > LARGEST_TENSOR)
+            return fail(error, ERROR_INPUT, "%s: the tensor would be larger than 64 TiB",
+                        tensor->place);
+    if (tensor->role == ROLE_TABLE && bytes > LARGEST_TABLE)
+        return fail(error, ERROR_INPUT,
+                    "%s: the table would have %" PRId64 " bytes; the most is %d", tensor->place,
+                    bytes, LARGEST_TABLE);
+    plan->bytes = (size_t)bytes;
+    plan->elements = plan->bytes / (size_t)type_size(plan->type);
+    plan->max_error = NAN;
+    return !tensor->max_error.tree ||
+           formula_number(&tensor->max_error, variables, &plan->max_error, error);
+}
+
+static bool choose_tensor(const Spec *spec, const Choice *choice, const Variables *variables,
+                          size_t *tensor, Error *error) {
+    return choice_evaluate(choice, variables, "tensor", spec->tensor_names, tensor, error);
+}
+
+static bool plan_tensor_map(const Spec *spec, const TensorMap *map, const Variables *variables,
+                            TensorMapPlan *plan, Error *error) {
+    if (!choose_tensor(spec, &map->tensor, variables, &plan->tensor, error))
+        return false;
+    if (!rule_on_box(map, &spec->tensors[plan->tensor], error))
+        return fail_within(error, "%s", map->tensor.formula.place);
+    plan->box.rank = map->box.count;
+    if (!evaluate_sizes(&map->box, variables, 256, plan->box.sizes, error) ||
+        (map->swizzle.tree &&
+         !formula_integer(&map->swizzle, variables, 0, 128, &plan->swizzle, error)))
+        return false;
+    return (plan->swizzle % 32 == 0 && plan->swizzle != 96) ||
+           fail(error, ERROR_INPUT, "%s: must be 0, 32, 64 or 128", map->swizzle.place);
+}
+
+static bool plan_scalar(const Argument *argument, const Variables *variables, Bits *bits,
+                        Error *error) {
+    if (type_is_float(argument->type)) {
+        double number;
+        if (!formula_number(&argument->value, variables, &number, error))
+            return false;
+        *bits = element_encode(argument->type, number);
+        return isfinite(element_decode(argument->type, *bits)) ||
+               fail(error, ERROR_INPUT, "%s: %g is too large for f32", argument->value.place,
+                    number);
+    }
+    bool is_signed = argument->type < TYPE_U8;
+    int width = 8 * type_size(argument->type) - is_signed;
+    int64_t highest = width >= 63 ? INT64_MAX : (INT64_C(1) << width) - 1, integer;
+    if (!formula_integer(&argument->value, variables, is_signed ? -highest - 1 : 0, highest,
+                         &integer, error))
+        return false;
+    *bits = (Bits)integer;
+    return true;
+}
+
+static bool plan_geometry(const Launch *launch, const Variables *variables, LaunchPlan *plan,
+                          Error *error) {
+    *plan = (LaunchPlan){launch, .grid = {1, 1, 1}, .block = {1, 1, 1}, .cluster = {1, 1, 1}};
+    return evaluate_sizes(&launch->grid, variables, INT32_MAX, plan->grid, error) &&
+           evaluate_sizes(&launch->block, variables, 1 << 20, plan->block, error) &&
+           evaluate_sizes(&launch->cluster, variables, 1 << 10, plan->cluster, error) &&
+           (!launch->shared.tree ||
+            formula_integer(&launch->shared, variables, 0, INT32_MAX, &plan->shared, error));
+}
+
+static bool plan_function(const Variables *variables, LaunchPlan *plan, Error *error) {
+    const Launch *launch = plan->launch;
+    AUTO_TEXT Text name = {0};
+    text_add(&name, launch->function);
+    for (size_t i = 0; i < launch->template_count; i++) {
+        AUTO_ARENA Arena arena = {0};
+        Value value;
+        if (!formula_evaluate(&launch->template_arguments[i], variables, &arena, &value, error))
+            return false;
+        text_add(&name, i ? ", " : "<");
+        if (value.kind == VALUE_BOOL)
+            text_add(&name, value.integer ? "true" : "false");
+        else
+            text_add_value(&name, value);
+    }
+    text_add(&name, launch->template_count ? ">" : "");
+    string_copy_into(plan->function, sizeof plan->function, name.bytes);
+    return name.length <= LONGEST_FUNCTION_NAME ||
+           fail(error, ERROR_INPUT, "the name \"%.60s...\" is longer than %d characters",
+                name.bytes, LONGEST_FUNCTION_NAME);
+}
+
+static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variables,
+                          LaunchPlan *planned, size_t position, Error *error) {
+    const Spec *spec = plan->spec;
+    const Argument *argument = &planned->launch->arguments[position];
+    size_t *tensor = &planned->tensors[position];
+    if (argument->kind == ARGUMENT_SCALAR)
+        return plan_scalar(argument, variables, &planned->scalars[position], error);
+    if (argument->kind == ARGUMENT_TENSOR_MAP) {
+        TensorMapPlan *map = &plan->tensor_maps[argument->map];
+        if (!plan_tensor_map(spec, &spec->tensor_maps[argument->map], variables, map, error))
+            return false;
+        *tensor = map->tensor;
+    } else if (!choose_tensor(spec, &argument->tensor, variables, tensor, error)) {
+        return false;
+    } else if (!rule_on_argument(kind, &spec->tensors[*tensor], error)) {
+        return fail_within(error, "%s", argument->tensor.formula.place);
+    }
+    return plan_tensor(spec, *tensor, kind, variables, &plan->tensors[*tensor], error);
+}
+
+// A fill's launch that would only overwrite what the campaign's inputs file gave.
+static bool is_superseded(const Spec *spec, const LaunchPlan *planned) {
+    bool takes_tensor = false;
+    for (size_t i = 0; i < planned->launch->argument_count; i++) {
+        if (planned->launch->arguments[i].kind == ARGUMENT_SCALAR)
+            continue;
+        if (!spec->tensors[planned->tensors[i]].fill.from_inputs)
+            return false;
+        takes_tensor = true;
+    }
+    return takes_tensor;
+}
+
+static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Variables *variables,
+                          Error *error) {
+    const Launches *launches = &plan->spec->programs[kind].launches[phase];
+    LaunchPlans *plans = &plan->launches[phase];
+    for (size_t i = 0; i < launches->count; i++) {
+        const Launch *launch = &launches->items[i];
+        bool wanted = true;
+        if (launch->when.tree && !formula_truth(&launch->when, variables, &wanted, error))
+            return false;
+        if (!wanted)
+            continue;
+        LaunchPlan *planned = &plans->items[plans->count];
+        if (!plan_geometry(launch, variables, planned, error) ||
+            !plan_function(variables, planned, error))
+            return false;
+        for (size_t j = 0; j < launch->argument_count; j++) {
+            if (!plan_argument(plan, kind, variables, planned, j, error))
+                return false;
+            if (phase == PHASE_SETUP && launch->arguments[j].kind != ARGUMENT_SCALAR)
+                plan->tensors[planned->tensors[j]].taken_by_setup = true;
+        }
+        plans->count += kind != PROGRAM_FILL || !is_superseded(plan->spec, planned);
+    }
+    return true;
+}
+
+bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
+               Error *error) {
+    *plan = (Plan){.spec = spec, .row_tolerance = NAN};
+    if (kind == PROGRAM_KERNEL && spec->row_tolerance.tree &&
+        !formula_number(&spec->row_tolerance, variables, &plan->row_tolerance, error))
+        return false;
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (!tensor_is_private(&spec->tensors[i]) &&
+            !plan_tensor(spec, i, kind, variables, &plan->tensors[i], error))
+            return false;
+    return plan_launches(plan, kind, PHASE_SETUP, variables, error) &&
+           plan_launches(plan, kind, PHASE_RUN, variables, error);
+}
+
+void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *const *addresses,
+                      void *bytes) {
+    memset(bytes, 0, operand->bytes);
+    for (size_t i = operand->first; i < operand->first + operand->count; i++) {
+        const Argument *field = &planned->launch->arguments[i];
+        memcpy((char *)bytes + field->offset,
+               field->kind == ARGUMENT_SCALAR ? (const void *)&planned->scalars[i]
+                                              : (const void *)&addresses[planned->tensors[i]],
+               argument_bytes(field));
+    }
+}
+
+bool plan_phase_takes(const Plan *plan, Phase phase, size_t tensor) {
+    for (size_t i = 0; i < plan->launches[phase].count; i++) {
+        const LaunchPlan *planned = &plan->launches[phase].items[i];
+        for (size_t j = 0; j < planned->launch->argument_count; j++)
+            if (planned->launch->arguments[j].kind != ARGUMENT_SCALAR &&
+                planned->tensors[j] == tensor)
+                return true;
+    }
+    return false;
+}
+
+bool plan_runs_take(const Plan *plan, size_t tensor) {
+    return plan_phase_takes(plan, PHASE_RUN, tensor);
+}
+
+bool plan_check_fills(const Spec *spec, const Variables *variables, Error *error) {
+    Plan plan;
+    if (!plan_make(spec, PROGRAM_FILL, variables, &plan, error))
+        return false;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        ElementType type = plan.tensors[i].type;
+        if (tensor_is_filled(tensor) && !type_is_float(type) && type_size(type) >= 4 &&
+            !tensor->fill.is_given && !tensor->fill.from_inputs &&
+            !plan_phase_takes(&plan, PHASE_RUN, i) && !plan_phase_takes(&plan, PHASE_DERIVE, i))
+            return fail(
+                error, ERROR_INPUT,
+                "%s: an input of %s is usually an index or a length, so it needs a \"fill\", "
+                "such as {\"distribution\": \"uniform\", \"low\": 0, \"high\": 512} or "
+                "{\"formula\": \"i %% 512\"}",
+                tensor->place, type_names[type]);
+    }
+    return true;
+}
+
+size_t plan_workspace_bytes(const Plan *plan) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++)
+        if (plan->spec->tensors[i].role == ROLE_SCRATCH && plan_runs_take(plan, i))
+            bytes += (plan->tensors[i].bytes + 255) / 256 * 256;
+    return bytes;
+}

@@ -1,0 +1,61 @@
+// One program of a spec with every formula evaluated: what to allocate and what to launch for one
+// configuration, shape and device. A Plan borrows its Spec and needs no freeing.
+#pragma once
+
+#include "core/spec/variables.h"
+
+typedef struct {
+    ElementType type;        // as this program sees it
+    ElementType kernel_type; // differs only in the reference's plan
+    Extent shape, written;
+    size_t elements, bytes;
+    bool taken_by_setup;
+    double max_error; // its own budget, or NaN
+} TensorPlan;
+
+typedef struct {
+    size_t tensor;
+    Extent box;
+    int64_t swizzle;
+} TensorMapPlan;
+
+enum { LONGEST_FUNCTION_NAME = 255 };
+
+typedef struct {
+    const Launch *launch;
+    char function[LONGEST_FUNCTION_NAME + 1]; // with its template arguments
+    int64_t grid[3], block[3], cluster[3], shared;
+    Bits scalars[MOST_ARGUMENTS];   // each in its type's encoding, in the low bytes
+    size_t tensors[MOST_ARGUMENTS]; // which one each tensor argument is, or each map is over
+} LaunchPlan;
+
+typedef struct {
+    LaunchPlan items[MOST_LAUNCHES];
+    size_t count;
+} LaunchPlans;
+
+typedef struct {
+    const Spec *spec;
+    // Indexed as in the spec. Scratch tensors, tables and maps that no launch takes are zeroed.
+    TensorPlan tensors[MOST_TENSORS];
+    TensorMapPlan tensor_maps[MOST_TENSORS];
+    LaunchPlans launches[PHASE_COUNT]; // only those whose condition holds
+    double row_tolerance;              // the spec's, or NaN
+} Plan;
+
+// Fails with ERROR_INPUT, naming the formula at fault.
+bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
+               Error *error);
+// Whether a launch of this phase takes the tensor.
+bool plan_phase_takes(const Plan *plan, Phase phase, size_t tensor);
+// Fails if an input that is probably an index or a length would get random values.
+bool plan_check_fills(const Spec *spec, const Variables *variables, Error *error);
+// Writes a struct's bytes. `addresses` are the tensors', indexed as in the spec.
+void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *const *addresses,
+                      void *bytes);
+// Whether a timed launch takes the tensor.
+bool plan_runs_take(const Plan *plan, size_t tensor);
+// The scratch of the timed launches, each tensor rounded up to 256 bytes.
+size_t plan_workspace_bytes(const Plan *plan);
+json_t *plan_to_json(const Plan *plan);
+json_t *tensor_plan_to_json(const TensorPlan *tensor); // its type and shape

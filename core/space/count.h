@@ -1,0 +1,15 @@
+// How many configurations a space has, without listing them.
+#pragma once
+
+#include "core/space/space.h"
+
+typedef struct {
+    uint64_t count;
+    bool exact; // if not, it is an estimate from random descents, and may be far off if it is 0
+} SpaceSize;
+
+// Counts the points that are valid in at least one of the spaces, which differ only in their
+// shapes. A step tries one value of one parameter; an estimate takes a twentieth as many again.
+// Fails if a constraint cannot be evaluated.
+bool space_count(const Space *spaces, size_t shape_count, uint64_t most_steps, SpaceSize *size,
+                 Error *error);

@@ -1,0 +1,26 @@
+#include "export/text/csv.h"
+#include "export/formats.h"
+#include "export/table/manifest.h"
+
+bool export_csv(const Export *export, Files *files, Error *error) {
+    (void)error;
+    const Selection *selection = export->selection;
+    json_auto_t *manifest = manifest_make(selection);
+    json_t *rows = json_object_get(manifest, "rows"), *row;
+    size_t index;
+    json_array_foreach (rows, index, row) {
+        const Entry *entry = &selection->entries[json_integer_at(row, "target")];
+        json_auto_t *model = device_model_to_json(&entry->target.device);
+        json_object_update(row, json_object_get(row, "resources"));
+        json_object_update(row, model);
+        json_object_set(row, "campaign", json_object_get(entry->campaign, "name"));
+        json_object_set(row, "timing", json_object_get(entry->campaign, "timing"));
+    }
+    csv_write(rows,
+              NAMES("device", "arch", "sm_count", "max_error", "ms", "ms_low", "ms_high", "error",
+                    "registers", "spill_bytes", "threads", "shared_bytes", "workspace_bytes",
+                    "origin", "campaign", "timing", "compiler", "driver", "error_inputs",
+                    "worst_error", "own_shape_only"),
+              selection->package->spec, files_add(files, export->path));
+    return true;
+}

@@ -1,0 +1,11 @@
+#include "export/formats.h"
+#include "export/table/manifest.h"
+
+bool export_json(const Export *export, Files *files, Error *error) {
+    (void)error;
+    json_auto_t *manifest = manifest_make(export->selection);
+    Text *text = files_add(files, export->path);
+    text_add_json(text, manifest, 2);
+    text_add(text, "\n");
+    return true;
+}

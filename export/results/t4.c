@@ -1,0 +1,82 @@
+// The Open Autotuning Results Schema (T4), version 1.0.0. It has no place for a kernel, a shape, a
+// device or an exact status, so those are extra members, which `tiletune import` reads.
+#include "core/formats/recording/recording.h"
+#include "export/formats.h"
+
+static const char *const invalidities[STATUS_COUNT] = {
+    [STATUS_OK] = "correct",           [STATUS_INACCURATE] = "correctness",
+    [STATUS_WRONG] = "correctness",    [STATUS_COMPILE_ERROR] = "compile",
+    [STATUS_LAUNCH_ERROR] = "runtime", [STATUS_CRASH] = "runtime",
+    [STATUS_TIMEOUT] = "timeout"};
+
+static void add_measurement(json_t *list, const char *name, double value, const char *unit) {
+    if (isfinite(value))
+        json_array_append_new(list,
+                              json_pack("{ss sf ss}", "name", name, "value", value, "unit", unit));
+}
+
+static json_t *result_of(const Results *results, const Target *target, const Row *row) {
+    const Trial *trial = &row->trial;
+    json_t *samples = json_object_get(trial->details, "samples");
+    json_t *runtimes = !status_is_sound(trial->status) ? json_array()
+                       : samples                       ? json_incref(samples)
+                                                       : json_pack("[f]", trial->ms);
+    // The schema and the tools that write it disagree on the name of the compile time.
+    json_t *compile_ms = json_object_get(trial->details, "compile_ms");
+    json_t *times = json_pack("{so sO* sO*}", "runtimes", runtimes, "compilation_time", compile_ms,
+                              "compilation", compile_ms);
+    json_t *measurements = json_array();
+    add_measurement(measurements, "time", trial->ms, "ms");
+    add_measurement(measurements, "error", trial_known_error(trial), "");
+    const char *name;
+    json_t *metric;
+    json_object_foreach (json_object_get(trial->details, "metrics"), name, metric)
+        add_measurement(measurements, name, json_number_value(metric), "");
+    json_t *result = json_pack(
+        "{ss sO so ss si so s[s] sO ss so so}", "timestamp",
+        json_text_at(trial->details, "measured_at"), "configuration", row->config, "times", times,
+        "invalidity", invalidities[trial->status], "correctness", trial->status == STATUS_OK,
+        "measurements", measurements, "objectives", "time", "shape", target->shape, "device",
+        target->device.name, "driver", json_printable(target->device.driver), "compiler",
+        json_printable(target->device.compiler));
+    json_object_update_new(result, json_pack("{ss ss ss so*}", "error_inputs",
+                                             row_error_inputs(results, target, row), "origin",
+                                             origin_names[device_origin(&target->device)], "status",
+                                             status_names[trial->status], "message",
+                                             status_is_sound(trial->status) || !trial->message
+                                                 ? NULL
+                                                 : json_printable(trial->message)));
+    return result;
+}
+
+// NULL unless every target measured it, and it is the same for all.
+static json_t *shared_default(const Results *results) {
+    json_t *config = NULL;
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Row *row = target_default_row(&results->targets[i], results->campaign.package->spec);
+        if (!row || (config && !json_equal(config, row->config)))
+            return NULL;
+        config = row->config;
+    }
+    return config;
+}
+
+static json_t *metadata_of(const Results *results) {
+    return json_pack("{ss ss so sO* ss*}", "timeunit", "milliseconds", "kernel_name",
+                     results->campaign.package->spec->name, "max_error",
+                     json_number_or_null(results->campaign.max_error), "default",
+                     shared_default(results), "checked_against",
+                     campaign_checked_against(&results->campaign));
+}
+
+void write_results_t4(const Results *results, Text *text) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < results->target_count; i++)
+        for (size_t j = 0; j < results->targets[i].row_count; j++)
+            json_array_append_new(
+                list, result_of(results, &results->targets[i], &results->targets[i].rows[j]));
+    json_auto_t *document = json_pack("{ss so so}", "schema_version", "1.0.0", "metadata",
+                                      metadata_of(results), "results", list);
+    text_add_json(text, document, 2);
+    text_add(text, "\n");
+}

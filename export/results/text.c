@@ -1,0 +1,61 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/campaign/ranking.h"
+#include "core/formats/recording/recording.h"
+#include "export/formats.h"
+#include "export/table/device_variants.h"
+#include "export/text/columns.h"
+
+static void add_row(Columns *table, const Results *results, const Target *target, const Row *row) {
+    AUTO_FREE char *config = config_for_table(results, target, row);
+    AUTO_FREE char *headline = trial_headline(&row->trial);
+    columns_start_row(table);
+    columns_cell(table, "%lld", (long long)row->id);
+    columns_cell(table, "%s", config);
+    columns_cell(table, "%s", status_names[row->trial.status]);
+    columns_time_cell(table, row->trial.ms);
+    columns_error_cell(table, trial_known_error(&row->trial));
+    columns_cell(table, "%s", row_error_inputs(results, target, row));
+    AUTO_TEXT Text note = {0};
+    text_add(&note, row->finalist ? "finalist" : headline);
+    if (row->frontier) {
+        text_separate(&note, "; ");
+        text_add(&note, "frontier");
+    }
+    if (row_own_shape_only(row)) {
+        text_separate(&note, "; ");
+        text_add(&note, "own shape only");
+    }
+    if (json_object_get(row->trial.details, "disturbed")) {
+        text_separate(&note, "; ");
+        text_add(&note, json_text_at(row->trial.details, "disturbed"));
+    }
+    columns_cell(table, "%s", text_string(&note));
+}
+
+void write_reference_note(const Results *results, Text *text) {
+    static const char note[] = "Note: checked against the default configuration, not a reference; "
+                               "a fault that it shares goes unseen.\n";
+    if (campaign_checked_against(&results->campaign) && text->length && !strstr(text->bytes, note))
+        text_add(text, note);
+}
+
+void write_results_table(const Results *results, Text *text) {
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        AUTO_FREE char *shape = settings_to_text(target->shape);
+        AUTO_FREE char *device = device_label(results, &target->device);
+        text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape, device,
+                    campaign_timing_name(&results->campaign),
+                    campaign_budget(&results->campaign, target->shape));
+        Columns table = {0};
+        columns_heading(&table, NAMES("id", "config", "status", "ms", "error", "inputs", "note"));
+        RowList rows = ranking_order(target, true);
+        for (size_t j = 0; j < rows.count; j++)
+            add_row(&table, results, target, rows.items[j]);
+        free(rows.items);
+        columns_write(&table, "rllrrll", text);
+    }
+    write_reference_note(results, text);
+}

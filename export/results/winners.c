@@ -1,0 +1,137 @@
+// The summary that ends a campaign, for people and for programs.
+#include <stdlib.h>
+
+#include "core/campaign/ranking.h"
+#include "core/formats/recording/recording.h"
+#include "core/plan/accuracy.h"
+#include "export/formats.h"
+#include "export/table/device_variants.h"
+#include "export/text/columns.h"
+
+typedef struct {
+    const Row *row; // NULL if no configuration meets the budget
+    double tflops, gb_per_s, gain;
+    RowList ties;
+    double max_error;
+    const char *error_inputs;
+} Winner;
+
+static Winner winner_of(const Results *results, const Target *target) {
+    const Spec *spec = results->campaign.package->spec;
+    double max_error = campaign_budget(&results->campaign, target->shape);
+    Winner winner = {ranking_winner(target, max_error),
+                     NAN,
+                     NAN,
+                     NAN,
+                     ranking_ties(target, max_error),
+                     .max_error = max_error};
+    const Row *standard = target_default_row(target, spec);
+    if (winner.row) {
+        winner.tflops = target_tflops(target, spec, winner.row->trial.ms);
+        winner.gb_per_s = target_gb_per_s(target, spec, winner.row->trial.ms);
+        winner.gain = standard ? standard->trial.ms / winner.row->trial.ms : NAN;
+        winner.error_inputs = error_inputs_names[error_inputs_of(
+            results->campaign.package, winner.row->config, target->shape, &target->device)];
+    }
+    return winner;
+}
+
+static bool counts_bytes(const Results *results) {
+    return results->campaign.package->spec->bytes.tree;
+}
+
+static void add_row(Columns *table, const Results *results, const Target *target,
+                    const Winner *winner, json_t *shared_keys) {
+    const Trial *trial = &winner->row->trial;
+    AUTO_FREE char *shape = shape_for_table(target->shape, shared_keys);
+    AUTO_FREE char *config = config_for_table(results, target, winner->row);
+    double spread = fmax(trial->ms_high - trial->ms, trial->ms - trial->ms_low) / trial->ms;
+    columns_start_row(table);
+    columns_cell(table, "%s", *shape ? shape : "-");
+    columns_time_cell(table, trial->ms);
+    columns_cell(table, isfinite(spread) ? "%.1f%%" : "-", 100 * spread);
+    columns_time_cell(table, winner->tflops);
+    if (counts_bytes(results))
+        columns_time_cell(table, winner->gb_per_s);
+    columns_error_cell(table, trial_known_error(trial));
+    columns_cell(table, "%s", winner->error_inputs);
+    columns_cell(table, isfinite(winner->gain) ? "%.2fx" : "-", winner->gain);
+    if (!winner->row->finalist && !device_is_recorded(&target->device))
+        columns_cell(table, "%s (provisional)", config);
+    else if (winner->ties.count)
+        columns_cell(table, "%s (tied with %zu more)", config, winner->ties.count);
+    else
+        columns_cell(table, "%s", config);
+}
+
+// The caller frees it.
+static char *describe_budget(const Campaign *campaign) {
+    double first = campaign_budget(campaign, json_array_get(campaign->shapes, 0));
+    for (size_t i = 1; i < json_array_size(campaign->shapes); i++)
+        if (campaign_budget(campaign, json_array_get(campaign->shapes, i)) != first)
+            return string_copy("by shape");
+    return string_printf("%g", first);
+}
+
+void write_winners_table(const Results *results, Text *text) {
+    Columns table = {0};
+    const char *alignments = counts_bytes(results) ? "lrrrrrlrl" : "lrrrrlrl";
+    const Device *device = NULL;
+    json_auto_t *shared_keys = shared_shape_keys(results->campaign.shapes);
+    AUTO_FREE char *shared = settings_to_text(shared_keys);
+    AUTO_FREE char *budget = describe_budget(&results->campaign);
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        Winner winner = winner_of(results, target);
+        if (winner.row && (!device || !device_same_model(device, &target->device))) {
+            AUTO_FREE char *label = device_label(results, &target->device);
+            columns_write(&table, alignments, text);
+            text_printf(text, "%sWinners on %s (%s timing, error budget %s):\n", device ? "\n" : "",
+                        label, campaign_timing_name(&results->campaign), budget);
+            if (*shared)
+                text_printf(text, "Every shape has %s.\n", shared);
+            device = &target->device;
+            columns_heading(&table, counts_bytes(results)
+                                        ? NAMES("shape", "ms", "+/-", "TFLOP/s", "GB/s", "error",
+                                                "inputs", "gain", "config")
+                                        : NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "inputs",
+                                                "gain", "config"));
+        }
+        if (winner.row)
+            add_row(&table, results, target, &winner, shared_keys);
+        free(winner.ties.items);
+    }
+    columns_write(&table, alignments, text);
+    write_reference_note(results, text);
+}
+
+json_t *winners_to_json(const Results *results) {
+    json_t *best = json_array();
+    for (size_t i = 0; i < results->target_count; i++) {
+        Winner winner = winner_of(results, &results->targets[i]);
+        if (winner.row) {
+            json_t *ties = json_array(),
+                   *json = row_to_json(results->campaign.package, &results->targets[i], winner.row);
+            for (size_t j = 0; j < winner.ties.count; j++)
+                json_array_append(ties, winner.ties.items[j]->config);
+            json_object_del(json, "details");
+            json_object_update_new(json, json_pack("{so so so so so}", "max_error",
+                                                   json_number_or_null(winner.max_error), "tflops",
+                                                   json_number_or_null(winner.tflops), "gb_per_s",
+                                                   json_number_or_null(winner.gb_per_s), "gain",
+                                                   json_number_or_null(winner.gain), "ties", ties));
+            json_array_append_new(best, json);
+        }
+        free(winner.ties.items);
+    }
+    const Campaign *campaign = &results->campaign;
+    return json_pack("{ss ss ss so so}", "campaign", campaign->name, "kernel",
+                     campaign->package->spec->name, "timing", campaign_timing_name(campaign),
+                     "max_error", json_number_or_null(campaign->max_error), "best", best);
+}
+
+void write_winners_json(const Results *results, Text *text) {
+    json_auto_t *summary = winners_to_json(results);
+    text_add_json(text, summary, 2);
+    text_add(text, "\n");
+}

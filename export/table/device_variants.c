@@ -1,0 +1,60 @@
+#include "export/table/device_variants.h"
+
+#include <string.h>
+
+#include "core/campaign/ranking.h"
+#include "export/table/selection.h"
+
+static json_t *traits_of(const Device *device) {
+    AUTO_FREE char *driver = string_printf("driver %s", device->driver);
+    return json_pack("[ooooo]", json_printable(driver), json_printable(device->compiler),
+                     json_printable(device->arch),
+                     json_sprintf("%d %s", device->sm_count, device->capability ? "SMs" : "cores"),
+                     json_sprintf("%lld bytes shared", (long long)device->max_shared));
+}
+
+char *device_label(const Results *results, const Device *device) {
+    json_auto_t *own = traits_of(device), *telling = json_array(), *namesakes = json_array();
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Device *other = &results->targets[i].device;
+        if (string_equal(other->name, device->name) && !device_same_model(other, device))
+            json_array_intern(namesakes, traits_of(other));
+    }
+    for (size_t trait = 0; trait < json_array_size(own); trait++) {
+        json_t *value = json_array_get(own, trait);
+        for (size_t i = 0; i < json_array_size(namesakes); i++)
+            if (!json_equal(value, json_array_get(json_array_get(namesakes, i), trait)))
+                json_array_intern(telling, json_incref(value));
+    }
+    AUTO_TEXT Text traits = {0};
+    text_add_strings(&traits, telling, "; ");
+    return traits.length ? string_printf("%s (%s)", device->name, traits.bytes)
+                         : string_copy(device->name);
+}
+
+static bool has_winner(const Target *target, double max_error) {
+    for (size_t i = 0; i < target->row_count; i++)
+        if (row_is_exportable(target, &target->rows[i]) && row_meets(&target->rows[i], max_error))
+            return true;
+    return false;
+}
+
+static bool is_preferred(const Target *a, const Target *b, double max_error) {
+    int order = has_winner(a, max_error) - has_winner(b, max_error);
+    order = order ? order : strverscmp(a->device.driver, b->device.driver);
+    order = order ? order : strverscmp(a->device.compiler, b->device.compiler);
+    return order ? order > 0 : a > b;
+}
+
+const Target *device_variant_to_export(const Results *results, const Target *target,
+                                       double max_error) {
+    const Target *taken = target;
+    max_error = error_budget(results->campaign.package->spec, target->shape, max_error);
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *twin = &results->targets[i];
+        if (twin != taken && targets_are_alike(twin, target) &&
+            is_preferred(twin, taken, max_error))
+            taken = twin;
+    }
+    return taken;
+}

@@ -1,0 +1,105 @@
+#include "export/text/columns.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/space/space.h"
+
+void columns_start_row(Columns *table) {
+    if (!table->rows)
+        table->rows = json_array();
+    json_array_append_new(table->rows, json_array());
+}
+
+void columns_cell(Columns *table, const char *format, ...) {
+    AUTO_TEXT Text cell = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&cell, format, arguments);
+    va_end(arguments);
+    json_array_append_new(json_array_get(table->rows, json_array_size(table->rows) - 1),
+                          json_printable(text_string(&cell)));
+}
+
+void columns_time_cell(Columns *table, double value) {
+    if (value > 0 && isfinite(value))
+        columns_cell(table, "%.*f", (int)fmax(0, 3 - floor(log10(value))), value);
+    else
+        columns_cell(table, "-");
+}
+
+void columns_error_cell(Columns *table, double error) {
+    if (error > 0)
+        columns_cell(table, "%.1e", error);
+    else
+        columns_cell(table, error == 0 ? "0" : "-");
+}
+
+static int width_of(const json_t *cell) {
+    int width = 0;
+    for (const char *next = json_string_value(cell); *next; next++)
+        width += (*next & 0xc0) != 0x80;
+    return width;
+}
+
+json_t *shared_shape_keys(const json_t *shapes) {
+    enum { MOST_KEYS_IN_A_COLUMN = 6 };
+    json_t *shared = json_object(), *first = json_array_get(shapes, 0), *value;
+    const char *key;
+    if (json_object_size(first) <= MOST_KEYS_IN_A_COLUMN)
+        return shared;
+    json_object_foreach (first, key, value) {
+        bool same = true;
+        for (size_t i = 0; i < json_array_size(shapes); i++)
+            same &= json_equal(json_object_get(json_array_get(shapes, i), key), value);
+        if (same)
+            json_object_set(shared, key, value);
+    }
+    return shared;
+}
+
+char *shape_for_table(const json_t *shape, json_t *shared_keys) {
+    json_auto_t *own_keys = json_copy((json_t *)shape);
+    const char *key;
+    json_t *value;
+    json_object_foreach (shared_keys, key, value)
+        json_object_del(own_keys, key);
+    return settings_to_text(own_keys);
+}
+
+char *config_for_table(const Results *results, const Target *target, const Row *row) {
+    Space space = space_make(results->campaign.package->spec, target->shape, &target->device);
+    json_auto_t *active = space_active_settings(&space, row->config);
+    return settings_to_text(active);
+}
+
+void columns_write(Columns *table, const char *alignments, Text *text) {
+    AUTO_FREE int *widths = allocate(strlen(alignments), sizeof *widths);
+    size_t index, column;
+    json_t *row, *cell;
+    json_array_foreach (table->rows, index, row)
+        json_array_foreach (row, column, cell)
+            widths[column] = width_of(cell) > widths[column] ? width_of(cell) : widths[column];
+    json_array_foreach (table->rows, index, row) {
+        int owed = 0; // spaces are written only before more text, so no line ends in them
+        json_array_foreach (row, column, cell) {
+            int padding = widths[column] - width_of(cell);
+            bool right = alignments[column] == 'r';
+            owed += right ? padding : 0;
+            if (json_string_length(cell)) {
+                text_printf(text, "%*s%s", owed, "", json_string_value(cell));
+                owed = 0;
+            }
+            owed += 2 + (right ? 0 : padding);
+        }
+        text_add(text, "\n");
+    }
+    json_decref(table->rows);
+    table->rows = NULL;
+}
+
+void columns_heading(Columns *table, const char *const *names) {
+    columns_start_row(table);
+    for (; *names; names++)
+        columns_cell(table, "%s", *names);
+}

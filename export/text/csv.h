@@ -1,0 +1,8 @@
+// RFC 4180, with no cell that a spreadsheet would take for a formula.
+#pragma once
+
+#include "core/base/json.h"
+#include "core/spec/spec.h"
+
+// The named members of each row, and then a column for each key of its shape and its config.
+void csv_write(const json_t *rows, const char *const *columns, const Spec *spec, Text *text);

@@ -1,0 +1,47 @@
+#include "search/surrogate/acquisition.h"
+
+// The most that a candidate's worth is marked down for its compile time.
+static const double COST_WEIGHT = 0.6;
+
+// The score that a trial must beat: the best within the budget, or failing that a poor one. A trial
+// in flight counts as what it is believed to be, which keeps the next one away from it.
+static double find_bar(const Rows *rows, const Surrogate *times, const Surrogate *errors,
+                       double error_bar) {
+    double best = INFINITY, worst = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        bool usable = rows->pending[i] || outcome_is_sound(rows->items[i].outcome);
+        worst = fmax(worst, times->scores[i]);
+        if (usable && (!errors || errors->scores[i] <= error_bar))
+            best = fmin(best, times->scores[i]);
+    }
+    return isfinite(best) ? best : worst;
+}
+
+Point acquire(const Evidence *evidence, const Rows *rows, const CandidatePool *pool,
+              const Surrogate *times, const Surrogate *errors, const CompileCosts *costs) {
+    double aim = evidence_aim(evidence);
+    if (!isfinite(aim))
+        errors = NULL;
+    double error_bar = errors ? (float)score_of_error(evidence, aim) : 0;
+    double bar = find_bar(rows, times, errors, error_bar), best_worth = 0;
+    Point best = NO_POINT;
+    for (size_t i = 0; i < pool->count; i++) {
+        double mean = times->mean[i], deviation = times->deviation[i], z = (bar - mean) / deviation;
+        // An upper bound on the gain, which spares most candidates the exact one.
+        double ceiling = z > 0 ? z + 0.4 : 0.4 / ((1 - z) * (1 + z * z));
+        if (deviation * ceiling < best_worth)
+            continue;
+        double worth = expected_gain(mean, deviation, bar);
+        if (errors && worth > best_worth)
+            worth *= normal_below((error_bar - errors->mean[i]) / errors->deviation[i]);
+        if (!(worth > best_worth) || point_set_has(&evidence->seen, pool->points[i]))
+            continue;
+        double cost = compile_cost(costs, evidence, pool->points[i]);
+        worth *= 1 - COST_WEIGHT * cost / (1 + cost);
+        if (worth > best_worth) {
+            best_worth = worth;
+            best = pool->points[i];
+        }
+    }
+    return best;
+}

@@ -1,0 +1,82 @@
+#include "search/surrogate/candidates.h"
+
+#include <stdlib.h>
+
+enum { TRIES_A_POINT = 4, MOST_MUTATIONS = 3, MOST_EMPTY_DRAWS = 4 };
+
+void candidates_open(CandidatePool *pool, const Features *features, size_t capacity) {
+    *pool = (CandidatePool){features,
+                            0,
+                            capacity,
+                            allocate(capacity, sizeof(Point)),
+                            allocate(lane_blocks(capacity) * features->count, sizeof(Lanes)),
+                            .oddness = allocate(capacity, sizeof(float))};
+}
+
+void candidates_close(CandidatePool *pool) {
+    free(pool->points);
+    free(pool->blocks);
+    free(pool->oddness);
+    point_set_free(&pool->members);
+    *pool = (CandidatePool){0};
+}
+
+size_t candidates_place(CandidatePool *pool, Point point) {
+    size_t index = 0, width = pool->features->count;
+    if (!point_set_add(&pool->members, point)) {
+        while (pool->points[index] != point)
+            index++;
+        return index;
+    }
+    index = pool->count++;
+    float vector[MOST_FEATURES];
+    features_encode(pool->features, point, vector);
+    for (size_t i = 0; i < width; i++)
+        pool->blocks[index / LANES * width + i][index % LANES] = vector[i];
+    pool->points[index] = point;
+    pool->oddness[index] = (float)features_oddness(pool->features, point);
+    return index;
+}
+
+bool candidates_offer(CandidatePool *pool, const Evidence *evidence, Point point, size_t limit,
+                      Error *error) {
+    bool open = false;
+    if (pool->count < limit && !point_set_has(&pool->members, point) &&
+        !evidence_is_open(evidence, point, &open, error))
+        return false;
+    if (open)
+        candidates_place(pool, point);
+    return true;
+}
+
+bool candidates_add_near(CandidatePool *pool, const Evidence *evidence, Point centre, size_t limit,
+                         Dice *dice, Error *error) {
+    size_t tries = limit > pool->count ? TRIES_A_POINT * (limit - pool->count) : 0;
+    for (size_t i = 0; i < tries && pool->count < limit; i++) {
+        Point point = centre;
+        for (size_t left = 1 + dice_roll(dice, MOST_MUTATIONS); left > 0; left--)
+            point = mutate(evidence->space, pool->features, point, dice);
+        if (!candidates_offer(pool, evidence, point, limit, error))
+            return false;
+    }
+    return true;
+}
+
+bool candidates_add_random(CandidatePool *pool, const Evidence *evidence, size_t limit, Dice *dice,
+                           Error *error) {
+    const Space *space = evidence->space;
+    size_t tries = limit > pool->count ? limit - pool->count : 0, empty = 0;
+    for (size_t i = 0; i < tries && pool->count < limit && empty < MOST_EMPTY_DRAWS; i++) {
+        Point point;
+        if (!space_draw(space, dice->seed, dice->position++, &point, error))
+            return false;
+        empty += point == NO_POINT;
+        if (point == NO_POINT)
+            continue;
+        Point rounded = space_settle(space, features_round(pool->features, point, dice->position));
+        if (!candidates_offer(pool, evidence, point, limit, error) ||
+            !candidates_offer(pool, evidence, rounded, limit, error))
+            return false;
+    }
+    return true;
+}

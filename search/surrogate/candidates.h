@@ -1,0 +1,34 @@
+// The candidates that the model scores: all of a small space, or else a sample that leans to the
+// surroundings of the best results. Points are only added, so an index stays good until it closes.
+#pragma once
+
+#include "search/moves.h"
+#include "search/surrogate/lanes.h"
+
+// A zeroed one can be closed.
+typedef struct {
+    const Features *features;
+    size_t count, capacity;
+    Point *points;
+    Lanes *blocks; // for each LANES candidates, one Lanes a feature
+    float *oddness;
+    PointSet members;
+} CandidatePool;
+
+// Borrows the features.
+void candidates_open(CandidatePool *pool, const Features *features, size_t capacity);
+void candidates_close(CandidatePool *pool);
+
+// Gives the point's index, adding it if it is new. There must be room.
+size_t candidates_place(CandidatePool *pool, Point point);
+// These add open points only, and stop when the pool holds `limit`.
+bool candidates_offer(CandidatePool *pool, const Evidence *evidence, Point point, size_t limit,
+                      Error *error);
+bool candidates_add_near(CandidatePool *pool, const Evidence *evidence, Point centre, size_t limit,
+                         Dice *dice, Error *error);
+bool candidates_add_random(CandidatePool *pool, const Evidence *evidence, size_t limit, Dice *dice,
+                           Error *error);
+
+static inline const Lanes *candidates_block(const CandidatePool *pool, size_t block) {
+    return pool->blocks + block * pool->features->count;
+}

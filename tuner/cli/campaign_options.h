@@ -1,0 +1,42 @@
+// What `tune` and `submit` share: the options that describe a campaign and its budget.
+#pragma once
+
+#include "core/campaign/change.h"
+#include "core/campaign/submit_options.h"
+#include "tuner/commands/commands.h"
+
+// clang-format off
+#define CAMPAIGN_OPTIONS                                                                           \
+    {"--name", "NAME", .help = "the campaign's name; the same name resumes"},                      \
+    {"--shape", "K=V,...", "tune this shape instead of the spec's; may be repeated",               \
+     .repeats = true},                                                                             \
+    {"--shapes", "FILE", "tune the shapes in this CSV or JSON file; may be repeated",              \
+     .repeats = true},                                                                             \
+    {"--inputs", "FILE", .help = "fill the tensors that this safetensors file names from it"},     \
+    {"--strategy", "NAME", .help = "auto (default), model, genetic, random or exhaustive",         \
+     .choices = strategy_names},                                                                   \
+    {"--trials", "N", .help = "configurations for each shape and device model, in all"},           \
+    {"--time", "DURATION", .help = "how long this run may take, as in 90s or 10m"},                \
+    {"--patience", "N", .help = "end a shape's search after N trials without a gain"},             \
+    {"--give-up-after", "N", .help = "failures with nothing working (default 50; 0: never)"},      \
+    {"--frontier", .help = "search the whole speed-error frontier, not one budget"},               \
+    {"--no-transfer", .help = "ignore what other shapes and campaigns found"},                     \
+    {"--seed", "N", .help = "of the search and the inputs (default 0)"},                           \
+    {"--max-error", "E", .help = "the error budget (default: the spec's)"},                        \
+    {"--timing", "MODE",                                                                           \
+     .help = "cold (a GPU's default), warm (a CPU's), cold-graph or warm-graph",                   \
+     .choices = timing_mode_names},                                                                \
+    TIMEOUT_OPTIONS
+// clang-format on
+
+Given campaign_options_given(const Arguments *arguments);
+
+// Free what these fill in whether or not they succeed.
+
+// Loads the kernel that the first operand names. The name stays NULL if none is given.
+bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error);
+// Only the strategy, seed, timing mode and error budget, for a campaign that has its package.
+bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Error *error);
+// What only a fleet has keeps its default. The spec may be NULL.
+bool read_budget(const Arguments *arguments, const Spec *spec, SubmitOptions *submit_options,
+                 Error *error);

@@ -1,0 +1,37 @@
+#include "db/credentials.h"
+#include "db/cluster/cluster.h"
+#include "export/text/columns.h"
+#include "tuner/commands/fleet_commands.h"
+
+static void add_credential(Columns *table, const json_t *credential) {
+    const char *end = json_text_at(credential, "expires_at");
+    columns_cell(table, "%s", json_text_at(credential, "name"));
+    columns_cell(table, "%s%s", json_text_at(credential, "kind"),
+                 json_is_true(json_object_get(credential, "compile_only")) ? ", compile-only" : "");
+    columns_cell(table, "%.10s", json_text_at(credential, "created_at"));
+    if (json_is_true(json_object_get(credential, "expired")))
+        columns_cell(table, "expired");
+    else if (*end)
+        columns_cell(table, "%.10s %.5s UTC", end, end + sizeof "2000-01-01");
+    else
+        columns_cell(table, "never");
+}
+
+static bool credentials(const Arguments *arguments, Error *error) {
+    const char *address = database_address(option_text(arguments, "--db"));
+    bool exists = address || cluster_exists();
+    Database *database = exists ? database_open(address, error) : NULL;
+    json_auto_t *list = database ? credentials_list(database, error) : exists ? NULL : json_array();
+    database_close(database);
+    return list && print_list(arguments, list, NAMES("credential", "kind", "made", "expires"),
+                              "llll", add_credential, error);
+}
+
+const Subcommand credentials_command = {
+    .name = "credentials",
+    .operands = "",
+    .summary = "List the tokens and keys, without their secrets",
+    .example = "--json",
+    .options = (const Option[]){DATABASE_OPTION, JSON_OPTION, {0}},
+    .run = credentials,
+};

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "tuner/cli/arguments.h"
+
+extern const Subcommand launch_command;

@@ -1,0 +1,169 @@
+#include "core/campaign/ranking.h"
+#include "export/formats.h"
+#include "export/table/device_variants.h"
+#include "tuner/cli/shape_options.h"
+#include "tuner/client/kernel_campaigns.h"
+#include "tuner/client/stored.h"
+
+typedef void Writer(const Results *results, Text *text);
+
+static const char *const formats[] = {"table", "json", "csv", "t4", "cache", NULL};
+
+static Writer *choose_writer(const Arguments *arguments, Error *error) {
+    static Writer *const writers[] = {write_results_table, write_results_json, write_results_csv,
+                                      write_results_t4, write_results_cache};
+    const char *format = option_text(arguments, "--format");
+    bool json = option_text(arguments, "--json");
+    int chosen = names_find(formats, format ? format : json ? "json" : "table");
+    if (chosen < 0)
+        error_unknown_name(error, "format", format, formats);
+    else if (json && writers[chosen] != write_results_json)
+        error_set(error, ERROR_INPUT, "--json contradicts --format %s", format);
+    else if (writers[chosen] == write_results_table && option_text(arguments, "--frontier"))
+        return write_frontier_table;
+    else
+        return writers[chosen];
+    return NULL;
+}
+
+static bool keep_chosen_targets(const Arguments *arguments, Results *results, Error *error) {
+    const char *device = option_text(arguments, "--device");
+    bool by_shape = shapes_are_given(arguments);
+    AUTO_SHAPE_LIST ShapeList shapes = {0};
+    if (!read_shape_options(arguments, results->campaign.package->spec, &shapes, error))
+        return false;
+    AUTO_FREE bool *named = allocate(results->target_count, sizeof *named);
+    for (size_t i = 0; i < results->target_count; i++) {
+        AUTO_FREE char *label = device_label(results, &results->targets[i].device);
+        named[i] = !device || strstr(label, device);
+    }
+    for (size_t i = results->target_count; i-- > 0;) {
+        Target *target = &results->targets[i];
+        if (shape_list_admits(&shapes, target->shape) && named[i])
+            continue;
+        target_free(target);
+        memmove(target, target + 1, (--results->target_count - i) * sizeof *target);
+    }
+    return results->target_count || !(by_shape || device) ||
+           fail(error, ERROR_INPUT, "campaign \"%s\" has no such %s", results->campaign.name,
+                !device    ? "shape"
+                : by_shape ? "shape on such a device"
+                           : "device");
+}
+
+static void keep_frontier(Target *target) {
+    size_t kept = 0;
+    for (size_t i = 0; i < target->row_count; i++) {
+        if (target->rows[i].frontier)
+            target->rows[kept++] = target->rows[i];
+        else
+            row_free(&target->rows[i]);
+    }
+    target->row_count = kept;
+}
+
+static bool load_chosen(const Arguments *arguments, Client *client, const char *name,
+                        Results *results, Error *error) {
+    if (!load_results(client, name, results, error) ||
+        !keep_chosen_targets(arguments, results, error))
+        return false;
+    ranking_mark_frontiers(results);
+    for (size_t i = 0; option_text(arguments, "--frontier") && i < results->target_count; i++)
+        keep_frontier(&results->targets[i]);
+    return true;
+}
+
+static bool results_fit_cache(const Results *results, Error *error) {
+    if (results->target_count != 1)
+        return fail(
+            error, ERROR_INPUT,
+            "a cache holds one shape on one device, not %zu; choose with --shape and --device",
+            results->target_count);
+    if (!results->campaign.package->spec->parameter_count)
+        return fail(error, ERROR_INPUT, "a cache needs a parameter, and the kernel has none");
+    return results->targets->row_count ||
+           fail(error, ERROR_INPUT, "a cache needs a result, and there is none to write");
+}
+
+static bool write_campaign(const Arguments *arguments, Client *client, Writer *writer, Text *text,
+                           Error *error) {
+    Results loaded;
+    bool found = load_chosen(arguments, client, arguments->operands[0], &loaded, error) &&
+                 (writer != write_results_cache || results_fit_cache(&loaded, error));
+    if (found)
+        writer(&loaded, text);
+    results_free(&loaded);
+    return found;
+}
+
+// Tables follow one another, and rows of JSON make one list.
+static bool write_members(const Arguments *arguments, Client *client,
+                          const json_t *kernel_campaigns, Writer *writer, Text *text,
+                          Error *error) {
+    json_auto_t *all = json_array();
+    bool found = true;
+    for (size_t i = 0; found && i < json_array_size(kernel_campaigns); i++) {
+        Results loaded;
+        found = load_chosen(arguments, client,
+                            json_string_value(json_array_get(kernel_campaigns, i)), &loaded, error);
+        json_auto_t *rows = found && writer == write_results_json ? results_to_json(&loaded) : NULL;
+        for (size_t j = 0; j < json_array_size(rows); j++)
+            json_object_update_new(json_array_get(rows, j),
+                                   json_pack("{ss ss}", "kernel",
+                                             loaded.campaign.package->spec->name, "campaign",
+                                             loaded.campaign.name));
+        json_array_extend(all, rows);
+        if (found && !rows) {
+            text_printf(text, "%sCampaign \"%s\":\n", i ? "\n" : "", loaded.campaign.name);
+            writer(&loaded, text);
+        }
+        results_free(&loaded);
+    }
+    if (writer == write_results_json) {
+        text_add_json(text, all, 1);
+        text_add(text, "\n");
+    }
+    return found;
+}
+
+static bool results(const Arguments *arguments, Error *error) {
+    const char *name = arguments->operands[0];
+    Writer *writer = choose_writer(arguments, error);
+    Client client = {0};
+    if (!writer || !client_open(&client, arguments, "campaign", name, error))
+        return false;
+    // The other formats, and a shape's keys, belong to one kernel.
+    bool joins = !shapes_are_given(arguments) &&
+                 (writer == write_results_table || writer == write_frontier_table ||
+                  writer == write_results_json);
+    json_auto_t *kernel_campaigns =
+        joins ? kernel_campaigns_of(&client, name, error) : json_array();
+    AUTO_TEXT Text text = {0};
+    bool found = kernel_campaigns &&
+                 (json_array_size(kernel_campaigns)
+                      ? write_members(arguments, &client, kernel_campaigns, writer, &text, error)
+                      : write_campaign(arguments, &client, writer, &text, error));
+    client_close(&client);
+    return found && print_text(&text, error);
+}
+
+const Subcommand results_command = {
+    .name = "results",
+    .operands = "NAME",
+    .summary = "List a campaign's trials",
+    .example = "first --format csv",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .options =
+        (const Option[]){
+            {"--format", "FORMAT", .help = "table (default), json, csv, t4 or cache",
+             .choices = formats},
+            {"--frontier", .help = "only the trials that none beats in both time and error"},
+            {"--shape", "K=V,...", .help = "only the shapes with these values"},
+            {"--shapes", "FILE", .help = "only the shapes in this CSV or JSON file"},
+            {"--device", "TEXT", .help = "only the devices whose name holds this"},
+            CLIENT_OPTIONS,
+            JSON_OPTION,
+            {0}},
+    .run = results,
+};

@@ -1,0 +1,77 @@
+#include "tuner/client/campaign_text.h"
+#include "tuner/client/follow.h"
+#include "tuner/client/kernel_campaigns.h"
+#include "tuner/client/outcome.h"
+#include "tuner/commands/fleet_commands.h"
+
+static void add_time(Text *text, const char *what, const char *time) {
+    if (strlen(time) >= sizeof "2000-01-01T00:00:00")
+        text_printf(text, "%s %.10s %.8s UTC.\n", what, time, time + sizeof "2000-01-01");
+}
+
+static bool print_status(const json_t *campaign, Error *error) {
+    AUTO_TEXT Text text = {0};
+    AUTO_FREE char *progress = campaign_progress_line(campaign);
+    text_printf(&text, "Campaign \"%s\" of %s, %s.\n", json_text_at(campaign, "name"),
+                json_text_at(campaign, "kernel"), progress);
+    add_time(&text, "Submitted", json_text_at(campaign, "submitted_at"));
+    add_time(&text, "Deadline", json_text_at(campaign, "deadline"));
+    add_time(&text, "Ended", json_text_at(campaign, "ended_at"));
+    if (json_integer_at(campaign, "exit_status"))
+        text_printf(&text, "Exit status %lld: %s\n", json_integer_at(campaign, "exit_status"),
+                    json_text_at(campaign, "message"));
+    write_uncovered(campaign, &text);
+    write_targets_table(campaign, &text);
+    write_drift_table(campaign, &text);
+    AUTO_FREE char *clean = string_printable(text.bytes, SIZE_MAX);
+    text_free(&text);
+    text_printf(&text, "%s\n", clean);
+    return print_text(&text, error);
+}
+
+static bool print_kernel_campaigns(const Arguments *arguments, Client *client,
+                                   const json_t *kernel_campaigns, Error *error) {
+    json_auto_t *all = json_array();
+    bool as_json = option_text(arguments, "--json");
+    for (size_t i = 0; i < json_array_size(kernel_campaigns); i++) {
+        json_t *campaign =
+            client_call_on(client, "GET", "campaigns",
+                           json_string_value(json_array_get(kernel_campaigns, i)), "", error);
+        if (json_array_append_new(all, campaign) != 0 ||
+            (!as_json && !print_status(campaign, error)))
+            return false;
+    }
+    return !as_json || print_json(all, 2, error);
+}
+
+static bool status(const Arguments *arguments, Error *error) {
+    const char *name = arguments->operands[0];
+    AUTO_CLIENT Client client;
+    if (!client_open(&client, arguments, "campaign", name, error))
+        return false;
+    json_auto_t *campaign = client_call_on(&client, "GET", "campaigns", name, "", error);
+    if (!campaign) {
+        json_auto_t *kernel_campaigns = kernel_campaigns_explain(&client, name, error);
+        return json_array_size(kernel_campaigns) && !option_text(arguments, "--wait") &&
+               print_kernel_campaigns(arguments, &client, kernel_campaigns, error);
+    }
+    if (option_text(arguments, "--wait"))
+        return follow_campaign(arguments, &client, campaign, error);
+    return option_text(arguments, "--json") ? print_json(campaign, 2, error)
+                                            : print_status(campaign, error);
+}
+
+const Subcommand status_command = {
+    .name = "status",
+    .operands = "NAME",
+    .summary = "Show how far a campaign has come",
+    .example = "nightly --wait",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .options =
+        (const Option[]){{"--wait", .help = "follow it to its end, and exit with its status"},
+                         CLIENT_OPTIONS,
+                         JSON_OPTION,
+                         {0}},
+    .run = status,
+};

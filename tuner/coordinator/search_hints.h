@@ -1,0 +1,20 @@
+// Steers one target's search by the nearest others: those of its own campaign, whose results keep
+// coming, and those of earlier campaigns and imports of the same kernel.
+#pragma once
+
+#include "core/campaign/campaign.h"
+#include "db/database.h"
+#include "search/search.h"
+
+enum { NEAREST_TARGETS = MOST_HINT_SOURCES / 2 }; // of each of the two kinds
+
+// A zeroed one follows nothing.
+typedef struct {
+    int64_t followed[NEAREST_TARGETS];   // targets of the same campaign
+    size_t stored_hints, imported_hints; // how many came from other campaigns, and from imports
+} SearchHints;
+
+// Chooses among the targets from priors_list_targets, and gives the search what is stored of them.
+bool search_hints_begin(SearchHints *search_hints, Database *database, json_t *known_targets,
+                        const Spec *spec, const Target *target, Search *search, Error *error);
+bool search_hints_follow(const SearchHints *search_hints, int64_t target);

@@ -1,0 +1,407 @@
+#include "tuner/coordinator/target_tuner.h"
+
+#include <stdlib.h>
+
+#include "core/base/clock.h"
+#include "core/plan/accuracy.h"
+#include "core/space/count.h"
+#include "db/campaigns.h"
+#include "db/priors.h"
+#include "tuner/coordinator/finalists.h"
+
+enum {
+    // A space that takes longer to count is searched without knowing its size.
+    COUNTING_STEPS_A_CAMPAIGN = 400000,
+    COUNTING_STEPS_A_TARGET = 100000,
+    // A search that learns needs some results before most of its proposals.
+    FEWEST_WAVES = 6,
+    NARROWEST_WAVE = 4,
+    MOST_ROUNDS = 3,
+};
+
+Budget budget_from_options(const SubmitOptions *submit_options, double deadline) {
+    return (Budget){submit_options->trials,
+                    deadline,
+                    submit_options->give_up_after,
+                    submit_options->patience,
+                    .frontier = submit_options->frontier,
+                    .alone = submit_options->alone};
+}
+
+static Outcome outcome_of(const Trial *trial) {
+    return (Outcome){status_is_sound(trial->status) ? trial->ms : NAN, trial->error,
+                     json_number_at(trial->details, "compile_ms")};
+}
+
+static void observe(TargetTuner *tuner, json_t *config, const Trial *trial) {
+    bool sound = status_is_sound(trial->status);
+    search_observe(tuner->search, space_point(tuner->space.spec, config), outcome_of(trial));
+    tuner->measured++;
+    tuner->failed += !sound;
+    tuner->busy_ms += fmax(0, json_number_at(trial->details, "busy_ms"));
+    if (!json_object_get(trial->details, "cached"))
+        tuner->compile_ms += fmax(0, json_number_at(trial->details, "compile_ms"));
+    if (sound && trial->error <= tuner->max_error && !(trial->ms >= tuner->best_ms)) {
+        tuner->best_ms = trial->ms;
+        json_decref(tuner->best_config);
+        tuner->best_config = json_incref(config);
+    }
+}
+
+static bool start_search(TargetTuner *tuner, const Variant *variant, uint64_t compiled,
+                         Error *error) {
+    const Campaign *campaign = tuner->campaign;
+    const Budget *budget = tuner->budget;
+    SpaceSize size;
+    if (!space_count(&tuner->space, 1,
+                     COUNTING_STEPS_A_TARGET +
+                         COUNTING_STEPS_A_CAMPAIGN / json_array_size(campaign->shapes),
+                     &size, error))
+        return false;
+    json_auto_t *standard = space_default(&tuner->space, variant);
+    const Formula *broken;
+    Error ignored;
+    if (standard &&
+        space_test(&tuner->space, space_point(tuner->space.spec, standard), &broken, &ignored) &&
+        !broken)
+        tuner->default_config = json_incref(standard);
+    SearchSettings settings = {.strategy = campaign->strategy,
+                               .seed = (uint64_t)campaign->seed,
+                               .first = space_point(tuner->space.spec, standard),
+                               .size = size.exact ? size.count : 0,
+                               .trials = (uint64_t)budget->trials,
+                               .may_stop = budget->patience || isfinite(budget->deadline),
+                               .max_error = tuner->max_error,
+                               .frontier = budget->frontier,
+                               .compiled = compiled};
+    tuner->search = search_new(&tuner->space, settings);
+    bool cut_short = settings.trials && (!settings.size || settings.trials < settings.size);
+    tuner->goal = tuner->search_goal = cut_short ? settings.trials : settings.size;
+    return true;
+}
+
+static void queue_required(TargetTuner *tuner) {
+    json_auto_t *lacking = finalists_lacking(&tuner->target, tuner->space.spec, tuner->required);
+    for (size_t i = 0; i < json_array_size(lacking); i++)
+        if (!target_find_row(&tuner->target, json_array_get(lacking, i)))
+            json_array_append_new(tuner->queue, json_pack("[O]", json_array_get(lacking, i)));
+    tuner->queue_stage = STAGE_SEARCH;
+    tuner->search_is_judged = !finalists_are_stale(&tuner->target, tuner->max_error);
+    tuner->goal = tuner->measured + json_array_size(tuner->queue);
+    tuner->searching = false;
+}
+
+static void observe_stored(void *context, Target *target) {
+    TargetTuner *tuner = context;
+    for (size_t i = tuner->required ? tuner->measured : 0; i < target->row_count; i++)
+        observe(tuner, target->rows[i].config, &target->rows[i].trial);
+    if (!tuner->required)
+        target_forget_rows(target);
+}
+
+bool target_tuner_open(TargetTuner *tuner, Database *database, const Campaign *campaign,
+                       int64_t epoch, json_t *shape, const Device *device, const Budget *budget,
+                       json_t *required, uint64_t compiled, Error *error) {
+    const Spec *spec = campaign->package->spec;
+    *tuner = (TargetTuner){campaign,
+                           budget,
+                           {.shape = json_incref(shape), .device = *device},
+                           space_make(spec, shape, device),
+                           .max_error = campaign_budget(campaign, shape),
+                           .searching = true,
+                           .best_ms = NAN,
+                           .most_finalists = SIZE_MAX,
+                           .required = json_incref(required),
+                           .queue = json_array()};
+    const Variant *variant = spec_variant(spec, device, error);
+    if (!variant || !campaigns_add_target(database, campaign, &tuner->target, error) ||
+        (!required &&
+         !measurements_set_aside_killed(database, campaign->id, epoch, tuner->target.id,
+                                        &tuner->repeats_round, error)) ||
+        !start_search(tuner, variant, compiled, error) ||
+        !measurements_stream_target(database, &tuner->target, &tuner->round, observe_stored, tuner,
+                                    error))
+        return false;
+    if (required)
+        queue_required(tuner);
+    target_forget_rows(&tuner->target);
+    return true;
+}
+
+void target_tuner_close(TargetTuner *tuner) {
+    target_free(&tuner->target);
+    search_free(tuner->search);
+    culprits_free(tuner->culprits);
+    json_decref(tuner->default_config);
+    json_decref(tuner->best_config);
+    json_decref(tuner->required);
+    json_decref(tuner->drift);
+    json_decref(tuner->queue);
+}
+
+bool target_tuner_seek_hints(TargetTuner *tuner, Database *database, json_t **known_targets,
+                             Error *error) {
+    if (tuner->budget->alone || !search_learns(tuner->search))
+        return true;
+    if (!*known_targets)
+        *known_targets = priors_list_targets(database, tuner->campaign, error);
+    return *known_targets &&
+           search_hints_begin(&tuner->search_hints, database, *known_targets, tuner->space.spec,
+                              &tuner->target, tuner->search, error);
+}
+
+void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const Job *job,
+                           const json_t *trials) {
+    if (job->stage != STAGE_SEARCH || !json_is_object(json_array_get(trials, 0)) ||
+        !search_hints_follow(&tuner->search_hints, other->target.id))
+        return;
+    Point point = space_point(tuner->space.spec, json_array_get(job->configs, 0));
+    Trial trial = trial_from_json(json_array_get(trials, 0), true);
+    search_hint(tuner->search, (uint64_t)other->target.id, point, outcome_of(&trial));
+    if (device_same_model(&tuner->target.device, &other->target.device))
+        search_note_compiled(tuner->search, point);
+    trial_free(&trial);
+}
+
+double target_tuner_effort(const TargetTuner *tuner) {
+    enum { OVERHEAD_MS = 10 }; // of any trial, beside its compile and its runs
+    double compilers = fmax(1, (double)tuner->budget->compilers);
+    double each =
+        (tuner->busy_ms + tuner->compile_ms / compilers) / fmax(1, (double)tuner->measured);
+    return (each + OVERHEAD_MS) * (double)(tuner->measured + tuner->in_flight);
+}
+
+void target_tuner_run_out_of_time(TargetTuner *tuner) {
+    tuner->searching = false;
+    tuner->out_of_time = true;
+}
+
+void target_tuner_doubt_finals(TargetTuner *tuner) {
+    if (tuner->queue_stage != STAGE_SEARCH)
+        json_array_clear(tuner->queue);
+    tuner->finished = tuner->search_is_judged = false;
+    tuner->rounds_held = 0;
+}
+
+void target_tuner_resume_search(TargetTuner *tuner) {
+    target_tuner_doubt_finals(tuner);
+    tuner->searching = !tuner->out_of_time;
+    tuner->goal = tuner->search_goal;
+    if (tuner->searching)
+        json_array_clear(tuner->queue);
+}
+
+void target_tuner_repeat_round(TargetTuner *tuner) {
+    tuner->finished = false;
+    tuner->repeats_round = true;
+}
+
+Job target_tuner_take_back(TargetTuner *tuner, json_t *config, bool had_failed) {
+    tuner->measured--;
+    tuner->failed -= had_failed;
+    tuner->in_flight++;
+    return (Job){0, STAGE_SEARCH, json_incref(tuner->target.shape), json_pack("[O]", config)};
+}
+
+// Enough to keep the compilers and the devices busy, unless that is much of the budget.
+static size_t most_in_flight(const TargetTuner *tuner) {
+    if (!search_learns(tuner->search))
+        return SIZE_MAX;
+    const Budget *budget = tuner->budget;
+    size_t busy = budget->compilers + budget->compilers / 2 + 1;
+    size_t wave = budget->trials ? (size_t)budget->trials / FEWEST_WAVES : busy;
+    wave = wave > NARROWEST_WAVE ? wave : NARROWEST_WAVE;
+    return wave < busy ? wave : busy;
+}
+
+// Leaves `configs` alone if the search has nothing to offer just now.
+static bool propose(TargetTuner *tuner, json_t **configs, Error *error) {
+    const Budget *budget = tuner->budget;
+    bool hopeless = budget->give_up_after &&
+                    search_hopeless_count(tuner->search) >= (size_t)budget->give_up_after;
+    bool stalled =
+        budget->patience && search_trials_without_gain(tuner->search) >= (size_t)budget->patience;
+    bool spent = budget->trials && tuner->measured + tuner->in_flight >= (uint64_t)budget->trials;
+    // A trial that is still out may yet work, or gain.
+    if (tuner->in_flight && (hopeless || stalled || tuner->in_flight >= most_in_flight(tuner)))
+        return true;
+    Point point = NO_POINT;
+    if (!hopeless && !stalled && !spent && !search_propose(tuner->search, &point, error))
+        return false;
+    if (point != NO_POINT) {
+        *configs = json_pack("[o]", space_config(tuner->space.spec, point));
+        return true;
+    }
+    tuner->gave_up = hopeless && tuner->measured != tuner->goal;
+    tuner->lost_patience = stalled && tuner->measured != tuner->goal;
+    tuner->searching = false;
+    return true;
+}
+
+static bool round_is_due(const TargetTuner *tuner) {
+    double max_error = tuner->max_error;
+    json_auto_t *lacking = finalists_lacking(&tuner->target, tuner->space.spec, tuner->required);
+    if (tuner->repeats_round || (json_array_size(lacking) && tuner->rounds_held < MOST_ROUNDS))
+        return true;
+    if (tuner->search_is_judged)
+        return false;
+    if (finalists_are_stale(&tuner->target, max_error))
+        return true;
+    bool another_fits = 2 * clock_now() - tuner->round_began < tuner->budget->deadline;
+    return tuner->rounds_held > 0 && tuner->rounds_held < MOST_ROUNDS && another_fits &&
+           finalists_have_challenger(&tuner->target, max_error);
+}
+
+// The search proposes it first, but a stored campaign may have ended without it.
+static bool lacks_default(const TargetTuner *tuner) {
+    return tuner->default_config && tuner->target.row_count && !tuner->search_is_judged &&
+           !target_find_row(&tuner->target, tuner->default_config);
+}
+
+// Queues the default if it is untried, or else the checks that finalists still lack, or else their
+// round, or else finishes.
+static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
+    if (tuner->space.spec->recording) { // it has nothing more to tell of them
+        tuner->finished = true;
+        return true;
+    }
+    if (!measurements_load_target(database, &tuner->target, &tuner->round, error))
+        return false;
+    if (lacks_default(tuner)) {
+        json_array_append_new(tuner->queue, json_pack("[O]", tuner->default_config));
+        tuner->queue_stage = STAGE_SEARCH;
+        return true;
+    }
+    RowList finalists =
+        finalists_choose(&tuner->target, tuner->space.spec, tuner->max_error,
+                         tuner->search_is_judged ? 0 : tuner->most_finalists, tuner->required);
+    tuner->finished = !finalists.count || !round_is_due(tuner);
+    json_auto_t *all = json_array();
+    for (size_t i = 0; !tuner->finished && i < finalists.count; i++) {
+        json_array_append(all, finalists.items[i]->config);
+        if (finalists.items[i]->stage == STAGE_SEARCH)
+            json_array_append_new(tuner->queue, json_pack("[O]", finalists.items[i]->config));
+    }
+    free(finalists.items);
+    tuner->queue_stage = json_array_size(tuner->queue) ? STAGE_CHECK : STAGE_FINAL;
+    if (!tuner->finished && tuner->queue_stage == STAGE_FINAL) {
+        json_array_append(tuner->queue, all);
+        tuner->repeats_round = false;
+        tuner->round++;
+        tuner->round_began = clock_now();
+    }
+    return true;
+}
+
+bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Error *error) {
+    *job = (Job){.stage = STAGE_SEARCH};
+    if (tuner->searching && !propose(tuner, &job->configs, error))
+        return false;
+    if (tuner->culprits && !tuner->searching) {
+        job->stage = STAGE_FINAL;
+        job->configs = tuner->in_flight ? NULL : culprits_next_round(tuner->culprits);
+    } else if (!tuner->searching && !tuner->finished) {
+        if (!tuner->in_flight && !json_array_size(tuner->queue) &&
+            !plan_finals(tuner, database, error))
+            return false;
+        job->stage = tuner->queue_stage;
+        job->configs = json_incref(json_array_get(tuner->queue, 0));
+        json_array_remove(tuner->queue, 0);
+    }
+    if (job->configs) {
+        job->shape = json_incref(tuner->target.shape);
+        tuner->in_flight++;
+    }
+    return true;
+}
+
+// A finalist stands for every configuration that is the same program, so each of them gets its
+// result.
+static void record_with_twins(TargetTuner *tuner, const Job *job, json_t *config, Trial *trial,
+                              json_t *batch) {
+    const Target *target = &tuner->target;
+    int round = job->stage == STAGE_FINAL ? tuner->round : 0;
+    measurements_add(batch, target->id, config, job->stage, round, trial);
+    const Row *own = target_find_row(target, config);
+    json_t *details = twin_details(config, trial);
+    json_decref(trial->details);
+    trial->details = details;
+    if (own) { // a twin that the search found after the check has yet to get its findings
+        json_object_set(details, "own_shape_only",
+                        json_object_get(own->trial.details, "own_shape_only"));
+        trial->error = fmax(trial->error, own->trial.error);
+    }
+    for (size_t i = 0; own && i < target->row_count; i++) {
+        const Row *row = &target->rows[i];
+        if (row != own && status_is_sound(row->trial.status) && rows_are_same_program(row, own))
+            measurements_add(batch, target->id, row->config, job->stage, round, trial);
+    }
+}
+
+static void record_trials(TargetTuner *tuner, const Job *job, const json_t *trials, json_t *batch) {
+    bool all_sound = true;
+    for (size_t i = 0; i < json_array_size(job->configs); i++) {
+        json_t *config = json_array_get(job->configs, i);
+        if (!json_is_object(json_array_get(trials, i)))
+            continue;
+        Trial trial = trial_from_json(json_array_get(trials, i), job->stage != STAGE_CHECK);
+        all_sound &= status_is_sound(trial.status);
+        if (job->stage == STAGE_SEARCH) {
+            // SQL cannot evaluate the spec's formula.
+            if (config_is_approximate(tuner->space.spec, config, job->shape, &tuner->target.device))
+                trial_note(&trial, "approximate", json_true());
+            observe(tuner, config, &trial);
+            measurements_add(batch, tuner->target.id, config, STAGE_SEARCH, 0, &trial);
+        } else {
+            record_with_twins(tuner, job, config, &trial, batch);
+        }
+        trial_free(&trial);
+    }
+    tuner->rounds_held += job->stage == STAGE_FINAL && all_sound;
+}
+
+static void pursue_culprits(TargetTuner *tuner, const Job *job, const json_t *trials,
+                            json_t *batch) {
+    culprits_take_round(tuner->culprits, trials);
+    json_auto_t *next = culprits_next_round(tuner->culprits);
+    if (next)
+        return;
+    Job whole = *job;
+    whole.configs = culprits_configs(tuner->culprits);
+    record_trials(tuner, &whole, culprits_verdicts(tuner->culprits), batch);
+    culprits_free(tuner->culprits);
+    tuner->culprits = NULL;
+    tuner->repeats_round = true;
+}
+
+// A final round has the search's inputs, so a far larger error means that something went wrong in
+// it, such as another finalist lowering a library's precision for the whole process.
+static json_t *fail_grown_errors(const TargetTuner *tuner, const Job *job, const json_t *given) {
+    enum { MOST_GROWTH = 10 };
+    json_t *trials = json_copy((json_t *)given);
+    for (size_t i = 0; job->stage == STAGE_FINAL && i < json_array_size(trials); i++) {
+        const Row *row = target_find_row(&tuner->target, json_array_get(job->configs, i));
+        Trial trial = trial_from_json(json_array_get(trials, i), true);
+        if (row && status_is_sound(trial.status) &&
+            error_is_clearly_less(MOST_GROWTH * row->trial.error, trial.error)) {
+            trial_fail(&trial, STATUS_WRONG,
+                       "in the final round the error is %.2g, against %.2g before", trial.error,
+                       row->trial.error);
+            json_array_set_new(trials, i, trial_to_json(&trial));
+        }
+        trial_free(&trial);
+    }
+    return trials;
+}
+
+void target_tuner_absorb(TargetTuner *tuner, const Job *job, const json_t *given, json_t *batch) {
+    json_auto_t *trials = fail_grown_errors(tuner, job, given);
+    tuner->in_flight--;
+    if (job->stage == STAGE_FINAL && tuner->culprits)
+        pursue_culprits(tuner, job, trials, batch);
+    else if (job->stage == STAGE_FINAL && json_array_size(job->configs) > 1 &&
+             round_has_failed(trials))
+        tuner->culprits = culprits_new(job->configs, trials, tuner->default_config);
+    else
+        record_trials(tuner, job, trials, batch);
+}

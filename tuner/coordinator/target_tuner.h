@@ -1,0 +1,90 @@
+// The course of one target through a campaign: the search, then the finalists' checks, then final
+// rounds. All of it is rebuilt from the database, so a campaign can stop anywhere and resume.
+#pragma once
+
+#include "core/campaign/submit_options.h"
+#include "db/measurements.h"
+#include "tuner/coordinator/culprits.h"
+#include "tuner/coordinator/search_hints.h"
+
+typedef struct {
+    int64_t trials;        // for each target, counting those already stored; 0: no limit
+    double deadline;       // by clock_now; infinity: no limit
+    int64_t give_up_after; // failures, spread over the space, with nothing working; 0: never
+    int64_t patience;      // trials without a gain; 0: no limit
+    size_t compilers;      // on all of the model's workers together
+    bool frontier;         // spend it on every error budget
+    bool alone;            // take no hints from other targets
+    // If not NULL there is no search: by each device's name, configurations to make finalists of.
+    const json_t *required;
+    const double *shares; // if not NULL: for each shape, its part of the search's effort
+} Budget;
+
+Budget budget_from_options(const SubmitOptions *submit_options, double deadline);
+
+// Others may read it. It points into itself, so it cannot be moved once open.
+typedef struct {
+    const Campaign *campaign;
+    const Budget *budget;
+    Target target; // holds rows only after the search
+    Space space;
+    Search *search;
+    SearchHints search_hints;
+    double max_error;       // of its shape
+    json_t *default_config; // NULL if none is valid here
+
+    bool searching, gave_up, lost_patience, out_of_time, finished;
+    uint64_t search_goal;
+    uint64_t goal; // the trials that the search will end with, or 0 if that is not known
+    uint64_t measured, failed;
+    double busy_ms, compile_ms; // the totals of those measured
+    size_t in_flight;           // jobs handed out and not yet answered
+    double best_ms;             // within the budget; NaN if there is none yet
+    json_t *best_config;
+
+    json_t *required; // configurations that must be finalists, or NULL
+    json_t *drift;    // how the rows of a baseline fared, once they were timed
+    bool is_judged;   // against the baseline
+
+    json_t *queue; // the configurations of each job that waits
+    Stage queue_stage;
+    bool search_is_judged; // by an earlier run, so only required configurations become finalists
+    size_t most_finalists; // from the search, beside the default and the last winner
+    bool repeats_round;
+    int round, rounds_held;
+    double round_began; // by clock_now
+    Culprits *culprits; // while those of a failed round are sought
+} TargetTuner;
+
+// Borrows the campaign and the budget. `compiled` is from package_compiled_parameters. With
+// `required` there is no search. Close the target tuner either way.
+bool target_tuner_open(TargetTuner *tuner, Database *database, const Campaign *campaign,
+                       int64_t epoch, json_t *shape, const Device *device, const Budget *budget,
+                       json_t *required, uint64_t compiled, Error *error);
+void target_tuner_close(TargetTuner *tuner);
+// Takes hints from the database. Call it once, when all the campaign's target tuners are open and
+// none has an answer that is not committed. The target tuners share `known_targets`, which starts
+// NULL and is the caller's to release.
+bool target_tuner_seek_hints(TargetTuner *tuner, Database *database, json_t **known_targets,
+                             Error *error);
+
+// Gives a job without an id, or one without configurations if there is none just now. If none is in
+// flight, every answer so far must have been committed.
+bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Error *error);
+// Takes the answer to a job, as a worker sent it, and adds its measurements to the batch.
+void target_tuner_absorb(TargetTuner *tuner, const Job *job, const json_t *trials, json_t *batch);
+// Shows the target tuner the answer to a job of another target tuner of the campaign.
+void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const Job *job,
+                           const json_t *trials);
+
+// These may take a finished target tuner up again.
+void target_tuner_resume_search(TargetTuner *tuner);
+void target_tuner_repeat_round(TargetTuner *tuner);
+// Stored measurements of it were set aside, so its finals must be planned anew.
+void target_tuner_doubt_finals(TargetTuner *tuner);
+// Gives the job that measures a configuration of the search again.
+Job target_tuner_take_back(TargetTuner *tuner, json_t *config, bool had_failed);
+
+// About how many milliseconds of the model's time its search has taken, with the trials in flight.
+double target_tuner_effort(const TargetTuner *tuner);
+void target_tuner_run_out_of_time(TargetTuner *tuner); // the search ends for good

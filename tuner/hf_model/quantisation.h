@@ -1,0 +1,31 @@
+// How a checkpoint stores its weights, whichever tool quantised it. What is not understood is
+// never taken for unquantised.
+#pragma once
+
+#include "core/formats/document.h"
+#include "tuner/hf_model/module_rules.h"
+
+typedef struct {
+    const char *name;   // "" if not quantised, "fp8" for E4M3, or else the checkpoint's own word
+    const char *scales; // of FP8: "tensor", "channel", or "block" for squares of 128; otherwise ""
+} WeightFormat;
+
+// Formats are known by their positions. These are the first.
+enum { WEIGHTS_PLAIN, WEIGHTS_MIXED, WEIGHTS_UNKNOWN };
+
+typedef struct {
+    Document side_file;
+    WeightFormat *formats;
+    size_t format_count;
+    int usual; // of a linear layer that no rule names
+    ModuleRules kept, named;
+    bool has_cache; // the keys and values in the cache are quantised too
+} Quantisation;
+
+// `config` is the language model's, and may be nested in its document. Close it either way.
+bool quantisation_read(Quantisation *quantisation, Node config);
+// `otherwise` is the format of a module that no rule names.
+int quantisation_of(const Quantisation *quantisation, const char *module, int otherwise);
+// The format of most products, for operations that have no weights of their own.
+int quantisation_main(const Quantisation *quantisation);
+void quantisation_close(Quantisation *quantisation);

@@ -1,0 +1,184 @@
+#include "tuner/hf_model/report.h"
+
+#include "core/campaign/ranking.h"
+#include "export/formats.h"
+#include "tuner/commands/commands.h"
+#include "tuner/hf_model/shares.h"
+
+void report_uncovered(const Workload *workload) {
+    json_auto_t *by_reason = json_object();
+    json_t *item;
+    size_t index;
+    json_array_foreach (workload->uncovered, index, item) {
+        const char *reason = json_text_at(item, "reason");
+        json_array_intern(json_member_made(by_reason, reason, json_array),
+                          json_incref(json_object_get(item, "operation")));
+    }
+    const char *reason;
+    json_object_foreach (by_reason, reason, item) {
+        AUTO_TEXT Text operations = {0};
+        text_add_strings(&operations, item, ", ");
+        say("Not covered: %s (%s).", text_string(&operations), reason);
+    }
+}
+
+static const char *kernel_of(const Part *part) {
+    return part->results.campaign.package->spec->name;
+}
+
+// Adds the target's calls to the sums of each pass on its device.
+static void add_to_passes(json_t *passes, const Part *part, const Target *target) {
+    const Campaign *campaign = &part->results.campaign;
+    const Row *best = ranking_winner(target, campaign_budget(campaign, target->shape));
+    const Row *standard = target_default_row(target, campaign->package->spec);
+    json_t *pass;
+    size_t index;
+    json_array_foreach (passes, index, pass) {
+        AUTO_FREE char *tokens = json_to_line(json_object_get(pass, "tokens"));
+        double calls = json_number_at(
+            json_object_get(part_use(part, target->shape), "calls_by_tokens"), tokens);
+        if (isnan(calls) || !string_equal(json_text_at(pass, "device"), target->device.name))
+            continue;
+        json_object_update_new(
+            pass, json_pack("{so so}", "ms",
+                            json_number_or_null(json_number_at(pass, "ms") +
+                                                calls * (best ? best->trial.ms : NAN)),
+                            "default_ms",
+                            json_number_or_null(json_number_at(pass, "default_ms") +
+                                                calls * (standard ? standard->trial.ms : NAN))));
+    }
+}
+
+// For each device and count of tokens. A sum that lacks a shape's time is null.
+static json_t *time_passes(const Workload *workload) {
+    json_t *passes = json_array();
+    for (size_t i = 0; i < workload->part_count; i++) {
+        const Part *part = &workload->parts[i];
+        if (!part->results.target_count) {
+            json_array_clear(passes);
+            return passes;
+        }
+        for (size_t j = 0; j < json_array_size(part->devices); j++) {
+            for (size_t k = 0; k < json_array_size(workload->passes); k++) {
+                json_t *pass = json_pack("{sO si si}", "device",
+                                         json_object_get(json_array_get(part->devices, j), "name"),
+                                         "ms", 0, "default_ms", 0);
+                json_object_update(pass, json_array_get(workload->passes, k));
+                json_array_intern(passes, pass);
+            }
+        }
+    }
+    for (size_t i = 0; i < workload->part_count; i++)
+        for (size_t j = 0; j < workload->parts[i].results.target_count; j++)
+            add_to_passes(passes, &workload->parts[i], &workload->parts[i].results.targets[j]);
+    return passes;
+}
+
+static json_t *report_to_json(const Workload *workload, const char *name) {
+    json_t *shapes = json_array(), *best = json_array(), *item;
+    size_t index;
+    for (size_t i = 0; i < workload->part_count; i++) {
+        const Part *part = &workload->parts[i];
+        json_array_foreach (part->results.campaign.shapes, index, item) {
+            json_t *shape = json_pack("{ss sO}", "kernel", kernel_of(part), "shape", item);
+            json_object_update(shape, part_use(part, item));
+            json_array_append_new(shapes, shape);
+        }
+        json_auto_t *winners = name ? winners_to_json(&part->results) : NULL;
+        json_array_foreach (json_object_get(winners, "best"), index, item) {
+            json_object_update_new(item, json_pack("{ss sO}", "kernel", kernel_of(part), "campaign",
+                                                   json_object_get(winners, "campaign")));
+            json_object_update(item, part_use(part, json_object_get(item, "shape")));
+            json_array_append(best, item);
+        }
+    }
+    return json_pack("{ss? ss so sO so so}", "campaign", name, "architecture",
+                     workload->architecture, "shapes", shapes, "uncovered", workload->uncovered,
+                     "best", best, "passes", time_passes(workload));
+}
+
+static double total_cost(const Workload *workload, const Device *device) {
+    double total = 0;
+    for (size_t i = 0; i < workload->part_count; i++)
+        for (size_t j = 0; j < workload->parts[i].results.target_count; j++)
+            if (string_equal(workload->parts[i].results.targets[j].device.name, device->name))
+                total +=
+                    fmax(0, part_cost(&workload->parts[i], &workload->parts[i].results.targets[j]));
+    return total;
+}
+
+static void start_row(Columns *table, const Part *part, const json_t *shape, json_t *shared_keys) {
+    const json_t *use = part_use(part, shape);
+    AUTO_TEXT Text operations = {0};
+    text_add_strings(&operations, json_object_get(use, "operations"), ", ");
+    AUTO_FREE char *own_keys = shape_for_table(shape, shared_keys);
+    columns_start_row(table);
+    columns_cell(table, "%s", text_string(&operations));
+    columns_cell(table, "%s", *own_keys ? own_keys : "-");
+    columns_cell(table, "%lld", json_integer_at(use, "calls"));
+}
+
+static void add_outcome(Columns *table, const Workload *workload, const Part *part,
+                        const Target *target) {
+    const Campaign *campaign = &part->results.campaign;
+    const Row *best = ranking_winner(target, campaign_budget(campaign, target->shape));
+    const Row *standard = target_default_row(target, campaign->package->spec);
+    double ms = best ? best->trial.ms : NAN, gain = standard ? standard->trial.ms / ms : NAN;
+    columns_time_cell(table, ms);
+    columns_cell(table, best ? "%.1f%%" : "-",
+                 100 * part_cost(part, target) / total_cost(workload, &target->device));
+    columns_cell(table, "%zu", target->row_count);
+    columns_error_cell(table, best ? best->trial.error : NAN);
+    columns_cell(table, isfinite(gain) ? "%.2fx" : "-", gain);
+    columns_cell(table, "%s", target->device.name);
+}
+
+static void write_part(const Workload *workload, const Part *part, Text *text) {
+    const Results *results = &part->results;
+    json_auto_t *shared_keys = shared_shape_keys(results->campaign.shapes);
+    AUTO_FREE char *shared = settings_to_text(shared_keys);
+    text_printf(text, "%s%s%s%s:\n", text->length ? "\n" : "", kernel_of(part),
+                *shared ? ", where every shape has " : "", shared);
+    Columns table = {0};
+    columns_heading(&table, results->target_count
+                                ? NAMES("operations", "shape", "calls", "ms", "cost", "trials",
+                                        "error", "gain", "device")
+                                : NAMES("operations", "shape", "calls"));
+    for (size_t i = 0; !results->target_count && i < json_array_size(part->uses); i++)
+        start_row(&table, part, json_array_get(results->campaign.shapes, i), shared_keys);
+    for (size_t i = 0; i < results->target_count; i++) {
+        start_row(&table, part, results->targets[i].shape, shared_keys);
+        add_outcome(&table, workload, part, &results->targets[i]);
+    }
+    columns_write(&table, "llrrrrrrl", text);
+}
+
+static void write_passes(const json_t *passes, Text *text) {
+    Columns table = {0};
+    text_add(text, "\nOne pass, as the sum of these kernels' times:\n");
+    columns_heading(&table, NAMES("tokens", "default ms", "tuned ms", "gain", "device"));
+    for (size_t i = 0; i < json_array_size(passes); i++) {
+        const json_t *pass = json_array_get(passes, i);
+        double gain = json_number_at(pass, "default_ms") / json_number_at(pass, "ms");
+        columns_start_row(&table);
+        columns_cell(&table, "%lld", json_integer_at(pass, "tokens"));
+        columns_time_cell(&table, json_number_at(pass, "default_ms"));
+        columns_time_cell(&table, json_number_at(pass, "ms"));
+        columns_cell(&table, isfinite(gain) ? "%.2fx" : "-", gain);
+        columns_cell(&table, "%s", json_text_at(pass, "device"));
+    }
+    columns_write(&table, "rrrrl", text);
+}
+
+bool report_print(const Arguments *arguments, const Workload *workload, const char *name,
+                  Error *error) {
+    json_auto_t *report = report_to_json(workload, name);
+    if (option_text(arguments, "--json"))
+        return print_json(report, 2, error);
+    AUTO_TEXT Text text = {0};
+    for (size_t i = 0; i < workload->part_count; i++)
+        write_part(workload, &workload->parts[i], &text);
+    if (json_array_size(json_object_get(report, "passes")))
+        write_passes(json_object_get(report, "passes"), &text);
+    return print_text(&text, error);
+}

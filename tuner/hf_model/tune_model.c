@@ -1,0 +1,270 @@
+#include "tuner/hf_model/tune_model.h"
+
+#include <stdlib.h>
+
+#include "core/base/clock.h"
+#include "core/base/process.h"
+#include "core/campaign/ranking.h"
+#include "db/campaigns.h"
+#include "tuner/cli/campaign_options.h"
+#include "tuner/client/kernel_campaigns.h"
+#include "tuner/hf_model/report.h"
+#include "tuner/hf_model/shares.h"
+#include "tuner/local/ownership.h"
+#include "tuner/local/tuning.h"
+
+// A shorter turn would go on starting its workers.
+static const double USUAL_SECONDS = 600, SHORTEST_TURN_SECONDS = 1;
+
+typedef struct {
+    const Arguments *arguments;
+    Workload workload;
+    LocalRun common;
+    LocalRun *runs; // one for each part
+    char *name;
+    int stop_signal;
+} ModelTuning;
+
+static bool prepare_parts(ModelTuning *tuning, Error *error) {
+    for (size_t i = 0; i < tuning->workload.part_count; i++) {
+        Part *part = &tuning->workload.parts[i];
+        LocalRun *run = &tuning->runs[i];
+        *run = tuning->common;
+        run->devices = part->devices;
+        run->campaign = &part->results.campaign;
+        if (!read_campaign_settings(tuning->arguments, &part->results.campaign, error) ||
+            !tuning_check_devices(run->campaign, run, error))
+            return false;
+    }
+    return true;
+}
+
+// Gives the members that are stored. The name's own lock keeps any other campaign from it.
+static json_t *take_name(ModelTuning *tuning, Error *error) {
+    Database *database = tuning->common.database;
+    const char *given = option_text(tuning->arguments, "--name");
+    for (int attempt = 1;; attempt++) {
+        AUTO_FREE char *name =
+            given ? string_copy(given) : name_for_campaign(tuning->workload.architecture, attempt);
+        bool locked = true;
+        int64_t id;
+        if (!campaigns_find_id(database, name, &id, error) ||
+            (!id && !(given ? campaign_lock_given_name(database, name, error)
+                            : campaigns_lock_name(database, name, &locked, error))))
+            return NULL;
+        if (given && id) {
+            error_set(error, ERROR_INPUT,
+                      "\"%s\" is the campaign of one kernel; choose another --name", name);
+            return NULL;
+        }
+        json_auto_t *kernel_campaigns =
+            kernel_campaigns_of(&(Client){.database = database}, name, error);
+        if (!kernel_campaigns || given || (locked && !id && !json_array_size(kernel_campaigns))) {
+            tuning->name = string_copy(name);
+            return json_incref(kernel_campaigns);
+        }
+    }
+}
+
+static bool refuse_other_shapes(ModelTuning *tuning, const char *kernel_campaign, Error *error) {
+    Campaign stored = {0};
+    if (!campaigns_find(tuning->common.database, kernel_campaign, &stored, error))
+        return false;
+    bool same = false;
+    for (size_t i = 0; i < tuning->workload.part_count; i++) {
+        const Campaign *asked = tuning->runs[i].campaign;
+        same |=
+            string_equal(asked->name, kernel_campaign) && json_equal(asked->shapes, stored.shapes);
+    }
+    campaign_free(&stored);
+    return same || fail(error, ERROR_INPUT,
+                        "cannot resume campaign \"%s\": \"%s\" has other shapes. Give the model, "
+                        "--tokens and "
+                        "--set that it began with, or choose another --name",
+                        tuning->name, kernel_campaign);
+}
+
+static bool load_part(ModelTuning *tuning, size_t index, Error *error) {
+    Results *results = &tuning->workload.parts[index].results;
+    while (results->target_count)
+        target_free(&results->targets[--results->target_count]);
+    return measurements_load_targets(tuning->common.database, results, true, error);
+}
+
+// All are taken at once, so that whatever is refused is refused before anything is measured.
+static bool take_kernel_campaigns(ModelTuning *tuning, Error *error) {
+    Workload *workload = &tuning->workload;
+    json_auto_t *stored = take_name(tuning, error);
+    bool taken = stored;
+    for (size_t i = 0; taken && i < workload->part_count; i++) {
+        Campaign *campaign = &workload->parts[i].results.campaign;
+        campaign->name = kernel_campaign_name(tuning->name, campaign->package->spec->name);
+        taken = name_check("--name, with a kernel's name after it,", campaign->name, error);
+    }
+    for (size_t i = 0; taken && i < json_array_size(stored); i++)
+        taken = refuse_other_shapes(tuning, json_string_value(json_array_get(stored, i)), error);
+    for (size_t i = 0; taken && i < workload->part_count; i++) {
+        LocalRun *run = &tuning->runs[i];
+        run->database = tuning->common.database;
+        run->signals = tuning->common.signals;
+        taken = campaign_take(run->database, &workload->parts[i].results.campaign,
+                              campaign_options_given(tuning->arguments), run->devices, &run->epoch,
+                              error) &&
+                load_part(tuning, i, error);
+        job_settings_adopt(&run->settings, run->campaign);
+    }
+    return taken;
+}
+
+static bool run_part(ModelTuning *tuning, size_t index, Budget budget, Error *error) {
+    if (!tuning->stop_signal)
+        tuning->stop_signal = signals_take(tuning->common.signals);
+    LocalRun run = tuning->runs[index];
+    run.budget = budget;
+    return tuning->stop_signal ||
+           (local_run(&run, &tuning->stop_signal, error) && load_part(tuning, index, error));
+}
+
+// Whether every shape has been tried, and its best, if it has one, checked as a finalist.
+static bool is_surveyed(const Part *part) {
+    const Results *results = &part->results;
+    bool surveyed = results->target_count >= json_array_size(part->uses);
+    for (size_t i = 0; surveyed && i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        const Row *winner =
+            ranking_winner(target, campaign_budget(&results->campaign, target->shape));
+        surveyed = target->row_count && (!winner || winner->finalist);
+    }
+    return surveyed;
+}
+
+// Times each shape's default, which gives it a cost and a row for the header.
+static bool survey(ModelTuning *tuning, Error *error) {
+    Budget budget = {.trials = 1, .deadline = INFINITY, .alone = true};
+    for (size_t i = 0; i < tuning->workload.part_count; i++)
+        if (!is_surveyed(&tuning->workload.parts[i]) && !run_part(tuning, i, budget, error))
+            return false;
+    return true;
+}
+
+static double share_of(const Workload *workload, const Part *part) {
+    AUTO_FREE double *shares = workload_shares(workload, part);
+    double sum = 0;
+    for (size_t i = 0; i < json_array_size(part->uses); i++)
+        sum += shares[i];
+    return sum;
+}
+
+// The costliest kernel goes first, and what it leaves of its time goes to the others.
+static bool search(ModelTuning *tuning, Error *error) {
+    const Workload *workload = &tuning->workload;
+    AUTO_FREE double *waiting = allocate(workload->part_count, sizeof *waiting);
+    for (size_t i = 0; i < workload->part_count; i++)
+        waiting[i] = share_of(workload, &workload->parts[i]);
+    for (size_t turn = 0; turn < workload->part_count && !tuning->stop_signal; turn++) {
+        size_t next = 0;
+        double all = 0;
+        for (size_t i = 0; i < workload->part_count; i++) {
+            next = waiting[i] > waiting[next] ? i : next;
+            all += waiting[i];
+        }
+        const Part *part = &workload->parts[next];
+        const char *kernel = part->results.campaign.package->spec->name;
+        Budget budget = tuning->common.budget;
+        double left = budget.deadline - clock_now();
+        double seconds = fmax(left * waiting[next] / all, SHORTEST_TURN_SECONDS);
+        waiting[next] = 0;
+        if (left < SHORTEST_TURN_SECONDS) {
+            say("No time is left to search %s; more --time under the same name would.", kernel);
+            continue;
+        }
+        AUTO_FREE char *duration = isfinite(seconds) ? duration_text(seconds) : NULL;
+        if (duration)
+            say("By its cost, %s gets %s.", kernel, duration);
+        AUTO_FREE double *shares = workload_shares(workload, part);
+        budget.shares = isfinite(seconds) ? shares : NULL;
+        budget.deadline = clock_now() + seconds;
+        if (!run_part(tuning, next, budget, error))
+            return false;
+    }
+    return true;
+}
+
+// Beside others that have results an empty member stays, so that no export lacks it unnoticed.
+static void discard_if_empty(ModelTuning *tuning) {
+    const Workload *workload = &tuning->workload;
+    for (size_t i = 0; i < workload->part_count; i++)
+        for (size_t j = 0; j < workload->parts[i].results.target_count; j++)
+            if (workload->parts[i].results.targets[j].row_count)
+                return;
+    Error ignored;
+    for (size_t i = 0; i < workload->part_count; i++)
+        campaigns_discard_if_empty(tuning->common.database, tuning->runs[i].campaign->name,
+                                   &ignored);
+}
+
+static bool run_kernel_campaigns(ModelTuning *tuning, Error *error) {
+    LocalRun *common = &tuning->common;
+    AUTO_CLOSE int signals = common->signals = signals_open();
+    common->database =
+        database_open(database_address(option_text(tuning->arguments, "--db")), error);
+    bool is_taken = common->database && take_kernel_campaigns(tuning, error);
+    if (is_taken)
+        say("Tuning a %s model as campaign \"%s\". Each shape's default is timed first.",
+            tuning->workload.architecture, tuning->name);
+    bool done = is_taken && survey(tuning, error) && search(tuning, error);
+    if (is_taken)
+        discard_if_empty(tuning);
+    database_close(common->database);
+    return done;
+}
+
+static bool conclude(ModelTuning *tuning, Error *error) {
+    Workload *workload = &tuning->workload;
+    for (size_t i = 0; i < workload->part_count; i++)
+        ranking_mark_frontiers(&workload->parts[i].results);
+    if (!report_print(tuning->arguments, workload, tuning->name, error) ||
+        !tuning_refuse_stop(tuning->name, tuning->stop_signal, error))
+        return false;
+    size_t gaps = 0, targets = 0;
+    for (size_t i = 0; i < workload->part_count; i++) {
+        gaps += tuning_report_gaps(&workload->parts[i].results);
+        targets += workload->parts[i].results.target_count;
+    }
+    return tuning_refuse_gaps(tuning->name, gaps, targets, error) &&
+           tuning_export(tuning->arguments, tuning->name, error);
+}
+
+static bool read_options(ModelTuning *tuning, Error *error) {
+    const Arguments *arguments = tuning->arguments;
+    const char *name = option_text(arguments, "--name");
+    for (const char *const *option = NAMES("--shape", "--shapes", "--inputs"); *option; option++)
+        if (option_text(arguments, *option))
+            return fail(error, ERROR_INPUT, "%s is for one kernel, not for --model", *option);
+    Budget *budget = &tuning->common.budget;
+    if ((name && !name_check("--name", name, error)) ||
+        !tuning_read_limits(arguments, NULL, &tuning->common, error))
+        return false;
+    if (!budget->trials && !budget->patience && isinf(budget->deadline))
+        budget->deadline = clock_now() + USUAL_SECONDS;
+    return true;
+}
+
+bool tune_model(const Arguments *arguments, Error *error) {
+    ModelTuning tuning = {.arguments = arguments};
+    Workload *workload = &tuning.workload;
+    bool done = read_options(&tuning, error) && workload_derive(workload, arguments, error);
+    if (done)
+        report_uncovered(workload);
+    AUTO_FREE LocalRun *runs = tuning.runs = allocate(workload->part_count, sizeof *runs);
+    done =
+        done &&
+        (workload->part_count || fail(error, ERROR_FAILED, "no kernel covers any of the model")) &&
+        prepare_parts(&tuning, error) &&
+        (option_text(arguments, "--dry-run")
+             ? report_print(arguments, workload, NULL, error)
+             : run_kernel_campaigns(&tuning, error) && conclude(&tuning, error));
+    free(tuning.name);
+    workload_free(workload);
+    return done;
+}

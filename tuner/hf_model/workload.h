@@ -1,0 +1,31 @@
+// What a model asks of the kernels: the shapes that it calls, how often, and what none covers.
+#pragma once
+
+#include "core/campaign/campaign.h"
+#include "tuner/cli/arguments.h"
+
+#define USUAL_TOKENS "1,16,512,4096"
+
+// One kernel that the model uses.
+typedef struct {
+    Results results; // its campaign has the package and the shapes
+    json_t *devices; // that it is to run on
+    // For each shape: {"operations": [name], "calls", "calls_by_tokens": {count: calls a pass}}.
+    json_t *uses;
+} Part;
+
+// It owns all that it points to.
+typedef struct {
+    char *architecture;
+    json_t *passes; // [{"tokens", "passes"}], by rising tokens
+    Part *parts;
+    size_t part_count;
+    json_t *uncovered; // [{"operation", "calls_a_pass", "reason"}]
+} Workload;
+
+// Follows --model, --tokens, --set and --kernels. With --dry-run a typical GPU of --arch stands in
+// for this machine's. Free the workload either way.
+bool workload_derive(Workload *workload, const Arguments *arguments, Error *error);
+void workload_free(Workload *workload);
+
+json_t *part_use(const Part *part, const json_t *shape); // borrowed

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "tuner/arguments.h"
-
-extern const Subcommand launch_command;

@@ -1,0 +1,189 @@
+#include "tuner/local/local_run.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/base/home.h"
+#include "core/base/process.h"
+#include "tuner/cli/progress.h"
+#include "tuner/commands/commands.h"
+#include "tuner/coordinator/coordinator.h"
+#include "tuner/local/local_report.h"
+#include "workers/agent/worker_processes.h"
+
+enum { TICK_MS = 50, MOST_FRUITLESS_STARTS = 12 };
+
+typedef struct {
+    const LocalRun *asked;
+    CampaignRun *run;
+    Coordinator *coordinator;
+    TargetTuner **tuners;
+    size_t tuner_count;
+    Progress progress;
+    WorkerProcesses processes; // a post for each device
+    int *fruitless_starts;     // of each post, in a row
+    json_t *sound_devices;     // those that have not retired
+} Tuning;
+
+static void announce(const LocalRun *run, const Progress *progress, TargetTuner *const *tuners,
+                     size_t count) {
+    const Campaign *campaign = run->campaign;
+    size_t devices = json_array_size(run->devices), shapes = json_array_size(campaign->shapes);
+    AUTO_FREE char *where = devices == 1
+                                ? string_copy(json_text_at(json_array_get(run->devices, 0), "name"))
+                                : string_printf("%zu GPUs", devices);
+    say("Tuning %s on %s as campaign \"%s\", %zu shape%s.", campaign->package->spec->name, where,
+        campaign->name, shapes, plural(shapes));
+    if (progress->resumed_from)
+        say("Resuming after %llu trial%s.", (unsigned long long)progress->resumed_from,
+            plural(progress->resumed_from));
+    size_t earlier = 0, imported = 0;
+    for (size_t i = 0; i < count; i++) {
+        earlier += tuners[i]->search_hints.stored_hints;
+        imported += tuners[i]->search_hints.imported_hints;
+    }
+    if (earlier || imported)
+        say("%s of this kernel steer the search (see --no-transfer).",
+            !imported ? "Earlier campaigns"
+            : earlier ? "Earlier campaigns and imported results"
+                      : "Imported results");
+}
+
+static void report_early_ends(TargetTuner *const *tuners, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *shape = settings_to_text(tuners[i]->target.shape);
+        if (tuners[i]->gave_up)
+            say("Stopped early on %s, since all of %llu trials failed (see --give-up-after).",
+                shape, (unsigned long long)tuners[i]->measured);
+        else if (tuners[i]->lost_patience)
+            say("Stopped on %s after %llu trials, since the last %zu gained nothing.", shape,
+                (unsigned long long)tuners[i]->measured,
+                search_trials_without_gain(tuners[i]->search));
+    }
+}
+
+static void retire(Tuning *tuning, const json_t *failed, const char *cause) {
+    Device device = device_from_json(failed);
+    bool has_like = false;
+    for (size_t i = json_array_size(tuning->sound_devices); i-- > 0;) {
+        Device other = device_from_json(json_array_get(tuning->sound_devices, i));
+        if (other.ordinal == device.ordinal)
+            json_array_remove(tuning->sound_devices, i);
+        else
+            has_like |= device_same_model(&other, &device);
+    }
+    Error error;
+    error_set(&error, ERROR_ENVIRONMENT, "device %d (%s) failed its probe and is retired: %s",
+              device.ordinal, device.name, cause);
+    progress_erase(&tuning->progress);
+    if (has_like)
+        say("Warning: %s", error.message);
+    else
+        run_fail(tuning->run, &error);
+}
+
+static void take_event(void *tuning, LogLevel level, const char *event, json_t *fields) {
+    (void)level;
+    if (string_equal(event, "device_failed"))
+        retire(tuning, json_object_get(fields, "device"), json_text_at(fields, "message"));
+    json_decref(fields);
+}
+
+// Starts the workers, and again those that die, unless one keeps dying without doing any work.
+static bool tend_workers(Tuning *tuning, Error *error) {
+    for (size_t i = 0; i < tuning->processes.count; i++) {
+        int status, *fruitless = &tuning->fruitless_starts[i];
+        pid_t ended = worker_processes_reap(&tuning->processes, i, &status);
+        if (ended)
+            *fruitless = coordinator_lose_process(tuning->coordinator, ended) ? 0 : *fruitless + 1;
+        if (*fruitless == MOST_FRUITLESS_STARTS) {
+            AUTO_FREE char *end = process_describe_end(status);
+            return fail(error, ERROR_ENVIRONMENT, "the worker for %s keeps dying; the last one %s",
+                        json_text_at(json_array_get(tuning->asked->devices, i), "name"), end);
+        }
+        if (!tuning->processes.processes[i] &&
+            !worker_processes_start(&tuning->processes, i, error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_finished(const CampaignRun *run) {
+    for (size_t i = 0; i < run->device_run_count; i++)
+        if (!device_run_is_finished(run->device_runs[i]))
+            return false;
+    return true;
+}
+
+static void drive(Tuning *tuning, int *stop_signal) {
+    const LocalRun *asked = tuning->asked;
+    tuning->progress = progress_start(tuning->tuners, tuning->tuner_count, asked->budget.deadline);
+    announce(asked, &tuning->progress, tuning->tuners, tuning->tuner_count);
+    LocalReport report = {0};
+    for (Error error;; link_wait(tuning->coordinator->link, asked->signals, -1,
+                                 tuning->coordinator->has_more_to_do ? 0 : TICK_MS)) {
+        *stop_signal = signals_take(asked->signals);
+        coordinator_step(tuning->coordinator);
+        if (tuning->run->failure.kind || *stop_signal || is_finished(tuning->run))
+            break;
+        if (!tend_workers(tuning, &error))
+            run_fail(tuning->run, &error);
+        progress_show(&tuning->progress, tuning->tuners, tuning->tuner_count);
+        local_report_update(&report, tuning->run);
+    }
+    local_report_end(tuning->run, *stop_signal);
+    progress_erase(&tuning->progress);
+    report_early_ends(tuning->tuners, tuning->tuner_count);
+}
+
+static bool prepare(Tuning *tuning, const char *endpoint) {
+    const LocalRun *asked = tuning->asked;
+    json_auto_t *endpoints = json_pack("[s]", endpoint);
+    for (size_t i = 0; i < json_array_size(asked->devices); i++) {
+        Device device = device_from_json(json_array_get(asked->devices, i));
+        worker_processes_add(&tuning->processes,
+                             &(WorkerSetup){endpoints, asked->campaign->package->spec->language,
+                                            device, .limits = asked->limits});
+        if (run_find_device(tuning->run, &device))
+            continue;
+        DeviceRun *device_run = run_add_device(tuning->run, &device);
+        if (!device_run)
+            return false;
+        for (size_t j = 0; j < device_run->tuner_count; j++)
+            *APPEND(tuning->tuners, tuning->tuner_count) = &device_run->tuners[j];
+    }
+    return run_seek_hints(tuning->run, 0);
+}
+
+bool local_run(const LocalRun *asked, int *stop_signal, Error *error) {
+    Scratch scratch = {0};
+    Link link = {0};
+    if (!scratch_open(&scratch, error))
+        return false;
+    // Through /proc, because a socket's path is limited to about a hundred bytes.
+    AUTO_FREE char *endpoint =
+        string_printf("ipc:///proc/%d/fd/%d/socket", getpid(), scratch.descriptor);
+    AUTO_FREE int *fruitless_starts = allocate(json_array_size(asked->devices), sizeof(int));
+    json_auto_t *sound_devices = json_copy((json_t *)asked->devices);
+    Tuning tuning = {asked,
+                     run_new((RunSetup){asked->database, asked->campaign, asked->epoch,
+                                        asked->settings, .budget = asked->budget}),
+                     .fruitless_starts = fruitless_starts, .sound_devices = sound_devices};
+    tuning.coordinator = coordinator_new(&link, (FleetRules){0}, take_event, &tuning);
+    coordinator_add_run(tuning.coordinator, tuning.run);
+    if (!link_listen(&link, endpoint, NULL, NULL, error))
+        run_fail(tuning.run, error);
+    else if (prepare(&tuning, endpoint))
+        drive(&tuning, stop_signal);
+    worker_processes_stop(&tuning.processes);
+    bool healthy = !tuning.run->failure.kind;
+    if (!healthy)
+        *error = tuning.run->failure;
+    coordinator_remove_run(tuning.coordinator, tuning.run);
+    coordinator_free(tuning.coordinator);
+    run_free(tuning.run);
+    free(tuning.tuners);
+    link_close(&link, 0);
+    scratch_close(&scratch);
+    return healthy;
+}

@@ -1,0 +1,252 @@
+#include "tuner/release/config_limit.h"
+
+#include <stdlib.h>
+
+#include "core/base/files.h"
+#include "core/base/process.h"
+#include "core/formats/document.h"
+#include "core/formats/text_file.h"
+#include "db/campaigns.h"
+#include "export/table/device_variants.h"
+#include "export/table/portfolio.h"
+#include "export/table/selection.h"
+#include "tuner/cli/kernel_argument.h"
+#include "tuner/client/campaign_text.h"
+#include "tuner/client/file_transfer.h"
+#include "tuner/client/stored.h"
+#include "tuner/coordinator/finalists.h"
+#include "tuner/local/local_run.h"
+#include "tuner/local/ownership.h"
+#include "workers/supervisor/probe.h"
+
+// A shape whose search was cut short gets new finalists, which the other shapes then lack.
+enum { MOST_PASSES = 5 };
+
+typedef struct {
+    const Arguments *arguments;
+    Client *client;
+    Results *campaigns;
+    size_t count;
+    const Policy *policy;
+    json_t *traffic; // [{"shape", "calls"}], or NULL
+} Limit;
+
+static bool is_tuned(const Limit *limit, const json_t *shape) {
+    for (size_t i = 0; i < limit->count; i++)
+        if (json_array_find(limit->campaigns[i].campaign.shapes, shape) >= 0)
+            return true;
+    return false;
+}
+
+static bool read_calls(Limit *limit, Node member, Error *error) {
+    json_auto_t *shape =
+        shape_from_text(limit->campaigns[0].campaign.package->spec, member.key, NULL, error);
+    double calls;
+    if (!shape)
+        return node_fail_within(member);
+    if (!node_number(member, &calls))
+        return false;
+    if (calls < 0)
+        return node_fail(member, "cannot be negative");
+    if (!is_tuned(limit, shape))
+        return node_fail(member, "this shape was not tuned");
+    json_array_append_new(limit->traffic, json_pack("{sO sf}", "shape", shape, "calls", calls));
+    return true;
+}
+
+static bool read_traffic(Limit *limit, const char *path, Error *error) {
+    AUTO_TEXT Text text = {0};
+    AUTO_ARENA Arena arena = {0};
+    Document document = {.arena = &arena, .error = error};
+    limit->traffic = json_array();
+    bool read = text_file_read(path, "traffic file", LARGEST_FILE, &text, error) &&
+                document_parse(&document, path, text_string(&text), text.length) &&
+                node_is_object(document_root(&document), NULL);
+    double total = 0;
+    for (size_t i = 0; read && i < json_object_size(document.root); i++) {
+        read = read_calls(limit, node_member_at(document_root(&document), i), error);
+        total += json_number_at(json_array_get(limit->traffic, i), "calls");
+    }
+    read = read && (total > 0 || node_fail(document_root(&document), "no shape has any calls"));
+    json_decref(document.root);
+    return read;
+}
+
+static double calls_of(const Limit *limit, const json_t *shape) {
+    double calls = limit->traffic ? 0 : NAN;
+    size_t index;
+    json_t *item;
+    json_array_foreach (limit->traffic, index, item)
+        if (json_equal(json_object_get(item, "shape"), shape))
+            calls += json_number_at(item, "calls");
+    return calls;
+}
+
+// The caller frees the list.
+static Demand *demands_on(const Limit *limit, const char *device, size_t *count) {
+    const Spec *spec = limit->campaigns[limit->count - 1].campaign.package->spec;
+    Demand *demands = NULL;
+    *count = 0;
+    for (size_t i = 0; i < limit->count; i++) {
+        for (size_t j = 0; j < limit->campaigns[i].target_count; j++) {
+            const Target *target = &limit->campaigns[i].targets[j];
+            if (string_equal(target->device.name, device) &&
+                target_is_taken(target, limit->campaigns + i, limit->count - i,
+                                policy_loosest(limit->policy)))
+                *APPEND(demands, *count) =
+                    (Demand){target, calls_of(limit, target->shape),
+                             policy_budget(limit->policy, spec, target->shape)};
+        }
+    }
+    return demands;
+}
+
+// By each device's name.
+static json_t *list_candidates(const Limit *limit) {
+    json_t *candidates = json_object();
+    for (size_t i = 0; i < limit->count; i++) {
+        for (size_t j = 0; j < limit->campaigns[i].target_count; j++) {
+            const char *device = limit->campaigns[i].targets[j].device.name;
+            size_t count;
+            if (json_object_get(candidates, device))
+                continue;
+            AUTO_FREE Demand *demands = demands_on(limit, device, &count);
+            json_object_set_new(candidates, device, portfolio_candidates(demands, count));
+        }
+    }
+    return candidates;
+}
+
+// Adds each of this machine's devices that is the target's model.
+static bool find_model(const Results *results, const Target *target, const json_t *here,
+                       json_t *devices, Error *error) {
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(here); i++) {
+        Device device = device_from_json(json_array_get(here, i));
+        if (device_same_model(&device, &target->device)) {
+            json_array_intern(devices, json_incref(json_array_get(here, i)));
+            found = true;
+        }
+    }
+    return found ||
+           fail(error, ERROR_ENVIRONMENT,
+                "--max-configs must measure more of \"%s\" on %s (%s; %s), which is not here; "
+                "--no-measure chooses by what is known",
+                results->campaign.name, target->device.name, target->device.compiler,
+                target->device.driver);
+}
+
+// `tune` cannot take a fleet's campaign, but one that has ended may be added to. Submitting it
+// again meanwhile raises its epoch, which fences this run off.
+static bool take(Client *client, Campaign *campaign, const json_t *devices, int64_t *epoch,
+                 Error *error) {
+    json_auto_t *told = client_call_on(client, "GET", "campaigns", campaign->name, "", error);
+    if (!told)
+        return false;
+    if (string_equal(json_text_at(told, "state"), "local"))
+        return campaign_take(client->database, campaign, (Given){0}, devices, epoch, error);
+    if (!campaign_has_ended(told))
+        return fail(error, ERROR_INPUT,
+                    "--max-configs must measure more of \"%s\", which the fleet has not finished; "
+                    "wait for it, or choose by what is known with --no-measure",
+                    campaign->name);
+    bool locked;
+    return campaigns_lock_name(client->database, campaign->name, &locked, error) &&
+           (locked || campaigns_refuse_held_name(campaign->name, error)) &&
+           campaigns_claim(client->database, campaign, epoch, error);
+}
+
+static bool run_on(const Limit *limit, Campaign *campaign, const json_t *devices,
+                   const json_t *candidates, Error *error) {
+    AUTO_CLOSE int signals = signals_open();
+    LocalRun run = {limit->client->database,
+                    campaign,
+                    .devices = devices,
+                    .settings = default_job_settings,
+                    .limits = supervisor_usual_limits((int)json_array_size(devices)),
+                    .budget = {.deadline = INFINITY, .alone = true, .required = candidates},
+                    .signals = signals};
+    job_settings_adopt(&run.settings, campaign);
+    int stop = 0;
+    return read_timeouts(limit->arguments, &run.settings, error) &&
+           take(limit->client, campaign, devices, &run.epoch, error) &&
+           local_run(&run, &stop, error) &&
+           (!stop ||
+            fail(error, (ErrorKind)(ERROR_SIGNAL + stop), "stopped; what was measured is kept"));
+}
+
+static bool measure_missing(const Limit *limit, Results *results, const json_t *candidates,
+                            bool *measured, Error *error) {
+    const Spec *spec = results->campaign.package->spec;
+    json_auto_t *here = NULL;
+    json_auto_t *devices = json_array();
+    size_t pairs = 0;
+    for (size_t i = 0; !spec->recording && i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        if (device_variant_to_export(results, target, policy_loosest(limit->policy)) != target)
+            continue;
+        json_auto_t *missing =
+            finalists_lacking(target, spec, json_object_get(candidates, target->device.name));
+        Error none_here;
+        if (json_array_size(missing) && !here)
+            here = probe_devices_for(spec, &none_here);
+        if (json_array_size(missing) && !find_model(results, target, here, devices, error))
+            return false;
+        pairs += json_array_size(missing);
+    }
+    if (!pairs)
+        return true;
+    *measured = true;
+    say("Measuring %zu more pair%s of a shape and a configuration.", pairs, plural(pairs));
+    AUTO_FREE char *name = string_copy(results->campaign.name);
+    if (!fetch_tensors(limit->client, results->campaign.package, error) ||
+        !run_on(limit, &results->campaign, devices, candidates, error))
+        return false;
+    results_free(results);
+    return load_results(limit->client, name, results, error);
+}
+
+static bool complete(const Limit *limit, Error *error) {
+    bool measured = !option_text(limit->arguments, "--no-measure");
+    for (int pass = 0; measured && pass < MOST_PASSES; pass++) {
+        json_auto_t *candidates = list_candidates(limit);
+        measured = false;
+        for (size_t i = 0; i < limit->count; i++)
+            if (!measure_missing(limit, &limit->campaigns[i], candidates, &measured, error))
+                return false;
+    }
+    return true;
+}
+
+static json_t *choose(const Limit *limit, const json_t *budgets, size_t most, Error *error) {
+    json_auto_t *choices = list_candidates(limit);
+    const char *device;
+    json_t *candidates;
+    json_object_foreach (choices, device, candidates) {
+        size_t count, candidate_count = json_array_size(candidates);
+        AUTO_FREE Demand *demands = demands_on(limit, device, &count);
+        Portfolio portfolio;
+        bool chosen = portfolio_choose(demands, count, budgets, most, &portfolio, error);
+        json_object_set_new(choices, device,
+                            json_pack("{so sf sf}", "configs", portfolio.configs, "loss",
+                                      portfolio.loss, "worst_loss", portfolio.worst_loss));
+        if (!chosen)
+            return NULL;
+        say("On %s, %zu of %zu configurations lose %.2f%% %s, and %.2f%% on the worst shape%s.",
+            device, json_array_size(portfolio.configs), candidate_count, 100 * portfolio.loss,
+            limit->traffic ? "of the traffic's time" : "on average", 100 * portfolio.worst_loss,
+            portfolio.proven ? "" : "; there were too many sets to try all");
+    }
+    return json_incref(choices);
+}
+
+json_t *config_limit_apply(const Arguments *arguments, Client *client, Results *campaigns,
+                           size_t count, const Policy *policy, size_t most, Error *error) {
+    Limit limit = {arguments, client, campaigns, count, .policy = policy};
+    const char *traffic = option_text(arguments, "--traffic");
+    json_t *choices = (!traffic || read_traffic(&limit, traffic, error)) && complete(&limit, error)
+                          ? choose(&limit, policy->budgets, most, error)
+                          : NULL;
+    json_decref(limit.traffic);
+    return choices;
+}

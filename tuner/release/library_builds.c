@@ -1,0 +1,99 @@
+#include "tuner/release/library_builds.h"
+
+#include <stdlib.h>
+
+#include "core/base/base64.h"
+#include "core/package/dependencies.h"
+#include "export/c/listing.h"
+#include "tuner/local/direct_builds.h"
+#include "workers/common/cache.h"
+#include "workers/supervisor/probe.h"
+
+static bool has_tuned_compiler(const Device *device, Error *error) {
+    Device here = *device;
+    if (!probe_toolchain(LANGUAGE_CUDA, &here, error))
+        return fail_within(error, "the table's binaries are not in the cache");
+    return string_equal(here.compiler, device->compiler) ||
+           fail(error, ERROR_ENVIRONMENT,
+                "the table was tuned with %s, and %s would give binaries that were never checked; "
+                "set TILETUNE_NVRTC to the former, or tune again",
+                device->compiler, here.compiler);
+}
+
+static bool compile_missing(Selection *selection, const Project *project, const Recipe *recipes,
+                            size_t count, double timeout, Error *error) {
+    AUTO_FREE Built *built = allocate(count, sizeof *built);
+    bool done = has_tuned_compiler(&project->device, error) &&
+                direct_build(project, recipes, count, timeout, built, error);
+    for (size_t i = 0; i < count; i++) {
+        if (done)
+            json_object_set_new(selection->binaries,
+                                recipe_binary_name(&recipes[i], &project->device).hex,
+                                base64_encode(&built[i].binary));
+        built_free(&built[i]);
+    }
+    return done;
+}
+
+static bool has_binary(Selection *selection, const Recipe *recipe, const Device *device) {
+    Digest name = recipe_binary_name(recipe, device);
+    if (json_object_get(selection->binaries, name.hex))
+        return true;
+    AUTO_TEXT Text cubin = {0};
+    json_auto_t *record = NULL;
+    json_auto_t *notes = cache_get_build(recipe->key, &cubin, &record);
+    AUTO_FREE char *change = dependencies_describe_change(
+        json_object_get(selection->package->dependencies, device->compiler), record, false);
+    return notes && !change &&
+           json_object_set_new(selection->binaries, name.hex, base64_encode(&cubin)) == 0;
+}
+
+static bool gather_for_device(Selection *selection, const Listing *listing, const Project *project,
+                              double timeout, Error *error) {
+    Recipe *missing = NULL;
+    size_t count = 0;
+    json_auto_t *listed = json_object();
+    bool done = true;
+    for (size_t i = 0; done && i < listing->line_count; i++) {
+        const Line *line = &listing->lines[i];
+        if (!device_same_model(&line->entry->target.device, &project->device))
+            continue;
+        Recipe recipe;
+        done = recipe_make(&recipe, project, PROGRAM_KERNEL, line->config,
+                           line->entry->target.shape, 0, error);
+        if (!done || json_object_get(listed, recipe.key.hex) ||
+            has_binary(selection, &recipe, &project->device)) {
+            recipe_free(&recipe);
+            continue;
+        }
+        json_object_set_new(listed, recipe.key.hex, json_true());
+        *APPEND(missing, count) = recipe;
+    }
+    done = done && (!count || compile_missing(selection, project, missing, count, timeout, error));
+    for (size_t i = 0; i < count; i++)
+        recipe_free(&missing[i]);
+    free(missing);
+    return done;
+}
+
+bool library_gather_binaries(Selection *selection, double timeout, Error *error) {
+    if (selection->package->spec->language != LANGUAGE_CUDA ||
+        !spec_is_native(selection->package->spec))
+        return true;
+    if (!selection->binaries)
+        selection->binaries = json_object();
+    Listing listing;
+    Project project = {0};
+    json_auto_t *models = json_array();
+    bool done = listing_open(&listing, selection, "", true, error);
+    for (size_t i = 0; done && i < selection->entry_count; i++) {
+        const Device *device = &selection->entries[i].target.device;
+        size_t known = json_array_size(models);
+        if (json_array_intern(models, device_model_to_json(device)) == known)
+            done = project_move(&project, selection->package, device, error) &&
+                   gather_for_device(selection, &listing, &project, timeout, error);
+    }
+    project_close(&project);
+    listing_close(&listing);
+    return done;
+}

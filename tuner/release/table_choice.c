@@ -1,0 +1,224 @@
+#include "tuner/release/table_choice.h"
+
+#include <stdlib.h>
+
+#include "core/campaign/ranking.h"
+#include "core/space/space.h"
+#include "export/table/device_variants.h"
+#include "tuner/release/config_limit.h"
+
+static bool read_budgets(const Arguments *arguments, json_t *budgets, Error *error) {
+    const json_t *texts = option_list(arguments, "--max-error");
+    for (size_t i = 0; i < json_array_size(texts); i++) {
+        double budget;
+        if (!parse_error_budget("--max-error", json_string_value(json_array_get(texts, i)), &budget,
+                                error))
+            return false;
+        budgets_add(budgets, budget);
+    }
+    return true;
+}
+
+static bool add_alias(Selection *selection, const char *text, Error *error) {
+    json_auto_t *devices = json_object();
+    for (size_t i = 0; i < selection->entry_count; i++)
+        json_object_set_new(devices, selection->entries[i].target.device.name, json_true());
+    AUTO_FREE const char **names = json_names(devices);
+    const char *equals = strchr(text, '=');
+    AUTO_FREE char *alias = string_printf("%.*s", (int)strcspn(text, "="), text);
+    if (!equals)
+        return fail(error, ERROR_INPUT, "expected NAME=DEVICE, as in \"Other GPU=%s\"", names[0]);
+    if (!name_check("an alias", alias, error))
+        return false;
+    if (names_find(names, equals + 1) < 0)
+        return fail_unknown(error, "device", equals + 1, names);
+    if (names_find(names, alias) >= 0)
+        return fail(error, ERROR_INPUT, "\"%s\" has rows of its own", alias);
+    json_object_set_new(json_object_get(selection->about, "aliases"), alias,
+                        json_string(equals + 1));
+    return true;
+}
+
+static bool read_aliases(const Arguments *arguments, Selection *selection, Error *error) {
+    const json_t *texts = option_list(arguments, "--alias");
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        if (!add_alias(selection, json_string_value(json_array_get(texts, i)), error))
+            return fail_within(error, "--alias");
+    return true;
+}
+
+// The caller frees it.
+static char *explain_gap(const Results *campaigns, size_t count, const Entry *entry,
+                         double budget) {
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < campaigns[i].target_count; j++) {
+            const Target *target = &campaigns[i].targets[j];
+            if (!json_equal(target->shape, entry->target.shape) ||
+                !device_same_model(&target->device, &entry->target.device) ||
+                !string_equal(campaigns[i].campaign.name, json_text_at(entry->campaign, "name")))
+                continue;
+            return ranking_winner(target, budget)
+                       ? string_printf("its winner is provisional; resume the campaign with "
+                                       "--max-error %g to have it checked as a finalist",
+                                       budget)
+                       : ranking_explain_no_winner(target, budget);
+        }
+    }
+    return string_printf("the release has no row within the budget of %g", budget);
+}
+
+static bool report_gaps(const Selection *selection, const Results *campaigns, size_t count,
+                        Error *error) {
+    const json_t *budgets = json_object_get(selection->about, "max_errors");
+    for (size_t i = 0; i < selection->entry_count; i++) {
+        const Entry *entry = &selection->entries[i];
+        for (size_t j = 0; j < json_array_size(budgets); j++) {
+            double budget = entry_budget(selection, entry, j);
+            if (entry_winner(entry, budget))
+                continue;
+            AUTO_FREE char *where = target_describe(&entry->target);
+            AUTO_FREE char *why = explain_gap(campaigns, count, entry, budget);
+            say("No winner for %s: %s", where, why);
+            break;
+        }
+    }
+    return selection_row_count(selection) ||
+           fail(error, ERROR_FAILED, "there is nothing to export");
+}
+
+// That an approximate row serves only its own shape is no news.
+static void report_failures(const Selection *selection) {
+    json_auto_t *told = json_object();
+    for (size_t i = 0; i < selection->entry_count; i++) {
+        const Target *target = &selection->entries[i].target;
+        for (size_t j = 0; j < target->row_count; j++) {
+            const Row *row = &target->rows[j];
+            AUTO_FREE char *config = settings_to_text(row->config);
+            if (!row_own_shape_only(row) || json_object_get(told, config) ||
+                config_is_approximate(selection->package->spec, row->config, target->shape,
+                                      &target->device))
+                continue;
+            json_object_set_new(told, config, json_true());
+            say("%s serves only the shapes that it passed on: %s", *config ? config : "The kernel",
+                row_own_shape_only(row));
+        }
+    }
+}
+
+static void report_device_variants(const Results *campaigns, size_t count, double max_error) {
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < campaigns[i].target_count; j++) {
+            const Target *left = &campaigns[i].targets[j],
+                         *taken = device_variant_to_export(&campaigns[i], left, max_error);
+            if (taken == left || !target_is_taken(taken, campaigns + i, count - i, max_error))
+                continue;
+            AUTO_FREE char *shape = settings_to_text(left->shape);
+            AUTO_FREE char *left_label = device_label(&campaigns[i], &left->device);
+            AUTO_FREE char *taken_label = device_label(&campaigns[i], &taken->device);
+            say("For %s, taking %s and not %s: of those with a winner, the newest counts.",
+                *shape ? shape : "the only shape", taken_label, left_label);
+        }
+    }
+}
+
+// Places that the tuned shapes leave free go to the rows that other shapes would get with no limit.
+static void allow_neighbour_rows(json_t *allowed, const Selection *unlimited, size_t most) {
+    const json_t *budgets = json_object_get(unlimited->about, "max_errors");
+    for (size_t i = 0; i < unlimited->entry_count; i++) {
+        const Entry *entry = &unlimited->entries[i];
+        json_t *configs = json_object_get(allowed, entry->target.device.name);
+        for (size_t j = 0; j < json_array_size(budgets); j++) {
+            double budget = entry_budget(unlimited, entry, j);
+            const Row *row = entry_neighbour_row(entry, budget);
+            if (configs && row && row != entry_winner(entry, budget) &&
+                json_array_size(configs) < most)
+                json_array_intern(configs, json_incref(row->config));
+        }
+    }
+}
+
+static bool choose_within_limit(const Arguments *arguments, Client *client, Results *campaigns,
+                                size_t count, size_t most, Policy policy, Selection *selection,
+                                Error *error) {
+    json_auto_t *choices =
+        config_limit_apply(arguments, client, campaigns, count, &policy, most, error);
+    json_auto_t *allowed = json_object();
+    const char *device;
+    json_t *choice;
+    json_object_foreach (choices, device, choice) {
+        json_object_set(allowed, device, json_object_get(choice, "configs"));
+        json_object_del(choice, "configs");
+    }
+    allow_neighbour_rows(allowed, selection, most);
+    policy.allowed = allowed;
+    selection_free(selection);
+    if (!choices || !selection_choose(selection, campaigns, count, &policy, error))
+        return false;
+    json_object_set_new(selection->about, "max_configs",
+                        json_pack("{sI sO}", "count", (json_int_t)most, "devices", choices));
+    return true;
+}
+
+static bool choose(const Arguments *arguments, Client *client, Results *campaigns, size_t count,
+                   const Selection *previous, Selection *selection, Error *error) {
+    json_auto_t *budgets = json_array();
+    int64_t most = 0;
+    if (!read_budgets(arguments, budgets, error) ||
+        !option_integer(arguments, "--max-configs", 1, INT32_MAX, &most, error) ||
+        !options_need(arguments, NAMES("--traffic", "--no-measure"), "--max-configs", error))
+        return false;
+    if (most && client->remote && !option_text(arguments, "--no-measure"))
+        return fail(error, ERROR_INPUT,
+                    "--max-configs needs --no-measure with a server, which takes measurements only "
+                    "from its workers");
+    Policy policy = {budgets, .allow_replayed = option_text(arguments, "--allow-replayed"),
+                     .previous = previous};
+    if (!json_array_size(budgets))
+        policy_take_default_budget(&policy, budgets, campaigns, count);
+    // Whatever can be refused is refused before anything is measured.
+    if (!selection_choose(selection, campaigns, count, &policy, error) ||
+        (selection->entry_count && !read_aliases(arguments, selection, error)))
+        return false;
+    if (most && selection_row_count(selection) &&
+        !(choose_within_limit(arguments, client, campaigns, count, (size_t)most, policy, selection,
+                              error) &&
+          read_aliases(arguments, selection, error)))
+        return false;
+    report_device_variants(campaigns, count, policy_loosest(&policy));
+    report_failures(selection);
+    return report_gaps(selection, campaigns, count, error);
+}
+
+bool table_from_campaigns(const Arguments *arguments, Client *client, const char *const *names,
+                          const Selection *previous, Selection *selection, Error *error) {
+    *selection = (Selection){0};
+    Results *campaigns = NULL;
+    size_t count = 0;
+    bool done = true;
+    for (; done && names[count];) {
+        const char *name = names[count];
+        done = ((size_t)names_find(names, name) == count ||
+                fail(error, ERROR_INPUT, "campaign \"%s\" is named twice", name)) &&
+               load_results(client, name, APPEND(campaigns, count), error);
+    }
+    done = done && choose(arguments, client, campaigns, count, previous, selection, error);
+    for (size_t i = 0; i < count; i++)
+        results_free(&campaigns[i]);
+    free(campaigns);
+    return done;
+}
+
+bool table_from_release(const Arguments *arguments, Client *client, const char *name,
+                        Selection *selection, Error *error) {
+    json_auto_t *budgets = json_array();
+    if (!load_release(client, name, selection, error) || !read_budgets(arguments, budgets, error))
+        return false;
+    for (const char *const *option = NAMES("--max-configs", "--traffic", "--no-measure"); *option;
+         option++)
+        if (option_text(arguments, *option))
+            return fail(error, ERROR_INPUT, "%s is for campaigns: a release's rows are frozen",
+                        *option);
+    if (json_array_size(budgets))
+        selection_narrow(selection, budgets);
+    return read_aliases(arguments, selection, error) && report_gaps(selection, NULL, 0, error);
+}

@@ -1,0 +1,335 @@
+#include "tuner/service/submission_queue.h"
+
+#include <stdlib.h>
+
+#include "core/base/clock.h"
+#include "db/campaigns.h"
+#include "tuner/service/coverage.h"
+#include "tuner/service/reports.h"
+
+enum { MOST_CLAIMS = 64 };
+static const double RETRY_SECONDS = 1;
+
+typedef struct QueuedSubmission {
+    Claim claim; // the epoch is the last that was seen
+    char *name;
+    Campaign campaign; // zeroed until it is read
+    SubmitOptions submit_options;
+    Baseline baseline;
+    Error unreadable; // its kind is ERROR_NONE unless it could not be read
+    double spent, deadline, retry_at;
+    bool is_listed;
+
+    CampaignRun *run; // NULL unless this coordinator owns it
+    double last_suited, rate, published_at;
+    uint64_t published_trials;
+} QueuedSubmission;
+
+static void tell(const QueuedSubmission *submission, LogLevel level, const char *event,
+                 const char *message) {
+    log_event(level, event,
+              json_pack("{ss so*}", "campaign", submission->name, "message",
+                        message && *message ? json_printable(message) : NULL));
+}
+
+static void drop_run(SubmissionQueue *submission_queue, QueuedSubmission *submission) {
+    if (submission->run)
+        coordinator_remove_run(submission_queue->coordinator, submission->run);
+    run_free(submission->run);
+    submission->run = NULL;
+}
+
+static bool let_go(SubmissionQueue *submission_queue, QueuedSubmission *submission, Error *error) {
+    bool was_owned = submission->run;
+    drop_run(submission_queue, submission);
+    return !was_owned || campaigns_unlock_name(submission_queue->database, submission->name, error);
+}
+
+static void unload(QueuedSubmission *submission) {
+    campaign_free(&submission->campaign);
+    submit_options_free(&submission->submit_options);
+    baseline_free(&submission->baseline);
+    submission->unreadable.kind = ERROR_NONE;
+    submission->retry_at = 0;
+}
+
+static void remove_submission(SubmissionQueue *submission_queue, size_t index) {
+    QueuedSubmission *submission = submission_queue->submissions[index];
+    drop_run(submission_queue, submission);
+    unload(submission);
+    free(submission->name);
+    free(submission);
+    submission_queue->submissions[index] = submission_queue->submissions[--submission_queue->count];
+}
+
+void submission_queue_forget(SubmissionQueue *submission_queue) {
+    while (submission_queue->count)
+        remove_submission(submission_queue, 0);
+    free(submission_queue->submissions);
+    submission_queue->submissions = NULL;
+}
+
+// A write may fail for this campaign alone, as when it was fenced off.
+static bool set_back(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                     const Error *cause, Error *error) {
+    if (!database_is_connected(submission_queue->database))
+        return fail(error, cause->kind, "%s", cause->message);
+    tell(submission, LOG_WARNING, "campaign_dropped", cause->message);
+    submission->retry_at = clock_now() + RETRY_SECONDS;
+    return let_go(submission_queue, submission, error);
+}
+
+static json_t *state_of(const SubmissionQueue *submission_queue, const QueuedSubmission *submission,
+                        const char *state) {
+    bool is_running = string_equal(state, "running");
+    json_t *progress = report_progress(submission->run, is_running ? submission->rate : 0);
+    AUTO_FREE char *wait =
+        coverage_describe_wait(submission->run, submission_queue->coordinator->rules.lost_after);
+    json_object_set_new(progress, "waiting_for", json_pack("s?", wait));
+    if (!is_running)
+        json_object_update_new(progress, json_pack("{si sn}", "workers", 0, "seconds_left"));
+    return json_pack("{ss sf so}", "state", state, "spent", submission->run->spent, "progress",
+                     progress);
+}
+
+static bool release(SubmissionQueue *submission_queue, QueuedSubmission *submission, Error *error) {
+    Error cause;
+    if (!fleet_update(submission_queue->database, submission->claim,
+                      state_of(submission_queue, submission, "queued"), &cause))
+        return set_back(submission_queue, submission, &cause, error);
+    tell(submission, LOG_INFO, "campaign_released", NULL);
+    return let_go(submission_queue, submission, error);
+}
+
+// Takes the reference to `report`, which may be NULL.
+static json_t *ending(json_t *changes, ErrorKind status, const char *message, json_t *report) {
+    json_object_set_new(json_object_get(changes, "progress"), "waiting_for", json_null());
+    json_object_update_new(changes, json_pack("{ss si so so*}", "state", status ? "failed" : "done",
+                                              "exit_status", (int)status, "message",
+                                              json_printable(message), "report", report));
+    return changes;
+}
+
+static bool conclude(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                     Error *error) {
+    Error cause, outcome = submission->run->failure;
+    json_t *report = outcome.kind ? NULL : report_ending(submission->run, &cause);
+    if (!report && !outcome.kind)
+        return set_back(submission_queue, submission, &cause, error);
+    size_t gaps = json_array_size(json_object_get(report, "uncovered"));
+    if (gaps)
+        error_set(&outcome, ERROR_FAILED, "%zu device%s or shape%s left uncovered%s", gaps,
+                  plural(gaps), gaps == 1 ? " is" : "s are",
+                  clock_now() >= submission->deadline ? " at the deadline" : "");
+    const char *message = outcome.kind ? outcome.message : "";
+    if (!fleet_update(
+            submission_queue->database, submission->claim,
+            ending(state_of(submission_queue, submission, "done"), outcome.kind, message, report),
+            &cause))
+        return set_back(submission_queue, submission, &cause, error);
+    tell(submission, outcome.kind ? LOG_WARNING : LOG_INFO,
+         outcome.kind ? "campaign_failed" : "campaign_done", message);
+    submission->retry_at = INFINITY;
+    return let_go(submission_queue, submission, error);
+}
+
+static bool load(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                 const json_t *listed, Error *error) {
+    Error cause;
+    bool loaded =
+        submit_options_from_json(json_object_get(listed, "orders"), &submission->submit_options,
+                                 &cause) &&
+        campaigns_find(submission_queue->database, submission->name, &submission->campaign, &cause);
+    if (loaded && submission->campaign.id != submission->claim.campaign) // deleted just now
+        submission->retry_at = INFINITY;
+    else if (loaded && submission->submit_options.baseline)
+        loaded = baseline_load(&submission->baseline, submission_queue->database,
+                               &submission->campaign, &submission->submit_options, &cause);
+    if (!loaded && cause.kind == ERROR_INPUT)
+        submission->unreadable = cause;
+    return loaded || cause.kind == ERROR_INPUT || fail(error, cause.kind, "%s", cause.message);
+}
+
+static bool has_worker_for(const SubmissionQueue *submission_queue,
+                           const QueuedSubmission *submission) {
+    for (size_t i = 0; i < submission_queue->coordinator->worker_count; i++)
+        if (remote_worker_suits(submission_queue->coordinator->workers[i], &submission->campaign,
+                                &submission->submit_options))
+            return true;
+    return false;
+}
+
+// The models that it has measured on count, whether or not their workers are here.
+static void reopen_device_runs(CampaignRun *run) {
+    const RunSetup *setup = &run->setup;
+    Results stored = {.campaign.id = setup->campaign->id};
+    Error error;
+    if (!measurements_load_targets(setup->database, &stored, false, &error))
+        run_fail(run, &error);
+    for (size_t i = 0; !run->failure.kind && i < stored.target_count; i++) {
+        const Device *device = &stored.targets[i].device;
+        if (!run_find_device(run, device) &&
+            campaign_suits(setup->campaign, setup->submit_options, device))
+            run_add_device(run, device);
+    }
+    results_free(&stored);
+    if (!run->failure.kind)
+        run_seek_hints(run, 0);
+}
+
+static void open_run(SubmissionQueue *submission_queue, QueuedSubmission *submission) {
+    const SubmitOptions *submit_options = &submission->submit_options;
+    RunSetup setup = {submission_queue->database,
+                      &submission->campaign,
+                      submission->claim.epoch,
+                      submit_options->settings,
+                      budget_from_options(submit_options, submission->deadline),
+                      submit_options,
+                      submit_options->baseline ? &submission->baseline : NULL,
+                      submission->spent};
+    job_settings_adopt(&setup.settings, &submission->campaign);
+    submission->run = run_new(setup);
+    reopen_device_runs(submission->run);
+    coordinator_add_run(submission_queue->coordinator, submission->run);
+    submission->last_suited = submission->published_at = clock_now();
+    submission->published_trials = run_trials(submission->run);
+    submission->rate = 0;
+}
+
+static bool try_to_claim(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                         Error *error) {
+    bool locked, taken = false;
+    if (!campaigns_lock_name(submission_queue->database, submission->name, &locked, error) ||
+        (locked && !fleet_claim(submission_queue->database, &submission->claim,
+                                submission_queue->name, &taken, error)))
+        return false;
+    if (taken && !submission->unreadable.kind) {
+        tell(submission, LOG_INFO, "campaign_claimed", NULL);
+        open_run(submission_queue, submission);
+        return true;
+    }
+    if (taken) {
+        tell(submission, LOG_ERROR, "campaign_failed", submission->unreadable.message);
+        json_t *changes = json_pack("{sf s{}}", "spent", submission->spent, "progress");
+        if (!fleet_update(submission_queue->database, submission->claim,
+                          ending(changes, ERROR_INPUT, submission->unreadable.message, NULL),
+                          error))
+            return false;
+    }
+    return !locked || campaigns_unlock_name(submission_queue->database, submission->name, error);
+}
+
+static QueuedSubmission *submission_for(SubmissionQueue *submission_queue, const json_t *listed) {
+    int64_t id = json_integer_at(listed, "id");
+    for (size_t i = 0; i < submission_queue->count; i++)
+        if (submission_queue->submissions[i]->claim.campaign == id)
+            return submission_queue->submissions[i];
+    QueuedSubmission *submission = *APPEND(submission_queue->submissions, submission_queue->count) =
+        allocate(1, sizeof *submission);
+    *submission = (QueuedSubmission){{id, -1}, .name = string_copy(json_text_at(listed, "name"))};
+    return submission;
+}
+
+static bool follow(SubmissionQueue *submission_queue, const json_t *listed, size_t *claims,
+                   Error *error) {
+    QueuedSubmission *submission = submission_for(submission_queue, listed);
+    submission->is_listed = true;
+    if (submission->claim.epoch != json_integer_at(listed, "epoch")) {
+        if (submission->run)
+            tell(submission, LOG_INFO, "campaign_dropped", "it was changed, or taken over");
+        if (!let_go(submission_queue, submission, error))
+            return false;
+        unload(submission);
+        submission->claim.epoch = json_integer_at(listed, "epoch");
+        if (!load(submission_queue, submission, listed, error))
+            return false;
+    }
+    double now = clock_now(), left = json_number_at(listed, "seconds_left");
+    if (submission->run) {
+        ++*claims;
+        submission->last_suited =
+            has_worker_for(submission_queue, submission) ? now : submission->last_suited;
+        return now - submission->last_suited < submission_queue->coordinator->rules.lost_after ||
+               release(submission_queue, submission, error);
+    }
+    submission->deadline = isnan(left) ? INFINITY : now + left;
+    submission->spent = json_number_at(listed, "spent");
+    if (now < submission->retry_at)
+        return true;
+    // One that says it is running may have lost its coordinator, and should then say otherwise.
+    bool is_due =
+        submission->unreadable.kind || now >= submission->deadline ||
+        (*claims < MOST_CLAIMS && (string_equal(json_text_at(listed, "state"), "running") ||
+                                   has_worker_for(submission_queue, submission)));
+    bool tried = !is_due || try_to_claim(submission_queue, submission, error);
+    *claims += submission->run != NULL;
+    return tried;
+}
+
+bool submission_queue_sync(SubmissionQueue *submission_queue, Error *error) {
+    json_auto_t *active = fleet_list_active(submission_queue->database, error);
+    for (size_t i = 0; i < submission_queue->count; i++)
+        submission_queue->submissions[i]->is_listed = false;
+    size_t claims = 0;
+    for (size_t i = 0; i < json_array_size(active); i++)
+        if (!follow(submission_queue, json_array_get(active, i), &claims, error))
+            return false;
+    for (size_t i = submission_queue->count; active && i-- > 0;) {
+        QueuedSubmission *submission = submission_queue->submissions[i];
+        if (submission->is_listed)
+            continue;
+        if (submission->run)
+            tell(submission, LOG_INFO, "campaign_dropped", "it was paused, cancelled or deleted");
+        if (!let_go(submission_queue, submission, error))
+            return false;
+        remove_submission(submission_queue, i);
+    }
+    return active;
+}
+
+bool submission_queue_review(SubmissionQueue *submission_queue, Error *error) {
+    for (size_t i = 0; i < submission_queue->count; i++) {
+        QueuedSubmission *submission = submission_queue->submissions[i];
+        const CampaignRun *run = submission->run;
+        if (!run)
+            continue;
+        if (run->failure.kind == ERROR_ENVIRONMENT) {
+            Error cause = run->failure;
+            if (!set_back(submission_queue, submission, &cause, error))
+                return false;
+        } else if ((run->failure.kind || clock_now() >= submission->deadline ||
+                    coverage_is_complete(run, submission_queue->coordinator->rules.lost_after)) &&
+                   !conclude(submission_queue, submission, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool submission_queue_publish(SubmissionQueue *submission_queue, Error *error) {
+    for (size_t i = 0; i < submission_queue->count; i++) {
+        QueuedSubmission *submission = submission_queue->submissions[i];
+        if (!submission->run)
+            continue;
+        double elapsed = clock_now() - submission->published_at;
+        uint64_t trials = run_trials(submission->run);
+        submission->rate =
+            smooth_rate(submission->rate, submission->published_trials, trials, elapsed);
+        submission->published_at += elapsed;
+        submission->published_trials = trials;
+        Error cause;
+        if (!fleet_update(submission_queue->database, submission->claim,
+                          state_of(submission_queue, submission, "running"), &cause) &&
+            !set_back(submission_queue, submission, &cause, error))
+            return false;
+    }
+    return true;
+}
+
+bool submission_queue_release_all(SubmissionQueue *submission_queue, Error *error) {
+    for (size_t i = 0; i < submission_queue->count; i++)
+        if (submission_queue->submissions[i]->run &&
+            !release(submission_queue, submission_queue->submissions[i], error))
+            return false;
+    return true;
+}

@@ -1,0 +1,54 @@
+// All of a target's results as plain numbers in memory, which follow the database as it grows. Its
+// rows are those of the view `results`, and a test holds the two together.
+#pragma once
+
+#include "core/space/space.h"
+#include "db/readings.h"
+
+enum { NO_CAUSE = -1 };
+
+// What a target cache knows of a configuration, besides its Row.
+typedef struct {
+    Point point;
+    double seconds;  // when it was first measured
+    int final_round; // that gave its time, or 0
+    int cause;       // of its failure, or NO_CAUSE
+} Note;
+
+// A zeroed one is empty. Others may read it.
+typedef struct {
+    // Its rows have an id, a stage, a status, `finalist`, `search_ms`, and the trial's `ms` and
+    // `error`. A row that failed keeps the last time that it had.
+    Target target;
+    Note *notes;         // one for each row
+    uint32_t *positions; // for each row, the position of each parameter's value
+    size_t parameter_count;
+    Point default_point; // or NO_POINT
+    json_t *headlines;   // of each cause's first failure
+    // The rows that can win or tie under any budget, and the default's, by their places.
+    size_t *leaders, leader_count;
+
+    json_t *causes; // trial_cause → its number
+    size_t *places; // a hash table of the rows' places plus one, by point
+    size_t place_count;
+    int64_t last_read, set_aside;
+    int last_round;
+} TargetCache;
+
+// Reads what is new, in the caller's snapshot, which must be no older than the last. After a
+// failure the target cache is empty.
+bool target_cache_refresh(TargetCache *target_cache, Database *database, const Campaign *campaign,
+                          int64_t target, Error *error);
+// Makes each sound row `ok` or `inaccurate`.
+void target_cache_apply_budget(TargetCache *target_cache, double max_error);
+void target_cache_free(TargetCache *target_cache);
+
+static inline const uint32_t *target_cache_positions(const TargetCache *target_cache, size_t row) {
+    return &target_cache->positions[row * target_cache->parameter_count];
+}
+
+// NaN if it failed.
+static inline double target_cache_ms(const TargetCache *target_cache, size_t row) {
+    const Trial *trial = &target_cache->target.rows[row].trial;
+    return status_is_sound(trial->status) ? trial->ms : NAN;
+}

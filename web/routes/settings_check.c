@@ -1,0 +1,45 @@
+#include "web/routes/settings_check.h"
+
+#include "core/base/json.h"
+
+static bool check_like(const json_t *settings, const json_t *model, const char *what,
+                       Error *error) {
+    if (!json_is_object(settings))
+        return fail(error, ERROR_INPUT, "expected an object");
+    AUTO_FREE const char **keys = json_names(model);
+    AUTO_FREE const char **given = json_names(settings);
+    for (const char **key = given; *key; key++)
+        if (!json_object_get(model, *key))
+            return fail_unknown(error, what, *key, keys);
+    for (const char **key = keys; *key; key++) {
+        Value value;
+        bool wants_string = json_is_string(json_object_get(model, *key));
+        if (!value_from_json(json_object_get(settings, *key), &value) ||
+            wants_string == value_is_number(value))
+            return fail(error, ERROR_INPUT, "%s must be %s", *key,
+                        wants_string ? "a string" : "a number");
+    }
+    return true;
+}
+
+bool check_shape_fits(const Spec *spec, const json_t *shape, Error *error) {
+    return check_like(shape, json_array_get(spec->shapes, 0), "shape key", error);
+}
+
+bool check_config_fits(const Spec *spec, const json_t *config, Error *error) {
+    json_auto_t *model = json_object();
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        json_object_set_new(model, spec->parameters[i].name,
+                            value_to_json(spec->parameters[i].values[0]));
+    if (!check_like(config, model, "parameter", error))
+        return false;
+    for (size_t i = 0; i < spec->parameter_count; i++) {
+        const Parameter *parameter = &spec->parameters[i];
+        Value value;
+        value_from_json(json_object_get(config, parameter->name), &value);
+        if (parameter_find(parameter, value) < 0)
+            return fail(error, ERROR_INPUT, "%s has a value that the spec does not list",
+                        parameter->name);
+    }
+    return true;
+}

@@ -1,0 +1,190 @@
+#include "core/campaign/names.h"
+#include "core/formats/recording/recording.h"
+#include "core/package/descriptor.h"
+#include "db/files.h"
+#include "db/releases.h"
+#include "db/status.h"
+#include "db/submissions.h"
+#include "web/routes/routes.h"
+#include "web/routes/settings_check.h"
+
+enum { MOST_SHAPES = 10000, LONGEST_DEADLINE = 365 * 86400 };
+
+// Null is as good as absent.
+static json_t *member(const json_t *body, const char *key) {
+    json_t *value = json_object_get(body, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+// Leaves `text` alone if it is absent.
+static bool read_text(const json_t *body, const char *key, const char **text, Error *error) {
+    const json_t *value = member(body, key);
+    if (value)
+        *text = json_string_value(value);
+    return !value || *text || fail(error, ERROR_INPUT, "\"%s\" must be a string", key);
+}
+
+static bool read_stored_file(void *database, const char *digest, Text *content, Error *error) {
+    return files_read(database, digest, content, error);
+}
+
+static bool read_descriptor(Database *database, const json_t *descriptor, Submission *submission,
+                            Error *error) {
+    submission->files = descriptor_files(descriptor, error);
+    if (!submission->files || !files_require(database, submission->files, error))
+        return false;
+    submission->campaign.package = descriptor_unpack(descriptor, read_stored_file, database, error);
+    return submission->campaign.package;
+}
+
+// As with --shape, the spec's first shape lends the keys that are left out, and their order.
+static json_t *complete_shape(const Spec *spec, json_t *given, Error *error) {
+    const json_t *first = json_array_get(spec->shapes, 0);
+    json_auto_t *shape = json_is_object(given) ? json_deep_copy(first) : json_incref(given);
+    const char *key;
+    json_t *item;
+    json_object_foreach (given, key, item) {
+        Value value;
+        int64_t whole;
+        bool is_whole = json_is_integer(json_object_get(first, key)) && json_is_real(item) &&
+                        value_from_json(item, &value) && value_as_integer(value, &whole);
+        json_object_set_new(shape, key, is_whole ? json_integer(whole) : json_incref(item));
+    }
+    return check_shape_fits(spec, shape, error) ? json_incref(shape) : NULL;
+}
+
+static bool read_shapes(const json_t *given, Campaign *campaign, Error *error) {
+    const Spec *spec = campaign->package->spec;
+    campaign->shapes = given ? json_array() : json_incref(spec->shapes);
+    if (given && (!json_array_size(given) || json_array_size(given) > MOST_SHAPES))
+        return fail(error, ERROR_INPUT, "\"shapes\" must be a list of 1 to %d", MOST_SHAPES);
+    json_auto_t *seen = json_object();
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        json_t *shape = complete_shape(spec, json_array_get(given, i), error);
+        if (json_array_append_new(campaign->shapes, shape) != 0)
+            return fail_within(error, "shapes[%zu]", i);
+        Digest digest = hash_json(shape);
+        if (json_object_get(seen, digest.hex))
+            return fail(error, ERROR_INPUT, "shapes[%zu] repeats an earlier shape", i);
+        json_object_set_new(seen, digest.hex, json_true());
+    }
+    return !spec->recording || json_equal(campaign->shapes, spec->shapes) ||
+           fail(error, ERROR_INPUT, "shapes: a recording has only the shape that it was made on");
+}
+
+static bool check_runnable(const Spec *spec, Error *error) {
+    return spec_origin(spec) != ORIGIN_IMPORTED ||
+           fail(error, ERROR_INPUT, "parcel: an import's package has nothing to run or replay");
+}
+
+static bool read_timing(const json_t *body, Campaign *campaign, Error *error) {
+    const Spec *spec = campaign->package->spec;
+    const char *timing = NULL;
+    bool on_gpu = spec->language == LANGUAGE_CUDA;
+    campaign->timing = (TimingMode){.cold = on_gpu};
+    if (!read_text(body, "timing", &timing, error) ||
+        (timing && !timing_mode_parse(timing, &campaign->timing, error)))
+        return false;
+    if (spec->recording && (campaign->timing.cold || campaign->timing.graph))
+        return fail(error, ERROR_INPUT, "timing: a recording's times were taken already");
+    return on_gpu || !campaign->timing.graph ||
+           fail(error, ERROR_INPUT, "timing %s: only CUDA kernels run as graphs", timing);
+}
+
+static bool read_names(const json_t *body, Campaign *campaign, Error *error) {
+    const char *name = NULL, *strategy = "auto";
+    if (!read_text(body, "name", &name, error) || !read_text(body, "strategy", &strategy, error) ||
+        (name && !name_check("a campaign's name", name, error)))
+        return false;
+    campaign->name = name ? string_copy(name) : NULL;
+    campaign->strategy = string_copy(strategy);
+    return strategy_check(strategy, error);
+}
+
+static bool read_numbers(const json_t *body, Submission *submission, Error *error) {
+    Campaign *campaign = &submission->campaign;
+    campaign->seed = json_integer_at(body, "seed");
+    campaign->max_error = submission->given.max_error ? json_number_at(body, "max_error")
+                                                      : campaign->package->spec->max_error;
+    submission->deadline = json_number_at(body, "deadline");
+    if (submission->given.seed && (!json_is_integer(member(body, "seed")) || campaign->seed < 0))
+        return fail(error, ERROR_INPUT, "\"seed\" must be an integer of zero or more");
+    if (submission->given.max_error && !(campaign->max_error >= 0))
+        return fail(error, ERROR_INPUT, "\"max_error\" must be a number of zero or more");
+    return !member(body, "deadline") ||
+           (submission->deadline > 0 && submission->deadline <= LONGEST_DEADLINE) ||
+           fail(error, ERROR_INPUT,
+                "\"deadline\" must be seconds from now: above 0, and at most %d", LONGEST_DEADLINE);
+}
+
+static bool check_submit_options(Database *database, const SubmitOptions *submit_options,
+                                 const Spec *spec, Error *error) {
+    if (submit_options->pace > 0 && !spec->recording)
+        return fail(error, ERROR_INPUT, "\"pace\" is only for a recording");
+    if (!submit_options->baseline)
+        return true;
+    json_auto_t *release = name_check("a release's name", submit_options->baseline, error)
+                               ? releases_load(database, submit_options->baseline, error)
+                               : NULL;
+    if (!release)
+        return fail_within(error, "baseline");
+    return string_equal(json_text_at(release, "kernel"), spec->name) ||
+           fail(error, ERROR_INPUT, "baseline: \"%s\" is a release of %s, not of %s",
+                submit_options->baseline, json_text_at(release, "kernel"), spec->name);
+}
+
+// Any other shapes were checked by the client that made the descriptor.
+static bool check_builtin(const Call *call, const Submission *submission, Error *error) {
+    const Campaign *campaign = &submission->campaign;
+    if (!call->hooks.check_shapes ||
+        call->hooks.check_shapes(campaign->package, campaign->shapes,
+                                 submission->submit_options.devices, error))
+        return true;
+    error->kind = ERROR_INPUT;
+    return false;
+}
+
+static bool read_kernel(Database *database, const json_t *body, Submission *submission,
+                        Error *error) {
+    const char *builtin = NULL;
+    if (!read_text(body, "kernel", &builtin, error))
+        return false;
+    if (builtin && member(body, "parcel"))
+        return fail(error, ERROR_INPUT, "\"kernel\" and \"parcel\" exclude each other");
+    json_auto_t *uploaded = builtin ? upload_builtin(database, builtin, error) : NULL;
+    return (uploaded || !builtin) &&
+           read_descriptor(database, uploaded ? uploaded : member(body, "parcel"), submission,
+                           error);
+}
+
+static bool read_submission(Call *call, Submission *submission, Error *error) {
+    json_auto_t *body = call_json(call,
+                                  NAMES("name", "kernel", "parcel", "shapes", "strategy", "seed",
+                                        "timing", "max_error", "orders", "deadline"),
+                                  error);
+    Campaign *campaign = &submission->campaign;
+    submission->given =
+        (Given){member(body, "shapes"), member(body, "strategy"), member(body, "seed"),
+                member(body, "timing"), member(body, "max_error")};
+    return body && read_names(body, campaign, error) &&
+           submit_options_from_json(member(body, "orders"), &submission->submit_options, error) &&
+           read_kernel(call->database, body, submission, error) &&
+           read_shapes(member(body, "shapes"), campaign, error) &&
+           check_runnable(campaign->package->spec, error) && read_timing(body, campaign, error) &&
+           read_numbers(body, submission, error) &&
+           check_submit_options(call->database, &submission->submit_options,
+                                campaign->package->spec, error) &&
+           (!member(body, "kernel") || check_builtin(call, submission, error));
+}
+
+bool submit_campaign(Call *call, Error *error) {
+    Submission submission = {0};
+    bool resumed, good = read_submission(call, &submission, error);
+    if (good)
+        call->refusal = 409;
+    good = good && submissions_submit(call->database, &submission, &resumed, error) &&
+           call_reply(call, resumed ? 200 : 201,
+                      status_campaign(call->database, submission.campaign.name, error));
+    submission_free(&submission);
+    return good;
+}

@@ -1,0 +1,128 @@
+// One target's winner under a budget, and how the search came to it.
+#include <stdlib.h>
+
+#include "core/campaign/ranking.h"
+#include "core/plan/accuracy.h"
+#include "db/measurements.h"
+#include "export/table/device_variants.h"
+#include "export/table/selection.h"
+#include "web/analysis/row_summary.h"
+#include "web/routes/call_campaign.h"
+#include "web/routes/routes.h"
+
+// The winners of ever tighter budgets, but for those whose error is less only by rounding noise. As
+// in `results`, the winner under the campaign's own budget always stays.
+static json_t *list_frontier(const Subject *subject, const Target *leaders) {
+    const Row *own =
+        verdict_of(leaders, NULL, campaign_budget(subject->campaign, leaders->shape)).winner;
+    json_t *frontier = json_array();
+    const Row *row, *last = NULL;
+    for (double budget = INFINITY; (row = verdict_of(leaders, NULL, budget).winner);) {
+        bool is_step = !last || error_is_clearly_less(row->trial.error, last->trial.error);
+        if (is_step || row == own)
+            json_array_append_new(frontier,
+                                  row_summary_to_json(row, leaders, subject->campaign->package));
+        last = is_step ? row : last;
+        budget = nextafter(row->trial.error, -1);
+    }
+    return frontier;
+}
+
+static json_t *list_ties(const Subject *subject, const Target *leaders) {
+    json_t *ties = json_array();
+    RowList rows = ranking_ties(leaders, subject->max_error);
+    for (size_t i = 0; i < rows.count; i++)
+        json_array_append_new(
+            ties, row_summary_to_json(rows.items[i], leaders, subject->campaign->package));
+    free(rows.items);
+    return ties;
+}
+
+// The leaders hold the row of least error, unless all failed.
+static json_t *explain(const Subject *subject, const Target *leaders) {
+    AUTO_FREE char *why = ranking_explain_no_winner(leaders, subject->max_error);
+    bool all_failed = subject->target_cache->target.row_count && !ranking_winner(leaders, INFINITY);
+    return json_printable(all_failed ? "every trial failed" : why);
+}
+
+// An export takes only one of a shape's twins.
+static bool is_taken(Database *database, const Subject *subject, bool *taken, Error *error) {
+    const Target *own = &subject->target_cache->target;
+    Results results = {.campaign = *subject->campaign};
+    bool good = measurements_load_targets(database, &results, false, error);
+    size_t twins = 0;
+    for (size_t i = 0; i < results.target_count; i++)
+        twins += targets_are_alike(&results.targets[i], own);
+    for (size_t i = 0; good && twins > 1 && i < results.target_count; i++)
+        good = !targets_are_alike(&results.targets[i], own) ||
+               measurements_load_leaders(database, &results.targets[i], subject->max_error, NULL,
+                                         error);
+    for (size_t i = 0; i < results.target_count; i++)
+        if (results.targets[i].id == own->id)
+            *taken =
+                device_variant_to_export(&results, &results.targets[i], subject->max_error)->id ==
+                own->id;
+    results.campaign = (Campaign){0}; // it was borrowed
+    results_free(&results);
+    return good;
+}
+
+static json_t *describe_winner(const Subject *subject, const Target *leaders, bool taken) {
+    json_auto_t *standard = target_default_config(leaders, subject->spec);
+    Verdict verdict = verdict_of(leaders, standard, subject->max_error);
+    json_t *json = verdict_to_json(&verdict, leaders, subject->campaign->package);
+    json_object_update_new(
+        json, json_pack("{sf sb so so so so}", "max_error", subject->max_error, "exported",
+                        taken && verdict.winner && !verdict.is_provisional, "why",
+                        verdict.winner ? json_null() : explain(subject, leaders), "ties",
+                        list_ties(subject, leaders), "default",
+                        row_summary_to_json(verdict.standard, leaders, subject->campaign->package),
+                        "frontier", list_frontier(subject, leaders)));
+    return json;
+}
+
+bool show_winner(Call *call, Error *error) {
+    Subject subject;
+    if (!call_subject(call, &subject, error))
+        return false;
+    const TargetCache *target_cache = subject.target_cache;
+    json_t *ids = json_array();
+    for (size_t i = 0; i < target_cache->leader_count; i++)
+        json_array_append_new(ids,
+                              json_integer(target_cache->target.rows[target_cache->leaders[i]].id));
+    Target leaders = {.shape = json_incref(target_cache->target.shape),
+                      .device = target_cache->target.device};
+    bool taken = false;
+    bool good = row_summaries_load(call->database, ids, subject.max_error, &leaders, error) &&
+                is_taken(call->database, &subject, &taken, error) &&
+                call_reply(call, 200, describe_winner(&subject, &leaders, taken));
+    target_free(&leaders);
+    return good;
+}
+
+// Finalists were timed again in another way, so only the search's times are compared.
+bool show_history(Call *call, Error *error) {
+    Subject subject;
+    if (!call_subject(call, &subject, error))
+        return false;
+    const TargetCache *target_cache = subject.target_cache;
+    json_t *steps = json_array();
+    double best = INFINITY, default_ms = NAN, seconds = 0;
+    for (size_t i = 0; i < target_cache->target.row_count; i++) {
+        const Row *row = &target_cache->target.rows[i];
+        seconds = fmax(seconds, target_cache->notes[i].seconds - target_cache->notes[0].seconds);
+        if (target_cache->notes[i].point == target_cache->default_point &&
+            status_is_sound(row->trial.status))
+            default_ms = row->search_ms;
+        if (row->trial.status != STATUS_OK || !(row->search_ms < best))
+            continue;
+        best = row->search_ms;
+        json_array_append_new(steps,
+                              json_pack("{sI sf sI sf}", "trial", (json_int_t)i + 1, "seconds",
+                                        seconds, "id", (json_int_t)row->id, "ms", best));
+    }
+    return call_reply(call, 200,
+                      json_pack("{sI sf so so}", "trials",
+                                (json_int_t)target_cache->target.row_count, "seconds", seconds,
+                                "default_ms", json_number_or_null(default_ms), "steps", steps));
+}

@@ -1,0 +1,55 @@
+#include "workers/agent/worker_processes.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "core/base/process.h"
+
+static const double STOPPING_SECONDS = 30;
+
+void worker_processes_add(WorkerProcesses *processes, const WorkerSetup *setup) {
+    if (!processes->count)
+        process_adopt_orphans();
+    size_t count = processes->count;
+    *APPEND(processes->processes, count) = 0;
+    *APPEND(processes->arguments, processes->count) = worker_argument(setup);
+}
+
+bool worker_processes_start(WorkerProcesses *processes, size_t slot, Error *error) {
+    pid_t process = process_start(
+        &(Command){NAMES(THIS_PROGRAM, "internal", "worker", processes->arguments[slot]),
+                   processes->environment, .orphan_signal = SIGINT},
+        error);
+    processes->processes[slot] = process > 0 ? process : 0;
+    return process > 0;
+}
+
+pid_t worker_processes_reap(WorkerProcesses *processes, size_t slot, int *status) {
+    pid_t process = processes->processes[slot];
+    if (!process || !process_ended(process, status))
+        return 0;
+    processes->processes[slot] = 0;
+    if (*status != 0)
+        process_kill_strays(processes->processes, processes->count);
+    return process;
+}
+
+void worker_processes_signal(const WorkerProcesses *processes, int signal_number) {
+    for (size_t i = 0; i < processes->count; i++)
+        if (processes->processes[i])
+            kill(processes->processes[i], signal_number);
+}
+
+void worker_processes_stop(WorkerProcesses *processes) {
+    worker_processes_signal(processes, SIGINT);
+    for (size_t i = 0; i < processes->count; i++) {
+        if (processes->processes[i])
+            process_wait(processes->processes[i], STOPPING_SECONDS, NULL);
+        free(processes->arguments[i]);
+    }
+    if (processes->count)
+        process_kill_strays(NULL, 0);
+    free(processes->arguments);
+    free(processes->processes);
+    *processes = (WorkerProcesses){0};
+}

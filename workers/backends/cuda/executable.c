@@ -1,0 +1,266 @@
+#include "workers/backends/cuda/executable.h"
+
+#include <stdlib.h>
+
+#include "core/base/files.h"
+#include "core/device/cubin.h"
+#include "core/device/tensor_map.h"
+#include "workers/backends/cuda/gpu.h"
+
+enum { LARGEST_PORTABLE_CLUSTER = 8 };
+
+typedef struct {
+    DriverHandle function;
+    DriverLaunch launch;
+    DriverLaunchAttribute cluster;
+    void *arguments[MOST_ARGUMENTS];
+} BoundLaunch;
+
+typedef struct {
+    DriverTensorMap maps[MOST_TENSORS];
+    void *tensors[MOST_TENSORS];
+    const Plan *plan;
+    const LaunchPlans *planned; // those of one phase
+    Text cubin;
+    Arena structs;
+    DriverHandle module;
+    bool borrows_module;
+    BoundLaunch launches[MOST_LAUNCHES];
+} Executable;
+
+static bool refuse_unless(DriverResult result, const char *doing, Error *error) {
+    return driver_check(result, ERROR_INPUT, doing, error);
+}
+
+static bool encode_map(Executable *executable, size_t index, Error *error) {
+    const TensorMapPlan *map = &executable->plan->tensor_maps[index];
+    size_t tensor_index = map->tensor, rank = map->box.rank;
+    const TensorPlan *tensor = &executable->plan->tensors[tensor_index];
+    // The driver lists dimensions innermost first, and strides from the second.
+    uint64_t sizes[MOST_DIMENSIONS] = {0}, strides[MOST_DIMENSIONS] = {0};
+    unsigned box[MOST_DIMENSIONS] = {0}, steps[MOST_DIMENSIONS];
+    uint64_t element = (uint64_t)type_size(tensor->type);
+    for (size_t i = 0; i < rank; i++) {
+        sizes[i] = (uint64_t)tensor->shape.sizes[rank - 1 - i];
+        strides[i] = sizes[i] * (i ? strides[i - 1] : element);
+        box[i] = (unsigned)map->box.sizes[rank - 1 - i];
+        steps[i] = 1;
+    }
+    uint64_t box_bytes = box[0] * element;
+    if (box_bytes % 16 || (rank > 1 && strides[0] % 16))
+        return fail(error, ERROR_INPUT,
+                    "rows of the tensor and of the box must be multiples of 16 bytes");
+    if (map->swizzle && box_bytes > (uint64_t)map->swizzle)
+        return fail(error, ERROR_INPUT, "a row of the box is wider than the swizzle");
+    int swizzle = map->swizzle == 128 ? DRIVER_TENSOR_MAP_SWIZZLE_128B : (int)map->swizzle / 32;
+    return refuse_unless(
+        driver.tensor_map_encode(&executable->maps[index], tensor_map_type(tensor->type),
+                                 (unsigned)rank, executable->tensors[tensor_index], sizes, strides,
+                                 box, steps, 0, swizzle, DRIVER_TENSOR_MAP_L2_PROMOTION_L2_128B, 0),
+        "the driver refused it", error);
+}
+
+static long long function_attribute(DriverHandle function, int attribute) {
+    int value = 0;
+    driver.function_attribute(&value, attribute, function);
+    return value;
+}
+
+static long long device_limit(int attribute) {
+    return driver_device_attribute(gpu.device.ordinal, attribute);
+}
+
+static bool check_geometry(const LaunchPlan *plan, Error *error) {
+    for (int axis = 0; axis < 3; axis++) {
+        long long block = plan->block[axis], grid = plan->grid[axis];
+        long long most_threads = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis);
+        long long most_blocks = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis);
+        if (block > most_threads)
+            return fail(error, ERROR_INPUT, "the block has %lld threads in %c; the GPU allows %lld",
+                        block, "xyz"[axis], most_threads);
+        if (grid > most_blocks)
+            return fail(error, ERROR_INPUT, "the grid has %lld blocks in %c; the GPU allows %lld",
+                        grid, "xyz"[axis], most_blocks);
+        if (grid % plan->cluster[axis])
+            return fail(error, ERROR_INPUT, "the cluster does not divide the grid in %c",
+                        "xyz"[axis]);
+    }
+    return true;
+}
+
+static bool check_resources(const LaunchPlan *plan, DriverHandle function, Error *error) {
+    long long threads = plan->block[0] * plan->block[1] * plan->block[2];
+    long long device_threads = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    if (threads > device_threads)
+        return fail(error, ERROR_INPUT, "the block has %lld threads; the GPU allows %lld", threads,
+                    device_threads);
+    long long fitting = function_attribute(function, DRIVER_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    if (threads > fitting)
+        return fail(
+            error, ERROR_INPUT,
+            "the block has %lld threads; its %lld registers a thread, or its launch bounds, "
+            "allow %lld",
+            threads, function_attribute(function, DRIVER_FUNC_ATTRIBUTE_NUM_REGS), fitting);
+    long long shared =
+        plan->shared + function_attribute(function, DRIVER_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    if (shared > gpu.device.max_shared)
+        return fail(error, ERROR_INPUT,
+                    "the block needs %lld bytes of shared memory; the GPU allows %lld", shared,
+                    (long long)gpu.device.max_shared);
+    return true;
+}
+
+// The driver would read as many bytes as the function takes, whatever the spec gave.
+static bool check_arguments(const Launch *launch, DriverHandle function, Error *error) {
+    size_t count = 0, offset, size;
+    if (!driver.function_parameter)
+        return true;
+    for (; driver.function_parameter(function, count, &offset, &size) == 0; count++) {
+        size_t given = count < launch->operand_count ? launch->operands[count].bytes : size;
+        if (given != size)
+            return fail(error, ERROR_INPUT, "argument %zu takes %zu bytes, but the spec gives %zu",
+                        count + 1, size, given);
+    }
+    return count == launch->operand_count ||
+           fail(error, ERROR_INPUT, "it takes %zu arguments, but the spec gives %zu", count,
+                launch->operand_count);
+}
+
+static void *bind_operand(Executable *executable, const LaunchPlan *plan, const Operand *operand) {
+    if (operand->is_struct) {
+        void *bytes = arena_allocate(&executable->structs, operand->bytes, 1);
+        plan_pack_struct(plan, operand, executable->tensors, bytes);
+        return bytes;
+    }
+    size_t position = operand->first;
+    const Argument *argument = &plan->launch->arguments[position];
+    return argument->kind == ARGUMENT_SCALAR ? (void *)&plan->scalars[position]
+           : argument->kind == ARGUMENT_TENSOR
+               ? (void *)&executable->tensors[plan->tensors[position]]
+               : (void *)&executable->maps[argument->map];
+}
+
+static bool copy_constant(Executable *executable, const char *name, size_t tensor, Error *error) {
+    AUTO_FREE char *symbol = cubin_find_variable(&executable->cubin, name, error);
+    size_t room, bytes = executable->plan->tensors[tensor].bytes;
+    void *address;
+    if (!symbol ||
+        !refuse_unless(driver.module_variable(&address, &room, executable->module, symbol),
+                       "could not find it", error))
+        return false;
+    return bytes <= room ? gpu_copy(address, executable->tensors[tensor], bytes, error)
+                         : fail(error, ERROR_INPUT, "it holds %zu bytes, but \"%s\" has %zu", room,
+                                executable->plan->spec->tensor_names[tensor], bytes);
+}
+
+bool cuda_copy_constants(void *context, Error *error) {
+    Executable *executable = context;
+    for (size_t i = 0; i < executable->planned->count; i++) {
+        const LaunchPlan *plan = &executable->planned->items[i];
+        for (size_t j = 0; j < plan->launch->argument_count; j++) {
+            const char *constant = plan->launch->arguments[j].symbol;
+            if (constant && !copy_constant(executable, constant, plan->tensors[j], error))
+                return fail_within(error, "%s: constant \"%s\"", plan->function, constant);
+        }
+    }
+    return true;
+}
+
+static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLaunch *bound,
+                        Error *error) {
+    const Launch *launch = plan->launch;
+    AUTO_FREE char *symbol = cubin_find_kernel(&executable->cubin, plan->function, error);
+    if (!symbol ||
+        !refuse_unless(driver.module_function(&bound->function, executable->module, symbol),
+                       "could not load it", error) ||
+        !check_geometry(plan, error) || !check_resources(plan, bound->function, error) ||
+        !check_arguments(launch, bound->function, error))
+        return false;
+
+    bound->cluster.id = DRIVER_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    for (int axis = 0; axis < 3; axis++) {
+        bound->launch.grid[axis] = (unsigned)plan->grid[axis];
+        bound->launch.block[axis] = (unsigned)plan->block[axis];
+        bound->cluster.cluster[axis] = (unsigned)plan->cluster[axis];
+    }
+    int64_t cluster_size = plan->cluster[0] * plan->cluster[1] * plan->cluster[2];
+    bound->launch.shared = (unsigned)plan->shared;
+    bound->launch.stream = gpu.stream;
+    bound->launch.attributes = &bound->cluster;
+    bound->launch.attribute_count = cluster_size > 1;
+    for (size_t i = 0; i < launch->operand_count; i++)
+        bound->arguments[i] = bind_operand(executable, plan, &launch->operands[i]);
+    if (cluster_size > LARGEST_PORTABLE_CLUSTER) // if the GPU cannot, the launch will say so
+        driver.function_set(bound->function,
+                            DRIVER_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    // Two launches may share the function, so its limit only ever rises.
+    const int limit = DRIVER_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    return plan->shared <= function_attribute(bound->function, limit) ||
+           refuse_unless(driver.function_set(bound->function, limit, (int)plan->shared),
+                         "could not reserve shared memory", error);
+}
+
+static bool bind_all(Executable *executable, Error *error) {
+    const Plan *plan = executable->plan;
+    for (size_t i = 0; i < plan->spec->tensor_map_count; i++)
+        if (plan->tensor_maps[i].box.rank && !encode_map(executable, i, error))
+            return fail_within(error, "tensor map \"%s\"", plan->spec->tensor_maps[i].name);
+    const LaunchPlans *planned = executable->planned;
+    for (size_t i = 0; i < planned->count; i++)
+        if (!bind_launch(executable, &planned->items[i], &executable->launches[i], error))
+            return fail_within(error, "%s", planned->items[i].function);
+    return cuda_copy_constants(executable, error);
+}
+
+static Executable *executable_new(const Plan *plan, Phase phase, void *const *tensors) {
+    Executable *executable = aligned_alloc(_Alignof(Executable), sizeof *executable);
+    if (!executable)
+        abort();
+    *executable = (Executable){.plan = plan, .planned = &plan->launches[phase]};
+    memcpy(executable->tensors, tensors, sizeof executable->tensors);
+    return executable;
+}
+
+void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                Error *error) {
+    Executable *executable = executable_new(plan, phase, tensors);
+    if (file_read(binary, "binary", &executable->cubin, error) &&
+        refuse_unless(driver.module_load(&executable->module, executable->cubin.bytes),
+                      "could not load the binary", error) &&
+        bind_all(executable, error))
+        return executable;
+    cuda_unbind(executable);
+    return NULL;
+}
+
+void *cuda_bind_beside(void *loaded, const Plan *plan, void *const *tensors, Error *error) {
+    const Executable *owner = loaded;
+    Executable *executable = executable_new(plan, PHASE_RUN, tensors);
+    text_append(&executable->cubin, owner->cubin.bytes, owner->cubin.length);
+    executable->module = owner->module;
+    executable->borrows_module = true;
+    if (bind_all(executable, error))
+        return executable;
+    cuda_unbind(executable);
+    return NULL;
+}
+
+void cuda_unbind(void *context) {
+    Executable *executable = context;
+    if (executable->module && !executable->borrows_module)
+        driver.module_unload(executable->module);
+    text_free(&executable->cubin);
+    arena_free(&executable->structs);
+    free(executable);
+}
+
+bool cuda_enqueue(void *context, Error *error) {
+    Executable *executable = context;
+    for (size_t i = 0; i < executable->planned->count; i++) {
+        BoundLaunch *bound = &executable->launches[i];
+        if (!refuse_unless(driver.launch(&bound->launch, bound->function, bound->arguments, NULL),
+                           executable->planned->items[i].function, error))
+            return false;
+    }
+    return true;
+}

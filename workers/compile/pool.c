@@ -1,0 +1,452 @@
+#include "workers/compile/pool.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/base/base64.h"
+#include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/base/process.h"
+#include "core/package/dependencies.h"
+#include "core/protocol/wire.h"
+#include "core/spec/toolchain.h"
+#include "workers/common/backend.h"
+#include "workers/common/cache.h"
+#include "workers/compile/compile_failure.h"
+#include "workers/compile/pins.h"
+#include "workers/toolchains/python/compiler_processes.h"
+
+// Finished builds that nobody holds are kept for a while, since failures are not in the cache.
+enum { MOST_IDLE_BUILDS = 64, MOST_KILLS = 3 };
+static const double MEMORY_CHECK_INTERVAL = 0.1, DELEGATION_SECONDS = 30;
+
+typedef struct {
+    Build build; // first, so that a Build is its Entry
+    json_t *recipe, *origin, *dependencies;
+    size_t holders;
+    pid_t compiler; // 0 unless running
+    double started;
+    int64_t oom_kills; // the machine's count when it started
+    int kills, failures;
+    double delegated; // when it was; 0 if never, and negative if it was declined
+} PoolEntry;
+
+struct Pool {
+    const Backend *backend;
+    PoolLimits limits;
+    Pins pins;
+    json_t *withheld; // the parameters that are no macros
+    char *folder, *sources;
+    PythonCompilers
+        *python_compilers; // compile in place of a process for each build, if the kernel is Python
+    PoolEntry **entries;   // oldest first
+    size_t count;
+    double memory_checked;
+};
+
+char *pool_sources_folder(const Package *package, const char *folder) {
+    AUTO_FREE char *root = path_join(folder, "sources");
+    return package_unpacked_folder(package, root);
+}
+
+static json_t *withheld_parameters(const Project *project) {
+    const Spec *spec = project->spec;
+    json_t *names = json_array();
+    for (size_t i = 0; !kernel_takes_all_parameters(spec) && i < spec->parameter_count; i++)
+        if (!json_object_get(project->identifiers, spec->parameters[i].name) &&
+            !(spec->template_parameters >> i & 1))
+            json_array_append_new(names, json_string(spec->parameters[i].name));
+    return names;
+}
+
+Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error) {
+    Pool *pool = allocate(1, sizeof *pool);
+    *pool = (Pool){backend_for(project->spec->language),
+                   limits,
+                   pins_open(project),
+                   withheld_parameters(project),
+                   string_copy(folder),
+                   .sources = pool_sources_folder(project->package, folder)};
+    if (package_unpack(project->package, pool->sources, error) &&
+        (!project->spec->arrays ||
+         (pool->python_compilers = python_compilers_open(pool->folder, pool->sources, error))))
+        return pool;
+    pool_close(pool);
+    return NULL;
+}
+
+static char *job_path(const Pool *pool, const PoolEntry *entry, const char *name) {
+    return string_printf("%s/%s.job/%s", pool->folder, entry->build.key.hex, name);
+}
+
+static void remove_job_folder(const Pool *pool, const PoolEntry *entry) {
+    AUTO_FREE char *folder = job_path(pool, entry, "");
+    folder_remove(folder);
+}
+
+static void stop_compiler(const Pool *pool, PoolEntry *entry) {
+    if (!entry->compiler)
+        return;
+    if (pool->python_compilers)
+        python_compilers_kill(pool->python_compilers, entry->compiler);
+    else
+        process_kill(entry->compiler);
+    remove_job_folder(pool, entry);
+    entry->compiler = 0;
+}
+
+static void drop(Pool *pool, size_t index) {
+    PoolEntry *entry = pool->entries[index];
+    stop_compiler(pool, entry);
+    AUTO_FREE char *binary = path_join(pool->folder, entry->build.key.hex);
+    unlink(binary);
+    json_decref(entry->recipe);
+    json_decref(entry->origin);
+    json_decref(entry->dependencies);
+    trial_free(&entry->build.outcome);
+    free(entry);
+    pool->count--;
+    memmove(&pool->entries[index], &pool->entries[index + 1],
+            (pool->count - index) * sizeof(PoolEntry *));
+}
+
+void pool_close(Pool *pool) {
+    if (!pool)
+        return;
+    while (pool->count)
+        drop(pool, pool->count - 1);
+    python_compilers_close(pool->python_compilers);
+    pins_close(&pool->pins);
+    json_decref(pool->withheld);
+    free(pool->entries);
+    free(pool->folder);
+    free(pool->sources);
+    free(pool);
+}
+
+static bool publish(const Pool *pool, PoolEntry *entry, const Text *binary, Error *error) {
+    AUTO_FREE char *path = path_join(pool->folder, entry->build.key.hex);
+    entry->build.binary = hash_bytes(text_string(binary), binary->length);
+    entry->build.finished = file_write(path, text_string(binary), binary->length, error);
+    return entry->build.finished;
+}
+
+static PoolEntry *find(const Pool *pool, const char *key) {
+    for (size_t i = 0; i < pool->count; i++)
+        if (string_equal(pool->entries[i]->build.key.hex, key))
+            return pool->entries[i];
+    return NULL;
+}
+
+const Build *pool_request(Pool *pool, const Recipe *recipe) {
+    PoolEntry *known = find(pool, recipe->key.hex);
+    if (known) {
+        known->holders++;
+        return &known->build;
+    }
+    PoolEntry *entry = allocate(1, sizeof *entry);
+    *entry = (PoolEntry){{.key = recipe->key, .outcome = trial_make()},
+                         json_incref(recipe->json),
+                         json_incref(recipe->origin),
+                         .holders = 1};
+    *APPEND(pool->entries, pool->count) = entry;
+    AUTO_TEXT Text binary = {0};
+    json_auto_t *notes = cache_get_build(recipe->key, &binary, &entry->dependencies);
+    Error ignored; // compiling will meet the same fault, and report it
+    if (notes && publish(pool, entry, &binary, &ignored)) {
+        json_object_update(entry->build.outcome.details, notes);
+        trial_note(&entry->build.outcome, "cached", json_true());
+        pins_add(&pool->pins, pool->python_compilers ? NULL : entry->dependencies);
+    }
+    return &entry->build;
+}
+
+void pool_release(Pool *pool, const Build *build) {
+    ((PoolEntry *)build)->holders--;
+    size_t idle = 0;
+    for (size_t i = pool->count; i-- > 0;) {
+        const PoolEntry *entry = pool->entries[i];
+        if (!entry->holders && (!entry->build.finished || ++idle > MOST_IDLE_BUILDS))
+            drop(pool, i);
+    }
+}
+
+static json_t *unless_defined(const json_t *names, const json_t *recipe) {
+    json_t *rest = json_array(), *name;
+    size_t index;
+    json_array_foreach (names, index, name)
+        if (!json_object_get(json_object_get(recipe, "defines"), json_string_value(name)))
+            json_array_append(rest, name);
+    return rest;
+}
+
+static pid_t start_process(const Pool *pool, const PoolEntry *entry, Error *error) {
+    AUTO_FREE char *folder = job_path(pool, entry, "");
+    AUTO_FREE char *recipe_path = job_path(pool, entry, "recipe.json");
+    AUTO_FREE char *log_path = job_path(pool, entry, "log");
+    json_auto_t *order = json_copy(entry->recipe);
+    if (json_integer_at(entry->origin, "program") == PROGRAM_KERNEL)
+        json_object_set_new(order, "withheld", unless_defined(pool->withheld, entry->recipe));
+    AUTO_FREE char *recipe = json_to_line(order);
+    if (!folder_make(folder, error) || !file_write(recipe_path, recipe, strlen(recipe), error))
+        return -1;
+    AUTO_CLOSE int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (log < 0) {
+        error_from_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", log_path);
+        return -1;
+    }
+    Command command = {NAMES(THIS_PROGRAM, "internal", "compile", folder), .folder = pool->sources,
+                       .output = log, .orphan_signal = SIGTERM};
+    return process_start(&command, error);
+}
+
+static bool start(Pool *pool, PoolEntry *entry, Error *error) {
+    pid_t compiler = pool->python_compilers
+                         ? python_compilers_submit(pool->python_compilers, entry->recipe, error)
+                         : start_process(pool, entry, error);
+    entry->compiler = compiler > 0 ? compiler : 0;
+    entry->started = clock_now();
+    entry->oom_kills = out_of_memory_kills();
+    return compiler > 0;
+}
+
+// What a compiler left when it was done.
+typedef struct {
+    int status;
+    Text log, binary;
+    json_t *dependencies;
+} CompilerOutput;
+
+static bool has_finished(const Pool *pool, const PoolEntry *entry, CompilerOutput *output) {
+    if (pool->python_compilers)
+        return python_compilers_collect(pool->python_compilers, entry->compiler, &output->status,
+                                        &output->log, &output->binary, &output->dependencies);
+    if (!process_ended(entry->compiler, &output->status))
+        return false;
+    AUTO_FREE char *log_path = job_path(pool, entry, "log");
+    AUTO_FREE char *binary_path = job_path(pool, entry, "binary");
+    AUTO_FREE char *record_path = job_path(pool, entry, "dependencies");
+    output->dependencies = json_load_file(record_path, 0, NULL);
+    Error unread;
+    file_read(log_path, "log", &output->log, &unread);
+    if (output->status == 0 &&
+        !file_read(binary_path, "the compiler's output", &output->binary, &unread)) {
+        text_free(&output->binary);
+        text_add(&output->log, unread.message);
+    }
+    return true;
+}
+
+// Leaves the build unfinished if it is to be tried again. A compiler's driver exits alike whether
+// it found an error or its own child was killed, so its first failure is not believed.
+static void judge_failure(const Pool *pool, PoolEntry *entry, const CompilerOutput *output) {
+    const char *log = text_string(&output->log);
+    bool is_refusal = WIFEXITED(output->status) && WEXITSTATUS(output->status) == ERROR_INPUT;
+    bool has_driver =
+        !pool->python_compilers &&
+        (pool->backend->on_host || recipe_toolchain(entry->recipe) != TOOLCHAIN_NATIVE);
+    bool was_killed =
+        killing_signal(output->status) || (has_driver && out_of_memory_kills() > entry->oom_kills);
+    if (was_killed ? ++entry->kills < MOST_KILLS : has_driver && is_refusal && !entry->failures++)
+        return;
+    Trial *outcome = &entry->build.outcome;
+    AUTO_FREE char *end = process_describe_end(output->status);
+    if (was_killed) {
+        trial_fail(outcome, STATUS_COMPILE_ERROR,
+                   "the compiler was killed from outside %d times; resuming tries it again\n%s",
+                   MOST_KILLS, log);
+        trial_note(outcome, "killed", json_true());
+    } else if (is_refusal) {
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", log);
+    } else {
+        trial_fail(outcome, STATUS_COMPILE_ERROR, "the compiler %s%s\n%s", end,
+                   output->status ? "" : ", but left no binary", log);
+    }
+    entry->build.finished = true;
+}
+
+static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, Error *error) {
+    const char *log = text_string(&output->log);
+    Trial *outcome = &entry->build.outcome;
+    trial_note(outcome, "compile_ms", json_real(round(1e3 * (clock_now() - entry->started))));
+    if (output->status != 0 && disk_is_full(pool->folder))
+        return fail(error, ERROR_ENVIRONMENT, "could not compile in \"%s\": the disk is full",
+                    pool->folder);
+    if (WIFEXITED(output->status) && WEXITSTATUS(output->status) == ERROR_ENVIRONMENT)
+        return fail(error, ERROR_ENVIRONMENT, "%s", log);
+    const json_t *unpassed = json_object_get(output->dependencies, "unpassed");
+    if (unpassed)
+        return fail(error, ERROR_INPUT,
+                    "\"%s\" reads the parameter %s, which was not passed; name that file's folder "
+                    "in the spec's flags, or list the parameter under \"defines\"",
+                    json_text_at(unpassed, "file"), json_text_at(unpassed, "parameter"));
+    json_decref(entry->dependencies);
+    entry->dependencies = json_incref(output->dependencies);
+    bool failed = output->status != 0 || !output->binary.length;
+    if (failed)
+        judge_failure(pool, entry, output);
+    // What a sound Python kernel uses, only its runner knows.
+    if (failed ? entry->build.finished : !pool->python_compilers)
+        pins_add(&pool->pins, entry->dependencies);
+    if (failed)
+        return true;
+    if (pool->backend->read_log)
+        pool->backend->read_log(log, outcome);
+    AUTO_FREE char *printed = string_printable(log, LONGEST_MESSAGE);
+    if (*printed)
+        trial_note(outcome, "compiler_log", json_string(printed));
+    if (!json_object_get(entry->dependencies, "unsettled"))
+        cache_put_build(entry->build.key, &output->binary, outcome->details, entry->dependencies);
+    return publish(pool, entry, &output->binary, error);
+}
+
+static bool attend(Pool *pool, PoolEntry *entry, bool check_memory, Error *error) {
+    CompilerOutput output = {0};
+    if (has_finished(pool, entry, &output)) {
+        bool healthy = collect(pool, entry, &output, error);
+        text_free(&output.log);
+        text_free(&output.binary);
+        json_decref(output.dependencies);
+        remove_job_folder(pool, entry);
+        entry->compiler = 0;
+        return healthy;
+    }
+    if (clock_now() - entry->started > pool->limits.timeout) {
+        trial_fail(&entry->build.outcome, STATUS_TIMEOUT, "the compiler ran for over %g s",
+                   pool->limits.timeout);
+    } else if (check_memory && process_memory(entry->compiler) > pool->limits.memory) {
+        trial_fail(&entry->build.outcome, STATUS_COMPILE_ERROR,
+                   "the compiler ran out of memory: it used over %zu MiB",
+                   pool->limits.memory >> 20);
+    } else {
+        return true;
+    }
+    stop_compiler(pool, entry);
+    entry->build.finished = true;
+    return true;
+}
+
+static bool is_waiting(const PoolEntry *entry) {
+    return !entry->build.finished && !entry->compiler;
+}
+
+static bool is_away(const PoolEntry *entry) {
+    return is_waiting(entry) && entry->delegated > 0 &&
+           clock_now() - entry->delegated < DELEGATION_SECONDS;
+}
+
+// The oldest that is not away, or else the one whose answer would come last.
+static PoolEntry *next_to_start(const Pool *pool) {
+    PoolEntry *away = NULL;
+    for (size_t i = 0; i < pool->count; i++) {
+        if (is_away(pool->entries[i]))
+            away = pool->entries[i];
+        else if (is_waiting(pool->entries[i]))
+            return pool->entries[i];
+    }
+    return away;
+}
+
+bool pool_advance(Pool *pool, bool may_start, Error *error) {
+    bool check_memory = clock_now() - pool->memory_checked > MEMORY_CHECK_INTERVAL;
+    if (check_memory)
+        pool->memory_checked = clock_now();
+    for (size_t i = 0; i < pool->count; i++)
+        if (pool->entries[i]->compiler && !attend(pool, pool->entries[i], check_memory, error))
+            return false;
+    if (pool->python_compilers)
+        pins_add_runners(&pool->pins, pool->folder);
+    if (!pins_hold(&pool->pins, error))
+        return false;
+    for (PoolEntry *next; may_start && pool_running(pool) < (size_t)pool->limits.jobs &&
+                          (next = next_to_start(pool));)
+        if (!start(pool, next, error))
+            return false;
+    return true;
+}
+
+size_t pool_running(const Pool *pool) {
+    size_t running = 0;
+    for (size_t i = 0; i < pool->count; i++)
+        running += pool->entries[i]->compiler != 0;
+    return running;
+}
+
+void pool_list_children(const Pool *pool, pid_t **children, size_t *count) {
+    if (pool->python_compilers)
+        python_compilers_list(pool->python_compilers, children, count);
+    for (size_t i = 0; !pool->python_compilers && i < pool->count; i++)
+        if (pool->entries[i]->compiler)
+            *APPEND(*children, *count) = pool->entries[i]->compiler;
+}
+
+json_t *pool_take_dependencies(Pool *pool) {
+    return pins_take_news(&pool->pins);
+}
+
+json_t *pool_delegate(Pool *pool, size_t most) {
+    size_t away = 0, ahead = pool_running(pool);
+    for (size_t i = 0; i < pool->count; i++)
+        away += is_away(pool->entries[i]);
+    for (size_t i = 0; away < most && i < pool->count; i++) {
+        PoolEntry *entry = pool->entries[i];
+        if (!is_waiting(entry) || is_away(entry) || ++ahead <= (size_t)pool->limits.jobs ||
+            entry->delegated != 0)
+            continue;
+        entry->delegated = clock_now();
+        json_t *request = json_pack("{ss}", "key", entry->build.key.hex);
+        json_object_update(request, entry->origin);
+        return request;
+    }
+    return NULL;
+}
+
+json_t *pool_ship(const Pool *pool, const Build *build) {
+    AUTO_FREE char *path = path_join(pool->folder, build->key.hex);
+    AUTO_TEXT Text binary = {0};
+    Error ignored;
+    json_t *build_result = json_pack("{ss}", "key", build->key.hex);
+    bool fits = build->outcome.status != STATUS_OK || (file_read(path, "", &binary, &ignored) &&
+                                                       binary.length < LARGEST_WORKER_MESSAGE / 2);
+    // A compiler that was killed here gets another chance over there.
+    if (fits && !json_object_get(build->outcome.details, "killed"))
+        json_object_update_new(build_result,
+                               json_pack("{so so sO*}", "outcome", trial_to_json(&build->outcome),
+                                         "binary", base64_encode(&binary), "dependencies",
+                                         ((const PoolEntry *)build)->dependencies));
+    return build_result;
+}
+
+bool pool_deliver(Pool *pool, const json_t *build_result, Error *error) {
+    PoolEntry *entry = find(pool, json_text_at(build_result, "key"));
+    if (!entry || entry->build.finished || entry->delegated <= 0)
+        return true;
+    const json_t *outcome = json_object_get(build_result, "outcome");
+    int status = names_find(status_names, json_text_at(outcome, "status"));
+    entry->delegated = -1;
+    // A compiler that was merely slow over there gets another chance here.
+    if (status != STATUS_OK && status != STATUS_COMPILE_ERROR)
+        return true;
+    json_t *record = json_object_get(build_result, "dependencies");
+    json_auto_t *here = dependencies_now(record);
+    AUTO_FREE char *difference = dependencies_describe_change(record, here, false);
+    if (!record || difference || json_object_get(record, "unsettled"))
+        return true;
+    stop_compiler(pool, entry);
+    if (status != STATUS_OK || !pool->python_compilers)
+        pins_add(&pool->pins, record);
+    Trial *own = &entry->build.outcome;
+    json_object_update(own->details, json_object_get(outcome, "details"));
+    trial_note(own, "compiled_by", json_string(json_text_at(build_result, "by")));
+    if (status != STATUS_OK) {
+        trial_fail(own, STATUS_COMPILE_ERROR, "%s", json_text_at(outcome, "message"));
+        entry->build.finished = true;
+        return true;
+    }
+    AUTO_TEXT Text binary = base64_decode(json_object_get(build_result, "binary"));
+    cache_put_build(entry->build.key, &binary, own->details, record);
+    return publish(pool, entry, &binary, error);
+}

@@ -1,0 +1,58 @@
+// Compiles recipes in child processes, several at once, through the cache. Nothing here blocks:
+// call pool_advance when a child may have ended, and a few times a second besides.
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/plan/recipe.h"
+#include "core/trial/trial.h"
+
+typedef struct {
+    int jobs;
+    double timeout;
+    size_t memory; // bytes that one compiler may use
+} PoolLimits;
+
+typedef struct Pool Pool;
+
+// The part of a build that its holders may read.
+typedef struct {
+    Digest key;
+    bool finished;
+    Trial outcome; // ok or the failure; its details are what the compiler reported
+    Digest binary; // of the content
+} Build;
+
+// Borrows the project. Binaries appear in `folder`, named by their keys.
+Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error);
+void pool_close(Pool *pool);
+// Where a pool in `folder` keeps the package's sources. The caller frees it.
+char *pool_sources_folder(const Package *package, const char *folder);
+
+// The build and its binary stay until it is released. Builds start in the order of request.
+const Build *pool_request(Pool *pool, const Recipe *recipe);
+void pool_release(Pool *pool, const Build *build);
+
+// Collects compilers that ended, and starts more if `may_start`. Fails if the machine cannot
+// compile, or if a build read something that differs from what the campaign has pinned.
+bool pool_advance(Pool *pool, bool may_start, Error *error);
+size_t pool_running(const Pool *pool); // how many compilers are at work
+// Appends the id of each of its child processes.
+void pool_list_children(const Pool *pool, pid_t **children, size_t *count);
+
+// What its builds, and its runner's Python, have newly read outside the package: a record of
+// core/package/dependencies.h, or NULL for nothing. Send it on before any result that came
+// meanwhile.
+json_t *pool_take_dependencies(Pool *pool);
+
+// Compiling elsewhere. The pool still makes a delegated build itself when it has nothing else to
+// do, or when the answer is late, so an answer may never come.
+
+// The oldest build that would have to wait for a compiler here, as {"key"} and its recipe's origin;
+// or NULL if there is none, or if `most` are away already.
+json_t *pool_delegate(Pool *pool, size_t most);
+// A finished build as {"key", "outcome", "binary", "dependencies"}, for pool_deliver in another
+// pool.
+json_t *pool_ship(const Pool *pool, const Build *build);
+// Without an outcome, the build was declined.
+bool pool_deliver(Pool *pool, const json_t *build_result, Error *error);

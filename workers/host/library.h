@@ -1,6 +1,0 @@
-// Calling a shared library that follows tiletune_host.h.
-#pragma once
-
-#include "workers/backend.h"
-
-extern const Loader host_library_loader;

@@ -1,0 +1,302 @@
+#include "workers/runner/candidate.h"
+
+#include "workers/runner/judge.h"
+#include "workers/runner/preview.h"
+#include "workers/runner/setup_tables.h"
+
+bool candidate_fail(Candidate *candidate, const Error *error) {
+    bool refused = error->kind == ERROR_INPUT;
+    candidate->runner->tainted |= !refused;
+    trial_fail(candidate->trial, refused ? STATUS_LAUNCH_ERROR : STATUS_CRASH, "%s",
+               error->message);
+    return false;
+}
+
+static const Buffer *buffer_of(const Candidate *candidate, size_t tensor) {
+    return candidate->own[tensor].data ? &candidate->own[tensor]
+                                       : &candidate->problem->tensors[tensor];
+}
+
+void candidate_close(Candidate *candidate) {
+    loaded_close(&candidate->loaded);
+    for (size_t i = 0; i < MOST_TENSORS; i++)
+        buffer_release(candidate->runner, &candidate->own[i]);
+    recipe_free(&candidate->recipe);
+}
+
+static bool restore_inouts(Candidate *candidate, Error *error) {
+    Runner *runner = candidate->runner;
+    const Problem *problem = candidate->problem;
+    for (size_t i = 0; i < runner->project.spec->tensor_count; i++)
+        if (runner->project.spec->tensors[i].role == ROLE_INOUT && problem->current &&
+            !runner->backend->copy(problem->tensors[i].data, problem->current->initial[i].data,
+                                   problem->tensors[i].bytes, error))
+            return false;
+    return true;
+}
+
+static bool poison_outputs_and_scratch(Candidate *candidate, Error *error) {
+    const Spec *spec = candidate->runner->project.spec;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Buffer *buffer = buffer_of(candidate, i);
+        Role role = spec->tensors[i].role;
+        if (buffer->data && (role == ROLE_OUTPUT || role == ROLE_SCRATCH) &&
+            !candidate->runner->backend->set(buffer->data,
+                                             poison_byte(candidate->recipe.plan.tensors[i].type),
+                                             buffer->bytes, error))
+            return false;
+    }
+    return true;
+}
+
+bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error) {
+    Runner *runner = candidate->runner;
+    if (!restore_inouts(candidate, error) || !loaded_run(&candidate->loaded, mode, ms, error))
+        return false;
+    runner->busy_ms += *ms;
+    return true;
+}
+
+bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms) {
+    Error error;
+    if (!poison_outputs_and_scratch(candidate, &error) ||
+        !candidate_run(candidate, mode, ms, &error))
+        return candidate_fail(candidate, &error);
+    return candidate_inspect(candidate);
+}
+
+static bool check_damage(Candidate *candidate, Phase phase, size_t index, const Region *regions,
+                         const Bits *sums) {
+    const Tensor *tensor = &candidate->runner->project.spec->tensors[index];
+    const Buffer *buffer = buffer_of(candidate, index);
+    const char *damage = NULL;
+    if (sums[REGION_AFTER] != buffer_guard_sum(buffer, regions[REGION_AFTER]))
+        damage = "out of bounds, past the end of";
+    else if (sums[REGION_BEFORE] != buffer_guard_sum(buffer, regions[REGION_BEFORE]))
+        damage = "out of bounds, before the start of";
+    else if (tensor->role == ROLE_INPUT &&
+             sums[REGION_DATA] != candidate->problem->current->input_sums[index])
+        damage = "into the input";
+    else if (tensor->role == ROLE_TABLE && phase == PHASE_RUN &&
+             sums[REGION_DATA] != candidate->table_sums[index])
+        damage = "into the table";
+    if (!damage)
+        return true;
+    candidate->runner->tainted = true;
+    trial_fail(candidate->trial, STATUS_WRONG, "wrote %s \"%s\"", damage, tensor->name);
+    return false;
+}
+
+static bool check_repeat(Candidate *candidate, const Bits *sums, bool *changed) {
+    const Spec *spec = candidate->runner->project.spec;
+    *changed = !candidate->judged;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        Bits sum = sums[REGIONS_PER_BUFFER * i + REGION_DATA];
+        if (!tensor_is_result(tensor) || (candidate->judged && sum == candidate->result_sums[i]))
+            continue;
+        *changed = true;
+        candidate->result_sums[i] = sum;
+        // A program may accept several answers.
+        if (candidate->judged && !spec->unordered_sums && tensor->compare != COMPARE_NONE &&
+            tensor->compare != COMPARE_PROGRAM) {
+            trial_fail(candidate->trial, STATUS_WRONG,
+                       "\"%s\" differs between runs on the same inputs: a race, or else set "
+                       "\"unordered_sums\" in the spec",
+                       tensor->name);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_workspace(Candidate *candidate) {
+    bool intact;
+    Error error;
+    if (!buffer_check_guards(candidate->runner, &candidate->loaded.workspace, &intact, &error))
+        return candidate_fail(candidate, &error);
+    if (!intact) {
+        candidate->runner->tainted = true;
+        trial_fail(candidate->trial, STATUS_WRONG, "wrote outside its workspace");
+    }
+    return intact;
+}
+
+// Sets the checksums of each tensor's regions.
+static bool check_memory(Candidate *candidate, Phase phase, Bits sums[MOST_REGIONS]) {
+    Runner *runner = candidate->runner;
+    const Spec *spec = runner->project.spec;
+    Region regions[MOST_REGIONS] = {0};
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        if (buffer_of(candidate, i)->data)
+            buffer_regions(runner, buffer_of(candidate, i), &regions[REGIONS_PER_BUFFER * i]);
+        if (spec->tensors[i].role == ROLE_SCRATCH)
+            regions[REGIONS_PER_BUFFER * i + REGION_DATA].bytes = 0;
+    }
+    Error error;
+    if (!runner->backend->checksum(regions, REGIONS_PER_BUFFER * spec->tensor_count, sums, &error))
+        return candidate_fail(candidate, &error);
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (buffer_of(candidate, i)->data &&
+            !check_damage(candidate, phase, i, &regions[REGIONS_PER_BUFFER * i],
+                          &sums[REGIONS_PER_BUFFER * i]))
+            return false;
+    return check_workspace(candidate);
+}
+
+bool candidate_inspect(Candidate *candidate) {
+    Bits sums[MOST_REGIONS];
+    bool changed;
+    Error error;
+    if (!check_memory(candidate, PHASE_RUN, sums) || !check_repeat(candidate, sums, &changed))
+        return false;
+    if (changed &&
+        !judge_results(candidate->runner, candidate->problem, &candidate->recipe.plan,
+                       candidate->budget_slack, candidate->trial, candidate->errors, &error))
+        return candidate_fail(candidate, &error);
+    candidate->judged = true;
+    return candidate->trial->status == STATUS_OK;
+}
+
+static bool allocate_own(Candidate *candidate, Error *error) {
+    Runner *runner = candidate->runner;
+    const Spec *spec = runner->project.spec;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        size_t bytes = candidate->recipe.plan.tensors[i].bytes;
+        if (!tensor_is_private(tensor) || !bytes)
+            continue;
+        Buffer *buffer = &candidate->own[i];
+        if (!buffer_allocate(runner, buffer, bytes, false, error) ||
+            (tensor->role == ROLE_TABLE && !runner->backend->set(buffer->data, 0, bytes, error)))
+            return fail_within(error, "tensor \"%s\"", tensor->name);
+    }
+    return true;
+}
+
+static void list_addresses(const Candidate *candidate, void *addresses[MOST_TENSORS]) {
+    for (size_t i = 0; i < candidate->runner->project.spec->tensor_count; i++)
+        addresses[i] = buffer_of(candidate, i)->data;
+}
+
+void candidate_note_previews(Candidate *candidate, const json_t *config) {
+    const Project *project = &candidate->runner->project;
+    if (!project->spec->preview_count)
+        return;
+    void *addresses[MOST_TENSORS] = {0};
+    list_addresses(candidate, addresses);
+    TensorSource source = {&candidate->recipe.plan, addresses, candidate->runner->backend->copy};
+    Variables variables =
+        variables_make(project->spec, config, candidate->problem->shape, &project->device);
+    Error error;
+    json_auto_t *pictures = previews_draw(&source, &variables, &error);
+    if (json_array_size(pictures))
+        trial_note(candidate->trial, "previews", json_incref(pictures));
+    else if (!pictures && error.kind == ERROR_INPUT)
+        trial_note(candidate->trial, "preview_error", json_printable(error.message));
+    else if (!pictures)
+        candidate_fail(candidate, &error);
+}
+
+static bool load_phase(Candidate *candidate, Phase phase) {
+    void *addresses[MOST_TENSORS] = {0};
+    list_addresses(candidate, addresses);
+    Error error;
+    return loaded_open(&candidate->loaded, candidate->runner, &candidate->recipe, phase, addresses,
+                       &error) ||
+           candidate_fail(candidate, &error);
+}
+
+bool candidate_run_unchecked(Candidate *candidate) {
+    Error error;
+    return (poison_outputs_and_scratch(candidate, &error) && restore_inouts(candidate, &error) &&
+            loaded_run(&candidate->loaded, (TimingMode){0}, NULL, &error)) ||
+           candidate_fail(candidate, &error);
+}
+
+// Set-up has a load of the binary to itself, so the runs inherit none of its global variables.
+static bool run_setup(Candidate *candidate) {
+    Bits sums[MOST_REGIONS];
+    bool sound = load_phase(candidate, PHASE_SETUP) && candidate_run_unchecked(candidate) &&
+                 check_memory(candidate, PHASE_SETUP, sums);
+    loaded_close(&candidate->loaded);
+    return sound;
+}
+
+// Remembers each table's checksum, and notes those that set-up took in the trial.
+static bool keep_tables(Candidate *candidate) {
+    const Plan *plan = &candidate->recipe.plan;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const Tensor *tensor = &plan->spec->tensors[i];
+        const Buffer *buffer = &candidate->own[i];
+        if (tensor->role != ROLE_TABLE || !buffer->data)
+            continue;
+        AUTO_FREE void *values = allocate(buffer->bytes, 1);
+        Error error;
+        if (!candidate->runner->backend->copy(values, buffer->data, buffer->bytes, &error))
+            return candidate_fail(candidate, &error);
+        candidate->table_sums[i] = checksum_terms((Region){values, buffer->bytes}, 0, 1);
+        if (plan->tensors[i].taken_by_setup &&
+            !setup_table_note(candidate->trial, tensor->name, &plan->tensors[i], values))
+            return false;
+    }
+    return true;
+}
+
+bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
+                    Trial *trial) {
+    *candidate =
+        (Candidate){.runner = runner, .problem = problem, .trial = trial, .budget_slack = 1};
+    runner->may_hold_state |= kernel_runs_on_host(runner->backend, runner->project.spec);
+    Recipe *recipe = &candidate->recipe;
+    Error error;
+    if (!recipe_make(recipe, &runner->project, PROGRAM_KERNEL, config, problem->shape, 0, &error) ||
+        !allocate_own(candidate, &error))
+        return candidate_fail(candidate, &error);
+    if ((recipe->plan.launches[PHASE_SETUP].count && !run_setup(candidate)) ||
+        !keep_tables(candidate)) {
+        trial_fail(trial, trial->status, "in set-up: %s", trial->message);
+        return false;
+    }
+    if (!load_phase(candidate, PHASE_RUN))
+        return false;
+    size_t workspace = candidate->loaded.workspace.bytes;
+    if (workspace)
+        trial_note(trial, "workspace_bytes", json_integer((json_int_t)workspace));
+    return true;
+}
+
+bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
+                    Trial *trial) {
+    // Host code loads its kernels at their first launch, which must not be a timed one.
+    return candidate_load(candidate, runner, problem, config, trial) &&
+           (spec_is_native(runner->project.spec) || candidate_run_unchecked(candidate));
+}
+
+bool candidate_switch(Candidate *candidate, Draw draw, Error *error) {
+    const InputSet *before = candidate->problem->current;
+    if (before && draws_are_equal(before->draw, draw))
+        return true;
+    if (!problem_switch(candidate->runner, candidate->problem, draw, error))
+        return false;
+    runner_enter_candidate(candidate->runner, 0);
+    candidate->judged = false;
+    Error own;
+    if (!loaded_refresh(&candidate->loaded, &own))
+        candidate_fail(candidate, &own);
+    return true;
+}
+
+bool candidate_measure_varied(Candidate *candidate, int64_t seed, Error *error) {
+    Trial *trial = candidate->trial;
+    for (Values values = VALUES_GAUSSIAN; values < VALUES_COUNT && trial->status == STATUS_OK;
+         values++) {
+        double ms;
+        if (!candidate_switch(candidate, (Draw){seed, values}, error))
+            return false;
+        if (trial->status != STATUS_OK || !candidate_run_checked(candidate, (TimingMode){0}, &ms))
+            trial_fail(trial, trial->status, "on %s inputs: %s",
+                       values == VALUES_GAUSSIAN ? "Gaussian" : "heavy-tailed", trial->message);
+    }
+    return true;
+}

@@ -1,0 +1,138 @@
+#include "workers/runner/judge.h"
+
+#include "workers/runner/loaded.h"
+#include "workers/runner/verdict.h"
+
+// Rows shorter than this say little, and longer ones hide a bad stretch.
+enum { SHORTEST_ROW = 16, LONGEST_ROW = 16384, STAND_IN_ROW = 64 };
+_Static_assert((int)TALLY_DIMENSIONS == (int)MOST_DIMENSIONS, "a comparison holds any shape");
+
+static Matching matching_of(const Tensor *tensor, ElementType type, Scale scale) {
+    if (tensor->compare == COMPARE_NONE || tensor->compare == COMPARE_PROGRAM)
+        return MATCH_NOTHING;
+    bool exact =
+        tensor->compare == COMPARE_EXACT ||
+        (tensor->compare == COMPARE_BY_TYPE && !type_is_float(type) && !tensor->max_error.tree);
+    // Nothing is close to a result that is all zeros.
+    return exact || scale.typical == 0 ? MATCH_EXACTLY : MATCH_CLOSELY;
+}
+
+Comparison comparison_of(const Problem *problem, size_t index, const void *output,
+                         ElementType type) {
+    const Spec *spec = problem->plan.spec;
+    const Tensor *tensor = &spec->tensors[index];
+    const TensorPlan *plan = &problem->plan.tensors[index];
+    const InputSet *set = problem->current;
+    Scale scale = set->scales[index];
+    int64_t last = plan->shape.sizes[plan->shape.rank - 1];
+    bool has_rows = plan->shape.rank > 1 && last >= SHORTEST_ROW && last <= LONGEST_ROW;
+    Comparison comparison = {.output = output,
+                             .reference = set->expected[index].data,
+                             .before = set->initial[index].data,
+                             .type = type,
+                             .reference_type = plan->type,
+                             .elements = plan->elements,
+                             .row_length = has_rows ? (Bits)last : STAND_IN_ROW,
+                             .matching = matching_of(tensor, type, scale),
+                             .scale = {scale.typical ? scale.typical : 1, scale.sentinel},
+                             .sampled = spec->sampling.rows && spec->sampling.output == index,
+                             .padded_rank = tensor->written.count ? (int)plan->shape.rank : 0};
+    memset(&comparison.poison, poison_byte(type), (size_t)type_size(type));
+    memset(&comparison.reference_poison, poison_byte(plan->type), (size_t)type_size(plan->type));
+    for (size_t axis = 0; axis < plan->shape.rank; axis++) {
+        comparison.shape[axis] = (Bits)plan->shape.sizes[axis];
+        comparison.written[axis] = (Bits)plan->written.sizes[axis];
+    }
+    return comparison;
+}
+
+// The program gets copies, so that it can harm neither the inputs nor the reference's answer.
+static bool give_compare_tensors(Runner *runner, const Problem *problem, const Plan *plan,
+                                 Buffer *own, Error *error) {
+    const Spec *spec = plan->spec;
+    const Buffer *sources[MOST_TENSORS] = {0};
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        if (spec->tensors[i].compare == COMPARE_PROGRAM)
+            sources[spec->tensors[i].compare_tensors] = &problem->current->expected[i];
+        if (problem->tensors[i].data)
+            sources[i] = &problem->tensors[i];
+    }
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        size_t bytes = plan_runs_take(plan, i) ? plan->tensors[i].bytes : 0;
+        if (bytes &&
+            !(buffer_allocate(runner, &own[i], bytes, false, error) &&
+              (sources[i]
+                   ? runner->backend->copy(own[i].data, sources[i]->data, bytes, error)
+                   : runner->backend->set(own[i].data, poison_byte(TYPE_F64), bytes, error))))
+            return false;
+    }
+    return true;
+}
+
+// Sets the error of each result that has a program; it stays NaN if the program wrote none.
+static bool run_compare_program(Runner *runner, const Problem *problem, double *errors,
+                                Error *error) {
+    const Spec *spec = runner->project.spec;
+    Recipe recipe;
+    Buffer own[MOST_TENSORS] = {0};
+    void *addresses[MOST_TENSORS] = {0};
+    Loaded loaded = {0};
+    bool ran =
+        recipe_make(&recipe, &runner->project, PROGRAM_COMPARE, NULL, problem->shape, 0, error) &&
+        give_compare_tensors(runner, problem, &recipe.plan, own, error);
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        addresses[i] = own[i].data;
+    ran = ran && loaded_open(&loaded, runner, &recipe, PHASE_RUN, addresses, error) &&
+          loaded_run(&loaded, (TimingMode){0}, NULL, error);
+    loaded_close(&loaded);
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        const void *answer =
+            tensor->compare == COMPARE_PROGRAM ? addresses[tensor->compare_tensors + 1] : NULL;
+        errors[i] = NAN;
+        ran = ran && (!answer || runner->backend->copy(&errors[i], answer, sizeof *errors, error));
+    }
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        buffer_release(runner, &own[i]);
+    recipe_free(&recipe);
+    return ran || fail_within(error, "the compare program");
+}
+
+bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, double slack,
+                   Trial *trial, double *errors, Error *error) {
+    const Spec *spec = plan->spec;
+    double answers[MOST_TENSORS];
+    if (spec->programs[PROGRAM_COMPARE].source &&
+        !run_compare_program(runner, problem, answers, error))
+        return false;
+    double shared = NAN, own = 0; // the worst errors under the campaign's budget and under others
+    for (size_t i = 0; i < spec->tensor_count && trial->status == STATUS_OK; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        if (!tensor_is_result(tensor))
+            continue;
+        Finding finding = {
+            tensor->name, &plan->tensors[i].shape,
+            comparison_of(problem, i, problem->tensors[i].data, plan->tensors[i].type),
+            .row_tolerance = plan->row_tolerance,
+            .may_be_uneven = problem->current->draw.values != VALUES_OF_SPEC};
+        if (!runner->backend->compare(&finding.comparison, &finding.tally, finding.histogram,
+                                      error))
+            return false;
+        double measured = verdict_on_output(&finding, trial), budget = plan->tensors[i].max_error;
+        if (tensor->compare == COMPARE_PROGRAM && trial->status == STATUS_OK)
+            measured = verdict_on_answer(tensor->name, answers[i], trial);
+        if (trial->status == STATUS_OK && measured > slack * budget)
+            trial_fail(trial, STATUS_WRONG, "the error of %s is %.2g, over its own budget of %g",
+                       tensor->name, measured, budget);
+        errors[i] = fmax(errors[i], measured);
+        bool is_measured =
+            finding.comparison.matching == MATCH_CLOSELY || tensor->compare == COMPARE_PROGRAM;
+        if (is_measured && (isnan(budget) || trial->status != STATUS_OK))
+            shared = fmax(shared, measured);
+        else
+            own = fmax(own, measured);
+    }
+    if (trial->status == STATUS_OK || !isnan(shared))
+        trial->error = fmax(trial->error, isnan(shared) ? own : shared);
+    return true;
+}

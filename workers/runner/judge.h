@@ -1,0 +1,14 @@
+// Compares a candidate's results with the reference's, each as the spec says.
+#pragma once
+
+#include "workers/runner/problem.h"
+
+// How to compare a result tensor, which holds `type`, with the current reference's.
+Comparison comparison_of(const Problem *problem, size_t tensor, const void *output,
+                         ElementType type);
+
+// Raises the trial's errors, and each result's in `errors`, to those of the problem's tensors, or
+// makes it `wrong`. `plan` is the kernel's, and `slack` multiplies the outputs' own budgets. Fails
+// only if the device or the compare program does.
+bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, double slack,
+                   Trial *trial, double *errors, Error *error);

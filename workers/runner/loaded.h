@@ -1,0 +1,24 @@
+// One phase of a program, ready to run on the runner's device, whichever toolchain built it.
+#pragma once
+
+#include <fenv.h>
+
+#include "workers/runner/buffer.h"
+
+typedef struct Loaded {
+    Runner *runner;
+    Digest key; // of the binary
+    Work work;
+    Buffer workspace;  // of host code that asks for one
+    fenv_t arithmetic; // the rounding and flushing that the binary set, which no other may inherit
+} Loaded;
+
+// Borrows the recipe; `tensors` is indexed like the spec's. Close it whether or not it opened.
+bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
+                 void *const *tensors, Error *error);
+void loaded_close(Loaded *loaded); // harmless on a zeroed one
+
+// For when the inputs hold other values.
+bool loaded_refresh(Loaded *loaded, Error *error);
+// Runs once and waits. Without `ms` the run is not timed.
+bool loaded_run(Loaded *loaded, TimingMode mode, double *ms, Error *error);

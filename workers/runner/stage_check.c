@@ -1,0 +1,235 @@
+// A finalist's harder checks: other inputs at the same addresses, other shapes, and many runs.
+#include "core/base/clock.h"
+#include "core/plan/accuracy.h"
+#include "core/plan/check_shapes.h"
+#include "workers/runner/candidate.h"
+#include "workers/runner/stages.h"
+
+enum { FRESH_SEEDS = 2, FEWEST_RUNS = 3, MOST_RUNS = 32 };
+static const double SECONDS_PER_INPUT = 0.015;
+// An output's error on another shape has grown if it is this many times that on the tuned shape.
+// An output with few elements has a noisy error, and needs the larger factor.
+static const double GROWTH = 2, LARGE_GROWTH = 10;
+enum { STEADY_ELEMENTS = 256 };
+// A large growth to over this is a bug.
+static const double BROKEN = 0.01, BROKEN_IF_APPROXIMATE = 0.25;
+enum { SECOND_CHANCES = 8 };
+
+typedef struct {
+    Runner *runner;
+    const json_t *config;
+    json_t *shape;
+    Trial *trial;
+    bool is_approximate, has_varied_inputs;
+    const double *errors; // of each result, on the tuned shape
+} Check;
+
+// What came of another shape.
+typedef struct {
+    Trial trial;
+    bool has_grown;       // some output's error
+    bool is_steady;       // the output with the worst error has enough elements to trust it
+    bool is_intermittent; // some runs were right and some wrong
+} ShapeOutcome;
+
+static int64_t fresh_seed(const Runner *runner, int index) {
+    return (int64_t)(random_bits((Bits)runner->settings.seed, (Bits)index) >> 33);
+}
+
+static Draw fresh_draw(const Runner *runner, int index) {
+    return (Draw){fresh_seed(runner, index), VALUES_OF_SPEC};
+}
+
+// Returns how many runs passed.
+static int run_repeatedly(Candidate *candidate) {
+    Runner *runner = candidate->runner;
+    int passed = 0;
+    double until = clock_now() + SECONDS_PER_INPUT, ms;
+    for (int run = 0; candidate->trial->status == STATUS_OK && run < MOST_RUNS &&
+                      (run < FEWEST_RUNS || clock_now() < until);
+         run++) {
+        // Cold and warm caches make a GPU's warps arrive in different orders.
+        TimingMode mode = runner->settings.timing;
+        mode.cold = !runner->backend->on_host && run % 2;
+        runner_enter_candidate(runner, 0);
+        passed += candidate_run_checked(candidate, mode, &ms);
+    }
+    return passed;
+}
+
+// The reference answers all the inputs before the kernel has had a chance to affect it. Sets
+// `unchanging` to the tensors of data that no seed changes.
+static Problem *prepare(const Check *check, const json_t *listed_shapes, uint32_t *unchanging,
+                        Error *error) {
+    Runner *runner = check->runner;
+    for (size_t i = 0; i < json_array_size(listed_shapes); i++)
+        if (!problem_get(runner, json_array_get(listed_shapes, i), fresh_seed(runner, 0), error))
+            return NULL;
+    if (check->has_varied_inputs &&
+        !problem_prepare_varied(runner, check->shape, fresh_seed(runner, 0), error))
+        return NULL;
+    Bits fresh_sums[MOST_TENSORS];
+    for (int i = 0; i < FRESH_SEEDS; i++) {
+        const Problem *fresh = problem_get(runner, check->shape, fresh_seed(runner, i), error);
+        if (!fresh)
+            return NULL;
+        memcpy(fresh_sums, fresh->current->input_sums, sizeof fresh_sums);
+    }
+    Problem *problem = problem_get(runner, check->shape, runner->settings.seed, error);
+    if (problem)
+        *unchanging = problem_unchanging_data(problem, fresh_sums);
+    return problem;
+}
+
+// Tensors from a file or a formula are the same for every seed. So that a kernel cannot keep what
+// it first saw of them, its first run gets decoys, and its result is ignored.
+static bool check_own_shape(const Check *check, Candidate *candidate, Problem *problem,
+                            uint32_t unchanging, Error *error) {
+    Runner *runner = check->runner;
+    Trial *trial = check->trial;
+    bool ran = true;
+    runner_enter_candidate(runner, 0);
+    if (candidate_load(candidate, runner, problem, check->config, trial) && unchanging)
+        ran = problem_plant_decoys(runner, problem, unchanging, error);
+    if (ran && trial->status == STATUS_OK)
+        candidate_run_unchecked(candidate);
+    for (int i = 0; ran && i < FRESH_SEEDS && trial->status == STATUS_OK; i++) {
+        ran = candidate_switch(candidate, fresh_draw(runner, i), error);
+        if (ran)
+            run_repeatedly(candidate);
+        if (trial->status != STATUS_OK)
+            trial_fail(trial, trial->status, "on fresh inputs at the same addresses: %s",
+                       trial->message);
+    }
+    if (ran && check->has_varied_inputs)
+        ran = candidate_measure_varied(candidate, fresh_seed(runner, 0), error);
+    json_object_del(trial->details, "tables"); // the search's trial has them
+    return ran;
+}
+
+static void compare_errors(const Check *check, const Candidate *candidate, ShapeOutcome *outcome) {
+    const Plan *plan = &candidate->recipe.plan;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const TensorPlan *tensor = &plan->tensors[i];
+        bool is_steady = tensor->elements >= STEADY_ELEMENTS;
+        // A wide type's error is that of its sums, and a narrow one's that of storing it.
+        double roundings =
+            type_size(tensor->type) > 2 ? (is_steady ? 16 : 256) : (is_steady ? 0.5 : 4);
+        outcome->has_grown |=
+            candidate->errors[i] > fmax(roundings * type_rounding(tensor->type),
+                                        check->errors[i] * (is_steady ? GROWTH : LARGE_GROWTH));
+        outcome->is_steady |= is_steady && candidate->errors[i] == outcome->trial.error;
+    }
+}
+
+// Whether a kernel whose first run was wrong gets the same inputs right on another run.
+static bool passes_sometimes(const Check *check, Candidate *candidate) {
+    Trial *first = candidate->trial;
+    bool passed = false;
+    for (int run = 0; run < SECOND_CHANCES && !passed && !check->runner->tainted; run++) {
+        ShapeOutcome again = {.trial = trial_make()};
+        double ms;
+        candidate->trial = &again.trial;
+        candidate->judged = false;
+        memset(candidate->errors, 0, sizeof candidate->errors);
+        runner_enter_candidate(check->runner, 0);
+        passed = candidate_run_checked(candidate, (TimingMode){0}, &ms);
+        compare_errors(check, candidate, &again);
+        passed &= !again.has_grown;
+        trial_free(&again.trial);
+    }
+    candidate->trial = first;
+    return passed;
+}
+
+static bool run_on_shape(const Check *check, json_t *shape, ShapeOutcome *outcome, Error *error) {
+    Runner *runner = check->runner;
+    Problem *problem = problem_get(runner, shape, fresh_seed(runner, 0), error);
+    if (!problem)
+        return false;
+    runner_enter_candidate(runner, 0);
+    Candidate candidate;
+    if (candidate_open(&candidate, runner, problem, check->config, &outcome->trial)) {
+        candidate.budget_slack = LARGE_GROWTH;
+        int passed = run_repeatedly(&candidate);
+        compare_errors(check, &candidate, outcome);
+        if (outcome->trial.status == STATUS_WRONG && runner->has_reported_pass)
+            outcome->is_intermittent =
+                (passed && !outcome->has_grown) || passes_sometimes(check, &candidate);
+    }
+    candidate_close(&candidate);
+    return true;
+}
+
+static bool check_listed_shape(const Check *check, json_t *shape, Error *error) {
+    ShapeOutcome outcome = {.trial = trial_make()};
+    Trial *other = &outcome.trial, *trial = check->trial;
+    bool ran = run_on_shape(check, shape, &outcome, error);
+    AUTO_FREE char *text = settings_to_text(shape);
+    double broken = check->is_approximate ? BROKEN_IF_APPROXIMATE : BROKEN;
+    if (other->status != STATUS_OK)
+        trial_fail(trial, other->status, "on the check shape %s: %s", text, other->message);
+    else if (outcome.has_grown && other->error > fmax(LARGE_GROWTH * trial->error, broken))
+        trial_fail(trial, STATUS_WRONG, "on the check shape %s the error is %.2g, against %.2g",
+                   text, other->error, trial->error);
+    else if (!check->is_approximate &&
+             (outcome.has_grown ||
+              (outcome.is_steady && error_is_clearly_less(trial->error, other->error))))
+        trial->error = fmax(trial->error, other->error);
+    trial_free(other);
+    return ran;
+}
+
+// Nobody promised that the kernel, or even the reference, works on this shape. But a race that
+// shows here is in the tuned shape too.
+static bool try_ragged_shape(const Check *check, json_t *shape, Error *error) {
+    ShapeOutcome outcome = {.trial = trial_make()};
+    Trial *other = &outcome.trial, *trial = check->trial;
+    runner_report_pass(check->runner, trial, shape);
+    bool ran = run_on_shape(check, shape, &outcome, error);
+    AUTO_FREE char *text = settings_to_text(shape);
+    if (outcome.has_grown && other->status == STATUS_OK)
+        trial_fail(other, STATUS_WRONG, "the error is %.2g, against %.2g", other->error,
+                   trial->error);
+    if (outcome.is_intermittent)
+        trial_fail(trial, STATUS_WRONG,
+                   "a race: on the shape %s some runs are right, and in others %s", text,
+                   other->message);
+    else if (other->status != STATUS_OK)
+        trial_keep_to_own_shape(trial, shape, other->message);
+    trial_free(other);
+    return ran;
+}
+
+bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
+    const Project *project = &runner->project;
+    const json_t *config = json_array_get(job->configs, 0);
+    Candidate candidate;
+    Check check = {runner,
+                   config,
+                   job->shape,
+                   trial,
+                   config_is_approximate(project->spec, config, job->shape, &project->device),
+                   error_inputs_of(project->package, config, job->shape, &project->device) ==
+                       INPUTS_VARIED,
+                   candidate.errors};
+    bool are_ragged = check_shapes_are_made_up(project->spec);
+    // A sanitizer's report is about the trial, and a ragged shape's faults are not the trial's.
+    json_auto_t *shapes =
+        are_ragged && runner->sanitizing ? NULL : project_check_shapes(project, config, job->shape);
+    uint32_t unchanging = 0;
+    Problem *problem = prepare(&check, are_ragged ? NULL : shapes, &unchanging, error);
+    if (!problem)
+        return false;
+    bool ran = check_own_shape(&check, &candidate, problem, unchanging, error);
+    // A library serves every shape from one load, so a size that the kernel keeps must show.
+    runner->kept = &candidate.loaded;
+    for (size_t i = 0; ran && i < json_array_size(shapes) && trial->status == STATUS_OK &&
+                       !json_object_get(trial->details, "own_shape_only");
+         i++)
+        ran = (are_ragged ? try_ragged_shape
+                          : check_listed_shape)(&check, json_array_get(shapes, i), error);
+    runner->kept = NULL;
+    candidate_close(&candidate);
+    return ran;
+}

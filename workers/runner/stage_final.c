@@ -1,0 +1,227 @@
+// The final round: all finalists timed in turn, so that drifting clocks favour none of them.
+#include "core/base/clock.h"
+#include "core/plan/accuracy.h"
+#include "workers/runner/candidate.h"
+#include "workers/runner/samples.h"
+#include "workers/runner/stages.h"
+
+enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 7 };
+enum { FEWEST_BURSTS = 3, FEWEST_CONTENDER_BURSTS = 7, MOST_CLEAR_BURSTS = 11, MOST_BURSTS = 21 };
+static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.05;
+static const double SAME_UNDER_LOAD = 0.01, IN_CONTENTION = 0.04, BURST_TOLERANCE = 0.01;
+// An unclear race may make the brief timing this many times as long.
+static const double MOST_OVERTIME = 4;
+// A run this short would show the cost of fetching its code after another finalist ran.
+static const double SHORT_RUN_MS = 0.5;
+
+typedef struct {
+    Candidate candidate;
+    Samples brief, sustained;
+    Estimate latest_burst;
+    double latest_ms;
+} Finalist;
+
+typedef struct {
+    Runner *runner;
+    double max_error;
+    Finalist *finalists;
+    size_t count;
+    bool load_matters;
+} Final;
+
+// `samples` may be NULL, for a run that only warms up.
+static bool run(Final *final, size_t index, Samples *samples) {
+    Finalist *finalist = &final->finalists[index];
+    Error error;
+    runner_enter_candidate(final->runner, index);
+    return (candidate_run(&finalist->candidate, final->runner->settings.timing,
+                          &finalist->latest_ms, &error) &&
+            (!samples || samples_add(samples, finalist->latest_ms, &error))) ||
+           candidate_fail(&finalist->candidate, &error);
+}
+
+static void shuffle(size_t *order, size_t count, Bits seed) {
+    for (size_t i = 0; i < count; i++) {
+        size_t other = random_bits(seed, i) % (i + 1);
+        order[i] = order[other];
+        order[other] = i;
+    }
+}
+
+static bool is_within_budget(const Final *final, size_t index) {
+    return final->finalists[index].candidate.trial->error <= final->max_error;
+}
+
+// By the kind of time that ranks them.
+static Estimate estimate_of(const Final *final, size_t index) {
+    const Finalist *finalist = &final->finalists[index];
+    return samples_estimate(final->load_matters ? &finalist->sustained : &finalist->brief);
+}
+
+// The fastest within the budget, or the count if there is none.
+static size_t find_leader(const Final *final) {
+    size_t leader = final->count;
+    for (size_t i = 0; i < final->count; i++)
+        if (is_within_budget(final, i) &&
+            (leader == final->count ||
+             estimate_of(final, i).median < estimate_of(final, leader).median))
+            leader = i;
+    return leader;
+}
+
+static bool may_beat_leader(const Final *final, size_t index, size_t leader) {
+    return index != leader && is_within_budget(final, index) &&
+           race_is_unclear(estimate_of(final, leader), estimate_of(final, index), IN_CONTENTION);
+}
+
+static bool lead_is_unclear(const Final *final) {
+    size_t leader = find_leader(final);
+    for (size_t i = 0; i < final->count; i++)
+        if (may_beat_leader(final, i, leader))
+            return true;
+    return false;
+}
+
+static bool run_each_briefly(Final *final, size_t round, bool *settled) {
+    AUTO_FREE size_t *order = allocate(final->count, sizeof *order);
+    shuffle(order, final->count, round);
+    *settled = true;
+    for (size_t turn = 0; turn < final->count; turn++) {
+        Finalist *finalist = &final->finalists[order[turn]];
+        if ((finalist->latest_ms < SHORT_RUN_MS && !run(final, order[turn], NULL)) ||
+            !run(final, order[turn], &finalist->brief))
+            return false;
+        *settled &= samples_settled(&finalist->brief, FEWEST_ROUNDS, TOLERANCE);
+    }
+    return true;
+}
+
+// All go on while the lead is unclear, so that every median covers the same stretch of time.
+static bool time_briefly(Final *final) {
+    double started = clock_now(), until = started + SECONDS_PER_FINALIST * (double) final->count;
+    bool settled = false;
+    size_t round = 0;
+    while (!settled && (round < FEWEST_SLOW_ROUNDS || clock_now() < until))
+        if (!run_each_briefly(final, round++, &settled))
+            return false;
+    until = started + MOST_OVERTIME * (clock_now() - started);
+    while (!settled && clock_now() < until && lead_is_unclear(final))
+        if (!run_each_briefly(final, round++, &settled))
+            return false;
+    return true;
+}
+
+// The finalist runs alone, so that its own power draw sets the clocks. The runs of one burst rise
+// and fall together, so the median of its second half is a single sample.
+static bool run_burst(Final *final, size_t index, double seconds) {
+    Finalist *finalist = &final->finalists[index];
+    Samples runs = {0};
+    double started = clock_now();
+    while (clock_now() + finalist->latest_ms / 1e3 < started + seconds / 2)
+        if (!run(final, index, NULL))
+            return false;
+    do {
+        if (!run(final, index, &runs))
+            return false;
+    } while (clock_now() < started + seconds && runs.count < MOST_SAMPLES);
+    finalist->latest_burst = samples_estimate(&runs);
+    finalist->sustained.ms[finalist->sustained.count++] = finalist->latest_burst.median;
+    return true;
+}
+
+// On the host such a difference is other processes' noise, which interleaving evens out best.
+static bool load_changes_times(const Final *final) {
+    for (size_t i = 0; i < final->count && !final->runner->backend->on_host; i++) {
+        Estimate brief = samples_estimate(&final->finalists[i].brief);
+        Estimate burst = final->finalists[i].latest_burst;
+        if (burst.low > brief.high * (1 + SAME_UNDER_LOAD) ||
+            brief.low > burst.high * (1 + SAME_UNDER_LOAD))
+            return true;
+    }
+    return false;
+}
+
+static bool needs_another_burst(const Final *final, size_t index) {
+    const Samples *bursts = &final->finalists[index].sustained;
+    if (bursts->count < FEWEST_BURSTS)
+        return true;
+    if (!is_within_budget(final, index))
+        return false;
+    size_t leader = find_leader(final);
+    if (index == leader ? lead_is_unclear(final) : may_beat_leader(final, index, leader))
+        return true;
+    return bursts->count < MOST_CLEAR_BURSTS &&
+           estimate_of(final, index).median <
+               estimate_of(final, leader).median * (1 + IN_CONTENTION) &&
+           !samples_settled(bursts, FEWEST_CONTENDER_BURSTS, BURST_TOLERANCE);
+}
+
+// Under a power cap, a brief run has the clocks that its neighbours' power draw left it. Sustained
+// times then decide, and get more bursts; the order reverses with each pass, to cancel a drift.
+static bool time_all(void *context) {
+    Final *final = context;
+    double burst = final->runner->backend->burst_seconds;
+    final->load_matters = false;
+    for (size_t i = 0; i < final->count; i++) {
+        final->finalists[i].brief.count = final->finalists[i].sustained.count = 0;
+        if (!run_burst(final, i, burst / 2))
+            return false;
+    }
+    if (!time_briefly(final))
+        return false;
+    final->load_matters = load_changes_times(final);
+    for (size_t pass = 1; final->load_matters && pass < MOST_BURSTS; pass++) {
+        for (size_t turn = 0; turn < final->count; turn++) {
+            size_t index = pass % 2 ? final->count - 1 - turn : turn;
+            if (needs_another_burst(final, index) && !run_burst(final, index, burst))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void record(const Final *final, const Finalist *finalist, Trial *trial) {
+    samples_record(final->load_matters ? &finalist->sustained : &finalist->brief, trial);
+    trial->brief_ms = samples_median(&finalist->brief);
+    trial->sustained_ms = samples_median(&finalist->sustained);
+    trial_note(trial, "ranked_by", json_string(final->load_matters ? "sustained" : "brief"));
+}
+
+static bool verify_all(Final *final) {
+    for (size_t i = 0; i < final->count; i++) {
+        Finalist *finalist = &final->finalists[i];
+        runner_enter_candidate(final->runner, i);
+        if (!candidate_run_checked(&finalist->candidate, final->runner->settings.timing,
+                                   &finalist->latest_ms))
+            return false;
+    }
+    return true;
+}
+
+bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
+    Problem *problem = problem_get(runner, job->shape, runner->settings.seed, error);
+    if (!problem)
+        return false;
+    AUTO_FREE Finalist *finalists = allocate(json_array_size(job->configs), sizeof *finalists);
+    Final final = {runner,
+                   error_budget(runner->project.spec, job->shape, runner->settings.max_error),
+                   .finalists = finalists};
+    bool sound = true;
+    for (; sound && final.count < json_array_size(job->configs); final.count++) {
+        runner_enter_candidate(runner, final.count);
+        sound = candidate_open(&finalists[final.count].candidate, runner, problem,
+                               json_array_get(job->configs, final.count), &trials[final.count]);
+    }
+    json_auto_t *conditions = json_object();
+    sound = sound && verify_all(&final) &&
+            measure_undisturbed(runner, time_all, &final, INFINITY, conditions) &&
+            verify_all(&final);
+    for (size_t i = 0; i < final.count; i++) {
+        if (sound) {
+            record(&final, &finalists[i], &trials[i]);
+            json_object_update(trials[i].details, conditions);
+        }
+        candidate_close(&finalists[i].candidate);
+    }
+    return true;
+}

@@ -1,0 +1,90 @@
+// A trial of the search: verify, then time, briefly if it has clearly lost.
+#include "core/base/clock.h"
+#include "core/plan/accuracy.h"
+#include "workers/runner/candidate.h"
+#include "workers/runner/samples.h"
+#include "workers/runner/stages.h"
+
+// A trial has clearly lost to one that is this much faster, unless its error is this much smaller.
+static const double CLEARLY_SLOWER = 1.3, CLEARLY_MORE_EXACT = 2;
+
+typedef struct {
+    Candidate candidate;
+    Samples samples;
+    double expected_ms, deadline;
+} Timing;
+
+static bool has_clearly_lost(const json_t *rivals, double ms, double error) {
+    for (size_t i = 0; i < json_array_size(rivals); i++) {
+        const json_t *rival = json_array_get(rivals, i);
+        if (ms > CLEARLY_SLOWER * json_number_value(json_array_get(rival, 0)) &&
+            CLEARLY_MORE_EXACT * error >= json_number_value(json_array_get(rival, 1)))
+            return true;
+    }
+    return false;
+}
+
+static bool run_once(void *context, double *ms, Error *error) {
+    Candidate *candidate = context;
+    return candidate_run(candidate, candidate->runner->settings.timing, ms, error);
+}
+
+static bool collect(void *context) {
+    Timing *timing = context;
+    Error error;
+    timing->samples.count = 0;
+    return samples_collect(&timing->samples, (Timer){run_once, clock_now, &timing->candidate},
+                           timing->expected_ms, timing->deadline, &error) ||
+           candidate_fail(&timing->candidate, &error);
+}
+
+static bool verify_and_time(Timing *timing, const json_t *rivals) {
+    Candidate *candidate = &timing->candidate;
+    Runner *runner = candidate->runner;
+    Trial *trial = candidate->trial;
+    double first, second;
+    if (!candidate_run_checked(candidate, runner->settings.timing, &first) ||
+        !candidate_run_checked(candidate, runner->settings.timing, &second))
+        return false;
+    // The lesser of the two, so that one unlucky run does not make a loser.
+    timing->expected_ms = fmin(first, second);
+    if (!runner->sanitizing && !has_clearly_lost(rivals, timing->expected_ms, trial->error) &&
+        !(measure_undisturbed(runner, collect, timing, timing->deadline, trial->details) &&
+          candidate_inspect(candidate)))
+        return false;
+    Error error;
+    if (!timing->samples.count && !samples_add(&timing->samples, timing->expected_ms, &error))
+        return candidate_fail(candidate, &error);
+    samples_record(&timing->samples, trial);
+    if (timing->samples.count == 1)
+        trial->ms_low = trial->ms_high = NAN;
+    return true;
+}
+
+bool stage_search(Runner *runner, const Job *job, const json_t *rivals, Trial *trial,
+                  Error *error) {
+    const Project *project = &runner->project;
+    const json_t *config = json_array_get(job->configs, 0);
+    int64_t seed = runner->settings.seed;
+    bool varied =
+        error_inputs_of(project->package, config, job->shape, &project->device) == INPUTS_VARIED;
+    if (varied && !problem_prepare_varied(runner, job->shape, seed, error))
+        return false;
+    Problem *problem = problem_get(runner, job->shape, seed, error);
+    if (!problem)
+        return false;
+    runner_enter_candidate(runner, 0);
+    // Sampling ends well inside the timeout, which is meant for hangs.
+    Timing timing = {.deadline = clock_now() + runner->settings.timeout / 2};
+    Candidate *candidate = &timing.candidate;
+    bool ran = true;
+    // The whole error comes first, since it decides whether the trial has clearly lost.
+    if (candidate_open(candidate, runner, problem, config, trial) && varied)
+        ran = candidate_measure_varied(candidate, seed, error) &&
+              (trial->status != STATUS_OK ||
+               candidate_switch(candidate, (Draw){seed, VALUES_OF_SPEC}, error));
+    if (ran && trial->status == STATUS_OK && verify_and_time(&timing, rivals))
+        candidate_note_previews(candidate, config);
+    candidate_close(candidate);
+    return ran;
+}

@@ -1,0 +1,20 @@
+// What a runner does for a job of each stage; docs/measuring.md gives the reasons.
+#pragma once
+
+#include "workers/runner/runner.h"
+
+// `rivals` lists [ms, error] of the best trials so far on this shape. Returns one trial for each
+// configuration, as JSON; null stands for one that was cut short by another's fault. Fails only if
+// the inputs or the reference do.
+json_t *stages_run(Runner *runner, const Job *job, const json_t *rivals, Error *error);
+
+// For the stages' own files.
+
+bool stage_search(Runner *runner, const Job *job, const json_t *rivals, Trial *trial, Error *error);
+bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error);
+bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error);
+
+// Calls `measure` again, a few times at most and never past `deadline`, while the device reports a
+// disturbance. Notes the conditions in `details`. Returns false as soon as `measure` does.
+bool measure_undisturbed(Runner *runner, bool (*measure)(void *context), void *context,
+                         double deadline, json_t *details);

@@ -1,0 +1,22 @@
+// Turns the tally of one output into an error, or into a `wrong` trial. No verdict depends on the
+// campaign's error budget, so the budget can change without a stored result going stale.
+#pragma once
+
+#include "workers/common/backend.h"
+
+typedef struct {
+    const char *name;
+    const Extent *shape;
+    Comparison comparison;
+    Tally tally;
+    Bits histogram[ROW_ERROR_BINS];
+    double row_tolerance; // the spec's, or NaN
+    bool may_be_uneven;   // the inputs were chosen to be hard, so a few bad rows are no bug
+} Finding;
+
+// Both return the output's error, which is NaN if a flaw left it none.
+
+// Also raises the trial's row and element errors.
+double verdict_on_output(const Finding *finding, Trial *trial);
+// For what a compare program wrote.
+double verdict_on_answer(const char *name, double answer, Trial *trial);

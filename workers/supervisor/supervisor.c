@@ -1,0 +1,309 @@
+#include "workers/supervisor/supervisor.h"
+
+#include <stdlib.h>
+
+#include "core/base/home.h"
+#include "core/base/process.h"
+#include "core/plan/accuracy.h"
+#include "workers/common/backend.h"
+#include "workers/supervisor/history.h"
+#include "workers/supervisor/host_limits.h"
+#include "workers/supervisor/runner_handle.h"
+#include "workers/supervisor/task.h"
+
+struct Supervisor {
+    Project project;
+    Scratch scratch;
+    Pool *pool;
+    RunnerHandle runner;
+    History history;
+    Task *waiting; // oldest first
+    size_t waiting_count;
+    Task running; // if the runner is busy
+    SupervisorReport *report;
+    void *context;
+};
+
+SupervisorLimits supervisor_usual_limits(int sharers) {
+    HostLimits host = host_limits();
+    return (SupervisorLimits){(host_compile_jobs(host) + sharers - 1) / sharers,
+                              host.memory / 4 * 3};
+}
+
+SupervisorLimits supervisor_limits(SupervisorLimits asked, int sharers) {
+    SupervisorLimits usual = supervisor_usual_limits(sharers);
+    return (SupervisorLimits){asked.jobs ? (asked.jobs + sharers - 1) / sharers : usual.jobs,
+                              asked.memory ? asked.memory : usual.memory};
+}
+
+Supervisor *supervisor_open(const Package *package, const Device *device, JobSettings settings,
+                            SupervisorLimits limits, SupervisorReport *report, void *context,
+                            Error *error) {
+    process_adopt_orphans();
+    Supervisor *supervisor = allocate(1, sizeof *supervisor);
+    supervisor->report = report;
+    supervisor->context = context;
+    bool opened = project_open(&supervisor->project, package, device, error);
+    if (opened && backend_for(package->spec->language)->recall)
+        return supervisor;
+    if (opened && scratch_open(&supervisor->scratch, error))
+        supervisor->pool =
+            pool_open(&supervisor->project, supervisor->scratch.path,
+                      (PoolLimits){limits.jobs, settings.compile_timeout, limits.memory}, error);
+    if (!supervisor->pool) {
+        supervisor_close(supervisor);
+        return NULL;
+    }
+    supervisor->runner = (RunnerHandle){&supervisor->project, supervisor->scratch.path, settings,
+                                        .memory = limits.memory};
+    return supervisor;
+}
+
+static Task take_waiting(Supervisor *supervisor, size_t index) {
+    Task task = supervisor->waiting[index];
+    supervisor->waiting_count--;
+    memmove(&supervisor->waiting[index], &supervisor->waiting[index + 1],
+            (supervisor->waiting_count - index) * sizeof task);
+    return task;
+}
+
+void supervisor_close(Supervisor *supervisor) {
+    if (!supervisor)
+        return;
+    runner_handle_kill(&supervisor->runner);
+    task_close(&supervisor->running, supervisor->pool);
+    for (size_t i = 0; i < supervisor->waiting_count; i++)
+        task_close(&supervisor->waiting[i], supervisor->pool);
+    free(supervisor->waiting);
+    if (supervisor->pool) {
+        pool_close(supervisor->pool);
+        process_kill_strays(NULL, 0);
+    }
+    history_free(&supervisor->history);
+    scratch_close(&supervisor->scratch);
+    project_close(&supervisor->project);
+    free(supervisor);
+}
+
+static void answer_from_records(Supervisor *supervisor, const Backend *backend, Job *job) {
+    json_auto_t *trials = json_array();
+    for (size_t i = 0; i < json_array_size(job->configs); i++) {
+        Trial trial = backend->recall(supervisor->project.spec, json_array_get(job->configs, i));
+        json_array_append_new(trials, trial_to_sparse_json(&trial));
+        trial_free(&trial);
+    }
+    supervisor->report(supervisor->context, job->id, trials);
+    job_free(job);
+}
+
+bool supervisor_submit(Supervisor *supervisor, Job job, Error *error) {
+    const Backend *backend = backend_for(supervisor->project.spec->language);
+    if (backend->recall) {
+        answer_from_records(supervisor, backend, &job);
+        return true;
+    }
+    return task_open(APPEND(supervisor->waiting, supervisor->waiting_count), job,
+                     &supervisor->project, supervisor->pool, error);
+}
+
+// Takes the reference to `trials`, and closes the task.
+static void finish(Supervisor *supervisor, Task *task, json_t *trials) {
+    const Job *job = &task->job;
+    for (size_t i = 0; i < json_array_size(trials); i++) {
+        if (json_is_null(json_array_get(trials, i)))
+            continue;
+        Trial trial = trial_from_json(json_array_get(trials, i), job->stage != STAGE_CHECK);
+        task_annotate(task, i, &trial);
+        if (job->stage == STAGE_SEARCH && !json_object_get(trial.details, "same_as"))
+            history_add(&supervisor->history, task_program(task), job->shape,
+                        json_array_get(job->configs, i), &trial);
+        json_array_set_new(trials, i, trial_to_sparse_json(&trial));
+        trial_free(&trial);
+    }
+    supervisor->report(supervisor->context, job->id, trials);
+    json_decref(trials);
+    task_close(task, supervisor->pool);
+    *task = (Task){0};
+}
+
+void supervisor_recall(Supervisor *supervisor, bool finalists_too) {
+    for (size_t i = supervisor->waiting_count; i-- > 0;) {
+        if (finalists_too || job_is_optional(&supervisor->waiting[i].job, supervisor->project.spec,
+                                             &supervisor->project.device)) {
+            Task task = take_waiting(supervisor, i);
+            finish(supervisor, &task, json_array());
+        }
+    }
+}
+
+static json_t *answer_without_device(const Supervisor *supervisor, const Task *task) {
+    json_t *trials = task_early_failure(task);
+    if (trials || task->job.stage != STAGE_SEARCH)
+        return trials;
+    const json_t *twin = history_twin(&supervisor->history, task_program(task));
+    return twin ? json_pack("[O]", twin) : NULL;
+}
+
+static bool kernels_share_state(const Supervisor *supervisor) {
+    const Spec *spec = supervisor->project.spec;
+    return kernel_runs_on_host(backend_for(spec->language), spec) && !supervisor->runner.wrapper;
+}
+
+// A finalist must neither pass nor fail through what an earlier job left behind. A GPU's runner is
+// slow to start, so there a shape's finalists share a new one.
+static bool needs_new_runner(const Supervisor *supervisor, const Task *task) {
+    const RunnerHandle *runner = &supervisor->runner;
+    bool on_host = backend_for(supervisor->project.spec->language)->on_host;
+    if (task->doubted)
+        return runner->jobs_taken;
+    return task->job.stage != STAGE_SEARCH && kernels_share_state(supervisor) &&
+           (on_host ? runner->jobs_taken : runner->searches_taken);
+}
+
+static void put_running_back(Supervisor *supervisor) {
+    (void)APPEND(supervisor->waiting, supervisor->waiting_count);
+    memmove(&supervisor->waiting[1], supervisor->waiting,
+            (supervisor->waiting_count - 1) * sizeof(Task));
+    supervisor->waiting[0] = supervisor->running;
+    supervisor->running = (Task){0};
+}
+
+// Whether the outcome is bad enough that what another kernel left behind could have caused it.
+static bool is_doubtful(const Supervisor *supervisor, const json_t *trials) {
+    const Project *project = &supervisor->project;
+    const Job *job = &supervisor->running.job;
+    Trial trial = trial_from_json(json_array_get(trials, 0), job->stage != STAGE_CHECK);
+    Status status = trial.status;
+    double error = trial.error;
+    trial_free(&trial);
+    if (status == STATUS_LAUNCH_ERROR) // on a GPU, its limits cause many
+        return backend_for(project->spec->language)->on_host;
+    return !status_is_sound(status) ||
+           (error >
+                error_budget(project->spec, job->shape, supervisor->runner.settings.max_error) &&
+            !config_is_approximate(project->spec, json_array_get(job->configs, 0), job->shape,
+                                   &project->device));
+}
+
+// Takes the reference to `trials`. A bad outcome counts only in a process that ran no other kernel.
+// The coordinator finds the culprit of a failed final round, by more rounds.
+static void take_answer(Supervisor *supervisor, json_t *trials) {
+    Task *task = &supervisor->running;
+    RunnerHandle *runner = &supervisor->runner;
+    bool is_final = task->job.stage == STAGE_FINAL;
+    if (!is_final && runner->jobs_taken > 1 && kernels_share_state(supervisor) &&
+        is_doubtful(supervisor, trials)) {
+        task->doubted = trials;
+        put_running_back(supervisor);
+        return;
+    }
+    for (size_t i = 0; is_final && kernels_share_state(supervisor) && i < json_array_size(trials);
+         i++)
+        if (json_is_null(json_array_get(trials, i))) // cut short by a failure
+            runner_handle_kill(runner);
+    finish(supervisor, task, trials);
+}
+
+// The device has failed, perhaps through this job. Its outcome is shown, and measured again when
+// the campaign resumes.
+static void report_unconfirmed(Supervisor *supervisor) {
+    if (!supervisor->waiting_count || !supervisor->waiting[0].doubted)
+        return;
+    Task task = take_waiting(supervisor, 0);
+    Trial trial = trial_from_json(json_array_get(task.doubted, 0), task.job.stage != STAGE_CHECK);
+    trial_note(&trial, "killed", json_true());
+    finish(supervisor, &task,
+           status_is_sound(trial.status) ? json_array() : json_pack("[o]", trial_to_json(&trial)));
+    trial_free(&trial);
+}
+
+// Moves built tasks on, oldest first. Sets `backlog` if one has to wait for the device.
+static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog, Error *error) {
+    RunnerHandle *runner = &supervisor->runner;
+    *backlog = false;
+    for (size_t i = 0; i < supervisor->waiting_count && !*backlog;) {
+        const Task *next = &supervisor->waiting[i];
+        if (!task_is_built(next)) {
+            i++;
+            continue;
+        }
+        if (!task_check_shared_builds(next, error))
+            return false;
+        json_t *trials = answer_without_device(supervisor, next);
+        if (trials) {
+            Task task = take_waiting(supervisor, i);
+            finish(supervisor, &task, trials);
+        } else if (runner->state == RUNNER_IDLE && needs_new_runner(supervisor, next)) {
+            runner_handle_kill(runner);
+            if (!runner_handle_start(runner, error))
+                return false;
+        } else if (runner->state == RUNNER_IDLE && device_is_quiet) {
+            supervisor->running = take_waiting(supervisor, i);
+            const Job *job = &supervisor->running.job;
+            runner_handle_submit(runner, job, history_rivals(&supervisor->history, job->shape));
+        } else {
+            *backlog = true;
+        }
+    }
+    return true;
+}
+
+static void kill_strays(const Supervisor *supervisor) {
+    AUTO_FREE pid_t *known = NULL;
+    size_t count = 0;
+    pool_list_children(supervisor->pool, &known, &count);
+    *APPEND(known, count) = supervisor->runner.process;
+    process_kill_strays(known, count);
+}
+
+SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
+    if (!supervisor->pool)
+        return SUPERVISOR_WORKING;
+    RunnerHandle *runner = &supervisor->runner;
+    json_t *trials = NULL;
+    RunnerNews news = runner_handle_poll(runner, &trials, error);
+    if (news == RUNNER_UNHEALTHY)
+        report_unconfirmed(supervisor);
+    if (news == RUNNER_FAULT || news == RUNNER_UNHEALTHY)
+        return news == RUNNER_FAULT ? SUPERVISOR_FAULT : SUPERVISOR_RETIRED;
+    if (news == RUNNER_ANSWERED)
+        take_answer(supervisor, trials);
+    if (news == RUNNER_KILLED)
+        put_running_back(supervisor);
+    if (news != RUNNER_NO_NEWS)
+        kill_strays(supervisor);
+    if (runner->state == RUNNER_ABSENT && supervisor->waiting_count &&
+        !runner_handle_start(runner, error))
+        return SUPERVISOR_FAULT;
+
+    // On the host, compilers and the runner take turns: a batch is compiled, then it is timed.
+    bool on_host = backend_for(supervisor->project.spec->language)->on_host, backlog;
+    bool good = pool_advance(supervisor->pool, !on_host, error) &&
+                dispatch(supervisor, !on_host || !pool_running(supervisor->pool), &backlog, error);
+    if (good && on_host && !backlog && runner->state != RUNNER_BUSY)
+        good = pool_advance(supervisor->pool, true, error);
+    return good ? SUPERVISOR_WORKING : SUPERVISOR_FAULT;
+}
+
+bool supervisor_is_busy(const Supervisor *supervisor) {
+    return supervisor->waiting_count || supervisor->runner.state == RUNNER_BUSY;
+}
+
+Pool *supervisor_pool(const Supervisor *supervisor) {
+    return supervisor->pool;
+}
+
+int supervisor_descriptor(const Supervisor *supervisor) {
+    return supervisor->runner.state == RUNNER_ABSENT ? -1 : supervisor->runner.channel.socket;
+}
+
+void supervisor_wrap_runner(Supervisor *supervisor, const char *const *wrapper) {
+    runner_handle_kill(&supervisor->runner);
+    history_free(&supervisor->history);
+    supervisor->runner.wrapper = wrapper;
+    supervisor->runner.settings.timeout = supervisor->runner.settings.reference_timeout;
+}
+
+char *supervisor_finish_runner(Supervisor *supervisor, bool *exited_cleanly) {
+    return runner_handle_finish(&supervisor->runner, exited_cleanly);
+}
