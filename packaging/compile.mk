@@ -7,7 +7,7 @@ WERROR ?=
 # Such as ccache. It is not part of CC, which tiletune itself reads when the tests run it.
 COMPILER_CACHE ?=
 
-LIBRARIES := jansson libcurl libmicrohttpd libpq libsodium libzmq zlib
+LIBRARIES := icu-uc jansson libarchive libcurl libmicrohttpd libpq libseccomp libsodium libzmq zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 

@@ -29,10 +29,13 @@ need gcc command -v cc
 need libc6-dev has_libc_headers
 need g++ command -v c++
 need pkg-config command -v pkg-config
+need libicu-dev pkg-config --exists icu-uc
 need libjansson-dev pkg-config --exists jansson
+need libarchive-dev pkg-config --exists libarchive
 need libcurl4-gnutls-dev pkg-config --exists libcurl
 need libmicrohttpd-dev pkg-config --exists libmicrohttpd
 need libpq-dev pkg-config --exists libpq
+need libseccomp-dev pkg-config --exists libseccomp
 need libsodium-dev pkg-config --exists libsodium
 need libzmq3-dev pkg-config --exists libzmq
 need zlib1g-dev pkg-config --exists zlib
