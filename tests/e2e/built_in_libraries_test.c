@@ -1,4 +1,4 @@
-// With no GPU: the libraries of gemm and the row kernels compile cleanly, and on shapes that were
+// With no GPU: the libraries of the built-ins compile cleanly, and on shapes that were
 // not tuned they launch the binaries and grids that the tuner would.
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
@@ -77,7 +77,19 @@ TEST(cross_entropy_serves_another_vocabulary) {
                           "rows=7,classes=262147");
 }
 
-RUN_TESTS(T(gemm_serves_a_ragged_shape), T(rmsnorm_serves_odd_columns_and_another_epsilon),
+TEST(decode_attention_serves_another_batch_and_routing) {
+    expect_library_serves("decode_attention", "cache=int4,rotation=64,recent_pages=8",
+                          "SCHEDULE=even,SPLITS=4,MERGE=cluster",
+                          "batch=5,length=100001,sink_pages=1,window=777");
+}
+
+TEST(cache_append_serves_a_prefill) {
+    expect_library_serves("cache_append", "cache=fp8,routed=1", "UNROLL=4",
+                          "tokens=100001,heads=7");
+}
+
+RUN_TESTS(T(decode_attention_serves_another_batch_and_routing), T(cache_append_serves_a_prefill),
+          T(gemm_serves_a_ragged_shape), T(rmsnorm_serves_odd_columns_and_another_epsilon),
           T(swiglu_serves_over_32_bits_of_elements),
           T(rope_serves_heads_that_need_narrower_vectors),
           T(cross_entropy_serves_another_vocabulary))
