@@ -42,9 +42,10 @@ static bool is_in_writable_section(const Text *cubin, const Elf64_Ehdr *header, 
            (string_starts_with(name, ".data") && !string_starts_with(name, ".data.rel.ro"));
 }
 
-// CUDA keeps literals, its maths tables and C++'s empty constants among the variables.
+// CUDA keeps literals, its maths tables, its atomics' traits and C++'s empty constants among the
+// variables.
 static bool is_compilers_own(const char *name, size_t size) {
-    return *name == '$' || string_starts_with(name, "__") ||
+    return *name == '$' || string_starts_with(name, "__") || strstr(name, "__nv_") ||
            (size == 1 && strstr(name, "_INTERNAL"));
 }
 
