@@ -12,6 +12,7 @@ typedef enum { T1_REFUSED, T1_SPACE, T1_TRANSLATED } T1Use;
 static bool read_document(Reader *reader, Node root, T1Use use) {
     if (!is_t1(root))
         return read_spec(reader, root);
+    reader->spec->traits = backend_traits_named("c"); // a space alone asks nothing of a device
     return use == T1_SPACE
                ? read_t1_space(reader, root)
                : node_fail(root, "this is a T1 file; `tiletune init` makes a spec of it");

@@ -2,6 +2,7 @@
 // it points to, and is immutable but for the fills that its Package may replace.
 #pragma once
 
+#include "core/device/backend_traits.h"
 #include "core/device/device.h"
 #include "core/device/extent.h"
 #include "core/device/random.h"
@@ -237,6 +238,7 @@ typedef struct {
     const char *path, *text;
     const char *name, *description;
     Language language;
+    const BackendTraits *traits; // of the back end that runs it; for Python, of its "device"
     const char *arrays; // the library whose arrays Python functions take; NULL if it is not Python
 
     Parameter *parameters;

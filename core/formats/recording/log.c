@@ -227,6 +227,7 @@ static bool read_space(Reader *reader) {
 bool recording_log_parse(RecordingLog *log, const char *path, const char *text, LogReading reading,
                          Error *error) {
     *log = (RecordingLog){.spec = spec_new(path), .parts = json_array()};
+    log->spec->traits = backend_traits_named("replay");
     json_auto_t *positions = json_object(), *lines = reading == LOG_STORED ? json_object() : NULL;
     Reader reader = {log, reading, .part_positions = positions, .lines = lines, .error = error};
     bool read = recording_file_open(&reader.file, path, text, error);

@@ -10,28 +10,44 @@ static bool refuse_keys(Node object, const char *const *keys, const char *why) {
 }
 
 static bool read_python_device(Spec *spec, Node root) {
-    static const char *const libraries[] = {"numpy", "torch", NULL};
-    Node arrays = node_member(root, "arrays");
-    int on_gpu, library;
-    if (!node_choice(node_member(root, "device"), "device", NAMES("cpu", "cuda"), &on_gpu))
+    enum { NUMPY, TORCH };
+    static const char *const libraries[] = {[NUMPY] = "numpy", [TORCH] = "torch", NULL};
+    const char *devices[MOST_BACKENDS + 1] = {0};
+    const BackendTraits *backends[MOST_BACKENDS] = {0};
+    int count = 0, chosen;
+    FOR_EACH_BACKEND (traits)
+        if (traits->python_device) {
+            backends[count] = traits;
+            devices[count++] = traits->python_device;
+        }
+    if (!node_choice(node_member(root, "device"), "device", devices, &chosen))
         return false;
-    library = on_gpu;
+    spec->traits = backends[chosen];
+    spec->language = (Language)(spec->traits - all_backend_traits);
+    Node arrays = node_member(root, "arrays");
+    int library = spec->traits->on_host ? NUMPY : TORCH;
     if (arrays.json && !node_choice(arrays, "array library", libraries, &library))
         return false;
-    spec->language = on_gpu ? LANGUAGE_CUDA : LANGUAGE_C;
     spec->arrays = libraries[library];
-    return library || !on_gpu || node_fail(arrays, "NumPy's arrays cannot be on a GPU");
+    return library == TORCH || spec->traits->on_host ||
+           node_fail(arrays, "NumPy's arrays cannot be on a %s", spec->traits->device_noun);
 }
 
+// A spec's language is Python, or the name of a back end that runs kernels.
 bool read_language(Spec *spec, Node root) {
-    int language;
-    if (!node_choice(node_member(root, "language"), "language", NAMES("c", "cuda", "python"),
-                     &language))
+    const char *languages[MOST_BACKENDS + 2] = {0};
+    int count = 0, chosen;
+    FOR_EACH_BACKEND (traits)
+        if (traits->runs_kernels)
+            languages[count++] = traits->name;
+    languages[count] = "python";
+    if (!node_choice(node_member(root, "language"), "language", languages, &chosen))
         return false;
-    if (language > LANGUAGE_CUDA)
+    if (chosen == count)
         return read_python_device(spec, root) &&
                refuse_keys(root, NAMES("defines", "tensor_maps"), "is not for Python kernels");
-    spec->language = (Language)language;
+    spec->traits = backend_traits_named(languages[chosen]);
+    spec->language = (Language)(spec->traits - all_backend_traits);
     return refuse_keys(root, NAMES("device", "arrays"), "is only for Python kernels");
 }
 
@@ -70,5 +86,5 @@ bool read_toolchain(Spec *spec, Node node, Program *program) {
     program->toolchain = TOOLCHAIN_NVCC;
     if (!json_is_string(build.json) || !string_equal(json_string_value(build.json), "nvcc"))
         return node_fail(build, "expected \"nvcc\", or a command as a list of words");
-    return spec->language == LANGUAGE_CUDA || node_fail(build, "nvcc builds only CUDA kernels");
+    return spec->traits->host_code_needs_nvcc || node_fail(build, "nvcc builds only CUDA kernels");
 }
