@@ -1,60 +1,67 @@
-// The ways to write a campaign out. Each appends to `text`, and gives the same bytes for the same
-// results. docs/results.md describes them.
+// The formats of `export`, which write a tuned table; docs/export.md describes them. To add one,
+// define an ExportFormat in a file of export/formats/ and give it a row here. The help, the API and
+// the dashboard follow.
 #pragma once
 
 #include "core/base/file_set.h"
+#include "export/format_list.h"
+#include "export/results.h"
 #include "export/table/selection.h"
 
-// Every configuration.
-void write_results_table(const Results *results, Text *text);
-void write_results_json(const Results *results, Text *text);
-void write_results_csv(const Results *results, Text *text);
-void write_results_t4(const Results *results, Text *text);
-void write_results_cache(const Results *results, Text *text); // there must be exactly one target
-// Ends a table with a caution, unless the text has it, if the spec has no reference of its own.
-void write_reference_note(const Results *results, Text *text);
-json_t *results_to_json(const Results *results);
-json_t *row_to_json(const Package *package, const Target *target, const Row *row);
-// One of error_inputs_names.
-const char *row_error_inputs(const Results *results, const Target *target, const Row *row);
-
-// The winner of each target, under the campaign's budget.
-void write_winners_table(const Results *results, Text *text);
-void write_winners_json(const Results *results, Text *text);
-json_t *winners_to_json(const Results *results);
-
-// The whole frontier of each target.
-void write_frontier_table(const Results *results, Text *text);
-
-// The rest write a tuned table, which has its package and at least one row. docs/export.md
-// describes them. They fail with ERROR_INPUT on what the format cannot hold.
+#define EXPORT_FORMATS(DEFAULT, ROW)                                                               \
+    DEFAULT("header", header_format)                                                               \
+    ROW("library", library_format)                                                                 \
+    ROW("json", json_format)                                                                       \
+    ROW("csv", csv_format)                                                                         \
+    ROW("python", python_format)                                                                   \
+    ROW("vllm", vllm_format)
 
 typedef struct {
-    const Selection *selection;
-    const char *path;            // where it goes, or NULL for stdout; a folder for vllm
-    const char *prefix;          // of the names in C
-    const char *size_key;        // for vllm; may be NULL
-    const char *file_name;       // for vllm; may be NULL
+    const Selection *selection;  // has its package and at least one row
+    const char *path;            // see ExportOutput
+    const char *prefix;          // of the names in the code
+    const char *size_key;        // may be NULL
+    const char *file_name;       // a pattern; may be NULL
     const char *size_key_option; // for messages: the flag or query parameter that gives size_key
 } Export;
 
 typedef enum {
-    EXPORT_HEADER,
-    EXPORT_LIBRARY,
-    EXPORT_JSON,
-    EXPORT_CSV,
-    EXPORT_PYTHON,
-    EXPORT_VLLM
+    OUTPUT_ONE_FILE,      // at `path`, or on stdout if that is NULL
+    OUTPUT_SEVERAL_FILES, // the first is at `path`, and the others beside it
+    OUTPUT_FOLDER,        // `path` names the folder
+} ExportOutput;
+
+typedef struct {
+    const char *description; // one line, for the dashboard
+    // Fails with ERROR_INPUT on what the format cannot hold.
+    bool (*write)(const Export *export, Files *files, Error *error);
+    // Tells the user what the files leave out, in whole lines. May be NULL.
+    void (*write_notes)(const Selection *selection, Text *notes);
+    ExportOutput output;
+    const char *suffix;     // a download's `path` is the prefix and this
+    const char *media_type; // for OUTPUT_ONE_FILE; other outputs are downloaded as an archive
+    bool takes_prefix;
+    bool takes_size_key; // and a file name
+    bool needs_binaries; // the caller must give the selection its binaries or source facts
+    bool joins_kernels;  // one file can hold several kernels' tables, through header_append
 } ExportFormat;
 
-typedef bool ExportWriter(const Export *export, Files *files, Error *error);
-ExportWriter export_header, export_json, export_csv, export_python;
-ExportWriter export_vllm;    // needs a path
-ExportWriter export_library; // needs a path, and a CUDA kernel's binaries; the source comes second
+#define DECLARE_EXPORT_FORMAT(name, format) extern const ExportFormat format;
+EXPORT_FORMATS(DECLARE_EXPORT_FORMAT, DECLARE_EXPORT_FORMAT)
 
-// By ExportFormat. The names end with NULL.
+// In the order of the rows. Both end with NULL.
 extern const char *const export_format_names[];
-extern ExportWriter *const export_writers[];
+extern const ExportFormat *const export_formats[];
+
+// A NULL name gives the default.
+const ExportFormat *export_format_find(const char *name, Error *error);
+const char *export_format_name(const ExportFormat *format);
+// False if the format needs binaries, and the kernel has none that tiletune could launch.
+bool export_format_suits(const ExportFormat *format, const Spec *spec);
+// Fails if `export` has an option that the format does not take, or a bad prefix. `prefix_option`
+// is the flag or query parameter that gave the prefix.
+bool export_format_check(const ExportFormat *format, const Export *export,
+                         const char *prefix_option, Error *error);
 
 // Adds a kernel's header to those that the text may hold already.
 bool header_append(const Selection *selection, const char *prefix, Text *text, Error *error);

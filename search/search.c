@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/campaign/names.h"
 #include "search/strategy.h"
 
 // After this many failures and no success, proposals are spread over the space until one works: a
@@ -10,12 +9,6 @@
 enum { FAILURES_BEFORE_SPREADING = 8 };
 // With more, the model would learn from only a small sample of them.
 enum { MOST_TRIALS_FOR_A_MODEL = 5000 };
-
-static const Strategy *const strategies[STRATEGY_COUNT] = {[STRATEGY_EXHAUSTIVE] =
-                                                               &exhaustive_strategy,
-                                                           [STRATEGY_RANDOM] = &random_strategy,
-                                                           [STRATEGY_GENETIC] = &genetic_strategy,
-                                                           [STRATEGY_MODEL] = &bayesian_strategy};
 
 struct Search {
     Evidence evidence;
@@ -28,9 +21,9 @@ struct Search {
 };
 
 static const Strategy *choose_strategy(SearchSettings settings) {
-    int named = names_find(strategy_names, settings.strategy);
-    if (named > STRATEGY_AUTO)
-        return strategies[named];
+    const Strategy *named = strategy_find(settings.strategy);
+    if (named)
+        return named;
     bool affordable = settings.size && (!settings.trials || settings.trials >= settings.size);
     if (affordable && !settings.may_stop)
         return &exhaustive_strategy;

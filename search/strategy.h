@@ -2,11 +2,12 @@
 #pragma once
 
 #include "search/evidence.h"
+#include "search/strategies.h"
 
 enum { MOST_LISTED = 32768 }; // a counted space of up to this many points may be listed whole
 
-// A place in the order of `exhaustive` or `random`. A zeroed one is at the start. One of `random`
-// must be given to that strategy's `release`.
+// The state of exhaustive_strategy and random_strategy. A zeroed one is at the start. The random
+// strategy's must be given to its `release`.
 typedef struct {
     uint64_t position;
     uint64_t draws;       // made once the space proved too sparse to sample by position
@@ -15,13 +16,10 @@ typedef struct {
     size_t rest_count;
 } Cursor;
 
-typedef struct {
-    bool learns;
+struct Strategy {
+    bool learns;       // from results and hints
     size_t state_size; // the state starts zeroed
     // A valid point, or NO_POINT if it has none to offer; the search then finds one if any is left.
     bool (*next)(void *state, const Evidence *evidence, Point *point, Error *error);
     void (*release)(void *state); // what the state points to; may be NULL
-} Strategy;
-
-// The state of the first two is a Cursor.
-extern const Strategy exhaustive_strategy, random_strategy, genetic_strategy, bayesian_strategy;
+};

@@ -5,13 +5,6 @@
 
 enum { LONGEST_NAME = 200 };
 
-const char *const strategy_names[] = {"auto", "exhaustive", "random", "genetic", "model", NULL};
-
-bool strategy_check(const char *name, Error *error) {
-    return names_find(strategy_names, name) >= 0 ||
-           fail_unknown(error, "strategy", name, strategy_names);
-}
-
 bool name_check(const char *what, const char *name, Error *error) {
     if (names_find(NAMES(".", ".."), name) >= 0)
         return fail(error, ERROR_INPUT, "%s cannot be \"%s\", which no browser keeps in a URL",

@@ -227,6 +227,15 @@ bool header_append(const Selection *selection, const char *prefix, Text *text, E
     return opened;
 }
 
-bool export_header(const Export *export, Files *files, Error *error) {
+static bool write_export(const Export *export, Files *files, Error *error) {
     return header_append(export->selection, export->prefix, files_add(files, export->path), error);
 }
+
+const ExportFormat header_format = {
+    .description = "A table and its lookup, for C, C++ and CUDA",
+    .write = write_export,
+    .suffix = "_tuned.h",
+    .media_type = "text/x-c; charset=utf-8",
+    .takes_prefix = true,
+    .joins_kernels = true,
+};

@@ -325,7 +325,7 @@ static char *stem_of(const char *path, Error *error) {
     return string_printf("%.*s", (int)(has_suffix ? (size_t)(dot - path) : strlen(path)), path);
 }
 
-bool export_library(const Export *export, Files *files, Error *error) {
+static bool write_export(const Export *export, Files *files, Error *error) {
     const Spec *spec = export->selection->package->spec;
     if (spec->recording)
         return fail(error, ERROR_INPUT, "a recording has no code to make a library of");
@@ -355,3 +355,12 @@ bool export_library(const Export *export, Files *files, Error *error) {
     json_decref(library.holes);
     return written;
 }
+
+const ExportFormat library_format = {
+    .description = "The header, and a source that launches the kernels",
+    .write = write_export,
+    .output = OUTPUT_SEVERAL_FILES,
+    .suffix = "_tuned.h",
+    .takes_prefix = true,
+    .needs_binaries = true,
+};

@@ -2,7 +2,7 @@
 #include "export/formats.h"
 #include "export/table/manifest.h"
 
-bool export_csv(const Export *export, Files *files, Error *error) {
+static bool write_export(const Export *export, Files *files, Error *error) {
     (void)error;
     const Selection *selection = export->selection;
     json_auto_t *manifest = manifest_make(selection);
@@ -24,3 +24,10 @@ bool export_csv(const Export *export, Files *files, Error *error) {
               selection->package->spec, files_add(files, export->path));
     return true;
 }
+
+const ExportFormat csv_format = {
+    .description = "A line for each row",
+    .write = write_export,
+    .suffix = "_tuned.csv",
+    .media_type = "text/csv; charset=utf-8",
+};

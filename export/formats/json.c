@@ -1,7 +1,7 @@
 #include "export/formats.h"
 #include "export/table/manifest.h"
 
-bool export_json(const Export *export, Files *files, Error *error) {
+static bool write_export(const Export *export, Files *files, Error *error) {
     (void)error;
     json_auto_t *manifest = manifest_make(export->selection);
     Text *text = files_add(files, export->path);
@@ -9,3 +9,10 @@ bool export_json(const Export *export, Files *files, Error *error) {
     text_add(text, "\n");
     return true;
 }
+
+const ExportFormat json_format = {
+    .description = "The table with its provenance",
+    .write = write_export,
+    .suffix = "_tuned.json",
+    .media_type = "application/json",
+};

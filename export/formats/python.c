@@ -217,7 +217,7 @@ static json_t *gather_facts(const Selection *selection) {
                      "real_keys", real, "max_shared", limits, "defaults", list_defaults(selection));
 }
 
-bool export_python(const Export *export, Files *files, Error *error) {
+static bool write_export(const Export *export, Files *files, Error *error) {
     (void)error;
     const Spec *spec = export->selection->package->spec;
     json_auto_t *holes = json_pack("{ss ss}", "kernel", spec->name, "version", TILETUNE_VERSION);
@@ -232,3 +232,10 @@ bool export_python(const Export *export, Files *files, Error *error) {
     template_fill(files_add(files, export->path), module_template, export->prefix, holes);
     return true;
 }
+
+const ExportFormat python_format = {
+    .description = "A module with the same lookup",
+    .write = write_export,
+    .suffix = "_tuned.py",
+    .media_type = "text/x-python; charset=utf-8",
+};

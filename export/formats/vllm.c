@@ -115,7 +115,7 @@ static bool write_table(const Export *export, const char *size_key, const char *
     return true;
 }
 
-bool export_vllm(const Export *export, Files *files, Error *error) {
+static bool write_export(const Export *export, Files *files, Error *error) {
     const Selection *selection = export->selection;
     json_t *budgets = json_object_get(selection->about, "max_errors");
     if (json_array_size(budgets) > 1)
@@ -141,5 +141,27 @@ bool export_vllm(const Export *export, Files *files, Error *error) {
         if (!write_table(export, size_key, name, positions, files, error))
             return false;
     AUTO_FREE char *path = path_join(export->path, provenance_name);
-    return export_json(&(Export){selection, .path = path}, files, error);
+    return json_format.write(&(Export){selection, .path = path}, files, error);
 }
+
+static void write_notes(const Selection *selection, Text *notes) {
+    for (size_t i = 0; i < selection->entry_count; i++) {
+        const Entry *entry = &selection->entries[i];
+        double budget = entry_budget(selection, entry, 0);
+        AUTO_FREE char *where = target_describe(&entry->target);
+        if (entry_winner(entry, budget) && !entry_neighbour_row(entry, budget))
+            text_printf(notes,
+                        "Left out %s: its rows serve only that shape, and vLLM would use them for "
+                        "others.\n",
+                        where);
+    }
+}
+
+const ExportFormat vllm_format = {
+    .description = "Configuration files as vLLM reads them",
+    .write = write_export,
+    .write_notes = write_notes,
+    .output = OUTPUT_FOLDER,
+    .suffix = "_vllm",
+    .takes_size_key = true,
+};

@@ -1,5 +1,5 @@
 #include "export/text/csv.h"
-#include "export/formats.h"
+#include "export/results.h"
 #include "export/table/device_variants.h"
 
 static bool has_namesakes(const Results *results) {
@@ -11,7 +11,7 @@ static bool has_namesakes(const Results *results) {
     return false;
 }
 
-void write_results_csv(const Results *results, Text *text) {
+static void write_results(const Results *results, Text *text) {
     const Spec *spec = results->campaign.package->spec;
     json_auto_t *columns =
         json_split("id device status ms ms_low ms_high brief_ms sustained_ms error "
@@ -30,3 +30,9 @@ void write_results_csv(const Results *results, Text *text) {
     json_auto_t *rows = results_to_json(results);
     csv_write(rows, names, spec, text);
 }
+
+const ResultsFormat csv_results_format = {
+    .write = write_results,
+    .suffix = "_results.csv",
+    .media_type = "text/csv; charset=utf-8",
+};

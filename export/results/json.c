@@ -2,7 +2,8 @@
 
 #include "core/campaign/ranking.h"
 #include "core/formats/recording/recording.h"
-#include "export/formats.h"
+#include "core/plan/accuracy.h"
+#include "export/results.h"
 
 json_t *row_to_json(const Package *package, const Target *target, const Row *row) {
     json_t *json = json_pack("{sI sO ss sO sb sb}", "id", (json_int_t)row->id, "shape",
@@ -40,8 +41,15 @@ json_t *results_to_json(const Results *results) {
     return all;
 }
 
-void write_results_json(const Results *results, Text *text) {
+static void write_results(const Results *results, Text *text) {
     json_auto_t *all = results_to_json(results);
     text_add_json(text, all, 1);
     text_add(text, "\n");
 }
+
+const ResultsFormat json_results_format = {
+    .write = write_results,
+    .joins_kernels = true,
+    .suffix = "_results.json",
+    .media_type = "application/json",
+};

@@ -3,8 +3,9 @@
 
 #include "core/campaign/ranking.h"
 #include "core/formats/recording/recording.h"
-#include "export/formats.h"
+#include "export/results.h"
 #include "export/table/device_variants.h"
+#include "export/table/selection.h"
 #include "export/text/columns.h"
 
 static void add_row(Columns *table, const Results *results, const Target *target, const Row *row) {
@@ -41,7 +42,7 @@ void write_reference_note(const Results *results, Text *text) {
         text_add(text, note);
 }
 
-void write_results_table(const Results *results, Text *text) {
+static void write_results(const Results *results, Text *text) {
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);
@@ -59,3 +60,9 @@ void write_results_table(const Results *results, Text *text) {
     }
     write_reference_note(results, text);
 }
+
+const ResultsFormat text_results_format = {
+    .write = write_results,
+    .write_frontier = write_frontier_table,
+    .joins_kernels = true,
+};

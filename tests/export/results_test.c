@@ -1,6 +1,6 @@
 // Ranking and the formats of `results`, on results made by hand.
 #include "core/campaign/ranking.h"
-#include "export/formats.h"
+#include "export/results.h"
 #include "tests/support/specs.h"
 
 static Results results;
@@ -117,7 +117,7 @@ static void make_hostile_results(void) {
 
 TEST(csv_cells_are_quoted_and_never_formulas) {
     make_hostile_results();
-    const char *csv = written(write_results_csv);
+    const char *csv = written(csv_results_format.write);
     expect_text(
         csv,
         ",message,error_inputs,shape.n,shape.Class,config.TILE,config.UNROLL,config.INT,config."
@@ -134,7 +134,7 @@ TEST(t4_maps_each_status) {
     Target *target = add_target("gpu", 0);
     add_row(target, "{`TILE`: 64}", 1.5, 0, true);
     trial_fail(add_row(target, "{`TILE`: 256}", NAN, NAN, false), STATUS_CRASH, "boom");
-    json_t *list = json_object_get(parse(written(write_results_t4)), "results");
+    json_t *list = json_object_get(parse(written(t4_results_format.write)), "results");
     assert_true(json_equal(json_object_get(json_array_get(list, 0), "times"),
                            parse("{`runtimes`: [1.5]}")));
     assert_string_equal(json_text_at(json_array_get(list, 0), "invalidity"), "correct");

@@ -3,10 +3,12 @@
 #include <ctype.h>
 #include <regex.h>
 
+#include "web/routes/openapi.h"
+
 json_t *api_description(void) {
     static json_t *description;
-    if (!description)
-        description = keep_json(json_load_file("web/openapi.json", JSON_REJECT_DUPLICATES, NULL));
+    if (!description && keep_json(json_load_file("web/openapi.json", JSON_REJECT_DUPLICATES, NULL)))
+        description = keep_json(openapi_document());
     assert_non_null(description);
     return description;
 }

@@ -83,7 +83,7 @@ static void expect_described(const char *method, const char *target, json_t *sen
         reply->status < 400
             ? json_object_get(json_object_get(operation, "responses"), format("%ld", reply->status))
             : api_resolve(parse("{`$ref`: `#/components/responses/Error`}"));
-    json_t *media = json_object_get(json_object_get(response, "content"),
+    json_t *media = json_object_get(json_object_get(api_resolve(response), "content"),
                                     format("%.*s", (int)strcspn(type, ";"), type));
     expect(media, "%ld with %s is not described for %s %s", reply->status, type, method, target);
     expect_fits(media, reply->json, "the response");

@@ -73,11 +73,12 @@ TEST(every_operation_answers_as_described) {
                    format("files/%s/pieces/0", json_text_at(spec, "digest")));
          *path; path++)
         site_get(*path);
-    for (const char *const *path = NAMES(
-             "events", "kernels", "overview", "best", "compare?a=campaign:local&b=release:v1",
-             "campaigns/local/overview", "campaigns/local/results", "campaigns/local/roofline",
-             format("campaigns/local/trials/%lld",
-                    json_integer_value(site_value("SELECT min(id) FROM measurements"))));
+    for (const char *const *path =
+             NAMES("events", "kernels", "formats", "overview", "best",
+                   "compare?a=campaign:local&b=release:v1", "campaigns/local/overview",
+                   "campaigns/local/results", "campaigns/local/roofline",
+                   format("campaigns/local/trials/%lld",
+                          json_integer_value(site_value("SELECT min(id) FROM measurements"))));
          *path; path++)
         site_get(*path);
     for (const char *const *view = NAMES("winner", "history", "points", "importance",

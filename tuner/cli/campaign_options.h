@@ -3,6 +3,7 @@
 
 #include "core/campaign/change.h"
 #include "core/campaign/submit_options.h"
+#include "search/strategies.h"
 #include "tuner/commands/commands.h"
 
 // clang-format off
@@ -13,8 +14,7 @@
     {"--shapes", "FILE", "tune the shapes in this CSV or JSON file; may be repeated",              \
      .repeats = true},                                                                             \
     {"--inputs", "FILE", .help = "fill the tensors that this safetensors file names from it"},     \
-    {"--strategy", "NAME", .help = "auto (default), model, genetic, random or exhaustive",         \
-     .choices = strategy_names},                                                                   \
+    {"--strategy", "NAME", .help = STRATEGY_HELP, .choices = strategy_names},                     \
     {"--trials", "N", .help = "configurations for each shape and device model, in all"},           \
     {"--time", "DURATION", .help = "how long this run may take, as in 90s or 10m"},                \
     {"--patience", "N", .help = "end a shape's search after N trials without a gain"},             \

@@ -6,14 +6,12 @@
 #include "tuner/release/library_source.h"
 #include "tuner/release/table_choice.h"
 
-static bool read_export(const Arguments *arguments, Export *export, ExportWriter **writer,
+static bool read_export(const Arguments *arguments, Export *export, const ExportFormat **format,
                         Error *error) {
-    const char *format = option_text(arguments, "--format"),
-               *path = option_text(arguments, "--output");
-    int found = format ? names_find(export_format_names, format) : 0;
-    if (found < 0)
-        return fail_unknown(error, "format", format, export_format_names);
-    *writer = export_writers[found];
+    const char *path = option_text(arguments, "--output");
+    *format = export_format_find(option_text(arguments, "--format"), error);
+    if (!*format)
+        return false;
     *export = (Export){.path = path && !string_equal(path, "-") ? path : NULL,
                        .prefix = option_text(arguments, "--prefix"),
                        .size_key = option_text(arguments, "--size-key"),
@@ -21,43 +19,32 @@ static bool read_export(const Arguments *arguments, Export *export, ExportWriter
                        .size_key_option = "--size-key"};
     if (!arguments->operands[0] == !option_text(arguments, "--release"))
         return fail(error, ERROR_INPUT, "name either campaigns or a --release");
-    if (!export->path && (*writer == export_library || *writer == export_vllm))
+    if (!export->path && (*format)->output != OUTPUT_ONE_FILE)
         return fail(error, ERROR_INPUT, "--format %s writes several files, so it needs -o %s",
-                    format, *writer == export_vllm ? "FOLDER" : "NAME.h");
-    if ((export->size_key || export->file_name) && *writer != export_vllm)
-        return fail(error, ERROR_INPUT, "--size-key and --file-name are for --format vllm");
-    if (export->prefix && *writer != export_header && *writer != export_library)
-        return fail(error, ERROR_INPUT, "--prefix is for a header or a library");
-    return !export->prefix || string_is_identifier(export->prefix) ||
-           fail(error, ERROR_INPUT, "--prefix: \"%s\" is not a C identifier", export->prefix);
-}
-
-static void say_sizes_left_out(const Selection *selection) {
-    for (size_t i = 0; i < selection->entry_count; i++) {
-        const Entry *entry = &selection->entries[i];
-        double budget = entry_budget(selection, entry, 0);
-        AUTO_FREE char *where = target_describe(&entry->target);
-        if (entry_winner(entry, budget) && !entry_neighbour_row(entry, budget))
-            say("Left out %s: its rows serve only that shape, and vLLM would use them for others.",
-                where);
-    }
+                    export_format_name(*format),
+                    (*format)->output == OUTPUT_FOLDER ? "FOLDER" : "NAME.h");
+    return export_format_check(*format, export, "--prefix", error);
 }
 
 static bool write_out(const Arguments *arguments, Selection *selection, Export export,
-                      ExportWriter *writer, Error *error) {
+                      const ExportFormat *format, Error *error) {
     export.selection = selection;
     export.prefix = export.prefix ? export.prefix : selection->package->spec->name;
     JobSettings settings = default_job_settings;
-    bool is_library = writer == export_library;
     Files files = {0};
-    bool done =
-        read_timeouts(arguments, &settings, error) &&
-        (!is_library || library_gather_binaries(selection, settings.compile_timeout, error)) &&
-        (!is_library || library_study_source(selection, error)) && writer(&export, &files, error) &&
-        (writer != export_vllm || folder_make(export.path, error)) && files_replace(&files, error);
+    bool done = read_timeouts(arguments, &settings, error) &&
+                (!format->needs_binaries ||
+                 library_gather_binaries(selection, settings.compile_timeout, error)) &&
+                (!format->needs_binaries || library_study_source(selection, error)) &&
+                format->write(&export, &files, error) &&
+                (format->output != OUTPUT_FOLDER || folder_make(export.path, error)) &&
+                files_replace(&files, error);
     files_free(&files);
-    if (done && writer == export_vllm)
-        say_sizes_left_out(selection);
+    AUTO_TEXT Text notes = {0};
+    if (done && format->write_notes)
+        format->write_notes(selection, &notes);
+    if (notes.length)
+        say("%.*s", (int)notes.length - 1, notes.bytes); // say ends the last line
     if (done && selection->package->spec->recording)
         say("These rows are %s from a recording: none was run or checked here.",
             origin_names[spec_origin(selection->package->spec)]);
@@ -67,14 +54,14 @@ static bool write_out(const Arguments *arguments, Selection *selection, Export e
 static bool export(const Arguments *arguments, Error *error) {
     const char *release = option_text(arguments, "--release");
     Export export;
-    ExportWriter *writer;
-    if (!read_export(arguments, &export, &writer, error))
+    const ExportFormat *format;
+    if (!read_export(arguments, &export, &format, error))
         return false;
     AUTO_CLIENT Client client;
     if (!client_open(&client, arguments, release ? "release" : "campaign",
                      release ? release : arguments->operands[0], error))
         return false;
-    json_auto_t *by_kernel = writer == export_header
+    json_auto_t *by_kernel = format->joins_kernels
                                  ? kernel_campaigns_by_kernel(&client, arguments->operands, error)
                                  : json_object();
     if (!by_kernel || json_object_size(by_kernel))
@@ -84,7 +71,7 @@ static bool export(const Arguments *arguments, Error *error) {
                         : table_from_campaigns(arguments, &client, arguments->operands, NULL,
                                                &selection, error);
     client_close(&client);
-    done = done && write_out(arguments, &selection, export, writer, error);
+    done = done && write_out(arguments, &selection, export, format, error);
     selection_free(&selection);
     return done;
 }
@@ -98,7 +85,7 @@ const Subcommand export_command = {
     .options =
         (const Option[]){
             {"--output", "FILE", "replace this file (default: stdout)", .short_name = "-o"},
-            {"--format", "FORMAT", .help = "header (default), library, json, csv, python or vllm",
+            {"--format", "FORMAT", .help = FORMATS_HELP(EXPORT_FORMATS),
              .choices = export_format_names},
             {"--release", "NAME", .help = "export this release instead of campaigns"},
             {"--prefix", "NAME", .help = "of the names in C (default: the kernel's name)"},

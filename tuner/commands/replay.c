@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "export/text/columns.h"
+#include "search/strategies.h"
 #include "tuner/cli/kernel_argument.h"
 #include "tuner/commands/commands.h"
 #include "tuner/local/replay.h"

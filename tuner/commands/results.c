@@ -1,28 +1,18 @@
+#include "export/results.h"
 #include "core/campaign/ranking.h"
-#include "export/formats.h"
 #include "export/table/device_variants.h"
 #include "tuner/cli/shape_options.h"
 #include "tuner/client/kernel_campaigns.h"
 #include "tuner/client/stored.h"
 
-typedef void Writer(const Results *results, Text *text);
-
-static const char *const formats[] = {"table", "json", "csv", "t4", "cache", NULL};
-
-static Writer *choose_writer(const Arguments *arguments, Error *error) {
-    static Writer *const writers[] = {write_results_table, write_results_json, write_results_csv,
-                                      write_results_t4, write_results_cache};
-    const char *format = option_text(arguments, "--format");
+static const ResultsFormat *choose_format(const Arguments *arguments, Error *error) {
+    const char *name = option_text(arguments, "--format");
     bool json = option_text(arguments, "--json");
-    int chosen = names_find(formats, format ? format : json ? "json" : "table");
-    if (chosen < 0)
-        error_unknown_name(error, "format", format, formats);
-    else if (json && writers[chosen] != write_results_json)
-        error_set(error, ERROR_INPUT, "--json contradicts --format %s", format);
-    else if (writers[chosen] == write_results_table && option_text(arguments, "--frontier"))
-        return write_frontier_table;
-    else
-        return writers[chosen];
+    const ResultsFormat *format =
+        json && !name ? &json_results_format : results_format_find(name, error);
+    if (!format || !json || format == &json_results_format)
+        return format;
+    error_set(error, ERROR_INPUT, "--json contradicts --format %s", name);
     return NULL;
 }
 
@@ -73,40 +63,27 @@ static bool load_chosen(const Arguments *arguments, Client *client, const char *
     return true;
 }
 
-static bool results_fit_cache(const Results *results, Error *error) {
-    if (results->target_count != 1)
-        return fail(
-            error, ERROR_INPUT,
-            "a cache holds one shape on one device, not %zu; choose with --shape and --device",
-            results->target_count);
-    if (!results->campaign.package->spec->parameter_count)
-        return fail(error, ERROR_INPUT, "a cache needs a parameter, and the kernel has none");
-    return results->targets->row_count ||
-           fail(error, ERROR_INPUT, "a cache needs a result, and there is none to write");
-}
-
-static bool write_campaign(const Arguments *arguments, Client *client, Writer *writer, Text *text,
-                           Error *error) {
+static bool write_campaign(const Arguments *arguments, Client *client, const ResultsFormat *format,
+                           Text *text, Error *error) {
     Results loaded;
     bool found = load_chosen(arguments, client, arguments->operands[0], &loaded, error) &&
-                 (writer != write_results_cache || results_fit_cache(&loaded, error));
-    if (found)
-        writer(&loaded, text);
+                 results_write(format, &loaded, option_text(arguments, "--frontier"), text, error);
     results_free(&loaded);
     return found;
 }
 
-// Tables follow one another, and rows of JSON make one list.
-static bool write_members(const Arguments *arguments, Client *client,
-                          const json_t *kernel_campaigns, Writer *writer, Text *text,
-                          Error *error) {
+// The rows of JSON make one list. In other formats the campaigns follow one another.
+static bool write_kernel_campaigns(const Arguments *arguments, Client *client,
+                                   const json_t *kernel_campaigns, const ResultsFormat *format,
+                                   Text *text, Error *error) {
     json_auto_t *all = json_array();
     bool found = true;
     for (size_t i = 0; found && i < json_array_size(kernel_campaigns); i++) {
         Results loaded;
         found = load_chosen(arguments, client,
                             json_string_value(json_array_get(kernel_campaigns, i)), &loaded, error);
-        json_auto_t *rows = found && writer == write_results_json ? results_to_json(&loaded) : NULL;
+        json_auto_t *rows =
+            found && format == &json_results_format ? results_to_json(&loaded) : NULL;
         for (size_t j = 0; j < json_array_size(rows); j++)
             json_object_update_new(json_array_get(rows, j),
                                    json_pack("{ss ss}", "kernel",
@@ -115,11 +92,12 @@ static bool write_members(const Arguments *arguments, Client *client,
         json_array_extend(all, rows);
         if (found && !rows) {
             text_printf(text, "%sCampaign \"%s\":\n", i ? "\n" : "", loaded.campaign.name);
-            writer(&loaded, text);
+            found =
+                results_write(format, &loaded, option_text(arguments, "--frontier"), text, error);
         }
         results_free(&loaded);
     }
-    if (writer == write_results_json) {
+    if (format == &json_results_format) {
         text_add_json(text, all, 1);
         text_add(text, "\n");
     }
@@ -128,21 +106,20 @@ static bool write_members(const Arguments *arguments, Client *client,
 
 static bool results(const Arguments *arguments, Error *error) {
     const char *name = arguments->operands[0];
-    Writer *writer = choose_writer(arguments, error);
+    const ResultsFormat *format = choose_format(arguments, error);
     Client client = {0};
-    if (!writer || !client_open(&client, arguments, "campaign", name, error))
+    if (!format || !client_open(&client, arguments, "campaign", name, error))
         return false;
-    // The other formats, and a shape's keys, belong to one kernel.
-    bool joins = !shapes_are_given(arguments) &&
-                 (writer == write_results_table || writer == write_frontier_table ||
-                  writer == write_results_json);
+    // A shape's keys belong to one kernel.
+    bool joins = format->joins_kernels && !shapes_are_given(arguments);
     json_auto_t *kernel_campaigns =
         joins ? kernel_campaigns_of(&client, name, error) : json_array();
     AUTO_TEXT Text text = {0};
-    bool found = kernel_campaigns &&
-                 (json_array_size(kernel_campaigns)
-                      ? write_members(arguments, &client, kernel_campaigns, writer, &text, error)
-                      : write_campaign(arguments, &client, writer, &text, error));
+    bool found =
+        kernel_campaigns &&
+        (json_array_size(kernel_campaigns)
+             ? write_kernel_campaigns(arguments, &client, kernel_campaigns, format, &text, error)
+             : write_campaign(arguments, &client, format, &text, error));
     client_close(&client);
     return found && print_text(&text, error);
 }
@@ -156,8 +133,8 @@ const Subcommand results_command = {
     .most_operands = 1,
     .options =
         (const Option[]){
-            {"--format", "FORMAT", .help = "table (default), json, csv, t4 or cache",
-             .choices = formats},
+            {"--format", "FORMAT", .help = FORMATS_HELP(RESULTS_FORMATS),
+             .choices = results_format_names},
             {"--frontier", .help = "only the trials that none beats in both time and error"},
             {"--shape", "K=V,...", .help = "only the shapes with these values"},
             {"--shapes", "FILE", .help = "only the shapes in this CSV or JSON file"},

@@ -42,7 +42,8 @@ static bool take_compiler_flags(Selection *selection, Error *error) {
 static bool write_library(const Selection *selection, const char *folder, Error *error) {
     AUTO_FREE char *path = path_join(folder, "trial.h");
     Files files = {0};
-    bool written = export_library(&(Export){selection, path, .prefix = "trial"}, &files, error);
+    bool written =
+        library_format.write(&(Export){selection, path, .prefix = "trial"}, &files, error);
     for (const File *file = files.items; written && file < files.items + files.count; file++)
         written = file_write(file->path, file->content.bytes, file->content.length, error);
     files_free(&files);

@@ -4,35 +4,14 @@
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/releases.h"
-#include "export/formats.h"
 #include "export/table/manifest.h"
 #include "web/routes/archive.h"
+#include "web/routes/formats.h"
 #include "web/routes/routes.h"
 
-#define ARCHIVE "application/gzip"
-
-static const struct {
-    const char *content_type;
-    const char *ending;       // of the download's name
-    const char *inner_ending; // of the path within an archive
-} formats[] = {[EXPORT_HEADER] = {"text/x-c; charset=utf-8", "_tuned.h", NULL},
-               [EXPORT_LIBRARY] = {ARCHIVE, "_library.tar.gz", "_tuned.h"},
-               [EXPORT_JSON] = {"application/json", "_tuned.json", NULL},
-               [EXPORT_CSV] = {"text/csv; charset=utf-8", "_tuned.csv", NULL},
-               [EXPORT_PYTHON] = {"text/x-python; charset=utf-8", "_tuned.py", NULL},
-               [EXPORT_VLLM] = {ARCHIVE, "_vllm.tar.gz", "_vllm"}};
-
-json_t *export_formats_for(const Spec *spec) {
-    json_t *names = json_array();
-    for (size_t i = 0; export_format_names[i]; i++)
-        if (i != EXPORT_LIBRARY || (!spec->recording && spec_is_native(spec)))
-            json_array_append_new(names, json_string(export_format_names[i]));
-    return names;
-}
-
 typedef struct {
-    int format;
-    const char *prefix, *size_key;
+    const ExportFormat *format;
+    Export export; // without its selection and path
     json_t *budgets;
     bool allow_replayed;
 } ExportRequest;
@@ -47,29 +26,19 @@ static bool read_budgets(const json_t *texts, json_t *budgets, Error *error) {
     return true;
 }
 
-static bool read_format(const Call *call, const char *const *names, int *format, Error *error) {
-    const char *name = call_option(call, "format");
-    *format = name ? names_find(names, name) : 0;
-    return *format >= 0 || fail_unknown(error, "format", name, names);
-}
-
 static bool read_export_request(const Call *call, ExportRequest *wanted, Error *error) {
     const char *replayed = call_option(call, "allow_replayed");
-    wanted->prefix = call_option(call, "prefix");
-    wanted->size_key = call_option(call, "size_key");
+    wanted->export = (Export){.prefix = call_option(call, "prefix"),
+                              .size_key = call_option(call, "size_key"),
+                              .size_key_option = "size_key"};
     wanted->allow_replayed = replayed && string_equal(replayed, "true");
-    if (!read_format(call, export_format_names, &wanted->format, error))
+    wanted->format = export_format_find(call_option(call, "format"), error);
+    if (!wanted->format)
         return false;
-    ExportWriter *write = export_writers[wanted->format];
     if (replayed && !wanted->allow_replayed && !string_equal(replayed, "false"))
         return fail(error, ERROR_INPUT, "allow_replayed must be true or false");
-    if (wanted->prefix && write != export_header && write != export_library)
-        return fail(error, ERROR_INPUT, "prefix is for a header or a library");
-    if (wanted->prefix && !string_is_identifier(wanted->prefix))
-        return fail(error, ERROR_INPUT, "prefix: \"%s\" is not a C identifier", wanted->prefix);
-    if (wanted->size_key && write != export_vllm)
-        return fail(error, ERROR_INPUT, "size_key is for vllm");
-    return read_budgets(json_object_get(call->query, "max_error"), wanted->budgets, error);
+    return export_format_check(wanted->format, &wanted->export, "prefix", error) &&
+           read_budgets(json_object_get(call->query, "max_error"), wanted->budgets, error);
 }
 
 static bool find_campaign(Call *call, Campaign *campaign, Error *error) {
@@ -100,9 +69,9 @@ static bool load_for_table(Database *database, Results *results, const json_t *b
 }
 
 static void start_download(Call *call, const char *content_type, const char *stem,
-                           const char *ending) {
+                           const char *suffix) {
     call->response = (ApiResponse){200, .content_type = content_type};
-    AUTO_FREE char *name = string_printf("%.200s%s", stem, ending);
+    AUTO_FREE char *name = string_printf("%.200s%s", stem, suffix);
     string_copy_into(call->response.file_name, sizeof call->response.file_name, name);
 }
 
@@ -132,8 +101,9 @@ static bool choose_from_release(Call *call, const ExportRequest *wanted, Selecti
 }
 
 // A release of a CUDA kernel has them already.
-static bool gather_binaries(const Call *call, Selection *selection, Error *error) {
-    if (selection->package->spec->recording || !spec_is_native(selection->package->spec) ||
+static bool gather_binaries(const Call *call, const ExportFormat *format, Selection *selection,
+                            Error *error) {
+    if (!format->needs_binaries || !export_format_suits(format, selection->package->spec) ||
         json_object_size(selection->binaries))
         return true;
     return call->hooks.gather_binaries
@@ -146,18 +116,21 @@ static bool write_table(Call *call, const ExportRequest *wanted, Selection *sele
     if (!selection_row_count(selection))
         return fail(error, ERROR_FAILED,
                     "there is nothing to export: no checked row is within the error budget");
-    const char *prefix = wanted->prefix ? wanted->prefix : selection->package->spec->name,
-               *inner_ending = formats[wanted->format].inner_ending;
-    ExportWriter *write = export_writers[wanted->format];
-    AUTO_FREE char *path = inner_ending ? string_printf("%s%s", prefix, inner_ending) : NULL;
-    Export export = {selection, path, prefix, wanted->size_key, .size_key_option = "size_key"};
+    const ExportFormat *format = wanted->format;
+    bool is_archive = format->output != OUTPUT_ONE_FILE;
+    Export export = wanted->export;
+    export.selection = selection;
+    export.prefix = export.prefix ? export.prefix : selection->package->spec->name;
+    AUTO_FREE char *path = string_printf("%s%s", export.prefix, format->suffix);
+    AUTO_FREE char *archive_suffix = string_printf("_%s.tar.gz", export_format_name(format));
+    export.path = is_archive ? path : NULL;
     Files files = {0};
     call->refusal = 400;
-    bool good = (write != export_library || gather_binaries(call, selection, error)) &&
-                write(&export, &files, error);
-    start_download(call, formats[wanted->format].content_type, prefix,
-                   formats[wanted->format].ending);
-    if (good && inner_ending)
+    bool good =
+        gather_binaries(call, format, selection, error) && format->write(&export, &files, error);
+    start_download(call, export_media_type(format), export.prefix,
+                   is_archive ? archive_suffix : format->suffix);
+    if (good && is_archive)
         archive_write(&files, &call->response.body);
     else if (good)
         text_append(&call->response.body, files.items->content.bytes, files.items->content.length);
@@ -184,23 +157,26 @@ bool export_release(Call *call, Error *error) {
     return export(call, choose_from_release, error);
 }
 
+static const ResultsFormat *read_results_format(const Call *call, Error *error) {
+    json_auto_t *offered = downloadable_results_formats();
+    AUTO_FREE const char **names = json_names(offered);
+    const char *name = call_option(call, "format");
+    if (!name || names_find(names, name) >= 0)
+        return results_format_find(name ? name : names[0], error);
+    error_unknown_name(error, "format", name, names);
+    return NULL;
+}
+
 bool export_results(Call *call, Error *error) {
-    static const struct {
-        void (*write)(const Results *results, Text *text);
-        const char *content_type, *ending;
-    } writers[] = {{write_results_json, "application/json", "_results.json"},
-                   {write_results_csv, "text/csv; charset=utf-8", "_results.csv"},
-                   {write_results_t4, "application/json", "_T4.json"}};
-    int format;
+    const ResultsFormat *format = read_results_format(call, error);
     Results results = {0};
-    bool good = read_format(call, NAMES("json", "csv", "t4"), &format, error) &&
-                find_campaign(call, &results.campaign, error) &&
+    bool good = format && find_campaign(call, &results.campaign, error) &&
                 measurements_load_targets(call->database, &results, true, error);
     if (good) {
         ranking_mark_frontiers(&results);
-        start_download(call, writers[format].content_type, results.campaign.name,
-                       writers[format].ending);
-        writers[format].write(&results, &call->response.body);
+        start_download(call, format->media_type, results.campaign.name, format->suffix);
+        call->refusal = 400;
+        good = results_write(format, &results, false, &call->response.body, error);
     }
     results_free(&results);
     malloc_trim(0); // or a server would keep the memory of its largest download

@@ -1,9 +1,9 @@
 // The built-in kernels: listing them, and uploading one on a client's behalf.
 #include "core/base/files.h"
-#include "core/campaign/names.h"
 #include "core/package/descriptor.h"
 #include "core/spec/builtins.h"
 #include "db/files.h"
+#include "search/strategies.h"
 #include "web/routes/routes.h"
 
 static json_t *describe_kernel(const char *name, Error *error) {

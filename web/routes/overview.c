@@ -3,6 +3,7 @@
 #include "export/table/device_variants.h"
 #include "web/analysis/target_winners.h"
 #include "web/routes/call_campaign.h"
+#include "web/routes/formats.h"
 #include "web/routes/routes.h"
 
 static void copy_members(json_t *to, const json_t *from, const char *const *keys) {

@@ -50,6 +50,7 @@ const Route routes[] = {
 
     {"GET", API_ROOT "/workers", list_workers, NAMES(PAGING)},
     {"GET", API_ROOT "/kernels", list_kernels, NULL},
+    {"GET", API_ROOT "/formats", list_formats, NULL},
     {"POST", API_ROOT "/files/missing", find_missing_files, NULL},
     {"GET", PIECE, get_piece, NULL},
     {"PUT", PIECE, put_piece, NAMES("bytes")},

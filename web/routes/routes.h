@@ -1,4 +1,4 @@
-// What the API answers. A test holds this table to web/openapi.json.
+// What the API answers. A test compares the routes with web/openapi.json.
 #pragma once
 
 #include "web/routes/call.h"
@@ -14,7 +14,7 @@ extern const Route routes[]; // ends with a zeroed one
 Handler list_campaigns, show_campaign, submit_campaign, delete_campaign;
 Handler pause_campaign, resume_campaign, cancel_campaign, show_package, list_rows;
 Handler list_releases, show_release, add_release;
-Handler export_campaign, export_release, export_results;
+Handler list_formats, export_campaign, export_release, export_results;
 Handler find_missing_files, get_piece, put_piece;
 Handler show_health, show_description, show_session, open_events, list_kernels, list_workers,
     show_metrics;
@@ -24,6 +24,5 @@ Handler list_trials, show_trial;
 
 // What routes need of each other.
 
-json_t *export_formats_for(const Spec *spec); // their names
 // Stores a built-in kernel's files, and gives its descriptor.
 json_t *upload_builtin(Database *database, const char *name, Error *error);

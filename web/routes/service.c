@@ -1,9 +1,7 @@
-#include "core/base/embed.h"
 #include "core/base/version.h"
 #include "db/status.h"
+#include "web/routes/openapi.h"
 #include "web/routes/routes.h"
-
-EMBED_TEXT(description, "web/openapi.json");
 
 bool show_health(Call *call, Error *error) {
     return status_ping(call->database, error) &&
@@ -12,9 +10,7 @@ bool show_health(Call *call, Error *error) {
 
 bool show_description(Call *call, Error *error) {
     (void)error;
-    call->response = (ApiResponse){200, .content_type = "application/json"};
-    text_add(&call->response.body, description);
-    return true;
+    return call_reply(call, 200, openapi_document());
 }
 
 bool show_session(Call *call, Error *error) {

@@ -5,6 +5,7 @@
 #include "db/releases.h"
 #include "db/status.h"
 #include "db/submissions.h"
+#include "search/strategies.h"
 #include "web/routes/routes.h"
 #include "web/routes/settings_check.h"
 

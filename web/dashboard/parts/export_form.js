@@ -1,43 +1,42 @@
 // Downloading a campaign's or a release's tuned table, in any format.
 import { h } from "../base/dom.js";
 import { change, route } from "../base/route.js";
+import { read } from "../base/store.js";
 import { field, parseAmount, queryInput } from "./controls.js";
 import { downloadButton } from "./notices.js";
-
-const FORMATS = {
-  header: "A table and its lookup, for C, C++ and CUDA",
-  library: "The header, and a source that launches the kernels",
-  python: "A module with the same lookup",
-  json: "The table with its provenance",
-  csv: "A line for each row",
-  vllm: "Configuration files as vLLM reads them",
-};
+import { loaded } from "./panel.js";
 
 const splitBudgets = (text) => text.split(/[\s,]+/).filter(Boolean);
 const checkBudgets = (text) => splitBudgets(text).map(parseAmount) && text;
 
-export function exportForm(owner, { formats = Object.keys(FORMATS), recorded = false } = {}) {
-  const format = formats.includes(route.query.format) ? route.query.format : formats[0];
-  const takesPrefix = format === "header" || format === "library";
+// `formats` names those that suit the kernel; without it, all are offered.
+export const exportForm = (owner, { formats, recorded = false } = {}) =>
+  loaded(read(["formats"]), ({ export: all }) => {
+    const offered = all.filter(({ name }) => !formats || formats.includes(name));
+    return form(owner, offered, recorded);
+  });
+
+function form(owner, formats, recorded) {
+  const format = formats.find(({ name }) => name === route.query.format) ?? formats[0];
   const query = {
-    format,
+    format: format.name,
     max_error: splitBudgets(route.query.budgets ?? route.query.max_error ?? ""),
-    prefix: takesPrefix ? route.query.prefix : null,
-    size_key: format === "vllm" ? route.query.size_key : null,
+    prefix: format.takes_prefix ? route.query.prefix : null,
+    size_key: format.takes_size_key ? route.query.size_key : null,
     allow_replayed: recorded ? "true" : null,
   };
-  const choice = (name) =>
+  const choice = ({ name, description }) =>
     h(
       "label.check",
       h("input", {
         type: "radio",
         name: "format",
         value: name,
-        checked: name === format,
+        checked: name === format.name,
         onchange: () => change({ format: name }, { passing: true }),
       }),
       h("code", name),
-      h("span.muted", FORMATS[name]),
+      h("span.muted", description),
     );
   return h(
     "form.stack",
@@ -50,9 +49,9 @@ export function exportForm(owner, { formats = Object.keys(FORMATS), recorded = f
         ? "The table has each one's winner. Left empty, it has the chosen budget's."
         : "The table has each one's winner. Left empty, it serves its own budget and any tighter.",
     ),
-    takesPrefix &&
+    format.takes_prefix &&
       field("Prefix", queryInput("prefix", String), "Of the C names; by default the kernel's."),
-    format === "vllm" &&
+    format.takes_size_key &&
       field(
         "Size key",
         queryInput("size_key", String),

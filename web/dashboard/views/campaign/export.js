@@ -1,9 +1,10 @@
 // A campaign's downloads: its tuned table, and all its trials.
 import { h } from "../../base/dom.js";
+import { read } from "../../base/store.js";
 import { isRecorded } from "../../parts/badges.js";
 import { exportForm } from "../../parts/export_form.js";
 import { downloadButton } from "../../parts/notices.js";
-import { panel } from "../../parts/panel.js";
+import { loaded, panel } from "../../parts/panel.js";
 
 export function exportTab({ campaign: { name, formats, origin } }) {
   const results = (format) =>
@@ -20,7 +21,7 @@ export function exportTab({ campaign: { name, formats, origin } }) {
       h(
         ".stack",
         h("p.muted", "A row for each configuration, shape and device, failures too."),
-        h(".tools", ["csv", "json", "t4"].map(results)),
+        loaded(read(["formats"]), (all) => h(".tools", all.results.map(results))),
       ),
     ),
   ];
