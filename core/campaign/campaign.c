@@ -74,7 +74,8 @@ double campaign_budget(const Campaign *campaign, const json_t *shape) {
 }
 
 const char *campaign_timing_name(const Campaign *campaign) {
-    return campaign->package->spec->recording ? "recorded" : timing_mode_name(campaign->timing);
+    return campaign->package->spec->traits->runs_kernels ? timing_mode_name(campaign->timing)
+                                                         : "recorded";
 }
 
 const char *campaign_checked_against(const Campaign *campaign) {

@@ -176,7 +176,7 @@ static bool visit(Reach *reach, const char *path, Owner owner) {
     source_scan_searches(source, includes);
     if (owner != OWNER_SYSTEM)
         note_macro_use(reach, source, owner);
-    if (owner == OWNER_LIBRARY && reach->package->spec->language == LANGUAGE_C)
+    if (owner == OWNER_LIBRARY && reach->package->spec->traits->library == LIBRARY_OF_SOURCE)
         note_shared_use(reach, source, path);
     pass_those_in(reach, identifiers);
     for (size_t i = 0; i < json_array_size(includes); i++)
@@ -336,8 +336,8 @@ static bool follow_program(Package *package, const Program *program, const char 
     const Spec *spec = package->spec;
     json_auto_t *own = program_flags(spec, program), *visited = json_object();
     json_auto_t *spelling = json_object();
-    bool is_nvrtc = spec->language == LANGUAGE_CUDA && program->toolchain == TOOLCHAIN_NATIVE;
-    json_auto_t *added = is_nvrtc ? NULL : environment_flags(spec->language == LANGUAGE_CUDA);
+    bool is_nvrtc = spec->traits->compiler_is_library && program->toolchain == TOOLCHAIN_NATIVE;
+    json_auto_t *added = is_nvrtc ? NULL : environment_flags(spec->traits->host_code_needs_nvcc);
     json_auto_t *words = json_copy(own);
     json_array_extend(words, added);
     Reach reach = {package,  compiler_flags_read(words, package->folder),
@@ -353,7 +353,7 @@ static bool follow_program(Package *package, const Program *program, const char 
 
 bool package_follow_flags(Package *package, Error *error) {
     const Spec *spec = package->spec;
-    if (spec->arrays || spec->recording)
+    if (spec->arrays || !spec->traits->runs_kernels)
         return true;
     json_auto_t *identifiers = package_identifiers(package), *none = json_object();
     json_auto_t *wanted = unmentioned_macros(package, identifiers);

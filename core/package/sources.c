@@ -146,7 +146,8 @@ json_t *package_identifiers(const Package *package) {
 uint64_t package_compiled_parameters(const Package *package) {
     const Spec *spec = package->spec;
     json_auto_t *identifiers = package_identifiers(package);
-    uint64_t compiled = spec->recording || kernel_takes_all_parameters(spec) ? UINT64_MAX : 0;
+    uint64_t compiled =
+        !spec->traits->runs_kernels || kernel_takes_all_parameters(spec) ? UINT64_MAX : 0;
     for (size_t i = 0; i < spec->parameter_count; i++)
         if (json_object_get(identifiers, spec->parameters[i].name))
             compiled |= UINT64_C(1) << i;

@@ -40,7 +40,7 @@ bool config_is_approximate(const Spec *spec, const json_t *config, const json_t 
 
 ErrorInputs error_inputs_of(const Package *package, const json_t *config, const json_t *shape,
                             const Device *device) {
-    if (package->spec->recording)
+    if (!package->spec->traits->runs_kernels)
         return INPUTS_UNKNOWN;
     if (package->inputs)
         return INPUTS_USER;

@@ -9,8 +9,8 @@ static Tool tool_of(const Spec *spec, ProgramKind kind) {
     Toolchain toolchain = spec->programs[kind].toolchain;
     if (toolchain == TOOLCHAIN_PYTHON)
         return TOOL_PYTHON;
-    return toolchain != TOOLCHAIN_NATIVE && spec->language == LANGUAGE_CUDA ? TOOL_NVCC
-                                                                            : TOOL_COUNT;
+    return toolchain != TOOLCHAIN_NATIVE && spec->traits->host_code_needs_nvcc ? TOOL_NVCC
+                                                                               : TOOL_COUNT;
 }
 
 unsigned spec_tools(const Spec *spec) {

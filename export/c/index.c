@@ -224,15 +224,15 @@ static void fill_names(const Listing *listing, json_t *holes) {
 
 // The table's devices come first. Typical GPUs follow, for the shared memory of the others.
 static void fill_limits(const Listing *listing, json_t *holes) {
-    Language language = listing->spec->language;
+    const BackendTraits *traits = listing->spec->traits;
     Text limits = {0};
     size_t count = listing->device_count;
     for (size_t i = 0; i < listing->device_count; i++) {
         const Device *device = listing->devices[i];
         c_add_item(&limits, "{%d, %lld, %d}", device->sm_count, (long long)device->max_shared,
-                   language == LANGUAGE_REPLAY ? -1 : device->capability);
+                   traits->runs_kernels ? device->capability : -1);
     }
-    for (const char *const *arch = known_architectures; language == LANGUAGE_CUDA && *arch;
+    for (const char *const *arch = known_architectures; traits->has_architectures && *arch;
          arch++) {
         Device typical;
         Error ignored;
@@ -242,7 +242,7 @@ static void fill_limits(const Listing *listing, json_t *holes) {
     }
     template_take(holes, "limits", &limits);
     template_add(holes, "limit_count", "%zu", count);
-    template_add(holes, "unknown_arch", "%d", language == LANGUAGE_C ? 0 : -1);
+    template_add(holes, "unknown_arch", "%d", traits->on_host ? 0 : -1);
 }
 
 void index_fill(const Listing *listing, json_t *holes) {

@@ -97,7 +97,8 @@ json_t *vllm_table(const Selection *selection, const char *size_key, const SizeK
     json_auto_t *table = json_object();
     for (size_t i = 0; i < count; i++) {
         json_int_t size = keys[i].size;
-        if (spec->recording || size < 0 || size > INT32_MAX) { // there is nothing to go by
+        if (!spec->traits->runs_kernels || size < 0 ||
+            size > INT32_MAX) { // there is nothing to go by
             add_key(table, size, keys[i].config);
             continue;
         }

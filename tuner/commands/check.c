@@ -19,7 +19,7 @@ static bool compare_build(const Arguments *arguments, const Selection *table,
     json_auto_t *flags = json_split(string_after_byte_order_mark(text_string(&file)), "\r\n");
     json_auto_t *words = json_split(line ? line : "", " \t\r\n");
     json_array_extend(flags, words);
-    if ((line || path) && !package->spec->recording)
+    if ((line || path) && package->spec->traits->runs_kernels)
         check_flags(table, package, flags, findings);
     return true;
 }

@@ -147,10 +147,10 @@ static bool print_outcome(const Arguments *arguments, const Rerun *rerun, const 
 static bool repeat(const Arguments *arguments, Rerun *rerun, JobSettings settings, Error *error) {
     const char *tool = option_text(arguments, "--sanitizer");
     Device device;
-    if (rerun->campaign->package->spec->recording)
+    if (!rerun->campaign->package->spec->traits->runs_kernels)
         return fail(error, ERROR_INPUT, "campaign \"%s\" %s, so it has nothing to run",
                     rerun->campaign->name, recording_describe(rerun->campaign->package->spec));
-    if (tool && rerun->campaign->package->spec->language != LANGUAGE_CUDA)
+    if (tool && !rerun->campaign->package->spec->traits->has_sanitizer)
         return fail(error, ERROR_INPUT, "--sanitizer: compute-sanitizer is for CUDA kernels");
     if (!choose_device(rerun, &device, error))
         return false;

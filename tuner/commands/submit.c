@@ -57,7 +57,7 @@ static bool take_baseline(Client *client, Submission *submission, Error *error) 
                 (string_equal(json_text_at(release.about, "kernel"), spec->name) ||
                  fail(error, ERROR_INPUT, "\"%s\" is a release of %s, not of %s", name,
                       json_text_at(release.about, "kernel"), spec->name));
-    if (fits && !submission->given.shapes && !spec->recording) {
+    if (fits && !submission->given.shapes && spec->traits->runs_kernels) {
         json_decref(campaign->shapes);
         campaign->shapes = json_copy(spec->shapes);
         for (size_t i = 0; i < release.entry_count; i++)
@@ -119,7 +119,7 @@ static bool announce(const Arguments *arguments, Client *client, json_t *campaig
 static bool send_submission(const Arguments *arguments, Submission *submission, Error *error) {
     Campaign *campaign = &submission->campaign;
     const json_t *devices = submission->submit_options.devices;
-    if (submission->submit_options.pace > 0 && !campaign->package->spec->recording)
+    if (submission->submit_options.pace > 0 && campaign->package->spec->traits->runs_kernels)
         return fail(error, ERROR_INPUT, "--pace is for a recording; a kernel takes its own time");
     submission->given = campaign_options_given(arguments);
     AUTO_CLIENT Client client = {0};
@@ -128,7 +128,7 @@ static bool send_submission(const Arguments *arguments, Submission *submission, 
         return false;
     bool resumes = has_begun(&client, campaign->name);
     bool keeps_shapes = !submission->given.shapes && resumes;
-    if (resumes && !campaign->package->spec->recording &&
+    if (resumes && campaign->package->spec->traits->runs_kernels &&
         !check_pinned_files(&client, campaign->name, error))
         return false;
     if (!keeps_shapes &&

@@ -115,7 +115,7 @@ bool baseline_judge(const Baseline *baseline, TargetTuner *tuner, Database *data
     }
     json_decref(tuner->drift);
     tuner->drift = drift;
-    if (count_verdicts(drift, NAMES("slower")) && !tuner->space.spec->recording &&
+    if (count_verdicts(drift, NAMES("slower")) && tuner->space.spec->traits->runs_kernels &&
         !tuner->out_of_time && tuner->rounds_held < MOST_ROUNDS) {
         target_tuner_repeat_round(tuner);
         return true;

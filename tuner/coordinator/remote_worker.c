@@ -151,7 +151,8 @@ bool remote_worker_has_room(const RemoteWorker *worker) {
 
 Device remote_worker_device_in(const RemoteWorker *worker, const Campaign *campaign) {
     const Spec *spec = campaign->package->spec;
-    return spec->recording ? recording_device(spec) : device_fitted(&worker->device, spec);
+    return spec->traits->runs_kernels ? device_fitted(&worker->device, spec)
+                                      : recording_device(spec);
 }
 
 bool remote_worker_can_run(const RemoteWorker *worker, const Spec *spec) {
@@ -169,9 +170,9 @@ bool remote_worker_suits(const RemoteWorker *worker, const Campaign *campaign,
 
 bool remote_worker_compiles_for(const RemoteWorker *worker, const DeviceRun *device_run) {
     const Spec *spec = device_run->run->setup.campaign->package->spec;
-    const json_t *known = spec->recording
-                              ? NULL
-                              : json_object_get(worker->toolchains, language_names[spec->language]);
+    const json_t *known = spec->traits->runs_kernels
+                              ? json_object_get(worker->toolchains, language_names[spec->language])
+                              : NULL;
     Device toolchain = device_from_json(known);
     toolchain = device_fitted(&toolchain, spec);
     return known && toolchain_serves(&toolchain, &device_run->device);

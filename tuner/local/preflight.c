@@ -59,7 +59,7 @@ static bool check_shape(const Project *project, const json_t *shape, Error *erro
     if (!space_test(&space, space_point(spec, standard), &broken, error) ||
         (broken && !space_is_empty(&space, NULL, &empty, error)) ||
         !check_plans(project, shape, broken ? NULL : standard, true, error) ||
-        (!spec->recording && !plan_check_fills(spec, &space.variables, error)) ||
+        (spec->traits->runs_kernels && !plan_check_fills(spec, &space.variables, error)) ||
         (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &count, error)) ||
         (spec->bytes.tree && !formula_number(&spec->bytes, &space.variables, &count, error)))
         return false;
@@ -125,7 +125,7 @@ bool preflight_inputs(const Package *package, const json_t *shapes, const Device
 static json_t *typical_devices(const Spec *spec, const json_t *texts) {
     enum { TYPICAL_CORES = 16 };
     Device device = {.name = "a CPU", .sm_count = TYPICAL_CORES};
-    if (spec->language != LANGUAGE_CUDA)
+    if (!spec->traits->has_architectures)
         return json_pack("[o]", device_to_json(&device));
     json_t *devices = json_array();
     Error none;
@@ -144,7 +144,7 @@ static json_t *typical_devices(const Spec *spec, const json_t *texts) {
 bool preflight_for_fleet(const Package *package, const json_t *shapes, const json_t *devices,
                          Error *error) {
     json_auto_t *typical =
-        package->spec->recording ? NULL : typical_devices(package->spec, devices);
+        package->spec->traits->runs_kernels ? typical_devices(package->spec, devices) : NULL;
     Error last = {0};
     for (size_t i = 0; i < json_array_size(typical); i++) {
         Device device = device_from_json(json_array_get(typical, i));

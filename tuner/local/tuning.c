@@ -19,8 +19,8 @@ bool tuning_read_limits(const Arguments *arguments, const Spec *spec, LocalRun *
 bool tuning_check_devices(const Campaign *campaign, LocalRun *run, Error *error) {
     int count = (int)json_array_size(run->devices);
     run->limits = supervisor_limits(run->limits, count);
-    for (size_t i = 0; !campaign->package->spec->recording && i < json_array_size(run->devices);
-         i++) {
+    for (size_t i = 0;
+         campaign->package->spec->traits->runs_kernels && i < json_array_size(run->devices); i++) {
         Device device = device_from_json(json_array_get(run->devices, i));
         if (!preflight(campaign->package, campaign->shapes, &device, error))
             return false;

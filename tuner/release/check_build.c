@@ -44,7 +44,7 @@ bool check_compiler(const Selection *table, const Spec *spec, const char *compil
                     Findings *findings, Error *error) {
     Device here = {0};
     Error absent;
-    if (spec->recording)
+    if (!spec->traits->runs_kernels)
         return true;
     if (compiler && !ask_version(compiler, &here, error))
         return false;
@@ -113,7 +113,7 @@ static bool changes_code(const char *flag, const Spec *spec, const json_t *ident
         AUTO_FREE char *macro = string_printf("%.*s", (int)strcspn(flag + 2, "=("), flag + 2);
         return json_object_get(identifiers, macro);
     }
-    if (spec->language == LANGUAGE_CUDA) // there -O and -f are mostly for the host's code
+    if (spec->traits->host_code_needs_nvcc) // there -O and -f are mostly for the host's code
         return starts_with_any(flag, NAMES("-G", "-device-debug", "-use_fast_math", "-maxrregcount",
                                            "-ftz", "-fmad", "-prec-", "-Xptxas", "-ptxas-options",
                                            "-rdc", "-relocatable-device-code", "-extra-device"));
@@ -189,8 +189,8 @@ static void compare_include(const Package *package, const char *includer, const 
 
 void check_flags(const Selection *table, const Package *package, const json_t *flags,
                  Findings *findings) {
-    Language language = package->spec->language;
-    json_auto_t *spoken = language == LANGUAGE_C && spec_is_native(package->spec)
+    const BackendTraits *traits = package->spec->traits;
+    json_auto_t *spoken = traits->on_host && spec_is_native(package->spec)
                               ? json_pack("[ss]", C_KERNEL_OPTIMISATION, C_KERNEL_TARGET)
                               : json_array();
     json_array_extend(spoken,
@@ -198,7 +198,7 @@ void check_flags(const Selection *table, const Package *package, const json_t *f
     json_auto_t *tuned = normalise(spoken);
     json_auto_t *given = normalise(flags);
     compare_flags(package, tuned, given, findings);
-    if (language == LANGUAGE_CUDA)
+    if (traits->has_architectures)
         compare_architectures(table, given, findings);
     const char *path;
     json_t *encoded;

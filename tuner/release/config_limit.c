@@ -181,7 +181,7 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
     json_auto_t *here = NULL;
     json_auto_t *devices = json_array();
     size_t pairs = 0;
-    for (size_t i = 0; !spec->recording && i < results->target_count; i++) {
+    for (size_t i = 0; spec->traits->runs_kernels && i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         if (device_variant_to_export(results, target, policy_loosest(limit->policy)) != target)
             continue;

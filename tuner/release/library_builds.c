@@ -77,7 +77,7 @@ static bool gather_for_device(Selection *selection, const Listing *listing, cons
 }
 
 bool library_gather_binaries(Selection *selection, double timeout, Error *error) {
-    if (selection->package->spec->language != LANGUAGE_CUDA ||
+    if (selection->package->spec->traits->library != LIBRARY_OF_CUBINS ||
         !spec_is_native(selection->package->spec))
         return true;
     if (!selection->binaries)

@@ -48,7 +48,7 @@ bool library_child_main(const char *path, Error *error) {
     Selection selection = {0};
     bool done =
         manifest && manifest_parse(manifest, &selection, error) &&
-        (selection.package->spec->language == LANGUAGE_C
+        (selection.package->spec->traits->library == LIBRARY_OF_SOURCE
              ? cached_campaign_source(&selection, path, error)
              : library_gather_binaries(&selection, default_job_settings.compile_timeout, error));
     json_auto_t *found = json_pack("{sO* sO*}", "binaries", selection.binaries, "source_facts",

@@ -16,7 +16,7 @@ static void describe(ComparisonInput *side, const char *kind, const char *name,
                             package->spec->name, "origin", origin_names[spec_origin(package->spec)],
                             "max_error", json_number_or_null(max_error), "devices");
     side->fingerprint = fingerprint_of(package);
-    json_auto_t *packed = package->spec->recording ? NULL : package_to_json(package);
+    json_auto_t *packed = package->spec->traits->runs_kernels ? package_to_json(package) : NULL;
     Error ignored; // it was parsed before
     side->package = packed ? package_from_json(packed, &ignored) : NULL;
 }

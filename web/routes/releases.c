@@ -67,7 +67,7 @@ static bool check_entry(const Selection *selection, const Entry *entry, Error *e
     const Spec *spec = selection->package->spec;
     const Target *target = &entry->target;
     if (!check_shape_fits(spec, target->shape, error) ||
-        (!spec->recording && !spec_variant(spec, &target->device, error)))
+        (spec->traits->runs_kernels && !spec_variant(spec, &target->device, error)))
         return false;
     if (selection_find(selection, target) != entry)
         return fail(error, ERROR_INPUT, "it repeats an earlier device and shape");

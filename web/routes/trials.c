@@ -123,7 +123,7 @@ static void add_shell_word(Text *command, const char *word) {
 }
 
 static json_t *command_to_repeat(const Campaign *campaign, int64_t id) {
-    if (campaign->package->spec->recording)
+    if (!campaign->package->spec->traits->runs_kernels)
         return json_null();
     AUTO_TEXT Text command = {0};
     text_add(&command, *campaign->name == '-' ? "tiletune rerun -- " : "tiletune rerun ");

@@ -40,7 +40,7 @@ bool python_serve(const Project *project, const char *pool_folder,
     setenv("TILETUNE_SOURCES", sources, 1);
     json_auto_t *settings = json_pack(
         "{sI ss sb si sb}", "serve", (json_int_t)(intptr_t)serve_within_python, "arrays",
-        project->spec->arrays, "on_gpu", project->spec->language == LANGUAGE_CUDA, "ordinal",
+        project->spec->arrays, "on_gpu", !project->spec->traits->on_host, "ordinal",
         project->device.ordinal, "triton", json_object_get(project->identifiers, "triton") != NULL);
     AUTO_FREE char *argument = json_to_line(settings);
     Error ending; // of no interest once the body has run
