@@ -1,5 +1,5 @@
 // All that a database holds, in one file that any PostgreSQL and any later tiletune can load.
-// docs/upkeep.md describes the format.
+// docs/maintenance.md describes the format.
 #pragma once
 
 #include "db/database.h"

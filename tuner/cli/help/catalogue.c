@@ -17,7 +17,7 @@ const CommandGroup command_groups[] = {
               &pause_command, &resume_command, &cancel_command, &delete_command)},
     {"Running a fleet", COMMANDS(&serve_command, &worker_command, &launch_command, &grant_command,
                                  &revoke_command, &credentials_command)},
-    {"Upkeep", COMMANDS(&doctor_command, &backup_command, &restore_command, &upgrade_command)},
+    {"Maintenance", COMMANDS(&doctor_command, &backup_command, &restore_command, &upgrade_command)},
     {0}};
 
 const char program_summary[] = "Finds the fastest configuration of a kernel within an error budget";
