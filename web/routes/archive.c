@@ -1,60 +1,37 @@
 #include "web/routes/archive.h"
 
-#include <stdio.h>
-#include <string.h>
-#include <zlib.h>
+#include <archive.h>
+#include <archive_entry.h>
+#include <stdlib.h>
 
-enum { BLOCK = 512, GZIP_WINDOW = 16 + MAX_WBITS, USUAL_MEMORY = 8 };
-
-// POSIX's ustar.
-typedef struct {
-    char name[100], mode[8], owner[8], group[8], size[12], time[12], checksum[8], type;
-    char link[100], magic[6], version[2], rest[247];
-} Header;
-_Static_assert(sizeof(Header) == BLOCK, "a header fills one block");
-
-static const char zeros[2 * BLOCK];
-
-static void add_member(Text *tar, char type, const char *name, const Text *content) {
-    Header header = {.mode = "0000644",
-                     .owner = "0000000",
-                     .group = "0000000",
-                     .time = "00000000001", // tar warns of zero
-                     .type = type,
-                     .magic = "ustar",
-                     .version = {'0', '0'}};
-    string_copy_into(header.name, sizeof header.name, name);
-    snprintf(header.size, sizeof header.size, "%011o", (unsigned)content->length);
-    memset(header.checksum, ' ', sizeof header.checksum);
-    unsigned short sum = 0;
-    for (size_t i = 0; i < sizeof header; i++)
-        sum += ((const unsigned char *)&header)[i];
-    snprintf(header.checksum, sizeof header.checksum, "%06o", sum);
-    text_append(tar, &header, sizeof header);
-    text_append(tar, text_string(content), content->length);
-    text_append(tar, zeros, -content->length % BLOCK);
+static la_ssize_t append(struct archive *writer, void *output, const void *bytes, size_t length) {
+    (void)writer;
+    text_append(output, bytes, length);
+    return (la_ssize_t)length;
 }
 
-// A header has no room for a long path, so a pax record before it carries each.
-static void add_file(Text *tar, const File *file) {
-    AUTO_TEXT Text record = {0};
-    text_printf(&record, "%06zu path=%s\n", strlen("000000 path=\n") + strlen(file->path),
-                file->path);
-    add_member(tar, 'x', "path", &record);
-    add_member(tar, '0', file->path, &file->content);
+static bool add_file(struct archive *writer, const File *file) {
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, file->path);
+    archive_entry_set_mode(entry, AE_IFREG | 0644);
+    archive_entry_set_mtime(entry, 1, 0); // tar warns of zero
+    archive_entry_set_size(entry, (la_int64_t)file->content.length);
+    bool added = archive_write_header(writer, entry) == ARCHIVE_OK &&
+                 archive_write_data(writer, text_string(&file->content), file->content.length) >= 0;
+    archive_entry_free(entry);
+    return added;
 }
 
 void archive_write(const Files *files, Text *archive) {
-    AUTO_TEXT Text tar = {0};
-    for (size_t i = 0; i < files->count; i++)
-        add_file(&tar, &files->items[i]);
-    text_append(&tar, zeros, sizeof zeros);
-    z_stream stream = {.next_in = (Bytef *)tar.bytes, .avail_in = (uInt)tar.length};
-    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, USUAL_MEMORY, Z_DEFAULT_STRATEGY);
-    stream.avail_out = (uInt)deflateBound(&stream, tar.length);
-    AUTO_FREE Bytef *packed = allocate(stream.avail_out, 1);
-    stream.next_out = packed;
-    deflate(&stream, Z_FINISH);
-    text_append(archive, packed, stream.total_out);
-    deflateEnd(&stream);
+    struct archive *writer = archive_write_new();
+    archive_write_set_format_gnutar(writer); // keeps a path's bytes, in any locale
+    archive_write_add_filter_gzip(writer);
+    archive_write_set_options(writer, "gzip:!timestamp,gzip:compression-level=1");
+    archive_write_set_bytes_in_last_block(writer, 1);
+    bool written = archive_write_open(writer, archive, NULL, append, NULL) == ARCHIVE_OK;
+    for (size_t i = 0; written && i < files->count; i++)
+        written = add_file(writer, &files->items[i]);
+    if (!written || archive_write_close(writer) != ARCHIVE_OK)
+        abort(); // it writes to memory, so only an allocation can fail
+    archive_write_free(writer);
 }
