@@ -14,7 +14,7 @@
 #define PERMITTED_WAYS "allowed_file", "own_descriptor", "passed_variable"
 
 static void need_landlock(void) {
-    if (!landlock_is_available() || !seccomp_is_available())
+    if (!landlock_is_available() || !syscall_filter_is_available())
         skip_test("this kernel lacks Landlock or seccomp");
 }
 

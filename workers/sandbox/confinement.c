@@ -1,4 +1,4 @@
-// The worker's side: choosing a plan, and having a child prove it.
+// The worker's side: choosing a policy, and having a child prove it.
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 #include "core/base/files.h"
 #include "core/base/home.h"
 #include "core/base/process.h"
+#include "core/formats/text_file.h"
 #include "workers/sandbox/parts.h"
 #include "workers/toolchains/python/interpreter.h"
 
@@ -27,29 +28,28 @@ static bool add_real_path(json_t *paths, const char *path, const char *what, Err
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real)
         return fail_errno(error, ERROR_INPUT, "could not find %s \"%s\"", what, path);
-    return json_array_append_new(paths, json_string(real)) == 0 ||
-           fail(error, ERROR_INPUT, "the path of %s \"%s\" is not UTF-8", what, path);
+    return path_check_utf8(what, real, error) &&
+           json_array_append_new(paths, json_string(real)) == 0;
 }
 
-static json_t *make_plan(const ConfinementRequest *request, const json_t *python, Error *error) {
+static bool choose_policy(const ConfinementRequest *request, const json_t *python,
+                          ConfinementPolicy *policy, Error *error) {
     if (request->user && !check_user(request->user, error))
-        return NULL;
-    if (!request->user && !landlock_is_available()) {
-        error_set(error, ERROR_ENVIRONMENT,
-                  "this kernel has no Landlock to keep submitted code from a worker's secrets; "
-                  "start the worker as root with --run-as USER, or else with --unconfined");
-        return NULL;
-    }
-    json_auto_t *readable = confinement_toolchain_paths(python), *secrets = json_array();
+        return false;
+    if (!request->user && !landlock_is_available())
+        return fail(error, ERROR_ENVIRONMENT,
+                    "this kernel has no Landlock to keep submitted code from a worker's secrets; "
+                    "start the worker as root with --run-as USER, or else with --unconfined");
+    *policy = (ConfinementPolicy){request->user ? string_copy(request->user) : NULL,
+                                  landlock_is_available(), syscall_filter_is_available(),
+                                  confinement_toolchain_paths(python), json_array()};
     for (size_t i = 0; i < json_array_size(request->readable); i++)
-        if (!add_real_path(readable, json_string_value(json_array_get(request->readable, i)),
+        if (!add_real_path(policy->readable,
+                           json_string_value(json_array_get(request->readable, i)),
                            "the --allow-read path", error))
-            return NULL;
-    if (request->secret && !add_real_path(secrets, request->secret, "the key file", error))
-        return NULL;
-    return json_pack("{ss? sb sb sO sO}", "user", request->user, "landlock",
-                     landlock_is_available(), "seccomp", seccomp_is_available(), "readable",
-                     readable, "secrets", secrets);
+            return false;
+    return !request->secret ||
+           add_real_path(policy->secrets, request->secret, "the key file", error);
 }
 
 static bool run_proof(const json_t *environment, Error *error) {
@@ -62,25 +62,25 @@ static bool run_proof(const json_t *environment, Error *error) {
                        .folder = scratch.path};
     bool proved = process_run(command, PROOF_SECONDS, &output, error);
     scratch_close(&scratch);
-    static const char prefix[] = "tiletune: ";
-    if (!proved && string_starts_with(text_string(&output), prefix)) {
-        AUTO_FREE char *cause = string_printable(output.bytes + strlen(prefix), output.length);
+    if (!proved && output.length) { // the child's own message says the most
+        static const char name[] = "tiletune: ";
+        size_t skipped = string_starts_with(output.bytes, name) ? strlen(name) : 0;
+        AUTO_FREE char *cause = string_printable(output.bytes + skipped, output.length);
         error_set(error, ERROR_ENVIRONMENT, "%s", cause);
     }
     return proved || fail_within(error, "the confinement does not hold");
 }
 
-static char *describe(const json_t *plan) {
+static char *describe(const ConfinementPolicy *policy) {
     Text text = {0};
-    if (*json_text_at(plan, "user"))
-        text_printf(&text, "the separate user %s", json_text_at(plan, "user"));
-    if (json_is_true(json_object_get(plan, "landlock"))) {
+    if (policy->user)
+        text_printf(&text, "the separate user %s", policy->user);
+    if (policy->uses_landlock) {
         text_separate(&text, " and ");
         text_add(&text, "Landlock");
     }
-    text_add(&text, json_is_true(json_object_get(plan, "seccomp"))
-                        ? ", with a seccomp filter"
-                        : ", but no seccomp filter, so sockets are within reach");
+    text_add(&text, policy->uses_seccomp ? ", with a seccomp filter"
+                                         : ", but no seccomp filter, so sockets are within reach");
     return text_take(&text);
 }
 
@@ -100,15 +100,15 @@ json_t *confinement_prepare(const ConfinementRequest *request, char **descriptio
         *description = string_copy("none: submitted code can read all that the worker can");
         return json_incref(environment);
     }
-    json_auto_t *plan = make_plan(request, python, error);
-    if (!plan)
+    AUTO_CONFINEMENT_POLICY ConfinementPolicy policy = {0};
+    if (!choose_policy(request, python, &policy, error))
         return NULL;
     if (request->user)
         umask(022);
-    AUTO_FREE char *line = json_to_line(plan);
+    AUTO_FREE char *line = confinement_policy_encode(&policy);
     json_array_append_new(environment, json_sprintf(CONFINEMENT_VARIABLE "=%s", line));
     if (!run_proof(environment, error))
         return NULL;
-    *description = describe(plan);
+    *description = describe(&policy);
     return json_incref(environment);
 }

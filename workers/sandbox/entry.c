@@ -18,14 +18,6 @@ bool confinement_is_named(void) {
     return getenv(CONFINEMENT_VARIABLE) != NULL;
 }
 
-static json_t *named_plan(Error *error) {
-    const char *text = getenv(CONFINEMENT_VARIABLE);
-    json_t *plan = text ? json_loads(text, 0, NULL) : NULL;
-    if (!plan)
-        error_set(error, ERROR_ENVIRONMENT, CONFINEMENT_VARIABLE " is for tiletune's own use");
-    return plan;
-}
-
 static bool open_to_group(const char *folder, gid_t gid) {
     return chown(folder, (uid_t)-1, gid) == 0 && chmod(folder, 0750) == 0;
 }
@@ -64,26 +56,26 @@ static bool drop_privileges(Error *error) {
            fail_errno(error, ERROR_ENVIRONMENT, "could not drop privileges");
 }
 
-static bool enter(ConfinedFolders folders, bool reads_files, Error *error) {
-    json_auto_t *plan = named_plan(error);
-    // A rule needs it to exist.
+static bool enter(const ConfinementPolicy *policy, ConfinedFolders folders, bool reads_files,
+                  Error *error) {
+    // Landlock can only grant a folder that exists.
     AUTO_FREE char *files = folders.runs_kernels ? home_make_files_folder(error) : NULL;
-    if (!plan || (folders.runs_kernels && !files) || !folder_make(folders.own, error))
+    if ((folders.runs_kernels && !files) || !folder_make(folders.own, error))
         return false;
     setenv("HOME", folders.own, 1);
     setenv("TMPDIR", folders.own, 1);
     setenv("CCACHE_DISABLE", "1", 1); // caches would be thrown away with the folder
     setenv("CUDA_CACHE_DISABLE", "1", 1);
-    const char *user = json_text_at(plan, "user");
-    return (!*user || become(user, folders, reads_files ? files : NULL, error)) &&
+    return (!policy->user || become(policy->user, folders, reads_files ? files : NULL, error)) &&
            drop_privileges(error) &&
-           (json_is_false(json_object_get(plan, "landlock")) ||
-            landlock_enter(plan, folders, error)) &&
-           (json_is_false(json_object_get(plan, "seccomp")) || seccomp_enter(error));
+           (!policy->uses_landlock || landlock_enter(policy, folders, error)) &&
+           (!policy->uses_seccomp || syscall_filter_enter(error));
 }
 
 bool confinement_enter(ConfinedFolders folders, Error *error) {
-    return enter(folders, folders.runs_kernels, error);
+    AUTO_CONFINEMENT_POLICY ConfinementPolicy policy = {0};
+    return confinement_policy_from_environment(&policy, error) &&
+           enter(&policy, folders, folders.runs_kernels, error);
 }
 
 static bool is_out_of_reach(const char *path, const char *advice, Error *error) {
@@ -95,19 +87,21 @@ static bool is_out_of_reach(const char *path, const char *advice, Error *error) 
 }
 
 bool confinement_prove(Error *error) {
-    json_auto_t *plan = named_plan(error);
+    AUTO_CONFINEMENT_POLICY ConfinementPolicy policy = {0};
+    if (!confinement_policy_from_environment(&policy, error))
+        return false;
     AUTO_FREE char *scratch = getcwd(NULL, 0);
-    if (!plan || !scratch)
-        return plan && fail_errno(error, ERROR_ENVIRONMENT, "could not find the scratch folder");
+    if (!scratch)
+        return fail_errno(error, ERROR_ENVIRONMENT, "could not find the scratch folder");
     AUTO_FREE char *own = path_join(scratch, "own");
     AUTO_FREE char *written = path_join(own, "written");
     AUTO_FREE char *database = home_path("cluster");
     AUTO_FREE char *environment = string_printf("/proc/%d/environ", getppid());
     AUTO_FREE char *memory = string_printf("/proc/%d/mem", getppid());
-    if (!enter((ConfinedFolders){scratch, own, .runs_kernels = true}, false, error) ||
+    if (!enter(&policy, (ConfinedFolders){scratch, own, .runs_kernels = true}, false, error) ||
         !file_write(written, "", 0, error))
         return false;
-    AUTO_FREE const char **secrets = json_names(json_object_get(plan, "secrets"));
+    AUTO_FREE const char **secrets = json_names(policy.secrets);
     for (const char **secret = secrets; *secret; secret++)
         if (!is_out_of_reach(*secret, "give it mode 0600, the worker's user, and no other name",
                              error))

@@ -100,9 +100,9 @@ static void grant_what_kernels_need(const Ruleset *rules) {
         grant(rules, "/proc/self", WRITE);
 }
 
-bool landlock_enter(const json_t *plan, ConfinedFolders folders, Error *error) {
+bool landlock_enter(const ConfinementPolicy *policy, ConfinedFolders folders, Error *error) {
     long have = version();
-    json_auto_t *hidden = json_copy(json_object_get(plan, "secrets"));
+    json_auto_t *hidden = json_copy(policy->secrets);
     AUTO_FREE char *home = home_path("");
     AUTO_FREE char *real_home = realpath(home, NULL);
     json_array_append_new(hidden, json_string_nocheck(real_home ? real_home : home));
@@ -116,9 +116,8 @@ bool landlock_enter(const json_t *plan, ConfinedFolders folders, Error *error) {
         return fail_errno(error, ERROR_ENVIRONMENT, "could not make Landlock's rules");
 
     Ruleset rules = {descriptor, handled, hidden};
-    const json_t *readable = json_object_get(plan, "readable");
-    for (size_t i = 0; i < json_array_size(readable); i++)
-        grant_around_hidden(&rules, json_string_value(json_array_get(readable, i)));
+    for (size_t i = 0; i < json_array_size(policy->readable); i++)
+        grant_around_hidden(&rules, json_string_value(json_array_get(policy->readable, i)));
     grant(&rules, folders.scratch, READ);
     grant(&rules, folders.own, OWN);
     grant(&rules, "/dev/null", WRITE);
