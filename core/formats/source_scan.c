@@ -30,41 +30,6 @@ static const char *skip_comment(const char *next) {
     return end ? end + 2 : next + strlen(next);
 }
 
-// `next` follows a '#'. Returns where scanning goes on.
-static const char *scan_directive(const char *next, json_t *includes) {
-    const char *word = next + strspn(next, " \t");
-    if (!string_starts_with(word, "include"))
-        return next;
-    const char *open = word + strlen("include");
-    open += strspn(open, " \t");
-    if (*open != '"' && *open != '<')
-        return next;
-    size_t length = strcspn(open + 1, *open == '"' ? "\"\n" : ">\n");
-    if (includes)
-        json_array_append_new(
-            includes, json_pack("{ss% sb}", "path", open + 1, length, "quoted", *open == '"'));
-    return open + 1 + length + (open[1 + length] != '\0');
-}
-
-void source_scan(const char *source, json_t *includes, json_t *identifiers) {
-    for (const char *next = source; *next;) {
-        if (starts_comment(next)) {
-            next = skip_comment(next);
-        } else if (*next == '"' || *next == '\'') {
-            next = skip_literal(next);
-        } else if (*next == '#') {
-            next = scan_directive(next + 1, includes);
-        } else if (is_identifier_character(*next)) {
-            const char *start = next;
-            next = skip_word(next);
-            if (identifiers && !isdigit((unsigned char)*start))
-                json_object_setn_new(identifiers, start, (size_t)(next - start), json_true());
-        } else {
-            next++;
-        }
-    }
-}
-
 static const char *skip_directive(const char *next) {
     while (*next && *next != '\n') {
         if (starts_comment(next))
@@ -79,18 +44,25 @@ static const char *skip_directive(const char *next) {
     return next;
 }
 
-SourceToken source_token(const char *next) {
+// Here "#" is punctuation, so the words of a directive are tokens too.
+static SourceToken plain_token(const char *next) {
     while (isspace((unsigned char)*next) || starts_comment(next))
         next = starts_comment(next) ? skip_comment(next) : next + 1;
     if (!*next)
         return (SourceToken){SOURCE_END, next, 0};
-    if (*next == '#')
-        return (SourceToken){SOURCE_DIRECTIVE, next, (size_t)(skip_directive(next) - next)};
     if (is_identifier_character(*next))
         return (SourceToken){isdigit((unsigned char)*next) ? SOURCE_OTHER : SOURCE_WORD, next,
                              (size_t)(skip_word(next) - next)};
     bool literal = *next == '"' || *next == '\'';
     return (SourceToken){SOURCE_OTHER, next, literal ? (size_t)(skip_literal(next) - next) : 1};
+}
+
+SourceToken source_token(const char *next) {
+    SourceToken token = plain_token(next);
+    if (*token.start != '#')
+        return token;
+    size_t length = (size_t)(skip_directive(token.start) - token.start);
+    return (SourceToken){SOURCE_DIRECTIVE, token.start, length};
 }
 
 SourceToken source_token_after(SourceToken token) {
@@ -101,16 +73,29 @@ bool source_token_is(SourceToken token, const char *text) {
     return token.length == strlen(text) && string_starts_with(token.start, text);
 }
 
-static void add_search(json_t *includes, SourceToken name, const char *mark) {
+// Appends the "name" or <name> that starts at this token, if one does. Returns what follows it.
+static const char *add_search(json_t *includes, SourceToken name, const char *mark) {
     const char *open = name.start;
     if (*open != '"' && *open != '<')
-        return;
-    json_t *include =
-        json_pack("{ss% sb}", "path", open + 1, strcspn(open + 1, *open == '"' ? "\"\n" : ">\n"),
-                  "quoted", *open == '"');
+        return open;
+    size_t length = strcspn(open + 1, *open == '"' ? "\"\n" : ">\n");
+    json_t *include = json_pack("{ss% sb}", "path", open + 1, length, "quoted", *open == '"');
     if (mark)
         json_object_set_new(include, mark, json_true());
     json_array_append_new(includes, include);
+    return open + 1 + length + (open[1 + length] != '\0');
+}
+
+void source_scan(const char *source, json_t *includes, json_t *identifiers) {
+    bool follows_hash = false;
+    for (SourceToken token; (token = plain_token(source)).kind != SOURCE_END;) {
+        source = token.start + token.length;
+        if (follows_hash && source_token_is(token, "include"))
+            source = add_search(includes, plain_token(source), NULL);
+        else if (identifiers && token.kind == SOURCE_WORD)
+            json_object_setn_new(identifiers, token.start, token.length, json_true());
+        follows_hash = *token.start == '#';
+    }
 }
 
 void source_scan_searches(const char *source, json_t *includes) {
