@@ -14,7 +14,9 @@ json_t *base64_encode(const Text *content) {
 Text base64_decode(const json_t *encoded) {
     size_t length = json_string_length(encoded);
     Text content = {.bytes = allocate(length + 1, 1), .capacity = length + 1};
-    sodium_base642bin((unsigned char *)content.bytes, length, json_string_value(encoded), length,
-                      NULL, &content.length, NULL, VARIANT);
+    if (sodium_base642bin((unsigned char *)content.bytes, length, json_string_value(encoded),
+                          length, NULL, &content.length, NULL, VARIANT) != 0)
+        content.length = 0; // rather than the part before the fault
+    content.bytes[content.length] = '\0';
     return content;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unicode/utf8.h>
 
 static void reserve(Text *text, size_t more) {
     if (text->length + more < text->capacity)
@@ -130,20 +131,11 @@ char *string_to_identifier(const char *string, const char *prefix) {
 
 // The length of the printable UTF-8 character here, or 0 if there is none.
 static size_t printable_length(const unsigned char *bytes) {
-    if (bytes[0] < 0x80)
-        return isprint(bytes[0]) || bytes[0] == '\n' || bytes[0] == '\t';
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-        return 0;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    unsigned code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    static const unsigned smallest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+    int32_t length = 0;
+    UChar32 code; // negative if the bytes are not UTF-8
+    U8_NEXT(bytes, length, -1, code);
+    bool printable = code == '\n' || code == '\t' || (code >= ' ' && code <= '~') || code >= 0xa0;
+    return printable ? (size_t)length : 0;
 }
 
 char *string_printable(const char *string, size_t limit) {

@@ -103,10 +103,11 @@ bool document_parse(Document *document, const char *name, const char *text, size
     Error *error = document->error;
     document->name = name;
     document->root = NULL;
-    if (!text_check_utf8(name, text, length, error))
+    AUTO_TEXT Text copy = {0};
+    text_append(&copy, text, length);
+    if (!text_decode_utf8(name, &copy, error))
         return false;
-    AUTO_FREE char *copy = string_copy_part(text, length);
-    char *plain = (char *)string_after_byte_order_mark(copy);
+    AUTO_FREE char *plain = text_take(&copy);
     if (!document_make_plain(name, plain, error))
         return false;
     Cursor cursor = {document->arena, plain, TEXT_START};

@@ -1,7 +1,8 @@
 #include "core/formats/text_file.h"
 
-#include <iconv.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unicode/ucnv.h>
 
 #include "core/base/files.h"
 
@@ -13,60 +14,26 @@ TextPlace text_place(TextPlace place, const char *from, const char *to) {
     return place;
 }
 
-// Converts as much as is valid, and leaves in `length` how many bytes were not. Without an
-// `output` it only checks.
-static bool convert(const char *from, const char *to, const char *bytes, size_t *length,
-                    Text *output, Error *error) {
-    iconv_t converter = iconv_open(to, from);
-    if (converter == (iconv_t)-1) // NOLINT(performance-no-int-to-ptr)
-        return fail_errno(error, ERROR_ENVIRONMENT, "iconv cannot read %s", from);
-    char block[16384], *next = (char *)bytes;
-    for (bool moved = true; moved && *length;) {
-        char *end = block;
-        size_t room = sizeof block;
-        iconv(converter, &next, length, &end, &room);
-        moved = end > block;
-        if (output)
-            text_append(output, block, (size_t)(end - block));
+// Appends the UTF-8 of the bytes up to the first invalid one, and returns ICU's status.
+static UErrorCode convert(const char *encoding, const char *bytes, size_t length, Text *text) {
+    enum { BLOCK = 4096 };
+    UErrorCode status = U_ZERO_ERROR;
+    UConverter *reader = ucnv_open(encoding, &status), *writer = ucnv_open("UTF-8", &status);
+    ucnv_setToUCallBack(reader, UCNV_TO_U_CALLBACK_STOP, NULL, NULL, NULL, &status);
+    const char *end = bytes + length;
+    for (bool more = U_SUCCESS(status); more; more = status == U_BUFFER_OVERFLOW_ERROR) {
+        UChar wide[BLOCK], *wide_end = wide;
+        const UChar *wide_start = wide;
+        char narrow[4 * BLOCK], *narrow_end = narrow;
+        UErrorCode written = status = U_ZERO_ERROR;
+        ucnv_toUnicode(reader, &wide_end, wide + BLOCK, &bytes, end, NULL, true, &status);
+        ucnv_fromUnicode(writer, &narrow_end, narrow + sizeof narrow, &wide_start, wide_end, NULL,
+                         false, &written);
+        text_append(text, narrow, (size_t)(narrow_end - narrow));
     }
-    iconv_close(converter);
-    return true;
-}
-
-static bool refuse(const char *name, const char *text, size_t offset, const char *cause,
-                   Error *error) {
-    TextPlace place = text_place(TEXT_START, text, text + offset);
-    return fail(error, ERROR_INPUT, "%s:%d:%d: %s; save the file as UTF-8 text", name, place.line,
-                place.column, cause);
-}
-
-bool text_check_utf8(const char *name, const char *text, size_t length, Error *error) {
-    size_t before_nul = strnlen(text, length), invalid = before_nul;
-    // libc has this pair built in, so it works in a confined process too.
-    if (!convert("UTF-8", "WCHAR_T", text, &invalid, NULL, error))
-        return false;
-    // It lets through the codes beyond Unicode's last, which jansson does not.
-    size_t valid = 0;
-    for (const unsigned char *bytes = (const unsigned char *)text; valid < before_nul - invalid;
-         valid++)
-        if (bytes[valid] > 0xf4 || (bytes[valid] == 0xf4 && bytes[valid + 1] >= 0x90))
-            break;
-    return valid == length ||
-           refuse(name, text, valid, text[valid] ? "this is not UTF-8" : "this is a NUL byte",
-                  error);
-}
-
-// Without a mark, a first character that is ASCII gives UTF-16 away.
-static const char *wide_encoding(const Text *text) {
-    if (text->length >= 4 && memcmp(text->bytes, "\xff\xfe\0\0", 4) == 0)
-        return "UTF-32LE";
-    if (text->length >= 4 && memcmp(text->bytes, "\0\0\xfe\xff", 4) == 0)
-        return "UTF-32BE";
-    if (text->length < 2 || (!text->bytes[0] && !text->bytes[1]))
-        return NULL;
-    if (string_starts_with(text->bytes, "\xfe\xff") || !text->bytes[0])
-        return "UTF-16BE";
-    return string_starts_with(text->bytes, "\xff\xfe") || !text->bytes[1] ? "UTF-16LE" : NULL;
+    ucnv_close(reader);
+    ucnv_close(writer);
+    return status;
 }
 
 static void drop_mark_and_returns(Text *text) {
@@ -79,23 +46,51 @@ static void drop_mark_and_returns(Text *text) {
     text->bytes[text->length] = '\0';
 }
 
-bool text_decode(const char *name, Text *text, Error *error) {
-    const char *packed = packed_kind(text->bytes, text->length), *encoding = wide_encoding(text);
+static bool decode_as(const char *encoding, const char *name, Text *text, bool may_be_cut,
+                      Error *error) {
+    AUTO_TEXT Text bytes = *text;
+    *text = (Text){0};
+    UErrorCode status = convert(encoding, text_string(&bytes), bytes.length, text);
+    drop_mark_and_returns(text);
+    const char *start = text_string(text), *end = start + strlen(start);
+    bool has_nul = end < start + text->length;
+    if (!has_nul && (U_SUCCESS(status) || (may_be_cut && status == U_TRUNCATED_CHAR_FOUND)))
+        return true;
+    TextPlace place = text_place(TEXT_START, start, end);
+    return fail(error, ERROR_INPUT, "%s:%d:%d: this is %s%s; save the file as UTF-8 text", name,
+                place.line, place.column, has_nul ? "a NUL byte, " : "not ",
+                has_nul ? "as in binary data or UTF-16 without a byte-order mark" : encoding);
+}
+
+static bool decode(const char *name, Text *text, bool may_be_cut, Error *error) {
+    const char *packed = packed_kind(text->bytes, text->length);
     if (packed)
         return fail(error, ERROR_INPUT, "%s: this is %s, not text; unpack it%s", name, packed,
                     *text->bytes == 'P' ? ", or save a workbook as CSV" : "");
-    size_t invalid = 0;
-    if (encoding) {
-        AUTO_TEXT Text wide = *text;
-        *text = (Text){0};
-        invalid = wide.length;
-        if (!convert(encoding, "UTF-8", wide.bytes, &invalid, text, error))
-            return false;
-    }
-    drop_mark_and_returns(text);
-    AUTO_FREE char *cause = invalid ? string_printf("this is not %s", encoding) : NULL;
-    return text_check_utf8(name, text_string(text), text->length, error) &&
-           (!invalid || refuse(name, text_string(text), text->length, cause, error));
+    UErrorCode status = U_ZERO_ERROR;
+    const char *marked =
+        ucnv_detectUnicodeSignature(text_string(text), (int32_t)text->length, NULL, &status);
+    return decode_as(marked ? marked : "UTF-8", name, text, may_be_cut, error);
+}
+
+bool text_decode(const char *name, Text *text, Error *error) {
+    return decode(name, text, false, error);
+}
+
+bool text_decode_partial(const char *name, Text *text, Error *error) {
+    return decode(name, text, true, error);
+}
+
+bool text_decode_utf8(const char *name, Text *text, Error *error) {
+    return decode_as("UTF-8", name, text, false, error);
+}
+
+bool path_check_utf8(const char *what, const char *path, Error *error) {
+    AUTO_TEXT Text decoded = {0};
+    if (U_SUCCESS(convert("UTF-8", path, strlen(path), &decoded)))
+        return true;
+    AUTO_FREE char *shown = string_printable(path, SIZE_MAX);
+    return fail(error, ERROR_INPUT, "the path of %s \"%s\" is not UTF-8; rename it", what, shown);
 }
 
 bool text_file_read(const char *path, const char *what, size_t largest, Text *text, Error *error) {

@@ -187,6 +187,16 @@ TEST(a_file_reads_the_same_however_it_was_saved) {
     }
 }
 
+TEST(only_top_level_keys_make_a_file_a_recording) {
+    const char *late = format("{`notes`: `%s`, `cache`: {", repeated("x", 100000));
+    assert_true(is_recording_file(write_file("late.json", with_quotes(late))));
+    for (const char *const *text = NAMES("// \"tune_params_keys\": []\n{\"format\": 1}",
+                                         "{\"tables\": {\"results\": [{}], \"cache\": {}}}",
+                                         "{\"metadata\": {}, \"ConfigurationSpace\": {}}");
+         *text; text++)
+        assert_false(is_recording_file(write_file("other.json", *text)));
+}
+
 TEST(what_is_past_a_limit_is_refused) {
     expect_path_refused(write_gzip("bomb.gz", repeated(" ", 1 << 20), (SMALL_RECORDING >> 20) + 1),
                         "unpacks to more than 250 times its size");
@@ -207,4 +217,5 @@ RUN_TESTS(T(each_invalidity_has_its_status_whatever_correctness_says),
           T(times_come_in_milliseconds), T(the_unit_of_the_objective_applies),
           T(a_file_may_end_anywhere_after_its_first_entry),
           T(damage_is_not_mistaken_for_a_torn_end), T(a_fault_has_its_place_and_cause),
-          T(a_file_reads_the_same_however_it_was_saved), T(what_is_past_a_limit_is_refused))
+          T(a_file_reads_the_same_however_it_was_saved),
+          T(only_top_level_keys_make_a_file_a_recording), T(what_is_past_a_limit_is_refused))

@@ -6,8 +6,8 @@ const char *save_text(const char *name, const char *text, size_t way) {
     static const struct {
         const char *encoding, *mark, *line_end;
     } ways[WAYS_TO_SAVE] = {
-        {"UTF-16LE", "\ufeff", "\r\n"}, {"UTF-16BE", "\ufeff", "\n"}, {"UTF-16LE", "", "\r\n"},
-        {"UTF-16BE", "", "\n"},         {"UTF-32LE", "\ufeff", "\n"}, {"UTF-8", "\ufeff", "\r\n"},
+        {"UTF-16LE", "\ufeff", "\r\n"}, {"UTF-16BE", "\ufeff", "\n"}, {"UTF-16LE", "\ufeff", "\r"},
+        {"UTF-32BE", "\ufeff", "\r\n"}, {"UTF-32LE", "\ufeff", "\n"}, {"UTF-8", "\ufeff", "\r\n"},
         {"UTF-8", "\ufeff", "\n"},      {"UTF-8", "", "\r\n"},        {"UTF-8", "", "\r"}};
     AUTO_TEXT Text lines = {0};
     text_add(&lines, ways[way].mark);

@@ -12,38 +12,22 @@
 
 #define BLANKS " \t\r\n"
 
-// Files that are taken for recordings, by a member that only they have.
-static const struct {
-    const char *key, *refusal;
-} strangers[] = {
-    {"\"Results\"", "KTT's own JSON is not supported; have KTT write T4 (OutputFormat::JSON_T4)"},
-    {"\"configs_timings\"", "Triton's autotuning files are not supported"},
-    {"\"ConfigurationSpace\"",
-     "this is a T1 file, which holds no results; `tune` takes one that is not gzipped"}};
+// A top-level key that tells what a file holds.
+typedef struct {
+    const char *key;
+    char opener;         // of its value
+    const char *refusal; // NULL if such a file is read
+} FileKind;
 
-bool is_recording_file(const char *path) {
-    gzFile file = is_file(path) ? gzopen(path, "rbe") : NULL; // looking would drain a pipe
-    if (!file)
-        return false;
-    char start[4096];
-    int length = gzread(file, start, sizeof start - 1);
-    bool gzipped = !gzdirect(file);
-    gzclose(file);
-    size_t kept = 0;
-    for (int i = 0; i < length; i++) // the words below are then found in UTF-16 too
-        if (start[i] && !strchr(BLANKS, start[i]))
-            start[kept++] = start[i];
-    start[kept] = '\0';
-    if (gzipped || strstr(start, "\"tune_params_keys\":") || strstr(start, "\"configs_timings\":"))
-        return true;
-    const char *brace = strchr(start, '{');
-    for (const char *const *first = NAMES("{\"cache\":", "{\"results\":", "{\"metadata\":",
-                                          "{\"schema_version\":", "{\"Metadata\":");
-         brace && *first; first++)
-        if (string_starts_with(brace, *first))
-            return true;
-    return strstr(start, "\"results\":[{");
-}
+enum { KIND_CACHE, KIND_T4, KIND_T1, KIND_KTT, KIND_TRITON };
+static const FileKind kinds[] = {
+    [KIND_CACHE] = {"\"cache\"", '{', NULL},
+    [KIND_T4] = {"\"results\"", '[', NULL},
+    [KIND_T1] = {"\"ConfigurationSpace\"", '{',
+                 "this is a T1 file, which holds no results; `tune` takes one that is not gzipped"},
+    [KIND_KTT] = {"\"Results\"", '[',
+                  "KTT's own JSON is not supported; have KTT write T4 (OutputFormat::JSON_T4)"},
+    [KIND_TRITON] = {"\"configs_timings\"", '[', "Triton's autotuning files are not supported"}};
 
 static bool refuse_size(const char *path, Error *error) {
     return fail(error, ERROR_INPUT, "%s: the file holds more than %d MiB", path,
@@ -83,21 +67,8 @@ bool recording_file_read(const char *path, Text *bytes, Error *error) {
     return fits && fault == Z_OK;
 }
 
-// A write may have been cut off within a character of UTF-8.
-static void drop_half_character(Text *bytes) {
-    for (size_t back = 1; back <= 3 && back <= bytes->length; back++) {
-        unsigned char byte = (unsigned char)bytes->bytes[bytes->length - back];
-        if ((byte & 0xc0) == 0x80)
-            continue;
-        if (byte >= (back == 1 ? 0xc0 : back == 2 ? 0xe0 : 0xf0))
-            bytes->bytes[bytes->length -= back] = '\0';
-        return;
-    }
-}
-
 bool recording_file_decode(const char *path, Text *bytes, Error *error) {
-    drop_half_character(bytes);
-    if (!text_decode(path, bytes, error) ||
+    if (!text_decode_partial(path, bytes, error) ||
         (bytes->length && !document_make_plain(path, bytes->bytes, error)))
         return false;
     bytes->length = strlen(text_string(bytes));
@@ -230,31 +201,52 @@ static bool list_entries(RecordingFile *file, const char **next, Error *error) {
     return true;
 }
 
-// Returns what follows the entries' opening bracket, if this member of the file's object has them.
-static const char *entries_of(const char *member, const char *key, char opener) {
-    if (!string_starts_with(member, key) || *(member = skip_blanks(member + strlen(key))) != ':')
+// Returns what follows the value's opening bracket, or NULL if this member is not the kind's.
+static const char *entries_of(const char *member, const FileKind *kind) {
+    if (!string_starts_with(member, kind->key))
         return NULL;
-    member = skip_blanks(member + 1);
-    return *member == opener ? member + 1 : NULL;
+    const char *colon = skip_blanks(member + strlen(kind->key));
+    const char *value = *colon == ':' ? skip_blanks(colon + 1) : "";
+    return *value == kind->opener ? value + 1 : NULL;
+}
+
+// Walks the top-level keys itself, since the text may be unclosed or too large for jansson.
+static const FileKind *find_kind(const char *next, const char **first_entry) {
+    for (char separator = '{'; next && *(next = skip_blanks(next)) == separator; separator = ',') {
+        next = skip_blanks(next + 1);
+        for (size_t i = 0; i < COUNT_OF(kinds); i++)
+            if ((*first_entry = entries_of(next, &kinds[i])))
+                return &kinds[i];
+        next = skip_entry(next);
+    }
+    return NULL;
+}
+
+bool is_recording_file(const char *path) {
+    gzFile file = is_file(path) ? gzopen(path, "rbe") : NULL; // reading would drain a pipe
+    if (!file)
+        return false;
+    // The entries must start within this many bytes.
+    AUTO_TEXT Text start = {allocate(LARGEST_ENTRY + 1, 1), .capacity = LARGEST_ENTRY + 1};
+    start.length = gzfread(start.bytes, 1, LARGEST_ENTRY, file);
+    bool gzipped = !gzdirect(file);
+    gzclose(file);
+    // This reader also reports a file that is not text, which a spec's might only call too large.
+    Error ignored;
+    if (gzipped || !recording_file_decode(path, &start, &ignored))
+        return true;
+    const char *first_entry;
+    const FileKind *kind = find_kind(text_string(&start), &first_entry);
+    return kind && kind != &kinds[KIND_T1];
 }
 
 // Leaves `first` at NULL if there are none.
 static bool find_entries(RecordingFile *file, const char **first, Error *error) {
-    const char *next = skip_blanks(file->text);
-    if (!*next)
+    if (!*skip_blanks(file->text))
         return fail(error, ERROR_INPUT, "%s: the file is empty", file->path);
-    for (char separator = '{'; next && *(next = skip_blanks(next)) == separator; separator = ',') {
-        next = skip_blanks(next + 1);
-        for (size_t i = 0; i < COUNT_OF(strangers); i++)
-            if (string_starts_with(next, strangers[i].key))
-                return fail(error, ERROR_INPUT, "%s: %s", file->path, strangers[i].refusal);
-        if ((*first = entries_of(next, "\"cache\"", '{')))
-            break;
-        if ((*first = entries_of(next, "\"results\"", '[')))
-            return file->is_t4 = true;
-        next = skip_entry(next);
-    }
-    return true;
+    const FileKind *kind = find_kind(file->text, first);
+    file->is_t4 = kind == &kinds[KIND_T4];
+    return !kind || !kind->refusal || fail(error, ERROR_INPUT, "%s: %s", file->path, kind->refusal);
 }
 
 bool recording_file_open(RecordingFile *file, const char *path, const char *text, Error *error) {
