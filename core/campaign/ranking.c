@@ -14,8 +14,8 @@ bool row_meets(const Row *row, double max_error) {
 }
 
 bool rows_are_same_program(const Row *a, const Row *b) {
-    return a == b || json_equal(json_object_get(a->trial.details, "program"),
-                                json_object_get(b->trial.details, "program"));
+    const char *ours = a->trial.program, *theirs = b->trial.program;
+    return a == b || (ours && theirs && string_equal(ours, theirs));
 }
 
 bool trials_tie(const Trial *best, const Trial *other) {

@@ -1,5 +1,7 @@
 #include "core/plan/check_shapes.h"
 
+#include <stdlib.h>
+
 #include "core/base/json.h"
 #include "core/plan/accuracy.h"
 #include "core/space/space.h"
@@ -92,5 +94,6 @@ void trial_keep_to_own_shape(Trial *trial, const json_t *ragged, const char *cau
     AUTO_FREE char *shape = settings_to_text(ragged);
     AUTO_FREE char *why =
         string_printf("on the ragged shape %s: %.*s", shape, (int)strcspn(cause, "\n"), cause);
-    trial_note(trial, "own_shape_only", json_printable(why));
+    free(trial->own_shape_only);
+    trial->own_shape_only = string_printable(why, SIZE_MAX);
 }

@@ -7,34 +7,33 @@
 
 #include "core/expr/value.h"
 
-static const double LONGEST_MS = 1e15;
-
 const char *const status_names[] = {"ok",           "inaccurate", "wrong",   "compile_error",
                                     "launch_error", "crash",      "timeout", NULL};
 const char *const stage_names[] = {"search", "check", "final", NULL};
 const char *const timing_mode_names[] = {"warm", "cold", "warm-graph", "cold-graph", NULL};
 
-static const struct {
-    const char *key;
-    size_t offset;
-} numbers[] = {{"ms", offsetof(Trial, ms)},
-               {"ms_low", offsetof(Trial, ms_low)},
-               {"ms_high", offsetof(Trial, ms_high)},
-               {"brief_ms", offsetof(Trial, brief_ms)},
-               {"sustained_ms", offsetof(Trial, sustained_ms)},
-               {"error", offsetof(Trial, error)},
-               {"row_error", offsetof(Trial, row_error)},
-               {"element_error", offsetof(Trial, element_error)}};
-
-static double *number_in(const Trial *trial, size_t index) {
-    return (double *)((const char *)trial + numbers[index].offset);
-}
+static const MetricValue UNMEASURED = {NAN, NAN, NAN};
 
 Trial trial_make(void) {
     Trial trial = {.details = json_object()};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        *number_in(&trial, i) = NAN;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        trial.metrics[metric] = UNMEASURED;
+    trial.brief_ms = trial.sustained_ms = trial.error = trial.row_error = trial.element_error = NAN;
     return trial;
+}
+
+static char *copy_if_set(const char *text) {
+    return text ? string_copy(text) : NULL;
+}
+
+Trial trial_copy(const Trial *trial) {
+    Trial copy = *trial;
+    copy.message = copy_if_set(trial->message);
+    copy.program = copy_if_set(trial->program);
+    copy.same_as = copy_if_set(trial->same_as);
+    copy.own_shape_only = copy_if_set(trial->own_shape_only);
+    copy.details = json_copy(trial->details);
+    return copy;
 }
 
 void trial_fail(Trial *trial, Status status, const char *format, ...) {
@@ -46,11 +45,15 @@ void trial_fail(Trial *trial, Status status, const char *format, ...) {
     free(trial->message);
     trial->message = string_printable(text_string(&message), LONGEST_MESSAGE);
     trial->status = status;
-    trial->ms = trial->ms_low = trial->ms_high = trial->brief_ms = trial->sustained_ms = NAN;
+    trial->brief_ms = trial->sustained_ms = NAN;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (!metric_table[metric].is_overhead)
+            trial->metrics[metric] = UNMEASURED;
 }
 
-void trial_note(Trial *trial, const char *key, json_t *value) {
-    json_object_set_new(trial->details, key, value);
+void trial_require_time(Trial *trial) {
+    if (status_is_sound(trial->status) && !(trial->ms > 0 && isfinite(trial->ms)))
+        trial_fail(trial, STATUS_LAUNCH_ERROR, "the timer gave no positive, finite time");
 }
 
 char *trial_headline(const Trial *trial) {
@@ -73,14 +76,24 @@ char *trial_cause(const Trial *trial) {
     return text_take(&cause);
 }
 
-json_t *twin_details(const json_t *config, const Trial *measured) {
-    AUTO_FREE char *text = settings_to_text(config);
-    json_t *details = json_pack("{ss}", "same_as", text);
-    for (const char *const *key =
-             NAMES("tables", "previews", "preview_error", "own_shape_only", "killed");
-         *key; key++)
-        json_object_set(details, *key, json_object_get(measured->details, *key));
-    return details;
+Trial trial_for_same_program(const json_t *config, const Trial *measured) {
+    Trial trial = trial_make();
+    trial.status = measured->status;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (!metric_table[metric].is_overhead)
+            trial.metrics[metric] = measured->metrics[metric];
+    trial.brief_ms = measured->brief_ms;
+    trial.sustained_ms = measured->sustained_ms;
+    trial.error = measured->error;
+    trial.row_error = measured->row_error;
+    trial.element_error = measured->element_error;
+    trial.message = copy_if_set(measured->message);
+    trial.same_as = settings_to_text(config);
+    trial.own_shape_only = copy_if_set(measured->own_shape_only);
+    trial.killed = measured->killed;
+    for (const char *const *key = NAMES("tables", "previews", "preview_error"); *key; key++)
+        json_object_set(trial.details, *key, json_object_get(measured->details, *key));
+    return trial;
 }
 
 bool trial_is_slower(const Trial *before, const Trial *now, double tolerance) {
@@ -89,57 +102,11 @@ bool trial_is_slower(const Trial *before, const Trial *now, double tolerance) {
 
 void trial_free(Trial *trial) {
     free(trial->message);
+    free(trial->program);
+    free(trial->same_as);
+    free(trial->own_shape_only);
     json_decref(trial->details);
     *trial = (Trial){0};
-}
-
-static json_t *to_json(const Trial *trial, bool with_nulls) {
-    json_t *json = json_pack("{ss}", "status", status_names[trial->status]);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (with_nulls || isfinite(*number_in(trial, i)))
-            json_object_set_new(json, numbers[i].key, json_number_or_null(*number_in(trial, i)));
-    json_object_set_new(json, "message", json_string(trial->message ? trial->message : ""));
-    json_object_set(json, "details", trial->details);
-    return json;
-}
-
-json_t *trial_to_json(const Trial *trial) {
-    return to_json(trial, true);
-}
-
-json_t *trial_to_sparse_json(const Trial *trial) {
-    return to_json(trial, false);
-}
-
-json_t *trial_summary_to_json(const Trial *trial) {
-    return json_pack("{so so so so}", "ms", json_number_or_null(trial->ms), "ms_low",
-                     json_number_or_null(trial->ms_low), "ms_high",
-                     json_number_or_null(trial->ms_high), "error",
-                     json_number_or_null(trial->error));
-}
-
-Trial trial_from_json(const json_t *json, bool timed) {
-    Trial trial = trial_make();
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        *number_in(&trial, i) = json_number_at(json, numbers[i].key);
-    json_object_update(trial.details, json_object_get(json, "details"));
-    // The database would refuse these, and with them the whole batch.
-    trial.ms = trial.ms > 0 ? trial.ms : NAN;
-    trial.error = trial.error >= 0 ? trial.error : NAN;
-    if (!(fabs(json_number_at(trial.details, "busy_ms")) < LONGEST_MS))
-        json_object_del(trial.details, "busy_ms");
-    int status = names_find(status_names, json_text_at(json, "status"));
-    if (status < 0)
-        trial_fail(&trial, STATUS_CRASH, "the result has no known status");
-    else if (!status_is_sound((Status)status))
-        trial_fail(&trial, (Status)status, "%s", json_text_at(json, "message"));
-    else if (!(trial.error >= 0))
-        trial_fail(&trial, STATUS_WRONG, "the error is not a finite number");
-    else if (timed && !(trial.ms > 0))
-        trial_fail(&trial, STATUS_LAUNCH_ERROR, "the timer gave no positive, finite time");
-    else
-        trial.status = (Status)status;
-    return trial;
 }
 
 const char *timing_mode_name(TimingMode mode) {

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "core/base/json.h"
+#include "core/trial/metric.h"
 
 typedef enum {
     STATUS_OK,
-    STATUS_INACCURATE, // given only when reading: sound, but over the error budget
+    STATUS_INACCURATE, // given only when reading: valid, but over the error budget
     STATUS_WRONG,
     STATUS_COMPILE_ERROR,
     STATUS_LAUNCH_ERROR,
@@ -22,39 +23,70 @@ extern const char *const stage_names[];
 
 enum { LONGEST_MESSAGE = 4000 }; // bytes, of a compiler's log too
 
-// Numbers that were not measured are NaN. Owns its message and details.
+// Which of a finalist's two times is its `ms`.
+typedef enum { RANKED_BY_NONE, RANKED_BY_BRIEF, RANKED_BY_SUSTAINED } RankedBy;
+
+// Numbers that were not measured are NaN. It owns its strings, which may be NULL, and its details.
 typedef struct {
     Status status;
-    double ms, ms_low, ms_high;    // the median, and its 95% confidence interval
-    double brief_ms, sustained_ms; // a finalist's; `ms` is one of the two
+    union {
+        MetricValue metrics[METRIC_COUNT];
+        struct {
+            double ms, ms_low, ms_high; // short for metrics[METRIC_TIME], a median
+        };
+    };
+    double brief_ms, sustained_ms; // a finalist's
     double error, row_error, element_error;
-    char *message;   // may be NULL
-    json_t *details; // an object; docs/measuring.md lists the keys
+    char *message;
+
+    // In JSON these are among the details, under the same names.
+    char *program;        // a digest of the binary and its launches
+    char *same_as;        // the configuration with the same program whose numbers these are
+    char *own_shape_only; // why the configuration must not serve other shapes
+    RankedBy ranked_by;
+    bool cached;      // its build came from the cache
+    bool killed;      // it failed from an outside cause, so a resumed campaign tries it again
+    bool approximate; // by the spec's formula
+
+    bool device_was_shared; // another process used it meanwhile; sent, but not stored
+    json_t *details;        // an object of what is only shown or exported; see docs/measuring.md
 } Trial;
 
 static inline bool status_is_sound(Status status) {
     return status <= STATUS_INACCURATE;
 }
 
+static inline double trial_metric(const Trial *trial, Metric metric) {
+    return trial->metrics[metric].value;
+}
+
 Trial trial_make(void); // ok, with nothing measured
 // Gives the trial a failing status and a message, and takes away its times.
 void trial_fail(Trial *trial, Status status, const char *format, ...) PRINTF_LIKE(3);
-void trial_note(Trial *trial, const char *key, json_t *value); // takes the reference
+// Sets a detail by its name in JSON, whether it is a field, a metric or one of `details`. Takes the
+// reference. A value of the wrong type unsets a field or metric.
+void trial_note(Trial *trial, const char *key, json_t *value);
+void trial_note_all(Trial *trial, const json_t *details); // each member of an object
+json_t *trial_details_to_json(const Trial *trial);        // with the fields and metrics
+Trial trial_copy(const Trial *trial);
+// Fails a valid trial that has no positive, finite time.
+void trial_require_time(Trial *trial);
 // The one line of the message that says most. The caller frees it.
 char *trial_headline(const Trial *trial);
 // The same for failures that differ only in their numbers. The caller frees it.
 char *trial_cause(const Trial *trial);
-// Details for a trial that takes its numbers, tables and previews from another configuration's.
-json_t *twin_details(const json_t *config, const Trial *measured);
+// The trial of another configuration with the same program as `config`, which was measured. It has
+// the numbers, tables and previews, and names `config` for the rest.
+Trial trial_for_same_program(const json_t *config, const Trial *measured);
 // Whether `now` takes longer than `before` by more than this fraction, beyond both intervals. It
 // does if it has no time.
 bool trial_is_slower(const Trial *before, const Trial *now, double tolerance);
 void trial_free(Trial *trial);
 
 json_t *trial_to_json(const Trial *trial);
-json_t *trial_to_sparse_json(const Trial *trial);  // without the numbers that were not measured
+json_t *trial_to_sparse_json(const Trial *trial);  // to send: without what was not measured
 json_t *trial_summary_to_json(const Trial *trial); // its time, interval and error
-// Never gives a sound trial that lacks a finite error or, where `timed`, a positive, finite time.
+// Never gives a valid trial that lacks a finite error or, where `timed`, a positive, finite time.
 Trial trial_from_json(const json_t *json, bool timed);
 
 // How times are taken. Times of different modes are never compared.

@@ -32,12 +32,12 @@ static Record record_of(const Row *row) {
     bool sound = status_is_sound(trial->status);
     return (Record){trial->status, sound ? NULL : recording_failure_name(trial->status),
                     sound ? ms : NAN, trial_known_error(trial),
-                    json_number_at(trial->details, "compile_ms")};
+                    trial_metric(trial, METRIC_COMPILE_TIME)};
 }
 
 // Under a time limit Kernel Tuner needs these of every entry, a failure too.
 static json_t *costs_of(const Row *row, const Record *record) {
-    double busy_ms = json_number_at(row->trial.details, "busy_ms"), sampled_ms = 0;
+    double busy_ms = trial_metric(&row->trial, METRIC_BUSY_TIME), sampled_ms = 0;
     const json_t *samples = json_object_get(row->trial.details, "samples");
     for (size_t i = 0; i < json_array_size(samples); i++)
         sampled_ms += json_number_value(json_array_get(samples, i));

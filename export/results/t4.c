@@ -22,7 +22,7 @@ static json_t *result_of(const Results *results, const Target *target, const Row
                        : samples                       ? json_incref(samples)
                                                        : json_pack("[f]", trial->ms);
     // The schema and the tools that write it disagree on the name of the compile time.
-    json_t *compile_ms = json_object_get(trial->details, "compile_ms");
+    json_auto_t *compile_ms = json_real(trial_metric(trial, METRIC_COMPILE_TIME)); // NULL for NaN
     json_t *times = json_pack("{so sO* sO*}", "runtimes", runtimes, "compilation_time", compile_ms,
                               "compilation", compile_ms);
     json_t *measurements = json_array();

@@ -19,11 +19,12 @@ static json_t *row_to_manifest(const Selection *selection, size_t index, const R
         selection_budget_of(selection, row), "ms", trial->ms, "ms_low",
         json_number_or_null(trial->ms_low), "ms_high", json_number_or_null(trial->ms_high), "error",
         trial->error, "origin", entry_origin(entry));
+    json_auto_t *details = trial_details_to_json(trial);
     for (const char *const *key = NAMES("error_inputs", "worst_error", "own_shape_only",
                                         "own_device_only", "resources", "tables", "kept_from");
          *key; key++)
-        if (json_object_get(trial->details, *key))
-            json_object_set(json, *key, json_object_get(trial->details, *key));
+        if (json_object_get(details, *key))
+            json_object_set(json, *key, json_object_get(details, *key));
     return json;
 }
 

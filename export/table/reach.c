@@ -67,9 +67,9 @@ static void note_row(Findings *findings, const Target *target, const Places *pla
         note_failure(findings, key_of(&config, &places->shape), target, status);
     } else if (!status_is_sound(trial->status)) {
         note_failure(findings, key_of(&config, &places->arch), target, status);
-    } else if (json_object_get(trial->details, "own_shape_only")) {
-        json_object_set(findings->failures, key_of(&config, &everywhere).text,
-                        json_object_get(trial->details, "own_shape_only"));
+    } else if (trial->own_shape_only) {
+        json_object_set_new(findings->failures, key_of(&config, &everywhere).text,
+                            json_string(trial->own_shape_only));
     } else if (!config_is_approximate(spec, row->config, target->shape, &target->device)) {
         double scaled = scaled_error(spec, target->shape, trial->error);
         Key key = key_of(&config, &places->group);

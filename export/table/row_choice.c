@@ -71,7 +71,7 @@ static void insert_row(const Chooser *chooser, const Row *row, size_t place) {
     ErrorInputs inputs =
         error_inputs_of(chooser->package, row->config, target->shape, &target->device);
     copy.trial.status = STATUS_OK;
-    copy.trial.message = NULL;
+    copy.trial.message = copy.trial.program = copy.trial.same_as = copy.trial.own_shape_only = NULL;
     copy.trial.details =
         json_pack("{so sO* ss sf}", "resources",
                   known ? json_deep_copy(known) : resources_of(chooser->package->spec, target, row),

@@ -77,7 +77,7 @@ const Row *entry_winner(const Entry *entry, double max_error) {
 }
 
 const char *row_own_shape_only(const Row *row) {
-    return json_string_value(json_object_get(row->trial.details, "own_shape_only"));
+    return row->trial.own_shape_only;
 }
 
 double row_error_elsewhere(const Row *row) {

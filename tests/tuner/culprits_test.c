@@ -14,7 +14,7 @@ static bool is_in(unsigned set, const json_t *config) {
     return set >> json_integer_at(config, "X") & 1;
 }
 
-static json_t *play_round(const json_t *configs, unsigned faulty, Fault fault) {
+static TrialList play_round(const json_t *configs, unsigned faulty, Fault fault) {
     size_t count = json_array_size(configs), culprit = 0;
     while (culprit < count && !is_in(faulty, json_array_get(configs, culprit)))
         culprit++;
@@ -27,7 +27,7 @@ static json_t *play_round(const json_t *configs, unsigned faulty, Fault fault) {
                                   : is_named ? failed_trial()
                                              : json_null());
     }
-    return trials;
+    return trial_list_from_json(trials, true);
 }
 
 // The set of those convicted. After the first round, the faulty are those of `later`.
@@ -35,14 +35,17 @@ static unsigned convicted(int count, unsigned faulty, unsigned later, Fault faul
     json_t *configs = keep_json(json_array());
     for (int i = 0; i < count; i++)
         json_array_append_new(configs, json_pack("{si}", "X", i));
-    Culprits *culprits =
-        culprits_new(configs, play_round(configs, faulty, fault), parse("{`X`: 1}"));
+    AUTO_TRIALS TrialList first = play_round(configs, faulty, fault);
+    Culprits *culprits = culprits_new(configs, &first, parse("{`X`: 1}"));
     *rounds = 0;
-    for (json_t *round; (round = culprits_next_round(culprits)); ++*rounds)
-        culprits_take_round(culprits, play_round(keep_json(round), later, fault));
+    for (json_t *round; (round = culprits_next_round(culprits)); ++*rounds) {
+        AUTO_TRIALS TrialList trials = play_round(keep_json(round), later, fault);
+        culprits_take_round(culprits, &trials);
+    }
+    AUTO_TRIALS TrialList verdicts = culprits_take_verdicts(culprits);
     unsigned found = 0;
     for (int i = 0; i < count; i++)
-        found |= (unsigned)json_is_object(json_array_get(culprits_verdicts(culprits), i)) << i;
+        found |= (unsigned)(trial_list_at(&verdicts, i) != NULL) << i;
     culprits_free(culprits);
     return found;
 }

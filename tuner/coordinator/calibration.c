@@ -39,20 +39,20 @@ Lease calibration_next_lease(const Coordinator *coordinator, RemoteWorker *worke
                            json_incref(device_run->calibration_job.configs)}};
 }
 
-static bool was_shared(const json_t *trial) {
-    return strstr(json_text_at(json_object_get(trial, "details"), "disturbed"), "process");
+static bool was_shared(const Trial *trial) {
+    return trial && strstr(json_text_at(trial->details, "disturbed"), "process");
 }
 
 void calibration_take_reading(const Coordinator *coordinator, RemoteWorker *worker,
-                              const json_t *trials) {
+                              const TrialList *trials) {
     SpeedRecord *speed_record = &worker->speed_record;
-    if (!json_array_size(trials))
+    if (!trials->count)
         return;
     speed_record->due = clock_now() + USUAL_INTERVAL * coordinator->rules.lost_after;
     speed_record->is_urgent = false;
-    const json_t *trial = json_array_get(trials, 0);
-    double ms = json_number_at(trial, "ms");
-    if (string_equal(json_text_at(trial, "status"), status_names[STATUS_TIMEOUT]))
+    const Trial *trial = trials->items[0];
+    double ms = trial ? trial->ms : NAN;
+    if (trial && trial->status == STATUS_TIMEOUT)
         ms = 1e3 * worker->run->setup.settings.timeout;
     if (!(ms > 0))
         return;
@@ -62,9 +62,9 @@ void calibration_take_reading(const Coordinator *coordinator, RemoteWorker *work
 }
 
 void calibration_overhear(const Coordinator *coordinator, RemoteWorker *worker,
-                          const json_t *trials) {
+                          const TrialList *trials) {
     SpeedRecord *speed_record = &worker->speed_record;
-    if (was_shared(json_array_get(trials, 0)))
+    if (was_shared(trial_list_at(trials, 0)))
         speed_record->due =
             fmin(speed_record->due,
                  speed_record->latest.at + SUSPICIOUS_INTERVAL * coordinator->rules.lost_after);

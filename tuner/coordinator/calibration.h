@@ -8,9 +8,9 @@
 // A lease of the calibration job if one is due, or else one without configurations.
 Lease calibration_next_lease(const Coordinator *coordinator, RemoteWorker *worker);
 void calibration_take_reading(const Coordinator *coordinator, RemoteWorker *worker,
-                              const json_t *trials);
+                              const TrialList *trials);
 // Brings the worker's next reading forward if these trials say that its device was shared.
 void calibration_overhear(const Coordinator *coordinator, RemoteWorker *worker,
-                          const json_t *trials);
+                          const TrialList *trials);
 // Acts on new readings. Every result so far must have been committed.
 void calibration_judge(Coordinator *coordinator);

@@ -92,17 +92,9 @@ bool coordinator_lose_process(Coordinator *coordinator, pid_t process) {
     return false;
 }
 
-static bool has_any_trial(const json_t *trials) {
-    for (size_t i = 0; i < json_array_size(trials); i++)
-        if (json_is_object(json_array_get(trials, i)))
-            return true;
-    return false;
-}
-
 // A result for a lease that the worker does not hold is late or a repeat, and is not stored.
 static void take_result(Coordinator *coordinator, RemoteWorker *worker, const json_t *result) {
     json_int_t id = json_integer_at(result, "id");
-    const json_t *trials = json_object_get(result, "trials");
     Lease lease;
     if (!remote_worker_take_lease(worker, id, &lease)) {
         coordinator_count(coordinator, "results_ignored", 1);
@@ -112,21 +104,23 @@ static void take_result(Coordinator *coordinator, RemoteWorker *worker, const js
     }
     json_array_append_new(worker->receipts, json_integer(id));
     worker->receipts_run = worker->run;
-    json_int_t clock_mhz =
-        json_integer_at(json_object_get(json_array_get(trials, 0), "details"), "sm_mhz");
+    AUTO_TRIALS TrialList trials =
+        trial_list_from_json(json_object_get(result, "trials"), lease.job.stage != STAGE_CHECK);
+    const Trial *first = trial_list_at(&trials, 0);
+    json_int_t clock_mhz = first ? json_integer_at(first->details, "sm_mhz") : 0;
     worker->clock_mhz = clock_mhz > 0 ? clock_mhz : worker->clock_mhz;
     if (!lease.tuner) {
-        calibration_take_reading(coordinator, worker, trials);
+        calibration_take_reading(coordinator, worker, &trials);
         job_free(&lease.job);
-    } else if (!has_any_trial(trials)) {
+    } else if (!trial_list_has_trial(&trials)) {
         coordinator_count(coordinator, "leases_requeued", 1);
         device_run_requeue(worker->device_run, lease);
     } else {
         worker->has_answered = true;
         worker->trials += lease.job.stage == STAGE_SEARCH;
         coordinator_count(coordinator, "trials", lease.job.stage == STAGE_SEARCH);
-        calibration_overhear(coordinator, worker, trials);
-        device_run_settle(worker->device_run, lease, trials, worker->name);
+        calibration_overhear(coordinator, worker, &trials);
+        device_run_settle(worker->device_run, lease, &trials, worker->name);
     }
 }
 

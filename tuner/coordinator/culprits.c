@@ -15,12 +15,13 @@ typedef enum {
 typedef struct {
     bool is_in_round, is_cleared;
     int accusations;
-    json_t *accusation; // the first failed trial that named it, or NULL
+    Trial accusation; // the first failed trial that named it; zeroed if none has
 } Suspect;
 
 struct Culprits {
-    json_t *configs, *verdicts;
-    json_t *first_failure;
+    json_t *configs;
+    TrialList verdicts;
+    Trial first_failure;
     Suspect *suspects;
     size_t count, favoured;
     Phase phase;
@@ -29,54 +30,36 @@ struct Culprits {
 };
 
 typedef struct {
-    json_t *trial;     // borrowed; NULL if the round ran well
-    ptrdiff_t accused; // or -1
+    const Trial *trial; // borrowed; NULL if the round ran well
+    ptrdiff_t accused;  // or -1
 } Failure;
 
-static bool is_failed(const json_t *trial) {
-    if (!json_is_object(trial))
-        return false;
-    Trial read = trial_from_json(trial, true);
-    bool failed = !status_is_sound(read.status);
-    trial_free(&read);
-    return failed;
-}
-
-bool round_has_failed(const json_t *trials) {
-    for (size_t i = 0; i < json_array_size(trials); i++)
-        if (is_failed(json_array_get(trials, i)))
-            return true;
-    return false;
-}
-
-static Failure note_failure(Culprits *culprits, const json_t *trials) {
+static Failure note_failure(Culprits *culprits, const TrialList *trials) {
     Failure failure = {NULL, -1};
     for (size_t i = 0, place = 0; i < culprits->count; i++) {
-        json_t *trial = culprits->suspects[i].is_in_round ? json_array_get(trials, place++) : NULL;
-        if (is_failed(trial))
+        const Trial *trial =
+            culprits->suspects[i].is_in_round ? trial_list_at(trials, place++) : NULL;
+        if (trial && !status_is_sound(trial->status))
             failure = (Failure){trial, failure.trial ? -1 : (ptrdiff_t)i};
     }
     if (failure.accused >= 0 && !culprits->suspects[failure.accused].accusations++)
-        culprits->suspects[failure.accused].accusation = json_incref(failure.trial);
+        culprits->suspects[failure.accused].accusation = trial_copy(failure.trial);
     return failure;
 }
 
 static bool is_guilty(const Culprits *culprits, size_t index) {
-    return !json_is_null(json_array_get(culprits->verdicts, index));
+    return trial_list_at(&culprits->verdicts, index);
 }
 
 // With its own failure if it has had one, and otherwise with the one that it is taken to cause.
-static void convict(Culprits *culprits, size_t index, const json_t *caused, const char *how) {
+static void convict(Culprits *culprits, size_t index, const Trial *caused, const char *how) {
     Suspect *suspect = &culprits->suspects[index];
     suspect->is_cleared = false;
-    if (suspect->accusation) {
-        json_array_set(culprits->verdicts, index, suspect->accusation);
-        return;
-    }
-    Trial trial = trial_from_json(caused, true);
-    trial_fail(&trial, trial.status, "%s: %s", how, trial.message);
-    json_array_set_new(culprits->verdicts, index, trial_to_json(&trial));
-    trial_free(&trial);
+    Trial trial = suspect->accusations ? trial_copy(&suspect->accusation)
+                                       : trial_copy(caused ? caused : &culprits->first_failure);
+    if (!suspect->accusations && how)
+        trial_fail(&trial, trial.status, "%s: %s", how, trial.message);
+    trial_list_set(&culprits->verdicts, index, trial);
 }
 
 // A failure that did not come again stands, unless a culprit can explain it.
@@ -85,7 +68,7 @@ static void finish(Culprits *culprits) {
     for (size_t i = 0; i < culprits->count; i++)
         is_explained |= is_guilty(culprits, i);
     for (size_t i = 0; !is_explained && i < culprits->count; i++)
-        if (culprits->suspects[i].accusation)
+        if (culprits->suspects[i].accusations)
             convict(culprits, i, NULL, NULL);
     culprits->phase = OVER;
 }
@@ -103,7 +86,7 @@ static void spare_only_one(Culprits *culprits) {
         string_printf("it or %s is at fault, since they fail together and neither alone", other);
     for (size_t i = 0; i < culprits->count; i++)
         if (i != spared && !is_guilty(culprits, i))
-            convict(culprits, i, culprits->first_failure, how);
+            convict(culprits, i, &culprits->first_failure, how);
     culprits->phase = OVER;
 }
 
@@ -160,7 +143,7 @@ static void take_addition(Culprits *culprits, Failure failure) {
     add_next(culprits);
 }
 
-void culprits_take_round(Culprits *culprits, const json_t *trials) {
+void culprits_take_round(Culprits *culprits, const TrialList *trials) {
     Failure failure = note_failure(culprits, trials);
     if (culprits->phase == WITHOUT_ACCUSED && failure.trial) {
         start_phase(culprits, PAIRS, 0);
@@ -179,23 +162,22 @@ void culprits_take_round(Culprits *culprits, const json_t *trials) {
     choose_round(culprits);
 }
 
-Culprits *culprits_new(json_t *configs, const json_t *trials, const json_t *favoured) {
+Culprits *culprits_new(json_t *configs, const TrialList *trials, const json_t *favoured) {
     size_t count = json_array_size(configs);
     ptrdiff_t place = json_array_find(configs, favoured);
     Culprits *culprits = allocate(1, sizeof *culprits);
     *culprits = (Culprits){json_incref(configs),
-                           json_array(),
+                           trial_list_make(count),
                            .suspects = allocate(count, sizeof(Suspect)),
                            .count = count,
                            .favoured = place < 0 ? 0 : (size_t)place,
                            .phase = PAIRS,
                            .gap = 1};
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         culprits->suspects[i].is_in_round = true;
-        json_array_append_new(culprits->verdicts, json_null());
-    }
     Failure failure = note_failure(culprits, trials);
-    culprits->first_failure = json_incref(failure.trial);
+    if (failure.trial)
+        culprits->first_failure = trial_copy(failure.trial);
     if (count > 2 && failure.accused >= 0)
         start_phase(culprits, WITHOUT_ACCUSED, (size_t)failure.accused);
     choose_round(culprits);
@@ -206,10 +188,10 @@ void culprits_free(Culprits *culprits) {
     if (!culprits)
         return;
     for (size_t i = 0; i < culprits->count; i++)
-        json_decref(culprits->suspects[i].accusation);
+        trial_free(&culprits->suspects[i].accusation);
     json_decref(culprits->configs);
-    json_decref(culprits->verdicts);
-    json_decref(culprits->first_failure);
+    trial_list_free(&culprits->verdicts);
+    trial_free(&culprits->first_failure);
     free(culprits->suspects);
     free(culprits);
 }
@@ -226,6 +208,6 @@ json_t *culprits_configs(const Culprits *culprits) {
     return culprits->configs;
 }
 
-const json_t *culprits_verdicts(const Culprits *culprits) {
-    return culprits->verdicts;
+TrialList culprits_take_verdicts(Culprits *culprits) {
+    return trial_list_take(&culprits->verdicts);
 }

@@ -3,22 +3,20 @@
 // two that run well together, and then add the others one at a time. Those rounds are not stored.
 #pragma once
 
-#include "core/trial/trial.h"
+#include "core/trial/trial_list.h"
 
 typedef struct Culprits Culprits;
 
 // `trials` is the failed round's answer. A failure of one finalist accuses it, and a failure of all
 // accuses nobody. Where the rounds cannot tell who is at fault, `favoured` is spared; it may be
 // NULL.
-Culprits *culprits_new(json_t *configs, const json_t *trials, const json_t *favoured);
+Culprits *culprits_new(json_t *configs, const TrialList *trials, const json_t *favoured);
 void culprits_free(Culprits *culprits); // accepts NULL
 
 // The configurations of the next round, or NULL when the search is over.
 json_t *culprits_next_round(const Culprits *culprits);
-void culprits_take_round(Culprits *culprits, const json_t *trials);
+void culprits_take_round(Culprits *culprits, const TrialList *trials);
 
-// When it is over: the first round's configurations, and for each its failed trial or JSON's null.
+// When it is over: the first round's configurations, and for each its failed trial or none.
 json_t *culprits_configs(const Culprits *culprits);
-const json_t *culprits_verdicts(const Culprits *culprits);
-
-bool round_has_failed(const json_t *trials);
+TrialList culprits_take_verdicts(Culprits *culprits);

@@ -68,7 +68,7 @@ bool finalists_have_challenger(const Target *target, double max_error) {
     if (!winner)
         return false;
     // Under a power cap, the search's brief times would all beat a sustained one.
-    bool sustained = string_equal(json_text_at(winner->trial.details, "ranked_by"), "sustained");
+    bool sustained = winner->trial.ranked_by == RANKED_BY_SUSTAINED;
     double to_beat =
         sustained ? fmin(winner->search_ms, winner->trial.ms_low) : winner->trial.ms_low;
     for (size_t i = 0; i < target->row_count; i++) {

@@ -221,8 +221,7 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
     return (Lease){0};
 }
 
-void device_run_settle(DeviceRun *device_run, Lease lease, const json_t *trials,
-                       const char *worker) {
+void device_run_settle(DeviceRun *device_run, Lease lease, TrialList *trials, const char *worker) {
     CampaignRun *run = device_run->run;
     size_t first = json_array_size(run->batch);
     target_tuner_absorb(lease.tuner, &lease.job, trials, run->batch);
@@ -242,7 +241,7 @@ static bool is_too_late(const Lease *lease) {
 
 void device_run_requeue(DeviceRun *device_run, Lease lease) {
     if (is_too_late(&lease))
-        device_run_settle(device_run, lease, NULL, NULL);
+        device_run_settle(device_run, lease, &(TrialList){0}, NULL);
     else
         *APPEND(device_run->waiting, device_run->waiting_count) = lease;
     device_run->has_no_jobs = false;
@@ -256,12 +255,12 @@ bool device_run_lose_lease(DeviceRun *device_run, Lease lease) {
     Trial trial = trial_make();
     trial_fail(&trial, STATUS_CRASH, "its worker died %d times while it held this trial",
                MOST_LOSSES);
-    trial_note(&trial, "killed", json_true());
-    json_auto_t *trials = json_array();
-    for (size_t i = 0; i < json_array_size(lease.job.configs); i++)
-        json_array_append_new(trials, trial_to_json(&trial));
+    trial.killed = true;
+    AUTO_TRIALS TrialList trials = trial_list_make(json_array_size(lease.job.configs));
+    for (size_t i = 0; i < trials.count; i++)
+        trial_list_set(&trials, i, trial_copy(&trial));
     trial_free(&trial);
-    device_run_settle(device_run, lease, trials, NULL);
+    device_run_settle(device_run, lease, &trials, NULL);
     return true;
 }
 
@@ -281,7 +280,7 @@ static void end_search(DeviceRun *device_run, TargetTuner *tuner) {
     device_run->has_no_jobs = false;
     for (size_t i = device_run->waiting_count; i-- > 0;)
         if (is_too_late(&device_run->waiting[i]))
-            device_run_settle(device_run, take_waiting(device_run, i), NULL, NULL);
+            device_run_settle(device_run, take_waiting(device_run, i), &(TrialList){0}, NULL);
 }
 
 // When the searches end. `reserve` is 0 for one that has no result yet, to which any matters more.

@@ -86,8 +86,7 @@ bool run_seek_hints(CampaignRun *run, size_t first);
 Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too);
 // Each takes the lease.
 void device_run_requeue(DeviceRun *device_run, Lease lease);
-void device_run_settle(DeviceRun *device_run, Lease lease, const json_t *trials,
-                       const char *worker);
+void device_run_settle(DeviceRun *device_run, Lease lease, TrialList *trials, const char *worker);
 // Returns whether the lease has now been lost so often that its configurations are set aside.
 bool device_run_lose_lease(DeviceRun *device_run, Lease lease);
 

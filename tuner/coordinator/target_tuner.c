@@ -30,7 +30,7 @@ Budget budget_from_options(const SubmitOptions *submit_options, double deadline)
 
 static Outcome outcome_of(const Trial *trial) {
     return (Outcome){status_is_sound(trial->status) ? trial->ms : NAN, trial->error,
-                     json_number_at(trial->details, "compile_ms")};
+                     trial_metric(trial, METRIC_COMPILE_TIME)};
 }
 
 static void observe(TargetTuner *tuner, json_t *config, const Trial *trial) {
@@ -38,9 +38,9 @@ static void observe(TargetTuner *tuner, json_t *config, const Trial *trial) {
     search_observe(tuner->search, space_point(tuner->space.spec, config), outcome_of(trial));
     tuner->measured++;
     tuner->failed += !sound;
-    tuner->busy_ms += fmax(0, json_number_at(trial->details, "busy_ms"));
-    if (!json_object_get(trial->details, "cached"))
-        tuner->compile_ms += fmax(0, json_number_at(trial->details, "compile_ms"));
+    tuner->busy_ms += fmax(0, trial_metric(trial, METRIC_BUSY_TIME));
+    if (!trial->cached)
+        tuner->compile_ms += fmax(0, trial_metric(trial, METRIC_COMPILE_TIME));
     if (sound && trial->error <= tuner->max_error && !(trial->ms >= tuner->best_ms)) {
         tuner->best_ms = trial->ms;
         json_decref(tuner->best_config);
@@ -151,16 +151,14 @@ bool target_tuner_seek_hints(TargetTuner *tuner, Database *database, json_t **kn
 }
 
 void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const Job *job,
-                           const json_t *trials) {
-    if (job->stage != STAGE_SEARCH || !json_is_object(json_array_get(trials, 0)) ||
+                           const TrialList *trials) {
+    if (job->stage != STAGE_SEARCH || !trial_list_at(trials, 0) ||
         !search_hints_follow(&tuner->search_hints, other->target.id))
         return;
     Point point = space_point(tuner->space.spec, json_array_get(job->configs, 0));
-    Trial trial = trial_from_json(json_array_get(trials, 0), true);
-    search_hint(tuner->search, (uint64_t)other->target.id, point, outcome_of(&trial));
+    search_hint(tuner->search, (uint64_t)other->target.id, point, outcome_of(trials->items[0]));
     if (device_same_model(&tuner->target.device, &other->target.device))
         search_note_compiled(tuner->search, point);
-    trial_free(&trial);
 }
 
 double target_tuner_effort(const TargetTuner *tuner) {
@@ -317,50 +315,51 @@ bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Err
 
 // A finalist stands for every configuration that is the same program, so each of them gets its
 // result.
-static void record_with_twins(TargetTuner *tuner, const Job *job, json_t *config, Trial *trial,
-                              json_t *batch) {
+static void record_finalist(TargetTuner *tuner, const Job *job, json_t *config, const Trial *trial,
+                            json_t *batch) {
     const Target *target = &tuner->target;
     int round = job->stage == STAGE_FINAL ? tuner->round : 0;
     measurements_add(batch, target->id, config, job->stage, round, trial);
     const Row *own = target_find_row(target, config);
-    json_t *details = twin_details(config, trial);
-    json_decref(trial->details);
-    trial->details = details;
-    if (own) { // a twin that the search found after the check has yet to get its findings
-        json_object_set(details, "own_shape_only",
-                        json_object_get(own->trial.details, "own_shape_only"));
-        trial->error = fmax(trial->error, own->trial.error);
+    if (!own)
+        return;
+    // One that the search found after the check has yet to get the check's findings.
+    Trial same = trial_for_same_program(config, trial);
+    if (own->trial.own_shape_only) {
+        free(same.own_shape_only);
+        same.own_shape_only = string_copy(own->trial.own_shape_only);
     }
-    for (size_t i = 0; own && i < target->row_count; i++) {
+    same.error = fmax(same.error, own->trial.error);
+    for (size_t i = 0; i < target->row_count; i++) {
         const Row *row = &target->rows[i];
         if (row != own && status_is_sound(row->trial.status) && rows_are_same_program(row, own))
-            measurements_add(batch, target->id, row->config, job->stage, round, trial);
+            measurements_add(batch, target->id, row->config, job->stage, round, &same);
     }
+    trial_free(&same);
 }
 
-static void record_trials(TargetTuner *tuner, const Job *job, const json_t *trials, json_t *batch) {
+static void record_trials(TargetTuner *tuner, const Job *job, TrialList *trials, json_t *batch) {
     bool all_sound = true;
     for (size_t i = 0; i < json_array_size(job->configs); i++) {
         json_t *config = json_array_get(job->configs, i);
-        if (!json_is_object(json_array_get(trials, i)))
+        Trial *trial = trial_list_at(trials, i);
+        if (!trial)
             continue;
-        Trial trial = trial_from_json(json_array_get(trials, i), job->stage != STAGE_CHECK);
-        all_sound &= status_is_sound(trial.status);
+        all_sound &= status_is_sound(trial->status);
         if (job->stage == STAGE_SEARCH) {
             // SQL cannot evaluate the spec's formula.
-            if (config_is_approximate(tuner->space.spec, config, job->shape, &tuner->target.device))
-                trial_note(&trial, "approximate", json_true());
-            observe(tuner, config, &trial);
-            measurements_add(batch, tuner->target.id, config, STAGE_SEARCH, 0, &trial);
+            trial->approximate =
+                config_is_approximate(tuner->space.spec, config, job->shape, &tuner->target.device);
+            observe(tuner, config, trial);
+            measurements_add(batch, tuner->target.id, config, STAGE_SEARCH, 0, trial);
         } else {
-            record_with_twins(tuner, job, config, &trial, batch);
+            record_finalist(tuner, job, config, trial, batch);
         }
-        trial_free(&trial);
     }
     tuner->rounds_held += job->stage == STAGE_FINAL && all_sound;
 }
 
-static void pursue_culprits(TargetTuner *tuner, const Job *job, const json_t *trials,
+static void pursue_culprits(TargetTuner *tuner, const Job *job, const TrialList *trials,
                             json_t *batch) {
     culprits_take_round(tuner->culprits, trials);
     json_auto_t *next = culprits_next_round(tuner->culprits);
@@ -368,7 +367,8 @@ static void pursue_culprits(TargetTuner *tuner, const Job *job, const json_t *tr
         return;
     Job whole = *job;
     whole.configs = culprits_configs(tuner->culprits);
-    record_trials(tuner, &whole, culprits_verdicts(tuner->culprits), batch);
+    AUTO_TRIALS TrialList verdicts = culprits_take_verdicts(tuner->culprits);
+    record_trials(tuner, &whole, &verdicts, batch);
     culprits_free(tuner->culprits);
     tuner->culprits = NULL;
     tuner->repeats_round = true;
@@ -376,31 +376,26 @@ static void pursue_culprits(TargetTuner *tuner, const Job *job, const json_t *tr
 
 // A final round has the search's inputs, so a far larger error means that something went wrong in
 // it, such as another finalist lowering a library's precision for the whole process.
-static json_t *fail_grown_errors(const TargetTuner *tuner, const Job *job, const json_t *given) {
+static void fail_grown_errors(const TargetTuner *tuner, const Job *job, TrialList *trials) {
     enum { MOST_GROWTH = 10 };
-    json_t *trials = json_copy((json_t *)given);
-    for (size_t i = 0; job->stage == STAGE_FINAL && i < json_array_size(trials); i++) {
+    for (size_t i = 0; job->stage == STAGE_FINAL && i < trials->count; i++) {
         const Row *row = target_find_row(&tuner->target, json_array_get(job->configs, i));
-        Trial trial = trial_from_json(json_array_get(trials, i), true);
-        if (row && status_is_sound(trial.status) &&
-            error_is_clearly_less(MOST_GROWTH * row->trial.error, trial.error)) {
-            trial_fail(&trial, STATUS_WRONG,
-                       "in the final round the error is %.2g, against %.2g before", trial.error,
+        Trial *trial = trials->items[i];
+        if (row && trial && status_is_sound(trial->status) &&
+            error_is_clearly_less(MOST_GROWTH * row->trial.error, trial->error))
+            trial_fail(trial, STATUS_WRONG,
+                       "in the final round the error is %.2g, against %.2g before", trial->error,
                        row->trial.error);
-            json_array_set_new(trials, i, trial_to_json(&trial));
-        }
-        trial_free(&trial);
     }
-    return trials;
 }
 
-void target_tuner_absorb(TargetTuner *tuner, const Job *job, const json_t *given, json_t *batch) {
-    json_auto_t *trials = fail_grown_errors(tuner, job, given);
+void target_tuner_absorb(TargetTuner *tuner, const Job *job, TrialList *trials, json_t *batch) {
+    fail_grown_errors(tuner, job, trials);
     tuner->in_flight--;
     if (job->stage == STAGE_FINAL && tuner->culprits)
         pursue_culprits(tuner, job, trials, batch);
     else if (job->stage == STAGE_FINAL && json_array_size(job->configs) > 1 &&
-             round_has_failed(trials))
+             trial_list_has_failure(trials))
         tuner->culprits = culprits_new(job->configs, trials, tuner->default_config);
     else
         record_trials(tuner, job, trials, batch);

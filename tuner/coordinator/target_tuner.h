@@ -71,11 +71,11 @@ bool target_tuner_seek_hints(TargetTuner *tuner, Database *database, json_t **kn
 // Gives a job without an id, or one without configurations if there is none just now. If none is in
 // flight, every answer so far must have been committed.
 bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Error *error);
-// Takes the answer to a job, as a worker sent it, and adds its measurements to the batch.
-void target_tuner_absorb(TargetTuner *tuner, const Job *job, const json_t *trials, json_t *batch);
+// Adds the result of a job to the batch. It may fail or annotate the trials.
+void target_tuner_absorb(TargetTuner *tuner, const Job *job, TrialList *trials, json_t *batch);
 // Shows the target tuner the answer to a job of another target tuner of the campaign.
 void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const Job *job,
-                           const json_t *trials);
+                           const TrialList *trials);
 
 // These may take a finished target tuner up again.
 void target_tuner_resume_search(TargetTuner *tuner);

@@ -37,7 +37,7 @@ bool direct_build(const Project *project, const Recipe *recipes, size_t count, d
         AUTO_FREE char *path = path_join(scratch.path, recipes[i].key.hex);
         done = wait_for(pool, builds[i], signals, error) &&
                file_read(path, "binary", &built[i].binary, error);
-        built[i].details = json_incref(builds[i]->outcome.details);
+        built[i].details = trial_details_to_json(&builds[i]->outcome);
     }
     pool_close(pool);
     scratch_close(&scratch);

@@ -5,9 +5,9 @@
 #include "core/base/files.h"
 #include "core/base/process.h"
 
-static void take_answer(void *context, int64_t job, json_t *trials) {
+static void take_answer(void *context, int64_t job, TrialList trials) {
     (void)job;
-    ((DirectJobs *)context)->answer = json_incref(trials);
+    ((DirectJobs *)context)->answer = trials;
 }
 
 bool direct_jobs_open(DirectJobs *jobs, const Package *package, const Device *device,
@@ -21,19 +21,18 @@ bool direct_jobs_open(DirectJobs *jobs, const Package *package, const Device *de
 void direct_jobs_close(DirectJobs *jobs) {
     supervisor_close(jobs->supervisor);
     close_descriptor_at(&jobs->signals);
-    json_decref(jobs->answer);
+    trial_list_free(&jobs->answer);
 }
 
-json_t *direct_jobs_run(DirectJobs *jobs, Stage stage, json_t *shape, json_t *configs,
-                        Error *error) {
+bool direct_jobs_run(DirectJobs *jobs, Stage stage, json_t *shape, json_t *configs,
+                     TrialList *trials, Error *error) {
     if (!supervisor_submit(jobs->supervisor,
                            (Job){1, stage, json_incref(shape), json_incref(configs)}, error))
-        return NULL;
+        return false;
     while (supervisor_advance(jobs->supervisor, error) == SUPERVISOR_WORKING) {
-        if (jobs->answer) {
-            json_t *trials = jobs->answer;
-            jobs->answer = NULL;
-            return trials;
+        if (jobs->answer.count) {
+            *trials = trial_list_take(&jobs->answer);
+            return true;
         }
         struct pollfd waits[] = {{.fd = jobs->signals, .events = POLLIN},
                                  {.fd = supervisor_descriptor(jobs->supervisor), .events = POLLIN}};
@@ -44,14 +43,17 @@ json_t *direct_jobs_run(DirectJobs *jobs, Stage stage, json_t *shape, json_t *co
             break;
         }
     }
-    return NULL;
+    return false;
 }
 
 bool direct_jobs_try(DirectJobs *jobs, Stage stage, json_t *shape, json_t *config, Trial *trial,
                      Error *error) {
     json_auto_t *configs = json_pack("[O]", config);
-    json_auto_t *trials = direct_jobs_run(jobs, stage, shape, configs, error);
-    if (trials)
-        *trial = trial_from_json(json_array_get(trials, 0), stage != STAGE_CHECK);
-    return trials;
+    AUTO_TRIALS TrialList trials = {0};
+    if (!direct_jobs_run(jobs, stage, shape, configs, &trials, error))
+        return false;
+    if (!trial_list_at(&trials, 0))
+        return fail(error, ERROR_ENVIRONMENT, "the runner gave no result");
+    *trial = trial_copy(trials.items[0]);
+    return true;
 }

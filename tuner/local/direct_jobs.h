@@ -7,7 +7,7 @@
 typedef struct {
     Supervisor *supervisor;
     int signals;
-    json_t *answer; // to the job in hand
+    TrialList answer; // to the job in hand
 } DirectJobs;
 
 // Borrows the package. Close it whether or not this succeeds.
@@ -15,10 +15,9 @@ bool direct_jobs_open(DirectJobs *jobs, const Package *package, const Device *de
                       JobSettings settings, Error *error);
 void direct_jobs_close(DirectJobs *jobs);
 
-// Waits, and returns a trial for each configuration; null stands for one that another's fault cut
-// short. Fails on a fault of the reference or the machine, and on a signal.
-json_t *direct_jobs_run(DirectJobs *jobs, Stage stage, json_t *shape, json_t *configs,
-                        Error *error);
+// Waits for the job's result. Fails on a fault of the reference or the machine, and on a signal.
+bool direct_jobs_run(DirectJobs *jobs, Stage stage, json_t *shape, json_t *configs,
+                     TrialList *trials, Error *error);
 // The same for one configuration.
 bool direct_jobs_try(DirectJobs *jobs, Stage stage, json_t *shape, json_t *config, Trial *trial,
                      Error *error);

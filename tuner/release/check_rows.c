@@ -72,41 +72,41 @@ static bool verify(DirectJobs *jobs, const Space *space, const Entry *entry, Att
     return true;
 }
 
-static void absorb(Attempt *attempt, const json_t *answer) {
-    Trial timed = trial_from_json(answer, true), *now = &attempt->now;
-    now->error = fmax(now->error, timed.error);
-    if (!status_is_sound(timed.status)) {
-        trial_fail(now, timed.status, "%s", timed.message);
-    } else if (!(now->ms <= timed.ms)) {
-        now->ms = timed.ms;
-        now->ms_low = timed.ms_low;
-        now->ms_high = timed.ms_high;
+static void absorb(Attempt *attempt, const Trial *timed) {
+    Trial *now = &attempt->now;
+    now->error = fmax(now->error, timed->error);
+    if (!status_is_sound(timed->status)) {
+        trial_fail(now, timed->status, "%s", timed->message);
+    } else if (!(now->ms <= timed->ms)) {
+        now->ms = timed->ms;
+        now->ms_low = timed->ms_low;
+        now->ms_high = timed->ms_high;
     }
-    trial_free(&timed);
 }
 
-// The row that was running when a round failed may be another's victim. Returns a failed trial for
-// each one at fault, and null for the others.
-static json_t *find_culprits(DirectJobs *jobs, json_t *shape, json_t *configs, const json_t *trials,
-                             Error *error) {
+// The row that was running when a round failed may be another's victim. Replaces the round's trials
+// with a failed one for each row at fault, and none for the others.
+static bool find_culprits(DirectJobs *jobs, json_t *shape, json_t *configs, TrialList *trials,
+                          Error *error) {
     Culprits *culprits = culprits_new(configs, trials, NULL);
     bool done = true;
     for (json_t *next; done && (next = culprits_next_round(culprits)); json_decref(next)) {
-        json_auto_t *answer = direct_jobs_run(jobs, STAGE_FINAL, shape, next, error);
-        done = answer;
+        AUTO_TRIALS TrialList answer = {0};
+        done = direct_jobs_run(jobs, STAGE_FINAL, shape, next, &answer, error);
         if (done)
-            culprits_take_round(culprits, answer);
+            culprits_take_round(culprits, &answer);
     }
-    json_t *verdicts = done ? json_deep_copy(culprits_verdicts(culprits)) : NULL;
+    trial_list_free(trials);
+    *trials = culprits_take_verdicts(culprits);
     culprits_free(culprits);
-    return verdicts;
+    return done;
 }
 
-static json_t *run_round(DirectJobs *jobs, json_t *shape, json_t *configs, Error *error) {
-    json_auto_t *trials = direct_jobs_run(jobs, STAGE_FINAL, shape, configs, error);
-    return json_array_size(configs) > 1 && round_has_failed(trials)
-               ? find_culprits(jobs, shape, configs, trials, error)
-               : json_incref(trials);
+static bool run_round(DirectJobs *jobs, json_t *shape, json_t *configs, TrialList *trials,
+                      Error *error) {
+    return direct_jobs_run(jobs, STAGE_FINAL, shape, configs, trials, error) &&
+           (trials->count == 1 || !trial_list_has_failure(trials) ||
+            find_culprits(jobs, shape, configs, trials, error));
 }
 
 // A round that one row's fault cut short does not count.
@@ -124,12 +124,12 @@ static bool time_rows(const Checker *checker, DirectJobs *jobs, const Entry *ent
         }
         if (!json_array_size(configs))
             break;
-        json_auto_t *trials = run_round(jobs, entry->target.shape, configs, error);
-        if (!trials)
+        AUTO_TRIALS TrialList trials = {0};
+        if (!run_round(jobs, entry->target.shape, configs, &trials, error))
             return false;
         for (size_t i = 0; i < json_array_size(configs); i++) {
-            if (json_is_object(json_array_get(trials, i)))
-                absorb(due[i], json_array_get(trials, i));
+            if (trial_list_at(&trials, i))
+                absorb(due[i], trials.items[i]);
             faults += !status_is_sound(due[i]->now.status);
         }
     }

@@ -28,8 +28,10 @@ static void give_up(Assignment *assignment, WorkerState *worker_state, MessageTy
     assignment_end(assignment);
 }
 
-static void report(void *outbox, int64_t job, json_t *trials) {
-    outbox_add_result(outbox, job, trials);
+static void report(void *outbox, int64_t job, TrialList trials) {
+    json_auto_t *json = trial_list_to_json(&trials);
+    outbox_add_result(outbox, job, json);
+    trial_list_free(&trials);
 }
 
 static bool open_package(const json_t *campaign_message, WorkerState *worker_state, Error *error) {

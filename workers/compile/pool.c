@@ -157,8 +157,8 @@ const Build *pool_request(Pool *pool, const Recipe *recipe) {
     json_auto_t *notes = cache_get_build(recipe->key, &binary, &entry->dependencies);
     Error ignored; // compiling will meet the same fault, and report it
     if (notes && publish(pool, entry, &binary, &ignored)) {
-        json_object_update(entry->build.outcome.details, notes);
-        trial_note(&entry->build.outcome, "cached", json_true());
+        trial_note_all(&entry->build.outcome, notes);
+        entry->build.outcome.cached = true;
         pins_add(&pool->pins, pool->python_compilers ? NULL : entry->dependencies);
     }
     return &entry->build;
@@ -258,7 +258,7 @@ static void judge_failure(const Pool *pool, PoolEntry *entry, const CompilerOutp
         trial_fail(outcome, STATUS_COMPILE_ERROR,
                    "the compiler was killed from outside %d times; resuming tries it again\n%s",
                    MOST_KILLS, log);
-        trial_note(outcome, "killed", json_true());
+        outcome->killed = true;
     } else if (is_refusal) {
         trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", log);
     } else {
@@ -271,7 +271,7 @@ static void judge_failure(const Pool *pool, PoolEntry *entry, const CompilerOutp
 static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, Error *error) {
     const char *log = text_string(&output->log);
     Trial *outcome = &entry->build.outcome;
-    trial_note(outcome, "compile_ms", json_real(round(1e3 * (clock_now() - entry->started))));
+    outcome->metrics[METRIC_COMPILE_TIME].value = round(1e3 * (clock_now() - entry->started));
     if (output->status != 0 && disk_is_full(pool->folder))
         return fail(error, ERROR_ENVIRONMENT, "could not compile in \"%s\": the disk is full",
                     pool->folder);
@@ -298,8 +298,9 @@ static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, 
     AUTO_FREE char *printed = string_printable(log, LONGEST_MESSAGE);
     if (*printed)
         trial_note(outcome, "compiler_log", json_string(printed));
+    json_auto_t *notes = trial_details_to_json(outcome);
     if (!json_object_get(entry->dependencies, "unsettled"))
-        cache_put_build(entry->build.key, &output->binary, outcome->details, entry->dependencies);
+        cache_put_build(entry->build.key, &output->binary, notes, entry->dependencies);
     return publish(pool, entry, &output->binary, error);
 }
 
@@ -412,7 +413,7 @@ json_t *pool_ship(const Pool *pool, const Build *build) {
     bool fits = build->outcome.status != STATUS_OK || (file_read(path, "", &binary, &ignored) &&
                                                        binary.length < LARGEST_WORKER_MESSAGE / 2);
     // A compiler that was killed here gets another chance over there.
-    if (fits && !json_object_get(build->outcome.details, "killed"))
+    if (fits && !build->outcome.killed)
         json_object_update_new(build_result,
                                json_pack("{so so sO*}", "outcome", trial_to_json(&build->outcome),
                                          "binary", base64_encode(&binary), "dependencies",
@@ -439,7 +440,7 @@ bool pool_deliver(Pool *pool, const json_t *build_result, Error *error) {
     if (status != STATUS_OK || !pool->python_compilers)
         pins_add(&pool->pins, record);
     Trial *own = &entry->build.outcome;
-    json_object_update(own->details, json_object_get(outcome, "details"));
+    trial_note_all(own, json_object_get(outcome, "details"));
     trial_note(own, "compiled_by", json_string(json_text_at(build_result, "by")));
     if (status != STATUS_OK) {
         trial_fail(own, STATUS_COMPILE_ERROR, "%s", json_text_at(outcome, "message"));
@@ -447,6 +448,7 @@ bool pool_deliver(Pool *pool, const json_t *build_result, Error *error) {
         return true;
     }
     AUTO_TEXT Text binary = base64_decode(json_object_get(build_result, "binary"));
-    cache_put_build(entry->build.key, &binary, own->details, record);
+    json_auto_t *notes = trial_details_to_json(own);
+    cache_put_build(entry->build.key, &binary, notes, record);
     return publish(pool, entry, &binary, error);
 }

@@ -224,8 +224,8 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
     bool ran = check_own_shape(&check, &candidate, problem, unchanging, error);
     // A library serves every shape from one load, so a size that the kernel keeps must show.
     runner->kept = &candidate.loaded;
-    for (size_t i = 0; ran && i < json_array_size(shapes) && trial->status == STATUS_OK &&
-                       !json_object_get(trial->details, "own_shape_only");
+    for (size_t i = 0;
+         ran && i < json_array_size(shapes) && trial->status == STATUS_OK && !trial->own_shape_only;
          i++)
         ran = (are_ragged ? try_ragged_shape
                           : check_listed_shape)(&check, json_array_get(shapes, i), error);

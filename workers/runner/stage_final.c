@@ -184,7 +184,7 @@ static void record(const Final *final, const Finalist *finalist, Trial *trial) {
     samples_record(final->load_matters ? &finalist->sustained : &finalist->brief, trial);
     trial->brief_ms = samples_median(&finalist->brief);
     trial->sustained_ms = samples_median(&finalist->sustained);
-    trial_note(trial, "ranked_by", json_string(final->load_matters ? "sustained" : "brief"));
+    trial->ranked_by = final->load_matters ? RANKED_BY_SUSTAINED : RANKED_BY_BRIEF;
 }
 
 static bool verify_all(Final *final) {

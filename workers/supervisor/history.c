@@ -26,10 +26,9 @@ void history_add(History *history, Digest program, const json_t *shape, const js
     if (json_object_size(history->by_program) == MOST_PROGRAMS)
         json_object_del(history->by_program,
                         json_object_iter_key(json_object_iter(history->by_program)));
-    // A twin's row gets the times, errors, tables and previews, and points here for the rest.
-    json_t *twin = trial_to_json(trial);
-    json_object_set_new(twin, "details", twin_details(config, trial));
-    json_object_set_new(history->by_program, program.hex, twin);
+    Trial same = trial_for_same_program(config, trial);
+    json_object_set_new(history->by_program, program.hex, trial_to_sparse_json(&same));
+    trial_free(&same);
 
     Digest key = hash_json(shape);
     add_rival(json_member_made(history->by_shape, key.hex, json_array), trial);

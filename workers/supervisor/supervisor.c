@@ -86,11 +86,10 @@ void supervisor_close(Supervisor *supervisor) {
 }
 
 static void answer_from_records(Supervisor *supervisor, const Backend *backend, Job *job) {
-    json_auto_t *trials = json_array();
-    for (size_t i = 0; i < json_array_size(job->configs); i++) {
+    TrialList trials = trial_list_make(json_array_size(job->configs));
+    for (size_t i = 0; i < trials.count; i++) {
         Trial trial = backend->recall(supervisor->project.spec, json_array_get(job->configs, i));
-        json_array_append_new(trials, trial_to_sparse_json(&trial));
-        trial_free(&trial);
+        trial_list_set(&trials, i, trial);
     }
     supervisor->report(supervisor->context, job->id, trials);
     job_free(job);
@@ -106,22 +105,19 @@ bool supervisor_submit(Supervisor *supervisor, Job job, Error *error) {
                      &supervisor->project, supervisor->pool, error);
 }
 
-// Takes the reference to `trials`, and closes the task.
-static void finish(Supervisor *supervisor, Task *task, json_t *trials) {
+// Takes `trials`, and closes the task.
+static void finish(Supervisor *supervisor, Task *task, TrialList trials) {
     const Job *job = &task->job;
-    for (size_t i = 0; i < json_array_size(trials); i++) {
-        if (json_is_null(json_array_get(trials, i)))
+    for (size_t i = 0; i < trials.count; i++) {
+        Trial *trial = trials.items[i];
+        if (!trial)
             continue;
-        Trial trial = trial_from_json(json_array_get(trials, i), job->stage != STAGE_CHECK);
-        task_annotate(task, i, &trial);
-        if (job->stage == STAGE_SEARCH && !json_object_get(trial.details, "same_as"))
+        task_annotate(task, i, trial);
+        if (job->stage == STAGE_SEARCH && !trial->same_as)
             history_add(&supervisor->history, task_program(task), job->shape,
-                        json_array_get(job->configs, i), &trial);
-        json_array_set_new(trials, i, trial_to_sparse_json(&trial));
-        trial_free(&trial);
+                        json_array_get(job->configs, i), trial);
     }
     supervisor->report(supervisor->context, job->id, trials);
-    json_decref(trials);
     task_close(task, supervisor->pool);
     *task = (Task){0};
 }
@@ -131,17 +127,17 @@ void supervisor_recall(Supervisor *supervisor, bool finalists_too) {
         if (finalists_too || job_is_optional(&supervisor->waiting[i].job, supervisor->project.spec,
                                              &supervisor->project.device)) {
             Task task = take_waiting(supervisor, i);
-            finish(supervisor, &task, json_array());
+            finish(supervisor, &task, (TrialList){0});
         }
     }
 }
 
-static json_t *answer_without_device(const Supervisor *supervisor, const Task *task) {
-    json_t *trials = task_early_failure(task);
-    if (trials || task->job.stage != STAGE_SEARCH)
+static TrialList answer_without_device(const Supervisor *supervisor, const Task *task) {
+    TrialList trials = task_early_failure(task);
+    if (trials.count || task->job.stage != STAGE_SEARCH)
         return trials;
     const json_t *twin = history_twin(&supervisor->history, task_program(task));
-    return twin ? json_pack("[O]", twin) : NULL;
+    return twin ? trial_list_of(trial_from_json(twin, true)) : trials;
 }
 
 static bool kernels_share_state(const Supervisor *supervisor) {
@@ -154,7 +150,7 @@ static bool kernels_share_state(const Supervisor *supervisor) {
 static bool needs_new_runner(const Supervisor *supervisor, const Task *task) {
     const RunnerHandle *runner = &supervisor->runner;
     bool on_host = backend_for(supervisor->project.spec->language)->on_host;
-    if (task->doubted)
+    if (task->doubted.count)
         return runner->jobs_taken;
     return task->job.stage != STAGE_SEARCH && kernels_share_state(supervisor) &&
            (on_host ? runner->jobs_taken : runner->searches_taken);
@@ -169,13 +165,11 @@ static void put_running_back(Supervisor *supervisor) {
 }
 
 // Whether the outcome is bad enough that what another kernel left behind could have caused it.
-static bool is_doubtful(const Supervisor *supervisor, const json_t *trials) {
+static bool is_doubtful(const Supervisor *supervisor, const Trial *trial) {
     const Project *project = &supervisor->project;
     const Job *job = &supervisor->running.job;
-    Trial trial = trial_from_json(json_array_get(trials, 0), job->stage != STAGE_CHECK);
-    Status status = trial.status;
-    double error = trial.error;
-    trial_free(&trial);
+    Status status = trial->status;
+    double error = trial->error;
     if (status == STATUS_LAUNCH_ERROR) // on a GPU, its limits cause many
         return backend_for(project->spec->language)->on_host;
     return !status_is_sound(status) ||
@@ -185,21 +179,20 @@ static bool is_doubtful(const Supervisor *supervisor, const json_t *trials) {
                                    &project->device));
 }
 
-// Takes the reference to `trials`. A bad outcome counts only in a process that ran no other kernel.
+// Takes `trials`. A bad outcome counts only in a process that ran no other kernel.
 // The coordinator finds the culprit of a failed final round, by more rounds.
-static void take_answer(Supervisor *supervisor, json_t *trials) {
+static void take_answer(Supervisor *supervisor, TrialList trials) {
     Task *task = &supervisor->running;
     RunnerHandle *runner = &supervisor->runner;
     bool is_final = task->job.stage == STAGE_FINAL;
-    if (!is_final && runner->jobs_taken > 1 && kernels_share_state(supervisor) &&
-        is_doubtful(supervisor, trials)) {
+    if (!is_final && runner->jobs_taken > 1 && kernels_share_state(supervisor) && trials.items[0] &&
+        is_doubtful(supervisor, trials.items[0])) {
         task->doubted = trials;
         put_running_back(supervisor);
         return;
     }
-    for (size_t i = 0; is_final && kernels_share_state(supervisor) && i < json_array_size(trials);
-         i++)
-        if (json_is_null(json_array_get(trials, i))) // cut short by a failure
+    for (size_t i = 0; is_final && kernels_share_state(supervisor) && i < trials.count; i++)
+        if (!trials.items[i]) // cut short by a failure
             runner_handle_kill(runner);
     finish(supervisor, task, trials);
 }
@@ -207,14 +200,12 @@ static void take_answer(Supervisor *supervisor, json_t *trials) {
 // The device has failed, perhaps through this job. Its outcome is shown, and measured again when
 // the campaign resumes.
 static void report_unconfirmed(Supervisor *supervisor) {
-    if (!supervisor->waiting_count || !supervisor->waiting[0].doubted)
+    if (!supervisor->waiting_count || !supervisor->waiting[0].doubted.count)
         return;
     Task task = take_waiting(supervisor, 0);
-    Trial trial = trial_from_json(json_array_get(task.doubted, 0), task.job.stage != STAGE_CHECK);
-    trial_note(&trial, "killed", json_true());
+    task.doubted.items[0]->killed = true;
     finish(supervisor, &task,
-           status_is_sound(trial.status) ? json_array() : json_pack("[o]", trial_to_json(&trial)));
-    trial_free(&trial);
+           trial_list_has_failure(&task.doubted) ? trial_list_take(&task.doubted) : (TrialList){0});
 }
 
 // Moves built tasks on, oldest first. Sets `backlog` if one has to wait for the device.
@@ -229,8 +220,8 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
         }
         if (!task_check_shared_builds(next, error))
             return false;
-        json_t *trials = answer_without_device(supervisor, next);
-        if (trials) {
+        TrialList trials = answer_without_device(supervisor, next);
+        if (trials.count) {
             Task task = take_waiting(supervisor, i);
             finish(supervisor, &task, trials);
         } else if (runner->state == RUNNER_IDLE && needs_new_runner(supervisor, next)) {
@@ -260,14 +251,15 @@ SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
     if (!supervisor->pool)
         return SUPERVISOR_WORKING;
     RunnerHandle *runner = &supervisor->runner;
-    json_t *trials = NULL;
+    json_auto_t *trials = NULL;
     RunnerNews news = runner_handle_poll(runner, &trials, error);
     if (news == RUNNER_UNHEALTHY)
         report_unconfirmed(supervisor);
     if (news == RUNNER_FAULT || news == RUNNER_UNHEALTHY)
         return news == RUNNER_FAULT ? SUPERVISOR_FAULT : SUPERVISOR_RETIRED;
     if (news == RUNNER_ANSWERED)
-        take_answer(supervisor, trials);
+        take_answer(supervisor,
+                    trial_list_from_json(trials, supervisor->running.job.stage != STAGE_CHECK));
     if (news == RUNNER_KILLED)
         put_running_back(supervisor);
     if (news != RUNNER_NO_NEWS)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/campaign/job.h"
+#include "core/trial/trial_list.h"
 #include "workers/compile/pool.h"
 
 enum { SUPERVISOR_TICK_MS = 50 };
@@ -15,9 +16,8 @@ typedef struct {
     size_t memory; // bytes of host memory that one compiler or the runner may use
 } SupervisorLimits;
 
-// `trials` is borrowed, and holds one for each of the job's configurations; null stands for one
-// that another's fault cut short. It is empty for a job that was recalled.
-typedef void SupervisorReport(void *context, int64_t job, json_t *trials);
+// Takes `trials`, which is empty for a job that was recalled.
+typedef void SupervisorReport(void *context, int64_t job, TrialList trials);
 
 typedef enum {
     SUPERVISOR_WORKING,

@@ -83,7 +83,7 @@ void task_close(Task *task, Pool *pool) {
     free(task->needs);
     free(task->refusal);
     json_decref(task->plans);
-    json_decref(task->doubted);
+    trial_list_free(&task->doubted);
     job_free(&task->job);
 }
 
@@ -108,7 +108,7 @@ bool task_check_shared_builds(const Task *task, Error *error) {
     return true;
 }
 
-json_t *task_early_failure(const Task *task) {
+TrialList task_early_failure(const Task *task) {
     Trial trial = trial_make();
     size_t failed = task->refused;
     if (task->refusal)
@@ -119,10 +119,12 @@ json_t *task_early_failure(const Task *task) {
         if (outcome->status != STATUS_OK && !task->needs[i].is_optional)
             trial_fail(&trial, outcome->status, "%s", outcome->message);
     }
-    json_t *trials = trial.status == STATUS_OK ? NULL : json_array();
-    for (size_t i = 0; trials && i < json_array_size(task->job.configs); i++)
-        json_array_append_new(trials, i == failed ? trial_to_json(&trial) : json_null());
-    trial_free(&trial);
+    if (trial.status == STATUS_OK) {
+        trial_free(&trial);
+        return (TrialList){0};
+    }
+    TrialList trials = trial_list_make(json_array_size(task->job.configs));
+    trial_list_set(&trials, failed, trial);
     return trials;
 }
 
@@ -141,12 +143,13 @@ Digest task_program(const Task *task) {
 
 void task_annotate(const Task *task, size_t candidate, Trial *trial) {
     const Build *build = own_build(task, candidate);
-    if (build)
-        json_object_update(trial->details, build->outcome.details);
+    json_auto_t *reported = build ? trial_details_to_json(&build->outcome) : NULL;
+    trial_note_all(trial, reported);
     if (task->checks_against_default && status_is_sound(trial->status))
         trial_note(trial, "checked_against", json_string("default"));
     if (task->job.stage == STAGE_SEARCH && status_is_sound(trial->status)) {
         Digest program = task_program(task);
-        trial_note(trial, "program", json_string(program.hex));
+        free(trial->program);
+        trial->program = string_copy(program.hex);
     }
 }

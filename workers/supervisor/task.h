@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/campaign/job.h"
+#include "core/trial/trial_list.h"
 #include "workers/compile/pool.h"
 
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
     char *refusal; // why `refused` has no plan, or NULL
     size_t refused;
     bool checks_against_default;
-    json_t *doubted; // if it is to be run again in a new runner: the trials that gave cause
+    TrialList doubted; // if it is to be run again in a new runner: the trials that gave cause
 } Task;
 
 // Takes the job, and requests its builds. Fails if the reference or the fill has no plan. Close the
@@ -34,8 +35,8 @@ bool task_is_built(const Task *task);
 
 // Fails if the reference or the fill did not compile.
 bool task_check_shared_builds(const Task *task, Error *error);
-// The trials of a task whose kernel has no plan or no binary, or else NULL.
-json_t *task_early_failure(const Task *task);
+// The trials of a task whose kernel has no plan or no binary, or else an empty list.
+TrialList task_early_failure(const Task *task);
 // Equal for configurations whose binary and launches are the same on this shape and its checks.
 Digest task_program(const Task *task);
 // Adds what the compiler reported to a candidate's trial.
