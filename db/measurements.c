@@ -206,6 +206,7 @@ bool measurements_load_targets(Database *database, Results *results, bool with_r
     json_array_foreach (rows, index, stored) {
         Target *target = APPEND(results->targets, results->target_count);
         *target = target_from_json(stored);
+        target->objective = results->campaign.objective;
         int last_round;
         if (with_rows && !measurements_load_target(database, target, &last_round, error))
             return false;

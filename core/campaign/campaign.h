@@ -14,6 +14,7 @@ typedef struct {
     int64_t seed;
     TimingMode timing;
     double max_error; // NaN: the spec's own for each shape
+    Metric objective; // what it minimises. It is not stored yet, since users can only choose time
 } Campaign;
 
 // What is known of one configuration.
@@ -27,7 +28,7 @@ typedef struct {
     Trial trial;
 } Row;
 
-// One shape on one device model: the only results that may be ranked together.
+// One shape on one device type: the only results that may be ranked together.
 typedef struct {
     int64_t id;
     json_t *shape;
@@ -35,6 +36,7 @@ typedef struct {
     Row *rows; // in the order they were first measured
     size_t row_count;
     bool searched_since_final;
+    Metric objective; // its campaign's
 } Target;
 
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include "core/plan/accuracy.h"
 
-// Times this close are a tie however narrow their intervals, since such a lead does not repeat.
+// Values this close are a tie however narrow their intervals, since such a lead does not repeat.
 static const double RESOLUTION = 0.005;
 // No tie is wider than this, however wide the intervals are.
 static const double CLOSE = 0.04;
@@ -18,34 +18,49 @@ bool rows_are_same_program(const Row *a, const Row *b) {
     return a == b || (ours && theirs && string_equal(ours, theirs));
 }
 
-bool trials_tie(const Trial *best, const Trial *other) {
-    bool either_way =
-        other->brief_ms <= best->brief_ms || other->sustained_ms <= best->sustained_ms;
-    return other->ms <= best->ms * (1 + RESOLUTION) ||
-           (other->ms <= best->ms * (1 + CLOSE) && (other->ms_low <= best->ms_high || either_way));
+static bool tie_in(Metric metric, const Trial *best, const Trial *other) {
+    MetricValue lead = best->metrics[metric], next = other->metrics[metric];
+    bool either_way = metric == METRIC_TIME && (other->brief_ms <= best->brief_ms ||
+                                                other->sustained_ms <= best->sustained_ms);
+    return next.value <= lead.value * (1 + RESOLUTION) ||
+           (next.value <= lead.value * (1 + CLOSE) && (next.low <= lead.high || either_way));
 }
 
-static int by_time(const void *first, const void *second) {
+bool trials_tie(const Trial *best, const Trial *other) {
+    return tie_in(METRIC_TIME, best, other);
+}
+
+double row_cost(const Target *target, const Row *row) {
+    return trial_metric(&row->trial, target->objective);
+}
+
+typedef struct {
+    const Target *target;
+    bool prefer_finalists;
+} Order;
+
+static int by_cost(const void *first, const void *second, void *context) {
+    const Target *target = ((const Order *)context)->target;
     const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
-    int order = real_compare(a->trial.ms, b->trial.ms);
+    int order = real_compare(row_cost(target, a), row_cost(target, b));
     order = order ? order : real_compare(a->trial.error, b->trial.error);
     return order ? order : (a > b) - (a < b);
 }
 
-static int by_status(const void *first, const void *second, void *prefer_finalists) {
+static int by_status(const void *first, const void *second, void *context) {
     const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
     if (a->trial.status != b->trial.status)
         return (int)a->trial.status - (int)b->trial.status;
-    if (*(bool *)prefer_finalists && a->finalist != b->finalist)
+    if (((const Order *)context)->prefer_finalists && a->finalist != b->finalist)
         return b->finalist - a->finalist;
-    return by_time(first, second);
+    return by_cost(first, second, context);
 }
 
 RowList ranking_order(const Target *target, bool prefer_finalists) {
     RowList list = {allocate(target->row_count, sizeof(Row *)), target->row_count};
     for (size_t i = 0; i < list.count; i++)
         list.items[i] = &target->rows[i];
-    qsort_r(list.items, list.count, sizeof(Row *), by_status, &prefer_finalists);
+    qsort_r(list.items, list.count, sizeof(Row *), by_status, &(Order){target, prefer_finalists});
     return list;
 }
 
@@ -57,7 +72,7 @@ static RowList contenders(const Target *target, double max_error, bool prefer_fi
     for (size_t i = 0; i < target->row_count; i++)
         if (row_meets(&target->rows[i], max_error) && (target->rows[i].finalist || !only_finalists))
             list.items[list.count++] = &target->rows[i];
-    qsort(list.items, list.count, sizeof(Row *), by_time);
+    qsort_r(list.items, list.count, sizeof(Row *), by_cost, &(Order){.target = target});
     return list;
 }
 
@@ -99,7 +114,7 @@ RowList ranking_ties(const Target *target, double max_error) {
     const Row *winner = list.count ? list.items[0] : NULL;
     size_t kept = 0;
     for (size_t i = 1; winner && winner->finalist && i < list.count; i++)
-        if (trials_tie(&winner->trial, &list.items[i]->trial))
+        if (tie_in(target->objective, &winner->trial, &list.items[i]->trial))
             list.items[kept++] = list.items[i];
     list.count = kept;
     return list;

@@ -1,5 +1,5 @@
-// Choosing among the rows of one target. Finalists were checked harder and timed side by side, so
-// where any of them meets a budget, no other row is considered.
+// Choosing among the rows of one target, by its objective. Finalists were checked harder and timed
+// side by side, so where any of them meets a budget, no other row is considered.
 #pragma once
 
 #include "core/campaign/campaign.h"
@@ -10,20 +10,21 @@ typedef struct {
     size_t count;
 } RowList;
 
+double row_cost(const Target *target, const Row *row); // its value of the objective
 bool row_meets(const Row *row, double max_error);
 bool rows_are_same_program(const Row *a, const Row *b);
 // Whether `other` is close behind, and the measurements cannot show it to be slower.
 bool trials_tie(const Trial *best, const Trial *other);
 
-// The fastest row within the budget, or NULL.
+// The row of least cost within the budget, or NULL.
 const Row *ranking_winner(const Target *target, double max_error);
-// The winner, then each slower row whose error is clearly less than that of the one before.
+// The winner, then each costlier row whose error is clearly less than that of the one before.
 RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists);
 // Sets `frontier` in the rows on each target's whole frontier, and in its winner.
 void ranking_mark_frontiers(Results *results);
 // The other finalists within the budget that tie with the winner.
 RowList ranking_ties(const Target *target, double max_error);
-// Every row: by status, finalists first if asked, then fastest first.
+// Every row: by status, finalists first if asked, then least cost first.
 RowList ranking_order(const Target *target, bool prefer_finalists);
 
 // Why no row meets the budget: the least error, or the commonest failure. The caller frees it.

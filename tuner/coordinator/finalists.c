@@ -69,11 +69,13 @@ bool finalists_have_challenger(const Target *target, double max_error) {
         return false;
     // Under a power cap, the search's brief times would all beat a sustained one.
     bool sustained = winner->trial.ranked_by == RANKED_BY_SUSTAINED;
+    double low = winner->trial.metrics[target->objective].low;
     double to_beat =
-        sustained ? fmin(winner->search_ms, winner->trial.ms_low) : winner->trial.ms_low;
+        sustained && target->objective == METRIC_TIME ? fmin(winner->search_ms, low) : low;
     for (size_t i = 0; i < target->row_count; i++) {
         const Row *row = &target->rows[i];
-        if (row->stage != STAGE_FINAL && row_meets(row, max_error) && row->trial.ms < to_beat)
+        if (row->stage != STAGE_FINAL && row_meets(row, max_error) &&
+            row_cost(target, row) < to_beat)
             return true;
     }
     return false;

@@ -28,20 +28,23 @@ Budget budget_from_options(const SubmitOptions *submit_options, double deadline)
                     .alone = submit_options->alone};
 }
 
-static Outcome outcome_of(const Trial *trial) {
-    return (Outcome){status_is_sound(trial->status) ? trial->ms : NAN, trial->error,
+static Outcome outcome_of(const TargetTuner *tuner, const Trial *trial) {
+    double cost = trial_metric(trial, tuner->target.objective);
+    return (Outcome){status_is_sound(trial->status) ? cost : NAN, trial->error,
                      trial_metric(trial, METRIC_COMPILE_TIME)};
 }
 
 static void observe(TargetTuner *tuner, json_t *config, const Trial *trial) {
     bool sound = status_is_sound(trial->status);
-    search_observe(tuner->search, space_point(tuner->space.spec, config), outcome_of(trial));
+    search_observe(tuner->search, space_point(tuner->space.spec, config), outcome_of(tuner, trial));
     tuner->measured++;
     tuner->failed += !sound;
     tuner->busy_ms += fmax(0, trial_metric(trial, METRIC_BUSY_TIME));
     if (!trial->cached)
         tuner->compile_ms += fmax(0, trial_metric(trial, METRIC_COMPILE_TIME));
-    if (sound && trial->error <= tuner->max_error && !(trial->ms >= tuner->best_ms)) {
+    double cost = trial_metric(trial, tuner->target.objective);
+    if (sound && trial->error <= tuner->max_error && cost < tuner->best_cost) {
+        tuner->best_cost = cost;
         tuner->best_ms = trial->ms;
         json_decref(tuner->best_config);
         tuner->best_config = json_incref(config);
@@ -103,16 +106,18 @@ bool target_tuner_open(TargetTuner *tuner, Database *database, const Campaign *c
                        int64_t epoch, json_t *shape, const Device *device, const Budget *budget,
                        json_t *required, uint64_t compiled, Error *error) {
     const Spec *spec = campaign->package->spec;
-    *tuner = (TargetTuner){campaign,
-                           budget,
-                           {.shape = json_incref(shape), .device = *device},
-                           space_make(spec, shape, device),
-                           .max_error = campaign_budget(campaign, shape),
-                           .searching = true,
-                           .best_ms = NAN,
-                           .most_finalists = SIZE_MAX,
-                           .required = json_incref(required),
-                           .queue = json_array()};
+    *tuner = (TargetTuner){
+        campaign,
+        budget,
+        {.shape = json_incref(shape), .device = *device, .objective = campaign->objective},
+        space_make(spec, shape, device),
+        .max_error = campaign_budget(campaign, shape),
+        .searching = true,
+        .best_cost = INFINITY,
+        .best_ms = NAN,
+        .most_finalists = SIZE_MAX,
+        .required = json_incref(required),
+        .queue = json_array()};
     const Variant *variant = spec_variant(spec, device, error);
     if (!variant || !campaigns_add_target(database, campaign, &tuner->target, error) ||
         (!required &&
@@ -156,7 +161,8 @@ void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const J
         !search_hints_follow(&tuner->search_hints, other->target.id))
         return;
     Point point = space_point(tuner->space.spec, json_array_get(job->configs, 0));
-    search_hint(tuner->search, (uint64_t)other->target.id, point, outcome_of(trials->items[0]));
+    search_hint(tuner->search, (uint64_t)other->target.id, point,
+                outcome_of(tuner, trials->items[0]));
     if (device_same_model(&tuner->target.device, &other->target.device))
         search_note_compiled(tuner->search, point);
 }

@@ -39,7 +39,7 @@ typedef struct {
     uint64_t measured, failed;
     double busy_ms, compile_ms; // the totals of those measured
     size_t in_flight;           // jobs handed out and not yet answered
-    double best_ms;             // within the budget; NaN if there is none yet
+    double best_cost, best_ms;  // of the best within the budget; infinity and NaN before any
     json_t *best_config;
 
     json_t *required; // configurations that must be finalists, or NULL
