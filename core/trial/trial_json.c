@@ -88,6 +88,11 @@ json_t *trial_details_to_json(const Trial *trial) {
         set_if_measured(json, metric_table[metric].low_key, trial->metrics[metric].low);
         set_if_measured(json, metric_table[metric].high_key, trial->metrics[metric].high);
     }
+    // The view `results` sums this one, and has always given a whole sum as an integer.
+    double busy_ms = trial_metric(trial, METRIC_BUSY_TIME);
+    if (fabs(busy_ms) < LARGEST_METRIC && busy_ms == floor(busy_ms))
+        json_object_set_new(json, metric_table[METRIC_BUSY_TIME].key,
+                            json_integer((json_int_t)busy_ms));
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         if (VALUE_OF(char *, trial, texts[i]))
             json_object_set_new(json, texts[i].key, json_string(VALUE_OF(char *, trial, texts[i])));
