@@ -220,7 +220,7 @@ TEST(cpu_attention_is_right_and_routing_buys_accuracy) {
     const char *kernel = variant_of("kernels/attention_cpu",
                                     format("{`include_dirs`: [`%s`], `parameters`: {`TILE_M`: [16, "
                                            "32], `TILE_N`: [64], `ROWS`: [2],"
-                                           " `BAND`: {`values`: [0, 32, 999]}}}",
+                                           " `BAND`: {`values`: [0, 32, 999]}}, `approximate`: null}",
                                            keep(realpath("kernels/include", NULL))));
     for (const char *const *causal = NAMES("causal=0", "causal=1"); *causal; causal++) {
         succeed("tune", kernel, "--name", *causal, "--shape",

@@ -42,9 +42,9 @@ TEST(a_killed_worker_is_replaced_and_its_leases_go_on) {
     submit_paced("c");
     kill(*worker_processes("a", "internal"), SIGKILL);
     pid_t orphan = *worker_processes("b", "internal");
-    kill(orphan, SIGSTOP); // or it would notice, and say goodbye
+    kill(workers[1].process, SIGSTOP); // or it would start another
+    kill(orphan, SIGKILL);             // first, or it would notice and say goodbye
     kill(workers[1].process, SIGKILL);
-    kill(orphan, SIGKILL);
     expect_unfinished("c");
     wait_for_event(workers[0], "worker_died");
     wait_for_events(server.run, "worker_lost", "{}", 2);
