@@ -19,7 +19,7 @@ const char *export_format_name(const ExportFormat *format) {
 }
 
 bool export_format_suits(const ExportFormat *format, const Spec *spec) {
-    return !format->needs_binaries || (!spec->recording && spec_is_native(spec));
+    return !format->needs_binaries || (spec->traits->runs_kernels && spec_is_native(spec));
 }
 
 static bool takes_prefix(const ExportFormat *format) {

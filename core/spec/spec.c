@@ -34,7 +34,7 @@ void spec_free(Spec *spec) {
 }
 
 const char *spec_language_name(const Spec *spec) {
-    return spec->recording ? "replay" : spec->arrays ? "python" : language_names[spec->language];
+    return spec->arrays ? "python" : spec->traits->name;
 }
 
 const Variant *spec_variant(const Spec *spec, const Device *device, Error *error) {
@@ -54,7 +54,7 @@ const Variant *spec_variant(const Spec *spec, const Device *device, Error *error
 bool spec_key_is_exact(const Spec *spec, size_t key) {
     const json_t *first = json_array_get(spec->shapes, 0);
     AUTO_FREE const char **keys = json_names(first);
-    return spec->recording || spec->exact_keys >> key & 1 ||
+    return !spec->traits->runs_kernels || spec->exact_keys >> key & 1 ||
            !json_is_number(json_object_get(first, keys[key]));
 }
 

@@ -21,7 +21,7 @@ static void write_results(const Results *results, Text *text) {
         json_array_append_new(columns, json_string("driver"));
         json_array_append_new(columns, json_string("compiler"));
     }
-    if (spec->recording)
+    if (!spec->traits->runs_kernels)
         json_array_append_new(columns, json_string("origin"));
     if (campaign_checked_against(&results->campaign))
         json_array_append_new(columns, json_string("checked_against"));

@@ -123,7 +123,7 @@ Reach findings_reach(const Findings *findings, const Target *target, const json_
     Reach reach = {0};
     narrow_reach(&reach, findings, &places, config);
     // A recording has no programs, and may have very many rows.
-    const Row *own = findings->spec->recording ? NULL : target_find_row(target, config);
+    const Row *own = findings->spec->traits->runs_kernels ? target_find_row(target, config) : NULL;
     for (size_t i = 0; own && i < target->row_count; i++)
         if (&target->rows[i] != own && rows_are_same_program(own, &target->rows[i]))
             narrow_reach(&reach, findings, &places, target->rows[i].config);

@@ -24,10 +24,11 @@ static json_t *resources_of(const Spec *spec, const Target *target, const Row *r
     json_int_t threads = 0, shared = 0, workspace = 0;
     Plan plan;
     Error ignored; // a row that ran has a plan
-    if (!spec->recording && plan_make(spec, PROGRAM_KERNEL, &variables, &plan, &ignored)) {
+    if (spec->traits->runs_kernels &&
+        plan_make(spec, PROGRAM_KERNEL, &variables, &plan, &ignored)) {
         const LaunchPlans *launches = &plan.launches[PHASE_RUN];
-        for (size_t i = 0;
-             spec->language == LANGUAGE_CUDA && spec_is_native(spec) && i < launches->count; i++) {
+        for (size_t i = 0; spec->traits->has_grid && spec_is_native(spec) && i < launches->count;
+             i++) {
             const LaunchPlan *launch = &launches->items[i];
             json_int_t own = launch->block[0] * launch->block[1] * launch->block[2];
             threads = own > threads ? own : threads;
@@ -271,7 +272,7 @@ static void note_budget_by_shape(Selection *selection, const Policy *policy) {
 
 static bool check_campaign(const Selection *selection, const Campaign *campaign,
                            const Campaign *last, const Policy *policy, Error *error) {
-    if (campaign->package->spec->recording && !policy->allow_replayed)
+    if (!campaign->package->spec->traits->runs_kernels && !policy->allow_replayed)
         return fail(error, ERROR_FAILED,
                     "campaign \"%s\" %s, so none of its rows was run or checked "
                     "here; --allow-replayed exports them, marked as such",

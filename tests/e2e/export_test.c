@@ -4,7 +4,7 @@
 #include "tests/support/fault_suite.h"
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
-#include "workers/common/backend.h"
+#include "workers/backends/backend.h"
 
 static void expect_library_works(const char *campaign, const char *name, const char *program) {
     succeed("export", campaign, "--format=library", "-o", sandbox(format("%s_tuned.h", name)));
@@ -152,7 +152,7 @@ TEST(a_limit_on_configurations_measures_the_missing_pairs_once) {
         made_start(kernel, format("paced-%d", n));
         Device here = {0};
         Error error;
-        assert_true(cpu_backend.describe_toolchain(&here, &error));
+        assert_true(backend_for(backend_traits_named("c"))->describe_toolchain(&here, &error));
         Target *target = made_target("", 0, 0, format("n=%d", n));
         target->device = here;
         made_row(target, format("BEST_FOR=%d", n), 3, 0);

@@ -4,7 +4,7 @@
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "tuner/cli/kernel_argument.h"
-#include "workers/common/backend.h"
+#include "workers/backends/backend.h"
 
 Results made;
 static Error error;
@@ -33,7 +33,7 @@ Target *made_target(const char *device, int arch, int sm_count, const char *shap
         memcpy(target->device.compiler, made.targets->device.compiler,
                sizeof target->device.compiler);
     else
-        backend_for(spec->language)->describe_toolchain(&target->device, &error);
+        backend_for(spec->traits)->describe_toolchain(&target->device, &error);
     string_copy_into(target->device.name, sizeof target->device.name, device);
     target->device.sm_count = sm_count;
     return target;

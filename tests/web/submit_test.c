@@ -1,9 +1,9 @@
 // Submitting campaigns and their files, and changing their states.
+#include "core/device/backend_traits.h"
 #include "db/campaigns.h"
 #include "db/files.h"
 #include "tests/support/web_site.h"
 #include "web/api_reading.h"
-#include "workers/common/backend.h"
 
 #define SAXPY "examples/saxpy"
 #define GRID "tests/fixtures/grid"
@@ -41,11 +41,12 @@ TEST(a_submission_is_stored_with_its_defaults) {
     assert_true(json_number_value(site_value("SELECT extract(epoch FROM max(deadline - "
                                              "submitted_at)) FROM submissions")) == 600);
     assert_int_equal(count_of("submission_files"), 2 * 3);
-    const char *kernels[] = {
-        [LANGUAGE_C] = SAXPY, [LANGUAGE_CUDA] = GRID, [LANGUAGE_REPLAY] = RECORDING};
-    for (size_t i = 0; i < COUNT_OF(kernels); i++)
+    const char *kernels[] = {SAXPY, GRID, RECORDING}, *backends[] = {"c", "cuda", "replay"};
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        TimingMode usual = {.cold = backend_traits_named(backends[i])->times_cold};
         assert_string_equal(json_text_at(site_submit(kernels[i], "{}").json, "timing"),
-                            timing_mode_name(backend_for((Language)i)->timing));
+                            timing_mode_name(usual));
+    }
     expect_reply(site_submit(RECORDING, "{`orders`: {`pace`: 0.25}}"), 201, "\"pace\": 0.25");
     site_close();
 }

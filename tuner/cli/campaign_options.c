@@ -2,7 +2,6 @@
 
 #include "tuner/cli/kernel_argument.h"
 #include "tuner/cli/shape_options.h"
-#include "workers/common/backend.h"
 
 static bool read_name(const Arguments *arguments, Campaign *campaign, Error *error) {
     const char *name = option_text(arguments, "--name");
@@ -12,7 +11,7 @@ static bool read_name(const Arguments *arguments, Campaign *campaign, Error *err
 
 static bool read_shapes(const Arguments *arguments, Campaign *campaign, Error *error) {
     const Spec *spec = campaign->package->spec;
-    if (shapes_are_given(arguments) && spec->recording)
+    if (shapes_are_given(arguments) && !spec->traits->runs_kernels)
         return fail(error, ERROR_INPUT, "%s: a recording has only the shape that it was made on",
                     option_text(arguments, "--shape") ? "--shape" : "--shapes");
     AUTO_SHAPE_LIST ShapeList list = {0};
@@ -35,18 +34,18 @@ static bool read_inputs(const Arguments *arguments, Package *package, Error *err
 }
 
 bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Error *error) {
-    const Backend *backend = backend_for(campaign->package->spec->language);
+    const BackendTraits *traits = campaign->package->spec->traits;
     const char *strategy = option_text(arguments, "--strategy"),
                *timing = option_text(arguments, "--timing");
     strategy = strategy ? strategy : campaign->package->spec->advice.strategy;
     campaign->strategy = string_copy(strategy ? strategy : "auto");
-    campaign->timing = backend->timing;
+    campaign->timing = (TimingMode){.cold = traits->times_cold};
     campaign->max_error = campaign->package->spec->max_error;
-    if (timing && backend->recall)
+    if (timing && !traits->runs_kernels)
         return fail(error, ERROR_INPUT, "--timing: a recording's times were taken already");
     if (timing && !timing_mode_parse(timing, &campaign->timing, error))
         return false;
-    if (campaign->timing.graph && !backend->has_graphs)
+    if (campaign->timing.graph && !traits->has_graphs)
         return fail(error, ERROR_INPUT, "--timing %s: only CUDA kernels run as graphs", timing);
     return strategy_check(campaign->strategy, error) &&
            option_integer(arguments, "--seed", 0, INT64_MAX, &campaign->seed, error) &&

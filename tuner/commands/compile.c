@@ -8,10 +8,10 @@
 
 static bool choose_device(const Spec *spec, const char *arch, Device *device, Error *error) {
     *device = (Device){0};
-    if (spec->recording)
+    if (!spec->traits->runs_kernels)
         return fail(error, ERROR_INPUT, "%s is a recording, which has no source to compile",
                     spec->path);
-    if (spec->language == LANGUAGE_C) {
+    if (spec->traits->on_host) {
         if (!probe_toolchain_for(spec, device, error))
             return false;
         return !arch || string_equal(arch, device->arch) ||
@@ -79,7 +79,7 @@ static bool has_machine_code(const Project *project, const Recipe *recipe, const
     const char *trouble = json_text_at(made, "trouble");
     if (*trouble)
         return fail(error, ERROR_FAILED, "it could not be compiled:\n%s", trouble);
-    return project->spec->language != LANGUAGE_CUDA || !json_object_get(recipe->json, "plan") ||
+    return project->spec->traits->on_host || !json_object_get(recipe->json, "plan") ||
            json_array_size(json_object_get(made, "kernels")) ||
            fail(error, ERROR_FAILED, "nothing was compiled: the functions launch no Triton kernel");
 }
@@ -97,8 +97,8 @@ static bool build(const Arguments *arguments, const Project *project, const Reci
     json_object_set_new(report, "bytes", json_integer((json_int_t)built.binary.length));
     json_object_set_new(
         report, "compiled",
-        json_boolean(!project->spec->arrays || (project->spec->language == LANGUAGE_CUDA &&
-                                                json_object_get(recipe->json, "plan"))));
+        json_boolean(!project->spec->arrays ||
+                     (!project->spec->traits->on_host && json_object_get(recipe->json, "plan"))));
     json_object_update(report, built.details);
     json_object_update_new(report, plan_to_json(&recipe->plan));
     built_free(&built);

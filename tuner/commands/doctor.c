@@ -48,7 +48,9 @@ static char *check_database(const char *address, Error *error) {
 
 static char *check_nvrtc(Error *error) {
     Device device = {0};
-    return probe_toolchain(LANGUAGE_CUDA, &device, error) ? string_copy(device.compiler) : NULL;
+    return probe_toolchain(backend_traits_named("cuda"), &device, error)
+               ? string_copy(device.compiler)
+               : NULL;
 }
 
 static char *check_tool(Tool tool, Error *error) {
@@ -118,8 +120,11 @@ static bool doctor(const Arguments *arguments, Error *error) {
     const char *address = database_address(option_text(arguments, "--db"));
     bool can_store = record(checks, "home", check_home(error), error);
     can_store &= record(checks, "database", check_database(address, error), error);
-    bool can_run = record(checks, "CPU", list_devices(probe_devices(LANGUAGE_C, error)), error);
-    can_run |= record(checks, "GPU", list_devices(probe_devices(LANGUAGE_CUDA, error)), error);
+    bool can_run = false;
+    FOR_EACH_BACKEND (traits)
+        if (traits->runs_kernels)
+            can_run |= record(checks, traits->device_noun,
+                              list_devices(probe_devices(traits, error)), error);
     record(checks, "NVRTC", check_nvrtc(error), error);
     record(checks, "nvcc", check_tool(TOOL_NVCC, error), error);
     record(checks, "Python", check_tool(TOOL_PYTHON, error), error);

@@ -45,7 +45,7 @@ static bool write_out(const Arguments *arguments, Selection *selection, Export e
         format->write_notes(selection, &notes);
     if (notes.length)
         say("%.*s", (int)notes.length - 1, notes.bytes); // say ends the last line
-    if (done && selection->package->spec->recording)
+    if (done && !selection->package->spec->traits->runs_kernels)
         say("These rows are %s from a recording: none was run or checked here.",
             origin_names[spec_origin(selection->package->spec)]);
     return done;

@@ -28,9 +28,9 @@ Lease calibration_next_lease(const Coordinator *coordinator, RemoteWorker *worke
     bool can_be_compared = worker->flag ? device_run->workers > 0 || device_run->reference_ms > 0
                                         : device_run->workers > 1;
     bool holds_suspect = worker->held && worker->leases[0].losses;
-    if (coordinator->rules.slow_above <= 0 || worker->language == LANGUAGE_REPLAY ||
-        !can_be_compared || holds_suspect || speed_record->is_being_read ||
-        clock_now() < speed_record->due || !choose_calibration_job(device_run))
+    if (coordinator->rules.slow_above <= 0 || !worker->traits->runs_kernels || !can_be_compared ||
+        holds_suspect || speed_record->is_being_read || clock_now() < speed_record->due ||
+        !choose_calibration_job(device_run))
         return (Lease){0};
     bool is_routine = speed_record->due > 0 && !speed_record->is_urgent;
     if (is_routine && !has_work_left(device_run))

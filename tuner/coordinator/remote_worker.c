@@ -15,14 +15,13 @@ static bool is_printable(const char *text) {
 
 RemoteWorker *remote_worker_new(const Peer *peer, const json_t *hello, Error *error) {
     const char *spoken = json_text_at(hello, "language"), *name = json_text_at(hello, "name");
-    int language =
-        string_equal(spoken, "replay") ? LANGUAGE_REPLAY : names_find(language_names, spoken);
+    const BackendTraits *traits = backend_traits_find(spoken, error);
     json_int_t jobs = json_integer_at(hello, "jobs"), slots = json_integer_at(hello, "slots");
     json_t *toolchains = json_object_get(hello, "toolchains");
     Device device = device_from_json(json_object_get(hello, "device"));
-    if (language < 0 || jobs < 0 || jobs > MOST_SLOTS || slots < 1 || slots > MOST_SLOTS ||
+    if (!traits || jobs < 0 || jobs > MOST_SLOTS || slots < 1 || slots > MOST_SLOTS ||
         (toolchains &&
-         (!json_is_object(toolchains) || json_object_size(toolchains) > LANGUAGE_REPLAY)) ||
+         (!json_is_object(toolchains) || json_object_size(toolchains) > MOST_BACKENDS)) ||
         !is_printable(device.arch) || !is_printable(device.uuid)) {
         error_set(error, ERROR_INPUT, "its hello is malformed");
         return NULL;
@@ -32,7 +31,7 @@ RemoteWorker *remote_worker_new(const Peer *peer, const json_t *hello, Error *er
                              *name ? string_printable(name, LONGEST_NAME) : NULL,
                              string_printable(json_text_at(hello, "host"), LONGEST_NAME),
                              (pid_t)json_integer_at(hello, "process"),
-                             (Language)language,
+                             traits,
                              device,
                              json_incref(toolchains),
                              (size_t)jobs,
@@ -157,7 +156,7 @@ Device remote_worker_device_in(const RemoteWorker *worker, const Campaign *campa
 
 bool remote_worker_can_run(const RemoteWorker *worker, const Spec *spec) {
     Error lacking;
-    return worker->language == spec->language && device_has_tools(&worker->device, spec, &lacking);
+    return worker->traits == spec->traits && device_has_tools(&worker->device, spec, &lacking);
 }
 
 bool remote_worker_suits(const RemoteWorker *worker, const Campaign *campaign,
@@ -170,9 +169,8 @@ bool remote_worker_suits(const RemoteWorker *worker, const Campaign *campaign,
 
 bool remote_worker_compiles_for(const RemoteWorker *worker, const DeviceRun *device_run) {
     const Spec *spec = device_run->run->setup.campaign->package->spec;
-    const json_t *known = spec->traits->runs_kernels
-                              ? json_object_get(worker->toolchains, language_names[spec->language])
-                              : NULL;
+    const json_t *known =
+        spec->traits->runs_kernels ? json_object_get(worker->toolchains, spec->traits->name) : NULL;
     Device toolchain = device_from_json(known);
     toolchain = device_fitted(&toolchain, spec);
     return known && toolchain_serves(&toolchain, &device_run->device);

@@ -23,9 +23,9 @@ typedef struct {
     Peer peer;
     char *name, *host; // `tune`'s workers have no name
     pid_t process;
-    Language language;
+    const BackendTraits *traits;
     Device device;
-    json_t *toolchains; // language → device if it only compiles, and otherwise NULL
+    json_t *toolchains; // by back end if it only compiles, and otherwise NULL
     size_t jobs, slots;
     double joined, heard;
     bool has_answered, is_draining, is_gone;

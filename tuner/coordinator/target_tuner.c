@@ -265,7 +265,7 @@ static bool lacks_default(const TargetTuner *tuner) {
 // Queues the default if it is untried, or else the checks that finalists still lack, or else their
 // round, or else finishes.
 static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
-    if (tuner->space.spec->recording) { // it has nothing more to tell of them
+    if (!tuner->space.spec->traits->runs_kernels) { // it has nothing more to tell of them
         tuner->finished = true;
         return true;
     }

@@ -16,9 +16,9 @@ typedef struct {
     Workload *workload;
     const Arguments *arguments;
     Architecture architecture;
-    Mapping *mappings;                // one for each of the workload's parts
-    json_t *devices[LANGUAGE_REPLAY]; // by language, once they were needed
-    json_t *layers_by_format;         // from weights_count_layers
+    Mapping *mappings;              // one for each of the workload's parts
+    json_t *devices[MOST_BACKENDS]; // by back end, once they were needed
+    json_t *layers_by_format;       // from weights_count_layers
     Error *error;
 } Derivation;
 
@@ -95,18 +95,18 @@ static bool open_kernel(Derivation *derivation, const char *folder, const char *
                  package->spec->name));
 }
 
-static json_t *devices_of(Derivation *derivation, Language language) {
+static json_t *devices_of(Derivation *derivation, const BackendTraits *traits) {
     const Arguments *arguments = derivation->arguments;
     const char *arch = option_text(arguments, "--arch");
-    json_t **devices = &derivation->devices[language];
+    json_t **devices = &derivation->devices[traits - all_backend_traits];
     Device typical;
     if (*devices)
         return *devices;
-    if (language == LANGUAGE_CUDA && option_text(arguments, "--dry-run")) {
+    if (traits->has_architectures && option_text(arguments, "--dry-run")) {
         if (device_for_arch(arch ? arch : "sm_90a", &typical, derivation->error))
             *devices = json_pack("[o]", device_to_json(&typical));
-    } else if (!(*devices = probe_devices(language, derivation->error)) &&
-               language == LANGUAGE_CUDA) {
+    } else if (!(*devices = probe_devices(traits, derivation->error)) &&
+               traits->has_architectures) {
         error_set(derivation->error, derivation->error->kind,
                   "%s (--dry-run lists the model's shapes without a GPU)",
                   derivation->error->message);
@@ -117,7 +117,7 @@ static json_t *devices_of(Derivation *derivation, Language language) {
 // Those that the kernel has code for. If there is none, it keeps all, to say why.
 static bool find_devices(Derivation *derivation, Part *part) {
     const Spec *spec = part->results.campaign.package->spec;
-    json_t *all = devices_of(derivation, spec->language);
+    json_t *all = devices_of(derivation, spec->traits);
     part->devices = json_array();
     for (size_t i = 0; i < json_array_size(all); i++) {
         Device device = device_from_json(json_array_get(all, i));

@@ -242,7 +242,7 @@ json_t *check_rows(const Arguments *arguments, const Selection *table, const Pac
                    Error *error) {
     json_auto_t *verdicts = json_array();
     Checker checker = {arguments, table, default_job_settings, USUAL_TOLERANCE_PERCENT, verdicts};
-    if (package->spec->recording) {
+    if (!package->spec->traits->runs_kernels) {
         error_set(error, ERROR_INPUT, "--measure: a recording has nothing to run");
         return NULL;
     }

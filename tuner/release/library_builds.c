@@ -9,9 +9,10 @@
 #include "workers/common/cache.h"
 #include "workers/supervisor/probe.h"
 
-static bool has_tuned_compiler(const Device *device, Error *error) {
+static bool has_tuned_compiler(const Project *project, Error *error) {
+    const Device *device = &project->device;
     Device here = *device;
-    if (!probe_toolchain(LANGUAGE_CUDA, &here, error))
+    if (!probe_toolchain(project->spec->traits, &here, error))
         return fail_within(error, "the table's binaries are not in the cache");
     return string_equal(here.compiler, device->compiler) ||
            fail(error, ERROR_ENVIRONMENT,
@@ -23,7 +24,7 @@ static bool has_tuned_compiler(const Device *device, Error *error) {
 static bool compile_missing(Selection *selection, const Project *project, const Recipe *recipes,
                             size_t count, double timeout, Error *error) {
     AUTO_FREE Built *built = allocate(count, sizeof *built);
-    bool done = has_tuned_compiler(&project->device, error) &&
+    bool done = has_tuned_compiler(project, error) &&
                 direct_build(project, recipes, count, timeout, built, error);
     for (size_t i = 0; i < count; i++) {
         if (done)

@@ -156,7 +156,7 @@ static bool note_variables(Selection *selection, const char *folder, Error *erro
 
 bool library_study_source_in(Selection *selection, const char *folder, Error *error) {
     const Spec *spec = selection->package->spec;
-    if (spec->language != LANGUAGE_C || spec->recording || !spec_is_native(spec))
+    if (spec->traits->library != LIBRARY_OF_SOURCE || !spec_is_native(spec))
         return true;
     const char *outside = json_text_at(selection->package->reach, "tuned_outside");
     if (*outside)

@@ -12,7 +12,7 @@
 enum { MOST_REPLAY_WORKERS = 4096 };
 
 typedef struct {
-    Language language;
+    const BackendTraits *traits;
     Device device;
     char label[32]; // its name's last part
 } Wanted;
@@ -22,27 +22,30 @@ typedef struct {
     size_t count;
 } WantedList;
 
-static void want(WantedList *list, Language language, const json_t *found) {
+static void want(WantedList *list, const BackendTraits *traits, const json_t *found) {
     Wanted *wanted = APPEND(list->items, list->count);
-    *wanted = (Wanted){language, .device = device_from_json(found)};
-    AUTO_FREE char *label = language == LANGUAGE_C ? string_copy("cpu")
-                                                   : string_printf("gpu%d", wanted->device.ordinal);
+    *wanted = (Wanted){traits, .device = device_from_json(found)};
+    AUTO_FREE char *label =
+        traits->on_host ? string_copy(traits->worker_label)
+                        : string_printf("%s%d", traits->worker_label, wanted->device.ordinal);
     string_copy_into(wanted->label, sizeof wanted->label, label);
 }
 
 static bool want_cpu(WantedList *list, Error *error) {
-    json_auto_t *found = probe_devices(LANGUAGE_C, error);
+    const BackendTraits *traits = backend_traits_named("c");
+    json_auto_t *found = probe_devices(traits, error);
     if (found)
-        want(list, LANGUAGE_C, json_array_get(found, 0));
+        want(list, traits, json_array_get(found, 0));
     return found;
 }
 
-static bool want_gpu(WantedList *list, const json_t *gpus, const char *text, Error *error) {
+static bool want_gpu(WantedList *list, const BackendTraits *traits, const json_t *gpus,
+                     const char *text, Error *error) {
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
         AUTO_FREE char *ordinal = string_printf("%lld", json_integer_at(gpu, "ordinal"));
         if (string_equal(text, ordinal) || string_equal(text, json_text_at(gpu, "uuid"))) {
-            want(list, LANGUAGE_CUDA, gpu);
+            want(list, traits, gpu);
             return true;
         }
     }
@@ -51,6 +54,7 @@ static bool want_gpu(WantedList *list, const json_t *gpus, const char *text, Err
 }
 
 static bool want_named(WantedList *list, const json_t *texts, Error *error) {
+    const BackendTraits *traits = NULL;
     json_auto_t *gpus = NULL;
     for (size_t i = 0; i < json_array_size(texts); i++) {
         const char *text = json_string_value(json_array_get(texts, i));
@@ -59,9 +63,9 @@ static bool want_named(WantedList *list, const json_t *texts, Error *error) {
             !string_starts_with(text, "GPU-"))
             return fail(error, ERROR_INPUT,
                         "--device must be a GPU's number or UUID, or \"cpu\", not \"%s\"", text);
-        if (!is_cpu && !gpus && !(gpus = probe_devices(LANGUAGE_CUDA, error)))
+        if (!is_cpu && !gpus && !(gpus = probe_accelerators(&traits, error)))
             return fail_within(error, "--device %s", text);
-        if (is_cpu ? !want_cpu(list, error) : !want_gpu(list, gpus, text, error))
+        if (is_cpu ? !want_cpu(list, error) : !want_gpu(list, traits, gpus, text, error))
             return false;
         for (size_t j = 0; j + 1 < list->count; j++)
             if (string_equal(list->items[j].label, list->items[list->count - 1].label))
@@ -72,9 +76,10 @@ static bool want_named(WantedList *list, const json_t *texts, Error *error) {
 
 static bool want_all(WantedList *list, Error *error) {
     Error no_gpu;
-    json_auto_t *gpus = probe_devices(LANGUAGE_CUDA, &no_gpu);
+    const BackendTraits *traits;
+    json_auto_t *gpus = probe_accelerators(&traits, &no_gpu);
     for (size_t i = 0; i < json_array_size(gpus); i++)
-        want(list, LANGUAGE_CUDA, json_array_get(gpus, i));
+        want(list, traits, json_array_get(gpus, i));
     if (!gpus)
         log_event(LOG_WARNING, "no_gpu",
                   json_pack("{so}", "message", json_printable(no_gpu.message)));
@@ -84,9 +89,9 @@ static bool want_all(WantedList *list, Error *error) {
 static void want_replay(WantedList *list, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         Wanted *wanted = APPEND(list->items, list->count);
-        *wanted = (Wanted){LANGUAGE_REPLAY,
+        *wanted = (Wanted){backend_traits_named("replay"),
                            .device = {.name = "recordings", .arch = "replay", .ordinal = (int)i}};
-        AUTO_FREE char *label = string_printf("replay%d", (int)i);
+        AUTO_FREE char *label = string_printf("%s%d", wanted->traits->worker_label, (int)i);
         string_copy_into(wanted->label, sizeof wanted->label, label);
     }
 }
@@ -94,12 +99,13 @@ static void want_replay(WantedList *list, int64_t count) {
 static bool want_compiler(WantedList *list, json_t *toolchains, Error *error) {
     Device machine = {0};
     probe_all_tools(&machine);
-    for (int language = LANGUAGE_C; language <= LANGUAGE_CUDA; language++) {
+    FOR_EACH_BACKEND (traits) {
         Device device = machine;
-        if (probe_toolchain((Language)language, &device, error))
-            json_object_set_new(toolchains, language_names[language], device_to_json(&device));
+        if (traits->runs_kernels && probe_toolchain(traits, &device, error))
+            json_object_set_new(toolchains, traits->name, device_to_json(&device));
     }
-    *APPEND(list->items, list->count) = (Wanted){.device.name = "compiler", .label = "compile"};
+    *APPEND(list->items, list->count) =
+        (Wanted){backend_traits_named("c"), .device.name = "compiler", .label = "compile"};
     return json_object_size(toolchains) || fail_within(error, "--compile-only");
 }
 
@@ -142,7 +148,7 @@ bool worker_slots_add_all(const Arguments *arguments, WorkerSetup common,
     for (size_t i = 0; found && i < list.count; i++) {
         json_array_append_new(names, json_sprintf("%s/%s", machine, list.items[i].label));
         common.name = json_string_value(json_array_get(names, i));
-        common.language = list.items[i].language;
+        common.language = (Language)(list.items[i].traits - all_backend_traits);
         common.device = list.items[i].device;
         worker_processes_add(processes, &common);
     }

@@ -69,7 +69,7 @@ static bool read_shapes(const json_t *given, Campaign *campaign, Error *error) {
             return fail(error, ERROR_INPUT, "shapes[%zu] repeats an earlier shape", i);
         json_object_set_new(seen, digest.hex, json_true());
     }
-    return !spec->recording || json_equal(campaign->shapes, spec->shapes) ||
+    return spec->traits->runs_kernels || json_equal(campaign->shapes, spec->shapes) ||
            fail(error, ERROR_INPUT, "shapes: a recording has only the shape that it was made on");
 }
 
@@ -81,14 +81,13 @@ static bool check_runnable(const Spec *spec, Error *error) {
 static bool read_timing(const json_t *body, Campaign *campaign, Error *error) {
     const Spec *spec = campaign->package->spec;
     const char *timing = NULL;
-    bool on_gpu = spec->language == LANGUAGE_CUDA;
-    campaign->timing = (TimingMode){.cold = on_gpu};
+    campaign->timing = (TimingMode){.cold = spec->traits->times_cold};
     if (!read_text(body, "timing", &timing, error) ||
         (timing && !timing_mode_parse(timing, &campaign->timing, error)))
         return false;
-    if (spec->recording && (campaign->timing.cold || campaign->timing.graph))
+    if (!spec->traits->runs_kernels && (campaign->timing.cold || campaign->timing.graph))
         return fail(error, ERROR_INPUT, "timing: a recording's times were taken already");
-    return on_gpu || !campaign->timing.graph ||
+    return spec->traits->has_graphs || !campaign->timing.graph ||
            fail(error, ERROR_INPUT, "timing %s: only CUDA kernels run as graphs", timing);
 }
 
@@ -120,7 +119,7 @@ static bool read_numbers(const json_t *body, Submission *submission, Error *erro
 
 static bool check_submit_options(Database *database, const SubmitOptions *submit_options,
                                  const Spec *spec, Error *error) {
-    if (submit_options->pace > 0 && !spec->recording)
+    if (submit_options->pace > 0 && spec->traits->runs_kernels)
         return fail(error, ERROR_INPUT, "\"pace\" is only for a recording");
     if (!submit_options->baseline)
         return true;

@@ -56,19 +56,19 @@ static bool set_to_work(Assignment *assignment, WorkerState *worker_state, Error
     const Spec *spec = worker_state->package->spec;
     JobSettings settings = job_settings_from_json(json_object_get(campaign_message, "settings"));
     worker_state->outbox.pace =
-        spec->recording ? fmax(json_number_at(campaign_message, "pace"), 0) : 0;
+        spec->traits->runs_kernels ? 0 : fmax(json_number_at(campaign_message, "pace"), 0);
     worker_state->outbox.delays_crash_reports =
-        !spec->recording && json_object_get(campaign_message, "parcel");
-    if (worker_state->toolchains && spec->recording)
+        spec->traits->runs_kernels && json_object_get(campaign_message, "parcel");
+    if (worker_state->toolchains && !spec->traits->runs_kernels)
         return fail(error, ERROR_ENVIRONMENT, "a recording has nothing to compile");
     if (worker_state->toolchains) {
-        Device toolchain = device_from_json(
-            json_object_get(worker_state->toolchains, language_names[spec->language]));
+        Device toolchain =
+            device_from_json(json_object_get(worker_state->toolchains, spec->traits->name));
         assignment->compile_service = compile_service_open(worker_state->package, &toolchain,
                                                            settings, worker_state->limits, error);
     } else {
-        Device device =
-            spec->recording ? recording_device(spec) : device_fitted(&worker_state->device, spec);
+        Device device = spec->traits->runs_kernels ? device_fitted(&worker_state->device, spec)
+                                                   : recording_device(spec);
         assignment->supervisor =
             supervisor_open(worker_state->package, &device, settings, worker_state->limits, report,
                             &worker_state->outbox, error);

@@ -13,7 +13,6 @@
 #include "core/formats/compiler_flags.h"
 #include "core/formats/source_scan.h"
 #include "core/package/dependencies.h"
-#include "core/plan/recipe.h"
 
 enum { LARGEST_SCRIPT = 1 << 20 };
 
@@ -154,7 +153,7 @@ static bool is_systems(const Recorder *recorder, const char *path) {
            !is_under_any(path, flags->quote_folders) && json_array_find(flags->forced, name) < 0;
 }
 
-static void add_headers(Recorder *recorder, const json_t *recipe) {
+static void add_headers(Recorder *recorder, const Compilation *compilation) {
     const char *path;
     json_t *item;
     json_object_foreach (compile.read, path, item) {
@@ -163,7 +162,7 @@ static void add_headers(Recorder *recorder, const json_t *recipe) {
         else
             add_header(recorder, path);
     }
-    add_header(recorder, json_text_at(recipe, "source"));
+    add_header(recorder, compilation->source);
     size_t index;
     json_array_foreach (recorder->flags.forced, index, item) {
         json_auto_t *include = json_pack("{sO sb}", "path", item, "quoted", true);
@@ -242,8 +241,8 @@ static bool has_ending(const char *path, const char *const *endings) {
     return dot && names_find(endings, dot + 1) >= 0;
 }
 
-static json_t *words_of_scripts(json_t *record, const json_t *recipe) {
-    bool is_own = recipe_toolchain(recipe) == TOOLCHAIN_COMMAND;
+static json_t *words_of_scripts(json_t *record, const Compilation *compilation) {
+    bool is_own = compilation->toolchain == TOOLCHAIN_COMMAND;
     json_t *words = json_array();
     AUTO_FREE const char **given = json_names(compile.words);
     for (const char **word = given; *word; word++) {
@@ -268,7 +267,7 @@ static json_t *words_of_scripts(json_t *record, const json_t *recipe) {
 }
 
 // A script may also name its logs, which are no inputs.
-static void add_operands(Recorder *recorder, const json_t *recipe) {
+static void add_operands(Recorder *recorder, const Compilation *compilation) {
     const char *const *inputs =
         NAMES("c", "cc", "cpp", "cu", "h", "s", "S", "o", "a", "so", "ld", "sh", "py", "mk", "rsp");
     AUTO_FREE const char **words = json_names(recorder->flags.operands);
@@ -280,7 +279,7 @@ static void add_operands(Recorder *recorder, const json_t *recipe) {
         bool is_input = has_ending(*word, inputs);
         if (program && !is_input && !is_outside(recorder, program))
             continue;
-        if (program && !is_input && recipe_toolchain(recipe) == TOOLCHAIN_COMMAND)
+        if (program && !is_input && compilation->toolchain == TOOLCHAIN_COMMAND)
             dependencies_add(recorder->record,
                              is_under(program, "/usr") || is_under(program, "/bin") || **word != '/'
                                  ? DEPENDENCY_PROGRAM
@@ -292,18 +291,18 @@ static void add_operands(Recorder *recorder, const json_t *recipe) {
     }
 }
 
-static void add_environment(json_t *record, const json_t *recipe, bool is_cuda) {
+static void add_environment(json_t *record, const Compilation *compilation, bool uses_nvcc) {
     add_variables(record, DEPENDENCY_SEARCH_PATH,
                   NAMES("CPATH", "GCC_EXEC_PREFIX", "COMPILER_PATH"));
     dependencies_add(record, DEPENDENCY_VARIABLE, "CCC_OVERRIDE_OPTIONS");
-    bool is_own = recipe_toolchain(recipe) == TOOLCHAIN_COMMAND;
-    if (is_cuda || is_own)
+    bool is_own = compilation->toolchain == TOOLCHAIN_COMMAND;
+    if (uses_nvcc || is_own)
         dependencies_add(record, DEPENDENCY_SEARCH_PATH, "CPLUS_INCLUDE_PATH");
-    if (!is_cuda || is_own)
+    if (!uses_nvcc || is_own)
         dependencies_add(record, DEPENDENCY_SEARCH_PATH, "C_INCLUDE_PATH");
-    if (!is_cuda && !is_own)
+    if (!uses_nvcc && !is_own)
         dependencies_add(record, DEPENDENCY_VARIABLE, "CC");
-    if (!is_cuda)
+    if (!uses_nvcc)
         return;
     add_variables(record, DEPENDENCY_VARIABLE,
                   NAMES("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS"));
@@ -315,8 +314,8 @@ static void add_environment(json_t *record, const json_t *recipe, bool is_cuda) 
 }
 
 // The package could not foresee a folder that only a wrapper names, or that only this machine has.
-static void add_unpassed(Recorder *recorder, const json_t *recipe) {
-    const json_t *withheld = json_object_get(recipe, "withheld");
+static void add_unpassed(Recorder *recorder, const Compilation *compilation) {
+    const json_t *withheld = compilation->withheld;
     const char *path;
     json_t *item;
     json_object_foreach (json_array_size(withheld) ? compile.read : NULL, path, item) {
@@ -333,28 +332,28 @@ static void add_unpassed(Recorder *recorder, const json_t *recipe) {
     }
 }
 
-json_t *build_record_end(const json_t *recipe, const char *pool_folder) {
+json_t *build_record_end(const Compilation *compilation, const char *pool_folder) {
     if (!compile.read) // it never began
         return json_object();
     take_report("SUNPRO_DEPENDENCIES", " \n");
     take_report("CC_PRINT_HEADERS_FILE", "\n");
     json_t *record = json_object();
-    bool is_cuda = string_equal(json_text_at(recipe, "language"), language_names[LANGUAGE_CUDA]);
+    bool uses_nvcc = compilation->traits->host_code_needs_nvcc;
     json_auto_t *words = json_copy(compile.words), *scanned = json_object();
-    if (!is_cuda || recipe_toolchain(recipe) != TOOLCHAIN_NATIVE) { // NVRTC reads no variable
-        json_auto_t *scripts = words_of_scripts(record, recipe);
-        json_auto_t *added = environment_flags(is_cuda);
+    if (!compilation->traits->compiler_is_library || compilation->toolchain != TOOLCHAIN_NATIVE) {
+        json_auto_t *scripts = words_of_scripts(record, compilation);
+        json_auto_t *added = environment_flags(uses_nvcc);
         json_array_extend(words, scripts);
         json_array_extend(words, added);
-        add_environment(record, recipe, is_cuda);
+        add_environment(record, compilation, uses_nvcc);
     }
     AUTO_FREE char *pool = realpath(pool_folder, NULL);
     Recorder recorder = {record, compiler_flags_read(words, "."), pool ? pool : "", scanned,
                          json_object_size(compile.read) > 0};
-    add_headers(&recorder, recipe);
+    add_headers(&recorder, compilation);
     add_libraries(&recorder);
-    add_operands(&recorder, recipe);
-    add_unpassed(&recorder, recipe);
+    add_operands(&recorder, compilation);
+    add_unpassed(&recorder, compilation);
     compiler_flags_free(&recorder.flags);
     return record;
 }

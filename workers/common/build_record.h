@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/base/json.h"
+#include "core/plan/compilation.h"
 
 // Before the compile. `folder` is one that the compiler may write.
 void build_record_begin(const char *folder);
@@ -13,5 +14,5 @@ void build_record_command(const json_t *words);
 void build_record_file(const char *path);
 // What lies under `pool_folder` is left out. The record has "unsettled" if a file was written while
 // the compiler ran, and "unpassed", as {"parameter", "file"}, if one tests a parameter that the
-// recipe lists as "withheld".
-json_t *build_record_end(const json_t *recipe, const char *pool_folder);
+// compilation lists as withheld.
+json_t *build_record_end(const Compilation *compilation, const char *pool_folder);

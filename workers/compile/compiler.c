@@ -5,34 +5,13 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "core/base/files.h"
 #include "core/base/process.h"
-#include "core/plan/recipe.h"
-#include "workers/common/backend.h"
 #include "workers/common/build_record.h"
-#include "workers/compile/compile_failure.h"
 #include "workers/sandbox/confinement.h"
-#include "workers/toolchains/host/build.h"
 #include "workers/toolchains/python/interpreter.h"
-
-typedef bool Compile(const json_t *recipe, const char *binary, Error *error);
-
-bool compiler_run(const json_t *command, Error *error) {
-    AUTO_FREE const char **arguments = json_names(command);
-    build_record_command(command);
-    pid_t compiler = process_start(&(Command){arguments, .joins_group = true}, error);
-    int status = 0;
-    if (compiler < 0)
-        return false;
-    if (waitpid(compiler, &status, 0) == compiler && status == 0)
-        return true;
-    AUTO_FREE char *end = process_describe_end(status);
-    int killer = killing_signal(status);
-    return fail(error, killer ? (ErrorKind)(ERROR_SIGNAL + killer) : ERROR_INPUT, "the compiler %s",
-                end);
-}
+#include "workers/toolchains/toolchain.h"
 
 // A compiler driver's own children would not hear that the supervisor died.
 static void kill_own_group(int signal_number) {
@@ -40,7 +19,7 @@ static void kill_own_group(int signal_number) {
     kill(0, SIGKILL);
 }
 
-// Slurm sends SIGTERM to every process of a job. A compiler that died of it would fail a sound
+// Slurm sends SIGTERM to every process of a job. A compiler that died of it would fail a valid
 // configuration, so it is ignored, here and in the children, and orphans get another signal.
 static void serve_supervisor(void) {
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 10); // the runner comes first
@@ -49,16 +28,14 @@ static void serve_supervisor(void) {
     signal(SIGTERM, SIG_IGN);
 }
 
-static bool compile_and_record(Compile *compile, const json_t *recipe, const char *binary,
-                               Error *error) {
+static bool compile_and_record(const Compilation *compilation, const char *binary, Error *error) {
     AUTO_FREE char *folder = path_folder(binary);
     build_record_begin(folder);
-    return compile(recipe, binary, error);
+    return toolchain_hooks(compilation->toolchain)->compile(compilation, binary, error);
 }
 
 // The pool is not confined, so it must not open a name that submitted code could have replaced.
-static bool compile_confined(Compile *compile, const json_t *recipe, const char *binary,
-                             Error *error) {
+static bool compile_confined(const Compilation *compilation, const char *binary, Error *error) {
     AUTO_CLOSE int output = open(binary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (output < 0)
         return fail_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", binary);
@@ -68,7 +45,7 @@ static bool compile_confined(Compile *compile, const json_t *recipe, const char 
     AUTO_FREE char *made = path_join(own, "binary");
     AUTO_TEXT Text content = {0};
     if (!confinement_enter((ConfinedFolders){scratch, own, .runs_kernels = false}, error) ||
-        !compile_and_record(compile, recipe, made, error) ||
+        !compile_and_record(compilation, made, error) ||
         !file_read(made, "the compiler's output", &content, error))
         return false;
     return write_all(output, text_string(&content), content.length) ||
@@ -83,18 +60,15 @@ bool compiler_main(const char *job_folder, Error *error) {
     AUTO_FREE char *recipe_path = path_join(job_folder, "recipe.json");
     AUTO_FREE char *binary = path_join(job_folder, "binary");
     json_auto_t *recipe = json_load_file(recipe_path, 0, NULL);
-    int language = names_find(language_names, json_text_at(recipe, "language"));
-    if (language < 0)
-        return fail(error, ERROR_ENVIRONMENT, "could not read \"%s\"", recipe_path);
-    Compile *compile = recipe_toolchain(recipe) == TOOLCHAIN_NATIVE
-                           ? backend_for((Language)language)->compile
-                           : host_library_build;
+    Compilation compilation;
+    if (!compilation_decode(recipe, &compilation, error))
+        return fail_within(error, "could not read \"%s\"", recipe_path);
     AUTO_FREE char *record_path = path_join(job_folder, "dependencies");
     AUTO_CLOSE int output = open(record_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool compiled = (confinement_is_named() ? compile_confined
-                                            : compile_and_record)(compile, recipe, binary, error);
+    bool compiled = (confinement_is_named() ? compile_confined : compile_and_record)(&compilation,
+                                                                                     binary, error);
     AUTO_FREE char *pool_folder = path_join(job_folder, "..");
-    json_auto_t *record = build_record_end(recipe, pool_folder);
+    json_auto_t *record = build_record_end(&compilation, pool_folder);
     AUTO_FREE char *line = json_to_dense_line(record);
     return write_all(output, line, strlen(line))
                ? compiled

@@ -7,7 +7,6 @@
 #include "core/base/files.h"
 #include "core/package/dependencies.h"
 #include "workers/sandbox/confinement.h"
-#include "workers/toolchains/python/interpreter.h"
 
 Pins pins_open(const Project *project) {
     json_t *pinned = json_object_get(project->package->dependencies, project->device.compiler);
@@ -33,7 +32,7 @@ void pins_add(Pins *pins, const json_t *record) {
 }
 
 // The file is first moved out of the runner's reach, since submitted code could swap it for a link.
-void pins_add_runners(Pins *pins, const char *pool_folder) {
+void pins_add_runners(Pins *pins, const char *pool_folder, void (*complete)(json_t *record)) {
     AUTO_FREE char *report =
         path_join(pool_folder, confinement_is_named() ? "runner/modules.json" : "modules.json");
     AUTO_FREE char *taken = path_join(pool_folder, "modules.taken");
@@ -45,7 +44,7 @@ void pins_add_runners(Pins *pins, const char *pool_folder) {
         return;
     json_auto_t *reported = json_loads(text_string(&content), 0, NULL), *record = json_object();
     dependencies_merge(record, reported);
-    python_add_variables(record);
+    complete(record);
     pins_add(pins, record);
 }
 

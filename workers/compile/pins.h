@@ -14,7 +14,7 @@ typedef struct {
 Pins pins_open(const Project *project);
 void pins_close(Pins *pins);
 void pins_add(Pins *pins, const json_t *record); // accepts NULL
-// Adds the modules that the Python in the pool's runner has reported.
-void pins_add_runners(Pins *pins, const char *pool_folder);
+// Adds what the pool's runner has reported loading, once `complete` has added to that record.
+void pins_add_runners(Pins *pins, const char *pool_folder, void (*complete)(json_t *record));
 bool pins_hold(const Pins *pins, Error *error);
 json_t *pins_take_news(Pins *pins); // NULL for none

@@ -1,7 +1,5 @@
 #include "workers/compile/pool.h"
 
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,19 +11,21 @@
 #include "core/package/dependencies.h"
 #include "core/protocol/wire.h"
 #include "core/spec/toolchain.h"
-#include "workers/common/backend.h"
 #include "workers/common/cache.h"
-#include "workers/compile/compile_failure.h"
+#include "workers/common/compile_failure.h"
+#include "workers/common/pool_folder.h"
 #include "workers/compile/pins.h"
-#include "workers/toolchains/python/compiler_processes.h"
+#include "workers/toolchains/toolchain.h"
 
 // Finished builds that nobody holds are kept for a while, since failures are not in the cache.
 enum { MOST_IDLE_BUILDS = 64, MOST_KILLS = 3 };
 static const double MEMORY_CHECK_INTERVAL = 0.1, DELEGATION_SECONDS = 30;
 
 typedef struct {
-    Build build; // first, so that a Build is its Entry
-    json_t *recipe, *origin, *dependencies;
+    Build build; // first, so that a Build is its PoolEntry
+    ProgramKind program;
+    Compilation compilation;
+    json_t *origin, *dependencies;
     size_t holders;
     pid_t compiler; // 0 unless running
     double started;
@@ -36,21 +36,16 @@ typedef struct {
 
 struct Pool {
     const Backend *backend;
+    const ToolchainHooks *toolchain; // the kernel's
     PoolLimits limits;
     Pins pins;
     json_t *withheld; // the parameters that are no macros
     char *folder, *sources;
-    PythonCompilers
-        *python_compilers; // compile in place of a process for each build, if the kernel is Python
-    PoolEntry **entries;   // oldest first
+    void *children;      // what the toolchain's `processes` keep
+    PoolEntry **entries; // oldest first
     size_t count;
     double memory_checked;
 };
-
-char *pool_sources_folder(const Package *package, const char *folder) {
-    AUTO_FREE char *root = path_join(folder, "sources");
-    return package_unpacked_folder(package, root);
-}
 
 static json_t *withheld_parameters(const Project *project) {
     const Spec *spec = project->spec;
@@ -64,37 +59,29 @@ static json_t *withheld_parameters(const Project *project) {
 
 Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error) {
     Pool *pool = allocate(1, sizeof *pool);
-    *pool = (Pool){backend_for(project->spec->language),
+    *pool = (Pool){backend_for(project->spec->traits),
+                   kernel_toolchain(project->spec),
                    limits,
                    pins_open(project),
                    withheld_parameters(project),
                    string_copy(folder),
                    .sources = pool_sources_folder(project->package, folder)};
     if (package_unpack(project->package, pool->sources, error) &&
-        (!project->spec->arrays ||
-         (pool->python_compilers = python_compilers_open(pool->folder, pool->sources, error))))
+        (pool->children = pool->toolchain->processes->open(pool->folder, pool->sources, error)))
         return pool;
     pool_close(pool);
     return NULL;
 }
 
-static char *job_path(const Pool *pool, const PoolEntry *entry, const char *name) {
-    return string_printf("%s/%s.job/%s", pool->folder, entry->build.key.hex, name);
-}
-
-static void remove_job_folder(const Pool *pool, const PoolEntry *entry) {
-    AUTO_FREE char *folder = job_path(pool, entry, "");
-    folder_remove(folder);
+// If so, a build that compiled has not yet shown what it depends on.
+static bool runner_reports_dependencies(const Pool *pool) {
+    return pool->toolchain->complete_runner_record != NULL;
 }
 
 static void stop_compiler(const Pool *pool, PoolEntry *entry) {
     if (!entry->compiler)
         return;
-    if (pool->python_compilers)
-        python_compilers_kill(pool->python_compilers, entry->compiler);
-    else
-        process_kill(entry->compiler);
-    remove_job_folder(pool, entry);
+    pool->toolchain->processes->kill(pool->children, entry->compiler);
     entry->compiler = 0;
 }
 
@@ -103,7 +90,7 @@ static void drop(Pool *pool, size_t index) {
     stop_compiler(pool, entry);
     AUTO_FREE char *binary = path_join(pool->folder, entry->build.key.hex);
     unlink(binary);
-    json_decref(entry->recipe);
+    json_decref(entry->compilation.json);
     json_decref(entry->origin);
     json_decref(entry->dependencies);
     trial_free(&entry->build.outcome);
@@ -118,7 +105,8 @@ void pool_close(Pool *pool) {
         return;
     while (pool->count)
         drop(pool, pool->count - 1);
-    python_compilers_close(pool->python_compilers);
+    if (pool->children)
+        pool->toolchain->processes->close(pool->children);
     pins_close(&pool->pins);
     json_decref(pool->withheld);
     free(pool->entries);
@@ -149,7 +137,8 @@ const Build *pool_request(Pool *pool, const Recipe *recipe) {
     }
     PoolEntry *entry = allocate(1, sizeof *entry);
     *entry = (PoolEntry){{.key = recipe->key, .outcome = trial_make()},
-                         json_incref(recipe->json),
+                         (ProgramKind)json_integer_at(recipe->origin, "program"),
+                         {.json = json_incref(recipe->json)},
                          json_incref(recipe->origin),
                          .holders = 1};
     *APPEND(pool->entries, pool->count) = entry;
@@ -159,7 +148,7 @@ const Build *pool_request(Pool *pool, const Recipe *recipe) {
     if (notes && publish(pool, entry, &binary, &ignored)) {
         trial_note_all(&entry->build.outcome, notes);
         entry->build.outcome.cached = true;
-        pins_add(&pool->pins, pool->python_compilers ? NULL : entry->dependencies);
+        pins_add(&pool->pins, runner_reports_dependencies(pool) ? NULL : entry->dependencies);
     }
     return &entry->build;
 }
@@ -174,80 +163,37 @@ void pool_release(Pool *pool, const Build *build) {
     }
 }
 
-static json_t *unless_defined(const json_t *names, const json_t *recipe) {
+static json_t *unless_defined(const json_t *names, const json_t *defines) {
     json_t *rest = json_array(), *name;
     size_t index;
     json_array_foreach (names, index, name)
-        if (!json_object_get(json_object_get(recipe, "defines"), json_string_value(name)))
+        if (!json_object_get(defines, json_string_value(name)))
             json_array_append(rest, name);
     return rest;
 }
 
-static pid_t start_process(const Pool *pool, const PoolEntry *entry, Error *error) {
-    AUTO_FREE char *folder = job_path(pool, entry, "");
-    AUTO_FREE char *recipe_path = job_path(pool, entry, "recipe.json");
-    AUTO_FREE char *log_path = job_path(pool, entry, "log");
-    json_auto_t *order = json_copy(entry->recipe);
-    if (json_integer_at(entry->origin, "program") == PROGRAM_KERNEL)
-        json_object_set_new(order, "withheld", unless_defined(pool->withheld, entry->recipe));
-    AUTO_FREE char *recipe = json_to_line(order);
-    if (!folder_make(folder, error) || !file_write(recipe_path, recipe, strlen(recipe), error))
-        return -1;
-    AUTO_CLOSE int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (log < 0) {
-        error_from_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", log_path);
-        return -1;
-    }
-    Command command = {NAMES(THIS_PROGRAM, "internal", "compile", folder), .folder = pool->sources,
-                       .output = log, .orphan_signal = SIGTERM};
-    return process_start(&command, error);
-}
-
 static bool start(Pool *pool, PoolEntry *entry, Error *error) {
-    pid_t compiler = pool->python_compilers
-                         ? python_compilers_submit(pool->python_compilers, entry->recipe, error)
-                         : start_process(pool, entry, error);
+    if (!compilation_decode(entry->compilation.json, &entry->compilation, error))
+        return false;
+    json_auto_t *encoded = json_copy(entry->compilation.json);
+    if (entry->program == PROGRAM_KERNEL)
+        json_object_set_new(encoded, "withheld",
+                            unless_defined(pool->withheld, entry->compilation.defines));
+    pid_t compiler =
+        pool->toolchain->processes->start(pool->children, entry->build.key, encoded, error);
     entry->compiler = compiler > 0 ? compiler : 0;
     entry->started = clock_now();
     entry->oom_kills = out_of_memory_kills();
     return compiler > 0;
 }
 
-// What a compiler left when it was done.
-typedef struct {
-    int status;
-    Text log, binary;
-    json_t *dependencies;
-} CompilerOutput;
-
-static bool has_finished(const Pool *pool, const PoolEntry *entry, CompilerOutput *output) {
-    if (pool->python_compilers)
-        return python_compilers_collect(pool->python_compilers, entry->compiler, &output->status,
-                                        &output->log, &output->binary, &output->dependencies);
-    if (!process_ended(entry->compiler, &output->status))
-        return false;
-    AUTO_FREE char *log_path = job_path(pool, entry, "log");
-    AUTO_FREE char *binary_path = job_path(pool, entry, "binary");
-    AUTO_FREE char *record_path = job_path(pool, entry, "dependencies");
-    output->dependencies = json_load_file(record_path, 0, NULL);
-    Error unread;
-    file_read(log_path, "log", &output->log, &unread);
-    if (output->status == 0 &&
-        !file_read(binary_path, "the compiler's output", &output->binary, &unread)) {
-        text_free(&output->binary);
-        text_add(&output->log, unread.message);
-    }
-    return true;
-}
-
 // Leaves the build unfinished if it is to be tried again. A compiler's driver exits alike whether
 // it found an error or its own child was killed, so its first failure is not believed.
-static void judge_failure(const Pool *pool, PoolEntry *entry, const CompilerOutput *output) {
+static void judge_failure(PoolEntry *entry, const CompilerOutput *output) {
     const char *log = text_string(&output->log);
     bool is_refusal = WIFEXITED(output->status) && WEXITSTATUS(output->status) == ERROR_INPUT;
-    bool has_driver =
-        !pool->python_compilers &&
-        (pool->backend->on_host || recipe_toolchain(entry->recipe) != TOOLCHAIN_NATIVE);
+    const ToolchainHooks *toolchain = toolchain_hooks(entry->compilation.toolchain);
+    bool has_driver = toolchain->has_driver && toolchain->has_driver(entry->compilation.traits);
     bool was_killed =
         killing_signal(output->status) || (has_driver && out_of_memory_kills() > entry->oom_kills);
     if (was_killed ? ++entry->kills < MOST_KILLS : has_driver && is_refusal && !entry->failures++)
@@ -287,9 +233,8 @@ static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, 
     entry->dependencies = json_incref(output->dependencies);
     bool failed = output->status != 0 || !output->binary.length;
     if (failed)
-        judge_failure(pool, entry, output);
-    // What a sound Python kernel uses, only its runner knows.
-    if (failed ? entry->build.finished : !pool->python_compilers)
+        judge_failure(entry, output);
+    if (failed ? entry->build.finished : !runner_reports_dependencies(pool))
         pins_add(&pool->pins, entry->dependencies);
     if (failed)
         return true;
@@ -305,13 +250,15 @@ static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, 
 }
 
 static bool attend(Pool *pool, PoolEntry *entry, bool check_memory, Error *error) {
+    const CompilerProcesses *processes = pool->toolchain->processes;
     CompilerOutput output = {0};
-    if (has_finished(pool, entry, &output)) {
+    if (processes->collect(pool->children, entry->compiler, &output)) {
         bool healthy = collect(pool, entry, &output, error);
         text_free(&output.log);
         text_free(&output.binary);
         json_decref(output.dependencies);
-        remove_job_folder(pool, entry);
+        if (processes->clean_up)
+            processes->clean_up(pool->children, entry->compiler);
         entry->compiler = 0;
         return healthy;
     }
@@ -358,8 +305,8 @@ bool pool_advance(Pool *pool, bool may_start, Error *error) {
     for (size_t i = 0; i < pool->count; i++)
         if (pool->entries[i]->compiler && !attend(pool, pool->entries[i], check_memory, error))
             return false;
-    if (pool->python_compilers)
-        pins_add_runners(&pool->pins, pool->folder);
+    if (runner_reports_dependencies(pool))
+        pins_add_runners(&pool->pins, pool->folder, pool->toolchain->complete_runner_record);
     if (!pins_hold(&pool->pins, error))
         return false;
     for (PoolEntry *next; may_start && pool_running(pool) < (size_t)pool->limits.jobs &&
@@ -377,11 +324,7 @@ size_t pool_running(const Pool *pool) {
 }
 
 void pool_list_children(const Pool *pool, pid_t **children, size_t *count) {
-    if (pool->python_compilers)
-        python_compilers_list(pool->python_compilers, children, count);
-    for (size_t i = 0; !pool->python_compilers && i < pool->count; i++)
-        if (pool->entries[i]->compiler)
-            *APPEND(*children, *count) = pool->entries[i]->compiler;
+    pool->toolchain->processes->list(pool->children, children, count);
 }
 
 json_t *pool_take_dependencies(Pool *pool) {
@@ -437,7 +380,7 @@ bool pool_deliver(Pool *pool, const json_t *build_result, Error *error) {
     if (!record || difference || json_object_get(record, "unsettled"))
         return true;
     stop_compiler(pool, entry);
-    if (status != STATUS_OK || !pool->python_compilers)
+    if (status != STATUS_OK || !runner_reports_dependencies(pool))
         pins_add(&pool->pins, record);
     Trial *own = &entry->build.outcome;
     trial_note_all(own, json_object_get(outcome, "details"));

@@ -26,8 +26,6 @@ typedef struct {
 // Borrows the project. Binaries appear in `folder`, named by their keys.
 Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, Error *error);
 void pool_close(Pool *pool);
-// Where a pool in `folder` keeps the package's sources. The caller frees it.
-char *pool_sources_folder(const Package *package, const char *folder);
 
 // The build and its binary stay until it is released. Builds start in the order of request.
 const Build *pool_request(Pool *pool, const Recipe *recipe);
@@ -40,7 +38,7 @@ size_t pool_running(const Pool *pool); // how many compilers are at work
 // Appends the id of each of its child processes.
 void pool_list_children(const Pool *pool, pid_t **children, size_t *count);
 
-// What its builds, and its runner's Python, have newly read outside the package: a record of
+// What its builds, and its runner, have newly read outside the package: a record of
 // core/package/dependencies.h, or NULL for nothing. Send it on before any result that came
 // meanwhile.
 json_t *pool_take_dependencies(Pool *pool);

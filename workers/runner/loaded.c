@@ -1,14 +1,7 @@
 #include "workers/runner/loaded.h"
 
 #include "core/base/files.h"
-#include "workers/toolchains/host/library.h"
-#include "workers/toolchains/python/functions.h"
-
-static const Loader *loader_for(const Backend *backend, Toolchain toolchain) {
-    return toolchain == TOOLCHAIN_NATIVE   ? &backend->native
-           : toolchain == TOOLCHAIN_PYTHON ? &python_loader
-                                           : &host_library_loader;
-}
+#include "workers/toolchains/toolchain.h"
 
 static bool take_arithmetic(Loaded *loaded, bool outcome) {
     fegetenv(&loaded->arithmetic);
@@ -19,7 +12,7 @@ static bool take_arithmetic(Loaded *loaded, bool outcome) {
 static bool bind_and_prepare(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
                              void *const *tensors, Error *error) {
     const Backend *backend = runner->backend;
-    const Loader *loader = loader_for(backend, recipe_toolchain(recipe->json));
+    const Loader *loader = toolchain_hooks(recipe_toolchain(recipe->json))->loader(backend);
     AUTO_FREE char *binary = path_join(runner->folder, recipe->key.hex);
     const Loaded *kept = runner->kept;
     bool shares = kept && phase == PHASE_RUN && loader->bind_beside &&

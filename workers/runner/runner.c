@@ -10,26 +10,30 @@
 #include "core/base/files.h"
 #include "core/base/home.h"
 #include "core/base/process.h"
-#include "core/protocol/wire.h"
 #include "workers/runner/problem.h"
 #include "workers/runner/stages.h"
 #include "workers/sandbox/confinement.h"
-#include "workers/toolchains/python/functions.h"
+#include "workers/toolchains/toolchain.h"
 
 enum { GUARD_BYTES = 16384 };
 
+static void say(Runner *runner, RunnerMessage message) {
+    channel_send(&runner->channel, runner_message_encode(&message));
+}
+
 void runner_enter_candidate(Runner *runner, size_t index) {
-    channel_send(&runner->channel, json_pack("{sI}", "candidate", (json_int_t)index));
+    say(runner, (RunnerMessage){RUNNER_SAYS_CANDIDATE, .candidate = index});
 }
 
 void runner_enter_program(Runner *runner, ProgramKind kind) {
-    channel_send(&runner->channel, json_pack("{si}", "program", (int)kind));
+    say(runner, (RunnerMessage){RUNNER_SAYS_PROGRAM, .program = kind});
 }
 
 void runner_report_pass(Runner *runner, const Trial *trial, const json_t *ragged_shape) {
     runner->has_reported_pass = true;
-    channel_send(&runner->channel,
-                 json_pack("{so sO}", "passed", trial_to_json(trial), "shape", ragged_shape));
+    Trial *borrowed = (Trial *)trial;
+    say(runner, (RunnerMessage){RUNNER_SAYS_PASSED, .trials = {&borrowed, 1},
+                                .ragged_shape = (json_t *)ragged_shape});
 }
 
 // A crash should kill this process, and a shortage of memory this one first, without a core file.
@@ -78,27 +82,28 @@ static bool confine(const char *scratch, Error *error) {
            (chdir(own) == 0 || fail_errno(error, ERROR_ENVIRONMENT, "could not enter \"%s\"", own));
 }
 
-static bool serve_job(Runner *runner, const json_t *request, Error *error) {
-    Job job;
-    if (!job_from_json(json_object_get(request, "job"), &job, error))
+static bool serve_job(Runner *runner, const json_t *encoded, Error *error) {
+    RunnerRequest request;
+    if (!runner_request_decode(encoded, &request, error))
         return false;
     flock(runner->lock, LOCK_EX);
     runner->busy_ms = 0;
     runner->has_reported_pass = false;
-    json_t *trials = stages_run(runner, &job, json_object_get(request, "rivals"), error);
+    AUTO_TRIALS TrialList trials = {0};
+    bool ran = stages_run(runner, &request.job, request.rivals, &trials, error);
     flock(runner->lock, LOCK_UN);
-    job_free(&job);
-    if (trials)
-        channel_send(&runner->channel,
-                     json_pack("{so sb}", "trials", trials, "tainted", runner->tainted));
-    return trials;
+    runner_request_free(&request);
+    if (ran)
+        say(runner,
+            (RunnerMessage){RUNNER_SAYS_TRIALS, .trials = trials, .tainted = runner->tainted});
+    return ran;
 }
 
 static bool serve(void *context, Error *error) {
     Runner *runner = context;
     // Opening a GPU disturbs whoever is timing on it, and the wait must not count as a hang.
     flock(runner->lock, LOCK_EX);
-    channel_send(&runner->channel, json_pack("{sb}", "opening", true));
+    say(runner, (RunnerMessage){.kind = RUNNER_SAYS_OPENING});
     const Backend *backend = runner->backend;
     bool healthy =
         (!backend->open || backend->open(&runner->project.device, &runner->memory, error)) &&
@@ -106,7 +111,7 @@ static bool serve(void *context, Error *error) {
     flock(runner->lock, LOCK_UN);
     if (!healthy)
         return false;
-    channel_send(&runner->channel, json_pack("{sb}", "ready", true));
+    say(runner, (RunnerMessage){.kind = RUNNER_SAYS_READY});
     while (!runner->tainted) {
         json_auto_t *request = channel_receive(&runner->channel, true);
         if (!request)
@@ -120,27 +125,27 @@ static bool serve(void *context, Error *error) {
 bool runner_main(Error *error) {
     make_disposable();
     Runner runner = {.channel = {.socket = FIRST_PASSED_DESCRIPTOR}};
-    json_auto_t *setup = channel_receive(&runner.channel, true);
-    Package *package = package_from_json(json_object_get(setup, "package"), error);
-    Device device = device_from_json(json_object_get(setup, "device"));
+    json_auto_t *encoded = channel_receive(&runner.channel, true);
+    RunnerSetup setup = {0};
+    Package *package = runner_setup_decode(encoded, &setup, error);
     AUTO_FREE char *folder = getcwd(NULL, 0);
-    AUTO_CLOSE int lock = package ? open_device_lock(&device, error) : -1;
+    AUTO_CLOSE int lock = package ? open_device_lock(&setup.device, error) : -1;
     bool served = lock >= 0 && confine(folder, error) &&
-                  project_open(&runner.project, package, &device, error);
+                  project_open(&runner.project, package, &setup.device, error);
     if (served) {
-        runner.backend = backend_for(package->spec->language);
-        runner.settings = job_settings_from_json(json_object_get(setup, "settings"));
+        runner.backend = backend_for(package->spec->traits);
+        runner.settings = setup.settings;
         runner.folder = folder;
-        runner.memory = (size_t)json_integer_at(setup, "memory");
-        runner.sanitizing = json_is_true(json_object_get(setup, "sanitizing"));
+        runner.memory = setup.memory;
+        runner.sanitizing = setup.sanitizing;
         runner.guard_bytes = runner.sanitizing ? 0 : GUARD_BYTES;
         runner.lock = lock;
-        served = package->spec->arrays
-                     ? python_serve(&runner.project, folder, serve, &runner, error)
-                     : serve(&runner, error);
+        const ToolchainHooks *toolchain = kernel_toolchain(package->spec);
+        served = toolchain->serve ? toolchain->serve(&runner.project, folder, serve, &runner, error)
+                                  : serve(&runner, error);
     }
     if (!served)
-        channel_send(&runner.channel, json_pack("{so}", "fault", error_to_json(error)));
+        say(&runner, (RunnerMessage){RUNNER_SAYS_FAULT, .fault = error});
     problems_close(&runner);
     project_close(&runner.project);
     package_free(package);

@@ -1,11 +1,12 @@
 // The child process that touches the device. It reads a set-up and then jobs from its supervisor,
-// and may be killed at any moment; docs/architecture.md lists the messages.
+// and may be killed at any moment; workers/common/runner_messages.h has the messages.
 #pragma once
 
 #include "core/campaign/job.h"
 #include "core/plan/recipe.h"
-#include "workers/common/backend.h"
+#include "workers/backends/backend.h"
 #include "workers/common/channel.h"
+#include "workers/common/runner_messages.h"
 
 typedef struct {
     const Backend *backend;

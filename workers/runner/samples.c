@@ -49,7 +49,7 @@ bool race_is_unclear(Estimate best, Estimate other, double close) {
     return other.low <= best.high && fmax(other.high / best.low, best.high / other.low) > 1 + close;
 }
 
-// To the nanosecond, which is finer than any timer here and spares the digits of float noise.
+// To the nanosecond, which is finer than any timer here and drops digits that are only noise.
 static double tidy(double ms) {
     return fmax(round(ms * 1e6), 1) / 1e6;
 }

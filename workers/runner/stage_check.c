@@ -50,7 +50,7 @@ static int run_repeatedly(Candidate *candidate) {
          run++) {
         // Cold and warm caches make a GPU's warps arrive in different orders.
         TimingMode mode = runner->settings.timing;
-        mode.cold = !runner->backend->on_host && run % 2;
+        mode.cold = !runner->project.spec->traits->on_host && run % 2;
         runner_enter_candidate(runner, 0);
         passed += candidate_run_checked(candidate, mode, &ms);
     }

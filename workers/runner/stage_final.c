@@ -131,7 +131,7 @@ static bool run_burst(Final *final, size_t index, double seconds) {
 
 // On the host such a difference is other processes' noise, which interleaving evens out best.
 static bool load_changes_times(const Final *final) {
-    for (size_t i = 0; i < final->count && !final->runner->backend->on_host; i++) {
+    for (size_t i = 0; i < final->count && !final->runner->project.spec->traits->on_host; i++) {
         Estimate brief = samples_estimate(&final->finalists[i].brief);
         Estimate burst = final->finalists[i].latest_burst;
         if (burst.low > brief.high * (1 + SAME_UNDER_LOAD) ||

@@ -14,13 +14,11 @@ typedef struct {
     double expected_ms, deadline;
 } Timing;
 
-static bool has_clearly_lost(const json_t *rivals, double ms, double error) {
-    for (size_t i = 0; i < json_array_size(rivals); i++) {
-        const json_t *rival = json_array_get(rivals, i);
-        if (ms > CLEARLY_SLOWER * json_number_value(json_array_get(rival, 0)) &&
-            CLEARLY_MORE_EXACT * error >= json_number_value(json_array_get(rival, 1)))
+static bool has_clearly_lost(Rivals rivals, double ms, double error) {
+    for (size_t i = 0; i < rivals.count; i++)
+        if (ms > CLEARLY_SLOWER * rivals.items[i].ms &&
+            CLEARLY_MORE_EXACT * error >= rivals.items[i].error)
             return true;
-    }
     return false;
 }
 
@@ -38,7 +36,7 @@ static bool collect(void *context) {
            candidate_fail(&timing->candidate, &error);
 }
 
-static bool verify_and_time(Timing *timing, const json_t *rivals) {
+static bool verify_and_time(Timing *timing, Rivals rivals) {
     Candidate *candidate = &timing->candidate;
     Runner *runner = candidate->runner;
     Trial *trial = candidate->trial;
@@ -61,8 +59,7 @@ static bool verify_and_time(Timing *timing, const json_t *rivals) {
     return true;
 }
 
-bool stage_search(Runner *runner, const Job *job, const json_t *rivals, Trial *trial,
-                  Error *error) {
+bool stage_search(Runner *runner, const Job *job, Rivals rivals, Trial *trial, Error *error) {
     const Project *project = &runner->project;
     const json_t *config = json_array_get(job->configs, 0);
     int64_t seed = runner->settings.seed;

@@ -26,7 +26,7 @@ bool measure_undisturbed(Runner *runner, bool (*measure)(void *context), void *c
     }
 }
 
-json_t *stages_run(Runner *runner, const Job *job, const json_t *rivals, Error *error) {
+bool stages_run(Runner *runner, const Job *job, Rivals rivals, TrialList *results, Error *error) {
     size_t count = json_array_size(job->configs);
     AUTO_FREE Trial *trials = allocate(count, sizeof *trials);
     for (size_t i = 0; i < count; i++)
@@ -34,13 +34,15 @@ json_t *stages_run(Runner *runner, const Job *job, const json_t *rivals, Error *
     bool ran = job->stage == STAGE_SEARCH  ? stage_search(runner, job, rivals, trials, error)
                : job->stage == STAGE_CHECK ? stage_check(runner, job, trials, error)
                                            : stage_final(runner, job, trials, error);
-    json_auto_t *results = json_array();
+    *results = trial_list_make(count);
     for (size_t i = 0; i < count; i++) {
         bool cut_short =
             job->stage == STAGE_FINAL && trials[i].status == STATUS_OK && isnan(trials[i].ms);
         trial_note(&trials[i], "busy_ms", json_number_or_null(runner->busy_ms / (double)count));
-        json_array_append_new(results, cut_short ? json_null() : trial_to_json(&trials[i]));
-        trial_free(&trials[i]);
+        if (cut_short)
+            trial_free(&trials[i]);
+        else
+            trial_list_set(results, i, trials[i]);
     }
-    return ran ? json_incref(results) : NULL;
+    return ran;
 }

@@ -3,14 +3,12 @@
 
 #include "workers/runner/runner.h"
 
-// `rivals` lists [ms, error] of the best trials so far on this shape. Returns one trial for each
-// configuration, as JSON; null stands for one that was cut short by another's fault. Fails only if
-// the inputs or the reference do.
-json_t *stages_run(Runner *runner, const Job *job, const json_t *rivals, Error *error);
+// Sets `results`, which the caller frees either way. Fails only if the inputs or the reference do.
+bool stages_run(Runner *runner, const Job *job, Rivals rivals, TrialList *results, Error *error);
 
 // For the stages' own files.
 
-bool stage_search(Runner *runner, const Job *job, const json_t *rivals, Trial *trial, Error *error);
+bool stage_search(Runner *runner, const Job *job, Rivals rivals, Trial *trial, Error *error);
 bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error);
 bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error);
 

@@ -2,7 +2,7 @@
 // campaign's error budget, so the budget can change without a stored result going stale.
 #pragma once
 
-#include "workers/common/backend.h"
+#include "workers/backends/backend.h"
 
 typedef struct {
     const char *name;

@@ -1,20 +1,27 @@
 #include "workers/supervisor/history.h"
 
+#include <stdlib.h>
+
 enum { MOST_PROGRAMS = 4096 };
 
-static double part(const json_t *rival, size_t index) {
-    return json_number_value(json_array_get(rival, index));
+static void add_rival(Rivals *rivals, Rival added) {
+    if (!isfinite(added.ms) || !isfinite(added.error))
+        return;
+    for (size_t i = rivals->count; i-- > 0;) {
+        Rival known = rivals->items[i];
+        if (known.ms <= added.ms && known.error <= added.error)
+            return;
+        if (added.ms <= known.ms && added.error <= known.error)
+            rivals->items[i] = rivals->items[--rivals->count];
+    }
+    *APPEND(rivals->items, rivals->count) = added;
 }
 
-static void add_rival(json_t *rivals, const Trial *trial) {
-    for (size_t i = json_array_size(rivals); i-- > 0;) {
-        const json_t *rival = json_array_get(rivals, i);
-        if (part(rival, 0) <= trial->ms && part(rival, 1) <= trial->error)
-            return;
-        if (trial->ms <= part(rival, 0) && trial->error <= part(rival, 1))
-            json_array_remove(rivals, i);
-    }
-    json_array_append_new(rivals, json_pack("[ff]", trial->ms, trial->error));
+static ShapeRivals *find_shape(const History *history, Digest shape) {
+    for (size_t i = 0; i < history->shape_count; i++)
+        if (string_equal(history->shapes[i].shape.hex, shape.hex))
+            return &history->shapes[i];
+    return NULL;
 }
 
 void history_add(History *history, Digest program, const json_t *shape, const json_t *config,
@@ -22,7 +29,7 @@ void history_add(History *history, Digest program, const json_t *shape, const js
     if (!status_is_sound(trial->status))
         return;
     if (!history->by_program)
-        *history = (History){json_object(), json_object()};
+        history->by_program = json_object();
     if (json_object_size(history->by_program) == MOST_PROGRAMS)
         json_object_del(history->by_program,
                         json_object_iter_key(json_object_iter(history->by_program)));
@@ -31,20 +38,27 @@ void history_add(History *history, Digest program, const json_t *shape, const js
     trial_free(&same);
 
     Digest key = hash_json(shape);
-    add_rival(json_member_made(history->by_shape, key.hex, json_array), trial);
+    ShapeRivals *known = find_shape(history, key);
+    if (!known) {
+        known = APPEND(history->shapes, history->shape_count);
+        *known = (ShapeRivals){.shape = key};
+    }
+    add_rival(&known->rivals, (Rival){trial->ms, trial->error});
 }
 
-const json_t *history_twin(const History *history, Digest program) {
+const json_t *history_same_program(const History *history, Digest program) {
     return json_object_get(history->by_program, program.hex);
 }
 
-json_t *history_rivals(const History *history, const json_t *shape) {
-    Digest key = hash_json(shape);
-    return json_object_get(history->by_shape, key.hex);
+Rivals history_rivals(const History *history, const json_t *shape) {
+    const ShapeRivals *known = find_shape(history, hash_json(shape));
+    return known ? known->rivals : (Rivals){0};
 }
 
 void history_free(History *history) {
     json_decref(history->by_program);
-    json_decref(history->by_shape);
+    for (size_t i = 0; i < history->shape_count; i++)
+        free(history->shapes[i].rivals.items);
+    free(history->shapes);
     *history = (History){0};
 }

@@ -6,17 +6,16 @@
 #include "core/formats/recording/recording.h"
 #include "core/protocol/wire.h"
 #include "core/spec/toolchain.h"
-#include "workers/common/backend.h"
-#include "workers/toolchains/host/build.h"
-#include "workers/toolchains/python/interpreter.h"
+#include "workers/backends/backend.h"
+#include "workers/toolchains/toolchain.h"
 
 static const double PROBE_SECONDS = 120;
 
 // The question is a device to complete, or "devices".
-static json_t *ask(Language language, const char *question, Error *error) {
+static json_t *ask(const BackendTraits *traits, const char *question, Error *error) {
     AUTO_TEXT Text output = {0};
-    Command command = {
-        .arguments = NAMES(THIS_PROGRAM, "internal", "probe", language_names[language], question)};
+    Command command = {.arguments =
+                           NAMES(THIS_PROGRAM, "internal", "probe", traits->name, question)};
     if (!process_run(command, PROBE_SECONDS, &output, error)) {
         error_prefix(error, "could not probe the devices");
         return NULL;
@@ -29,12 +28,28 @@ static json_t *ask(Language language, const char *question, Error *error) {
     return json_incref(answer);
 }
 
-json_t *probe_devices(Language language, Error *error) {
-    return ask(language, "devices", error);
+json_t *probe_devices(const BackendTraits *traits, Error *error) {
+    return ask(traits, "devices", error);
+}
+
+json_t *probe_accelerators(const BackendTraits **traits, Error *error) {
+    Error later, *reason = error; // the first back end's reason is the one to show
+    FOR_EACH_BACKEND (each) {
+        if (!backend_is_accelerator(each))
+            continue;
+        *traits = each;
+        json_t *devices = probe_devices(each, reason);
+        if (devices) {
+            *error = (Error){0};
+            return devices;
+        }
+        reason = &later;
+    }
+    return NULL;
 }
 
 bool probe_tool(Tool tool, Device *device, Error *error) {
-    AUTO_FREE char *found = tool == TOOL_NVCC ? nvcc_describe(error) : python_describe(error);
+    AUTO_FREE char *found = tool_describe(tool, error);
     string_copy_into(device->tools[tool], sizeof device->tools[tool], found ? found : "");
     return found;
 }
@@ -56,11 +71,11 @@ static bool probe_tools_for(const Spec *spec, Device *device, Error *error) {
 }
 
 json_t *probe_devices_for(const Spec *spec, Error *error) {
-    if (spec->recording) {
+    if (!spec->traits->runs_kernels) {
         Device device = recording_device(spec);
         return json_pack("[o]", device_to_json(&device));
     }
-    json_auto_t *devices = probe_devices(spec->language, error);
+    json_auto_t *devices = probe_devices(spec->traits, error);
     Device machine = {0};
     if (!devices || !probe_tools_for(spec, &machine, error))
         return NULL;
@@ -79,17 +94,17 @@ json_t *probe_devices_for(const Spec *spec, Error *error) {
     return json_array_size(devices) ? json_incref(devices) : NULL;
 }
 
-bool probe_toolchain(Language language, Device *device, Error *error) {
+bool probe_toolchain(const BackendTraits *traits, Device *device, Error *error) {
     json_auto_t *known = device_to_json(device);
     AUTO_FREE char *question = json_to_line(known);
-    json_auto_t *answer = ask(language, question, error);
+    json_auto_t *answer = ask(traits, question, error);
     if (answer)
         *device = device_from_json(answer);
     return answer;
 }
 
 bool probe_toolchain_for(const Spec *spec, Device *device, Error *error) {
-    if (!probe_toolchain(spec->language, device, error) || !probe_tools_for(spec, device, error))
+    if (!probe_toolchain(spec->traits, device, error) || !probe_tools_for(spec, device, error))
         return false;
     *device = device_fitted(device, spec);
     return true;
@@ -105,12 +120,15 @@ static json_t *answer(const Backend *backend, const char *question, Error *error
     return backend->describe_toolchain(&device, error) ? device_to_json(&device) : NULL;
 }
 
-bool probe_main(const char *language, const char *question, Error *error) {
-    int found = names_find(language_names, language);
-    if (found < 0)
-        return fail_unknown(error, "language", language, language_names);
+bool probe_main(const char *backend_name, const char *question, Error *error) {
+    const BackendTraits *traits = backend_traits_find(backend_name, error);
+    if (!traits)
+        return false;
+    if (!traits->runs_kernels)
+        return fail(error, ERROR_INPUT, "the back end \"%s\" has no devices to probe",
+                    traits->name);
     Error missing;
-    json_t *given = answer(backend_for((Language)found), question, &missing);
+    json_t *given = answer(backend_for(traits), question, &missing);
     json_auto_t *reply = given ? json_pack("{so}", "answer", given) : error_to_json(&missing);
     AUTO_FREE char *line = json_to_line(reply);
     printf("\n%s", line);

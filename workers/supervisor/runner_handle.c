@@ -12,7 +12,6 @@
 #include "core/base/files.h"
 #include "core/base/process.h"
 #include "core/plan/check_shapes.h"
-#include "core/protocol/wire.h"
 
 static const double OPENING_SECONDS = 120, ENDING_SECONDS = 1, CHECK_INTERVAL = 0.05;
 enum { LOG_TAIL = 1500, LONGEST_LOG = 16 << 20 };
@@ -61,33 +60,26 @@ bool runner_handle_start(RunnerHandle *handle, Error *error) {
     handle->jobs_taken = handle->searches_taken = 0;
     handle->channel = (Channel){.socket = ends[0]};
     set_limit(handle, INFINITY); // it may have to wait for the device's lock
-    channel_send(&handle->channel,
-                 json_pack("{so so so sI sb}", "package", package_to_json(handle->project->package),
-                           "device", device_to_json(&handle->project->device), "settings",
-                           job_settings_to_json(&handle->settings), "memory",
-                           (json_int_t)handle->memory, "sanitizing", handle->wrapper != NULL));
+    RunnerSetup setup = {handle->project->package, handle->project->device, handle->settings,
+                         handle->memory, .sanitizing = handle->wrapper != NULL};
+    channel_send(&handle->channel, runner_setup_encode(&setup));
     return true;
 }
 
-void runner_handle_submit(RunnerHandle *handle, const Job *job, json_t *rivals) {
+void runner_handle_submit(RunnerHandle *handle, const Job *job, Rivals rivals) {
     shorten_log(handle, 0);
     handle->state = RUNNER_BUSY;
     handle->candidate_count = json_array_size(job->configs);
+    handle->is_timed = job->stage != STAGE_CHECK;
     handle->candidate = 0;
     handle->jobs_taken++;
     handle->searches_taken += job->stage == STAGE_SEARCH;
     set_limit(handle, INFINITY);
-    channel_send(&handle->channel,
-                 json_pack("{so sO?}", "job", job_to_json(job), "rivals", rivals));
-}
-
-static void forget_pass(RunnerHandle *handle) {
-    json_decref(handle->passed);
-    handle->passed = NULL;
+    channel_send(&handle->channel, runner_request_encode(job, rivals));
 }
 
 static void forget(RunnerHandle *handle) {
-    forget_pass(handle);
+    runner_message_free(&handle->passed);
     channel_close(&handle->channel);
     handle->state = RUNNER_ABSENT;
     handle->process = 0;
@@ -113,19 +105,21 @@ char *runner_handle_finish(RunnerHandle *handle, bool *exited_cleanly) {
 }
 
 // The trial stands, though its ragged shape ended the runner.
-static json_t *keep_to_own_shape(const json_t *passed, const char *cause) {
-    Trial trial = trial_from_json(json_object_get(passed, "passed"), false);
-    trial_keep_to_own_shape(&trial, json_object_get(passed, "shape"), cause);
-    json_t *trials = json_pack("[o]", trial_to_json(&trial));
-    trial_free(&trial);
-    return trials;
+static TrialList keep_to_own_shape(RunnerMessage *passed, const char *cause) {
+    trial_keep_to_own_shape(passed->trials.items[0], passed->ragged_shape, cause);
+    return trial_list_take(&passed->trials);
 }
 
 // The runner is dead. `end` says how, and the blame goes to whatever it had last announced.
-static RunnerNews report_end(RunnerHandle *handle, Status status, const char *end, json_t **trials,
-                             Error *error) {
+static RunnerNews report_end(RunnerHandle *handle, Status status, const char *end,
+                             TrialList *trials, Error *error) {
     RunnerState state = handle->state;
-    json_auto_t *passed = json_incref(handle->passed);
+    if (handle->passed.trials.count) {
+        AUTO_FREE char *cause = string_printf(
+            "the %s %s", program_names[handle->candidate < 0 ? handle->program : PROGRAM_KERNEL],
+            end);
+        *trials = keep_to_own_shape(&handle->passed, cause);
+    }
     bool was_killed_often = handle->kills > MOST_KILLS;
     handle->kills = 0;
     forget(handle);
@@ -137,13 +131,8 @@ static RunnerNews report_end(RunnerHandle *handle, Status status, const char *en
         error_set(error, ERROR_ENVIRONMENT, "the probe %s\n%s", end, log);
         return RUNNER_UNHEALTHY;
     }
-    if (passed) {
-        AUTO_FREE char *cause = string_printf(
-            "the %s %s", program_names[handle->candidate < 0 ? handle->program : PROGRAM_KERNEL],
-            end);
-        *trials = keep_to_own_shape(passed, cause);
+    if (trials->count)
         return RUNNER_ANSWERED;
-    }
     if (handle->candidate < 0) {
         error_set(error, ERROR_INPUT, "the %s %s%s\n%s", program_names[handle->program], end,
                   status == STATUS_TIMEOUT ? " (see --reference-timeout)" : "", log);
@@ -152,54 +141,64 @@ static RunnerNews report_end(RunnerHandle *handle, Status status, const char *en
     Trial trial = trial_make();
     trial_fail(&trial, status, "the kernel %s\n%s", end, log);
     if (was_killed_often)
-        trial_note(&trial, "killed", json_true());
-    *trials = json_array();
-    for (size_t i = 0; i < handle->candidate_count; i++)
-        json_array_append_new(*trials,
-                              i == (size_t)handle->candidate ? trial_to_json(&trial) : json_null());
-    trial_free(&trial);
+        trial.killed = true;
+    *trials = trial_list_make(handle->candidate_count);
+    trial_list_set(trials, (size_t)handle->candidate, trial);
     return RUNNER_ANSWERED;
 }
 
-static RunnerNews take_message(RunnerHandle *handle, const json_t *message, json_t **trials,
-                               Error *error) {
-    if (json_object_get(message, "candidate")) {
-        size_t index = (size_t)json_integer_at(message, "candidate");
-        handle->candidate = index < handle->candidate_count ? (ptrdiff_t)index : 0;
-        set_limit(handle, handle->settings.timeout);
-    } else if (json_object_get(message, "program")) {
-        handle->candidate = -1;
-        handle->program =
-            json_integer_at(message, "program") == PROGRAM_FILL ? PROGRAM_FILL : PROGRAM_REFERENCE;
-        set_limit(handle, handle->settings.reference_timeout);
-    } else if (json_object_get(message, "passed") && handle->candidate_count == 1) {
-        forget_pass(handle);
-        handle->passed = json_deep_copy(message);
-    } else if (json_object_get(message, "opening")) {
-        set_limit(handle, OPENING_SECONDS);
-    } else if (json_object_get(message, "ready")) {
-        handle->state = RUNNER_IDLE;
-        set_limit(handle, INFINITY);
-    } else if (json_object_get(message, "fault")) {
-        RunnerNews news = handle->state == RUNNER_STARTING ? RUNNER_UNHEALTHY : RUNNER_FAULT;
-        error_from_json(json_object_get(message, "fault"), error);
-        if (handle->passed) {
-            *trials = keep_to_own_shape(handle->passed, error->message);
-            news = RUNNER_ANSWERED;
-        }
+static RunnerNews take_fault(RunnerHandle *handle, const Error *fault, TrialList *trials,
+                             Error *error) {
+    RunnerNews news = handle->state == RUNNER_STARTING ? RUNNER_UNHEALTHY : RUNNER_FAULT;
+    *error = *fault;
+    if (handle->passed.trials.count) {
+        *trials = keep_to_own_shape(&handle->passed, fault->message);
+        news = RUNNER_ANSWERED;
+    }
+    runner_handle_kill(handle);
+    return news;
+}
+
+static RunnerNews take_trials(RunnerHandle *handle, RunnerMessage *message, TrialList *trials) {
+    if (handle->state != RUNNER_BUSY || message->trials.count != handle->candidate_count)
+        return RUNNER_NO_NEWS;
+    *trials = trial_list_take(&message->trials);
+    handle->state = RUNNER_IDLE;
+    handle->kills = 0;
+    runner_message_free(&handle->passed);
+    set_limit(handle, INFINITY);
+    if (message->tainted && !handle->wrapper) // a wrapper is left to write its report
         runner_handle_kill(handle);
-        return news;
-    } else if (handle->state == RUNNER_BUSY &&
-               json_array_size(json_object_get(message, "trials")) == handle->candidate_count) {
-        *trials = json_incref(json_object_get(message, "trials"));
+    return RUNNER_ANSWERED;
+}
+
+static RunnerNews take_message(RunnerHandle *handle, RunnerMessage *message, TrialList *trials,
+                               Error *error) {
+    switch (message->kind) {
+    case RUNNER_SAYS_OPENING: set_limit(handle, OPENING_SECONDS); break;
+    case RUNNER_SAYS_READY:
         handle->state = RUNNER_IDLE;
-        handle->kills = 0;
-        forget_pass(handle);
         set_limit(handle, INFINITY);
-        // A wrapper is left to write its report.
-        if (json_is_true(json_object_get(message, "tainted")) && !handle->wrapper)
-            runner_handle_kill(handle);
-        return RUNNER_ANSWERED;
+        break;
+    case RUNNER_SAYS_CANDIDATE:
+        handle->candidate =
+            message->candidate < handle->candidate_count ? (ptrdiff_t)message->candidate : 0;
+        set_limit(handle, handle->settings.timeout);
+        break;
+    case RUNNER_SAYS_PROGRAM:
+        handle->candidate = -1;
+        handle->program = message->program;
+        set_limit(handle, handle->settings.reference_timeout);
+        break;
+    case RUNNER_SAYS_PASSED:
+        if (handle->state == RUNNER_BUSY && handle->candidate_count == 1) {
+            runner_message_free(&handle->passed);
+            handle->passed = *message;
+            *message = (RunnerMessage){0};
+        }
+        break;
+    case RUNNER_SAYS_TRIALS: return take_trials(handle, message, trials);
+    case RUNNER_SAYS_FAULT: return take_fault(handle, message->fault, trials, error);
     }
     return RUNNER_NO_NEWS;
 }
@@ -211,14 +210,19 @@ static bool was_killed(int status) {
            signal == SIGQUIT;
 }
 
-RunnerNews runner_handle_poll(RunnerHandle *handle, json_t **trials, Error *error) {
+RunnerNews runner_handle_poll(RunnerHandle *handle, TrialList *trials, Error *error) {
+    *trials = (TrialList){0};
     if (handle->state == RUNNER_ABSENT)
         return RUNNER_NO_NEWS;
-    // Asked before reading, so that all that a dead runner sent is read before it is mourned.
+    // Asked before reading, so that all that a dead runner sent is read before its end is reported.
     bool exited = process_has_exited(handle->process);
-    for (json_t *message; (message = channel_receive(&handle->channel, false));) {
-        RunnerNews news = take_message(handle, message, trials, error);
-        json_decref(message);
+    for (json_t *encoded; (encoded = channel_receive(&handle->channel, false));) {
+        RunnerMessage message;
+        RunnerNews news = runner_message_decode(encoded, handle->is_timed, &message)
+                              ? take_message(handle, &message, trials, error)
+                              : RUNNER_NO_NEWS;
+        runner_message_free(&message);
+        json_decref(encoded);
         if (news != RUNNER_NO_NEWS)
             return news;
     }

@@ -7,6 +7,7 @@
 #include "core/campaign/job.h"
 #include "core/plan/recipe.h"
 #include "workers/common/channel.h"
+#include "workers/common/runner_messages.h"
 
 typedef enum {
     RUNNER_ABSENT,
@@ -28,24 +29,25 @@ typedef struct {
     Channel channel;
     double deadline, limit, memory_checked;
     size_t candidate_count;
+    bool is_timed;                     // the job's trials must have times
     ptrdiff_t candidate;               // the one that is running, or -1 during set-up
     ProgramKind program;               // what is running during set-up
-    json_t *passed;                    // what runner_report_pass sent during this job, or NULL
+    RunnerMessage passed;              // the latest RUNNER_SAYS_PASSED of this job, or zeroed
     size_t jobs_taken, searches_taken; // by this process
     int kills;                         // from outside, since the last answer
 } RunnerHandle;
 
 typedef enum {
     RUNNER_NO_NEWS,
-    RUNNER_ANSWERED,  // `trials` is set, as stages_run describes it
+    RUNNER_ANSWERED,  // `trials` is set, and the caller takes it
     RUNNER_KILLED,    // from outside, which says nothing of the job that it had
     RUNNER_FAULT,     // the inputs or the reference failed, so no job can succeed
     RUNNER_UNHEALTHY, // a new runner could not use the device
 } RunnerNews;
 
 bool runner_handle_start(RunnerHandle *handle, Error *error);
-void runner_handle_submit(RunnerHandle *handle, const Job *job, json_t *rivals); // when idle
-RunnerNews runner_handle_poll(RunnerHandle *handle, json_t **trials, Error *error);
+void runner_handle_submit(RunnerHandle *handle, const Job *job, Rivals rivals); // when idle
+RunnerNews runner_handle_poll(RunnerHandle *handle, TrialList *trials, Error *error);
 void runner_handle_kill(RunnerHandle *handle);
 // Lets the runner end by itself. Returns what it printed, which the caller frees.
 char *runner_handle_finish(RunnerHandle *handle, bool *exited_cleanly);

@@ -5,7 +5,7 @@
 #include "core/base/home.h"
 #include "core/base/process.h"
 #include "core/plan/accuracy.h"
-#include "workers/common/backend.h"
+#include "workers/backends/backend.h"
 #include "workers/supervisor/history.h"
 #include "workers/supervisor/host_limits.h"
 #include "workers/supervisor/runner_handle.h"
@@ -44,7 +44,7 @@ Supervisor *supervisor_open(const Package *package, const Device *device, JobSet
     supervisor->report = report;
     supervisor->context = context;
     bool opened = project_open(&supervisor->project, package, device, error);
-    if (opened && backend_for(package->spec->language)->recall)
+    if (opened && !package->spec->traits->runs_kernels)
         return supervisor;
     if (opened && scratch_open(&supervisor->scratch, error))
         supervisor->pool =
@@ -96,9 +96,9 @@ static void answer_from_records(Supervisor *supervisor, const Backend *backend, 
 }
 
 bool supervisor_submit(Supervisor *supervisor, Job job, Error *error) {
-    const Backend *backend = backend_for(supervisor->project.spec->language);
-    if (backend->recall) {
-        answer_from_records(supervisor, backend, &job);
+    const BackendTraits *traits = supervisor->project.spec->traits;
+    if (!traits->runs_kernels) {
+        answer_from_records(supervisor, backend_for(traits), &job);
         return true;
     }
     return task_open(APPEND(supervisor->waiting, supervisor->waiting_count), job,
@@ -136,20 +136,20 @@ static TrialList answer_without_device(const Supervisor *supervisor, const Task 
     TrialList trials = task_early_failure(task);
     if (trials.count || task->job.stage != STAGE_SEARCH)
         return trials;
-    const json_t *twin = history_twin(&supervisor->history, task_program(task));
-    return twin ? trial_list_of(trial_from_json(twin, true)) : trials;
+    const json_t *same = history_same_program(&supervisor->history, task_program(task));
+    return same ? trial_list_of(trial_from_json(same, true)) : trials;
 }
 
 static bool kernels_share_state(const Supervisor *supervisor) {
     const Spec *spec = supervisor->project.spec;
-    return kernel_runs_on_host(backend_for(spec->language), spec) && !supervisor->runner.wrapper;
+    return kernel_runs_on_host(spec) && !supervisor->runner.wrapper;
 }
 
 // A finalist must neither pass nor fail through what an earlier job left behind. A GPU's runner is
 // slow to start, so there a shape's finalists share a new one.
 static bool needs_new_runner(const Supervisor *supervisor, const Task *task) {
     const RunnerHandle *runner = &supervisor->runner;
-    bool on_host = backend_for(supervisor->project.spec->language)->on_host;
+    bool on_host = supervisor->project.spec->traits->on_host;
     if (task->doubted.count)
         return runner->jobs_taken;
     return task->job.stage != STAGE_SEARCH && kernels_share_state(supervisor) &&
@@ -171,7 +171,7 @@ static bool is_doubtful(const Supervisor *supervisor, const Trial *trial) {
     Status status = trial->status;
     double error = trial->error;
     if (status == STATUS_LAUNCH_ERROR) // on a GPU, its limits cause many
-        return backend_for(project->spec->language)->on_host;
+        return project->spec->traits->on_host;
     return !status_is_sound(status) ||
            (error >
                 error_budget(project->spec, job->shape, supervisor->runner.settings.max_error) &&
@@ -251,15 +251,14 @@ SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
     if (!supervisor->pool)
         return SUPERVISOR_WORKING;
     RunnerHandle *runner = &supervisor->runner;
-    json_auto_t *trials = NULL;
+    TrialList trials = {0};
     RunnerNews news = runner_handle_poll(runner, &trials, error);
     if (news == RUNNER_UNHEALTHY)
         report_unconfirmed(supervisor);
     if (news == RUNNER_FAULT || news == RUNNER_UNHEALTHY)
         return news == RUNNER_FAULT ? SUPERVISOR_FAULT : SUPERVISOR_RETIRED;
     if (news == RUNNER_ANSWERED)
-        take_answer(supervisor,
-                    trial_list_from_json(trials, supervisor->running.job.stage != STAGE_CHECK));
+        take_answer(supervisor, trials);
     if (news == RUNNER_KILLED)
         put_running_back(supervisor);
     if (news != RUNNER_NO_NEWS)
@@ -269,7 +268,7 @@ SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
         return SUPERVISOR_FAULT;
 
     // On the host, compilers and the runner take turns: a batch is compiled, then it is timed.
-    bool on_host = backend_for(supervisor->project.spec->language)->on_host, backlog;
+    bool on_host = supervisor->project.spec->traits->on_host, backlog;
     bool good = pool_advance(supervisor->pool, !on_host, error) &&
                 dispatch(supervisor, !on_host || !pool_running(supervisor->pool), &backlog, error);
     if (good && on_host && !backlog && runner->state != RUNNER_BUSY)

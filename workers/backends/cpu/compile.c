@@ -10,7 +10,7 @@
 #include "core/formats/compiler_flags.h"
 #include "core/plan/recipe.h"
 #include "workers/backends/cpu/cpu.h"
-#include "workers/compile/compiler.h"
+#include "workers/common/compiler_program.h"
 
 static void add(json_t *command, const char *word) {
     json_array_append_new(command, json_string_nocheck(word)); // a path need not be UTF-8
@@ -104,7 +104,7 @@ static void add_entry(Text *text, const char *phase, const json_t *calls) {
     text_add(text, "}\n");
 }
 
-static char *write_entries(const json_t *calls) {
+static char *write_entries(const Compilation *compilation) {
     Text text = {0};
     text_add(&text, "#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n"
                     "#pragma GCC diagnostic error \"-Wint-conversion\"\n"
@@ -116,8 +116,8 @@ static char *write_entries(const json_t *calls) {
                     "#pragma GCC diagnostic ignored \"-Wconversion\"\n"
                     "#pragma GCC diagnostic ignored \"-Wsign-conversion\"\n"
                     "#pragma GCC diagnostic ignored \"-Wc++-compat\"\n");
-    for (const char *const *phase = phase_keys; *phase; phase++)
-        add_entry(&text, *phase, json_object_get(calls, *phase));
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        add_entry(&text, phase_keys[phase], compilation->calls[phase]);
     return text_take(&text);
 }
 
@@ -130,8 +130,9 @@ static bool has_flag(const json_t *words, const char *start) {
 
 // The flags come before the source, so that it sees what they -include; and before the macros, so
 // that a -D among them is only a parameter's default.
-static json_t *compile_command(const json_t *recipe, const char *entry, const char *binary) {
-    json_t *command = c_compiler_words(), *flags = json_object_get(recipe, "flags"), *value;
+static json_t *compile_command(const Compilation *compilation, const char *entry,
+                               const char *binary) {
+    json_t *command = c_compiler_words(), *flags = compilation->flags, *value;
     if (!has_flag(command, "-O"))
         add(command, C_KERNEL_OPTIMISATION);
     json_auto_t *given = json_copy(command);
@@ -140,25 +141,25 @@ static json_t *compile_command(const json_t *recipe, const char *entry, const ch
         add(command, C_KERNEL_TARGET);
     add_all(command, NAMES("-fPIC", "-fno-semantic-interposition", "-shared"));
     size_t index;
-    json_array_foreach (json_object_get(recipe, "include_dirs"), index, value)
+    json_array_foreach (compilation->include_dirs, index, value)
         json_array_append_new(command, json_sprintf("-I./%s", json_string_value(value)));
     // -Bsymbolic: a kernel called "read" is the kernel's own, not libc's.
     add_all(command, NAMES(entry, "-o", binary, "-Wl,-Bsymbolic"));
     json_array_extend(command, flags);
     const char *name;
-    json_object_foreach (json_object_get(recipe, "defines"), name, value) {
+    json_object_foreach (compilation->defines, name, value) {
         json_array_append_new(command, json_sprintf("-U%s", name));
         json_array_append_new(command, json_sprintf("-D%s=%s", name, json_string_value(value)));
     }
-    add_all(command, NAMES("-include", json_text_at(recipe, "source"), "-lm"));
+    add_all(command, NAMES("-include", compilation->source, "-lm"));
     return command;
 }
 
-bool cpu_compile(const json_t *recipe, const char *binary, Error *error) {
+bool cpu_compile(const Compilation *compilation, const char *binary, Error *error) {
     AUTO_FREE char *entry_path = string_printf("%s.c", binary);
-    AUTO_FREE char *entry = write_entries(json_object_get(recipe, "calls"));
+    AUTO_FREE char *entry = write_entries(compilation);
     if (!file_write(entry_path, entry, strlen(entry), error))
         return false;
-    json_auto_t *command = compile_command(recipe, entry_path, binary);
+    json_auto_t *command = compile_command(compilation, entry_path, binary);
     return compiler_run(command, error);
 }

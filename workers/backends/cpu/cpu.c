@@ -106,7 +106,7 @@ static const char *watch_end(json_t *details) {
 }
 
 const Backend cpu_backend = {
-    .on_host = true,
+    .name = "c",
     .burst_seconds = 0.03,
     .describe_toolchain = cpu_describe_toolchain,
     .find_devices = find_devices,

@@ -1,7 +1,7 @@
-// The CPU back end's hooks; workers/common/backend.h says what each must do.
+// The CPU back end's hooks; workers/backends/backend.h says what each must do.
 #pragma once
 
-#include "workers/common/backend.h"
+#include "workers/backends/backend.h"
 
 // For each phase, the binary of a program exports a function that makes all of its calls. It is
 // named by this and the phase's key, and takes a pointer to each argument of each call, in order; a
@@ -9,7 +9,7 @@
 #define CPU_ENTRY_PREFIX "tiletune_entry_"
 
 bool cpu_describe_toolchain(Device *device, Error *error);
-bool cpu_compile(const json_t *recipe, const char *binary, Error *error);
+bool cpu_compile(const Compilation *compilation, const char *binary, Error *error);
 
 void *cpu_allocate(size_t bytes, Error *error);
 void cpu_release(void *memory, size_t bytes);

@@ -62,8 +62,7 @@ static bool find_devices(json_t *devices, Error *error) {
 }
 
 const Backend cuda_backend = {
-    .timing = {.cold = true},
-    .has_graphs = true,
+    .name = "cuda",
     .burst_seconds = 0.1,
     .describe_toolchain = cuda_describe_toolchain,
     .find_devices = find_devices,

@@ -1,5 +1,5 @@
 // The part of the CUDA driver API that tiletune uses, declared here so that no toolkit is needed.
-// A test holds the constants and layouts to cuda.h where that is installed.
+// A test compares the constants and layouts with cuda.h where that is installed.
 #pragma once
 
 #include <stddef.h>

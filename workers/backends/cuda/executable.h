@@ -1,7 +1,7 @@
 // Loading a cubin, checking its launches against the GPU's limits, and queueing them.
 #pragma once
 
-#include "workers/common/backend.h"
+#include "workers/backends/backend.h"
 
 void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
                 Error *error);

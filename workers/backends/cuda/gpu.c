@@ -6,7 +6,7 @@
 
 EMBED_TEXT(element_source, "core/device/element.h");
 EMBED_TEXT(random_source, "core/device/random.h");
-EMBED_TEXT(tally_source, "workers/common/tally.h");
+EMBED_TEXT(tally_source, "workers/backends/tally.h");
 EMBED_TEXT(helper_source, "workers/backends/cuda/helpers.cu");
 
 enum { THREADS = 256, BLOCKS = 1024 }; // THREADS as in helpers.cu

@@ -2,8 +2,8 @@
 // work goes through the one stream, in order.
 #pragma once
 
+#include "workers/backends/backend.h"
 #include "workers/backends/cuda/driver.h"
-#include "workers/common/backend.h"
 
 typedef struct {
     Device device;

@@ -189,29 +189,29 @@ static json_t *translate_flags(const json_t *flags, json_t *forced) {
     return options;
 }
 
-bool cuda_compile(const json_t *recipe, const char *binary, Error *error) {
+bool cuda_compile(const Compilation *compilation, const char *binary, Error *error) {
     if (!load(error))
         return false;
     json_auto_t *words = json_pack("[s]", "--ptxas-options=-v"), *forced = json_array();
     json_t *value;
     size_t index;
-    json_array_foreach (json_object_get(recipe, "include_dirs"), index, value)
+    json_array_foreach (compilation->include_dirs, index, value)
         json_array_append_new(words, json_sprintf("-I./%s", json_string_value(value)));
-    json_array_extend(words, json_object_get(recipe, "flags"));
+    json_array_extend(words, compilation->flags);
     json_auto_t *options = translate_flags(words, forced);
     build_record_command(words);
     library_redirect(nvrtc.library, "fopen", (void (*)(void))open_and_record);
     library_redirect(nvrtc.library, "fopen64", (void (*)(void))open_and_record);
 
-    const char *path = json_text_at(recipe, "source");
+    const char *path = compilation->source;
     AUTO_TEXT Text source = {0};
     AUTO_TEXT Text cubin = {0};
     AUTO_TEXT Text log = {0};
     if (!file_read(path, "source file", &source, error))
         return false;
-    AUTO_FREE char *text = source_with_prelude(recipe, forced, text_string(&source));
-    bool compiled = nvrtc_compile(text, path, json_text_at(recipe, "arch"), options,
-                                  json_object_get(recipe, "names"), &cubin, &log, error);
+    AUTO_FREE char *text = source_with_prelude(compilation, forced, text_string(&source));
+    bool compiled = nvrtc_compile(text, path, compilation->arch, options, compilation->cpp_names,
+                                  &cubin, &log, error);
     fputs(text_string(&log), stderr);
     return compiled && file_write(binary, cubin.bytes, cubin.length, error);
 }

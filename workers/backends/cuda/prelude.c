@@ -17,12 +17,13 @@ static bool unrolls_by_zero(const json_t *factors, SourceToken directive) {
            string_equal(json_text_at(factors, name), "0");
 }
 
-char *source_with_prelude(const json_t *recipe, const json_t *forced, const char *source) {
-    const json_t *factors = json_object_get(recipe, "unroll_factors");
+char *source_with_prelude(const Compilation *compilation, const json_t *forced,
+                          const char *source) {
+    const json_t *factors = compilation->unroll_factors;
     Text text = {0};
     const char *name;
     json_t *value;
-    json_object_foreach (json_object_get(recipe, "defines"), name, value)
+    json_object_foreach (compilation->defines, name, value)
         if (!json_object_get(factors, name)) // the blank line ends a value that ends in a backslash
             text_printf(&text, "#undef %s\n#define %s %s\n\n", name, name,
                         json_string_value(value));

@@ -2,9 +2,9 @@
 // header, which has names as common as `width`.
 #pragma once
 
-#include <jansson.h>
+#include "core/plan/compilation.h"
 
 // Kernel Tuner's unroll factors become constants instead, since a pragma expands no macro, and a
 // factor of 0 blanks its pragmas. Lines keep their numbers. The caller frees the result.
 // `forced` names the headers that come between the two.
-char *source_with_prelude(const json_t *recipe, const json_t *forced, const char *source);
+char *source_with_prelude(const Compilation *compilation, const json_t *forced, const char *source);

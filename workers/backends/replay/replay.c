@@ -1,6 +1,6 @@
 // Answers from a recording. Nothing is compiled or run, and every trial says so.
 #include "core/formats/recording/recording.h"
-#include "workers/common/backend.h"
+#include "workers/backends/backend.h"
 
 static Trial recall(const Spec *spec, const json_t *config) {
     const Record *record = recording_find(spec, space_point(spec, config));
@@ -12,4 +12,4 @@ static Trial recall(const Spec *spec, const json_t *config) {
     return trial;
 }
 
-const Backend replay_backend = {.recall = recall};
+const Backend replay_backend = {.name = "replay", .recall = recall};

@@ -7,9 +7,8 @@
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/process.h"
-#include "core/plan/recipe.h"
 #include "core/spec/build_command.h"
-#include "workers/compile/compiler.h"
+#include "workers/common/compiler_program.h"
 
 EMBED_TEXT(host_header, "workers/toolchains/host/tiletune_host.h");
 
@@ -48,41 +47,41 @@ char *nvcc_describe(Error *error) {
 }
 
 // In a file, since nvcc would split a -D at its commas and hand the rest to a shell.
-static bool write_macros(const json_t *recipe, const char *path, Error *error) {
+static bool write_macros(const Compilation *compilation, const char *path, Error *error) {
     AUTO_TEXT Text macros = {0};
     const char *name;
     json_t *value;
-    json_object_foreach (json_object_get(recipe, "defines"), name, value)
+    json_object_foreach (compilation->defines, name, value)
         text_printf(&macros, "#undef %s\n#define %s %s\n", name, name, json_string_value(value));
     return file_write(path, text_string(&macros), macros.length, error);
 }
 
-static json_t *make_options(const json_t *recipe, const char *scratch, Error *error) {
+static json_t *make_options(const Compilation *compilation, const char *scratch, Error *error) {
     AUTO_FREE char *header = path_join(scratch, "tiletune_host.h");
     AUTO_FREE char *macros = path_join(scratch, "tiletune_macros.h");
     AUTO_FREE char *nearby = path_between(".", scratch);
     AUTO_FREE char *include = string_printf("-I%s", nearby);
     if (!file_write(header, host_header, strlen(host_header), error) ||
-        !write_macros(recipe, macros, error))
+        !write_macros(compilation, macros, error))
         return NULL;
     json_t *options =
                json_pack("[oss]", json_string_nocheck(include), "-include", basename(macros)),
            *folder;
     size_t index;
-    json_array_foreach (json_object_get(recipe, "include_dirs"), index, folder)
+    json_array_foreach (compilation->include_dirs, index, folder)
         json_array_append_new(options, json_sprintf("-I./%s", json_string_value(folder)));
-    json_array_extend(options, json_object_get(recipe, "flags"));
+    json_array_extend(options, compilation->flags);
     return options;
 }
 
 // Hidden symbols keep the templates of two configurations apart in one process.
-static json_t *nvcc_command(const json_t *recipe, Error *error) {
+static json_t *nvcc_command(const Compilation *compilation, Error *error) {
     AUTO_FREE char *nvcc = nvcc_find(error);
     AUTO_FREE char *real = nvcc ? realpath(nvcc, NULL) : NULL;
     if (!nvcc)
         return NULL;
     AUTO_FREE char *folder = path_folder(real ? real : nvcc);
-    const char *arch = json_text_at(recipe, "arch");
+    const char *arch = compilation->arch;
     json_t *command = json_pack(
         "[oooss]", json_string_nocheck(nvcc),
         json_sprintf("-gencode=arch=compute_%s,code=%s", arch + strlen("sm_"), arch),
@@ -96,26 +95,25 @@ static json_t *nvcc_command(const json_t *recipe, Error *error) {
     return command;
 }
 
-bool host_library_build(const json_t *recipe, const char *binary, Error *error) {
+bool host_library_build(const Compilation *compilation, const char *binary, Error *error) {
     AUTO_FREE char *folder = path_folder(binary);
     // nvcc splits paths at commas and hands them to a shell, so it must not see the home's name.
-    bool is_nvcc = recipe_toolchain(recipe) == TOOLCHAIN_NVCC;
+    bool is_nvcc = compilation->toolchain == TOOLCHAIN_NVCC;
     AUTO_FREE char *scratch = is_nvcc ? path_between(".", folder) : string_copy(folder);
     AUTO_FREE char *output = path_join(scratch, basename(binary));
     if (is_nvcc)
         setenv("TMPDIR", scratch, 1);
-    json_auto_t *options = make_options(recipe, scratch, error);
+    json_auto_t *options = make_options(compilation, scratch, error);
     json_auto_t *pattern = !options  ? NULL
-                           : is_nvcc ? nvcc_command(recipe, error)
-                                     : json_incref(json_object_get(recipe, "command"));
+                           : is_nvcc ? nvcc_command(compilation, error)
+                                     : json_incref(compilation->command);
     if (!pattern)
         return false;
-    json_auto_t *values = json_copy(json_object_get(recipe, "defines")), *command = json_array();
-    json_object_update_new(values, json_pack("{sO so sO sO so}", "source",
-                                             json_object_get(recipe, "source"), "output",
-                                             json_string_nocheck(output), "options", options,
-                                             "arch", json_object_get(recipe, "arch"), "scratch",
-                                             json_string_nocheck(scratch)));
+    json_auto_t *values = json_copy(compilation->defines), *command = json_array();
+    json_object_update_new(values,
+                           json_pack("{ss so sO ss so}", "source", compilation->source, "output",
+                                     json_string_nocheck(output), "options", options, "arch",
+                                     compilation->arch, "scratch", json_string_nocheck(scratch)));
     for (size_t i = 0; i < json_array_size(pattern); i++)
         if (!build_command_expand(json_string_value(json_array_get(pattern, i)), values, command,
                                   error))

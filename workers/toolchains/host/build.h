@@ -1,7 +1,7 @@
 // Building a shared library of host code, with nvcc or with the spec's own command.
 #pragma once
 
-#include "core/base/json.h"
+#include "core/plan/compilation.h"
 
 // The path of nvcc, which the caller frees.
 char *nvcc_find(Error *error);
@@ -12,4 +12,4 @@ char *nvcc_describe(Error *error);
 char *compiler_name_in(const char *version_text);
 
 // As Backend's `compile`.
-bool host_library_build(const json_t *recipe, const char *binary, Error *error);
+bool host_library_build(const Compilation *compilation, const char *binary, Error *error);

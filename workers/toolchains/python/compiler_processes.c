@@ -21,34 +21,25 @@ typedef struct {
     bool is_busy;
 } PythonCompiler;
 
-struct PythonCompilers {
+typedef struct {
     const char *folder, *sources;
     PythonCompiler *items;
     size_t count;
-};
+} PythonCompilers;
 
-PythonCompilers *python_compilers_open(const char *folder, const char *sources, Error *error) {
+static void *open_children(const char *folder, const char *sources, Error *error) {
     if (!python_write_support(folder, error))
         return NULL;
-    PythonCompilers *python_compilers = allocate(1, sizeof *python_compilers);
-    *python_compilers = (PythonCompilers){folder, .sources = sources};
-    return python_compilers;
+    PythonCompilers *children = allocate(1, sizeof *children);
+    *children = (PythonCompilers){folder, .sources = sources};
+    return children;
 }
 
 // Its process has been reaped.
-static void forget(PythonCompilers *python_compilers, PythonCompiler *python_compiler) {
-    channel_close(&python_compiler->channel);
-    close(python_compiler->log);
-    *python_compiler = python_compilers->items[--python_compilers->count];
-}
-
-void python_compilers_close(PythonCompilers *python_compilers) {
-    if (!python_compilers)
-        return;
-    while (python_compilers->count)
-        python_compilers_kill(python_compilers, python_compilers->items[0].process);
-    free(python_compilers->items);
-    free(python_compilers);
+static void forget(PythonCompilers *children, PythonCompiler *compiler) {
+    channel_close(&compiler->channel);
+    close(compiler->log);
+    *compiler = children->items[--children->count];
 }
 
 // Where this is refused, the pool finds the answer at its next regular look.
@@ -57,7 +48,7 @@ static void announce_input(int socket) {
         fcntl(socket, F_SETFL, O_ASYNC);
 }
 
-static PythonCompiler *start(PythonCompilers *python_compilers, Error *error) {
+static PythonCompiler *start_python(PythonCompilers *children, Error *error) {
     int ends[2] = {-1, -1}, log = memfd_create("log", MFD_CLOEXEC);
     pid_t process = -1;
     if (log < 0 || fcntl(log, F_SETFL, O_APPEND) != 0 ||
@@ -65,8 +56,8 @@ static PythonCompiler *start(PythonCompilers *python_compilers, Error *error) {
         error_from_errno(error, ERROR_ENVIRONMENT, "could not start Python");
     else
         process = process_start(
-            &(Command){NAMES(THIS_PROGRAM, "internal", "python-compiler", python_compilers->folder),
-                       .folder = python_compilers->sources, .output = log, .passed = {ends[1]},
+            &(Command){NAMES(THIS_PROGRAM, "internal", "python-compiler", children->folder),
+                       .folder = children->sources, .output = log, .passed = {ends[1]},
                        .orphan_signal = SIGTERM},
             error);
     close_descriptor_at(&ends[1]);
@@ -76,77 +67,94 @@ static PythonCompiler *start(PythonCompilers *python_compilers, Error *error) {
         return NULL;
     }
     announce_input(ends[0]);
-    PythonCompiler *python_compiler = APPEND(python_compilers->items, python_compilers->count);
-    *python_compiler = (PythonCompiler){process, {.socket = ends[0]}, .log = log};
-    return python_compiler;
+    PythonCompiler *compiler = APPEND(children->items, children->count);
+    *compiler = (PythonCompiler){process, {.socket = ends[0]}, .log = log};
+    return compiler;
 }
 
-static PythonCompiler *find_idle(PythonCompilers *python_compilers) {
-    for (size_t i = python_compilers->count; i-- > 0;) {
-        PythonCompiler *python_compiler = &python_compilers->items[i];
+static PythonCompiler *find_idle(PythonCompilers *children) {
+    for (size_t i = children->count; i-- > 0;) {
+        PythonCompiler *compiler = &children->items[i];
         int status;
-        if (python_compiler->is_busy)
+        if (compiler->is_busy)
             continue;
-        if (!process_ended(python_compiler->process, &status))
-            return python_compiler;
-        forget(python_compilers, python_compiler);
+        if (!process_ended(compiler->process, &status))
+            return compiler;
+        forget(children, compiler);
     }
     return NULL;
 }
 
-pid_t python_compilers_submit(PythonCompilers *python_compilers, json_t *recipe, Error *error) {
-    PythonCompiler *python_compiler = find_idle(python_compilers);
-    if (!python_compiler && !(python_compiler = start(python_compilers, error)))
+static pid_t start(void *context, Digest key, json_t *compilation, Error *error) {
+    (void)key;
+    PythonCompilers *children = context;
+    PythonCompiler *compiler = find_idle(children);
+    if (!compiler && !(compiler = start_python(children, error)))
         return -1;
-    python_compiler->is_busy = true;
-    channel_send(&python_compiler->channel, json_incref(recipe));
-    return python_compiler->process;
+    compiler->is_busy = true;
+    channel_send(&compiler->channel, json_incref(compilation));
+    return compiler->process;
 }
 
-static PythonCompiler *find(const PythonCompilers *python_compilers, pid_t child) {
-    PythonCompiler *python_compiler = python_compilers->items;
-    while (python_compiler->process != child)
-        python_compiler++;
-    return python_compiler;
+static PythonCompiler *find(const PythonCompilers *children, pid_t child) {
+    PythonCompiler *compiler = children->items;
+    while (compiler->process != child)
+        compiler++;
+    return compiler;
 }
 
-static void take_log(const PythonCompiler *python_compiler, Text *log) {
+static void take_log(const PythonCompiler *compiler, Text *log) {
     char block[4096];
     for (ssize_t length;
          log->length < LARGEST_FILE &&
-         (length = pread(python_compiler->log, block, sizeof block, (off_t)log->length)) > 0;)
+         (length = pread(compiler->log, block, sizeof block, (off_t)log->length)) > 0;)
         text_append(log, block, (size_t)length);
-    if (ftruncate(python_compiler->log, 0) != 0)
+    if (ftruncate(compiler->log, 0) != 0)
         text_add(log, "\n(Some of this may be of earlier configurations.)");
 }
 
-bool python_compilers_collect(PythonCompilers *python_compilers, pid_t child, int *status,
-                              Text *log, Text *binary, json_t **dependencies) {
-    PythonCompiler *python_compiler = find(python_compilers, child);
-    json_auto_t *answer = channel_receive(&python_compiler->channel, false);
-    if (!answer && !process_ended(child, status))
+static bool collect(void *context, pid_t child, CompilerOutput *output) {
+    PythonCompilers *children = context;
+    PythonCompiler *compiler = find(children, child);
+    json_auto_t *answer = channel_receive(&compiler->channel, false);
+    if (!answer && !process_ended(child, &output->status))
         return false;
-    take_log(python_compiler, log);
+    take_log(compiler, &output->log);
     if (!answer) {
-        forget(python_compilers, python_compiler);
+        forget(children, compiler);
         return true;
     }
-    python_compiler->is_busy = false;
-    *status = W_EXITCODE((int)json_integer_at(answer, "status") & 0xff, 0);
-    text_add(binary, json_text_at(answer, "binary"));
-    *dependencies = json_object();
-    dependencies_merge(*dependencies, json_object_get(answer, "dependencies"));
-    python_add_variables(*dependencies);
+    compiler->is_busy = false;
+    output->status = W_EXITCODE((int)json_integer_at(answer, "status") & 0xff, 0);
+    text_add(&output->binary, json_text_at(answer, "binary"));
+    output->dependencies = json_object();
+    dependencies_merge(output->dependencies, json_object_get(answer, "dependencies"));
+    python_add_variables(output->dependencies);
     return true;
 }
 
-void python_compilers_kill(PythonCompilers *python_compilers, pid_t child) {
+static void kill_child(void *context, pid_t child) {
     process_kill(child);
-    forget(python_compilers, find(python_compilers, child));
+    forget(context, find(context, child));
 }
 
-void python_compilers_list(const PythonCompilers *python_compilers, pid_t **children,
-                           size_t *count) {
-    for (size_t i = 0; i < python_compilers->count; i++)
-        *APPEND(*children, *count) = python_compilers->items[i].process;
+static void close_children(void *context) {
+    PythonCompilers *children = context;
+    while (children->count)
+        kill_child(children, children->items[0].process);
+    free(children->items);
+    free(children);
 }
+
+static void list(const void *context, pid_t **ids, size_t *count) {
+    const PythonCompilers *children = context;
+    for (size_t i = 0; i < children->count; i++)
+        *APPEND(*ids, *count) = children->items[i].process;
+}
+
+const CompilerProcesses python_compiler_processes = {.open = open_children,
+                                                     .close = close_children,
+                                                     .start = start,
+                                                     .collect = collect,
+                                                     .kill = kill_child,
+                                                     .list = list};

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/files.h"
-#include "workers/compile/pool.h"
+#include "workers/common/pool_folder.h"
 #include "workers/toolchains/python/interpreter.h"
 
 // What tiletune_runner.py offers, as ctypes wraps it. A handle is never 0, which means a failure.
@@ -16,7 +16,7 @@ typedef struct {
 
 static struct {
     const Hooks *hooks;
-    bool (*body)(void *context, Error *error);
+    RunnerBody *body;
     void *context;
     Error *error;
     bool called, succeeded;
@@ -30,8 +30,8 @@ static void serve_within_python(const Hooks *hooks, const char *trouble) {
                               : fail(serving.error, ERROR_ENVIRONMENT, "%s", trouble);
 }
 
-bool python_serve(const Project *project, const char *pool_folder,
-                  bool (*body)(void *context, Error *error), void *context, Error *error) {
+bool python_serve(const Project *project, const char *pool_folder, RunnerBody *body, void *context,
+                  Error *error) {
     serving.body = body;
     serving.context = context;
     serving.error = error;

@@ -1,10 +1,15 @@
-// What a kind of device provides. The hooks that touch a device or a compiler run in three kinds of
-// child process, so a back end may keep its state in statics and may be killed at any point.
+// The hooks of a back end, which is what a kind of device provides. Those that touch a device or a
+// compiler run in three kinds of child process, so a back end may keep its state in statics and may
+// be killed at any point.
+//
+// To add a back end, write a folder that defines one Backend, and give it a row in registry.c here
+// and a row of traits in core/device/backend_traits.c.
 #pragma once
 
+#include "core/plan/compilation.h"
 #include "core/plan/plan.h"
 #include "core/trial/trial.h"
-#include "workers/common/tally.h"
+#include "workers/backends/tally.h"
 
 // Makes binaries of one toolchain ready to run, in a runner. An executable is a loaded binary,
 // bound to its arguments.
@@ -33,12 +38,10 @@ typedef struct {
 } Work;
 
 typedef struct {
-    bool on_host;      // it runs on the cores that compile, so the two must take turns
-    TimingMode timing; // the usual mode
-    bool has_graphs;
-    double burst_seconds; // how long one spell of sustained load lasts
+    const char *name;     // that of its traits
+    double burst_seconds; // how long one burst of sustained load lasts
 
-    // In the supervisor, and only for a back end that answers from records; it has no other hooks.
+    // In the supervisor, and only for a back end that runs no kernels; it has no other hooks.
     Trial (*recall)(const Spec *spec, const json_t *config);
 
     // In a probe.
@@ -51,7 +54,7 @@ typedef struct {
     // In a compiler, whose working folder holds the sources.
 
     // Prints its log. ERROR_INPUT is the source's fault, and any other kind the machine's.
-    bool (*compile)(const json_t *recipe, const char *binary, Error *error);
+    bool (*compile)(const Compilation *compilation, const char *binary, Error *error);
     // Optional, and called in the supervisor: notes what the log of a good compile says.
     void (*read_log)(const char *log, Trial *trial);
 
@@ -80,21 +83,16 @@ typedef struct {
     bool (*run)(Work *work, TimingMode mode, double *ms, Error *error);
     void (*forget)(Work *work); // optional: releases its graph
 
-    // Around a spell of timing. `watch_end` notes the conditions in `details`, and returns what
+    // Around a period of timing. `watch_end` notes the conditions in `details`, and returns what
     // disturbed the timing, or NULL.
     void (*watch_begin)(void);
     const char *(*watch_end)(json_t *details);
 } Backend;
 
 // Whether a kernel's code runs in the runner's process, where it can leave state for the next.
-static inline bool kernel_runs_on_host(const Backend *backend, const Spec *spec) {
-    return backend->on_host || !spec_is_native(spec);
+static inline bool kernel_runs_on_host(const Spec *spec) {
+    return spec->traits->on_host || !spec_is_native(spec);
 }
 
-extern const Backend cpu_backend, cuda_backend, replay_backend;
-
-static inline const Backend *backend_for(Language language) {
-    return language == LANGUAGE_CUDA     ? &cuda_backend
-           : language == LANGUAGE_REPLAY ? &replay_backend
-                                         : &cpu_backend;
-}
+// Traits that have no hooks are a bug, and abort.
+const Backend *backend_for(const BackendTraits *traits);

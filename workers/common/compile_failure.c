@@ -1,4 +1,4 @@
-#include "workers/compile/compile_failure.h"
+#include "workers/common/compile_failure.h"
 
 #include <errno.h>
 #include <fcntl.h>
