@@ -37,6 +37,12 @@ typedef struct {
     void *graph; // the back end's, once it has captured the launches
 } Work;
 
+// What spoiled a period of timing.
+typedef struct {
+    const char *reason;     // for users; NULL if nothing did
+    bool device_was_shared; // another process ran on the device
+} Disturbance;
+
 typedef struct {
     const char *name;     // that of its traits
     double burst_seconds; // how long one burst of sustained load lasts
@@ -83,10 +89,9 @@ typedef struct {
     bool (*run)(Work *work, TimingMode mode, double *ms, Error *error);
     void (*forget)(Work *work); // optional: releases its graph
 
-    // Around a period of timing. `watch_end` notes the conditions in `details`, and returns what
-    // disturbed the timing, or NULL.
+    // Around a period of timing. `watch_end` notes the conditions in `details`.
     void (*watch_begin)(void);
-    const char *(*watch_end)(json_t *details);
+    Disturbance (*watch_end)(json_t *details);
 } Backend;
 
 // Whether a kernel's code runs in the runner's process, where it can leave state for the next.

@@ -206,20 +206,22 @@ bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
     Final final = {runner,
                    error_budget(runner->project.spec, job->shape, runner->settings.max_error),
                    .finalists = finalists};
-    bool sound = true;
-    for (; sound && final.count < json_array_size(job->configs); final.count++) {
+    bool passed = true;
+    for (; passed && final.count < json_array_size(job->configs); final.count++) {
         runner_enter_candidate(runner, final.count);
-        sound = candidate_open(&finalists[final.count].candidate, runner, problem,
-                               json_array_get(job->configs, final.count), &trials[final.count]);
+        passed = candidate_open(&finalists[final.count].candidate, runner, problem,
+                                json_array_get(job->configs, final.count), &trials[final.count]);
     }
     json_auto_t *conditions = json_object();
-    sound = sound && verify_all(&final) &&
-            measure_undisturbed(runner, time_all, &final, INFINITY, conditions) &&
-            verify_all(&final);
+    bool was_shared = false;
+    passed = passed && verify_all(&final) &&
+             measure_undisturbed(runner, time_all, &final, INFINITY, conditions, &was_shared) &&
+             verify_all(&final);
     for (size_t i = 0; i < final.count; i++) {
-        if (sound) {
+        if (passed) {
             record(&final, &finalists[i], &trials[i]);
             json_object_update(trials[i].details, conditions);
+            trials[i].device_was_shared = was_shared;
         }
         candidate_close(&finalists[i].candidate);
     }

@@ -47,7 +47,8 @@ static bool verify_and_time(Timing *timing, Rivals rivals) {
     // The lesser of the two, so that one unlucky run does not make a loser.
     timing->expected_ms = fmin(first, second);
     if (!runner->sanitizing && !has_clearly_lost(rivals, timing->expected_ms, trial->error) &&
-        !(measure_undisturbed(runner, collect, timing, timing->deadline, trial->details) &&
+        !(measure_undisturbed(runner, collect, timing, timing->deadline, trial->details,
+                              &trial->device_was_shared) &&
           candidate_inspect(candidate)))
         return false;
     Error error;

@@ -6,20 +6,21 @@ enum { MOST_RETIMINGS = 2 };
 static const double CALMING_SECONDS = 0.05;
 
 bool measure_undisturbed(Runner *runner, bool (*measure)(void *context), void *context,
-                         double deadline, json_t *details) {
+                         double deadline, json_t *details, bool *device_was_shared) {
     for (int retimings = 0;; retimings++) {
         double started = clock_now();
         runner->backend->watch_begin();
         if (!measure(context))
             return false;
-        const char *disturbance = runner->backend->watch_end(details);
+        Disturbance disturbance = runner->backend->watch_end(details);
         if (retimings)
             json_object_set_new(details, "retimed", json_integer(retimings));
-        if (!disturbance)
+        if (!disturbance.reason)
             return true;
         double another = clock_now() - started + CALMING_SECONDS;
         if (retimings == MOST_RETIMINGS || clock_now() + another > deadline) {
-            json_object_set_new(details, "disturbed", json_string(disturbance));
+            json_object_set_new(details, "disturbed", json_string(disturbance.reason));
+            *device_was_shared = disturbance.device_was_shared;
             return true;
         }
         clock_sleep(CALMING_SECONDS);

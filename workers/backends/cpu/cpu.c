@@ -99,10 +99,11 @@ static void watch_begin(void) {
     watch.waited = seconds_waited();
 }
 
-static const char *watch_end(json_t *details) {
+static Disturbance watch_end(json_t *details) {
     double share = (seconds_waited() - watch.waited) / (clock_now() - watch.began);
     json_object_set_new(details, "waiting_share", json_number_or_null(round(1e3 * share) / 1e3));
-    return share > MOST_WAITING ? "other processes took the core" : NULL;
+    bool shared = share > MOST_WAITING;
+    return (Disturbance){shared ? "other processes took the core" : NULL, shared};
 }
 
 const Backend cpu_backend = {

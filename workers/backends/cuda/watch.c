@@ -76,19 +76,19 @@ static void note_clock(json_t *details, const char *key, int which) {
         json_object_set_new(details, key, json_integer(megahertz));
 }
 
-const char *cuda_watch_end(json_t *details) {
+Disturbance cuda_watch_end(json_t *details) {
     note_clock(details, "sm_mhz", CLOCK_SM);
     note_clock(details, "memory_mhz", CLOCK_MEMORY);
     Conditions at_end = read_conditions();
-    const char *disturbance =
-        at_start.shared || at_end.shared ? "another process used the GPU" : NULL;
+    bool shared = at_start.shared || at_end.shared;
+    Disturbance disturbance = {shared ? "another process used the GPU" : NULL, shared};
     json_auto_t *names = json_array();
     for (size_t i = 0; i < COUNT_OF(throttles); i++) {
         if (!((at_start.throttles | at_end.throttles) & throttles[i].bit))
             continue;
         json_array_append_new(names, json_string(throttles[i].name));
         if (throttles[i].disturbs)
-            disturbance = throttles[i].name;
+            disturbance.reason = throttles[i].name;
     }
     if (nvml.device)
         json_object_set(details, "throttled", names);

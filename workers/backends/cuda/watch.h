@@ -1,7 +1,7 @@
 // Clocks, throttling and other processes on the GPU, through NVML where it is installed.
 #pragma once
 
-#include <jansson.h>
+#include "workers/backends/backend.h"
 
 void cuda_watch_begin(void);
-const char *cuda_watch_end(json_t *details);
+Disturbance cuda_watch_end(json_t *details);
