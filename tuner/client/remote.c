@@ -114,6 +114,7 @@ static CURLcode perform(Remote *remote, const ApiRequest *request, Text *answer)
     }
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); // a name such as ".." is not a step in the path
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
     *remote->fault = '\0';

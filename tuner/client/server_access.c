@@ -8,6 +8,7 @@
 
 #include "core/base/environment.h"
 #include "core/base/files.h"
+#include "core/formats/text_file.h"
 
 enum { LONGEST_TOKEN = 512 };
 
@@ -46,10 +47,9 @@ static bool read_url(ServerAccess *access, CURLU *parsed, const char *url, Error
 
 static bool read_token(ServerAccess *access, const char *path, Error *error) {
     AUTO_TEXT Text text = {0};
-    if (path && !file_read(path, "token file", &text, error))
+    if (path && !text_file_read(path, "token file", LARGEST_FILE, &text, error))
         return false;
-    const char *start = path ? string_after_byte_order_mark(text_string(&text))
-                             : environment_value("TILETUNE_TOKEN");
+    const char *start = path ? text_string(&text) : environment_value("TILETUNE_TOKEN");
     if (!start)
         return true;
     start += strspn(start, " \t\r\n");
@@ -57,7 +57,7 @@ static bool read_token(ServerAccess *access, const char *path, Error *error) {
     while (isgraph((unsigned char)start[length]))
         length++;
     const char *rest = start + length + strspn(start + length, " \t\r\n");
-    if (!length || length > LONGEST_TOKEN || *rest || strlen(text_string(&text)) != text.length)
+    if (!length || length > LONGEST_TOKEN || *rest)
         return fail(error, ERROR_INPUT,
                     "%s must hold one token and nothing else, as `tiletune grant read` or "
                     "`tiletune grant write` gave it",

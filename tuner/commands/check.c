@@ -1,4 +1,5 @@
 #include "core/base/files.h"
+#include "core/formats/text_file.h"
 #include "core/package/fingerprint.h"
 #include "export/table/manifest.h"
 #include "export/text/columns.h"
@@ -14,9 +15,9 @@ static bool compare_build(const Arguments *arguments, const Selection *table,
     AUTO_TEXT Text file = {0};
     if (!check_compiler(table, package->spec, option_text(arguments, "--compiler"), findings,
                         error) ||
-        (path && !file_read(path, "file of flags", &file, error)))
+        (path && !text_file_read(path, "file of flags", LARGEST_FILE, &file, error)))
         return false;
-    json_auto_t *flags = json_split(string_after_byte_order_mark(text_string(&file)), "\r\n");
+    json_auto_t *flags = json_split(text_string(&file), "\n");
     json_auto_t *words = json_split(line ? line : "", " \t\r\n");
     json_array_extend(flags, words);
     if ((line || path) && package->spec->traits->runs_kernels)

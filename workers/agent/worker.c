@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "core/base/base64.h"
 #include "core/base/clock.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/process.h"
+#include "core/formats/text_file.h"
 #include "workers/agent/assignment.h"
 
 // Enough leases in hand that every compiler has work while others wait for the device, or that a
@@ -32,21 +32,21 @@ char *worker_argument(const WorkerSetup *setup) {
         json_pack("{ss* so ss so si si sO*}", "name", setup->name, "host", json_printable(host),
                   "language", language, "device", device_to_json(&setup->device), "jobs", jobs,
                   "slots", slots, "toolchains", setup->toolchains);
-    Text key_file = {(char *)setup->key_file, setup->key_file ? strlen(setup->key_file) : 0, 0};
     json_auto_t *json =
-        json_pack("{so sO so sI sf sb}", "hello", hello, "endpoints", setup->endpoints, "key_file",
-                  base64_encode(&key_file), "memory", (json_int_t)setup->limits.memory, "idle_exit",
+        json_pack("{so sO ss* sI sf sb}", "hello", hello, "endpoints", setup->endpoints, "key_file",
+                  setup->key_file, "memory", (json_int_t)setup->limits.memory, "idle_exit",
                   setup->idle_exit, "verbose", setup->is_verbose);
     return json_to_line(json);
 }
 
 json_t *worker_read_keys(const char *path, Error *error) {
     AUTO_TEXT Text text = {0};
-    if (!file_read(path, "key file", &text, error))
+    if (!path_check_utf8("key file", path, error) ||
+        !text_file_read(path, "key file", LARGEST_FILE, &text, error))
         return NULL;
     // A parser's message could quote the secret.
     json_error_t fault;
-    json_auto_t *keys = json_loads(string_after_byte_order_mark(text_string(&text)), 0, &fault);
+    json_auto_t *keys = json_loads(text_string(&text), 0, &fault);
     if (!keys) {
         error_set(error, ERROR_INPUT,
                   "%s:%d:%d: the key file is not JSON as `tiletune grant worker` or `tiletune "
@@ -123,8 +123,8 @@ bool worker_main(const char *argument, Error *error) {
     json_auto_t *setup = json_loads(argument, 0, NULL);
     json_t *hello = json_object_get(setup, "hello");
     json_object_set_new(hello, "process", json_integer(getpid()));
-    AUTO_TEXT Text key_file = base64_decode(json_object_get(setup, "key_file"));
-    json_auto_t *keys = key_file.length ? worker_read_keys(key_file.bytes, error) : json_object();
+    const char *key_file = json_string_value(json_object_get(setup, "key_file"));
+    json_auto_t *keys = key_file ? worker_read_keys(key_file, error) : json_object();
     Worker worker = {
         {{json_object_get(setup, "endpoints"), keys, .hello = hello},
          .device = device_from_json(json_object_get(hello, "device")),
