@@ -1,7 +1,7 @@
 // What the process was started with.
 #pragma once
 
-// NULL if the variable is absent or empty, which users mean alike.
+// NULL if the variable is unset or empty.
 const char *environment_value(const char *name);
 // As the system gives it, so it may hold any bytes. The caller frees it.
 char *host_name(void);

@@ -7,8 +7,8 @@
 // The values are the program's exit statuses.
 typedef enum {
     ERROR_NONE = 0,
-    ERROR_FAILED = 1,      // the work was done, and its answer is no
-    ERROR_INPUT = 2,       // the user can mend it in a file or on the command line
+    ERROR_FAILED = 1,      // the work ran, and its result is a failure
+    ERROR_INPUT = 2,       // the user can fix it in a file or on the command line
     ERROR_ENVIRONMENT = 3, // the machine lacks something, or broke
     ERROR_SIGNAL = 128,    // plus the number of the signal that stopped the work
 } ErrorKind;

@@ -60,7 +60,7 @@ bool write_all(int descriptor, const void *bytes, size_t length) {
     return true;
 }
 
-// A path that cannot be is the user's to mend; a disk that is full or failing is not.
+// A wrong path is an input error. A full or failing disk is an environment error.
 static bool fail_to_write(const char *path, Error *error) {
     bool bad_path = errno == ENOENT || errno == ENOTDIR || errno == EISDIR || errno == EACCES;
     return fail_errno(error, bad_path ? ERROR_INPUT : ERROR_ENVIRONMENT, "could not write \"%s\"",

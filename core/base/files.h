@@ -18,7 +18,7 @@ char *file_tail(const char *path, size_t limit);
 bool file_write(const char *path, const void *bytes, size_t length, Error *error);
 // Readers see the old content or the new, never a part. Follows a link and keeps the mode.
 bool file_replace(const char *path, const void *bytes, size_t length, Error *error);
-// The same in two steps. Finish every draft: that puts it in place if `good`, and else removes it.
+// The same in two steps. Always call draft_finish: it renames the draft if `good`, or removes it.
 typedef struct {
     char *temporary, *target;
 } Draft;
@@ -38,10 +38,10 @@ bool folder_make(const char *path, Error *error); // with its parents
 void folder_remove(const char *path);             // with its content, as far as possible
 json_t *folder_list(const char *path);            // a sorted array of names; empty if unreadable
 
-char *path_join(const char *folder, const char *path); // an absolute `path` stands alone
+char *path_join(const char *folder, const char *path); // an absolute `path` ignores `folder`
 char *path_folder(const char *path);
 char *path_normalise(const char *path); // resolves "." and ".." without looking at the disk
-// The way from one folder to another; the latter as it is given, unless both exist.
+// The relative path from `start` to `folder`, or `folder` as given unless both exist.
 char *path_between(const char *start, const char *folder);
 // A path in the tree that holds this program: `relative` starts from the parent of its folder.
 char *path_beside_program(const char *relative);

@@ -17,5 +17,5 @@ void hasher_add(Hasher *hasher, const void *bytes, size_t length);
 Digest hasher_digest(const Hasher *hasher);
 // The order of an object's keys does not matter.
 Digest hash_json(const json_t *json);
-// A seed of its own for each name.
+// Derives a different seed for each name.
 uint64_t hash_seed(uint64_t seed, const char *name);

@@ -7,10 +7,10 @@
 // frees it.
 char *home_path(const char *relative);
 
-// Makes the home if it is absent, closed to other users. Fails if another user has planted it.
+// Makes the home if it is absent, closed to other users. Fails if another user created it.
 bool home_make(Error *error);
-// Makes the home's folder "files", which only its owner can enter, and gives its path. The caller
-// frees it.
+// Makes the home's "files" folder, closed to other users, and returns its path. The caller frees
+// it.
 char *home_make_files_folder(Error *error);
 
 // A folder that only its owner can enter. One that a killed process left behind is removed by the

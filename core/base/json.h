@@ -11,12 +11,12 @@ double json_number_at(const json_t *object, const char *key); // NaN if absent o
 json_t *json_number_or_null(double value);                    // null unless finite
 json_t *json_printable(const char *string);                   // accepts any bytes
 
-// The member, which `make` first supplies if it is absent. The key need not be UTF-8.
+// The key's value. If it is absent, `make` creates it. The key need not be UTF-8.
 json_t *json_member_made(json_t *object, const char *key, json_t *(*make)(void));
 
 // The end of the string that starts here, or of its line if it is not closed there.
 const char *json_skip_string(const char *next);
-// Whether the text's brackets nest no deeper than that. It need not be valid JSON.
+// Whether brackets nest at most that deep. It need not be valid JSON.
 bool json_nests_within(const char *text, size_t length, int depth);
 
 // The strings of an array, or the keys of an object, ending with NULL. The caller frees the list;

@@ -47,7 +47,7 @@ static bool arrange_descriptors(const Command *command) {
         for (int descriptor = FIRST_PASSED_DESCRIPTOR; descriptor < 4096; descriptor++)
             fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 
-    // Move them all out of the way first, since one may stand where another is going.
+    // Copy them to high numbers first, since one may have the number that another needs.
     int moved[MOST_PASSED_DESCRIPTORS] = {0};
     for (int i = 0; i < MOST_PASSED_DESCRIPTORS && command->passed[i]; i++)
         moved[i] = fcntl(command->passed[i], F_DUPFD_CLOEXEC, 10);
@@ -205,7 +205,8 @@ size_t process_memory(pid_t process) {
     return bytes;
 }
 
-// Children from before adopting began: a shell's `> >(tee log)`, or for process 1 any daemon.
+// Children that existed before process_adopt_orphans: a shell's `> >(tee log)`, or for process 1
+// any daemon.
 static pid_t *earlier_children;
 
 void process_adopt_orphans(void) {
@@ -225,7 +226,7 @@ static bool is_stray(pid_t child, const pid_t *known, size_t count) {
 }
 
 void process_kill_strays(const pid_t *known, size_t count) {
-    for (bool found = true; found;) { // a stray's own children are adopted when it dies
+    for (bool found = true; found;) { // killing an orphan makes its children orphans too
         found = false;
         AUTO_FREE pid_t *children = children_of(getpid());
         for (const pid_t *child = children; *child; child++) {

@@ -14,7 +14,7 @@ typedef struct {
     gid_t gid;
 } Account;
 
-// Zero is the usual choice for every member but `arguments`.
+// Every field but `arguments` may be left zero.
 typedef struct {
     const char *const *arguments;        // ends with NULL; the first is looked up in PATH
     const char *const *environment;      // NULL: inherit

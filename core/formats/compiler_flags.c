@@ -7,7 +7,7 @@
 
 enum { DEEPEST_RESPONSE_FILE = 8 };
 
-// Takes apart what a compiler driver would: response files, and lists for its subprograms.
+// Expands response files and the lists for subprograms (-Wl,a,b), as a compiler driver does.
 static void flatten(const json_t *words, const char *folder, int depth, json_t *flat) {
     size_t index;
     json_t *item;

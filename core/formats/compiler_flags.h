@@ -1,9 +1,9 @@
-// What a compiler's words say about files: where it searches, and what it reads unasked.
+// The files and folders that a compiler's arguments name: search paths, and forced includes.
 #pragma once
 
 #include "core/base/json.h"
 
-// Each is an array of strings. Paths are as the words give them, so they may be relative.
+// Each is an array of strings. Paths are as the arguments give them, so they may be relative.
 typedef struct {
     json_t *quote_folders;   // searched first, and only for "name"
     json_t *folders;         // then these, in order

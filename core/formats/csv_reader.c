@@ -28,7 +28,7 @@ static char *copy_trimmed(const char *cell) {
     return string_printf("%.*s", (int)(end - start), start);
 }
 
-// A spreadsheet's own faults, such as #N/A and #REF!, must not drop their row unseen.
+// Spreadsheet errors such as #N/A and #REF! are not comments, or their row would silently vanish.
 static bool starts_comment(const char *next) {
     if (*next != '#')
         return string_starts_with(next, "//");
@@ -38,35 +38,33 @@ static bool starts_comment(const char *next) {
            !(length && (next[1 + length] == '!' || next[1 + length] == '?'));
 }
 
-static bool ends_cell(const CsvReader *csv_reader) {
-    return !*csv_reader->next || *csv_reader->next == '\n' ||
-           *csv_reader->next == csv_reader->delimiter;
+static bool ends_cell(const CsvReader *reader) {
+    return !*reader->next || *reader->next == '\n' || *reader->next == reader->delimiter;
 }
 
-static bool read_quoted(CsvReader *csv_reader, Text *cell, Error *error) {
-    for (csv_reader->next++; *csv_reader->next != '"' || *++csv_reader->next == '"';
-         csv_reader->next++) {
-        if (!*csv_reader->next)
+static bool read_quoted(CsvReader *reader, Text *cell, Error *error) {
+    for (reader->next++; *reader->next != '"' || *++reader->next == '"'; reader->next++) {
+        if (!*reader->next)
             return fail(error, ERROR_INPUT, "a quote is never closed");
-        csv_reader->line += *csv_reader->next == '\n';
-        text_append(cell, csv_reader->next, 1);
+        reader->line += *reader->next == '\n';
+        text_append(cell, reader->next, 1);
     }
-    csv_reader->next = skip_blanks(csv_reader->next, csv_reader->delimiter);
-    return ends_cell(csv_reader) || starts_comment(csv_reader->next) ||
+    reader->next = skip_blanks(reader->next, reader->delimiter);
+    return ends_cell(reader) || starts_comment(reader->next) ||
            fail(error, ERROR_INPUT, "text follows a closing quote; write a quote in a cell twice");
 }
 
-static bool read_cell(CsvReader *csv_reader, Text *cell, Error *error) {
-    csv_reader->next = skip_blanks(csv_reader->next, csv_reader->delimiter);
-    if (*csv_reader->next == '"' && !read_quoted(csv_reader, cell, error))
+static bool read_cell(CsvReader *reader, Text *cell, Error *error) {
+    reader->next = skip_blanks(reader->next, reader->delimiter);
+    if (*reader->next == '"' && !read_quoted(reader, cell, error))
         return false;
-    for (bool apart = true; !ends_cell(csv_reader); csv_reader->next++) {
-        if (apart && starts_comment(csv_reader->next)) {
-            csv_reader->next = strchrnul(csv_reader->next, '\n');
+    for (bool apart = true; !ends_cell(reader); reader->next++) {
+        if (apart && starts_comment(reader->next)) {
+            reader->next = strchrnul(reader->next, '\n');
             break;
         }
-        apart = isblank((unsigned char)*csv_reader->next);
-        text_append(cell, csv_reader->next, 1);
+        apart = isblank((unsigned char)*reader->next);
+        text_append(cell, reader->next, 1);
     }
     return true;
 }
@@ -79,12 +77,12 @@ void csv_row_free(CsvRow *row) {
     row->count = 0;
 }
 
-bool csv_read_row(CsvReader *csv_reader, CsvRow *row, Error *error) {
+bool csv_read_row(CsvReader *reader, CsvRow *row, Error *error) {
     csv_row_free(row);
-    row->line = csv_reader->line;
-    for (size_t column = 0;; column++, csv_reader->next++) {
+    row->line = reader->line;
+    for (size_t column = 0;; column++, reader->next++) {
         AUTO_TEXT Text cell = {0};
-        if (!read_cell(csv_reader, &cell, error))
+        if (!read_cell(reader, &cell, error))
             return false;
         if (*skip_blanks(text_string(&cell), '\0')) {
             if (column >= MOST_COLUMNS)
@@ -93,11 +91,11 @@ bool csv_read_row(CsvReader *csv_reader, CsvRow *row, Error *error) {
                 *APPEND(row->cells, row->count) = string_copy("");
             *APPEND(row->cells, row->count) = copy_trimmed(text_string(&cell));
         }
-        if (*csv_reader->next != csv_reader->delimiter)
+        if (*reader->next != reader->delimiter)
             break;
     }
-    csv_reader->line++;
-    csv_reader->next += *csv_reader->next == '\n';
+    reader->line++;
+    reader->next += *reader->next == '\n';
     if (row->count && starts_comment(row->cells[0])) // a spreadsheet quotes one that has a comma
         csv_row_free(row);
     return true;

@@ -1,4 +1,5 @@
-// The rows and cells of CSV, as spreadsheets save it and people type it.
+// The rows and cells of CSV, as spreadsheets save it and people type it. libcsv cannot read the
+// latter: it has no comments, and either refuses 5" in a cell or lets a stray quote swallow rows.
 #pragma once
 
 #include "core/base/json.h"
@@ -20,12 +21,12 @@ typedef struct {
 enum { MOST_COLUMNS = 1000 };
 
 // Replaces the row, which starts zeroed, with the next. Messages have no place: it is `row->line`.
-bool csv_read_row(CsvReader *csv_reader, CsvRow *row, Error *error);
+bool csv_read_row(CsvReader *reader, CsvRow *row, Error *error);
 void csv_row_free(CsvRow *row);
 #define AUTO_CSV_ROW __attribute__((cleanup(csv_row_free)))
 
 // The number in a cell, if `decimal` is its decimal mark, '.' or ','. The other mark, a space, an
 // apostrophe or an underscore may group digits. NULL if it is no number, or does not fit.
 json_t *cell_number(const char *cell, char decimal);
-// False if the cell is no word for a bool.
+// False if the cell is not a word such as "true" or "no".
 bool cell_bool(const char *cell, bool *truth);

@@ -5,7 +5,7 @@
 
 #include "core/formats/text_file.h"
 
-// Where a value stands, or its key if it has one.
+// The line and column of a value, or of its key if it has one.
 struct Position {
     TextPlace place;
     struct Position *children; // in the order of the text
@@ -56,11 +56,20 @@ bool document_make_plain(const char *name, char *text, Error *error) {
     return true;
 }
 
+// Whether this character follows a backslash, or a "\u" and the hexadecimal digits after it.
+static bool ends_escape(const char *text, const char *last) {
+    const char *start = last;
+    while (start > text && isxdigit((unsigned char)start[-1]))
+        start--;
+    return (last > text && last[-1] == '\\') ||
+           (start - text >= 2 && !strncmp(start - 2, "\\u", 2));
+}
+
 static const char *syntax_hint(const char *text, const json_error_t *fault) {
     if (json_error_code(fault) != json_error_invalid_syntax || fault->position < 1)
         return "";
     const char *last = text + fault->position - 1;
-    if (strstr(fault->text, "invalid escape"))
+    if (ends_escape(text, last))
         return "; write a backslash twice, and a path with \"/\"";
     return *last == '\'' || *last & 0x80 ? "; JSON strings take straight double quotes" : "";
 }

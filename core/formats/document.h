@@ -14,7 +14,7 @@ typedef struct {
     Error *error;
 } Document;
 
-// A value and where it stands. An absent member has a NULL `json` and stands at its parent.
+// A value and its position. An absent member has a NULL `json` and its parent's position.
 typedef struct {
     Document *document;
     json_t *json;
@@ -23,8 +23,8 @@ typedef struct {
     const struct Position *position;
 } Node;
 
-// Puts a blank for each character of a comment and for a comma after a last item, so that what is
-// left keeps its lines and columns. The text may get shorter.
+// Replaces comments and trailing commas with spaces, so that the rest keeps its lines and columns.
+// The text may get shorter.
 bool document_make_plain(const char *name, char *text, Error *error);
 // `text` is UTF-8, and may have a byte-order mark, comments and trailing commas. `name` must
 // outlive the document.

@@ -20,7 +20,7 @@ static bool is_name_character(char character) {
     return is_identifier_character(character) || character & 0x80;
 }
 
-// Moves past the word if it stands next.
+// Moves past the word if it comes next.
 static bool take_word(const char **next, const char *word) {
     bool found = string_starts_with(*next, word) && !is_name_character((*next)[strlen(word)]);
     if (found)
@@ -80,7 +80,7 @@ static void scan_from(const char *next, json_t *imports) {
 
 void python_scan(const char *source, json_t *imports) {
     // A statement starts a line, or follows one of these. Looking into strings and comments too can
-    // only make a file travel that need not.
+    // only add a needless file to the package.
     for (const char *next = string_after_byte_order_mark(source); *next; next += *next != '\0') {
         next += strspn(next, " \t");
         if (take_word(&next, "import"))

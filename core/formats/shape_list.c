@@ -9,8 +9,8 @@
 #include "core/formats/document.h"
 #include "core/formats/text_file.h"
 
-ShapeList shape_list_make(const json_t *model) {
-    return (ShapeList){model, json_array(), json_array(), json_object(), json_array()};
+ShapeList shape_list_make(const json_t *defaults) {
+    return (ShapeList){defaults, json_array(), json_array(), json_object(), json_array()};
 }
 
 void shape_list_free(ShapeList *list) {
@@ -38,7 +38,7 @@ bool shape_list_add(ShapeList *list, json_t *given, const char *place, Error *er
     if (json_array_size(list->shapes) == MOST_LISTED_SHAPES)
         return fail(error, ERROR_INPUT, "%s: there are more than %d shapes", place,
                     MOST_LISTED_SHAPES);
-    json_auto_t *shape = json_copy((json_t *)list->model);
+    json_auto_t *shape = json_copy((json_t *)list->defaults);
     json_object_update(shape, given);
     AUTO_FREE char *text = shape_identity(shape);
     if (json_object_get(list->places, text))
@@ -80,7 +80,7 @@ static bool heading_spells(const char *heading, const char *key) {
 const char *shape_list_key(const ShapeList *list, const char *heading) {
     const char *key;
     json_t *unused;
-    json_object_foreach ((json_t *)list->model, key, unused)
+    json_object_foreach ((json_t *)list->defaults, key, unused)
         if (heading_spells(heading, key))
             return key;
     return NULL;
@@ -88,17 +88,17 @@ const char *shape_list_key(const ShapeList *list, const char *heading) {
 
 bool shape_list_set(const ShapeList *list, json_t *given, const char *key, json_t *value) {
     json_auto_t *owned = value;
-    const json_t *model = json_object_get(list->model, key);
+    const json_t *default_value = json_object_get(list->defaults, key);
     Value read;
-    if (!value_from_json(owned, &read) || json_is_string(model) != json_is_string(owned))
+    if (!value_from_json(owned, &read) || json_is_string(default_value) != json_is_string(owned))
         return false;
     int64_t whole = -1;
     bool is_whole = value_as_integer(read, &whole);
-    if (json_is_boolean(model) && whole != 0 && whole != 1)
+    if (json_is_boolean(default_value) && whole != 0 && whole != 1)
         return false;
-    if (json_is_boolean(model))
+    if (json_is_boolean(default_value))
         read = value_bool(whole);
-    else if (json_is_real(model))
+    else if (json_is_real(default_value))
         read = value_real(value_as_real(read));
     else if (is_whole)
         read = value_integer(whole);
@@ -118,22 +118,22 @@ static json_t *unquote(const char *text) {
 static bool read_member(const ShapeList *list, Node member, json_t *given) {
     const char *key = shape_list_key(list, member.key), *string;
     if (!key) {
-        AUTO_FREE const char **keys = json_names(list->model);
+        AUTO_FREE const char **keys = json_names(list->defaults);
         error_unknown_name(member.document->error, "shape key", member.key, keys);
         return node_fail_within(member);
     }
     if (json_object_get(given, key))
         return node_fail(member, "\"%s\" is given twice", key);
-    const json_t *model = json_object_get(list->model, key);
-    if (json_is_string(model) && !node_string(member, &string))
+    const json_t *default_value = json_object_get(list->defaults, key);
+    if (json_is_string(default_value) && !node_string(member, &string))
         return false;
-    // What converts CSV to JSON often leaves every value a string.
-    bool quoted = json_is_string(member.json) && !json_is_string(model);
+    // Converters from CSV to JSON often write every value as a string.
+    bool quoted = json_is_string(member.json) && !json_is_string(default_value);
     return shape_list_set(list, given, key,
                           quoted ? unquote(json_string_value(member.json))
                                  : json_incref(member.json)) ||
            node_fail(member, "expected %s, as in the spec's first shape",
-                     json_is_boolean(model) ? "true or false" : "a number");
+                     json_is_boolean(default_value) ? "true or false" : "a number");
 }
 
 static bool read_items(ShapeList *list, Node root) {

@@ -1,4 +1,4 @@
-// A shape list as a table: a header that names shape keys, and then a row for each shape.
+// A shape list in CSV: a header that names shape keys, and then a row for each shape.
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
@@ -12,9 +12,9 @@ typedef struct {
     ShapeList *list;
     CsvRow header;
     const char *keys[MOST_COLUMNS]; // NULL for a column that holds no key
-    CsvReader rows;                 // stands after the header
+    CsvReader rows;                 // starts after the header
     bool has_point, has_comma;      // whether some number can only have this decimal mark
-    int line;                       // that a fault is on
+    int line;                       // for an error's message
     Error *error;
 } Csv;
 
@@ -52,10 +52,10 @@ static bool holds_only_numbers(const CsvRow *row) {
 static void try_header(Csv *csv, const char *line, const char *rest, bool *is_blank,
                        bool *is_data) {
     for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
-        CsvReader csv_reader = {line, csv->line, *delimiter};
+        CsvReader reader = {line, csv->line, *delimiter};
         AUTO_CSV_ROW CsvRow row = {0};
         Error ignored;
-        if (!csv_read_row(&csv_reader, &row, &ignored))
+        if (!csv_read_row(&reader, &row, &ignored))
             continue;
         *is_blank |= !row.count;
         *is_data |= holds_only_numbers(&row);
@@ -63,13 +63,13 @@ static void try_header(Csv *csv, const char *line, const char *rest, bool *is_bl
             continue;
         csv_row_free(&csv->header);
         csv->header = row;
-        csv->rows = (CsvReader){rest, csv_reader.line, *delimiter};
+        csv->rows = (CsvReader){rest, reader.line, *delimiter};
         row = (CsvRow){0};
     }
 }
 
-// Whatever stands above the header is a title, unless it looks like a shape. A title may name a key
-// too, so a faulty header yields to a better one that follows it.
+// Lines above the header are a title, unless they look like a shape. A title may name a key too, so
+// a header with unknown columns is replaced by a better one that follows it.
 static bool find_header(Csv *csv, const char *text, const char *mark, int *data_line) {
     for (csv->line = 1; *text && csv->line <= LAST_HEADER_LINE; csv->line++) {
         size_t length = strcspn(text, "\n");
@@ -89,7 +89,7 @@ static bool find_header(Csv *csv, const char *text, const char *mark, int *data_
 }
 
 static bool read_header(Csv *csv, const char *text) {
-    AUTO_FREE const char **keys = json_names(csv->list->model);
+    AUTO_FREE const char **keys = json_names(csv->list->defaults);
     int data_line = 0;
     // NumPy writes its header as a comment.
     if (!find_header(csv, text, "", &data_line) && !find_header(csv, text, "#", &data_line)) {
@@ -106,7 +106,7 @@ static bool read_header(Csv *csv, const char *text) {
                     csv->header.line);
     }
     // While a key has no column, an unknown heading may be that key misspelt.
-    bool lacks_keys = rank_as_header(csv, &csv->header) < json_object_size(csv->list->model);
+    bool lacks_keys = rank_as_header(csv, &csv->header) < json_object_size(csv->list->defaults);
     for (size_t i = 0; i < csv->header.count; i++) {
         const char *heading = csv->header.cells[i];
         const char *key = csv->keys[i] = shape_list_key(csv->list, heading);
@@ -122,20 +122,20 @@ static bool read_header(Csv *csv, const char *text) {
     return true;
 }
 
-static const json_t *model_of(const Csv *csv, size_t column) {
-    return csv->keys[column] ? json_object_get(csv->list->model, csv->keys[column]) : NULL;
+static const json_t *default_of(const Csv *csv, size_t column) {
+    return csv->keys[column] ? json_object_get(csv->list->defaults, csv->keys[column]) : NULL;
 }
 
-// A faulty row ends the survey, and is reported when the rows are read.
-static void survey_decimal_marks(Csv *csv) {
-    CsvReader csv_reader = csv->rows;
+// A faulty row ends this scan, and is reported when the rows are read.
+static void find_decimal_marks(Csv *csv) {
+    CsvReader reader = csv->rows;
     AUTO_CSV_ROW CsvRow row = {0};
     Error ignored;
-    for (size_t seen = 0; seen <= MOST_LISTED_SHAPES && *csv_reader.next &&
-                          csv_read_row(&csv_reader, &row, &ignored);
+    for (size_t seen = 0;
+         seen <= MOST_LISTED_SHAPES && *reader.next && csv_read_row(&reader, &row, &ignored);
          seen += row.count > 0) {
         for (size_t i = 0; i < row.count; i++) {
-            if (!json_is_number(model_of(csv, i)))
+            if (!json_is_number(default_of(csv, i)))
                 continue;
             json_auto_t *by_point = cell_number(row.cells[i], '.');
             json_auto_t *by_comma = cell_number(row.cells[i], ',');
@@ -151,9 +151,9 @@ static bool read_number(const Csv *csv, const char *cell, size_t column, json_t 
     json_auto_t *by_comma = cell_number(cell, ',');
     bool point = by_point;
     if (by_point && by_comma && json_number_value(by_point) != json_number_value(by_comma)) {
-        // Where commas part the cells, an integer "4,096" and a real 1.125 can be trusted.
+        // Where commas separate the cells, an integer "4,096" and a real 1.125 can be trusted.
         bool plausible = csv->rows.delimiter == ',' && !csv->has_comma &&
-                         (strchr(cell, '.') != NULL) == json_is_real(model_of(csv, column));
+                         (strchr(cell, '.') != NULL) == json_is_real(default_of(csv, column));
         point = csv->has_point || plausible;
         if (csv->has_point == csv->has_comma && !plausible) {
             AUTO_FREE char *first = json_to_line(by_point), *second = json_to_line(by_comma);
@@ -169,9 +169,9 @@ static bool read_number(const Csv *csv, const char *cell, size_t column, json_t 
 
 static bool read_cell(const Csv *csv, const char *cell, size_t column, json_t *given) {
     const char *key = csv->keys[column];
-    const json_t *model = model_of(csv, column);
+    const json_t *default_value = default_of(csv, column);
     if (!*cell) { // it may mean the cell above as well as the spec's value
-        AUTO_FREE char *usual = json_to_line(model);
+        AUTO_FREE char *usual = json_to_line(default_value);
         return fail(csv->error, ERROR_INPUT, "%s: the cell is empty; the spec's first shape has %s",
                     key, usual);
     }
@@ -181,7 +181,7 @@ static bool read_cell(const Csv *csv, const char *cell, size_t column, json_t *g
                         "%s: the cell holds a tab, a line break or another control character", key);
     json_t *value = NULL;
     bool truth;
-    if (json_is_string(model))
+    if (json_is_string(default_value))
         value = json_string(cell);
     else if (cell_bool(cell, &truth))
         value = json_boolean(truth);
@@ -190,7 +190,7 @@ static bool read_cell(const Csv *csv, const char *cell, size_t column, json_t *g
     AUTO_FREE char *shown = string_printable(cell, 60);
     return shape_list_set(csv->list, given, key, value) ||
            fail(csv->error, ERROR_INPUT, "%s: expected %s, not \"%s\"", key,
-                json_is_boolean(model) ? "true or false" : "a number", shown);
+                json_is_boolean(default_value) ? "true or false" : "a number", shown);
 }
 
 // pandas and R number their rows in a first column that has no heading.
@@ -241,7 +241,7 @@ bool shape_list_parse_csv(ShapeList *list, const char *name, const char *text, E
     Csv csv = {list, .error = error};
     bool read = read_header(&csv, text) || fail_within(error, "%s:%d", name, csv.line);
     if (read)
-        survey_decimal_marks(&csv);
+        find_decimal_marks(&csv);
     read = read && read_rows(&csv, name);
     csv_row_free(&csv.header);
     return read;

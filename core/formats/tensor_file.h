@@ -23,7 +23,7 @@ bool tensor_file_parse(TensorFile *tensor, const unsigned char *bytes, size_t le
 // Opens the file of a fill, which may be raw.
 bool tensor_file_open_fill(TensorFile *tensor, const char *path, const Fill *fill, Error *error);
 void tensor_file_close(TensorFile *tensor); // harmless on a zeroed one, or after a failed open
-// Of its type, values and shape, which decides how they are repeated or cut.
+// Covers type, values and shape, since the shape decides how values are repeated or cut.
 Digest tensor_file_digest(const TensorFile *tensor);
 // Writes a tensor of this type and shape, whose rank is at least 1. The file's is repeated or cut
 // along each dimension; if the ranks differ, as one flat list.

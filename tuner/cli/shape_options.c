@@ -21,7 +21,7 @@ bool read_shape_options(const Arguments *arguments, const Spec *spec, ShapeList 
     json_array_foreach (option_list(arguments, "--shape"), index, value) {
         AUTO_FREE char *place = string_printf("--shape %s", json_string_value(value));
         json_auto_t *given =
-            settings_given(json_string_value(value), list->model, "shape key", error);
+            settings_given(json_string_value(value), list->defaults, "shape key", error);
         if (!given)
             return fail_within(error, "%s", place);
         if (!shape_list_add(list, given, place, error))

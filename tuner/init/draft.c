@@ -24,7 +24,7 @@ static bool is_candidate(const Unit *unit, const Global *global) {
     return unit->options->is_cuda ? global->is_kernel : !token_is(global->name, "main");
 }
 
-// Helpers and reference kernels are taken only by name, unless there is nothing else.
+// Helpers and reference kernels are chosen only if named, or if there is no other function.
 static bool is_likely(const Global *function) {
     const char *name = function->name->text;
     return !(function->is_static && !function->is_kernel) && !strcasestr(name, "reference") &&
@@ -107,7 +107,7 @@ static double usual_error(const json_t *tensor) {
                                                : 1e-4;
 }
 
-// The narrowest result's. Each wider one gets a budget of its own.
+// The error budget of the narrowest output. Each wider output gets its own.
 static double draft_max_error(json_t *tensors) {
     double largest = 0;
     const char *name;
@@ -141,7 +141,7 @@ static json_t *draft_whole(SpecDraft *draft) {
                      "include_dirs", draft_include_dirs(unit), "kernel_tuner_macros",
                      is_kernel_tuners ? json_true() : NULL, "shapes", draft->shape, "parameters",
                      draft->parameters, "constraints", draft_constraints(draft), "default",
-                     draft->standard, "tensors", draft->tensors, "launches", draft->launch,
+                     draft->default_config, "tensors", draft->tensors, "launches", draft->launch,
                      "reference", "default", "max_error", draft_max_error(draft->tensors),
                      "unordered_sums", has_atomics ? json_true() : NULL);
 }
@@ -159,7 +159,7 @@ json_t *spec_draft(const SourceOptions *options, const char *function, json_t *r
                        &kept,
                        .shape = json_array_get(parts, 0),
                        .parameters = json_array_get(parts, 1),
-                       .standard = json_array_get(parts, 2),
+                       .default_config = json_array_get(parts, 2),
                        .tensors = json_array_get(parts, 3),
                        .launch = json_array_get(parts, 4)};
     json_t *spec = draft_whole(&draft);

@@ -1,4 +1,4 @@
-// A starting spec, drafted from a kernel's source. What the source does not tell is left as a gap.
+// A starting spec, drafted from a kernel's source. What the source does not show is left as a gap.
 #pragma once
 
 #include "tuner/init/unit.h"

@@ -92,7 +92,7 @@ static json_t *draft_tensor(SpecDraft *draft, const char *name, const CType *typ
     return json_string(key);
 }
 
-// Not 1, and each its own, or a configuration that left one out or swapped two would pass.
+// The values differ and are not 1, so that a kernel that omits or swaps one fails its check.
 static double draft_real(const SpecDraft *draft) {
     return 0.75 - (double)(draft->argument_count % 32) / 64;
 }

@@ -4,7 +4,7 @@
 
 static bool add_expression(SpecDraft *draft, const Syntax *syntax, bool is_whole, Text *text);
 
-// C's "and" and "or" give 0 or 1, and Python's an operand, so they agree only as truths.
+// C's "and" and "or" give 0 or 1, and Python's an operand, so they agree only as conditions.
 static bool is_logical(const Syntax *syntax) {
     return syntax->kind == SYNTAX_BINARY && word_among(syntax->text, "&& ||");
 }
@@ -16,7 +16,7 @@ static bool add_binary(SpecDraft *draft, const Syntax *syntax, Text *text) {
                                                         : syntax->text;
     for (size_t i = 0; i < 2; i++) {
         const Syntax *part = syntax->parts[i];
-        // Arithmetic binds tighter than a comparison, and that than "and", in both languages.
+        // In both languages the order is arithmetic, then comparisons, then "and".
         bool is_tighter = part->kind == SYNTAX_BINARY && !is_logical(part) &&
                           (is_logical(syntax) || (word_among(syntax->text, "== != < <= > >=") &&
                                                   word_among(part->text, "+ - * / %")));

@@ -1,4 +1,4 @@
-// How a CUDA kernel is launched. Its source often tells the block, but never the grid.
+// How a CUDA kernel is launched. Its source often shows the block size, but never the grid.
 #include "tuner/init/draft_parts.h"
 
 static bool uses_axis(const Unit *unit, const char *variable, const char *axes) {

@@ -38,23 +38,24 @@ static bool usual_value(const char *name, const Macro *macro, int64_t *value) {
     return *value || (macro && macro->is_tested);
 }
 
-void draft_parameter(SpecDraft *draft, const char *name, const int64_t *standard,
+void draft_parameter(SpecDraft *draft, const char *name, const int64_t *preset,
                      const Macro *macro) {
-    int64_t value = standard ? *standard : 0;
+    int64_t value = preset ? *preset : 0;
     if (json_object_get(draft->parameters, name) ||
         json_object_size(draft->parameters) == MOST_PARAMETERS)
         return;
-    if (!standard && !usual_value(name, macro, &value)) {
+    if (!preset && !usual_value(name, macro, &value)) {
         json_object_set_new(draft->parameters, name, gap("the values to try, such as [32, 64]"));
-        json_object_set_new(draft->standard, name, gap("one of its values that is known to work"));
+        json_object_set_new(draft->default_config, name,
+                            gap("one of its values that is known to work"));
         return;
     }
     json_t *values = json_member_made(draft->parameters, name, json_array);
-    json_object_set_new(draft->standard, name, json_integer(value));
+    json_object_set_new(draft->default_config, name, json_integer(value));
     insert_sorted(values, value);
     for (size_t i = 0; macro && i < macro->compared_count; i++)
         insert_sorted(values, macro->compared[i]);
-    if (value == 0 || (value == 1 && standard && macro && macro->is_tested)) {
+    if (value == 0 || (value == 1 && preset && macro && macro->is_tested)) {
         insert_sorted(values, !value);
         return;
     }
@@ -96,7 +97,7 @@ static json_t *declared_names(Unit *unit) {
     return declared;
 }
 
-// Without the system's headers, only its spelling tells a missing macro from their names.
+// System headers are not read, so only spelling tells a missing macro from a name of theirs.
 static bool is_spelt_like_macro(const char *name) {
     size_t length = strlen(name);
     bool has_lower = false;
@@ -171,12 +172,12 @@ void draft_macros(SpecDraft *draft, Unit *unit) {
 
 static json_t *draft_type_argument(Unit *unit, const TemplateParameter *parameter) {
     static const Token usual[] = {{TOKEN_WORD, .text = "float"}, {TOKEN_END, .text = ""}};
-    const Token *next = parameter->standard ? parameter->standard : usual;
+    const Token *next = parameter->default_value ? parameter->default_value : usual;
     CType type;
     if (!type_read(unit, &next, &type) || strpbrk(type.spelling, "'\\"))
         return gap("the type for %s, in single quotes", parameter->name->text);
     alias_add(unit, parameter->name->text, type);
-    if (!parameter->standard)
+    if (!parameter->default_value)
         json_add_note(unit->remarks, "%s is taken to be float.", parameter->name->text);
     return json_printable(arena_printf(&unit->arena, "'%s'", type.spelling));
 }
@@ -191,12 +192,12 @@ static json_t *draft_template_argument(SpecDraft *draft, const TemplateParameter
     const char *name = parameter->name->text;
     int64_t value = 0;
     bool has_value =
-        parameter->standard &&
-        syntax_constant(unit, syntax_read_between(unit, parameter->standard, parameter->to),
+        parameter->default_value &&
+        syntax_constant(unit, syntax_read_between(unit, parameter->default_value, parameter->to),
                         &value);
     if (parameter->is_bool) {
         json_object_set_new(draft->parameters, name, json_pack("[bb]", false, true));
-        json_object_set_new(draft->standard, name, json_boolean(value));
+        json_object_set_new(draft->default_config, name, json_boolean(value));
     } else {
         draft_parameter(draft, name, has_value ? &value : NULL, macro_find(unit, name));
     }

@@ -6,7 +6,7 @@
 typedef struct {
     Unit *unit;
     const Global *function;
-    json_t *shape, *parameters, *standard, *tensors, *launch; // each an object of the spec
+    json_t *shape, *parameters, *default_config, *tensors, *launch; // each an object of the spec
     size_t argument_count;
 } SpecDraft;
 
@@ -16,10 +16,9 @@ bool function_mentions(const Global *function, const char *words);
 
 // draft_parameters.c
 bool counts_threads(const char *name); // by the usual names for the size of a block
-// `standard` is NULL unless the source gives the parameter a value.
-void draft_parameter(SpecDraft *draft, const char *name, const int64_t *standard,
-                     const Macro *macro);
-// From this reading of the source, which may be another than the draft's.
+// `preset` is NULL unless the source gives the parameter a value.
+void draft_parameter(SpecDraft *draft, const char *name, const int64_t *preset, const Macro *macro);
+// `unit` may be a second parse of the source, with other branches taken.
 void draft_macros(SpecDraft *draft, Unit *unit);
 void draft_template(SpecDraft *draft);
 

@@ -53,7 +53,7 @@ static const Token *read_declaration(Unit *unit, const char *scope, const Token 
     if (unit->alias_count > aliases) {
         Alias *alias = &unit->aliases[unit->alias_count - 1];
         if (template && alias->type.record)
-            ((Record *)alias->type.record)->parameters = template;
+            ((CStruct *)alias->type.record)->parameters = template;
         blur_ambiguous_alias(unit);
         Token *name = arena_allocate(&unit->arena, 1, sizeof *name);
         *name = *from;

@@ -69,7 +69,7 @@ static bool find_argument(const Macro *macro, const Call *call, const Token *wor
 // Joins the token at `seam` to the one before it.
 static void paste(Unit *unit, Expansion *out, size_t seam) {
     Token *left = &out->items[seam - 1], *right = left + 1;
-    if (left->kind == TOKEN_MARK || right->kind == TOKEN_MARK ||
+    if (left->kind == TOKEN_PUNCTUATOR || right->kind == TOKEN_PUNCTUATOR ||
         strlen(left->text) > LONGEST_PASTED)
         return;
     left->text = arena_printf(&unit->arena, "%s%s", left->text, right->text);

@@ -118,7 +118,7 @@ static const char *guard_of(const Token *words) {
     return NULL;
 }
 
-// branches[0] stands for the file itself.
+// branches[0] is the file itself.
 static bool branch(Preprocessor *state, const Token *words, Branch *branches, size_t *depth) {
     if (token_is(words, "if ifdef ifndef")) {
         if (*depth == DEEPEST_CONDITION)

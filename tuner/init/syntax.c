@@ -14,7 +14,7 @@ typedef struct {
     const Token *next, *end;
 } Parser;
 
-// NULL if one of its `count` parts is, or if the tree gets too tall.
+// NULL if one of its `count` operands is NULL, or if the tree gets too deep.
 static const Syntax *node(Parser *parser, size_t count, Syntax syntax) {
     for (size_t i = 0; i < count; i++) {
         const Syntax *part = syntax.parts[i];
@@ -124,7 +124,7 @@ static const Syntax *read_unary(Parser *parser) {
     return guarded(parser, read_prefixed);
 }
 
-// The mark that comes next. Two ">" that touch are one.
+// The next operator. Two adjacent ">" count as one.
 static const char *peek_operator(const Parser *parser, size_t *length) {
     const Token *mark = parser->next;
     *length = 1 + (mark != parser->end && mark + 1 != parser->end && token_is(mark, ">") &&

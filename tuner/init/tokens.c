@@ -34,7 +34,7 @@ static size_t number_length(const char *start) {
     return (size_t)(next - start);
 }
 
-static size_t mark_length(const char *start) {
+static size_t punctuator_length(const char *start) {
     for (const char *const *mark =
              NAMES("<<<", "<<=", "...", "::", "->", "++", "--", "<<", "<=", ">=", "==", "!=", "&&",
                    "||", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "##");
@@ -59,8 +59,8 @@ static TokenKind classify(SourceToken *found, bool within_directive) {
     if (*start == '"' || *start == '\'')
         return TOKEN_LITERAL;
     bool number = isdigit((unsigned char)start[*start == '.']);
-    found->length = number ? number_length(start) : mark_length(start);
-    return number ? TOKEN_NUMBER : TOKEN_MARK;
+    found->length = number ? number_length(start) : punctuator_length(start);
+    return number ? TOKEN_NUMBER : TOKEN_PUNCTUATOR;
 }
 
 Token *tokens_read(Arena *arena, const char *text, Token start, bool within_directive) {

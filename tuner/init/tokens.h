@@ -11,7 +11,7 @@ typedef enum {
     TOKEN_WORD,
     TOKEN_NUMBER,
     TOKEN_LITERAL,
-    TOKEN_MARK, // ">>" is two, since it may close two templates
+    TOKEN_PUNCTUATOR, // ">>" is two, since it may close two templates
     TOKEN_DIRECTIVE
 } TokenKind;
 
@@ -35,11 +35,12 @@ Token *tokens_read(Arena *arena, const char *text, Token start, bool within_dire
 // Fails, with the place, unless all brackets are paired.
 bool tokens_pair(Token *tokens, Error *error);
 
-// Whether it is one of the words, which spaces part. A word that ends with "..." is a prefix.
+// Whether it is one of the words, which are separated by spaces. A word that ends with "..." is a
+// prefix.
 bool word_among(const char *word, const char *words);
 bool token_is(const Token *token, const char *words);
 bool tokens_hold(const Token *from, const Token *to, const char *words);
-const Token *token_next(const Token *token); // past all that it brackets; the end stays
+const Token *token_next(const Token *token); // skips a bracketed group; stops at the end
 // The first of the marks at this level, or else the bracket or end that closes the level.
 const Token *token_find(const Token *token, const char *marks);
 // What follows the ">" that closes this "<", or NULL if it is more likely a comparison.

@@ -131,7 +131,7 @@ static const Token *read_qualified(const Token **next, const Token **arguments) 
     return name;
 }
 
-static void read_layout(Unit *unit, const Token *from, const Token *to, Record *record) {
+static void read_layout(Unit *unit, const Token *from, const Token *to, CStruct *record) {
     record->is_irregular |= tokens_hold(from, to, ": union packed __packed__");
     for (const Token *token = from; token < to; token++) {
         if (!token_is(token, "alignas _Alignas __align__ aligned __aligned__"))
@@ -173,9 +173,9 @@ static void read_tagged(Unit *unit, const Token **next, CType *type) {
     if (is_enum) {
         read_enumerators(unit, body);
     } else {
-        Record *record = arena_allocate(&unit->arena, 1, sizeof *record);
-        *record = (Record){tag ? arena_printf(&unit->arena, "struct %s", tag->text) : NULL, body,
-                           .is_irregular = arguments || unit->packs_structs};
+        CStruct *record = arena_allocate(&unit->arena, 1, sizeof *record);
+        *record = (CStruct){tag ? arena_printf(&unit->arena, "struct %s", tag->text) : NULL, body,
+                            .is_irregular = arguments || unit->packs_structs};
         read_layout(unit, keyword, body, record);
         read_layout(unit, token_next(body), *next, record);
         type->record = record;
@@ -286,7 +286,7 @@ bool alias_read(Unit *unit, const Token **next) {
             type = base;
             const Token *name = declarator_read(&token, &type);
             if (name && type.record && !type.record->spelling && !type.pointers)
-                ((Record *)type.record)->spelling = name->text;
+                ((CStruct *)type.record)->spelling = name->text;
             if (tokens_hold(*next, token, "vector_size __vector_size__") && !type.record)
                 type.element = NO_ELEMENT;
             if (name)

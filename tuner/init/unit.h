@@ -1,5 +1,5 @@
 // A source file with its includes, read far enough to draft a spec. No compiler can do that, since
-// the macros that are to be tuned have no values yet. What is not understood is passed over.
+// the macros that are to be tuned have no values yet. What is not understood is skipped.
 #pragma once
 
 #include "core/base/json.h"
@@ -17,7 +17,7 @@ typedef struct {
     bool is_tested;          // for its value, by #if
     bool is_probed;          // only for being defined
     bool is_in_pragma, is_expanding;
-    int64_t value, compared[MOST_COMPARED]; // the latter with == or !=
+    int64_t value, compared[MOST_COMPARED]; // `compared` by == or !=
     size_t compared_count;
 } Macro;
 
@@ -27,13 +27,13 @@ typedef struct {
     const Token *parameters; // the "<" of a template
     size_t alignment;
     bool is_irregular; // a union, derived or packed: its layout is not that of its fields
-} Record;
+} CStruct;
 
 typedef struct {
     const char *spelling;
     int element; // an ElementType, or NO_ELEMENT
     size_t lanes, alignment;
-    const Record *record;
+    const CStruct *record;
     const Token *arguments; // the "<" after a template's name
     int pointers;
     bool is_known, is_const, is_bool, is_enum, is_reference;

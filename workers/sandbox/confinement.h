@@ -17,7 +17,7 @@ typedef struct {
     const char *secret;      // a file that must be out of their reach
 } ConfinementRequest;
 
-// Chooses the confinement, and proves with a child that it keeps the secret. Gives the environment
+// Chooses the confinement, and tests with a child that it hides the secret. Returns the environment
 // for the worker's children as an array of "NAME=value", and in `description` what holds, which the
 // caller frees. Fails if nothing holds and that was not waived. With a user it sets the umask, so
 // that they can read what the worker writes for them.
@@ -33,7 +33,7 @@ typedef struct {
     bool runs_kernels;   // and so needs the devices, and the files that came from the server
 } ConfinedFolders;
 
-// Enters the named confinement for good. Call it before any thread starts.
+// Enters the named confinement permanently. Call it before any thread starts.
 bool confinement_enter(ConfinedFolders folders, Error *error);
 
 // The child of confinement_prepare: enters, and tries to reach what it must not.

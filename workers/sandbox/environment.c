@@ -1,4 +1,4 @@
-// What compilers and kernels are given of the worker's surroundings.
+// The environment variables and paths that confined compilers and kernels get.
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -11,7 +11,7 @@
 // Early versions of Kernel Tuner gave a failure this time.
 static const double failed_ms = 1e20;
 
-// Where one has several, the first is what is written.
+// If a status has several names, exports write the first.
 static const struct {
     const char *name, *invalidity; // in a cache, and in T4
     Status status;
@@ -55,8 +55,8 @@ static bool was_over_budget(const json_t *entry) {
     return string_equal(own_status(entry), status_names[STATUS_INACCURATE]);
 }
 
-// What both formats share. `time` and `given_error` may be NULL, and `time_ms` is the former's
-// unit. The entry's "status" is tiletune's own.
+// What both formats share. `time` and `given_error` may be NULL, and `time_ms` is the unit of
+// `time`. The entry's "status" is tiletune's own.
 static bool finish(Finding *finding, const json_t *entry, const json_t *time, double time_ms,
                    const json_t *given_error, Error *error) {
     Record *record = &finding->record;

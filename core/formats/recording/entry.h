@@ -7,7 +7,7 @@
 // Borrows from the JSON that it was read from.
 typedef struct {
     Record record;
-    const char *message;   // a failure's cause, as the file words it
+    const char *message;   // a failure's cause, in the file's words
     const json_t *samples; // a list; may be NULL, and may hold anything
     double sample_ms;      // the milliseconds in a sample's unit
 } Finding;
@@ -15,7 +15,7 @@ typedef struct {
 // The milliseconds in a T4 file's units of time.
 typedef struct {
     double file;  // that of its metadata, or NaN
-    double usual; // for a result that names none either, as a failure does not
+    double usual; // for a result that names no unit, such as a failure
 } T4Units;
 
 // The entry must be without its parameters, which could have any name.

@@ -92,7 +92,7 @@ static const char *skip_entry(const char *next) {
     return NULL;
 }
 
-// Each stands for a null that is as long, if it can be, so that a fault's place is still known.
+// Replaces NaN and Infinity with null, padded where possible so that errors keep their columns.
 static void add_as_json(Text *json, Span span) {
     static const char *const words[][2] = {
         {"NaN", "null"}, {"Infinity", "null    "}, {"-Infinity", "null     "}};
@@ -155,7 +155,7 @@ static json_t *load_entry(const RecordingFile *file, Span span, bool is_whole,
                 is_whole ? closer : "", fault_at, error);
 }
 
-// What an interrupted write leaves is sound but for its last word, and in a cache is one line.
+// An interrupted write leaves valid JSON up to its last word, and in a cache only one line.
 static bool check_torn(const RecordingFile *file, const char *start, Error *error) {
     const char *end = start + strlen(start), *fault_at;
     while (strchr(BLANKS, end[-1]))
@@ -192,7 +192,7 @@ static bool list_entries(RecordingFile *file, const char **next, Error *error) {
         if (**next == ',') {
             ++*next;
         } else if (**next && **next != closer) {
-            // A fault within the entry, which may be what ended it here, says more.
+            // An error inside the entry may be the real cause, so it is reported first.
             json_auto_t *entry = recording_file_entry(file, file->entry_count - 1, error);
             return entry &&
                    refuse(file, *next, "invalid JSON: expected a comma after the entry", error);
@@ -282,7 +282,8 @@ json_t *recording_file_entry(const RecordingFile *file, size_t index, Error *err
     return load_entry(file, file->entries[index], true, &fault_at, error);
 }
 
-bool recording_file_blame(const RecordingFile *file, size_t index, const char *key, Error *error) {
+bool recording_file_locate_error(const RecordingFile *file, size_t index, const char *key,
+                                 Error *error) {
     int line = text_place(TEXT_START, file->text, file->entries[index].start).line;
     return key ? fail_within(error, "%s:%d: cache[\"%.200s\"]", file->path, line, key)
                : fail_within(error, "%s:%d: results[%zu]", file->path, line, index);

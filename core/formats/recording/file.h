@@ -7,7 +7,7 @@
 
 enum {
     LARGEST_RECORDING = 1 << 30, // unpacked
-    // Once it has unpacked to this much, gzip data may be at most that many times smaller.
+    // Beyond SMALL_RECORDING unpacked, gzip's ratio may be at most TIGHTEST_PACKING.
     SMALL_RECORDING = 64 << 20,
     TIGHTEST_PACKING = 250,
     LARGEST_ENTRY = 8 << 20, // also of all that is outside the entries
@@ -23,7 +23,7 @@ typedef struct {
     const char *path, *text;
     json_t *header; // the file's object, with no entries
     bool is_t4;
-    Span *entries; // a cache's begin with their keys
+    Span *entries; // in a cache, each starts at its key
     size_t entry_count;
     bool was_torn; // a half-written last entry was dropped
 } RecordingFile;
@@ -40,4 +40,5 @@ void recording_file_close(RecordingFile *file);
 // A list of one result, or an object of one key and its entry.
 json_t *recording_file_entry(const RecordingFile *file, size_t index, Error *error);
 // Puts the entry's place before the error's message, and returns false. T4 has no `key`.
-bool recording_file_blame(const RecordingFile *file, size_t index, const char *key, Error *error);
+bool recording_file_locate_error(const RecordingFile *file, size_t index, const char *key,
+                                 Error *error);

@@ -14,26 +14,26 @@ enum { LONGEST_LABEL = 100, MOST_PARTS = 10000 };
 
 typedef struct {
     RecordingLog *log;
-    LogReading reading;
+    LogMode mode;
     RecordingFile file;
-    Gathering gathering;
+    SpaceBuilder builder;
     T4Units units;
     json_t *part_positions; // by the part's text
     json_t *lines;          // for LOG_STORED: an entry's key → its canonical line
     Error *error;
-} Reader;
+} LogReader;
 
-// The first of these members that either holder has.
-static json_t *label_of(const json_t *holder, const json_t *other, const char *const *keys) {
+// The value of the first of these keys that either object has.
+static json_t *label_of(const json_t *container, const json_t *other, const char *const *keys) {
     const char *text = "";
     for (const char *const *key = keys; *key && !*text; key++)
-        text = json_text_at(*json_text_at(holder, *key) ? holder : other, *key);
+        text = json_text_at(*json_text_at(container, *key) ? container : other, *key);
     AUTO_FREE char *clean = string_printable(text, LONGEST_LABEL);
     return json_string(clean);
 }
 
-// What `own` does not say, `shared` may.
-static bool find_part(Reader *reader, json_t *own, json_t *shared, size_t *position) {
+// A key that `own` lacks is taken from `shared`.
+static bool find_part(LogReader *reader, json_t *own, json_t *shared, size_t *position) {
     json_t *parts = reader->log->parts;
     json_auto_t *shape =
         recording_shape_of(json_object_get(own, "shape") ? own : shared, reader->error);
@@ -56,10 +56,10 @@ static bool find_part(Reader *reader, json_t *own, json_t *shared, size_t *posit
     return true;
 }
 
-static void keep_finding(Reader *reader, const Finding *finding, const json_t *source,
+static void keep_finding(LogReader *reader, const Finding *finding, const json_t *source,
                          LogEntry *entry) {
     entry->record = finding->record;
-    if (reader->reading != LOG_WHOLE)
+    if (reader->mode != LOG_WHOLE)
         return;
     Arena *arena = &reader->log->arena;
     entry->seconds = timestamp_seconds(json_text_at(source, "timestamp"));
@@ -82,14 +82,14 @@ static void keep_finding(Reader *reader, const Finding *finding, const json_t *s
     entry->metrics = line ? arena_copy(arena, line, strlen(line)) : NULL;
 }
 
-static bool read_cache_entry(Reader *reader, const char *key, json_t *source, LogEntry *entry) {
+static bool read_cache_entry(LogReader *reader, const char *key, json_t *source, LogEntry *entry) {
     if (reader->lines) {
         AUTO_FREE char *line = json_to_canonical_line(source);
         json_object_set_new(reader->lines, key, json_string_nocheck(line));
     }
-    if (!gathering_add_config(&reader->gathering, source, reader->error))
+    if (!space_builder_add_config(&reader->builder, source, reader->error))
         return false;
-    const json_t *names = reader->gathering.names;
+    const json_t *names = reader->builder.names;
     for (size_t i = 0; i < json_array_size(names); i++)
         json_object_del(source, json_string_value(json_array_get(names, i)));
     json_t *member;
@@ -104,16 +104,16 @@ static bool read_cache_entry(Reader *reader, const char *key, json_t *source, Lo
     return true;
 }
 
-static bool read_result(Reader *reader, json_t *source, LogEntry *entry) {
-    Gathering *gathering = &reader->gathering;
+static bool read_result(LogReader *reader, json_t *source, LogEntry *entry) {
+    SpaceBuilder *builder = &reader->builder;
     Error *error = reader->error;
     const json_t *config = json_object_get(source, "configuration");
     if (!json_is_object(config))
         return fail(error, ERROR_INPUT, "expected the object \"configuration\"");
-    if ((!gathering->names && !gathering_begin(gathering, config, "configuration", error)) ||
-        !gathering_add_config(gathering, config, error))
+    if ((!builder->names && !space_builder_begin(builder, config, "configuration", error)) ||
+        !space_builder_add_config(builder, config, error))
         return false;
-    if (json_object_size(config) > json_array_size(gathering->names))
+    if (json_object_size(config) > json_array_size(builder->names))
         return fail(error, ERROR_INPUT, "its configuration has parameters that the first lacks");
     Finding finding;
     if (!find_part(reader, source, reader->log->header, &entry->part) ||
@@ -123,23 +123,23 @@ static bool read_result(Reader *reader, json_t *source, LogEntry *entry) {
     return true;
 }
 
-static bool read_entries(Reader *reader) {
+static bool read_entries(LogReader *reader) {
     RecordingLog *log = reader->log;
     for (size_t i = 0; i < reader->file.entry_count; i++) {
-        json_auto_t *holder = recording_file_entry(&reader->file, i, reader->error);
-        if (!holder)
+        json_auto_t *container = recording_file_entry(&reader->file, i, reader->error);
+        if (!container)
             return false;
         LogEntry *entry = APPEND(log->entries, log->entry_count);
-        void *member = json_object_iter(holder);
+        void *member = json_object_iter(container);
         const char *key = json_object_iter_key(member);
         if (!(key ? read_cache_entry(reader, key, json_object_iter_value(member), entry)
-                  : read_result(reader, json_array_get(holder, 0), entry)))
-            return recording_file_blame(&reader->file, i, key, reader->error);
+                  : read_result(reader, json_array_get(container, 0), entry)))
+            return recording_file_locate_error(&reader->file, i, key, reader->error);
     }
     return true;
 }
 
-static bool read_units(Reader *reader) {
+static bool read_units(LogReader *reader) {
     T4Units *units = &reader->units;
     *units = (T4Units){NAN, 1};
     if (!t4_file_unit(reader->file.header, &units->file, reader->error) ||
@@ -147,9 +147,9 @@ static bool read_units(Reader *reader) {
         return false;
     for (size_t i = 0; isnan(units->file) && i < reader->file.entry_count; i++) {
         Error later; // a faulty entry is refused, with its place, when it is read
-        json_auto_t *holder = recording_file_entry(&reader->file, i, &later);
-        const json_t *time = t4_time(json_array_get(holder, 0));
-        if (!holder || json_is_number(json_object_get(time, "value")) ||
+        json_auto_t *container = recording_file_entry(&reader->file, i, &later);
+        const json_t *time = t4_time(json_array_get(container, 0));
+        if (!container || json_is_number(json_object_get(time, "value")) ||
             *json_text_at(time, "unit")) {
             double ms = 1;
             units->usual = t4_measurement_unit(time, &ms, &later) ? ms : 1;
@@ -159,11 +159,11 @@ static bool read_units(Reader *reader) {
     return true;
 }
 
-static bool read_header(Reader *reader) {
+static bool read_header(LogReader *reader) {
     RecordingLog *log = reader->log;
     json_t *header = log->header, *names = json_object_get(header, "tune_params_keys");
-    // An import stores its space alone.
-    bool may_be_empty = reader->reading == LOG_STORED && json_object_get(header, "imported");
+    // An import stores only its space.
+    bool may_be_empty = reader->mode == LOG_STORED && json_object_get(header, "imported");
     if (!reader->file.entry_count && (log->is_t4 || !may_be_empty))
         return fail(reader->error, ERROR_INPUT, "the %s holds no %sentry",
                     log->is_t4 ? "list of results" : "cache", log->was_torn ? "whole " : "");
@@ -173,9 +173,9 @@ static bool read_header(Reader *reader) {
         return fail(reader->error, ERROR_INPUT, "a cache needs the list \"tune_params_keys\"");
     size_t part;
     return find_part(reader, header, header, &part) &&
-           gathering_begin(&reader->gathering, names, "tune_params_keys", reader->error) &&
-           gathering_add_lists(&reader->gathering, json_object_get(header, "tune_params"),
-                               reader->error);
+           space_builder_begin(&reader->builder, names, "tune_params_keys", reader->error) &&
+           space_builder_add_lists(&reader->builder, json_object_get(header, "tune_params"),
+                                   reader->error);
 }
 
 static int compare_places(const void *first, const void *second) {
@@ -203,12 +203,12 @@ static void keep_last_entries(RecordingLog *log) {
     log->entry_count = kept;
 }
 
-static bool read_space(Reader *reader) {
+static bool read_space(LogReader *reader) {
     RecordingLog *log = reader->log;
     Spec *spec = log->spec;
-    // Only a cache lists its values in an order that someone chose.
+    // A cache lists values in its author's order, which is kept. T4's are sorted.
     bool sorted = log->is_t4 || !log->entry_count;
-    AUTO_FREE Point *points = gathering_finish(&reader->gathering, sorted, spec, reader->error);
+    AUTO_FREE Point *points = space_builder_finish(&reader->builder, sorted, spec, reader->error);
     if (!points)
         return false;
     for (size_t i = 0; i < log->entry_count; i++)
@@ -216,20 +216,20 @@ static bool read_space(Reader *reader) {
     keep_last_entries(log);
     spec->variants = arena_allocate(&spec->arena, 1, sizeof *spec->variants);
     spec->variants[spec->variant_count++] = (Variant){"any device", .highest = INT_MAX};
-    const json_t *standard = json_object_get(log->header, "default");
-    Point point = standard ? space_point(spec, standard) : NO_POINT;
+    const json_t *default_config = json_object_get(log->header, "default");
+    Point point = default_config ? space_point(spec, default_config) : NO_POINT;
     if (point != NO_POINT)
         spec->variants[0].default_config = space_config(spec, point);
-    return !standard || point != NO_POINT ||
+    return !default_config || point != NO_POINT ||
            fail(reader->error, ERROR_INPUT, "default: expected one value of each parameter");
 }
 
-bool recording_log_parse(RecordingLog *log, const char *path, const char *text, LogReading reading,
+bool recording_log_parse(RecordingLog *log, const char *path, const char *text, LogMode mode,
                          Error *error) {
     *log = (RecordingLog){.spec = spec_new(path), .parts = json_array()};
     log->spec->traits = backend_traits_named("replay");
-    json_auto_t *positions = json_object(), *lines = reading == LOG_STORED ? json_object() : NULL;
-    Reader reader = {log, reading, .part_positions = positions, .lines = lines, .error = error};
+    json_auto_t *positions = json_object(), *lines = mode == LOG_STORED ? json_object() : NULL;
+    LogReader reader = {log, mode, .part_positions = positions, .lines = lines, .error = error};
     bool read = recording_file_open(&reader.file, path, text, error);
     log->is_t4 = reader.file.is_t4;
     json_t *header = reader.file.header;
@@ -240,16 +240,16 @@ bool recording_log_parse(RecordingLog *log, const char *path, const char *text, 
            read_entries(&reader) && (read_space(&reader) || fail_within(error, "%s", path));
     if (read && lines)
         log->digest = recording_digest_lines(lines);
-    gathering_free(&reader.gathering);
+    space_builder_free(&reader.builder);
     recording_file_close(&reader.file);
     return read;
 }
 
-bool recording_log_load(RecordingLog *log, const char *path, LogReading reading, Error *error) {
+bool recording_log_load(RecordingLog *log, const char *path, LogMode mode, Error *error) {
     *log = (RecordingLog){0};
     AUTO_TEXT Text text = {0};
     return recording_file_read(path, &text, error) && recording_file_decode(path, &text, error) &&
-           recording_log_parse(log, path, text_string(&text), reading, error);
+           recording_log_parse(log, path, text_string(&text), mode, error);
 }
 
 static int compare_strings(const void *first, const void *second) {

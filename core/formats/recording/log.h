@@ -20,8 +20,8 @@ typedef struct {
 typedef enum {
     LOG_RECORDS,
     LOG_WHOLE,
-    LOG_STORED, // a text of tiletune's own making, which is digested
-} LogReading;
+    LOG_STORED, // a text that tiletune stored; its digest is computed
+} LogMode;
 
 // Owns all that it points to; what is not in `spec` is in `arena`.
 typedef struct {
@@ -38,9 +38,9 @@ typedef struct {
 } RecordingLog;
 
 // `text` is from recording_file_decode. Free the log whether or not these succeed.
-bool recording_log_parse(RecordingLog *log, const char *path, const char *text, LogReading reading,
+bool recording_log_parse(RecordingLog *log, const char *path, const char *text, LogMode mode,
                          Error *error);
-bool recording_log_load(RecordingLog *log, const char *path, LogReading reading, Error *error);
+bool recording_log_load(RecordingLog *log, const char *path, LogMode mode, Error *error);
 void recording_log_free(RecordingLog *log);
 // As recording_load. It takes the log's spec, and reorders its entries.
 Spec *recording_from_log(RecordingLog *log, Error *error);

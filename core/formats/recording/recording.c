@@ -13,7 +13,7 @@
 
 const char *const origin_names[] = {"measured", "replayed", "imported", NULL};
 
-// A kernel's name may be a template's, and the spec's must do for a C function. The result is
+// A kernel's name may be a template's, and the spec's must be a valid C identifier. The result is
 // stored and read again, so it must map to itself.
 static const char *identifier_from(Arena *arena, const char *name) {
     AUTO_FREE char *identifier = string_to_identifier(name, "kernel");
@@ -59,7 +59,7 @@ json_t *recording_document(const Spec *spec, const char *device_name, json_t *sh
                      "cache", entries);
 }
 
-// The document is only compared with others, for which a digest does as well as the entries.
+// The document is only used in comparisons, so a digest can replace the entries.
 static void keep_document(Spec *spec, json_t *entries) {
     spec->document =
         recording_document(spec, spec->recording->device_name, json_array_get(spec->shapes, 0),
@@ -67,7 +67,7 @@ static void keep_document(Spec *spec, json_t *entries) {
 }
 
 // Without the samples, which are most of a file, a campaign can store it and send it to workers.
-static void abridge(Spec *spec) {
+static void drop_samples(Spec *spec) {
     json_auto_t *lines = json_object();
     keep_document(spec, json_object());
     AUTO_FREE char *empty = json_to_dense_line(spec->document);
@@ -108,7 +108,7 @@ static void list_records(RecordingLog *log, Recording *recording) {
     recording->records = records;
 }
 
-// Takes the log's spec, and gives it all but its text and its document.
+// Takes the log's spec, and fills in everything but its text and its document.
 static Spec *take_spec(RecordingLog *log, Error *error) {
     Spec *spec = log->spec;
     if (json_array_size(log->parts) > 1) {
@@ -119,12 +119,13 @@ static Spec *take_spec(RecordingLog *log, Error *error) {
         return NULL;
     }
     const json_t *part = json_array_get(log->parts, 0),
-                 *standard = spec->variants[0].default_config;
+                 *default_config = spec->variants[0].default_config;
     const char *device = json_text_at(part, "device");
     Recording *recording = arena_allocate(&spec->arena, 1, sizeof *recording);
-    *recording = (Recording){arena_copy(&spec->arena, device, strlen(device)),
-                             .default_point = standard ? space_point(spec, standard) : NO_POINT,
-                             .was_torn = log->was_torn, .is_imported = !log->entry_count};
+    *recording =
+        (Recording){arena_copy(&spec->arena, device, strlen(device)),
+                    .default_point = default_config ? space_point(spec, default_config) : NO_POINT,
+                    .was_torn = log->was_torn, .is_imported = !log->entry_count};
     if (log->entry_count)
         list_records(log, recording);
     spec->recording = recording;
@@ -152,7 +153,7 @@ Spec *recording_parse(const char *path, const char *text, size_t length, Error *
 Spec *recording_from_log(RecordingLog *log, Error *error) {
     Spec *spec = take_spec(log, error);
     if (spec)
-        abridge(spec);
+        drop_samples(spec);
     return spec;
 }
 

@@ -8,7 +8,7 @@
 
 typedef struct {
     Status status;
-    const char *failure; // as the file words it; NULL if the status is ok
+    const char *failure; // in the file's words; NULL if the status is ok
     double ms;           // positive, or NaN for a failure
     double error;        // NaN if it was not recorded
     double compile_ms;   // likewise
@@ -26,7 +26,7 @@ typedef struct Recording {
 typedef enum { ORIGIN_MEASURED, ORIGIN_REPLAYED, ORIGIN_IMPORTED } Origin;
 extern const char *const origin_names[];
 
-// Whether the file is gzipped, or starts as a file of results does.
+// Whether the file is for recording_load: it has a recording's keys, is gzipped, or is not text.
 bool is_recording_file(const char *path);
 // The Spec's `text` is a shorter cache that holds only what was used, for recording_parse.
 Spec *recording_load(const char *path, Error *error);
@@ -35,14 +35,14 @@ Spec *recording_parse(const char *path, const char *text, size_t length, Error *
 
 // NULL if the point was not recorded.
 const Record *recording_find(const Spec *spec, Point point);
-// The device that stands for the recorded one. Its name says that it is replayed.
+// The device that represents the recorded one. Its name says that it is replayed.
 Device recording_device(const Spec *spec);
 // The same for a device of this name, which is at most 100 bytes.
 Device device_standing_for(const char *name, Origin origin);
-size_t device_name_length(const char *name); // without what that adds
+size_t device_name_length(const char *name); // without " (replayed)" or " (imported)"
 Origin spec_origin(const Spec *spec);
 Origin device_origin(const Device *device);
-// Whether its times come from a file, be it replayed or imported.
+// Whether its times come from a file, replayed or imported.
 bool device_is_recorded(const Device *device);
 // Ends a sentence about a campaign whose spec is a recording, as in "was imported".
 const char *recording_describe(const Spec *spec);
@@ -50,7 +50,7 @@ Trial record_to_trial(const Record *record, Origin origin);
 // NaN if the file that the trial came from has none, though the trial then counts it as 0.
 double trial_known_error(const Trial *trial);
 
-// Writing one. The document takes the reference to `entries`; `default_config` may be NULL.
+// Writing a recording. The document takes the reference to `entries`; `default_config` may be NULL.
 json_t *recording_entry(const json_t *config, const Record *record);
 // Adds a member, under this prefix if a parameter has its name. Takes the reference.
 #define DISPLACED_PREFIX "tiletune."

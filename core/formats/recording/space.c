@@ -6,10 +6,10 @@
 
 #include "core/base/json.h"
 
-// These become members of a header's structs, in lower case.
-static bool check_names(const json_t *holder, const char *place, size_t most, Error *error) {
-    AUTO_FREE const char **names = json_names(holder);
-    size_t count = json_array_size(holder) + json_object_size(holder);
+// These become fields of a header's structs, in lower case.
+static bool check_names(const json_t *container, const char *place, size_t most, Error *error) {
+    AUTO_FREE const char **names = json_names(container);
+    size_t count = json_array_size(container) + json_object_size(container);
     if (count == 0 || count > most)
         return fail(error, ERROR_INPUT, "%s: expected 1 to %zu names", place, most);
     for (size_t i = 0; i < count; i++) {
@@ -40,11 +40,11 @@ static json_t *shape_from_problem_size(json_t *size) {
     return shape;
 }
 
-json_t *recording_shape_of(json_t *holder, Error *error) {
-    json_t *given = json_object_get(holder, "shape"), *member;
+json_t *recording_shape_of(json_t *container, Error *error) {
+    json_t *given = json_object_get(container, "shape"), *member;
     json_auto_t *shape = json_is_object(given)
                              ? json_incref(given)
-                             : shape_from_problem_size(json_object_get(holder, "problem_size"));
+                             : shape_from_problem_size(json_object_get(container, "problem_size"));
     const char *key, *place = shape == given ? "shape" : "problem_size";
     Value value;
     json_object_foreach (shape, key, member) {
@@ -53,61 +53,62 @@ json_t *recording_shape_of(json_t *holder, Error *error) {
             return NULL;
         }
     }
-    bool is_sound = !json_object_size(shape) || check_names(shape, place, MOST_SHAPE_KEYS, error);
-    return is_sound ? json_incref(shape) : NULL;
+    bool is_valid = !json_object_size(shape) || check_names(shape, place, MOST_SHAPE_KEYS, error);
+    return is_valid ? json_incref(shape) : NULL;
 }
 
-static const char *name_of(const Gathering *gathering, size_t parameter) {
-    return json_string_value(json_array_get(gathering->names, parameter));
+static const char *name_of(const SpaceBuilder *builder, size_t parameter) {
+    return json_string_value(json_array_get(builder->names, parameter));
 }
 
-bool gathering_begin(Gathering *gathering, const json_t *names, const char *place, Error *error) {
+bool space_builder_begin(SpaceBuilder *builder, const json_t *names, const char *place,
+                         Error *error) {
     if (!check_names(names, place, MOST_PARAMETERS, error))
         return false;
     AUTO_FREE const char **listed = json_names(names);
-    gathering->names = json_array();
+    builder->names = json_array();
     for (size_t i = 0; listed[i]; i++) {
-        json_array_append_new(gathering->names, json_string(listed[i]));
-        gathering->values[i] = json_array();
-        gathering->positions[i] = json_object();
+        json_array_append_new(builder->names, json_string(listed[i]));
+        builder->values[i] = json_array();
+        builder->positions[i] = json_object();
     }
     return true;
 }
 
-static uint32_t gather(Gathering *gathering, size_t parameter, json_t *value) {
-    json_t *values = gathering->values[parameter];
+static uint32_t intern_value(SpaceBuilder *builder, size_t parameter, json_t *value) {
+    json_t *values = builder->values[parameter];
     AUTO_FREE char *text = json_to_line(value);
-    const json_t *known = json_object_get(gathering->positions[parameter], text);
+    const json_t *known = json_object_get(builder->positions[parameter], text);
     if (known)
         return (uint32_t)json_integer_value(known);
-    json_object_set_new(gathering->positions[parameter], text,
+    json_object_set_new(builder->positions[parameter], text,
                         json_integer((json_int_t)json_array_size(values)));
     json_array_append(values, value);
     return (uint32_t)json_array_size(values) - 1;
 }
 
-bool gathering_add_lists(Gathering *gathering, const json_t *lists, Error *error) {
-    for (size_t i = 0; i < json_array_size(gathering->names); i++) {
-        const json_t *listed = json_object_get(lists, name_of(gathering, i));
+bool space_builder_add_lists(SpaceBuilder *builder, const json_t *lists, Error *error) {
+    for (size_t i = 0; i < json_array_size(builder->names); i++) {
+        const json_t *listed = json_object_get(lists, name_of(builder, i));
         if (!json_is_array(listed))
             return fail(error, ERROR_INPUT, "tune_params.%s: expected a list of values",
-                        name_of(gathering, i));
+                        name_of(builder, i));
         for (size_t j = 0; j < json_array_size(listed); j++)
-            gather(gathering, i, json_array_get(listed, j));
+            intern_value(builder, i, json_array_get(listed, j));
     }
     return true;
 }
 
-bool gathering_add_config(Gathering *gathering, const json_t *config, Error *error) {
-    size_t count = json_array_size(gathering->names);
-    gathering->chosen =
-        grow_by_one(gathering->chosen, gathering->config_count, count * sizeof *gathering->chosen);
-    uint32_t *chosen = &gathering->chosen[count * gathering->config_count++];
+bool space_builder_add_config(SpaceBuilder *builder, const json_t *config, Error *error) {
+    size_t count = json_array_size(builder->names);
+    builder->chosen =
+        grow_by_one(builder->chosen, builder->config_count, count * sizeof *builder->chosen);
+    uint32_t *chosen = &builder->chosen[count * builder->config_count++];
     for (size_t i = 0; i < count; i++) {
-        json_t *value = json_object_get(config, name_of(gathering, i));
+        json_t *value = json_object_get(config, name_of(builder, i));
         if (!value)
-            return fail(error, ERROR_INPUT, "parameter \"%s\" is missing", name_of(gathering, i));
-        chosen[i] = gather(gathering, i, value);
+            return fail(error, ERROR_INPUT, "parameter \"%s\" is missing", name_of(builder, i));
+        chosen[i] = intern_value(builder, i, value);
     }
     return true;
 }
@@ -137,8 +138,8 @@ static int compare_by_value(const void *first, const void *second, void *values)
     return order ? order : (a > b) - (a < b);
 }
 
-// Values that are equal but written differently, as 1 and 1.0 are, become the first of them. Sets
-// the digit of each written one.
+// Equal values with different spellings, such as 1 and 1.0, are merged into the first. Sets the
+// index of each spelling.
 static void read_values(Arena *arena, const json_t *written, bool sorted, Parameter *parameter,
                         size_t *digits) {
     size_t count = json_array_size(written);
@@ -164,17 +165,17 @@ static void read_values(Arena *arena, const json_t *written, bool sorted, Parame
     parameter->values = distinct;
 }
 
-Point *gathering_finish(const Gathering *gathering, bool sorted, Spec *spec, Error *error) {
-    size_t count = spec->parameter_count = json_array_size(gathering->names);
+Point *space_builder_finish(const SpaceBuilder *builder, bool sorted, Spec *spec, Error *error) {
+    size_t count = spec->parameter_count = json_array_size(builder->names);
     spec->parameters = arena_allocate(&spec->arena, count, sizeof(Parameter));
-    Point *points = allocate(gathering->config_count, sizeof *points);
+    Point *points = allocate(builder->config_count, sizeof *points);
     int64_t combinations = 1;
     for (size_t i = 0; i < count; i++) {
         Parameter *parameter = &spec->parameters[i];
-        const char *name = name_of(gathering, i);
+        const char *name = name_of(builder, i);
         parameter->name = arena_copy(&spec->arena, name, strlen(name));
-        AUTO_FREE size_t *digits = allocate(json_array_size(gathering->values[i]), sizeof *digits);
-        read_values(&spec->arena, gathering->values[i], sorted, parameter, digits);
+        AUTO_FREE size_t *digits = allocate(json_array_size(builder->values[i]), sizeof *digits);
+        read_values(&spec->arena, builder->values[i], sorted, parameter, digits);
         if (__builtin_mul_overflow(combinations, parameter->count, &combinations) ||
             !combinations) {
             error_set(error, ERROR_INPUT, "the parameters have %s",
@@ -182,18 +183,18 @@ Point *gathering_finish(const Gathering *gathering, bool sorted, Spec *spec, Err
             free(points);
             return NULL;
         }
-        for (size_t j = 0; j < gathering->config_count; j++)
-            points[j] = points[j] * parameter->count + digits[gathering->chosen[j * count + i]];
+        for (size_t j = 0; j < builder->config_count; j++)
+            points[j] = points[j] * parameter->count + digits[builder->chosen[j * count + i]];
     }
     return points;
 }
 
-void gathering_free(Gathering *gathering) {
-    for (size_t i = 0; i < json_array_size(gathering->names); i++) {
-        json_decref(gathering->values[i]);
-        json_decref(gathering->positions[i]);
+void space_builder_free(SpaceBuilder *builder) {
+    for (size_t i = 0; i < json_array_size(builder->names); i++) {
+        json_decref(builder->values[i]);
+        json_decref(builder->positions[i]);
     }
-    json_decref(gathering->names);
-    free(gathering->chosen);
-    *gathering = (Gathering){0};
+    json_decref(builder->names);
+    free(builder->chosen);
+    *builder = (SpaceBuilder){0};
 }

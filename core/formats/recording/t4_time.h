@@ -1,5 +1,5 @@
-// Which measurement of a T4 result is its time, and in what unit. A unit is given as its
-// milliseconds, and is left alone where the file names none. Every fault is an ERROR_INPUT.
+// Which measurement of a T4 result is its time, and in what unit. A unit is its length in
+// milliseconds, and is left unchanged if the file names none. Every fault is an ERROR_INPUT.
 #pragma once
 
 #include "core/base/json.h"

@@ -62,11 +62,11 @@ static bool read_origin(Node argument, Origin *origin) {
                      json_string_value(node.json));
 }
 
-static json_t *read_fill_value(Node argument, json_int_t standard) {
+static json_t *read_fill_value(Node argument, json_int_t if_absent) {
     Node node = node_member(argument, "FillValue");
     double unused;
     if (!node.json || json_is_boolean(node.json))
-        return json_integer(node.json ? json_is_true(node.json) : standard);
+        return json_integer(node.json ? json_is_true(node.json) : if_absent);
     return node_number(node, &unused) ? json_incref(node.json) : NULL;
 }
 

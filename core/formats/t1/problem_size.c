@@ -3,7 +3,7 @@
 #include "core/formats/source_scan.h"
 #include "core/formats/t1/parts.h"
 
-// Some vector must grow with it, and none that is as large may have a fixed size.
+// Some vector must grow with the problem size, and no vector as large may have a fixed size.
 static bool vectors_follow(const Translation *t1, const char *key, json_int_t size) {
     json_auto_t *used = json_object();
     const char *name;

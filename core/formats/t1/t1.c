@@ -34,7 +34,7 @@ static bool read_flags(Translation *t1, json_t *native) {
     if (!node_strings(node_member(t1->kernel, "CompilerOptions"), &flags))
         return false;
     for (; *flags; flags++) {
-        // NVRTC always optimises, and refuses to be told so.
+        // NVRTC always optimises, and rejects -O.
         if (!string_starts_with(*flags, "-O") || !isdigit((unsigned char)(*flags)[2]))
             json_array_append_new(json_member_made(native, "flags", json_array),
                                   json_string(*flags));
@@ -42,7 +42,7 @@ static bool read_flags(Translation *t1, json_t *native) {
     return true;
 }
 
-// Files in use have defaults that break their own conditions.
+// Some real T1 files have defaults that break their own conditions.
 static json_t *read_t1_default(Translation *t1, Node parameters) {
     const Spec *spec = t1->reader.spec;
     size_t digits[MOST_PARAMETERS] = {0};
