@@ -116,7 +116,7 @@ static void add_cpp_name(json_t *recipe, const char *name) {
 static void add_launches(const Plan *plan, json_t *recipe) {
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         const LaunchPlans *launches = &plan->launches[phase];
-        if (plan->spec->language == LANGUAGE_C)
+        if (!plan->spec->traits->has_grid)
             json_object_set_new(json_member_made(recipe, "calls", json_object), phase_keys[phase],
                                 list_calls(launches));
         for (size_t i = 0; i < launches->count; i++) {
@@ -143,7 +143,7 @@ static json_t *describe_sources(const Project *project, ProgramKind kind, const 
             json_array_append_new(flags, json_sprintf("-I./%s", path));
     }
     AUTO_FREE char *source = package_path(project->package, own_source);
-    return json_pack("{ss ss ss so so}", "language", language_names[spec->language], "arch",
+    return json_pack("{ss ss ss so so}", "language", spec->traits->name, "arch",
                      project->device.arch, "source", source, "include_dirs", include_dirs, "flags",
                      flags);
 }
@@ -225,7 +225,12 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
         describe_host_code(project, kind, config, recipe);
     if (spec->kernel_tuner_macros && with_parameters)
         follow_kernel_tuner(project, &recipe->plan, recipe->json);
-    bool native = spec->language == LANGUAGE_C; // its code depends on the very processor
+    if (!compilation_decode(recipe->json, &recipe->compilation, error)) {
+        recipe_free(recipe);
+        return false;
+    }
+    recipe->program = kind;
+    bool native = spec->traits->on_host; // its code depends on the very processor
     json_auto_t *keyed = json_pack("[Osssss]", recipe->json, project->sources.hex, TILETUNE_VERSION,
                                    program_compiler(spec, kind, device), native ? device->name : "",
                                    native ? device->driver : "");
@@ -241,14 +246,8 @@ void recipe_free(Recipe *recipe) {
     recipe->json = recipe->origin = NULL;
 }
 
-Toolchain recipe_toolchain(const json_t *json) {
-    int named = names_find(toolchain_names, json_text_at(json, "toolchain"));
-    return named < 0 ? TOOLCHAIN_NATIVE : (Toolchain)named;
-}
-
 Digest recipe_binary_name(const Recipe *recipe, const Device *device) {
-    json_auto_t *parts =
-        json_pack("[ssOO*]", device->arch, device->compiler,
-                  json_object_get(recipe->json, "defines"), json_object_get(recipe->json, "names"));
+    json_auto_t *parts = json_pack("[ssOO*]", device->arch, device->compiler,
+                                   recipe->compilation.defines, recipe->compilation.cpp_names);
     return hash_json(parts);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/package/package.h"
+#include "core/plan/compilation.h"
 #include "core/plan/plan.h"
 
 // Every C program is compiled with these, before the spec's own flags.
@@ -26,14 +27,9 @@ void project_close(Project *project); // harmless on a zeroed one
 
 typedef struct {
     Plan plan;
-    // {"language", "arch", "source", "include_dirs", "flags", "defines": {name: text}}.
-    // For C, "calls": {each phase's key: [{"function", "arguments"}]}, where an argument is a type,
-    // "tensor", or {"type", "by_pointer", "fields"}. For CUDA, if there are any, "names" that only
-    // the compiler can resolve, and "unroll_factors": the defines that must be constants instead.
-    // Host code has its "toolchain" in their place, with its "command" if that is the spec's own.
-    // Python has "arrays" and "functions", and for the kernel "config", "plan" and the device's
-    // limits.
-    json_t *json;
+    ProgramKind program;
+    json_t *json;            // as it is hashed and sent
+    Compilation compilation; // decoded from that
     Digest key;
     json_t *origin; // {"program", "config", "shape"}: enough to make it again from the project
 } Recipe;
@@ -42,6 +38,5 @@ typedef struct {
 bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,
                  const json_t *shape, int64_t seed, Error *error);
 void recipe_free(Recipe *recipe); // harmless after a failed recipe_make
-Toolchain recipe_toolchain(const json_t *json);
 // Names the binary among those of one kernel's sources. Releases hold these, so it never changes.
 Digest recipe_binary_name(const Recipe *recipe, const Device *device);

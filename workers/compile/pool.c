@@ -137,10 +137,11 @@ const Build *pool_request(Pool *pool, const Recipe *recipe) {
     }
     PoolEntry *entry = allocate(1, sizeof *entry);
     *entry = (PoolEntry){{.key = recipe->key, .outcome = trial_make()},
-                         (ProgramKind)json_integer_at(recipe->origin, "program"),
-                         {.json = json_incref(recipe->json)},
+                         recipe->program,
+                         recipe->compilation,
                          json_incref(recipe->origin),
                          .holders = 1};
+    json_incref(entry->compilation.json);
     *APPEND(pool->entries, pool->count) = entry;
     AUTO_TEXT Text binary = {0};
     json_auto_t *notes = cache_get_build(recipe->key, &binary, &entry->dependencies);
@@ -173,8 +174,6 @@ static json_t *unless_defined(const json_t *names, const json_t *defines) {
 }
 
 static bool start(Pool *pool, PoolEntry *entry, Error *error) {
-    if (!compilation_decode(entry->compilation.json, &entry->compilation, error))
-        return false;
     json_auto_t *encoded = json_copy(entry->compilation.json);
     if (entry->program == PROGRAM_KERNEL)
         json_object_set_new(encoded, "withheld",

@@ -12,7 +12,7 @@ static bool take_arithmetic(Loaded *loaded, bool outcome) {
 static bool bind_and_prepare(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
                              void *const *tensors, Error *error) {
     const Backend *backend = runner->backend;
-    const Loader *loader = toolchain_hooks(recipe_toolchain(recipe->json))->loader(backend);
+    const Loader *loader = toolchain_hooks(recipe->compilation.toolchain)->loader(backend);
     AUTO_FREE char *binary = path_join(runner->folder, recipe->key.hex);
     const Loaded *kept = runner->kept;
     bool shares = kept && phase == PHASE_RUN && loader->bind_beside &&
