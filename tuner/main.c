@@ -9,7 +9,7 @@
 #include "core/base/files.h"
 #include "core/base/home.h"
 #include "core/base/version.h"
-#include "tuner/cli/help/help.h"
+#include "tuner/help/help.h"
 #include "tuner/service/library_child.h"
 #include "workers/agent/worker.h"
 #include "workers/compile/compiler.h"

@@ -1,5 +1,5 @@
 // What the program says about itself: help, the manual page and completion.
-#include "tuner/cli/help/help.h"
+#include "tuner/help/help.h"
 
 #include "core/base/version.h"
 #include "tests/support/harness.h"

@@ -3,7 +3,8 @@
 #include "core/space/space.h"
 #include "db/campaigns.h"
 #include "db/measurements.h"
-#include "tuner/cli/kernel_argument.h"
+#include "tuner/common/kernel_lookup.h"
+#include "tuner/common/settings_text.h"
 #include "workers/backends/backend.h"
 
 Results made;

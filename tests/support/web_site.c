@@ -5,7 +5,7 @@
 #include "core/package/descriptor.h"
 #include "db/credentials.h"
 #include "tests/support/api_schema.h"
-#include "tuner/cli/kernel_argument.h"
+#include "tuner/common/kernel_lookup.h"
 #include "web/http/address.h"
 
 TestSite site;

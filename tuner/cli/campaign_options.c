@@ -1,25 +1,8 @@
 #include "tuner/cli/campaign_options.h"
 
-#include "tuner/cli/kernel_argument.h"
 #include "tuner/cli/shape_options.h"
-
-static bool read_name(const Arguments *arguments, Campaign *campaign, Error *error) {
-    const char *name = option_text(arguments, "--name");
-    campaign->name = name ? string_copy(name) : NULL;
-    return !name || name_check("--name", name, error);
-}
-
-static bool read_shapes(const Arguments *arguments, Campaign *campaign, Error *error) {
-    const Spec *spec = campaign->package->spec;
-    if (shapes_are_given(arguments) && !spec->traits->runs_kernels)
-        return fail(error, ERROR_INPUT, "%s: a recording has only the shape that it was made on",
-                    option_text(arguments, "--shape") ? "--shape" : "--shapes");
-    AUTO_SHAPE_LIST ShapeList list = {0};
-    if (!read_shape_options(arguments, spec, &list, error))
-        return false;
-    campaign->shapes = json_incref(shapes_are_given(arguments) ? list.shapes : spec->shapes);
-    return true;
-}
+#include "tuner/common/console.h"
+#include "tuner/common/kernel_lookup.h"
 
 static bool read_inputs(const Arguments *arguments, Package *package, Error *error) {
     const char *path = option_text(arguments, "--inputs");
@@ -33,30 +16,40 @@ static bool read_inputs(const Arguments *arguments, Package *package, Error *err
     return true;
 }
 
-bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Error *error) {
-    const BackendTraits *traits = campaign->package->spec->traits;
-    const char *strategy = option_text(arguments, "--strategy"),
-               *timing = option_text(arguments, "--timing");
-    strategy = strategy ? strategy : campaign->package->spec->advice.strategy;
-    campaign->strategy = string_copy(strategy ? strategy : "auto");
-    campaign->timing = (TimingMode){.cold = traits->times_cold};
-    campaign->max_error = campaign->package->spec->max_error;
-    if (timing && !traits->runs_kernels)
-        return fail(error, ERROR_INPUT, "--timing: a recording's times were taken already");
-    if (timing && !timing_mode_parse(timing, &campaign->timing, error))
-        return false;
-    if (campaign->timing.graph && !traits->has_graphs)
-        return fail(error, ERROR_INPUT, "--timing %s: only CUDA kernels run as graphs", timing);
-    return strategy_check(campaign->strategy, error) &&
-           option_integer(arguments, "--seed", 0, INT64_MAX, &campaign->seed, error) &&
-           option_error_budget(arguments, "--max-error", &campaign->max_error, error);
+bool read_campaign_settings(const Arguments *arguments, CampaignSettings *settings, Error *error) {
+    *settings = (CampaignSettings){.source = SETTINGS_FROM_COMMAND_LINE,
+                                   .name = option_text(arguments, "--name"),
+                                   .strategy = option_text(arguments, "--strategy"),
+                                   .timing = option_text(arguments, "--timing"),
+                                   .has_seed = option_text(arguments, "--seed"),
+                                   .has_max_error = option_text(arguments, "--max-error")};
+    return option_integer(arguments, "--seed", 0, INT64_MAX, &settings->seed, error) &&
+           option_error_budget(arguments, "--max-error", &settings->max_error, error);
 }
 
-bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error) {
+static bool read_shapes(const Arguments *arguments, Campaign *campaign, CampaignSettings *settings,
+                        Error *error) {
+    const Spec *spec = campaign->package->spec;
+    if (!shapes_are_given(arguments))
+        return true;
+    if (!spec->traits->runs_kernels)
+        return refuse_shapes_of_recording(
+            option_text(arguments, "--shape") ? "--shape" : "--shapes", error);
+    AUTO_SHAPE_LIST ShapeList list = {0};
+    if (!read_shape_options(arguments, spec, &list, error))
+        return false;
+    settings->shapes = campaign->shapes = json_incref(list.shapes);
+    return true;
+}
+
+bool read_campaign(const Arguments *arguments, Campaign *campaign, Given *given, Error *error) {
+    CampaignSettings settings;
     campaign->package = kernel_load(arguments->operands[0], error);
-    return campaign->package && read_name(arguments, campaign, error) &&
-           read_shapes(arguments, campaign, error) &&
-           read_campaign_settings(arguments, campaign, error) &&
+    if (!campaign->package || !read_campaign_settings(arguments, &settings, error) ||
+        !read_shapes(arguments, campaign, &settings, error))
+        return false;
+    *given = campaign_settings_given(&settings);
+    return campaign_configure(campaign, &settings, strategy_names, error) &&
            read_inputs(arguments, campaign->package, error);
 }
 
@@ -85,10 +78,4 @@ bool read_budget(const Arguments *arguments, const Spec *spec, SubmitOptions *su
            option_integer(arguments, "--give-up-after", 0, INT64_MAX,
                           &submit_options->give_up_after, error) &&
            read_timeouts(arguments, &submit_options->settings, error);
-}
-
-Given campaign_options_given(const Arguments *arguments) {
-    return (Given){shapes_are_given(arguments), option_text(arguments, "--strategy"),
-                   option_text(arguments, "--seed"), option_text(arguments, "--timing"),
-                   option_text(arguments, "--max-error")};
 }

@@ -1,10 +1,10 @@
 // What `tune` and `submit` share: the options that describe a campaign and its budget.
 #pragma once
 
-#include "core/campaign/change.h"
-#include "core/campaign/submit_options.h"
+#include "core/campaign/settings.h"
 #include "search/strategies.h"
-#include "tuner/commands/commands.h"
+#include "tuner/cli/arguments.h"
+#include "tuner/cli/timeout_options.h"
 
 // clang-format off
 #define CAMPAIGN_OPTIONS                                                                           \
@@ -29,14 +29,13 @@
     TIMEOUT_OPTIONS
 // clang-format on
 
-Given campaign_options_given(const Arguments *arguments);
+// All but the shapes, which cannot be read without a spec.
+bool read_campaign_settings(const Arguments *arguments, CampaignSettings *settings, Error *error);
 
 // Free what these fill in whether or not they succeed.
 
 // Loads the kernel that the first operand names. The name stays NULL if none is given.
-bool read_campaign(const Arguments *arguments, Campaign *campaign, Error *error);
-// Only the strategy, seed, timing mode and error budget, for a campaign that has its package.
-bool read_campaign_settings(const Arguments *arguments, Campaign *campaign, Error *error);
+bool read_campaign(const Arguments *arguments, Campaign *campaign, Given *given, Error *error);
 // What only a fleet has keeps its default. The spec may be NULL.
 bool read_budget(const Arguments *arguments, const Spec *spec, SubmitOptions *submit_options,
                  Error *error);

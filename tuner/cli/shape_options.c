@@ -1,7 +1,7 @@
 #include "tuner/cli/shape_options.h"
 
-#include "tuner/cli/kernel_argument.h"
-#include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
+#include "tuner/common/settings_text.h"
 
 bool shapes_are_given(const Arguments *arguments) {
     return option_text(arguments, "--shapes") || option_text(arguments, "--shape");

@@ -9,7 +9,7 @@
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/process.h"
-#include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
 
 // As with `>log`, or under a batch system.
 static bool others_can_read_output(void) {

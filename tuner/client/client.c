@@ -2,36 +2,47 @@
 
 #include <stdlib.h>
 
+#include "core/base/home.h"
 #include "db/cluster/cluster.h"
 #include "web/api_reading.h"
 
 // NULL for none. An option outranks the environment.
-static const char *server_url(const Arguments *arguments) {
-    const char *url = option_text(arguments, "--server");
-    if (!url && !option_text(arguments, "--db"))
+static const char *server_url(ClientOptions options) {
+    const char *url = options.server;
+    if (!url && !options.database)
         url = getenv("TILETUNE_SERVER");
     return url && *url ? url : NULL;
 }
 
-static bool check_options(const Arguments *arguments, Error *error) {
-    if (server_url(arguments) && option_text(arguments, "--db"))
+static bool check_options(ClientOptions options, Error *error) {
+    if (server_url(options) && options.database)
         return fail(error, ERROR_INPUT, "give either --server or --db");
-    return server_url(arguments) || !option_text(arguments, "--token-file") ||
+    return server_url(options) || !options.token_file ||
            fail(error, ERROR_INPUT, "--token-file needs --server or $TILETUNE_SERVER");
 }
 
-bool client_open(Client *client, const Arguments *arguments, const char *what, const char *name,
+Database *database_open_for_lookup(const char *given_address, const char *what, const char *name,
+                                   Error *error) {
+    const char *address = database_address(given_address);
+    if (address || cluster_exists())
+        return database_open(address, error);
+    AUTO_FREE char *home = home_path("");
+    error_set(error, ERROR_INPUT, "unknown %s \"%s\"; \"%s\" holds none yet", what, name, home);
+    return NULL;
+}
+
+bool client_open(Client *client, ClientOptions options, const char *what, const char *name,
                  Error *error) {
     *client = (Client){0};
-    if (!check_options(arguments, error))
+    if (!check_options(options, error))
         return false;
-    const char *url = server_url(arguments);
+    const char *url = server_url(options);
     if (url)
-        client->remote = remote_open(url, option_text(arguments, "--token-file"), error);
+        client->remote = remote_open(url, options.token_file, error);
     else if (what)
-        client->database = open_database_for(arguments, what, name, error);
+        client->database = database_open_for_lookup(options.database, what, name, error);
     else
-        client->database = database_open(database_address(option_text(arguments, "--db")), error);
+        client->database = database_open(database_address(options.database), error);
     return client->remote || client->database;
 }
 
@@ -87,13 +98,12 @@ json_t *client_call_on(Client *client, const char *method, const char *collectio
     return client_call(client, method, target, NULL, error);
 }
 
-json_t *client_list(const Arguments *arguments, const char *collection, Error *error) {
-    if (!server_url(arguments) && !database_address(option_text(arguments, "--db")) &&
-        !cluster_exists())
-        return check_options(arguments, error) ? json_array() : NULL;
+json_t *client_list(ClientOptions options, const char *collection, Error *error) {
+    if (!server_url(options) && !database_address(options.database) && !cluster_exists())
+        return check_options(options, error) ? json_array() : NULL;
     AUTO_CLIENT Client client;
     AUTO_FREE char *path = string_printf(API_ROOT "/%s", collection);
-    return client_open(&client, arguments, NULL, NULL, error)
+    return client_open(&client, options, NULL, NULL, error)
                ? api_read_list(client_get, &client, path, error)
                : NULL;
 }

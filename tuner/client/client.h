@@ -2,15 +2,15 @@
 // straight on the database.
 #pragma once
 
+#include "core/campaign/names.h"
 #include "tuner/client/remote.h"
-#include "tuner/commands/commands.h"
 
-// clang-format off
-#define CLIENT_OPTIONS                                                                             \
-    {"--server", "URL", .help = "ask this server, not a database (default: $TILETUNE_SERVER)"},    \
-    {"--token-file", "FILE", .help = "holds the server's token (default: $TILETUNE_TOKEN)"},       \
-    DATABASE_OPTION
-// clang-format on
+// Each is borrowed, and NULL if the user did not give it. The environment then decides.
+typedef struct {
+    const char *server; // a URL; "" rules out the environment's server
+    const char *token_file;
+    const char *database; // the address of an outside PostgreSQL
+} ClientOptions;
 
 // While it is open it has either a remote or a database. A zeroed one is closed.
 typedef struct {
@@ -18,8 +18,13 @@ typedef struct {
     Database *database;
 } Client;
 
-// Makes no private cluster unless `what` is NULL: without one, the `what` called `name` is unknown.
-bool client_open(Client *client, const Arguments *arguments, const char *what, const char *name,
+// Opens the database to look up the `what` called `name`, such as a campaign. If that would create
+// the private cluster, it reports the name as unknown instead.
+Database *database_open_for_lookup(const char *given_address, const char *what, const char *name,
+                                   Error *error);
+
+// Opens a database in the same way, unless `what` is NULL: then it may create the private cluster.
+bool client_open(Client *client, ClientOptions options, const char *what, const char *name,
                  Error *error);
 void client_close(Client *client);
 #define AUTO_CLIENT __attribute__((cleanup(client_close)))
@@ -38,4 +43,4 @@ json_t *client_call_on(Client *client, const char *method, const char *collectio
                        const char *suffix, Error *error);
 
 // All the items of a collection. Makes no private cluster: without one, there are none.
-json_t *client_list(const Arguments *arguments, const char *collection, Error *error);
+json_t *client_list(ClientOptions options, const char *collection, Error *error);

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/files.h"
 #include "core/package/descriptor.h"
 #include "core/package/file_store.h"
+#include "tuner/common/console.h"
 
 static size_t piece_length(int64_t bytes, size_t piece) {
     size_t rest = (size_t)bytes - piece * PIECE_BYTES;

@@ -6,10 +6,10 @@
 #include <time.h>
 
 #include "core/base/clock.h"
+#include "core/base/files.h"
 #include "core/base/process.h"
-#include "tuner/cli/terminal.h"
 #include "tuner/client/campaign_text.h"
-#include "tuner/client/outcome.h"
+#include "tuner/common/console.h"
 
 static const double SHORTEST_PAUSE = 0.05, LONGEST_PAUSE = 1, LOG_INTERVAL = 10;
 // A coordinator ends a campaign at its deadline, and until then writes of it every second.
@@ -114,13 +114,20 @@ static bool wait_for_end(Follower *follower, Error *error) {
     return true;
 }
 
-bool follow_campaign(const Arguments *arguments, Client *client, json_t *campaign, Error *error) {
+static bool check_can_follow(const json_t *campaign, Error *error) {
     const char *name = json_text_at(campaign, "name");
     if (campaign_is_imported(campaign))
         return fail(error, ERROR_INPUT, "--wait: campaign \"%s\" was imported, and never runs",
                     name);
     if (string_equal(json_text_at(campaign, "state"), "local"))
         return fail(error, ERROR_INPUT, "--wait: campaign \"%s\" is `tune`'s, not a fleet's", name);
+    return true;
+}
+
+json_t *follow_campaign(Client *client, json_t *campaign, Error *error) {
+    const char *name = json_text_at(campaign, "name");
+    if (!check_can_follow(campaign, error))
+        return NULL;
     AUTO_CLOSE int signals = signals_open();
     if (client->remote)
         remote_heed_signals(client->remote, signals);
@@ -133,7 +140,6 @@ bool follow_campaign(const Arguments *arguments, Client *client, json_t *campaig
                   "stopped waiting; campaign \"%s\" goes on. `tiletune status --wait` follows it "
                   "again, and `tiletune cancel` ends it",
                   name);
-    bool done = ended && report_outcome(arguments, client, follower.campaign, error);
-    json_decref(follower.campaign);
-    return done;
+    json_auto_t *last_seen = follower.campaign;
+    return ended ? json_incref(last_seen) : NULL;
 }

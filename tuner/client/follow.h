@@ -3,6 +3,6 @@
 
 #include "tuner/client/client.h"
 
-// Starts from the campaign as the API last gave it, shows its progress on stderr, and prints its
-// outcome. Fails with the campaign's exit status, unless that is 0.
-bool follow_campaign(const Arguments *arguments, Client *client, json_t *campaign, Error *error);
+// Starts from the campaign as the API last gave it, and shows its progress on stderr. Returns the
+// campaign as the API gives it once it has ended.
+json_t *follow_campaign(Client *client, json_t *campaign, Error *error);

@@ -3,7 +3,10 @@
 #include "core/base/home.h"
 #include "db/backup/backup.h"
 #include "db/cluster/cluster.h"
-#include "tuner/commands/database_summary.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/database_summary.h"
+#include "tuner/cli/print.h"
+#include "tuner/commands/commands.h"
 
 static bool backup(const Arguments *arguments, Error *error) {
     const char *path = arguments->operands[0];

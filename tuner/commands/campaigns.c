@@ -1,6 +1,8 @@
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
 #include "tuner/client/campaign_text.h"
 #include "tuner/client/client.h"
-#include "tuner/commands/fleet_commands.h"
+#include "tuner/commands/commands.h"
 
 static void add_campaign(Columns *table, const json_t *campaign) {
     const json_t *submit_options = json_object_get(campaign, "orders"),
@@ -21,7 +23,7 @@ static void add_campaign(Columns *table, const json_t *campaign) {
 }
 
 static bool campaigns(const Arguments *arguments, Error *error) {
-    json_auto_t *list = client_list(arguments, "campaigns", error);
+    json_auto_t *list = client_list(client_options(arguments), "campaigns", error);
     return list && print_list(arguments, list,
                               NAMES("campaign", "kernel", "state", "trials", "failed", "workers",
                                     "priority", "share", "made"),

@@ -1,8 +1,11 @@
 #include "core/base/files.h"
+#include "core/campaign/job.h"
 #include "core/space/space.h"
-#include "tuner/cli/kernel_argument.h"
+#include "tuner/cli/print.h"
 #include "tuner/cli/shape_options.h"
 #include "tuner/commands/commands.h"
+#include "tuner/common/kernel_lookup.h"
+#include "tuner/common/settings_text.h"
 #include "tuner/local/direct_builds.h"
 #include "workers/supervisor/probe.h"
 

@@ -1,13 +1,16 @@
 // pause, resume, cancel and delete, which differ only in the request.
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
 #include "tuner/client/client.h"
 #include "tuner/client/kernel_campaigns.h"
-#include "tuner/commands/fleet_commands.h"
+#include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
 
 static bool control(const Arguments *arguments, const char *method, const char *suffix,
                     const char *done, Error *error) {
     const char *name = arguments->operands[0];
     AUTO_CLIENT Client client;
-    json_auto_t *names = client_open(&client, arguments, "campaign", name, error)
+    json_auto_t *names = client_open(&client, client_options(arguments), "campaign", name, error)
                              ? campaigns_named(&client, name, error)
                              : NULL;
     json_auto_t *answers = json_array();

@@ -1,7 +1,9 @@
 #include "db/credentials.h"
 #include "db/cluster/cluster.h"
 #include "export/text/columns.h"
-#include "tuner/commands/fleet_commands.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
+#include "tuner/commands/commands.h"
 
 static void add_credential(Columns *table, const json_t *credential) {
     const char *end = json_text_at(credential, "expires_at");

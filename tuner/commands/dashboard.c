@@ -2,11 +2,14 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "core/base/files.h"
 #include "core/base/process.h"
 #include "db/credentials.h"
 #include "db/status.h"
+#include "tuner/cli/client_options.h"
 #include "tuner/cli/sign_in_link.h"
 #include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
 #include "tuner/local/preflight.h"
 #include "tuner/service/library_child.h"
 #include "web/http/server.h"

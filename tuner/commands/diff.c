@@ -1,7 +1,10 @@
 #include "export/table/diff.h"
 #include "core/base/files.h"
 #include "export/table/manifest.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
 #include "tuner/client/stored.h"
+#include "tuner/commands/commands.h"
 
 static bool load_file(const char *path, Selection *selection, Error *error) {
     ExportedFile file;
@@ -25,7 +28,7 @@ static bool load_side(const Arguments *arguments, const char *name, Client *clie
         is_file(name))
         return load_file(name, selection, error);
     return (client->remote || client->database ||
-            client_open(client, arguments, "release", name, error)) &&
+            client_open(client, client_options(arguments), "release", name, error)) &&
            load_release(client, name, selection, error);
 }
 

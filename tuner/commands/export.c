@@ -1,10 +1,8 @@
-#include "core/base/files.h"
-#include "core/formats/recording/recording.h"
+#include "tuner/release/export.h"
 #include "export/formats.h"
-#include "tuner/hf_model/model_header.h"
-#include "tuner/release/library_builds.h"
-#include "tuner/release/library_source.h"
-#include "tuner/release/table_choice.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/table_options.h"
+#include "tuner/commands/commands.h"
 
 static bool read_export(const Arguments *arguments, Export *export, const ExportFormat **format,
                         Error *error) {
@@ -26,53 +24,14 @@ static bool read_export(const Arguments *arguments, Export *export, const Export
     return export_format_check(*format, export, "--prefix", error);
 }
 
-static bool write_out(const Arguments *arguments, Selection *selection, Export export,
-                      const ExportFormat *format, Error *error) {
-    export.selection = selection;
-    export.prefix = export.prefix ? export.prefix : selection->package->spec->name;
-    JobSettings settings = default_job_settings;
-    Files files = {0};
-    bool done = read_timeouts(arguments, &settings, error) &&
-                (!format->needs_binaries ||
-                 library_gather_binaries(selection, settings.compile_timeout, error)) &&
-                (!format->needs_binaries || library_study_source(selection, error)) &&
-                format->write(&export, &files, error) &&
-                (format->output != OUTPUT_FOLDER || folder_make(export.path, error)) &&
-                files_replace(&files, error);
-    files_free(&files);
-    AUTO_TEXT Text notes = {0};
-    if (done && format->write_notes)
-        format->write_notes(selection, &notes);
-    if (notes.length)
-        say("%.*s", (int)notes.length - 1, notes.bytes); // say ends the last line
-    if (done && !selection->package->spec->traits->runs_kernels)
-        say("These rows are %s from a recording: none was run or checked here.",
-            origin_names[spec_origin(selection->package->spec)]);
-    return done;
-}
-
 static bool export(const Arguments *arguments, Error *error) {
-    const char *release = option_text(arguments, "--release");
-    Export export;
-    const ExportFormat *format;
-    if (!read_export(arguments, &export, &format, error))
-        return false;
-    AUTO_CLIENT Client client;
-    if (!client_open(&client, arguments, release ? "release" : "campaign",
-                     release ? release : arguments->operands[0], error))
-        return false;
-    json_auto_t *by_kernel = format->joins_kernels
-                                 ? kernel_campaigns_by_kernel(&client, arguments->operands, error)
-                                 : json_object();
-    if (!by_kernel || json_object_size(by_kernel))
-        return by_kernel && model_header_write(arguments, &client, by_kernel, export, error);
-    Selection selection = {0};
-    bool done = release ? table_from_release(arguments, &client, release, &selection, error)
-                        : table_from_campaigns(arguments, &client, arguments->operands, NULL,
-                                               &selection, error);
-    client_close(&client);
-    done = done && write_out(arguments, &selection, export, format, error);
-    selection_free(&selection);
+    ExportRequest request = {.campaigns = arguments->operands,
+                             .release = option_text(arguments, "--release"),
+                             .client = client_options(arguments)};
+    bool done = read_export(arguments, &request.export, &request.format, error) &&
+                read_table_options(arguments, &request.table, error) &&
+                export_table(&request, error);
+    table_options_free(&request.table);
     return done;
 }
 

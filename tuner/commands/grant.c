@@ -3,8 +3,11 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "core/base/files.h"
 #include "db/credentials.h"
-#include "tuner/commands/fleet_commands.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
 
 static const double CENTURY = 100 * 365.25 * 86400;
 static const char *const kinds[] = {"read", "write", "worker", "pool", NULL};

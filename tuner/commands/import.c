@@ -3,11 +3,15 @@
 #include <string.h>
 #include <strings.h>
 
+#include "core/base/files.h"
 #include "core/formats/recording/space.h"
 #include "db/imports.h"
-#include "tuner/cli/kernel_argument.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
 #include "tuner/client/kernel_campaigns.h"
 #include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
+#include "tuner/common/kernel_lookup.h"
 
 enum { LONGEST_LABEL = 100 };
 

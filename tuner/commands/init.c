@@ -2,9 +2,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/base/files.h"
 #include "core/formats/spec/gaps.h"
-#include "tuner/cli/kernel_argument.h"
+#include "core/formats/spec_file.h"
 #include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
 #include "tuner/init/draft.h"
 
 static bool read_defines(const Arguments *arguments, json_t *defines, Error *error) {

@@ -1,12 +1,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/files.h"
 #include "core/base/process.h"
 #include "core/campaign/names.h"
 #include "core/protocol/link.h"
+#include "tuner/cli/print.h"
 #include "tuner/commands/commands.h"
-#include "tuner/commands/launch.h"
-#include "tuner/commands/service_commands.h"
+#include "tuner/common/console.h"
 #include "tuner/slurm/slurm.h"
 
 enum { MOST_TASKS = 100000, MOST_CPUS = 4096, LONGEST_WARNING = 65535 };

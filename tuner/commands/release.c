@@ -1,59 +1,13 @@
-#include "db/releases.h"
+#include "tuner/release/release.h"
+#include "core/base/files.h"
 #include "export/table/diff.h"
-#include "export/table/manifest.h"
-#include "tuner/client/kernel_campaigns.h"
-#include "tuner/release/library_builds.h"
-#include "tuner/release/table_choice.h"
-#include "web/api_reading.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
+#include "tuner/cli/table_options.h"
+#include "tuner/commands/commands.h"
 
-// Leaves `base` zeroed if there is none.
-static bool load_base(const Arguments *arguments, Client *client, Selection *base, Error *error) {
-    json_auto_t *campaign =
-        client_call_on(client, "GET", "campaigns", arguments->operands[1], "", error);
-    if (!campaign)
-        json_decref(kernel_campaigns_explain(client, arguments->operands[1], error));
-    json_auto_t *stored =
-        campaign ? api_read_list(client_get, client, API_ROOT "/releases", error) : NULL;
-    if (!stored)
-        return false;
-    const char *kernel = json_text_at(campaign, "kernel");
-    const char *named = option_text(arguments, "--base"), *latest = NULL;
-    size_t index;
-    json_t *release;
-    json_array_foreach (stored, index, release) {
-        if (string_equal(json_text_at(release, "name"), arguments->operands[0]))
-            return releases_refuse_name(arguments->operands[0], error);
-        if (string_equal(json_text_at(release, "kernel"), kernel))
-            latest = json_text_at(release, "name");
-    }
-    if (option_text(arguments, "--no-base"))
-        return !named || fail(error, ERROR_INPUT, "give either --base or --no-base");
-    if (!named && !latest)
-        return true;
-    return load_release(client, named ? named : latest, base, error) &&
-           (string_equal(json_text_at(base->about, "kernel"), kernel) ||
-            fail(error, ERROR_INPUT, "--base: \"%s\" is a release of %s, not of %s", named,
-                 json_text_at(base->about, "kernel"), kernel));
-}
-
-static bool store(const Arguments *arguments, Client *client, Selection *selection, Error *error) {
-    JobSettings settings = default_job_settings;
-    if (!read_timeouts(arguments, &settings, error))
-        return false;
-    Error missing;
-    if (!library_gather_binaries(selection, settings.compile_timeout, &missing)) {
-        if (missing.kind >= ERROR_SIGNAL)
-            return fail(error, missing.kind, "%s", missing.message);
-        say("Warning: exporting this release as a library will have to compile, since %s",
-            missing.message);
-    }
-    json_object_set_new(selection->about, "release", json_string(arguments->operands[0]));
-    json_auto_t *manifest = manifest_for_release(selection);
-    return store_release(client, manifest, error);
-}
-
-static bool announce(const Arguments *arguments, const Selection *selection, const Selection *base,
-                     Error *error) {
+static bool print_release(const Arguments *arguments, const Selection *selection,
+                          const Selection *base, Error *error) {
     json_auto_t *diff = base->about ? diff_make(base, selection) : json_null();
     const char *name = arguments->operands[0], *kernel = json_text_at(selection->about, "kernel");
     size_t rows = selection_row_count(selection);
@@ -73,19 +27,17 @@ static bool announce(const Arguments *arguments, const Selection *selection, con
 }
 
 static bool release(const Arguments *arguments, Error *error) {
-    if (!name_check("a release's name", arguments->operands[0], error))
-        return false;
-    Client client;
-    Selection base = {0}, selection = {0};
-    bool done = client_open(&client, arguments, "campaign", arguments->operands[1], error) &&
-                load_base(arguments, &client, &base, error) &&
-                table_from_campaigns(arguments, &client, arguments->operands + 1,
-                                     base.about ? &base : NULL, &selection, error) &&
-                store(arguments, &client, &selection, error);
-    client_close(&client);
-    done = done && announce(arguments, &selection, &base, error);
-    selection_free(&base);
-    selection_free(&selection);
+    ReleaseRequest request = {.name = arguments->operands[0],
+                              .campaigns = arguments->operands + 1,
+                              .base = option_text(arguments, "--base"),
+                              .no_base = option_text(arguments, "--no-base"),
+                              .client = client_options(arguments)};
+    Release made = {0};
+    bool done = read_table_options(arguments, &request.table, error) &&
+                release_make(&request, &made, error) &&
+                print_release(arguments, &made.table, &made.base, error);
+    release_free(&made);
+    table_options_free(&request.table);
     return done;
 }
 

@@ -1,4 +1,7 @@
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
 #include "tuner/client/client.h"
+#include "tuner/commands/commands.h"
 
 static void add_release(Columns *table, const json_t *release) {
     columns_cell(table, "%s", json_text_at(release, "name"));
@@ -8,7 +11,7 @@ static void add_release(Columns *table, const json_t *release) {
 }
 
 static bool releases(const Arguments *arguments, Error *error) {
-    json_auto_t *list = client_list(arguments, "releases", error);
+    json_auto_t *list = client_list(client_options(arguments), "releases", error);
     return list && print_list(arguments, list, NAMES("release", "kernel", "rows", "made"), "llrl",
                               add_release, error);
 }

@@ -1,10 +1,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/base/files.h"
 #include "export/text/columns.h"
 #include "search/strategies.h"
-#include "tuner/cli/kernel_argument.h"
+#include "tuner/cli/print.h"
 #include "tuner/commands/commands.h"
+#include "tuner/common/kernel_lookup.h"
 #include "tuner/local/replay.h"
 
 enum { USUAL_TRIALS = 100, USUAL_SEEDS = 10, MOST_SEEDS = 100000 };

@@ -1,8 +1,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "core/base/files.h"
 #include "db/backup/backup.h"
-#include "tuner/commands/database_summary.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/database_summary.h"
+#include "tuner/cli/print.h"
+#include "tuner/commands/commands.h"
 
 static bool restore(const Arguments *arguments, Error *error) {
     const char *path = arguments->operands[0];

@@ -1,9 +1,13 @@
 #include "export/results.h"
+#include "core/base/files.h"
 #include "core/campaign/ranking.h"
 #include "export/table/device_variants.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
 #include "tuner/cli/shape_options.h"
 #include "tuner/client/kernel_campaigns.h"
 #include "tuner/client/stored.h"
+#include "tuner/commands/commands.h"
 
 static const ResultsFormat *choose_format(const Arguments *arguments, Error *error) {
     const char *name = option_text(arguments, "--format");
@@ -108,7 +112,7 @@ static bool results(const Arguments *arguments, Error *error) {
     const char *name = arguments->operands[0];
     const ResultsFormat *format = choose_format(arguments, error);
     Client client = {0};
-    if (!format || !client_open(&client, arguments, "campaign", name, error))
+    if (!format || !client_open(&client, client_options(arguments), "campaign", name, error))
         return false;
     // A shape's keys belong to one kernel.
     bool joins = format->joins_kernels && !shapes_are_given(arguments);

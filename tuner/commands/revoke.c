@@ -1,11 +1,14 @@
 #include "db/credentials.h"
-#include "tuner/commands/fleet_commands.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
 
 static bool revoke_credential(const Arguments *arguments, Error *error) {
     const char *name = arguments->operands[0];
-    Database *database = name_check("a credential's name", name, error)
-                             ? open_database_for(arguments, "credential", name, error)
-                             : NULL;
+    Database *database =
+        name_check("a credential's name", name, error)
+            ? database_open_for_lookup(option_text(arguments, "--db"), "credential", name, error)
+            : NULL;
     bool revoked = database && credentials_revoke(database, name, error);
     database_close(database);
     if (revoked)

@@ -1,4 +1,5 @@
 #include "core/base/embed.h"
+#include "core/base/files.h"
 #include "tuner/commands/commands.h"
 
 EMBED_TEXT(spec_schema, "docs/spec.schema.json");

@@ -2,9 +2,11 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "core/base/files.h"
 #include "core/base/process.h"
 #include "db/credentials.h"
-#include "tuner/commands/service_commands.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/commands/commands.h"
 #include "tuner/local/preflight.h"
 #include "tuner/service/library_child.h"
 #include "tuner/service/service.h"

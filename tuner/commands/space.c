@@ -1,6 +1,8 @@
+#include "core/base/files.h"
 #include "core/space/count.h"
-#include "tuner/cli/kernel_argument.h"
+#include "tuner/cli/print.h"
 #include "tuner/commands/commands.h"
+#include "tuner/common/kernel_lookup.h"
 
 enum { COUNTING_STEPS = 12000000 }; // for all shapes together, and again for each apart
 

@@ -1,8 +1,10 @@
+#include "core/base/files.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/outcome.h"
+#include "tuner/cli/print.h"
 #include "tuner/client/campaign_text.h"
-#include "tuner/client/follow.h"
 #include "tuner/client/kernel_campaigns.h"
-#include "tuner/client/outcome.h"
-#include "tuner/commands/fleet_commands.h"
+#include "tuner/commands/commands.h"
 
 static void add_time(Text *text, const char *what, const char *time) {
     if (strlen(time) >= sizeof "2000-01-01T00:00:00")
@@ -47,7 +49,7 @@ static bool print_kernel_campaigns(const Arguments *arguments, Client *client,
 static bool status(const Arguments *arguments, Error *error) {
     const char *name = arguments->operands[0];
     AUTO_CLIENT Client client;
-    if (!client_open(&client, arguments, "campaign", name, error))
+    if (!client_open(&client, client_options(arguments), "campaign", name, error))
         return false;
     json_auto_t *campaign = client_call_on(&client, "GET", "campaigns", name, "", error);
     if (!campaign) {
@@ -56,7 +58,7 @@ static bool status(const Arguments *arguments, Error *error) {
                print_kernel_campaigns(arguments, &client, kernel_campaigns, error);
     }
     if (option_text(arguments, "--wait"))
-        return follow_campaign(arguments, &client, campaign, error);
+        return wait_and_print_outcome(arguments, &client, campaign, error);
     return option_text(arguments, "--json") ? print_json(campaign, 2, error)
                                             : print_status(campaign, error);
 }

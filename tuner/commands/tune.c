@@ -1,65 +1,131 @@
 #include "core/base/files.h"
-#include "core/base/process.h"
 #include "core/campaign/ranking.h"
-#include "db/campaigns.h"
-#include "export/formats.h"
 #include "tuner/cli/campaign_options.h"
+#include "tuner/cli/client_options.h"
 #include "tuner/cli/host_options.h"
-#include "tuner/client/kernel_campaigns.h"
+#include "tuner/cli/print.h"
+#include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
+#include "tuner/hf_model/report.h"
 #include "tuner/hf_model/tune_model.h"
 #include "tuner/hf_model/workload.h"
-#include "tuner/local/ownership.h"
-#include "tuner/local/preflight.h"
 #include "tuner/local/tuning.h"
-#include "workers/supervisor/probe.h"
+#include "tuner/release/export.h"
 
-static bool run_campaign(const Arguments *arguments, LocalRun *run, Results *results,
-                         int *stop_signal, Error *error) {
-    Campaign *campaign = &results->campaign;
-    if (!kernel_campaigns_leave_name(&(Client){.database = run->database}, campaign->name, error) ||
-        !campaign_take(run->database, campaign, campaign_options_given(arguments), run->devices,
-                       &run->epoch, error))
-        return false;
-    run->campaign = campaign;
-    job_settings_adopt(&run->settings, campaign);
-    // Only now are the shapes known: a resumed campaign brings its own.
-    Device device = device_from_json(json_array_get(run->devices, 0));
-    if (preflight_inputs(campaign->package, campaign->shapes, &device, error) &&
-        local_run(run, stop_signal, error))
-        return measurements_load_targets(run->database, results, true, error);
-    Error ignored;
-    campaigns_discard_if_empty(run->database, campaign->name, &ignored);
-    return false;
+// Says which targets have no winner, and returns how many.
+static size_t report_gaps(const Results *results) {
+    size_t missing = 0;
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Target *target = &results->targets[i];
+        if (ranking_winner(target, campaign_budget(&results->campaign, target->shape)))
+            continue;
+        AUTO_FREE char *shape = settings_to_text(target->shape);
+        AUTO_FREE char *why =
+            ranking_explain_no_winner(target, campaign_budget(&results->campaign, target->shape));
+        say("No winner for %s on %s: %s", shape, target->device.name, why);
+        missing++;
+    }
+    return missing;
 }
 
-static bool conclude(const Arguments *arguments, Results *results, int stop_signal, Error *error) {
-    ranking_mark_frontiers(results);
+static bool refuse_stop(const char *name, int stop_signal, Error *error) {
+    return !stop_signal ||
+           fail(error, (ErrorKind)(ERROR_SIGNAL + stop_signal),
+                "stopped; every finished trial is kept, and the name \"%s\" resumes the campaign",
+                name);
+}
+
+static bool refuse_gaps(const char *name, size_t gaps, size_t targets, Error *error) {
+    return !gaps || fail(error, ERROR_FAILED,
+                         "no valid configuration for %zu of %zu shapes; "
+                         "`tiletune results` lists the trials of \"%s\"",
+                         gaps, targets, name);
+}
+
+static bool write_header(const Arguments *arguments, const char *name, Error *error) {
+    const char *path = option_text(arguments, "--output");
+    if (!path)
+        return true;
+    if (!export_local_header(name, path, option_text(arguments, "--db"), error))
+        return fail_within(error, "campaign \"%s\" is kept, but was not exported", name);
+    say("Wrote %s.", path);
+    return true;
+}
+
+// The spec may be NULL. Free `options->run` whether or not this succeeds.
+static bool read_tune_options(const Arguments *arguments, const Spec *spec, TuneOptions *options,
+                              Error *error) {
+    options->database = option_text(arguments, "--db");
+    return read_budget(arguments, spec, &options->run, error) &&
+           read_host_options(arguments, &options->limits, error);
+}
+
+static bool finish_kernel(const Arguments *arguments, const Results *results, int stop_signal,
+                          Error *error) {
     AUTO_TEXT Text text = {0};
     (option_text(arguments, "--json") ? write_winners_json : write_winners_table)(results, &text);
     if (option_text(arguments, "--frontier") && !option_text(arguments, "--json"))
         write_frontier_table(results, &text);
     const char *name = results->campaign.name;
-    return print_text(&text, error) && tuning_refuse_stop(name, stop_signal, error) &&
-           tuning_refuse_gaps(name, tuning_report_gaps(results), results->target_count, error) &&
-           tuning_export(arguments, name, error);
+    return print_text(&text, error) && refuse_stop(name, stop_signal, error) &&
+           refuse_gaps(name, report_gaps(results), results->target_count, error) &&
+           write_header(arguments, name, error);
 }
 
-static bool tune_kernel(const Arguments *arguments, Error *error) {
+static bool run_for_kernel(const Arguments *arguments, Error *error) {
     Results results = {0};
-    LocalRun run = {0};
+    TuneOptions options = {0};
+    Given given;
     int stop_signal = 0;
-    bool ready = read_campaign(arguments, &results.campaign, error) &&
-                 tuning_read_limits(arguments, results.campaign.package->spec, &run, error);
-    json_auto_t *devices = ready ? probe_devices_for(results.campaign.package->spec, error) : NULL;
-    run.devices = devices;
-    ready = devices && tuning_check_devices(&results.campaign, &run, error);
-    AUTO_CLOSE int signals = run.signals = ready ? signals_open() : -1;
-    run.database =
-        ready ? database_open(database_address(option_text(arguments, "--db")), error) : NULL;
-    bool done = run.database && run_campaign(arguments, &run, &results, &stop_signal, error);
-    database_close(run.database);
-    done = done && conclude(arguments, &results, stop_signal, error);
+    bool done = read_campaign(arguments, &results.campaign, &given, error) &&
+                read_tune_options(arguments, results.campaign.package->spec, &options, error) &&
+                tune_kernel(&options, given, &results, &stop_signal, error) &&
+                finish_kernel(arguments, &results, stop_signal, error);
+    submit_options_free(&options.run);
     results_free(&results);
+    return done;
+}
+
+static bool print_model(const Arguments *arguments, const ModelResults *results, Error *error) {
+    if (option_text(arguments, "--json")) {
+        json_auto_t *report = report_to_json(&results->workload, results->name);
+        return print_json(report, 2, error);
+    }
+    AUTO_TEXT Text text = {0};
+    report_write_tables(&results->workload, &text);
+    return print_text(&text, error);
+}
+
+static bool finish_model(const Arguments *arguments, const ModelResults *results, Error *error) {
+    const Workload *workload = &results->workload;
+    if (!refuse_stop(results->name, results->stop_signal, error))
+        return false;
+    size_t gaps = 0, targets = 0;
+    for (size_t i = 0; i < workload->part_count; i++) {
+        gaps += report_gaps(&workload->parts[i].results);
+        targets += workload->parts[i].results.target_count;
+    }
+    return refuse_gaps(results->name, gaps, targets, error) &&
+           write_header(arguments, results->name, error);
+}
+
+static bool run_for_model(const Arguments *arguments, Error *error) {
+    for (const char *const *option = NAMES("--shape", "--shapes", "--inputs"); *option; option++)
+        if (option_text(arguments, *option))
+            return fail(error, ERROR_INPUT, "%s is for one kernel, not for --model", *option);
+    ModelRequest request = {.workload = {.config_path = option_text(arguments, "--model"),
+                                         .tokens = option_text(arguments, "--tokens"),
+                                         .settings = option_text(arguments, "--set"),
+                                         .kernels_folder = option_text(arguments, "--kernels"),
+                                         .dry_run = option_text(arguments, "--dry-run"),
+                                         .arch = option_text(arguments, "--arch")}};
+    ModelResults results = {0};
+    bool done = read_campaign_settings(arguments, &request.settings, error) &&
+                read_tune_options(arguments, NULL, &request.options, error) &&
+                tune_model(&request, &results, error) && print_model(arguments, &results, error) &&
+                (request.workload.dry_run || finish_model(arguments, &results, error));
+    submit_options_free(&request.options.run);
+    model_results_free(&results);
     return done;
 }
 
@@ -77,7 +143,7 @@ static bool tune(const Arguments *arguments, Error *error) {
     return options_need(arguments, NAMES("--tokens", "--set", "--kernels", "--dry-run"), "--model",
                         error) &&
            options_need(arguments, NAMES("--arch"), "--dry-run", error) &&
-           (arguments->operands[0] ? tune_kernel : tune_model)(arguments, error);
+           (arguments->operands[0] ? run_for_kernel : run_for_model)(arguments, error);
 }
 
 const Subcommand tune_command = {

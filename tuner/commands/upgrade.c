@@ -2,7 +2,9 @@
 
 #include "core/base/environment.h"
 #include "db/backup/upgrade.h"
+#include "tuner/cli/print.h"
 #include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
 
 static bool upgrade(const Arguments *arguments, Error *error) {
     Upgrade done;

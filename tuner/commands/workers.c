@@ -1,6 +1,8 @@
 #include "core/base/clock.h"
+#include "tuner/cli/client_options.h"
+#include "tuner/cli/print.h"
 #include "tuner/client/client.h"
-#include "tuner/commands/fleet_commands.h"
+#include "tuner/commands/commands.h"
 
 static void add_text_cell(Columns *table, const json_t *object, const char *key) {
     columns_cell(table, "%s", *json_text_at(object, key) ? json_text_at(object, key) : "-");
@@ -26,7 +28,7 @@ static void add_worker(Columns *table, const json_t *worker) {
 }
 
 static bool workers(const Arguments *arguments, Error *error) {
-    json_auto_t *list = client_list(arguments, "workers", error);
+    json_auto_t *list = client_list(client_options(arguments), "workers", error);
     return list && print_list(arguments, list,
                               NAMES("worker", "host", "device", "driver", "state", "campaign",
                                     "trials", "builds", "connected", "flag"),

@@ -1,8 +1,10 @@
 #include "tuner/hf_model/report.h"
 
+#include "core/base/files.h"
 #include "core/campaign/ranking.h"
 #include "export/formats.h"
-#include "tuner/commands/commands.h"
+#include "export/text/columns.h"
+#include "tuner/common/console.h"
 #include "tuner/hf_model/shares.h"
 
 void report_uncovered(const Workload *workload) {
@@ -74,7 +76,7 @@ static json_t *time_passes(const Workload *workload) {
     return passes;
 }
 
-static json_t *report_to_json(const Workload *workload, const char *name) {
+json_t *report_to_json(const Workload *workload, const char *name) {
     json_t *shapes = json_array(), *best = json_array(), *item;
     size_t index;
     for (size_t i = 0; i < workload->part_count; i++) {
@@ -170,15 +172,10 @@ static void write_passes(const json_t *passes, Text *text) {
     columns_write(&table, "rrrrl", text);
 }
 
-bool report_print(const Arguments *arguments, const Workload *workload, const char *name,
-                  Error *error) {
-    json_auto_t *report = report_to_json(workload, name);
-    if (option_text(arguments, "--json"))
-        return print_json(report, 2, error);
-    AUTO_TEXT Text text = {0};
+void report_write_tables(const Workload *workload, Text *text) {
     for (size_t i = 0; i < workload->part_count; i++)
-        write_part(workload, &workload->parts[i], &text);
-    if (json_array_size(json_object_get(report, "passes")))
-        write_passes(json_object_get(report, "passes"), &text);
-    return print_text(&text, error);
+        write_part(workload, &workload->parts[i], text);
+    json_auto_t *passes = time_passes(workload);
+    if (json_array_size(passes))
+        write_passes(passes, text);
 }

@@ -3,21 +3,24 @@
 #include <stdlib.h>
 
 #include "core/base/clock.h"
+#include "core/base/files.h"
 #include "core/base/process.h"
 #include "core/campaign/ranking.h"
 #include "db/campaigns.h"
-#include "tuner/cli/campaign_options.h"
+#include "search/strategies.h"
+#include "tuner/client/client.h"
 #include "tuner/client/kernel_campaigns.h"
+#include "tuner/common/console.h"
 #include "tuner/hf_model/report.h"
 #include "tuner/hf_model/shares.h"
 #include "tuner/local/ownership.h"
 #include "tuner/local/tuning.h"
 
-// A shorter turn would go on starting its workers.
+// A turn shorter than the shortest would be spent on starting its workers.
 static const double USUAL_SECONDS = 600, SHORTEST_TURN_SECONDS = 1;
 
 typedef struct {
-    const Arguments *arguments;
+    const ModelRequest *request;
     Workload workload;
     LocalRun common;
     LocalRun *runs; // one for each part
@@ -26,23 +29,26 @@ typedef struct {
 } ModelTuning;
 
 static bool prepare_parts(ModelTuning *tuning, Error *error) {
+    CampaignSettings settings = tuning->request->settings;
+    settings.name = NULL; // the kernels' campaigns are named once the model's name is taken
     for (size_t i = 0; i < tuning->workload.part_count; i++) {
         Part *part = &tuning->workload.parts[i];
         LocalRun *run = &tuning->runs[i];
         *run = tuning->common;
         run->devices = part->devices;
         run->campaign = &part->results.campaign;
-        if (!read_campaign_settings(tuning->arguments, &part->results.campaign, error) ||
+        if (!campaign_configure(&part->results.campaign, &settings, strategy_names, error) ||
             !tuning_check_devices(run->campaign, run, error))
             return false;
     }
     return true;
 }
 
-// Gives the members that are stored. The name's own lock keeps any other campaign from it.
+// Returns the names of its stored kernel campaigns. The name's own lock keeps any other campaign
+// from it.
 static json_t *take_name(ModelTuning *tuning, Error *error) {
     Database *database = tuning->common.database;
-    const char *given = option_text(tuning->arguments, "--name");
+    const char *given = tuning->request->settings.name;
     for (int attempt = 1;; attempt++) {
         AUTO_FREE char *name =
             given ? string_copy(given) : name_for_campaign(tuning->workload.architecture, attempt);
@@ -108,8 +114,8 @@ static bool take_kernel_campaigns(ModelTuning *tuning, Error *error) {
         run->database = tuning->common.database;
         run->signals = tuning->common.signals;
         taken = campaign_take(run->database, &workload->parts[i].results.campaign,
-                              campaign_options_given(tuning->arguments), run->devices, &run->epoch,
-                              error) &&
+                              campaign_settings_given(&tuning->request->settings), run->devices,
+                              &run->epoch, error) &&
                 load_part(tuning, i, error);
         job_settings_adopt(&run->settings, run->campaign);
     }
@@ -126,23 +132,23 @@ static bool run_part(ModelTuning *tuning, size_t index, Budget budget, Error *er
 }
 
 // Whether every shape has been tried, and its best, if it has one, checked as a finalist.
-static bool is_surveyed(const Part *part) {
+static bool has_first_results(const Part *part) {
     const Results *results = &part->results;
-    bool surveyed = results->target_count >= json_array_size(part->uses);
-    for (size_t i = 0; surveyed && i < results->target_count; i++) {
+    bool complete = results->target_count >= json_array_size(part->uses);
+    for (size_t i = 0; complete && i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         const Row *winner =
             ranking_winner(target, campaign_budget(&results->campaign, target->shape));
-        surveyed = target->row_count && (!winner || winner->finalist);
+        complete = target->row_count && (!winner || winner->finalist);
     }
-    return surveyed;
+    return complete;
 }
 
 // Times each shape's default, which gives it a cost and a row for the header.
-static bool survey(ModelTuning *tuning, Error *error) {
+static bool time_defaults(ModelTuning *tuning, Error *error) {
     Budget budget = {.trials = 1, .deadline = INFINITY, .alone = true};
     for (size_t i = 0; i < tuning->workload.part_count; i++)
-        if (!is_surveyed(&tuning->workload.parts[i]) && !run_part(tuning, i, budget, error))
+        if (!has_first_results(&tuning->workload.parts[i]) && !run_part(tuning, i, budget, error))
             return false;
     return true;
 }
@@ -190,7 +196,7 @@ static bool search(ModelTuning *tuning, Error *error) {
     return true;
 }
 
-// Beside others that have results an empty member stays, so that no export lacks it unnoticed.
+// If any kernel has results, the empty campaigns stay too, so that an export notices the gap.
 static void discard_if_empty(ModelTuning *tuning) {
     const Workload *workload = &tuning->workload;
     for (size_t i = 0; i < workload->part_count; i++)
@@ -206,65 +212,47 @@ static void discard_if_empty(ModelTuning *tuning) {
 static bool run_kernel_campaigns(ModelTuning *tuning, Error *error) {
     LocalRun *common = &tuning->common;
     AUTO_CLOSE int signals = common->signals = signals_open();
-    common->database =
-        database_open(database_address(option_text(tuning->arguments, "--db")), error);
+    common->database = database_open(database_address(tuning->request->options.database), error);
     bool is_taken = common->database && take_kernel_campaigns(tuning, error);
     if (is_taken)
         say("Tuning a %s model as campaign \"%s\". Each shape's default is timed first.",
             tuning->workload.architecture, tuning->name);
-    bool done = is_taken && survey(tuning, error) && search(tuning, error);
+    bool done = is_taken && time_defaults(tuning, error) && search(tuning, error);
     if (is_taken)
         discard_if_empty(tuning);
     database_close(common->database);
     return done;
 }
 
-static bool conclude(ModelTuning *tuning, Error *error) {
+static bool tune_workload(ModelTuning *tuning, Error *error) {
     Workload *workload = &tuning->workload;
+    report_uncovered(workload);
+    if (!workload->part_count)
+        return fail(error, ERROR_FAILED, "no kernel covers any of the model");
+    tuning->runs = allocate(workload->part_count, sizeof *tuning->runs);
+    if (!prepare_parts(tuning, error) ||
+        (!tuning->request->workload.dry_run && !run_kernel_campaigns(tuning, error)))
+        return false;
     for (size_t i = 0; i < workload->part_count; i++)
         ranking_mark_frontiers(&workload->parts[i].results);
-    if (!report_print(tuning->arguments, workload, tuning->name, error) ||
-        !tuning_refuse_stop(tuning->name, tuning->stop_signal, error))
-        return false;
-    size_t gaps = 0, targets = 0;
-    for (size_t i = 0; i < workload->part_count; i++) {
-        gaps += tuning_report_gaps(&workload->parts[i].results);
-        targets += workload->parts[i].results.target_count;
-    }
-    return tuning_refuse_gaps(tuning->name, gaps, targets, error) &&
-           tuning_export(tuning->arguments, tuning->name, error);
-}
-
-static bool read_options(ModelTuning *tuning, Error *error) {
-    const Arguments *arguments = tuning->arguments;
-    const char *name = option_text(arguments, "--name");
-    for (const char *const *option = NAMES("--shape", "--shapes", "--inputs"); *option; option++)
-        if (option_text(arguments, *option))
-            return fail(error, ERROR_INPUT, "%s is for one kernel, not for --model", *option);
-    Budget *budget = &tuning->common.budget;
-    if ((name && !name_check("--name", name, error)) ||
-        !tuning_read_limits(arguments, NULL, &tuning->common, error))
-        return false;
-    if (!budget->trials && !budget->patience && isinf(budget->deadline))
-        budget->deadline = clock_now() + USUAL_SECONDS;
     return true;
 }
 
-bool tune_model(const Arguments *arguments, Error *error) {
-    ModelTuning tuning = {.arguments = arguments};
-    Workload *workload = &tuning.workload;
-    bool done = read_options(&tuning, error) && workload_derive(workload, arguments, error);
-    if (done)
-        report_uncovered(workload);
-    AUTO_FREE LocalRun *runs = tuning.runs = allocate(workload->part_count, sizeof *runs);
-    done =
-        done &&
-        (workload->part_count || fail(error, ERROR_FAILED, "no kernel covers any of the model")) &&
-        prepare_parts(&tuning, error) &&
-        (option_text(arguments, "--dry-run")
-             ? report_print(arguments, workload, NULL, error)
-             : run_kernel_campaigns(&tuning, error) && conclude(&tuning, error));
-    free(tuning.name);
-    workload_free(workload);
+bool tune_model(const ModelRequest *request, ModelResults *results, Error *error) {
+    ModelTuning tuning = {.request = request, .common = tuning_start(&request->options)};
+    Budget *budget = &tuning.common.budget;
+    if (!budget->trials && !budget->patience && isinf(budget->deadline))
+        budget->deadline = clock_now() + USUAL_SECONDS;
+    const char *name = request->settings.name;
+    bool done = (!name || name_check("--name", name, error)) &&
+                workload_derive(&tuning.workload, &request->workload, error) &&
+                tune_workload(&tuning, error);
+    free(tuning.runs);
+    *results = (ModelResults){tuning.workload, tuning.name, tuning.stop_signal};
     return done;
+}
+
+void model_results_free(ModelResults *results) {
+    workload_free(&results->workload);
+    free(results->name);
 }

@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
+#include "core/base/files.h"
+#include "core/spec/builtins.h"
 #include "core/spec/toolchain.h"
-#include "tuner/cli/kernel_argument.h"
-#include "tuner/commands/commands.h"
+#include "tuner/common/settings_text.h"
 #include "tuner/hf_model/architecture.h"
 #include "tuner/hf_model/mapping.h"
 #include "tuner/hf_model/weights.h"
@@ -14,7 +15,7 @@ enum { MOST_TOKEN_COUNTS = 64, MOST_CALLS = 1 << 20 };
 
 typedef struct {
     Workload *workload;
-    const Arguments *arguments;
+    const WorkloadOptions *options;
     Architecture architecture;
     Mapping *mappings;              // one for each of the workload's parts
     json_t *devices[MOST_BACKENDS]; // by back end, once they were needed
@@ -58,14 +59,14 @@ static bool read_passes(const char *text, json_t *passes, Error *error) {
     return true;
 }
 
-static bool open_architecture(Architecture *architecture, const Arguments *arguments,
+static bool open_architecture(Architecture *architecture, const WorkloadOptions *options,
                               const char *folder, Error *error) {
-    const char *changes = option_text(arguments, "--set");
+    const char *changes = options->settings;
     AUTO_FREE char *own = path_join(folder, "architectures.json");
     AUTO_FREE char *builtins = builtins_folder();
     AUTO_FREE char *built_in = path_join(builtins, "architectures.json");
-    if (!architecture_open(architecture, option_text(arguments, "--model"),
-                           is_file(own) ? own : built_in, error))
+    if (!architecture_open(architecture, options->config_path, is_file(own) ? own : built_in,
+                           error))
         return false;
     json_auto_t *usual = json_incref(architecture->settings);
     if (changes) {
@@ -96,13 +97,13 @@ static bool open_kernel(Derivation *derivation, const char *folder, const char *
 }
 
 static json_t *devices_of(Derivation *derivation, const BackendTraits *traits) {
-    const Arguments *arguments = derivation->arguments;
-    const char *arch = option_text(arguments, "--arch");
+    const WorkloadOptions *options = derivation->options;
+    const char *arch = options->arch;
     json_t **devices = &derivation->devices[traits - all_backend_traits];
     Device typical;
     if (*devices)
         return *devices;
-    if (traits->has_architectures && option_text(arguments, "--dry-run")) {
+    if (traits->has_architectures && options->dry_run) {
         if (device_for_arch(arch ? arch : "sm_90a", &typical, derivation->error))
             *devices = json_pack("[o]", device_to_json(&typical));
     } else if (!(*devices = probe_devices(traits, derivation->error)) &&
@@ -127,7 +128,7 @@ static bool find_devices(Derivation *derivation, Part *part) {
     }
     if (!json_array_size(part->devices)) {
         json_array_extend(part->devices, all);
-    } else if (spec_tools(spec) && !option_text(derivation->arguments, "--dry-run")) {
+    } else if (spec_tools(spec) && !derivation->options->dry_run) {
         json_decref(part->devices); // the versions of its tools are part of each result's key
         part->devices = probe_devices_for(spec, derivation->error);
     }
@@ -252,16 +253,15 @@ static void drop_unused_parts(Workload *workload) {
     workload->part_count = kept;
 }
 
-bool workload_derive(Workload *workload, const Arguments *arguments, Error *error) {
-    const char *tokens = option_text(arguments, "--tokens"),
-               *own = option_text(arguments, "--kernels");
+bool workload_derive(Workload *workload, const WorkloadOptions *options, Error *error) {
+    const char *tokens = options->tokens, *own = options->kernels_folder;
     AUTO_FREE char *folder = own ? string_copy(own) : builtins_folder();
     json_auto_t *names = folder_list(folder);
     AUTO_FREE Mapping *mappings = allocate(json_array_size(names), sizeof *mappings);
     *workload = (Workload){.passes = json_array(), .uncovered = json_array()};
-    Derivation derivation = {workload, arguments, .mappings = mappings, .error = error};
+    Derivation derivation = {workload, options, .mappings = mappings, .error = error};
     bool derived = read_passes(tokens ? tokens : USUAL_TOKENS, workload->passes, error) &&
-                   open_architecture(&derivation.architecture, arguments, folder, error);
+                   open_architecture(&derivation.architecture, options, folder, error);
     for (size_t i = 0; derived && i < json_array_size(names); i++)
         derived = open_kernel(&derivation, folder, json_string_value(json_array_get(names, i)));
     derived =

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/campaign/campaign.h"
-#include "tuner/cli/arguments.h"
 
 #define USUAL_TOKENS "1,16,512,4096"
 
@@ -23,9 +22,18 @@ typedef struct {
     json_t *uncovered; // [{"operation", "calls_a_pass", "reason"}]
 } Workload;
 
-// Follows --model, --tokens, --set and --kernels. With --dry-run a typical GPU of --arch stands in
-// for this machine's. Free the workload either way.
-bool workload_derive(Workload *workload, const Arguments *arguments, Error *error);
+// It borrows its texts. All but the first may be NULL.
+typedef struct {
+    const char *config_path;    // of a Hugging Face config
+    const char *tokens;         // in each pass, written like USUAL_TOKENS
+    const char *settings;       // how the model runs, as "key=value,key=value"
+    const char *kernels_folder; // NULL: the built-ins
+    bool dry_run;               // a typical GPU of `arch` stands in for this machine's
+    const char *arch;
+} WorkloadOptions;
+
+// Free the workload whether or not this succeeds.
+bool workload_derive(Workload *workload, const WorkloadOptions *options, Error *error);
 void workload_free(Workload *workload);
 
 json_t *part_use(const Part *part, const json_t *shape); // borrowed

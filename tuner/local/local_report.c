@@ -2,7 +2,7 @@
 
 #include "core/base/clock.h"
 #include "db/campaigns.h"
-#include "tuner/service/reports.h"
+#include "tuner/local/run_progress.h"
 
 static const double PUBLISH_SECONDS = 1;
 

@@ -5,10 +5,10 @@
 
 #include "core/base/home.h"
 #include "core/base/process.h"
-#include "tuner/cli/progress.h"
-#include "tuner/commands/commands.h"
+#include "tuner/common/console.h"
 #include "tuner/coordinator/coordinator.h"
 #include "tuner/local/local_report.h"
+#include "tuner/local/progress.h"
 #include "workers/agent/worker_processes.h"
 
 enum { TICK_MS = 50, MOST_FRUITLESS_STARTS = 12 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/package/package.h"
-#include "tuner/release/check_build.h"
+#include "tuner/common/findings.h"
 
 // For resuming: appends what has changed of the record of this compiler.
 bool pinned_note_changes(const Package *stored, const char *compiler, Text *changes, Error *error);

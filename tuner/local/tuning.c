@@ -1,19 +1,21 @@
 #include "tuner/local/tuning.h"
 
 #include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/base/process.h"
 #include "core/campaign/ranking.h"
-#include "tuner/cli/campaign_options.h"
-#include "tuner/cli/host_options.h"
+#include "db/campaigns.h"
+#include "tuner/client/client.h"
+#include "tuner/client/kernel_campaigns.h"
+#include "tuner/local/ownership.h"
 #include "tuner/local/preflight.h"
+#include "workers/supervisor/probe.h"
 
-bool tuning_read_limits(const Arguments *arguments, const Spec *spec, LocalRun *run, Error *error) {
-    SubmitOptions submit_options;
-    bool read = read_budget(arguments, spec, &submit_options, error) &&
-                read_host_options(arguments, &run->limits, error);
-    run->settings = submit_options.settings;
-    run->budget = budget_from_options(&submit_options, clock_now() + submit_options.seconds);
-    submit_options_free(&submit_options);
-    return read;
+LocalRun tuning_start(const TuneOptions *options) {
+    const SubmitOptions *run = &options->run;
+    return (LocalRun){.settings = run->settings,
+                      .limits = options->limits,
+                      .budget = budget_from_options(run, clock_now() + run->seconds)};
 }
 
 bool tuning_check_devices(const Campaign *campaign, LocalRun *run, Error *error) {
@@ -28,45 +30,35 @@ bool tuning_check_devices(const Campaign *campaign, LocalRun *run, Error *error)
     return true;
 }
 
-size_t tuning_report_gaps(const Results *results) {
-    size_t missing = 0;
-    for (size_t i = 0; i < results->target_count; i++) {
-        const Target *target = &results->targets[i];
-        if (ranking_winner(target, campaign_budget(&results->campaign, target->shape)))
-            continue;
-        AUTO_FREE char *shape = settings_to_text(target->shape);
-        AUTO_FREE char *why =
-            ranking_explain_no_winner(target, campaign_budget(&results->campaign, target->shape));
-        say("No winner for %s on %s: %s", shape, target->device.name, why);
-        missing++;
-    }
-    return missing;
+static bool run_campaign(LocalRun *run, Given given, Results *results, int *stop_signal,
+                         Error *error) {
+    Campaign *campaign = &results->campaign;
+    if (!kernel_campaigns_leave_name(&(Client){.database = run->database}, campaign->name, error) ||
+        !campaign_take(run->database, campaign, given, run->devices, &run->epoch, error))
+        return false;
+    run->campaign = campaign;
+    job_settings_adopt(&run->settings, campaign);
+    // Only now are the shapes known: a resumed campaign brings its own.
+    Device device = device_from_json(json_array_get(run->devices, 0));
+    if (preflight_inputs(campaign->package, campaign->shapes, &device, error) &&
+        local_run(run, stop_signal, error))
+        return measurements_load_targets(run->database, results, true, error);
+    Error ignored;
+    campaigns_discard_if_empty(run->database, campaign->name, &ignored);
+    return false;
 }
 
-bool tuning_refuse_stop(const char *name, int stop_signal, Error *error) {
-    return !stop_signal ||
-           fail(error, (ErrorKind)(ERROR_SIGNAL + stop_signal),
-                "stopped; every finished trial is kept, and the name \"%s\" resumes the campaign",
-                name);
-}
-
-bool tuning_refuse_gaps(const char *name, size_t gaps, size_t targets, Error *error) {
-    return !gaps || fail(error, ERROR_FAILED,
-                         "no valid configuration for %zu of %zu shapes; "
-                         "`tiletune results` lists the trials of \"%s\"",
-                         gaps, targets, name);
-}
-
-bool tuning_export(const Arguments *arguments, const char *name, Error *error) {
-    const char *path = option_text(arguments, "--output");
-    if (!path)
-        return true;
-    // The results are in the database, whatever server the environment names.
-    json_auto_t *options =
-        json_pack("{s[s] sO sO*}", "--server", "", "--output", option_list(arguments, "--output"),
-                  "--db", option_list(arguments, "--db"));
-    if (!export_command.run(&(Arguments){{name}, .options = options}, error))
-        return fail_within(error, "campaign \"%s\" is kept, but was not exported", name);
-    say("Wrote %s.", path);
-    return true;
+bool tune_kernel(const TuneOptions *options, Given given, Results *results, int *stop_signal,
+                 Error *error) {
+    LocalRun run = tuning_start(options);
+    json_auto_t *devices = probe_devices_for(results->campaign.package->spec, error);
+    run.devices = devices;
+    bool ready = devices && tuning_check_devices(&results->campaign, &run, error);
+    AUTO_CLOSE int signals = run.signals = ready ? signals_open() : -1;
+    run.database = ready ? database_open(database_address(options->database), error) : NULL;
+    bool done = run.database && run_campaign(&run, given, results, stop_signal, error);
+    database_close(run.database);
+    if (done)
+        ranking_mark_frontiers(results);
+    return done;
 }

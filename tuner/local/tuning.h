@@ -1,19 +1,23 @@
-// What `tune` does alike for a kernel and for a model, before and after the runs.
+// `tune`: runs a campaign on this machine.
 #pragma once
 
-#include "tuner/cli/arguments.h"
+#include "core/campaign/change.h"
 #include "tuner/local/local_run.h"
 
-// Sets the run's settings, budget and limits. It leaves zero in the limits that were not given.
-// The spec may be NULL.
-bool tuning_read_limits(const Arguments *arguments, const Spec *spec, LocalRun *run, Error *error);
+typedef struct {
+    SubmitOptions run;       // the same as a fleet's; the fields that only a fleet has are not used
+    SupervisorLimits limits; // zero where the default is wanted
+    const char *database;    // as in ClientOptions
+} TuneOptions;
+
+// Starts or resumes `results->campaign`, which campaign_configure has filled in, and adds its
+// targets. A signal is not a failure: it sets `stop_signal`, and the results so far are given.
+bool tune_kernel(const TuneOptions *options, Given given, Results *results, int *stop_signal,
+                 Error *error);
+
+// For tune_model too.
+
+// A run with only its settings, limits and budget. The budget's time starts now.
+LocalRun tuning_start(const TuneOptions *options);
 // Completes the limits for the run's devices, and checks the campaign's shapes on each.
 bool tuning_check_devices(const Campaign *campaign, LocalRun *run, Error *error);
-
-// Says which targets have no winner, and returns how many.
-size_t tuning_report_gaps(const Results *results);
-// These succeed if the number after the name is 0.
-bool tuning_refuse_stop(const char *name, int stop_signal, Error *error);
-bool tuning_refuse_gaps(const char *name, size_t gaps, size_t targets, Error *error);
-// Writes the header, if --output asks for one.
-bool tuning_export(const Arguments *arguments, const char *name, Error *error);

@@ -3,12 +3,7 @@
 #pragma once
 
 #include "export/table/selection.h"
-
-// Each is an array of sentences.
-typedef struct {
-    json_t *changes;  // these fail a check
-    json_t *warnings; // these only under --strict
-} Findings;
+#include "tuner/common/findings.h"
 
 // Also compares what the table's builds read outside the package.
 // `compiler` is the build's own, or NULL for the one that tiletune would tune with here.

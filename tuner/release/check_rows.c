@@ -1,19 +1,16 @@
 #include "tuner/release/check_rows.h"
 
 #include "core/space/space.h"
-#include "tuner/commands/commands.h"
 #include "tuner/coordinator/culprits.h"
 #include "tuner/local/direct_jobs.h"
 #include "workers/supervisor/probe.h"
 
 // Noise only ever adds time, so a row is slower only if it is so in every one of these rounds.
-enum { MOST_ROUNDS = 3, USUAL_TOLERANCE_PERCENT = 5 };
+enum { MOST_ROUNDS = 3 };
 
 typedef struct {
-    const Arguments *arguments;
+    const MeasureOptions *options;
     const Selection *table;
-    JobSettings settings;
-    double tolerance;
     json_t *verdicts;
 } Checker;
 
@@ -23,7 +20,8 @@ typedef struct {
 } Attempt;
 
 static bool is_fast_enough(const Checker *checker, const Attempt *attempt) {
-    return !trial_is_slower(&attempt->row->trial, &attempt->now, checker->tolerance);
+    return !trial_is_slower(&attempt->row->trial, &attempt->now,
+                            checker->options->tolerance_percent / 100);
 }
 
 // `now` is NULL for a row that was not run.
@@ -159,7 +157,7 @@ static bool check_entry(Checker *checker, DirectJobs *jobs, const Spec *spec, co
 static Package *package_for(const Checker *checker, const Package *package, const json_t *campaign,
                             Error *error) {
     const json_t *inputs = json_object_get(campaign, "inputs");
-    const json_t *paths = option_list(checker->arguments, "--inputs");
+    const json_t *paths = checker->options->input_paths;
     json_auto_t *stored = package_to_json(package);
     if (!json_object_size(inputs))
         return package_from_json(stored, error);
@@ -183,7 +181,7 @@ static Package *package_for(const Checker *checker, const Package *package, cons
 // The entries from `first` up to `end` have one campaign and device.
 static bool check_entries(Checker *checker, const Package *package, const Device *device,
                           const Entry *first, const Entry *end, Error *error) {
-    JobSettings settings = checker->settings;
+    JobSettings settings = checker->options->timeouts;
     settings.seed = json_integer_at(first->campaign, "seed");
     settings.max_error =
         json_number_value(json_array_get(json_object_get(checker->table->about, "max_errors"), 0));
@@ -238,18 +236,14 @@ static bool check_all(Checker *checker, const Package *package, const json_t *de
                tuned->name, tuned->sm_count, own.name, own.sm_count);
 }
 
-json_t *check_rows(const Arguments *arguments, const Selection *table, const Package *package,
+json_t *check_rows(const MeasureOptions *options, const Selection *table, const Package *package,
                    Error *error) {
     json_auto_t *verdicts = json_array();
-    Checker checker = {arguments, table, default_job_settings, USUAL_TOLERANCE_PERCENT, verdicts};
+    Checker checker = {options, table, verdicts};
     if (!package->spec->traits->runs_kernels) {
         error_set(error, ERROR_INPUT, "--measure: a recording has nothing to run");
         return NULL;
     }
-    if (!read_timeouts(arguments, &checker.settings, error) ||
-        !option_percentage(arguments, "--tolerance", &checker.tolerance, error))
-        return NULL;
-    checker.tolerance /= 100;
     json_auto_t *devices = probe_devices_for(package->spec, error);
     return devices && check_all(&checker, package, devices, error) ? json_incref(verdicts) : NULL;
 }

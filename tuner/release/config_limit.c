@@ -10,10 +10,11 @@
 #include "export/table/device_variants.h"
 #include "export/table/portfolio.h"
 #include "export/table/selection.h"
-#include "tuner/cli/kernel_argument.h"
 #include "tuner/client/campaign_text.h"
 #include "tuner/client/file_transfer.h"
 #include "tuner/client/stored.h"
+#include "tuner/common/console.h"
+#include "tuner/common/settings_text.h"
 #include "tuner/coordinator/finalists.h"
 #include "tuner/local/local_run.h"
 #include "tuner/local/ownership.h"
@@ -23,7 +24,7 @@
 enum { MOST_PASSES = 5 };
 
 typedef struct {
-    const Arguments *arguments;
+    const TableOptions *options;
     Client *client;
     Results *campaigns;
     size_t count;
@@ -117,9 +118,9 @@ static json_t *list_candidates(const Limit *limit) {
     return candidates;
 }
 
-// Adds each of this machine's devices that is the target's model.
-static bool find_model(const Results *results, const Target *target, const json_t *here,
-                       json_t *devices, Error *error) {
+// Adds each of this machine's devices that is of the target's type.
+static bool find_target_devices(const Results *results, const Target *target, const json_t *here,
+                                json_t *devices, Error *error) {
     bool found = false;
     for (size_t i = 0; i < json_array_size(here); i++) {
         Device device = device_from_json(json_array_get(here, i));
@@ -162,14 +163,13 @@ static bool run_on(const Limit *limit, Campaign *campaign, const json_t *devices
     LocalRun run = {limit->client->database,
                     campaign,
                     .devices = devices,
-                    .settings = default_job_settings,
+                    .settings = limit->options->timeouts,
                     .limits = supervisor_usual_limits((int)json_array_size(devices)),
                     .budget = {.deadline = INFINITY, .alone = true, .required = candidates},
                     .signals = signals};
     job_settings_adopt(&run.settings, campaign);
     int stop = 0;
-    return read_timeouts(limit->arguments, &run.settings, error) &&
-           take(limit->client, campaign, devices, &run.epoch, error) &&
+    return take(limit->client, campaign, devices, &run.epoch, error) &&
            local_run(&run, &stop, error) &&
            (!stop ||
             fail(error, (ErrorKind)(ERROR_SIGNAL + stop), "stopped; what was measured is kept"));
@@ -190,7 +190,7 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
         Error none_here;
         if (json_array_size(missing) && !here)
             here = probe_devices_for(spec, &none_here);
-        if (json_array_size(missing) && !find_model(results, target, here, devices, error))
+        if (json_array_size(missing) && !find_target_devices(results, target, here, devices, error))
             return false;
         pairs += json_array_size(missing);
     }
@@ -207,7 +207,7 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
 }
 
 static bool complete(const Limit *limit, Error *error) {
-    bool measured = !option_text(limit->arguments, "--no-measure");
+    bool measured = !limit->options->no_measure;
     for (int pass = 0; measured && pass < MOST_PASSES; pass++) {
         json_auto_t *candidates = list_candidates(limit);
         measured = false;
@@ -240,12 +240,12 @@ static json_t *choose(const Limit *limit, const json_t *budgets, size_t most, Er
     return json_incref(choices);
 }
 
-json_t *config_limit_apply(const Arguments *arguments, Client *client, Results *campaigns,
-                           size_t count, const Policy *policy, size_t most, Error *error) {
-    Limit limit = {arguments, client, campaigns, count, .policy = policy};
-    const char *traffic = option_text(arguments, "--traffic");
+json_t *config_limit_apply(const TableOptions *options, Client *client, Results *campaigns,
+                           size_t count, const Policy *policy, Error *error) {
+    Limit limit = {options, client, campaigns, count, .policy = policy};
+    const char *traffic = options->traffic_path;
     json_t *choices = (!traffic || read_traffic(&limit, traffic, error)) && complete(&limit, error)
-                          ? choose(&limit, policy->budgets, most, error)
+                          ? choose(&limit, policy->budgets, (size_t)options->max_configs, error)
                           : NULL;
     json_decref(limit.traffic);
     return choices;

@@ -5,19 +5,9 @@
 #include "core/campaign/ranking.h"
 #include "core/space/space.h"
 #include "export/table/device_variants.h"
+#include "tuner/client/stored.h"
+#include "tuner/common/console.h"
 #include "tuner/release/config_limit.h"
-
-static bool read_budgets(const Arguments *arguments, json_t *budgets, Error *error) {
-    const json_t *texts = option_list(arguments, "--max-error");
-    for (size_t i = 0; i < json_array_size(texts); i++) {
-        double budget;
-        if (!parse_error_budget("--max-error", json_string_value(json_array_get(texts, i)), &budget,
-                                error))
-            return false;
-        budgets_add(budgets, budget);
-    }
-    return true;
-}
 
 static bool add_alias(Selection *selection, const char *text, Error *error) {
     json_auto_t *devices = json_object();
@@ -39,8 +29,8 @@ static bool add_alias(Selection *selection, const char *text, Error *error) {
     return true;
 }
 
-static bool read_aliases(const Arguments *arguments, Selection *selection, Error *error) {
-    const json_t *texts = option_list(arguments, "--alias");
+static bool add_aliases(const TableOptions *options, Selection *selection, Error *error) {
+    const json_t *texts = options->aliases;
     for (size_t i = 0; i < json_array_size(texts); i++)
         if (!add_alias(selection, json_string_value(json_array_get(texts, i)), error))
             return fail_within(error, "--alias");
@@ -86,7 +76,7 @@ static bool report_gaps(const Selection *selection, const Results *campaigns, si
            fail(error, ERROR_FAILED, "there is nothing to export");
 }
 
-// That an approximate row serves only its own shape is no news.
+// Approximate rows are not reported, because they always serve only their own shape.
 static void report_failures(const Selection *selection) {
     json_auto_t *told = json_object();
     for (size_t i = 0; i < selection->entry_count; i++) {
@@ -121,7 +111,8 @@ static void report_device_variants(const Results *campaigns, size_t count, doubl
     }
 }
 
-// Places that the tuned shapes leave free go to the rows that other shapes would get with no limit.
+// If the tuned shapes need fewer than `most` configurations, adds those that untuned shapes would
+// get without a limit.
 static void allow_neighbour_rows(json_t *allowed, const Selection *unlimited, size_t most) {
     const json_t *budgets = json_object_get(unlimited->about, "max_errors");
     for (size_t i = 0; i < unlimited->entry_count; i++) {
@@ -137,11 +128,10 @@ static void allow_neighbour_rows(json_t *allowed, const Selection *unlimited, si
     }
 }
 
-static bool choose_within_limit(const Arguments *arguments, Client *client, Results *campaigns,
-                                size_t count, size_t most, Policy policy, Selection *selection,
-                                Error *error) {
-    json_auto_t *choices =
-        config_limit_apply(arguments, client, campaigns, count, &policy, most, error);
+static bool choose_within_limit(const TableOptions *options, Client *client, Results *campaigns,
+                                size_t count, Policy policy, Selection *selection, Error *error) {
+    size_t most = (size_t)options->max_configs;
+    json_auto_t *choices = config_limit_apply(options, client, campaigns, count, &policy, error);
     json_auto_t *allowed = json_object();
     const char *device;
     json_t *choice;
@@ -159,66 +149,68 @@ static bool choose_within_limit(const Arguments *arguments, Client *client, Resu
     return true;
 }
 
-static bool choose(const Arguments *arguments, Client *client, Results *campaigns, size_t count,
+// The name of the first option about --max-configs that is set, or NULL.
+static const char *limit_option_given(const TableOptions *options) {
+    if (options->max_configs)
+        return "--max-configs";
+    if (options->traffic_path)
+        return "--traffic";
+    return options->no_measure ? "--no-measure" : NULL;
+}
+
+static bool choose(const TableOptions *options, Client *client, Results *campaigns, size_t count,
                    const Selection *previous, Selection *selection, Error *error) {
-    json_auto_t *budgets = json_array();
-    int64_t most = 0;
-    if (!read_budgets(arguments, budgets, error) ||
-        !option_integer(arguments, "--max-configs", 1, INT32_MAX, &most, error) ||
-        !options_need(arguments, NAMES("--traffic", "--no-measure"), "--max-configs", error))
-        return false;
-    if (most && client->remote && !option_text(arguments, "--no-measure"))
+    json_auto_t *budgets = json_copy(options->budgets);
+    bool is_limited = options->max_configs > 0;
+    if (!is_limited && limit_option_given(options))
+        return fail(error, ERROR_INPUT, "%s needs --max-configs", limit_option_given(options));
+    if (is_limited && client->remote && !options->no_measure)
         return fail(error, ERROR_INPUT,
                     "--max-configs needs --no-measure with a server, which takes measurements only "
                     "from its workers");
-    Policy policy = {budgets, .allow_replayed = option_text(arguments, "--allow-replayed"),
-                     .previous = previous};
+    Policy policy = {budgets, .allow_replayed = options->allow_replayed, .previous = previous};
     if (!json_array_size(budgets))
         policy_take_default_budget(&policy, budgets, campaigns, count);
     // Whatever can be refused is refused before anything is measured.
     if (!selection_choose(selection, campaigns, count, &policy, error) ||
-        (selection->entry_count && !read_aliases(arguments, selection, error)))
+        (selection->entry_count && !add_aliases(options, selection, error)))
         return false;
-    if (most && selection_row_count(selection) &&
-        !(choose_within_limit(arguments, client, campaigns, count, (size_t)most, policy, selection,
-                              error) &&
-          read_aliases(arguments, selection, error)))
+    if (is_limited && selection_row_count(selection) &&
+        !(choose_within_limit(options, client, campaigns, count, policy, selection, error) &&
+          add_aliases(options, selection, error)))
         return false;
     report_device_variants(campaigns, count, policy_loosest(&policy));
     report_failures(selection);
     return report_gaps(selection, campaigns, count, error);
 }
 
-bool table_from_campaigns(const Arguments *arguments, Client *client, const char *const *names,
+bool table_from_campaigns(const TableOptions *options, Client *client, const char *const *names,
                           const Selection *previous, Selection *selection, Error *error) {
     *selection = (Selection){0};
     Results *campaigns = NULL;
     size_t count = 0;
     bool done = true;
-    for (; done && names[count];) {
+    while (done && names[count]) {
         const char *name = names[count];
         done = ((size_t)names_find(names, name) == count ||
                 fail(error, ERROR_INPUT, "campaign \"%s\" is named twice", name)) &&
                load_results(client, name, APPEND(campaigns, count), error);
     }
-    done = done && choose(arguments, client, campaigns, count, previous, selection, error);
+    done = done && choose(options, client, campaigns, count, previous, selection, error);
     for (size_t i = 0; i < count; i++)
         results_free(&campaigns[i]);
     free(campaigns);
     return done;
 }
 
-bool table_from_release(const Arguments *arguments, Client *client, const char *name,
+bool table_from_release(const TableOptions *options, Client *client, const char *name,
                         Selection *selection, Error *error) {
-    json_auto_t *budgets = json_array();
-    if (!load_release(client, name, selection, error) || !read_budgets(arguments, budgets, error))
+    if (!load_release(client, name, selection, error))
         return false;
-    for (const char *const *option = NAMES("--max-configs", "--traffic", "--no-measure"); *option;
-         option++)
-        if (option_text(arguments, *option))
-            return fail(error, ERROR_INPUT, "%s is for campaigns: a release's rows are frozen",
-                        *option);
-    if (json_array_size(budgets))
-        selection_narrow(selection, budgets);
-    return read_aliases(arguments, selection, error) && report_gaps(selection, NULL, 0, error);
+    if (limit_option_given(options))
+        return fail(error, ERROR_INPUT, "%s is for campaigns: a release's rows are frozen",
+                    limit_option_given(options));
+    if (json_array_size(options->budgets))
+        selection_narrow(selection, options->budgets);
+    return add_aliases(options, selection, error) && report_gaps(selection, NULL, 0, error);
 }

@@ -4,6 +4,7 @@
 
 #include "core/base/clock.h"
 #include "db/campaigns.h"
+#include "tuner/local/run_progress.h"
 #include "tuner/service/coverage.h"
 #include "tuner/service/reports.h"
 

@@ -1,4 +1,5 @@
 #include "core/campaign/names.h"
+#include "core/campaign/settings.h"
 #include "core/formats/recording/recording.h"
 #include "core/package/descriptor.h"
 #include "db/files.h"
@@ -54,23 +55,21 @@ static json_t *complete_shape(const Spec *spec, json_t *given, Error *error) {
     return check_shape_fits(spec, shape, error) ? json_incref(shape) : NULL;
 }
 
-static bool read_shapes(const json_t *given, Campaign *campaign, Error *error) {
-    const Spec *spec = campaign->package->spec;
-    campaign->shapes = given ? json_array() : json_incref(spec->shapes);
+// Adds each, completed, to `shapes`.
+static bool read_shapes(const json_t *given, const Spec *spec, json_t *shapes, Error *error) {
     if (given && (!json_array_size(given) || json_array_size(given) > MOST_SHAPES))
         return fail(error, ERROR_INPUT, "\"shapes\" must be a list of 1 to %d", MOST_SHAPES);
     json_auto_t *seen = json_object();
     for (size_t i = 0; i < json_array_size(given); i++) {
         json_t *shape = complete_shape(spec, json_array_get(given, i), error);
-        if (json_array_append_new(campaign->shapes, shape) != 0)
+        if (json_array_append_new(shapes, shape) != 0)
             return fail_within(error, "shapes[%zu]", i);
         Digest digest = hash_json(shape);
         if (json_object_get(seen, digest.hex))
             return fail(error, ERROR_INPUT, "shapes[%zu] repeats an earlier shape", i);
         json_object_set_new(seen, digest.hex, json_true());
     }
-    return spec->traits->runs_kernels || json_equal(campaign->shapes, spec->shapes) ||
-           fail(error, ERROR_INPUT, "shapes: a recording has only the shape that it was made on");
+    return true;
 }
 
 static bool check_runnable(const Spec *spec, Error *error) {
@@ -78,39 +77,36 @@ static bool check_runnable(const Spec *spec, Error *error) {
            fail(error, ERROR_INPUT, "parcel: an import's package has nothing to run or replay");
 }
 
-static bool read_timing(const json_t *body, Campaign *campaign, Error *error) {
-    const Spec *spec = campaign->package->spec;
-    const char *timing = NULL;
-    campaign->timing = (TimingMode){.cold = spec->traits->times_cold};
-    if (!read_text(body, "timing", &timing, error) ||
-        (timing && !timing_mode_parse(timing, &campaign->timing, error)))
-        return false;
-    if (!spec->traits->runs_kernels && (campaign->timing.cold || campaign->timing.graph))
-        return fail(error, ERROR_INPUT, "timing: a recording's times were taken already");
-    return spec->traits->has_graphs || !campaign->timing.graph ||
-           fail(error, ERROR_INPUT, "timing %s: only CUDA kernels run as graphs", timing);
-}
-
-static bool read_names(const json_t *body, Campaign *campaign, Error *error) {
-    const char *name = NULL, *strategy = "auto";
-    if (!read_text(body, "name", &name, error) || !read_text(body, "strategy", &strategy, error) ||
-        (name && !name_check("a campaign's name", name, error)))
-        return false;
-    campaign->name = name ? string_copy(name) : NULL;
-    campaign->strategy = string_copy(strategy);
-    return strategy_check(strategy, error);
-}
-
-static bool read_numbers(const json_t *body, Submission *submission, Error *error) {
-    Campaign *campaign = &submission->campaign;
-    campaign->seed = json_integer_at(body, "seed");
-    campaign->max_error = submission->given.max_error ? json_number_at(body, "max_error")
-                                                      : campaign->package->spec->max_error;
-    submission->deadline = json_number_at(body, "deadline");
-    if (submission->given.seed && (!json_is_integer(member(body, "seed")) || campaign->seed < 0))
+static bool read_settings(const json_t *body, CampaignSettings *settings, Error *error) {
+    *settings = (CampaignSettings){.source = SETTINGS_FROM_API,
+                                   .has_seed = member(body, "seed"),
+                                   .seed = json_integer_at(body, "seed"),
+                                   .has_max_error = member(body, "max_error"),
+                                   .max_error = json_number_at(body, "max_error")};
+    if (settings->has_seed && (!json_is_integer(member(body, "seed")) || settings->seed < 0))
         return fail(error, ERROR_INPUT, "\"seed\" must be an integer of zero or more");
-    if (submission->given.max_error && !(campaign->max_error >= 0))
+    if (settings->has_max_error && !(settings->max_error >= 0))
         return fail(error, ERROR_INPUT, "\"max_error\" must be a number of zero or more");
+    return read_text(body, "name", &settings->name, error) &&
+           read_text(body, "strategy", &settings->strategy, error) &&
+           read_text(body, "timing", &settings->timing, error);
+}
+
+// The campaign has its package.
+static bool configure(const json_t *body, Submission *submission, Error *error) {
+    const json_t *given = member(body, "shapes");
+    json_auto_t *shapes = given ? json_array() : NULL;
+    CampaignSettings settings;
+    if (!read_settings(body, &settings, error) ||
+        !read_shapes(given, submission->campaign.package->spec, shapes, error))
+        return false;
+    settings.shapes = shapes;
+    submission->given = campaign_settings_given(&settings);
+    return campaign_configure(&submission->campaign, &settings, strategy_names, error);
+}
+
+static bool read_deadline(const json_t *body, Submission *submission, Error *error) {
+    submission->deadline = json_number_at(body, "deadline");
     return !member(body, "deadline") ||
            (submission->deadline > 0 && submission->deadline <= LONGEST_DEADLINE) ||
            fail(error, ERROR_INPUT,
@@ -119,18 +115,16 @@ static bool read_numbers(const json_t *body, Submission *submission, Error *erro
 
 static bool check_submit_options(Database *database, const SubmitOptions *submit_options,
                                  const Spec *spec, Error *error) {
-    if (submit_options->pace > 0 && spec->traits->runs_kernels)
-        return fail(error, ERROR_INPUT, "\"pace\" is only for a recording");
+    if (!submit_options_check(submit_options, spec, SETTINGS_FROM_API, error))
+        return false;
     if (!submit_options->baseline)
         return true;
     json_auto_t *release = name_check("a release's name", submit_options->baseline, error)
                                ? releases_load(database, submit_options->baseline, error)
                                : NULL;
-    if (!release)
-        return fail_within(error, "baseline");
-    return string_equal(json_text_at(release, "kernel"), spec->name) ||
-           fail(error, ERROR_INPUT, "baseline: \"%s\" is a release of %s, not of %s",
-                submit_options->baseline, json_text_at(release, "kernel"), spec->name);
+    return (release && baseline_check_kernel(submit_options->baseline,
+                                             json_text_at(release, "kernel"), spec, error)) ||
+           fail_within(error, "baseline");
 }
 
 // Any other shapes were checked by the client that made the descriptor.
@@ -163,15 +157,11 @@ static bool read_submission(Call *call, Submission *submission, Error *error) {
                                         "timing", "max_error", "orders", "deadline"),
                                   error);
     Campaign *campaign = &submission->campaign;
-    submission->given =
-        (Given){member(body, "shapes"), member(body, "strategy"), member(body, "seed"),
-                member(body, "timing"), member(body, "max_error")};
-    return body && read_names(body, campaign, error) &&
+    return body &&
            submit_options_from_json(member(body, "orders"), &submission->submit_options, error) &&
            read_kernel(call->database, body, submission, error) &&
-           read_shapes(member(body, "shapes"), campaign, error) &&
-           check_runnable(campaign->package->spec, error) && read_timing(body, campaign, error) &&
-           read_numbers(body, submission, error) &&
+           configure(body, submission, error) && check_runnable(campaign->package->spec, error) &&
+           read_deadline(body, submission, error) &&
            check_submit_options(call->database, &submission->submit_options,
                                 campaign->package->spec, error) &&
            (!member(body, "kernel") || check_builtin(call, submission, error));

@@ -1,0 +1,100 @@
+#include "tuner/cli/outcome.h"
+
+#include "core/base/files.h"
+#include "core/campaign/ranking.h"
+#include "export/formats.h"
+#include "tuner/cli/print.h"
+#include "tuner/client/campaign_text.h"
+#include "tuner/client/follow.h"
+#include "tuner/client/stored.h"
+#include "tuner/common/console.h"
+
+// A cancelled campaign has no report, so its lists are absent.
+static json_t *reported(const json_t *campaign, const char *list) {
+    return json_object_get(json_object_get(campaign, "report"), list);
+}
+
+void write_uncovered(const json_t *campaign, Text *text) {
+    size_t index;
+    json_t *gap;
+    json_array_foreach (reported(campaign, "uncovered"), index, gap) {
+        const json_t *shape = json_object_get(gap, "shape");
+        const char *device = json_text_at(gap, "device");
+        AUTO_FREE char *keys = json_object_size(shape) ? settings_to_text(shape) : NULL;
+        AUTO_FREE char *line =
+            string_printf("Uncovered: %s on %s: %s", keys ? keys : "every shape",
+                          *device ? device : "any device", json_text_at(gap, "why"));
+        AUTO_FREE char *clean = string_printable(line, SIZE_MAX);
+        text_printf(text, "%s\n", clean);
+    }
+}
+
+static bool load_ranked(Client *client, const json_t *campaign, Results *results, Error *error) {
+    if (!load_results(client, json_text_at(campaign, "name"), results, error))
+        return false;
+    ranking_mark_frontiers(results);
+    return true;
+}
+
+// The report has the winners, which saves reading every trial.
+static json_t *summarise(Client *client, const json_t *campaign, Error *error) {
+    if (reported(campaign, "best"))
+        return json_pack("{ss ss ss sO? sO}", "campaign", json_text_at(campaign, "name"), "kernel",
+                         json_text_at(campaign, "kernel"), "timing",
+                         json_text_at(campaign, "timing"), "max_error",
+                         json_object_get(campaign, "max_error"), "best",
+                         reported(campaign, "best"));
+    Results results;
+    json_t *summary =
+        load_ranked(client, campaign, &results, error) ? winners_to_json(&results) : NULL;
+    results_free(&results);
+    return summary;
+}
+
+static bool print_for_programs(Client *client, const json_t *campaign, Error *error) {
+    json_auto_t *summary = summarise(client, campaign, error);
+    if (!summary)
+        return false;
+    for (const char *const *list = NAMES("drift", "uncovered"); *list; list++)
+        json_object_set_new(summary, *list,
+                            reported(campaign, *list) ? json_incref(reported(campaign, *list))
+                                                      : json_array());
+    for (const char *const *key = NAMES("state", "exit_status", "message"); *key; key++)
+        json_object_set(summary, *key, json_object_get(campaign, *key));
+    return print_json(summary, 2, error);
+}
+
+static bool print_for_people(Client *client, const json_t *campaign, Error *error) {
+    Results results;
+    AUTO_TEXT Text text = {0};
+    bool loaded = load_ranked(client, campaign, &results, error);
+    if (loaded) {
+        write_winners_table(&results, &text);
+        if (json_is_true(json_object_get(json_object_get(campaign, "orders"), "frontier")))
+            write_frontier_table(&results, &text);
+        write_drift_table(campaign, &text);
+    }
+    results_free(&results);
+    return loaded && print_text(&text, error);
+}
+
+bool wait_and_print_outcome(const Arguments *arguments, Client *client, json_t *submitted,
+                            Error *error) {
+    json_auto_t *campaign = follow_campaign(client, submitted, error);
+    if (!campaign || !(option_text(arguments, "--json") ? print_for_programs : print_for_people)(
+                         client, campaign, error))
+        return false;
+    AUTO_TEXT Text uncovered = {0};
+    write_uncovered(campaign, &uncovered);
+    if (uncovered.length)
+        say("%s", uncovered.bytes);
+    json_int_t status = json_integer_at(campaign, "exit_status");
+    const char *state = json_text_at(campaign, "state");
+    AUTO_FREE char *message = string_printable(json_text_at(campaign, "message"), SIZE_MAX);
+    return status == 0 ||
+           fail(error,
+                status == ERROR_FAILED || status == ERROR_INPUT ? (ErrorKind)status
+                                                                : ERROR_ENVIRONMENT,
+                "campaign \"%s\" %s%s%s", json_text_at(campaign, "name"),
+                string_equal(state, "failed") ? "failed" : "ended", *message ? ": " : "", message);
+}

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "tuner/cli/arguments.h"
-
-extern const Subcommand launch_command;

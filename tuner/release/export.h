@@ -1,0 +1,20 @@
+// `export`: writes the winners of campaigns, or a release, as files.
+#pragma once
+
+#include "export/formats.h"
+#include "tuner/client/client.h"
+#include "tuner/release/table_options.h"
+
+typedef struct {
+    const char *const *campaigns; // ends with NULL; empty if `release` is given
+    const char *release;          // or NULL
+    const ExportFormat *format;
+    Export export; // with no selection; a NULL prefix means the kernel's name
+    TableOptions table;
+    ClientOptions client;
+} ExportRequest;
+
+bool export_table(const ExportRequest *request, Error *error);
+// A header of one stored campaign, with the default options. `database` is as in ClientOptions.
+bool export_local_header(const char *campaign, const char *path, const char *database,
+                         Error *error);
