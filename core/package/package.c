@@ -7,6 +7,7 @@
 #include "core/base/json.h"
 #include "core/formats/recording/recording.h"
 #include "core/formats/tensor_file.h"
+#include "core/formats/text_file.h"
 #include "core/package/dependencies.h"
 #include "core/package/file_store.h"
 
@@ -40,6 +41,8 @@ static bool add_all_files(Package *package, Error *error) {
 Package *package_load(const char *path, Error *error) {
     AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *absolute = realpath(folder, NULL);
+    if (absolute && !path_check_utf8("the kernel's folder", absolute, error))
+        return NULL;
     Package *package = allocate(1, sizeof *package);
     *package = (Package){spec_load(path, spec_parse_or_translate, error),
                          string_copy(absolute ? absolute : folder), .files = json_object(),
@@ -70,6 +73,8 @@ bool package_take_inputs(Package *package, const char *path, Error *error) {
     package->inputs = realpath(path, NULL);
     if (!package->inputs)
         return fail_errno(error, ERROR_INPUT, "could not find \"%s\"", path);
+    if (!path_check_utf8("--inputs", package->inputs, error))
+        return false;
     package->input_names = json_array();
     AUTO_TEXT Text wanted = {0};
     for (size_t i = 0; i < spec->tensor_count; i++) {
@@ -110,7 +115,7 @@ bool package_holds_inputs(const Package *package, const json_t *inputs) {
     return json_object_size(inputs) == json_array_size(package->input_names);
 }
 
-// A path need not be UTF-8.
+// Stored packages hold their paths in base64, and those of the first release need not be UTF-8.
 static json_t *encode_path(char *path) {
     return path ? base64_encode(&(Text){path, strlen(path), 0}) : NULL;
 }

@@ -54,5 +54,18 @@ TEST(a_change_is_named_but_a_move_or_a_budget_is_none) {
     package_free(after);
 }
 
-RUN_TESTS(T(includes_are_followed_and_travel_whole),
+TEST(a_stored_package_keeps_a_folder_that_is_not_utf8) {
+    Package *original = load("examples/saxpy");
+    json_t *stored = keep_json(package_to_json(original));
+    json_object_set_new(stored, "folder", json_string("L2NhZuk="));
+    Error error;
+    Package *copy = package_from_json(stored, &error);
+    assert_string_equal(copy->folder, "/caf\xe9");
+    assert_true(json_equal(keep_json(package_to_json(copy)), stored));
+    package_free(original);
+    package_free(copy);
+}
+
+RUN_TESTS(T(a_stored_package_keeps_a_folder_that_is_not_utf8),
+          T(includes_are_followed_and_travel_whole),
           T(a_change_is_named_but_a_move_or_a_budget_is_none))

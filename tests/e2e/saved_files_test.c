@@ -56,28 +56,33 @@ TEST(a_spec_reads_the_same_however_it_is_saved) {
     }
 }
 
-// The second folder's name is Latin-1, as an old archive leaves it.
 TEST(a_whole_campaign_runs_from_paths_with_spaces_and_accents) {
-    for (const char *const *folder = NAMES("Mes documents/Zo\u00eb's (copie)", "caf\xe9 1");
-         *folder; folder++) {
-        const char *kernel = save_kernel(*folder, 0),
-                   *header = format("%s/r\u00e9gl\u00e9 1.h", kernel);
-        const char *shapes = save_text(format("%s/mes tailles \u00e9.csv", *folder), table, 0);
-        use_new_home(format("%s/\u00e9tat", *folder));
-        Run run = succeed("tune", kernel, "--name=odd", "--shapes", shapes, "--json", "-o", header);
-        expect_listed_shapes(json_object_get(output_json(run), "best"));
-        assert_int_equal(json_array_size(results_of("odd")), 4);
+    const char *folder = "Mes documents/Zo\u00eb's (copie)";
+    const char *kernel = save_kernel(folder, 0), *header = format("%s/r\u00e9gl\u00e9 1.h", kernel);
+    const char *shapes = save_text(format("%s/mes tailles \u00e9.csv", folder), table, 0);
+    use_new_home(format("%s/\u00e9tat", folder));
+    Run run = succeed("tune", kernel, "--name=odd", "--shapes", shapes, "--json", "-o", header);
+    expect_listed_shapes(json_object_get(output_json(run), "best"));
+    assert_int_equal(json_array_size(results_of("odd")), 4);
 
-        // Saving the files another way changes nothing that the campaign pins.
-        save_kernel(*folder, WAYS_TO_SAVE - 1);
-        expect_text(succeed("check", header, kernel).out, "is true of");
-        succeed("tune", kernel, "--name=odd", "--shape=n=1024", "--shape=n=33,pass=1");
-        succeed("rerun", "odd", "--config=TILE=8", "--shapes", write_file("one.csv", "n\n33\n"));
-        succeed("export", "odd", "--format=library", "-o", header);
-        expect_status(run_program("cc", "-c", format("%s/r\u00e9gl\u00e9 1.c", kernel), "-o",
-                                  sandbox("library.o")),
-                      0);
-    }
+    // Saving the files another way changes nothing that the campaign pins.
+    save_kernel(folder, WAYS_TO_SAVE - 1);
+    expect_text(succeed("check", header, kernel).out, "is true of");
+    succeed("tune", kernel, "--name=odd", "--shape=n=1024", "--shape=n=33,pass=1");
+    succeed("rerun", "odd", "--config=TILE=8", "--shapes", write_file("one.csv", "n\n33\n"));
+    succeed("export", "odd", "--format=library", "-o", header);
+    expect_status(run_program("cc", "-c", format("%s/r\u00e9gl\u00e9 1.c", kernel), "-o",
+                              sandbox("library.o")),
+                  0);
+}
+
+// Latin-1, as an old archive leaves it.
+TEST(a_path_that_is_not_utf8_is_refused_by_name) {
+    expect_refusal(tiletune("tune", save_kernel("caf\xe9 1", 0)), 2,
+                   "caf? 1\" is not UTF-8; rename it");
+    expect_refusal(
+        tiletune("worker", "--connect=ipc://unused", "--key", write_file("cl\xe9", "{}")), 2,
+        "cl?\" is not UTF-8; rename it");
 }
 
 TEST(a_fleet_takes_such_files_too) {
@@ -116,4 +121,5 @@ TEST(compile_takes_each_listed_shape) {
 
 RUN_TESTS(T(a_spec_reads_the_same_however_it_is_saved),
           T(a_whole_campaign_runs_from_paths_with_spaces_and_accents),
-          T(a_fleet_takes_such_files_too), T(compile_takes_each_listed_shape))
+          T(a_path_that_is_not_utf8_is_refused_by_name), T(a_fleet_takes_such_files_too),
+          T(compile_takes_each_listed_shape))
