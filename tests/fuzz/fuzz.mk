@@ -32,7 +32,7 @@ $(FUZZ_NAMES:%=fuzz/%): fuzz/%: $(FUZZ)/%
 
 $(FUZZ_NAMES:%=$(FUZZ)/%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ_CORE)
 	@echo "link $@"
-	@clang $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(shell pkg-config --libs icu-uc jansson libsodium zlib) -lm
+	@clang $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -lm
 
 $(FUZZ)/%.o: %.c tests/fuzz/fuzz.mk | libraries
 	@mkdir -p $(@D)
