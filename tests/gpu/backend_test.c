@@ -86,7 +86,7 @@ static void open_gpu_or_exit(void) {
     size_t memory;
     json_t *devices = json_array();
     alarm(120);
-    if (!cuda_backend.find_devices(devices, &error))
+    if (!backend_for(backend_traits_named("cuda"))->find_devices(devices, &error))
         _exit(1);
     Device device = device_from_json(json_array_get(devices, 0));
     if (!gpu_open(&device, &memory, &error))
