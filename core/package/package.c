@@ -176,8 +176,22 @@ void package_free(Package *package) {
     free(package);
 }
 
+// A constraint's "why" is only prose, so adding or rewording one changes no digest.
+static json_t *without_reasons(const json_t *constraints) {
+    json_t *expressions = json_array(), *constraint;
+    size_t index;
+    json_array_foreach (constraints, index, constraint)
+        json_array_append(expressions, json_is_object(constraint)
+                                           ? json_object_get(constraint, "require")
+                                           : constraint);
+    return expressions;
+}
+
 json_t *package_pinned_spec(const Package *package) {
     json_t *pinned = json_copy(package->spec->document);
+    if (json_object_get(pinned, "constraints"))
+        json_object_set_new(pinned, "constraints",
+                            without_reasons(json_object_get(pinned, "constraints")));
     for (const char *const *key =
              NAMES("max_error", "description", "exact_keys", "bytes", "previews", "$schema");
          *key; key++)

@@ -27,19 +27,32 @@ static bool plan_types(const Spec *spec, size_t index, ProgramKind kind, const V
            fail_within(error, "%s", tensor->place);
 }
 
-static bool plan_tensor(const Spec *spec, size_t index, ProgramKind kind,
-                        const Variables *variables, TensorPlan *plan, Error *error) {
-    const Tensor *tensor = &spec->tensors[index];
-    if (!plan_types(spec, index, kind, variables, plan, error))
+// The sizes of an unused tensor are not evaluated: they may well be zero, or divide by it.
+static bool plan_sizes(const Tensor *tensor, const Variables *variables, TensorPlan *plan,
+                       Error *error) {
+    bool is_used = true;
+    if (tensor->when.tree && !formula_truth(&tensor->when, variables, &is_used, error))
         return false;
+    plan->is_unused = !is_used;
     plan->shape.rank = tensor->shape.count;
-    if (!evaluate_sizes(&tensor->shape, variables, INT64_MAX, plan->shape.sizes, error))
+    for (size_t i = 0; i < plan->shape.rank; i++)
+        plan->shape.sizes[i] = 1;
+    if (is_used && !evaluate_sizes(&tensor->shape, variables, INT64_MAX, plan->shape.sizes, error))
         return false;
     plan->written = plan->shape;
-    for (size_t i = 0; i < tensor->written.count; i++)
+    for (size_t i = 0; is_used && i < tensor->written.count; i++)
         if (!formula_integer(&tensor->written.items[i], variables, 1, plan->shape.sizes[i],
                              &plan->written.sizes[i], error))
             return false;
+    return true;
+}
+
+static bool plan_tensor(const Spec *spec, size_t index, ProgramKind kind,
+                        const Variables *variables, TensorPlan *plan, Error *error) {
+    const Tensor *tensor = &spec->tensors[index];
+    if (!plan_types(spec, index, kind, variables, plan, error) ||
+        !plan_sizes(tensor, variables, plan, error))
+        return false;
     int64_t bytes = type_size(plan->type);
     for (size_t i = 0; i < plan->shape.rank; i++)
         if (__builtin_mul_overflow(bytes, plan->shape.sizes[i], &bytes) || bytes > LARGEST_TENSOR)
@@ -146,7 +159,14 @@ static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variabl
     } else if (!rule_on_argument(kind, &spec->tensors[*tensor], error)) {
         return fail_within(error, "%s", argument->tensor.formula.place);
     }
-    return plan_tensor(spec, *tensor, kind, variables, &plan->tensors[*tensor], error);
+    if (!plan_tensor(spec, *tensor, kind, variables, &plan->tensors[*tensor], error))
+        return false;
+    // Both of these read the tensor before the kernel starts, and a library's caller may pass null.
+    bool needs_contents = argument->kind == ARGUMENT_TENSOR_MAP || argument->symbol;
+    return !needs_contents || !plan->tensors[*tensor].is_unused ||
+           fail(error, ERROR_INPUT, "%s: is false, but %s takes \"%s\" as a %s",
+                spec->tensors[*tensor].when.place, planned->function, spec->tensor_names[*tensor],
+                argument->symbol ? "constant" : "tensor map");
 }
 
 // A fill's launch that would only overwrite what the campaign's inputs file gave.
@@ -194,10 +214,18 @@ bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, P
     if (kind == PROGRAM_KERNEL && spec->row_tolerance.tree &&
         !formula_number(&spec->row_tolerance, variables, &plan->row_tolerance, error))
         return false;
-    for (size_t i = 0; i < spec->tensor_count; i++)
+    bool has_result = spec->tensor_count == 0; // a recording has no tensors
+    for (size_t i = 0; i < spec->tensor_count; i++) {
         if (!tensor_is_private(&spec->tensors[i]) &&
             !plan_tensor(spec, i, kind, variables, &plan->tensors[i], error))
             return false;
+        has_result |= tensor_is_result(&spec->tensors[i]) && !plan->tensors[i].is_unused;
+    }
+    if (!has_result)
+        return fail(
+            error, ERROR_INPUT,
+            "%s: \"when\" is false for every output and inout tensor, so there is nothing to check",
+            spec->path);
     return plan_launches(plan, kind, PHASE_SETUP, variables, error) &&
            plan_launches(plan, kind, PHASE_RUN, variables, error);
 }
@@ -236,8 +264,8 @@ bool plan_check_fills(const Spec *spec, const Variables *variables, Error *error
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
         ElementType type = plan.tensors[i].type;
-        if (tensor_is_filled(tensor) && !type_is_float(type) && type_size(type) >= 4 &&
-            !tensor->fill.is_given && !tensor->fill.from_inputs &&
+        if (tensor_is_filled(tensor) && !plan.tensors[i].is_unused && !type_is_float(type) &&
+            type_size(type) >= 4 && !tensor->fill.is_given && !tensor->fill.from_inputs &&
             !plan_phase_takes(&plan, PHASE_RUN, i) && !plan_phase_takes(&plan, PHASE_DERIVE, i))
             return fail(
                 error, ERROR_INPUT,

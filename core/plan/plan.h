@@ -10,6 +10,7 @@ typedef struct {
     Extent shape, written;
     size_t elements, bytes;
     bool taken_by_setup;
+    bool is_unused;   // its "when" is false, so it is a placeholder of one element
     double max_error; // its own budget, or NaN
 } TensorPlan;
 

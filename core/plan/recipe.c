@@ -188,11 +188,13 @@ static json_t *valid_default(const Project *project, const json_t *shape, Error 
     const Formula *broken;
     if (!space_test(&space, space_point(project->spec, standard), &broken, error))
         return NULL;
-    if (broken)
-        error_set(error, ERROR_INPUT,
-                  "%s: the default configuration is the reference, but it breaks \"%s\"",
-                  broken->place, broken->text);
-    return broken ? NULL : json_incref(standard);
+    if (!broken)
+        return json_incref(standard);
+    error_set(error, ERROR_INPUT,
+              "%s: the default configuration is the reference, but it breaks \"%s\"", broken->place,
+              broken->text);
+    fail_with_why(error, broken);
+    return NULL;
 }
 
 bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,

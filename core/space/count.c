@@ -27,7 +27,7 @@ static bool is_deferred(const Counter *counter, const Expr *constraint) {
     return counter->shape_count > 1 && constraint->needs & NEEDS_SHAPE;
 }
 
-static void cached_campaign_constraints(Counter *counter, const Spec *spec) {
+static void summarise_constraints(Counter *counter, const Spec *spec) {
     uint64_t deferred = 0;
     for (size_t i = 0; i < spec->constraint_count; i++)
         if (space_applies(counter->spaces, &spec->constraints[i]) &&
@@ -170,7 +170,7 @@ bool space_count(const Space *spaces, size_t shape_count, uint64_t most_steps, S
     AUTO_FREE Memo *memo = allocate(MEMO_SLOTS, sizeof *memo);
     Counter counter = {spaces, shape_count, .walk = walk_start(&common, most_steps, error),
                        .memo = memo};
-    cached_campaign_constraints(&counter, spaces->spec);
+    summarise_constraints(&counter, spaces->spec);
     bool evaluated = count_below(&counter, 0, false, &size->count);
     for (size_t i = 0; i < MOST_PARAMETERS; i++)
         free(counter.summaries[i].parts);

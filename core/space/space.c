@@ -210,6 +210,7 @@ void space_explain_empty(const Space *space, Error *error) {
             const Formula *last = &space->spec->constraints[i];
             error_set(error, ERROR_FAILED, "%s: \"%s\" leaves no configuration", last->place,
                       last->text);
+            fail_with_why(error, last);
             return;
         }
     }

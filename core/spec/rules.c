@@ -26,6 +26,10 @@ bool rule_on_argument(ProgramKind kind, const Tensor *tensor, Error *error) {
     if (tensor->role == ROLE_TABLE)
         return fail(error, ERROR_INPUT, "the %s cannot take the table \"%s\"", program_names[kind],
                     tensor->name);
+    if (tensor->when.tree && tensor->when.tree->parameters)
+        return fail(error, ERROR_INPUT,
+                    "the %s cannot take \"%s\", whose \"when\" depends on a parameter",
+                    program_names[kind], tensor->name);
     for (size_t i = 0; i < tensor->shape.count; i++)
         if (tensor->shape.items[i].tree->parameters)
             return fail(error, ERROR_INPUT,

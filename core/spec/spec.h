@@ -47,6 +47,7 @@ extern const char *const type_names[];     // by ElementType
 typedef struct {
     const Expr *tree;
     const char *text, *place;
+    const char *why; // a constraint's reason, for error messages; otherwise NULL
 } Formula;
 
 typedef struct {
@@ -103,6 +104,7 @@ typedef struct Tensor {
     Choice type;           // among type_names; a table's has no formula
     Choice reference_type; // of the reference's copy of an output
     Role role;
+    Formula when;     // if present and false, the tensor is an unused placeholder of one element
     Formulas shape;   // outermost first
     Formulas written; // the part of an output that is not padding; empty if all of it
     Fill fill;
@@ -133,7 +135,7 @@ typedef struct {
     const char *symbol; // the __constant__ variable that gets a copy of the tensor, if any
 } Argument;
 
-// One thing that a function takes: an argument, or a struct whose fields are a run of them.
+// One parameter of a function: an argument, or a struct whose fields are consecutive arguments.
 typedef struct {
     size_t first, count; // among the launch's arguments
     size_t bytes;
@@ -224,7 +226,7 @@ typedef struct {
     size_t name_count;
 } Preview;
 
-// What a T1 file has beyond its kernel. It is not stored, and is all zero for any other spec.
+// A T1 file's search settings. They are not stored, and are all zero for any other spec.
 typedef struct {
     const char *strategy;
     int64_t trials;
@@ -256,7 +258,7 @@ typedef struct {
     Variant *variants; // at least one; the first that fits a device applies
     size_t variant_count;
     const char **include_dirs;
-    const char **files, *files_place; // those that travel though no source names them
+    const char **files, *files_place; // copied with the sources, though no source includes them
     Define *defines;
     size_t define_count;
     Tensor *tensors;

@@ -77,6 +77,12 @@ bool formula_integer(const Formula *formula, const Variables *variables, int64_t
     return wrong_value(formula, value, wanted, error);
 }
 
+bool fail_with_why(Error *error, const Formula *constraint) {
+    if (constraint->why)
+        error_set(error, error->kind, "%s: %s", error->message, constraint->why);
+    return false;
+}
+
 bool choice_evaluate(const Choice *choice, const Variables *variables, const char *what,
                      const char *const *names, size_t *index, Error *error) {
     const Formula *formula = &choice->formula;

@@ -23,6 +23,9 @@ bool formula_number(const Formula *formula, const Variables *variables, double *
                     Error *error);
 bool formula_integer(const Formula *formula, const Variables *variables, int64_t lowest,
                      int64_t highest, int64_t *integer, Error *error);
+// Appends the constraint's "why", if it has one, to an error that names the constraint. Returns
+// false.
+bool fail_with_why(Error *error, const Formula *constraint);
 // `what` and `names` are those that the choice was read with.
 bool choice_evaluate(const Choice *choice, const Variables *variables, const char *what,
                      const char *const *names, size_t *index, Error *error);

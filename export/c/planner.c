@@ -49,12 +49,16 @@ static void place_table(Planner *planner, size_t index) {
 
 static bool add_tensor(Planner *planner, size_t index) {
     const Tensor *tensor = &planner->plan->spec->tensors[index];
+    bool is_unused = planner->plan->tensors[index].is_unused;
+    if (is_unused && tensor->role != ROLE_SCRATCH)
+        return true; // the caller's pointer is passed on as it is, and may overlap anything
     if (tensor->role == ROLE_TABLE)
         place_table(planner, index);
     text_printf(planner->text, "    tiletune_plan_%s(plan, %zu /* %s */, %d, %zu",
                 tensor->role == ROLE_SCRATCH ? "scratch" : "tensor", index, tensor->name,
                 type_size(planner->plan->tensors[index].type), tensor->shape.count);
-    if (!add_sizes(planner, ", (const long long[]){", &tensor->shape, tensor->shape.count))
+    if (!add_sizes(planner, ", (const long long[]){", is_unused ? &(Formulas){0} : &tensor->shape,
+                   tensor->shape.count))
         return false;
     text_add(planner->text, "});\n");
     return true;

@@ -62,9 +62,12 @@ static void require_same_program(Rule *rule, const Plan *plan) {
     for (size_t i = 0; i < spec->define_count; i++)
         require_unchanged(rule, &spec->defines[i].value, false);
     require_same_launches(rule, &spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN]);
-    for (size_t i = 0; i < spec->tensor_count; i++)
-        if (plan_runs_take(plan, i))
-            require_unchanged(rule, &spec->tensors[i].type.formula, false);
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        if (!plan_runs_take(plan, i))
+            continue;
+        require_unchanged(rule, &spec->tensors[i].type.formula, false);
+        require_unchanged(rule, &spec->tensors[i].when, true);
+    }
     for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++) {
         const Launch *launch = plan->launches[PHASE_RUN].items[i].launch;
         for (size_t j = 0; j < launch->template_count; j++)

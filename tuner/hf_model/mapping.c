@@ -93,6 +93,8 @@ static bool judge_on(const Spec *spec, const json_t *shape, const Device *device
             return false;
         if (!holds) {
             add_constraint(refusal, spec, constraint->text, shape);
+            if (constraint->why)
+                text_printf(refusal, ": %s", constraint->why);
             return true;
         }
     }

@@ -62,10 +62,11 @@ static bool fill_tensor(Runner *runner, Problem *problem, size_t index, Error *e
     if (spec->sampling.rows && spec->sampling.row_list == index)
         return draw_sample_rows(runner, problem, error);
     ElementType type = problem->plan.tensors[index].kernel_type;
-    if (tensor->fill.file)
+    bool is_used = !problem->plan.tensors[index].is_unused;
+    if (is_used && tensor->fill.file)
         return load_file(runner, tensor, &problem->plan.tensors[index], &problem->tensors[index],
                          error);
-    if (tensor->fill.formula.tree)
+    if (is_used && tensor->fill.formula.tree)
         return compute_elements(runner, problem, index, error);
     Distribution distribution = fill_distribution(&tensor->fill, type);
     return runner->backend->fill(

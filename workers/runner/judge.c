@@ -98,6 +98,24 @@ static bool run_compare_program(Runner *runner, const Problem *problem, double *
     return ran || fail_within(error, "the compare program");
 }
 
+// A library's caller may pass null for a result whose "when" is false, so it must not be written.
+static bool check_unwritten(Runner *runner, const Problem *problem, size_t index, Trial *trial,
+                            Error *error) {
+    const Tensor *tensor = &problem->plan.spec->tensors[index];
+    const Buffer *buffer = &problem->tensors[index];
+    Bits before = 0, after = 0; // the placeholder has one element
+    memset(&before, poison_byte(problem->plan.tensors[index].kernel_type), buffer->bytes);
+    if ((tensor->role == ROLE_INOUT &&
+         !runner->backend->copy(&before, problem->current->initial[index].data, buffer->bytes,
+                                error)) ||
+        !runner->backend->copy(&after, buffer->data, buffer->bytes, error))
+        return false;
+    if (after != before)
+        trial_fail(trial, STATUS_WRONG, "wrote into \"%s\", though its \"when\" is false",
+                   tensor->name);
+    return true;
+}
+
 bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, double slack,
                    Trial *trial, double *errors, Error *error) {
     const Spec *spec = plan->spec;
@@ -110,6 +128,11 @@ bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, dou
         const Tensor *tensor = &spec->tensors[i];
         if (!tensor_is_result(tensor))
             continue;
+        if (plan->tensors[i].is_unused) {
+            if (!check_unwritten(runner, problem, i, trial, error))
+                return false;
+            continue;
+        }
         Finding finding = {
             tensor->name, &plan->tensors[i].shape,
             comparison_of(problem, i, problem->tensors[i].data, plan->tensors[i].type),

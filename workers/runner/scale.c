@@ -72,9 +72,9 @@ static bool check_written(const Scan *scan, const Problem *problem, size_t index
                 name, place, name);
 }
 
-static bool is_only_result(const Spec *spec, size_t index) {
-    for (size_t i = 0; i < spec->tensor_count; i++)
-        if (i != index && tensor_is_result(&spec->tensors[i]))
+static bool is_only_result(const Plan *plan, size_t index) {
+    for (size_t i = 0; i < plan->spec->tensor_count; i++)
+        if (i != index && tensor_is_result(&plan->spec->tensors[i]) && !plan->tensors[i].is_unused)
             return false;
     return true;
 }
@@ -99,7 +99,8 @@ static bool check_varies(const Scan *scan, const Problem *problem, size_t index,
     for (size_t axis = 0; axis < plan->written.rank; axis++)
         written *= (size_t)plan->written.sizes[axis];
     bool is_float = type_is_float(plan->kernel_type);
-    bool is_lone_zero = is_float && scan->tally.largest == 0 && is_only_result(spec, index);
+    bool is_lone_zero =
+        is_float && scan->tally.largest == 0 && is_only_result(&problem->plan, index);
     bool is_meant = written < (is_float ? 2 : FEWEST_EQUAL_INTEGERS) && !is_lone_zero;
     Variables variables = variables_make(spec, NULL, problem->shape, NULL);
     if (!is_meant && tensor->constant.tree &&
@@ -118,7 +119,7 @@ bool problem_find_scale(Runner *runner, Problem *problem, size_t index, Error *e
     InputSet *set = problem->current;
     Scale *scale = &set->scales[index];
     *scale = (Scale){1, INFINITY};
-    if (tensor->compare == COMPARE_NONE)
+    if (tensor->compare == COMPARE_NONE || problem->plan.tensors[index].is_unused)
         return true;
     Scan scan = {runner, .comparison = comparison_of(problem, index, set->expected[index].data,
                                                      problem->plan.tensors[index].type)};

@@ -2,7 +2,8 @@
 #include "core/formats/spec/reader.h"
 
 static bool agree_on(Node first, Node second, const char *key) {
-    return json_equal(json_object_get(first.json, key), json_object_get(second.json, key));
+    const json_t *a = json_object_get(first.json, key), *b = json_object_get(second.json, key);
+    return (!a && !b) || json_equal(a, b);
 }
 
 bool read_answers(Spec *spec, Node root) {
@@ -24,6 +25,8 @@ bool read_answers(Spec *spec, Node root) {
             !agree_on(result, answer, "shape"))
             return node_fail(node, "\"%s\" must be an input with the same type and shape",
                              answer.key);
+        if (!agree_on(result, answer, "when"))
+            return node_fail(node, "\"%s\" must have the same \"when\"", answer.key);
         spec->tensors[i].expected = &spec->tensors[index];
         spec->tensors[index].is_answer = true;
     }

@@ -16,10 +16,10 @@ static Formula pinning_constraint(Reader *reader, size_t index) {
     text_printf(&text, " unless %s", parameter->when.text);
     return (Formula){
         expr_parse(arena, "active or value == pinned", names, COUNT_OF(names), reader->error),
-        arena_copy(arena, text.bytes, text.length), parameter->when.place};
+        arena_copy(arena, text.bytes, text.length), parameter->when.place, NULL};
 }
 
-// Conditions that are not read yet are left out, so a circle is found at its last member.
+// Conditions that are not read yet are left out, so a cycle is found at its last parameter.
 static bool depends_on_itself(const Spec *spec, size_t index) {
     uint64_t reached = spec->parameters[index].when.tree->parameters;
     for (uint64_t before = 0; reached != before;) {

@@ -43,8 +43,9 @@ static bool add_compare_tensors(Reader *reader, Node node, Tensor *result) {
                           type,
                           type,
                           ROLE_SCRATCH,
-                          .shape = is_error ? (Formulas){{{&one, "1", result->place}}, 1}
-                                            : result->shape};
+                          .shape = is_error ? (Formulas){{{&one, "1", result->place, NULL}}, 1}
+                                            : result->shape,
+                          .when = is_error ? (Formula){0} : result->when};
         spec->tensor_names[spec->tensor_count++] = added->name;
     }
     return true;

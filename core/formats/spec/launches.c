@@ -52,7 +52,7 @@ static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument 
             return node_fail(node_member(node, *type), "a scalar is f32, f64 or an integer");
     if (json_is_object(node.json) &&
         !node_is_object(node, NAMES("f64", "f32", "i8", "i16", "i32", "i64", "u8", "u16", "u32",
-                                    "u64", "tensor", "struct")))
+                                    "u64", "tensor", "struct", "group")))
         return false;
     if (json_object_size(node.json) != 1)
         return node_fail(node, "expected a tensor's name, or a scalar such as {\"i32\": \"n\"}");
@@ -68,11 +68,15 @@ static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument 
     return read_formula(reader, value, allowed_in(kind), &argument->value);
 }
 
+bool fail_too_many_arguments(Node node) {
+    return node_fail(node, "there are more than %d arguments, counting fields and constants",
+                     MOST_ARGUMENTS);
+}
+
 static Argument *add_argument(Node node, Launch *launch) {
     if (launch->argument_count < MOST_ARGUMENTS)
         return &launch->arguments[launch->argument_count++];
-    node_error(node, "there are more than %d arguments, counting fields and constants",
-               MOST_ARGUMENTS);
+    fail_too_many_arguments(node);
     return NULL;
 }
 
@@ -93,9 +97,9 @@ static bool read_alignment(Node node, size_t *alignment) {
 }
 
 // Appends the argument, or the fields of the struct, laid out as a C compiler would.
-static bool read_fields(Reader *reader, Node node, ProgramKind kind, int depth, Launch *launch,
-                        Layout *layout) {
-    Node fields = node_member(node, "struct");
+static bool read_fields(Reader *reader, ArgumentNode item, ProgramKind kind, int depth,
+                        Launch *launch, Layout *layout) {
+    Node node = item.node, fields = node_member(node, "struct");
     if (!fields.json) {
         Argument *argument = add_argument(node, launch);
         if (!argument || !read_argument(reader, node, kind, argument))
@@ -104,8 +108,8 @@ static bool read_fields(Reader *reader, Node node, ProgramKind kind, int depth, 
         return !depth || argument->kind != ARGUMENT_TENSOR_MAP ||
                node_fail(node, "a tensor map cannot be a field; pass it by itself");
     }
-    bool cuda = reader->spec->language == LANGUAGE_CUDA;
-    if (!node_is_object(node, cuda ? NAMES("struct", "align") : NAMES("struct", "type")))
+    bool has_grid = reader->spec->traits->has_grid;
+    if (!node_is_object(node, has_grid ? NAMES("struct", "align") : NAMES("struct", "type")))
         return false;
     if (is_host_code(reader, kind))
         return node_fail(fields, "host code makes its own structs; pass the fields one by one");
@@ -115,11 +119,14 @@ static bool read_fields(Reader *reader, Node node, ProgramKind kind, int depth, 
         return node_fail(fields, "a struct needs a field");
     if (depth == DEEPEST_STRUCT)
         return node_fail(fields, "structs nest more than %d deep", DEEPEST_STRUCT);
+    ArgumentNodes nodes;
+    if (!expand_argument_groups(reader, (ArgumentNode){fields, item.visible_groups}, &nodes))
+        return false;
     layout->bytes = 0;
-    for (size_t i = 0; i < json_array_size(fields.json); i++) {
+    for (size_t i = 0; i < nodes.count; i++) {
         size_t first = launch->argument_count;
         Layout field;
-        if (!read_fields(reader, node_item(fields, i), kind, depth + 1, launch, &field))
+        if (!read_fields(reader, nodes.items[i], kind, depth + 1, launch, &field))
             return false;
         size_t offset = round_up(layout->bytes, field.alignment);
         for (size_t j = first; j < launch->argument_count; j++)
@@ -146,27 +153,44 @@ static bool read_c_type(Reader *reader, Node node, Operand *operand) {
            node_fail(node, "expected a type such as \"Params\" or \"struct params *\"");
 }
 
-static bool read_operand(Reader *reader, Node node, ProgramKind kind, Launch *launch) {
+static bool read_operand(Reader *reader, ArgumentNode item, ProgramKind kind, Launch *launch) {
+    Node node = item.node;
     size_t first = launch->argument_count;
     Layout layout;
-    if (!read_fields(reader, node, kind, 0, launch, &layout))
+    if (!read_fields(reader, item, kind, 0, launch, &layout))
         return false;
     Operand *operand = &launch->operands[launch->operand_count++];
     *operand = (Operand){first, launch->argument_count - first, layout.bytes,
                          .is_struct = json_object_get(node.json, "struct")};
-    return !operand->is_struct || reader->spec->language == LANGUAGE_CUDA ||
+    return !operand->is_struct || reader->spec->traits->has_grid ||
            read_c_type(reader, node_member(node, "type"), operand);
+}
+
+bool read_operands(Reader *reader, ArgumentNode list, ProgramKind kind, Launch *launch) {
+    ArgumentNodes nodes;
+    if (!expand_argument_groups(reader, list, &nodes))
+        return false;
+    READER_ARRAY(reader, launch->arguments, MOST_ARGUMENTS);
+    READER_ARRAY(reader, launch->operands, MOST_ARGUMENTS);
+    for (size_t i = 0; i < nodes.count; i++) {
+        if (read_operand(reader, nodes.items[i], kind, launch))
+            continue;
+        // A group's item may be wrong only in this launch, so the error names both places.
+        bool is_from_group = nodes.items[i].visible_groups != list.visible_groups;
+        return is_from_group ? node_fail_within(list.node) : false;
+    }
+    return true;
 }
 
 static bool read_cpp_name(Node node, const char *name) {
     int depth = 0;
-    bool sound = is_identifier_character(*name) || *name == ':';
-    for (const char *next = name; sound && *next; next++) {
+    bool valid = is_identifier_character(*name) || *name == ':';
+    for (const char *next = name; valid && *next; next++) {
         depth += (*next == '<') - (*next == '>');
-        sound = depth >= 0 && (is_identifier_character(*next) ||
+        valid = depth >= 0 && (is_identifier_character(*next) ||
                                strchr(depth ? ":<>, ()+-*/%&|!=." : ":>", *next));
     }
-    return (sound && !depth) ||
+    return (valid && !depth) ||
            node_fail(node, "\"%s\" is not a name such as scale, ops::scale or scale<float, TILE>",
                      name);
 }
@@ -220,25 +244,21 @@ static bool read_geometry(Reader *reader, Node node, unsigned allowed, Launch *l
 }
 
 static bool read_launch(Reader *reader, Node node, ProgramKind kind, Launch *launch) {
-    bool cuda = reader->spec->language == LANGUAGE_CUDA && !is_host_code(reader, kind);
+    bool has_grid = reader->spec->traits->has_grid && !is_host_code(reader, kind);
     Node function = node_member(node, "function"), arguments = node_member(node, "arguments");
-    if (!node_is_object(node, cuda ? NAMES("function", "arguments", "when", "grid", "block",
-                                           "shared", "cluster", "template", "constants")
-                                   : NAMES("function", "arguments", "when")) ||
+    if (!node_is_object(node, has_grid ? NAMES("function", "arguments", "when", "grid", "block",
+                                               "shared", "cluster", "template", "constants")
+                                       : NAMES("function", "arguments", "when")) ||
         !node_string(function, &launch->function) ||
-        !(cuda ? read_cpp_name : read_identifier)(function, launch->function) ||
-        !node_is_array(arguments))
+        !(has_grid ? read_cpp_name : read_identifier)(function, launch->function) ||
+        !node_is_array(arguments) ||
+        !read_operands(reader, (ArgumentNode){arguments, MOST_ARGUMENT_GROUPS}, kind, launch))
         return false;
-    READER_ARRAY(reader, launch->arguments, MOST_ARGUMENTS);
-    READER_ARRAY(reader, launch->operands, MOST_ARGUMENTS);
-    for (size_t i = 0; i < json_array_size(arguments.json); i++)
-        if (!read_operand(reader, node_item(arguments, i), kind, launch))
-            return false;
     return read_optional_formula(reader, node_member(node, "when"), allowed_in(kind),
                                  &launch->when) &&
-           (!cuda || (read_geometry(reader, node, allowed_in(kind), launch) &&
-                      read_template(reader, node_member(node, "template"), kind, launch) &&
-                      read_constants(reader, node_member(node, "constants"), kind, launch)));
+           (!has_grid || (read_geometry(reader, node, allowed_in(kind), launch) &&
+                          read_template(reader, node_member(node, "template"), kind, launch) &&
+                          read_constants(reader, node_member(node, "constants"), kind, launch)));
 }
 
 static bool gives_other_tensor(const Launch *launch, const Argument *constant) {

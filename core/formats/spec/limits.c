@@ -8,11 +8,9 @@ static size_t most_within(Node node) {
     static const struct {
         const char *path;
         size_t most;
-    } limits[] = {{"shapes", MOST_LISTED_SHAPES},
-                  {"check_shapes", MOST_LISTED_SHAPES},
-                  {"architectures", 64},
-                  {"constraints", 1000},
-                  {"ConfigurationSpace.Conditions", 1000}};
+    } limits[] = {{"shapes", MOST_LISTED_SHAPES}, {"check_shapes", MOST_LISTED_SHAPES},
+                  {"architectures", 64},          {"argument_groups", MOST_ARGUMENT_GROUPS},
+                  {"constraints", 1000},          {"ConfigurationSpace.Conditions", 1000}};
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         if (string_equal(node.path, limits[i].path))
             return limits[i].most;

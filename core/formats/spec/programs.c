@@ -65,7 +65,7 @@ static bool read_variant(Reader *reader, Node node, Node root, Variant *variant)
     AUTO_FREE char *arch = string_printf("%.*s", (int)strcspn(node.key, "+"), node.key);
     const char *suffix = node.key + strlen(arch);
     Device device;
-    if (reader->spec->language != LANGUAGE_CUDA)
+    if (!reader->spec->traits->has_architectures)
         return node_fail(node, "only CUDA kernels have architectures");
     if (!device_for_arch(strlen(suffix) > 1 ? node.key : arch, &device, reader->error))
         return node_fail_within(node);
@@ -75,8 +75,7 @@ static bool read_variant(Reader *reader, Node node, Node root, Variant *variant)
     return node_is_object(node, NAMES("source", "default")) &&
            read_source(json_object_get(node.json, "source") ? node : root, &variant->source,
                        &variant->source_place) &&
-           read_default(reader,
-                        node_member(json_object_get(node.json, "default") ? node : root, "default"),
+           read_default(reader, node_member(root, "default"), node_member(node, "default"),
                         &variant->default_config);
 }
 
@@ -95,7 +94,8 @@ static bool read_variants(Reader *reader, Node root) {
         return true;
     const Program *kernel = &spec->programs[PROGRAM_KERNEL];
     spec->variants[0] = (Variant){"any", 0, INT_MAX, kernel->source, kernel->source_place, NULL};
-    return read_default(reader, node_member(root, "default"), &spec->variants[0].default_config);
+    return read_default(reader, node_member(root, "default"), (Node){0},
+                        &spec->variants[0].default_config);
 }
 
 // A relative -I among the flags needs its files copied just as much, so it joins the list.
@@ -150,7 +150,7 @@ static bool read_reference(Reader *reader, Node node) {
 
 static bool read_conventions(Spec *spec, Node node) {
     return !node.json || (node_bool(node, &spec->kernel_tuner_macros) &&
-                          ((spec->language == LANGUAGE_CUDA && spec_is_native(spec)) ||
+                          ((spec->traits->has_grid && spec_is_native(spec)) ||
                            node_fail(node, "is only for CUDA kernels without host code")));
 }
 

@@ -9,7 +9,9 @@ typedef struct {
     Binding *bindings; // the names that expressions may use so far
     size_t binding_count;
     Error *error;
-    uint64_t steps; // that expressions have taken so far
+    uint64_t steps;       // that expressions have taken so far
+    uint64_t used_groups; // bit i: some launch uses argument group i
+    size_t expanded_text; // the bytes of those groups, counted at each use
 } Reader;
 
 // What a formula may depend on: NEEDS_ flags, and this.
@@ -18,7 +20,7 @@ enum { MAY_USE_PARAMETERS = 32, MAY_USE_ALL = MAY_USE_PARAMETERS | NEEDS_SHAPE |
 #define READER_ARRAY(reader, array, count)                                                         \
     ((array) = arena_allocate(&(reader)->spec->arena, (count), sizeof *(array)))
 
-// document.c
+// top_level.c
 bool read_spec(Reader *reader, Node root);
 
 // limits.c
@@ -46,8 +48,10 @@ bool read_choice(Reader *reader, Node node, unsigned allowed, const char *what,
 // space.c
 bool read_space(Reader *reader, Node root);
 bool read_t1_space(Reader *reader, Node root);
-bool read_default(Reader *reader, Node node, json_t **config);
-// Gives the position of the node's value among the parameter's.
+// `overrides` is an architecture's default, which replaces values of the spec's. Either may be
+// absent.
+bool read_default(Reader *reader, Node base, Node overrides, json_t **config);
+// Gives the index of the node's value in the parameter's list of values.
 bool read_digit(Node node, const Parameter *parameter, size_t *digit);
 
 // conditions.c
@@ -73,7 +77,30 @@ bool read_language(Spec *spec, Node root);
 // Needs the parameters, which a build command may name.
 bool read_toolchain(Spec *spec, Node node, Program *program);
 
+// argument_groups.c
+enum { MOST_ARGUMENT_GROUPS = 64 };
+
+// An argument, or a list of them.
+typedef struct {
+    Node node;
+    size_t visible_groups; // it may use this many of the spec's groups, from the first
+} ArgumentNode;
+
+typedef struct {
+    ArgumentNode items[MOST_ARGUMENTS];
+    size_t count;
+} ArgumentNodes;
+
+// Checks only that each group is a named list. Its items are read where it is used.
+bool check_argument_groups(Node root);
+// Gives the list's items, with each {"group": NAME} replaced by the items of that group.
+bool expand_argument_groups(Reader *reader, ArgumentNode list, ArgumentNodes *nodes);
+// Holds the groups that no launch uses to the rules of the kernel's launches.
+bool check_unused_argument_groups(Reader *reader, Node root);
+
 // launches.c
+bool fail_too_many_arguments(Node node);
+bool read_operands(Reader *reader, ArgumentNode list, ProgramKind kind, Launch *launch);
 // Appends to those that the program has.
 bool read_launches(Reader *reader, Node list, ProgramKind kind, Phase phase);
 

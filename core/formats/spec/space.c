@@ -6,7 +6,7 @@
 #include "core/space/space.h"
 
 // A header spells names in lower case, so two that differ only in case would collide there.
-static bool read_member_names(Node object) {
+static bool check_case_of_keys(Node object) {
     AUTO_FREE const char **names = json_names(object.json);
     for (size_t i = 0; names[i]; i++)
         for (size_t j = 0; j < i; j++)
@@ -83,7 +83,7 @@ static bool read_shapes(Reader *reader, Node root) {
         if (!reader_bind_variable(reader, member, member.key, SLOT_SHAPE + i))
             return false;
     }
-    return read_member_names(first) &&
+    return check_case_of_keys(first) &&
            read_exact_keys(reader->spec, node_member(root, "exact_keys"), first.json) &&
            read_shape_list(list, first.json, false, reader->spec->shapes) &&
            read_shape_list(checks, first.json, true, reader->spec->check_shapes);
@@ -176,17 +176,27 @@ static bool read_derived(Reader *reader, Node derived) {
     return true;
 }
 
-// `key` names the member of each item that holds its expression, if the item is not one itself.
-static bool read_constraints(Reader *reader, Node list, const char *key) {
+static bool read_constraint(Reader *reader, Node node, Formula *constraint) {
+    if (!json_is_object(node.json))
+        return read_formula(reader, node, MAY_USE_ALL, constraint);
+    Node why = node_member(node, "why");
+    return node_is_object(node, NAMES("require", "why")) &&
+           read_formula(reader, node_member(node, "require"), MAY_USE_ALL, constraint) &&
+           (!why.json || node_string(why, &constraint->why));
+}
+
+static bool read_t1_condition(Reader *reader, Node node, Formula *constraint) {
+    return read_formula(reader, node_member(node, "Expression"), MAY_USE_ALL, constraint);
+}
+
+static bool read_constraints(Reader *reader, Node list,
+                             bool (*read_item)(Reader *, Node, Formula *)) {
     Spec *spec = reader->spec;
     if (list.json && !node_is_array(list))
         return false;
-    for (size_t i = 0; i < json_array_size(list.json); i++) {
-        Node item = node_item(list, i);
-        if (!read_formula(reader, key ? node_member(item, key) : item, MAY_USE_ALL,
-                          &spec->constraints[spec->constraint_count++]))
+    for (size_t i = 0; i < json_array_size(list.json); i++)
+        if (!read_item(reader, node_item(list, i), &spec->constraints[spec->constraint_count++]))
             return false;
-    }
     return true;
 }
 
@@ -213,8 +223,9 @@ bool read_space(Reader *reader, Node root) {
     Node constraints = node_member(root, "constraints");
     READER_ARRAY(reader, reader->spec->constraints,
                  reader->spec->parameter_count + json_array_size(constraints.json));
-    return read_member_names(parameters) && read_derived(reader, derived) &&
-           read_conditions(reader, parameters) && read_constraints(reader, constraints, NULL);
+    return check_case_of_keys(parameters) && read_derived(reader, derived) &&
+           read_conditions(reader, parameters) &&
+           read_constraints(reader, constraints, read_constraint);
 }
 
 bool read_t1_space(Reader *reader, Node root) {
@@ -231,10 +242,11 @@ bool read_t1_space(Reader *reader, Node root) {
     }
     Node conditions = node_member(space, "Conditions");
     READER_ARRAY(reader, reader->spec->constraints, json_array_size(conditions.json));
-    return read_constraints(reader, conditions, "Expression");
+    return read_constraints(reader, conditions, read_t1_condition);
 }
 
-// Only constraints on parameters alone can fault the default; others merely skip it.
+// A default must meet the constraints that read only parameters. If it breaks one that reads the
+// shape or the device, it is merely not tried there.
 static bool check_default(Reader *reader, Node node, const json_t *config) {
     const Spec *spec = reader->spec;
     Variables variables = variables_make(spec, config, NULL, NULL);
@@ -243,14 +255,17 @@ static bool check_default(Reader *reader, Node node, const json_t *config) {
         if (!spec->constraints[i].tree->needs &&
             !reader_evaluate(reader, &spec->constraints[i], &variables, &holds))
             return false;
-        if (!value_truth(holds))
-            return node_fail(node, "breaks the constraint \"%s\"", spec->constraints[i].text);
+        if (!value_truth(holds)) {
+            node_error(node, "breaks the constraint \"%s\"", spec->constraints[i].text);
+            return fail_with_why(reader->error, &spec->constraints[i]);
+        }
     }
     return true;
 }
 
-bool read_default(Reader *reader, Node node, json_t **config) {
+bool read_default(Reader *reader, Node base, Node overrides, json_t **config) {
     const Spec *spec = reader->spec;
+    Node node = overrides.json ? overrides : base;
     AUTO_FREE const char **names = json_names(json_object_get(spec->document, "parameters"));
     if (!node_is_object(node, names))
         return false;
@@ -258,6 +273,11 @@ bool read_default(Reader *reader, Node node, json_t **config) {
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const Parameter *parameter = &spec->parameters[i];
         Node member = node_member(node, parameter->name);
+        if (!member.json && overrides.json && base.json) {
+            if (!node_is_object(base, names))
+                return false;
+            member = node_member(base, parameter->name);
+        }
         if (!member.json)
             return node_fail(member, "missing; every parameter needs a default");
         if (!read_digit(member, parameter, &digits[i]))

@@ -123,7 +123,7 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
     int role;
     if (!read_identifier(node, node.key) ||
         !node_is_object(node, NAMES("type", "shape", "role", "fill", "written", "expected",
-                                    "varied", "max_error", "compare", "constant")) ||
+                                    "varied", "max_error", "compare", "constant", "when")) ||
         !read_type(reader, node_member(node, "type"), &tensor->type) ||
         !node_choice(node_member(node, "role"), "role",
                      NAMES("input", "output", "inout", "scratch", "table"), &role))
@@ -134,8 +134,13 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
     tensor->reference_type = tensor->type;
     if (role == ROLE_TABLE && !check_table(reader->spec, node, tensor))
         return false;
-    return read_formulas(reader, node_member(node, "shape"),
-                         tensor_is_private(tensor) ? MAY_USE_ALL : NEEDS_SHAPE, MOST_DIMENSIONS,
+    Node when = node_member(node, "when");
+    if (role == ROLE_TABLE && when.json)
+        return node_fail(when,
+                         "a table exists only if a launch takes it; put \"when\" on its launches");
+    unsigned allowed = tensor_is_private(tensor) ? MAY_USE_ALL : NEEDS_SHAPE;
+    return read_optional_formula(reader, when, allowed, &tensor->when) &&
+           read_formulas(reader, node_member(node, "shape"), allowed, MOST_DIMENSIONS,
                          &tensor->shape) &&
            read_written(reader, node_member(node, "written"), tensor) &&
            read_fill(reader, node_member(node, "fill"), tensor) &&
@@ -158,7 +163,7 @@ static bool read_tensor_map(Reader *reader, Node node, TensorMap *map) {
     const Spec *spec = reader->spec;
     Node tensor = node_member(node, "tensor"), box = node_member(node, "box");
     map->name = node.key;
-    if (spec->language != LANGUAGE_CUDA)
+    if (!spec->traits->has_tensor_maps)
         return node_fail(node, "only CUDA kernels have tensor maps");
     if (names_find(spec->tensor_names, node.key) >= 0)
         return node_fail(node, "a tensor has the same name");
@@ -199,6 +204,8 @@ static bool read_sampling(Reader *reader, Node node) {
     const Tensor *output = &spec->tensors[spec->sampling.output];
     if (output->role != ROLE_OUTPUT || output->shape.count < 2 || output->written.count)
         return node_fail(tensor, "must be an unpadded output of two or more dimensions");
+    if (output->when.tree)
+        return node_fail(tensor, "a sampled output cannot have \"when\"");
     json_int_t count = json_integer_value(rows.json);
     if (count < 2 || count > 1 << 20)
         return node_fail(rows, "expected an integer from 2 to %d", 1 << 20);

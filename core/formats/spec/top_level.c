@@ -3,15 +3,43 @@
 #include "core/formats/spec/reader.h"
 
 static bool read_identity(Spec *spec, Node root) {
-    static const char *const keys[] = {
-        "format",     "name",         "description",   "language",       "source",
-        "flags",      "include_dirs", "architectures", "shapes",         "check_shapes",
-        "parameters", "derived",      "constraints",   "default",        "defines",
-        "tensors",    "tensor_maps",  "launches",      "reference",      "fill",
-        "max_error",  "approximate",  "flops",         "unordered_sums", "row_tolerance",
-        "setup",      "exact_keys",   "bytes",         "previews",       "kernel_tuner_macros",
-        "$schema",    "build",        "files",         "device",         "arrays",
-        NULL};
+    static const char *const keys[] = {"format",
+                                       "name",
+                                       "description",
+                                       "language",
+                                       "source",
+                                       "flags",
+                                       "include_dirs",
+                                       "architectures",
+                                       "shapes",
+                                       "check_shapes",
+                                       "parameters",
+                                       "derived",
+                                       "constraints",
+                                       "default",
+                                       "defines",
+                                       "tensors",
+                                       "tensor_maps",
+                                       "launches",
+                                       "reference",
+                                       "fill",
+                                       "max_error",
+                                       "approximate",
+                                       "flops",
+                                       "unordered_sums",
+                                       "row_tolerance",
+                                       "setup",
+                                       "exact_keys",
+                                       "bytes",
+                                       "previews",
+                                       "kernel_tuner_macros",
+                                       "$schema",
+                                       "build",
+                                       "files",
+                                       "device",
+                                       "arrays",
+                                       "argument_groups",
+                                       NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -36,8 +64,9 @@ static bool read_identity(Spec *spec, Node root) {
 bool read_spec(Reader *reader, Node root) {
     Spec *spec = reader->spec;
     return spec_has_no_gaps(root, spec->text) && read_identity(spec, root) &&
-           read_space(reader, root) && read_tensors(reader, root) && read_programs(reader, root) &&
-           read_judging(reader, root) &&
+           read_space(reader, root) && read_tensors(reader, root) && check_argument_groups(root) &&
+           read_programs(reader, root) && read_judging(reader, root) &&
+           check_unused_argument_groups(reader, root) &&
            read_include_dirs(reader, node_member(root, "include_dirs")) &&
            read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops) &&
            read_optional_formula(reader, node_member(root, "bytes"), NEEDS_SHAPE, &spec->bytes) &&
