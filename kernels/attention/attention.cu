@@ -1,5 +1,15 @@
 // Fused attention forward, with each tile of scores routed through 16 bits or INT8. A binary holds
-// only the launches that its configuration and shape can use.
+// only the launches that its configuration and shape can use. One run is:
+//
+//   widen_cache                   INT8_CACHE   INT8 keys and values -> 16 bits
+//   survey_mask                   SURVEYED     marks each tile as hidden, partly visible or clear
+//   measure, quantise             ROUTED       keys -> INT8, and with FP8_VALUES values -> FP8
+//   build_[calibrated_]routes     ROUTED       marks the tiles that stay in 16 bits
+//   attention                     always       softmax(q kᵀ) v, one tile of keys at a time
+//
+// config.cuh declares the tunables. hopper.cuh and portable.cuh each sketch their pipeline.
+#include "config.cuh"
+
 #if INT8_CACHE
 #include "cache.cuh"
 #endif

@@ -1,10 +1,28 @@
 // Attention on Hopper. The first warpgroup only moves data, by TMA; the others compute, by wgmma.
+//
+//   warp 1: QueryMover          shared memory               WARPGROUPS x Consumer
+//     q  ------------------>  queries[QUERY_BUFFERS]  --->  for each tile j of keys:
+//   warp 0: KeyLoader                                         S = q k[j]ᵀ           wgmma
+//     k  ------------------>  keys[STAGES]  ------------->    P = online softmax of S
+//     v  ------------------>  values[STAGES]  ----------->    O += P v[j]           wgmma
+//   warp 1: QueryMover
+//     o  <------------------  the queries' own buffer  <--  O / the row sums
+//
+// Each slot has two barriers: one says that it is loaded, and the other that it may be reused.
+// A stripe of queries visits all its low-precision tiles first, and then its 16-bit ones.
+//
+// Tensor cores are kept busy during the softmax in two ways:
+//
+//   OVERLAP, within a warpgroup     tensor cores:  S[j]  O += P[j-1] v[j-1]  S[j+1] ...
+//                                   other units:         softmax of S[j]
+//
+//   PING_PONG, between warpgroups   warpgroup 0:   products  softmax   products ...
+//                                   warpgroup 1:             products  softmax  ...
 #pragma once
 
 #include "hopper_loaders.cuh"
 #include "rows.cuh"
 
-static_assert(!PING_PONG || WARPGROUPS > 1, "taking turns needs more than one warpgroup");
 constexpr int FIRST_TURN_BARRIER = 1, FIRST_OUTPUT_BARRIER = FIRST_TURN_BARRIER + WARPGROUPS;
 
 // A computing warpgroup.

@@ -1,19 +1,18 @@
-// The sizes and formats that all of attention's launches agree on. README.md explains the macros.
+// The sizes and formats that all of attention's launches agree on.
 #pragma once
 
+#include "config.cuh"
 #include "shared_memory.cuh"
 
 using Half = HALF;
 
 constexpr int ROW_BYTES = 2 * HEAD_DIM; // of a 16-bit query, key or value
-static_assert(HEAD_DIM == 64 || HEAD_DIM == 128);
 
 // A stripe is the queries that visit the same key tiles together: those of a block, or a cluster.
 constexpr int STRIPE = TILE_M * CLUSTER;
 
 // A warpgroup takes one or two slices of 64 queries.
 constexpr int SLICES = TILE_M / WARPGROUP_ROWS, OWN_SLICES = SLICES / WARPGROUPS;
-static_assert(OWN_SLICES * WARPGROUPS * WARPGROUP_ROWS == TILE_M);
 constexpr int SLICE_BYTES = WARPGROUP_ROWS * ROW_BYTES;
 
 #define FOR_OWN_SLICES(s) _Pragma("unroll") for (int s = 0; s < OWN_SLICES; s++)
@@ -22,7 +21,6 @@ constexpr int SLICE_BYTES = WARPGROUP_ROWS * ROW_BYTES;
 // as the strips that the tensor cores read: for keys a row is a key, and for
 // values it is a channel, since 8-bit operands cannot be transposed.
 constexpr int TILE_BYTES = TILE_N * ROW_BYTES, LOW_TILE_BYTES = TILE_N * HEAD_DIM;
-static_assert(!FP8_VALUES || (ROUTED && TILE_N % 32 == 0), "an FP8 instruction sums 32 keys");
 
 // Within a strip of values, keys are in the order in which a thread's scores lie in its registers,
 // so that probabilities need no shuffle.

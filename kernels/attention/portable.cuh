@@ -1,11 +1,17 @@
 // Attention on sm_80 and later. Every warp copies, by cp.async, and computes, by mma.sync. A block
 // takes one stripe.
+//
+//   start copying the queries, and the first STAGES - 1 tiles of keys and values
+//   for each tile j, the low-precision ones first:
+//       wait for tile j, and for all warps to have finished tile j - 1
+//       start copying tile j + STAGES - 1 into the slot that tile j - 1 had
+//       S = q k[j]ᵀ;  P = online softmax of S;  O += P v[j]
+//   write O / the row sums over the queries in shared memory, and copy that to o
 #pragma once
 
 #include "mma.cuh"
 #include "rows.cuh"
 
-static_assert(CLUSTER == 1 && STAGES > 1);
 constexpr int THREADS = WARPGROUPS * WARPGROUP_THREADS;
 constexpr int PIECES_PER_ROW = ROW_BYTES / 16;
 

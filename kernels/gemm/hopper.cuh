@@ -1,5 +1,18 @@
 // The Hopper path. One warp loads; each computing warpgroup sums its own slices of 64 rows. Nothing
 // ties the warpgroups together but the ring of stages, so one stores while another multiplies.
+//
+//   one warp: Loader            shared memory            WARPGROUPS x Multiplier
+//     a, b, scales  --TMA-->  stages[STAGES]  ------->  for each step along k:
+//                               `loaded`: may be read       sums += a bᵀ              wgmma
+//                               `free`: may be refilled   scale, bias, activation, residual
+//     c  <------------TMA---  boxes[STORE_BOXES]  <---  OutputWriter, or stores from registers
+//
+// A block is persistent: it takes tile after tile from the Schedule, and the Loader runs ahead into
+// the next tile while the last one is stored. The steps of a tile take one of three forms:
+//
+//   by default   add_directly: the tensor cores add into the sums
+//   BY_BLOCKS    add_by_blocks: each 128 FP8 channels are summed apart, scaled, and added in FP32
+//   ROUTED       add_by_blocks on the quantised channels, then add_directly on the kept ones
 #pragma once
 
 #include "hopper_loader.cuh"

@@ -10,8 +10,6 @@ constexpr int SLABS = TILE_K_BYTES / SLAB_ROW_BYTES;
 constexpr int SCALED_COLUMNS = TILE_COLUMNS % 64            ? 32
                                : TILE_COLUMNS % SCALE_BLOCK ? 64
                                                             : SCALE_BLOCK;
-static_assert(!SCALED_BY_BLOCK || SLABS == 1, "a stage has one set of scales");
-static_assert(TILE_M + TILE_N >= WARPGROUP_ROWS, "a tile of under 64 rows is read on into b's");
 
 struct Slab {
     u8 a[TILE_M * SLAB_ROW_BYTES], b[TILE_N * SLAB_ROW_BYTES];

@@ -1,5 +1,12 @@
 // The path for sm_80 and later. All warps load, through cp.async, and multiply. They stand in two
 // columns; under SwiGLU each has the gate and the up projection of its own columns.
+//
+//   start copying the first STAGES - 1 steps along k
+//   for each step j:
+//       wait for step j, and for all warps to have finished step j - 1
+//       start copying step j + STAGES - 1 into the stage that step j - 1 had
+//       sums += a bᵀ, by mma.sync, 16 channels at a time
+//   apply the epilogue and store from registers, or with SPLIT store the partial sums
 #pragma once
 
 #include "epilogue.cuh"

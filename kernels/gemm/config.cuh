@@ -1,0 +1,83 @@
+// Every macro that kernel.json gives the kernel: what it means, and which values the code supports.
+// The spec's constraints are tighter, because they also leave out what would be slow.
+//
+// The parameters that are missing here reach the kernel as arguments or derived macros. Naming one
+// in code would make each of its values a separate compile.
+#pragma once
+
+#define ASSERT_FLAG(macro) static_assert((macro) == 0 || (macro) == 1, #macro " must be 0 or 1")
+
+// ---- Tunables
+
+// HOPPER: TMA and wgmma (hopper.cuh). Otherwise cp.async and mma.sync (portable.cuh).
+ASSERT_FLAG(HOPPER);
+
+// WARPGROUPS: the groups of 128 threads that compute.
+static_assert(WARPGROUPS >= 1 && WARPGROUPS <= 3, "registers are shared out for 1 to 3 warpgroups");
+
+// TILE_M: the rows of a in a tile.
+static_assert(TILE_M > 0 && TILE_M % 16 == 0, "a warp multiplies 16 rows at a time");
+static_assert(!HOPPER || TILE_M % (64 * WARPGROUPS) == 0 || (TILE_M < 64 && WARPGROUPS == 1),
+              "each warpgroup takes whole slices of 64 rows, or the only one takes part of one");
+
+// TILE_N: the rows of b in a tile. With SWIGLU, half are the gate's and half the up projection's.
+static_assert(TILE_N > 0 && TILE_N % ((HOPPER ? 32 : 64) * (SWIGLU ? 2 : 1)) == 0,
+              "a warp stores 32 columns at a time, and the portable path has two side by side");
+static_assert(TILE_N <= 256, "a wgmma and a TMA box span at most 256 rows of b");
+static_assert(TILE_M + TILE_N >= 64, "wgmma reads 64 rows, and past a short tile of a into b's");
+
+// TILE_K_BYTES: the length of a tile's rows, in bytes so that it suits every type.
+static_assert(TILE_K_BYTES > 0 && TILE_K_BYTES % 128 == 0, "a swizzled slab is 128 bytes wide");
+static_assert(TILE_K_BYTES == 128 || !(ROUTED || BLOCK_SCALES), "a stage has one set of scales");
+
+// STAGES: the tiles of a and b in shared memory.
+static_assert(STAGES >= 2, "one stage is loaded while another is used");
+
+// CLUSTER_M, CLUSTER_N: the blocks of a cluster along m and along n. They share their loads.
+static_assert(CLUSTER_M == 1 || (HOPPER && CLUSTER_M == 2), "only Hopper shares b, between two");
+static_assert(CLUSTER_N == 1 || (HOPPER && CLUSTER_N == 2), "only Hopper shares a, between two");
+
+// OVERLAP: a step's products are issued before those of the last step have ended.
+ASSERT_FLAG(OVERLAP);
+
+// STORE_BOXES: each warp's buffers for storing by TMA. With 0 it stores from registers.
+static_assert(STORE_BOXES == 0 || (STORE_BOXES > 0 && HOPPER && ALIGNED_OUTPUT),
+              "TMA stores only rows that are aligned to 16 bytes");
+
+// SPLIT: several blocks each sum a part of k, and add_splits adds the parts.
+ASSERT_FLAG(SPLIT);
+static_assert(!SPLIT || !(GROUPED || ROUTED), "sums are split only without groups and routing");
+
+// ROUTED: 16-bit inputs are quantised, and most blocks of channels are multiplied in FP8.
+ASSERT_FLAG(ROUTED);
+static_assert(!ROUTED || (HOPPER && !FP8_INPUTS), "only the Hopper path routes, from 16 bits");
+
+// BY_BLOCKS: FP8 products are summed for 128 channels at a time, and those sums are added in FP32.
+ASSERT_FLAG(BY_BLOCKS);
+static_assert(BY_BLOCKS || !(ROUTED || BLOCK_SCALES), "block scales apply to each block's sum");
+
+// SHARED_BYTES: the launch's dynamic shared memory.
+static_assert(SHARED_BYTES >= STAGES * (TILE_M + TILE_N) * TILE_K_BYTES, "the stages must fit");
+
+// ---- From the shape. HALF is the 16-bit type, f16 or bf16.
+
+// FP8_INPUTS: a and b are FP8. BLOCK_SCALES: they have a scale for each 128 channels.
+ASSERT_FLAG(FP8_INPUTS);
+ASSERT_FLAG(BLOCK_SCALES);
+static_assert(!FP8_INPUTS || HOPPER, "only the Hopper path multiplies FP8");
+static_assert(!BLOCK_SCALES || FP8_INPUTS, "only FP8 inputs have scales");
+
+// FP8_COPY: the caller also has b in FP8.
+ASSERT_FLAG(FP8_COPY);
+
+// GROUPED: b holds several experts, and each takes its own rows of a.
+ASSERT_FLAG(GROUPED);
+
+// PADDED: the inputs' rows are not aligned to 16 bytes. ALIGNED_OUTPUT: the output's rows are.
+ASSERT_FLAG(PADDED);
+ASSERT_FLAG(ALIGNED_OUTPUT);
+
+// The epilogue adds a bias, applies an activation, and adds a residual. Each is optional.
+ASSERT_FLAG(HAS_BIAS);
+static_assert(GELU + GELU_ERF + SWIGLU <= 1, "there is at most one activation");
+ASSERT_FLAG(HAS_RESIDUAL);
