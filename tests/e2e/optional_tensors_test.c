@@ -77,5 +77,13 @@ TEST(writing_into_an_unused_result_is_wrong) {
     }
 }
 
+TEST(compile_gives_the_reason_for_a_broken_constraint) {
+    const char *kernel = variant_of(
+        "examples/saxpy", "{`constraints`: [{`require`: `UNROLL < 8`, `why`: `it spills`}]}");
+    expect_refusal(tiletune("compile", kernel, "--config", "UNROLL=8"), 2,
+                   "breaks \"UNROLL < 8\": it spills");
+}
+
 RUN_TESTS(T(a_library_keeps_the_members_of_unused_tensors_and_ignores_them),
-          T(writing_into_an_unused_result_is_wrong))
+          T(writing_into_an_unused_result_is_wrong),
+          T(compile_gives_the_reason_for_a_broken_constraint))

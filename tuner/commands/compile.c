@@ -45,9 +45,13 @@ static bool settle(const Project *project, json_t *config, const json_t *shape, 
         if (json_equal(standard, json_object_get(config, name)))
             json_object_set(config, name, json_object_get(settled, name));
     const Formula *broken;
-    return space_test(&space, space_point(spec, config), &broken, error) &&
-           (!broken || fail(error, ERROR_INPUT, "%s: the configuration breaks \"%s\"",
-                            broken->place, broken->text));
+    if (!space_test(&space, space_point(spec, config), &broken, error))
+        return false;
+    if (!broken)
+        return true;
+    error_set(error, ERROR_INPUT, "%s: the configuration breaks \"%s\"", broken->place,
+              broken->text);
+    return fail_with_why(error, broken);
 }
 
 static bool print_summary(const json_t *report, Error *error) {
