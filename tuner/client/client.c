@@ -6,7 +6,7 @@
 #include "db/cluster/cluster.h"
 #include "web/api_reading.h"
 
-// NULL for none. An option outranks the environment.
+// NULL for none. An option overrides the environment.
 static const char *server_url(ClientOptions options) {
     const char *url = options.server;
     if (!url && !options.database)

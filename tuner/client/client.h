@@ -38,7 +38,8 @@ bool client_send(Client *client, const char *method, const char *target, const T
 json_t *client_call(Client *client, const char *method, const char *target, const json_t *body,
                     Error *error);
 json_t *client_get(void *client, const char *target, Error *error); // an ApiGetter
-// About one of a collection, as "campaigns", with a suffix such as "/pause" or "".
+// A request about one item of a collection such as "campaigns", with a suffix such as "/pause" or
+// "".
 json_t *client_call_on(Client *client, const char *method, const char *collection, const char *name,
                        const char *suffix, Error *error);
 

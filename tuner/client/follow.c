@@ -12,7 +12,7 @@
 #include "tuner/common/console.h"
 
 static const double SHORTEST_PAUSE = 0.05, LONGEST_PAUSE = 1, LOG_INTERVAL = 10;
-// A coordinator ends a campaign at its deadline, and until then writes of it every second.
+// A coordinator ends a campaign at its deadline, and until then updates it every second.
 static const double SILENCE_SECONDS = 30;
 static const double LONGEST_ABSENCE = 600; // of the server, for a campaign that has no deadline
 

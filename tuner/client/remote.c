@@ -149,7 +149,7 @@ static void explain_refusal(const Remote *remote, long status, const Text *answe
         error_set(error, ERROR_INPUT, "%s; set $TILETUNE_TOKEN or give --token-file",
                   error->message);
     else if (status == 401 || status == 403 || status == 413)
-        error->kind = ERROR_INPUT; // also when a proxy says so in its own words
+        error->kind = ERROR_INPUT; // also when a proxy sends the refusal
 }
 
 bool remote_send(Remote *remote, const ApiRequest *request, Text *answer, Error *error) {

@@ -31,10 +31,10 @@ static bool read_url(ServerAccess *access, CURLU *parsed, const char *url, Error
         return fail(error, ERROR_INPUT,
                     "a server's URL takes no user or password; set $TILETUNE_TOKEN or give "
                     "--token-file");
-    bool sound = !strpbrk(url, "?#") &&
+    bool valid = !strpbrk(url, "?#") &&
                  (strncasecmp(url, "http://", 7) == 0 || strncasecmp(url, "https://", 8) == 0) &&
                  curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
-    AUTO_FREE char *host = sound ? part_of(parsed, CURLUPART_HOST) : NULL;
+    AUTO_FREE char *host = valid ? part_of(parsed, CURLUPART_HOST) : NULL;
     access->url = host ? part_of(parsed, CURLUPART_URL) : NULL;
     if (!access->url)
         return fail(error, ERROR_INPUT,

@@ -1,4 +1,4 @@
-// Where a server is and what to show it, as the user gave them and once they are found safe to use.
+// A server's URL and the token for it, checked to be safe to use together.
 #pragma once
 
 #include "core/base/error.h"

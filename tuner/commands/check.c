@@ -79,7 +79,7 @@ static bool check(const Arguments *arguments, Error *error) {
 const Subcommand check_command = {
     .name = "check",
     .operands = "HEADER [KERNEL]",
-    .summary = "Say whether an exported table is still true of a kernel; needs no GPU",
+    .summary = "Say whether an exported table is stale; needs no GPU",
     .example = "attention_tuned.h attention",
     .fewest_operands = 1,
     .most_operands = 2,

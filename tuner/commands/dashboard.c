@@ -23,7 +23,7 @@ static WebServer *start_on(WebSettings settings, const char *port, Error *error)
     return web_server_start(&settings, error);
 }
 
-// A port that the user chose is not changed behind their back.
+// A port that the user chose is never replaced by another.
 static WebServer *start_server(Database *database, const char *port, const char *token,
                                Error *error) {
     WebSettings settings = {.database = database_connection_string(database),

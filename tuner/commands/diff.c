@@ -21,8 +21,8 @@ static bool load_file(const char *path, Selection *selection, Error *error) {
     return loaded;
 }
 
-static bool load_side(const Arguments *arguments, const char *name, Client *client,
-                      Selection *selection, Error *error) {
+static bool load_table(const Arguments *arguments, const char *name, Client *client,
+                       Selection *selection, Error *error) {
     const char *suffix = strrchr(name, '.');
     if (suffix && names_find(NAMES(".h", ".hpp", ".cuh", ".json", ".py"), suffix) >= 0 &&
         is_file(name))
@@ -50,8 +50,8 @@ static bool print_diff(const Arguments *arguments, const Selection *old, const S
 static bool diff(const Arguments *arguments, Error *error) {
     Client client = {0};
     Selection old = {0}, new = {0};
-    bool done = load_side(arguments, arguments->operands[0], &client, &old, error) &&
-                load_side(arguments, arguments->operands[1], &client, &new, error);
+    bool done = load_table(arguments, arguments->operands[0], &client, &old, error) &&
+                load_table(arguments, arguments->operands[1], &client, &new, error);
     client_close(&client);
     done = done && print_diff(arguments, &old, &new, error);
     selection_free(&old);

@@ -133,7 +133,7 @@ static bool doctor(const Arguments *arguments, Error *error) {
     record(checks, "Python", check_tool(TOOL_PYTHON, error), error);
     record(checks, "built-ins", check_builtins(error), error);
     record(checks, "confinement", check_confinement(arguments, error), error);
-    Error verdict = {ERROR_ENVIRONMENT, "this machine cannot tune until what is missing is mended"};
+    Error verdict = {ERROR_ENVIRONMENT, "this machine cannot tune until what is missing is fixed"};
     if (package)
         can_run = record(checks, package->spec->name,
                          list_devices(probe_devices_for(package->spec, &verdict)), &verdict);
@@ -149,7 +149,7 @@ static bool doctor(const Arguments *arguments, Error *error) {
 const Subcommand doctor_command = {
     .name = "doctor",
     .operands = "[KERNEL]",
-    .summary = "Say what this machine has, what it lacks, and how to mend that",
+    .summary = "Say what this machine has, what it lacks, and how to fix that",
     .example = "attention",
     .most_operands = 1,
     .options =

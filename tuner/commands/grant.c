@@ -40,7 +40,7 @@ static bool deliver(const json_t *secret, const char *path, int descriptor, Erro
            fail_errno(error, ERROR_ENVIRONMENT, "could not write \"%s\"", path);
 }
 
-// No credential is left whose secret nobody got.
+// If the secret cannot be handed over, the credential is not kept.
 static bool grant_and_deliver(Database *database, const Grant *grant, const char *path,
                               int descriptor, Error *error) {
     json_auto_t *secret = credentials_grant(database, grant, error);

@@ -86,7 +86,7 @@ static void move_paths(json_t *spec, const char *from, const char *to) {
     }
 }
 
-// A launch's members stand on lines of their own, so that each gap is easy to find.
+// A launch's keys go on lines of their own, so that each gap is easy to find.
 static void add_spec(Text *text, const json_t *spec) {
     const char *key, *separator = "{";
     json_t *value;

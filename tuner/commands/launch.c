@@ -145,13 +145,13 @@ static bool start(const Arguments *arguments, const char *name, Error *error) {
     json_auto_t *words =
         read_sizes(arguments, &pool, error) ? worker_words(arguments, error) : NULL;
     Arguments worker = {0};
-    bool sound = words && read_worker_options(words, &worker, error);
+    bool valid = words && read_worker_options(words, &worker, error);
     if (!pool.gres && should_ask_for_gpu(&worker, pool.extra))
         pool.gres = "gpu:1";
     pool.worker = words;
     pool.names_workers = !option_text(&worker, "--name");
     arguments_free(&worker);
-    return sound && submit_pool(arguments, &pool, error);
+    return valid && submit_pool(arguments, &pool, error);
 }
 
 static bool launch(const Arguments *arguments, Error *error) {

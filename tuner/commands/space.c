@@ -10,7 +10,7 @@ static json_t *size_to_json(SpaceSize size) {
     return json_pack("{sI sb}", "configurations", (json_int_t)size.count, "exact", size.exact);
 }
 
-// An estimate of none is not to be trusted.
+// An estimate of zero may have missed the few valid configurations, so it is checked.
 static bool measure(const Space *spaces, size_t count, uint64_t steps, SpaceSize *size,
                     Error *error) {
     if (!space_count(spaces, count, steps, size, error))

@@ -11,7 +11,7 @@ double part_cost(const Part *part, const Target *target) {
     return best ? best->trial.ms * json_number_at(part_use(part, target->shape), "calls") : NAN;
 }
 
-// On all device models together.
+// On all device types together.
 static double shape_cost(const Part *part, size_t shape) {
     double cost = 0;
     for (size_t i = 0; i < part->results.target_count; i++)

@@ -97,7 +97,7 @@ static bool load_part(ModelTuning *tuning, size_t index, Error *error) {
     return measurements_load_targets(tuning->common.database, results, true, error);
 }
 
-// All are taken at once, so that whatever is refused is refused before anything is measured.
+// Claims all the campaigns at once, so that any refusal comes before anything is measured.
 static bool take_kernel_campaigns(ModelTuning *tuning, Error *error) {
     Workload *workload = &tuning->workload;
     json_auto_t *stored = take_name(tuning, error);

@@ -115,7 +115,8 @@ static json_t *devices_of(Derivation *derivation, const BackendTraits *traits) {
     return *devices;
 }
 
-// Those that the kernel has code for. If there is none, it keeps all, to say why.
+// Keeps the devices that the kernel has code for. If there is none, it keeps all, so that the
+// refusal can name them.
 static bool find_devices(Derivation *derivation, Part *part) {
     const Spec *spec = part->results.campaign.package->spec;
     json_t *all = devices_of(derivation, spec->traits);
@@ -159,7 +160,7 @@ static bool count_calls(Scope *scope, Node operation, int64_t *calls) {
             node_fail(operation, "the calls must be an integer from 0 to %d", MOST_CALLS));
 }
 
-// They go to the first kernel that fits.
+// Gives the calls to the first kernel that fits.
 static bool place_calls(Derivation *derivation, Scope *scope, Node operation, int64_t calls,
                         const json_t *pass) {
     Workload *workload = derivation->workload;

@@ -7,7 +7,7 @@
 typedef struct {
     Supervisor *supervisor;
     int signals;
-    TrialList answer; // to the job in hand
+    TrialList answer; // to the current job
 } DirectJobs;
 
 // Borrows the package. Close it whether or not this succeeds.

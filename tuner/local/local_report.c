@@ -8,7 +8,7 @@ static const double PUBLISH_SECONDS = 1;
 
 static void publish(const CampaignRun *run, const char *state, double rate) {
     Error ignored;
-    if (!run->setup.budget.required) // that only measures for an export
+    if (!run->setup.budget.required) // a run that only measures for an export is not reported
         campaigns_report_run(run->setup.database, run->setup.campaign, state,
                              report_progress(run, rate),
                              run->failure.kind ? run->failure.message : "", &ignored);

@@ -9,6 +9,6 @@ typedef struct {
     uint64_t trials;
 } LocalReport;
 
-// Call it as often as is handy; it keeps its own pace.
+// It limits its own rate, so it may be called often.
 void local_report_update(LocalReport *report, const CampaignRun *run);
 void local_report_end(const CampaignRun *run, bool was_stopped);

@@ -20,9 +20,9 @@ typedef struct {
     TargetTuner **tuners;
     size_t tuner_count;
     Progress progress;
-    WorkerProcesses processes; // a post for each device
-    int *fruitless_starts;     // of each post, in a row
-    json_t *sound_devices;     // those that have not retired
+    WorkerProcesses processes; // one for each device
+    int *fruitless_starts;     // for each worker: starts in a row that gave no result
+    json_t *healthy_devices;   // those that have not retired
 } Tuning;
 
 static void announce(const LocalRun *run, const Progress *progress, TargetTuner *const *tuners,
@@ -64,19 +64,19 @@ static void report_early_ends(TargetTuner *const *tuners, size_t count) {
 
 static void retire(Tuning *tuning, const json_t *failed, const char *cause) {
     Device device = device_from_json(failed);
-    bool has_like = false;
-    for (size_t i = json_array_size(tuning->sound_devices); i-- > 0;) {
-        Device other = device_from_json(json_array_get(tuning->sound_devices, i));
+    bool has_same_type = false;
+    for (size_t i = json_array_size(tuning->healthy_devices); i-- > 0;) {
+        Device other = device_from_json(json_array_get(tuning->healthy_devices, i));
         if (other.ordinal == device.ordinal)
-            json_array_remove(tuning->sound_devices, i);
+            json_array_remove(tuning->healthy_devices, i);
         else
-            has_like |= device_same_model(&other, &device);
+            has_same_type |= device_same_model(&other, &device);
     }
     Error error;
     error_set(&error, ERROR_ENVIRONMENT, "device %d (%s) failed its probe and is retired: %s",
               device.ordinal, device.name, cause);
     progress_erase(&tuning->progress);
-    if (has_like)
+    if (has_same_type)
         say("Warning: %s", error.message);
     else
         run_fail(tuning->run, &error);
@@ -89,8 +89,8 @@ static void take_event(void *tuning, LogLevel level, const char *event, json_t *
     json_decref(fields);
 }
 
-// Starts the workers, and again those that die, unless one keeps dying without doing any work.
-static bool tend_workers(Tuning *tuning, Error *error) {
+// Starts the workers, and restarts those that die, unless one keeps dying without doing any work.
+static bool keep_workers_running(Tuning *tuning, Error *error) {
     for (size_t i = 0; i < tuning->processes.count; i++) {
         int status, *fruitless = &tuning->fruitless_starts[i];
         pid_t ended = worker_processes_reap(&tuning->processes, i, &status);
@@ -126,7 +126,7 @@ static void drive(Tuning *tuning, int *stop_signal) {
         coordinator_step(tuning->coordinator);
         if (tuning->run->failure.kind || *stop_signal || is_finished(tuning->run))
             break;
-        if (!tend_workers(tuning, &error))
+        if (!keep_workers_running(tuning, &error))
             run_fail(tuning->run, &error);
         progress_show(&tuning->progress, tuning->tuners, tuning->tuner_count);
         local_report_update(&report, tuning->run);
@@ -164,11 +164,11 @@ bool local_run(const LocalRun *asked, int *stop_signal, Error *error) {
     AUTO_FREE char *endpoint =
         string_printf("ipc:///proc/%d/fd/%d/socket", getpid(), scratch.descriptor);
     AUTO_FREE int *fruitless_starts = allocate(json_array_size(asked->devices), sizeof(int));
-    json_auto_t *sound_devices = json_copy((json_t *)asked->devices);
+    json_auto_t *healthy_devices = json_copy((json_t *)asked->devices);
     Tuning tuning = {asked,
                      run_new((RunSetup){asked->database, asked->campaign, asked->epoch,
                                         asked->settings, .budget = asked->budget}),
-                     .fruitless_starts = fruitless_starts, .sound_devices = sound_devices};
+                     .fruitless_starts = fruitless_starts, .healthy_devices = healthy_devices};
     tuning.coordinator = coordinator_new(&link, (FleetRules){0}, take_event, &tuning);
     coordinator_add_run(tuning.coordinator, tuning.run);
     if (!link_listen(&link, endpoint, NULL, NULL, error))

@@ -52,7 +52,7 @@ void pinned_note_changed_files(const Package *stored, Text *changes) {
     }
 }
 
-// What this machine does not have cannot be compared, which is less than a known change.
+// What this machine lacks cannot be compared, so it is a warning and not a change.
 static void warn_of_absent(const json_t *record, json_t *now, DependencyKind kind,
                            Findings *findings) {
     json_auto_t *absent = take_absent(now, kind);

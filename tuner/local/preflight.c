@@ -79,14 +79,14 @@ static bool check_shape(const Project *project, const json_t *shape, Error *erro
 
 bool preflight(const Package *package, const json_t *shapes, const Device *device, Error *error) {
     Project project = {0};
-    bool sound = project_open(&project, package, device, error);
-    for (size_t i = 0; sound && i < json_array_size(shapes); i++) {
+    bool valid = project_open(&project, package, device, error);
+    for (size_t i = 0; valid && i < json_array_size(shapes); i++) {
         AUTO_FREE char *text = settings_to_text(json_array_get(shapes, i));
-        sound = check_shape(&project, json_array_get(shapes, i), error) ||
+        valid = check_shape(&project, json_array_get(shapes, i), error) ||
                 fail(error, error->kind, "%s (for %s)", error->message, text);
     }
     project_close(&project);
-    return sound;
+    return valid;
 }
 
 static bool check_input(const Tensor *tensor, const Extent *shape, Error *error) {
@@ -121,7 +121,7 @@ bool preflight_inputs(const Package *package, const json_t *shapes, const Device
     return true;
 }
 
-// Oldest first. Which architecture a model's name means is not known here.
+// Oldest first. Which architecture a GPU's name means is not known here.
 static json_t *typical_devices(const Spec *spec, const json_t *texts) {
     enum { TYPICAL_CORES = 16 };
     Device device = {.name = "a CPU", .sm_count = TYPICAL_CORES};

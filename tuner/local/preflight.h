@@ -7,7 +7,7 @@ bool preflight(const Package *package, const json_t *shapes, const Device *devic
 // Checks that the package's inputs file, if it has one, fits each shape.
 bool preflight_inputs(const Package *package, const json_t *shapes, const Device *device,
                       Error *error);
-// Both, with no device at hand: on typical ones that the kernel has code for, or on the
-// architectures that `devices` (as in Orders) names. It passes if any of them does.
+// Does both without a device: on typical ones that the kernel has code for, or on the
+// architectures that `devices` (as in SubmitOptions) names. It passes if any of them does.
 bool preflight_for_fleet(const Package *package, const json_t *shapes, const json_t *devices,
                          Error *error);

@@ -9,7 +9,7 @@
 static const double TERMINAL_INTERVAL = 0.2, LOG_INTERVAL = 10;
 
 typedef struct {
-    uint64_t measured, failed, goal; // the goal is 0 if any track's is unknown
+    uint64_t measured, failed, goal; // the goal is 0 if any target's is unknown
     bool searching;
 } Totals;
 

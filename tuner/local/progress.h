@@ -12,7 +12,7 @@ typedef struct {
 } Progress;
 
 Progress progress_start(TargetTuner *const *tuners, size_t count, double deadline);
-// Call it as often as is handy; it keeps its own pace.
+// It limits its own rate, so it may be called often.
 void progress_show(Progress *progress, TargetTuner *const *tuners, size_t count);
 // Clears the terminal's lines, before other output.
 void progress_erase(Progress *progress);

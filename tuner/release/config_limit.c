@@ -39,18 +39,18 @@ static bool is_tuned(const Limit *limit, const json_t *shape) {
     return false;
 }
 
-static bool read_calls(Limit *limit, Node member, Error *error) {
+static bool read_calls(Limit *limit, Node entry, Error *error) {
     json_auto_t *shape =
-        shape_from_text(limit->campaigns[0].campaign.package->spec, member.key, NULL, error);
+        shape_from_text(limit->campaigns[0].campaign.package->spec, entry.key, NULL, error);
     double calls;
     if (!shape)
-        return node_fail_within(member);
-    if (!node_number(member, &calls))
+        return node_fail_within(entry);
+    if (!node_number(entry, &calls))
         return false;
     if (calls < 0)
-        return node_fail(member, "cannot be negative");
+        return node_fail(entry, "cannot be negative");
     if (!is_tuned(limit, shape))
-        return node_fail(member, "this shape was not tuned");
+        return node_fail(entry, "this shape was not tuned");
     json_array_append_new(limit->traffic, json_pack("{sO sf}", "shape", shape, "calls", calls));
     return true;
 }

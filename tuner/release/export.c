@@ -17,7 +17,7 @@ static bool write_files(const ExportRequest *request, Selection *selection, Erro
     bool done =
         (!format->needs_binaries ||
          library_gather_binaries(selection, request->table.timeouts.compile_timeout, error)) &&
-        (!format->needs_binaries || library_study_source(selection, error)) &&
+        (!format->needs_binaries || library_inspect_source(selection, error)) &&
         format->write(&export, &files, error) &&
         (format->output != OUTPUT_FOLDER || folder_make(export.path, error)) &&
         files_replace(&files, error);

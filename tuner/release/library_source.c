@@ -154,7 +154,7 @@ static bool note_variables(Selection *selection, const char *folder, Error *erro
     return true;
 }
 
-bool library_study_source_in(Selection *selection, const char *folder, Error *error) {
+bool library_inspect_source_in(Selection *selection, const char *folder, Error *error) {
     const Spec *spec = selection->package->spec;
     if (spec->traits->library != LIBRARY_OF_SOURCE || !spec_is_native(spec))
         return true;
@@ -172,10 +172,10 @@ bool library_study_source_in(Selection *selection, const char *folder, Error *er
            note_target(selection, &here, folder, error) && note_variables(selection, folder, error);
 }
 
-bool library_study_source(Selection *selection, Error *error) {
+bool library_inspect_source(Selection *selection, Error *error) {
     Scratch scratch = {0};
     bool good =
-        scratch_open(&scratch, error) && library_study_source_in(selection, scratch.path, error);
+        scratch_open(&scratch, error) && library_inspect_source_in(selection, scratch.path, error);
     scratch_close(&scratch);
     return good;
 }

@@ -5,6 +5,6 @@
 
 // Sets the selection's `source_facts`, and fails if its library would be broken. It does nothing
 // for other kernels.
-bool library_study_source(Selection *selection, Error *error);
+bool library_inspect_source(Selection *selection, Error *error);
 // The same, writing only in that folder.
-bool library_study_source_in(Selection *selection, const char *folder, Error *error);
+bool library_inspect_source_in(Selection *selection, const char *folder, Error *error);

@@ -4,7 +4,7 @@
 #include "core/campaign/ranking.h"
 #include "core/formats/recording/recording.h"
 
-static const double LONG_ABSENCE = 10; // times that after which a silent worker is lost
+static const double LONG_ABSENCE = 10; // as a multiple of `lost_after`
 
 static bool has_model_like(const CampaignRun *run, const Device *device) {
     for (size_t i = 0; i < run->device_run_count; i++)

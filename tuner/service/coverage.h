@@ -1,12 +1,12 @@
 // Which devices and shapes a fleet's campaign must cover, and whether it has. The devices are those
-// that its orders or its baseline name, and every model that came to it.
+// that its options or its baseline name, and every device type that has worked on it.
 #pragma once
 
 #include "tuner/coordinator/run.h"
 
-// Whether nothing is left to wait for. A model whose workers have been gone for `lost_after` is
-// not waited for if the same device has come with another driver; after much longer, also if nobody
-// asked for it and another has finished.
+// Whether nothing is left to wait for. A device type whose workers have been gone for `lost_after`
+// is not waited for if the same device has joined with another driver. After 10 times as long, it
+// is also not waited for if nobody asked for it and another type has finished.
 bool coverage_is_complete(const CampaignRun *run, double lost_after);
 // [{"shape", "device", "why"}]. `results` has the leaders of the run's targets.
 json_t *coverage_list_gaps(const CampaignRun *run, const Results *results);

@@ -39,7 +39,7 @@ static bool cached_campaign_source(Selection *selection, const char *path, Error
     return (confinement_is_named()
                 ? confinement_enter((ConfinedFolders){folder, own, .runs_kernels = false}, error)
                 : folder_make(own, error)) &&
-           library_study_source_in(selection, own, error);
+           library_inspect_source_in(selection, own, error);
 }
 
 bool library_child_main(const char *path, Error *error) {

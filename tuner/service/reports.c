@@ -27,7 +27,7 @@ static json_t *list_drift(const CampaignRun *run) {
     return all;
 }
 
-// All its rows are read only if none wins, to say why.
+// Reads all the rows only if there is no winner, to explain why.
 static bool load_leaders(const CampaignRun *run, Target *target, Error *error) {
     const Campaign *campaign = run->setup.campaign;
     json_auto_t *standard = target_default_config(target, campaign->package->spec);

@@ -1,4 +1,4 @@
-// The coordinator's loop in `serve`. It outlives the database: while that is away it holds no
+// The coordinator's loop in `serve`. It survives a database outage. During one it holds no
 // campaign, and its workers wait.
 #pragma once
 

@@ -160,7 +160,7 @@ static bool has_worker_for(const SubmissionQueue *submission_queue,
     return false;
 }
 
-// The models that it has measured on count, whether or not their workers are here.
+// The device types that it has measured on count, whether or not their workers are here.
 static void reopen_device_runs(CampaignRun *run) {
     const RunSetup *setup = &run->setup;
     Results stored = {.campaign.id = setup->campaign->id};
@@ -257,7 +257,7 @@ static bool follow(SubmissionQueue *submission_queue, const json_t *listed, size
     submission->spent = json_number_at(listed, "spent");
     if (now < submission->retry_at)
         return true;
-    // One that says it is running may have lost its coordinator, and should then say otherwise.
+    // A campaign stored as running may have lost its coordinator. Claiming it corrects its state.
     bool is_due =
         submission->unreadable.kind || now >= submission->deadline ||
         (*claims < MOST_CLAIMS && (string_equal(json_text_at(listed, "state"), "running") ||

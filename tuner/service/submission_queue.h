@@ -1,5 +1,5 @@
 // The submitted campaigns that have not ended, as one coordinator follows them. It claims one when
-// it has a worker for it, lets it go when it has had none for a while, and writes its ending.
+// it has a worker for it, releases it when it has had none for a while, and stores how it ended.
 #pragma once
 
 #include "tuner/coordinator/coordinator.h"
@@ -24,5 +24,5 @@ bool submission_queue_publish(SubmissionQueue *submission_queue, Error *error); 
 // Gives every campaign back to the queue.
 bool submission_queue_release_all(SubmissionQueue *submission_queue, Error *error);
 
-// Drops every campaign, without a word to the database.
+// Drops every campaign, without writing to the database.
 void submission_queue_forget(SubmissionQueue *submission_queue);
