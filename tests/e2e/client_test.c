@@ -48,6 +48,16 @@ TEST(every_option_reaches_the_stored_campaign_with_no_compiler_here) {
         "saxpy-2");
 }
 
+TEST(a_t1_files_strategy_reaches_the_fleet_unless_another_is_given) {
+    const char *kernel = "tests/fixtures/t1/shift.json";
+    assert_string_equal(json_text_at(output_json(succeed("submit", kernel, "--json")), "strategy"),
+                        "exhaustive");
+    assert_string_equal(
+        json_text_at(output_json(succeed("submit", kernel, "--strategy=random", "--json")),
+                     "strategy"),
+        "random");
+}
+
 TEST(bad_input_is_refused_before_anything_is_sent) {
     static const char *const cases[][2] = {{"--priority=1001", "--priority"},
                                            {"--share=0", "--share"},
@@ -145,6 +155,7 @@ TEST(a_wait_ends_when_the_deadline_is_long_past_and_no_coordinator_is_alive) {
 RUN_TESTS(T(looking_makes_no_database),
           T(every_option_reaches_the_stored_campaign_with_no_compiler_here),
           T(bad_input_is_refused_before_anything_is_sent), T(files_travel_once),
+          T(a_t1_files_strategy_reaches_the_fleet_unless_another_is_given),
           T(a_campaign_is_paused_resumed_cancelled_and_deleted_whatever_its_name),
           T(a_baseline_adds_its_shapes_to_the_specs),
           T(an_interrupted_wait_leaves_the_campaign_running),

@@ -81,6 +81,9 @@ static bool prepare(Client *client, Submission *submission, Error *error) {
     if (!kernel_campaigns_leave_name(client, campaign->name, error))
         return false;
     bool resumes = has_begun(client, campaign->name);
+    // The server gets the translated spec, which lacks the strategy that a T1 file asks for.
+    if (!resumes && campaign->package->spec->advice.strategy)
+        submission->given.strategy = true;
     if (resumes && campaign->package->spec->traits->runs_kernels &&
         !check_pinned_files(client, campaign->name, error))
         return false;
