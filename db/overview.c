@@ -28,7 +28,7 @@ const char *const overview_states[] = {"queued", "running",   "paused",  "done",
     " ARRAY(SELECT json_build_object('id', id, 'key', key, 'shape', shape, 'device', device,"      \
     "           'trials', trials, 'failed', failed, 'default_config', default_config,"             \
     "           'max_error', coalesce(campaigns.max_error, spec_max_error),"                       \
-    "           'knows_default', default_config IS NOT NULL, 'is_settled', last_trial < ("         \
+    "           'is_settled', last_trial < ("                                                      \
     "               SELECT max(id + 0) FROM measurements"                                          \
     "               WHERE target_id = targets.id AND stage = 'final' AND status = 'ok'))"          \
     "       FROM targets WHERE campaign_id = campaigns.id ORDER BY id)"

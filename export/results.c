@@ -22,20 +22,3 @@ bool results_write(const ResultsFormat *format, const Results *results, bool fro
         format->write(results, text);
     return true;
 }
-
-static bool results_fit_cache(const Results *results, Error *error) {
-    if (results->target_count != 1)
-        return fail(
-            error, ERROR_INPUT,
-            "a cache holds one shape on one device, not %zu; choose with --shape and --device",
-            results->target_count);
-    if (!results->campaign.package->spec->parameter_count)
-        return fail(error, ERROR_INPUT, "a cache needs a parameter, and the kernel has none");
-    return results->targets->row_count ||
-           fail(error, ERROR_INPUT, "a cache needs a result, and there is none to write");
-}
-
-const ResultsFormat cache_results_format = {.write = write_results_cache,
-                                            .check = results_fit_cache};
-const ResultsFormat t4_results_format = {
-    .write = write_results_t4, .suffix = "_T4.json", .media_type = "application/json"};

@@ -52,4 +52,3 @@ json_t *winners_to_json(const Results *results);
 ResultsWriter write_frontier_table;
 // Adds a caution if the spec has no reference of its own, unless the text is empty or has it.
 ResultsWriter write_reference_note;
-ResultsWriter write_results_t4, write_results_cache;

@@ -1,9 +1,9 @@
-// A Kernel Tuner cache, with the members that docs/replay.md adds to it.
+// A Kernel Tuner cache, with the keys that docs/replay.md adds to it.
 #include <stdlib.h>
 
 #include "core/formats/recording/recording.h"
 #include "core/plan/accuracy.h"
-#include "export/formats.h"
+#include "export/results.h"
 
 // Its values as Python prints them, with commas between. Values that hold commas can make two keys
 // equal, so the later one gets a number.
@@ -71,7 +71,19 @@ static bool is_problem_size(const json_t *sizes) {
     return json_array_size(sizes) >= 1 && json_array_size(sizes) <= 3;
 }
 
-void write_results_cache(const Results *results, Text *text) {
+static bool check_results(const Results *results, Error *error) {
+    if (results->target_count != 1)
+        return fail(
+            error, ERROR_INPUT,
+            "a cache holds one shape on one device, not %zu; choose with --shape and --device",
+            results->target_count);
+    if (!results->campaign.package->spec->parameter_count)
+        return fail(error, ERROR_INPUT, "a cache needs a parameter, and the kernel has none");
+    return results->targets->row_count ||
+           fail(error, ERROR_INPUT, "a cache needs a result, and there is none to write");
+}
+
+static void write_results(const Results *results, Text *text) {
     const Package *package = results->campaign.package;
     const Target *target = results->targets;
     json_t *entries = json_object();
@@ -87,3 +99,8 @@ void write_results_cache(const Results *results, Text *text) {
     text_add_json(text, document, 2);
     text_add(text, "\n");
 }
+
+const ResultsFormat cache_results_format = {
+    .write = write_results,
+    .check = check_results,
+};

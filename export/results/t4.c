@@ -1,7 +1,7 @@
 // The Open Autotuning Results Schema (T4), version 1.0.0. It has no place for a kernel, a shape, a
-// device or an exact status, so those are extra members, which `tiletune import` reads.
+// device or an exact status, so those are extra keys, which `tiletune import` reads.
 #include "core/formats/recording/recording.h"
-#include "export/formats.h"
+#include "export/results.h"
 
 static const char *const invalidities[STATUS_COUNT] = {
     [STATUS_OK] = "correct",           [STATUS_INACCURATE] = "correctness",
@@ -69,7 +69,7 @@ static json_t *metadata_of(const Results *results) {
                      campaign_checked_against(&results->campaign));
 }
 
-void write_results_t4(const Results *results, Text *text) {
+static void write_results(const Results *results, Text *text) {
     json_t *list = json_array();
     for (size_t i = 0; i < results->target_count; i++)
         for (size_t j = 0; j < results->targets[i].row_count; j++)
@@ -80,3 +80,9 @@ void write_results_t4(const Results *results, Text *text) {
     text_add_json(text, document, 2);
     text_add(text, "\n");
 }
+
+const ResultsFormat t4_results_format = {
+    .write = write_results,
+    .suffix = "_T4.json",
+    .media_type = "application/json",
+};

@@ -4,8 +4,9 @@
 #include "core/campaign/ranking.h"
 #include "core/formats/recording/recording.h"
 #include "core/plan/accuracy.h"
-#include "export/formats.h"
+#include "export/results.h"
 #include "export/table/device_variants.h"
+#include "export/table/winner.h"
 #include "export/text/columns.h"
 
 typedef struct {
@@ -14,22 +15,22 @@ typedef struct {
     RowList ties;
     double max_error;
     const char *error_inputs;
-} Winner;
+} WinnerLine;
 
-static Winner winner_of(const Results *results, const Target *target) {
+static WinnerLine describe_winner(const Results *results, const Target *target) {
     const Spec *spec = results->campaign.package->spec;
     double max_error = campaign_budget(&results->campaign, target->shape);
-    Winner winner = {ranking_winner(target, max_error),
-                     NAN,
-                     NAN,
-                     NAN,
-                     ranking_ties(target, max_error),
-                     .max_error = max_error};
-    const Row *standard = target_default_row(target, spec);
+    json_auto_t *default_config = target_default_config(target, spec);
+    Winner found = winner_find(target, default_config, max_error);
+    WinnerLine winner = {found.row,
+                         NAN,
+                         NAN,
+                         winner_gain(&found),
+                         ranking_ties(target, max_error),
+                         .max_error = max_error};
     if (winner.row) {
         winner.tflops = target_tflops(target, spec, winner.row->trial.ms);
         winner.gb_per_s = target_gb_per_s(target, spec, winner.row->trial.ms);
-        winner.gain = standard ? standard->trial.ms / winner.row->trial.ms : NAN;
         winner.error_inputs = error_inputs_names[error_inputs_of(
             results->campaign.package, winner.row->config, target->shape, &target->device)];
     }
@@ -41,7 +42,7 @@ static bool counts_bytes(const Results *results) {
 }
 
 static void add_row(Columns *table, const Results *results, const Target *target,
-                    const Winner *winner, json_t *shared_keys) {
+                    const WinnerLine *winner, json_t *shared_keys) {
     const Trial *trial = &winner->row->trial;
     AUTO_FREE char *shape = shape_for_table(target->shape, shared_keys);
     AUTO_FREE char *config = config_for_table(results, target, winner->row);
@@ -82,7 +83,7 @@ void write_winners_table(const Results *results, Text *text) {
     AUTO_FREE char *budget = describe_budget(&results->campaign);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        Winner winner = winner_of(results, target);
+        WinnerLine winner = describe_winner(results, target);
         if (winner.row && (!device || !device_same_model(device, &target->device))) {
             AUTO_FREE char *label = device_label(results, &target->device);
             columns_write(&table, alignments, text);
@@ -108,7 +109,7 @@ void write_winners_table(const Results *results, Text *text) {
 json_t *winners_to_json(const Results *results) {
     json_t *best = json_array();
     for (size_t i = 0; i < results->target_count; i++) {
-        Winner winner = winner_of(results, &results->targets[i]);
+        WinnerLine winner = describe_winner(results, &results->targets[i]);
         if (winner.row) {
             json_t *ties = json_array(),
                    *json = row_to_json(results->campaign.package, &results->targets[i], winner.row);

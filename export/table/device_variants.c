@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "core/campaign/ranking.h"
 #include "export/table/selection.h"
+#include "export/table/winner.h"
 
 static json_t *traits_of(const Device *device) {
     AUTO_FREE char *driver = string_printf("driver %s", device->driver);
@@ -33,10 +33,8 @@ char *device_label(const Results *results, const Device *device) {
 }
 
 static bool has_winner(const Target *target, double max_error) {
-    for (size_t i = 0; i < target->row_count; i++)
-        if (row_is_exportable(target, &target->rows[i]) && row_meets(&target->rows[i], max_error))
-            return true;
-    return false;
+    Winner winner = winner_find(target, NULL, max_error);
+    return winner.row && !winner.is_provisional;
 }
 
 static bool is_preferred(const Target *a, const Target *b, double max_error) {

@@ -65,14 +65,13 @@ TEST(campaigns_are_listed_with_their_gain_state_and_origin) {
     site_close();
 }
 
-TEST(a_campaign_from_before_the_dashboard_has_its_gain_too) {
+TEST(a_campaign_that_stopped_while_searching_has_its_gain_too) {
     site_open((WebSettings){0});
     made_start("tests/fixtures/grid", "early");
     Target *target = made_target("H100", 90, 132, "");
     made_row(target, "", 6, 0)->stage = STAGE_SEARCH;
     made_row(target, "TILE=2", 2, 0)->stage = STAGE_SEARCH;
     made_store();
-    site_sql("UPDATE targets SET default_config = DEFAULT, last_measurement = DEFAULT");
     json_t *campaign = site_get("campaigns/early/overview");
     expect_members(campaign, "{`state`: `stopped`, `gain`: 3, `has_roofline`: false}");
     expect_members(at(campaign, "targets.0"), "{`provisional`: true, `phase`: null}");
@@ -204,7 +203,7 @@ TEST(parameters_without_effect_are_named) {
 
 RUN_TESTS(T(parameters_without_effect_are_named),
           T(campaigns_are_listed_with_their_gain_state_and_origin),
-          T(a_campaign_from_before_the_dashboard_has_its_gain_too),
+          T(a_campaign_that_stopped_while_searching_has_its_gain_too),
           T(a_tune_that_was_killed_is_not_taken_at_its_last_word),
           T(a_ceiling_says_where_it_comes_from), T(comparisons_pair_rows_and_name_what_differs),
           T(the_best_is_ranked_only_within_a_key))

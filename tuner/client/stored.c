@@ -1,18 +1,11 @@
 #include "tuner/client/stored.h"
 
-#include "db/campaigns.h"
-#include "db/measurements.h"
+#include "core/campaign/names.h"
 #include "db/releases.h"
+#include "db/results.h"
 #include "export/table/manifest.h"
 #include "tuner/client/kernel_campaigns.h"
 #include "web/api_reading.h"
-
-static bool load_from(Database *database, const char *name, Results *results, Error *error) {
-    if (!campaigns_find(database, name, &results->campaign, error))
-        return false;
-    return results->campaign.id ? measurements_load_targets(database, results, true, error)
-                                : campaigns_refuse_unknown_name(database, name, error);
-}
 
 // The API sorts this detail among the others, and the database's reader adds it last.
 static void put_dates_last(Results *results) {
@@ -29,8 +22,8 @@ static void put_dates_last(Results *results) {
 static bool read_results(Client *client, const char *name, Results *results, Error *error) {
     if (!client->remote)
         return database_begin_snapshot(client->database, error) &&
-               database_end_transaction(client->database,
-                                        load_from(client->database, name, results, error), error);
+               database_end_transaction(
+                   client->database, results_load(client->database, name, results, error), error);
     bool read = name_check("a campaign's name", name, error) &&
                 api_read_results(client_get, client, name, true, results, error);
     put_dates_last(results);

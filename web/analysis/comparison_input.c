@@ -71,20 +71,20 @@ bool comparison_input_of_release(ComparisonInput *side, Database *database, cons
 }
 
 static void add_contender(ComparisonInput *side, const char *label, const Target *target,
-                          Verdict verdict, double max_error, const json_t *campaign,
+                          Winner winner, double max_error, const json_t *campaign,
                           const json_t *inputs) {
     json_array_intern(json_object_get(side->about, "devices"), json_printable(label));
-    if (!verdict.winner)
+    if (!winner.row)
         return;
-    json_t *facts = config_facts(verdict.winner->config, target, side->package);
+    json_t *facts = config_facts(winner.row->config, target, side->package);
     // A release's rows may come from several campaigns, so each names its own inputs.
-    json_t *stated = json_object_get(verdict.winner->trial.details, "error_inputs");
+    json_t *stated = json_object_get(winner.row->trial.details, "error_inputs");
     if (!side->campaign && stated)
         json_object_set(facts, "error_inputs", stated);
     *APPEND(side->contenders, side->count) = (Contender){target,
                                                          string_copy(label),
-                                                         verdict.winner,
-                                                         verdict.is_provisional,
+                                                         winner.row,
+                                                         winner.is_provisional,
                                                          max_error,
                                                          facts,
                                                          conditions_of(campaign, &target->device),
@@ -97,7 +97,7 @@ static bool judge(ComparisonInput *side, const ComparisonInput sides[2], Databas
         const Entry *entry = &side->release.entries[i];
         double budget = shared_budget(sides, entry->target.shape, asked);
         add_contender(side, entry->target.device.name, &entry->target,
-                      (Verdict){.winner = entry_winner(entry, budget)}, budget, entry->campaign,
+                      (Winner){.row = entry_winner(entry, budget)}, budget, entry->campaign,
                       json_object_get(entry->campaign, "inputs"));
     }
     TargetWinners *target_winners = &side->target_winners;
@@ -111,7 +111,7 @@ static bool judge(ComparisonInput *side, const ComparisonInput sides[2], Databas
     for (size_t i = 0; i < target_winners->results.target_count; i++) {
         const Target *target = &target_winners->results.targets[i];
         AUTO_FREE char *label = device_label(&target_winners->results, &target->device);
-        add_contender(side, label, target, target_winners->items[i].verdict,
+        add_contender(side, label, target, target_winners->items[i].winner,
                       target_winners->items[i].max_error, side->campaign, side->inputs);
     }
     return true;

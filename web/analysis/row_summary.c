@@ -1,12 +1,8 @@
 #include "web/analysis/row_summary.h"
 
-#include <stdlib.h>
-
-#include "core/campaign/ranking.h"
 #include "core/plan/accuracy.h"
 #include "core/space/space.h"
 #include "db/trials.h"
-#include "export/table/selection.h"
 
 bool row_summaries_load(Database *database, json_t *ids, double max_error, Target *target,
                         Error *error) {
@@ -62,35 +58,17 @@ json_t *row_summary_to_json(const Row *row, const Target *target, const Package 
     return json;
 }
 
-Verdict verdict_of(const Target *target, const json_t *standard, double max_error) {
-    AUTO_FREE Row *checked = allocate(target->row_count, sizeof *checked); // shallow copies
-    Target part = {.rows = checked};
-    for (size_t i = 0; i < target->row_count; i++)
-        if (row_is_exportable(target, &target->rows[i]))
-            checked[part.row_count++] = target->rows[i];
-    const Row *exported = ranking_winner(&part, max_error);
-    const Row *winner =
-        exported ? target_find_row(target, exported->config) : ranking_winner(target, max_error);
-    return (Verdict){winner, target_find_row(target, standard), winner && !exported};
-}
-
-double verdict_gain(const Verdict *verdict) {
-    return verdict->winner && verdict->standard
-               ? verdict->standard->trial.ms / verdict->winner->trial.ms
-               : NAN;
-}
-
 json_t *rates_to_json(const Target *target, const Spec *spec, double ms) {
     return json_pack("{so so}", "tflops", json_number_or_null(target_tflops(target, spec, ms)),
                      "gb_per_s", json_number_or_null(target_gb_per_s(target, spec, ms)));
 }
 
-json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Package *package) {
+json_t *winner_to_json(const Winner *winner, const Target *target, const Package *package) {
     json_t *json = json_pack(
-        "{so sb so}", "winner", row_summary_to_json(verdict->winner, target, package),
-        "provisional", verdict->is_provisional, "gain", json_number_or_null(verdict_gain(verdict)));
-    json_object_update_new(json, rates_to_json(target, package->spec,
-                                               verdict->winner ? verdict->winner->trial.ms : NAN));
+        "{so sb so}", "winner", row_summary_to_json(winner->row, target, package), "provisional",
+        winner->is_provisional, "gain", json_number_or_null(winner_gain(winner)));
+    json_object_update_new(
+        json, rates_to_json(target, package->spec, winner->row ? winner->row->trial.ms : NAN));
     return json;
 }
 

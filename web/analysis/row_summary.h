@@ -1,8 +1,9 @@
-// The few rows that a view names, as db/trials.h gives them, and the winner among them.
+// The few rows that a view names, as db/trials.h gives them.
 #pragma once
 
 #include "core/campaign/campaign.h"
 #include "db/database.h"
+#include "export/table/winner.h"
 
 // Makes a sound row `ok` or `inaccurate`.
 static inline void row_apply_budget(Row *row, double max_error) {
@@ -19,18 +20,8 @@ json_t *row_summary_to_json(const Row *row, const Target *target, const Package 
 // names the conditional parameters that have no effect.
 json_t *config_facts(const json_t *config, const Target *target, const Package *package);
 
-// The rows point into a target's, and may be NULL.
-typedef struct {
-    const Row *winner, *standard;
-    bool is_provisional;
-} Verdict;
-
-// The winner is the row that an export takes, or else the fastest within the budget. `standard` is
-// the default configuration, or NULL.
-Verdict verdict_of(const Target *target, const json_t *standard, double max_error);
-double verdict_gain(const Verdict *verdict); // NaN if it is not known
 // {"winner", "provisional", "gain", "tflops", "gb_per_s"}.
-json_t *verdict_to_json(const Verdict *verdict, const Target *target, const Package *package);
+json_t *winner_to_json(const Winner *winner, const Target *target, const Package *package);
 // The last two of those, for any time.
 json_t *rates_to_json(const Target *target, const Spec *spec, double ms);
 

@@ -48,7 +48,7 @@ static size_t *place_of(const TargetCache *target_cache, Point point) {
     }
 }
 
-// The table stays at most half full, and the arrays have room for as many rows.
+// The hash table stays at most half full, and the arrays have room for as many rows.
 static void make_room(TargetCache *target_cache, size_t rows) {
     if (2 * rows < target_cache->place_count)
         return;
@@ -67,39 +67,55 @@ static void make_room(TargetCache *target_cache, size_t rows) {
 
 static void add_row(TargetCache *target_cache, const Spec *spec, const Arrival *first) {
     size_t place = target_cache->target.row_count++, digits[MOST_PARAMETERS];
-    target_cache->target.rows[place] = (Row){first->reading.id, .search_ms = first->reading.ms,
-                                             .trial = {.ms = NAN, .error = NAN}};
-    target_cache->notes[place] = (Note){first->point, .seconds = first->reading.seconds};
+    const Reading *reading = &first->reading;
+    target_cache->target.rows[place] =
+        (Row){reading->id, .stage = reading->stage, .search_ms = reading->ms,
+              .trial = {reading->status, .ms = reading->ms, .error = reading->error}};
+    target_cache->notes[place] =
+        (Note){first->point, .seconds = reading->seconds, .cause = first->cause};
     space_split(spec, first->point, digits);
     for (size_t i = 0; i < spec->parameter_count; i++)
         target_cache->positions[place * spec->parameter_count + i] = (uint32_t)digits[i];
 }
 
-static void absorb(TargetCache *target_cache, const Spec *spec, const Arrival *arrival) {
-    const Reading *reading = &arrival->reading;
+// Returns whether the measurement's row must be read from the view.
+static bool add_measurement(TargetCache *target_cache, const Spec *spec, const Arrival *arrival) {
     size_t *place = place_of(target_cache, arrival->point);
+    bool is_repeat = *place || arrival->reading.stage != STAGE_SEARCH;
     if (!*place) {
         add_row(target_cache, spec, arrival);
         *place = target_cache->target.row_count;
     }
-    Row *row = &target_cache->target.rows[*place - 1];
-    Note *note = &target_cache->notes[*place - 1];
-    row->stage = reading->stage;
-    row->trial.status = reading->status;
-    row->trial.error = fmax(row->trial.error, reading->error);
-    note->cause = arrival->cause;
-    if (!isnan(reading->ms)) {
-        row->trial.ms = reading->ms;
-        note->final_round = reading->round;
+    target_cache->notes[*place - 1].was_measured_again = is_repeat;
+    target_cache->last_read = arrival->reading.id;
+    return is_repeat;
+}
+
+// All of them are read again, since a new final round changes who is a finalist.
+static bool read_combined_rows(TargetCache *target_cache, Database *database, Error *error) {
+    Target *target = &target_cache->target;
+    json_t *ids = json_array();
+    for (size_t i = 0; i < target->row_count; i++)
+        if (target_cache->notes[i].was_measured_again)
+            json_array_append_new(ids, json_integer(target->rows[i].id));
+    Target combined = {0};
+    bool good = row_summaries_load(database, ids, INFINITY, &combined, error);
+    for (size_t i = 0, next = 0; i < target->row_count && next < combined.row_count; i++) {
+        Row *row = &target->rows[i];
+        if (row->id != combined.rows[next].id)
+            continue;
+        const Row *stored = &combined.rows[next++];
+        const Trial *trial = &stored->trial;
+        row->stage = stored->stage;
+        row->finalist = stored->finalist;
+        row->trial = (Trial){trial->status, .ms = trial->ms, .error = trial->error};
+        target_cache->notes[i].cause =
+            status_is_sound(trial->status)
+                ? NO_CAUSE
+                : number_cause(target_cache, trial->status, trial->message);
     }
-    if (reading->status == STATUS_OK && isnan(row->trial.ms)) { // as in trial_from_json
-        row->trial.status = STATUS_LAUNCH_ERROR;
-        note->cause =
-            number_cause(target_cache, STATUS_LAUNCH_ERROR, "it was checked, but not timed");
-    }
-    if (reading->status == STATUS_OK && reading->round > target_cache->last_round)
-        target_cache->last_round = reading->round;
-    target_cache->last_read = reading->id;
+    target_free(&combined);
+    return good;
 }
 
 // Errors fall along a frontier, so of its rows that are faster, the last has the least.
@@ -138,14 +154,12 @@ static void mark_frontier(Target *target) {
 
 static void find_leaders(TargetCache *target_cache, const Spec *spec) {
     Target *target = &target_cache->target;
-    json_auto_t *standard = target_default_config(target, spec);
-    target_cache->default_point = standard ? space_point(spec, standard) : NO_POINT;
+    json_auto_t *default_config = target_default_config(target, spec);
+    target_cache->default_point = default_config ? space_point(spec, default_config) : NO_POINT;
     mark_frontier(target);
     target_cache->leader_count = 0;
     for (size_t i = 0; i < target->row_count; i++) {
         Row *row = &target->rows[i];
-        row->finalist = status_is_sound(row->trial.status) && target_cache->last_round &&
-                        target_cache->notes[i].final_round == target_cache->last_round;
         if (row->frontier || row->stage != STAGE_SEARCH || row->finalist ||
             target_cache->notes[i].point == target_cache->default_point)
             *APPEND(target_cache->leaders, target_cache->leader_count) = i;
@@ -165,16 +179,18 @@ static bool read_new(TargetCache *target_cache, Database *database, const Spec *
     if (intake.count)
         qsort(intake.arrivals, intake.count, sizeof(Arrival), by_id);
     make_room(target_cache, target_cache->target.row_count + intake.count);
+    bool any_repeat = false;
     for (size_t i = 0; good && i < intake.count; i++) {
         const Arrival *arrival = &intake.arrivals[i];
         good = arrival->point != NO_POINT ||
                fail(error, ERROR_FAILED, "measurement %lld is of no configuration of the spec",
                     (long long)arrival->reading.id);
         if (good)
-            absorb(target_cache, spec, arrival);
+            any_repeat |= add_measurement(target_cache, spec, arrival);
     }
     free(intake.arrivals);
     config_reader_free(&intake.reader);
+    good = good && (!any_repeat || read_combined_rows(target_cache, database, error));
     if (good)
         find_leaders(target_cache, spec);
     return good;

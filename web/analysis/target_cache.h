@@ -1,5 +1,6 @@
-// All of a target's results as plain numbers in memory, which follow the database as it grows. Its
-// rows are those of the view `results`, and a test holds the two together.
+// All of a target's rows as plain numbers in memory, kept up to date as the database grows. Most
+// configurations have one measurement, which is their row. The few that were checked or timed again
+// are read from the view `results`, which alone says how measurements combine.
 #pragma once
 
 #include "core/space/space.h"
@@ -10,15 +11,15 @@ enum { NO_CAUSE = -1 };
 // What a target cache knows of a configuration, besides its Row.
 typedef struct {
     Point point;
-    double seconds;  // when it was first measured
-    int final_round; // that gave its time, or 0
-    int cause;       // of its failure, or NO_CAUSE
+    double seconds;          // when it was first measured
+    bool was_measured_again; // so its row comes from the view
+    int cause;               // of its failure, or NO_CAUSE
 } Note;
 
 // A zeroed one is empty. Others may read it.
 typedef struct {
     // Its rows have an id, a stage, a status, `finalist`, `search_ms`, and the trial's `ms` and
-    // `error`. A row that failed keeps the last time that it had.
+    // `error`.
     Target target;
     Note *notes;         // one for each row
     uint32_t *positions; // for each row, the position of each parameter's value
@@ -32,7 +33,6 @@ typedef struct {
     size_t *places; // a hash table of the rows' places plus one, by point
     size_t place_count;
     int64_t last_read, set_aside;
-    int last_round;
 } TargetCache;
 
 // Reads what is new, in the caller's snapshot, which must be no older than the last. After a

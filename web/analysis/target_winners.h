@@ -7,8 +7,8 @@ typedef struct {
     const json_t *campaign, *stored; // as overview_campaigns gives them
     const json_t *progress;          // what its coordinator last said of the target, or NULL
     double max_error;
-    json_t *standard; // the default configuration, or NULL
-    Verdict verdict;
+    const json_t *default_config; // or NULL
+    Winner winner;
 } TargetWinner;
 
 // A zeroed one is empty. It borrows the JSON that it is given.
@@ -22,7 +22,7 @@ void target_winners_add(TargetWinners *target_winners, const json_t *campaign, c
                         double max_error);
 void target_winners_add_campaign(TargetWinners *target_winners, const json_t *campaign,
                                  double max_error);
-// Gives each its rows and its verdict.
+// Gives each its rows and its winner.
 bool target_winners_judge(TargetWinners *target_winners, Database *database, Error *error);
 void target_winners_free(TargetWinners *target_winners);
 

@@ -71,10 +71,9 @@ static json_t *group(const json_t *campaigns, const char *device, json_t *shape)
 }
 
 // A checked winner goes before any provisional one, whose time may be luck.
-static bool is_better(const Verdict *own, const Verdict *best) {
-    return own->is_provisional != best->is_provisional
-               ? best->is_provisional
-               : own->winner->trial.ms < best->winner->trial.ms;
+static bool is_better(const Winner *own, const Winner *best) {
+    return own->is_provisional != best->is_provisional ? best->is_provisional
+                                                       : own->row->trial.ms < best->row->trial.ms;
 }
 
 // A recording's package says nothing of a configuration, and is slow to read.
@@ -86,7 +85,7 @@ static json_t *describe_winner(const Call *call, const TargetWinner *best, const
             : campaign_cache_take(call->campaign_cache, call->database,
                                   json_text_at(best->campaign, "name"), &ignored);
     json_t *brief = row_summary_to_json(
-        best->verdict.winner, target,
+        best->winner.row, target,
         cached_campaign ? cached_campaign_campaign(cached_campaign)->package : NULL);
     campaign_cache_give_back(call->campaign_cache, cached_campaign);
     return brief;
@@ -98,8 +97,8 @@ static json_t *describe_best(const Call *call, const TargetWinners *target_winne
     const TargetWinner *best = NULL;
     json_int_t ranked = 0;
     for (const TargetWinner *own = &target_winners->items[first]; count--; own++) {
-        ranked += own->verdict.winner != NULL;
-        if (own->verdict.winner && (!best || is_better(&own->verdict, &best->verdict)))
+        ranked += own->winner.row != NULL;
+        if (own->winner.row && (!best || is_better(&own->winner, &best->winner)))
             best = own;
     }
     if (!best)
@@ -117,8 +116,8 @@ static json_t *describe_best(const Call *call, const TargetWinners *target_winne
         "device", json_printable(target->device.name), "shape", target->shape, "campaign",
         json_text_at(best->campaign, "name"), "target", (json_int_t)target->id, "origin",
         campaign_origin(best->campaign), "timing", json_text_at(best->campaign, "timing"), "winner",
-        describe_winner(call, best, target), "provisional", best->verdict.is_provisional, "gain",
-        json_number_or_null(verdict_gain(&best->verdict)), "campaigns", ranked, "differences",
+        describe_winner(call, best, target), "provisional", best->winner.is_provisional, "gain",
+        json_number_or_null(winner_gain(&best->winner)), "campaigns", ranked, "differences",
         differences);
 }
 

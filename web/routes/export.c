@@ -1,9 +1,8 @@
 #include <malloc.h>
 
 #include "core/campaign/ranking.h"
-#include "db/campaigns.h"
-#include "db/measurements.h"
 #include "db/releases.h"
+#include "db/results.h"
 #include "export/table/manifest.h"
 #include "web/routes/archive.h"
 #include "web/routes/formats.h"
@@ -41,33 +40,6 @@ static bool read_export_request(const Call *call, ExportRequest *wanted, Error *
            read_budgets(json_object_get(call->query, "max_error"), wanted->budgets, error);
 }
 
-static bool find_campaign(Call *call, Campaign *campaign, Error *error) {
-    const char *name = call_name(call);
-    return campaigns_find(call->database, name, campaign, error) &&
-           (campaign->id || campaigns_refuse_unknown_name(call->database, name, error));
-}
-
-// A table takes only rows that were checked, and looks at the default, so the rest of a lone target
-// may stay unread. Any row of a recording may be taken, but under one budget only the fastest. Of
-// several targets every row counts, since a failure on one restricts the rows of the others.
-static bool load_for_table(Database *database, Results *results, const json_t *budgets,
-                           Error *error) {
-    const Spec *spec = results->campaign.package->spec;
-    if (!measurements_load_targets(database, results, false, error))
-        return false;
-    if (results->target_count == 1 && (!spec->recording || json_array_size(budgets) == 1)) {
-        json_auto_t *standard = target_default_config(results->targets, spec);
-        return measurements_load_leaders(database, results->targets,
-                                         json_number_value(json_array_get(budgets, 0)), standard,
-                                         error);
-    }
-    int last_round;
-    for (size_t i = 0; i < results->target_count; i++)
-        if (!measurements_load_target(database, &results->targets[i], &last_round, error))
-            return false;
-    return true;
-}
-
 static void start_download(Call *call, const char *content_type, const char *stem,
                            const char *suffix) {
     call->response = (ApiResponse){200, .content_type = content_type};
@@ -81,8 +53,8 @@ static bool choose_from_campaign(Call *call, const ExportRequest *wanted, Select
                                  Error *error) {
     Results results = {0};
     Policy policy = {wanted->budgets, .allow_replayed = wanted->allow_replayed};
-    bool good = find_campaign(call, &results.campaign, error) &&
-                load_for_table(call->database, &results, wanted->budgets, error);
+    bool good =
+        results_load_for_table(call->database, call_name(call), wanted->budgets, &results, error);
     if (good && !json_array_size(wanted->budgets))
         policy_take_default_budget(&policy, wanted->budgets, &results, 1);
     good = good && selection_choose(selection, &results, 1, &policy, error);
@@ -170,8 +142,7 @@ static const ResultsFormat *read_results_format(const Call *call, Error *error) 
 bool export_results(Call *call, Error *error) {
     const ResultsFormat *format = read_results_format(call, error);
     Results results = {0};
-    bool good = format && find_campaign(call, &results.campaign, error) &&
-                measurements_load_targets(call->database, &results, true, error);
+    bool good = format && results_load(call->database, call_name(call), &results, error);
     if (good) {
         ranking_mark_frontiers(&results);
         start_download(call, format->media_type, results.campaign.name, format->suffix);

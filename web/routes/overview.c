@@ -26,7 +26,7 @@ static json_t *summarise(const json_t *campaign, const TargetWinners *target_win
         failed += json_integer_at(target, "failed");
         json_array_intern(devices,
                           json_incref(json_object_get(json_object_get(target, "device"), "name")));
-        mean_add(&gain, verdict_gain(&target_winner->verdict));
+        mean_add(&gain, winner_gain(&target_winner->winner));
     }
     const char *state = json_text_at(campaign, "state");
     const json_t *progress = json_object_get(campaign, "progress"),
@@ -84,7 +84,7 @@ static json_t *describe_target(const TargetWinners *target_winners, size_t place
     copy_members(json, target_winner->stored,
                  NAMES("id", "shape", "device", "trials", "failed", "max_error"));
     copy_members(json, target_winner->progress, NAMES("phase", "goal"));
-    json_object_update_new(json, verdict_to_json(&target_winner->verdict, target, package));
+    json_object_update_new(json, winner_to_json(&target_winner->winner, target, package));
     return json;
 }
 

@@ -6,17 +6,17 @@
 #include "web/routes/routes.h"
 
 // NULL unless the target has a winner and both counts.
-static json_t *point_of(const Target *target, const Verdict *verdict, const Spec *spec) {
+static json_t *point_of(const Target *target, const Winner *winner, const Spec *spec) {
     double flops = target_flops(target, spec), intensity = flops / target_bytes(target, spec);
-    if (!verdict->winner || !(intensity > 0) || isinf(intensity))
+    if (!winner->row || !(intensity > 0) || isinf(intensity))
         return NULL;
-    json_t *point = rates_to_json(target, spec, verdict->winner->trial.ms);
+    json_t *point = rates_to_json(target, spec, winner->row->trial.ms);
     json_auto_t *by_default =
-        rates_to_json(target, spec, verdict->standard ? verdict->standard->trial.ms : NAN);
+        rates_to_json(target, spec, winner->default_row ? winner->default_row->trial.ms : NAN);
     json_object_update_new(
         point, json_pack("{sI sO sI sf sO}", "target", (json_int_t)target->id, "shape",
-                         target->shape, "id", (json_int_t)verdict->winner->id, "intensity",
-                         intensity, "default_tflops", json_object_get(by_default, "tflops")));
+                         target->shape, "id", (json_int_t)winner->row->id, "intensity", intensity,
+                         "default_tflops", json_object_get(by_default, "tflops")));
     return point;
 }
 
@@ -53,8 +53,8 @@ static json_t *list_devices(const TargetWinners *target_winners, const Spec *spe
         json_auto_t *points = json_array();
         for (size_t j = i; j < results->target_count; j++)
             if (device_same_model(device, &results->targets[j].device))
-                json_array_append_new(points, point_of(&results->targets[j],
-                                                       &target_winners->items[j].verdict, spec));
+                json_array_append_new(
+                    points, point_of(&results->targets[j], &target_winners->items[j].winner, spec));
         AUTO_FREE char *label = device_label(results, device);
         if (json_array_size(points))
             json_array_append_new(devices, json_pack("{so so sO}", "label", json_printable(label),

@@ -14,10 +14,10 @@
 // in `results`, the winner under the campaign's own budget always stays.
 static json_t *list_frontier(const Subject *subject, const Target *leaders) {
     const Row *own =
-        verdict_of(leaders, NULL, campaign_budget(subject->campaign, leaders->shape)).winner;
+        winner_find(leaders, NULL, campaign_budget(subject->campaign, leaders->shape)).row;
     json_t *frontier = json_array();
     const Row *row, *last = NULL;
-    for (double budget = INFINITY; (row = verdict_of(leaders, NULL, budget).winner);) {
+    for (double budget = INFINITY; (row = winner_find(leaders, NULL, budget).row);) {
         bool is_step = !last || error_is_clearly_less(row->trial.error, last->trial.error);
         if (is_step || row == own)
             json_array_append_new(frontier,
@@ -68,16 +68,17 @@ static bool is_taken(Database *database, const Subject *subject, bool *taken, Er
 }
 
 static json_t *describe_winner(const Subject *subject, const Target *leaders, bool taken) {
-    json_auto_t *standard = target_default_config(leaders, subject->spec);
-    Verdict verdict = verdict_of(leaders, standard, subject->max_error);
-    json_t *json = verdict_to_json(&verdict, leaders, subject->campaign->package);
+    json_auto_t *default_config = target_default_config(leaders, subject->spec);
+    Winner winner = winner_find(leaders, default_config, subject->max_error);
+    json_t *json = winner_to_json(&winner, leaders, subject->campaign->package);
     json_object_update_new(
-        json, json_pack("{sf sb so so so so}", "max_error", subject->max_error, "exported",
-                        taken && verdict.winner && !verdict.is_provisional, "why",
-                        verdict.winner ? json_null() : explain(subject, leaders), "ties",
-                        list_ties(subject, leaders), "default",
-                        row_summary_to_json(verdict.standard, leaders, subject->campaign->package),
-                        "frontier", list_frontier(subject, leaders)));
+        json,
+        json_pack("{sf sb so so so so}", "max_error", subject->max_error, "exported",
+                  taken && winner.row && !winner.is_provisional, "why",
+                  winner.row ? json_null() : explain(subject, leaders), "ties",
+                  list_ties(subject, leaders), "default",
+                  row_summary_to_json(winner.default_row, leaders, subject->campaign->package),
+                  "frontier", list_frontier(subject, leaders)));
     return json;
 }
 

@@ -1,0 +1,24 @@
+#include "export/table/winner.h"
+
+#include "core/campaign/ranking.h"
+#include "export/table/selection.h"
+
+Winner winner_find(const Target *target, const json_t *default_config, double max_error) {
+    AUTO_FREE Row *copies = allocate(target->row_count, sizeof *copies); // shallow
+    Target checked = *target;
+    checked.rows = copies;
+    checked.row_count = 0;
+    for (size_t i = 0; i < target->row_count; i++)
+        if (row_is_exportable(target, &target->rows[i]))
+            copies[checked.row_count++] = target->rows[i];
+    const Row *exported = ranking_winner(&checked, max_error);
+    const Row *row =
+        exported ? target_find_row(target, exported->config) : ranking_winner(target, max_error);
+    return (Winner){row, target_find_row(target, default_config), row && !exported};
+}
+
+double winner_gain(const Winner *winner) {
+    return winner->row && winner->default_row
+               ? winner->default_row->trial.ms / winner->row->trial.ms
+               : NAN;
+}
