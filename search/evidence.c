@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-// Smaller differences are within what two measurements of one configuration show.
+// A smaller difference could be noise between two measurements of one configuration.
 static const double LEAST_TIME_GAIN = 0.005, LEAST_ERROR_GAIN = 0.05;
 static const double GOLDEN_SECTION = 0.6180339887498949;
 

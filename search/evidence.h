@@ -28,7 +28,7 @@ typedef struct {
     Source others[MOST_HINT_SOURCES];
     size_t other_count;
     double least_error, most_error; // of the sound results; infinite before the first
-    Outcome *front;                 // the gains that no later one has beaten
+    Outcome *front;                 // the speed-error frontier so far
     size_t front_count, trials_without_gain;
 } Evidence;
 

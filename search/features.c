@@ -80,8 +80,8 @@ static void add_singles(Features *features, size_t index) {
     }
 }
 
-// Where there are too many pairs, those that stand close together in the spec are likelier to
-// belong together.
+// If there are too many pairs, keep those that are close together in the spec, which are more
+// likely to be related.
 static void add_products(Features *features) {
     size_t parameters = features->spec->parameter_count, start = features->count;
     for (size_t gap = 1; gap < parameters; gap++)

@@ -22,7 +22,7 @@ static bool is_beside_a_trial(const Evidence *evidence, Point point) {
     return false;
 }
 
-// Each source's very best is taken even if a trial is beside it.
+// The best point of each source is taken even if a neighbour has been tried.
 static bool take_hint(Opening *opening, const Evidence *evidence, Point *point, Error *error) {
     Observation best[HINTS_CONSIDERED];
     const Source *source = &evidence->others[opening->hints_taken++ % evidence->other_count];
@@ -68,7 +68,7 @@ void opening_close(Opening *opening) {
     random_strategy.release(&opening->cursor);
 }
 
-Point mutate(const Space *space, const Features *features, Point point, Dice *dice) {
+Point mutate(const Space *space, const Features *features, Point point, Rng *rng) {
     const Spec *spec = space->spec;
     size_t digits[MOST_PARAMETERS], varying[MOST_PARAMETERS], count = 0;
     space_split(spec, point, digits);
@@ -77,15 +77,15 @@ Point mutate(const Space *space, const Features *features, Point point, Dice *di
             varying[count++] = i;
     if (!count)
         return point;
-    size_t chosen = varying[dice_roll(dice, count)], values = spec->parameters[chosen].count;
-    if (dice_roll(dice, 2)) {
-        digits[chosen] = (digits[chosen] + 1 + dice_roll(dice, values - 1)) % values;
+    size_t chosen = varying[rng_below(rng, count)], values = spec->parameters[chosen].count;
+    if (rng_below(rng, 2)) {
+        digits[chosen] = (digits[chosen] + 1 + rng_below(rng, values - 1)) % values;
     } else {
         // Strides of every scale, so that a long range is crossed quickly and then refined.
         ptrdiff_t stride = (ptrdiff_t)1
-                           << dice_roll(dice, 64 - (uint64_t)__builtin_clzll(values / 4 | 1));
+                           << rng_below(rng, 64 - (uint64_t)__builtin_clzll(values / 4 | 1));
         digits[chosen] =
-            features_step(features, chosen, digits[chosen], dice_roll(dice, 2) ? stride : -stride);
+            features_step(features, chosen, digits[chosen], rng_below(rng, 2) ? stride : -stride);
     }
     return space_settle(space, space_join(spec, digits));
 }

@@ -1,4 +1,4 @@
-// Ways to reach a new configuration without a model: the first few of a search, and small changes.
+// Ways to choose a configuration without a surrogate: the first few of a search, and small changes.
 #pragma once
 
 #include "search/features.h"
@@ -7,10 +7,10 @@
 // A stream of random numbers. Its seed and position are all its state.
 typedef struct {
     uint64_t seed, position;
-} Dice;
+} Rng;
 
-static inline uint64_t dice_roll(Dice *dice, uint64_t sides) {
-    return random_bits(dice->seed, dice->position++) % sides;
+static inline uint64_t rng_below(Rng *rng, uint64_t limit) {
+    return random_bits(rng->seed, rng->position++) % limit;
 }
 
 // A zeroed one is at the start.
@@ -19,11 +19,11 @@ typedef struct {
     size_t hints_taken;
 } Opening;
 
-// An open point to begin a search with, or NO_POINT: the best that the hints know, kept apart from
-// one another, and after those random ones, with powers of two for sizes if it can be.
+// An untried point to begin a search with, or NO_POINT. First come the best points of the hints,
+// kept apart from one another. Then come random ones, with powers of two for sizes where possible.
 bool opening_next(Opening *opening, const Evidence *evidence, const Features *features,
                   Point *point, Error *error);
 void opening_close(Opening *opening);
 
 // The point with one parameter changed, mostly to a nearby value. It may be invalid.
-Point mutate(const Space *space, const Features *features, Point point, Dice *dice);
+Point mutate(const Space *space, const Features *features, Point point, Rng *rng);

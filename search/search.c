@@ -4,11 +4,11 @@
 
 #include "search/strategy.h"
 
-// After this many failures and no success, proposals are spread over the space until one works: a
-// strategy may only be stuck in a bad corner, and a campaign should not give up on that evidence.
+// After this many failures and no success, proposals are spread over the space until one works. The
+// strategy may just be stuck in a bad region, which is no reason to end the campaign.
 enum { FAILURES_BEFORE_SPREADING = 8 };
-// With more, the model would learn from only a small sample of them.
-enum { MOST_TRIALS_FOR_A_MODEL = 5000 };
+// With more trials, the surrogate would learn from only a small sample of them.
+enum { MOST_BAYESIAN_TRIALS = 5000 };
 
 struct Search {
     Evidence evidence;
@@ -27,7 +27,7 @@ static const Strategy *choose_strategy(SearchSettings settings) {
     bool affordable = settings.size && (!settings.trials || settings.trials >= settings.size);
     if (affordable && !settings.may_stop)
         return &exhaustive_strategy;
-    return settings.trials > MOST_TRIALS_FOR_A_MODEL ? &genetic_strategy : &bayesian_strategy;
+    return settings.trials > MOST_BAYESIAN_TRIALS ? &genetic_strategy : &bayesian_strategy;
 }
 
 Search *search_new(const Space *space, SearchSettings settings) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "web/routes/api.h"
+#include "web/api_root.h"
 
 enum { MOST_READINGS = 5 };
 

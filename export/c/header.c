@@ -72,7 +72,7 @@ static void fill_members(const Listing *listing, json_t *holes) {
                         members->items[i].spelling,
                         !is_config && spec_key_is_exact(listing->spec, i) ? " /* exact */" : "");
         if (is_config)
-            header_add_table_members(&text, listing->spec);
+            header_add_setup_members(&text, listing->spec);
         text_add(&text, text.length ? "" : "    int unused;\n");
         template_take(holes, is_config ? "config_members" : "shape_members", &text);
     }
@@ -141,12 +141,12 @@ static void add_line(Listing *listing, const Line *line, Text *text) {
                                          [INPUTS_USER] = "USER",
                                          [INPUTS_UNKNOWN] = "UNKNOWN"};
     const Target *target = line->row ? &line->entry->target : NULL;
-    AUTO_TEXT Text tables = {0};
-    header_add_table_values(&tables, &listing->arrays, listing->spec, line->row);
+    AUTO_TEXT Text setup_values = {0};
+    header_add_setup_values(&setup_values, &listing->arrays, listing->spec, line->row);
     text_printf(text, "    {%d, ", target ? (int)listing_device(listing, &target->device) : -1);
     listing_add_struct(text, &listing->shape, target ? target->shape : NULL, "");
     text_add(text, ", ");
-    listing_add_struct(text, &listing->config, line->config, text_string(&tables));
+    listing_add_struct(text, &listing->config, line->config, text_string(&setup_values));
     add_numbers(text, line);
     text_printf(text, ", TILETUNE_ORIGIN_%s, %zu, %zu",
                 target ? origins[device_origin(&target->device)] : "DEFAULT", line->config_index,

@@ -14,14 +14,14 @@ bool spec_has_tables(const Spec *spec) {
     return false;
 }
 
-void header_add_table_members(Text *text, const Spec *spec) {
+void header_add_setup_members(Text *text, const Spec *spec) {
     for (size_t i = 0; i < spec->tensor_count; i++) {
-        const Tensor *table = &spec->tensors[i];
-        if (table->role != ROLE_TABLE)
+        const Tensor *tensor = &spec->tensors[i];
+        if (tensor->role != ROLE_TABLE)
             continue;
-        AUTO_FREE char *count = string_printf("%s_count", table->name);
-        text_printf(text, "    const %s *", c_types[table->type.index]);
-        c_add_member(text, table->name);
+        AUTO_FREE char *count = string_printf("%s_count", tensor->name);
+        text_printf(text, "    const %s *", c_types[tensor->type.index]);
+        c_add_member(text, tensor->name);
         text_add(text, "; /* null if set-up did not write it */\n    size_t ");
         c_add_member(text, count);
         text_add(text, ";\n");
@@ -39,42 +39,43 @@ static void add_element(Text *text, ElementType type, const json_t *value) {
     }
 }
 
-const json_t *row_table(const Row *row, const Tensor *table) {
-    return row ? json_object_get(json_object_get(row->trial.details, "tables"), table->name) : NULL;
+const json_t *row_table(const Row *row, const Tensor *tensor) {
+    return row ? json_object_get(json_object_get(row->trial.details, "tables"), tensor->name)
+               : NULL;
 }
 
-size_t table_array(TableArrays *arrays, const Tensor *table, const json_t *stored) {
+size_t table_array(SetupArrays *arrays, const Tensor *tensor, const json_t *stored) {
     size_t known = json_array_size(arrays->contents);
-    size_t index = json_array_intern(arrays->contents, json_pack("[sO]", table->name, stored));
+    size_t index = json_array_intern(arrays->contents, json_pack("[sO]", tensor->name, stored));
     if (index < known)
         return index;
     Text *text = &arrays->definitions;
     const json_t *values = json_object_get(stored, "values");
     const json_t *shape = json_object_get(stored, "shape");
-    text_printf(text, "/* %s", table->name);
+    text_printf(text, "/* %s", tensor->name);
     for (size_t i = 0; i < json_array_size(shape); i++)
         text_printf(text, "[%lld]", json_integer_value(json_array_get(shape, i)));
-    text_printf(text, " */\nTILETUNE_DATA %s %s_table_%zu[] = {", c_types[table->type.index],
+    text_printf(text, " */\nTILETUNE_DATA %s %s_table_%zu[] = {", c_types[tensor->type.index],
                 arrays->prefix, index);
     for (size_t i = 0; i < json_array_size(values); i++) {
         AUTO_TEXT Text element = {0};
-        add_element(&element, (ElementType)table->type.index, json_array_get(values, i));
+        add_element(&element, (ElementType)tensor->type.index, json_array_get(values, i));
         c_add_item(text, "%s", element.bytes);
     }
     text_add(text, "\n};\n\n");
     return index;
 }
 
-void header_add_table_values(Text *list, TableArrays *arrays, const Spec *spec, const Row *row) {
+void header_add_setup_values(Text *list, SetupArrays *arrays, const Spec *spec, const Row *row) {
     for (size_t i = 0; i < spec->tensor_count; i++) {
-        const Tensor *table = &spec->tensors[i];
-        if (table->role != ROLE_TABLE)
+        const Tensor *tensor = &spec->tensors[i];
+        if (tensor->role != ROLE_TABLE)
             continue;
-        const json_t *stored = row_table(row, table);
+        const json_t *stored = row_table(row, tensor);
         text_separate(list, ", ");
         if (stored)
             text_printf(list, "%s_table_%zu, %zu", arrays->prefix,
-                        table_array(arrays, table, stored),
+                        table_array(arrays, tensor, stored),
                         json_array_size(json_object_get(stored, "values")));
         else
             text_add(list, "NULL, 0");

@@ -1,4 +1,4 @@
-// The parts of a header that carry the tables which set-up wrote.
+// The parts of a header that carry set-up's outputs: the tensors whose role in the spec is "table".
 #pragma once
 
 #include "core/campaign/campaign.h"
@@ -8,18 +8,18 @@ typedef struct {
     const char *prefix;
     json_t *contents;
     Text definitions;
-} TableArrays;
+} SetupArrays;
 
 bool spec_has_tables(const Spec *spec);
-// Declares a pointer and a count for each table, within the config struct.
-void header_add_table_members(Text *text, const Spec *spec);
+// Declares a pointer and a count for each output, within the config struct.
+void header_add_setup_members(Text *text, const Spec *spec);
 // Adds the row's values of those members to a list with commas, and defines their arrays.
 // `row` is NULL for a default.
-void header_add_table_values(Text *list, TableArrays *arrays, const Spec *spec, const Row *row);
+void header_add_setup_values(Text *list, SetupArrays *arrays, const Spec *spec, const Row *row);
 // NULL if set-up did not write it, or if there is no row.
-const json_t *row_table(const Row *row, const Tensor *table);
+const json_t *row_table(const Row *row, const Tensor *tensor);
 // The N of the array PREFIX_table_N that holds these values, which is defined if it is new.
-size_t table_array(TableArrays *arrays, const Tensor *table, const json_t *stored);
+size_t table_array(SetupArrays *arrays, const Tensor *tensor, const json_t *stored);
 
 // The formulas through which a set-up launch can learn of the shape. The list ends with NULL, and
 // the caller frees it.

@@ -163,9 +163,9 @@ static size_t hash_of(const Index *index, const Entry *entry, bool with_near_key
     return (size_t)(hash >> 40);
 }
 
-// A hash table of the groups, or of the targets: each slot is a number from one, or zero. It is
-// sparse, since a lookup of an untuned shape should seldom find a slot taken. The caller frees it.
-static size_t *hash_table(const Index *index, bool of_targets, size_t *size) {
+// The hash slots of the groups, or of the targets: each holds an index plus one, or zero. Most are
+// empty, so that the lookup of an untuned shape seldom finds one taken. The caller frees them.
+static size_t *hash_slots(const Index *index, bool of_targets, size_t *size) {
     size_t count = of_targets ? index->listing->selection->entry_count : index->group_count;
     for (*size = 1; *size < (of_targets ? 8 : 2) * count;)
         *size *= 2;
@@ -180,17 +180,17 @@ static size_t *hash_table(const Index *index, bool of_targets, size_t *size) {
     return slots;
 }
 
-static void fill_hash_tables(const Index *index, json_t *holes) {
+static void fill_hash_slots(const Index *index, json_t *holes) {
     size_t size;
     Text text = {0};
-    AUTO_FREE size_t *groups = hash_table(index, false, &size);
+    AUTO_FREE size_t *groups = hash_slots(index, false, &size);
     for (size_t i = 0; i < size; i++) {
         tiletune_group group = groups[i] ? index->groups[groups[i] - 1] : (tiletune_group){0};
         c_add_item(&text, "{%d, %d, %d, %d}", group.first, group.count, group.axes, group.nodes);
     }
     template_take(holes, "groups", &text);
     template_add(holes, "group_count", "%zu", size);
-    AUTO_FREE size_t *targets = hash_table(index, true, &size);
+    AUTO_FREE size_t *targets = hash_slots(index, true, &size);
     for (size_t i = 0; i < size; i++)
         c_add_item(&text, "%zu", targets[i]);
     template_take(holes, "slots", &text);
@@ -253,7 +253,7 @@ void index_fill(const Listing *listing, json_t *holes) {
     group_entries(&index);
     fill_targets(&index, holes);
     fill_trees(&index, holes);
-    fill_hash_tables(&index, holes);
+    fill_hash_slots(&index, holes);
     fill_names(listing, holes);
     fill_limits(listing, holes);
 }

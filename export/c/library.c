@@ -255,10 +255,10 @@ static bool fill_tensors(Library *library, Error *error) {
     return true;
 }
 
-// C has no empty arrays, so most have a place to spare.
+// C has no empty arrays, so most have one spare element.
 static void fill_counts(Library *library) {
     const Listing *listing = &library->listing;
-    json_t *holes = library->holes, *table;
+    json_t *holes = library->holes, *initialiser;
     size_t values = 1, struct_bytes = 1, index;
     for (size_t i = 0; i < library->launches->count; i++) {
         const Launch *launch = &library->launches->items[i];
@@ -268,8 +268,8 @@ static void fill_counts(Library *library) {
     }
     template_add(holes, "struct_bytes", "%zu", struct_bytes);
     template_add(holes, "constant_count", "%zu", json_array_size(library->linkage.constants) + 1);
-    json_array_foreach (library->linkage.tables, index, table)
-        template_add(holes, "tables", "    %s,\n", json_string_value(table));
+    json_array_foreach (library->linkage.tables, index, initialiser)
+        template_add(holes, "tables", "    %s,\n", json_string_value(initialiser));
     template_add(holes, "table_count", "%zu", json_array_size(library->linkage.tables) + 1);
     template_add(holes, "value_count", "%zu", values);
     template_add(holes, "step_count", "%zu", library->launches->count);

@@ -30,7 +30,7 @@ typedef struct {
     const char *spec_budget; // a C expression, or NULL if the spec's budget is a constant
     json_t *configs;         // distinct
     json_t *rules;           // distinct C expressions
-    TableArrays arrays;
+    SetupArrays arrays;
 } Listing;
 
 // Close the listing whether or not this succeeds.

@@ -55,7 +55,7 @@ static Box box_around(const Builder *builder, const int *points, size_t count) {
 }
 
 // The middle of the longest side, counting only the stretch over which the points lie. The key is
-// -1 if there is nothing to part.
+// -1 if there is nothing to split.
 static tiletune_node choose_cut(const Builder *builder, const Box *box, const int *points,
                                 size_t count) {
     Box around = box_around(builder, points, count);

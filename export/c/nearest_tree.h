@@ -1,6 +1,5 @@
-// Finding the nearest of some points by the sum of their distances along each axis: a grid, with a
-// tree in each cell. A leaf lists every point that is the first among the nearest to somewhere in
-// it.
+// Finds the nearest of some points by L1 distance, with a grid that has a tree in each cell. A leaf
+// lists every point that is nearest to some place in it; of equally near points, the first counts.
 #pragma once
 
 #include "core/spec/spec.h"

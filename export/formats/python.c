@@ -163,13 +163,13 @@ static void fill_formulas(const Spec *spec, json_t *holes) {
     else
         template_add(holes, "spec_budget", "%.17g", spec->max_error);
     for (size_t i = 0; i < spec->tensor_count; i++) {
-        const Tensor *table = &spec->tensors[i];
-        if (table->role != ROLE_TABLE)
+        const Tensor *tensor = &spec->tensors[i];
+        if (tensor->role != ROLE_TABLE)
             continue;
-        template_add(holes, "table_shapes", "    \"%s\": " LAMBDA "[", table->name);
-        for (size_t j = 0; j < table->shape.count; j++) {
+        template_add(holes, "table_shapes", "    \"%s\": " LAMBDA "[", tensor->name);
+        for (size_t j = 0; j < tensor->shape.count; j++) {
             template_add(holes, "table_shapes", "%s", j ? ", " : "");
-            add_formula(spec, &table->shape.items[j], holes, "table_shapes");
+            add_formula(spec, &tensor->shape.items[j], holes, "table_shapes");
         }
         template_add(holes, "table_shapes", "],\n");
     }

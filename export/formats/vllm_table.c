@@ -72,8 +72,8 @@ static void add_key(json_t *table, json_int_t size, json_t *config) {
     json_object_set(table, key, config);
 }
 
-// Where the key's own configuration is not valid all over the side, another gets the size beside
-// the key, which takes the side over.
+// If the key's own configuration is not valid on a whole side, another configuration gets a key at
+// the next size, and so serves that side.
 static bool cover_side(const Side *side, json_int_t beside, const json_t *candidates, json_t *table,
                        Error *error) {
     for (size_t i = 0; i < json_array_size(candidates); i++) {
@@ -97,8 +97,7 @@ json_t *vllm_table(const Selection *selection, const char *size_key, const SizeK
     json_auto_t *table = json_object();
     for (size_t i = 0; i < count; i++) {
         json_int_t size = keys[i].size;
-        if (!spec->traits->runs_kernels || size < 0 ||
-            size > INT32_MAX) { // there is nothing to go by
+        if (!spec->traits->runs_kernels || size < 0 || size > INT32_MAX) { // nothing is known
             add_key(table, size, keys[i].config);
             continue;
         }

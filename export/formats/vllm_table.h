@@ -1,5 +1,5 @@
-// One of vLLM's tables. Its loader serves each size with the configuration of the nearest key, and
-// asks no more, so the keys are laid out to make that choice a valid one.
+// One of vLLM's tables. Its loader gives each size the configuration of the nearest key, without
+// checking it. So the keys are placed to make that configuration valid.
 #pragma once
 
 #include "export/table/selection.h"

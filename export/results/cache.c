@@ -24,8 +24,8 @@ static char *entry_key(const Spec *spec, const json_t *config, const json_t *ent
     return text_take(&key);
 }
 
-// Under a power cap a final round's times differ from the search's by more than close rivals do,
-// and all in a recording must be of one kind.
+// A recording's times must all be of one kind, so this takes the search's. Under a power cap, a
+// final round's times differ from those by more than close rivals do.
 static Record record_of(const Row *row) {
     const Trial *trial = &row->trial;
     double ms = row->search_ms > 0 ? row->search_ms : trial->ms;

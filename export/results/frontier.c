@@ -7,17 +7,17 @@
 #include "export/table/device_variants.h"
 #include "export/text/columns.h"
 
-static void add_row(Columns *table, const Results *results, const Target *target, const Row *row,
+static void add_row(Columns *columns, const Results *results, const Target *target, const Row *row,
                     const Row *most_accurate) {
-    AUTO_FREE char *config = config_for_table(results, target, row);
-    columns_start_row(table);
-    columns_cell(table, "%lld", (long long)row->id);
-    columns_time_cell(table, row->trial.ms);
-    columns_error_cell(table, trial_known_error(&row->trial));
-    columns_cell(table, "%s", row_error_inputs(results, target, row));
-    columns_cell(table, "%.2fx", most_accurate->trial.ms / row->trial.ms);
-    columns_cell(table, "%s", status_names[row->trial.status]);
-    columns_cell(table, "%s", config);
+    AUTO_FREE char *config = config_for_cell(results, target, row);
+    columns_start_row(columns);
+    columns_cell(columns, "%lld", (long long)row->id);
+    columns_time_cell(columns, row->trial.ms);
+    columns_error_cell(columns, trial_known_error(&row->trial));
+    columns_cell(columns, "%s", row_error_inputs(results, target, row));
+    columns_cell(columns, "%.2fx", most_accurate->trial.ms / row->trial.ms);
+    columns_cell(columns, "%s", status_names[row->trial.status]);
+    columns_cell(columns, "%s", config);
 }
 
 void write_frontier_table(const Results *results, Text *text) {
@@ -27,13 +27,14 @@ void write_frontier_table(const Results *results, Text *text) {
         AUTO_FREE char *device = device_label(results, &target->device);
         text_printf(text, "%sFrontier of %s on %s (error budget %g):\n", text->length ? "\n" : "",
                     shape, device, campaign_budget(&results->campaign, target->shape));
-        Columns table = {0};
-        columns_heading(&table, NAMES("id", "ms", "error", "inputs", "speed", "status", "config"));
+        Columns columns = {0};
+        columns_heading(&columns,
+                        NAMES("id", "ms", "error", "inputs", "speed", "status", "config"));
         RowList rows = ranking_frontier(target, INFINITY, true);
         for (size_t j = rows.count; j-- > 0;)
-            add_row(&table, results, target, rows.items[j], rows.items[rows.count - 1]);
+            add_row(&columns, results, target, rows.items[j], rows.items[rows.count - 1]);
         free(rows.items);
-        columns_write(&table, "rrrlrll", text);
+        columns_write(&columns, "rrrlrll", text);
     }
     write_reference_note(results, text);
 }

@@ -8,16 +8,17 @@
 #include "export/table/selection.h"
 #include "export/text/columns.h"
 
-static void add_row(Columns *table, const Results *results, const Target *target, const Row *row) {
-    AUTO_FREE char *config = config_for_table(results, target, row);
+static void add_row(Columns *columns, const Results *results, const Target *target,
+                    const Row *row) {
+    AUTO_FREE char *config = config_for_cell(results, target, row);
     AUTO_FREE char *headline = trial_headline(&row->trial);
-    columns_start_row(table);
-    columns_cell(table, "%lld", (long long)row->id);
-    columns_cell(table, "%s", config);
-    columns_cell(table, "%s", status_names[row->trial.status]);
-    columns_time_cell(table, row->trial.ms);
-    columns_error_cell(table, trial_known_error(&row->trial));
-    columns_cell(table, "%s", row_error_inputs(results, target, row));
+    columns_start_row(columns);
+    columns_cell(columns, "%lld", (long long)row->id);
+    columns_cell(columns, "%s", config);
+    columns_cell(columns, "%s", status_names[row->trial.status]);
+    columns_time_cell(columns, row->trial.ms);
+    columns_error_cell(columns, trial_known_error(&row->trial));
+    columns_cell(columns, "%s", row_error_inputs(results, target, row));
     AUTO_TEXT Text note = {0};
     text_add(&note, row->finalist ? "finalist" : headline);
     if (row->frontier) {
@@ -32,7 +33,7 @@ static void add_row(Columns *table, const Results *results, const Target *target
         text_separate(&note, "; ");
         text_add(&note, json_text_at(row->trial.details, "disturbed"));
     }
-    columns_cell(table, "%s", text_string(&note));
+    columns_cell(columns, "%s", text_string(&note));
 }
 
 void write_reference_note(const Results *results, Text *text) {
@@ -50,13 +51,13 @@ static void write_results(const Results *results, Text *text) {
         text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape, device,
                     campaign_timing_name(&results->campaign),
                     campaign_budget(&results->campaign, target->shape));
-        Columns table = {0};
-        columns_heading(&table, NAMES("id", "config", "status", "ms", "error", "inputs", "note"));
+        Columns columns = {0};
+        columns_heading(&columns, NAMES("id", "config", "status", "ms", "error", "inputs", "note"));
         RowList rows = ranking_order(target, true);
         for (size_t j = 0; j < rows.count; j++)
-            add_row(&table, results, target, rows.items[j]);
+            add_row(&columns, results, target, rows.items[j]);
         free(rows.items);
-        columns_write(&table, "rllrrll", text);
+        columns_write(&columns, "rllrrll", text);
     }
     write_reference_note(results, text);
 }

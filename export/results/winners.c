@@ -41,28 +41,28 @@ static bool counts_bytes(const Results *results) {
     return results->campaign.package->spec->bytes.tree;
 }
 
-static void add_row(Columns *table, const Results *results, const Target *target,
+static void add_row(Columns *columns, const Results *results, const Target *target,
                     const WinnerLine *winner, json_t *shared_keys) {
     const Trial *trial = &winner->row->trial;
     AUTO_FREE char *shape = shape_for_table(target->shape, shared_keys);
-    AUTO_FREE char *config = config_for_table(results, target, winner->row);
+    AUTO_FREE char *config = config_for_cell(results, target, winner->row);
     double spread = fmax(trial->ms_high - trial->ms, trial->ms - trial->ms_low) / trial->ms;
-    columns_start_row(table);
-    columns_cell(table, "%s", *shape ? shape : "-");
-    columns_time_cell(table, trial->ms);
-    columns_cell(table, isfinite(spread) ? "%.1f%%" : "-", 100 * spread);
-    columns_time_cell(table, winner->tflops);
+    columns_start_row(columns);
+    columns_cell(columns, "%s", *shape ? shape : "-");
+    columns_time_cell(columns, trial->ms);
+    columns_cell(columns, isfinite(spread) ? "%.1f%%" : "-", 100 * spread);
+    columns_time_cell(columns, winner->tflops);
     if (counts_bytes(results))
-        columns_time_cell(table, winner->gb_per_s);
-    columns_error_cell(table, trial_known_error(trial));
-    columns_cell(table, "%s", winner->error_inputs);
-    columns_cell(table, isfinite(winner->gain) ? "%.2fx" : "-", winner->gain);
+        columns_time_cell(columns, winner->gb_per_s);
+    columns_error_cell(columns, trial_known_error(trial));
+    columns_cell(columns, "%s", winner->error_inputs);
+    columns_cell(columns, isfinite(winner->gain) ? "%.2fx" : "-", winner->gain);
     if (!winner->row->finalist && !device_is_recorded(&target->device))
-        columns_cell(table, "%s (provisional)", config);
+        columns_cell(columns, "%s (provisional)", config);
     else if (winner->ties.count)
-        columns_cell(table, "%s (tied with %zu more)", config, winner->ties.count);
+        columns_cell(columns, "%s (tied with %zu more)", config, winner->ties.count);
     else
-        columns_cell(table, "%s", config);
+        columns_cell(columns, "%s", config);
 }
 
 // The caller frees it.
@@ -75,7 +75,7 @@ static char *describe_budget(const Campaign *campaign) {
 }
 
 void write_winners_table(const Results *results, Text *text) {
-    Columns table = {0};
+    Columns columns = {0};
     const char *alignments = counts_bytes(results) ? "lrrrrrlrl" : "lrrrrlrl";
     const Device *device = NULL;
     json_auto_t *shared_keys = shared_shape_keys(results->campaign.shapes);
@@ -86,23 +86,23 @@ void write_winners_table(const Results *results, Text *text) {
         WinnerLine winner = describe_winner(results, target);
         if (winner.row && (!device || !device_same_model(device, &target->device))) {
             AUTO_FREE char *label = device_label(results, &target->device);
-            columns_write(&table, alignments, text);
+            columns_write(&columns, alignments, text);
             text_printf(text, "%sWinners on %s (%s timing, error budget %s):\n", device ? "\n" : "",
                         label, campaign_timing_name(&results->campaign), budget);
             if (*shared)
                 text_printf(text, "Every shape has %s.\n", shared);
             device = &target->device;
-            columns_heading(&table, counts_bytes(results)
-                                        ? NAMES("shape", "ms", "+/-", "TFLOP/s", "GB/s", "error",
-                                                "inputs", "gain", "config")
-                                        : NAMES("shape", "ms", "+/-", "TFLOP/s", "error", "inputs",
-                                                "gain", "config"));
+            columns_heading(&columns, counts_bytes(results)
+                                          ? NAMES("shape", "ms", "+/-", "TFLOP/s", "GB/s", "error",
+                                                  "inputs", "gain", "config")
+                                          : NAMES("shape", "ms", "+/-", "TFLOP/s", "error",
+                                                  "inputs", "gain", "config"));
         }
         if (winner.row)
-            add_row(&table, results, target, &winner, shared_keys);
+            add_row(&columns, results, target, &winner, shared_keys);
         free(winner.ties.items);
     }
-    columns_write(&table, alignments, text);
+    columns_write(&columns, alignments, text);
     write_reference_note(results, text);
 }
 

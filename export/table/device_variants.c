@@ -49,10 +49,10 @@ const Target *device_variant_to_export(const Results *results, const Target *tar
     const Target *taken = target;
     max_error = error_budget(results->campaign.package->spec, target->shape, max_error);
     for (size_t i = 0; i < results->target_count; i++) {
-        const Target *twin = &results->targets[i];
-        if (twin != taken && targets_are_alike(twin, target) &&
-            is_preferred(twin, taken, max_error))
-            taken = twin;
+        const Target *variant = &results->targets[i];
+        if (variant != taken && targets_are_alike(variant, target) &&
+            is_preferred(variant, taken, max_error))
+            taken = variant;
     }
     return taken;
 }

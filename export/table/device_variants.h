@@ -1,5 +1,5 @@
-// Twins are targets of one campaign that have the same shape and device name, as a half-upgraded
-// fleet gives. Their times are never compared.
+// Device variants are targets of one campaign that have the same shape and device name, but another
+// driver or compiler, as in a half-upgraded fleet. Their times are never compared.
 #pragma once
 
 #include "core/campaign/campaign.h"
@@ -8,8 +8,8 @@
 // (driver 580.65)". The caller frees it.
 char *device_label(const Results *results, const Device *device);
 
-// Which of the target and its twins a tuned table takes: of those with a checked winner under the
-// budget, or of all if none has one, that with the newest driver and then the newest compiler. A
-// budget of NaN is the spec's own.
+// Which of the target's variants a tuned table takes: the one with the newest driver, and then the
+// newest compiler. Variants with a checked winner under the budget come first. A budget of NaN is
+// the spec's own.
 const Target *device_variant_to_export(const Results *results, const Target *target,
                                        double max_error);

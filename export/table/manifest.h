@@ -21,7 +21,7 @@ typedef struct {
     bool edited; // the sealed code before its record differs in more than white space
 } ExportedTable;
 
-// A model's header has a table for each kernel, and any other file has one.
+// A header for several kernels has a table for each. Any other file has one.
 typedef struct {
     ExportedTable *tables;
     size_t count;

@@ -5,7 +5,7 @@
 #include "core/campaign/ranking.h"
 #include "core/formats/recording/recording.h"
 
-// Beyond this many sets times needs, a greedy choice is improved by exchanges instead.
+// If sets * needs is above this, a greedy choice is improved by swaps instead of trying every set.
 static const double MOST_EXHAUSTIVE_WORK = 3e8;
 
 // A need is one shape under one budget.

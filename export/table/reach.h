@@ -1,5 +1,5 @@
-// How far a configuration may be trusted beyond the shape that it was measured on, going by all
-// that some campaigns found out about it on any shape and device.
+// Whether a configuration can be trusted on shapes that it was not measured on, going by its
+// results on any shape and device in some campaigns.
 #pragma once
 
 #include "core/campaign/campaign.h"

@@ -58,8 +58,7 @@ void selection_narrow(Selection *selection, json_t *budgets);
 void selection_free(Selection *selection);
 
 // Whether a table takes this target of the first campaign: no later one has the same device and
-// shape, and no twin (export/table/device_variants.h) is preferred under the table's loosest
-// budget.
+// shape, and no other device variant is preferred under the table's loosest budget.
 bool target_is_taken(const Target *target, const Results *campaigns, size_t count,
                      double max_error);
 // Whether it passed the finalists' checks, which a recording does not have.

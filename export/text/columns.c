@@ -5,34 +5,34 @@
 
 #include "core/space/space.h"
 
-void columns_start_row(Columns *table) {
-    if (!table->rows)
-        table->rows = json_array();
-    json_array_append_new(table->rows, json_array());
+void columns_start_row(Columns *columns) {
+    if (!columns->rows)
+        columns->rows = json_array();
+    json_array_append_new(columns->rows, json_array());
 }
 
-void columns_cell(Columns *table, const char *format, ...) {
+void columns_cell(Columns *columns, const char *format, ...) {
     AUTO_TEXT Text cell = {0};
     va_list arguments;
     va_start(arguments, format);
     text_vprintf(&cell, format, arguments);
     va_end(arguments);
-    json_array_append_new(json_array_get(table->rows, json_array_size(table->rows) - 1),
+    json_array_append_new(json_array_get(columns->rows, json_array_size(columns->rows) - 1),
                           json_printable(text_string(&cell)));
 }
 
-void columns_time_cell(Columns *table, double value) {
+void columns_time_cell(Columns *columns, double value) {
     if (value > 0 && isfinite(value))
-        columns_cell(table, "%.*f", (int)fmax(0, 3 - floor(log10(value))), value);
+        columns_cell(columns, "%.*f", (int)fmax(0, 3 - floor(log10(value))), value);
     else
-        columns_cell(table, "-");
+        columns_cell(columns, "-");
 }
 
-void columns_error_cell(Columns *table, double error) {
+void columns_error_cell(Columns *columns, double error) {
     if (error > 0)
-        columns_cell(table, "%.1e", error);
+        columns_cell(columns, "%.1e", error);
     else
-        columns_cell(table, error == 0 ? "0" : "-");
+        columns_cell(columns, error == 0 ? "0" : "-");
 }
 
 static int width_of(const json_t *cell) {
@@ -67,20 +67,20 @@ char *shape_for_table(const json_t *shape, json_t *shared_keys) {
     return settings_to_text(own_keys);
 }
 
-char *config_for_table(const Results *results, const Target *target, const Row *row) {
+char *config_for_cell(const Results *results, const Target *target, const Row *row) {
     Space space = space_make(results->campaign.package->spec, target->shape, &target->device);
     json_auto_t *active = space_active_settings(&space, row->config);
     return settings_to_text(active);
 }
 
-void columns_write(Columns *table, const char *alignments, Text *text) {
+void columns_write(Columns *columns, const char *alignments, Text *text) {
     AUTO_FREE int *widths = allocate(strlen(alignments), sizeof *widths);
     size_t index, column;
     json_t *row, *cell;
-    json_array_foreach (table->rows, index, row)
+    json_array_foreach (columns->rows, index, row)
         json_array_foreach (row, column, cell)
             widths[column] = width_of(cell) > widths[column] ? width_of(cell) : widths[column];
-    json_array_foreach (table->rows, index, row) {
+    json_array_foreach (columns->rows, index, row) {
         int owed = 0; // spaces are written only before more text, so no line ends in them
         json_array_foreach (row, column, cell) {
             int padding = widths[column] - width_of(cell);
@@ -94,12 +94,12 @@ void columns_write(Columns *table, const char *alignments, Text *text) {
         }
         text_add(text, "\n");
     }
-    json_decref(table->rows);
-    table->rows = NULL;
+    json_decref(columns->rows);
+    columns->rows = NULL;
 }
 
-void columns_heading(Columns *table, const char *const *names) {
-    columns_start_row(table);
+void columns_heading(Columns *columns, const char *const *names) {
+    columns_start_row(columns);
     for (; *names; names++)
-        columns_cell(table, "%s", *names);
+        columns_cell(columns, "%s", *names);
 }

@@ -4,5 +4,5 @@
 #include "core/base/json.h"
 #include "core/spec/spec.h"
 
-// The named members of each row, and then a column for each key of its shape and its config.
+// The named keys of each row, and then a column for each key of its shape and its config.
 void csv_write(const json_t *rows, const char *const *columns, const Spec *spec, Text *text);

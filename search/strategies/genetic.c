@@ -4,32 +4,33 @@
 #include "search/value_tallies.h"
 
 enum { POPULATION = 12, RIVALS = 3, ATTEMPTS = 400, ATTEMPTS_A_MUTATION = 25 };
-// The chance that a child is dropped for having an odd size that its mother has not.
+// The chance that a child is dropped for having more sizes that are not powers of two than its
+// first parent.
 static const double ODD_CHILD_RISK = 0.7;
 
 typedef struct {
     Features features;
     Opening opening;
-    Dice dice;
+    Rng rng;
     ValueTallies failures;
 } Genetic;
 
 // The best of a few picked at random; the population is in order of merit.
-static Point tournament(const Observation *population, size_t count, Dice *dice) {
+static Point tournament(const Observation *population, size_t count, Rng *rng) {
     size_t winner = count;
     for (int i = 0; i < RIVALS; i++) {
-        size_t rival = dice_roll(dice, count);
+        size_t rival = rng_below(rng, count);
         winner = rival < winner ? rival : winner;
     }
     return population[winner].point;
 }
 
-static Point cross(const Space *space, Point mother, Point father, Dice *dice) {
+static Point cross(const Space *space, Point mother, Point father, Rng *rng) {
     size_t child[MOST_PARAMETERS], other[MOST_PARAMETERS];
     space_split(space->spec, mother, child);
     space_split(space->spec, father, other);
     for (size_t i = 0; i < space->spec->parameter_count; i++)
-        child[i] = dice_roll(dice, 2) ? child[i] : other[i];
+        child[i] = rng_below(rng, 2) ? child[i] : other[i];
     return space_settle(space, space_join(space->spec, child));
 }
 
@@ -42,15 +43,15 @@ static bool survives(Genetic *genetic, Point child, Point mother) {
     double risk = odder ? ODD_CHILD_RISK : 0;
     for (size_t i = 0; i < features->spec->parameter_count; i++)
         risk = fmax(risk, failures[i].sum / (failures[i].count + 0.5));
-    return random_unit(genetic->dice.seed, genetic->dice.position++) >= risk;
+    return random_unit(genetic->rng.seed, genetic->rng.position++) >= risk;
 }
 
 static bool next(void *state, const Evidence *evidence, Point *point, Error *error) {
     Genetic *genetic = state;
-    Dice *dice = &genetic->dice;
+    Rng *rng = &genetic->rng;
     if (!genetic->features.spec) {
         features_open(&genetic->features, evidence->space->spec);
-        dice->seed = evidence->settings.seed;
+        rng->seed = evidence->settings.seed;
     }
     for (size_t i = (size_t)genetic->failures.all.count; i < evidence->own.count; i++)
         value_tallies_add(&genetic->failures, evidence->space->spec, evidence->own.items[i].point,
@@ -62,11 +63,11 @@ static bool next(void *state, const Evidence *evidence, Point *point, Error *err
     // The longer it takes to breed something new, the further the child may stray.
     bool open = false;
     for (size_t attempt = 0; attempt < ATTEMPTS && !open; attempt++) {
-        Point mother = tournament(population, count, dice);
-        Point father = tournament(population, count, dice);
-        *point = cross(evidence->space, mother, father, dice);
+        Point mother = tournament(population, count, rng);
+        Point father = tournament(population, count, rng);
+        *point = cross(evidence->space, mother, father, rng);
         for (size_t i = attempt / ATTEMPTS_A_MUTATION + 1; i > 0; i--)
-            *point = mutate(evidence->space, &genetic->features, *point, dice);
+            *point = mutate(evidence->space, &genetic->features, *point, rng);
         if (survives(genetic, *point, mother) && !evidence_is_open(evidence, *point, &open, error))
             return false;
     }

@@ -52,7 +52,7 @@ static bool local_walk(const Space *space, uint64_t seed, Point *point, Error *e
     return true;
 }
 
-// If the walk gives up, strolls go on where the list ends.
+// If the walk gives up, local walks take over once the list is used up.
 static void list_rest(Cursor *cursor, const Evidence *evidence) {
     Error ignored;
     cursor->rest = allocate(evidence->settings.size, sizeof *cursor->rest);
@@ -70,9 +70,9 @@ static Point take_from_rest(Cursor *cursor, uint64_t seed) {
     return point;
 }
 
-// In a vast space with few valid points, none comes up by chance. A walk that prunes may find one,
-// and failing that they are likeliest near those that are known. Both ways slow down as the space
-// is used up, so the rest of a small one is listed.
+// In a huge space with few valid points, random draws find none. A walk that prunes by the
+// constraints may find one. Otherwise, look near the known ones. Both methods slow down as the
+// space is used up, so the rest of a small space is listed.
 static bool draw(Cursor *cursor, const Evidence *evidence, Point *point, Error *error) {
     uint64_t seed = evidence->settings.seed, size = evidence->settings.size;
     int repeats = 0;

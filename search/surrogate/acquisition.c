@@ -1,10 +1,10 @@
 #include "search/surrogate/acquisition.h"
 
-// The most that a candidate's worth is marked down for its compile time.
+// The largest discount on a candidate's value for its compile time.
 static const double COST_WEIGHT = 0.6;
 
-// The score that a trial must beat: the best within the budget, or failing that a poor one. A trial
-// in flight counts as what it is believed to be, which keeps the next one away from it.
+// The score that a trial must beat: the best within the budget, or a poor score if there is none. A
+// trial in flight counts with its predicted score, which keeps the next proposal away from it.
 static double find_bar(const Rows *rows, const Surrogate *times, const Surrogate *errors,
                        double error_bar) {
     double best = INFINITY, worst = 0;

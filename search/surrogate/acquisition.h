@@ -1,4 +1,4 @@
-// Which candidate is most worth a trial, given what is believed of them all.
+// The acquisition function: which candidate to try next, given the predictions.
 #pragma once
 
 #include "search/surrogate/compile_cost.h"

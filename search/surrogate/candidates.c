@@ -17,13 +17,13 @@ void candidates_close(CandidatePool *pool) {
     free(pool->points);
     free(pool->blocks);
     free(pool->oddness);
-    point_set_free(&pool->members);
+    point_set_free(&pool->point_set);
     *pool = (CandidatePool){0};
 }
 
 size_t candidates_place(CandidatePool *pool, Point point) {
     size_t index = 0, width = pool->features->count;
-    if (!point_set_add(&pool->members, point)) {
+    if (!point_set_add(&pool->point_set, point)) {
         while (pool->points[index] != point)
             index++;
         return index;
@@ -41,7 +41,7 @@ size_t candidates_place(CandidatePool *pool, Point point) {
 bool candidates_offer(CandidatePool *pool, const Evidence *evidence, Point point, size_t limit,
                       Error *error) {
     bool open = false;
-    if (pool->count < limit && !point_set_has(&pool->members, point) &&
+    if (pool->count < limit && !point_set_has(&pool->point_set, point) &&
         !evidence_is_open(evidence, point, &open, error))
         return false;
     if (open)
@@ -50,30 +50,30 @@ bool candidates_offer(CandidatePool *pool, const Evidence *evidence, Point point
 }
 
 bool candidates_add_near(CandidatePool *pool, const Evidence *evidence, Point centre, size_t limit,
-                         Dice *dice, Error *error) {
+                         Rng *rng, Error *error) {
     size_t tries = limit > pool->count ? TRIES_A_POINT * (limit - pool->count) : 0;
     for (size_t i = 0; i < tries && pool->count < limit; i++) {
         Point point = centre;
-        for (size_t left = 1 + dice_roll(dice, MOST_MUTATIONS); left > 0; left--)
-            point = mutate(evidence->space, pool->features, point, dice);
+        for (size_t left = 1 + rng_below(rng, MOST_MUTATIONS); left > 0; left--)
+            point = mutate(evidence->space, pool->features, point, rng);
         if (!candidates_offer(pool, evidence, point, limit, error))
             return false;
     }
     return true;
 }
 
-bool candidates_add_random(CandidatePool *pool, const Evidence *evidence, size_t limit, Dice *dice,
+bool candidates_add_random(CandidatePool *pool, const Evidence *evidence, size_t limit, Rng *rng,
                            Error *error) {
     const Space *space = evidence->space;
     size_t tries = limit > pool->count ? limit - pool->count : 0, empty = 0;
     for (size_t i = 0; i < tries && pool->count < limit && empty < MOST_EMPTY_DRAWS; i++) {
         Point point;
-        if (!space_draw(space, dice->seed, dice->position++, &point, error))
+        if (!space_draw(space, rng->seed, rng->position++, &point, error))
             return false;
         empty += point == NO_POINT;
         if (point == NO_POINT)
             continue;
-        Point rounded = space_settle(space, features_round(pool->features, point, dice->position));
+        Point rounded = space_settle(space, features_round(pool->features, point, rng->position));
         if (!candidates_offer(pool, evidence, point, limit, error) ||
             !candidates_offer(pool, evidence, rounded, limit, error))
             return false;

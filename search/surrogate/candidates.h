@@ -1,5 +1,6 @@
-// The candidates that the model scores: all of a small space, or else a sample that leans to the
-// surroundings of the best results. Points are only added, so an index stays good until it closes.
+// The candidates that the surrogate scores: all of a small space, or else a sample that favours the
+// neighbours of the best results. Points are only added, so an index is valid until the pool is
+// closed.
 #pragma once
 
 #include "search/moves.h"
@@ -12,7 +13,7 @@ typedef struct {
     Point *points;
     Lanes *blocks; // for each LANES candidates, one Lanes a feature
     float *oddness;
-    PointSet members;
+    PointSet point_set;
 } CandidatePool;
 
 // Borrows the features.
@@ -25,8 +26,8 @@ size_t candidates_place(CandidatePool *pool, Point point);
 bool candidates_offer(CandidatePool *pool, const Evidence *evidence, Point point, size_t limit,
                       Error *error);
 bool candidates_add_near(CandidatePool *pool, const Evidence *evidence, Point centre, size_t limit,
-                         Dice *dice, Error *error);
-bool candidates_add_random(CandidatePool *pool, const Evidence *evidence, size_t limit, Dice *dice,
+                         Rng *rng, Error *error);
+bool candidates_add_random(CandidatePool *pool, const Evidence *evidence, size_t limit, Rng *rng,
                            Error *error);
 
 static inline const Lanes *candidates_block(const CandidatePool *pool, size_t block) {

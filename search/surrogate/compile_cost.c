@@ -1,6 +1,6 @@
 #include "search/surrogate/compile_cost.h"
 
-// A value seen only a few times is taken to be nearer the usual than it looked.
+// The mean of a value with few trials is pulled towards the overall mean.
 static const double DOUBT = 2;
 
 void compile_costs_update(CompileCosts *costs, const Evidence *evidence) {

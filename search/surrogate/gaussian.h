@@ -1,5 +1,6 @@
-// A Gaussian process over feature vectors. It holds where the observations are, not their values,
-// so values may be ranked anew at each step, and a trial in flight can be a row before it has one.
+// A Gaussian process over feature vectors. It stores the positions of the observations but not
+// their values. So values can be ranked again at each step, and a trial in flight can have a row
+// before it has a value.
 #pragma once
 
 #include "search/features.h"

@@ -1,5 +1,5 @@
-// Raises the marginal likelihood by resilient descent: each scale follows the sign of its own
-// derivative, with a stride that grows until the sign turns.
+// Maximises the marginal likelihood with Rprop: each scale follows the sign of its own derivative,
+// with a step that grows until the sign changes.
 #include <stdlib.h>
 
 #include "search/surrogate/gaussian.h"

@@ -1,4 +1,4 @@
-// Results as the numbers that a model learns. Lower is better in both.
+// Results as the scores that a surrogate learns, for time and for error. Lower is better in both.
 #pragma once
 
 #include "search/evidence.h"
@@ -12,8 +12,8 @@ void scores_make(Quantity quantity, const Evidence *evidence, const Observation 
                  size_t count, float *scores);
 double score_of_error(const Evidence *evidence, double error);
 
-// Picks at most `most` results to learn from and returns how many: half of them the best, and the
-// rest spread over the others. They keep their order.
+// Chooses at most `most` results to learn from, and returns how many. Half are the best, and the
+// rest are spread over the others. They keep their order.
 size_t sample_results(const Evidence *evidence, const Source *source, size_t most, size_t *indices);
 
 double normal_below(double z);

@@ -14,8 +14,8 @@ static const double HINT_FIRMNESS = 30, ODDNESS_SLOPE = 0.8, ODDNESS_FIRMNESS = 
 
 typedef struct {
     const float *values; // for each candidate
-    double slope;        // believed beforehand, until it is fitted
-    double firmness;     // of that belief, as a count of results
+    double slope;        // the prior, used until it is fitted
+    double firmness;     // of the prior, as a count of results
     float centre;
     float whitened[MOST_ROWS_LEARNED];
 } Trend;
@@ -125,9 +125,9 @@ static void fit_trends(Trend *trends, size_t count, float *residual, size_t rows
 static Lanes project(Surrogate *surrogate, const CandidatePool *pool, size_t block) {
     const Gaussian *gaussian = &surrogate->gaussian;
     Lanes *whitened = surrogate->whitened + block * gaussian->capacity;
-    bool has_new_members = pool->count > surrogate->projected_candidates &&
-                           block >= surrogate->projected_candidates / LANES;
-    size_t start = has_new_members ? 0 : surrogate->projected_rows;
+    bool has_new_candidates = pool->count > surrogate->projected_candidates &&
+                              block >= surrogate->projected_candidates / LANES;
+    size_t start = has_new_candidates ? 0 : surrogate->projected_rows;
     if (start == 0)
         surrogate->explained[block] = (Lanes){0};
     gaussian_project(gaussian, candidates_block(pool, block), start, whitened);

@@ -1,13 +1,15 @@
-// A belief about one quantity at every candidate: a linear trend in what the hints expect and in
-// oddness, plus a Gaussian process for the rest. The trend's slopes are learned from the search's
-// own results, which is how a misleading hint loses its say.
+// Predicts one quantity for every candidate. The prediction is a linear trend plus a Gaussian
+// process for the residual. The trend is over what the hints expect, and over the number of sizes
+// that are not powers of two. Its slopes are fitted to this search's own results, so a misleading
+// hint loses its weight.
 #pragma once
 
 #include "search/surrogate/prior.h"
 
 enum { MOST_ROWS_LEARNED = 516 };
 
-// The trials that a model learns from. Rows are only added, and a pending one gets its outcome.
+// The trials that a surrogate learns from. Rows are only added. A pending row gets its outcome
+// later.
 typedef struct {
     size_t count, capacity;
     size_t candidates[MOST_ROWS_LEARNED];
@@ -19,7 +21,7 @@ typedef struct {
 typedef struct {
     Quantity quantity;
     float *mean, *deviation;         // for each candidate, after an update
-    float scores[MOST_ROWS_LEARNED]; // of the rows; what is believed of the pending ones
+    float scores[MOST_ROWS_LEARNED]; // of the rows; predicted for the pending ones
 
     Gaussian gaussian;
     Prior priors[MOST_HINT_SOURCES];

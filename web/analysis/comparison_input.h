@@ -30,13 +30,14 @@ typedef struct {
     Selection release;
 } ComparisonInput;
 
-// These give it `about`, with its own budget, and `fingerprint`. Free the side either way.
-bool comparison_input_of_campaign(ComparisonInput *side, CampaignCache *campaign_cache,
+// These set `about`, with its own budget, and `fingerprint`. Free the input either way.
+bool comparison_input_of_campaign(ComparisonInput *input, CampaignCache *campaign_cache,
                                   Database *database, const char *name, Error *error);
-bool comparison_input_of_release(ComparisonInput *side, Database *database, const char *name,
+bool comparison_input_of_release(ComparisonInput *input, Database *database, const char *name,
                                  Error *error);
-// Finds the contenders and the devices of both, under one budget for each shape: `asked`, or if
-// that is NaN the tighter of their own. Otherwise the looser side would win by its error alone.
-bool comparison_inputs_judge(ComparisonInput sides[2], Database *database, double asked,
+// Finds the contenders and the devices of both, under one budget for each shape. That is `asked`,
+// or if that is NaN the tighter of their own. Otherwise the one with the looser budget would win by
+// its error alone.
+bool comparison_inputs_judge(ComparisonInput inputs[2], Database *database, double asked,
                              Error *error);
-void comparison_input_free(ComparisonInput *side);
+void comparison_input_free(ComparisonInput *input);

@@ -27,7 +27,7 @@ static bool matches(const TargetCache *target_cache, size_t row, const Filter *f
            (filter->cause == NO_CAUSE || filter->cause == target_cache->notes[row].cause);
 }
 
-RowMatches row_matches_matching(const TargetCache *target_cache, const Filter *filter) {
+RowMatches row_matches_find(const TargetCache *target_cache, const Filter *filter) {
     RowMatches row_matches = {allocate(target_cache->target.row_count, sizeof(RowMatch)), 0};
     for (size_t i = 0; i < target_cache->target.row_count; i++)
         if (matches(target_cache, i, filter))

@@ -32,11 +32,11 @@ typedef struct {
     size_t count;
 } RowMatches;
 
-RowMatches row_matches_matching(const TargetCache *target_cache,
-                                const Filter *filter); // in the order of measuring
+RowMatches row_matches_find(const TargetCache *target_cache,
+                            const Filter *filter); // in the order of measuring
 // By group, then by each key with NaN last, then in the order of measuring.
 void row_matches_sort(RowMatches row_matches);
-// Keeps at most `limit`, evenly, and as a target cache grows mostly the same ones. With `with_best`
-// the leaders and the fastest tenth of the limit come before any others. The order stays.
+// Keeps an even sample of at most `limit` rows, in their order. The sample changes little as the
+// target grows. With `with_best`, the leaders and the fastest `limit` / 10 rows are kept first.
 void row_matches_thin(RowMatches *row_matches, const TargetCache *target_cache, size_t limit,
                       bool with_best);

@@ -30,25 +30,25 @@ typedef struct {
     size_t *leaders, leader_count;
 
     json_t *causes; // trial_cause → its number
-    size_t *places; // a hash table of the rows' places plus one, by point
+    size_t *places; // by the hash of its point: a row's index plus one, or 0
     size_t place_count;
     int64_t last_read, set_aside;
 } TargetCache;
 
 // Reads what is new, in the caller's snapshot, which must be no older than the last. After a
 // failure the target cache is empty.
-bool target_cache_refresh(TargetCache *target_cache, Database *database, const Campaign *campaign,
+bool target_cache_refresh(TargetCache *cache, Database *database, const Campaign *campaign,
                           int64_t target, Error *error);
 // Makes each sound row `ok` or `inaccurate`.
-void target_cache_apply_budget(TargetCache *target_cache, double max_error);
-void target_cache_free(TargetCache *target_cache);
+void target_cache_apply_budget(TargetCache *cache, double max_error);
+void target_cache_free(TargetCache *cache);
 
-static inline const uint32_t *target_cache_positions(const TargetCache *target_cache, size_t row) {
-    return &target_cache->positions[row * target_cache->parameter_count];
+static inline const uint32_t *target_cache_positions(const TargetCache *cache, size_t row) {
+    return &cache->positions[row * cache->parameter_count];
 }
 
 // NaN if it failed.
-static inline double target_cache_ms(const TargetCache *target_cache, size_t row) {
-    const Trial *trial = &target_cache->target.rows[row].trial;
+static inline double target_cache_ms(const TargetCache *cache, size_t row) {
+    const Trial *trial = &cache->target.rows[row].trial;
     return status_is_sound(trial->status) ? trial->ms : NAN;
 }

@@ -9,37 +9,36 @@
 #include "db/trials.h"
 #include "web/api_reading.h"
 
-void target_winners_add(TargetWinners *target_winners, const json_t *campaign, const json_t *target,
+void target_winners_add(TargetWinners *winners, const json_t *campaign, const json_t *target,
                         double max_error) {
-    Results *results = &target_winners->results;
+    Results *results = &winners->results;
     size_t count = results->target_count;
     const json_t *default_config = json_object_get(target, "default_config");
-    *APPEND(target_winners->items, count) = (TargetWinner){
+    *APPEND(winners->items, count) = (TargetWinner){
         campaign, target, api_target_progress(campaign, target),
         .max_error = isnan(max_error) ? json_number_at(target, "max_error") : max_error,
         .default_config = json_is_object(default_config) ? default_config : NULL};
     *APPEND(results->targets, results->target_count) = target_from_json(target);
 }
 
-void target_winners_add_campaign(TargetWinners *target_winners, const json_t *campaign,
-                                 double max_error) {
+void target_winners_add_campaign(TargetWinners *winners, const json_t *campaign, double max_error) {
     const json_t *targets = json_object_get(campaign, "targets");
     for (size_t i = 0; i < json_array_size(targets); i++)
-        target_winners_add(target_winners, campaign, json_array_get(targets, i), max_error);
+        target_winners_add(winners, campaign, json_array_get(targets, i), max_error);
 }
 
-static json_t *request_for(const TargetWinner *target_winner) {
+static json_t *request_for(const TargetWinner *item) {
     json_t *keys = json_array();
-    const json_t *configs[] = {target_winner->default_config,
-                               json_object_get(target_winner->progress, "best_config")};
+    const json_t *configs[] = {item->default_config,
+                               json_object_get(item->progress, "best_config")};
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
         if (json_is_object(configs[i])) {
             Digest key = hash_json(configs[i]);
             json_array_append_new(keys, json_string(key.hex));
         }
     }
-    return json_pack("{sO sf so}", "target", json_object_get(target_winner->stored, "id"),
-                     "max_error", target_winner->max_error, "keys", keys);
+    return json_pack("{sO sf so}", "target", json_object_get(item->stored, "id"), "max_error",
+                     item->max_error, "keys", keys);
 }
 
 static void distribute_rows(Results *results, const json_t *rows) {
@@ -61,52 +60,48 @@ static void distribute_rows(Results *results, const json_t *rows) {
 // Whether the few rows that were loaded must hold the winner. They do if a finalist wins, since the
 // finalists span the whole frontier. They also do if they hold the best of the search, which the
 // coordinator names for the campaign's budget unless it was interrupted.
-static bool has_enough_rows(const TargetWinner *target_winner, const Target *target) {
-    const Winner *winner = &target_winner->winner;
+static bool has_enough_rows(const TargetWinner *item, const Target *target) {
+    const Winner *winner = &item->winner;
     if (winner->row && winner->row->finalist)
         return true;
-    if (json_is_true(json_object_get(target_winner->stored, "is_settled")) && !winner->row)
+    if (json_is_true(json_object_get(item->stored, "is_settled")) && !winner->row)
         return true;
-    const json_t *config = json_object_get(target_winner->progress, "best_config");
+    const json_t *config = json_object_get(item->progress, "best_config");
     bool was_interrupted =
-        names_find(NAMES("running", "done"), json_text_at(target_winner->campaign, "state")) < 0;
-    if (!config || was_interrupted ||
-        target_winner->max_error > json_number_at(target_winner->stored, "max_error"))
+        names_find(NAMES("running", "done"), json_text_at(item->campaign, "state")) < 0;
+    if (!config || was_interrupted || item->max_error > json_number_at(item->stored, "max_error"))
         return false;
     const Row *best = target_find_row(target, config);
-    return json_is_null(config) || (best && row_meets(best, target_winner->max_error));
+    return json_is_null(config) || (best && row_meets(best, item->max_error));
 }
 
-static bool judge(TargetWinner *target_winner, Target *target, Database *database, Error *error) {
-    target_winner->winner =
-        winner_find(target, target_winner->default_config, target_winner->max_error);
-    if (!has_enough_rows(target_winner, target) &&
-        !measurements_load_leaders(database, target, target_winner->max_error,
-                                   target_winner->default_config, error))
+static bool judge(TargetWinner *item, Target *target, Database *database, Error *error) {
+    item->winner = winner_find(target, item->default_config, item->max_error);
+    if (!has_enough_rows(item, target) &&
+        !measurements_load_leaders(database, target, item->max_error, item->default_config, error))
         return false;
     for (size_t i = 0; i < target->row_count; i++)
-        row_apply_budget(&target->rows[i], target_winner->max_error);
-    target_winner->winner =
-        winner_find(target, target_winner->default_config, target_winner->max_error);
+        row_apply_budget(&target->rows[i], item->max_error);
+    item->winner = winner_find(target, item->default_config, item->max_error);
     return true;
 }
 
-bool target_winners_judge(TargetWinners *target_winners, Database *database, Error *error) {
-    Results *results = &target_winners->results;
+bool target_winners_judge(TargetWinners *winners, Database *database, Error *error) {
+    Results *results = &winners->results;
     json_auto_t *requests = json_array();
     for (size_t i = 0; i < results->target_count; i++)
-        json_array_append_new(requests, request_for(&target_winners->items[i]));
+        json_array_append_new(requests, request_for(&winners->items[i]));
     json_auto_t *rows = trials_leading(database, requests, error);
     distribute_rows(results, rows);
     for (size_t i = 0; rows && i < results->target_count; i++)
-        if (!judge(&target_winners->items[i], &results->targets[i], database, error))
+        if (!judge(&winners->items[i], &results->targets[i], database, error))
             return false;
     return rows;
 }
 
-void target_winners_free(TargetWinners *target_winners) {
-    free(target_winners->items);
-    results_free(&target_winners->results);
+void target_winners_free(TargetWinners *winners) {
+    free(winners->items);
+    results_free(&winners->results);
 }
 
 json_t *target_winners_find_campaign(Database *database, const char *name, Error *error) {

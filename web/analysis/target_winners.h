@@ -18,13 +18,12 @@ typedef struct {
 } TargetWinners;
 
 // `max_error` is NaN for the campaign's own.
-void target_winners_add(TargetWinners *target_winners, const json_t *campaign, const json_t *target,
+void target_winners_add(TargetWinners *winners, const json_t *campaign, const json_t *target,
                         double max_error);
-void target_winners_add_campaign(TargetWinners *target_winners, const json_t *campaign,
-                                 double max_error);
+void target_winners_add_campaign(TargetWinners *winners, const json_t *campaign, double max_error);
 // Gives each its rows and its winner.
-bool target_winners_judge(TargetWinners *target_winners, Database *database, Error *error);
-void target_winners_free(TargetWinners *target_winners);
+bool target_winners_judge(TargetWinners *winners, Database *database, Error *error);
+void target_winners_free(TargetWinners *winners);
 
 // As overview_campaigns gives it. Fails with ERROR_INPUT if there is none of that name.
 json_t *target_winners_find_campaign(Database *database, const char *name, Error *error);

@@ -84,8 +84,8 @@ static bool is_among(const json_t *names, const char *host) {
     return false;
 }
 
-// Beyond loopback any number will do: only a name can be made to point here, and an address may be
-// translated on the way.
+// Off loopback, any numeric address is accepted: only a name can be rebound to this server, and an
+// address may be translated on the way.
 static bool answers_to(const Address *address, const json_t *names, const char *authority) {
     Address asked = {0};
     const char *port;

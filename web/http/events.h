@@ -1,5 +1,5 @@
-// Streams of server-sent events that say what has changed. Each waits in its connection's thread
-// and holds no connection to the database: they take turns to look at it, for all, twice a second.
+// Streams of server-sent events that say what has changed. Each stream waits in its connection's
+// thread and holds no database connection. Twice a second, one of them polls the database for all.
 #pragma once
 
 #include <microhttpd.h>

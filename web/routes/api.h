@@ -4,10 +4,10 @@
 
 #include "db/credentials.h"
 #include "web/analysis/campaign_cache.h"
+#include "web/api_root.h"
 #include "web/routes/hooks.h"
 
-#define API_ROOT "/api/v1"
-enum { LARGEST_BODY = 32 << 20, DEEPEST_JSON = 32, USUAL_PAGE = 100, LARGEST_PAGE = 1000 };
+enum { LARGEST_BODY = 32 << 20, DEEPEST_JSON = 32 };
 
 typedef struct {
     Access access;

@@ -84,14 +84,14 @@ static json_t *describe_winner(const Call *call, const TargetWinner *best, const
             ? NULL
             : campaign_cache_take(call->campaign_cache, call->database,
                                   json_text_at(best->campaign, "name"), &ignored);
-    json_t *brief = row_summary_to_json(
-        best->winner.row, target,
-        cached_campaign ? cached_campaign_campaign(cached_campaign)->package : NULL);
+    json_t *brief =
+        row_summary_to_json(best->winner.row, target,
+                            cached_campaign ? cached_campaign_get(cached_campaign)->package : NULL);
     campaign_cache_give_back(call->campaign_cache, cached_campaign);
     return brief;
 }
 
-// Of `count` standings from `first` on, which have one key. NULL if none has a winner.
+// Of the `count` targets from `first` on, which have the same key. NULL if none has a winner.
 static json_t *describe_best(const Call *call, const TargetWinners *target_winners, size_t first,
                              size_t count, json_t **newest_conditions) {
     const TargetWinner *best = NULL;

@@ -45,7 +45,7 @@ typedef struct {
 bool call_limit(const Call *call, int64_t *limit, Error *error);
 // For a list whose cursor is a number.
 bool call_paging(const Call *call, Paging *paging, Error *error);
-// Makes a page of up to `limit` + 1 items, whose member `key` is the cursor. Takes the reference,
+// Makes a page of up to `limit` + 1 items, in which `key` holds the cursor. Takes the reference,
 // and passes NULL on.
 json_t *page_by_key(json_t *items, int64_t limit, const char *key);
 // The same for a whole list, whose cursor is a position.

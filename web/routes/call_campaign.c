@@ -13,12 +13,12 @@ bool call_budget(const Call *call, double *max_error, Error *error) {
 const Campaign *call_campaign(Call *call, Error *error) {
     call->cached_campaign =
         campaign_cache_take(call->campaign_cache, call->database, call_name(call), error);
-    return call->cached_campaign ? cached_campaign_campaign(call->cached_campaign) : NULL;
+    return call->cached_campaign ? cached_campaign_get(call->cached_campaign) : NULL;
 }
 
-bool call_subject(Call *call, Subject *subject, Error *error) {
+bool call_target_request(Call *call, TargetRequest *request, Error *error) {
     int64_t target = 0;
-    if (!call_budget(call, &subject->max_error, error) ||
+    if (!call_budget(call, &request->max_error, error) ||
         !read_count("the target", json_text_at(call->path, "target"), 1, INT64_MAX, &target, error))
         return false;
     const Campaign *campaign = call_campaign(call, error);
@@ -27,10 +27,10 @@ bool call_subject(Call *call, Subject *subject, Error *error) {
                  : NULL;
     if (!target_cache)
         return false;
-    if (isnan(subject->max_error))
-        subject->max_error = campaign_budget(campaign, target_cache->target.shape);
-    *subject = (Subject){campaign, campaign->package->spec, target_cache, subject->max_error};
-    target_cache_apply_budget(target_cache, subject->max_error);
+    if (isnan(request->max_error))
+        request->max_error = campaign_budget(campaign, target_cache->target.shape);
+    *request = (TargetRequest){campaign, campaign->package->spec, target_cache, request->max_error};
+    target_cache_apply_budget(target_cache, request->max_error);
     call->refusal = 400;
     return true;
 }
@@ -102,12 +102,12 @@ static bool read_filter(const Call *call, const Spec *spec, Filter *filter, Erro
     return good && read_statuses(call, filter, error);
 }
 
-bool call_row_matches(const Call *call, const Subject *subject, unsigned statuses,
+bool call_row_matches(const Call *call, const TargetRequest *request, unsigned statuses,
                       RowMatches *row_matches, Error *error) {
     Filter filter = filter_of(statuses);
-    bool good = read_filter(call, subject->spec, &filter, error);
+    bool good = read_filter(call, request->spec, &filter, error);
     if (good)
-        *row_matches = row_matches_matching(subject->target_cache, &filter);
+        *row_matches = row_matches_find(request->target_cache, &filter);
     filter_free(&filter);
     return good;
 }

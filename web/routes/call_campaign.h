@@ -18,12 +18,12 @@ typedef struct {
     const Spec *spec;
     const TargetCache *target_cache; // under the budget
     double max_error;
-} Subject;
+} TargetRequest;
 
-bool call_subject(Call *call, Subject *subject, Error *error);
+bool call_target_request(Call *call, TargetRequest *subject, Error *error);
 
 // The rows of these statuses that pass the request's filter.
-bool call_row_matches(const Call *call, const Subject *subject, unsigned statuses,
+bool call_row_matches(const Call *call, const TargetRequest *subject, unsigned statuses,
                       RowMatches *row_matches, Error *error);
 // `option` is for the message.
 bool find_parameter(const Spec *spec, const char *option, const char *name, size_t *place,

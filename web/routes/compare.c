@@ -9,7 +9,7 @@
 #include "web/routes/routes.h"
 
 typedef struct {
-    ComparisonInput sides[2];
+    ComparisonInput inputs[2];
     const char *devices[2]; // the labels to keep, or both NULL
     bool crosses_devices;
     json_t *code_changes;
@@ -18,15 +18,15 @@ typedef struct {
 
 static const char *const device_options[] = {"a_device", "b_device"};
 
-static bool open_side(Call *call, const char *option, ComparisonInput *side, Error *error) {
+static bool open_input(Call *call, const char *option, ComparisonInput *input, Error *error) {
     const char *text = call_option(call, option);
     bool is_campaign = text && string_starts_with(text, "campaign:");
     if (!is_campaign && !(text && string_starts_with(text, "release:")))
         return fail(error, ERROR_INPUT, "%s must be campaign:NAME or release:NAME", option);
     const char *name = strchr(text, ':') + 1;
     if (is_campaign
-            ? comparison_input_of_campaign(side, call->campaign_cache, call->database, name, error)
-            : comparison_input_of_release(side, call->database, name, error))
+            ? comparison_input_of_campaign(input, call->campaign_cache, call->database, name, error)
+            : comparison_input_of_release(input, call->database, name, error))
         return true;
     call->refusal = 404;
     return fail_within(error, "%s", option);
@@ -36,7 +36,7 @@ static bool choose_devices(const Call *call, Comparison *comparison, Error *erro
     const json_t *known[2];
     for (int i = 0; i < 2; i++) {
         const char *label = comparison->devices[i] = call_option(call, device_options[i]);
-        known[i] = json_object_get(comparison->sides[i].about, "devices");
+        known[i] = json_object_get(comparison->inputs[i].about, "devices");
         AUTO_FREE const char **labels = json_names(known[i]);
         if (label && names_find(labels, label) < 0) {
             error_unknown_name(error, "device", label, labels);
@@ -50,17 +50,17 @@ static bool choose_devices(const Call *call, Comparison *comparison, Error *erro
 }
 
 static bool open_comparison(Call *call, Comparison *comparison, Error *error) {
-    ComparisonInput *a = &comparison->sides[0], *b = &comparison->sides[1];
+    ComparisonInput *a = &comparison->inputs[0], *b = &comparison->inputs[1];
     double budget;
-    if (!call_budget(call, &budget, error) || !open_side(call, "a", a, error) ||
-        !open_side(call, "b", b, error))
+    if (!call_budget(call, &budget, error) || !open_input(call, "a", a, error) ||
+        !open_input(call, "b", b, error))
         return false;
     if (!string_equal(json_text_at(a->about, "kernel"), json_text_at(b->about, "kernel")))
         return fail(error, ERROR_INPUT, "\"%s\" tunes %s, and \"%s\" another kernel, %s",
                     json_text_at(a->about, "name"), json_text_at(a->about, "kernel"),
                     json_text_at(b->about, "name"), json_text_at(b->about, "kernel"));
     comparison->code_changes = fingerprint_changes(a->fingerprint, b->fingerprint);
-    return comparison_inputs_judge(comparison->sides, call->database, budget, error) &&
+    return comparison_inputs_judge(comparison->inputs, call->database, budget, error) &&
            choose_devices(call, comparison, error);
 }
 
@@ -101,17 +101,18 @@ static json_t *make_row(Comparison *comparison, const Contender *a, const Conten
                      both ? list_differences(comparison, a, b) : json_array());
 }
 
-static bool is_shown(const Comparison *comparison, int side, const Contender *contender) {
-    return !comparison->devices[side] || string_equal(comparison->devices[side], contender->device);
+static bool is_shown(const Comparison *comparison, int input, const Contender *contender) {
+    return !comparison->devices[input] ||
+           string_equal(comparison->devices[input], contender->device);
 }
 
-// Of twins, the one with the same compiler and driver is the partner.
+// Among device variants, the partner is the one with the same compiler and driver.
 static const Contender *find_partner(const Comparison *comparison, const Contender *own) {
-    const ComparisonInput *side = &comparison->sides[1];
+    const ComparisonInput *input = &comparison->inputs[1];
     const Device *device = &own->target->device;
     const Contender *found = NULL;
-    for (size_t i = 0; i < side->count; i++) {
-        const Contender *other = &side->contenders[i];
+    for (size_t i = 0; i < input->count; i++) {
+        const Contender *other = &input->contenders[i];
         if (is_shown(comparison, 1, other) &&
             json_equal(other->target->shape, own->target->shape) &&
             (comparison->crosses_devices ||
@@ -123,7 +124,7 @@ static const Contender *find_partner(const Comparison *comparison, const Contend
 }
 
 static json_t *compare(Comparison *comparison) {
-    const ComparisonInput *a = &comparison->sides[0], *b = &comparison->sides[1];
+    const ComparisonInput *a = &comparison->inputs[0], *b = &comparison->inputs[1];
     AUTO_FREE bool *is_paired = allocate(b->count, sizeof *is_paired);
     json_t *rows = json_array();
     for (size_t i = 0; i < a->count; i++) {
@@ -145,8 +146,8 @@ bool show_comparison(Call *call, Error *error) {
     Comparison comparison = {0};
     bool good =
         open_comparison(call, &comparison, error) && call_reply(call, 200, compare(&comparison));
-    comparison_input_free(&comparison.sides[0]);
-    comparison_input_free(&comparison.sides[1]);
+    comparison_input_free(&comparison.inputs[0]);
+    comparison_input_free(&comparison.inputs[1]);
     json_decref(comparison.code_changes);
     return good;
 }

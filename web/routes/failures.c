@@ -27,12 +27,12 @@ static int by_count(const void *first, const void *second) {
 }
 
 // A value that every trial has says nothing about a cause.
-static json_t *describe(const Subject *subject, const Tally *tally, const Tally *all) {
-    const TargetCache *target_cache = subject->target_cache;
+static json_t *describe(const TargetRequest *request, const Tally *tally, const Tally *all) {
+    const TargetCache *target_cache = request->target_cache;
     const Row *example = &target_cache->target.rows[tally->example];
     json_t *common = json_object();
     for (size_t i = 0; i < target_cache->parameter_count; i++) {
-        const Parameter *parameter = &subject->spec->parameters[i];
+        const Parameter *parameter = &request->spec->parameters[i];
         if ((all->varied & ~tally->varied) >> i & 1)
             json_object_set_new(
                 common, parameter->name,
@@ -46,10 +46,10 @@ static json_t *describe(const Subject *subject, const Tally *tally, const Tally 
 }
 
 bool list_failures(Call *call, Error *error) {
-    Subject subject;
-    if (!call_subject(call, &subject, error))
+    TargetRequest request;
+    if (!call_target_request(call, &request, error))
         return false;
-    const TargetCache *target_cache = subject.target_cache;
+    const TargetCache *target_cache = request.target_cache;
     size_t cause_count = json_array_size(target_cache->headlines), failed = 0, shown = 0;
     AUTO_FREE Tally *tallies = allocate(cause_count, sizeof *tallies);
     Tally all = {0};
@@ -63,7 +63,7 @@ bool list_failures(Call *call, Error *error) {
     qsort(tallies, cause_count, sizeof *tallies, by_count);
     json_t *causes = json_array();
     for (size_t i = 0; i < cause_count && i < MOST_CAUSES && tallies[i].count; i++) {
-        json_array_append_new(causes, describe(&subject, &tallies[i], &all));
+        json_array_append_new(causes, describe(&request, &tallies[i], &all));
         shown += tallies[i].count;
     }
     return call_reply(call, 200,

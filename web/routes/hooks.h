@@ -7,7 +7,7 @@
 typedef struct {
     // Gives a selection what its library needs from a compiler: binaries, or `source_facts`.
     bool (*gather_binaries)(Selection *selection, Error *error);
-    // Finds the faults of shapes before a worker does. `devices` is as in Orders.
+    // Finds the faults of shapes before a worker does. `devices` is as in SubmitOptions.
     bool (*check_shapes)(const Package *package, const json_t *shapes, const json_t *devices,
                          Error *error);
 } Hooks;

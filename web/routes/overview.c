@@ -6,7 +6,7 @@
 #include "web/routes/formats.h"
 #include "web/routes/routes.h"
 
-static void copy_members(json_t *to, const json_t *from, const char *const *keys) {
+static void copy_keys(json_t *to, const json_t *from, const char *const *keys) {
     for (; *keys; keys++) {
         json_t *value = json_object_get(from, *keys);
         json_object_set(to, *keys, value ? value : json_null());
@@ -32,13 +32,13 @@ static json_t *summarise(const json_t *campaign, const TargetWinners *target_win
     const json_t *progress = json_object_get(campaign, "progress"),
                  *live = string_equal(state, "running") ? progress : NULL;
     json_t *summary = json_object();
-    copy_members(summary, campaign,
-                 NAMES("id", "name", "kernel", "state", "local", "strategy", "seed", "timing",
-                       "max_error", "created_at", "updated_at", "ended_at", "priority", "message",
-                       "shape_count"));
-    copy_members(summary, progress, NAMES("goal"));
-    copy_members(summary, live, NAMES("rate", "seconds_left"));
-    copy_members(summary, string_equal(state, "queued") ? progress : live, NAMES("waiting_for"));
+    copy_keys(summary, campaign,
+              NAMES("id", "name", "kernel", "state", "local", "strategy", "seed", "timing",
+                    "max_error", "created_at", "updated_at", "ended_at", "priority", "message",
+                    "shape_count"));
+    copy_keys(summary, progress, NAMES("goal"));
+    copy_keys(summary, live, NAMES("rate", "seconds_left"));
+    copy_keys(summary, string_equal(state, "queued") ? progress : live, NAMES("waiting_for"));
     json_object_update_new(summary, json_pack("{ss sI sI sI so so}", "origin",
                                               campaign_origin(campaign), "trials", trials, "failed",
                                               failed, "workers", json_integer_at(live, "workers"),
@@ -81,9 +81,9 @@ static json_t *describe_target(const TargetWinners *target_winners, size_t place
     const Target *target = &target_winners->results.targets[place];
     AUTO_FREE char *label = device_label(&target_winners->results, &target->device);
     json_t *json = json_pack("{so}", "device_label", json_printable(label));
-    copy_members(json, target_winner->stored,
-                 NAMES("id", "shape", "device", "trials", "failed", "max_error"));
-    copy_members(json, target_winner->progress, NAMES("phase", "goal"));
+    copy_keys(json, target_winner->stored,
+              NAMES("id", "shape", "device", "trials", "failed", "max_error"));
+    copy_keys(json, target_winner->progress, NAMES("phase", "goal"));
     json_object_update_new(json, winner_to_json(&target_winner->winner, target, package));
     return json;
 }

@@ -1,5 +1,5 @@
-// Each winner against its device's ceilings. No ceiling comes from a table of data sheets: it is
-// what the driver said of the device, or else the best that the campaign measured.
+// Each winner against its device's ceilings. A ceiling is what the driver reported for the device,
+// or else the best that the campaign measured. None comes from a data sheet.
 #include "export/table/device_variants.h"
 #include "web/analysis/target_winners.h"
 #include "web/routes/call_campaign.h"

@@ -2,18 +2,18 @@
 
 #include "core/base/json.h"
 
-static bool check_like(const json_t *settings, const json_t *model, const char *what,
+static bool check_like(const json_t *settings, const json_t *example, const char *what,
                        Error *error) {
     if (!json_is_object(settings))
         return fail(error, ERROR_INPUT, "expected an object");
-    AUTO_FREE const char **keys = json_names(model);
+    AUTO_FREE const char **keys = json_names(example);
     AUTO_FREE const char **given = json_names(settings);
     for (const char **key = given; *key; key++)
-        if (!json_object_get(model, *key))
+        if (!json_object_get(example, *key))
             return fail_unknown(error, what, *key, keys);
     for (const char **key = keys; *key; key++) {
         Value value;
-        bool wants_string = json_is_string(json_object_get(model, *key));
+        bool wants_string = json_is_string(json_object_get(example, *key));
         if (!value_from_json(json_object_get(settings, *key), &value) ||
             wants_string == value_is_number(value))
             return fail(error, ERROR_INPUT, "%s must be %s", *key,
@@ -27,11 +27,11 @@ bool check_shape_fits(const Spec *spec, const json_t *shape, Error *error) {
 }
 
 bool check_config_fits(const Spec *spec, const json_t *config, Error *error) {
-    json_auto_t *model = json_object();
+    json_auto_t *example = json_object();
     for (size_t i = 0; i < spec->parameter_count; i++)
-        json_object_set_new(model, spec->parameters[i].name,
+        json_object_set_new(example, spec->parameters[i].name,
                             value_to_json(spec->parameters[i].values[0]));
-    if (!check_like(config, model, "parameter", error))
+    if (!check_like(config, example, "parameter", error))
         return false;
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const Parameter *parameter = &spec->parameters[i];

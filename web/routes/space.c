@@ -21,16 +21,16 @@ static json_t *list_positions(const TargetCache *target_cache, RowMatches row_ma
     return columns;
 }
 
-static json_t *list_error_inputs(const Subject *subject, RowMatches row_matches) {
-    const TargetCache *target_cache = subject->target_cache;
+static json_t *list_error_inputs(const TargetRequest *request, RowMatches row_matches) {
+    const TargetCache *target_cache = request->target_cache;
     json_t *column = json_array();
     for (size_t i = 0; i < row_matches.count; i++) {
         json_auto_t *config =
-            subject->spec->approximate.tree
-                ? space_config(subject->spec, target_cache->notes[row_matches.items[i].row].point)
+            request->spec->approximate.tree
+                ? space_config(request->spec, target_cache->notes[row_matches.items[i].row].point)
                 : NULL;
         ErrorInputs inputs =
-            error_inputs_of(subject->campaign->package, config, target_cache->target.shape,
+            error_inputs_of(request->campaign->package, config, target_cache->target.shape,
                             &target_cache->target.device);
         json_array_append_new(column, json_string(error_inputs_names[inputs]));
     }
@@ -38,19 +38,19 @@ static json_t *list_error_inputs(const Subject *subject, RowMatches row_matches)
 }
 
 bool list_points(Call *call, Error *error) {
-    Subject subject;
+    TargetRequest request;
     RowMatches row_matches;
     int64_t limit = USUAL_POINTS;
     if (!read_count("limit", call_option(call, "limit"), 1, MOST_POINTS, &limit, error) ||
-        !call_subject(call, &subject, error) ||
-        !call_row_matches(call, &subject, SOUND, &row_matches, error))
+        !call_target_request(call, &request, error) ||
+        !call_row_matches(call, &request, SOUND, &row_matches, error))
         return false;
     json_int_t total = (json_int_t)row_matches.count;
-    row_matches_thin(&row_matches, subject.target_cache, (size_t)limit, true);
+    row_matches_thin(&row_matches, request.target_cache, (size_t)limit, true);
     json_t *ids = json_array(), *trials = json_array(), *times = json_array(),
            *errors = json_array();
     for (size_t i = 0; i < row_matches.count; i++) {
-        const Row *row = &subject.target_cache->target.rows[row_matches.items[i].row];
+        const Row *row = &request.target_cache->target.rows[row_matches.items[i].row];
         json_array_append_new(ids, json_integer(row->id));
         json_array_append_new(trials, json_integer((json_int_t)row_matches.items[i].row + 1));
         json_array_append_new(times, json_real(row->trial.ms));
@@ -58,8 +58,8 @@ bool list_points(Call *call, Error *error) {
     }
     json_t *points =
         json_pack("{sI so so so so so so}", "total", total, "id", ids, "trial", trials, "ms", times,
-                  "error", errors, "error_inputs", list_error_inputs(&subject, row_matches),
-                  "values", list_positions(subject.target_cache, row_matches));
+                  "error", errors, "error_inputs", list_error_inputs(&request, row_matches),
+                  "values", list_positions(request.target_cache, row_matches));
     free(row_matches.items);
     return call_reply(call, 200, points);
 }
@@ -93,15 +93,15 @@ static json_t *list_shares(const Spec *spec, const double *shares) {
 }
 
 bool show_importance(Call *call, Error *error) {
-    Subject subject;
+    TargetRequest request;
     RowMatches row_matches;
-    if (!call_subject(call, &subject, error) ||
-        !call_row_matches(call, &subject, SOUND, &row_matches, error))
+    if (!call_target_request(call, &request, error) ||
+        !call_row_matches(call, &request, SOUND, &row_matches, error))
         return false;
-    row_matches_thin(&row_matches, subject.target_cache, MOST_TO_JUDGE, false);
+    row_matches_thin(&row_matches, request.target_cache, MOST_TO_JUDGE, false);
     double shares[MOST_PARAMETERS] = {0};
     bool are_few = row_matches.count < FEWEST_TO_JUDGE;
-    double explained = are_few ? NAN : estimate(subject.target_cache, row_matches, shares);
+    double explained = are_few ? NAN : estimate(request.target_cache, row_matches, shares);
     free(row_matches.items);
     json_t *why = are_few ? json_sprintf("it takes %d sound trials to tell", FEWEST_TO_JUDGE)
                   : explained > 0
@@ -111,10 +111,10 @@ bool show_importance(Call *call, Error *error) {
                       json_pack("{sI so so? so}", "trials", (json_int_t)row_matches.count,
                                 "explained", json_number_or_null(explained), "why", why,
                                 "parameters",
-                                why ? json_array() : list_shares(subject.spec, shares)));
+                                why ? json_array() : list_shares(request.spec, shares)));
 }
 
-// Of the picks from `*next` on that share a cell.
+// Of the matching rows from `*next` on that share a cell.
 static json_t *take_cell(const TargetCache *target_cache, RowMatches row_matches, size_t *next,
                          const size_t axes[2]) {
     const RowMatch *first = &row_matches.items[*next];
@@ -144,24 +144,25 @@ static bool read_axes(const Call *call, const Spec *spec, size_t axes[2], Error 
 }
 
 bool show_heatmap(Call *call, Error *error) {
-    Subject subject;
+    TargetRequest request;
     RowMatches row_matches;
     size_t axes[2];
-    if (!call_subject(call, &subject, error) || !read_axes(call, subject.spec, axes, error) ||
-        !call_row_matches(call, &subject, ANY_STATUS, &row_matches, error))
+    if (!call_target_request(call, &request, error) ||
+        !read_axes(call, request.spec, axes, error) ||
+        !call_row_matches(call, &request, ANY_STATUS, &row_matches, error))
         return false;
     for (RowMatch *row_match = row_matches.items; row_match < row_matches.items + row_matches.count;
          row_match++) {
         row_match->group =
-            (int)target_cache_positions(subject.target_cache, row_match->row)[axes[0]];
-        row_match->key = target_cache_positions(subject.target_cache, row_match->row)[axes[1]];
+            (int)target_cache_positions(request.target_cache, row_match->row)[axes[0]];
+        row_match->key = target_cache_positions(request.target_cache, row_match->row)[axes[1]];
     }
     row_matches_sort(row_matches);
     json_t *cells = json_array();
     for (size_t next = 0; next < row_matches.count;)
-        json_array_append_new(cells, take_cell(subject.target_cache, row_matches, &next, axes));
+        json_array_append_new(cells, take_cell(request.target_cache, row_matches, &next, axes));
     free(row_matches.items);
-    const Parameter *parameters = subject.spec->parameters;
+    const Parameter *parameters = request.spec->parameters;
     return call_reply(call, 200,
                       json_pack("{so so so}", "x", parameter_to_json(&parameters[axes[0]]), "y",
                                 parameter_to_json(&parameters[axes[1]]), "cells", cells));

@@ -50,10 +50,10 @@ static int *rank_values(const Parameter *parameter) {
 }
 
 // Within a status or a parameter's value the fastest come first, whichever the order.
-static void sort_row_matches(const Subject *subject, Order order, RowMatches row_matches) {
-    const TargetCache *target_cache = subject->target_cache;
+static void sort_row_matches(const TargetRequest *request, Order order, RowMatches row_matches) {
+    const TargetCache *target_cache = request->target_cache;
     AUTO_FREE int *ranks =
-        order.key == BY_PARAMETER ? rank_values(&subject->spec->parameters[order.parameter]) : NULL;
+        order.key == BY_PARAMETER ? rank_values(&request->spec->parameters[order.parameter]) : NULL;
     for (RowMatch *row_match = row_matches.items; row_match < row_matches.items + row_matches.count;
          row_match++) {
         const Row *row = &target_cache->target.rows[row_match->row];
@@ -82,29 +82,30 @@ static void sort_row_matches(const Subject *subject, Order order, RowMatches row
 }
 
 bool list_trials(Call *call, Error *error) {
-    Subject subject;
+    TargetRequest request;
     Order order;
     RowMatches row_matches;
     int64_t offset = 0, limit;
     if (!call_limit(call, &limit, error) ||
         !read_count("offset", call_option(call, "offset"), 0, INT32_MAX, &offset, error) ||
-        !call_subject(call, &subject, error) || !read_order(call, subject.spec, &order, error) ||
-        !call_row_matches(call, &subject, ANY_STATUS, &row_matches, error))
+        !call_target_request(call, &request, error) ||
+        !read_order(call, request.spec, &order, error) ||
+        !call_row_matches(call, &request, ANY_STATUS, &row_matches, error))
         return false;
-    sort_row_matches(&subject, order, row_matches);
+    sort_row_matches(&request, order, row_matches);
     json_t *ids = json_array();
     for (size_t i = (size_t)offset; i < row_matches.count && i < (size_t)(offset + limit); i++)
         json_array_append_new(
-            ids, json_integer(subject.target_cache->target.rows[row_matches.items[i].row].id));
+            ids, json_integer(request.target_cache->target.rows[row_matches.items[i].row].id));
     free(row_matches.items);
     Target page = {0};
-    if (!row_summaries_load(call->database, ids, subject.max_error, &page, error))
+    if (!row_summaries_load(call->database, ids, request.max_error, &page, error))
         return false;
     json_t *items = json_array();
     for (size_t i = 0; i < page.row_count; i++)
         json_array_append_new(items,
-                              row_summary_to_json(&page.rows[i], &subject.target_cache->target,
-                                                  subject.campaign->package));
+                              row_summary_to_json(&page.rows[i], &request.target_cache->target,
+                                                  request.campaign->package));
     target_free(&page);
     return call_reply(call, 200,
                       json_pack("{sI sI so}", "total", (json_int_t)row_matches.count, "offset",

@@ -10,83 +10,83 @@
 #include "web/routes/call_campaign.h"
 #include "web/routes/routes.h"
 
-// The winners of ever tighter budgets, but for those whose error is less only by rounding noise. As
-// in `results`, the winner under the campaign's own budget always stays.
-static json_t *list_frontier(const Subject *subject, const Target *leaders) {
+// The winners under tighter and tighter budgets, leaving out those whose error is smaller only by
+// rounding noise. As in `results`, the winner under the campaign's own budget always stays.
+static json_t *list_frontier(const TargetRequest *request, const Target *leaders) {
     const Row *own =
-        winner_find(leaders, NULL, campaign_budget(subject->campaign, leaders->shape)).row;
+        winner_find(leaders, NULL, campaign_budget(request->campaign, leaders->shape)).row;
     json_t *frontier = json_array();
     const Row *row, *last = NULL;
     for (double budget = INFINITY; (row = winner_find(leaders, NULL, budget).row);) {
         bool is_step = !last || error_is_clearly_less(row->trial.error, last->trial.error);
         if (is_step || row == own)
             json_array_append_new(frontier,
-                                  row_summary_to_json(row, leaders, subject->campaign->package));
+                                  row_summary_to_json(row, leaders, request->campaign->package));
         last = is_step ? row : last;
         budget = nextafter(row->trial.error, -1);
     }
     return frontier;
 }
 
-static json_t *list_ties(const Subject *subject, const Target *leaders) {
+static json_t *list_ties(const TargetRequest *request, const Target *leaders) {
     json_t *ties = json_array();
-    RowList rows = ranking_ties(leaders, subject->max_error);
+    RowList rows = ranking_ties(leaders, request->max_error);
     for (size_t i = 0; i < rows.count; i++)
         json_array_append_new(
-            ties, row_summary_to_json(rows.items[i], leaders, subject->campaign->package));
+            ties, row_summary_to_json(rows.items[i], leaders, request->campaign->package));
     free(rows.items);
     return ties;
 }
 
 // The leaders hold the row of least error, unless all failed.
-static json_t *explain(const Subject *subject, const Target *leaders) {
-    AUTO_FREE char *why = ranking_explain_no_winner(leaders, subject->max_error);
-    bool all_failed = subject->target_cache->target.row_count && !ranking_winner(leaders, INFINITY);
+static json_t *explain(const TargetRequest *request, const Target *leaders) {
+    AUTO_FREE char *why = ranking_explain_no_winner(leaders, request->max_error);
+    bool all_failed = request->target_cache->target.row_count && !ranking_winner(leaders, INFINITY);
     return json_printable(all_failed ? "every trial failed" : why);
 }
 
-// An export takes only one of a shape's twins.
-static bool is_taken(Database *database, const Subject *subject, bool *taken, Error *error) {
-    const Target *own = &subject->target_cache->target;
-    Results results = {.campaign = *subject->campaign};
+// An export takes only one of a shape's device variants.
+static bool is_taken(Database *database, const TargetRequest *request, bool *taken, Error *error) {
+    const Target *own = &request->target_cache->target;
+    Results results = {.campaign = *request->campaign};
     bool good = measurements_load_targets(database, &results, false, error);
-    size_t twins = 0;
+    size_t variants = 0;
     for (size_t i = 0; i < results.target_count; i++)
-        twins += targets_are_alike(&results.targets[i], own);
-    for (size_t i = 0; good && twins > 1 && i < results.target_count; i++)
+        variants += targets_are_alike(&results.targets[i], own);
+    for (size_t i = 0; good && variants > 1 && i < results.target_count; i++)
         good = !targets_are_alike(&results.targets[i], own) ||
-               measurements_load_leaders(database, &results.targets[i], subject->max_error, NULL,
+               measurements_load_leaders(database, &results.targets[i], request->max_error, NULL,
                                          error);
     for (size_t i = 0; i < results.target_count; i++)
         if (results.targets[i].id == own->id)
             *taken =
-                device_variant_to_export(&results, &results.targets[i], subject->max_error)->id ==
+                device_variant_to_export(&results, &results.targets[i], request->max_error)->id ==
                 own->id;
     results.campaign = (Campaign){0}; // it was borrowed
     results_free(&results);
     return good;
 }
 
-static json_t *describe_winner(const Subject *subject, const Target *leaders, bool taken) {
-    json_auto_t *default_config = target_default_config(leaders, subject->spec);
-    Winner winner = winner_find(leaders, default_config, subject->max_error);
-    json_t *json = winner_to_json(&winner, leaders, subject->campaign->package);
+static json_t *describe_winner(const TargetRequest *request, const Target *leaders, bool taken) {
+    json_auto_t *default_config = target_default_config(leaders, request->spec);
+    Winner winner = winner_find(leaders, default_config, request->max_error);
+    json_t *json = winner_to_json(&winner, leaders, request->campaign->package);
     json_object_update_new(
         json,
-        json_pack("{sf sb so so so so}", "max_error", subject->max_error, "exported",
+        json_pack("{sf sb so so so so}", "max_error", request->max_error, "exported",
                   taken && winner.row && !winner.is_provisional, "why",
-                  winner.row ? json_null() : explain(subject, leaders), "ties",
-                  list_ties(subject, leaders), "default",
-                  row_summary_to_json(winner.default_row, leaders, subject->campaign->package),
-                  "frontier", list_frontier(subject, leaders)));
+                  winner.row ? json_null() : explain(request, leaders), "ties",
+                  list_ties(request, leaders), "default",
+                  row_summary_to_json(winner.default_row, leaders, request->campaign->package),
+                  "frontier", list_frontier(request, leaders)));
     return json;
 }
 
 bool show_winner(Call *call, Error *error) {
-    Subject subject;
-    if (!call_subject(call, &subject, error))
+    TargetRequest request;
+    if (!call_target_request(call, &request, error))
         return false;
-    const TargetCache *target_cache = subject.target_cache;
+    const TargetCache *target_cache = request.target_cache;
     json_t *ids = json_array();
     for (size_t i = 0; i < target_cache->leader_count; i++)
         json_array_append_new(ids,
@@ -94,19 +94,19 @@ bool show_winner(Call *call, Error *error) {
     Target leaders = {.shape = json_incref(target_cache->target.shape),
                       .device = target_cache->target.device};
     bool taken = false;
-    bool good = row_summaries_load(call->database, ids, subject.max_error, &leaders, error) &&
-                is_taken(call->database, &subject, &taken, error) &&
-                call_reply(call, 200, describe_winner(&subject, &leaders, taken));
+    bool good = row_summaries_load(call->database, ids, request.max_error, &leaders, error) &&
+                is_taken(call->database, &request, &taken, error) &&
+                call_reply(call, 200, describe_winner(&request, &leaders, taken));
     target_free(&leaders);
     return good;
 }
 
 // Finalists were timed again in another way, so only the search's times are compared.
 bool show_history(Call *call, Error *error) {
-    Subject subject;
-    if (!call_subject(call, &subject, error))
+    TargetRequest request;
+    if (!call_target_request(call, &request, error))
         return false;
-    const TargetCache *target_cache = subject.target_cache;
+    const TargetCache *target_cache = request.target_cache;
     json_t *steps = json_array();
     double best = INFINITY, default_ms = NAN, seconds = 0;
     for (size_t i = 0; i < target_cache->target.row_count; i++) {

@@ -3,8 +3,17 @@ import * as format from "../base/format.js";
 import { trialHref } from "../base/links.js";
 import { axis, chart, cloud, guide, series, timeAxis, trialSays } from "./canvas.js";
 
-function build(name, points, { frontier, winner, default: usual }, budget) {
-  const named = [...frontier, ...(usual?.ms ? [usual] : [])];
+// The API's frontier ends with the provisional winners of budgets that no checked row meets. Their
+// times are from the search, so they cannot be compared with the finalists'.
+export function splitFrontier(rows) {
+  const checked = rows.filter(({ stage }) => stage !== "search");
+  const frontier = checked.length ? checked : rows;
+  return { frontier, provisional: rows.filter((row) => !frontier.includes(row)) };
+}
+
+function build(name, points, { frontier: rows, winner, default: usual }, budget) {
+  const { frontier } = splitFrontier(rows);
+  const named = [...rows, ...(usual?.ms ? [usual] : [])];
   const errors = [...points.error, ...named.map((trial) => trial.error), budget];
   const positive = errors.filter((error) => error > 0);
   const least = positive.length ? Math.min(...positive) : 1e-9;

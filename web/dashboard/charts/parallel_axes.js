@@ -35,19 +35,19 @@ function parameterAxis({ name, values }, index, positions) {
   };
 }
 
-function measureAxis(name, member, values, label) {
+function measureAxis(name, field, values, label) {
   const positive = values.filter((value) => value > 0);
   const least = Math.min(...positive) / (positive.length < values.length ? 10 : 1.02);
   const span = Math.log((Math.max(...positive) * 1.02) / least);
   const heightAt = (value) => clamp(Math.log(value / least) / span);
   const valueAt = (height) => Number((least * Math.exp(height * span)).toPrecision(4));
-  const [from, to] = [`${member}_from`, `${member}_to`];
+  const [from, to] = [`${field}_from`, `${field}_to`];
   const [low, high] = [route.query[from], route.query[to]];
   const brushed = low != null || high != null;
   return {
     name,
     steps: 20,
-    heightOf: (points, i) => heightAt(points[member][i]),
+    heightOf: (points, i) => heightAt(points[field][i]),
     ticks: [0.02, 0.26, 0.5, 0.74, 0.98].map((height) => ({
       height,
       label: label(valueAt(height)),

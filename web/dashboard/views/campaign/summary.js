@@ -88,9 +88,8 @@ function targetsPanel({ campaign, target, shapeName }) {
   const { name, targets } = campaign;
   const underWay = isActive(campaign);
   const link = ({ id }) => campaignHref(name, { target: id, max_error: route.query.max_error });
-  const rate = (title, member, unit) =>
-    targets.some((row) => row[member]) &&
-    numeric(title, (row) => format.quantity(row[member], unit));
+  const rate = (title, field, unit) =>
+    targets.some((row) => row[field]) && numeric(title, (row) => format.quantity(row[field], unit));
   const columns = [
     prose("Shape", (row) =>
       h("a", { href: link(row), onclick: () => scrollTo(0, 0) }, shapeName(row.shape)),

@@ -53,7 +53,7 @@ const filters = (parameters) =>
   );
 
 function columns(campaignName, parameters, items) {
-  const any = (member) => items.some((row) => row[member]);
+  const any = (field) => items.some((row) => row[field]);
   const parameter = ({ name }) => ({
     title: name,
     kind: parameters.length > MOST_LEVEL_NAMES ? "parameter upright" : "parameter",

@@ -2,6 +2,7 @@
 import { h } from "../../base/dom.js";
 import * as format from "../../base/format.js";
 import { trialHref } from "../../base/links.js";
+import { splitFrontier } from "../../charts/frontier.js";
 import { errorColumns, errorText, inputsNote } from "../../parts/accuracy.js";
 import { badge, provisionalBadge } from "../../parts/badges.js";
 import { empty, figures } from "../../parts/panel.js";
@@ -49,15 +50,15 @@ export function winnerCard(name, choice) {
 }
 
 export function contenders(name, { winner, ties, frontier, default: usual, max_error }) {
-  const groups = { winner: [winner], tie: ties, frontier, default: [usual] };
+  const groups = { winner: [winner], tie: ties, ...splitFrontier(frontier), default: [usual] };
   const all = Object.values(groups).flat();
   const byId = new Map(all.filter((row) => row?.ms).map((row) => [row.id, row]));
   const rows = [...byId.values()].sort((a, b) => a.ms - b.ms);
 
   const roles = ({ id, error }) => [
     Object.entries(groups).map(
-      ([role, members]) =>
-        members.some((row) => row?.id === id) && [badge(role, role === "winner" && "active"), " "],
+      ([role, holders]) =>
+        holders.some((row) => row?.id === id) && [badge(role, role === "winner" && "active"), " "],
     ),
     error > max_error && badge("over budget", "caution"),
   ];
