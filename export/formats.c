@@ -30,12 +30,14 @@ static bool takes_size_key(const ExportFormat *format) {
     return format->takes_size_key;
 }
 
-static bool refuse_option(const char *option, bool takes(const ExportFormat *), Error *error) {
+// As in "--prefix is for a header or a library".
+static bool refuse_option(const char *option, bool takes(const ExportFormat *), const char *article,
+                          Error *error) {
     AUTO_TEXT Text names = {0};
     for (size_t i = 0; export_formats[i]; i++) {
         if (takes(export_formats[i])) {
             text_separate(&names, " or ");
-            text_add(&names, export_format_names[i]);
+            text_printf(&names, "%s%s", article, export_format_names[i]);
         }
     }
     return fail(error, ERROR_INPUT, "%s is for %s", option, text_string(&names));
@@ -45,9 +47,9 @@ bool export_format_check(const ExportFormat *format, const Export *export,
                          const char *prefix_option, Error *error) {
     if ((export->size_key || export->file_name) && !format->takes_size_key)
         return refuse_option(export->size_key ? export->size_key_option : "--file-name",
-                             takes_size_key, error);
+                             takes_size_key, "", error);
     if (export->prefix && !format->takes_prefix)
-        return refuse_option(prefix_option, takes_prefix, error);
+        return refuse_option(prefix_option, takes_prefix, "a ", error);
     return !export->prefix || string_is_identifier(export->prefix) ||
            fail(error, ERROR_INPUT, "%s: \"%s\" is not a C identifier", prefix_option,
                 export->prefix);
