@@ -5,6 +5,7 @@ PostgreSQL.
 """
 
 import argparse
+import os
 import re
 import statistics
 import subprocess
@@ -13,6 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from cli import program
 from fleet_service import Service, service
 
 WORKERS = 256
@@ -80,6 +82,24 @@ def throughput(recording: Path) -> None:
         print(f"pgbench, one client: {spread(theirs)} commits a second")
         peer = statistics.median(theirs)
         print(f"Ratio: {ours.whole / peer:.2f}; steadily {ours.steady / peer:.2f}")
+
+
+def compare(recording: Path, other: Path, workers: int) -> None:
+    """This build and another take turns, each with a service and workers of its own."""
+    with ExitStack() as stack:
+        fleets: dict[str, Service] = {}
+        for label, build in (("This build", program()), ("The other", str(other.resolve()))):
+            os.environ["TILETUNE_PROGRAM"] = build
+            fleet = fleets[label] = stack.enter_context(service())
+            stack.enter_context(fleet.workers(workers))
+            fleet.warm_up(recording)
+        rates: dict[str, list[Rate]] = {label: [] for label in fleets}
+        for _ in range(REPEATS):
+            for label, fleet in fleets.items():
+                fleet.select()
+                rates[label].append(rate(fleet, recording))
+        ours, theirs = (show(f"{label}, {workers} workers", rates[label]) for label in fleets)
+        print(f"Ratio: {ours.whole / theirs.whole:.2f}; steadily {ours.steady / theirs.steady:.2f}")
 
 
 def scaling(recording: Path) -> None:
@@ -162,7 +182,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recording", type=Path, help="one of 10,000 configurations or more")
     parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--against", type=Path, help="only compare rates with this other tiletune")
+    parser.add_argument("--workers", type=int, default=WORKERS, help="of each, with --against")
     arguments = parser.parse_args()
+    if arguments.against:
+        compare(arguments.recording, arguments.against, arguments.workers)
+        return
     for name in arguments.only or parts:
         parts[name](arguments.recording)
 

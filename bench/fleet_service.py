@@ -45,10 +45,12 @@ class Service:
     url: str
     endpoint: str
     read_token: str
+    program: str
 
     def select(self) -> None:
         """Commands act on the service that was last started or selected."""
         os.environ["TILETUNE_HOME"] = str(self.home)
+        os.environ["TILETUNE_PROGRAM"] = self.program
 
     def get(self, path: str) -> Any:
         return get_json(f"{self.url}/api/v1/{path}", self.read_token)
@@ -122,4 +124,4 @@ def service() -> Iterator[Service]:
             token = subprocess.run(
                 [program(), "grant", "read", "bench"], check=True, capture_output=True, text=True
             ).stdout.strip()
-            yield Service(home, process, serving["http"], serving["listen"][0], token)
+            yield Service(home, process, serving["http"], serving["listen"][0], token, program())

@@ -123,12 +123,13 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
     json_array_foreach (campaign->shapes, index, shape)
         json_array_append_new(
             budgets, json_pack("{sO so}", "shape", shape, "budget", spec_budget(campaign, shape)));
-    json_auto_t *rows = database_query(
+    json_auto_t *package = package_to_json(campaign->package); // megabytes, for a recording
+    json_auto_t *rows = database_query_in_bulk(
         database,
         "WITH claimed AS ("
         "    INSERT INTO campaigns (name, kernel, package, shapes, strategy, seed, timing,"
         "                           max_error)"
-        "    SELECT name, kernel, package, shapes, strategy, seed, timing, max_error"
+        "    SELECT name, kernel, $2, shapes, strategy, seed, timing, max_error"
         "    FROM json_populate_record(NULL::campaigns, $1)"
         "    ON CONFLICT (name) DO UPDATE SET epoch = campaigns.epoch + 1,"
         "        package = excluded.package, max_error = excluded.max_error"
@@ -139,12 +140,12 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
         "    WHERE campaign_id = (SELECT id FROM claimed) AND targets.shape::jsonb = given.shape"
         "      AND spec_max_error IS DISTINCT FROM budget)"
         " SELECT to_json(claimed) FROM claimed",
-        json_pack("{ss ss so sO ss sI ss so so}", "name", campaign->name, "kernel",
-                  campaign->package->spec->name, "package", package_to_json(campaign->package),
-                  "shapes", campaign->shapes, "strategy", campaign->strategy, "seed",
-                  (json_int_t)campaign->seed, "timing", timing_mode_name(campaign->timing),
-                  "max_error", json_number_or_null(campaign->max_error), "budgets", budgets),
-        error);
+        json_pack("{ss ss sO ss sI ss so so}", "name", campaign->name, "kernel",
+                  campaign->package->spec->name, "shapes", campaign->shapes, "strategy",
+                  campaign->strategy, "seed", (json_int_t)campaign->seed, "timing",
+                  timing_mode_name(campaign->timing), "max_error",
+                  json_number_or_null(campaign->max_error), "budgets", budgets),
+        package, error);
     campaign->id = json_integer_at(json_array_get(rows, 0), "id");
     *epoch = json_integer_at(json_array_get(rows, 0), "epoch");
     return rows;

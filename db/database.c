@@ -10,7 +10,16 @@ struct Database {
     Cluster *cluster; // NULL for an outside database
     char *address;
     PGconn *connection;
+    const char *prepared;  // the statement that this connection has prepared, or NULL
+    PendingQuery *pending; // or NULL
 };
+
+static void await_pending(Database *database);
+
+static PGconn *idle_connection(Database *database) {
+    await_pending(database);
+    return database->connection;
+}
 
 const char *database_address(const char *option) {
     const char *address = option ? option : getenv("TILETUNE_DB");
@@ -58,8 +67,9 @@ Database *database_open(const char *address, Error *error) {
 }
 
 bool database_reconnect(Database *database, Error *error) {
-    PQfinish(database->connection);
+    PQfinish(idle_connection(database));
     database->connection = NULL;
+    database->prepared = NULL;
     return (!database->cluster || cluster_revive(database->cluster, error)) &&
            connect_to(database, database->address, error) && database_migrate(database, error);
 }
@@ -101,7 +111,7 @@ static PGresult *run_with(Database *database, const char *statement, json_t *inp
                           const Text *second, Oid type, Format rows) {
     AUTO_FREE char *text = input ? json_to_storable_line(input) : NULL;
     json_decref(input);
-    return PQexecParams(database->connection, statement, (text != NULL) + (second != NULL),
+    return PQexecParams(idle_connection(database), statement, (text != NULL) + (second != NULL),
                         (Oid[]){JSON_TYPE, type}, NAMES(text, second ? text_string(second) : NULL),
                         (int[]){0, second ? (int)second->length : 0}, (int[]){AS_TEXT, AS_BINARY},
                         (int)rows);
@@ -140,10 +150,65 @@ json_t *database_query_in_bulk(Database *database, const char *statement, json_t
         error);
 }
 
+static void await_pending(Database *database) {
+    PendingQuery *pending = database->pending;
+    if (!pending)
+        return;
+    database->pending = NULL;
+    pending->rows = read_rows(database, PQgetResult(database->connection), &pending->error);
+    // The commit comes after the rows, and can still fail.
+    for (PGresult *later; (later = PQgetResult(database->connection)); PQclear(later)) {
+        if (pending->rows && !succeeded(database, later, &pending->error)) {
+            json_decref(pending->rows);
+            pending->rows = NULL;
+        }
+    }
+}
+
 static bool finish(Database *database, PGresult *result, Error *error) {
     bool good = succeeded(database, result, error);
     PQclear(result);
     return good;
+}
+
+static bool prepare(Database *database, const char *statement, Error *error) {
+    if (database->prepared == statement)
+        return true;
+    if (database->prepared && !database_script(database, "DEALLOCATE repeated", error))
+        return false;
+    bool prepared = finish(
+        database, PQprepare(database->connection, "repeated", statement, 1, (Oid[]){JSON_TYPE}),
+        error);
+    database->prepared = prepared ? statement : NULL;
+    return prepared;
+}
+
+void database_start_query(Database *database, const char *statement, json_t *input,
+                          const SqlArray *arrays, size_t count, PendingQuery *pending) {
+    AUTO_FREE char *text = json_to_storable_line(input);
+    json_decref(input);
+    const char *values[1 + MOST_SQL_ARRAYS] = {text};
+    int lengths[1 + MOST_SQL_ARRAYS] = {0}, formats[1 + MOST_SQL_ARRAYS] = {AS_TEXT};
+    for (size_t i = 0; i < count; i++) {
+        values[1 + i] = arrays[i].bytes.bytes;
+        lengths[1 + i] = (int)arrays[i].bytes.length;
+        formats[1 + i] = AS_BINARY;
+    }
+    PGconn *connection = idle_connection(database);
+    pending->rows = NULL;
+    if (prepare(database, statement, &pending->error) &&
+        (PQsendQueryPrepared(connection, "repeated", 1 + (int)count, values, lengths, formats,
+                             AS_TEXT) ||
+         succeeded(database, NULL, &pending->error)))
+        database->pending = pending;
+}
+
+json_t *database_finish_query(Database *database, PendingQuery *pending, Error *error) {
+    if (database->pending == pending)
+        await_pending(database);
+    if (!pending->rows)
+        *error = pending->error;
+    return pending->rows;
 }
 
 bool database_execute(Database *database, const char *statement, json_t *input, Error *error) {
@@ -176,7 +241,7 @@ bool database_stream(Database *database, const char *statement, json_t *input, F
                      void *context, Error *error) {
     AUTO_FREE char *text = json_to_storable_line(input);
     json_decref(input);
-    bool good = (PQsendQueryParams(database->connection, statement, 1, (Oid[]){JSON_TYPE},
+    bool good = (PQsendQueryParams(idle_connection(database), statement, 1, (Oid[]){JSON_TYPE},
                                    NAMES(text), NULL, NULL, AS_BINARY) &&
                  PQsetSingleRowMode(database->connection)) ||
                 succeeded(database, NULL, error);
@@ -190,7 +255,7 @@ bool database_stream(Database *database, const char *statement, json_t *input, F
 }
 
 static bool start_copy(Database *database, const char *statement, Error *error) {
-    PGresult *result = PQexec(database->connection, statement);
+    PGresult *result = PQexec(idle_connection(database), statement);
     ExecStatusType status = PQresultStatus(result);
     if (status != PGRES_COPY_IN && status != PGRES_COPY_OUT)
         return finish(database, result, error);
@@ -235,7 +300,7 @@ bool database_copy_in(Database *database, const char *statement, CopyHook *give,
 }
 
 bool database_script(Database *database, const char *statements, Error *error) {
-    return finish(database, PQexec(database->connection, statements), error);
+    return finish(database, PQexec(idle_connection(database), statements), error);
 }
 
 bool database_begin_snapshot(Database *database, Error *error) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/json.h"
+#include "db/array.h"
 
 typedef struct Database Database;
 
@@ -30,7 +31,18 @@ json_t *database_query(Database *database, const char *statement, json_t *input,
 // The same, with `bulk`, which is borrowed, as $2: each look into $1 would read all of it again.
 json_t *database_query_in_bulk(Database *database, const char *statement, json_t *input,
                                const json_t *bulk, Error *error);
-// The same, for a statement whose rows do not matter.
+// A statement that runs while its caller goes on. Any other use of the database first waits for it.
+typedef struct {
+    json_t *rows; // once it has ended; NULL if it failed
+    Error error;
+} PendingQuery;
+enum { MOST_SQL_ARRAYS = 24 };
+// Starts a statement like database_query's, with the arrays as $2 onwards. It is planned only once,
+// so `statement` must be a constant. `pending` must stay in place until database_finish_query.
+void database_start_query(Database *database, const char *statement, json_t *input,
+                          const SqlArray *arrays, size_t count, PendingQuery *pending);
+json_t *database_finish_query(Database *database, PendingQuery *pending, Error *error);
+// Like database_query, for a statement whose rows do not matter.
 bool database_execute(Database *database, const char *statement, json_t *input, Error *error);
 // The same, with `bytes` as $2.
 bool database_write_bytes(Database *database, const char *statement, json_t *input,

@@ -119,7 +119,7 @@ static bool check_same(Store *store, const json_t *outcome, const json_t *config
     return refuse_to_add(store);
 }
 
-static bool add_entry(Store *store, const LogEntry *entry, json_t *batch) {
+static bool add_entry(Store *store, const LogEntry *entry, MeasurementBatch *batch) {
     const Spec *spec = store->campaign.package->spec;
     json_auto_t *written = space_config(store->import->log->spec, entry->point);
     // An earlier file may have had 1.0 where this has 1.
@@ -132,8 +132,8 @@ static bool add_entry(Store *store, const LogEntry *entry, json_t *batch) {
     if (outcome)
         return check_same(store, outcome, config, &entry->record);
     Trial trial = import_trial(entry);
+    batch->measured_at = &entry->seconds;
     measurements_add(batch, target, config, STAGE_SEARCH, 0, &trial);
-    measurements_date(batch, entry->seconds);
     trial_free(&trial);
     store->imported->added++;
     return true;
@@ -149,11 +149,11 @@ static bool store_log(Store *store) {
         if (!find_target(store, json_array_get(log->parts, i), &store->targets[i]))
             return false;
     for (size_t next = 0; next < log->entry_count;) {
-        json_auto_t *batch = json_array();
-        while (next < log->entry_count && json_array_size(batch) < ROWS_AT_ONCE)
-            if (!add_entry(store, &log->entries[next++], batch))
+        AUTO_BATCH MeasurementBatch batch = {0};
+        while (next < log->entry_count && batch.count < ROWS_AT_ONCE)
+            if (!add_entry(store, &log->entries[next++], &batch))
                 return false;
-        if (!measurements_commit(store->database, store->campaign.id, store->epoch, batch,
+        if (!measurements_commit(store->database, store->campaign.id, store->epoch, &batch,
                                  store->error))
             return false;
     }

@@ -1,5 +1,7 @@
 #include "db/measurements.h"
 
+#include <math.h>
+
 #include "db/fence.h"
 
 // Keeps the targets' counts in step with the measurements that the statement has "changed".
@@ -17,52 +19,87 @@
 #define COUNTED_IN RECOUNT("+")
 #define COUNTED_OUT RECOUNT("-")
 
-void measurements_add(json_t *batch, int64_t target, const json_t *config, Stage stage, int round,
-                      const Trial *trial) {
-    json_t *row = trial_to_sparse_json(trial);
-    Digest key = hash_json(config);
-    json_object_set_new(row, "target_id", json_integer(target));
-    json_object_set(row, "config", (json_t *)config);
-    json_object_set_new(row, "config_key", json_string(key.hex));
-    json_object_set_new(row, "stage", json_string(stage_names[stage]));
-    json_object_set_new(row, "round", json_integer(round));
-    if (trial->status == STATUS_INACCURATE) // the budget is applied when reading
-        json_object_set_new(row, "status", json_string(status_names[STATUS_OK]));
-    json_array_append_new(batch, row);
-}
-
-bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, json_t *batch,
-                         Error *error) {
+// In the order in which measurements_add fills the batch's arrays, but for the last, the date.
 #define COLUMNS                                                                                    \
     "target_id, config, config_key, stage, round, status, ms, ms_low, ms_high, sustained_ms, "     \
     "brief_ms, error, row_error, element_error, message, details, worker"
-    json_auto_t *owned = database_query_in_bulk(
-        database,
-        "WITH " OWNED_CAMPAIGN ","
-        " changed AS ("
-        "    INSERT INTO measurements (" COLUMNS ", created_at)"
-        "    SELECT " COLUMNS ", coalesce(to_timestamp(seconds), now())"
-        "    FROM json_to_recordset($2) AS batch("
-        "        target_id bigint, config json, config_key text, stage text, round integer,"
-        "        status text, ms float8, ms_low float8, ms_high float8, sustained_ms float8,"
-        "        brief_ms float8, error float8, row_error float8, element_error float8,"
-        "        message text, details jsonb, worker text, seconds float8)"
-        "    WHERE EXISTS (SELECT FROM owned)"
-        "    ON CONFLICT DO NOTHING RETURNING id, target_id, stage, status),"
-        " " COUNTED_IN " SELECT to_json(id) FROM owned",
-        json_pack("{sI sI}", "campaign", (json_int_t)campaign, "epoch", (json_int_t)epoch), batch,
-        error);
+
+static const char insert_batch[] =
+    "WITH " OWNED_CAMPAIGN ","
+    " changed AS ("
+    "    INSERT INTO measurements (" COLUMNS ", created_at)"
+    "    SELECT " COLUMNS ", coalesce(to_timestamp(seconds), now())"
+    "    FROM (SELECT unnest($2::bigint[]), unnest($3::json[]), unnest($4::text[]),"
+    "              unnest($5::text[]), unnest($6::bigint[]), unnest($7::text[]),"
+    "              unnest($8::float8[]), unnest($9::float8[]), unnest($10::float8[]),"
+    "              unnest($11::float8[]), unnest($12::float8[]), unnest($13::float8[]),"
+    "              unnest($14::float8[]), unnest($15::float8[]), unnest($16::text[]),"
+    "              unnest($17::jsonb[]), unnest($18::text[]), unnest($19::float8[]))"
+    "        AS batch (" COLUMNS ", seconds)"
+    "    WHERE EXISTS (SELECT FROM owned)"
+    "    ON CONFLICT DO NOTHING RETURNING id, target_id, stage, status),"
+    " " COUNTED_IN " SELECT to_json(id) FROM owned";
+
+void measurement_batch_clear(MeasurementBatch *batch) {
+    for (size_t i = 0; i < MEASUREMENT_COLUMNS; i++)
+        sql_array_free(&batch->columns[i]);
+    batch->count = 0;
+}
+
+void measurements_add(MeasurementBatch *batch, int64_t target, const json_t *config, Stage stage,
+                      int round, const Trial *trial) {
+    Digest key = hash_json(config);
+    json_auto_t *details = trial_details_to_json(trial);
+    AUTO_FREE char *config_text = json_to_storable_line(config);
+    AUTO_FREE char *details_text = json_to_storable_line(details);
+    // The error budget is applied when reading.
+    Status status = trial->status == STATUS_INACCURATE ? STATUS_OK : trial->status;
+    const double numbers[] = {trial->ms,           trial->ms_low,       trial->ms_high,
+                              trial->sustained_ms, trial->brief_ms,     trial->error,
+                              trial->row_error,    trial->element_error};
+    SqlArray *column = batch->columns;
+    sql_array_add_integer(column++, target);
+    sql_array_add_text(column++, SQL_JSON, config_text);
+    sql_array_add_text(column++, SQL_TEXT, key.hex);
+    sql_array_add_text(column++, SQL_TEXT, stage_names[stage]);
+    sql_array_add_integer(column++, round);
+    sql_array_add_text(column++, SQL_TEXT, status_names[status]);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sql_array_add_real(column++, numbers[i]);
+    sql_array_add_text(column++, SQL_TEXT, trial->message ? trial->message : "");
+    sql_array_add_text(column++, SQL_JSONB, details_text);
+    sql_array_add_text(column++, SQL_TEXT, batch->worker);
+    sql_array_add_real(column, batch->measured_at ? *batch->measured_at : NAN);
+    batch->count++;
+}
+
+static json_t *claim_to_json(int64_t campaign, int64_t epoch) {
+    return json_pack("{sI sI}", "campaign", (json_int_t)campaign, "epoch", (json_int_t)epoch);
+}
+
+void measurements_start_commit(Database *database, int64_t campaign, int64_t epoch,
+                               MeasurementBatch *batch, PendingQuery *commit) {
+    database_start_query(database, insert_batch, claim_to_json(campaign, epoch), batch->columns,
+                         MEASUREMENT_COLUMNS, commit);
+    measurement_batch_clear(batch);
+}
+
+bool measurements_finish_commit(Database *database, PendingQuery *commit, Error *error) {
+    json_auto_t *owned = database_finish_query(database, commit, error);
     return ownership_holds(owned, error);
 }
 
-void measurements_credit(json_t *batch, size_t first, const char *worker) {
-    for (size_t i = first; worker && i < json_array_size(batch); i++)
-        json_object_set_new(json_array_get(batch, i), "worker", json_string(worker));
-}
-
-void measurements_date(json_t *batch, double seconds) {
-    json_object_set_new(json_array_get(batch, json_array_size(batch) - 1), "seconds",
-                        json_number_or_null(seconds));
+bool measurements_commit(Database *database, int64_t campaign, int64_t epoch,
+                         MeasurementBatch *batch, Error *error) {
+    if (!batch->count) {
+        json_auto_t *owned =
+            database_query(database, "WITH " OWNED_CAMPAIGN " SELECT to_json(id) FROM owned",
+                           claim_to_json(campaign, epoch), error);
+        return ownership_holds(owned, error);
+    }
+    PendingQuery commit;
+    measurements_start_commit(database, campaign, epoch, batch, &commit);
+    return measurements_finish_commit(database, &commit, error);
 }
 
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,

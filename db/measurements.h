@@ -4,17 +4,32 @@
 #include "core/campaign/campaign.h"
 #include "db/database.h"
 
-// Adds one to a batch, which is a JSON array. `round` is 0 except in a final round.
-void measurements_add(json_t *batch, int64_t target, const json_t *config, Stage stage, int round,
-                      const Trial *trial);
-// Names the worker of those from `first` on, unless it is NULL.
-void measurements_credit(json_t *batch, size_t first, const char *worker);
-// Says when the last was measured, in seconds since 1970. NaN stands for the time of the commit.
-void measurements_date(json_t *batch, double seconds);
-// Commits the whole batch or none of it; one that is already stored is skipped. Fails if another
-// coordinator has taken the campaign since `epoch`.
-bool measurements_commit(Database *database, int64_t campaign, int64_t epoch, json_t *batch,
-                         Error *error);
+enum { MEASUREMENT_COLUMNS = 18 };
+
+// Measurements that wait for a commit. A zeroed one is empty.
+typedef struct {
+    // These two are the caller's to set, and apply to the measurements that are added next.
+    const char *worker;        // or NULL
+    const double *measured_at; // in seconds since 1970; NULL or NaN for the time of the commit
+
+    size_t count;
+    SqlArray columns[MEASUREMENT_COLUMNS];
+} MeasurementBatch;
+
+void measurement_batch_clear(MeasurementBatch *batch);
+#define AUTO_BATCH __attribute__((cleanup(measurement_batch_clear)))
+
+// `round` is 0 except in a final round.
+void measurements_add(MeasurementBatch *batch, int64_t target, const json_t *config, Stage stage,
+                      int round, const Trial *trial);
+// Commits the whole batch or none of it, and empties it. A measurement that is already stored is
+// skipped. Fails if another coordinator has taken the campaign since `epoch`.
+bool measurements_commit(Database *database, int64_t campaign, int64_t epoch,
+                         MeasurementBatch *batch, Error *error);
+// The same in two halves, so that the caller can work meanwhile. The batch must not be empty.
+void measurements_start_commit(Database *database, int64_t campaign, int64_t epoch,
+                               MeasurementBatch *batch, PendingQuery *commit);
+bool measurements_finish_commit(Database *database, PendingQuery *commit, Error *error);
 
 typedef struct {
     int64_t target;

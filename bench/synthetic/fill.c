@@ -82,7 +82,8 @@ static void note_if_fast(const Spec *spec, Course *course, Point point) {
         *rival = point;
 }
 
-static void add(json_t *batch, const Spec *spec, Course *course, Point point, Stage stage) {
+static void add(MeasurementBatch *batch, const Spec *spec, Course *course, Point point,
+                Stage stage) {
     json_auto_t *config = space_config(spec, point);
     Trial trial = make_trial(spec, course, point, stage);
     measurements_add(batch, course->target.id, config, stage, stage == STAGE_FINAL, &trial);
@@ -94,25 +95,25 @@ static void add(json_t *batch, const Spec *spec, Course *course, Point point, St
 static bool search(Filling *filling, int64_t count, Error *error) {
     const Spec *spec = filling->campaign.package->spec;
     uint64_t combinations = space_make(spec, NULL, NULL).combinations;
-    json_auto_t *batch = json_array();
+    AUTO_BATCH MeasurementBatch batch = {0};
     for (size_t i = 0; i < (size_t)count; i++) {
         Course *course = &filling->courses[i % filling->course_count];
-        add(batch, spec, course, course->trials++ * STRIDE % combinations, STAGE_SEARCH);
+        add(&batch, spec, course, course->trials++ * STRIDE % combinations, STAGE_SEARCH);
     }
-    return measurements_commit(filling->database, filling->campaign.id, filling->epoch, batch,
+    return measurements_commit(filling->database, filling->campaign.id, filling->epoch, &batch,
                                error);
 }
 
 static bool hold_finals(Filling *filling, Error *error) {
     const Spec *spec = filling->campaign.package->spec;
-    json_auto_t *batch = json_array();
+    AUTO_BATCH MeasurementBatch batch = {0};
     for (Course *course = filling->courses; course < filling->courses + filling->course_count;
          course++) {
-        add(batch, spec, course, 0, STAGE_FINAL);
+        add(&batch, spec, course, 0, STAGE_FINAL);
         for (size_t i = 0; i < FINALISTS; i++)
-            add(batch, spec, course, course->fastest[i % PRECISIONS][i / PRECISIONS], STAGE_FINAL);
+            add(&batch, spec, course, course->fastest[i % PRECISIONS][i / PRECISIONS], STAGE_FINAL);
     }
-    return measurements_commit(filling->database, filling->campaign.id, filling->epoch, batch,
+    return measurements_commit(filling->database, filling->campaign.id, filling->epoch, &batch,
                                error);
 }
 

@@ -11,7 +11,11 @@ json_t *job_to_json(const Job *job) {
 bool job_from_json(const json_t *json, Job *job, Error *error) {
     int stage = names_find(stage_names, json_text_at(json, "stage"));
     json_t *shape = json_object_get(json, "shape"), *configs = json_object_get(json, "configs");
-    if (stage < 0 || !json_is_object(shape) || json_array_size(configs) == 0)
+    bool has_configs = json_array_size(configs) > 0;
+    for (size_t i = 0; i < json_array_size(configs); i++)
+        has_configs &= json_is_object(json_array_get(configs, i));
+    if (stage < 0 || !json_is_integer(json_object_get(json, "id")) || !json_is_object(shape) ||
+        !has_configs)
         return fail(error, ERROR_ENVIRONMENT, "a job is malformed");
     *job =
         (Job){json_integer_at(json, "id"), (Stage)stage, json_incref(shape), json_incref(configs)};

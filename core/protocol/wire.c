@@ -7,6 +7,10 @@ static const char *const type_names[] = {
     NULL};
 _Static_assert(COUNT_OF(type_names) == MESSAGE_FOREIGN + 1, "each type that is sent has a name");
 
+const char *message_type_name(MessageType type) {
+    return type == MESSAGE_FOREIGN ? "foreign" : type_names[type];
+}
+
 char *wire_encode(MessageType type, json_t *body) {
     json_auto_t *message =
         json_pack("{si ss so}", "protocol", WIRE_PROTOCOL, "type", type_names[type], "body", body);

@@ -1,5 +1,5 @@
 // The messages between a coordinator and its workers: one JSON object to a ZeroMQ frame.
-// docs/architecture.md lists their members.
+// This is their envelope; message.h has their bodies.
 #pragma once
 
 #include "core/base/json.h"
@@ -40,6 +40,8 @@ typedef enum {
     // envelope is the same in every protocol, so each side can tell the other why they must part.
     MESSAGE_FOREIGN,
 } MessageType;
+
+const char *message_type_name(MessageType type);
 
 // Takes the reference to `body`, an object. The caller frees the frame.
 char *wire_encode(MessageType type, json_t *body);

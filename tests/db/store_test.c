@@ -33,11 +33,11 @@ static bool store(int tile, Stage stage, int round, double ms, double trial_erro
     trial.error = trial_error;
     if (isnan(trial_error))
         trial_fail(&trial, STATUS_WRONG, "it's \"wrong\"; --");
-    json_auto_t *batch = json_array();
-    measurements_add(batch, target.id, parse(format("{`TILE`: %d, `UNROLL`: 1}", tile)), stage,
+    AUTO_BATCH MeasurementBatch batch = {0};
+    measurements_add(&batch, target.id, parse(format("{`TILE`: %d, `UNROLL`: 1}", tile)), stage,
                      round, &trial);
     trial_free(&trial);
-    return measurements_commit(database, campaign.id, epoch, batch, &error);
+    return measurements_commit(database, campaign.id, epoch, &batch, &error);
 }
 
 static const Row *reload(void) {

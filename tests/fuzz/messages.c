@@ -6,7 +6,7 @@
 #include "core/base/files.h"
 #include "core/campaign/submit_options.h"
 #include "core/package/descriptor.h"
-#include "core/protocol/wire.h"
+#include "core/protocol/message.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/target.h"
 
@@ -103,6 +103,16 @@ static void read_all(json_t *json, int depth, Input *input) {
         read_all(member, depth + 1, input);
 }
 
+static void read_message(MessageType type, json_t *body) {
+    AUTO_MESSAGE Message message;
+    Error error;
+    if (!message_decode(&message, type, body, &error))
+        return;
+    json_auto_t *written = message_encode(&message);
+    AUTO_MESSAGE Message again;
+    require(message_decode(&again, type, written, &error), "a decoded message can be sent on");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     require(sodium_init() >= 0, "libsodium starts");
     Input input = {(const char *)bytes, length}, frame = input_part(input, 0);
@@ -115,6 +125,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     AUTO_FREE char *encoded = wire_encode(type, json_incref(body));
     json_auto_t *again = wire_decode(encoded, strlen(encoded), &type_again, &error);
     require(json_equal(body, again) && type == type_again, "a message reads back the same");
+    read_message(type, body);
     read_all(body, 0, &input);
     return 0;
 }

@@ -43,6 +43,22 @@ TEST(a_limit_on_finalists_spares_the_default) {
     results_free(&made);
 }
 
-RUN_TESTS(T(a_limit_on_finalists_spares_the_default),
+TEST(the_objective_decides_who_wins_and_who_ties) {
+    made_start("examples/saxpy", "finals");
+    Target *target = made_target("GPU", 0, 1, "");
+    trial_note(&made_row(target, "", 1, 0)->trial, "compile_ms", json_real(900));
+    trial_note(&made_row(target, "TILE=256", 2, 0)->trial, "compile_ms", json_real(300));
+    trial_note(&made_row(target, "TILE=1024", 3, 0)->trial, "compile_ms", json_real(301));
+    assert_ptr_equal(ranking_winner(target, 1), &target->rows[0]);
+    target->objective = METRIC_COMPILE_TIME;
+    assert_ptr_equal(ranking_winner(target, 1), &target->rows[1]);
+    RowList ties = ranking_ties(target, 1);
+    assert_true(ties.count == 1 && ties.items[0] == &target->rows[2]);
+    free(ties.items);
+    results_free(&made);
+}
+
+RUN_TESTS(T(the_objective_decides_who_wins_and_who_ties),
+          T(a_limit_on_finalists_spares_the_default),
           T(a_lucky_winner_is_challenged_by_the_next_best),
           T(under_a_power_cap_only_like_times_are_compared))

@@ -29,11 +29,11 @@ static void measure(Point point, Stage stage, int round) {
     }
     if (draw(8) == 0)
         trial_fail(&trial, draw(2) ? STATUS_WRONG : STATUS_CRASH, "at %d", (int)draw(100));
-    json_auto_t *batch = json_array(), *config = space_config(stored.campaign.package->spec, point);
-    measurements_add(batch, stored.targets->id, config, stage, round, &trial);
-    measurements_credit(batch, 0, draw(6) ? "sound" : "slow");
+    AUTO_BATCH MeasurementBatch batch = {.worker = draw(6) ? "sound" : "slow"};
+    json_auto_t *config = space_config(stored.campaign.package->spec, point);
+    measurements_add(&batch, stored.targets->id, config, stage, round, &trial);
     trial_free(&trial);
-    expect_done(measurements_commit(site.database, stored.campaign.id, epoch, batch, &error));
+    expect_done(measurements_commit(site.database, stored.campaign.id, epoch, &batch, &error));
 }
 
 static json_t *view(const char *path) {

@@ -25,14 +25,13 @@ RemoteWorker *admission_find(const Coordinator *coordinator, uint32_t peer_id) {
     return worker && worker->peer.id == peer_id && !worker->is_gone ? worker : NULL;
 }
 
-static void refuse(Coordinator *coordinator, const Peer *peer, const json_t *hello, const char *why,
-                   bool for_now) {
-    coordinator_count(coordinator, "workers_refused", 1);
-    AUTO_FREE char *name = string_printable(json_text_at(hello, "name"), 100);
-    coordinator_tell(coordinator, NULL, LOG_WARNING, "worker_refused",
-                     json_pack("{ss ss}", "worker", name, "message", why));
-    link_send(coordinator->link, peer, MESSAGE_REFUSE,
-              json_pack("{ss sb}", "message", why, "for_now", for_now));
+static void refuse(Coordinator *coordinator, const Peer *peer, const char *asked_name,
+                   const char *why, bool for_now) {
+    coordinator->counters[COUNTER_WORKERS_REFUSED]++;
+    AUTO_FREE char *name = string_printable(asked_name ? asked_name : "", 100);
+    coordinator_log(coordinator, NULL, LOG_WARNING, "worker_refused",
+                    json_pack("{ss ss}", "worker", name, "message", why));
+    message_send(coordinator->link, peer, &(Message){MESSAGE_REFUSE, .refusal = {why, for_now}});
 }
 
 // Gives the reason to refuse it, or NULL.
@@ -72,7 +71,7 @@ static double beat_of(const Coordinator *coordinator) {
 }
 
 static bool send_heartbeat(Coordinator *coordinator, RemoteWorker *worker) {
-    if (link_send(coordinator->link, &worker->peer, MESSAGE_HEARTBEAT, json_object()))
+    if (coordinator_send(coordinator, worker, &(Message){.type = MESSAGE_HEARTBEAT}))
         return true;
     admission_drop(coordinator, worker, "its connection closed");
     return false;
@@ -111,33 +110,36 @@ static void welcome(Coordinator *coordinator, RemoteWorker *worker) {
             (coordinator->worker_count - 1 - place) * sizeof worker);
     coordinator->workers[place] = worker;
     coordinator->schedule_is_urgent = true;
-    link_send(coordinator->link, &worker->peer, MESSAGE_WELCOME,
-              json_pack("{sf sf}", "beat", beat_of(coordinator), "patience",
-                        coordinator->rules.lost_after));
-    coordinator_count(coordinator, "workers_joined", 1);
-    coordinator_tell(
+    coordinator_send(coordinator, worker,
+                     &(Message){MESSAGE_WELCOME,
+                                .welcome = {beat_of(coordinator), coordinator->rules.lost_after}});
+    coordinator->counters[COUNTER_WORKERS_JOINED]++;
+    coordinator_log(
         coordinator, worker, LOG_INFO, "worker_joined",
         json_pack("{ss so}", "host", worker->host, "device", json_printable(worker->device.name)));
 }
 
-void admission_greet(Coordinator *coordinator, const Peer *peer, MessageType type,
-                     const json_t *body) {
-    if (type == MESSAGE_FOREIGN) {
+void admission_greet(Coordinator *coordinator, const Peer *peer, const Message *message,
+                     const Error *malformed) {
+    if (message->type == MESSAGE_FOREIGN) {
         AUTO_FREE char *why = string_printf("it speaks protocol %lld, and this coordinator %d",
-                                            json_integer_at(body, "protocol"), WIRE_PROTOCOL);
-        refuse(coordinator, peer, body, why, false);
+                                            (long long)message->foreign_protocol, WIRE_PROTOCOL);
+        refuse(coordinator, peer, NULL, why, false);
         return;
     }
-    if (type != MESSAGE_HELLO) {
-        coordinator_count(coordinator, "results_ignored",
-                          (double)json_array_size(json_object_get(body, "results")));
-        link_send(coordinator->link, peer, MESSAGE_DISMISS, json_object());
+    if (message->type != MESSAGE_HELLO) {
+        if (message->type == MESSAGE_RESULT)
+            coordinator->counters[COUNTER_RESULTS_IGNORED] += (double)message->results.count;
+        message_send(coordinator->link, peer, &(Message){.type = MESSAGE_DISMISS});
         return;
     }
-    Error error;
-    RemoteWorker *worker = remote_worker_new(peer, body, &error);
+    if (malformed) {
+        refuse(coordinator, peer, message->hello.name, malformed->message, false);
+        return;
+    }
+    RemoteWorker *worker = remote_worker_new(peer, &message->hello);
     bool for_now = false;
-    const char *why = worker ? check_key(coordinator, worker, &for_now) : error.message;
+    const char *why = check_key(coordinator, worker, &for_now);
     size_t most = coordinator->rules.most_workers;
     if (!why && most && coordinator->worker_count >= most) {
         why = "the coordinator has as many workers as --max-workers allows";
@@ -147,24 +149,23 @@ void admission_greet(Coordinator *coordinator, const Peer *peer, MessageType typ
         welcome(coordinator, worker);
         return;
     }
-    refuse(coordinator, peer, body, why, for_now);
-    if (worker)
-        remote_worker_free(worker);
+    refuse(coordinator, peer, message->hello.name, why, for_now);
+    remote_worker_free(worker);
 }
 
 void admission_drop(Coordinator *coordinator, RemoteWorker *worker, const char *cause) {
-    coordinator_tell(coordinator, worker, cause ? LOG_WARNING : LOG_INFO,
-                     cause ? "worker_lost" : "worker_left",
-                     json_pack("{ss* sI}", "message", cause, "leases", (json_int_t)worker->held));
-    coordinator_count(coordinator, "workers_lost", cause != NULL);
-    coordinator_count(coordinator, "leases_requeued", (double)worker->held);
+    coordinator_log(coordinator, worker, cause ? LOG_WARNING : LOG_INFO,
+                    cause ? "worker_lost" : "worker_left",
+                    json_pack("{ss* sI}", "message", cause, "leases", (json_int_t)worker->held));
+    coordinator->counters[COUNTER_WORKERS_LOST] += cause != NULL;
+    coordinator->counters[COUNTER_LEASES_REQUEUED] += (double)worker->held;
     CampaignRun *run = worker->run;
     size_t set_aside = remote_worker_unassign(worker, cause && !worker->is_draining);
     worker->is_gone = true;
-    coordinator_count(coordinator, "configurations_set_aside", (double)set_aside);
+    coordinator->counters[COUNTER_CONFIGURATIONS_SET_ASIDE] += (double)set_aside;
     if (set_aside)
-        coordinator_tell(coordinator, worker, LOG_WARNING, "configuration_set_aside",
-                         json_pack("{ss}", "campaign", run->setup.campaign->name));
+        coordinator_log(coordinator, worker, LOG_WARNING, "configuration_set_aside",
+                        json_pack("{ss}", "campaign", run->setup.campaign->name));
 }
 
 void admission_watch(Coordinator *coordinator) {
@@ -185,11 +186,11 @@ void admission_watch(Coordinator *coordinator) {
                               ? check_key(coordinator, worker, NULL)
                               : NULL;
         if (why) {
-            link_send(coordinator->link, &worker->peer, MESSAGE_REFUSE,
-                      json_pack("{ss}", "message", why));
+            coordinator_send(coordinator, worker,
+                             &(Message){MESSAGE_REFUSE, .refusal.reason = why});
             admission_drop(coordinator, worker, NULL);
         } else if (now - worker->heard > coordinator->rules.lost_after) {
-            link_send(coordinator->link, &worker->peer, MESSAGE_DISMISS, json_object());
+            coordinator_send(coordinator, worker, &(Message){.type = MESSAGE_DISMISS});
             admission_drop(coordinator, worker, "it fell silent");
         } else if (beats) {
             send_heartbeat(coordinator, worker);

@@ -1,13 +1,14 @@
-// Workers coming and going: who is let in, and who is given up.
+// Admits workers, and drops those that leave or are lost.
 #pragma once
 
-#include "tuner/coordinator/coordinator.h"
+#include "tuner/coordinator/state.h"
 
 RemoteWorker *admission_find(const Coordinator *coordinator,
                              uint32_t peer_id); // NULL if it is gone
-// Answers a message from a peer that is not a worker.
-void admission_greet(Coordinator *coordinator, const Peer *peer, MessageType type,
-                     const json_t *body);
+// Answers a message from a peer that is not a worker. `malformed` is NULL, or says why the message
+// could not be decoded.
+void admission_greet(Coordinator *coordinator, const Peer *peer, const Message *message,
+                     const Error *malformed);
 // With a `cause` the worker is lost, and its leases are suspects; without, it has said goodbye.
 void admission_drop(Coordinator *coordinator, RemoteWorker *worker, const char *cause);
 // Sends heartbeats, and drops those who are silent, unreachable, or whose key no longer holds.

@@ -101,22 +101,22 @@ static void raise_flag(Coordinator *coordinator, RemoteWorker *worker, double li
     size_t count =
         device_run_set_aside(device_run, worker->name, worker->flag,
                              was_good ? clock_now() - speed_record.last_good.at : INFINITY);
-    coordinator_tell(coordinator, worker, LOG_WARNING, "worker_flagged",
-                     json_pack("{ss sf sI}", "flag", worker->flag, "slowdown",
-                               speed_record.slowdown, "set_aside", (json_int_t)count));
+    coordinator_log(coordinator, worker, LOG_WARNING, "worker_flagged",
+                    json_pack("{ss sf sI}", "flag", worker->flag, "slowdown", speed_record.slowdown,
+                              "set_aside", (json_int_t)count));
     remote_worker_assign(worker, coordinator->link, device_run->run,
-                         device_run); // it remembers its times for twins
+                         device_run); // it remembers its times for equal programs
     worker->speed_record.due = speed_record.due;
     coordinator->schedule_is_urgent = true;
 }
 
 static void lower_flag(Coordinator *coordinator, RemoteWorker *worker) {
-    coordinator_tell(coordinator, worker, LOG_INFO, "worker_cleared", NULL);
+    coordinator_log(coordinator, worker, LOG_INFO, "worker_cleared", NULL);
     worker->flag = NULL;
     coordinator->schedule_is_urgent = true;
 }
 
-// `rival` may be NULL for a flagged worker, which is then held to the model's last reference.
+// `rival` may be NULL for a flagged worker, which is then held to the device type's last reference.
 static void judge(Coordinator *coordinator, RemoteWorker *worker, RemoteWorker *rival) {
     SpeedRecord *speed_record = &worker->speed_record;
     double reference = rival ? pace_of(rival) : worker->device_run->reference_ms;

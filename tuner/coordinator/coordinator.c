@@ -3,32 +3,21 @@
 #include <stdlib.h>
 
 #include "core/base/clock.h"
-#include "core/package/file_store.h"
 #include "tuner/coordinator/admission.h"
 #include "tuner/coordinator/calibration.h"
 #include "tuner/coordinator/scheduler.h"
 #include "tuner/coordinator/worker_requests.h"
 
-enum { MOST_MESSAGES_A_STEP = 2048, LONGEST_FAULT = 1000 };
-static const double LONGEST_LEASING_SECONDS = 0.1;
+// A message counts once, and once more for each result in it.
+enum { MOST_MESSAGES_A_BATCH = 1024, MOST_BATCHES_A_STEP = 8, LONGEST_FAULT = 1000 };
+static const double LONGEST_LEASING_SECONDS = 0.1, LONGEST_BATCHING_SECONDS = 0.2;
 // In units of the time after which a silent worker is lost.
 static const double BARRED_FOR = 2, RETIRED_FOR = 20;
 
 Coordinator *coordinator_new(Link *link, FleetRules rules, EventSink *sink, void *context) {
     Coordinator *coordinator = allocate(1, sizeof *coordinator);
-    *coordinator = (Coordinator){link,
-                                 rules,
-                                 sink,
-                                 context,
-                                 .counters = json_object(),
-                                 .last_step = clock_now(),
-                                 .last_schedule = clock_now()};
-    for (const char *const *counter =
-             NAMES("trials", "commits", "commit_seconds", "workers_joined", "workers_lost",
-                   "workers_refused", "leases_requeued", "results_ignored",
-                   "configurations_set_aside", "builds_relayed", "pieces_sent");
-         *counter; counter++)
-        json_object_set_new(coordinator->counters, *counter, json_real(0));
+    *coordinator = (Coordinator){
+        link, rules, sink, context, .last_step = clock_now(), .last_schedule = clock_now()};
     return coordinator;
 }
 
@@ -38,21 +27,7 @@ void coordinator_free(Coordinator *coordinator) {
     free(coordinator->workers);
     free(coordinator->runs);
     json_decref(coordinator->keys);
-    json_decref(coordinator->counters);
     free(coordinator);
-}
-
-void coordinator_count(Coordinator *coordinator, const char *counter, double amount) {
-    json_t *value = json_object_get(coordinator->counters, counter);
-    json_real_set(value, json_real_value(value) + amount);
-}
-
-void coordinator_tell(Coordinator *coordinator, const RemoteWorker *worker, LogLevel level,
-                      const char *event, json_t *fields) {
-    json_t *all = json_pack("{ss* ss*}", "worker", worker ? worker->name : NULL, "campaign",
-                            worker && worker->run ? worker->run->setup.campaign->name : NULL);
-    json_object_update_new(all, fields);
-    coordinator->sink(coordinator->context, level, event, all);
 }
 
 void coordinator_add_run(Coordinator *coordinator, CampaignRun *run) {
@@ -67,7 +42,7 @@ void coordinator_remove_run(Coordinator *coordinator, CampaignRun *run) {
             worker->bound_for = NULL;
         if (worker->run == run) {
             remote_worker_unassign(worker, false);
-            link_send(coordinator->link, &worker->peer, MESSAGE_LEAVE, json_object());
+            coordinator_send(coordinator, worker, &(Message){.type = MESSAGE_LEAVE});
         }
     }
     size_t kept = 0;
@@ -93,94 +68,91 @@ bool coordinator_lose_process(Coordinator *coordinator, pid_t process) {
 }
 
 // A result for a lease that the worker does not hold is late or a repeat, and is not stored.
-static void take_result(Coordinator *coordinator, RemoteWorker *worker, const json_t *result) {
-    json_int_t id = json_integer_at(result, "id");
+static void take_result(Coordinator *coordinator, RemoteWorker *worker, LeaseResult *result) {
     Lease lease;
-    if (!remote_worker_take_lease(worker, id, &lease)) {
-        coordinator_count(coordinator, "results_ignored", 1);
-        link_send(coordinator->link, &worker->peer, MESSAGE_ACKNOWLEDGE,
-                  json_pack("{s[I] sb}", "ids", id, "stored", false));
+    if (!remote_worker_take_lease(worker, result->lease, &lease)) {
+        coordinator->counters[COUNTER_RESULTS_IGNORED]++;
+        coordinator_send(
+            coordinator, worker,
+            &(Message){MESSAGE_ACKNOWLEDGE, .acknowledgement = {&result->lease, 1, false}});
         return;
     }
-    json_array_append_new(worker->receipts, json_integer(id));
+    *APPEND(worker->receipts, worker->receipt_count) = result->lease;
     worker->receipts_run = worker->run;
-    AUTO_TRIALS TrialList trials =
-        trial_list_from_json(json_object_get(result, "trials"), lease.job.stage != STAGE_CHECK);
-    const Trial *first = trial_list_at(&trials, 0);
+    TrialList *trials = &result->trials;
+    for (size_t i = 0; lease.job.stage != STAGE_CHECK && i < trials->count; i++)
+        if (trials->items[i])
+            trial_require_time(trials->items[i]);
+    const Trial *first = trial_list_at(trials, 0);
     json_int_t clock_mhz = first ? json_integer_at(first->details, "sm_mhz") : 0;
     worker->clock_mhz = clock_mhz > 0 ? clock_mhz : worker->clock_mhz;
     if (!lease.tuner) {
-        calibration_take_reading(coordinator, worker, &trials);
+        calibration_take_reading(coordinator, worker, trials);
         job_free(&lease.job);
-    } else if (!trial_list_has_trial(&trials)) {
-        coordinator_count(coordinator, "leases_requeued", 1);
+    } else if (!trial_list_has_trial(trials)) {
+        coordinator->counters[COUNTER_LEASES_REQUEUED]++;
         device_run_requeue(worker->device_run, lease);
     } else {
         worker->has_answered = true;
         worker->trials += lease.job.stage == STAGE_SEARCH;
-        coordinator_count(coordinator, "trials", lease.job.stage == STAGE_SEARCH);
-        calibration_overhear(coordinator, worker, &trials);
-        device_run_settle(worker->device_run, lease, &trials, worker->name);
+        coordinator->counters[COUNTER_TRIALS] += lease.job.stage == STAGE_SEARCH;
+        calibration_overhear(coordinator, worker, trials);
+        device_run_settle(worker->device_run, lease, trials, worker->name);
     }
 }
 
 // A fault of the code ends the campaign. A fault of one machine only keeps that machine from it for
 // a while, unless there is no fleet.
 static void take_fault(Coordinator *coordinator, RemoteWorker *worker, MessageType type,
-                       const json_t *body) {
-    Error error;
-    error_from_json(body, &error);
+                       const Error *error) {
     CampaignRun *run = worker->run;
     double lost_after = coordinator->rules.lost_after;
-    AUTO_FREE char *message = string_printable(error.message, LONGEST_FAULT);
-    coordinator_tell(
+    AUTO_FREE char *message = string_printable(error->message, LONGEST_FAULT);
+    coordinator_log(
         coordinator, worker, LOG_ERROR, type == MESSAGE_RETIRED ? "device_failed" : "worker_fault",
         json_pack("{so ss}", "device", device_to_json(&worker->device), "message", message));
     remote_worker_unassign(worker, false);
     if (type == MESSAGE_RETIRED)
         worker->retired_until = lost_after > 0 ? clock_now() + RETIRED_FOR * lost_after : INFINITY;
-    else if (lost_after <= 0 || (error.kind == ERROR_INPUT && !worker->toolchains))
-        run_fail(run, &error);
+    else if (lost_after <= 0 || (error->kind == ERROR_INPUT && !worker->toolchains))
+        run_fail(run, error);
     else
-        json_object_set_new(worker->bars, run->setup.campaign->name,
-                            json_real(clock_now() + BARRED_FOR * lost_after));
+        remote_worker_bar(worker, run, clock_now() + BARRED_FOR * lost_after);
     free(run->last_fault);
     run->last_fault = string_printf("%s: %s", worker->name ? worker->name : worker->host, message);
 }
 
-static void take_dependencies(Coordinator *coordinator, RemoteWorker *worker, const json_t *body) {
+static void take_dependencies(Coordinator *coordinator, RemoteWorker *worker,
+                              const json_t *record) {
     Error error;
-    if (take_pinned_dependencies(worker, json_object_get(body, "record"), &error))
+    if (take_pinned_dependencies(worker, record, &error))
         return;
-    json_auto_t *fault = error_to_json(&error);
-    take_fault(coordinator, worker, MESSAGE_FAULT, fault);
-    link_send(coordinator->link, &worker->peer, MESSAGE_LEAVE, json_object());
+    take_fault(coordinator, worker, MESSAGE_FAULT, &error);
+    coordinator_send(coordinator, worker, &(Message){.type = MESSAGE_LEAVE});
 }
 
-static void take_message(Coordinator *coordinator, RemoteWorker *worker, MessageType type,
-                         json_t *body) {
-    worker->heard = clock_now();
-    worker->piece_is_out = false;
-    bool is_current = worker->run && json_integer_at(body, "assignment") == worker->assignment;
+static void take_message(Coordinator *coordinator, RemoteWorker *worker, Message *message) {
+    MessageType type = message->type;
+    bool is_current = worker->run && message->assignment == worker->assignment;
     if (type == MESSAGE_RESULT) {
-        for (size_t i = 0; i < json_array_size(json_object_get(body, "results")); i++)
-            take_result(coordinator, worker, json_array_get(json_object_get(body, "results"), i));
+        for (size_t i = 0; i < message->results.count; i++)
+            take_result(coordinator, worker, &message->results.items[i]);
     } else if (type == MESSAGE_DEPENDENCIES && is_current && worker->device_run) {
-        take_dependencies(coordinator, worker, body);
+        take_dependencies(coordinator, worker, message->dependencies);
     } else if (type == MESSAGE_READY && is_current) {
         worker->is_ready = coordinator->schedule_is_urgent = true;
     } else if ((type == MESSAGE_FAULT || type == MESSAGE_RETIRED) && is_current) {
-        take_fault(coordinator, worker, type, body);
+        Error error;
+        error_set(&error, message->fault.kind, "%s", message->fault.message);
+        take_fault(coordinator, worker, type, &error);
     } else if (type == MESSAGE_FETCH && worker->run) {
-        json_decref(worker->fetch);
-        worker->fetch =
-            json_pack("{ss sI}", "digest",
-                      is_digest(json_text_at(body, "digest")) ? json_text_at(body, "digest") : "",
-                      "piece", json_integer_at(body, "piece"));
+        worker->fetch = (PieceRequest){.is_waiting = true, .index = message->piece.index};
+        string_copy_into(worker->fetch.file.hex, sizeof worker->fetch.file.hex,
+                         message->piece.digest);
     } else if (type == MESSAGE_BUILD) {
-        relay_build_request(coordinator, worker, body);
+        relay_build_request(coordinator, worker, message);
     } else if (type == MESSAGE_BUILT) {
-        relay_build_result(coordinator, worker, body);
+        relay_build_result(coordinator, worker, message);
     } else if (type == MESSAGE_DRAINING) {
         worker->is_draining = worker->is_leaving = true;
         worker->bound_for = NULL;
@@ -189,37 +161,68 @@ static void take_message(Coordinator *coordinator, RemoteWorker *worker, Message
     }
 }
 
-static void receive(Coordinator *coordinator) {
-    for (size_t count = 0; count < MOST_MESSAGES_A_STEP; count++) {
+// It is ignored, and only a worker's first is logged.
+static void note_malformed(Coordinator *coordinator, RemoteWorker *worker, const Error *error) {
+    if (!worker->has_sent_malformed)
+        coordinator_log(coordinator, worker, LOG_WARNING, "malformed_message",
+                        json_pack("{so}", "message", json_printable(error->message)));
+    worker->has_sent_malformed = true;
+}
+
+// Returns whether more messages may be waiting.
+static bool receive(Coordinator *coordinator) {
+    for (size_t count = 0; count < MOST_MESSAGES_A_BATCH; count++) {
         Peer peer;
         MessageType type;
         json_auto_t *body = link_receive(coordinator->link, &peer, &type);
         if (!body)
-            return;
-        count += json_array_size(json_object_get(body, "results"));
+            return false;
+        AUTO_MESSAGE Message message;
+        Error error;
+        bool is_valid = message_decode(&message, type, body, &error);
+        count += type == MESSAGE_RESULT ? message.results.count : 0;
         RemoteWorker *worker = admission_find(coordinator, peer.id);
-        if (!worker)
-            admission_greet(coordinator, &peer, type, body);
-        else if (string_equal(worker->peer.key, peer.key))
-            take_message(coordinator, worker, type, body);
+        if (!worker) {
+            admission_greet(coordinator, &peer, &message, is_valid ? NULL : &error);
+        } else if (string_equal(worker->peer.key, peer.key)) {
+            worker->heard = clock_now();
+            worker->piece_is_out = false;
+            if (is_valid)
+                take_message(coordinator, worker, &message);
+            else
+                note_malformed(coordinator, worker, &error);
+        }
     }
-    coordinator->has_more_to_do = true;
+    return true;
+}
+
+static void finish_commit(Coordinator *coordinator, CampaignRun *run) {
+    if (!run->is_committing)
+        return;
+    double began = clock_now();
+    coordinator->counters[COUNTER_COMMITS] += run_finish_commit(run);
+    coordinator->counters[COUNTER_COMMIT_SECONDS] += clock_now() - began;
 }
 
 // What arrived before a run's fault is still kept.
-static void commit(Coordinator *coordinator, CampaignRun *run) {
-    double began = clock_now();
-    bool has_rows = json_array_size(run->batch), committed = run_commit(run);
-    coordinator_count(coordinator, "commits", has_rows && committed);
-    coordinator_count(coordinator, "commit_seconds", has_rows ? clock_now() - began : 0);
+static void start_commits(Coordinator *coordinator) {
+    for (size_t i = 0; i < coordinator->run_count; i++) {
+        finish_commit(coordinator, coordinator->runs[i]);
+        run_start_commit(coordinator->runs[i]);
+    }
+}
+
+static void acknowledge_commits(Coordinator *coordinator) {
+    for (size_t i = 0; i < coordinator->run_count; i++)
+        finish_commit(coordinator, coordinator->runs[i]);
     for (size_t i = 0; i < coordinator->worker_count; i++) {
         RemoteWorker *worker = coordinator->workers[i];
-        if (worker->receipts_run != run)
-            continue;
-        if (committed)
-            link_send(coordinator->link, &worker->peer, MESSAGE_ACKNOWLEDGE,
-                      json_pack("{sO sb}", "ids", worker->receipts, "stored", true));
-        json_array_clear(worker->receipts);
+        if (worker->receipts_run && !worker->receipts_run->has_lost_results)
+            coordinator_send(
+                coordinator, worker,
+                &(Message){MESSAGE_ACKNOWLEDGE,
+                           .acknowledgement = {worker->receipts, worker->receipt_count, true}});
+        worker->receipt_count = 0;
         worker->receipts_run = NULL;
     }
 }
@@ -228,7 +231,7 @@ static void recall_late_searches(Coordinator *coordinator) {
     for (size_t i = 0; i < coordinator->worker_count; i++) {
         const RemoteWorker *worker = coordinator->workers[i];
         if (worker->held && worker->device_run->wants_recall)
-            link_send(coordinator->link, &worker->peer, MESSAGE_RECALL, json_object());
+            coordinator_send(coordinator, worker, &(Message){.type = MESSAGE_RECALL});
     }
     for (size_t i = 0; i < coordinator->run_count; i++)
         for (size_t j = 0; j < coordinator->runs[i]->device_run_count; j++)
@@ -258,7 +261,7 @@ static Lease next_lease_for(const Coordinator *coordinator, RemoteWorker *worker
     return device_run_next_lease(device_run, takes_suspects);
 }
 
-// One lease to each worker in turn, so that a small campaign still uses them all. A model may take
+// One lease to each worker in turn, so that a small campaign still uses them all. A search may take
 // long over thousands of proposals, so the rest wait for the next step.
 static void lease_out(Coordinator *coordinator) {
     double until = clock_now() + LONGEST_LEASING_SECONDS;
@@ -290,16 +293,24 @@ static void lease_out(Coordinator *coordinator) {
 }
 
 void coordinator_step(Coordinator *coordinator) {
-    coordinator->has_more_to_do = false;
-    receive(coordinator);
+    bool more_waits = coordinator->has_more_to_do = receive(coordinator);
     admission_watch(coordinator);
     coordinator->last_step = clock_now();
+    coordinator->has_more_to_do = false;
     for (size_t i = 0; i < coordinator->run_count; i++)
         run_keep_time(coordinator->runs[i]);
     recall_late_searches(coordinator);
-    lease_out(coordinator); // so that workers need not wait for the commit
-    for (size_t i = 0; i < coordinator->run_count; i++)
-        commit(coordinator, coordinator->runs[i]);
+    // While the database stores one batch, this process leases more jobs and reads the next batch.
+    for (int batch = 1;; batch++) {
+        start_commits(coordinator);
+        lease_out(coordinator);
+        if (!more_waits || batch == MOST_BATCHES_A_STEP ||
+            clock_now() - coordinator->last_step > LONGEST_BATCHING_SECONDS)
+            break;
+        more_waits = receive(coordinator);
+    }
+    coordinator->has_more_to_do |= more_waits;
+    acknowledge_commits(coordinator);
     admission_sweep(coordinator);
     calibration_judge(coordinator);
     send_file_pieces(coordinator);

@@ -6,41 +6,26 @@
 #include "core/formats/recording/recording.h"
 #include "core/spec/toolchain.h"
 
-enum { LONGEST_NAME = 100, MOST_SLOTS = 4096, PACED_SLOTS = 2, REMOTE_BUILDS_PER_COMPILER = 2 };
+enum { LONGEST_NAME = 100, PACED_SLOTS = 2, REMOTE_BUILDS_PER_COMPILER = 2 };
 
-static bool is_printable(const char *text) {
-    AUTO_FREE char *clean = string_printable(text, SIZE_MAX);
-    return string_equal(text, clean);
-}
-
-RemoteWorker *remote_worker_new(const Peer *peer, const json_t *hello, Error *error) {
-    const char *spoken = json_text_at(hello, "language"), *name = json_text_at(hello, "name");
-    const BackendTraits *traits = backend_traits_find(spoken, error);
-    json_int_t jobs = json_integer_at(hello, "jobs"), slots = json_integer_at(hello, "slots");
-    json_t *toolchains = json_object_get(hello, "toolchains");
-    Device device = device_from_json(json_object_get(hello, "device"));
-    if (!traits || jobs < 0 || jobs > MOST_SLOTS || slots < 1 || slots > MOST_SLOTS ||
-        (toolchains &&
-         (!json_is_object(toolchains) || json_object_size(toolchains) > MOST_BACKENDS)) ||
-        !is_printable(device.arch) || !is_printable(device.uuid)) {
-        error_set(error, ERROR_INPUT, "its hello is malformed");
-        return NULL;
-    }
+RemoteWorker *remote_worker_new(const Peer *peer, const Hello *hello) {
     RemoteWorker *worker = allocate(1, sizeof *worker);
-    *worker = (RemoteWorker){*peer,
-                             *name ? string_printable(name, LONGEST_NAME) : NULL,
-                             string_printable(json_text_at(hello, "host"), LONGEST_NAME),
-                             (pid_t)json_integer_at(hello, "process"),
-                             traits,
-                             device,
-                             json_incref(toolchains),
-                             (size_t)jobs,
-                             (size_t)slots,
-                             clock_now(),
-                             clock_now(),
-                             .receipts = json_array(),
-                             .bars = json_object(),
-                             .speed_record.slowdown = NAN};
+    *worker = (RemoteWorker){
+        .peer = *peer,
+        .name = hello->name && *hello->name ? string_printable(hello->name, LONGEST_NAME) : NULL,
+        .host = string_printable(hello->host, LONGEST_NAME),
+        .process = hello->process,
+        .traits = hello->traits,
+        .device = hello->device,
+        .jobs = (size_t)hello->jobs,
+        .slots = (size_t)hello->slots,
+        .joined = clock_now(),
+        .heard = clock_now(),
+        .speed_record.slowdown = NAN};
+    if (hello->toolchains)
+        worker->toolchains = allocate(hello->toolchain_count + 1, sizeof *worker->toolchains);
+    for (size_t i = 0; worker->toolchains && i < hello->toolchain_count; i++)
+        worker->toolchains[worker->toolchain_count++] = hello->toolchains[i];
     return worker;
 }
 
@@ -49,9 +34,9 @@ void remote_worker_free(RemoteWorker *worker) {
     free(worker->name);
     free(worker->host);
     free(worker->leases);
-    json_decref(worker->toolchains);
-    json_decref(worker->receipts);
-    json_decref(worker->bars);
+    free(worker->toolchains);
+    free(worker->receipts);
+    free(worker->bars);
     free(worker);
 }
 
@@ -61,9 +46,28 @@ void remote_worker_assign(RemoteWorker *worker, Link *link, CampaignRun *run,
     worker->run = run;
     worker->device_run = device_run;
     worker->assigned_at = clock_now();
-    json_t *campaign_message = json_copy(run->campaign_message);
-    json_object_set_new(campaign_message, "assignment", json_integer(++worker->assignment));
-    link_send(link, &worker->peer, MESSAGE_CAMPAIGN, campaign_message);
+    message_send(
+        link, &worker->peer,
+        &(Message){MESSAGE_CAMPAIGN, ++worker->assignment, .campaign = run->campaign_message});
+}
+
+static Bar *find_bar(const RemoteWorker *worker, const CampaignRun *run) {
+    for (size_t i = 0; i < worker->bar_count; i++)
+        if (worker->bars[i].campaign == run->setup.campaign->id)
+            return &worker->bars[i];
+    return NULL;
+}
+
+void remote_worker_bar(RemoteWorker *worker, const CampaignRun *run, double until) {
+    Bar *bar = find_bar(worker, run);
+    if (!bar)
+        bar = APPEND(worker->bars, worker->bar_count);
+    *bar = (Bar){run->setup.campaign->id, until};
+}
+
+bool remote_worker_is_barred(const RemoteWorker *worker, const CampaignRun *run) {
+    const Bar *bar = find_bar(worker, run);
+    return bar && clock_now() < bar->until;
 }
 
 static Lease take_at(RemoteWorker *worker, size_t index) {
@@ -88,8 +92,7 @@ size_t remote_worker_unassign(RemoteWorker *worker, bool to_blame) {
         else
             device_run_requeue(worker->device_run, lease);
     }
-    json_decref(worker->fetch);
-    worker->fetch = NULL;
+    worker->fetch.is_waiting = false;
     worker->run = NULL;
     worker->device_run = worker->bound_for = NULL;
     worker->is_ready = worker->is_leaving = false;
@@ -119,16 +122,14 @@ void remote_worker_lend(RemoteWorker *worker, Lease lease, int64_t id) {
 void remote_worker_send_leases(RemoteWorker *worker, Link *link) {
     if (!worker->unsent)
         return;
-    json_t *jobs = json_array();
-    for (; worker->unsent; worker->unsent--) {
-        const Lease *lease = &worker->leases[worker->held - worker->unsent];
-        json_t *job = job_to_json(&lease->job);
-        if (!lease->tuner)
-            json_object_set_new(job, "calibrates", json_true());
-        json_array_append_new(jobs, job);
-    }
-    link_send(link, &worker->peer, MESSAGE_LEASE,
-              json_pack("{so sI}", "jobs", jobs, "help", (json_int_t)help_of(worker)));
+    size_t count = worker->unsent;
+    const Lease *leases = &worker->leases[worker->held - count];
+    AUTO_FREE LeasedJob *jobs = allocate(count, sizeof *jobs);
+    for (size_t i = 0; i < count; i++)
+        jobs[i] = (LeasedJob){leases[i].job, .calibrates = !leases[i].tuner};
+    worker->unsent = 0;
+    message_send(link, &worker->peer,
+                 &(Message){MESSAGE_LEASE, .lease = {jobs, count, help_of(worker)}});
 }
 
 bool remote_worker_take_lease(RemoteWorker *worker, int64_t id, Lease *lease) {
@@ -169,9 +170,9 @@ bool remote_worker_suits(const RemoteWorker *worker, const Campaign *campaign,
 
 bool remote_worker_compiles_for(const RemoteWorker *worker, const DeviceRun *device_run) {
     const Spec *spec = device_run->run->setup.campaign->package->spec;
-    const json_t *known =
-        spec->traits->runs_kernels ? json_object_get(worker->toolchains, spec->traits->name) : NULL;
-    Device toolchain = device_from_json(known);
-    toolchain = device_fitted(&toolchain, spec);
-    return known && toolchain_serves(&toolchain, &device_run->device);
+    const Device *known = toolchain_for(worker->toolchains, worker->toolchain_count, spec->traits);
+    if (!known || !spec->traits->runs_kernels)
+        return false;
+    Device toolchain = device_fitted(known, spec);
+    return toolchain_serves(&toolchain, &device_run->device);
 }

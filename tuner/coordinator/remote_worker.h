@@ -3,10 +3,10 @@
 
 #include <sys/types.h>
 
-#include "core/protocol/link.h"
+#include "core/protocol/message.h"
 #include "tuner/coordinator/run.h"
 
-// One timing of a model's calibration job.
+// One timing of a device type's calibration job.
 typedef struct {
     double ms, at; // both 0 if there is none
     bool was_shared;
@@ -16,8 +16,20 @@ typedef struct {
     CalibrationTime latest, previous, last_good;
     double due;
     bool is_urgent, is_being_read;
-    double slowdown; // when it was last compared with the fastest of its model; NaN before
+    double slowdown; // when it was last compared with the fastest of its device type; NaN before
 } SpeedRecord;
+
+typedef struct {
+    bool is_waiting;
+    Digest file;
+    int64_t index;
+} PieceRequest;
+
+// Keeps a worker from a campaign for a while, after a fault of its machine.
+typedef struct {
+    int64_t campaign;
+    double until;
+} Bar;
 
 typedef struct {
     Peer peer;
@@ -25,10 +37,11 @@ typedef struct {
     pid_t process;
     const BackendTraits *traits;
     Device device;
-    json_t *toolchains; // by back end if it only compiles, and otherwise NULL
+    WorkerToolchain *toolchains; // NULL unless it only compiles
+    size_t toolchain_count;
     size_t jobs, slots;
     double joined, heard;
-    bool has_answered, is_draining, is_gone;
+    bool has_answered, has_sent_malformed, is_draining, is_gone;
 
     CampaignRun *run;
     DeviceRun *device_run; // NULL if it only compiles
@@ -40,12 +53,14 @@ typedef struct {
     Lease *leases;
     size_t held, unsent, remote_builds;
 
-    json_t *receipts;          // the ids of results that wait for a commit
+    int64_t *receipts; // the leases whose results wait for a commit
+    size_t receipt_count;
     CampaignRun *receipts_run; // theirs
-    json_t *fetch;             // a request for a piece that waits, or NULL
-    bool piece_is_out;         // it has not been heard from since a piece was sent
+    PieceRequest fetch;
+    bool piece_is_out; // it has not been heard from since a piece was sent
 
-    json_t *bars;         // campaign's name → until when, after a fault of its machine
+    Bar *bars;
+    size_t bar_count;
     double retired_until; // after its device failed a probe
     const char *flag;     // "slow", "shared" or NULL; it outlasts an assignment
     SpeedRecord speed_record;
@@ -55,8 +70,7 @@ typedef struct {
     json_int_t clock_mhz;
 } RemoteWorker;
 
-// Fails with why the hello is malformed.
-RemoteWorker *remote_worker_new(const Peer *peer, const json_t *hello, Error *error);
+RemoteWorker *remote_worker_new(const Peer *peer, const Hello *hello);
 void remote_worker_free(RemoteWorker *worker);
 
 // Tells the worker to work for the run, which is also how it starts afresh in the same one. It must
@@ -66,6 +80,9 @@ void remote_worker_assign(RemoteWorker *worker, Link *link, CampaignRun *run,
 // Its leases wait for other workers. If it is `to_blame`, each counts a loss; returns how many were
 // set aside for that.
 size_t remote_worker_unassign(RemoteWorker *worker, bool to_blame);
+
+void remote_worker_bar(RemoteWorker *worker, const CampaignRun *run, double until);
+bool remote_worker_is_barred(const RemoteWorker *worker, const CampaignRun *run);
 
 // Follow these with remote_worker_send_leases, before anything else is done with the worker.
 void remote_worker_lend(RemoteWorker *worker, Lease lease, int64_t id);

@@ -20,21 +20,19 @@ CampaignRun *run_new(RunSetup setup) {
     const Package *package = setup.campaign->package;
     CampaignRun *run = allocate(1, sizeof *run);
     *run = (CampaignRun){setup,
-                         json_pack("{ss so}", "name", setup.campaign->name, "settings",
-                                   job_settings_to_json(&setup.settings)),
+                         {.name = setup.campaign->name, .settings = setup.settings},
                          .compiled = package_compiled_parameters(package),
-                         .batch = json_array(),
                          .spent = setup.spent,
                          .allowance = setup.budget.deadline - clock_now(),
                          .last_tick = clock_now()};
     if (!setup.submit_options) {
-        json_object_set_new(run->campaign_message, "package", package_to_json(package));
+        run->campaign_message.package = package_to_json(package);
         return run;
     }
     json_t *descriptor = descriptor_pack(package, NULL);
     run->files = descriptor_files(descriptor, &run->failure);
-    json_object_update_new(run->campaign_message, json_pack("{so sf}", "parcel", descriptor, "pace",
-                                                            setup.submit_options->pace));
+    run->campaign_message.descriptor = descriptor;
+    run->campaign_message.pace = setup.submit_options->pace;
     return run;
 }
 
@@ -55,9 +53,10 @@ void run_free(CampaignRun *run) {
     for (size_t i = 0; i < run->device_run_count; i++)
         device_run_free(run->device_runs[i]);
     free(run->device_runs);
-    json_decref(run->campaign_message);
+    json_decref(run->campaign_message.package);
+    json_decref(run->campaign_message.descriptor);
     json_decref(run->files);
-    json_decref(run->batch);
+    measurement_batch_clear(&run->batch);
     free(run->last_fault);
     free(run);
 }
@@ -176,7 +175,7 @@ static bool next_job_of(CampaignRun *run, TargetTuner *tuner, Job *job, Error *e
     return true;
 }
 
-// Tracks take turns, or with shares the one that is furthest behind its own comes first.
+// Targets take turns, or with shares the one that is furthest behind its own comes first.
 static size_t choose_tuner(const DeviceRun *device_run, const bool *asked) {
     const double *shares = device_run->budget.shares;
     size_t chosen = device_run->next_tuner % device_run->tuner_count;
@@ -207,7 +206,7 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
             continue;
         // With nothing in flight, a target tuner may turn to the database to plan its finals.
         if (!lease.tuner->in_flight && !lease.tuner->finished &&
-            json_array_size(device_run->run->batch))
+            (device_run->run->batch.count || device_run->run->is_committing))
             return (Lease){0};
         device_run->next_tuner++;
         Error error;
@@ -223,9 +222,8 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
 
 void device_run_settle(DeviceRun *device_run, Lease lease, TrialList *trials, const char *worker) {
     CampaignRun *run = device_run->run;
-    size_t first = json_array_size(run->batch);
-    target_tuner_absorb(lease.tuner, &lease.job, trials, run->batch);
-    measurements_credit(run->batch, first, worker);
+    run->batch.worker = worker;
+    target_tuner_absorb(lease.tuner, &lease.job, trials, &run->batch);
     for (size_t i = 0; i < run->device_run_count; i++)
         for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++)
             target_tuner_overhear(&run->device_runs[i]->tuners[j], lease.tuner, &lease.job, trials);
@@ -264,14 +262,20 @@ bool device_run_lose_lease(DeviceRun *device_run, Lease lease) {
     return true;
 }
 
-bool run_commit(CampaignRun *run) {
+void run_start_commit(CampaignRun *run) {
+    run->is_committing = run->batch.count > 0;
+    if (run->is_committing)
+        measurements_start_commit(run->setup.database, run->setup.campaign->id, run->setup.epoch,
+                                  &run->batch, &run->commit);
+}
+
+bool run_finish_commit(CampaignRun *run) {
     Error error;
-    bool committed = !json_array_size(run->batch) ||
-                     measurements_commit(run->setup.database, run->setup.campaign->id,
-                                         run->setup.epoch, run->batch, &error) ||
-                     run_fail(run, &error);
-    json_array_clear(run->batch);
-    return committed;
+    run->is_committing = false;
+    if (measurements_finish_commit(run->setup.database, &run->commit, &error))
+        return true;
+    run->has_lost_results = true;
+    return run_fail(run, &error);
 }
 
 static void end_search(DeviceRun *device_run, TargetTuner *tuner) {

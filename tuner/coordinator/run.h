@@ -1,8 +1,9 @@
-// One claimed campaign while a coordinator runs it: its target tuners on each device model, the
-// jobs that wait for a worker, and the results that wait for a commit. It knows nothing of
-// messages.
+// One claimed campaign while a coordinator runs it: its target tuners on each device type, the
+// jobs that wait for a worker, and the results that wait for a commit. It sends and
+// receives nothing.
 #pragma once
 
+#include "core/protocol/message.h"
 #include "tuner/coordinator/baseline.h"
 
 typedef struct CampaignRun CampaignRun;
@@ -15,7 +16,7 @@ typedef struct {
     int losses;
 } Lease;
 
-// The campaign on one device model, with one compiler and driver.
+// The campaign on one device type, with one compiler and driver.
 typedef struct {
     CampaignRun *run;
     Device device;
@@ -28,11 +29,11 @@ typedef struct {
     bool wants_recall; // a search has run out of time
 
     // The scheduler's.
-    size_t workers, arriving; // sound workers that are ready, and those on their way
+    size_t workers, arriving; // healthy workers that are ready, and those on their way
     size_t proven, unfed;     // workers that have answered; that hold no lease
     size_t held, helper_jobs, compilers_when_asked;
     double usage;        // worker-seconds, over the share
-    double last_present; // when a sound worker of the model was last connected
+    double last_present; // when a healthy worker of the device type was last connected
 
     // Calibration's.
     Job calibration_job;
@@ -41,7 +42,7 @@ typedef struct {
     bool has_new_reading;
 } DeviceRun;
 
-// All of it is borrowed. `tune` has no orders and no baseline.
+// All of it is borrowed. `tune` has no submit options and no baseline.
 typedef struct {
     Database *database;
     const Campaign *campaign;
@@ -50,17 +51,19 @@ typedef struct {
     Budget budget; // its deadline is the latest there may be
     const SubmitOptions *submit_options;
     const Baseline *baseline;
-    double spent; // of the orders' seconds, by earlier runs
+    double spent; // of the submitted seconds, by earlier runs
 } RunSetup;
 
 struct CampaignRun {
     RunSetup setup;
-    json_t *campaign_message; // what a worker needs to know of it
-    json_t *files;            // digest → bytes, of its descriptor
+    CampaignMessage campaign_message; // what a worker needs to know of it
+    json_t *files;                    // digest → bytes, of its descriptor
     uint64_t compiled;
     DeviceRun **device_runs;
     size_t device_run_count;
-    json_t *batch;
+    MeasurementBatch batch;
+    PendingQuery commit; // of the batch before, if `is_committing`
+    bool is_committing, has_lost_results;
     double spent, allowance, last_tick;
     bool holds_workers;
     Error failure;    // its kind is ERROR_NONE while the run can go on
@@ -75,14 +78,14 @@ bool run_fail(CampaignRun *run, const Error *error); // keeps the first failure,
 bool campaign_suits(const Campaign *campaign, const SubmitOptions *submit_options,
                     const Device *device);
 DeviceRun *run_find_device(const CampaignRun *run, const Device *device); // or NULL
-// Tunes every shape on this device's model too. Gives NULL if the run fails.
+// Tunes every shape on this device's device type too. Gives NULL if the run fails.
 DeviceRun *run_add_device(CampaignRun *run, const Device *device);
-// Lets the searches of the models from `first` on learn from other targets. Call it when all
+// Lets the searches of the device types from `first` on learn from other targets. Call it when all
 // results are committed.
 bool run_seek_hints(CampaignRun *run, size_t first);
 
-// Gives the model's next job, or one without configurations: ask again after a commit. Suspects
-// come first, and only if `suspects_too`.
+// Gives the device type's next job, or one without configurations: ask again after a commit.
+// Suspects come first, and only if `suspects_too`.
 Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too);
 // Each takes the lease.
 void device_run_requeue(DeviceRun *device_run, Lease lease);
@@ -90,10 +93,12 @@ void device_run_settle(DeviceRun *device_run, Lease lease, TrialList *trials, co
 // Returns whether the lease has now been lost so often that its configurations are set aside.
 bool device_run_lose_lease(DeviceRun *device_run, Lease lease);
 
-bool run_commit(CampaignRun *run);
+// Sends the batch to the database, unless it is empty. An earlier commit must have been finished.
+void run_start_commit(CampaignRun *run);
+bool run_finish_commit(CampaignRun *run); // waits for it
 // Spends the time budget, and ends the searches that must make way for their finals.
 void run_keep_time(CampaignRun *run);
-bool run_has_time_for_more(const CampaignRun *run); // models
+bool run_has_time_for_more(const CampaignRun *run); // device types
 // Moves a doubted worker's times of the last `seconds` out of the results, and has them measured
 // again. Returns how many.
 size_t device_run_set_aside(DeviceRun *device_run, const char *worker, const char *reason,

@@ -72,10 +72,11 @@ static void take_census(Coordinator *coordinator, double elapsed) {
 
 static bool is_barred(const RemoteWorker *worker, const CampaignRun *run) {
     return run->failure.kind || clock_now() < worker->retired_until ||
-           clock_now() < json_number_at(worker->bars, run->setup.campaign->name);
+           remote_worker_is_barred(worker, run);
 }
 
-// A campaign is tuned on every model that suits it, even while that model's workers are elsewhere.
+// A campaign is tuned on every device type that suits it, even while that device type's workers are
+// elsewhere.
 static DeviceRun *device_run_for(const RemoteWorker *worker, CampaignRun *run) {
     const RunSetup *setup = &run->setup;
     if (is_barred(worker, run) || !remote_worker_can_run(worker, setup->campaign->package->spec))
@@ -108,8 +109,8 @@ static bool goes_before(const Coordinator *coordinator, DeviceRun *a, DeviceRun 
            b->usage + slice * workers_over_share(b, -in_b);
 }
 
-// A search that learns holds back what its workers could not start soon, so it is dry although it
-// would use more.
+// A search that learns holds back what its workers could not start soon, so it has no jobs
+// although it would use more workers.
 static bool wants_workers(const DeviceRun *device_run) {
     bool is_searching = false;
     for (size_t i = 0; i < device_run->tuner_count; i++)
@@ -154,8 +155,8 @@ static void place_worker(Coordinator *coordinator, RemoteWorker *worker) {
         worker->bound_for = best;
         best->arriving++;
         if (worker->held)
-            link_send(coordinator->link, &worker->peer, MESSAGE_RECALL,
-                      json_pack("{sb}", "finalists_too", true));
+            coordinator_send(coordinator, worker,
+                             &(Message){MESSAGE_RECALL, .finalists_too = true});
     }
     if (from && (!worker->is_leaving || worker->held))
         return;

@@ -22,7 +22,7 @@ static double shape_distance(const json_t *ours, const json_t *theirs) {
     return distance;
 }
 
-// Other tuners and their users may name a model in fewer words, as in "A100".
+// Other tuners and their users may name a device type in fewer words, as in "A100".
 static bool is_same_model(const Device *theirs, const Device *ours) {
     AUTO_FREE char *name = string_copy_part(theirs->name, device_name_length(theirs->name));
     return device_origin(theirs) == ORIGIN_IMPORTED ? strcasestr(ours->name, name) != NULL

@@ -1,6 +1,7 @@
 #include "tuner/coordinator/target_tuner.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/clock.h"
 #include "core/plan/accuracy.h"
@@ -83,14 +84,33 @@ static bool start_search(TargetTuner *tuner, const Variant *variant, uint64_t co
     return true;
 }
 
+// Takes the reference.
+static void enqueue(TargetTuner *tuner, json_t *configs) {
+    *APPEND(tuner->queue, tuner->queue_length) = configs;
+}
+
+// NULL if the queue is empty.
+static json_t *dequeue(TargetTuner *tuner) {
+    if (!tuner->queue_length)
+        return NULL;
+    json_t *configs = tuner->queue[0];
+    memmove(tuner->queue, tuner->queue + 1, --tuner->queue_length * sizeof *tuner->queue);
+    return configs;
+}
+
+static void clear_queue(TargetTuner *tuner) {
+    while (tuner->queue_length)
+        json_decref(tuner->queue[--tuner->queue_length]);
+}
+
 static void queue_required(TargetTuner *tuner) {
     json_auto_t *lacking = finalists_lacking(&tuner->target, tuner->space.spec, tuner->required);
     for (size_t i = 0; i < json_array_size(lacking); i++)
         if (!target_find_row(&tuner->target, json_array_get(lacking, i)))
-            json_array_append_new(tuner->queue, json_pack("[O]", json_array_get(lacking, i)));
+            enqueue(tuner, json_pack("[O]", json_array_get(lacking, i)));
     tuner->queue_stage = STAGE_SEARCH;
     tuner->search_is_judged = !finalists_are_stale(&tuner->target, tuner->max_error);
-    tuner->goal = tuner->measured + json_array_size(tuner->queue);
+    tuner->goal = tuner->measured + tuner->queue_length;
     tuner->searching = false;
 }
 
@@ -116,8 +136,7 @@ bool target_tuner_open(TargetTuner *tuner, Database *database, const Campaign *c
         .best_cost = INFINITY,
         .best_ms = NAN,
         .most_finalists = SIZE_MAX,
-        .required = json_incref(required),
-        .queue = json_array()};
+        .required = json_incref(required)};
     const Variant *variant = spec_variant(spec, device, error);
     if (!variant || !campaigns_add_target(database, campaign, &tuner->target, error) ||
         (!required &&
@@ -141,7 +160,8 @@ void target_tuner_close(TargetTuner *tuner) {
     json_decref(tuner->best_config);
     json_decref(tuner->required);
     json_decref(tuner->drift);
-    json_decref(tuner->queue);
+    clear_queue(tuner);
+    free(tuner->queue);
 }
 
 bool target_tuner_seek_hints(TargetTuner *tuner, Database *database, json_t **known_targets,
@@ -182,7 +202,7 @@ void target_tuner_run_out_of_time(TargetTuner *tuner) {
 
 void target_tuner_doubt_finals(TargetTuner *tuner) {
     if (tuner->queue_stage != STAGE_SEARCH)
-        json_array_clear(tuner->queue);
+        clear_queue(tuner);
     tuner->finished = tuner->search_is_judged = false;
     tuner->rounds_held = 0;
 }
@@ -192,7 +212,7 @@ void target_tuner_resume_search(TargetTuner *tuner) {
     tuner->searching = !tuner->out_of_time;
     tuner->goal = tuner->search_goal;
     if (tuner->searching)
-        json_array_clear(tuner->queue);
+        clear_queue(tuner);
 }
 
 void target_tuner_repeat_round(TargetTuner *tuner) {
@@ -272,7 +292,7 @@ static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
     if (!measurements_load_target(database, &tuner->target, &tuner->round, error))
         return false;
     if (lacks_default(tuner)) {
-        json_array_append_new(tuner->queue, json_pack("[O]", tuner->default_config));
+        enqueue(tuner, json_pack("[O]", tuner->default_config));
         tuner->queue_stage = STAGE_SEARCH;
         return true;
     }
@@ -284,12 +304,12 @@ static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
     for (size_t i = 0; !tuner->finished && i < finalists.count; i++) {
         json_array_append(all, finalists.items[i]->config);
         if (finalists.items[i]->stage == STAGE_SEARCH)
-            json_array_append_new(tuner->queue, json_pack("[O]", finalists.items[i]->config));
+            enqueue(tuner, json_pack("[O]", finalists.items[i]->config));
     }
     free(finalists.items);
-    tuner->queue_stage = json_array_size(tuner->queue) ? STAGE_CHECK : STAGE_FINAL;
+    tuner->queue_stage = tuner->queue_length ? STAGE_CHECK : STAGE_FINAL;
     if (!tuner->finished && tuner->queue_stage == STAGE_FINAL) {
-        json_array_append(tuner->queue, all);
+        enqueue(tuner, json_incref(all));
         tuner->repeats_round = false;
         tuner->round++;
         tuner->round_began = clock_now();
@@ -305,12 +325,10 @@ bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Err
         job->stage = STAGE_FINAL;
         job->configs = tuner->in_flight ? NULL : culprits_next_round(tuner->culprits);
     } else if (!tuner->searching && !tuner->finished) {
-        if (!tuner->in_flight && !json_array_size(tuner->queue) &&
-            !plan_finals(tuner, database, error))
+        if (!tuner->in_flight && !tuner->queue_length && !plan_finals(tuner, database, error))
             return false;
         job->stage = tuner->queue_stage;
-        job->configs = json_incref(json_array_get(tuner->queue, 0));
-        json_array_remove(tuner->queue, 0);
+        job->configs = dequeue(tuner);
     }
     if (job->configs) {
         job->shape = json_incref(tuner->target.shape);
@@ -322,7 +340,7 @@ bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Err
 // A finalist stands for every configuration that is the same program, so each of them gets its
 // result.
 static void record_finalist(TargetTuner *tuner, const Job *job, json_t *config, const Trial *trial,
-                            json_t *batch) {
+                            MeasurementBatch *batch) {
     const Target *target = &tuner->target;
     int round = job->stage == STAGE_FINAL ? tuner->round : 0;
     measurements_add(batch, target->id, config, job->stage, round, trial);
@@ -344,7 +362,8 @@ static void record_finalist(TargetTuner *tuner, const Job *job, json_t *config, 
     trial_free(&same);
 }
 
-static void record_trials(TargetTuner *tuner, const Job *job, TrialList *trials, json_t *batch) {
+static void record_trials(TargetTuner *tuner, const Job *job, TrialList *trials,
+                          MeasurementBatch *batch) {
     bool all_sound = true;
     for (size_t i = 0; i < json_array_size(job->configs); i++) {
         json_t *config = json_array_get(job->configs, i);
@@ -366,7 +385,7 @@ static void record_trials(TargetTuner *tuner, const Job *job, TrialList *trials,
 }
 
 static void pursue_culprits(TargetTuner *tuner, const Job *job, const TrialList *trials,
-                            json_t *batch) {
+                            MeasurementBatch *batch) {
     culprits_take_round(tuner->culprits, trials);
     json_auto_t *next = culprits_next_round(tuner->culprits);
     if (next)
@@ -395,7 +414,8 @@ static void fail_grown_errors(const TargetTuner *tuner, const Job *job, TrialLis
     }
 }
 
-void target_tuner_absorb(TargetTuner *tuner, const Job *job, TrialList *trials, json_t *batch) {
+void target_tuner_absorb(TargetTuner *tuner, const Job *job, TrialList *trials,
+                         MeasurementBatch *batch) {
     fail_grown_errors(tuner, job, trials);
     tuner->in_flight--;
     if (job->stage == STAGE_FINAL && tuner->culprits)

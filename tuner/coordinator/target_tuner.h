@@ -12,7 +12,7 @@ typedef struct {
     double deadline;       // by clock_now; infinity: no limit
     int64_t give_up_after; // failures, spread over the space, with nothing working; 0: never
     int64_t patience;      // trials without a gain; 0: no limit
-    size_t compilers;      // on all of the model's workers together
+    size_t compilers;      // on all of the device type's workers together
     bool frontier;         // spend it on every error budget
     bool alone;            // take no hints from other targets
     // If not NULL there is no search: by each device's name, configurations to make finalists of.
@@ -46,7 +46,8 @@ typedef struct {
     json_t *drift;    // how the rows of a baseline fared, once they were timed
     bool is_judged;   // against the baseline
 
-    json_t *queue; // the configurations of each job that waits
+    json_t **queue; // the configurations of each job that waits
+    size_t queue_length;
     Stage queue_stage;
     bool search_is_judged; // by an earlier run, so only required configurations become finalists
     size_t most_finalists; // from the search, beside the default and the last winner
@@ -72,7 +73,8 @@ bool target_tuner_seek_hints(TargetTuner *tuner, Database *database, json_t **kn
 // flight, every answer so far must have been committed.
 bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Error *error);
 // Adds the result of a job to the batch. It may fail or annotate the trials.
-void target_tuner_absorb(TargetTuner *tuner, const Job *job, TrialList *trials, json_t *batch);
+void target_tuner_absorb(TargetTuner *tuner, const Job *job, TrialList *trials,
+                         MeasurementBatch *batch);
 // Shows the target tuner the answer to a job of another target tuner of the campaign.
 void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const Job *job,
                            const TrialList *trials);
@@ -85,6 +87,7 @@ void target_tuner_doubt_finals(TargetTuner *tuner);
 // Gives the job that measures a configuration of the search again.
 Job target_tuner_take_back(TargetTuner *tuner, json_t *config, bool had_failed);
 
-// About how many milliseconds of the model's time its search has taken, with the trials in flight.
+// About how many milliseconds of the device type's time its search has taken, with the trials in
+// flight.
 double target_tuner_effort(const TargetTuner *tuner);
 void target_tuner_run_out_of_time(TargetTuner *tuner); // the search ends for good

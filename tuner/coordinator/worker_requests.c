@@ -9,12 +9,11 @@
 enum { MOST_PIECES_A_STEP = 4, MOST_PIECES_OUT = 32, MOST_REMOTE_BUILDS_PER_COMPILER = 8 };
 
 static void send_piece(Coordinator *coordinator, RemoteWorker *worker) {
-    json_auto_t *request = worker->fetch;
-    worker->fetch = NULL;
+    worker->fetch.is_waiting = false;
     CampaignRun *run = worker->run;
-    const char *digest = json_text_at(request, "digest");
-    json_int_t piece = json_integer_at(request, "piece");
-    if (!json_object_get(run->files, digest) || piece < 0 ||
+    const char *digest = worker->fetch.file.hex;
+    int64_t piece = worker->fetch.index;
+    if (!json_object_get(run->files, digest) ||
         (size_t)piece >= file_piece_count(json_integer_at(run->files, digest)))
         return;
     AUTO_TEXT Text content = {0};
@@ -24,10 +23,10 @@ static void send_piece(Coordinator *coordinator, RemoteWorker *worker) {
         return;
     }
     worker->piece_is_out = true;
-    coordinator_count(coordinator, "pieces_sent", 1);
-    link_send(coordinator->link, &worker->peer, MESSAGE_PIECE,
-              json_pack("{ss sI so}", "digest", digest, "piece", piece, "content",
-                        base64_encode(&content)));
+    coordinator->counters[COUNTER_PIECES_SENT]++;
+    json_auto_t *encoded = base64_encode(&content);
+    coordinator_send(coordinator, worker,
+                     &(Message){MESSAGE_PIECE, .piece = {digest, piece, encoded}});
 }
 
 void send_file_pieces(Coordinator *coordinator) {
@@ -35,7 +34,7 @@ void send_file_pieces(Coordinator *coordinator) {
     for (size_t i = 0; i < coordinator->worker_count; i++)
         out += coordinator->workers[i]->piece_is_out;
     for (size_t i = 0; i < coordinator->worker_count && out + sent < MOST_PIECES_OUT; i++) {
-        if (!coordinator->workers[i]->fetch)
+        if (!coordinator->workers[i]->fetch.is_waiting)
             continue;
         if (sent++ == MOST_PIECES_A_STEP) {
             coordinator->has_more_to_do = true;
@@ -60,34 +59,33 @@ static RemoteWorker *choose_helper(const Coordinator *coordinator, const DeviceR
     return chosen;
 }
 
-void relay_build_request(Coordinator *coordinator, RemoteWorker *customer, json_t *order) {
+void relay_build_request(Coordinator *coordinator, RemoteWorker *requester, Message *request) {
     RemoteWorker *helper =
-        customer->device_run ? choose_helper(coordinator, customer->device_run) : NULL;
+        requester->device_run ? choose_helper(coordinator, requester->device_run) : NULL;
     if (!helper) {
-        link_send(coordinator->link, &customer->peer, MESSAGE_BUILT,
-                  json_pack("{ss}", "key", json_text_at(order, "key")));
+        coordinator_send(coordinator, requester,
+                         &(Message){MESSAGE_BUILT, .build.key = request->build.key});
         return;
     }
     helper->remote_builds++;
-    json_object_update_new(order,
-                           json_pack("{sI so}", "for", (json_int_t)customer->peer.id, "device",
-                                     device_model_to_json(&customer->device_run->device)));
-    link_send(coordinator->link, &helper->peer, MESSAGE_BUILD, json_incref(order));
+    request->build.requester = requester->peer.id;
+    json_object_set_new(request->build.content, "device",
+                        device_model_to_json(&requester->device_run->device));
+    coordinator_send(coordinator, helper, request);
 }
 
-void relay_build_result(Coordinator *coordinator, RemoteWorker *helper, json_t *build_result) {
+void relay_build_result(Coordinator *coordinator, RemoteWorker *helper, Message *result) {
     if (!helper->remote_builds)
         return;
     helper->remote_builds--;
-    RemoteWorker *customer =
-        admission_find(coordinator, (uint32_t)json_integer_at(build_result, "for"));
-    if (!customer || customer->run != helper->run)
+    RemoteWorker *requester = admission_find(coordinator, (uint32_t)result->build.requester);
+    if (!requester || requester->run != helper->run)
         return;
-    bool is_filled = json_object_get(build_result, "outcome");
+    bool is_filled = result->build.is_filled;
     helper->builds += is_filled;
-    coordinator_count(coordinator, "builds_relayed", is_filled);
-    json_object_set_new(build_result, "by", json_string(helper->name));
-    link_send(coordinator->link, &customer->peer, MESSAGE_BUILT, json_incref(build_result));
+    coordinator->counters[COUNTER_BUILDS_RELAYED] += is_filled;
+    json_object_set_new(result->build.content, "by", json_string(helper->name));
+    coordinator_send(coordinator, requester, result);
 }
 
 bool take_pinned_dependencies(RemoteWorker *worker, const json_t *record, Error *error) {

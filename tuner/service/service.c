@@ -70,7 +70,7 @@ static void admit_callers(Service *service) {
         lose_session(service, &error);
     size_t refused = link_admit(coordinator->link, coordinator->keys, service->has_session);
     service->keys_refused += refused;
-    coordinator_count(coordinator, "workers_refused", (double)refused);
+    coordinator->counters[COUNTER_WORKERS_REFUSED] += (double)refused;
 }
 
 static bool publish(Service *service, Error *error) {
@@ -81,10 +81,10 @@ static bool publish(Service *service, Error *error) {
         log_event(LOG_WARNING, "keys_refused",
                   json_pack("{sI}", "count", (json_int_t)service->keys_refused));
     service->keys_refused = 0;
+    json_auto_t *counters = coordinator_counters_to_json(submission_queue->coordinator);
     if (!submission_queue_publish(submission_queue, error) || !read_keys(service, error) ||
         !fleet_publish(submission_queue->database, submission_queue->name,
-                       report_workers(submission_queue->coordinator, elapsed),
-                       submission_queue->coordinator->counters, error))
+                       report_workers(submission_queue->coordinator, elapsed), counters, error))
         return false;
     service->retry_seconds = 0;
     return true;

@@ -10,8 +10,6 @@
 typedef struct {
     Connection connection;
     Outbox outbox;
-    Device device;
-    const json_t *toolchains; // of a compile-only worker: language → device; otherwise NULL
     SupervisorLimits limits;
     bool is_verbose;
     Package *package;  // the last one, since the next campaign is often of the same
@@ -20,17 +18,17 @@ typedef struct {
 
 // A zeroed one is no assignment.
 typedef struct {
-    json_t *campaign_message;
+    Message message; // the campaign message that began it
     Fetch fetch;
     Supervisor *supervisor; // one of these is set once the files are here
     CompileService *compile_service;
-    json_t *leases; // id → lease, for the log of a verbose worker
-    size_t help;    // how many builds may be away with compile-only workers
+    Job *logged_jobs; // a verbose worker's, until their results are acknowledged
+    size_t logged_count;
+    size_t help; // how many builds may be away with compile-only workers
 } Assignment;
 
 // A fault goes to the coordinator and ends the assignment, so none of these fails.
-void assignment_obey(Assignment *assignment, WorkerState *worker_state, MessageType type,
-                     json_t *body);
+void assignment_obey(Assignment *assignment, WorkerState *worker_state, const Message *message);
 void assignment_advance(Assignment *assignment, WorkerState *worker_state);
 void assignment_drain(Assignment *assignment, WorkerState *worker_state);
 void assignment_end(Assignment *assignment);

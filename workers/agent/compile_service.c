@@ -16,9 +16,9 @@ struct CompileService {
     const Package *package;
     Device toolchain;
     PoolLimits limits;
-    Project project; // follows the device of each order
+    Project project; // follows the device of each request
     Scratch scratch;
-    Pool *pool; // NULL until the first order
+    Pool *pool; // NULL until the first request
     RemoteBuild *remote_builds;
     size_t count;
 };
@@ -50,9 +50,9 @@ void compile_service_close(CompileService *compile_service) {
 }
 
 static bool is_shape_of(const Spec *spec, const json_t *shape) {
-    json_t *model = json_array_get(spec->shapes, 0), *value;
+    json_t *example = json_array_get(spec->shapes, 0), *value;
     const char *key;
-    json_object_foreach (model, key, value) {
+    json_object_foreach (example, key, value) {
         const json_t *given = json_object_get(shape, key);
         if (json_is_string(value) ? !json_is_string(given)
                                   : !json_is_number(given) && !json_is_boolean(given))

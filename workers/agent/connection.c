@@ -17,10 +17,10 @@ static const char *connection_endpoint(const Connection *connection) {
 
 // A worker of `tune` has no name, and no log.
 static void note(const Connection *connection, LogLevel level, const char *event, const char *why) {
-    if (json_object_get(connection->hello, "name"))
+    if (connection->hello->name)
         log_event(level, event,
-                  json_pack("{ss ss ss*}", "worker", json_text_at(connection->hello, "name"),
-                            "endpoint", connection_endpoint(connection), "message", why));
+                  json_pack("{ss ss ss*}", "worker", connection->hello->name, "endpoint",
+                            connection_endpoint(connection), "message", why));
 }
 
 bool connection_open(Connection *connection, Error *error) {
@@ -28,55 +28,66 @@ bool connection_open(Connection *connection, Error *error) {
     connection->opened = connection->heard = clock_now();
     if (!link_connect(&connection->link, connection_endpoint(connection), connection->keys, error))
         return false;
-    connection_send(connection, MESSAGE_HELLO, json_incref(connection->hello));
+    connection_send(connection, &(Message){MESSAGE_HELLO, .hello = *connection->hello});
     return true;
 }
 
 void connection_close(Connection *connection) {
     bool is_expected = connection->welcomed && !connection->dismissed && connection->beat > 0;
     if (is_expected)
-        connection_send(connection, MESSAGE_GOODBYE, json_object());
+        connection_send(connection, &(Message){.type = MESSAGE_GOODBYE});
     link_close(&connection->link, is_expected ? GOODBYE_MS : 0);
     connection->welcomed = false;
 }
 
-void connection_send(Connection *connection, MessageType type, json_t *body) {
-    link_send(&connection->link, NULL, type, body);
+void connection_send(Connection *connection, const Message *message) {
+    message_send(&connection->link, NULL, message);
     connection->sent = clock_now();
 }
 
-static void take_welcome(Connection *connection, const json_t *body) {
+static void take_welcome(Connection *connection, const Message *message) {
     connection->welcomed = true;
     connection->has_complained = false;
-    connection->beat = fmax(json_number_at(body, "beat"), 0);
-    connection->patience = fmax(json_number_at(body, "patience"), 0);
+    connection->beat = message->welcome.beat;
+    connection->patience = message->welcome.patience;
     note(connection, LOG_INFO, "joined", NULL);
 }
 
-json_t *connection_receive(Connection *connection, MessageType *type, Error *refusal) {
-    refusal->kind = ERROR_NONE;
-    for (json_t *body; !refusal->kind && (body = link_receive(&connection->link, NULL, type));
-         json_decref(body)) {
+// Returns whether the message is for the caller.
+static bool take_message(Connection *connection, const Message *message, Error *error) {
+    if (message->type == MESSAGE_FOREIGN)
+        error_set(error, ERROR_INPUT,
+                  "the coordinator at %s speaks protocol %lld and this worker %d; both must "
+                  "run versions of tiletune that agree",
+                  connection_endpoint(connection), (long long)message->foreign_protocol,
+                  WIRE_PROTOCOL);
+    else if (message->type == MESSAGE_REFUSE && !message->refusal.for_now)
+        error_set(error, ERROR_INPUT, "the coordinator at %s refused this worker: %s",
+                  connection_endpoint(connection), message->refusal.reason);
+    else if (message->type == MESSAGE_REFUSE)
+        note(connection, LOG_WARNING, "turned_away", message->refusal.reason);
+    else if (message->type == MESSAGE_WELCOME)
+        take_welcome(connection, message);
+    else if (message->type == MESSAGE_DISMISS)
+        connection->dismissed = true;
+    else
+        return message->type != MESSAGE_HEARTBEAT && connection->welcomed;
+    return false;
+}
+
+bool connection_receive(Connection *connection, Message *message, Error *error) {
+    for (error->kind = ERROR_NONE; !error->kind; message_free(message)) {
+        MessageType type;
+        json_auto_t *body = link_receive(&connection->link, NULL, &type);
+        if (!body)
+            return false;
         connection->heard = clock_now();
-        if (*type == MESSAGE_FOREIGN)
-            error_set(refusal, ERROR_INPUT,
-                      "the coordinator at %s speaks protocol %lld and this worker %d; both must "
-                      "run versions of tiletune that agree",
-                      connection_endpoint(connection), json_integer_at(body, "protocol"),
-                      WIRE_PROTOCOL);
-        else if (*type == MESSAGE_REFUSE && !json_is_true(json_object_get(body, "for_now")))
-            error_set(refusal, ERROR_INPUT, "the coordinator at %s refused this worker: %s",
-                      connection_endpoint(connection), json_text_at(body, "message"));
-        else if (*type == MESSAGE_REFUSE)
-            note(connection, LOG_WARNING, "turned_away", json_text_at(body, "message"));
-        else if (*type == MESSAGE_WELCOME)
-            take_welcome(connection, body);
-        else if (*type == MESSAGE_DISMISS)
-            connection->dismissed = true;
-        else if (*type != MESSAGE_HEARTBEAT && connection->welcomed)
-            return body;
+        if (!message_decode(message, type, body, error))
+            error_prefix(error, "the coordinator at %s", connection_endpoint(connection));
+        else if (take_message(connection, message, error))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 // NULL if there is no reason.
@@ -120,7 +131,7 @@ ConnectionState connection_tend(Connection *connection, double idle_seconds, Err
     }
     if (connection->welcomed && connection->beat > 0 &&
         clock_now() - connection->sent >= connection->beat)
-        connection_send(connection, MESSAGE_HEARTBEAT, json_object());
+        connection_send(connection, &(Message){.type = MESSAGE_HEARTBEAT});
     return CONNECTION_STEADY;
 }
 

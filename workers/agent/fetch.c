@@ -17,9 +17,8 @@ static const char *first_wanted(const Fetch *fetch) {
 
 static void ask(Fetch *fetch, Connection *connection, size_t piece) {
     fetch->piece = piece;
-    connection_send(
-        connection, MESSAGE_FETCH,
-        json_pack("{ss sI}", "digest", first_wanted(fetch), "piece", (json_int_t)piece));
+    connection_send(connection, &(Message){MESSAGE_FETCH, .piece = {.digest = first_wanted(fetch),
+                                                                    .index = (int64_t)piece}});
 }
 
 static void close_download(Fetch *fetch) {
@@ -44,12 +43,12 @@ bool fetch_advance(Fetch *fetch, Connection *connection, bool *done, Error *erro
     return true;
 }
 
-bool fetch_take_piece(Fetch *fetch, Connection *connection, const json_t *piece, Error *error) {
+bool fetch_take_piece(Fetch *fetch, Connection *connection, const FilePiece *piece, Error *error) {
     const char *digest = first_wanted(fetch);
-    if (!fetch->download || !string_equal(json_text_at(piece, "digest"), digest) ||
-        json_integer_at(piece, "piece") != (json_int_t)fetch->piece)
+    if (!fetch->download || !string_equal(piece->digest, digest) ||
+        piece->index != (int64_t)fetch->piece)
         return true;
-    AUTO_TEXT Text content = base64_decode(json_object_get(piece, "content"));
+    AUTO_TEXT Text content = base64_decode(piece->content);
     if (!download_append(fetch->download, &content, error))
         return false;
     if (fetch->piece + 1 < file_piece_count(json_integer_at(fetch->wanted, digest))) {

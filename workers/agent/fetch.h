@@ -15,7 +15,7 @@ typedef struct {
 bool fetch_begin(Fetch *fetch, const json_t *descriptor, Error *error);
 // Asks for the next file unless a piece is on its way. Call it a few times a second until `done`.
 bool fetch_advance(Fetch *fetch, Connection *connection, bool *done, Error *error);
-bool fetch_take_piece(Fetch *fetch, Connection *connection, const json_t *piece, Error *error);
+bool fetch_take_piece(Fetch *fetch, Connection *connection, const FilePiece *piece, Error *error);
 void fetch_end(Fetch *fetch);
 
 // From the store, once the fetch is done.

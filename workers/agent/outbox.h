@@ -14,8 +14,8 @@ typedef struct {
     bool is_draining;          // so their deaths now say nothing of the code
 } Outbox;
 
-// `trials` is borrowed, and empty for a lease that is given back.
-void outbox_add_result(Outbox *outbox, int64_t lease, json_t *trials);
+// Takes `trials`, which is empty for a lease that is given back.
+void outbox_add_result(Outbox *outbox, int64_t lease, TrialList trials);
 void outbox_add_fault(Outbox *outbox, MessageType type, int64_t assignment, const Error *error);
 // Gives back the paced trials that have not begun.
 void outbox_recall(Outbox *outbox);
@@ -23,6 +23,6 @@ void outbox_start_draining(Outbox *outbox);
 
 // Sends what is due. Returns the seconds until more is, or infinity.
 double outbox_flush(Outbox *outbox, Connection *connection);
-// Gives the result's {"id", "trials"}, or NULL if it is not here.
-json_t *outbox_acknowledge(Outbox *outbox, int64_t lease);
+// Hands over the lease's trials, or an empty list if its result is not here.
+TrialList outbox_acknowledge(Outbox *outbox, int64_t lease);
 void outbox_clear(Outbox *outbox);
