@@ -59,11 +59,11 @@ static bool answer(Player *player, const json_t *lease) {
     json_t *trials = json_array(), *config;
     size_t index;
     json_array_foreach (json_object_get(lease, "configs"), index, config)
-        json_array_append_new(trials,
-                              json_pack("{ss sf sf s{ss*}}", "status", "ok", "error", 0.0, "ms",
-                                        player->factor * (json_number_at(config, "X") + 1),
-                                        "details", "disturbed",
-                                        player->is_shared ? "another process used the GPU" : NULL));
+        json_array_append_new(
+            trials, json_pack("{ss sf sf sb s{ss*}}", "status", "ok", "error", 0.0, "ms",
+                              player->factor * (json_number_at(config, "X") + 1),
+                              "device_was_shared", player->is_shared, "details", "disturbed",
+                              player->is_shared ? "another process used the GPU" : NULL));
     played_answer(&player->link, lease, trials);
     return true;
 }

@@ -40,7 +40,7 @@ Lease calibration_next_lease(const Coordinator *coordinator, RemoteWorker *worke
 }
 
 static bool was_shared(const Trial *trial) {
-    return trial && strstr(json_text_at(trial->details, "disturbed"), "process");
+    return trial && trial->device_was_shared;
 }
 
 void calibration_take_reading(const Coordinator *coordinator, RemoteWorker *worker,
