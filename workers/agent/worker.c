@@ -69,10 +69,9 @@ json_t *worker_read_keys(const char *path, Error *error) {
 // Gives the seconds until there is more to do.
 static bool step(Worker *worker, double *rest, Error *error) {
     WorkerState *worker_state = &worker->worker_state;
-    MessageType type;
-    for (json_t *body; (body = connection_receive(&worker_state->connection, &type, error));
-         json_decref(body))
-        assignment_obey(&worker->assignment, worker_state, type, body);
+    for (Message message; connection_receive(&worker_state->connection, &message, error);
+         message_free(&message))
+        assignment_obey(&worker->assignment, worker_state, &message);
     if (error->kind)
         return false;
     assignment_advance(&worker->assignment, worker_state);
@@ -80,7 +79,7 @@ static bool step(Worker *worker, double *rest, Error *error) {
     bool is_busy = assignment_is_busy(&worker->assignment);
     if (is_busy || worker_state->outbox.count)
         worker->last_busy = clock_now();
-    double idle_seconds = worker->assignment.campaign_message ? 0 : clock_now() - worker->last_busy;
+    double idle_seconds = worker->assignment.message.body ? 0 : clock_now() - worker->last_busy;
     ConnectionState state = connection_tend(&worker_state->connection, idle_seconds, error);
     if (state == CONNECTION_RENEWED) {
         assignment_end(&worker->assignment);
@@ -108,7 +107,7 @@ static bool work(Worker *worker, int signals, Error *error) {
             return true;
         if (stop && !worker_state->outbox.is_draining) {
             if (worker_state->connection.welcomed)
-                connection_send(&worker_state->connection, MESSAGE_DRAINING, json_object());
+                connection_send(&worker_state->connection, &(Message){.type = MESSAGE_DRAINING});
             assignment_drain(&worker->assignment, worker_state);
         }
         if (!step(worker, &rest, error))
@@ -121,19 +120,19 @@ static bool work(Worker *worker, int signals, Error *error) {
 bool worker_main(const char *argument, Error *error) {
     AUTO_CLOSE int signals = signals_open();
     json_auto_t *setup = json_loads(argument, 0, NULL);
-    json_t *hello = json_object_get(setup, "hello");
-    json_object_set_new(hello, "process", json_integer(getpid()));
+    AUTO_MESSAGE Message greeting;
+    if (!message_decode(&greeting, MESSAGE_HELLO, json_object_get(setup, "hello"), error))
+        return false;
+    Hello *hello = &greeting.hello;
+    hello->process = getpid();
     const char *key_file = json_string_value(json_object_get(setup, "key_file"));
     json_auto_t *keys = key_file ? worker_read_keys(key_file, error) : json_object();
-    Worker worker = {
-        {{json_object_get(setup, "endpoints"), keys, .hello = hello},
-         .device = device_from_json(json_object_get(hello, "device")),
-         .toolchains = json_object_get(hello, "toolchains"),
-         .limits = {(int)json_integer_at(hello, "jobs"), (size_t)json_integer_at(setup, "memory")},
-         .is_verbose = json_is_true(json_object_get(setup, "verbose"))},
-        .can_drain = json_object_get(hello, "name"),
-        .idle_exit = json_number_at(setup, "idle_exit"),
-        .last_busy = clock_now()};
+    Worker worker = {{{json_object_get(setup, "endpoints"), keys, .hello = hello},
+                      .limits = {hello->jobs, (size_t)json_integer_at(setup, "memory")},
+                      .is_verbose = json_is_true(json_object_get(setup, "verbose"))},
+                     .can_drain = hello->name != NULL,
+                     .idle_exit = json_number_at(setup, "idle_exit"),
+                     .last_busy = clock_now()};
     bool done = keys && connection_open(&worker.worker_state.connection, error) &&
                 work(&worker, signals, error);
     assignment_end(&worker.assignment);
