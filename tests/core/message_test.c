@@ -39,8 +39,8 @@ static void spoil_each(MessageType type, json_t *body, json_t *part) {
     for (size_t i = 0; i < json_array_size(part); i++)
         spoil_each(type, body, json_array_get(part, i));
     const char *key;
-    json_t *value;
-    json_object_foreach (json_is_object(part) ? keep_json(json_copy(part)) : NULL, key, value) {
+    json_t *value, *members = json_is_object(part) ? keep_json(json_copy(part)) : NULL;
+    json_object_foreach (members, key, value) {
         json_object_del(part, key);
         expect(!decodes(type, body), "%s does without \"%s\"", message_type_name(type), key);
         json_object_set_new(part, key, json_is_string(value) ? json_integer(1) : json_string("1"));

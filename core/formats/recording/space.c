@@ -76,7 +76,12 @@ bool space_builder_begin(SpaceBuilder *builder, const json_t *names, const char 
 }
 
 static uint32_t intern_value(SpaceBuilder *builder, size_t parameter, json_t *value) {
+    enum { FEW = 16 };
     json_t *values = builder->values[parameter];
+    // Nearly every value is one of a few integers, which are quicker to scan than to hash.
+    for (uint32_t i = 0; json_is_integer(value) && i < FEW; i++)
+        if (json_equal(json_array_get(values, i), value))
+            return i;
     AUTO_FREE char *text = json_to_line(value);
     const json_t *known = json_object_get(builder->positions[parameter], text);
     if (known)
