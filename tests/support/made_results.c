@@ -58,16 +58,16 @@ Row *made_row(Target *target, const char *config, double ms, double trial_error)
 void made_store(void) {
     Database *database = database_open(database_address(NULL), &error);
     int64_t epoch = 0;
-    json_auto_t *batch = json_array();
+    AUTO_BATCH MeasurementBatch batch = {0};
     expect_done(database && campaigns_claim(database, &made.campaign, &epoch, &error));
     for (size_t i = 0; i < made.target_count; i++) {
         Target *target = &made.targets[i];
         expect_done(campaigns_add_target(database, &made.campaign, target, &error));
         for (const Row *row = target->rows; row && row < target->rows + target->row_count; row++)
-            measurements_add(batch, target->id, row->config, row->stage, row->stage == STAGE_FINAL,
+            measurements_add(&batch, target->id, row->config, row->stage, row->stage == STAGE_FINAL,
                              &row->trial);
     }
-    expect_done(measurements_commit(database, made.campaign.id, epoch, batch, &error));
+    expect_done(measurements_commit(database, made.campaign.id, epoch, &batch, &error));
     database_close(database);
     results_free(&made);
 }
