@@ -1,5 +1,6 @@
 #include "web/api_reading.h"
 
+#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,14 +9,9 @@
 enum { MOST_READINGS = 5 };
 
 char *api_escape(const char *text) {
-    Text escaped = {0};
-    bool only_dots = !text[strspn(text, ".")]; // would be a step along the path
-    for (; *text; text++)
-        if (is_identifier_character(*text) || *text == '-' || (*text == '.' && !only_dots))
-            text_append(&escaped, text, 1);
-        else
-            text_printf(&escaped, "%%%02X", (unsigned char)*text);
-    return text_take(&escaped);
+    char *escaped = curl_easy_escape(NULL, text, 0), *copy = string_copy(escaped);
+    curl_free(escaped);
+    return copy;
 }
 
 void api_read_error(int status, const Text *body, Error *error) {
