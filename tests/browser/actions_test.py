@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import tarfile
 
 from page import panel, until
@@ -88,6 +89,23 @@ def test_every_format_is_downloaded(page, site):
     page.open(f"{path_of(HTML_NAME)}/export?format=vllm&size_key=n")
     assert any(name.endswith(".json") and b'"DIGITS"' in text for name, text in unpacked(page))
     assert page.download("CSV")[1].decode() == command("results", HTML_NAME, "--format", "csv")
+
+
+def test_the_forms_offer_what_the_help_lists(page, site):
+    def listed(name, option):
+        names = re.search(rf"{option} \w+ +(.*)", command(name, "--help"))[1]
+        return names.replace(" (default)", "").split(", ")
+
+    def values(selector):
+        return [element.get_attribute("value") for element in page.all(selector)]
+
+    page.open("submit")
+    assert values("[name=strategy] option") == ["", *listed("submit", "--strategy")]
+    for view in "releases/v1", f"{path_of(HTML_NAME)}/export":
+        page.open(view)
+        assert values("[name=format]") == listed("export", "--format")
+    buttons = [button.text.lower() for button in page.all(f"{panel('All trials')} button")]
+    assert buttons == site.fleet.get("formats")["results"]
 
 
 def unpacked(page):
