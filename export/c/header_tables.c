@@ -39,12 +39,12 @@ static void add_element(Text *text, ElementType type, const json_t *value) {
     }
 }
 
-const json_t *row_table(const Row *row, const Tensor *tensor) {
+const json_t *row_setup_output(const Row *row, const Tensor *tensor) {
     return row ? json_object_get(json_object_get(row->trial.details, "tables"), tensor->name)
                : NULL;
 }
 
-size_t table_array(SetupArrays *arrays, const Tensor *tensor, const json_t *stored) {
+size_t setup_array(SetupArrays *arrays, const Tensor *tensor, const json_t *stored) {
     size_t known = json_array_size(arrays->contents);
     size_t index = json_array_intern(arrays->contents, json_pack("[sO]", tensor->name, stored));
     if (index < known)
@@ -71,11 +71,11 @@ void header_add_setup_values(Text *list, SetupArrays *arrays, const Spec *spec, 
         const Tensor *tensor = &spec->tensors[i];
         if (tensor->role != ROLE_TABLE)
             continue;
-        const json_t *stored = row_table(row, tensor);
+        const json_t *stored = row_setup_output(row, tensor);
         text_separate(list, ", ");
         if (stored)
             text_printf(list, "%s_table_%zu, %zu", arrays->prefix,
-                        table_array(arrays, tensor, stored),
+                        setup_array(arrays, tensor, stored),
                         json_array_size(json_object_get(stored, "values")));
         else
             text_add(list, "NULL, 0");

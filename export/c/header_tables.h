@@ -17,9 +17,9 @@ void header_add_setup_members(Text *text, const Spec *spec);
 // `row` is NULL for a default.
 void header_add_setup_values(Text *list, SetupArrays *arrays, const Spec *spec, const Row *row);
 // NULL if set-up did not write it, or if there is no row.
-const json_t *row_table(const Row *row, const Tensor *tensor);
+const json_t *row_setup_output(const Row *row, const Tensor *tensor);
 // The N of the array PREFIX_table_N that holds these values, which is defined if it is new.
-size_t table_array(SetupArrays *arrays, const Tensor *tensor, const json_t *stored);
+size_t setup_array(SetupArrays *arrays, const Tensor *tensor, const json_t *stored);
 
 // The formulas through which a set-up launch can learn of the shape. The list ends with NULL, and
 // the caller frees it.

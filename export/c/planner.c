@@ -35,13 +35,13 @@ static bool add_sizes(Planner *planner, const char *before, const Formulas *size
     return true;
 }
 
-static void place_table(Planner *planner, size_t index) {
-    const Tensor *table = &planner->plan->spec->tensors[index];
-    const json_t *stored = row_table(planner->line->row, table);
+static void place_setup_output(Planner *planner, size_t index) {
+    const Tensor *tensor = &planner->plan->spec->tensors[index];
+    const json_t *stored = row_setup_output(planner->line->row, tensor);
     size_t bytes = planner->plan->tensors[index].bytes;
     Listing *listing = planner->listing;
     json_t *item = stored ? json_sprintf("{%s_table_%zu, %zu}", listing->prefix,
-                                         table_array(&listing->arrays, table, stored), bytes)
+                                         setup_array(&listing->arrays, tensor, stored), bytes)
                           : json_sprintf("{NULL, %zu}", bytes);
     text_printf(planner->text, "    plan->tensors[%zu] = plan->tables[%zu];\n", index,
                 json_array_intern(planner->linkage->tables, item));
@@ -53,7 +53,7 @@ static bool add_tensor(Planner *planner, size_t index) {
     if (is_unused && tensor->role != ROLE_SCRATCH)
         return true; // the caller's pointer is passed on as it is, and may overlap anything
     if (tensor->role == ROLE_TABLE)
-        place_table(planner, index);
+        place_setup_output(planner, index);
     text_printf(planner->text, "    tiletune_plan_%s(plan, %zu /* %s */, %d, %zu",
                 tensor->role == ROLE_SCRATCH ? "scratch" : "tensor", index, tensor->name,
                 type_size(planner->plan->tensors[index].type), tensor->shape.count);
