@@ -123,7 +123,7 @@ static json_t *encode_path(char *path) {
 json_t *package_to_json(const Package *package) {
     return json_pack(
         "{so ss so sO sO so* sO* sO* sO* sO*}", "path", json_printable(package->spec->path),
-        package->spec->recording ? "recording" : "spec", package->spec->text, "folder",
+        package->spec->traits->runs_kernels ? "spec" : "recording", package->spec->text, "folder",
         encode_path(package->folder), "files", package->files, "tensor_files",
         package->tensor_files, "inputs", encode_path(package->inputs), "input_names",
         package->input_names, "carried", package->carried, "reach", package->reach, "dependencies",

@@ -4,7 +4,6 @@
 
 #include "core/base/json.h"
 
-const char *const language_names[] = {"c", "cuda", NULL};
 const char *const toolchain_names[] = {"native", "nvcc", "command", "python", NULL};
 const char *const program_names[] = {"kernel", "reference", "fill", "compare", NULL};
 const char *const phase_keys[] = {"setup", "launches", NULL};

@@ -37,11 +37,8 @@ enum {
     SLOT_COUNT = SLOT_PREVIEW_NAMES + MOST_PREVIEW_NAMES,
 };
 
-// Which kind of device runs a spec. One in Python has the language of the device that it names.
-typedef enum { LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_REPLAY } Language;
 typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH, ROLE_TABLE } Role;
-extern const char *const language_names[]; // none for LANGUAGE_REPLAY, which no spec can ask for
-extern const char *const type_names[];     // by ElementType
+extern const char *const type_names[]; // by ElementType
 
 // An expression with its place in the file. An optional one that is absent has no tree.
 typedef struct {
@@ -239,7 +236,6 @@ typedef struct {
     json_t *document;
     const char *path, *text;
     const char *name, *description;
-    Language language;
     const BackendTraits *traits; // of the back end that runs it; for Python, of its "device"
     const char *arrays; // the library whose arrays Python functions take; NULL if it is not Python
 
@@ -249,8 +245,8 @@ typedef struct {
     size_t constraint_count;
     const uint64_t *listed; // if not NULL, the only valid points, in rising order
     size_t listed_count;
-    const struct Recording
-        *recording; // for LANGUAGE_REPLAY only: see core/formats/recording/recording.h
+    // Its records, if its back end runs no kernels; see core/formats/recording/recording.h.
+    const struct Recording *recording;
     json_t *shapes; // each has the same keys in the same order; none for the space of a T1 file
     json_t *check_shapes; // each holds only the keys that it changes
     uint32_t exact_keys;  // bit i: the spec lists shape key i among them

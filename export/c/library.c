@@ -284,7 +284,7 @@ static void fill_counts(Library *library) {
 
 static bool write_files(Library *library, const char *stem, Files *files, Error *error) {
     Listing *listing = &library->listing;
-    bool cuda = listing->spec->language == LANGUAGE_CUDA;
+    bool cuda = listing->spec->traits->library == LIBRARY_OF_CUBINS;
     if (!fill_tensors(library, error) || !fill_planners(library, error) ||
         (cuda && !fill_cuda(library, error)))
         return false;
@@ -327,8 +327,11 @@ static char *stem_of(const char *path, Error *error) {
 
 static bool write_export(const Export *export, Files *files, Error *error) {
     const Spec *spec = export->selection->package->spec;
-    if (spec->recording)
+    if (!spec->traits->runs_kernels)
         return fail(error, ERROR_INPUT, "a recording has no code to make a library of");
+    if (spec->traits->library == LIBRARY_NONE)
+        return fail(error, ERROR_INPUT, "kernels in \"%s\" cannot be exported as a library",
+                    spec->traits->name);
     if (!spec_is_native(spec))
         return fail(error, ERROR_INPUT,
                     "\"%s\" has host code, which launches it; export its table as %s, and pass "

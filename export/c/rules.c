@@ -127,7 +127,8 @@ static void require_default_applies(Rule *rule, const Spec *spec, const Variant 
 char *rule_for(Listing *listing, const Line *line, const Variant *variant) {
     const Spec *spec = listing->spec;
     json_auto_t *conditions = json_array();
-    Rule rule = {listing_translator(listing, line), conditions, .hopeless = spec->recording};
+    Rule rule = {listing_translator(listing, line), conditions,
+                 .hopeless = !spec->traits->runs_kernels};
     if (line->row && json_is_true(json_object_get(line->row->trial.details, "own_device_only")))
         rule.hopeless = true;
     // A configuration may be approximate only on some shapes.

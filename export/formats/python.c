@@ -178,7 +178,7 @@ static void fill_formulas(const Spec *spec, json_t *holes) {
 static json_t *list_defaults(const Selection *selection) {
     const Spec *spec = selection->package->spec;
     json_t *defaults = json_array();
-    for (size_t i = 0; !spec->recording && i < spec->variant_count; i++) {
+    for (size_t i = 0; spec->traits->runs_kernels && i < spec->variant_count; i++) {
         const Variant *variant = &spec->variants[i];
         json_array_append_new(
             defaults,

@@ -142,7 +142,7 @@ bool worker_slots_add_all(const SlotOptions *options, WorkerSetup common,
     for (size_t i = 0; found && i < list.count; i++) {
         json_array_append_new(names, json_sprintf("%s/%s", machine, list.items[i].label));
         common.name = json_string_value(json_array_get(names, i));
-        common.language = (Language)(list.items[i].traits - all_backend_traits);
+        common.traits = list.items[i].traits;
         common.device = list.items[i].device;
         worker_processes_add(processes, &common);
     }

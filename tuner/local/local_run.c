@@ -142,7 +142,7 @@ static bool prepare(Tuning *tuning, const char *endpoint) {
     for (size_t i = 0; i < json_array_size(asked->devices); i++) {
         Device device = device_from_json(json_array_get(asked->devices, i));
         worker_processes_add(&tuning->processes,
-                             &(WorkerSetup){endpoints, asked->campaign->package->spec->language,
+                             &(WorkerSetup){endpoints, asked->campaign->package->spec->traits,
                                             device, .limits = asked->limits});
         if (run_find_device(tuning->run, &device))
             continue;

@@ -24,14 +24,12 @@ typedef struct {
 char *worker_argument(const WorkerSetup *setup) {
     AUTO_FREE char *host = host_name();
     int jobs = setup->limits.jobs;
-    int slots = setup->name && setup->language == LANGUAGE_REPLAY ? REPLAY_LEASES
-                                                                  : LEASES_PER_COMPILER * jobs;
-    const char *language =
-        setup->language == LANGUAGE_REPLAY ? "replay" : language_names[setup->language];
+    int slots =
+        setup->name && !setup->traits->runs_kernels ? REPLAY_LEASES : LEASES_PER_COMPILER * jobs;
     json_t *hello =
         json_pack("{ss* so ss so si si sO*}", "name", setup->name, "host", json_printable(host),
-                  "language", language, "device", device_to_json(&setup->device), "jobs", jobs,
-                  "slots", slots, "toolchains", setup->toolchains);
+                  "language", setup->traits->name, "device", device_to_json(&setup->device), "jobs",
+                  jobs, "slots", slots, "toolchains", setup->toolchains);
     json_auto_t *json =
         json_pack("{so sO ss* sI sf sb}", "hello", hello, "endpoints", setup->endpoints, "key_file",
                   setup->key_file, "memory", (json_int_t)setup->limits.memory, "idle_exit",

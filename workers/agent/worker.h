@@ -7,12 +7,12 @@
 // Borrowed. A worker of `tune` needs only the first four.
 typedef struct {
     const json_t *endpoints;
-    Language language;
+    const BackendTraits *traits;
     Device device;
     SupervisorLimits limits;
     const char *name;         // a worker that has one keeps a log, and drains on SIGTERM
     const char *key_file;     // NULL for ipc://
-    const json_t *toolchains; // language → device, if it only compiles
+    const json_t *toolchains; // by back end, if it only compiles
     double idle_exit;         // seconds; 0: never
     bool is_verbose;
 } WorkerSetup;

@@ -129,7 +129,6 @@ static Spec *take_spec(RecordingLog *log, Error *error) {
     if (log->entry_count)
         list_records(log, recording);
     spec->recording = recording;
-    spec->language = LANGUAGE_REPLAY;
     spec->description = "";
     spec->name = identifier_from(&spec->arena, json_text_at(log->header, "kernel_name"));
     json_array_append(spec->shapes, json_object_get(part, "shape"));

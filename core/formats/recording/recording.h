@@ -1,5 +1,5 @@
 // A recording is a Kernel Tuner cache or a file of T4 results: configurations of one kernel,
-// measured on one shape and device. It is read as a Spec in LANGUAGE_REPLAY that has no programs,
+// measured on one shape and device. It is read as a Spec for "replay" that has no programs,
 // and whose `listed` points are the recorded ones. docs/other-tuners.md describes the files.
 #pragma once
 

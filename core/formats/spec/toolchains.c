@@ -23,7 +23,6 @@ static bool read_python_device(Spec *spec, Node root) {
     if (!node_choice(node_member(root, "device"), "device", devices, &chosen))
         return false;
     spec->traits = backends[chosen];
-    spec->language = (Language)(spec->traits - all_backend_traits);
     Node arrays = node_member(root, "arrays");
     int library = spec->traits->on_host ? NUMPY : TORCH;
     if (arrays.json && !node_choice(arrays, "array library", libraries, &library))
@@ -47,7 +46,6 @@ bool read_language(Spec *spec, Node root) {
         return read_python_device(spec, root) &&
                refuse_keys(root, NAMES("defines", "tensor_maps"), "is not for Python kernels");
     spec->traits = backend_traits_named(languages[chosen]);
-    spec->language = (Language)(spec->traits - all_backend_traits);
     return refuse_keys(root, NAMES("device", "arrays"), "is only for Python kernels");
 }
 
