@@ -19,7 +19,8 @@ const char *export_format_name(const ExportFormat *format) {
 }
 
 bool export_format_suits(const ExportFormat *format, const Spec *spec) {
-    return !format->needs_binaries || (spec->traits->runs_kernels && spec_is_native(spec));
+    return !format->needs_binaries ||
+           (spec->traits->library != LIBRARY_NONE && spec_is_native(spec));
 }
 
 static bool takes_prefix(const ExportFormat *format) {
