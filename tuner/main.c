@@ -13,7 +13,7 @@
 #include "tuner/service/library_child.h"
 #include "workers/agent/worker.h"
 #include "workers/compile/compiler.h"
-#include "workers/runner/runner.h"
+#include "workers/runner/runner_main.h"
 #include "workers/supervisor/probe.h"
 
 // What tiletune, its build and its completion scripts start. These are not an interface.

@@ -1,5 +1,5 @@
 #include "core/formats/tensor_file.h"
-#include "workers/runner/problem_setup.h"
+#include "workers/runner/problem.h"
 
 enum { HEAVY_TAIL_DEGREES = 3 }; // of Student's t
 

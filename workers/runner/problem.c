@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "workers/runner/problem_setup.h"
+#include "workers/runner/problem.h"
 
 _Static_assert(MOST_REGIONS >= REGIONS_PER_BUFFER * MOST_TENSORS,
                "one checksum covers all tensors");

@@ -52,3 +52,19 @@ uint32_t problem_unchanging_data(const Problem *problem, const Bits *other_sums)
 // Gives those tensors values that have no answer, until the next switch.
 bool problem_plant_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error);
 void problems_close(Runner *runner);
+
+// The steps that make a problem's current set of inputs. Only problem.c and these files call them.
+
+// inputs.c: draws or loads every input and inout tensor, and runs the spec's fill program.
+bool problem_fill_inputs(Runner *runner, Problem *problem, Error *error);
+bool problem_fill_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error);
+// reference.c: runs the reference, or reads what an earlier runner saved of it.
+bool problem_compute_expected(Runner *runner, Problem *problem, Error *error);
+// scale.c: finds what one result's errors are measured against, and refuses an unfit reference.
+bool problem_find_scale(Runner *runner, Problem *problem, size_t tensor, Error *error);
+
+// Runs the reference or the fill once on these tensors, with scratch tensors of its own.
+bool problem_run_program(Runner *runner, const Problem *problem, ProgramKind kind, Phase phase,
+                         const Buffer *tensors, Error *error);
+// Sets each tensor's checksum, or zero for those that are not filled.
+bool problem_sum_inputs(Runner *runner, const Problem *problem, Bits *sums, Error *error);

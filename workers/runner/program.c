@@ -1,6 +1,6 @@
 // Runs the reference or the fill.
 #include "workers/runner/loaded.h"
-#include "workers/runner/problem_setup.h"
+#include "workers/runner/problem.h"
 
 static bool check_guards(Runner *runner, const Buffer *buffer, const char *name, Error *error) {
     bool intact;

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "core/base/files.h"
-#include "workers/runner/problem_setup.h"
+#include "workers/runner/problem.h"
 
 enum { TRANSFER_BYTES = 4 << 20 };
 

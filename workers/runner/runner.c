@@ -1,154 +1,20 @@
 #include "workers/runner/runner.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
-#include <sys/file.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include "core/base/files.h"
-#include "core/base/home.h"
-#include "core/base/process.h"
-#include "workers/runner/problem.h"
-#include "workers/runner/stages.h"
-#include "workers/sandbox/confinement.h"
-#include "workers/toolchains/toolchain.h"
-
-enum { GUARD_BYTES = 16384 };
-
-static void say(Runner *runner, RunnerMessage message) {
+void runner_send(Runner *runner, RunnerMessage message) {
     channel_send(&runner->channel, runner_message_encode(&message));
 }
 
 void runner_enter_candidate(Runner *runner, size_t index) {
-    say(runner, (RunnerMessage){RUNNER_SAYS_CANDIDATE, .candidate = index});
+    runner_send(runner, (RunnerMessage){RUNNER_SAYS_CANDIDATE, .candidate = index});
 }
 
 void runner_enter_program(Runner *runner, ProgramKind kind) {
-    say(runner, (RunnerMessage){RUNNER_SAYS_PROGRAM, .program = kind});
+    runner_send(runner, (RunnerMessage){RUNNER_SAYS_PROGRAM, .program = kind});
 }
 
 void runner_report_pass(Runner *runner, const Trial *trial, const json_t *ragged_shape) {
     runner->has_reported_pass = true;
     Trial *borrowed = (Trial *)trial;
-    say(runner, (RunnerMessage){RUNNER_SAYS_PASSED, .trials = {&borrowed, 1},
-                                .ragged_shape = (json_t *)ragged_shape});
-}
-
-// A crash should kill this process, and a shortage of memory this one first, without a core file.
-static void make_disposable(void) {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-    for (size_t i = 0; i < COUNT_OF(faults); i++)
-        signal(faults[i], SIG_DFL);
-    signal(SIGTERM, SIG_IGN); // Slurm sends it to a whole job, and that is no kernel's crash
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    Error ignored;
-    file_write("/proc/self/oom_score_adj", "1000", 4, &ignored);
-    fcntl(FIRST_PASSED_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
-    setvbuf(stdout, NULL, _IONBF, 0); // what a kernel prints before it crashes is worth having
-}
-
-// Has the device compute something that the host can check.
-static bool test_device(const Backend *backend, Error *error) {
-    enum { WORDS = 1 << 14 };
-    static const Distribution integers = {DISTRIBUTION_UNIFORM, .scale = 1 << 30};
-    AUTO_FREE Bits *expected = allocate(WORDS, sizeof *expected);
-    for (Bits i = 0; i < WORDS; i++)
-        random_store(expected, TYPE_U64, i, &integers, 1);
-    Region region = {backend->allocate(WORDS * sizeof(Bits), error), WORDS * sizeof(Bits)};
-    if (!region.start)
-        return false;
-    Bits sum = 0;
-    bool ran = backend->fill((void *)region.start, TYPE_U64, WORDS, &integers, 1, error) &&
-               backend->checksum(&region, 1, &sum, error);
-    backend->release((void *)region.start, region.bytes);
-    return ran && (sum == checksum_terms((Region){expected, region.bytes}, 0, 1) ||
-                   fail(error, ERROR_ENVIRONMENT, "the device computed a test wrongly"));
-}
-
-// A GPU's lock is for the whole machine, whoever runs tiletune and with whatever home.
-static int open_device_lock(const Device *device, Error *error) {
-    AUTO_FREE char *path = *device->uuid ? string_printf("/tmp/tiletune-%s.lock", device->uuid)
-                                         : home_path("cpu.lock");
-    return lock_file_open(path, error);
-}
-
-static bool confine(const char *scratch, Error *error) {
-    if (!confinement_is_named())
-        return true;
-    AUTO_FREE char *own = path_join(scratch, "runner");
-    return confinement_enter((ConfinedFolders){scratch, own, .runs_kernels = true}, error) &&
-           (chdir(own) == 0 || fail_errno(error, ERROR_ENVIRONMENT, "could not enter \"%s\"", own));
-}
-
-static bool serve_job(Runner *runner, const json_t *encoded, Error *error) {
-    RunnerRequest request;
-    if (!runner_request_decode(encoded, &request, error))
-        return false;
-    flock(runner->lock, LOCK_EX);
-    runner->busy_ms = 0;
-    runner->has_reported_pass = false;
-    AUTO_TRIALS TrialList trials = {0};
-    bool ran = stages_run(runner, &request.job, request.rivals, &trials, error);
-    flock(runner->lock, LOCK_UN);
-    runner_request_free(&request);
-    if (ran)
-        say(runner,
-            (RunnerMessage){RUNNER_SAYS_TRIALS, .trials = trials, .tainted = runner->tainted});
-    return ran;
-}
-
-static bool serve(void *context, Error *error) {
-    Runner *runner = context;
-    // Opening a GPU disturbs whoever is timing on it, and the wait must not count as a hang.
-    flock(runner->lock, LOCK_EX);
-    say(runner, (RunnerMessage){.kind = RUNNER_SAYS_OPENING});
-    const Backend *backend = runner->backend;
-    bool healthy =
-        (!backend->open || backend->open(&runner->project.device, &runner->memory, error)) &&
-        test_device(backend, error);
-    flock(runner->lock, LOCK_UN);
-    if (!healthy)
-        return false;
-    say(runner, (RunnerMessage){.kind = RUNNER_SAYS_READY});
-    while (!runner->tainted) {
-        json_auto_t *request = channel_receive(&runner->channel, true);
-        if (!request)
-            break;
-        if (!serve_job(runner, request, error))
-            return false;
-    }
-    return true;
-}
-
-bool runner_main(Error *error) {
-    make_disposable();
-    Runner runner = {.channel = {.socket = FIRST_PASSED_DESCRIPTOR}};
-    json_auto_t *encoded = channel_receive(&runner.channel, true);
-    RunnerSetup setup = {0};
-    Package *package = runner_setup_decode(encoded, &setup, error);
-    AUTO_FREE char *folder = getcwd(NULL, 0);
-    AUTO_CLOSE int lock = package ? open_device_lock(&setup.device, error) : -1;
-    bool served = lock >= 0 && confine(folder, error) &&
-                  project_open(&runner.project, package, &setup.device, error);
-    if (served) {
-        runner.backend = backend_for(package->spec->traits);
-        runner.settings = setup.settings;
-        runner.folder = folder;
-        runner.memory = setup.memory;
-        runner.sanitizing = setup.sanitizing;
-        runner.guard_bytes = runner.sanitizing ? 0 : GUARD_BYTES;
-        runner.lock = lock;
-        const ToolchainHooks *toolchain = kernel_toolchain(package->spec);
-        served = toolchain->serve ? toolchain->serve(&runner.project, folder, serve, &runner, error)
-                                  : serve(&runner, error);
-    }
-    if (!served)
-        say(&runner, (RunnerMessage){RUNNER_SAYS_FAULT, .fault = error});
-    problems_close(&runner);
-    project_close(&runner.project);
-    package_free(package);
-    channel_close(&runner.channel);
-    return served;
+    runner_send(runner, (RunnerMessage){RUNNER_SAYS_PASSED, .trials = {&borrowed, 1},
+                                        .ragged_shape = (json_t *)ragged_shape});
 }

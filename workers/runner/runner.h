@@ -1,5 +1,4 @@
-// The child process that touches the device. It reads a set-up and then jobs from its supervisor,
-// and may be killed at any moment; workers/common/runner_messages.h has the messages.
+// The state that all parts of the runner share, and its messages to the supervisor.
 #pragma once
 
 #include "core/campaign/job.h"
@@ -26,11 +25,10 @@ typedef struct {
     double busy_ms;           // spent in the candidates' launches during this job
 } Runner;
 
+void runner_send(Runner *runner, RunnerMessage message);
 // Tell the supervisor what the runner is about to do, which starts a new deadline and says whose
 // fault a crash would be.
 void runner_enter_candidate(Runner *runner, size_t index);
 void runner_enter_program(Runner *runner, ProgramKind kind);
 // The trial has passed all but the ragged shapes. It is the job's answer if the runner now ends.
 void runner_report_pass(Runner *runner, const Trial *trial, const json_t *ragged_shape);
-
-bool runner_main(Error *error);

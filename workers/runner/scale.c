@@ -1,6 +1,6 @@
 // Looks at a reference's result by comparing it with itself.
 #include "workers/runner/judge.h"
-#include "workers/runner/problem_setup.h"
+#include "workers/runner/problem.h"
 
 // Sentinels, such as -1e30 for a masked score, are large values with a gap below them. They lie
 // within `width` of the largest, and all else is under `gap` times that.
