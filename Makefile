@@ -124,6 +124,7 @@ TIDIED := bench/synthetic/fill.c $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
 
 lint: $(addprefix tidy/,$(TIDIED))
 	clang-format --dry-run --Werror $(FORMATTED)
+	python3 tests/layers.py
 	shellcheck -x .ci/run $(call files,.ci packaging tests,*.sh) packaging/completion/*.bash examples/*.sh
 	ruff check .
 	ruff format --check .

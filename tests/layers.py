@@ -1,18 +1,18 @@
 """Prints each #include that goes against layers.txt, and each cycle of includes among modules."""
 
-import graphlib
 import re
 import sys
 from pathlib import Path
 
 RULES = Path(__file__).with_suffix(".txt")
+KNOWN_CYCLE = "cycle: "
 
 
 def read_rules():
     """Each folder, with all that it may include. A rule can only name the folders above it."""
     reach = {}
     for line in RULES.read_text().splitlines():
-        if line and not line.startswith("#"):
+        if line and not line.startswith(("#", KNOWN_CYCLE)):
             folder, names = line.split(":")
             reach[folder] = {folder}.union(*(reach[name] for name in names.split()))
     return reach
@@ -20,6 +20,29 @@ def read_rules():
 
 def folder_of(path, reach):
     return next(str(parent) for parent in Path(path).parents if str(parent) in reach)
+
+
+def reachable(start, modules):
+    seen, waiting = set(), [start]
+    while waiting:
+        fresh = modules.get(waiting.pop(), set()) - seen
+        seen |= fresh
+        waiting += fresh
+    return seen
+
+
+def cycle_faults(modules):
+    """Compares the groups of modules that include one another with those that the rules list."""
+    reach = {module: reachable(module, modules) for module in modules}
+    found = {
+        " ".join(sorted(str(other) for other in reach[module] if module in reach.get(other, ())))
+        for module in modules
+        if module in reach[module]
+    }
+    known = set(re.findall(f"^{KNOWN_CYCLE}(.*)", RULES.read_text(), re.MULTILINE))
+    return [f"a cycle of includes: {group}" for group in sorted(found - known)] + [
+        f"{RULES.name} lists a cycle that is gone: {group}" for group in sorted(known - found)
+    ]
 
 
 def main():
@@ -35,10 +58,7 @@ def main():
             if folder_of(included, reach) not in reach[own]:
                 faults.append(f"{path}: {own} may not include {included}")
             modules.setdefault(module, set()).update({Path(included).with_suffix("")} - {module})
-    try:
-        graphlib.TopologicalSorter(modules).prepare()
-    except graphlib.CycleError as cycle:
-        faults.append("a cycle of includes: " + " <- ".join(map(str, cycle.args[1])))
+    faults += cycle_faults(modules)
     print(*faults, sep="\n", end="\n" if faults else "")
     return bool(faults)
 
