@@ -220,7 +220,17 @@ void target_tuner_repeat_round(TargetTuner *tuner) {
     tuner->repeats_round = true;
 }
 
+static void forget_row(Target *target, const json_t *config) {
+    const Row *row = target_find_row(target, config);
+    if (!row)
+        return;
+    size_t index = (size_t)(row - target->rows);
+    row_free(&target->rows[index]);
+    memmove(&target->rows[index], row + 1, (--target->row_count - index) * sizeof *row);
+}
+
 Job target_tuner_take_back(TargetTuner *tuner, json_t *config, bool had_failed) {
+    forget_row(&tuner->target, config);
     tuner->measured--;
     tuner->failed -= had_failed;
     tuner->in_flight++;
@@ -343,10 +353,12 @@ static void record_finalist(TargetTuner *tuner, const Job *job, json_t *config, 
                             MeasurementBatch *batch) {
     const Target *target = &tuner->target;
     int round = job->stage == STAGE_FINAL ? tuner->round : 0;
-    measurements_add(batch, target->id, config, job->stage, round, trial);
     const Row *own = target_find_row(target, config);
+    // Its search trial was set aside while this job was out. A check that was stored before the new
+    // search trial would not count, and could never be stored again.
     if (!own)
         return;
+    measurements_add(batch, target->id, config, job->stage, round, trial);
     // One that the search found after the check has yet to get the check's findings.
     Trial same = trial_for_same_program(config, trial);
     if (own->trial.own_shape_only) {
