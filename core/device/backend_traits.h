@@ -34,8 +34,10 @@ typedef struct {
 enum { MOST_BACKENDS = 8 };
 extern const BackendTraits all_backend_traits[]; // ends with a row that has no name
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define FOR_EACH_BACKEND(traits)                                                                   \
     for (const BackendTraits *traits = all_backend_traits; traits->name; traits++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // NULL, with ERROR_INPUT, if there is no such back end.
 const BackendTraits *backend_traits_find(const char *name, Error *error);

@@ -1,4 +1,5 @@
 // Exported libraries, and the gate, on a GPU.
+#include "tests/support/gpu_kernels.h"
 #include "tests/support/harness.h"
 #include "tests/support/needs.h"
 
@@ -47,10 +48,12 @@ TEST(a_fresh_table_passes_when_it_is_measured_again) {
 }
 
 TEST(one_configuration_is_measured_on_every_shape_and_kept) {
+    // A routed configuration would seldom meet the budget, and so be no finalist.
+    const char *exact = built_in_where("attention", "not routed", "", "{}");
     // With one seed, both shapes would try the same configurations.
-    succeed("tune", "attention", "--name=short", "--trials=6", "--strategy=random", "--seed=1",
+    succeed("tune", exact, "--name=short", "--trials=6", "--strategy=random", "--seed=1",
             "--shape=length=256");
-    succeed("tune", "attention", "--name=long", "--trials=6", "--strategy=random", "--seed=2",
+    succeed("tune", exact, "--name=long", "--trials=6", "--strategy=random", "--seed=2",
             "--shape=length=2048,causal=0");
     size_t trials = json_array_size(results_of("short"));
     Run run =

@@ -22,7 +22,8 @@ TEST(the_sanitizer_sees_into_a_template) {
     need_program("compute-sanitizer");
     const char *kernel = variant_of(
         "tests/fixtures/cpp",
-        "{`reference`: `default`, `launches`: [{`function`: `ops::mark`, `template`: [`DOUBLED`],"
+        "{`tensors`: {`y`: {`constant`: true}},"
+        " `reference`: `default`, `launches`: [{`function`: `ops::mark`, `template`: [`DOUBLED`],"
         " `grid`: [`n`], `block`: [1], `arguments`: [`y`]}]}");
     write_file(format("%s/smooth.cu", kernel),
                "namespace ops {\ntemplate <bool OVERRUNS> __global__ void mark(float *y) {\n"

@@ -28,7 +28,11 @@ const char *built_in_where(const char *name, const char *constraints, const char
         json_object_update(spec, portable);
     merge_patch(spec, parse(format("{`default`: {%s}}", settings)));
     // These tests know what routing does to the spec's own inputs, and not to the worst kind.
-    json_object_set(spec, "approximate", json_null());
+    const char *key;
+    json_t *tensor;
+    json_object_foreach (json_object_get(spec, "tensors"), key, tensor)
+        if (string_starts_with(json_text_at(tensor, "role"), "in"))
+            json_object_set(tensor, "varied", json_false());
     json_object_set(spec, "architectures", parse("{`sm_90a`: null, `sm_80+`: {`default`: null}}"));
     return variant_of(variant_of(folder, keep(json_to_line(spec))), changes);
 }

@@ -74,12 +74,15 @@ bool check_argument_groups(Node root) {
     return true;
 }
 
+// Only the fill program sees the seed, and only the kernel the parameters, so either may suit.
 bool check_unused_argument_groups(Reader *reader, Node root) {
     Node groups = groups_of(root.document);
-    for (size_t i = 0; i < json_object_size(groups.json); i++)
+    for (size_t i = 0; i < json_object_size(groups.json); i++) {
+        ArgumentNode group = {node_member_at(groups, i), i};
         if (!(reader->used_groups >> i & 1) &&
-            !read_operands(reader, (ArgumentNode){node_member_at(groups, i), i}, PROGRAM_KERNEL,
-                           &(Launch){0}))
+            !read_operands(reader, group, PROGRAM_FILL, &(Launch){0}) &&
+            !read_operands(reader, group, PROGRAM_KERNEL, &(Launch){0}))
             return false;
+    }
     return true;
 }
