@@ -58,9 +58,11 @@ TEST(a_model_keeps_its_perplexity_on_an_exported_library) {
 TEST(the_activation_report_tells_low_precision_from_full) {
     const char *file = sandbox("model/qkv.safetensors"), *low = sandbox("low.h");
     expect_status(capture("model/b.txt", "150"), 0);
-    const char *kernel = variant_of("kernels/attention_cpu",
-                                    format("{`include_dirs`: [`%s`], `default`: {`LOW`: `int8`}}",
-                                           keep(realpath("kernels/include", NULL))));
+    // As an approximate row, it would not serve the capture's shape.
+    const char *kernel = variant_of(
+        "kernels/attention_cpu",
+        format("{`include_dirs`: [`%s`], `approximate`: null, `default`: {`LOW`: `int8`}}",
+               keep(realpath("kernels/include", NULL))));
     succeed("tune", kernel, "--name=low", "--trials=1", "--shape=length=100", "--max-error=0.1");
     succeed("export", "low", "--format=library", "-o", low);
     Run run = expect_status(activation_report(file, library(), low, "--batch=2"), 0);

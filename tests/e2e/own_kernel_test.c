@@ -35,7 +35,7 @@ TEST(structs_arrive_whole_and_the_default_serves_as_the_reference) {
     assert_string_equal(read_file(sandbox("inputs.log")), "7 2: 40 40.5 40.5");
     json_t *rows = results_of("own");
     assert_string_equal(status_of(rows, 256), "ok");
-    assert_string_equal(status_of(rows, 1024), "wrong");
+    assert_string_equal(status_of(rows, 1024), "inaccurate");
     assert_string_equal(
         json_string_value(detail(row_with(rows, "{`TILE`: 256}"), "checked_against")), "default");
 
@@ -106,7 +106,7 @@ TEST(whatever_shows_results_says_if_they_were_checked_against_the_default) {
     expect_text(succeed("results", "noted", "--frontier").out, note);
     assert_string_equal(json_text_at(json_array_get(results_of("noted"), 0), "checked_against"),
                         "default");
-    expect_text(succeed("results", "noted", "--format=csv").out, ",error_inputs,checked_against,");
+    expect_text(succeed("results", "noted", "--format=csv").out, ",message,checked_against,");
     expect_text(succeed("results", "noted", "--format=t4").out, "\"checked_against\": \"default\"");
     succeed("release", "noted-1", "noted");
     expect_text(succeed("export", "--release", "noted-1").out, note);

@@ -157,10 +157,7 @@ static bool needs_new_runner(const Supervisor *supervisor, const Task *task) {
 }
 
 static void put_running_back(Supervisor *supervisor) {
-    (void)APPEND(supervisor->waiting, supervisor->waiting_count);
-    memmove(&supervisor->waiting[1], supervisor->waiting,
-            (supervisor->waiting_count - 1) * sizeof(Task));
-    supervisor->waiting[0] = supervisor->running;
+    *APPEND(supervisor->waiting, supervisor->waiting_count) = supervisor->running;
     supervisor->running = (Task){0};
 }
 
@@ -197,15 +194,16 @@ static void take_answer(Supervisor *supervisor, TrialList trials) {
     finish(supervisor, task, trials);
 }
 
-// The device has failed, perhaps through this job. Its outcome is shown, and measured again when
-// the campaign resumes.
+// The device has failed, perhaps through one of these jobs. Their failures are shown, and measured
+// again when the campaign resumes.
 static void report_unconfirmed(Supervisor *supervisor) {
-    if (!supervisor->waiting_count || !supervisor->waiting[0].doubted.count)
-        return;
-    Task task = take_waiting(supervisor, 0);
-    task.doubted.items[0]->killed = true;
-    finish(supervisor, &task,
-           trial_list_has_failure(&task.doubted) ? trial_list_take(&task.doubted) : (TrialList){0});
+    for (size_t i = supervisor->waiting_count; i-- > 0;) {
+        if (!trial_list_has_failure(&supervisor->waiting[i].doubted))
+            continue;
+        Task task = take_waiting(supervisor, i);
+        task.doubted.items[0]->killed = true;
+        finish(supervisor, &task, trial_list_take(&task.doubted));
+    }
 }
 
 // Moves built tasks on, oldest first. Sets `backlog` if one has to wait for the device.
@@ -214,7 +212,8 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
     *backlog = false;
     for (size_t i = 0; i < supervisor->waiting_count && !*backlog;) {
         const Task *next = &supervisor->waiting[i];
-        if (!task_is_built(next)) {
+        // A new runner has to set up its inputs again, so the older tasks go first.
+        if (!task_is_built(next) || (next->doubted.count && i > 0)) {
             i++;
             continue;
         }
