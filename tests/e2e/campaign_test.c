@@ -217,11 +217,11 @@ TEST(a_terminal_gets_live_progress) {
 }
 
 TEST(cpu_attention_is_right_and_routing_buys_accuracy) {
-    const char *kernel = variant_of("kernels/attention_cpu",
-                                    format("{`include_dirs`: [`%s`], `parameters`: {`TILE_M`: [16, "
-                                           "32], `TILE_N`: [64], `ROWS`: [2],"
-                                           " `BAND`: {`values`: [0, 32, 999]}}, `approximate`: null}",
-                                           keep(realpath("kernels/include", NULL))));
+    const char *kernel = variant_of(
+        "kernels/attention_cpu", format("{`include_dirs`: [`%s`], `parameters`: {`TILE_M`: [16, "
+                                        "32], `TILE_N`: [64], `ROWS`: [2],"
+                                        " `BAND`: {`values`: [0, 32, 999]}}, `approximate`: null}",
+                                        keep(realpath("kernels/include", NULL))));
     for (const char *const *causal = NAMES("causal=0", "causal=1"); *causal; causal++) {
         succeed("tune", kernel, "--name", *causal, "--shape",
                 format("heads=2,kv_heads=1,length=523,%s", *causal));

@@ -1,5 +1,6 @@
 // The GPU's side of filling, checking and timing. It is compiled after core/device/element.h,
-// core/device/random.h and workers/backends/tally.h. Every kernel here that takes a grid has blocks of this size.
+// core/device/random.h and workers/backends/tally.h. Every kernel here that takes a grid has blocks
+// of this size.
 constexpr int THREADS = 256;
 
 struct Regions {
