@@ -119,7 +119,7 @@ static bool check_unwritten(Runner *runner, const Problem *problem, size_t index
 bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, double slack,
                    Trial *trial, double *errors, Error *error) {
     const Spec *spec = plan->spec;
-    double answers[MOST_TENSORS];
+    double answers[MOST_TENSORS] = {0};
     if (spec->programs[PROGRAM_COMPARE].source &&
         !run_compare_program(runner, problem, answers, error))
         return false;

@@ -4,7 +4,7 @@
 #include "workers/runner/problem.h"
 
 // How to compare a result tensor, which holds `type`, with the current reference's.
-Comparison comparison_of(const Problem *problem, size_t tensor, const void *output,
+Comparison comparison_of(const Problem *problem, size_t index, const void *output,
                          ElementType type);
 
 // Raises the trial's errors, and each result's in `errors`, to those of the problem's tensors, or

@@ -178,10 +178,12 @@ static bool copy_inputs(Runner *runner, const Buffer *to, const Buffer *from, Er
 
 // Keeps a copy of the current inputs, or drops their set if there is no room for one.
 static bool set_aside(Runner *runner, Problem *problem, Error *error) {
-    InputSet *set = problem->current;
     Sizes sizes = sizes_of(&problem->plan);
-    if (set && !set->is_set_aside) {
-        set->is_set_aside = make_room(runner, total(sizes.inputs));
+    bool needs_copy = problem->current && !problem->current->is_set_aside;
+    bool has_room = needs_copy && make_room(runner, total(sizes.inputs));
+    InputSet *set = problem->sets; // the current one is the first
+    if (needs_copy && set) {
+        set->is_set_aside = has_room;
         if (!set->is_set_aside)
             drop_set(runner, &problem->sets);
         else if (!allocate_buffers(runner, set->initial, sizes.inputs, error) ||
@@ -254,18 +256,20 @@ static Problem *find_or_add(Runner *runner, json_t *shape, Error *error) {
     Problem **link = &runner->problems;
     while (*link && !json_equal((*link)->shape, shape))
         link = &(*link)->next;
+    Problem *problem = *link;
     bool intact = false;
-    if (*link && !check_intact(runner, *link, &intact, error))
+    if (problem && !check_intact(runner, problem, &intact, error))
         return NULL;
-    if (*link && !intact)
-        drop_problem(runner, link);
-    Problem *problem = intact ? *link : allocate(1, sizeof *problem);
-    if (intact)
+    if (problem && intact) {
         *link = problem->next;
+        problem->next = runner->problems;
+        return runner->problems = problem;
+    }
+    if (problem)
+        drop_problem(runner, link);
+    problem = allocate(1, sizeof *problem);
     problem->next = runner->problems;
     runner->problems = problem;
-    if (intact)
-        return problem;
     problem->shape = json_incref(shape);
     runner_enter_program(runner, PROGRAM_REFERENCE);
     return allocate_tensors(runner, problem, error) || fail_on_shape(shape, error) ? problem : NULL;

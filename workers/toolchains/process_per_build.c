@@ -86,8 +86,11 @@ static void kill_child(void *context, pid_t process) {
 
 static void close_children(void *context) {
     Children *children = context;
-    while (children->count)
-        kill_child(children, children->items[0].process);
+    for (size_t i = 0; i < children->count; i++) {
+        process_kill(children->items[i].process);
+        folder_remove(children->items[i].job_folder);
+        free(children->items[i].job_folder);
+    }
     free(children->items);
     free(children);
 }
