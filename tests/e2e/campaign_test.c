@@ -217,11 +217,13 @@ TEST(a_terminal_gets_live_progress) {
 }
 
 TEST(cpu_attention_is_right_and_routing_buys_accuracy) {
+    // The errors below are those on the spec's own inputs, and not on the worst kind.
     const char *kernel = variant_of(
-        "kernels/attention_cpu", format("{`include_dirs`: [`%s`], `parameters`: {`TILE_M`: [16, "
-                                        "32], `TILE_N`: [64], `ROWS`: [2],"
-                                        " `BAND`: {`values`: [0, 32, 999]}}, `approximate`: null}",
-                                        keep(realpath("kernels/include", NULL))));
+        "kernels/attention_cpu",
+        format("{`include_dirs`: [`%s`], `parameters`: {`TILE_M`: [16, 32], `TILE_N`: [64],"
+               " `ROWS`: [2], `BAND`: {`values`: [0, 32, 999]}}, `tensors`: {"
+               " `q`: {`varied`: false}, `k`: {`varied`: false}, `v`: {`varied`: false}}}",
+               keep(realpath("kernels/include", NULL))));
     for (const char *const *causal = NAMES("causal=0", "causal=1"); *causal; causal++) {
         succeed("tune", kernel, "--name", *causal, "--shape",
                 format("heads=2,kv_heads=1,length=523,%s", *causal));
