@@ -111,7 +111,10 @@ if [ "$jobs" = 1 ]; then
     done
 else
     offer_template_cluster
-    printf '%s\0' "$@" | TILETUNE_TEST_CROWDED=yes xargs -0 -n 1 -P "$jobs" "$0" --one "$work" ||
+    # Compilers lower their own priority, and the other programs would starve them. At the lowest
+    # priority all are equal.
+    printf '%s\0' "$@" |
+        TILETUNE_TEST_CROWDED=yes nice -n 19 xargs -0 -n 1 -P "$jobs" "$0" --one "$work" ||
         echo "failed $0 (not every program was run)" >>"$work/results"
     echo "==== After $(($(date +%s) - start)) s, the tests that need a quiet machine"
     sed -n 's/^later //p' "$work/results" | while read -r program name; do

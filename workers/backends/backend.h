@@ -26,6 +26,8 @@ typedef struct {
     void (*unbind)(void *executable);
     // Optional. The inputs hold other values: renews what binding or preparing took from them.
     bool (*refresh)(void *executable, Error *error);
+    // Optional. It will not run again: undoes the preparing, and leaves the binary loaded.
+    void (*release)(void *executable);
     // Optional. Binds the runs to the binary that `loaded` holds, with its global variables as they
     // are. `loaded` must outlast the result. Without it, `bind` shares a binary that is loaded.
     void *(*bind_beside)(void *loaded, const Plan *plan, void *const *tensors, Error *error);

@@ -46,6 +46,11 @@ void loaded_close(Loaded *loaded) {
     *loaded = (Loaded){0};
 }
 
+void loaded_release(Loaded *loaded) {
+    if (loaded->work.executable && loaded->work.loader->release)
+        loaded->work.loader->release(loaded->work.executable);
+}
+
 bool loaded_refresh(Loaded *loaded, Error *error) {
     const Work *work = &loaded->work;
     const Backend *backend = loaded->runner->backend;

@@ -18,6 +18,8 @@ bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase pha
                  void *const *tensors, Error *error);
 void loaded_close(Loaded *loaded); // harmless on a zeroed one
 
+// Only the binary is still needed. Harmless on a zeroed one.
+void loaded_release(Loaded *loaded);
 // For when the inputs hold other values.
 bool loaded_refresh(Loaded *loaded, Error *error);
 // Runs once and waits. Without `ms` the run is not timed.

@@ -223,6 +223,7 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
         return false;
     bool ran = check_own_shape(&check, &candidate, problem, unchanging, error);
     // A library serves every shape from one load, so a size that the kernel keeps must show.
+    loaded_release(&candidate.loaded);
     runner->kept = &candidate.loaded;
     for (size_t i = 0;
          ran && i < json_array_size(shapes) && trial->status == STATUS_OK && !trial->own_shape_only;

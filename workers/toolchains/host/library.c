@@ -60,7 +60,8 @@ static bool find_function(void *library, Function *function, Error *error) {
            fail(error, ERROR_INPUT, "%s; declare it with TILETUNE_EXPORT", error->message);
 }
 
-static void release(Executable *executable) {
+static void release(void *context) {
+    Executable *executable = context;
     while (executable->prepared) {
         Function *function = &executable->functions[--executable->prepared];
         if (function->release)
@@ -166,4 +167,5 @@ const Loader host_library_loader = {.bind = bind,
                                     .prepare = prepare,
                                     .enqueue = enqueue,
                                     .unbind = unbind,
-                                    .refresh = refresh};
+                                    .refresh = refresh,
+                                    .release = release};
