@@ -34,10 +34,13 @@ TESTS := tests/browser/run.py $(LONG_TESTS) $(filter-out $(GPU_TESTS) $(LONG_TES
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/tiletune $(BUILD)/tiletune-config.cmake $(BUILD)/tiletune.1
+all: $(BUILD)/tiletune $(BUILD)/tiletune-config.cmake $(BUILD)/tiletune.1 $(BUILD)/openapi.json
 
 $(BUILD)/tiletune.1: $(BUILD)/tiletune
 	@$< internal manual >$@
+
+$(BUILD)/openapi.json: $(BUILD)/tiletune
+	@$< internal openapi >$@
 
 # So that the build folder serves as a CMake prefix.
 $(BUILD)/tiletune-config.cmake: packaging/cmake/tiletune-config.cmake

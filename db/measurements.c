@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "db/fence.h"
+#include "db/objective.h"
 
 // Keeps the targets' counts in step with the measurements that the statement has "changed".
 #define RECOUNT(sign)                                                                              \
@@ -103,11 +104,11 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch,
 }
 
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
-                               const SuspectRange *doubt, Error *error) {
+                               const SuspectRange *range, Error *error) {
     json_auto_t *owned = database_query(
         database,
         "WITH " OWNED_CAMPAIGN ","
-        " doubted AS ("
+        " suspect AS ("
         "    SELECT id, config_key, stage FROM measurements"
         "    WHERE target_id = ($1 ->> 'target')::bigint AND worker = $1 ->> 'worker'"
         "      AND (ms IS NOT NULL OR status = 'timeout') AND EXISTS (SELECT FROM owned)"
@@ -115,8 +116,8 @@ json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epo
         "                   true)),"
         " changed AS ("
         "    DELETE FROM measurements WHERE target_id = ($1 ->> 'target')::bigint"
-        "      AND (id IN (SELECT id FROM doubted)"
-        "           OR config_key IN (SELECT config_key FROM doubted WHERE stage = 'search'))"
+        "      AND (id IN (SELECT id FROM suspect)"
+        "           OR config_key IN (SELECT config_key FROM suspect WHERE stage = 'search'))"
         "    RETURNING *),"
         " kept AS ("
         "    INSERT INTO set_aside_measurements"
@@ -126,8 +127,8 @@ json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epo
         "        'config', config, 'stage', stage, 'failed', status <> 'ok')), '[]') FROM changed)"
         " FROM owned",
         json_pack("{sI sI sI ss ss so}", "campaign", (json_int_t)campaign, "epoch",
-                  (json_int_t)epoch, "target", (json_int_t)doubt->target, "worker", doubt->worker,
-                  "reason", doubt->reason, "seconds", json_number_or_null(doubt->seconds)),
+                  (json_int_t)epoch, "target", (json_int_t)range->target, "worker", range->worker,
+                  "reason", range->reason, "seconds", json_number_or_null(range->seconds)),
         error);
     return ownership_holds(owned, error) ? json_incref(json_array_get(owned, 0)) : NULL;
 }
@@ -212,13 +213,15 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
     json_auto_t *keys = database_query(
         database,
         "WITH own AS MATERIALIZED ("
-        "    SELECT id, config_key, stage, ms, error FROM measurements"
+        "    SELECT id, config_key, stage, error," OBJECTIVE_COST " AS cost FROM measurements"
         "    WHERE target_id = (SELECT ($1 ->> 'target')::bigint)"
         "      AND (stage <> 'search' OR error <= (SELECT ($1 ->> 'max_error')::float8)))"
         " (SELECT to_jsonb(config_key) FROM own WHERE stage <> 'search')"
         " UNION (SELECT to_jsonb(config_key) FROM own WHERE stage = 'search'"
-        "        ORDER BY ms, error, id LIMIT 32)",
-        json_pack("{sI sf}", "target", (json_int_t)target->id, "max_error", max_error), error);
+        "        ORDER BY cost, error, id LIMIT 32)",
+        json_pack("{sI sf ss}", "target", (json_int_t)target->id, "max_error", max_error,
+                  "objective", metric_table[target->objective].key),
+        error);
     json_array_append_new(keys, json_string(key.hex));
     json_auto_t *rows =
         keys

@@ -40,7 +40,7 @@ typedef struct {
 // Moves a worker's times out of the results, and with a configuration's first time all its later
 // ones. Gives [{"config", "stage", "failed"}] for what was moved.
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
-                               const SuspectRange *doubt, Error *error);
+                               const SuspectRange *range, Error *error);
 // The same for a target's failures that have the detail `killed`, whose cause may have been outside
 // the configuration. Says whether any was a finalist's.
 bool measurements_set_aside_killed(Database *database, int64_t campaign, int64_t epoch,

@@ -1,5 +1,7 @@
 #include "db/priors.h"
 
+#include "db/objective.h"
+
 json_t *priors_list_targets(Database *database, const Campaign *campaign, Error *error) {
     return database_query(
         database,
@@ -16,15 +18,19 @@ json_t *priors_list_targets(Database *database, const Campaign *campaign, Error 
         error);
 }
 
-json_t *priors_load_trials(Database *database, int64_t target, Error *error) {
+json_t *priors_load_trials(Database *database, int64_t target, Metric objective, Error *error) {
     // An import often lists a whole space in order, so that its first entries are one corner. The
     // order of their digests is as good as a random one.
-    return database_query(
-        database,
-        "SELECT json_build_object('config', config, 'ms', ms, 'error', error, 'imported', imported)"
-        " FROM measurements, LATERAL (SELECT details ? 'imported' AS imported) AS marks"
-        " WHERE target_id = $1::text::bigint AND stage = 'search'"
-        " ORDER BY row_number() OVER (ORDER BY ms, id) > 1000,"
-        "     CASE WHEN imported THEN config_key END, id LIMIT 4000",
-        json_integer(target), error);
+    return database_query(database,
+                          "SELECT json_build_object('config', config, 'cost', cost, 'error', error,"
+                          "                         'imported', imported)"
+                          " FROM measurements,"
+                          " LATERAL (SELECT details ? 'imported' AS imported," OBJECTIVE_COST
+                          " AS cost) AS marks"
+                          " WHERE target_id = ($1 ->> 'target')::bigint AND stage = 'search'"
+                          " ORDER BY row_number() OVER (ORDER BY cost, id) > 1000,"
+                          "     CASE WHEN imported THEN config_key END, id LIMIT 4000",
+                          json_pack("{sI ss}", "target", (json_int_t)target, "objective",
+                                    metric_table[objective].key),
+                          error);
 }

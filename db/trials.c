@@ -1,15 +1,21 @@
 #include "db/trials.h"
 
+#include "db/objective.h"
+
 // The row of the columns `target` and `key`. Asking the view for one at a time leaves the planner
 // no way to read a whole target.
-#define ROW_SUMMARY                                                                                \
+#define ROW_SUMMARY_AND(more_columns)                                                              \
     " LATERAL ("                                                                                   \
     "    SELECT id, target_id, config, status, stage, finalist, ms, ms_low, ms_high, brief_ms,"    \
-    "        sustained_ms, error, message,"                                                        \
+    "        sustained_ms, error, message," more_columns                                           \
     "        json_build_object('registers', details -> 'registers', 'worker', worker,"             \
     "            'spill_bytes', details -> 'spill_bytes', 'measured_at', created_at) AS details"   \
     "    FROM (SELECT * FROM results WHERE target_id = target AND config_key = key OFFSET 0)"      \
     "        AS whole) AS brief"
+
+#define ROW_SUMMARY ROW_SUMMARY_AND("")
+#define ASKED_COST SQL_COST("objective")
+#define ROW_WITH_COST ROW_SUMMARY_AND(ASKED_COST " AS cost,")
 
 json_t *trials_by_id(Database *database, json_t *ids, Error *error) {
     return database_query(
@@ -25,17 +31,18 @@ json_t *trials_leading(Database *database, json_t *targets, Error *error) {
     return database_query(
         database,
         "SELECT to_json(leading_row)"
-        " FROM json_to_recordset($1) AS asked (target bigint, max_error float8, keys json),"
+        " FROM json_to_recordset($1)"
+        "    AS asked (target bigint, objective text, max_error float8, keys json),"
         " LATERAL (("
         "    SELECT brief.* FROM ("
-        "        SELECT config_key AS key, ms AS final_ms, round AS final_round FROM measurements"
-        "        WHERE target_id = target AND stage = 'final' AND status = 'ok'"
+        "        SELECT config_key AS key," ASKED_COST " AS final_cost, round AS final_round"
+        "        FROM measurements WHERE target_id = target AND stage = 'final' AND status = 'ok'"
         "          AND error <= max_error"
-        "        ORDER BY round DESC, ms OFFSET 0) AS finals," ROW_SUMMARY
+        "        ORDER BY round DESC, final_cost OFFSET 0) AS finals," ROW_WITH_COST
         "    WHERE finalist AND error <= max_error"
-        "    ORDER BY final_round DESC, final_ms FETCH FIRST 1 ROW WITH TIES"
+        "    ORDER BY final_round DESC, final_cost FETCH FIRST 1 ROW WITH TIES"
         " ) UNION ALL"
-        "    SELECT brief.* FROM json_array_elements_text(keys) AS named (key)," ROW_SUMMARY
+        "    SELECT brief.* FROM json_array_elements_text(keys) AS named (key)," ROW_WITH_COST
         " ) AS leading_row ORDER BY id",
         json_incref(targets), error);
 }

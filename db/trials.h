@@ -7,8 +7,9 @@
 
 // The brief rows with these ids, in that order. Takes the reference.
 json_t *trials_by_id(Database *database, json_t *ids, Error *error);
-// For each of [{"target", "max_error", "keys"}], the brief rows of the fastest finalists within the
-// budget and of the configurations with these keys. They are ordered by id, and may repeat.
+// For each of [{"target", "objective", "max_error", "keys"}], the brief rows of the best finalists
+// within the budget and of the configurations with these keys. "objective" is a metric's key, and
+// each row has its value as "cost". The rows are ordered by id, and may repeat.
 json_t *trials_leading(Database *database, json_t *targets, Error *error);
 // A whole row, with its "target" and its "measurements". Fails with ERROR_INPUT unless it is one of
 // the campaign's.

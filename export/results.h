@@ -46,9 +46,9 @@ json_t *row_to_json(const Package *package, const Target *target, const Row *row
 const char *row_error_inputs(const Results *results, const Target *target, const Row *row);
 
 // The winner of each target, under the campaign's budget.
-ResultsWriter write_winners_table, write_winners_json;
+ResultsWriter write_winners_text, write_winners_json;
 json_t *winners_to_json(const Results *results);
 // The whole frontier of each target.
-ResultsWriter write_frontier_table;
+ResultsWriter write_frontier_text;
 // Adds a caution if the spec has no reference of its own, unless the text is empty or has it.
 ResultsWriter write_reference_note;

@@ -20,7 +20,7 @@ tar -cf - --exclude=examples/cutlass_gemm/nvidia README.md docs kernels examples
 mkdir -p "$root/packaging" "$root/web"
 cp -r packaging/systemd packaging/completion "$root/packaging/"
 install -D -m 644 "$build/tiletune.1" "$root/share/man/man1/tiletune.1"
-cp web/openapi.json "$root/web/"
+cp "$build/openapi.json" "$root/web/"
 mkdir -p "$root/lib/cmake"
 cp -r packaging/cmake "$root/lib/cmake/tiletune"
 cp -r tests/run.sh tests/fixtures "$build/tests/saboteur.so" "$root/tests/"

@@ -42,6 +42,7 @@ sed -i "s|/opt/tiletune/bin/tiletune|\"$program\"|" "$root"/lib/systemd/system/t
 mkdir -p "$data" "$root/share/doc"
 ln -s ../../lib/tiletune "$root/share/doc/tiletune"
 tar -cf - --exclude=__pycache__ --exclude=examples/cutlass_gemm/nvidia --exclude='examples/*/build' \
-    --mode=u+w,go-w,a+rX README.md docs kernels examples web/openapi.json workers/toolchains/host/tiletune_host.h |
+    --mode=u+w,go-w,a+rX README.md docs kernels examples workers/toolchains/host/tiletune_host.h |
     tar -C "$data" --no-same-owner -xf -
+install -D -m 644 "$build/openapi.json" "$data/web/openapi.json"
 echo "Installed $root/bin/tiletune"

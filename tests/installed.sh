@@ -37,6 +37,7 @@ main_job() (
     TILETUNE_HOME=$PWD/other
     tiletune restore all.gz
     tiletune export first | cmp - attention_tuned.h
+    tiletune internal openapi | cmp - "$3/../web/openapi.json"
     ls "$2"/share/man/man1/tiletune.1*
 )
 

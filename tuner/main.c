@@ -9,12 +9,20 @@
 #include "core/base/files.h"
 #include "core/base/home.h"
 #include "core/base/version.h"
+#include "search/strategies.h"
 #include "tuner/help/help.h"
 #include "tuner/service/library_child.h"
+#include "web/routes/openapi.h"
 #include "workers/agent/worker.h"
 #include "workers/compile/compiler.h"
 #include "workers/runner/runner_main.h"
 #include "workers/supervisor/probe.h"
+
+static void write_api_description(Text *text) {
+    json_auto_t *document = openapi_document(strategy_names);
+    text_add_json(text, document, 4);
+    text_add(text, "\n");
+}
 
 // What tiletune, its build and its completion scripts start. These are not an interface.
 static bool run_internal(int count, char *const *words, Error *error) {
@@ -35,6 +43,8 @@ static bool run_internal(int count, char *const *words, Error *error) {
     AUTO_TEXT Text text = {0};
     if (count == 1 && string_equal(words[0], "manual"))
         write_manual_page(&text);
+    else if (count == 1 && string_equal(words[0], "openapi"))
+        write_api_description(&text);
     else if (count > 0 && string_equal(words[0], "complete"))
         write_completions(words + 1, &text);
     else

@@ -82,6 +82,11 @@ const char *campaign_checked_against(const Campaign *campaign) {
     return spec_trusts_default(campaign->package->spec) ? "default" : NULL;
 }
 
+char *target_describe(const Target *target) {
+    AUTO_FREE char *shape = settings_to_text(target->shape);
+    return string_printf("%s on %s", *shape ? shape : "the only shape", target->device.name);
+}
+
 const Row *target_find_row(const Target *target, const json_t *config) {
     for (size_t i = 0; i < target->row_count; i++)
         if (json_equal(target->rows[i].config, config))

@@ -64,6 +64,8 @@ const char *campaign_timing_name(const Campaign *campaign);
 // "default" if that configuration stands in for a reference, and otherwise NULL.
 const char *campaign_checked_against(const Campaign *campaign);
 
+// "n=4099 on NVIDIA H100". The caller frees it.
+char *target_describe(const Target *target);
 json_t *target_default_config(const Target *target, const Spec *spec); // NULL if there is none
 // These give NULL if the configuration was not measured.
 const Row *target_find_row(const Target *target, const json_t *config);

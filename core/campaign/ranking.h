@@ -16,7 +16,8 @@ bool rows_are_same_program(const Row *a, const Row *b);
 // Whether `other` is close behind, and the measurements cannot show it to be slower.
 bool trials_tie(const Trial *best, const Trial *other);
 
-// The row of least cost within the budget, or NULL.
+// The row of least cost within the budget, or NULL. It may be unchecked, so this is for choosing
+// what to measure or keep. To report a winner, ask export/table/winner.h.
 const Row *ranking_winner(const Target *target, double max_error);
 // The winner, then each costlier row whose error is clearly less than that of the one before.
 RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists);

@@ -29,12 +29,12 @@ static void add_campaign(Text *text, const json_t *campaign) {
                  " *                checked against the default configuration, not a reference\n");
 }
 
-static void add_device_model(Text *text, const json_t *model) {
+static void add_device_model(Text *text, const json_t *device_model) {
     text_add(text, " * Device:        ");
     for (const char *const *key = NAMES("name", "compiler", "driver"); *key; key++) {
         if (!string_equal(*key, "name"))
             text_printf(text, ", %s ", *key);
-        c_add_string(text, json_text_at(model, *key));
+        c_add_string(text, json_text_at(device_model, *key));
     }
     text_add(text, "\n");
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "export/c/nearest_tree.h"
+#include "export/table/device_variants.h"
 #include "export/text/template.h"
 
 typedef struct {

@@ -4,6 +4,7 @@
 
 #include "core/space/space.h"
 #include "export/c/rules.h"
+#include "export/table/device_variants.h"
 #include "export/table/reach.h"
 
 static bool collect_members(Listing *listing, Error *error) {

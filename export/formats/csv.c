@@ -10,9 +10,9 @@ static bool write_export(const Export *export, Files *files, Error *error) {
     size_t index;
     json_array_foreach (rows, index, row) {
         const Entry *entry = &selection->entries[json_integer_at(row, "target")];
-        json_auto_t *model = device_model_to_json(&entry->target.device);
+        json_auto_t *device_model = device_model_to_json(&entry->target.device);
         json_object_update(row, json_object_get(row, "resources"));
-        json_object_update(row, model);
+        json_object_update(row, device_model);
         json_object_set(row, "campaign", json_object_get(entry->campaign, "name"));
         json_object_set(row, "timing", json_object_get(entry->campaign, "timing"));
     }

@@ -20,7 +20,7 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
     columns_cell(columns, "%s", config);
 }
 
-void write_frontier_table(const Results *results, Text *text) {
+void write_frontier_text(const Results *results, Text *text) {
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);

@@ -64,6 +64,6 @@ static void write_results(const Results *results, Text *text) {
 
 const ResultsFormat text_results_format = {
     .write = write_results,
-    .write_frontier = write_frontier_table,
+    .write_frontier = write_frontier_text,
     .joins_kernels = true,
 };

@@ -44,7 +44,7 @@ static bool counts_bytes(const Results *results) {
 static void add_row(Columns *columns, const Results *results, const Target *target,
                     const WinnerLine *winner, json_t *shared_keys) {
     const Trial *trial = &winner->row->trial;
-    AUTO_FREE char *shape = shape_for_table(target->shape, shared_keys);
+    AUTO_FREE char *shape = shape_cell_text(target->shape, shared_keys);
     AUTO_FREE char *config = config_for_cell(results, target, winner->row);
     double spread = fmax(trial->ms_high - trial->ms, trial->ms - trial->ms_low) / trial->ms;
     columns_start_row(columns);
@@ -74,7 +74,7 @@ static char *describe_budget(const Campaign *campaign) {
     return string_printf("%g", first);
 }
 
-void write_winners_table(const Results *results, Text *text) {
+void write_winners_text(const Results *results, Text *text) {
     Columns columns = {0};
     const char *alignments = counts_bytes(results) ? "lrrrrrlrl" : "lrrrrlrl";
     const Device *device = NULL;

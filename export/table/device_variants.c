@@ -2,8 +2,17 @@
 
 #include <string.h>
 
-#include "export/table/selection.h"
+#include "core/plan/accuracy.h"
 #include "export/table/winner.h"
+
+bool devices_are_alike(const Device *a, const Device *b) {
+    return string_equal(a->name, b->name) && a->capability == b->capability &&
+           a->sm_count == b->sm_count;
+}
+
+bool targets_are_alike(const Target *a, const Target *b) {
+    return devices_are_alike(&a->device, &b->device) && json_equal(a->shape, b->shape);
+}
 
 static json_t *traits_of(const Device *device) {
     AUTO_FREE char *driver = string_printf("driver %s", device->driver);

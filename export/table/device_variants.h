@@ -4,6 +4,10 @@
 
 #include "core/campaign/campaign.h"
 
+// Whether a lookup takes them for one device; their compilers and drivers may differ.
+bool devices_are_alike(const Device *a, const Device *b);
+bool targets_are_alike(const Target *a, const Target *b);
+
 // The name, and what tells it from the campaign's other devices of that name, as in "NVIDIA H100
 // (driver 580.65)". The caller frees it.
 char *device_label(const Results *results, const Device *device);

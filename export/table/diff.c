@@ -159,33 +159,33 @@ static char *describe_configs(const json_t *old, const json_t *new) {
     return text_take(&text);
 }
 
-static void add_row(Columns *table, const json_t *row) {
+static void add_row(Columns *columns, const json_t *row) {
     const json_t *old = json_object_get(row, "old"), *new = json_object_get(row, "new");
     AUTO_FREE char *shape = settings_to_text(json_object_get(row, "shape"));
     AUTO_FREE char *configs =
         describe_configs(json_object_get(old, "config"), json_object_get(new, "config"));
     double speedup = json_number_at(row, "speedup");
-    columns_start_row(table);
-    columns_cell(table, "%s", json_text_at(row, "device"));
-    columns_cell(table, "%s", *shape ? shape : "-");
-    columns_error_cell(table, json_number_at(row, "max_error"));
-    columns_cell(table, "%s", json_text_at(row, "change"));
-    columns_time_cell(table, json_number_at(old, "ms"));
-    columns_time_cell(table, json_number_at(new, "ms"));
-    columns_cell(table, isnan(speedup) ? "-" : "%.3fx%s", speedup,
+    columns_start_row(columns);
+    columns_cell(columns, "%s", json_text_at(row, "device"));
+    columns_cell(columns, "%s", *shape ? shape : "-");
+    columns_error_cell(columns, json_number_at(row, "max_error"));
+    columns_cell(columns, "%s", json_text_at(row, "change"));
+    columns_time_cell(columns, json_number_at(old, "ms"));
+    columns_time_cell(columns, json_number_at(new, "ms"));
+    columns_cell(columns, isnan(speedup) ? "-" : "%.3fx%s", speedup,
                  json_is_true(json_object_get(row, "within_noise")) ? " (noise)" : "");
-    columns_error_cell(table, json_number_at(old, "error"));
-    columns_error_cell(table, json_number_at(new, "error"));
+    columns_error_cell(columns, json_number_at(old, "error"));
+    columns_error_cell(columns, json_number_at(new, "error"));
     const char *before = json_text_at(old, "error_inputs"),
                *after = json_text_at(new, "error_inputs");
     if (*before && *after && !string_equal(before, after))
-        columns_cell(table, "%s->%s", before, after);
+        columns_cell(columns, "%s->%s", before, after);
     else
-        columns_cell(table, "%s", *after ? after : before);
-    columns_cell(table, "%s", configs);
+        columns_cell(columns, "%s", *after ? after : before);
+    columns_cell(columns, "%s", configs);
 }
 
-void diff_write_table(const json_t *diff, Text *text) {
+void diff_write_text(const json_t *diff, Text *text) {
     const json_t *rows = json_object_get(diff, "rows");
     size_t index;
     json_t *item;
@@ -193,13 +193,13 @@ void diff_write_table(const json_t *diff, Text *text) {
         AUTO_FREE char *note = string_printable(json_string_value(item), SIZE_MAX);
         text_printf(text, "Note: %s.\n", note);
     }
-    Columns table = {0};
+    Columns columns = {0};
     if (json_array_size(rows))
-        columns_heading(&table, NAMES("device", "shape", "budget", "change", "old ms", "new ms",
-                                      "speed", "old error", "new error", "inputs", "config"));
+        columns_heading(&columns, NAMES("device", "shape", "budget", "change", "old ms", "new ms",
+                                        "speed", "old error", "new error", "inputs", "config"));
     json_array_foreach (rows, index, item)
-        add_row(&table, item);
-    columns_write(&table, "llrlrrlrrll", text);
+        add_row(&columns, item);
+    columns_write(&columns, "llrlrrlrrll", text);
     text_printf(text, "Rows that differ: %zu; that are the same: %lld.\n", json_array_size(rows),
                 json_integer_at(diff, "unchanged"));
 }

@@ -4,4 +4,4 @@
 #include "export/table/selection.h"
 
 json_t *diff_make(const Selection *old, const Selection *new);
-void diff_write_table(const json_t *diff, Text *text);
+void diff_write_text(const json_t *diff, Text *text);

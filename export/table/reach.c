@@ -4,7 +4,6 @@
 
 #include "core/campaign/ranking.h"
 #include "core/plan/accuracy.h"
-#include "export/table/selection.h"
 
 typedef struct {
     char text[128];

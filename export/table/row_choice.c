@@ -8,6 +8,7 @@
 #include "core/plan/plan.h"
 #include "export/table/reach.h"
 #include "export/table/selection.h"
+#include "export/table/winner.h"
 
 // The choice for one shape on one device.
 typedef struct {

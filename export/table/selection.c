@@ -40,15 +40,6 @@ double policy_budget(const Policy *policy, const Spec *spec, const json_t *shape
                 error_budget(spec, shape, policy_loosest(policy)));
 }
 
-bool devices_are_alike(const Device *a, const Device *b) {
-    return string_equal(a->name, b->name) && a->capability == b->capability &&
-           a->sm_count == b->sm_count;
-}
-
-bool targets_are_alike(const Target *a, const Target *b) {
-    return devices_are_alike(&a->device, &b->device) && json_equal(a->shape, b->shape);
-}
-
 bool target_is_taken(const Target *target, const Results *campaigns, size_t count,
                      double max_error) {
     for (size_t i = 1; i < count; i++)
@@ -56,10 +47,6 @@ bool target_is_taken(const Target *target, const Results *campaigns, size_t coun
             if (targets_are_alike(target, &campaigns[i].targets[j]))
                 return false;
     return device_variant_to_export(campaigns, target, max_error) == target;
-}
-
-bool row_is_exportable(const Target *target, const Row *row) {
-    return row->stage != STAGE_SEARCH || device_is_recorded(&target->device);
 }
 
 const Entry *selection_find(const Selection *selection, const Target *like) {
@@ -156,11 +143,6 @@ ErrorInputs entry_error_inputs(const Entry *entry) {
 
 const char *entry_origin(const Entry *entry) {
     return origin_names[device_origin(&entry->target.device)];
-}
-
-char *target_describe(const Target *target) {
-    AUTO_FREE char *shape = settings_to_text(target->shape);
-    return string_printf("%s on %s", *shape ? shape : "the only shape", target->device.name);
 }
 
 static bool is_needed(const Entry *entry, const Row *row, const json_t *budgets) {

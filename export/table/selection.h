@@ -61,11 +61,6 @@ void selection_free(Selection *selection);
 // shape, and no other device variant is preferred under the table's loosest budget.
 bool target_is_taken(const Target *target, const Results *campaigns, size_t count,
                      double max_error);
-// Whether it passed the finalists' checks, which a recording does not have.
-bool row_is_exportable(const Target *target, const Row *row);
-// Whether a lookup takes them for one device; their compilers and drivers may differ.
-bool devices_are_alike(const Device *a, const Device *b);
-bool targets_are_alike(const Target *a, const Target *b);
 
 // These give NULL if there is none.
 const Entry *selection_find(const Selection *selection, const Target *like);
@@ -97,5 +92,3 @@ DefaultError selection_default_error(const Selection *selection, const Variant *
 bool selection_key_is_real(const Selection *selection, const char *key);
 // One of origin_names.
 const char *entry_origin(const Entry *entry);
-// "n=4099 on NVIDIA H100". The caller frees it.
-char *target_describe(const Target *target);

@@ -1,7 +1,11 @@
 #include "export/table/winner.h"
 
 #include "core/campaign/ranking.h"
-#include "export/table/selection.h"
+#include "core/formats/recording/recording.h"
+
+bool row_is_exportable(const Target *target, const Row *row) {
+    return row->stage != STAGE_SEARCH || device_is_recorded(&target->device);
+}
 
 Winner winner_find(const Target *target, const json_t *default_config, double max_error) {
     AUTO_FREE Row *copies = allocate(target->row_count, sizeof *copies); // shallow
@@ -14,11 +18,17 @@ Winner winner_find(const Target *target, const json_t *default_config, double ma
     const Row *exported = ranking_winner(&checked, max_error);
     const Row *row =
         exported ? target_find_row(target, exported->config) : ranking_winner(target, max_error);
-    return (Winner){row, target_find_row(target, default_config), row && !exported};
+    return (Winner){row, target_find_row(target, default_config), row && !exported,
+                    target->objective};
+}
+
+const Row *winner_in_campaign(const Campaign *campaign, const Target *target) {
+    return winner_find(target, NULL, campaign_budget(campaign, target->shape)).row;
 }
 
 double winner_gain(const Winner *winner) {
     return winner->row && winner->default_row
-               ? winner->default_row->trial.ms / winner->row->trial.ms
+               ? trial_metric(&winner->default_row->trial, winner->objective) /
+                     trial_metric(&winner->row->trial, winner->objective)
                : NAN;
 }

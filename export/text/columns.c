@@ -58,7 +58,7 @@ json_t *shared_shape_keys(const json_t *shapes) {
     return shared;
 }
 
-char *shape_for_table(const json_t *shape, json_t *shared_keys) {
+char *shape_cell_text(const json_t *shape, json_t *shared_keys) {
     json_auto_t *own_keys = json_copy((json_t *)shape);
     const char *key;
     json_t *value;

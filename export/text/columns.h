@@ -16,7 +16,7 @@ void columns_time_cell(Columns *columns, double value);
 void columns_error_cell(Columns *columns, double error);
 // If shapes have many keys, those with the same value in all are written once, above the columns.
 json_t *shared_shape_keys(const json_t *shapes);
-char *shape_for_table(const json_t *shape, json_t *shared_keys); // the caller frees it
+char *shape_cell_text(const json_t *shape, json_t *shared_keys); // the caller frees it
 // For a cell: the parameters that have an effect. The caller frees it.
 char *config_for_cell(const Results *results, const Target *target, const Row *row);
 // Appends the columns and empties them. `alignments` has 'l' or 'r' for each column.

@@ -1,5 +1,8 @@
 #include "db/campaigns.h"
 #include "db/measurements.h"
+#include "db/priors.h"
+#include "db/trials.h"
+#include "export/table/winner.h"
 #include "tests/support/result_files.h"
 
 static Database *database;
@@ -44,6 +47,51 @@ static const Row *reload(void) {
     int round;
     expect_done(measurements_load_target(database, &target, &round, &error));
     return target.rows;
+}
+
+// The larger the tile, the slower it runs and the faster it compiles.
+static void store_opposed(int tile, Stage stage) {
+    Trial trial = trial_make();
+    trial.ms = tile;
+    trial.error = 0;
+    trial.metrics[METRIC_COMPILE_TIME].value = 100 - tile;
+    AUTO_BATCH MeasurementBatch batch = {0};
+    measurements_add(&batch, target.id, parse(format("{`TILE`: %d, `UNROLL`: 1}", tile)), stage,
+                     stage == STAGE_FINAL, &trial);
+    trial_free(&trial);
+    expect_done(measurements_commit(database, campaign.id, epoch, &batch, &error));
+}
+
+static json_int_t winning_tile(Metric objective) {
+    target.objective = objective;
+    expect_done(measurements_load_leaders(database, &target, 0.1, NULL, &error));
+    return json_integer_at(winner_in_campaign(&campaign, &target)->config, "TILE");
+}
+
+static void expect_leading_finalist(const char *objective, int tile, double cost) {
+    json_t *asked =
+        parse(format("[{`target`: %lld, `objective`: `%s`, `max_error`: 1, `keys`: []}]",
+                     (long long)target.id, objective));
+    json_t *rows = keep_json(trials_leading(database, asked, &error));
+    assert_int_equal(json_array_size(rows), 1);
+    assert_int_equal(json_integer_at(json_object_get(json_array_get(rows, 0), "config"), "TILE"),
+                     tile);
+    assert_true(json_number_at(json_array_get(rows, 0), "cost") == cost);
+}
+
+TEST(queries_for_the_best_rows_rank_by_the_objective) {
+    open_campaign("objective");
+    for (int tile = 1; tile <= 50; tile++) // more than measurements_load_leaders takes
+        store_opposed(tile, STAGE_SEARCH);
+    assert_int_equal(winning_tile(METRIC_TIME), 1);
+    assert_int_equal(winning_tile(METRIC_COMPILE_TIME), 50);
+    json_t *hints = keep_json(priors_load_trials(database, target.id, METRIC_COMPILE_TIME, &error));
+    assert_true(json_number_at(json_array_get(hints, 0), "cost") == 99);
+    store_opposed(10, STAGE_FINAL);
+    store_opposed(20, STAGE_FINAL);
+    expect_leading_finalist("ms", 10, 10);
+    expect_leading_finalist("compile_ms", 20, 80);
+    close_campaign();
 }
 
 TEST(a_row_has_the_latest_status_and_time_and_the_worst_error) {
@@ -169,5 +217,6 @@ TEST(a_database_from_before_imports_knows_its_origins_and_takes_one) {
 
 RUN_TESTS(T(a_database_from_before_imports_knows_its_origins_and_takes_one),
           T(a_database_of_the_first_schema_opens_whole_and_no_release_can_change),
+          T(queries_for_the_best_rows_rank_by_the_objective),
           T(a_row_has_the_latest_status_and_time_and_the_worst_error),
           T(a_repeat_is_skipped_and_a_former_owner_is_fenced_off), T(a_newer_schema_is_left_alone))

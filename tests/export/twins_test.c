@@ -56,7 +56,7 @@ TEST(winners_get_a_table_for_each_driver) {
     made_row(under("580.105", 1), "UNROLL=4", 9, 0);
     made_row(under("580.95", 1), "UNROLL=2", 1, 0);
     Text text = {0};
-    write_winners_table(&made, &text);
+    write_winners_text(&made, &text);
     const char *table = keep(text_take(&text));
     results_free(&made);
     expect_text(table, "Winners on GPU (driver 580.105) (");

@@ -3,12 +3,13 @@
 #include <ctype.h>
 #include <regex.h>
 
+#include "search/strategies.h"
 #include "web/routes/openapi.h"
 
 json_t *api_description(void) {
     static json_t *description;
     if (!description && keep_json(json_load_file("web/openapi.json", JSON_REJECT_DUPLICATES, NULL)))
-        description = keep_json(openapi_document());
+        description = keep_json(openapi_document(strategy_names));
     assert_non_null(description);
     return description;
 }

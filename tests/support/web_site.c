@@ -4,6 +4,7 @@
 
 #include "core/package/descriptor.h"
 #include "db/credentials.h"
+#include "search/strategies.h"
 #include "tests/support/api_schema.h"
 #include "tuner/common/kernel_lookup.h"
 #include "web/http/address.h"
@@ -32,6 +33,7 @@ static const char *grant_token(const char *kind) {
 WebServer *site_start_server(WebSettings settings) {
     settings.database = database_connection_string(site.database);
     settings.address = settings.address ? settings.address : "127.0.0.1:0";
+    settings.hooks.strategy_names = strategy_names;
     WebServer *server = web_server_start(&settings, &error);
     expect_done(server);
     return server;

@@ -46,6 +46,13 @@ TEST(the_api_and_its_description_list_every_row) {
     site_close();
 }
 
+TEST(the_description_that_is_installed_is_the_one_that_is_served) {
+    site_open((WebSettings){0});
+    json_t *installed = keep_json(json_loads(succeed("internal", "openapi").out, 0, NULL));
+    assert_true(json_equal(installed, site_get("openapi.json")));
+    site_close();
+}
+
 // site_call also holds each answer's media type to the description.
 TEST(each_format_of_one_file_is_downloaded_as_its_command_writes_it) {
     site_open((WebSettings){0});
@@ -71,4 +78,5 @@ TEST(each_format_of_one_file_is_downloaded_as_its_command_writes_it) {
 }
 
 RUN_TESTS(T(the_help_lists_every_row), T(the_api_and_its_description_list_every_row),
+          T(the_description_that_is_installed_is_the_one_that_is_served),
           T(each_format_of_one_file_is_downloaded_as_its_command_writes_it))

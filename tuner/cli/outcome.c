@@ -69,10 +69,10 @@ static bool print_for_people(Client *client, const json_t *campaign, Error *erro
     AUTO_TEXT Text text = {0};
     bool loaded = load_ranked(client, campaign, &results, error);
     if (loaded) {
-        write_winners_table(&results, &text);
+        write_winners_text(&results, &text);
         if (json_is_true(json_object_get(json_object_get(campaign, "orders"), "frontier")))
-            write_frontier_table(&results, &text);
-        write_drift_table(campaign, &text);
+            write_frontier_text(&results, &text);
+        write_drift_text(campaign, &text);
     }
     results_free(&results);
     return loaded && print_text(&text, error);

@@ -13,13 +13,13 @@ bool print_list(const Arguments *arguments, const json_t *items, const char *con
                 const char *alignment, void add_cells(Columns *, const json_t *), Error *error) {
     if (option_text(arguments, "--json"))
         return print_json(items, 1, error);
-    Columns table = {0};
-    columns_heading(&table, heading);
+    Columns columns = {0};
+    columns_heading(&columns, heading);
     for (size_t i = 0; i < json_array_size(items); i++) {
-        columns_start_row(&table);
-        add_cells(&table, json_array_get(items, i));
+        columns_start_row(&columns);
+        add_cells(&columns, json_array_get(items, i));
     }
     AUTO_TEXT Text text = {0};
-    columns_write(&table, alignment, &text);
+    columns_write(&columns, alignment, &text);
     return print_text(&text, error);
 }

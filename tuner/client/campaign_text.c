@@ -44,12 +44,12 @@ char *campaign_progress_line(const json_t *campaign) {
     return text_take(&line);
 }
 
-static void add_settings_cell(Columns *table, const json_t *settings) {
+static void add_settings_cell(Columns *columns, const json_t *settings) {
     AUTO_FREE char *text = json_is_object(settings) ? settings_to_text(settings) : NULL;
-    columns_cell(table, "%s", text && *text ? text : "-");
+    columns_cell(columns, "%s", text && *text ? text : "-");
 }
 
-static void add_target_cells(Columns *table, const json_t *campaign, const json_t *target,
+static void add_target_cells(Columns *columns, const json_t *campaign, const json_t *target,
                              json_t *shared_keys) {
     const json_t *targets = json_object_get(campaign, "targets");
     AUTO_FREE Target *all = allocate(json_array_size(targets), sizeof *all);
@@ -58,62 +58,62 @@ static void add_target_cells(Columns *table, const json_t *campaign, const json_
     Results results = {.targets = all, .target_count = json_array_size(targets)};
     Device device = device_from_json(json_object_get(target, "device"));
     AUTO_FREE char *label = device_label(&results, &device);
-    columns_start_row(table);
-    columns_cell(table, "%s", label);
-    AUTO_FREE char *shape = shape_for_table(json_object_get(target, "shape"), shared_keys);
-    columns_cell(table, "%s", *shape ? shape : "-");
+    columns_start_row(columns);
+    columns_cell(columns, "%s", label);
+    AUTO_FREE char *shape = shape_cell_text(json_object_get(target, "shape"), shared_keys);
+    columns_cell(columns, "%s", *shape ? shape : "-");
 }
 
-void write_targets_table(const json_t *campaign, Text *text) {
+void write_targets_text(const json_t *campaign, Text *text) {
     json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
-    Columns table = {0};
+    Columns columns = {0};
     size_t index;
     json_t *target;
     json_array_foreach (json_object_get(campaign, "targets"), index, target) {
         const json_t *progress = api_target_progress(campaign, target);
         if (index == 0)
-            columns_heading(
-                &table, NAMES("device", "shape", "phase", "trials", "failed", "best ms", "config"));
-        add_target_cells(&table, campaign, target, shared_keys);
-        columns_cell(&table, "%s", progress ? json_text_at(progress, "phase") : "-");
-        columns_cell(&table, "%lld", json_integer_at(target, "trials"));
-        columns_cell(&table, "%lld", json_integer_at(target, "failed"));
-        columns_time_cell(&table, json_number_at(progress, "best_ms"));
-        add_settings_cell(&table, json_object_get(progress, "best_config"));
+            columns_heading(&columns, NAMES("device", "shape", "phase", "trials", "failed",
+                                            "best ms", "config"));
+        add_target_cells(&columns, campaign, target, shared_keys);
+        columns_cell(&columns, "%s", progress ? json_text_at(progress, "phase") : "-");
+        columns_cell(&columns, "%lld", json_integer_at(target, "trials"));
+        columns_cell(&columns, "%lld", json_integer_at(target, "failed"));
+        columns_time_cell(&columns, json_number_at(progress, "best_ms"));
+        add_settings_cell(&columns, json_object_get(progress, "best_config"));
     }
-    text_separate(text, table.rows ? "\n" : "");
+    text_separate(text, columns.rows ? "\n" : "");
     AUTO_FREE char *shared = settings_to_text(shared_keys);
-    if (table.rows && *shared)
+    if (columns.rows && *shared)
         text_printf(text, "Every shape has %s.\n", shared);
-    columns_write(&table, "lllrrrl", text);
+    columns_write(&columns, "lllrrrl", text);
 }
 
-static void add_drift_cells(Columns *table, const json_t *drift) {
+static void add_drift_cells(Columns *columns, const json_t *drift) {
     double budget = json_number_at(drift, "max_error"), percent = json_number_at(drift, "percent");
-    columns_cell(table, isfinite(budget) ? "%g" : "-", budget);
-    columns_time_cell(table, json_number_at(drift, "released_ms"));
-    columns_time_cell(table, json_number_at(drift, "ms"));
-    columns_cell(table, isfinite(percent) ? "%+.1f%%" : "-", percent);
-    columns_cell(table, "%s", json_text_at(drift, "verdict"));
-    add_settings_cell(table, json_object_get(drift, "config"));
+    columns_cell(columns, isfinite(budget) ? "%g" : "-", budget);
+    columns_time_cell(columns, json_number_at(drift, "released_ms"));
+    columns_time_cell(columns, json_number_at(drift, "ms"));
+    columns_cell(columns, isfinite(percent) ? "%+.1f%%" : "-", percent);
+    columns_cell(columns, "%s", json_text_at(drift, "verdict"));
+    add_settings_cell(columns, json_object_get(drift, "config"));
 }
 
-void write_drift_table(const json_t *campaign, Text *text) {
+void write_drift_text(const json_t *campaign, Text *text) {
     json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
-    Columns table = {0};
+    Columns columns = {0};
     size_t index, row;
     json_t *target, *drift;
     json_array_foreach (json_object_get(campaign, "targets"), index, target) {
         json_array_foreach (json_object_get(target, "drift"), row, drift) {
-            if (!table.rows)
-                columns_heading(&table, NAMES("device", "shape", "budget", "released ms", "ms",
-                                              "drift", "verdict", "config"));
-            add_target_cells(&table, campaign, target, shared_keys);
-            add_drift_cells(&table, drift);
+            if (!columns.rows)
+                columns_heading(&columns, NAMES("device", "shape", "budget", "released ms", "ms",
+                                                "drift", "verdict", "config"));
+            add_target_cells(&columns, campaign, target, shared_keys);
+            add_drift_cells(&columns, drift);
         }
     }
-    if (table.rows)
+    if (columns.rows)
         text_printf(text, "%sDrift since release \"%s\":\n", text->length ? "\n" : "",
                     json_text_at(json_object_get(campaign, "orders"), "baseline"));
-    columns_write(&table, "llrrrrll", text);
+    columns_write(&columns, "llrrrrll", text);
 }

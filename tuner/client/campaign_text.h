@@ -10,6 +10,6 @@ const char *campaign_state_name(const json_t *campaign); // its state, or "impor
 // frees it.
 char *campaign_progress_line(const json_t *campaign);
 // A row for each target.
-void write_targets_table(const json_t *campaign, Text *text);
+void write_targets_text(const json_t *campaign, Text *text);
 // A row for each released row that was timed again.
-void write_drift_table(const json_t *campaign, Text *text);
+void write_drift_text(const json_t *campaign, Text *text);

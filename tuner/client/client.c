@@ -4,6 +4,7 @@
 
 #include "core/base/home.h"
 #include "db/cluster/cluster.h"
+#include "search/strategies.h"
 #include "web/api_reading.h"
 
 // NULL for none. An option overrides the environment.
@@ -54,7 +55,7 @@ void client_close(Client *client) {
 
 bool client_send(Client *client, const char *method, const char *target, const Text *body,
                  Text *answer, Error *error) {
-    ApiRequest request = {method, target, .body = body};
+    ApiRequest request = {method, target, .body = body, .hooks.strategy_names = strategy_names};
     if (client->remote)
         return remote_send(client->remote, &request, answer, error);
     if (!database_is_connected(client->database) && !database_reconnect(client->database, error))

@@ -7,25 +7,25 @@
 #include "tuner/common/console.h"
 
 static void write_rows(const json_t *rows, Text *text) {
-    Columns table = {0};
-    columns_heading(&table, NAMES("device", "shape", "budget", "tuned ms", "now ms", "tuned error",
-                                  "now error", "verdict"));
+    Columns columns = {0};
+    columns_heading(&columns, NAMES("device", "shape", "budget", "tuned ms", "now ms",
+                                    "tuned error", "now error", "verdict"));
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
         const json_t *tuned = json_object_get(row, "tuned"), *now = json_object_get(row, "now");
         AUTO_FREE char *shape = settings_to_text(json_object_get(row, "shape"));
-        columns_start_row(&table);
-        columns_cell(&table, "%s", json_text_at(row, "device"));
-        columns_cell(&table, "%s", *shape ? shape : "-");
-        columns_error_cell(&table, json_number_at(row, "max_error"));
-        columns_time_cell(&table, json_number_at(tuned, "ms"));
-        columns_time_cell(&table, json_number_at(now, "ms"));
-        columns_error_cell(&table, json_number_at(tuned, "error"));
-        columns_error_cell(&table, json_number_at(now, "error"));
-        columns_cell(&table, "%s", json_text_at(row, "verdict"));
+        columns_start_row(&columns);
+        columns_cell(&columns, "%s", json_text_at(row, "device"));
+        columns_cell(&columns, "%s", *shape ? shape : "-");
+        columns_error_cell(&columns, json_number_at(row, "max_error"));
+        columns_time_cell(&columns, json_number_at(tuned, "ms"));
+        columns_time_cell(&columns, json_number_at(now, "ms"));
+        columns_error_cell(&columns, json_number_at(tuned, "error"));
+        columns_error_cell(&columns, json_number_at(now, "error"));
+        columns_cell(&columns, "%s", json_text_at(row, "verdict"));
     }
-    columns_write(&table, "llrrrrrl", text);
+    columns_write(&columns, "llrrrrrl", text);
 }
 
 static bool print_result(const Arguments *arguments, const CheckResult *result, Error *error) {

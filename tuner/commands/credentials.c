@@ -5,18 +5,18 @@
 #include "tuner/cli/print.h"
 #include "tuner/commands/commands.h"
 
-static void add_credential(Columns *table, const json_t *credential) {
+static void add_credential(Columns *columns, const json_t *credential) {
     const char *end = json_text_at(credential, "expires_at");
-    columns_cell(table, "%s", json_text_at(credential, "name"));
-    columns_cell(table, "%s%s", json_text_at(credential, "kind"),
+    columns_cell(columns, "%s", json_text_at(credential, "name"));
+    columns_cell(columns, "%s%s", json_text_at(credential, "kind"),
                  json_is_true(json_object_get(credential, "compile_only")) ? ", compile-only" : "");
-    columns_cell(table, "%.10s", json_text_at(credential, "created_at"));
+    columns_cell(columns, "%.10s", json_text_at(credential, "created_at"));
     if (json_is_true(json_object_get(credential, "expired")))
-        columns_cell(table, "expired");
+        columns_cell(columns, "expired");
     else if (*end)
-        columns_cell(table, "%.10s %.5s UTC", end, end + sizeof "2000-01-01");
+        columns_cell(columns, "%.10s %.5s UTC", end, end + sizeof "2000-01-01");
     else
-        columns_cell(table, "never");
+        columns_cell(columns, "never");
 }
 
 static bool credentials(const Arguments *arguments, Error *error) {

@@ -6,6 +6,7 @@
 #include "core/base/process.h"
 #include "db/credentials.h"
 #include "db/status.h"
+#include "search/strategies.h"
 #include "tuner/cli/client_options.h"
 #include "tuner/cli/sign_in_link.h"
 #include "tuner/commands/commands.h"
@@ -29,7 +30,7 @@ static WebServer *start_server(Database *database, const char *port, const char 
     WebSettings settings = {.database = database_connection_string(database),
                             .own_token = token,
                             .only_answers = true,
-                            .hooks = {gather_binaries_freely, preflight_for_fleet}};
+                            .hooks = {gather_binaries_freely, preflight_for_fleet, strategy_names}};
     WebServer *server = start_on(settings, port ? port : USUAL_PORT, error);
     if (server || port)
         return server;

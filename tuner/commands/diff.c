@@ -43,7 +43,7 @@ static bool print_diff(const Arguments *arguments, const Selection *old, const S
     if (option_text(arguments, "--json"))
         return print_json(changes, 2, error);
     AUTO_TEXT Text text = {0};
-    diff_write_table(changes, &text);
+    diff_write_text(changes, &text);
     return print_text(&text, error);
 }
 

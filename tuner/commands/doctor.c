@@ -101,17 +101,17 @@ static char *check_confinement(const Arguments *arguments, Error *error) {
 }
 
 static bool print_checks(const json_t *checks, Error *error) {
-    Columns table = {0};
+    Columns columns = {0};
     size_t index;
     json_t *check;
     json_array_foreach (checks, index, check) {
-        columns_start_row(&table);
-        columns_cell(&table, "%s", json_is_true(json_object_get(check, "ok")) ? "ok" : "missing");
-        columns_cell(&table, "%s", json_text_at(check, "name"));
-        columns_cell(&table, "%s", json_text_at(check, "detail"));
+        columns_start_row(&columns);
+        columns_cell(&columns, "%s", json_is_true(json_object_get(check, "ok")) ? "ok" : "missing");
+        columns_cell(&columns, "%s", json_text_at(check, "name"));
+        columns_cell(&columns, "%s", json_text_at(check, "detail"));
     }
     AUTO_TEXT Text text = {0};
-    columns_write(&table, "lll", &text);
+    columns_write(&columns, "lll", &text);
     return print_text(&text, error);
 }
 

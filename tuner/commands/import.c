@@ -32,11 +32,11 @@ static json_t *shape_from_option(const char *text, Error *error) {
     json_t *shape = json_object_get(holder, "shape");
     for (size_t i = 0; i < json_array_size(settings); i++) {
         const char *setting = json_string_value(json_array_get(settings, i));
-        json_auto_t *sides = json_split(setting, "=");
-        const char *key = json_string_value(json_array_get(sides, 0)),
-                   *value = json_string_value(json_array_get(sides, 1));
+        json_auto_t *halves = json_split(setting, "=");
+        const char *key = json_string_value(json_array_get(halves, 0)),
+                   *value = json_string_value(json_array_get(halves, 1));
         json_auto_t *number = value ? json_loads(value, JSON_DECODE_ANY, NULL) : NULL;
-        if (json_array_size(sides) != 2 || json_object_get(shape, key) ||
+        if (json_array_size(halves) != 2 || json_object_get(shape, key) ||
             json_object_set_new(
                 shape, key, json_is_number(number) ? json_incref(number) : json_string(value))) {
             error_set(error, ERROR_INPUT, "--shape: expected a new key=value, not \"%s\"", setting);

@@ -21,7 +21,7 @@ static bool print_release(const Arguments *arguments, const Selection *selection
     text_printf(&text, "Released \"%s\": %zu row%s of %s.\n", name, rows, plural(rows), kernel);
     if (base->about) {
         text_printf(&text, "Since \"%s\":\n", json_text_at(base->about, "release"));
-        diff_write_table(diff, &text);
+        diff_write_text(diff, &text);
     }
     return print_text(&text, error);
 }

@@ -3,11 +3,11 @@
 #include "tuner/client/client.h"
 #include "tuner/commands/commands.h"
 
-static void add_release(Columns *table, const json_t *release) {
-    columns_cell(table, "%s", json_text_at(release, "name"));
-    columns_cell(table, "%s", json_text_at(release, "kernel"));
-    columns_cell(table, "%lld", json_integer_at(release, "rows"));
-    columns_cell(table, "%.10s", json_text_at(release, "created_at"));
+static void add_release(Columns *columns, const json_t *release) {
+    columns_cell(columns, "%s", json_text_at(release, "name"));
+    columns_cell(columns, "%s", json_text_at(release, "kernel"));
+    columns_cell(columns, "%lld", json_integer_at(release, "rows"));
+    columns_cell(columns, "%.10s", json_text_at(release, "created_at"));
 }
 
 static bool releases(const Arguments *arguments, Error *error) {

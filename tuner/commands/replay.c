@@ -85,17 +85,17 @@ static void write_json(const Replays *all, Text *text) {
     text_add(text, "\n");
 }
 
-static void add_score_row(Columns *table, const Replays *all, size_t trials) {
+static void add_score_row(Columns *columns, const Replays *all, size_t trials) {
     Scores scores = scores_after(all, replay_score, trials);
-    columns_start_row(table);
-    columns_cell(table, "%zu", trials);
-    columns_cell(table, "%.3f", scores.mean);
-    columns_cell(table, "%.3f", scores.worst);
+    columns_start_row(columns);
+    columns_cell(columns, "%zu", trials);
+    columns_cell(columns, "%.3f", scores.mean);
+    columns_cell(columns, "%.3f", scores.worst);
     if (all->replay.frontier)
-        columns_cell(table, "%.3f", scores_after(all, replay_frontier_score, trials).mean);
+        columns_cell(columns, "%.3f", scores_after(all, replay_frontier_score, trials).mean);
 }
 
-static void write_table(const Replays *all, Text *text) {
+static void write_text(const Replays *all, Text *text) {
     const Replay *replay = &all->replay;
     text_printf(text, "%s on %s: %zu configurations, ", replay->spec->name,
                 recording_device(replay->spec).name, replay->spec->listed_count);
@@ -105,15 +105,16 @@ static void write_table(const Replays *all, Text *text) {
         text_add(text, "none of them ok\n");
     text_printf(text, "Score (optimum / best found) of strategy %s over %zu seed%s:\n\n",
                 replay->strategy, all->run_count, plural(all->run_count));
-    Columns table = {0};
-    columns_heading(&table, NAMES("trials", "mean", "worst", replay->frontier ? "frontier" : NULL));
+    Columns columns = {0};
+    columns_heading(&columns,
+                    NAMES("trials", "mean", "worst", replay->frontier ? "frontier" : NULL));
     ReplayRun typical = typical_run(all);
     static const size_t steps[] = {1, 2, 5};
     for (size_t decade = 10; decade < typical.length; decade *= 10)
         for (size_t i = 0; i < COUNT_OF(steps) && steps[i] * decade < typical.length; i++)
-            add_score_row(&table, all, steps[i] * decade);
-    add_score_row(&table, all, typical.length);
-    columns_write(&table, "rrrr", text);
+            add_score_row(&columns, all, steps[i] * decade);
+    add_score_row(&columns, all, typical.length);
+    columns_write(&columns, "rrrr", text);
     text_printf(text, "\nRecorded compile time of a run: %.1f s\n", typical.compile_ms / 1e3);
     text_printf(text, "Time of a proposal: %.3f ms, at worst %.3f ms\n", typical.mean_proposal_ms,
                 typical.worst_proposal_ms);
@@ -166,7 +167,7 @@ static bool replay(const Arguments *arguments, Error *error) {
         done = replay_run(&all.replay, seed, &all.runs[seed], error);
     AUTO_TEXT Text text = {0};
     if (done)
-        (option_text(arguments, "--json") ? write_json : write_table)(&all, &text);
+        (option_text(arguments, "--json") ? write_json : write_text)(&all, &text);
     for (size_t seed = 0; seed < all.run_count; seed++)
         free(all.runs[seed].trace);
     free(all.runs);

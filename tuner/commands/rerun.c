@@ -54,12 +54,12 @@ static bool choose_row(const Arguments *arguments, const Results *results, Rerun
                 found, results->campaign.name);
 }
 
-static void add_outcome(Columns *table, const char *when, const Trial *trial) {
-    columns_start_row(table);
-    columns_cell(table, "%s", when);
-    columns_cell(table, "%s", status_names[trial->status]);
-    columns_time_cell(table, trial->ms);
-    columns_error_cell(table, trial->error);
+static void add_outcome(Columns *columns, const char *when, const Trial *trial) {
+    columns_start_row(columns);
+    columns_cell(columns, "%s", when);
+    columns_cell(columns, "%s", status_names[trial->status]);
+    columns_time_cell(columns, trial->ms);
+    columns_error_cell(columns, trial->error);
 }
 
 static bool print_outcome(const Arguments *arguments, const RerunRequest *request, const Row *again,
@@ -75,11 +75,11 @@ static bool print_outcome(const Arguments *arguments, const RerunRequest *reques
     AUTO_FREE char *shape = settings_to_text(request->target->shape);
     AUTO_TEXT Text text = {0};
     text_printf(&text, "Trial %lld: %s on %s\n", (long long)again->id, config, shape);
-    Columns table = {0};
-    columns_heading(&table, NAMES("", "status", "ms", "error"));
-    add_outcome(&table, "stored", &request->row->trial);
-    add_outcome(&table, "now", &again->trial);
-    columns_write(&table, "llrr", &text);
+    Columns columns = {0};
+    columns_heading(&columns, NAMES("", "status", "ms", "error"));
+    add_outcome(&columns, "stored", &request->row->trial);
+    add_outcome(&columns, "now", &again->trial);
+    columns_write(&columns, "llrr", &text);
     if (again->trial.message)
         text_printf(&text, "%s\n", again->trial.message);
     if (sanitizer)

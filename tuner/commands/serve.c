@@ -5,6 +5,7 @@
 #include "core/base/files.h"
 #include "core/base/process.h"
 #include "db/credentials.h"
+#include "search/strategies.h"
 #include "tuner/cli/client_options.h"
 #include "tuner/commands/commands.h"
 #include "tuner/local/preflight.h"
@@ -65,7 +66,7 @@ static bool serve(const Arguments *arguments, Error *error) {
                        .behind_proxy = option_text(arguments, "--behind-proxy"),
                        .hosts = option_list(arguments, "--host"),
                        .webhook = option_text(arguments, "--webhook"),
-                       .hooks = {gather_binaries_confined, preflight_for_fleet}};
+                       .hooks = {gather_binaries_confined, preflight_for_fleet, strategy_names}};
     json_auto_t *usual = json_pack("[s]", USUAL_ENDPOINT), *bound = json_array();
     const json_t *endpoints =
         option_text(arguments, "--listen") ? option_list(arguments, "--listen") : usual;

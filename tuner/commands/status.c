@@ -23,8 +23,8 @@ static bool print_status(const json_t *campaign, Error *error) {
         text_printf(&text, "Exit status %lld: %s\n", json_integer_at(campaign, "exit_status"),
                     json_text_at(campaign, "message"));
     write_uncovered(campaign, &text);
-    write_targets_table(campaign, &text);
-    write_drift_table(campaign, &text);
+    write_targets_text(campaign, &text);
+    write_drift_text(campaign, &text);
     AUTO_FREE char *clean = string_printable(text.bytes, SIZE_MAX);
     text_free(&text);
     text_printf(&text, "%s\n", clean);

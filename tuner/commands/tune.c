@@ -1,5 +1,6 @@
 #include "core/base/files.h"
 #include "core/campaign/ranking.h"
+#include "export/table/winner.h"
 #include "tuner/cli/campaign_options.h"
 #include "tuner/cli/client_options.h"
 #include "tuner/cli/host_options.h"
@@ -17,7 +18,7 @@ static size_t report_gaps(const Results *results) {
     size_t missing = 0;
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        if (ranking_winner(target, campaign_budget(&results->campaign, target->shape)))
+        if (winner_in_campaign(&results->campaign, target))
             continue;
         AUTO_FREE char *shape = settings_to_text(target->shape);
         AUTO_FREE char *why =
@@ -63,9 +64,9 @@ static bool read_tune_options(const Arguments *arguments, const Spec *spec, Tune
 static bool finish_kernel(const Arguments *arguments, const Results *results, int stop_signal,
                           Error *error) {
     AUTO_TEXT Text text = {0};
-    (option_text(arguments, "--json") ? write_winners_json : write_winners_table)(results, &text);
+    (option_text(arguments, "--json") ? write_winners_json : write_winners_text)(results, &text);
     if (option_text(arguments, "--frontier") && !option_text(arguments, "--json"))
-        write_frontier_table(results, &text);
+        write_frontier_text(results, &text);
     const char *name = results->campaign.name;
     return print_text(&text, error) && refuse_stop(name, stop_signal, error) &&
            refuse_gaps(name, report_gaps(results), results->target_count, error) &&
@@ -92,7 +93,7 @@ static bool print_model(const Arguments *arguments, const ModelResults *results,
         return print_json(report, 2, error);
     }
     AUTO_TEXT Text text = {0};
-    report_write_tables(&results->workload, &text);
+    report_write_text(&results->workload, &text);
     return print_text(&text, error);
 }
 

@@ -4,27 +4,27 @@
 #include "tuner/client/client.h"
 #include "tuner/commands/commands.h"
 
-static void add_text_cell(Columns *table, const json_t *object, const char *key) {
-    columns_cell(table, "%s", *json_text_at(object, key) ? json_text_at(object, key) : "-");
+static void add_text_cell(Columns *columns, const json_t *object, const char *key) {
+    columns_cell(columns, "%s", *json_text_at(object, key) ? json_text_at(object, key) : "-");
 }
 
-static void add_worker(Columns *table, const json_t *worker) {
+static void add_worker(Columns *columns, const json_t *worker) {
     const json_t *device = json_object_get(worker, "device");
     double slowdown = json_number_at(worker, "slowdown");
     AUTO_FREE char *connected = duration_text(json_number_at(worker, "connected_seconds"));
-    add_text_cell(table, worker, "name");
-    add_text_cell(table, worker, "host");
-    columns_cell(table, "%s",
+    add_text_cell(columns, worker, "name");
+    add_text_cell(columns, worker, "host");
+    columns_cell(columns, "%s",
                  json_is_object(device) ? json_text_at(device, "name") : "compile-only");
-    add_text_cell(table, device, "driver");
-    add_text_cell(table, worker, "state");
-    add_text_cell(table, worker, "campaign");
-    columns_cell(table, "%lld", json_integer_at(worker, "trials"));
-    columns_cell(table, "%lld", json_integer_at(worker, "builds"));
-    columns_cell(table, "%s", connected);
+    add_text_cell(columns, device, "driver");
+    add_text_cell(columns, worker, "state");
+    add_text_cell(columns, worker, "campaign");
+    columns_cell(columns, "%lld", json_integer_at(worker, "trials"));
+    columns_cell(columns, "%lld", json_integer_at(worker, "builds"));
+    columns_cell(columns, "%s", connected);
     if (*json_text_at(worker, "flag"))
-        columns_cell(table, isfinite(slowdown) ? "%s (%.2fx)" : "%s", json_text_at(worker, "flag"),
-                     slowdown);
+        columns_cell(columns, isfinite(slowdown) ? "%s (%.2fx)" : "%s",
+                     json_text_at(worker, "flag"), slowdown);
 }
 
 static bool workers(const Arguments *arguments, Error *error) {

@@ -7,7 +7,7 @@
 #include "db/priors.h"
 
 // Distances are in doublings of a size.
-static const double OTHER_CHOICE = 2, OTHER_MODEL = 1, OTHER_ARCH = 2, ONE_TRIAL_ONLY = 10;
+static const double OTHER_CHOICE = 2, OTHER_DEVICE_MODEL = 1, OTHER_ARCH = 2, ONE_TRIAL_ONLY = 10;
 
 static double shape_distance(const json_t *ours, const json_t *theirs) {
     double distance = 0;
@@ -23,7 +23,7 @@ static double shape_distance(const json_t *ours, const json_t *theirs) {
 }
 
 // Other tuners and their users may name a device type in fewer words, as in "A100".
-static bool is_same_model(const Device *theirs, const Device *ours) {
+static bool is_same_device_model(const Device *theirs, const Device *ours) {
     AUTO_FREE char *name = string_copy_part(theirs->name, device_name_length(theirs->name));
     return device_origin(theirs) == ORIGIN_IMPORTED ? strcasestr(ours->name, name) != NULL
                                                     : string_equal(theirs->name, ours->name);
@@ -39,7 +39,7 @@ static double distance_to(const Target *target, const json_t *other) {
         return INFINITY;
     bool own = json_is_true(json_object_get(other, "own"));
     return shape_distance(target->shape, json_object_get(other, "shape")) +
-           OTHER_MODEL * !is_same_model(&device, &target->device) +
+           OTHER_DEVICE_MODEL * !is_same_device_model(&device, &target->device) +
            OTHER_ARCH * !string_equal(device.arch, target->device.arch) +
            (own ? 0 : ONE_TRIAL_ONLY / json_number_at(other, "trials"));
 }
@@ -63,15 +63,15 @@ static int64_t take_nearest(json_t *others, const Target *target, bool own) {
     return id;
 }
 
-static bool hint_at(Database *database, int64_t source, const Spec *spec, const Variant *variant,
-                    Search *search, SearchHints *counts, Error *error) {
-    json_auto_t *trials = priors_load_trials(database, source, error);
+static bool hint_at(Database *database, int64_t source, Metric objective, const Spec *spec,
+                    const Variant *variant, Search *search, SearchHints *counts, Error *error) {
+    json_auto_t *trials = priors_load_trials(database, source, objective, error);
     size_t index;
     json_t *trial;
     json_array_foreach (trials, index, trial) {
         Point point = space_import(spec, json_object_get(trial, "config"), variant->default_config);
         search_hint(search, (uint64_t)source, point,
-                    (Outcome){json_number_at(trial, "ms"), json_number_at(trial, "error"), NAN});
+                    (Outcome){json_number_at(trial, "cost"), json_number_at(trial, "error"), NAN});
         bool is_imported = json_is_true(json_object_get(trial, "imported"));
         *(is_imported ? &counts->imported_hints : &counts->stored_hints) += point != NO_POINT;
     }
@@ -86,8 +86,10 @@ bool search_hints_begin(SearchHints *search_hints, Database *database, json_t *k
         SearchHints uncounted = {0};
         int64_t earlier = take_nearest(others, target, false),
                 sibling = search_hints->followed[i] = take_nearest(others, target, true);
-        if ((earlier && !hint_at(database, earlier, spec, variant, search, search_hints, error)) ||
-            (sibling && !hint_at(database, sibling, spec, variant, search, &uncounted, error)))
+        if ((earlier && !hint_at(database, earlier, target->objective, spec, variant, search,
+                                 search_hints, error)) ||
+            (sibling && !hint_at(database, sibling, target->objective, spec, variant, search,
+                                 &uncounted, error)))
             return false;
     }
     return others;

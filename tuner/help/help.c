@@ -17,21 +17,21 @@ char *option_synopsis(const Option *option) {
 }
 
 // Takes the term.
-static void add_row(Columns *table, char *term, const char *meaning) {
+static void add_row(Columns *columns, char *term, const char *meaning) {
     AUTO_FREE char *owned = term;
-    columns_start_row(table);
-    columns_cell(table, "  %s", owned);
-    columns_cell(table, "%s", meaning);
+    columns_start_row(columns);
+    columns_cell(columns, "  %s", owned);
+    columns_cell(columns, "%s", meaning);
 }
 
 void write_overview(Text *text) {
     text_printf(text, "Usage: tiletune COMMAND [arguments]\n\n%s.\n", program_summary);
     for (const CommandGroup *group = command_groups; group->title; group++) {
         text_printf(text, "\n%s:\n", group->title);
-        Columns table = {0};
+        Columns columns = {0};
         for (const Subcommand *const *command = group->commands; *command; command++)
-            add_row(&table, command_synopsis(*command), (*command)->summary);
-        columns_write(&table, "ll", text);
+            add_row(&columns, command_synopsis(*command), (*command)->summary);
+        columns_write(&columns, "ll", text);
     }
     text_printf(text, "\n%s`tiletune COMMAND --help` lists a command's options.\n",
                 operands_explained);
@@ -41,10 +41,10 @@ void write_command_help(const Subcommand *command, Text *text) {
     AUTO_FREE char *synopsis = command_synopsis(command);
     text_printf(text, "Usage: tiletune %s%s\n\n%s.\n", synopsis,
                 command->options->name ? " [options]" : "", command->summary);
-    Columns table = {0};
+    Columns columns = {0};
     for (const Option *option = command->options; option->name; option++)
-        add_row(&table, option_synopsis(option), option->help);
+        add_row(&columns, option_synopsis(option), option->help);
     text_add(text, command->options->name ? "\n" : "");
-    columns_write(&table, "ll", text);
+    columns_write(&columns, "ll", text);
     text_printf(text, "\nExample:\n  tiletune %s %s\n", command->name, command->example);
 }

@@ -1,4 +1,4 @@
-// What the program says about itself. All of it comes from the commands' own tables, so it cannot
+// What the program says about itself. All of it comes from the commands' definitions, so it cannot
 // drift from what they accept.
 #pragma once
 

@@ -1,8 +1,8 @@
 #include "tuner/hf_model/report.h"
 
 #include "core/base/files.h"
-#include "core/campaign/ranking.h"
 #include "export/formats.h"
+#include "export/table/winner.h"
 #include "export/text/columns.h"
 #include "tuner/common/console.h"
 #include "tuner/hf_model/shares.h"
@@ -31,7 +31,7 @@ static const char *kernel_of(const Part *part) {
 // Adds the target's calls to the sums of each pass on its device.
 static void add_to_passes(json_t *passes, const Part *part, const Target *target) {
     const Campaign *campaign = &part->results.campaign;
-    const Row *best = ranking_winner(target, campaign_budget(campaign, target->shape));
+    const Row *best = winner_in_campaign(campaign, target);
     const Row *standard = target_default_row(target, campaign->package->spec);
     json_t *pass;
     size_t index;
@@ -109,30 +109,31 @@ static double total_cost(const Workload *workload, const Device *device) {
     return total;
 }
 
-static void start_row(Columns *table, const Part *part, const json_t *shape, json_t *shared_keys) {
+static void start_row(Columns *columns, const Part *part, const json_t *shape,
+                      json_t *shared_keys) {
     const json_t *use = part_use(part, shape);
     AUTO_TEXT Text operations = {0};
     text_add_strings(&operations, json_object_get(use, "operations"), ", ");
-    AUTO_FREE char *own_keys = shape_for_table(shape, shared_keys);
-    columns_start_row(table);
-    columns_cell(table, "%s", text_string(&operations));
-    columns_cell(table, "%s", *own_keys ? own_keys : "-");
-    columns_cell(table, "%lld", json_integer_at(use, "calls"));
+    AUTO_FREE char *own_keys = shape_cell_text(shape, shared_keys);
+    columns_start_row(columns);
+    columns_cell(columns, "%s", text_string(&operations));
+    columns_cell(columns, "%s", *own_keys ? own_keys : "-");
+    columns_cell(columns, "%lld", json_integer_at(use, "calls"));
 }
 
-static void add_outcome(Columns *table, const Workload *workload, const Part *part,
+static void add_outcome(Columns *columns, const Workload *workload, const Part *part,
                         const Target *target) {
     const Campaign *campaign = &part->results.campaign;
-    const Row *best = ranking_winner(target, campaign_budget(campaign, target->shape));
+    const Row *best = winner_in_campaign(campaign, target);
     const Row *standard = target_default_row(target, campaign->package->spec);
     double ms = best ? best->trial.ms : NAN, gain = standard ? standard->trial.ms / ms : NAN;
-    columns_time_cell(table, ms);
-    columns_cell(table, best ? "%.1f%%" : "-",
+    columns_time_cell(columns, ms);
+    columns_cell(columns, best ? "%.1f%%" : "-",
                  100 * part_cost(part, target) / total_cost(workload, &target->device));
-    columns_cell(table, "%zu", target->row_count);
-    columns_error_cell(table, best ? best->trial.error : NAN);
-    columns_cell(table, isfinite(gain) ? "%.2fx" : "-", gain);
-    columns_cell(table, "%s", target->device.name);
+    columns_cell(columns, "%zu", target->row_count);
+    columns_error_cell(columns, best ? best->trial.error : NAN);
+    columns_cell(columns, isfinite(gain) ? "%.2fx" : "-", gain);
+    columns_cell(columns, "%s", target->device.name);
 }
 
 static void write_part(const Workload *workload, const Part *part, Text *text) {
@@ -141,38 +142,38 @@ static void write_part(const Workload *workload, const Part *part, Text *text) {
     AUTO_FREE char *shared = settings_to_text(shared_keys);
     text_printf(text, "%s%s%s%s:\n", text->length ? "\n" : "", kernel_of(part),
                 *shared ? ", where every shape has " : "", shared);
-    Columns table = {0};
-    columns_heading(&table, results->target_count
-                                ? NAMES("operations", "shape", "calls", "ms", "cost", "trials",
-                                        "error", "gain", "device")
-                                : NAMES("operations", "shape", "calls"));
+    Columns columns = {0};
+    columns_heading(&columns, results->target_count
+                                  ? NAMES("operations", "shape", "calls", "ms", "cost", "trials",
+                                          "error", "gain", "device")
+                                  : NAMES("operations", "shape", "calls"));
     for (size_t i = 0; !results->target_count && i < json_array_size(part->uses); i++)
-        start_row(&table, part, json_array_get(results->campaign.shapes, i), shared_keys);
+        start_row(&columns, part, json_array_get(results->campaign.shapes, i), shared_keys);
     for (size_t i = 0; i < results->target_count; i++) {
-        start_row(&table, part, results->targets[i].shape, shared_keys);
-        add_outcome(&table, workload, part, &results->targets[i]);
+        start_row(&columns, part, results->targets[i].shape, shared_keys);
+        add_outcome(&columns, workload, part, &results->targets[i]);
     }
-    columns_write(&table, "llrrrrrrl", text);
+    columns_write(&columns, "llrrrrrrl", text);
 }
 
 static void write_passes(const json_t *passes, Text *text) {
-    Columns table = {0};
+    Columns columns = {0};
     text_add(text, "\nOne pass, as the sum of these kernels' times:\n");
-    columns_heading(&table, NAMES("tokens", "default ms", "tuned ms", "gain", "device"));
+    columns_heading(&columns, NAMES("tokens", "default ms", "tuned ms", "gain", "device"));
     for (size_t i = 0; i < json_array_size(passes); i++) {
         const json_t *pass = json_array_get(passes, i);
         double gain = json_number_at(pass, "default_ms") / json_number_at(pass, "ms");
-        columns_start_row(&table);
-        columns_cell(&table, "%lld", json_integer_at(pass, "tokens"));
-        columns_time_cell(&table, json_number_at(pass, "default_ms"));
-        columns_time_cell(&table, json_number_at(pass, "ms"));
-        columns_cell(&table, isfinite(gain) ? "%.2fx" : "-", gain);
-        columns_cell(&table, "%s", json_text_at(pass, "device"));
+        columns_start_row(&columns);
+        columns_cell(&columns, "%lld", json_integer_at(pass, "tokens"));
+        columns_time_cell(&columns, json_number_at(pass, "default_ms"));
+        columns_time_cell(&columns, json_number_at(pass, "ms"));
+        columns_cell(&columns, isfinite(gain) ? "%.2fx" : "-", gain);
+        columns_cell(&columns, "%s", json_text_at(pass, "device"));
     }
-    columns_write(&table, "rrrrl", text);
+    columns_write(&columns, "rrrrl", text);
 }
 
-void report_write_tables(const Workload *workload, Text *text) {
+void report_write_text(const Workload *workload, Text *text) {
     for (size_t i = 0; i < workload->part_count; i++)
         write_part(workload, &workload->parts[i], text);
     json_auto_t *passes = time_passes(workload);

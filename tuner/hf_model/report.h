@@ -4,6 +4,6 @@
 #include "tuner/hf_model/workload.h"
 
 void report_uncovered(const Workload *workload); // on stderr
-void report_write_tables(const Workload *workload, Text *text);
+void report_write_text(const Workload *workload, Text *text);
 // `name` is the campaign's, or NULL for a dry run.
 json_t *report_to_json(const Workload *workload, const char *name);

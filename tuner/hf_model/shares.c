@@ -1,13 +1,12 @@
 #include "tuner/hf_model/shares.h"
 
-#include "core/campaign/ranking.h"
+#include "export/table/winner.h"
 
 // This much is spread evenly, since a shape that costs little may still be easy to improve.
 static const double EVEN_SHARE = 0.1;
 
 double part_cost(const Part *part, const Target *target) {
-    const Row *best =
-        ranking_winner(target, campaign_budget(&part->results.campaign, target->shape));
+    const Row *best = winner_in_campaign(&part->results.campaign, target);
     return best ? best->trial.ms * json_number_at(part_use(part, target->shape), "calls") : NAN;
 }
 

@@ -7,6 +7,7 @@
 #include "core/base/process.h"
 #include "core/campaign/ranking.h"
 #include "db/campaigns.h"
+#include "export/table/winner.h"
 #include "search/strategies.h"
 #include "tuner/client/client.h"
 #include "tuner/client/kernel_campaigns.h"
@@ -137,8 +138,7 @@ static bool has_first_results(const Part *part) {
     bool complete = results->target_count >= json_array_size(part->uses);
     for (size_t i = 0; complete && i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        const Row *winner =
-            ranking_winner(target, campaign_budget(&results->campaign, target->shape));
+        const Row *winner = winner_in_campaign(&results->campaign, target);
         complete = target->row_count && (!winner || winner->finalist);
     }
     return complete;

@@ -1,4 +1,4 @@
-// The table of macros, and their expansion.
+// Finding and expanding macros.
 #pragma once
 
 #include "tuner/init/unit.h"

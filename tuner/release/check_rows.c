@@ -1,6 +1,7 @@
 #include "tuner/release/check_rows.h"
 
 #include "core/space/space.h"
+#include "export/table/device_variants.h"
 #include "tuner/coordinator/culprits.h"
 #include "tuner/local/direct_jobs.h"
 #include "workers/supervisor/probe.h"

@@ -85,12 +85,12 @@ bool library_gather_binaries(Selection *selection, double timeout, Error *error)
         selection->binaries = json_object();
     Listing listing;
     Project project = {0};
-    json_auto_t *models = json_array();
+    json_auto_t *device_models = json_array();
     bool done = listing_open(&listing, selection, "", true, error);
     for (size_t i = 0; done && i < selection->entry_count; i++) {
         const Device *device = &selection->entries[i].target.device;
-        size_t known = json_array_size(models);
-        if (json_array_intern(models, device_model_to_json(device)) == known)
+        size_t known = json_array_size(device_models);
+        if (json_array_intern(device_models, device_model_to_json(device)) == known)
             done = project_move(&project, selection->package, device, error) &&
                    gather_for_device(selection, &listing, &project, timeout, error);
     }

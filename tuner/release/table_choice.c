@@ -5,6 +5,7 @@
 #include "core/campaign/ranking.h"
 #include "core/space/space.h"
 #include "export/table/device_variants.h"
+#include "export/table/winner.h"
 #include "tuner/client/stored.h"
 #include "tuner/common/console.h"
 #include "tuner/release/config_limit.h"
@@ -47,7 +48,7 @@ static char *explain_gap(const Results *campaigns, size_t count, const Entry *en
                 !device_same_model(&target->device, &entry->target.device) ||
                 !string_equal(campaigns[i].campaign.name, json_text_at(entry->campaign, "name")))
                 continue;
-            return ranking_winner(target, budget)
+            return winner_find(target, NULL, budget).row
                        ? string_printf("its winner is provisional; resume the campaign with "
                                        "--max-error %g to have it checked as a finalist",
                                        budget)

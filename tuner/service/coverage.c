@@ -3,10 +3,12 @@
 #include "core/base/clock.h"
 #include "core/campaign/ranking.h"
 #include "core/formats/recording/recording.h"
+#include "export/table/device_variants.h"
+#include "export/table/winner.h"
 
 static const double LONG_ABSENCE = 10; // as a multiple of `lost_after`
 
-static bool has_model_like(const CampaignRun *run, const Device *device) {
+static bool has_device_like(const CampaignRun *run, const Device *device) {
     for (size_t i = 0; i < run->device_run_count; i++)
         if (devices_are_alike(&run->device_runs[i]->device, device))
             return true;
@@ -28,7 +30,7 @@ static json_t *missing_devices(const CampaignRun *run) {
     const Selection *release = run->setup.baseline ? &run->setup.baseline->release : NULL;
     for (size_t i = 0; release && i < release->entry_count; i++) {
         const Device *device = &release->entries[i].target.device;
-        if (submit_options_allow_device(submit_options, device) && !has_model_like(run, device))
+        if (submit_options_allow_device(submit_options, device) && !has_device_like(run, device))
             json_array_intern(missing, json_printable(device->name));
     }
     return missing;
@@ -78,7 +80,7 @@ static const TargetTuner *tuner_of(const CampaignRun *run, const Target *target)
 // NULL if it is covered. The caller frees it.
 static char *explain_gap(const CampaignRun *run, const Target *target) {
     double max_error = campaign_budget(run->setup.campaign, target->shape);
-    const Row *winner = ranking_winner(target, max_error);
+    const Row *winner = winner_in_campaign(run->setup.campaign, target);
     const TargetTuner *tuner = tuner_of(run, target);
     if (!target->row_count)
         return string_copy("nothing was measured");

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/campaign/ranking.h"
 #include "export/formats.h"
+#include "export/table/winner.h"
 #include "tuner/local/run_progress.h"
 #include "tuner/service/coverage.h"
 
@@ -34,7 +35,7 @@ static bool load_leaders(const CampaignRun *run, Target *target, Error *error) {
     double max_error = campaign_budget(campaign, target->shape);
     int last_round;
     return measurements_load_leaders(run->setup.database, target, max_error, standard, error) &&
-           (ranking_winner(target, max_error) ||
+           (winner_in_campaign(campaign, target) ||
             measurements_load_target(run->setup.database, target, &last_round, error));
 }
 

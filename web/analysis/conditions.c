@@ -3,9 +3,10 @@
 #include "core/base/json.h"
 
 json_t *conditions_of(const json_t *campaign, const Device *device) {
-    AUTO_FREE char *model = string_printf("%s (%s, %d %s)", device->name, device->arch,
-                                          device->sm_count, device->capability ? "SMs" : "cores");
-    return json_pack("{so so so so ss so}", "device", json_printable(model), "shared memory",
+    AUTO_FREE char *device_model =
+        string_printf("%s (%s, %d %s)", device->name, device->arch, device->sm_count,
+                      device->capability ? "SMs" : "cores");
+    return json_pack("{so so so so ss so}", "device", json_printable(device_model), "shared memory",
                      json_sprintf("%lld bytes", (long long)device->max_shared), "compiler",
                      json_printable(device->compiler), "driver", json_printable(device->driver),
                      "timing", json_text_at(campaign, "timing"), "seed",

@@ -27,7 +27,7 @@ void target_winners_add_campaign(TargetWinners *winners, const json_t *campaign,
         target_winners_add(winners, campaign, json_array_get(targets, i), max_error);
 }
 
-static json_t *request_for(const TargetWinner *item) {
+static json_t *request_for(const TargetWinner *item, const Target *target) {
     json_t *keys = json_array();
     const json_t *configs[] = {item->default_config,
                                json_object_get(item->progress, "best_config")};
@@ -37,8 +37,9 @@ static json_t *request_for(const TargetWinner *item) {
             json_array_append_new(keys, json_string(key.hex));
         }
     }
-    return json_pack("{sO sf so}", "target", json_object_get(item->stored, "id"), "max_error",
-                     item->max_error, "keys", keys);
+    return json_pack("{sI ss sf so}", "target", (json_int_t)target->id, "objective",
+                     metric_table[target->objective].key, "max_error", item->max_error, "keys",
+                     keys);
 }
 
 static void distribute_rows(Results *results, const json_t *rows) {
@@ -52,8 +53,11 @@ static void distribute_rows(Results *results, const json_t *rows) {
         int64_t id = json_integer_at(row, "target_id");
         Target *target =
             &results->targets[json_integer_value(json_object_getn(places, (char *)&id, sizeof id))];
-        if (!target_find_row(target, json_object_get(row, "config")))
-            *APPEND(target->rows, target->row_count) = row_from_json(row);
+        if (target_find_row(target, json_object_get(row, "config")))
+            continue;
+        Row *added = APPEND(target->rows, target->row_count);
+        *added = row_from_json(row);
+        added->trial.metrics[target->objective].value = json_number_at(row, "cost");
     }
 }
 
@@ -90,7 +94,7 @@ bool target_winners_judge(TargetWinners *winners, Database *database, Error *err
     Results *results = &winners->results;
     json_auto_t *requests = json_array();
     for (size_t i = 0; i < results->target_count; i++)
-        json_array_append_new(requests, request_for(&winners->items[i]));
+        json_array_append_new(requests, request_for(&winners->items[i], &results->targets[i]));
     json_auto_t *rows = trials_leading(database, requests, error);
     distribute_rows(results, rows);
     for (size_t i = 0; rows && i < results->target_count; i++)

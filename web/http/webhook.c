@@ -89,16 +89,16 @@ static bool deliver(const Webhook *webhook, Database *database, json_t *ending, 
 
 bool webhook_deliver(Webhook *webhook, Database *database, Error *error) {
     json_auto_t *expired = webhook_queue_expire(database, error);
-    json_auto_t *endings = expired ? webhook_queue_list(database, error) : NULL;
+    json_auto_t *queued = expired ? webhook_queue_list(database, error) : NULL;
     size_t index;
     json_t *item;
     json_array_foreach (expired, index, item)
         log_event(LOG_ERROR, "webhook_abandoned", json_pack("{sO}", "campaign", item));
-    if (!endings)
+    if (!queued)
         return false;
     json_auto_t *earlier = webhook->retries;
     webhook->retries = json_object();
-    json_array_foreach (endings, index, item) {
+    json_array_foreach (queued, index, item) {
         AUTO_FREE char *key = json_to_line(item);
         json_t *retry = json_object_get(earlier, key);
         retry = retry ? json_incref(retry) : json_pack("{sf sf}", "delay", 0.0, "due", 0.0);

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "web/routes/api.h"
+#include "web/routes/request.h"
 
 typedef struct {
     Database *database;

@@ -1,5 +1,5 @@
-// Work that the server needs done, and that only the rest of the program can do. Any thread may
-// call these, and each may be NULL.
+// What the API needs from parts of the program that web/ may not include. Any thread may call the
+// functions, and each of them may be NULL.
 #pragma once
 
 #include "export/table/selection.h"
@@ -10,4 +10,5 @@ typedef struct {
     // Finds the faults of shapes before a worker does. `devices` is as in SubmitOptions.
     bool (*check_shapes)(const Package *package, const json_t *shapes, const json_t *devices,
                          Error *error);
+    const char *const *strategy_names; // the default first; ends with NULL
 } Hooks;

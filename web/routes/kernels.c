@@ -3,7 +3,6 @@
 #include "core/package/descriptor.h"
 #include "core/spec/builtins.h"
 #include "db/files.h"
-#include "search/strategies.h"
 #include "web/routes/routes.h"
 
 static json_t *describe_kernel(const char *name, Error *error) {
@@ -28,7 +27,7 @@ bool list_kernels(Call *call, Error *error) {
         }
     }
     json_t *strategies = json_array();
-    for (const char *const *name = strategy_names; *name; name++)
+    for (const char *const *name = call->hooks.strategy_names; *name; name++)
         json_array_append_new(strategies, json_string(*name));
     return call_reply(call, 200, json_pack("{sO so}", "items", items, "strategies", strategies));
 }

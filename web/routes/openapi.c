@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/base/embed.h"
-#include "search/strategies.h"
 #include "web/routes/formats.h"
 
 EMBED_TEXT(openapi_source, "web/openapi.json");
@@ -23,7 +22,7 @@ static void add_media_type(const json_t *document, const char *response, const c
                          media_type, strcspn(media_type, ";"), json_object());
 }
 
-json_t *openapi_document(void) {
+json_t *openapi_document(const char *const *strategy_names) {
     json_t *document = json_loads(openapi_source, 0, NULL);
     json_t *names = start_enum(document, "Strategy");
     for (size_t i = 0; strategy_names[i]; i++)

@@ -43,12 +43,12 @@ static json_t *ceilings_of(const Device *device, const json_t *points) {
 
 static json_t *list_devices(const TargetWinners *target_winners, const Spec *spec) {
     const Results *results = &target_winners->results;
-    json_auto_t *models = json_array();
+    json_auto_t *device_models = json_array();
     json_t *devices = json_array();
     for (size_t i = 0; i < results->target_count; i++) {
         const Device *device = &results->targets[i].device;
-        size_t known = json_array_size(models);
-        if (json_array_intern(models, device_model_to_json(device)) < known)
+        size_t known = json_array_size(device_models);
+        if (json_array_intern(device_models, device_model_to_json(device)) < known)
             continue;
         json_auto_t *points = json_array();
         for (size_t j = i; j < results->target_count; j++)

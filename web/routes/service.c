@@ -10,7 +10,7 @@ bool show_health(Call *call, Error *error) {
 
 bool show_description(Call *call, Error *error) {
     (void)error;
-    return call_reply(call, 200, openapi_document());
+    return call_reply(call, 200, openapi_document(call->hooks.strategy_names));
 }
 
 bool show_session(Call *call, Error *error) {

@@ -6,7 +6,6 @@
 #include "db/releases.h"
 #include "db/status.h"
 #include "db/submissions.h"
-#include "search/strategies.h"
 #include "web/routes/routes.h"
 #include "web/routes/settings_check.h"
 
@@ -93,7 +92,7 @@ static bool read_settings(const json_t *body, CampaignSettings *settings, Error 
 }
 
 // The campaign has its package.
-static bool configure(const json_t *body, Submission *submission, Error *error) {
+static bool configure(const Call *call, const json_t *body, Submission *submission, Error *error) {
     const json_t *given = member(body, "shapes");
     json_auto_t *shapes = given ? json_array() : NULL;
     CampaignSettings settings;
@@ -102,7 +101,7 @@ static bool configure(const json_t *body, Submission *submission, Error *error) 
         return false;
     settings.shapes = shapes;
     submission->given = campaign_settings_given(&settings);
-    return campaign_configure(&submission->campaign, &settings, strategy_names, error);
+    return campaign_configure(&submission->campaign, &settings, call->hooks.strategy_names, error);
 }
 
 static bool read_deadline(const json_t *body, Submission *submission, Error *error) {
@@ -160,7 +159,8 @@ static bool read_submission(Call *call, Submission *submission, Error *error) {
     return body &&
            submit_options_from_json(member(body, "orders"), &submission->submit_options, error) &&
            read_kernel(call->database, body, submission, error) &&
-           configure(body, submission, error) && check_runnable(campaign->package->spec, error) &&
+           configure(call, body, submission, error) &&
+           check_runnable(campaign->package->spec, error) &&
            read_deadline(body, submission, error) &&
            check_submit_options(call->database, &submission->submit_options,
                                 campaign->package->spec, error) &&

@@ -6,6 +6,7 @@
 #include "db/measurements.h"
 #include "export/table/device_variants.h"
 #include "export/table/selection.h"
+#include "export/table/winner.h"
 #include "web/analysis/row_summary.h"
 #include "web/routes/call_campaign.h"
 #include "web/routes/routes.h"
@@ -41,7 +42,8 @@ static json_t *list_ties(const TargetRequest *request, const Target *leaders) {
 // The leaders hold the row of least error, unless all failed.
 static json_t *explain(const TargetRequest *request, const Target *leaders) {
     AUTO_FREE char *why = ranking_explain_no_winner(leaders, request->max_error);
-    bool all_failed = request->target_cache->target.row_count && !ranking_winner(leaders, INFINITY);
+    bool all_failed =
+        request->target_cache->target.row_count && !winner_find(leaders, NULL, INFINITY).row;
     return json_printable(all_failed ? "every trial failed" : why);
 }
 
