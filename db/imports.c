@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/campaign/import.h"
+#include "core/formats/recording/recording.h"
 #include "db/campaigns.h"
 #include "db/measurements.h"
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/formats/recording/recording.h"
+
 static bool have_same_keys(const json_t *a, const json_t *b) {
     const char *key;
     json_t *member;

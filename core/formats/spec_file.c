@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/formats/recording/file.h"
 #include "core/formats/recording/recording.h"
 #include "core/formats/spec/reader.h"
 #include "core/formats/t1/t1.h"
@@ -18,6 +19,22 @@ static bool read_document(Reader *reader, Node root, T1Use use) {
                : node_fail(root, "this is a T1 file; `tiletune init` makes a spec of it");
 }
 
+// The spec's `text`, which campaigns store, is the translation.
+static Spec *parse_translation(Node root) {
+    AUTO_TEXT Text text = {0};
+    Advice advice;
+    if (!t1_translate(root, &text, &advice))
+        return NULL;
+    AUTO_FREE char *name =
+        string_printf("%s (as `tiletune init` translates it)", root.document->name);
+    Spec *spec = spec_parse(name, text.bytes, text.length, root.document->error);
+    if (spec)
+        spec->advice = advice;
+    else
+        json_decref(advice.notes);
+    return spec;
+}
+
 static Spec *parse(const char *path, const char *text, size_t length, T1Use use, Error *error) {
     Spec *spec = spec_new(path), *result = NULL;
     spec->text = arena_copy(&spec->arena, text, length);
@@ -27,7 +44,7 @@ static Spec *parse(const char *path, const char *text, size_t length, T1Use use,
     spec->document = document.root;
     Node root = document_root(&document);
     if (parsed && check_spec_size(root))
-        result = use == T1_TRANSLATED && is_t1(root) ? t1_translate(root)
+        result = use == T1_TRANSLATED && is_t1(root) ? parse_translation(root)
                  : read_document(&reader, root, use) ? spec
                                                      : NULL;
     free(reader.bindings);

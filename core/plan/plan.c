@@ -58,10 +58,10 @@ static bool plan_tensor(const Spec *spec, size_t index, ProgramKind kind,
         if (__builtin_mul_overflow(bytes, plan->shape.sizes[i], &bytes) || bytes > LARGEST_TENSOR)
             return fail(error, ERROR_INPUT, "%s: the tensor would be larger than 64 TiB",
                         tensor->place);
-    if (tensor->role == ROLE_TABLE && bytes > LARGEST_TABLE)
+    if (tensor->role == ROLE_SETUP_OUTPUT && bytes > LARGEST_SETUP_OUTPUT)
         return fail(error, ERROR_INPUT,
                     "%s: the table would have %" PRId64 " bytes; the most is %d", tensor->place,
-                    bytes, LARGEST_TABLE);
+                    bytes, LARGEST_SETUP_OUTPUT);
     plan->bytes = (size_t)bytes;
     plan->elements = plan->bytes / (size_t)type_size(plan->type);
     plan->max_error = NAN;

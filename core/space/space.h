@@ -1,22 +1,7 @@
-// The configurations of a spec that meet its constraints. It is never listed: a configuration is a
-// Point, its number among all combinations of values, with the last parameter varying fastest.
+// The valid configurations of a spec: the combinations that meet its constraints.
 #pragma once
 
-#include "core/spec/variables.h"
-
-typedef uint64_t Point;
-#define NO_POINT UINT64_MAX
-
-// Borrows the spec and the shape, and needs no freeing.
-typedef struct {
-    const Spec *spec;
-    Variables variables;
-    unsigned known; // NEEDS_ flags; a constraint that needs more is taken to hold
-    uint64_t combinations;
-} Space;
-
-// `shape` and `device` may be NULL.
-Space space_make(const Spec *spec, const json_t *shape, const Device *device);
+#include "core/space/combinations.h"
 
 // These fail if a constraint cannot be evaluated, naming it and the configuration.
 
@@ -42,12 +27,3 @@ json_t *space_default(const Space *space, const Variant *variant);
 
 // How many of the spec's listed points come before `start`.
 size_t space_listed_position(const Spec *spec, Point start);
-
-// A point's digits are the positions of its values, one for each parameter.
-void space_split(const Spec *spec, Point point, size_t *digits);
-Point space_join(const Spec *spec, const size_t *digits);
-json_t *space_config(const Spec *spec, Point point);
-Point space_point(const Spec *spec, const json_t *config); // NO_POINT if it is no combination
-// The same for a configuration from another version of the spec, which must share a parameter with
-// this one. What it lacks is taken from `standard`, which may be NULL, or must have only one value.
-Point space_import(const Spec *spec, const json_t *config, const json_t *standard);

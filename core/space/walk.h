@@ -3,7 +3,7 @@
 // constraint discards a whole subtree.
 #pragma once
 
-#include "core/space/space.h"
+#include "core/space/combinations.h"
 
 typedef struct {
     const Space *space;

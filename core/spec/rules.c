@@ -23,7 +23,7 @@ bool rule_on_argument(ProgramKind kind, const Tensor *tensor, Error *error) {
     if (kind == PROGRAM_FILL && tensor->role == ROLE_OUTPUT)
         return fail(error, ERROR_INPUT, "the fill program cannot take the output \"%s\"",
                     tensor->name);
-    if (tensor->role == ROLE_TABLE)
+    if (tensor->role == ROLE_SETUP_OUTPUT)
         return fail(error, ERROR_INPUT, "the %s cannot take the table \"%s\"", program_names[kind],
                     tensor->name);
     if (tensor->when.tree && tensor->when.tree->parameters)

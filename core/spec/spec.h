@@ -16,7 +16,7 @@ enum {
     MOST_LAUNCHES = 16,
     MOST_ARGUMENTS = 64,
     MOST_TEMPLATE_ARGUMENTS = 32,
-    LARGEST_TABLE = 64 << 10, // bytes
+    LARGEST_SETUP_OUTPUT = 64 << 10, // bytes
     TENSOR_MAP_BYTES = 128,
     MOST_PREVIEWS = 4,
     MOST_PREVIEW_NAMES = 16,
@@ -37,7 +37,7 @@ enum {
     SLOT_COUNT = SLOT_PREVIEW_NAMES + MOST_PREVIEW_NAMES,
 };
 
-typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH, ROLE_TABLE } Role;
+typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH, ROLE_SETUP_OUTPUT } Role;
 extern const char *const type_names[]; // by ElementType
 
 // An expression with its place in the file. An optional one that is absent has no tree.
@@ -98,7 +98,7 @@ typedef enum {
 
 typedef struct Tensor {
     const char *name, *place;
-    Choice type;           // among type_names; a table's has no formula
+    Choice type;           // among type_names; a set-up output's has no formula
     Choice reference_type; // of the reference's copy of an output
     Role role;
     Formula when;     // if present and false, the tensor is an unused placeholder of one element
@@ -318,5 +318,5 @@ static inline bool tensor_is_result(const Tensor *tensor) {
 
 // Such a tensor may vary with the configuration, and exists only if a launch takes it.
 static inline bool tensor_is_private(const Tensor *tensor) {
-    return tensor->role == ROLE_SCRATCH || tensor->role == ROLE_TABLE;
+    return tensor->role == ROLE_SCRATCH || tensor->role == ROLE_SETUP_OUTPUT;
 }

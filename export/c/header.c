@@ -63,18 +63,18 @@ static void fill_provenance(const Selection *selection, json_t *holes) {
     template_take(holes, "provenance", &text);
 }
 
-static void fill_members(const Listing *listing, json_t *holes) {
+static void fill_fields(const Listing *listing, json_t *holes) {
     for (int is_config = 0; is_config < 2; is_config++) {
-        const Members *members = is_config ? &listing->config : &listing->shape;
+        const CFields *fields = is_config ? &listing->config : &listing->shape;
         Text text = {0};
-        for (size_t i = 0; i < members->count; i++)
-            text_printf(&text, "    %s%s;%s\n", c_type_prefix(members->items[i].type),
-                        members->items[i].spelling,
+        for (size_t i = 0; i < fields->count; i++)
+            text_printf(&text, "    %s%s;%s\n", c_type_prefix(fields->items[i].type),
+                        fields->items[i].spelling,
                         !is_config && spec_key_is_exact(listing->spec, i) ? " /* exact */" : "");
         if (is_config)
-            header_add_setup_members(&text, listing->spec);
+            header_add_setup_fields(&text, listing->spec);
         text_add(&text, text.length ? "" : "    int unused;\n");
-        template_take(holes, is_config ? "config_members" : "shape_members", &text);
+        template_take(holes, is_config ? "config_fields" : "shape_fields", &text);
     }
 }
 
@@ -99,7 +99,7 @@ static void fill_configs(const Listing *listing, json_t *holes) {
         text_printf(&text, " \\\n    X(%zu", i);
         for (size_t j = 0; j < listing->config.count; j++) {
             Value value =
-                member_value(&listing->config.items[j], json_array_get(listing->configs, i));
+                c_field_value(&listing->config.items[j], json_array_get(listing->configs, i));
             text_add(&text, ", ");
             if (has_only_names(&listing->spec->parameters[j]))
                 text_add(&text, value.string);
@@ -204,10 +204,10 @@ void header_write(Listing *listing, const char *library, Text *text) {
         json_pack("{ss ss ss ss}", "kernel", listing->spec->name, "version", TILETUNE_VERSION,
                   "shared", strstr(text_string(text), shared_definitions) ? "" : shared_definitions,
                   "library", library);
-    if (spec_has_tables(listing->spec) || listing->for_library)
+    if (spec_has_setup_outputs(listing->spec) || listing->for_library)
         template_add(holes, "includes", "#include <stddef.h>\n#include <stdint.h>\n");
     fill_provenance(listing->selection, holes);
-    fill_members(listing, holes);
+    fill_fields(listing, holes);
     fill_configs(listing, holes);
     fill_rows(listing, holes);
     fill_budgets(listing, holes);

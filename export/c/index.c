@@ -23,17 +23,17 @@ static long long as_whole(Value number) {
 static void fill_keys(Index *index, json_t *holes) {
     Text same[2] = {0}, magnitudes = {0};
     for (size_t i = 0; i < index->listing->shape.count; i++) {
-        const Member *member = &index->listing->shape.items[i];
+        const CField *field = &index->listing->shape.items[i];
         bool exact = index->exact[i] = spec_key_is_exact(index->listing->spec, i);
-        AUTO_FREE char *a = string_printf("a->%s", member->spelling);
-        AUTO_FREE char *b = string_printf("b->%s", member->spelling);
+        AUTO_FREE char *a = string_printf("a->%s", field->spelling);
+        AUTO_FREE char *b = string_printf("b->%s", field->spelling);
         AUTO_FREE char *whole = string_printf(
-            member->type == C_DOUBLE ? "tiletune_fixed(shape->%s)" : "shape->%s", member->spelling);
+            field->type == C_DOUBLE ? "tiletune_fixed(shape->%s)" : "shape->%s", field->spelling);
         text_separate(&same[exact], " &&\n           ");
-        listing_add_equality(&same[exact], member, a, b);
+        c_add_equality(&same[exact], field, a, b);
         template_add(holes, exact ? "exact_hash" : "near_hash",
                      "    hash = tiletune_mix%s(hash, %s);\n",
-                     member->type == C_STRING ? "_text" : "", whole);
+                     field->type == C_STRING ? "_text" : "", whole);
         if (exact)
             continue;
         text_separate(&magnitudes, ", ");
@@ -59,21 +59,21 @@ static void fill_keys(Index *index, json_t *holes) {
 }
 
 static bool in_one_group(const Index *index, const Entry *a, const Entry *b) {
-    const Members *keys = &index->listing->shape;
+    const CFields *keys = &index->listing->shape;
     for (size_t i = 0; i < keys->count; i++)
-        if (index->exact[i] && !value_equal(member_value(&keys->items[i], a->target.shape),
-                                            member_value(&keys->items[i], b->target.shape)))
+        if (index->exact[i] && !value_equal(c_field_value(&keys->items[i], a->target.shape),
+                                            c_field_value(&keys->items[i], b->target.shape)))
             return false;
     return devices_are_alike(&a->target.device, &b->target.device);
 }
 
 static Position position_of(const Index *index, const Entry *entry) {
-    const Members *keys = &index->listing->shape;
+    const CFields *keys = &index->listing->shape;
     Position position = {0};
     for (size_t i = 0, axis = 0; i < keys->count; i++)
         if (!index->exact[i])
             position.at[axis++] =
-                tiletune_magnitude(as_whole(member_value(&keys->items[i], entry->target.shape)));
+                tiletune_magnitude(as_whole(c_field_value(&keys->items[i], entry->target.shape)));
     return position;
 }
 
@@ -150,12 +150,12 @@ static void fill_trees(Index *index, json_t *holes) {
 }
 
 static size_t hash_of(const Index *index, const Entry *entry, bool with_near_keys) {
-    const Members *keys = &index->listing->shape;
+    const CFields *keys = &index->listing->shape;
     unsigned long long hash =
         tiletune_mix(0, (long long)listing_device(index->listing, &entry->target.device));
     for (int near = 0; near <= with_near_keys; near++) {
         for (size_t i = 0; i < keys->count; i++) {
-            Value value = member_value(&keys->items[i], entry->target.shape);
+            Value value = c_field_value(&keys->items[i], entry->target.shape);
             if (index->exact[i] != near)
                 hash = value.kind == VALUE_STRING ? tiletune_mix_text(hash, value.string)
                                                   : tiletune_mix(hash, as_whole(value));

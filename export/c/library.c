@@ -236,21 +236,21 @@ static void fill_cpu(Library *library) {
 
 static bool fill_tensors(Library *library, Error *error) {
     const Spec *spec = library->listing.spec;
-    Members members = {0};
+    CFields fields = {0};
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
         if (tensor_is_private(tensor) || tensor->is_answer ||
             (spec->sampling.rows && spec->sampling.row_list == i))
             continue;
-        if (!members_add(&members, &library->listing.arena, tensor->name, C_INT, error))
+        if (!c_fields_add(&fields, &library->listing.arena, tensor->name, C_INT, error))
             return false;
-        const char *member = members.items[members.count - 1].spelling;
-        template_add(library->holes, "tensor_members", "    %svoid *%s;\n",
-                     tensor->role == ROLE_INPUT ? "const " : "", member);
+        const char *field = fields.items[fields.count - 1].spelling;
+        template_add(library->holes, "tensor_fields", "    %svoid *%s;\n",
+                     tensor->role == ROLE_INPUT ? "const " : "", field);
         template_add(library->holes, "take_tensors",
-                     "    plan->tensors[%zu] = (void *)(uintptr_t)tensors->%s;\n", i, member);
+                     "    plan->tensors[%zu] = (void *)(uintptr_t)tensors->%s;\n", i, field);
         template_add(library->holes, "callers", "{%zu, %d}, ", i, tensor->role != ROLE_INPUT);
-        template_add(library->holes, "addresses", " |\n         (uintptr_t)tensors->%s", member);
+        template_add(library->holes, "addresses", " |\n         (uintptr_t)tensors->%s", field);
     }
     return true;
 }

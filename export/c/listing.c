@@ -7,7 +7,7 @@
 #include "export/table/device_variants.h"
 #include "export/table/reach.h"
 
-static bool collect_members(Listing *listing, Error *error) {
+static bool collect_fields(Listing *listing, Error *error) {
     const Spec *spec = listing->spec;
     const json_t *first = json_array_get(spec->shapes, 0);
     AUTO_FREE const char **keys = json_names(first);
@@ -15,14 +15,14 @@ static bool collect_members(Listing *listing, Error *error) {
         CType type = json_is_string(json_object_get(first, *key))      ? C_STRING
                      : selection_key_is_real(listing->selection, *key) ? C_DOUBLE
                                                                        : C_LONG_LONG;
-        if (!members_add(&listing->shape, &listing->arena, *key, type, error))
+        if (!c_fields_add(&listing->shape, &listing->arena, *key, type, error))
             return false;
     }
     for (size_t i = 0; i < spec->parameter_count; i++) {
         CType type = C_INT;
         for (size_t j = 0; j < spec->parameters[i].count; j++)
             type = c_widen(type, spec->parameters[i].values[j]);
-        if (!members_add(&listing->config, &listing->arena, spec->parameters[i].name, type, error))
+        if (!c_fields_add(&listing->config, &listing->arena, spec->parameters[i].name, type, error))
             return false;
     }
     return true;
@@ -52,7 +52,8 @@ Translator listing_translator(Listing *listing, const Line *line) {
 
 // Takes the line's configuration.
 static void add_line(Listing *listing, Line line, const Variant *variant) {
-    AUTO_FREE char *rule = rule_for(listing, &line, variant);
+    AUTO_FREE char *rule =
+        rule_for(listing_translator(listing, &line), &line, variant, listing->for_library);
     bool useful = line.row || (isfinite(line.scaled_error) && !string_equal(rule, "0"));
     for (size_t i = listing->row_count; useful && !line.row && i < listing->line_count; i++) {
         const Line *other = &listing->lines[i];
@@ -124,7 +125,7 @@ bool listing_open(Listing *listing, const Selection *selection, const char *pref
                          .configs = json_array(),
                          .rules = json_array(),
                          .arrays = {prefix, json_array()}};
-    if (!collect_members(listing, error) || !translate_budget(listing, error))
+    if (!collect_fields(listing, error) || !translate_budget(listing, error))
         return false;
     for (size_t i = 0; i < selection->entry_count; i++) {
         const Entry *entry = &selection->entries[i];
@@ -150,18 +151,13 @@ void listing_close(Listing *listing) {
     arena_free(&listing->arena);
 }
 
-void listing_add_struct(Text *text, const Members *members, const json_t *settings,
+void listing_add_struct(Text *text, const CFields *fields, const json_t *settings,
                         const char *more) {
     text_add(text, "{");
-    for (size_t i = 0; i < members->count; i++) {
+    for (size_t i = 0; i < fields->count; i++) {
         text_add(text, i ? ", " : "");
-        c_add_value(text, member_value(&members->items[i], settings));
+        c_add_value(text, c_field_value(&fields->items[i], settings));
     }
-    text_printf(text, "%s%s}", members->count && *more ? ", " : "",
-                members->count || *more ? more : "0");
-}
-
-void listing_add_equality(Text *text, const Member *member, const char *one, const char *other) {
-    text_printf(text, member->type == C_STRING ? "!tiletune_compare_text(%s, %s)" : "%s == %s", one,
-                other);
+    text_printf(text, "%s%s}", fields->count && *more ? ", " : "",
+                fields->count || *more ? more : "0");
 }

@@ -17,6 +17,6 @@ typedef struct {
     size_t axis_count, node_count, leaf_count;
 } Forest;
 
-// Indexes the positions that the group's `first` and `count` name, and sets its other members.
+// Indexes the positions that the group's `first` and `count` name, and sets its other fields.
 void forest_add_group(Forest *forest, tiletune_group *group, const Position *positions,
                       size_t axes);

@@ -52,7 +52,7 @@ static bool add_tensor(Planner *planner, size_t index) {
     bool is_unused = planner->plan->tensors[index].is_unused;
     if (is_unused && tensor->role != ROLE_SCRATCH)
         return true; // the caller's pointer is passed on as it is, and may overlap anything
-    if (tensor->role == ROLE_TABLE)
+    if (tensor->role == ROLE_SETUP_OUTPUT)
         place_setup_output(planner, index);
     text_printf(planner->text, "    tiletune_plan_%s(plan, %zu /* %s */, %d, %zu",
                 tensor->role == ROLE_SCRATCH ? "scratch" : "tensor", index, tensor->name,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/plan/plan.h"
+#include "export/c/setup_outputs.h"
 
 typedef struct {
     Translator translator;
@@ -39,20 +40,20 @@ static void require_same_launches(Rule *rule, const Launches *launches) {
         require_unchanged(rule, &launches->items[i].when, true);
 }
 
-// A kernel would read past the end of a table that was made for another size, and set-up would have
-// written other values if it had been told other sizes.
-static void require_same_tables(Rule *rule, const Plan *plan) {
+// A kernel would read past the end of a set-up output that was made for another size, and set-up
+// would have written other values if it had been told other sizes.
+static void require_same_setup_outputs(Rule *rule, const Plan *plan) {
     const Spec *spec = plan->spec;
-    if (spec_has_tables(spec))
+    if (spec_has_setup_outputs(spec))
         require_same_launches(rule, &spec->programs[PROGRAM_KERNEL].launches[PHASE_SETUP]);
-    for (size_t i = 0; spec_has_tables(spec) && i < plan->launches[PHASE_SETUP].count; i++) {
+    for (size_t i = 0; spec_has_setup_outputs(spec) && i < plan->launches[PHASE_SETUP].count; i++) {
         AUTO_FREE const Formula **inputs =
             setup_inputs(spec, plan->launches[PHASE_SETUP].items[i].launch);
         for (size_t j = 0; inputs[j]; j++)
             require_unchanged(rule, inputs[j], false);
     }
     for (size_t i = 0; i < spec->tensor_count; i++)
-        if (spec->tensors[i].role == ROLE_TABLE && plan->tensors[i].bytes)
+        if (spec->tensors[i].role == ROLE_SETUP_OUTPUT && plan->tensors[i].bytes)
             for (size_t j = 0; j < spec->tensors[i].shape.count; j++)
                 require_unchanged(rule, &spec->tensors[i].shape.items[j], false);
 }
@@ -88,18 +89,19 @@ static void require_same_program(Rule *rule, const Plan *plan) {
 }
 
 // The lookup itself sees to this for a row.
-static void require_same_group(Rule *rule, const Listing *listing, const Target *target) {
+static void require_same_group(Rule *rule, const Target *target) {
+    const CFields *keys = rule->translator.shape;
     AUTO_FREE char *arch = string_printf("limits->arch == %d", target->device.capability);
     require(rule, arch);
-    for (size_t i = 0; i < listing->shape.count; i++) {
-        const Member *member = &listing->shape.items[i];
-        if (!spec_key_is_exact(listing->spec, i))
+    for (size_t i = 0; i < keys->count; i++) {
+        const CField *field = &keys->items[i];
+        if (!spec_key_is_exact(rule->translator.spec, i))
             continue;
-        AUTO_FREE char *asked = string_printf("shape->%s", member->spelling);
+        AUTO_FREE char *asked = string_printf("shape->%s", field->spelling);
         AUTO_TEXT Text tuned = {0};
         AUTO_TEXT Text condition = {0};
-        c_add_value(&tuned, member_value(member, target->shape));
-        listing_add_equality(&condition, member, asked, tuned.bytes);
+        c_add_value(&tuned, c_field_value(field, target->shape));
+        c_add_equality(&condition, field, asked, tuned.bytes);
         require(rule, condition.bytes);
     }
 }
@@ -112,7 +114,7 @@ static char *covers(const Variant *variant) {
                          variant->highest);
 }
 
-// A default has no tables, so it serves only where there is no set-up to write them.
+// A default carries no set-up outputs, so it serves only where no set-up would write any.
 static void require_default_applies(Rule *rule, const Spec *spec, const Variant *variant) {
     for (const Variant *other = spec->variants; other <= variant; other++) {
         AUTO_FREE char *range = covers(other);
@@ -120,15 +122,14 @@ static void require_default_applies(Rule *rule, const Spec *spec, const Variant 
         require(rule, other == variant ? range : outside);
     }
     const Launches *setup = &spec->programs[PROGRAM_KERNEL].launches[PHASE_SETUP];
-    for (size_t i = 0; spec_has_tables(spec) && i < setup->count; i++)
+    for (size_t i = 0; spec_has_setup_outputs(spec) && i < setup->count; i++)
         require_false(rule, &setup->items[i].when);
 }
 
-char *rule_for(Listing *listing, const Line *line, const Variant *variant) {
-    const Spec *spec = listing->spec;
+char *rule_for(Translator translator, const Line *line, const Variant *variant, bool for_library) {
+    const Spec *spec = translator.spec;
     json_auto_t *conditions = json_array();
-    Rule rule = {listing_translator(listing, line), conditions,
-                 .hopeless = !spec->traits->runs_kernels};
+    Rule rule = {translator, conditions, .hopeless = !spec->traits->runs_kernels};
     if (line->row && json_is_true(json_object_get(line->row->trial.details, "own_device_only")))
         rule.hopeless = true;
     // A configuration may be approximate only on some shapes.
@@ -137,17 +138,17 @@ char *rule_for(Listing *listing, const Line *line, const Variant *variant) {
     if (!line->entry)
         require_default_applies(&rule, spec, variant);
     else if (!line->row)
-        require_same_group(&rule, listing, &line->entry->target);
+        require_same_group(&rule, &line->entry->target);
     for (size_t i = 0; i < spec->constraint_count; i++)
         require(&rule, translate_truth(&rule.translator, &spec->constraints[i], &rule.ignored));
     if (line->entry && !rule.hopeless) {
         Plan plan;
         rule.hopeless =
             !plan_make(spec, PROGRAM_KERNEL, &rule.translator.variables, &plan, &rule.ignored) ||
-            (!line->row && spec_has_tables(spec) && plan.launches[PHASE_SETUP].count);
+            (!line->row && spec_has_setup_outputs(spec) && plan.launches[PHASE_SETUP].count);
         if (!rule.hopeless)
-            require_same_tables(&rule, &plan);
-        if (!rule.hopeless && listing->for_library)
+            require_same_setup_outputs(&rule, &plan);
+        if (!rule.hopeless && for_library)
             require_same_program(&rule, &plan);
     }
     if (rule.hopeless)

@@ -36,7 +36,7 @@ void c_add_value(Text *text, Value value) {
         text_printf(text, "%" PRId64, value.integer);
 }
 
-void c_add_member(Text *text, const char *name) {
+void c_add_field_name(Text *text, const char *name) {
     AUTO_FREE char *word = string_printf(" %s ", name);
     for (char *next = word; *next; next++)
         *next = (char)tolower((unsigned char)*next);
@@ -71,21 +71,26 @@ const char *c_type_prefix(CType type) {
     return prefixes[type];
 }
 
-bool members_add(Members *members, Arena *arena, const char *name, CType type, Error *error) {
+bool c_fields_add(CFields *fields, Arena *arena, const char *name, CType type, Error *error) {
     AUTO_TEXT Text spelling = {0};
-    c_add_member(&spelling, name);
-    for (size_t i = 0; i < members->count; i++)
-        if (string_equal(members->items[i].spelling, spelling.bytes))
+    c_add_field_name(&spelling, name);
+    for (size_t i = 0; i < fields->count; i++)
+        if (string_equal(fields->items[i].spelling, spelling.bytes))
             return fail(error, ERROR_INPUT,
                         "\"%s\" and \"%s\" would both be \"%s\" in C; rename one in the spec",
-                        members->items[i].name, name, spelling.bytes);
-    members->items[members->count++] =
-        (Member){name, arena_copy(arena, spelling.bytes, spelling.length), type};
+                        fields->items[i].name, name, spelling.bytes);
+    fields->items[fields->count++] =
+        (CField){name, arena_copy(arena, spelling.bytes, spelling.length), type};
     return true;
 }
 
-Value member_value(const Member *member, const json_t *settings) {
+Value c_field_value(const CField *field, const json_t *settings) {
     Value value = {0};
-    value_from_json(json_object_get(settings, member->name), &value);
-    return member->type == C_DOUBLE ? value_real(value_as_real(value)) : value;
+    value_from_json(json_object_get(settings, field->name), &value);
+    return field->type == C_DOUBLE ? value_real(value_as_real(value)) : value;
+}
+
+void c_add_equality(Text *text, const CField *field, const char *one, const char *other) {
+    text_printf(text, field->type == C_STRING ? "!tiletune_compare_text(%s, %s)" : "%s == %s", one,
+                other);
 }

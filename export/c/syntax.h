@@ -7,7 +7,7 @@
 void c_add_string(Text *text, const char *string);
 void c_add_value(Text *text, Value value);
 // The name in lower case, with an underscore after it if that is a keyword or a standard macro.
-void c_add_member(Text *text, const char *name);
+void c_add_field_name(Text *text, const char *name);
 // Adds ` item,` to an initialiser, starting a new line where the last is full.
 void c_add_item(Text *text, const char *format, ...) PRINTF_LIKE(2);
 
@@ -20,14 +20,16 @@ const char *c_type_prefix(CType type); // to stand directly before a name
 typedef struct {
     const char *name, *spelling; // in the spec, and in C
     CType type;
-} Member;
+} CField;
 
 typedef struct {
-    Member items[MOST_PARAMETERS];
+    CField items[MOST_PARAMETERS];
     size_t count;
-} Members;
+} CFields;
 
 // Fails if C would spell two names alike. The spelling lives in the arena.
-bool members_add(Members *members, Arena *arena, const char *name, CType type, Error *error);
-// A member's value in a shape or a configuration.
-Value member_value(const Member *member, const json_t *settings);
+bool c_fields_add(CFields *fields, Arena *arena, const char *name, CType type, Error *error);
+// A field's value in a shape or a configuration.
+Value c_field_value(const CField *field, const json_t *settings);
+// Appends a C condition that `one` and `other` are equal, as values of the field.
+void c_add_equality(Text *text, const CField *field, const char *one, const char *other);

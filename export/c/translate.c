@@ -23,13 +23,13 @@ static Code variable(Translation *translation, size_t slot) {
     if (slot >= SLOT_SM_COUNT)
         return code_printf(&translation->workspace, CODE_INTEGER, "tiletune_known(ok, limits->%s)",
                            limits[slot - SLOT_SM_COUNT]);
-    const Member *member = &translator->shape->items[slot - SLOT_SHAPE];
-    if (member->type == C_DOUBLE)
+    const CField *field = &translator->shape->items[slot - SLOT_SHAPE];
+    if (field->type == C_DOUBLE)
         return code_printf(&translation->workspace, CODE_REAL, "tiletune_finite(ok, shape->%s)",
-                           member->spelling);
+                           field->spelling);
     return code_printf(&translation->workspace,
-                       member->type == C_STRING ? CODE_STRING : CODE_INTEGER, "shape->%s",
-                       member->spelling);
+                       field->type == C_STRING ? CODE_STRING : CODE_INTEGER, "shape->%s",
+                       field->spelling);
 }
 
 // Where only the truth matters, the operands of `and` and `or` need not be of one kind.

@@ -5,10 +5,10 @@
 #include "core/spec/variables.h"
 #include "export/c/syntax.h"
 
-// Borrows the spec, the members and what the variables point to. Texts live in the arena.
+// Borrows the spec, the fields and what the variables point to. Texts live in the arena.
 typedef struct {
     const Spec *spec;
-    const Members *shape;
+    const CFields *shape;
     Variables variables;
     bool known[SLOT_COUNT];
     Arena *arena;

@@ -4,7 +4,7 @@
 #include "core/base/embed.h"
 #include "core/base/version.h"
 #include "core/expr/builtins.h"
-#include "export/c/header_tables.h"
+#include "export/c/setup_outputs.h"
 #include "export/formats.h"
 #include "export/table/manifest.h"
 #include "export/text/template.h"
@@ -150,7 +150,7 @@ static void fill_formulas(const Spec *spec, json_t *holes) {
     const Launches *setup = &spec->programs[PROGRAM_KERNEL].launches[PHASE_SETUP];
     for (size_t i = 0; i < spec->constraint_count; i++)
         add_lambda(spec, &spec->constraints[i], holes, "constraints");
-    for (size_t i = 0; spec_has_tables(spec) && i < setup->count; i++) {
+    for (size_t i = 0; spec_has_setup_outputs(spec) && i < setup->count; i++) {
         add_lambda(spec, &setup->items[i].when, holes, "setup");
         add_setup_inputs(spec, &setup->items[i], holes);
     }
@@ -164,7 +164,7 @@ static void fill_formulas(const Spec *spec, json_t *holes) {
         template_add(holes, "spec_budget", "%.17g", spec->max_error);
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
-        if (tensor->role != ROLE_TABLE)
+        if (tensor->role != ROLE_SETUP_OUTPUT)
             continue;
         template_add(holes, "table_shapes", "    \"%s\": " LAMBDA "[", tensor->name);
         for (size_t j = 0; j < tensor->shape.count; j++) {

@@ -1,6 +1,7 @@
 // A Kernel Tuner cache, with the keys that docs/replay.md adds to it.
 #include <stdlib.h>
 
+#include "core/formats/recording/entry.h"
 #include "core/formats/recording/recording.h"
 #include "core/plan/accuracy.h"
 #include "export/results.h"

@@ -1,5 +1,6 @@
 #include "core/formats/recording/recording.h"
 
+#include "core/formats/recording/file.h"
 #include "tests/support/result_files.h"
 
 static const char one_entry[] = "`1,x`: {`a`: 1, `b`: `x`, `time`: 2.5, `compile_time`: 40}";

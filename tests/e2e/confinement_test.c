@@ -9,7 +9,10 @@
 
 #include "tests/support/fleet.h"
 #include "tests/support/needs.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/environment.h"
+#include "workers/sandbox/landlock.h"
+#include "workers/sandbox/policy.h"
+#include "workers/sandbox/seccomp.h"
 
 #define PERMITTED_WAYS "allowed_file", "own_descriptor", "passed_variable"
 

@@ -7,7 +7,7 @@
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
 #include "tests/support/web_site.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/landlock.h"
 
 static const char *url, *read_token;
 

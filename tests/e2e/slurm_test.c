@@ -5,7 +5,7 @@
 #include "core/base/clock.h"
 #include "tests/support/fleet.h"
 #include "tests/support/slurm_cluster.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/landlock.h"
 
 #define DRY_RUN "launch", "slurm", "--dry-run", "--connect=ipc://socket"
 

@@ -99,7 +99,7 @@ static const char *write_program(const Translator *translator) {
         json_auto_t *shape = shape_number(i);
         for (size_t j = 0; j < translator->shape->count; j++) {
             text_add(&text, j ? ", " : "{");
-            c_add_value(&text, member_value(&translator->shape->items[j], shape));
+            c_add_value(&text, c_field_value(&translator->shape->items[j], shape));
         }
         text_add(&text, "},\n");
     }
@@ -125,7 +125,7 @@ TEST(c_computes_what_the_spec_does_and_faults_where_it_does) {
     for (size_t i = 0; i < RANDOM_FORMULAS; i++) // the sum keeps the default from being tested
         json_array_append_new(formulas, json_sprintf("%s + (n - 1)", random_formula(3)));
     Spec *spec = spec_with(formulas);
-    Members shape = {{{"n", "n", C_LONG_LONG},
+    CFields shape = {{{"n", "n", C_LONG_LONG},
                       {"a", "a", C_LONG_LONG},
                       {"b", "b", C_LONG_LONG},
                       {"x", "x", C_DOUBLE},

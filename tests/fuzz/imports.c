@@ -5,6 +5,7 @@
 
 #include "core/campaign/import.h"
 #include "core/formats/recording/file.h"
+#include "core/formats/recording/recording.h"
 #include "tests/fuzz/target.h"
 
 // As the database's constraints have it.

@@ -5,7 +5,7 @@
 
 #include "tests/support/fleet.h"
 #include "tests/support/needs.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/landlock.h"
 
 static const char source[] = "#include <cuda_fp16.h>\n"
                              "extern \"C\" __global__ void fill(float *y) {\n"

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "tests/support/harness.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/seccomp.h"
 
 // The call's errno in a filtered child, or 0 if it succeeds.
 static int filtered_errno(long number, long first, long second) {

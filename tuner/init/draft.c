@@ -3,6 +3,7 @@
 #include "core/formats/spec/gaps.h"
 #include "core/spec/spec.h"
 #include "tuner/init/draft_parts.h"
+#include "tuner/init/read_unit.h"
 
 json_t *gap(const char *format, ...) {
     AUTO_TEXT Text text = {0};

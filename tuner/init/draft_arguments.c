@@ -3,6 +3,7 @@
 
 #include "core/spec/spec.h"
 #include "tuner/init/draft_parts.h"
+#include "tuner/init/layout.h"
 #include "tuner/init/syntax.h"
 #include "tuner/init/types.h"
 
@@ -133,7 +134,7 @@ static bool add_field(SpecDraft *draft, const char *name, CType type, int depth,
     return true;
 }
 
-static bool add_members(SpecDraft *draft, const Token *next, int depth, json_t *fields) {
+static bool add_fields(SpecDraft *draft, const Token *next, int depth, json_t *fields) {
     CType base;
     if (!type_read(draft->unit, &next, &base))
         return false;
@@ -181,19 +182,20 @@ static json_t *draft_fields(SpecDraft *draft, const CType *type, int depth) {
         if (is_method || from == end || tokens_hold(from, end, "static") ||
             alias_read(draft->unit, &(const Token *){from}))
             continue;
-        if (!add_members(draft, from, depth, fields))
+        if (!add_fields(draft, from, depth, fields))
             return NULL;
     }
     return json_array_size(fields) ? json_incref(fields) : NULL;
 }
 
 static json_t *draft_struct(SpecDraft *draft, const char *name, const CType *type, int depth) {
-    bool is_regular = !type->record->is_irregular && depth < DEEPEST_STRUCT;
+    StructLayout layout = struct_layout(draft->unit, type->record);
+    bool is_regular = !layout.is_irregular && depth < DEEPEST_STRUCT;
     json_t *fields = is_regular ? draft_fields(draft, type, depth) : NULL;
     json_t *operand =
         json_pack("{so}", "struct", fields ? fields : gap("the fields of %s, in order", name));
-    if (draft->unit->options->is_cuda && type->record->alignment)
-        json_object_set_new(operand, "align", json_integer((json_int_t)type->record->alignment));
+    if (draft->unit->options->is_cuda && layout.alignment)
+        json_object_set_new(operand, "align", json_integer((json_int_t)layout.alignment));
     if (!draft->unit->options->is_cuda && !depth)
         json_object_set_new(operand, "type",
                             json_printable(arena_printf(&draft->unit->arena, "%s%s", type->spelling,

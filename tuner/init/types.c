@@ -1,7 +1,6 @@
 #include "tuner/init/types.h"
 
 #include "core/device/element.h"
-#include "tuner/init/syntax.h"
 
 static const char qualifiers[] =
     "const constexpr volatile static extern inline register mutable typename restrict __restrict "
@@ -131,20 +130,6 @@ static const Token *read_qualified(const Token **next, const Token **arguments) 
     return name;
 }
 
-static void read_layout(Unit *unit, const Token *from, const Token *to, CStruct *record) {
-    record->is_irregular |= tokens_hold(from, to, ": union packed __packed__");
-    for (const Token *token = from; token < to; token++) {
-        if (!token_is(token, "alignas _Alignas __align__ aligned __aligned__"))
-            continue;
-        const Token *value = token + 1;
-        int64_t alignment;
-        if (syntax_constant(unit, syntax_read(unit, &value), &alignment) && alignment > 0)
-            record->alignment = (size_t)alignment;
-        else
-            record->is_irregular = true;
-    }
-}
-
 static void read_enumerators(Unit *unit, const Token *body) {
     for (const Token *name = body + 1; name->kind == TOKEN_WORD;) {
         const Token *end = token_find(name, ",");
@@ -175,9 +160,8 @@ static void read_tagged(Unit *unit, const Token **next, CType *type) {
     } else {
         CStruct *record = arena_allocate(&unit->arena, 1, sizeof *record);
         *record = (CStruct){tag ? arena_printf(&unit->arena, "struct %s", tag->text) : NULL, body,
+                            .from = keyword, .to = *next,
                             .is_irregular = arguments || unit->packs_structs};
-        read_layout(unit, keyword, body, record);
-        read_layout(unit, token_next(body), *next, record);
         type->record = record;
     }
     type->is_known = true;

@@ -1,21 +1,6 @@
 #include "tuner/init/unit.h"
 
-#include "tuner/init/globals.h"
-#include "tuner/init/preprocessor.h"
-
 enum { MOST_STEPS = 4 << 20, DEEPEST_RECURSION = 256 };
-
-bool unit_read(Unit *unit, const SourceOptions *options, const json_t *assumed, Error *error) {
-    *unit = (Unit){.options = options,
-                   .assumed = assumed,
-                   .macro_numbers = json_object(),
-                   .remarks = json_array()};
-    if (!preprocess(unit, error) || !tokens_pair(unit->tokens, error))
-        return false;
-    unit->steps = 0;
-    read_globals(unit);
-    return true;
-}
 
 void unit_free(Unit *unit) {
     json_decref(unit->macro_numbers);

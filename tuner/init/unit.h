@@ -25,8 +25,8 @@ typedef struct {
     const char *spelling;
     const Token *body;
     const Token *parameters; // the "<" of a template
-    size_t alignment;
-    bool is_irregular; // a union, derived or packed: its layout is not that of its fields
+    const Token *from, *to;  // the whole definition, with the attributes after it
+    bool is_irregular;       // a template's specialisation, or under #pragma pack
 } CStruct;
 
 typedef struct {
@@ -86,8 +86,6 @@ typedef struct {
     size_t steps, depth; // bound the work and the recursion on any input
 } Unit;
 
-// Free the unit whether or not this succeeds.
-bool unit_read(Unit *unit, const SourceOptions *options, const json_t *assumed, Error *error);
 void unit_free(Unit *unit);
 #define AUTO_UNIT __attribute__((cleanup(unit_free)))
 

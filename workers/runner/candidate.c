@@ -2,7 +2,7 @@
 
 #include "workers/runner/judge.h"
 #include "workers/runner/preview.h"
-#include "workers/runner/setup_tables.h"
+#include "workers/runner/setup_outputs.h"
 
 bool candidate_fail(Candidate *candidate, const Error *error) {
     bool refused = error->kind == ERROR_INPUT;
@@ -77,8 +77,8 @@ static bool check_damage(Candidate *candidate, Phase phase, size_t index, const 
     else if (tensor->role == ROLE_INPUT &&
              sums[REGION_DATA] != candidate->problem->current->input_sums[index])
         damage = "into the input";
-    else if (tensor->role == ROLE_TABLE && phase == PHASE_RUN &&
-             sums[REGION_DATA] != candidate->table_sums[index])
+    else if (tensor->role == ROLE_SETUP_OUTPUT && phase == PHASE_RUN &&
+             sums[REGION_DATA] != candidate->setup_output_sums[index])
         damage = "into the table";
     if (!damage)
         return true;
@@ -168,7 +168,8 @@ static bool allocate_own(Candidate *candidate, Error *error) {
             continue;
         Buffer *buffer = &candidate->own[i];
         if (!buffer_allocate(runner, buffer, bytes, false, error) ||
-            (tensor->role == ROLE_TABLE && !runner->backend->set(buffer->data, 0, bytes, error)))
+            (tensor->role == ROLE_SETUP_OUTPUT &&
+             !runner->backend->set(buffer->data, 0, bytes, error)))
             return fail_within(error, "tensor \"%s\"", tensor->name);
     }
     return true;
@@ -224,20 +225,20 @@ static bool run_setup(Candidate *candidate) {
 }
 
 // Remembers each table's checksum, and notes those that set-up took in the trial.
-static bool keep_tables(Candidate *candidate) {
+static bool keep_setup_outputs(Candidate *candidate) {
     const Plan *plan = &candidate->recipe.plan;
     for (size_t i = 0; i < plan->spec->tensor_count; i++) {
         const Tensor *tensor = &plan->spec->tensors[i];
         const Buffer *buffer = &candidate->own[i];
-        if (tensor->role != ROLE_TABLE || !buffer->data)
+        if (tensor->role != ROLE_SETUP_OUTPUT || !buffer->data)
             continue;
         AUTO_FREE void *values = allocate(buffer->bytes, 1);
         Error error;
         if (!candidate->runner->backend->copy(values, buffer->data, buffer->bytes, &error))
             return candidate_fail(candidate, &error);
-        candidate->table_sums[i] = checksum_terms((Region){values, buffer->bytes}, 0, 1);
+        candidate->setup_output_sums[i] = checksum_terms((Region){values, buffer->bytes}, 0, 1);
         if (plan->tensors[i].taken_by_setup &&
-            !setup_table_note(candidate->trial, tensor->name, &plan->tensors[i], values))
+            !setup_output_note(candidate->trial, tensor->name, &plan->tensors[i], values))
             return false;
     }
     return true;
@@ -254,7 +255,7 @@ bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, cons
         !allocate_own(candidate, &error))
         return candidate_fail(candidate, &error);
     if ((recipe->plan.launches[PHASE_SETUP].count && !run_setup(candidate)) ||
-        !keep_tables(candidate)) {
+        !keep_setup_outputs(candidate)) {
         trial_fail(trial, trial->status, "in set-up: %s", trial->message);
         return false;
     }

@@ -10,8 +10,8 @@ typedef struct {
     Problem *problem;
     Trial *trial;
     Recipe recipe;
-    Buffer own[MOST_TENSORS];      // its scratch tensors and tables
-    Bits table_sums[MOST_TENSORS]; // as set-up left them
+    Buffer own[MOST_TENSORS];             // its scratch tensors and tables
+    Bits setup_output_sums[MOST_TENSORS]; // as set-up left them
     Loaded loaded;
     double budget_slack;            // multiplies the outputs' own budgets
     bool judged;                    // its outputs were compared with the reference

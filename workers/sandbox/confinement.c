@@ -1,4 +1,6 @@
 // The worker's side: choosing a policy, and having a child prove it.
+#include "workers/sandbox/confinement.h"
+
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +11,10 @@
 #include "core/base/home.h"
 #include "core/base/process.h"
 #include "core/formats/text_file.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/environment.h"
+#include "workers/sandbox/landlock.h"
+#include "workers/sandbox/policy.h"
+#include "workers/sandbox/seccomp.h"
 #include "workers/toolchains/python/interpreter.h"
 
 static const double PROOF_SECONDS = 60;

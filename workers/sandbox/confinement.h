@@ -3,9 +3,8 @@
 // before it reads any submitted code.
 #pragma once
 
-#include "core/base/json.h"
+#include "workers/sandbox/policy.h"
 
-#define CONFINEMENT_VARIABLE "TILETUNE_CONFINEMENT"
 #define CONFINEMENT_PROOF "--prove-confinement" // stands in for a compiler's job folder
 
 // Borrowed. NULL means none.
@@ -25,13 +24,6 @@ json_t *confinement_prepare(const ConfinementRequest *request, char **descriptio
 
 // Whether this process's environment names a confinement.
 bool confinement_is_named(void);
-
-// The paths are absolute.
-typedef struct {
-    const char *scratch; // the supervisor's folder, to read
-    const char *own;     // made within it, and the only one to write: no parent may read from it
-    bool runs_kernels;   // and so needs the devices, and the files that came from the server
-} ConfinedFolders;
 
 // Enters the named confinement permanently. Call it before any thread starts.
 bool confinement_enter(ConfinedFolders folders, Error *error);

@@ -12,7 +12,10 @@
 
 #include "core/base/files.h"
 #include "core/base/home.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/confinement.h"
+#include "workers/sandbox/landlock.h"
+#include "workers/sandbox/policy.h"
+#include "workers/sandbox/seccomp.h"
 
 bool confinement_is_named(void) {
     return getenv(CONFINEMENT_VARIABLE) != NULL;

@@ -1,9 +1,11 @@
 // The environment variables and paths that confined compilers and kernels get.
+#include "workers/sandbox/environment.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/base/files.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/policy.h"
 #include "workers/toolchains/host/build.h"
 
 // Whole names, since a prefix such as NVIDIA_ would let an API key through.

@@ -1,4 +1,6 @@
 // Landlock: files, TCP, signals, and looking into other processes.
+#include "workers/sandbox/landlock.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -11,7 +13,7 @@
 
 #include "core/base/files.h"
 #include "core/base/home.h"
-#include "workers/sandbox/parts.h"
+#include "workers/sandbox/policy.h"
 
 // The running kernel may be newer than the headers, so what came after version 1 is spelled out.
 enum { REFER_VERSION = 2, TRUNCATE_VERSION = 3, TCP_VERSION = 4, SCOPE_VERSION = 6 };

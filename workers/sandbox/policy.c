@@ -1,6 +1,6 @@
-#include <stdlib.h>
+#include "workers/sandbox/policy.h"
 
-#include "workers/sandbox/parts.h"
+#include <stdlib.h>
 
 char *confinement_policy_encode(const ConfinementPolicy *policy) {
     json_auto_t *json = json_pack("{ss* sb sb sO sO}", "user", policy->user, "landlock",

@@ -1,4 +1,6 @@
 // A seccomp filter for what Landlock and a separate user leave open.
+#include "workers/sandbox/seccomp.h"
+
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
@@ -6,8 +8,6 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-
-#include "workers/sandbox/parts.h"
 
 // These are newer than some versions of libseccomp. x86-64 and AArch64 number them alike.
 enum { FCHMODAT2 = 452, SETXATTRAT = 463, REMOVEXATTRAT = 466 };

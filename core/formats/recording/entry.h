@@ -2,7 +2,7 @@
 // ERROR_INPUT.
 #pragma once
 
-#include "core/formats/recording/recording.h"
+#include "core/formats/recording/record.h"
 
 // Borrows from the JSON that it was read from.
 typedef struct {
@@ -23,5 +23,7 @@ bool finding_from_cache(const json_t *entry, Finding *finding, Error *error);
 bool finding_from_t4(const json_t *result, T4Units units, Finding *finding, Error *error);
 // The other numbers of a cache's entry or of a T4 result, such as "GFLOP/s", by name.
 json_t *metrics_of(const json_t *entry, bool is_t4);
+// Kernel Tuner's word for a failing status.
+const char *recording_failure_name(Status status);
 // Seconds since 1970, or NaN. A time without a zone is taken as UTC.
 double timestamp_seconds(const char *text);

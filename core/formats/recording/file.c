@@ -7,7 +7,6 @@
 
 #include "core/base/files.h"
 #include "core/formats/document.h"
-#include "core/formats/recording/recording.h"
 #include "core/formats/text_file.h"
 
 #define BLANKS " \t\r\n"

@@ -28,6 +28,9 @@ typedef struct {
     bool was_torn; // a half-written last entry was dropped
 } RecordingFile;
 
+// Whether the file is to be read as a recording: it has the keys of one, is gzipped, or is not
+// text.
+bool is_recording_file(const char *path);
 // Fills the empty `bytes` with the file's unpacked content.
 bool recording_file_read(const char *path, Text *bytes, Error *error);
 // Turns those bytes, however they were saved, into the text for recording_file_open.

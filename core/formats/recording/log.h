@@ -3,7 +3,8 @@
 #pragma once
 
 #include "core/base/hash.h"
-#include "core/formats/recording/recording.h"
+#include "core/formats/recording/record.h"
+#include "core/space/space.h"
 
 typedef struct {
     Point point;
@@ -42,8 +43,6 @@ bool recording_log_parse(RecordingLog *log, const char *path, const char *text, 
                          Error *error);
 bool recording_log_load(RecordingLog *log, const char *path, LogMode mode, Error *error);
 void recording_log_free(RecordingLog *log);
-// As recording_load. It takes the log's spec, and reorders its entries.
-Spec *recording_from_log(RecordingLog *log, Error *error);
 
 // What hash_json gives for an object, from one with the canonical line of each member. No key may
 // need an escape.

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/formats/recording/log.h"
-
 #define REPLAY_ARCH "replay"
 #define IMPORT_ARCH "import"
 #define MAX_NAME_LENGTH 100

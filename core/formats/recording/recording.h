@@ -3,16 +3,7 @@
 // and whose `listed` points are the recorded ones. docs/other-tuners.md describes the files.
 #pragma once
 
-#include "core/space/space.h"
-#include "core/trial/trial.h"
-
-typedef struct {
-    Status status;
-    const char *failure; // in the file's words; NULL if the status is ok
-    double ms;           // positive, or NaN for a failure
-    double error;        // NaN if it was not recorded
-    double compile_ms;   // likewise
-} Record;
+#include "core/formats/recording/log.h"
 
 // Lives in its Spec's arena.
 typedef struct Recording {
@@ -26,10 +17,10 @@ typedef struct Recording {
 typedef enum { ORIGIN_MEASURED, ORIGIN_REPLAYED, ORIGIN_IMPORTED } Origin;
 extern const char *const origin_names[];
 
-// Whether the file is for recording_load: it has a recording's keys, is gzipped, or is not text.
-bool is_recording_file(const char *path);
 // The Spec's `text` is a shorter cache that holds only what was used, for recording_parse.
 Spec *recording_load(const char *path, Error *error);
+// The same from a log. It takes the log's spec, and reorders its entries.
+Spec *recording_from_log(RecordingLog *log, Error *error);
 // Reads such a text. `path` names the file in messages; no file is opened.
 Spec *recording_parse(const char *path, const char *text, size_t length, Error *error);
 
@@ -52,10 +43,7 @@ double trial_known_error(const Trial *trial);
 
 // Writing a recording. The document takes the reference to `entries`; `default_config` may be NULL.
 json_t *recording_entry(const json_t *config, const Record *record);
-// Adds a member, under this prefix if a parameter has its name. Takes the reference.
-#define DISPLACED_PREFIX "tiletune."
+// Adds a member, after DISPLACED_PREFIX if a parameter has its name. Takes the reference.
 void recording_entry_set(json_t *entry, const char *name, json_t *value);
 json_t *recording_document(const Spec *spec, const char *device_name, json_t *shape,
                            json_t *default_config, json_t *entries);
-// Kernel Tuner's word for a failing status.
-const char *recording_failure_name(Status status);

@@ -208,7 +208,7 @@ static bool read_constants(Reader *reader, Node constants, ProgramKind kind, Lau
         *argument = (Argument){
             ARGUMENT_TENSOR, {(size_t)tensor, {.place = node_place(member)}}, .symbol = member.key};
         Role role = reader->spec->tensors[tensor].role;
-        if (role != ROLE_INPUT && role != ROLE_TABLE)
+        if (role != ROLE_INPUT && role != ROLE_SETUP_OUTPUT)
             return node_fail(member, "only an input or a table can be constant");
         if (!check_tensor_argument(reader, member, kind, argument))
             return false;

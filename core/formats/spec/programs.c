@@ -138,7 +138,7 @@ static bool read_reference(Reader *reader, Node node) {
         return false;
     bool has_setup = kernel->launches[PHASE_SETUP].count;
     for (size_t i = 0; i < spec->tensor_count; i++)
-        has_setup |= spec->tensors[i].role == ROLE_TABLE;
+        has_setup |= spec->tensors[i].role == ROLE_SETUP_OUTPUT;
     spec->checks_against_default = true;
     spec->programs[PROGRAM_REFERENCE] = (Program){.toolchain = kernel->toolchain,
                                                   .command = kernel->command,

@@ -65,9 +65,9 @@ bool read_tensors(Reader *reader, Node root);
 // Ties results to the inputs that hold their right values, once all tensors are read.
 bool read_answers(Spec *spec, Node root);
 
-// tables.c
-// Checks that a header can declare the table. It is the next tensor of the spec.
-bool check_table(const Spec *spec, Node node, const Tensor *table);
+// setup_outputs.c
+// Checks that a header can declare the set-up output. It is the next tensor of the spec.
+bool check_setup_output(const Spec *spec, Node node, const Tensor *table);
 
 // previews.c
 bool read_previews(Reader *reader, Node root);

@@ -132,10 +132,10 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
     tensor->place = node_place(node);
     tensor->role = (Role)role;
     tensor->reference_type = tensor->type;
-    if (role == ROLE_TABLE && !check_table(reader->spec, node, tensor))
+    if (role == ROLE_SETUP_OUTPUT && !check_setup_output(reader->spec, node, tensor))
         return false;
     Node when = node_member(node, "when");
-    if (role == ROLE_TABLE && when.json)
+    if (role == ROLE_SETUP_OUTPUT && when.json)
         return node_fail(when,
                          "a table exists only if a launch takes it; put \"when\" on its launches");
     unsigned allowed = tensor_is_private(tensor) ? MAY_USE_ALL : NEEDS_SHAPE;

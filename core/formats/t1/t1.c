@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "core/formats/source_scan.h"
-#include "core/formats/spec_file.h"
 #include "core/formats/t1/parts.h"
 #include "core/space/space.h"
 
@@ -125,7 +124,7 @@ static bool translate(Translation *t1, Node root, json_t *native) {
     return json_object_set_new(native, "source", source) == 0;
 }
 
-Spec *t1_translate(Node root) {
+bool t1_translate(Node root, Text *text, Advice *advice) {
     Error *error = root.document->error;
     json_auto_t *native = json_object();
     json_auto_t *sizes = json_array();
@@ -142,16 +141,10 @@ Spec *t1_translate(Node root) {
     free(t1.reader.bindings);
     spec_free(t1.reader.spec);
     if (!translated)
-        return NULL;
-    AUTO_TEXT Text text = {0};
-    text_add_json(&text, native, 2);
-    text_add(&text, "\n");
-    AUTO_FREE char *name =
-        string_printf("%s (as `tiletune init` translates it)", root.document->name);
-    Spec *spec = spec_parse(name, text.bytes, text.length, error);
-    if (spec) {
-        spec->advice = t1.advice;
-        json_incref(notes);
-    }
-    return spec;
+        return false;
+    text_add_json(text, native, 2);
+    text_add(text, "\n");
+    *advice = t1.advice;
+    json_incref(notes);
+    return true;
 }

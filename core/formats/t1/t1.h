@@ -8,6 +8,6 @@ static inline bool is_t1(Node root) {
     return json_object_get(root.json, "ConfigurationSpace");
 }
 
-// The spec that says the same, with its advice; its `text` is what campaigns store. The files that
-// the document names are looked for on disk, and not opened.
-Spec *t1_translate(Node root);
+// Appends the text of the spec that says the same. On success, the caller owns the advice's notes.
+// The files that the document names are looked for on disk, and not opened.
+bool t1_translate(Node root, Text *text, Advice *advice);

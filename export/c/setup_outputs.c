@@ -1,4 +1,4 @@
-#include "export/c/header_tables.h"
+#include "export/c/setup_outputs.h"
 
 #include "export/c/syntax.h"
 
@@ -7,23 +7,23 @@ static const char *const c_types[] = {
     [TYPE_I32] = "int32_t",  [TYPE_I64] = "int64_t",  [TYPE_U8] = "uint8_t",
     [TYPE_U16] = "uint16_t", [TYPE_U32] = "uint32_t", [TYPE_U64] = "uint64_t"};
 
-bool spec_has_tables(const Spec *spec) {
+bool spec_has_setup_outputs(const Spec *spec) {
     for (size_t i = 0; i < spec->tensor_count; i++)
-        if (spec->tensors[i].role == ROLE_TABLE)
+        if (spec->tensors[i].role == ROLE_SETUP_OUTPUT)
             return true;
     return false;
 }
 
-void header_add_setup_members(Text *text, const Spec *spec) {
+void header_add_setup_fields(Text *text, const Spec *spec) {
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
-        if (tensor->role != ROLE_TABLE)
+        if (tensor->role != ROLE_SETUP_OUTPUT)
             continue;
         AUTO_FREE char *count = string_printf("%s_count", tensor->name);
         text_printf(text, "    const %s *", c_types[tensor->type.index]);
-        c_add_member(text, tensor->name);
+        c_add_field_name(text, tensor->name);
         text_add(text, "; /* null if set-up did not write it */\n    size_t ");
-        c_add_member(text, count);
+        c_add_field_name(text, count);
         text_add(text, ";\n");
     }
 }
@@ -69,7 +69,7 @@ size_t setup_array(SetupArrays *arrays, const Tensor *tensor, const json_t *stor
 void header_add_setup_values(Text *list, SetupArrays *arrays, const Spec *spec, const Row *row) {
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
-        if (tensor->role != ROLE_TABLE)
+        if (tensor->role != ROLE_SETUP_OUTPUT)
             continue;
         const json_t *stored = row_setup_output(row, tensor);
         text_separate(list, ", ");

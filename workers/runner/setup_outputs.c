@@ -1,4 +1,4 @@
-#include "workers/runner/setup_tables.h"
+#include "workers/runner/setup_outputs.h"
 
 // A double would round large integers. A u64 keeps its bits, and so reads as an i64 would.
 static json_t *element_to_json(const void *values, ElementType type, size_t index) {
@@ -9,7 +9,7 @@ static json_t *element_to_json(const void *values, ElementType type, size_t inde
                                              : (json_int_t)value);
 }
 
-bool setup_table_note(Trial *trial, const char *name, const TensorPlan *plan, const void *values) {
+bool setup_output_note(Trial *trial, const char *name, const TensorPlan *plan, const void *values) {
     json_auto_t *list = json_array();
     for (size_t i = 0; i < plan->elements; i++) {
         if (json_array_append_new(list, element_to_json(values, plan->type, i)) != 0) {
@@ -18,10 +18,10 @@ bool setup_table_note(Trial *trial, const char *name, const TensorPlan *plan, co
             return false;
         }
     }
-    json_t *table = tensor_plan_to_json(plan);
-    json_object_set(table, "values", list);
+    json_t *output = tensor_plan_to_json(plan);
+    json_object_set(output, "values", list);
     if (!json_object_get(trial->details, "tables"))
         trial_note(trial, "tables", json_object());
-    json_object_set_new(json_object_get(trial->details, "tables"), name, table);
+    json_object_set_new(json_object_get(trial->details, "tables"), name, output);
     return true;
 }

@@ -10,10 +10,10 @@ typedef struct {
     Text definitions;
 } SetupArrays;
 
-bool spec_has_tables(const Spec *spec);
+bool spec_has_setup_outputs(const Spec *spec);
 // Declares a pointer and a count for each output, within the config struct.
-void header_add_setup_members(Text *text, const Spec *spec);
-// Adds the row's values of those members to a list with commas, and defines their arrays.
+void header_add_setup_fields(Text *text, const Spec *spec);
+// Adds the row's values of those fields to a list with commas, and defines their arrays.
 // `row` is NULL for a default.
 void header_add_setup_values(Text *list, SetupArrays *arrays, const Spec *spec, const Row *row);
 // NULL if set-up did not write it, or if there is no row.

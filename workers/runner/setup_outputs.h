@@ -6,4 +6,4 @@
 
 // Adds the table to the trial's "tables"; `values` is host memory. Makes the trial wrong, and
 // returns false, if one is not finite, since neither JSON nor a header could hold it.
-bool setup_table_note(Trial *trial, const char *name, const TensorPlan *plan, const void *values);
+bool setup_output_note(Trial *trial, const char *name, const TensorPlan *plan, const void *values);
