@@ -109,6 +109,14 @@ json_t *campaigns_names(Database *database, Error *error) {
     return database_query(database, "SELECT to_json(name) FROM campaigns ORDER BY id", NULL, error);
 }
 
+json_t *campaigns_devices(Database *database, int64_t campaign, Error *error) {
+    return database_query(
+        database,
+        "SELECT device::text::json FROM targets WHERE campaign_id = $1::text::bigint"
+        " GROUP BY device::text ORDER BY min(id)",
+        json_integer(campaign), error);
+}
+
 // Null unless it depends on the shape.
 static json_t *spec_budget(const Campaign *campaign, const json_t *shape) {
     const Spec *spec = campaign->package->spec;
@@ -171,26 +179,57 @@ bool campaigns_discard_if_empty(Database *database, const char *name, Error *err
                             json_string(name), error);
 }
 
+static json_t *describe_targets(const Campaign *campaign, const Device *device,
+                                const json_t *shapes) {
+    Digest package = package_digest(campaign->package);
+    json_auto_t *model = device_model_to_json(device);
+    json_t *targets = json_array(), *shape;
+    size_t index;
+    json_array_foreach (shapes, index, shape) {
+        json_auto_t *keyed = json_pack("[sIsOO]", package.hex, (json_int_t)campaign->seed,
+                                       timing_mode_name(campaign->timing), shape, model);
+        Digest key = hash_json(keyed);
+        Target target = {.shape = shape, .device = *device};
+        json_array_append_new(targets,
+                              json_pack("{ss sO so? so}", "key", key.hex, "shape", shape, "default",
+                                        target_default_config(&target, campaign->package->spec),
+                                        "budget", spec_budget(campaign, shape)));
+    }
+    return targets;
+}
+
+json_t *campaigns_add_targets(Database *database, const Campaign *campaign, const Device *device,
+                              const json_t *shapes, Error *error) {
+    json_auto_t *targets = describe_targets(campaign, device, shapes);
+    return database_query_in_bulk(
+        database,
+        "WITH given AS ("
+        "    SELECT item ->> 'key' AS key, item, place"
+        "    FROM json_array_elements($2) WITH ORDINALITY AS listed (item, place)),"
+        " added AS ("
+        "    INSERT INTO targets (campaign_id, key, shape, device, default_config, spec_max_error)"
+        "    SELECT (SELECT ($1 ->> 'campaign')::bigint), key, item -> 'shape',"
+        "        (SELECT $1 -> 'device'), item -> 'default', (item ->> 'budget')::float8"
+        "    FROM given ORDER BY place"
+        "    ON CONFLICT (campaign_id, key) DO UPDATE SET key = excluded.key"
+        "    RETURNING id, key, trials, failed, spec_max_error)"
+        " SELECT json_build_object('id', id, 'trials', trials, 'failed', failed, 'winner', ("
+        "    SELECT config FROM measurements"
+        "    WHERE trials > 0 AND target_id = added.id AND stage = 'final' AND status = 'ok'"
+        "      AND error <= coalesce(($1 ->> 'max_error')::float8, spec_max_error)"
+        "    ORDER BY round DESC, ms LIMIT 1))"
+        " FROM added JOIN given USING (key) ORDER BY place",
+        json_pack("{sI so so}", "campaign", (json_int_t)campaign->id, "device",
+                  device_model_and_peaks_to_json(device), "max_error",
+                  json_number_or_null(campaign->max_error)),
+        targets, error);
+}
+
 bool campaigns_add_target(Database *database, const Campaign *campaign, Target *target,
                           Error *error) {
-    Digest package = package_digest(campaign->package);
-    json_auto_t *device = device_model_to_json(&target->device);
-    json_auto_t *keyed = json_pack("[sIsOO]", package.hex, (json_int_t)campaign->seed,
-                                   timing_mode_name(campaign->timing), target->shape, device);
-    Digest key = hash_json(keyed);
-    json_auto_t *rows = database_query(
-        database,
-        "INSERT INTO targets (campaign_id, key, shape, device, default_config, spec_max_error)"
-        " SELECT campaign_id, key, shape, device, $1 -> 'default', spec_max_error"
-        " FROM json_populate_record(NULL::targets, $1)"
-        " ON CONFLICT (campaign_id, key) DO UPDATE SET key = excluded.key"
-        " RETURNING to_json(id)",
-        json_pack("{sI ss sO so so? so}", "campaign_id", (json_int_t)campaign->id, "key", key.hex,
-                  "shape", target->shape, "device", device_model_and_peaks_to_json(&target->device),
-                  "default", target_default_config(target, campaign->package->spec),
-                  "spec_max_error", spec_budget(campaign, target->shape)),
-        error);
-    target->id = json_integer_value(json_array_get(rows, 0));
+    json_auto_t *shapes = json_pack("[O]", target->shape);
+    json_auto_t *rows = campaigns_add_targets(database, campaign, &target->device, shapes, error);
+    target->id = json_integer_at(json_array_get(rows, 0), "id");
     return rows;
 }
 

@@ -28,7 +28,8 @@ json_t *campaigns_query_by_name(Database *database, const char *statement, const
 bool campaigns_find_id(Database *database, const char *name, int64_t *id, Error *error);
 // Leaves `campaign` zeroed if there is none of that name.
 bool campaigns_find(Database *database, const char *name, Campaign *campaign, Error *error);
-json_t *campaigns_names(Database *database, Error *error); // oldest first
+json_t *campaigns_devices(Database *database, int64_t campaign, Error *error); // first used first
+json_t *campaigns_names(Database *database, Error *error);                     // oldest first
 
 // The rest need the name's lock.
 
@@ -45,6 +46,10 @@ bool campaigns_discard_if_empty(Database *database, const char *name, Error *err
 // Finds or makes the target of this shape and device, and sets its id.
 bool campaigns_add_target(Database *database, const Campaign *campaign, Target *target,
                           Error *error);
+// The same for several shapes. Gives [{"id", "trials", "failed", "winner"}] in their order. The
+// winner is the fastest configuration of the last final round within the budget, or null.
+json_t *campaigns_add_targets(Database *database, const Campaign *campaign, const Device *device,
+                              const json_t *shapes, Error *error);
 // For `tune`: stores its state, and its progress, whose reference is taken.
 bool campaigns_report_run(Database *database, const Campaign *campaign, const char *state,
                           json_t *progress, const char *message, Error *error);

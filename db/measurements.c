@@ -103,32 +103,36 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch,
     return measurements_finish_commit(database, &commit, error);
 }
 
+#define ANY_OF_TARGETS "ANY((SELECT translate($1 ->> 'targets', '[]', '{}'))::bigint[])"
+
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
                                const SuspectRange *range, Error *error) {
     json_auto_t *owned = database_query(
         database,
         "WITH " OWNED_CAMPAIGN ","
         " suspect AS ("
-        "    SELECT id, config_key, stage FROM measurements"
-        "    WHERE target_id = ($1 ->> 'target')::bigint AND worker = $1 ->> 'worker'"
+        "    SELECT id, target_id, config_key, stage FROM measurements"
+        "    WHERE target_id = " ANY_OF_TARGETS " AND worker = (SELECT $1 ->> 'worker')"
         "      AND (ms IS NOT NULL OR status = 'timeout') AND EXISTS (SELECT FROM owned)"
-        "      AND coalesce(created_at > now() - ($1 ->> 'seconds')::float8 * interval '1 s',"
-        "                   true)),"
+        "      AND coalesce(created_at > now() - (SELECT ($1 ->> 'seconds')::float8)"
+        "                                        * interval '1 s', true)),"
         " changed AS ("
-        "    DELETE FROM measurements WHERE target_id = ($1 ->> 'target')::bigint"
-        "      AND (id IN (SELECT id FROM suspect)"
-        "           OR config_key IN (SELECT config_key FROM suspect WHERE stage = 'search'))"
+        "    DELETE FROM measurements WHERE id IN ("
+        "        SELECT id FROM suspect UNION ALL"
+        "        SELECT later.id FROM suspect JOIN measurements AS later"
+        "            USING (target_id, config_key) WHERE suspect.stage = 'search')"
         "    RETURNING *),"
         " kept AS ("
         "    INSERT INTO set_aside_measurements"
-        "    SELECT target_id, $1 ->> 'worker', $1 ->> 'reason', to_json(changed) FROM changed),"
+        "    SELECT target_id, (SELECT $1 ->> 'worker'), (SELECT $1 ->> 'reason'), to_json(changed)"
+        "    FROM changed),"
         " " COUNTED_OUT " SELECT ("
-        "    SELECT coalesce(json_agg(json_build_object("
+        "    SELECT coalesce(json_agg(json_build_object('target', target_id,"
         "        'config', config, 'stage', stage, 'failed', status <> 'ok')), '[]') FROM changed)"
         " FROM owned",
-        json_pack("{sI sI sI ss ss so}", "campaign", (json_int_t)campaign, "epoch",
-                  (json_int_t)epoch, "target", (json_int_t)range->target, "worker", range->worker,
-                  "reason", range->reason, "seconds", json_number_or_null(range->seconds)),
+        json_pack("{sI sI sO ss ss so}", "campaign", (json_int_t)campaign, "epoch",
+                  (json_int_t)epoch, "targets", range->targets, "worker", range->worker, "reason",
+                  range->reason, "seconds", json_number_or_null(range->seconds)),
         error);
     return ownership_holds(owned, error) ? json_incref(json_array_get(owned, 0)) : NULL;
 }
@@ -157,16 +161,17 @@ bool measurements_set_aside_killed(Database *database, int64_t campaign, int64_t
 #define ROWS_WHERE(condition)                                                                      \
     "SELECT to_json(listed) FROM ("                                                                \
     "    SELECT *, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms"               \
-    "    FROM results WHERE " condition ") AS listed ORDER BY id"
+    "    FROM results WHERE " condition ") AS listed ORDER BY target_id, id"
+
+static void append_row(Target *target, const json_t *stored) {
+    Row *row = APPEND(target->rows, target->row_count);
+    *row = row_from_json(stored);
+    json_object_set(row->trial.details, "measured_at", json_object_get(stored, "created_at"));
+}
 
 static void append_rows(Target *target, const json_t *rows) {
-    size_t index;
-    json_t *stored;
-    json_array_foreach (rows, index, stored) {
-        Row *row = APPEND(target->rows, target->row_count);
-        *row = row_from_json(stored);
-        json_object_set(row->trial.details, "measured_at", json_object_get(stored, "created_at"));
-    }
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        append_row(target, json_array_get(rows, i));
 }
 
 static bool load_rounds(Database *database, Target *target, int *last_round, Error *error) {
@@ -236,10 +241,37 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
     return rows;
 }
 
+// The rows of all the targets come from one pass, in the targets' order.
+bool measurements_load_rows(Database *database, Results *results, Error *error) {
+    json_t *ids = json_array();
+    for (size_t i = 0; i < results->target_count; i++)
+        json_array_append_new(ids, json_integer(results->targets[i].id));
+    if (!database_execute(database,
+                          "DECLARE target_rows NO SCROLL CURSOR WITH HOLD FOR " ROWS_WHERE(
+                              "target_id = ANY(translate($1::text, '[]', '{}')::bigint[])"),
+                          ids, error))
+        return false;
+    for (Target *target = results->targets;;) {
+        json_auto_t *rows = database_query(database, "FETCH 2000 FROM target_rows", NULL, error);
+        Error ignored;
+        if (!json_array_size(rows))
+            return database_script(database, "CLOSE target_rows", rows ? error : &ignored) && rows;
+        for (size_t i = 0; i < json_array_size(rows); i++) {
+            while (target->id != json_integer_at(json_array_get(rows, i), "target_id"))
+                target++;
+            append_row(target, json_array_get(rows, i));
+        }
+    }
+}
+
 bool measurements_load_targets(Database *database, Results *results, bool with_rows, Error *error) {
     json_auto_t *rows = database_query(
         database,
-        "SELECT to_json(targets) FROM targets WHERE campaign_id = $1::text::bigint ORDER BY id",
+        "SELECT json_build_object('id', id, 'shape', shape, 'device', device, 'searched_since',"
+        "    last_trial > 0 AND last_trial > ("
+        "        SELECT coalesce(max(id + 0), 0) FROM measurements"
+        "        WHERE target_id = targets.id AND stage = 'final' AND status = 'ok'))"
+        " FROM targets WHERE campaign_id = $1::text::bigint ORDER BY id",
         json_integer(results->campaign.id), error);
     size_t index;
     json_t *stored;
@@ -247,9 +279,7 @@ bool measurements_load_targets(Database *database, Results *results, bool with_r
         Target *target = APPEND(results->targets, results->target_count);
         *target = target_from_json(stored);
         target->objective = results->campaign.objective;
-        int last_round;
-        if (with_rows && !measurements_load_target(database, target, &last_round, error))
-            return false;
+        target->searched_since_final = json_is_true(json_object_get(stored, "searched_since"));
     }
-    return rows;
+    return rows && (!with_rows || measurements_load_rows(database, results, error));
 }

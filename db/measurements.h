@@ -32,13 +32,13 @@ void measurements_start_commit(Database *database, int64_t campaign, int64_t epo
 bool measurements_finish_commit(Database *database, PendingQuery *commit, Error *error);
 
 typedef struct {
-    int64_t target;
+    json_t *targets; // their ids
     const char *worker, *reason;
     double seconds; // how far back; infinity: all
 } SuspectRange;
 
 // Moves a worker's times out of the results, and with a configuration's first time all its later
-// ones. Gives [{"config", "stage", "failed"}] for what was moved.
+// ones. Gives [{"target", "config", "stage", "failed"}] for what was moved.
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
                                const SuspectRange *range, Error *error);
 // The same for a target's failures that have the detail `killed`, whose cause may have been outside
@@ -58,3 +58,5 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
                                const json_t *config, Error *error);
 // Reads the targets of `results->campaign`, with their rows if asked.
 bool measurements_load_targets(Database *database, Results *results, bool with_rows, Error *error);
+// Reads the rows of targets that were read without them.
+bool measurements_load_rows(Database *database, Results *results, Error *error);

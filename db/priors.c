@@ -2,19 +2,19 @@
 
 #include "db/objective.h"
 
-json_t *priors_list_targets(Database *database, const Campaign *campaign, Error *error) {
+json_t *priors_list_targets(Database *database, const Campaign *campaign, bool with_own,
+                            Error *error) {
     return database_query(
         database,
         "SELECT to_json(listed) FROM ("
-        "    SELECT targets.id, campaign_id = ($1 ->> 'id')::bigint AS own, shape, device,"
-        "        (SELECT count(*) FROM (SELECT FROM measurements WHERE target_id = targets.id"
-        "                               AND stage = 'search' LIMIT 100) AS few) AS trials"
-        "    FROM targets JOIN campaigns ON campaigns.id = campaign_id"
-        "    WHERE kernel = $1 ->> 'kernel'"
-        "    ORDER BY own DESC, targets.id DESC LIMIT 2000) AS listed"
-        " WHERE own OR trials > 0",
-        json_pack("{sI ss}", "id", (json_int_t)campaign->id, "kernel",
-                  campaign->package->spec->name),
+        "    SELECT targets.id, own, shape, device, least(trials, 100) AS trials"
+        "    FROM targets JOIN (SELECT id, id = ($1 ->> 'id')::bigint AS own FROM campaigns"
+        "                       WHERE kernel = $1 ->> 'kernel' OFFSET 0) AS alike"
+        "        ON alike.id = campaign_id"
+        "    WHERE CASE WHEN own THEN (SELECT ($1 ->> 'with_own')::boolean) ELSE trials > 0 END"
+        "    ORDER BY own DESC, targets.id DESC LIMIT 2000) AS listed",
+        json_pack("{sI ss sb}", "id", (json_int_t)campaign->id, "kernel",
+                  campaign->package->spec->name, "with_own", with_own),
         error);
 }
 

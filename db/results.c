@@ -9,16 +9,9 @@ static bool load_targets(Database *database, const char *name, Results *results,
                                  : campaigns_refuse_unknown_name(database, name, error));
 }
 
-static bool load_all_rows(Database *database, Results *results, Error *error) {
-    int last_round;
-    for (size_t i = 0; i < results->target_count; i++)
-        if (!measurements_load_target(database, &results->targets[i], &last_round, error))
-            return false;
-    return true;
-}
-
 bool results_load(Database *database, const char *name, Results *results, Error *error) {
-    return load_targets(database, name, results, error) && load_all_rows(database, results, error);
+    return load_targets(database, name, results, error) &&
+           measurements_load_rows(database, results, error);
 }
 
 // With several targets every row counts, since a failure on one restricts the rows of the others.
@@ -31,7 +24,7 @@ bool results_load_for_table(Database *database, const char *name, const json_t *
     const Spec *spec = results->campaign.package->spec;
     if (results->target_count != 1 ||
         (!spec->traits->runs_kernels && json_array_size(budgets) != 1))
-        return load_all_rows(database, results, error);
+        return measurements_load_rows(database, results, error);
     json_auto_t *default_config = target_default_config(results->targets, spec);
     return measurements_load_leaders(database, results->targets,
                                      json_number_value(json_array_get(budgets, 0)), default_config,

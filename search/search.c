@@ -15,7 +15,8 @@ struct Search {
     const Strategy *strategy;
     void *state;
     Cursor random_cursor, exhaustive_cursor; // for when the strategy is not asked, or has no answer
-    Point first;
+    Point *queue;                            // proposed before the strategy is asked
+    size_t queue_length, queue_taken;
     PointSet spread;
     size_t spread_failures;
 };
@@ -35,7 +36,7 @@ Search *search_new(const Space *space, SearchSettings settings) {
     search->evidence = evidence_make(space, settings);
     search->strategy = choose_strategy(settings);
     search->state = allocate(1, search->strategy->state_size);
-    search->first = settings.first;
+    search_suggest(search, settings.first);
     return search;
 }
 
@@ -45,6 +46,7 @@ void search_free(Search *search) {
     if (search->strategy->release)
         search->strategy->release(search->state);
     free(search->state);
+    free(search->queue);
     random_strategy.release(&search->random_cursor);
     evidence_free(&search->evidence);
     point_set_free(&search->spread);
@@ -74,11 +76,14 @@ static bool ask(const Strategy *strategy, void *state, const Evidence *evidence,
 
 bool search_propose(Search *search, Point *point, Error *error) {
     Evidence *evidence = &search->evidence;
-    bool first_is_open;
-    if (!evidence_is_open(evidence, search->first, &first_is_open, error))
-        return false;
-    *point = first_is_open ? search->first : NO_POINT;
-    search->first = NO_POINT;
+    *point = NO_POINT;
+    while (*point == NO_POINT && search->queue_taken < search->queue_length) {
+        Point next = search->queue[search->queue_taken++];
+        bool is_open;
+        if (!evidence_is_open(evidence, next, &is_open, error))
+            return false;
+        *point = is_open ? next : NO_POINT;
+    }
     if (evidence->settings.size && evidence->seen.count >= evidence->settings.size)
         return true;
     if ((!is_spreading(search) && !ask(search->strategy, search->state, evidence, point, error)) ||
@@ -107,6 +112,16 @@ void search_observe(Search *search, Point point, Outcome outcome) {
 void search_hint(Search *search, uint64_t source, Point point, Outcome outcome) {
     if (search->strategy->learns && point != NO_POINT)
         evidence_add_hint(&search->evidence, source, point, outcome);
+}
+
+bool search_suggest(Search *search, Point point) {
+    if (point == NO_POINT || point_set_has(&search->evidence.seen, point))
+        return false;
+    for (size_t i = 0; i < search->queue_length; i++)
+        if (search->queue[i] == point)
+            return false;
+    *APPEND(search->queue, search->queue_length) = point;
+    return true;
 }
 
 void search_note_compiled(Search *search, Point point) {

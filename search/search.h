@@ -37,6 +37,9 @@ void search_observe(Search *search, Point point, Outcome outcome);
 // What the point did somewhere else: on another shape or device, which `source` numbers. A hint
 // only steers. The point need not be valid here.
 void search_hint(Search *search, uint64_t source, Point point, Outcome outcome);
+// Has the point proposed after the first and before the strategy's own, if it is valid then.
+// Returns false for NO_POINT, and for one that is known already.
+bool search_suggest(Search *search, Point point);
 // The point's binary exists, though it was not tried here.
 void search_note_compiled(Search *search, Point point);
 

@@ -50,7 +50,7 @@ static void start(const char *name, const char *shapes, const char *strategy) {
     run = run_new(
         (RunSetup){database, &campaign, epoch, default_job_settings, .budget.deadline = INFINITY});
     coordinator_add_run(coordinator, run);
-    assert_true(run_add_device(run, &(Device){.name = "model"}) && run_seek_hints(run, 0));
+    run_add_device(run, &(Device){.name = "model"});
     for (int i = 0; i < 2; i++) {
         assert_true(link_connect(&workers[i], endpoint, NULL, &error));
         link_send(&workers[i], NULL, MESSAGE_HELLO,

@@ -122,7 +122,8 @@ TEST(rows_winners_and_ties_follow_a_growing_campaign) {
             hold_round(round, searched);
             expect_same();
         }
-        SuspectRange doubt = {stored.targets->id, "slow", "slow", INFINITY};
+        SuspectRange doubt = {keep_json(json_pack("[I]", (json_int_t)stored.targets->id)), "slow",
+                              "slow", INFINITY};
         json_t *moved =
             measurements_set_aside(site.database, stored.campaign.id, epoch, &doubt, &error);
         assert_true(json_array_size(keep_json(moved)));

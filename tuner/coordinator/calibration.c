@@ -7,19 +7,12 @@ static const double USUAL_INTERVAL = 2, SUSPICIOUS_INTERVAL = 0.2;
 
 static bool choose_calibration_job(DeviceRun *device_run) {
     for (size_t i = 0; !device_run->calibration_job.configs && i < device_run->tuner_count; i++) {
-        const TargetTuner *tuner = &device_run->tuners[i];
+        const TargetTuner *tuner = device_run->tuners[i];
         if (tuner->best_config)
             device_run->calibration_job = (Job){0, STAGE_FINAL, json_incref(tuner->target.shape),
                                                 json_pack("[O]", tuner->best_config)};
     }
     return device_run->calibration_job.configs;
-}
-
-static bool has_work_left(const DeviceRun *device_run) {
-    for (size_t i = 0; i < device_run->tuner_count; i++)
-        if (!device_run->tuners[i].finished)
-            return true;
-    return false;
 }
 
 Lease calibration_next_lease(const Coordinator *coordinator, RemoteWorker *worker) {
@@ -33,7 +26,7 @@ Lease calibration_next_lease(const Coordinator *coordinator, RemoteWorker *worke
         !choose_calibration_job(device_run))
         return (Lease){0};
     bool is_routine = speed_record->due > 0 && !speed_record->is_urgent;
-    if (is_routine && !has_work_left(device_run))
+    if (is_routine && !device_run_has_work_left(device_run))
         return (Lease){0};
     return (Lease){.job = {0, STAGE_FINAL, json_incref(device_run->calibration_job.shape),
                            json_incref(device_run->calibration_job.configs)}};

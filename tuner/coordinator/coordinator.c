@@ -6,11 +6,14 @@
 #include "tuner/coordinator/admission.h"
 #include "tuner/coordinator/calibration.h"
 #include "tuner/coordinator/scheduler.h"
+#include "tuner/coordinator/shape_opening.h"
 #include "tuner/coordinator/worker_requests.h"
 
 // A message counts once, and once more for each result in it.
 enum { MOST_MESSAGES_A_BATCH = 1024, MOST_BATCHES_A_STEP = 8, LONGEST_FAULT = 1000 };
-static const double LONGEST_LEASING_SECONDS = 0.1, LONGEST_BATCHING_SECONDS = 0.2;
+// Together these keep a step under a tenth of a second, however large one campaign is.
+static const double LONGEST_LEASING_SECONDS = 0.015, LONGEST_BATCHING_SECONDS = 0.03,
+                    LONGEST_OPENING_SECONDS = 0.01;
 // In units of the time after which a silent worker is lost.
 static const double BARRED_FOR = 2, RETIRED_FOR = 20;
 
@@ -267,9 +270,13 @@ static void lease_out(Coordinator *coordinator) {
     double until = clock_now() + LONGEST_LEASING_SECONDS;
     AUTO_FREE RemoteWorker **takers = allocate(coordinator->worker_count + 1, sizeof *takers);
     size_t count = 0;
-    for (size_t i = 0; i < coordinator->worker_count; i++)
-        if (coordinator->workers[i]->device_run)
-            takers[count++] = coordinator->workers[i];
+    // Who comes first changes, or one slow search could take all the time of every step.
+    for (size_t i = 0; i < coordinator->worker_count; i++) {
+        RemoteWorker *worker =
+            coordinator->workers[(i + coordinator->first_served) % coordinator->worker_count];
+        if (worker->device_run)
+            takers[count++] = worker;
+    }
     for (size_t fewest = 0; count; fewest++) {
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
@@ -290,6 +297,26 @@ static void lease_out(Coordinator *coordinator) {
         }
         count = kept;
     }
+    coordinator->first_served += clock_now() > until;
+}
+
+static void open_shapes(Coordinator *coordinator) {
+    double until = clock_now() + LONGEST_OPENING_SECONDS;
+    size_t count = coordinator->run_count;
+    for (size_t i = 0; i < count && clock_now() < until; i++)
+        coordinator->has_more_to_do |=
+            run_open_shapes(coordinator->runs[coordinator->next_run++ % count], until);
+}
+
+static bool wants_shapes(const Coordinator *coordinator) {
+    for (size_t i = 0; i < coordinator->run_count; i++) {
+        for (size_t j = 0; j < coordinator->runs[i]->device_run_count; j++) {
+            const DeviceRun *device_run = coordinator->runs[i]->device_runs[j];
+            if (!device_run->run->failure.kind && device_run_is_due_a_shape(device_run))
+                return true;
+        }
+    }
+    return false;
 }
 
 void coordinator_step(Coordinator *coordinator) {
@@ -314,6 +341,8 @@ void coordinator_step(Coordinator *coordinator) {
     admission_sweep(coordinator);
     calibration_judge(coordinator);
     send_file_pieces(coordinator);
+    open_shapes(coordinator);
     lease_out(coordinator);
     schedule(coordinator);
+    coordinator->has_more_to_do |= wants_shapes(coordinator);
 }

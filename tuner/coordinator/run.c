@@ -6,6 +6,8 @@
 #include "core/package/descriptor.h"
 
 enum { MOST_LOSSES = 3 };
+// Of shapes that take turns. Each holds a model in memory here, and its tensors on a device.
+enum { MOST_OPEN_SHAPES = 32, MORE_OPEN_SHAPES_A_WORKER = 2 };
 // The search leaves this share of a time budget to the finalists, but no more than this a target.
 // They may overrun a time budget but not a deadline, so before a deadline they get more.
 static const double FINALS_SHARE = 0.3, MOST_FINALS_SECONDS = 10,
@@ -37,8 +39,12 @@ CampaignRun *run_new(RunSetup setup) {
 }
 
 static void device_run_free(DeviceRun *device_run) {
-    for (size_t i = 0; i < device_run->tuner_count; i++)
-        target_tuner_close(&device_run->tuners[i]);
+    for (size_t i = 0; i < device_run->tuner_count; i++) {
+        target_tuner_close(device_run->tuners[i]);
+        free(device_run->tuners[i]);
+    }
+    shape_queue_free(&device_run->shapes);
+    json_decref(device_run->known_targets);
     for (size_t i = 0; i < device_run->waiting_count; i++)
         job_free(&device_run->waiting[i].job);
     job_free(&device_run->calibration_job);
@@ -61,7 +67,7 @@ void run_free(CampaignRun *run) {
     free(run);
 }
 
-static Claim run_claim(const CampaignRun *run) {
+Claim run_claim(const CampaignRun *run) {
     return (Claim){run->setup.campaign->id, run->setup.epoch};
 }
 
@@ -94,67 +100,45 @@ bool run_has_time_for_more(const CampaignRun *run) {
     return clock_now() < fmin(run->setup.budget.deadline, time_budget_ends(run));
 }
 
-static bool open_tuner(DeviceRun *device_run, json_t *shape, Error *error) {
-    const RunSetup *setup = &device_run->run->setup;
-    json_auto_t *required =
-        setup->baseline
-            ? baseline_required(setup->baseline, setup->campaign, shape, &device_run->device)
-            : json_incref(json_object_get(setup->budget.required, device_run->device.name));
-    if (setup->budget.required && !required)
-        required = json_array();
-    TargetTuner *tuner = &device_run->tuners[device_run->tuner_count++];
-    return target_tuner_open(tuner, setup->database, setup->campaign, setup->epoch, shape,
-                             &device_run->device, &device_run->budget, required,
-                             device_run->run->compiled, error) &&
-           (!setup->baseline ||
-            baseline_begin(tuner, setup->database, run_claim(device_run->run), error));
-}
-
 static double finals_seconds_by_deadline(const CampaignRun *run, const DeviceRun *device_run) {
     double most = run->setup.submit_options ? MOST_FINALS_SECONDS_BY_DEADLINE : MOST_FINALS_SECONDS;
-    return fmin(FINALS_SHARE * run->allowance, most * (double)device_run->tuner_count);
+    return fmin(FINALS_SHARE * run->allowance, most * (double)device_run->shapes.count);
 }
 
 // Shares are for many shapes in little time, which full final rounds would overrun many times.
-static void share_out_finalists(DeviceRun *device_run) {
-    const double *shares = device_run->budget.shares;
-    double all = 0, seconds = finals_seconds_by_deadline(device_run->run, device_run);
-    for (size_t i = 0; i < device_run->tuner_count; i++)
-        all += shares[i];
-    for (size_t i = 0; i < device_run->tuner_count; i++)
-        device_run->tuners[i].most_finalists =
-            (size_t)ceil(seconds * shares[i] / all / SECONDS_A_FINALIST);
+void device_run_limit_finalists(const DeviceRun *device_run, TargetTuner *tuner) {
+    const ShapeQueue *shapes = &device_run->shapes;
+    if (shapes->shares && !shapes->takes_turns && !device_run->budget.frontier)
+        tuner->most_finalists =
+            (size_t)ceil(finals_seconds_by_deadline(device_run->run, device_run) *
+                         tuner->effort.share / shapes->budget.shares_left / SECONDS_A_FINALIST);
 }
 
 DeviceRun *run_add_device(CampaignRun *run, const Device *device) {
-    const json_t *shapes = run->setup.campaign->shapes;
     DeviceRun *device_run = *APPEND(run->device_runs, run->device_run_count) =
         allocate(1, sizeof *device_run);
     *device_run = (DeviceRun){run, *device, run->setup.budget,
-                              allocate(json_array_size(shapes), sizeof(TargetTuner)),
+                              shape_queue_make(run->setup.campaign, run->setup.budget.shares),
                               .last_present = clock_now()};
     device_run->budget.deadline = fmin(device_run->budget.deadline, time_budget_ends(run));
-    Error error;
-    for (size_t i = 0; i < json_array_size(shapes); i++) {
-        if (!open_tuner(device_run, json_array_get(shapes, i), &error)) {
-            run_fail(run, &error);
-            return NULL;
-        }
-    }
-    if (device_run->budget.shares && !device_run->budget.frontier)
-        share_out_finalists(device_run);
+    device_run->left_at_result = device_run->shapes.budget.seconds_left =
+        device_run->budget.deadline - clock_now();
     return device_run;
 }
 
-bool run_seek_hints(CampaignRun *run, size_t first) {
-    json_auto_t *known_targets = NULL;
-    Error error;
-    for (size_t i = first; i < run->device_run_count; i++)
-        for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++)
-            if (!target_tuner_seek_hints(&run->device_runs[i]->tuners[j], run->setup.database,
-                                         &known_targets, &error))
-                return run_fail(run, &error);
-    return true;
+static bool can_open_shape(const DeviceRun *device_run) {
+    const ShapeQueue *shapes = &device_run->shapes;
+    size_t open = device_run->tuner_count;
+    double needed = open ? (double)(open + 1) * shape_budget_fixed_seconds(&shapes->budget) : 0;
+    return shapes->unopened &&
+           (!shapes->takes_turns ||
+            (open < MOST_OPEN_SHAPES + MORE_OPEN_SHAPES_A_WORKER * device_run->workers &&
+             shapes->budget.seconds_left > needed));
+}
+
+bool device_run_is_due_a_shape(const DeviceRun *device_run) {
+    return can_open_shape(device_run) &&
+           (!device_run->shapes.takes_turns || device_run->wants_shape || !device_run->tuner_count);
 }
 
 static Lease take_waiting(DeviceRun *device_run, size_t index) {
@@ -175,14 +159,21 @@ static bool next_job_of(CampaignRun *run, TargetTuner *tuner, Job *job, Error *e
     return true;
 }
 
-// Targets take turns, or with shares the one that is furthest behind its own comes first.
+// Shapes that take turns have their shares of the time instead.
+static bool shares_effort(const DeviceRun *device_run) {
+    return device_run->shapes.shares && !device_run->shapes.takes_turns;
+}
+
+static bool is_needier(const TargetTuner *a, const TargetTuner *b) {
+    return target_tuner_effort(a) * b->effort.share < target_tuner_effort(b) * a->effort.share;
+}
+
+// Targets alternate, or with shares the one that is furthest behind its own comes first.
 static size_t choose_tuner(const DeviceRun *device_run, const bool *asked) {
-    const double *shares = device_run->budget.shares;
     size_t chosen = device_run->next_tuner % device_run->tuner_count;
-    for (size_t i = 0; shares && i < device_run->tuner_count; i++)
+    for (size_t i = 0; shares_effort(device_run) && i < device_run->tuner_count; i++)
         if (!asked[i] &&
-            (asked[chosen] || target_tuner_effort(&device_run->tuners[i]) * shares[chosen] <
-                                  target_tuner_effort(&device_run->tuners[chosen]) * shares[i]))
+            (asked[chosen] || is_needier(device_run->tuners[i], device_run->tuners[chosen])))
             chosen = i;
     return chosen;
 }
@@ -200,7 +191,7 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
                            tried < device_run->tuner_count;
          tried++) {
         size_t chosen = choose_tuner(device_run, asked);
-        Lease lease = {.tuner = &device_run->tuners[chosen]};
+        Lease lease = {.tuner = device_run->tuners[chosen]};
         asked[chosen] = true;
         if (neediest_waits && lease.tuner->searching)
             continue;
@@ -214,19 +205,31 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
             run_fail(device_run->run, &error);
         if (lease.job.configs)
             return lease;
-        neediest_waits |= device_run->budget.shares && lease.tuner->searching;
+        neediest_waits |= shares_effort(device_run) && lease.tuner->searching;
     }
-    device_run->has_no_jobs = !device_run->waiting_count;
+    device_run->wants_shape = can_open_shape(device_run);
+    device_run->has_no_jobs = !device_run->waiting_count && !device_run->wants_shape;
     return (Lease){0};
+}
+
+// Compiles and runs overlap, so a job is charged the time since the result before it.
+static void charge(DeviceRun *device_run, const Lease *lease, const TrialList *trials) {
+    if (!lease->tuner->shape_budget || !trial_list_has_trial(trials))
+        return;
+    double left = device_run->budget.deadline - clock_now();
+    target_tuner_charge(lease->tuner, &lease->job, trials,
+                        fmax(0, device_run->left_at_result - left));
+    device_run->left_at_result = left;
 }
 
 void device_run_settle(DeviceRun *device_run, Lease lease, TrialList *trials, const char *worker) {
     CampaignRun *run = device_run->run;
     run->batch.worker = worker;
+    charge(device_run, &lease, trials);
     target_tuner_absorb(lease.tuner, &lease.job, trials, &run->batch);
     for (size_t i = 0; i < run->device_run_count; i++)
         for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++)
-            target_tuner_overhear(&run->device_runs[i]->tuners[j], lease.tuner, &lease.job, trials);
+            target_tuner_overhear(run->device_runs[i]->tuners[j], lease.tuner, &lease.job, trials);
     job_free(&lease.job);
     device_run->has_no_jobs = false;
 }
@@ -290,6 +293,9 @@ static void end_search(DeviceRun *device_run, TargetTuner *tuner) {
 // When the searches end. `reserve` is 0 for one that has no result yet, to which any matters more.
 static double searches_end(const CampaignRun *run, const DeviceRun *device_run, double reserve) {
     double targets = (double)device_run->tuner_count;
+    if (device_run->shapes.takes_turns)
+        return fmin(run->setup.budget.deadline, time_budget_ends(run)) -
+               reserve * targets * shape_budget_fixed_seconds(&device_run->shapes.budget);
     return fmin(run->setup.budget.deadline - reserve * finals_seconds_by_deadline(run, device_run),
                 time_budget_ends(run) - reserve * fmin(FINALS_SHARE * seconds_asked(run),
                                                        MOST_FINALS_SECONDS * targets));
@@ -302,52 +308,76 @@ void run_keep_time(CampaignRun *run) {
     for (size_t i = 0; i < run->device_run_count; i++) {
         DeviceRun *device_run = run->device_runs[i];
         device_run->budget.deadline = searches_end(run, device_run, 0);
+        device_run->shapes.budget.seconds_left = device_run->budget.deadline - now;
         double early = searches_end(run, device_run, 1);
         for (size_t j = 0; now >= early && j < device_run->tuner_count; j++) {
-            TargetTuner *tuner = &device_run->tuners[j];
+            TargetTuner *tuner = device_run->tuners[j];
             if (!tuner->out_of_time && (tuner->measured || now >= device_run->budget.deadline))
                 end_search(device_run, tuner);
         }
     }
 }
 
+static void measure_again(DeviceRun *device_run, TargetTuner *tuner, const json_t *moved) {
+    target_tuner_doubt_finals(tuner);
+    if (device_run->run->setup.baseline && tuner->required) { // its verdict may rest on those times
+        tuner->is_judged = false;
+        json_array_clear(tuner->drift);
+    }
+    if (string_equal(json_text_at(moved, "stage"), stage_names[STAGE_SEARCH]))
+        device_run_requeue(device_run, (Lease){target_tuner_take_back(
+                                                   tuner, json_object_get(moved, "config"),
+                                                   json_is_true(json_object_get(moved, "failed"))),
+                                               .tuner = tuner});
+}
+
+static void give_another_turn(DeviceRun *device_run, QueuedShape *shape, const json_t *moved) {
+    CampaignRun *run = device_run->run;
+    Error error;
+    if (shape->drift &&
+        !fleet_store_drift(run->setup.database, run_claim(run), shape->target, json_null(), &error))
+        run_fail(run, &error);
+    bool was_search = string_equal(json_text_at(moved, "stage"), stage_names[STAGE_SEARCH]);
+    shape_queue_put_back(&device_run->shapes, (size_t)(shape - device_run->shapes.items),
+                         was_search, was_search && json_is_true(json_object_get(moved, "failed")));
+}
+
 size_t device_run_set_aside(DeviceRun *device_run, const char *worker, const char *reason,
                             double seconds) {
     CampaignRun *run = device_run->run;
-    size_t count = 0;
-    for (size_t i = 0; !run->failure.kind && i < device_run->tuner_count; i++) {
-        TargetTuner *tuner = &device_run->tuners[i];
-        Error error;
-        json_auto_t *moved = measurements_set_aside(
-            run->setup.database, run->setup.campaign->id, run->setup.epoch,
-            &(SuspectRange){tuner->target.id, worker, reason, seconds}, &error);
-        if (!moved)
-            run_fail(run, &error);
-        if (!json_array_size(moved))
-            continue;
-        target_tuner_doubt_finals(tuner);
+    const ShapeQueue *shapes = &device_run->shapes;
+    json_auto_t *targets = json_array();
+    for (size_t i = 0; !run->failure.kind && i < shapes->stored; i++)
+        if (shapes->items[i].tuner || shapes->items[i].measured)
+            json_array_append_new(targets, json_integer(shapes->items[i].target));
+    Error error;
+    json_auto_t *moved =
+        measurements_set_aside(run->setup.database, run->setup.campaign->id, run->setup.epoch,
+                               &(SuspectRange){targets, worker, reason, seconds}, &error);
+    if (!moved)
+        run_fail(run, &error);
+    size_t index;
+    json_t *row;
+    json_array_foreach (moved, index, row) {
+        QueuedShape *shape = shape_queue_find(shapes, json_integer_at(row, "target"));
+        if (shape->tuner)
+            measure_again(device_run, shape->tuner, row);
+        else
+            give_another_turn(device_run, shape, row);
         device_run->has_no_jobs = false;
-        count += json_array_size(moved);
-        if (run->setup.baseline && tuner->required) { // its verdict may rest on those times
-            tuner->is_judged = false;
-            json_array_clear(tuner->drift);
-        }
-        size_t index;
-        json_t *row;
-        json_array_foreach (moved, index, row)
-            if (string_equal(json_text_at(row, "stage"), stage_names[STAGE_SEARCH]))
-                device_run_requeue(
-                    device_run,
-                    (Lease){target_tuner_take_back(tuner, json_object_get(row, "config"),
-                                                   json_is_true(json_object_get(row, "failed"))),
-                            .tuner = tuner});
     }
-    return count;
+    return json_array_size(moved);
+}
+
+bool device_run_has_work_left(const DeviceRun *device_run) {
+    const ShapeQueue *shapes = &device_run->shapes;
+    for (size_t i = 0; i < device_run->tuner_count; i++)
+        if (!device_run->tuners[i]->finished)
+            return true;
+    return shapes->stored < shapes->count ||
+           (shapes->unopened && (!shapes->takes_turns || shapes->budget.seconds_left > 0));
 }
 
 bool device_run_is_finished(const DeviceRun *device_run) {
-    for (size_t i = 0; i < device_run->tuner_count; i++)
-        if (!device_run->tuners[i].finished)
-            return false;
-    return !device_run->readings_out;
+    return !device_run_has_work_left(device_run) && !device_run->readings_out;
 }

@@ -5,6 +5,7 @@
 
 #include "core/protocol/message.h"
 #include "tuner/coordinator/baseline.h"
+#include "tuner/coordinator/shape_queue.h"
 
 typedef struct CampaignRun CampaignRun;
 
@@ -21,8 +22,13 @@ typedef struct {
     CampaignRun *run;
     Device device;
     Budget budget;
-    TargetTuner *tuners; // one for each shape
+    ShapeQueue shapes;
+    TargetTuner **tuners; // of the shapes that are open
     size_t tuner_count, next_tuner;
+    json_t *known_targets;  // from priors_list_targets, once a search has asked
+    size_t shapes_given_up; // of those that were closed
+    double left_at_result;  // of the time budget, when the last result came
+    bool wants_shape;       // a worker had room, and no open shape had a job for it
     Lease *waiting;
     size_t waiting_count;
     bool has_no_jobs;  // it had no job when last asked, and nothing has happened since
@@ -78,11 +84,12 @@ bool run_fail(CampaignRun *run, const Error *error); // keeps the first failure,
 bool campaign_suits(const Campaign *campaign, const SubmitOptions *submit_options,
                     const Device *device);
 DeviceRun *run_find_device(const CampaignRun *run, const Device *device); // or NULL
-// Tunes every shape on this device's device type too. Gives NULL if the run fails.
+// Tunes every shape on this device's device type too, as run_open_shapes opens them.
 DeviceRun *run_add_device(CampaignRun *run, const Device *device);
-// Lets the searches of the device types from `first` on learn from other targets. Call it when all
-// results are committed.
-bool run_seek_hints(CampaignRun *run, size_t first);
+Claim run_claim(const CampaignRun *run);
+// Whether a shape waits, and there is time and a use for it.
+bool device_run_is_due_a_shape(const DeviceRun *device_run);
+void device_run_limit_finalists(const DeviceRun *device_run, TargetTuner *tuner);
 
 // Gives the device type's next job, or one without configurations: ask again after a commit.
 // Suspects come first, and only if `suspects_too`.
@@ -104,4 +111,5 @@ bool run_has_time_for_more(const CampaignRun *run); // device types
 size_t device_run_set_aside(DeviceRun *device_run, const char *worker, const char *reason,
                             double seconds);
 
+bool device_run_has_work_left(const DeviceRun *device_run); // apart from calibration
 bool device_run_is_finished(const DeviceRun *device_run);

@@ -84,10 +84,8 @@ static DeviceRun *device_run_for(const RemoteWorker *worker, CampaignRun *run) {
     Device device = remote_worker_device_in(worker, setup->campaign);
     DeviceRun *device_run = run_find_device(run, &device);
     if (!device_run && setup->submit_options && run_has_time_for_more(run) &&
-        remote_worker_suits(worker, setup->campaign, setup->submit_options)) {
+        remote_worker_suits(worker, setup->campaign, setup->submit_options))
         device_run = run_add_device(run, &device);
-        run_seek_hints(run, run->device_run_count - 1);
-    }
     if (device_run && !worker->flag)
         device_run->last_present = clock_now();
     return device_run;
@@ -114,7 +112,7 @@ static bool goes_before(const Coordinator *coordinator, DeviceRun *a, DeviceRun 
 static bool wants_workers(const DeviceRun *device_run) {
     bool is_searching = false;
     for (size_t i = 0; i < device_run->tuner_count; i++)
-        is_searching |= device_run->tuners[i].searching;
+        is_searching |= device_run->tuners[i]->searching;
     return !device_run->run->setup.submit_options || !device_run->has_no_jobs ||
            (is_searching && !device_run->unfed && device_run->held > device_run->workers);
 }

@@ -5,22 +5,10 @@
 
 #include "core/formats/recording/recording.h"
 #include "db/priors.h"
+#include "search/shape_map.h"
 
 // Distances are in doublings of a size.
-static const double OTHER_CHOICE = 2, OTHER_DEVICE_MODEL = 1, OTHER_ARCH = 2, ONE_TRIAL_ONLY = 10;
-
-static double shape_distance(const json_t *ours, const json_t *theirs) {
-    double distance = 0;
-    const char *key;
-    json_t *value;
-    json_object_foreach ((json_t *)ours, key, value) {
-        const json_t *other = json_object_get(theirs, key);
-        double a = json_number_value(value), b = json_number_value(other);
-        if (!json_equal(value, other))
-            distance += a > 0 && b > 0 ? fabs(log2(a / b)) : OTHER_CHOICE;
-    }
-    return distance;
-}
+static const double OTHER_DEVICE_MODEL = 1, OTHER_ARCH = 2, ONE_TRIAL_ONLY = 10;
 
 // Other tuners and their users may name a device type in fewer words, as in "A100".
 static bool is_same_device_model(const Device *theirs, const Device *ours) {
@@ -44,23 +32,29 @@ static double distance_to(const Target *target, const json_t *other) {
            (own ? 0 : ONE_TRIAL_ONLY / json_number_at(other, "trials"));
 }
 
-// Removes it from the list and returns its id, or 0 if there is none. The latest wins a tie.
-static int64_t take_nearest(json_t *others, const Target *target, bool own) {
-    double least = INFINITY;
-    size_t nearest = SIZE_MAX;
-    for (size_t i = 0; i < json_array_size(others); i++) {
-        const json_t *other = json_array_get(others, i);
-        double distance = json_is_true(json_object_get(other, "own")) == own
-                              ? distance_to(target, other)
-                              : INFINITY;
-        if (distance < least) {
-            least = distance;
-            nearest = i;
+// Fills as many of the ids as there are targets, nearest first. The latest wins a tie.
+static void find_nearest(const json_t *others, const Target *target, bool own,
+                         int64_t ids[NEAREST_TARGETS]) {
+    double distances[NEAREST_TARGETS];
+    for (size_t i = 0; i < NEAREST_TARGETS; i++)
+        distances[i] = INFINITY;
+    size_t index;
+    json_t *other;
+    json_array_foreach (others, index, other) {
+        size_t place = NEAREST_TARGETS - 1;
+        if (json_is_true(json_object_get(other, "own")) != own ||
+            shape_distance(target->shape, json_object_get(other, "shape")) >= distances[place])
+            continue;
+        double distance = distance_to(target, other);
+        if (!(distance < distances[place]))
+            continue;
+        for (; place && distance < distances[place - 1]; place--) {
+            distances[place] = distances[place - 1];
+            ids[place] = ids[place - 1];
         }
+        distances[place] = distance;
+        ids[place] = json_integer_at(other, "id");
     }
-    int64_t id = json_integer_at(json_array_get(others, nearest), "id");
-    json_array_remove(others, nearest);
-    return id;
 }
 
 static bool hint_at(Database *database, int64_t source, Metric objective, const Spec *spec,
@@ -81,18 +75,19 @@ static bool hint_at(Database *database, int64_t source, Metric objective, const 
 bool search_hints_begin(SearchHints *search_hints, Database *database, json_t *known_targets,
                         const Spec *spec, const Target *target, Search *search, Error *error) {
     const Variant *variant = spec_variant(spec, &target->device, error);
-    json_auto_t *others = variant ? json_copy(known_targets) : NULL;
-    for (size_t i = 0; others && i < NEAREST_TARGETS; i++) {
+    int64_t stored[NEAREST_TARGETS] = {0};
+    find_nearest(known_targets, target, false, stored);
+    find_nearest(known_targets, target, true, search_hints->followed);
+    for (size_t i = 0; variant && i < NEAREST_TARGETS; i++) {
         SearchHints uncounted = {0};
-        int64_t earlier = take_nearest(others, target, false),
-                sibling = search_hints->followed[i] = take_nearest(others, target, true);
+        int64_t earlier = stored[i], sibling = search_hints->followed[i];
         if ((earlier && !hint_at(database, earlier, target->objective, spec, variant, search,
                                  search_hints, error)) ||
             (sibling && !hint_at(database, sibling, target->objective, spec, variant, search,
                                  &uncounted, error)))
             return false;
     }
-    return others;
+    return variant;
 }
 
 bool search_hints_follow(const SearchHints *search_hints, int64_t target) {

@@ -15,6 +15,7 @@ typedef struct {
 } SearchHints;
 
 // Chooses among the targets from priors_list_targets, and gives the search what is stored of them.
+// If the list has none of the campaign's own, those that the caller has put in `followed` count.
 bool search_hints_begin(SearchHints *search_hints, Database *database, json_t *known_targets,
                         const Spec *spec, const Target *target, Search *search, Error *error);
 bool search_hints_follow(const SearchHints *search_hints, int64_t target);

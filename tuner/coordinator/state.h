@@ -45,6 +45,7 @@ typedef struct {
     size_t run_count;
     double counters[COUNTER_COUNT];
     int64_t last_lease;
+    size_t first_served, next_run; // of the workers when leasing, and of the runs when opening
     double last_step, last_beat, last_schedule;
     bool schedule_is_urgent;
     bool has_more_to_do; // the next step should come at once

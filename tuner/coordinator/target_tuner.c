@@ -6,8 +6,6 @@
 #include "core/base/clock.h"
 #include "core/plan/accuracy.h"
 #include "core/space/count.h"
-#include "db/campaigns.h"
-#include "db/priors.h"
 #include "tuner/coordinator/finalists.h"
 
 enum {
@@ -19,6 +17,8 @@ enum {
     NARROWEST_WAVE = 4,
     MOST_ROUNDS = 3,
 };
+// Of its time, a shape that takes turns spends at most this much on two final rounds.
+static const double ANOTHER_ROUND_SHARE = 0.3;
 
 Budget budget_from_options(const SubmitOptions *submit_options, double deadline) {
     return (Budget){submit_options->trials,
@@ -122,31 +122,37 @@ static void observe_stored(void *context, Target *target) {
         target_forget_rows(target);
 }
 
-bool target_tuner_open(TargetTuner *tuner, Database *database, const Campaign *campaign,
-                       int64_t epoch, json_t *shape, const Device *device, const Budget *budget,
-                       json_t *required, uint64_t compiled, Error *error) {
+static bool read_stored(TargetTuner *tuner, Database *database, int64_t epoch, Error *error) {
+    return (tuner->required ||
+            measurements_set_aside_killed(database, tuner->campaign->id, epoch, tuner->target.id,
+                                          &tuner->repeats_round, error)) &&
+           measurements_stream_target(database, &tuner->target, &tuner->round, observe_stored,
+                                      tuner, error);
+}
+
+bool target_tuner_open(TargetTuner *tuner, Database *database, const TargetSetup *setup,
+                       Error *error) {
+    const Campaign *campaign = setup->campaign;
     const Spec *spec = campaign->package->spec;
+    json_t *shape = json_array_get(campaign->shapes, setup->shape_index);
     *tuner = (TargetTuner){
         campaign,
-        budget,
-        {.shape = json_incref(shape), .device = *device, .objective = campaign->objective},
-        space_make(spec, shape, device),
+        setup->budget,
+        {setup->target, json_incref(shape), *setup->device, .objective = campaign->objective},
+        space_make(spec, shape, setup->device),
         .max_error = campaign_budget(campaign, shape),
+        .shape_index = setup->shape_index,
+        .takes_turns = setup->takes_turns,
         .searching = true,
         .best_cost = INFINITY,
         .best_ms = NAN,
         .most_finalists = SIZE_MAX,
-        .required = json_incref(required)};
-    const Variant *variant = spec_variant(spec, device, error);
-    if (!variant || !campaigns_add_target(database, campaign, &tuner->target, error) ||
-        (!required &&
-         !measurements_set_aside_killed(database, campaign->id, epoch, tuner->target.id,
-                                        &tuner->repeats_round, error)) ||
-        !start_search(tuner, variant, compiled, error) ||
-        !measurements_stream_target(database, &tuner->target, &tuner->round, observe_stored, tuner,
-                                    error))
+        .required = json_incref(setup->required)};
+    const Variant *variant = spec_variant(spec, setup->device, error);
+    if (!variant || !start_search(tuner, variant, setup->compiled, error) ||
+        (!setup->is_empty && !read_stored(tuner, database, setup->epoch, error)))
         return false;
-    if (required)
+    if (setup->required)
         queue_required(tuner);
     target_forget_rows(&tuner->target);
     return true;
@@ -164,15 +170,15 @@ void target_tuner_close(TargetTuner *tuner) {
     free(tuner->queue);
 }
 
-bool target_tuner_seek_hints(TargetTuner *tuner, Database *database, json_t **known_targets,
-                             Error *error) {
-    if (tuner->budget->alone || !search_learns(tuner->search))
-        return true;
-    if (!*known_targets)
-        *known_targets = priors_list_targets(database, tuner->campaign, error);
-    return *known_targets &&
-           search_hints_begin(&tuner->search_hints, database, *known_targets, tuner->space.spec,
-                              &tuner->target, tuner->search, error);
+void target_tuner_charge(TargetTuner *tuner, const Job *job, const TrialList *trials,
+                         double seconds) {
+    if (job->stage != STAGE_SEARCH) {
+        tuner->effort.fixed_seconds += seconds;
+        return;
+    }
+    Outcome outcome = outcome_of(tuner, trials->items[0]);
+    shape_effort_add_trial(&tuner->effort, outcome.error <= tuner->max_error ? outcome.ms : NAN,
+                           seconds);
 }
 
 void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const Job *job,
@@ -245,6 +251,7 @@ static size_t most_in_flight(const TargetTuner *tuner) {
     size_t busy = budget->compilers + budget->compilers / 2 + 1;
     size_t wave = budget->trials ? (size_t)budget->trials / FEWEST_WAVES : busy;
     wave = wave > NARROWEST_WAVE ? wave : NARROWEST_WAVE;
+    wave = tuner->takes_turns ? NARROWEST_WAVE : wave; // other shapes keep them busy
     return wave < busy ? wave : busy;
 }
 
@@ -256,11 +263,16 @@ static bool propose(TargetTuner *tuner, json_t **configs, Error *error) {
     bool stalled =
         budget->patience && search_trials_without_gain(tuner->search) >= (size_t)budget->patience;
     bool spent = budget->trials && tuner->measured + tuner->in_flight >= (uint64_t)budget->trials;
+    bool had_its_time =
+        tuner->shape_budget &&
+        !shape_budget_allows_trial(tuner->shape_budget, &tuner->effort, tuner->in_flight);
     // A trial that is still out may yet work, or gain.
-    if (tuner->in_flight && (hopeless || stalled || tuner->in_flight >= most_in_flight(tuner)))
+    if (tuner->in_flight &&
+        (hopeless || stalled || had_its_time || tuner->in_flight >= most_in_flight(tuner)))
         return true;
     Point point = NO_POINT;
-    if (!hopeless && !stalled && !spent && !search_propose(tuner->search, &point, error))
+    if (!hopeless && !stalled && !spent && !had_its_time &&
+        !search_propose(tuner->search, &point, error))
         return false;
     if (point != NO_POINT) {
         *configs = json_pack("[o]", space_config(tuner->space.spec, point));
@@ -281,7 +293,12 @@ static bool round_is_due(const TargetTuner *tuner) {
         return false;
     if (finalists_are_stale(&tuner->target, max_error))
         return true;
-    bool another_fits = 2 * clock_now() - tuner->round_began < tuner->budget->deadline;
+    double deadline = tuner->shape_budget
+                          ? tuner->round_began +
+                                ANOTHER_ROUND_SHARE *
+                                    shape_budget_even_seconds(tuner->shape_budget, &tuner->effort)
+                          : tuner->budget->deadline;
+    bool another_fits = 2 * clock_now() - tuner->round_began < deadline;
     return tuner->rounds_held > 0 && tuner->rounds_held < MOST_ROUNDS && another_fits &&
            finalists_have_challenger(&tuner->target, max_error);
 }

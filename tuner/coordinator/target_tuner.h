@@ -4,6 +4,7 @@
 
 #include "core/campaign/submit_options.h"
 #include "db/measurements.h"
+#include "search/shape_budget.h"
 #include "tuner/coordinator/culprits.h"
 #include "tuner/coordinator/search_hints.h"
 
@@ -30,8 +31,12 @@ typedef struct {
     Space space;
     Search *search;
     SearchHints search_hints;
-    double max_error;       // of its shape
-    json_t *default_config; // NULL if none is valid here
+    double max_error;                // of its shape
+    json_t *default_config;          // NULL if none is valid here
+    size_t shape_index;              // among the campaign's
+    bool takes_turns;                // with many other shapes
+    const ShapeBudget *shape_budget; // NULL unless they share a time budget
+    ShapeEffort effort;
 
     bool searching, gave_up, lost_patience, out_of_time, finished;
     uint64_t search_goal;
@@ -57,17 +62,23 @@ typedef struct {
     Culprits *culprits; // while those of a failed round are sought
 } TargetTuner;
 
-// Borrows the campaign and the budget. `compiled` is from package_compiled_parameters. With
-// `required` there is no search. Close the target tuner either way.
-bool target_tuner_open(TargetTuner *tuner, Database *database, const Campaign *campaign,
-                       int64_t epoch, json_t *shape, const Device *device, const Budget *budget,
-                       json_t *required, uint64_t compiled, Error *error);
+typedef struct {
+    const Campaign *campaign;
+    int64_t epoch;
+    size_t shape_index;
+    int64_t target;
+    const Device *device;
+    const Budget *budget;
+    json_t *required;  // if not NULL, there is no search
+    uint64_t compiled; // from package_compiled_parameters
+    bool is_empty;     // the target has no measurements
+    bool takes_turns;
+} TargetSetup;
+
+// Borrows the campaign and the budget. Close the target tuner either way.
+bool target_tuner_open(TargetTuner *tuner, Database *database, const TargetSetup *setup,
+                       Error *error);
 void target_tuner_close(TargetTuner *tuner);
-// Takes hints from the database. Call it once, when all the campaign's target tuners are open and
-// none has an answer that is not committed. The target tuners share `known_targets`, which starts
-// NULL and is the caller's to release.
-bool target_tuner_seek_hints(TargetTuner *tuner, Database *database, json_t **known_targets,
-                             Error *error);
 
 // Gives a job without an id, or one without configurations if there is none just now. If none is in
 // flight, every answer so far must have been committed.
@@ -75,6 +86,9 @@ bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Err
 // Adds the result of a job to the batch. It may fail or annotate the trials.
 void target_tuner_absorb(TargetTuner *tuner, const Job *job, TrialList *trials,
                          MeasurementBatch *batch);
+// Counts a job and its answer against the shape's part of the time.
+void target_tuner_charge(TargetTuner *tuner, const Job *job, const TrialList *trials,
+                         double seconds);
 // Shows the target tuner the answer to a job of another target tuner of the campaign.
 void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const Job *job,
                            const TrialList *trials);

@@ -7,8 +7,10 @@
 #include "core/base/process.h"
 #include "tuner/common/console.h"
 #include "tuner/coordinator/coordinator.h"
+#include "tuner/coordinator/shape_opening.h"
 #include "tuner/local/local_report.h"
 #include "tuner/local/progress.h"
+#include "tuner/local/run_progress.h"
 #include "workers/agent/worker_processes.h"
 
 enum { TICK_MS = 50, MOST_FRUITLESS_STARTS = 12 };
@@ -17,16 +19,14 @@ typedef struct {
     const LocalRun *asked;
     CampaignRun *run;
     Coordinator *coordinator;
-    TargetTuner **tuners;
-    size_t tuner_count;
     Progress progress;
+    bool has_told_start;
     WorkerProcesses processes; // one for each device
     int *fruitless_starts;     // for each worker: starts in a row that gave no result
     json_t *healthy_devices;   // those that have not retired
 } Tuning;
 
-static void announce(const LocalRun *run, const Progress *progress, TargetTuner *const *tuners,
-                     size_t count) {
+static void announce(const LocalRun *run) {
     const Campaign *campaign = run->campaign;
     size_t devices = json_array_size(run->devices), shapes = json_array_size(campaign->shapes);
     AUTO_FREE char *where = devices == 1
@@ -34,14 +34,26 @@ static void announce(const LocalRun *run, const Progress *progress, TargetTuner 
                                 : string_printf("%zu GPUs", devices);
     say("Tuning %s on %s as campaign \"%s\", %zu shape%s.", campaign->package->spec->name, where,
         campaign->name, shapes, plural(shapes));
-    if (progress->resumed_from)
-        say("Resuming after %llu trial%s.", (unsigned long long)progress->resumed_from,
-            plural(progress->resumed_from));
+}
+
+// Once every shape's target has been read, which with many shapes is after the first trials.
+static void tell_start(Tuning *tuning) {
+    const CampaignRun *run = tuning->run;
     size_t earlier = 0, imported = 0;
-    for (size_t i = 0; i < count; i++) {
-        earlier += tuners[i]->search_hints.stored_hints;
-        imported += tuners[i]->search_hints.imported_hints;
+    for (size_t i = 0; i < run->device_run_count; i++) {
+        const DeviceRun *device_run = run->device_runs[i];
+        if (tuning->has_told_start || device_run->shapes.stored < device_run->shapes.count)
+            return;
+        for (size_t j = 0; j < device_run->tuner_count; j++) {
+            earlier += device_run->tuners[j]->search_hints.stored_hints;
+            imported += device_run->tuners[j]->search_hints.imported_hints;
+        }
     }
+    tuning->has_told_start = true;
+    progress_erase(&tuning->progress);
+    uint64_t before = run_totals(run).measured_before;
+    if (before)
+        say("Resuming after %llu trial%s.", (unsigned long long)before, plural(before));
     if (earlier || imported)
         say("%s of this kernel steer the search (see --no-transfer).",
             !imported ? "Earlier campaigns"
@@ -49,8 +61,12 @@ static void announce(const LocalRun *run, const Progress *progress, TargetTuner 
                       : "Imported results");
 }
 
-static void report_early_ends(TargetTuner *const *tuners, size_t count) {
-    for (size_t i = 0; i < count; i++) {
+static void report_early_ends(const DeviceRun *device_run) {
+    TargetTuner *const *tuners = device_run->tuners;
+    if (device_run->shapes_given_up)
+        say("Stopped early on %zu shape%s, since all trials failed (see --give-up-after).",
+            device_run->shapes_given_up, plural(device_run->shapes_given_up));
+    for (size_t i = 0; i < device_run->tuner_count; i++) {
         AUTO_FREE char *shape = settings_to_text(tuners[i]->target.shape);
         if (tuners[i]->gave_up)
             say("Stopped early on %s, since all of %llu trials failed (see --give-up-after).",
@@ -117,23 +133,26 @@ static bool is_finished(const CampaignRun *run) {
 
 static void drive(Tuning *tuning, int *stop_signal) {
     const LocalRun *asked = tuning->asked;
-    tuning->progress = progress_start(tuning->tuners, tuning->tuner_count, asked->budget.deadline);
-    announce(asked, &tuning->progress, tuning->tuners, tuning->tuner_count);
+    tuning->progress = progress_start(asked->budget.deadline);
+    announce(asked);
+    tell_start(tuning);
     LocalReport report = {0};
     for (Error error;; link_wait(tuning->coordinator->link, asked->signals, -1,
                                  tuning->coordinator->has_more_to_do ? 0 : TICK_MS)) {
         *stop_signal = signals_take(asked->signals);
         coordinator_step(tuning->coordinator);
+        tell_start(tuning);
         if (tuning->run->failure.kind || *stop_signal || is_finished(tuning->run))
             break;
         if (!keep_workers_running(tuning, &error))
             run_fail(tuning->run, &error);
-        progress_show(&tuning->progress, tuning->tuners, tuning->tuner_count);
+        progress_show(&tuning->progress, tuning->run);
         local_report_update(&report, tuning->run);
     }
     local_report_end(tuning->run, *stop_signal);
     progress_erase(&tuning->progress);
-    report_early_ends(tuning->tuners, tuning->tuner_count);
+    for (size_t i = 0; i < tuning->run->device_run_count; i++)
+        report_early_ends(tuning->run->device_runs[i]);
 }
 
 static bool prepare(Tuning *tuning, const char *endpoint) {
@@ -144,15 +163,11 @@ static bool prepare(Tuning *tuning, const char *endpoint) {
         worker_processes_add(&tuning->processes,
                              &(WorkerSetup){endpoints, asked->campaign->package->spec->traits,
                                             device, .limits = asked->limits});
-        if (run_find_device(tuning->run, &device))
-            continue;
-        DeviceRun *device_run = run_add_device(tuning->run, &device);
-        if (!device_run)
-            return false;
-        for (size_t j = 0; j < device_run->tuner_count; j++)
-            *APPEND(tuning->tuners, tuning->tuner_count) = &device_run->tuners[j];
+        if (!run_find_device(tuning->run, &device))
+            run_add_device(tuning->run, &device);
     }
-    return run_seek_hints(tuning->run, 0);
+    run_open_shapes(tuning->run, INFINITY);
+    return !tuning->run->failure.kind;
 }
 
 bool local_run(const LocalRun *asked, int *stop_signal, Error *error) {
@@ -182,7 +197,6 @@ bool local_run(const LocalRun *asked, int *stop_signal, Error *error) {
     coordinator_remove_run(tuning.coordinator, tuning.run);
     coordinator_free(tuning.coordinator);
     run_free(tuning.run);
-    free(tuning.tuners);
     link_close(&link, 0);
     scratch_close(&scratch);
     return healthy;

@@ -5,46 +5,28 @@
 
 #include "core/base/clock.h"
 #include "tuner/common/console.h"
+#include "tuner/local/run_progress.h"
 
 static const double TERMINAL_INTERVAL = 0.2, LOG_INTERVAL = 10;
 
-typedef struct {
-    uint64_t measured, failed, goal; // the goal is 0 if any target's is unknown
-    bool searching;
-} Totals;
-
-static Totals add_up(TargetTuner *const *tuners, size_t count) {
-    Totals totals = {0};
-    bool known = true;
-    for (size_t i = 0; i < count; i++) {
-        const TargetTuner *tuner = tuners[i];
-        totals.measured += tuner->measured;
-        totals.failed += tuner->failed;
-        totals.goal += tuner->goal > tuner->measured ? tuner->goal : tuner->measured;
-        totals.searching |= !tuner->finished && (tuner->searching || !tuner->target.rows);
-        known &= tuner->goal != 0;
-    }
-    totals.goal = known ? totals.goal : 0;
-    return totals;
+Progress progress_start(double deadline) {
+    return (Progress){clock_now(), deadline, clock_now(), .on_terminal = stderr_is_terminal()};
 }
 
-Progress progress_start(TargetTuner *const *tuners, size_t count, double deadline) {
-    return (Progress){clock_now(), deadline, clock_now(), add_up(tuners, count).measured,
-                      .on_terminal = stderr_is_terminal()};
-}
-
-static char *summary_line(const Progress *progress, Totals totals) {
-    double rate =
-        (double)(totals.measured - progress->resumed_from) / (clock_now() - progress->started);
+static char *summary_line(const Progress *progress, const CampaignRun *run) {
+    RunTotals totals = run_totals(run);
+    double rate = (double)run_trials(run) / (clock_now() - progress->started);
     double left = progress->deadline - clock_now();
-    if (totals.goal && rate > 0)
+    if (totals.has_goal && rate > 0)
         left = fmin(left, (double)(totals.goal - totals.measured) / rate);
     Text line = {0};
     text_printf(&line, "%llu", (unsigned long long)totals.measured);
-    if (totals.goal)
+    if (totals.has_goal)
         text_printf(&line, " of %llu", (unsigned long long)totals.goal);
     text_printf(&line, " trials done, %llu failed", (unsigned long long)totals.failed);
-    if (!totals.searching) {
+    if (totals.shapes > MOST_SHAPES_AT_ONCE)
+        text_printf(&line, ", %zu of %zu shapes done", totals.shapes_done, totals.shapes);
+    if (!totals.is_searching) {
         text_add(&line, "; checking and timing the finalists");
         return text_take(&line);
     }
@@ -75,12 +57,22 @@ void progress_erase(Progress *progress) {
     fputs(text_string(&screen), stderr);
 }
 
-void progress_show(Progress *progress, TargetTuner *const *tuners, size_t count) {
+// Returns whether there was room.
+static bool add_line(Progress *progress, Text *screen, TerminalSize size, const char *line) {
+    if ((size_t)progress->lines_drawn + 1 >= size.rows)
+        return false;
+    AUTO_FREE char *fitted = string_printable(line, size.columns - 1);
+    text_printf(screen, "%s\n", fitted);
+    progress->lines_drawn++;
+    return true;
+}
+
+void progress_show(Progress *progress, const CampaignRun *run) {
     if (clock_now() - progress->last_shown <
         (progress->on_terminal ? TERMINAL_INTERVAL : LOG_INTERVAL))
         return;
     progress->last_shown = clock_now();
-    AUTO_FREE char *summary = summary_line(progress, add_up(tuners, count));
+    AUTO_FREE char *summary = summary_line(progress, run);
     if (!progress->on_terminal) {
         fprintf(stderr, "%s\n", summary);
         return;
@@ -89,10 +81,12 @@ void progress_show(Progress *progress, TargetTuner *const *tuners, size_t count)
     TerminalSize size = terminal_size();
     AUTO_TEXT Text screen = {0};
     add_erasure(progress, &screen);
-    for (size_t i = 0; i <= count && i < size.rows - 1; i++, progress->lines_drawn++) {
-        AUTO_FREE char *best = i ? best_line(tuners[i - 1]) : NULL;
-        AUTO_FREE char *fitted = string_printable(i ? best : summary, size.columns - 1);
-        text_printf(&screen, "%s\n", fitted);
+    bool has_room = add_line(progress, &screen, size, summary);
+    for (size_t i = 0; i < run->device_run_count; i++) {
+        for (size_t j = 0; has_room && j < run->device_runs[i]->tuner_count; j++) {
+            AUTO_FREE char *best = best_line(run->device_runs[i]->tuners[j]);
+            has_room = add_line(progress, &screen, size, best);
+        }
     }
     fputs(text_string(&screen), stderr);
 }

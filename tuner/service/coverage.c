@@ -69,26 +69,24 @@ bool coverage_is_complete(const CampaignRun *run, double lost_after) {
     return run->device_run_count && (!json_array_size(missing) || !run_has_time_for_more(run));
 }
 
-static const TargetTuner *tuner_of(const CampaignRun *run, const Target *target) {
+// NULL if the run does not tune its device type.
+static const QueuedShape *shape_of(const CampaignRun *run, const Target *target) {
     const DeviceRun *device_run = run_find_device(run, &target->device);
-    for (size_t i = 0; device_run && i < device_run->tuner_count; i++)
-        if (device_run->tuners[i].target.id == target->id)
-            return &device_run->tuners[i];
-    return NULL;
+    return device_run ? shape_queue_find(&device_run->shapes, target->id) : NULL;
 }
 
 // NULL if it is covered. The caller frees it.
 static char *explain_gap(const CampaignRun *run, const Target *target) {
     double max_error = campaign_budget(run->setup.campaign, target->shape);
     const Row *winner = winner_in_campaign(run->setup.campaign, target);
-    const TargetTuner *tuner = tuner_of(run, target);
+    const QueuedShape *shape = shape_of(run, target);
     if (!target->row_count)
         return string_copy("nothing was measured");
     if (!winner)
         return ranking_explain_no_winner(target, max_error);
     if (!winner->finalist && !device_is_recorded(&target->device))
         return string_copy("its finalists were not checked and timed");
-    if (tuner && run->setup.baseline && !json_array_size(tuner->drift))
+    if (shape && run->setup.baseline && !json_array_size(queued_shape_drift(shape)))
         return string_copy("its released rows were not all timed again");
     return NULL;
 }
@@ -96,8 +94,9 @@ static char *explain_gap(const CampaignRun *run, const Target *target) {
 // A device whose workers all moved to another driver is covered by that one.
 static bool is_covered_by_successor(const CampaignRun *run, const Results *results,
                                     const Target *target) {
-    const TargetTuner *tuner = tuner_of(run, target);
-    for (size_t i = 0; !(tuner && tuner->finished) && i < results->target_count; i++) {
+    const QueuedShape *shape = shape_of(run, target);
+    bool is_finished = shape->tuner ? shape->tuner->finished : shape->is_closed;
+    for (size_t i = 0; !is_finished && i < results->target_count; i++) {
         const Target *other = &results->targets[i];
         AUTO_FREE char *gap =
             targets_are_alike(other, target) ? explain_gap(run, other) : string_copy("");
@@ -122,7 +121,7 @@ json_t *coverage_list_gaps(const CampaignRun *run, const Results *results) {
         add_gap(gaps, NULL, "any", "no worker can run this kernel");
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        AUTO_FREE char *why = tuner_of(run, target) ? explain_gap(run, target) : NULL;
+        AUTO_FREE char *why = shape_of(run, target) ? explain_gap(run, target) : NULL;
         if (why && !is_covered_by_successor(run, results, target))
             add_gap(gaps, target->shape, target->device.name, why);
     }

@@ -12,14 +12,14 @@ static const double WORKER_MEMORY_SECONDS = 10;
 static json_t *list_drift(const CampaignRun *run) {
     json_t *all = json_array(), *row;
     for (size_t i = 0; i < run->device_run_count; i++) {
-        for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++) {
-            const TargetTuner *tuner = &run->device_runs[i]->tuners[j];
-            const Target *target = &tuner->target;
+        const DeviceRun *device_run = run->device_runs[i];
+        for (size_t j = 0; j < device_run->shapes.stored; j++) {
             size_t index;
-            json_array_foreach (tuner->drift, index, row) {
-                json_t *whole = json_pack("{sO so so}", "shape", target->shape, "device",
-                                          json_printable(target->device.name), "driver",
-                                          json_printable(target->device.driver));
+            json_array_foreach (queued_shape_drift(&device_run->shapes.items[j]), index, row) {
+                json_t *whole =
+                    json_pack("{sO so so}", "shape", json_array_get(run->setup.campaign->shapes, j),
+                              "device", json_printable(device_run->device.name), "driver",
+                              json_printable(device_run->device.driver));
                 json_object_update(whole, row);
                 json_array_append_new(all, whole);
             }

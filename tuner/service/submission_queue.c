@@ -163,19 +163,16 @@ static bool has_worker_for(const SubmissionQueue *submission_queue,
 // The device types that it has measured on count, whether or not their workers are here.
 static void reopen_device_runs(CampaignRun *run) {
     const RunSetup *setup = &run->setup;
-    Results stored = {.campaign.id = setup->campaign->id};
     Error error;
-    if (!measurements_load_targets(setup->database, &stored, false, &error))
+    json_auto_t *devices = campaigns_devices(setup->database, setup->campaign->id, &error);
+    if (!devices)
         run_fail(run, &error);
-    for (size_t i = 0; !run->failure.kind && i < stored.target_count; i++) {
-        const Device *device = &stored.targets[i].device;
-        if (!run_find_device(run, device) &&
-            campaign_suits(setup->campaign, setup->submit_options, device))
-            run_add_device(run, device);
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        Device device = device_from_json(json_array_get(devices, i));
+        if (!run_find_device(run, &device) &&
+            campaign_suits(setup->campaign, setup->submit_options, &device))
+            run_add_device(run, &device);
     }
-    results_free(&stored);
-    if (!run->failure.kind)
-        run_seek_hints(run, 0);
 }
 
 static void open_run(SubmissionQueue *submission_queue, QueuedSubmission *submission) {

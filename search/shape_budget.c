@@ -1,0 +1,56 @@
+#include "search/shape_budget.h"
+
+#include <math.h>
+
+// Guesses, which count as one measurement.
+static const double USUAL_FIXED_SECONDS = 0.3, USUAL_TRIAL_SECONDS = 0.05;
+static const double FIXED_MARGIN = 1.1;
+// A search's length, as a multiple of an even share.
+static const double SHALLOW = 0.7, DEEP = 2.5;
+static const double FAR = 3; // doublings
+static const double LEAST_GAIN = 0.02;
+// A shape with nothing valid yet gets this many trials, however short the time is.
+enum { TRIALS_AFTER_GAIN = 8, TRIALS_FOR_ANY_RESULT = 8 };
+
+void shape_effort_add_trial(ShapeEffort *effort, double cost, double seconds) {
+    // The first trial also pays for the inputs and the reference.
+    *(effort->trials++ ? &effort->search_seconds : &effort->fixed_seconds) += seconds;
+    if (!(cost > 0) || (effort->best_cost && cost >= effort->best_cost))
+        return;
+    if (effort->trials > 1 + effort->suggestions &&
+        (!effort->best_cost || cost < effort->best_cost * (1 - LEAST_GAIN)))
+        effort->last_gain = effort->trials;
+    effort->best_cost = cost;
+}
+
+void shape_budget_note_end(ShapeBudget *budget, const ShapeEffort *effort) {
+    budget->fixed_seconds += effort->fixed_seconds;
+    budget->shapes_ended += effort->fixed_seconds > 0;
+}
+
+double shape_budget_fixed_seconds(const ShapeBudget *budget) {
+    return FIXED_MARGIN * (USUAL_FIXED_SECONDS + budget->fixed_seconds) /
+           (double)(1 + budget->shapes_ended);
+}
+
+double shape_budget_even_seconds(const ShapeBudget *budget, const ShapeEffort *effort) {
+    return budget->seconds_left * effort->share / budget->shares_left;
+}
+
+// No shape is near, or its winners do not work here, or the search has just beaten them.
+static bool near_winners_fall_short(const ShapeEffort *effort) {
+    return effort->distance > FAR || !effort->best_cost ||
+           (effort->last_gain && effort->trials < effort->last_gain + TRIALS_AFTER_GAIN);
+}
+
+bool shape_budget_allows_trial(const ShapeBudget *budget, const ShapeEffort *effort,
+                               size_t pending) {
+    if (!effort->best_cost && !pending && effort->trials < TRIALS_FOR_ANY_RESULT)
+        return true;
+    double spare =
+        budget->seconds_left - (double)budget->shapes_left * shape_budget_fixed_seconds(budget);
+    double allowed = (near_winners_fall_short(effort) ? DEEP : SHALLOW) * spare * effort->share /
+                     budget->shares_left;
+    double each = (USUAL_TRIAL_SECONDS + effort->search_seconds) / fmax(1, (double)effort->trials);
+    return effort->search_seconds + (double)pending * each < allowed;
+}

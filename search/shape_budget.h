@@ -1,0 +1,36 @@
+// Shares a time budget among shapes that are tuned in turn. Each first tries the winners of near
+// shapes, and searches at length only if those fall short.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// What one shape has spent and found. Its owner sets the first three.
+typedef struct {
+    double share;
+    double distance;    // to the nearest shape with a winner, when it began; infinity if none
+    size_t suggestions; // winners of near shapes that it tries after the default
+    size_t trials, last_gain;
+    double best_cost; // 0 until a trial meets the error budget
+    double search_seconds, fixed_seconds;
+} ShapeEffort;
+
+// Its owner keeps the first three up to date. They count the shapes that have not ended.
+typedef struct {
+    double seconds_left, shares_left;
+    size_t shapes_left;
+    double fixed_seconds; // of the shapes that have ended
+    size_t shapes_ended;
+} ShapeBudget;
+
+// `cost` is NaN for a trial that failed or is over the error budget.
+void shape_effort_add_trial(ShapeEffort *effort, double cost, double seconds);
+void shape_budget_note_end(ShapeBudget *budget, const ShapeEffort *effort);
+
+// What a shape costs with no search: its reference, its default, its checks and its final round.
+double shape_budget_fixed_seconds(const ShapeBudget *budget);
+// The shape's even part of the time that is left.
+double shape_budget_even_seconds(const ShapeBudget *budget, const ShapeEffort *effort);
+// Whether it may start another trial, beside the `pending` ones.
+bool shape_budget_allows_trial(const ShapeBudget *budget, const ShapeEffort *effort,
+                               size_t pending);

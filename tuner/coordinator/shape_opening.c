@@ -1,0 +1,142 @@
+#include "tuner/coordinator/shape_opening.h"
+
+#include <stdlib.h>
+
+#include "core/base/clock.h"
+#include "db/priors.h"
+
+enum { NEAR_SHAPES = 24, MOST_SUGGESTIONS = 10 };
+// Shapes that take turns leave this share of their time to the finalists.
+static const double FINALS_SHARE = 0.3, SECONDS_A_FINALIST = 0.4;
+
+// A winner's binary exists, so it is the cheapest trial as well as the likeliest.
+static void suggest_near_winners(const ShapeQueue *shapes, TargetTuner *tuner,
+                                 const NearShape *near, size_t count) {
+    ShapeEffort *effort = &tuner->effort;
+    for (size_t i = 0; i < count && effort->suggestions < MOST_SUGGESTIONS; i++) {
+        const QueuedShape *other = &shapes->items[near[i].shape];
+        effort->suggestions += search_suggest(tuner->search, queued_shape_winner(other));
+        if (other->winner != NO_POINT)
+            effort->distance = fmin(effort->distance, near[i].distance);
+    }
+}
+
+static bool seek_hints(DeviceRun *device_run, TargetTuner *tuner, Error *error) {
+    const RunSetup *setup = &device_run->run->setup;
+    const ShapeQueue *shapes = &device_run->shapes;
+    if (device_run->budget.alone || !search_learns(tuner->search))
+        return true;
+    if (!device_run->known_targets)
+        device_run->known_targets =
+            priors_list_targets(setup->database, setup->campaign, !shapes->takes_turns, error);
+    if (shapes->takes_turns) {
+        NearShape near[NEAR_SHAPES];
+        size_t count = shape_map_nearest(shapes->map, tuner->shape_index, NEAR_SHAPES, near);
+        for (size_t i = 0; i < count && i < NEAREST_TARGETS; i++)
+            tuner->search_hints.followed[i] = shapes->items[near[i].shape].target;
+        suggest_near_winners(shapes, tuner, near, count);
+    }
+    return device_run->known_targets &&
+           search_hints_begin(&tuner->search_hints, setup->database, device_run->known_targets,
+                              tuner->space.spec, &tuner->target, tuner->search, error);
+}
+
+static void share_out_time(DeviceRun *device_run, TargetTuner *tuner) {
+    ShapeQueue *shapes = &device_run->shapes;
+    tuner->effort = (ShapeEffort){shape_queue_share(shapes, tuner->shape_index), INFINITY,
+                                  .best_cost = tuner->best_config ? tuner->best_cost : 0};
+    if (!shapes->takes_turns || isinf(device_run->budget.deadline))
+        return;
+    tuner->shape_budget = &shapes->budget;
+    double seconds = FINALS_SHARE * shape_budget_even_seconds(&shapes->budget, &tuner->effort);
+    if (!device_run->budget.frontier)
+        tuner->most_finalists = (size_t)fmax(1, ceil(seconds / SECONDS_A_FINALIST));
+}
+
+static bool open_shape(DeviceRun *device_run, TargetTuner *tuner, size_t index, Error *error) {
+    CampaignRun *run = device_run->run;
+    const RunSetup *setup = &run->setup;
+    json_t *shape = json_array_get(setup->campaign->shapes, index);
+    json_auto_t *required =
+        setup->baseline
+            ? baseline_required(setup->baseline, setup->campaign, shape, &device_run->device)
+            : json_incref(json_object_get(setup->budget.required, device_run->device.name));
+    if (setup->budget.required && !required)
+        required = json_array();
+    const QueuedShape *queued = &device_run->shapes.items[index];
+    TargetSetup target = {setup->campaign,
+                          setup->epoch,
+                          index,
+                          queued->target,
+                          &device_run->device,
+                          &device_run->budget,
+                          required,
+                          run->compiled,
+                          !queued->measured,
+                          device_run->shapes.takes_turns};
+    if (!target_tuner_open(tuner, setup->database, &target, error) ||
+        (setup->baseline && !baseline_begin(tuner, setup->database, run_claim(run), error)))
+        return false;
+    share_out_time(device_run, tuner);
+    device_run_limit_finalists(device_run, tuner);
+    return seek_hints(device_run, tuner, error);
+}
+
+static bool open_next_shape(DeviceRun *device_run) {
+    TargetTuner *tuner = allocate(1, sizeof *tuner);
+    size_t index = shape_queue_take(&device_run->shapes, tuner);
+    if (index == SIZE_MAX) {
+        free(tuner);
+        return false;
+    }
+    *APPEND(device_run->tuners, device_run->tuner_count) = tuner;
+    device_run->has_no_jobs = device_run->wants_shape = false;
+    Error error;
+    return open_shape(device_run, tuner, index, &error) || run_fail(device_run->run, &error);
+}
+
+static bool close_finished_shapes(DeviceRun *device_run) {
+    size_t kept = 0, before = device_run->tuner_count;
+    for (size_t i = 0; i < before; i++) {
+        TargetTuner *tuner = device_run->tuners[i];
+        if (!tuner->finished || tuner->in_flight ||
+            (device_run->run->setup.baseline && !tuner->is_judged)) {
+            device_run->tuners[kept++] = tuner;
+            continue;
+        }
+        shape_queue_close(&device_run->shapes, tuner);
+        device_run->shapes_given_up += tuner->gave_up;
+        device_run->has_no_jobs = false;
+        target_tuner_close(tuner);
+        free(tuner);
+    }
+    device_run->tuner_count = kept;
+    return kept < before;
+}
+
+static bool store_some_targets(DeviceRun *device_run) {
+    ShapeQueue *shapes = &device_run->shapes;
+    Error error;
+    return shapes->stored < shapes->count &&
+           (shape_queue_store_some(shapes, device_run->run->setup.database, &device_run->device,
+                                   &error) ||
+            run_fail(device_run->run, &error));
+}
+
+bool run_open_shapes(CampaignRun *run, double until) {
+    bool has_worked = false;
+    // The first shape to open should already know those of the other device types.
+    for (size_t i = 0; i < run->device_run_count && !run->failure.kind; i++)
+        has_worked |= store_some_targets(run->device_runs[i]);
+    for (size_t i = 0; i < run->device_run_count; i++) {
+        DeviceRun *device_run = run->device_runs[i];
+        has_worked |= device_run->shapes.takes_turns && close_finished_shapes(device_run);
+        while (!run->failure.kind && device_run_is_due_a_shape(device_run) &&
+               open_next_shape(device_run)) {
+            has_worked = true;
+            if (clock_now() > until)
+                break;
+        }
+    }
+    return has_worked;
+}
