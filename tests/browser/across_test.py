@@ -72,13 +72,15 @@ def test_best_known_is_searched(page, site):
 
 
 def test_fleet_follows_its_workers_and_queue(page, site):
+    def states_on(campaign):
+        return [row["State"] for row in page.table("Workers") if row["Campaign"] == campaign]
+
     page.open("fleet")
     assert {row["Worker"] for row in page.table("Workers")} == {w["name"] for w in site.workers()}
     page.sees("The queue is empty")
     with site.slow_campaign("queued up"):
         until(lambda: [row["State"] for row in page.table("Queue")] == ["running"])
-        busy = until(lambda: [w for w in page.table("Workers") if w["Campaign"] == "queued up"])
-        assert [worker["State"] for worker in busy] == ["working"]
+        until(lambda: states_on("queued up") == ["working"])  # it is idle between two leases
         command("pause", "queued up")
         until(lambda: page.table("Queue")[0]["State"] == "paused")
     page.sees("The queue is empty")

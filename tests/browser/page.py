@@ -1,5 +1,6 @@
 """The dashboard in a browser, as a user handles it."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -38,7 +39,7 @@ return {
 """
 
 
-def until(condition, seconds=30):
+def until(condition, seconds=60):
     """Gives the condition's first true value."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -61,6 +62,8 @@ class Page:
         self.run = driver.execute_script
         saving = {"behavior": "allow", "downloadPath": str(downloads)}
         driver.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+        if latency := os.environ.get("TILETUNE_TEST_LATENCY_MS"):  # brings out a test's races
+            driver.set_network_conditions(latency=int(latency), throughput=10**9)
 
     def reset(self, token):
         self.driver.get(f"{self.url}/dashboard/icon.svg")
@@ -105,7 +108,9 @@ class Page:
         return self.find(selector).text
 
     def sees(self, text, selector="body"):
+        """Waits for the text, and then for the rest of the view that came with it."""
         until(lambda: text in self.text(selector))
+        self.settle()
 
     def control(self, label, within="body"):
         script = """return [...document.querySelectorAll(`${arguments[1]} :is(a, button)`)]

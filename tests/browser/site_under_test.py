@@ -1,6 +1,7 @@
 """A real server with workers, and the campaigns that the tests look at."""
 
 import json
+import random
 import shutil
 import socket
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from service import ROOT, command, fill_database, running, service, tiletune
 
 RECORDING = ROOT / "tests/fixtures/recordings/attention-H100.json.gz"
 GRADED = ROOT / "tests/fixtures/graded"
+PORTS = iter(random.sample(range(20000, 32000), 1000))
 HTML_NAME = '<img id=injected src=x onerror=alert(1)> a+b&c="d"?#\'%'
 
 
@@ -80,8 +82,8 @@ def is_open(port):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the range from which the system gives ports to other tests' connections."""
+    return next(port for port in PORTS if not is_open(port))
 
 
 @contextmanager
