@@ -35,6 +35,8 @@ record() {
         echo "failed $program (the program itself)" >>"$log.results"
     fi
     cat "$log.results" >>"$work/results"
+    ! grep -q ^failed "$log.results" ||
+        { echo "== $program" && grep -Ev '^\[ +(RUN|OK|TIME) ' "$log" | cut -c -300 | head -n 40; } >>"$work/failures"
 }
 
 show() {
@@ -99,7 +101,7 @@ shift
 work=$(mktemp -d -p "$(temporary_folder)")
 trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
-touch "$work/results" "$work/times"
+touch "$work/results" "$work/times" "$work/failures"
 chmod 755 "$work" # as root, the database and some tests run as other users
 export TMPDIR="$work/t"
 mkdir -m 1777 "$TMPDIR"
@@ -111,6 +113,8 @@ if [ "$jobs" = 1 ]; then
     done
 else
     offer_template_cluster
+    TILETUNE_TEST_COMPILE_CACHE=$(make -s --no-print-directory check-cache)/kernels
+    export TILETUNE_TEST_COMPILE_CACHE
     # Compilers lower their own priority, and the other programs would starve them. At the lowest
     # priority all are equal.
     printf '%s\0' "$@" |
@@ -134,6 +138,7 @@ fi
 
 echo "==== $(($(date +%s) - start)) s in all. The slowest:"
 sort -rn "$work/times" | head -n 10
+cat "$work/failures"
 grep ^skipped "$work/results"
 grep ^failed "$work/results"
 failed=$(grep -c ^failed "$work/results")

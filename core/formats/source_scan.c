@@ -26,8 +26,11 @@ static bool starts_comment(const char *next) {
 static const char *skip_comment(const char *next) {
     if (next[1] == '/')
         return next + strcspn(next, "\n");
-    const char *end = strstr(next + 2, "*/");
-    return end ? end + 2 : next + strlen(next);
+    // Not strstr, which under AddressSanitizer measures the rest of the file at every comment.
+    for (next += 2; *next; next++)
+        if (next[0] == '*' && next[1] == '/')
+            return next + 2;
+    return next;
 }
 
 static const char *skip_directive(const char *next) {

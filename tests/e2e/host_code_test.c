@@ -144,6 +144,7 @@ TEST(nvcc_builds_the_paged_attention_example) {
 
 TEST(nvcc_builds_the_cutlass_example_and_its_cublas_reference) {
     const char *kernel = cutlass_example("{}");
+    use_lasting_compile_cache();
     json_t *report =
         output_json(succeed("compile", kernel, "--arch=sm_90a", "--json", "--compile-timeout=15m"));
     assert_in_range(json_integer_at(report, "registers"), 100, 255);

@@ -18,6 +18,7 @@ void need_modules(const char *modules) {
                                modules);
     if (run_program("python3", "-c", check).status != 0)
         skip_test(format("Python lacks one of %s", modules));
+    set_variable("OMP_NUM_THREADS", "1"); // NumPy's and PyTorch's idle threads spin
 }
 
 void need_python(const char *modules) {
@@ -43,6 +44,16 @@ void need_nvrtc(void) {
     Error error;
     if (!cuda_describe_toolchain(&(Device){0}, &error))
         skip_test("NVRTC is not installed");
+}
+
+void use_lasting_compile_cache(void) {
+    const char *cache = getenv("TILETUNE_TEST_COMPILE_CACHE"), *link = sandbox("lasting/cache");
+    Error error;
+    use_new_home("lasting");
+    if (cache && !is_folder(link))
+        expect(folder_make(cache, &error) && folder_make(sandbox("lasting"), &error) &&
+                   symlink(cache, link) == 0,
+               "could not link to %s", cache);
 }
 
 void need_root(void) {

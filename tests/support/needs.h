@@ -12,6 +12,9 @@ void need_python(const char *modules);  // the same, for tests in which tiletune
 void need_quiet_machine(void);
 void need_nvcc(void);
 void need_nvrtc(void);
+// For a test of a kernel that is slow to compile, not of compiling itself. Its home takes the
+// compile cache that $TILETUNE_TEST_COMPILE_CACHE names, which outlives the run.
+void use_lasting_compile_cache(void);
 // Also lets other users into the sandbox.
 void need_root(void);
 const char *cuda_include(void);      // the toolkit's headers, and NVRTC with them

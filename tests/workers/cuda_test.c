@@ -49,6 +49,7 @@ static json_t *compiled_attention(const char *arch, const char *shape, const cha
 
 TEST(every_built_in_compiles_without_spills_or_serialised_products) {
     need_nvrtc();
+    use_lasting_compile_cache();
     json_t *names = keep_json(folder_list("kernels"));
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
@@ -79,6 +80,7 @@ TEST(every_built_in_compiles_without_spills_or_serialised_products) {
 
 TEST(attention_takes_its_portable_path_off_hopper) {
     need_nvrtc();
+    use_lasting_compile_cache();
     const char *everything =
         "head_dim=64,dtype=bf16,sequences=3,window=9,int8_cache=1,score_mod=alibi,mask_mod=prefix";
     for (const char *const *arch = NAMES("sm_80", "sm_86", "sm_89"); *arch; arch++) {
