@@ -20,7 +20,8 @@ const char *export_format_name(const ExportFormat *format) {
 
 bool export_format_suits(const ExportFormat *format, const Spec *spec) {
     return !format->needs_binaries ||
-           (spec->traits->library != LIBRARY_NONE && spec_is_native(spec));
+           (spec->traits->library != LIBRARY_NONE && spec_is_native(spec) &&
+            !(format->needs_host_binaries && spec->traits->on_host));
 }
 
 static bool takes_prefix(const ExportFormat *format) {

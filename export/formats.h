@@ -11,6 +11,7 @@
 #define EXPORT_FORMATS(DEFAULT, ROW)                                                               \
     DEFAULT("header", header_format)                                                               \
     ROW("library", library_format)                                                                 \
+    ROW("operators", operators_format)                                                             \
     ROW("json", json_format)                                                                       \
     ROW("csv", csv_format)                                                                         \
     ROW("python", python_format)                                                                   \
@@ -35,15 +36,17 @@ typedef struct {
     const char *description; // one line, for the dashboard
     // Fails with ERROR_INPUT on what the format cannot hold.
     bool (*write)(const Export *export, Files *files, Error *error);
+    // Adds a kernel's table to a file that may hold others. NULL if a file holds only one.
+    bool (*append)(const Selection *selection, const char *prefix, Text *text, Error *error);
     // Tells the user what the files leave out, in whole lines. May be NULL.
     void (*write_notes)(const Selection *selection, Text *notes);
     ExportOutput output;
     const char *suffix;     // a download's `path` is the prefix and this
     const char *media_type; // for OUTPUT_ONE_FILE; other outputs are downloaded as an archive
     bool takes_prefix;
-    bool takes_size_key; // and a file name
-    bool needs_binaries; // the caller must give the selection its binaries or source facts
-    bool joins_kernels;  // one file can hold several kernels' tables, through header_append
+    bool takes_size_key;      // and a file name
+    bool needs_binaries;      // the caller must give the selection its binaries or source facts
+    bool needs_host_binaries; // for a C kernel too, in place of source facts
 } ExportFormat;
 
 #define DECLARE_EXPORT_FORMAT(name, format) extern const ExportFormat format;
@@ -62,6 +65,3 @@ bool export_format_suits(const ExportFormat *format, const Spec *spec);
 // is the flag or query parameter that gave the prefix.
 bool export_format_check(const ExportFormat *format, const Export *export,
                          const char *prefix_option, Error *error);
-
-// Adds a kernel's header to those that the text may hold already.
-bool header_append(const Selection *selection, const char *prefix, Text *text, Error *error);

@@ -15,5 +15,8 @@ INSTRUMENT := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all 
 LIBRARY_INCLUDES := $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null | sed 's/-I/-isystem /g')
 DIALECT = -std=c11 -D_GNU_SOURCE -I. $(LIBRARY_INCLUDES)
 
-COMPILE = $(COMPILER_CACHE) $(CC) $(DIALECT) $(CPPFLAGS) $(WARNINGS) $(INSTRUMENT) $(CFLAGS)
+# The same objects go into the program and into the shared library of the Python package.
+POSITION := -fPIC -fno-semantic-interposition
+
+COMPILE = $(COMPILER_CACHE) $(CC) $(DIALECT) $(CPPFLAGS) $(POSITION) $(WARNINGS) $(INSTRUMENT) $(CFLAGS)
 LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm -pthread

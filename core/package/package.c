@@ -192,8 +192,8 @@ json_t *package_pinned_spec(const Package *package) {
     if (json_object_get(pinned, "constraints"))
         json_object_set_new(pinned, "constraints",
                             without_reasons(json_object_get(pinned, "constraints")));
-    for (const char *const *key =
-             NAMES("max_error", "description", "exact_keys", "bytes", "previews", "$schema");
+    for (const char *const *key = NAMES("max_error", "description", "exact_keys", "bytes",
+                                        "previews", "$schema", "backward");
          *key; key++)
         json_object_del(pinned, *key);
     return pinned;

@@ -218,7 +218,8 @@ void header_write(Listing *listing, const char *library, Text *text) {
     manifest_seal(text, listing->selection);
 }
 
-bool header_append(const Selection *selection, const char *prefix, Text *text, Error *error) {
+static bool header_append(const Selection *selection, const char *prefix, Text *text,
+                          Error *error) {
     Listing listing;
     bool opened = listing_open(&listing, selection, prefix, false, error);
     if (opened)
@@ -234,8 +235,8 @@ static bool write_export(const Export *export, Files *files, Error *error) {
 const ExportFormat header_format = {
     .description = "A table and its lookup, for C, C++ and CUDA",
     .write = write_export,
+    .append = header_append,
     .suffix = "_tuned.h",
     .media_type = "text/x-c; charset=utf-8",
     .takes_prefix = true,
-    .joins_kernels = true,
 };

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "core/plan/plan.h"
+#include "export/c/same_program.h"
 #include "export/c/setup_outputs.h"
 
 typedef struct {
@@ -20,7 +20,8 @@ static void require(Rule *rule, const char *condition) {
         json_array_intern(rule->conditions, json_string(condition));
 }
 
-static void require_unchanged(Rule *rule, const Formula *formula, bool only_truth) {
+static void require_unchanged(void *context, const Formula *formula, bool only_truth) {
+    Rule *rule = context;
     if (formula->tree)
         require(rule, translate_unchanged(&rule->translator, formula, only_truth, &rule->ignored));
 }
@@ -56,36 +57,6 @@ static void require_same_setup_outputs(Rule *rule, const Plan *plan) {
         if (spec->tensors[i].role == ROLE_SETUP_OUTPUT && plan->tensors[i].bytes)
             for (size_t j = 0; j < spec->tensors[i].shape.count; j++)
                 require_unchanged(rule, &spec->tensors[i].shape.items[j], false);
-}
-
-static void require_same_program(Rule *rule, const Plan *plan) {
-    const Spec *spec = plan->spec;
-    for (size_t i = 0; i < spec->define_count; i++)
-        require_unchanged(rule, &spec->defines[i].value, false);
-    require_same_launches(rule, &spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN]);
-    for (size_t i = 0; i < spec->tensor_count; i++) {
-        if (!plan_runs_take(plan, i))
-            continue;
-        require_unchanged(rule, &spec->tensors[i].type.formula, false);
-        require_unchanged(rule, &spec->tensors[i].when, true);
-    }
-    for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++) {
-        const Launch *launch = plan->launches[PHASE_RUN].items[i].launch;
-        for (size_t j = 0; j < launch->template_count; j++)
-            require_unchanged(rule, &launch->template_arguments[j], false);
-        for (size_t axis = 0; spec->kernel_tuner_macros && axis < 3; axis++) {
-            require_unchanged(rule, &launch->grid.items[axis], false);
-            require_unchanged(rule, &launch->block.items[axis], false);
-        }
-        for (size_t j = 0; j < launch->argument_count; j++) {
-            const Argument *argument = &launch->arguments[j];
-            require_unchanged(rule,
-                              argument->kind == ARGUMENT_TENSOR_MAP
-                                  ? &spec->tensor_maps[argument->map].tensor.formula
-                                  : &argument->tensor.formula,
-                              false);
-        }
-    }
 }
 
 // The lookup itself sees to this for a row.
@@ -149,7 +120,7 @@ char *rule_for(Translator translator, const Line *line, const Variant *variant, 
         if (!rule.hopeless)
             require_same_setup_outputs(&rule, &plan);
         if (!rule.hopeless && for_library)
-            require_same_program(&rule, &plan);
+            same_program_visit(&plan, require_unchanged, &rule);
     }
     if (rule.hopeless)
         return string_copy("0");

@@ -6,7 +6,7 @@
 #include "core/base/files.h"
 #include "core/base/version.h"
 
-enum { MANIFEST_FORMAT = 1 };
+enum { MANIFEST_FORMAT = 1, LARGEST_EXPORT = 1 << 30 };
 #define FORMAT_KEY "tiletune_table"
 static const char seal_opening[] = "/* For `tiletune check`:\n";
 
@@ -216,14 +216,15 @@ static bool load_table(const char *path, const char *text, const char **start, E
     Digest code = digest_of_code(text, (size_t)(*start - text));
     bool is_sealed = json_object_get(manifest, "code");
     table->edited = is_sealed && !string_equal(code.hex, json_text_at(manifest, "code"));
-    *start = is_sealed ? find_manifest(*start + fault.position) : NULL;
+    bool may_have_more = is_sealed || json_object_get(manifest, "package");
+    *start = may_have_more ? find_manifest(*start + fault.position) : NULL;
     return manifest_parse(manifest, &table->selection, error) || fail_within(error, "%s", path);
 }
 
 bool exported_file_load(const char *path, ExportedFile *exported, Error *error) {
     *exported = (ExportedFile){0};
     AUTO_TEXT Text file = {0};
-    if (!file_read(path, "exported table", &file, error))
+    if (!file_read_within(path, "exported table", LARGEST_EXPORT, &file, error))
         return false;
     const char *text = string_after_byte_order_mark(text_string(&file));
     for (const char *start = find_manifest(text); start;)

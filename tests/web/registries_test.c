@@ -61,7 +61,10 @@ TEST(each_format_of_one_file_is_downloaded_as_its_command_writes_it) {
     made_store();
     for (size_t i = 0; export_formats[i]; i++) {
         const char *name = export_format_names[i];
-        if (export_formats[i]->output == OUTPUT_ONE_FILE)
+        if (export_formats[i]->needs_host_binaries)
+            expect_reply(site_call("GET", format("campaigns/c/export?format=%s", name), NULL), 400,
+                         "run `tiletune export` there");
+        else if (export_formats[i]->output == OUTPUT_ONE_FILE)
             assert_string_equal(
                 site_call("GET", format("campaigns/c/export?format=%s", name), NULL).body,
                 succeed("export", "c", "--format", name).out);

@@ -4,7 +4,6 @@
 #include "core/formats/recording/recording.h"
 #include "tuner/common/console.h"
 #include "tuner/release/library_builds.h"
-#include "tuner/release/library_source.h"
 #include "tuner/release/model_header.h"
 #include "tuner/release/table_choice.h"
 
@@ -15,9 +14,7 @@ static bool write_files(const ExportRequest *request, Selection *selection, Erro
     export.prefix = export.prefix ? export.prefix : selection->package->spec->name;
     Files files = {0};
     bool done =
-        (!format->needs_binaries ||
-         library_gather_binaries(selection, request->table.timeouts.compile_timeout, error)) &&
-        (!format->needs_binaries || library_inspect_source(selection, error)) &&
+        gather_for_format(format, selection, request->table.timeouts.compile_timeout, error) &&
         format->write(&export, &files, error) &&
         (format->output != OUTPUT_FOLDER || folder_make(export.path, error)) &&
         files_replace(&files, error);
@@ -39,12 +36,12 @@ bool export_table(const ExportRequest *request, Error *error) {
     if (!client_open(&client, request->client, release ? "release" : "campaign",
                      release ? release : request->campaigns[0], error))
         return false;
-    json_auto_t *by_kernel = request->format->joins_kernels
+    json_auto_t *by_kernel = request->format->append
                                  ? kernel_campaigns_by_kernel(&client, request->campaigns, error)
                                  : json_object();
     if (!by_kernel || json_object_size(by_kernel))
-        return by_kernel &&
-               model_header_write(&request->table, &client, by_kernel, request->export, error);
+        return by_kernel && model_header_write(&request->table, &client, by_kernel, request->format,
+                                               request->export, error);
     Selection selection = {0};
     bool done = release ? table_from_release(&request->table, &client, release, &selection, error)
                         : table_from_campaigns(&request->table, &client, request->campaigns, NULL,

@@ -5,7 +5,9 @@
 #include "core/base/base64.h"
 #include "core/package/dependencies.h"
 #include "export/c/listing.h"
+#include "export/formats/operators.h"
 #include "tuner/local/direct_builds.h"
+#include "tuner/release/library_source.h"
 #include "workers/common/cache.h"
 #include "workers/supervisor/probe.h"
 
@@ -14,7 +16,17 @@ static bool has_tuned_compiler(const Project *project, Error *error) {
     Device here = *device;
     if (!probe_toolchain(project->spec->traits, &here, error))
         return fail_within(error, "the table's binaries are not in the cache");
+    if (project->spec->traits->on_host)
+        return (string_equal(here.compiler, device->compiler) &&
+                string_equal(here.driver, device->driver)) ||
+               fail(error, ERROR_ENVIRONMENT,
+                    "the table was tuned on %s with %s, and this CPU or compiler would give "
+                    "binaries that were never checked; export it there, or tune again",
+                    device->name, device->compiler);
+    // Stored names of NVRTC may lack the patch level.
+    AUTO_FREE char *any_patch = string_printf("%s.", device->compiler);
     return string_equal(here.compiler, device->compiler) ||
+           string_starts_with(here.compiler, any_patch) ||
            fail(error, ERROR_ENVIRONMENT,
                 "the table was tuned with %s, and %s would give binaries that were never checked; "
                 "set TILETUNE_NVRTC to the former, or tune again",
@@ -29,7 +41,7 @@ static bool compile_missing(Selection *selection, const Project *project, const 
     for (size_t i = 0; i < count; i++) {
         if (done)
             json_object_set_new(selection->binaries,
-                                recipe_binary_name(&recipes[i], &project->device).hex,
+                                selection_binary_name(&recipes[i], &project->device).hex,
                                 base64_encode(&built[i].binary));
         built_free(&built[i]);
     }
@@ -37,7 +49,7 @@ static bool compile_missing(Selection *selection, const Project *project, const 
 }
 
 static bool has_binary(Selection *selection, const Recipe *recipe, const Device *device) {
-    Digest name = recipe_binary_name(recipe, device);
+    Digest name = selection_binary_name(recipe, device);
     if (json_object_get(selection->binaries, name.hex))
         return true;
     AUTO_TEXT Text cubin = {0};
@@ -77,9 +89,9 @@ static bool gather_for_device(Selection *selection, const Listing *listing, cons
     return done;
 }
 
-bool library_gather_binaries(Selection *selection, double timeout, Error *error) {
-    if (selection->package->spec->traits->library != LIBRARY_OF_CUBINS ||
-        !spec_is_native(selection->package->spec))
+static bool gather(Selection *selection, double timeout, Error *error) {
+    const Spec *spec = selection->package->spec;
+    if (!spec->traits->runs_kernels || !spec_is_native(spec))
         return true;
     if (!selection->binaries)
         selection->binaries = json_object();
@@ -97,4 +109,17 @@ bool library_gather_binaries(Selection *selection, double timeout, Error *error)
     project_close(&project);
     listing_close(&listing);
     return done;
+}
+
+bool library_gather_binaries(Selection *selection, double timeout, Error *error) {
+    return selection->package->spec->traits->library != LIBRARY_OF_CUBINS ||
+           gather(selection, timeout, error);
+}
+
+bool gather_for_format(const ExportFormat *format, Selection *selection, double timeout,
+                       Error *error) {
+    if (format->needs_host_binaries)
+        return gather(selection, timeout, error);
+    return !format->needs_binaries || (library_gather_binaries(selection, timeout, error) &&
+                                       library_inspect_source(selection, error));
 }

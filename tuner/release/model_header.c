@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tuner/client/kernel_campaigns.h"
+#include "tuner/release/library_builds.h"
 #include "tuner/release/table_choice.h"
 
 json_t *kernel_campaigns_by_kernel(Client *client, const char *const *names, Error *error) {
@@ -27,7 +28,7 @@ json_t *kernel_campaigns_by_kernel(Client *client, const char *const *names, Err
 }
 
 bool model_header_write(const TableOptions *options, Client *client, json_t *by_kernel,
-                        Export export, Error *error) {
+                        const ExportFormat *format, Export export, Error *error) {
     if (options->traffic_path)
         return fail(error, ERROR_INPUT, "--traffic lists the shapes of one kernel, not of a model");
     Files files = {0};
@@ -40,9 +41,11 @@ bool model_header_write(const TableOptions *options, Client *client, json_t *by_
         AUTO_FREE char *prefix =
             export.prefix ? string_printf("%s_%s", export.prefix, kernel) : string_copy(kernel);
         Selection selection = {0};
-        done = done && ((table_from_campaigns(options, client, names, NULL, &selection, error) &&
-                         header_append(&selection, prefix, text, error)) ||
-                        fail_within(error, "%s", kernel));
+        done = done &&
+               ((table_from_campaigns(options, client, names, NULL, &selection, error) &&
+                 gather_for_format(format, &selection, options->timeouts.compile_timeout, error) &&
+                 format->append(&selection, prefix, text, error)) ||
+                fail_within(error, "%s", kernel));
         selection_free(&selection);
     }
     done = done && files_replace(&files, error);

@@ -1,4 +1,4 @@
-// `export` of models' campaigns: one header that holds a table for each kernel.
+// `export` of models' campaigns: one file that holds a table for each kernel.
 #pragma once
 
 #include "export/formats.h"
@@ -10,4 +10,4 @@
 json_t *kernel_campaigns_by_kernel(Client *client, const char *const *names, Error *error);
 // A prefix in `export` comes before each kernel's name.
 bool model_header_write(const TableOptions *options, Client *client, json_t *by_kernel,
-                        Export export, Error *error);
+                        const ExportFormat *format, Export export, Error *error);

@@ -3,43 +3,25 @@
 #include "core/formats/spec/reader.h"
 
 static bool read_identity(Spec *spec, Node root) {
-    static const char *const keys[] = {"format",
-                                       "name",
-                                       "description",
-                                       "language",
-                                       "source",
-                                       "flags",
-                                       "include_dirs",
-                                       "architectures",
-                                       "shapes",
-                                       "check_shapes",
-                                       "parameters",
-                                       "derived",
-                                       "constraints",
-                                       "default",
-                                       "defines",
-                                       "tensors",
-                                       "tensor_maps",
-                                       "launches",
-                                       "reference",
-                                       "fill",
-                                       "max_error",
-                                       "approximate",
-                                       "flops",
-                                       "unordered_sums",
-                                       "row_tolerance",
-                                       "setup",
-                                       "exact_keys",
-                                       "bytes",
-                                       "previews",
-                                       "kernel_tuner_macros",
-                                       "$schema",
-                                       "build",
-                                       "files",
-                                       "device",
-                                       "arrays",
-                                       "argument_groups",
-                                       NULL};
+    static const char *const keys[] = {"format",        "name",
+                                       "description",   "language",
+                                       "source",        "flags",
+                                       "include_dirs",  "architectures",
+                                       "shapes",        "check_shapes",
+                                       "parameters",    "derived",
+                                       "constraints",   "default",
+                                       "defines",       "tensors",
+                                       "tensor_maps",   "launches",
+                                       "reference",     "fill",
+                                       "max_error",     "approximate",
+                                       "flops",         "unordered_sums",
+                                       "row_tolerance", "setup",
+                                       "exact_keys",    "bytes",
+                                       "previews",      "kernel_tuner_macros",
+                                       "$schema",       "build",
+                                       "files",         "device",
+                                       "arrays",        "argument_groups",
+                                       "backward",      NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -53,6 +35,9 @@ static bool read_identity(Spec *spec, Node root) {
     Node schema = node_member(root, "$schema");
     const char *unused;
     if (schema.json && !node_string(schema, &unused))
+        return false;
+    Node backward = node_member(root, "backward");
+    if (backward.json && !(node_string(backward, &unused) && read_identifier(backward, unused)))
         return false;
     Node name = node_member(root, "name"), description = node_member(root, "description");
     spec->description = "";

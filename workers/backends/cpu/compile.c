@@ -33,17 +33,7 @@ static char *cpu_property(const char *cpuinfo, const char *const *labels) {
     return string_copy("CPU");
 }
 
-bool cpu_describe_toolchain(Device *device, Error *error) {
-    json_auto_t *command = c_compiler_words();
-    add(command, "--version");
-    AUTO_FREE const char **arguments = json_names(command);
-    AUTO_TEXT Text version = {0};
-    if (!process_run((Command){.arguments = arguments}, 30, &version, error))
-        return fail(error, ERROR_ENVIRONMENT,
-                    "there is no C compiler (%s); install gcc or clang, or set CC", error->message);
-    snprintf(device->compiler, sizeof device->compiler, "%.*s",
-             (int)strcspn(text_string(&version), "\n"), text_string(&version));
-
+void cpu_describe_processor(Device *device) {
     AUTO_TEXT Text cpuinfo = {0};
     Error ignored;
     file_read("/proc/cpuinfo", "", &cpuinfo, &ignored);
@@ -56,6 +46,19 @@ bool cpu_describe_toolchain(Device *device, Error *error) {
     string_copy_into(device->arch, sizeof device->arch, system.machine);
     snprintf(device->driver, sizeof device->driver, "features %.8s", digest.hex);
     device->sm_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+bool cpu_describe_toolchain(Device *device, Error *error) {
+    json_auto_t *command = c_compiler_words();
+    add(command, "--version");
+    AUTO_FREE const char **arguments = json_names(command);
+    AUTO_TEXT Text version = {0};
+    if (!process_run((Command){.arguments = arguments}, 30, &version, error))
+        return fail(error, ERROR_ENVIRONMENT,
+                    "there is no C compiler (%s); install gcc or clang, or set CC", error->message);
+    snprintf(device->compiler, sizeof device->compiler, "%.*s",
+             (int)strcspn(text_string(&version), "\n"), text_string(&version));
+    cpu_describe_processor(device);
     return true;
 }
 
@@ -102,6 +105,16 @@ static void add_entry(Text *text, const char *phase, const json_t *calls) {
         text_add(text, ");\n");
     }
     text_add(text, "}\n");
+}
+
+void cpu_list_arguments(const LaunchPlans *launches, void *const *tensors, void **arguments) {
+    for (size_t i = 0; i < launches->count; i++) {
+        const LaunchPlan *planned = &launches->items[i];
+        for (size_t j = 0; j < planned->launch->argument_count; j++)
+            *arguments++ = planned->launch->arguments[j].kind == ARGUMENT_SCALAR
+                               ? (void *)&planned->scalars[j]
+                               : tensors[planned->tensors[j]];
+    }
 }
 
 static char *write_entries(const Compilation *compilation) {

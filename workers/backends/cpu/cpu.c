@@ -43,15 +43,7 @@ static void *bind(const char *binary, const Plan *plan, Phase phase, void *const
         unbind(executable);
         return NULL;
     }
-    void **next = executable->arguments;
-    for (size_t i = 0; i < plan->launches[phase].count; i++) {
-        const LaunchPlan *planned = &plan->launches[phase].items[i];
-        for (size_t j = 0; j < planned->launch->argument_count; j++) {
-            const Argument *argument = &planned->launch->arguments[j];
-            *next++ = argument->kind == ARGUMENT_SCALAR ? (void *)&planned->scalars[j]
-                                                        : tensors[planned->tensors[j]];
-        }
-    }
+    cpu_list_arguments(&plan->launches[phase], tensors, executable->arguments);
     return executable;
 }
 

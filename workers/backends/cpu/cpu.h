@@ -7,7 +7,10 @@
 // named by this and the phase's key, and takes a pointer to each argument of each call, in order; a
 // tensor is its own pointer.
 #define CPU_ENTRY_PREFIX "tiletune_entry_"
+// Writes those pointers. `tensors` are indexed as in the spec.
+void cpu_list_arguments(const LaunchPlans *launches, void *const *tensors, void **arguments);
 
+void cpu_describe_processor(Device *device); // all but its compiler
 bool cpu_describe_toolchain(Device *device, Error *error);
 bool cpu_compile(const Compilation *compilation, const char *binary, Error *error);
 

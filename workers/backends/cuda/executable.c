@@ -4,8 +4,8 @@
 
 #include "core/base/files.h"
 #include "core/device/cubin.h"
-#include "core/device/tensor_map.h"
 #include "workers/backends/cuda/gpu.h"
+#include "workers/backends/cuda/operands.h"
 
 enum { LARGEST_PORTABLE_CLUSTER = 8 };
 
@@ -30,34 +30,6 @@ typedef struct {
 
 static bool refuse_unless(DriverResult result, const char *doing, Error *error) {
     return driver_check(result, ERROR_INPUT, doing, error);
-}
-
-static bool encode_map(Executable *executable, size_t index, Error *error) {
-    const TensorMapPlan *map = &executable->plan->tensor_maps[index];
-    size_t tensor_index = map->tensor, rank = map->box.rank;
-    const TensorPlan *tensor = &executable->plan->tensors[tensor_index];
-    // The driver lists dimensions innermost first, and strides from the second.
-    uint64_t sizes[MOST_DIMENSIONS] = {0}, strides[MOST_DIMENSIONS] = {0};
-    unsigned box[MOST_DIMENSIONS] = {0}, steps[MOST_DIMENSIONS];
-    uint64_t element = (uint64_t)type_size(tensor->type);
-    for (size_t i = 0; i < rank; i++) {
-        sizes[i] = (uint64_t)tensor->shape.sizes[rank - 1 - i];
-        strides[i] = sizes[i] * (i ? strides[i - 1] : element);
-        box[i] = (unsigned)map->box.sizes[rank - 1 - i];
-        steps[i] = 1;
-    }
-    uint64_t box_bytes = box[0] * element;
-    if (box_bytes % 16 || (rank > 1 && strides[0] % 16))
-        return fail(error, ERROR_INPUT,
-                    "rows of the tensor and of the box must be multiples of 16 bytes");
-    if (map->swizzle && box_bytes > (uint64_t)map->swizzle)
-        return fail(error, ERROR_INPUT, "a row of the box is wider than the swizzle");
-    int swizzle = map->swizzle == 128 ? DRIVER_TENSOR_MAP_SWIZZLE_128B : (int)map->swizzle / 32;
-    return refuse_unless(
-        driver.tensor_map_encode(&executable->maps[index], tensor_map_type(tensor->type),
-                                 (unsigned)rank, executable->tensors[tensor_index], sizes, strides,
-                                 box, steps, 0, swizzle, DRIVER_TENSOR_MAP_L2_PROMOTION_L2_128B, 0),
-        "the driver refused it", error);
 }
 
 static long long function_attribute(DriverHandle function, int attribute) {
@@ -126,20 +98,6 @@ static bool check_arguments(const Launch *launch, DriverHandle function, Error *
                 launch->operand_count);
 }
 
-static void *bind_operand(Executable *executable, const LaunchPlan *plan, const Operand *operand) {
-    if (operand->is_struct) {
-        void *bytes = arena_allocate(&executable->structs, operand->bytes, 1);
-        plan_pack_struct(plan, operand, executable->tensors, bytes);
-        return bytes;
-    }
-    size_t position = operand->first;
-    const Argument *argument = &plan->launch->arguments[position];
-    return argument->kind == ARGUMENT_SCALAR ? (void *)&plan->scalars[position]
-           : argument->kind == ARGUMENT_TENSOR
-               ? (void *)&executable->tensors[plan->tensors[position]]
-               : (void *)&executable->maps[argument->map];
-}
-
 static bool copy_constant(Executable *executable, const char *name, size_t tensor, Error *error) {
     AUTO_FREE char *symbol = cubin_find_variable(&executable->cubin, name, error);
     size_t room, bytes = executable->plan->tensors[tensor].bytes;
@@ -189,7 +147,8 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
     bound->launch.attributes = &bound->cluster;
     bound->launch.attribute_count = cluster_size > 1;
     for (size_t i = 0; i < launch->operand_count; i++)
-        bound->arguments[i] = bind_operand(executable, plan, &launch->operands[i]);
+        bound->arguments[i] =
+            cuda_operand(plan, i, executable->tensors, executable->maps, &executable->structs);
     if (cluster_size > LARGEST_PORTABLE_CLUSTER) // if the GPU cannot, the launch will say so
         driver.function_set(bound->function,
                             DRIVER_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
@@ -203,7 +162,8 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
 static bool bind_all(Executable *executable, Error *error) {
     const Plan *plan = executable->plan;
     for (size_t i = 0; i < plan->spec->tensor_map_count; i++)
-        if (plan->tensor_maps[i].box.rank && !encode_map(executable, i, error))
+        if (plan->tensor_maps[i].box.rank &&
+            !cuda_encode_map(plan, i, executable->tensors, &executable->maps[i], error))
             return fail_within(error, "tensor map \"%s\"", plan->spec->tensor_maps[i].name);
     const LaunchPlans *planned = executable->planned;
     for (size_t i = 0; i < planned->count; i++)

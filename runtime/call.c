@@ -1,0 +1,230 @@
+#include "runtime/call.h"
+
+#include <stdlib.h>
+
+#include "core/base/base64.h"
+#include "export/c/same_program.h"
+#include "export/formats/operators.h"
+
+enum { SCRATCH_ALIGNMENT = 256 };
+
+const Launcher *kernel_launcher(const Kernel *kernel) {
+    return kernel->spec->traits->on_host ? &cpu_launcher : &cuda_launcher;
+}
+
+typedef struct {
+    Variables tuned, asked;
+    const Formula *changed;
+} Change;
+
+static void compare_formula(void *context, const Formula *formula, bool only_truth) {
+    Change *change = context;
+    AUTO_ARENA Arena arena = {0};
+    Value tuned, asked;
+    Error ignored;
+    if (formula->tree &&
+        !(formula_evaluate(formula, &change->tuned, &arena, &tuned, &ignored) &&
+          formula_evaluate(formula, &change->asked, &arena, &asked, &ignored) &&
+          (only_truth ? value_truth(tuned) == value_truth(asked) : value_equal(tuned, asked))))
+        change->changed = formula;
+}
+
+static bool line_serves(const Kernel *kernel, const Line *line, const CallTarget *target,
+                        Error *error) {
+    const Spec *spec = kernel->spec;
+    const Target *tuned = &line->entry->target;
+    if (spec_is_native(spec) && spec->traits->on_host &&
+        !string_equal(tuned->device.driver, target->device.driver))
+        return fail(error, ERROR_INPUT, "it was compiled for the instruction sets of another CPU");
+    if (tuned->device.capability != target->device.capability)
+        return fail(error, ERROR_INPUT, "it was compiled for %s", tuned->device.arch);
+    Change change = {variables_make(spec, line->config, tuned->shape, &tuned->device),
+                     variables_make(spec, line->config, target->shape, &target->device), NULL};
+    for (size_t i = 0; i < kernel->key_count; i++)
+        if (spec_key_is_exact(spec, i) &&
+            !value_equal(change.tuned.slots[SLOT_SHAPE + i], change.asked.slots[SLOT_SHAPE + i]))
+            return fail(error, ERROR_INPUT, "it was tuned with another %s", kernel->keys[i]);
+    AUTO_FREE Plan *plan = allocate(1, sizeof *plan);
+    if (!plan_make(spec, PROGRAM_KERNEL, &change.tuned, plan, error))
+        return false;
+    same_program_visit(plan, compare_formula, &change);
+    return !change.changed ||
+           fail(error, ERROR_INPUT, "it was compiled for another value of \"%.200s\"",
+                change.changed->text);
+}
+
+const Line *call_find_line(const Kernel *kernel, const CallTarget *target, Error *error) {
+    const Listing *listing = &kernel->listing;
+    size_t first = target->row < 0 ? listing->row_count : (size_t)target->row;
+    size_t end = target->row < 0 || first >= listing->row_count ? listing->line_count : first + 1;
+    error_set(error, ERROR_INPUT, "%s", "");
+    for (size_t i = first; i < end; i++)
+        if (line_serves(kernel, &listing->lines[i], target, error))
+            return &listing->lines[i];
+    return NULL;
+}
+
+static bool list_tensors(Call *call, const json_t *names, Error *error) {
+    const Plan *plan = &call->plan;
+    const Spec *spec = plan->spec;
+    for (size_t i = 0; i < json_array_size(names) && i < MOST_TENSORS; i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        int index = names_find(spec->tensor_names, name);
+        if (index < 0)
+            return fail_unknown(error, "tensor", name, spec->tensor_names);
+        call->passed[call->passed_count++] = (size_t)index;
+    }
+    size_t offset = 0;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        json_auto_t *name = json_string(spec->tensor_names[i]);
+        if (!plan_runs_take(plan, i))
+            continue;
+        if (spec->tensors[i].role == ROLE_SCRATCH) {
+            call->scratch[call->scratch_count] = i;
+            call->scratch_offsets[call->scratch_count++] = offset;
+            offset += (plan->tensors[i].bytes + SCRATCH_ALIGNMENT - 1) & -(size_t)SCRATCH_ALIGNMENT;
+        } else if (spec->tensors[i].role != ROLE_SETUP_OUTPUT && !plan->tensors[i].is_unused &&
+                   json_array_find(names, name) < 0) {
+            return fail(error, ERROR_INPUT, "the tensor %s is missing", spec->tensor_names[i]);
+        }
+    }
+    return true;
+}
+
+// A table that set-up did not write is zero.
+static void *upload_table(const Call *call, const Line *line, size_t index, int ordinal,
+                          Error *error) {
+    const TensorPlan *table = &call->plan.tensors[index];
+    const json_t *values =
+        json_object_get(row_setup_output(line->row, &call->plan.spec->tensors[index]), "values");
+    AUTO_FREE char *bytes = allocate(table->bytes, 1);
+    size_t size = (size_t)type_size(table->type);
+    for (size_t i = 0; i < json_array_size(values) && i < table->elements; i++) {
+        const json_t *value = json_array_get(values, i);
+        Bits bits = type_is_float(table->type)
+                        ? element_encode(table->type, json_number_value(value))
+                        : (Bits)json_integer_value(value);
+        memcpy(bytes + i * size, &bits, size);
+    }
+    return call->launcher->upload(bytes, table->bytes, ordinal, error);
+}
+
+static bool place_tables(Kernel *kernel, Call *call, const Line *line, int ordinal, Error *error) {
+    for (size_t i = 0; i < kernel->spec->tensor_count; i++) {
+        if (kernel->spec->tensors[i].role != ROLE_SETUP_OUTPUT || !plan_runs_take(&call->plan, i))
+            continue;
+        void **table =
+            kernel_resident(kernel, "table %zu of %zu bytes, line %td, device %d", i,
+                            call->plan.tensors[i].bytes, line - kernel->listing.lines, ordinal);
+        if (!*table && !(*table = upload_table(call, line, i, ordinal, error)))
+            return false;
+        call->tables[i] = *table;
+    }
+    return true;
+}
+
+static void *load_binary(Kernel *kernel, const Line *line, int ordinal, Error *error) {
+    const Target *tuned = &line->entry->target;
+    AUTO_FREE Recipe *recipe = allocate(1, sizeof *recipe);
+    if (!project_move(&kernel->project, kernel->selection.package, &tuned->device, error) ||
+        !recipe_make(recipe, &kernel->project, PROGRAM_KERNEL, line->config, tuned->shape, 0,
+                     error))
+        return NULL;
+    Digest name = selection_binary_name(recipe, &tuned->device);
+    recipe_free(recipe);
+    void **loaded = kernel_resident(kernel, "binary %s, device %d", name.hex, ordinal);
+    if (*loaded)
+        return *loaded;
+    AUTO_TEXT Text binary = base64_decode(json_object_get(kernel->selection.binaries, name.hex));
+    if (binary.length)
+        *loaded = kernel_launcher(kernel)->load(kernel, &binary, ordinal, error);
+    else
+        error_set(error, ERROR_INPUT, "the file lacks a binary; export it again");
+    return *loaded;
+}
+
+static bool bind_line(Kernel *kernel, Call *call, const Line *line, int ordinal, Error *error) {
+    void **loaded =
+        kernel_resident(kernel, "line %td, device %d", line - kernel->listing.lines, ordinal);
+    return (*loaded || (*loaded = load_binary(kernel, line, ordinal, error))) &&
+           place_tables(kernel, call, line, ordinal, error) &&
+           (call->bound = call->launcher->bind(*loaded, &call->plan, error));
+}
+
+// Set-up never runs here, so what only it takes need not exist.
+static void forget_setup(Plan *plan) {
+    uint64_t maps = 0;
+    const LaunchPlans *runs = &plan->launches[PHASE_RUN];
+    for (size_t i = 0; i < runs->count; i++)
+        for (size_t j = 0; j < runs->items[i].launch->argument_count; j++)
+            if (runs->items[i].launch->arguments[j].kind == ARGUMENT_TENSOR_MAP)
+                maps |= UINT64_C(1) << runs->items[i].launch->arguments[j].map;
+    for (size_t i = 0; i < plan->spec->tensor_map_count; i++)
+        if (!(maps >> i & 1))
+            plan->tensor_maps[i].box.rank = 0;
+    plan->launches[PHASE_SETUP].count = 0;
+}
+
+Call *call_prepare(Kernel *kernel, const Line *line, const CallTarget *target, const json_t *names,
+                   Error *error) {
+    Call *call = allocate(1, sizeof *call);
+    call->launcher = kernel_launcher(kernel);
+    Variables variables =
+        variables_make(kernel->spec, line->config, target->shape, &target->device);
+    if (plan_make(kernel->spec, PROGRAM_KERNEL, &variables, &call->plan, error)) {
+        forget_setup(&call->plan);
+        if (list_tensors(call, names, error) &&
+            (kernel->spec->arrays || bind_line(kernel, call, line, target->ordinal, error)))
+            return call;
+    }
+    call_free(call);
+    return NULL;
+}
+
+void call_free(Call *call) {
+    free(call->bound);
+    free(call);
+}
+
+size_t call_workspace_bytes(const Call *call) {
+    size_t bytes = plan_workspace_bytes(&call->plan);
+    return bytes ? bytes + SCRATCH_ALIGNMENT : 0;
+}
+
+// Tensors never overlap during tuning, so that case was not checked.
+static bool check_overlap(const Call *call, void *const *addresses, Error *error) {
+    const Spec *spec = call->plan.spec;
+    for (size_t i = 0; i < call->passed_count; i++) {
+        size_t one = call->passed[i];
+        for (size_t j = 0; spec->tensors[one].role == ROLE_INOUT && j < call->passed_count; j++) {
+            size_t other = call->passed[j];
+            uintptr_t gap = (uintptr_t)addresses[j] - (uintptr_t)addresses[i];
+            if (j != i &&
+                (gap < call->plan.tensors[one].bytes || -gap < call->plan.tensors[other].bytes))
+                return fail(error, ERROR_INPUT, "%s overlaps %s, which the kernel writes",
+                            spec->tensor_names[other], spec->tensor_names[one]);
+        }
+    }
+    return true;
+}
+
+LaunchOutcome call_launch(const Call *call, void *stream, char *workspace, void *const *addresses,
+                          Error *error) {
+    void *tensors[MOST_TENSORS];
+    memcpy(tensors, call->tables, sizeof tensors);
+    uintptr_t low_bits = 0;
+    for (size_t i = 0; i < call->passed_count; i++) {
+        tensors[call->passed[i]] = addresses[i];
+        low_bits |= (uintptr_t)addresses[i];
+    }
+    if (!check_overlap(call, addresses, error))
+        return LAUNCH_FAILED;
+    if (low_bits % call->launcher->alignment)
+        return LAUNCH_MISALIGNED;
+    for (size_t i = 0; i < call->scratch_count; i++)
+        tensors[call->scratch[i]] =
+            workspace + -(uintptr_t)workspace % SCRATCH_ALIGNMENT + call->scratch_offsets[i];
+    return !call->bound || call->launcher->launch(call->bound, &call->plan, tensors, stream, error)
+               ? LAUNCH_DONE
+               : LAUNCH_FAILED;
+}

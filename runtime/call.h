@@ -1,0 +1,34 @@
+// A row's launches for one shape and device, worked out once and made many times.
+#pragma once
+
+#include "runtime/launcher.h"
+
+typedef struct {
+    const Launcher *launcher;
+    Plan plan;
+    void *bound;
+    void *tables[MOST_TENSORS];
+    size_t passed[MOST_TENSORS], passed_count; // the tensors whose addresses a launch is given
+    size_t scratch[MOST_TENSORS], scratch_offsets[MOST_TENSORS], scratch_count;
+} Call;
+
+typedef struct {
+    ptrdiff_t row; // in the table, or -1 for the spec's default
+    const json_t *shape;
+    int ordinal;
+    Device device;
+} CallTarget;
+
+typedef enum { LAUNCH_DONE, LAUNCH_MISALIGNED, LAUNCH_FAILED } LaunchOutcome;
+
+const Launcher *kernel_launcher(const Kernel *kernel);
+// The line whose binary can serve the target, or NULL with the reason.
+const Line *call_find_line(const Kernel *kernel, const CallTarget *target, Error *error);
+// `names` lists the tensors that a launch is given, in order. A Python kernel is only planned.
+Call *call_prepare(Kernel *kernel, const Line *line, const CallTarget *target, const json_t *names,
+                   Error *error);
+void call_free(Call *call);
+// Room for the scratch tensors, wherever it starts.
+size_t call_workspace_bytes(const Call *call);
+LaunchOutcome call_launch(const Call *call, void *stream, char *workspace, void *const *addresses,
+                          Error *error);

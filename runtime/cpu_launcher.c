@@ -1,0 +1,73 @@
+// Calls the shared library that a C kernel was tuned as.
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/base/files.h"
+#include "runtime/launcher.h"
+#include "workers/backends/cpu/cpu.h"
+
+typedef struct {
+    void (*entry)(void **arguments);
+    pthread_mutex_t lock; // for the kernel's static variables
+} Library;
+
+static bool describe(int ordinal, Device *device, Error *error) {
+    (void)ordinal, (void)error;
+    cpu_describe_processor(device);
+    return true;
+}
+
+// The file stays open, because the loader would take another of the same path for this one.
+static void *load(const Kernel *kernel, const Text *binary, int ordinal, Error *error) {
+    (void)ordinal;
+    int file = memfd_create(kernel->spec->name, MFD_CLOEXEC);
+    AUTO_FREE char *path = string_printf("/proc/self/fd/%d", file);
+    AUTO_FREE char *entry = string_printf(CPU_ENTRY_PREFIX "%s", phase_keys[PHASE_RUN]);
+    bool written = file >= 0 && write_all(file, binary->bytes, binary->length);
+    void *handle = written ? dlopen(path, RTLD_NOW) : NULL;
+    Library *library = allocate(1, sizeof *library);
+    pthread_mutex_init(&library->lock, NULL);
+    if (handle && (*(void **)&library->entry = dlsym(handle, entry)))
+        return library;
+    if (written)
+        error_set(error, ERROR_ENVIRONMENT, "could not load the kernel: %s", dlerror());
+    else
+        error_from_errno(error, ERROR_ENVIRONMENT, "could not load the kernel");
+    if (handle)
+        dlclose(handle);
+    close_descriptor_at(&file);
+    free(library);
+    return NULL;
+}
+
+static void *upload(const void *values, size_t bytes, int ordinal, Error *error) {
+    (void)ordinal;
+    void *copy = aligned_alloc(256, (bytes + 255) / 256 * 256);
+    if (!copy)
+        error_set(error, ERROR_ENVIRONMENT, "there is no memory for a table");
+    return copy ? memcpy(copy, values, bytes) : NULL;
+}
+
+static void *bind_library(void *loaded, const Plan *plan, Error *error) {
+    (void)plan, (void)error;
+    Library **bound = allocate(1, sizeof *bound);
+    *bound = loaded;
+    return bound;
+}
+
+static bool launch(const void *bound, const Plan *plan, void *const *tensors, void *stream,
+                   Error *error) {
+    (void)stream, (void)error;
+    Library *library = *(Library *const *)bound;
+    void *arguments[MOST_LAUNCHES * MOST_ARGUMENTS];
+    cpu_list_arguments(&plan->launches[PHASE_RUN], tensors, arguments);
+    pthread_mutex_lock(&library->lock);
+    library->entry(arguments);
+    pthread_mutex_unlock(&library->lock);
+    return true;
+}
+
+const Launcher cpu_launcher = {64, describe, load, upload, bind_library, launch};

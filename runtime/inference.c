@@ -1,0 +1,261 @@
+#include "runtime/inference.h"
+
+#include <stdlib.h>
+
+#include "runtime/equations.h"
+
+enum { MOST_CHANGES = 6, MOST_ATTEMPTS = 20000 };
+static const int64_t LARGEST_KEY = INT64_C(1) << 40;
+
+typedef struct {
+    const Equations *equations;
+    uint32_t open;      // the keys that the equations read, and that are not known
+    Variables *starts;  // the known keys, with each distinct set of tuned values for the others
+    Variables *answers; // distinct
+    size_t start_count, answer_count, attempts;
+} Search;
+
+static uint32_t differing_keys(const Variables *a, const Variables *b, uint32_t among) {
+    uint32_t differing = 0;
+    for (size_t i = 0; i < MOST_SHAPE_KEYS; i++)
+        if (among >> i & 1 && !value_equal(a->slots[SLOT_SHAPE + i], b->slots[SLOT_SHAPE + i]))
+            differing |= 1U << i;
+    return differing;
+}
+
+static void copy_keys(Variables *to, const Variables *from, uint32_t keys) {
+    for (size_t i = 0; i < MOST_SHAPE_KEYS; i++)
+        if (keys >> i & 1)
+            to->slots[SLOT_SHAPE + i] = from->slots[SLOT_SHAPE + i];
+}
+
+static bool is_among(const Variables *list, size_t count, const Variables *one, uint32_t keys) {
+    for (size_t i = 0; i < count; i++)
+        if (!differing_keys(&list[i], one, keys))
+            return true;
+    return false;
+}
+
+static Variables tuned_shape(const Kernel *kernel, size_t entry) {
+    return variables_make(kernel->spec, NULL, kernel->selection.entries[entry].target.shape, NULL);
+}
+
+static uint32_t exact_keys(const Kernel *kernel) {
+    uint32_t keys = 0;
+    for (size_t i = 0; i < kernel->key_count; i++)
+        keys |= (uint32_t)spec_key_is_exact(kernel->spec, i) << i;
+    return keys;
+}
+
+static bool holds_with(const Equation *equation, Variables *variables, size_t slot, Value value) {
+    variables->slots[slot] = value;
+    return equation_holds(equation, variables);
+}
+
+// NaN if the formula fails.
+static double size_with(const Equation *equation, Variables *variables, size_t slot, int64_t key) {
+    AUTO_ARENA Arena arena = {0};
+    Value size;
+    variables->slots[slot] = value_integer(key);
+    return equation_evaluate(equation, variables, &arena, &size) && value_is_number(size)
+               ? value_as_real(size)
+               : NAN;
+}
+
+// By bisection. A size such as ceil_div(n, 8) has several answers, and so gives none.
+static bool solve_size(const Equation *equation, Variables *variables, size_t slot) {
+    bool falls =
+        size_with(equation, variables, slot, 1) > size_with(equation, variables, slot, LARGEST_KEY);
+    double wanted = value_as_real(equation->wanted);
+    int64_t low = 1, high = LARGEST_KEY;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        double size = size_with(equation, variables, slot, middle);
+        if (falls ? size > wanted : size < wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return !holds_with(equation, variables, slot, value_integer(low + 1)) &&
+           holds_with(equation, variables, slot, value_integer(low));
+}
+
+static bool solve_string(const Kernel *kernel, const Equation *equation, Variables *variables,
+                         size_t slot) {
+    if (equation->kind == EQUATION_TYPE && holds_with(equation, variables, slot, equation->wanted))
+        return true;
+    for (size_t i = 0; i < kernel->selection.entry_count; i++)
+        if (holds_with(equation, variables, slot, tuned_shape(kernel, i).slots[slot]))
+            return true;
+    return false;
+}
+
+// Gives one key the value that makes the equation hold.
+static bool solve(const Kernel *kernel, const Equation *equation, Variables *variables,
+                  size_t key) {
+    size_t slot = SLOT_SHAPE + key;
+    if (variables->slots[slot].kind == VALUE_STRING)
+        return solve_string(kernel, equation, variables, slot);
+    if (equation->kind == EQUATION_SIZE && solve_size(equation, variables, slot))
+        return true;
+    // Otherwise it can only be a switch.
+    bool off = holds_with(equation, variables, slot, value_integer(0));
+    bool on = holds_with(equation, variables, slot, value_integer(1));
+    variables->slots[slot] = value_integer(on);
+    return on || off;
+}
+
+// Finds the answers that differ from `variables` in at most `changes` of the keys in `free`.
+static void explore(Search *search, const Variables *variables, uint32_t free, int changes) {
+    const Equations *equations = search->equations;
+    bool all_hold = true;
+    for (size_t i = 0; i < equations->count; i++) {
+        const Equation *equation = &equations->items[i];
+        if (equation_holds(equation, variables))
+            continue;
+        all_hold = false;
+        bool branched = false;
+        for (size_t key = 0; changes && key < MOST_SHAPE_KEYS; key++) {
+            if (!((equation->keys & free) >> key & 1) || ++search->attempts > MOST_ATTEMPTS)
+                continue;
+            Variables changed = *variables;
+            if (!solve(equations->kernel, equation, &changed, key))
+                continue;
+            branched = true;
+            explore(search, &changed, free & ~(1U << key), changes - 1);
+        }
+        if (branched || !changes || !(equation->keys & free))
+            return;
+    }
+    if (all_hold && !is_among(search->answers, search->answer_count, variables, search->open))
+        *APPEND(search->answers, search->answer_count) = *variables;
+}
+
+static bool refuse_keys(const Kernel *kernel, uint32_t keys, const char *why, Error *error) {
+    AUTO_TEXT Text names = {0};
+    for (size_t i = 0; i < kernel->key_count; i++) {
+        if (keys >> i & 1) {
+            text_separate(&names, ", ");
+            text_printf(&names, "%s=", kernel->keys[i]);
+        }
+    }
+    return fail(error, ERROR_INPUT, "%s; pass %s", why, text_string(&names));
+}
+
+// An equation that reads only known keys explains best.
+static bool refuse_tensors(const Search *search, const Variables *start, Error *error) {
+    const Equations *equations = search->equations;
+    const Equation *broken = NULL;
+    for (size_t i = 0; i < equations->count; i++) {
+        const Equation *equation = &equations->items[i];
+        if (!equation_holds(equation, start) &&
+            (!broken || (broken->keys & search->open && !(equation->keys & search->open))))
+            broken = equation;
+    }
+    if (!broken)
+        return fail(error, ERROR_INPUT, "no shape fits the tensors");
+    equation_refuse(broken, start, error);
+    return broken->keys & search->open &&
+           refuse_keys(equations->kernel, broken->keys & search->open, error->message, error);
+}
+
+// Of several answers that differ only in sizes, one that was tuned wins.
+static bool choose_answer(const Search *search, Variables *answer, Error *error) {
+    const Kernel *kernel = search->equations->kernel;
+    uint32_t differing = 0, settled = search->open | search->equations->known;
+    size_t tuned_count = 0;
+    *answer = search->answers[0];
+    for (size_t i = 0; search->answer_count > 1 && i < search->answer_count; i++) {
+        differing |= differing_keys(&search->answers[0], &search->answers[i], search->open);
+        for (size_t j = 0; j < kernel->selection.entry_count; j++) {
+            Variables tuned = tuned_shape(kernel, j);
+            if (!differing_keys(&tuned, &search->answers[i], settled)) {
+                *answer = search->answers[i];
+                tuned_count++;
+                break;
+            }
+        }
+    }
+    return !differing || (tuned_count == 1 && !(differing & exact_keys(kernel))) ||
+           refuse_keys(kernel, differing, "several shapes fit the tensors", error);
+}
+
+static bool solve_open_keys(Search *search, Variables *answer, Error *error) {
+    const Kernel *kernel = search->equations->kernel;
+    Variables start = {0};
+    for (size_t i = 0; i < kernel->selection.entry_count; i++) {
+        start = tuned_shape(kernel, i);
+        copy_keys(&start, &search->equations->variables, search->equations->known);
+        if (!is_among(search->starts, search->start_count, &start, search->open))
+            *APPEND(search->starts, search->start_count) = start;
+    }
+    for (int changes = 0; changes <= MOST_CHANGES && !search->answer_count; changes++)
+        for (size_t i = 0; i < search->start_count; i++)
+            explore(search, &search->starts[i], search->open, changes);
+    if (search->attempts > MOST_ATTEMPTS) // so other answers may have been missed
+        return refuse_keys(kernel, search->open, "the shape could not be worked out", error);
+    return search->answer_count ? choose_answer(search, answer, error)
+                                : refuse_tensors(search, &start, error);
+}
+
+// Keys such as an epsilon, which no tensor shows, come from the tuned shapes that could serve.
+static bool take_hidden_keys(const Kernel *kernel, uint32_t settled, Variables *answer,
+                             Error *error) {
+    uint32_t hidden = (uint32_t)((UINT64_C(1) << kernel->key_count) - 1) & ~settled;
+    uint32_t shared = settled & exact_keys(kernel), differing = 0;
+    bool is_first = true;
+    for (size_t i = 0; i < kernel->selection.entry_count; i++) {
+        Variables tuned = tuned_shape(kernel, i);
+        if (differing_keys(&tuned, answer, shared))
+            continue;
+        if (is_first)
+            copy_keys(answer, &tuned, hidden);
+        is_first = false;
+        differing |= differing_keys(&tuned, answer, hidden);
+    }
+    return !differing ||
+           refuse_keys(kernel, differing, "the tuned shapes differ in what the tensors do not show",
+                       error);
+}
+
+static json_t *describe_output(const Tensor *tensor, const Variables *variables, Error *error) {
+    size_t type;
+    bool is_used = true;
+    int64_t sizes[MOST_DIMENSIONS];
+    if (!choice_evaluate(&tensor->type, variables, "type", type_names, &type, error) ||
+        (tensor->when.tree && !formula_truth(&tensor->when, variables, &is_used, error)))
+        return NULL;
+    for (size_t i = 0; is_used && i < tensor->shape.count; i++)
+        if (!formula_integer(&tensor->shape.items[i], variables, 1, INT64_MAX, &sizes[i], error))
+            return NULL;
+    return json_pack("{ss so}", "type", type_names[type], "shape",
+                     is_used ? sizes_to_json(sizes, tensor->shape.count) : json_null());
+}
+
+static json_t *describe_answer(const Kernel *kernel, const Variables *answer, Error *error) {
+    const Spec *spec = kernel->spec;
+    json_auto_t *shape = json_object(), *outputs = json_object();
+    for (size_t i = 0; i < kernel->key_count; i++)
+        json_object_set_new(shape, kernel->keys[i], value_to_json(answer->slots[SLOT_SHAPE + i]));
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (tensor_is_public(spec, i) && spec->tensors[i].role == ROLE_OUTPUT &&
+            json_object_set_new(outputs, spec->tensor_names[i],
+                                describe_output(&spec->tensors[i], answer, error)) != 0)
+            return NULL;
+    return json_pack("{sO sO}", "shape", shape, "outputs", outputs);
+}
+
+json_t *infer_shape(const Kernel *kernel, const json_t *call, Error *error) {
+    AUTO_FREE Equations *equations = allocate(1, sizeof *equations);
+    if (!equations_read(equations, kernel, call, error))
+        return NULL;
+    Search search = {.equations = equations};
+    for (size_t i = 0; i < equations->count; i++)
+        search.open |= equations->items[i].keys & ~equations->known;
+    Variables answer = {0};
+    bool found = solve_open_keys(&search, &answer, error) &&
+                 take_hidden_keys(kernel, search.open | equations->known, &answer, error);
+    free(search.starts);
+    free(search.answers);
+    return found ? describe_answer(kernel, &answer, error) : NULL;
+}

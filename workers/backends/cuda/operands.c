@@ -1,0 +1,47 @@
+#include "workers/backends/cuda/operands.h"
+
+#include "core/device/tensor_map.h"
+
+bool cuda_encode_map(const Plan *plan, size_t index, void *const *tensors, DriverTensorMap *encoded,
+                     Error *error) {
+    const TensorMapPlan *map = &plan->tensor_maps[index];
+    size_t tensor_index = map->tensor, rank = map->box.rank;
+    const TensorPlan *tensor = &plan->tensors[tensor_index];
+    // The driver lists dimensions innermost first, and strides from the second.
+    uint64_t sizes[MOST_DIMENSIONS] = {0}, strides[MOST_DIMENSIONS] = {0};
+    unsigned box[MOST_DIMENSIONS] = {0}, steps[MOST_DIMENSIONS];
+    uint64_t element = (uint64_t)type_size(tensor->type);
+    for (size_t i = 0; i < rank; i++) {
+        sizes[i] = (uint64_t)tensor->shape.sizes[rank - 1 - i];
+        strides[i] = sizes[i] * (i ? strides[i - 1] : element);
+        box[i] = (unsigned)map->box.sizes[rank - 1 - i];
+        steps[i] = 1;
+    }
+    uint64_t box_bytes = box[0] * element;
+    if (box_bytes % 16 || (rank > 1 && strides[0] % 16))
+        return fail(error, ERROR_INPUT,
+                    "rows of the tensor and of the box must be multiples of 16 bytes");
+    if (map->swizzle && box_bytes > (uint64_t)map->swizzle)
+        return fail(error, ERROR_INPUT, "a row of the box is wider than the swizzle");
+    int swizzle = map->swizzle == 128 ? DRIVER_TENSOR_MAP_SWIZZLE_128B : (int)map->swizzle / 32;
+    return driver_check(driver.tensor_map_encode(encoded, tensor_map_type(tensor->type),
+                                                 (unsigned)rank, tensors[tensor_index], sizes,
+                                                 strides, box, steps, 0, swizzle,
+                                                 DRIVER_TENSOR_MAP_L2_PROMOTION_L2_128B, 0),
+                        ERROR_INPUT, "the driver refused it", error);
+}
+
+void *cuda_operand(const LaunchPlan *plan, size_t index, void *const *tensors,
+                   DriverTensorMap *maps, Arena *structs) {
+    const Operand *operand = &plan->launch->operands[index];
+    if (operand->is_struct) {
+        void *bytes = arena_allocate(structs, operand->bytes, 1);
+        plan_pack_struct(plan, operand, tensors, bytes);
+        return bytes;
+    }
+    size_t position = operand->first;
+    const Argument *argument = &plan->launch->arguments[position];
+    return argument->kind == ARGUMENT_SCALAR   ? (void *)&plan->scalars[position]
+           : argument->kind == ARGUMENT_TENSOR ? (void *)&tensors[plan->tensors[position]]
+                                               : (void *)&maps[argument->map];
+}

@@ -1,0 +1,12 @@
+// A launch's arguments as the driver takes them. `tensors` are addresses, indexed as in the spec.
+#pragma once
+
+#include "core/plan/plan.h"
+#include "workers/backends/cuda/driver.h"
+
+// Encodes the plan's map of this index.
+bool cuda_encode_map(const Plan *plan, size_t index, void *const *tensors, DriverTensorMap *encoded,
+                     Error *error);
+// Points to the value of the function's parameter of this index.
+void *cuda_operand(const LaunchPlan *plan, size_t index, void *const *tensors,
+                   DriverTensorMap *maps, Arena *structs);
