@@ -73,18 +73,8 @@ static int version_number(void) {
     return 100 * major + minor;
 }
 
-bool cuda_describe_toolchain(Device *device, Error *error) {
-    if (!load(error))
-        return false;
-    AUTO_FREE char *file = library_file(nvrtc.library);
-    AUTO_FREE char *version =
-        string_printf("%d.%d", version_number() / 100, version_number() % 100);
-    const char *full = strstr(basename(file), version); // the file's name has the patch level too
-    snprintf(device->compiler, sizeof device->compiler, "NVRTC %s", full ? full : version);
-    return true;
-}
-
-// NVRTC searches no folder by itself, so the headers beside the library are added.
+// NVRTC searches no folder by itself, so the headers beside the library are added. CUDA 12's wheels
+// have a folder for each component.
 static json_t *all_options(const char *arch, const json_t *given) {
     json_t *options = json_array();
     json_array_append_new(options, json_sprintf("--gpu-architecture=%s", arch));
@@ -95,6 +85,12 @@ static json_t *all_options(const char *arch, const json_t *given) {
     AUTO_FREE char *folder = path_folder(file);
     json_array_append_new(options, json_sprintf("-I%s/../include", folder));
     json_array_append_new(options, json_sprintf("-I%s/../include/cccl", folder));
+    for (const char *const *wheel = NAMES("cuda_runtime", "cuda_cccl", "cuda_nvcc"); *wheel;
+         wheel++) {
+        AUTO_FREE char *headers = string_printf("%s/../../%s/include", folder, *wheel);
+        if (is_folder(headers))
+            json_array_append_new(options, json_sprintf("-I%s", headers));
+    }
     return options;
 }
 
@@ -105,6 +101,34 @@ static void fetch(void *program, int (*get_size)(void *, size_t *), int (*get)(v
     AUTO_FREE char *bytes = allocate(size + 1, 1);
     if (size > terminator && get(program, bytes) == 0)
         text_append(text, bytes, size - terminator);
+}
+
+// The API gives no patch level, and only some installations have it in the library's name. The
+// preprocessor knows it, and stops at the #include, long before anything is compiled.
+static long patch_level(void) {
+    static const char source[] = "#define TEXT(x) #x\n#define NAME(x) TEXT(patch_##x)\n"
+                                 "#define EXPANDED(x) NAME(x)\n"
+                                 "#include EXPANDED(__CUDACC_VER_BUILD__)\n";
+    void *program = NULL;
+    AUTO_TEXT Text log = {0};
+    if (nvrtc.create(&program, source, "version", 0, NULL, NULL) == 0) {
+        nvrtc.compile(program, version_number() >= FIRST_VERSION_WITH_CACHE,
+                      (const char *[]){"--no-cache"});
+        fetch(program, nvrtc.log_size, nvrtc.log, 1, &log);
+        nvrtc.destroy(&program);
+    }
+    const char *name = strstr(text_string(&log), "\"patch_");
+    return name ? strtol(name + strlen("\"patch_"), NULL, 10) : -1;
+}
+
+bool cuda_describe_toolchain(Device *device, Error *error) {
+    static long patch = -1;
+    if (!load(error))
+        return false;
+    patch = patch < 0 ? patch_level() : patch;
+    snprintf(device->compiler, sizeof device->compiler, "NVRTC %d.%d.%ld", version_number() / 100,
+             version_number() % 100, patch);
+    return patch >= 0 || fail(error, ERROR_ENVIRONMENT, "NVRTC is installed, but cannot compile");
 }
 
 static void add_symbols(void *program, const char *const *names, Text *cubin) {
