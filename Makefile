@@ -4,6 +4,7 @@
 # make lint       formatting, static analysis and types;  make format mends the first
 # make install    under PREFIX (/usr/local), within DESTDIR;  make uninstall
 # make deb        a package for this Debian or Ubuntu
+# make wheel      the Python package, with the program, its libraries and PostgreSQL
 # make bundle     one archive that runs on a node with nothing installed but CUDA
 
 BUILD ?= build
@@ -18,7 +19,7 @@ CHECK_CACHE ?= $(if $(filter 0,$(shell id -u)),/var/cache,$(HOME)/.cache)/tiletu
 include packaging/compile.mk
 
 files = $(sort $(shell find $(1) -name '$(2)' ! -name '.*'))
-SOURCE_FOLDERS := core db export search tuner web workers
+SOURCE_FOLDERS := core db export runtime search tuner web workers
 SOURCES := $(call files,$(SOURCE_FOLDERS),*.c)
 SUPPORT_SOURCES := $(call files,tests/support,*.c)
 TEST_SOURCES := $(call files,tests,*_test.c)
@@ -30,11 +31,12 @@ LONG_TESTS := $(foreach folder,workers fleet e2e,$(filter $(BUILD)/tests/$(folde
 TESTS := tests/browser/run.py $(LONG_TESTS) $(filter-out $(GPU_TESTS) $(LONG_TESTS),$(ALL_TESTS))
 
 .PHONY: all libraries demo test test-gpu test-programs test-installed lint format check-cache \
-        install uninstall deb bundle clean
+        install uninstall deb wheel wheel-root bundle clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/tiletune $(BUILD)/tiletune-config.cmake $(BUILD)/tiletune.1 $(BUILD)/openapi.json
+all: $(BUILD)/tiletune $(BUILD)/tiletune-config.cmake $(BUILD)/tiletune.1 $(BUILD)/openapi.json \
+     $(BUILD)/libtiletune-runtime.so
 
 $(BUILD)/tiletune.1: $(BUILD)/tiletune
 	@$< internal manual >$@
@@ -54,6 +56,12 @@ libraries:
 $(BUILD)/tiletune: $(call object,tuner/main.c) $(BUILD)/libtiletune.a
 	@echo "link $@"
 	@$(LINK)
+
+# It exports only what api.c defines.
+$(BUILD)/libtiletune-runtime.so: $(call object,runtime/api.c) $(BUILD)/libtiletune.a
+	@echo "link $@"
+	@$(LINK)
+$(BUILD)/libtiletune-runtime.so: private override LDFLAGS += -shared -Wl,--as-needed,--exclude-libs,ALL
 
 $(BUILD)/libtiletune.a: $(call object,$(filter-out tuner/main.c,$(SOURCES)))
 	@rm -f $@
@@ -102,7 +110,7 @@ test test-gpu:
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@tests/run.sh $(if $(filter test,$@),-j $(TEST_JOBS) $(BUILD)/tiletune $(TESTS),$(BUILD)/tiletune $(GPU_TESTS))
 
-test-installed: deb bundle
+test-installed: deb bundle wheel
 	@tests/installed.sh $(BUILD)
 
 install: all
@@ -115,6 +123,15 @@ deb:
 	@packaging/install-packages.sh deb
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@packaging/deb.sh $(BUILD)
+
+wheel:
+	@packaging/install-packages.sh wheel
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@packaging/wheel.sh $(BUILD) $(CHECK_CACHE)
+
+# For the wheel's build hook.
+wheel-root: all
+	@packaging/wheel-root.sh $(BUILD)
 
 bundle:
 	@packaging/install-packages.sh bundle

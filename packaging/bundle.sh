@@ -12,10 +12,10 @@ archive=$build/tiletune-bundle.tar.xz
 largest=35000000
 
 rm -rf "$build/bundle"
-mkdir -p "$root/bin" "$root/lib" "$root/tests/bin" "$root/licenses"
+mkdir -p "$root/bin" "$root/lib" "$root/tests/bin"
 cp "$build/tiletune" "$root/bin/"
 cp "$@" "$root/tests/bin/"
-tar -cf - --exclude=examples/cutlass_gemm/nvidia README.md docs kernels examples bench workers/toolchains/host/tiletune_host.h |
+tar -cf - --exclude=examples/cutlass_gemm/nvidia README.md docs kernels examples bench python workers/toolchains/host/tiletune_host.h |
     tar -C "$root" -xf -
 mkdir -p "$root/packaging" "$root/web"
 cp -r packaging/systemd packaging/completion "$root/packaging/"
@@ -27,38 +27,19 @@ cp -r tests/run.sh tests/fixtures "$build/tests/saboteur.so" "$root/tests/"
 cp packaging/test-gpu.sh "$root/bin/test-gpu"
 find "$root" -name __pycache__ -prune -exec rm -r {} +
 
-# PostgreSQL finds its other folders from its programs', so all keep their places relative to /usr.
-server=$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres | sort -V | tail -n 1)
-if [ ! -x "$server" ]; then
-    echo "The bundle takes PostgreSQL from /usr/lib/postgresql, as Debian and Ubuntu lay it out." >&2
-    exit 3
-fi
-major=$(basename "${server%/bin/postgres}")
-programs=$root/postgres/lib/postgresql/$major
-shared=$root/postgres/share/postgresql/$major
-mkdir -p "$programs/bin" "$programs/lib" "$shared/extension"
-cp "$server" "${server%postgres}initdb" "$programs/bin/"
-cp "/usr/lib/postgresql/$major/lib/plpgsql.so" "/usr/lib/postgresql/$major/lib/dict_snowball.so" "$programs/lib/"
-find "/usr/share/postgresql/$major" -mindepth 1 -maxdepth 1 ! -name extension ! -name man \
-    -exec cp -rL {} "$shared/" \;
-cp "/usr/share/postgresql/$major"/extension/plpgsql* "$shared/extension/"
-
-keep_license() {
-    package=$(dpkg -S "*/$(basename "$1")" 2>/dev/null | head -n 1 | cut -d: -f1)
-    [ ! -f "/usr/share/doc/$package/copyright" ] || cp "/usr/share/doc/$package/copyright" "$root/licenses/$package"
-}
-keep_license "$programs/lib/plpgsql.so"
-keep_license chart.min.js # the program holds it
+packaging/postgres.sh "$root"
+programs=$(echo "$root"/postgres/lib/postgresql/*)
 
 ldd "$root/bin/tiletune" "$root"/tests/bin/* "$programs"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u |
     grep -Ev '/(libc|libm|libdl|librt|libpthread|libresolv|libstdc\+\+|libgcc_s|ld-linux[^/]*)\.so' |
     while read -r library; do
         cp -L "$library" "$root/lib/"
-        keep_license "$library"
     done
+packaging/licenses.sh "$root" plpgsql.so chart.min.js "$root"/lib/*.so*
+cp "$build/libtiletune-runtime.so" "$root/lib/"
 
 # Run paths rather than LD_LIBRARY_PATH, which compilers and the driver would inherit.
-strip "$root/bin/tiletune" "$root"/tests/bin/*
+strip "$root/bin/tiletune" "$root/lib/libtiletune-runtime.so" "$root"/tests/bin/*
 # shellcheck disable=SC2016 # $ORIGIN is for the loader
 {
     patchelf --set-rpath '$ORIGIN' "$root"/lib/*.so*

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/files.h"
@@ -35,22 +36,37 @@ static char *best_of(char *const *folders, size_t count, int major) {
     return best ? realpath(best, NULL) : NULL;
 }
 
+static char *best_matching(const char *pattern, int major) {
+    glob_t folders;
+    char *found = glob(pattern, 0, NULL, &folders) == 0
+                      ? best_of(folders.gl_pathv, folders.gl_pathc, major)
+                      : NULL;
+    globfree(&folders);
+    return found;
+}
+
+// Root's database runs as another user.
+static bool server_can_reach(const char *folder) {
+    AUTO_FREE char *path = string_copy(folder);
+    struct stat status;
+    for (char *end; geteuid() == 0 && (end = strrchr(path, '/')); *end = '\0')
+        if (stat(path, &status) == 0 && !(status.st_mode & S_IXOTH))
+            return false;
+    return true;
+}
+
+// A bundle's or a wheel's own programs come first, or last if they are out of reach.
 static char *search_everywhere(int major) {
-    // A bundle's own programs come first, then the distribution's.
     AUTO_FREE char *bundled = path_beside_program("postgres/lib/postgresql/*/bin");
-    const char *patterns[] = {bundled, "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin",
-                              "/usr/local/pgsql/bin"};
-    char *found = NULL;
-    for (size_t i = 0; i < COUNT_OF(patterns) && !found; i++) {
-        glob_t folders;
-        if (glob(patterns[i], 0, NULL, &folders) == 0)
-            found = best_of(folders.gl_pathv, folders.gl_pathc, major);
-        globfree(&folders);
-    }
+    char *found = server_can_reach(bundled) ? best_matching(bundled, major) : NULL;
+    for (const char *const *pattern =
+             NAMES("/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/local/pgsql/bin");
+         *pattern && !found; pattern++)
+        found = best_matching(*pattern, major);
     AUTO_FREE char *path = string_copy(getenv("PATH") ? getenv("PATH") : "");
     for (char *rest = path; rest && !found;)
         found = best_of((char *[]){strsep(&rest, ":")}, 1, major);
-    return found;
+    return found ? found : best_matching(bundled, major);
 }
 
 static char *found_or_explained(char *found, int major, Error *error) {
