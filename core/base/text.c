@@ -52,7 +52,8 @@ void text_add_real(Text *text, double value) {
         if (strtod(digits, NULL) == value)
             break;
     }
-    text_printf(text, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
+    text_add(text, digits);
+    text_add(text, strpbrk(digits, ".e") ? "" : ".0");
 }
 
 const char *text_string(const Text *text) {

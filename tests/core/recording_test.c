@@ -87,6 +87,62 @@ TEST(a_kernels_name_is_the_same_once_stored) {
     }
 }
 
+static const char *stored_text(const char *second_name, const char *entries) {
+    return with_quotes(format("{`tune_params_keys`:[`z`,`%1$s`],`problem_size`:1,"
+                              "`tune_params`:{`z`:[1,1.0,0.1,16],`%1$s`:[`x`,`y,\\u00e9`]},"
+                              "`cache`:{%2$s}}",
+                              second_name, entries));
+}
+
+// jansson's reading of the same text, written with spaces, is the reference.
+static void expect_same_with_spaces(const char *dense, size_t count) {
+    json_t *whole = keep_json(json_loads(dense, 0, NULL));
+    const char *spaced = keep(json_to_line(whole));
+    Error error;
+    Spec *quick = recording_parse("dense", dense, strlen(dense), &error);
+    expect(quick, "%s", error.message);
+    Spec *slow = recording_parse("spaced", spaced, strlen(spaced), &error);
+    expect(slow, "%s", error.message);
+    Digest digest = hash_json(json_object_get(whole, "cache"));
+    assert_string_equal(json_text_at(quick->document, "cache"), digest.hex);
+    assert_true(json_equal(quick->document, slow->document));
+    assert_int_equal(quick->listed_count, count);
+    for (size_t i = 0; i < count; i++) {
+        const Record *a = &quick->recording->records[i], *b = &slow->recording->records[i];
+        assert_true(quick->listed[i] == slow->listed[i] && a->status == b->status);
+        assert_string_equal(format("%a %a %a", a->ms, a->error, a->compile_ms),
+                            format("%a %a %a", b->ms, b->error, b->compile_ms));
+    }
+    spec_free(quick);
+    spec_free(slow);
+}
+
+TEST(a_stored_recording_reads_the_same_however_it_is_spaced) {
+    static const char *const entries[] = {
+        "`1`:{`z`:16,`d`:`x`,`time`:0.1,`error`:1e-7,`compile_time`:40.0}",
+        "`1`:{`z`:0.1,`d`:`x`,`time`:`ErrorConfig`,`__error__`:`a,\\`b`,`status`:`timeout`}",
+        "`1`:{`z`:16,`d`:`y,\\u00e9`,`time`:3}",
+        "`1`:{`z`:160,`d`:`x`,`time`:3}",
+        "`1`:{`d`:`x`,`z`:16,`time`:3}",
+        "`1`:{`z`:1,`d`:`x`,`time`:3,`z`:16}",
+        "`1`:{`z`:16,`d`:`x`,`time`:[1,2],`GFLOP/s`:4}",
+        "`1`:{`z`:16,`d`:`x`,`time`:null}",
+        "`1234567890123456789012345`:{`z`:16,`d`:`x`,`time`:3}"};
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        expect_same_with_spaces(
+            stored_text("d", format("%s,`0`:{`z`:1.0,`d`:`x`,`time`:2.5}", entries[i])), 2);
+    expect_same_with_spaces(stored_text("time", "`0`:{`z`:1,`time`:`x`,`tiletune.time`:2.5}"), 1);
+    static const char *const faults[][2] = {
+        {"`0`:{`z`:1,`d`:`x`,}", "invalid JSON"},
+        {"`7`:{`z`:1,`d`:`x`,`time`:-1}", "cache[\"7\"]: \"time\" is neither"}};
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        const char *text = stored_text("d", faults[i][0]);
+        Error error;
+        assert_null(recording_parse("stored", text, strlen(text), &error));
+        expect_text(error.message, faults[i][1]);
+    }
+}
+
 TEST(a_faulty_entry_is_named) {
     static const char *const cases[][2] = {
         {"}}", "holds no entry"},
@@ -104,4 +160,5 @@ TEST(a_faulty_entry_is_named) {
 
 RUN_TESTS(T(every_way_of_writing_a_failure_is_read), T(an_unfinished_file_keeps_its_whole_entries),
           T(a_gzipped_file_is_read_unless_it_is_cut_short),
-          T(a_kernels_name_is_the_same_once_stored), T(a_faulty_entry_is_named))
+          T(a_kernels_name_is_the_same_once_stored),
+          T(a_stored_recording_reads_the_same_however_it_is_spaced), T(a_faulty_entry_is_named))

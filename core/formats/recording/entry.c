@@ -40,13 +40,15 @@ static void heed_failure_name(Finding *finding, const json_t *value) {
 }
 
 // As recording_entry_set wrote it.
-static const json_t *own_member(const json_t *entry, const char *name) {
-    AUTO_FREE char *other = string_printf(DISPLACED_PREFIX "%s", name);
-    return json_object_get(entry, json_object_get(entry, other) ? other : name);
+static const json_t *own_member(const json_t *entry, const char *displaced_name) {
+    const json_t *displaced = json_object_get(entry, displaced_name);
+    return displaced ? displaced
+                     : json_object_get(entry, displaced_name + strlen(DISPLACED_PREFIX));
 }
+#define OWN_MEMBER(entry, name) own_member(entry, DISPLACED_PREFIX name)
 
 static const char *own_status(const json_t *entry) {
-    const char *status = json_string_value(own_member(entry, "status"));
+    const char *status = json_string_value(OWN_MEMBER(entry, "status"));
     return status ? status : "";
 }
 
@@ -85,7 +87,7 @@ static bool finish(Finding *finding, const json_t *entry, const json_t *time, do
 }
 
 bool finding_from_cache(const json_t *entry, Finding *finding, Error *error) {
-    const json_t *compile = own_member(entry, "compile_time");
+    const json_t *compile = OWN_MEMBER(entry, "compile_time");
     *finding = (Finding){
         {STATUS_OK, .compile_ms = json_is_number(compile) ? json_number_value(compile) : NAN},
         .samples = json_object_get(entry, "times"),
@@ -96,11 +98,11 @@ bool finding_from_cache(const json_t *entry, Finding *finding, Error *error) {
         heed_failure_name(finding, member);
     if (!finding->record.failure && *json_text_at(entry, "__error__"))
         set_failure(finding, UNNAMED_FAILURE, json_text_at(entry, "__error__"));
-    if (was_over_budget(entry) && json_is_number(own_member(entry, "time"))) {
+    if (was_over_budget(entry) && json_is_number(OWN_MEMBER(entry, "time"))) {
         finding->record.status = STATUS_OK;
         finding->record.failure = NULL;
     }
-    return finish(finding, entry, own_member(entry, "time"), 1, own_member(entry, "error"), error);
+    return finish(finding, entry, OWN_MEMBER(entry, "time"), 1, OWN_MEMBER(entry, "error"), error);
 }
 
 static bool read_invalidity(const json_t *result, Finding *finding, Error *error) {

@@ -8,6 +8,7 @@
 #include "core/formats/recording/entry.h"
 #include "core/formats/recording/file.h"
 #include "core/formats/recording/space.h"
+#include "core/formats/recording/stored_entry.h"
 #include "core/formats/recording/t4_time.h"
 
 enum { LONGEST_LABEL = 100, MOST_PARTS = 10000 };
@@ -123,20 +124,44 @@ static bool read_result(LogReader *reader, json_t *source, LogEntry *entry) {
     return true;
 }
 
+static bool read_stored_entry(LogReader *reader, size_t index, const StoredEntry *stored,
+                              LogEntry *entry) {
+    json_auto_t *results = stored->results;
+    json_object_set_new(reader->lines, stored->key, json_string_nocheck(stored->canonical_line));
+    space_builder_add_positions(&reader->builder, stored->positions);
+    Finding finding;
+    if (!finding_from_cache(results, &finding, reader->error))
+        return recording_file_locate_error(&reader->file, index, stored->key, reader->error);
+    entry->record = finding.record;
+    return true;
+}
+
+static bool read_any_entry(LogReader *reader, size_t index, LogEntry *entry) {
+    json_auto_t *container = recording_file_entry(&reader->file, index, reader->error);
+    if (!container)
+        return false;
+    void *member = json_object_iter(container);
+    const char *key = json_object_iter_key(member);
+    return (key ? read_cache_entry(reader, key, json_object_iter_value(member), entry)
+                : read_result(reader, json_array_get(container, 0), entry)) ||
+           recording_file_locate_error(&reader->file, index, key, reader->error);
+}
+
 static bool read_entries(LogReader *reader) {
     RecordingLog *log = reader->log;
-    for (size_t i = 0; i < reader->file.entry_count; i++) {
-        json_auto_t *container = recording_file_entry(&reader->file, i, reader->error);
-        if (!container)
-            return false;
+    StoredEntryReader *quick = reader->mode == LOG_STORED && !log->is_t4
+                                   ? stored_entry_reader_new(&reader->builder)
+                                   : NULL;
+    bool good = true;
+    for (size_t i = 0; good && i < reader->file.entry_count; i++) {
         LogEntry *entry = APPEND(log->entries, log->entry_count);
-        void *member = json_object_iter(container);
-        const char *key = json_object_iter_key(member);
-        if (!(key ? read_cache_entry(reader, key, json_object_iter_value(member), entry)
-                  : read_result(reader, json_array_get(container, 0), entry)))
-            return recording_file_locate_error(&reader->file, i, key, reader->error);
+        StoredEntry stored;
+        good = quick && stored_entry_read(quick, reader->file.entries[i], &stored)
+                   ? read_stored_entry(reader, i, &stored, entry)
+                   : read_any_entry(reader, i, entry);
     }
-    return true;
+    stored_entry_reader_free(quick);
+    return good;
 }
 
 static bool read_units(LogReader *reader) {
@@ -261,10 +286,14 @@ Digest recording_digest_lines(const json_t *lines) {
     qsort(keys, json_object_size(lines), sizeof *keys, compare_strings);
     AUTO_FREE Hasher *hasher = hasher_new();
     hasher_add(hasher, "{", 1);
+    AUTO_TEXT Text member = {0};
     for (size_t i = 0; keys[i]; i++) {
-        AUTO_FREE char *member =
-            string_printf("%s\"%s\":%s", i ? "," : "", keys[i], json_text_at(lines, keys[i]));
-        hasher_add(hasher, member, strlen(member));
+        member.length = 0;
+        text_add(&member, i ? ",\"" : "\"");
+        text_add(&member, keys[i]);
+        text_add(&member, "\":");
+        text_add(&member, json_text_at(lines, keys[i]));
+        hasher_add(hasher, member.bytes, member.length);
     }
     hasher_add(hasher, "}", 1);
     return hasher_digest(hasher);

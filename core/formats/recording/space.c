@@ -104,17 +104,21 @@ bool space_builder_add_lists(SpaceBuilder *builder, const json_t *lists, Error *
     return true;
 }
 
+void space_builder_add_positions(SpaceBuilder *builder, const uint32_t *positions) {
+    size_t count = json_array_size(builder->names), bytes = count * sizeof *positions;
+    builder->chosen = grow_by_one(builder->chosen, builder->config_count, bytes);
+    memcpy(&builder->chosen[count * builder->config_count++], positions, bytes);
+}
+
 bool space_builder_add_config(SpaceBuilder *builder, const json_t *config, Error *error) {
-    size_t count = json_array_size(builder->names);
-    builder->chosen =
-        grow_by_one(builder->chosen, builder->config_count, count * sizeof *builder->chosen);
-    uint32_t *chosen = &builder->chosen[count * builder->config_count++];
-    for (size_t i = 0; i < count; i++) {
+    uint32_t positions[MOST_PARAMETERS];
+    for (size_t i = 0; i < json_array_size(builder->names); i++) {
         json_t *value = json_object_get(config, name_of(builder, i));
         if (!value)
             return fail(error, ERROR_INPUT, "parameter \"%s\" is missing", name_of(builder, i));
-        chosen[i] = intern_value(builder, i, value);
+        positions[i] = intern_value(builder, i, value);
     }
+    space_builder_add_positions(builder, positions);
     return true;
 }
 
