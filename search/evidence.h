@@ -2,8 +2,8 @@
 // the pending points.
 #pragma once
 
+#include "search/inputs.h"
 #include "search/point_set.h"
-#include "search/search.h"
 
 typedef struct {
     Point point;
