@@ -40,7 +40,7 @@ const char *faults_kernel(const char *const *faults) {
     return fixture("faults", format("{`parameters`: {`FAULT`: [%s]}}", list));
 }
 
-static json_t *row_of(const json_t *rows, const char *fault) {
+json_t *row_with_fault(const json_t *rows, const char *fault) {
     return row_with(rows, format("{`FAULT`: `%s`}", fault));
 }
 
@@ -53,7 +53,7 @@ static void expect_row(const json_t *row, const char *status, const char *cause)
 }
 
 void expect_outcome(const json_t *rows, const char *fault, const char *status, const char *cause) {
-    expect_row(row_of(rows, fault), status, cause);
+    expect_row(row_with_fault(rows, fault), status, cause);
 }
 
 static void expect_sound_winner(Run run) {
@@ -77,12 +77,12 @@ SUITE_TEST(wrong_results_are_caught) {
     expect_outcome(rows, "input_write", "wrong", "into the input \"x\"");
     expect_outcome(rows, "unstable", "wrong", "differs between runs");
     expect_outcome(rows, "imprecise", "inaccurate", "");
-    assert_float_equal(json_number_at(row_of(rows, "imprecise"), "error"), 0.01, 1e-6);
+    assert_float_equal(json_number_at(row_with_fault(rows, "imprecise"), "error"), 0.01, 1e-6);
     // The norm over the whole output would have let this one through.
     expect_outcome(rows, "bad_row", "wrong", "the row at y[17, 0]");
-    assert_true(json_number_at(row_of(rows, "bad_row"), "error") < 1e-3);
-    assert_true(json_number_at(row_of(rows, "bad_row"), "row_error") > 5e-3);
-    assert_true(json_number_at(row_of(rows, "none"), "error") < 1e-7);
+    assert_true(json_number_at(row_with_fault(rows, "bad_row"), "error") < 1e-3);
+    assert_true(json_number_at(row_with_fault(rows, "bad_row"), "row_error") > 5e-3);
+    assert_true(json_number_at(row_with_fault(rows, "none"), "error") < 1e-7);
 }
 
 SUITE_TEST(runs_that_end_badly_cost_one_trial_each) {
@@ -160,7 +160,7 @@ SUITE_TEST(a_device_that_fails_its_probe_is_retired) {
     json_t *rows = results_of("retired");
     expect_outcome(rows, "illegal_address", "crash", "");
     for (size_t i = 0; i < json_array_size(rows); i++)
-        assert_true(json_array_get(rows, i) == row_of(rows, "illegal_address") ||
+        assert_true(json_array_get(rows, i) == row_with_fault(rows, "illegal_address") ||
                     json_number_at(json_array_get(rows, i), "ms") > 0);
     set_variable("SABOTAGE", NULL);
     expect_sound_winner(succeed("tune", kernel, "--name", "retired", "--json"));
@@ -193,7 +193,7 @@ SUITE_TEST(a_sampled_reference_covers_its_rows) {
     succeed("tune", kernel, "--name", "sampled");
     json_t *rows = results_of("sampled");
     expect_outcome(rows, "none", "ok", "");
-    assert_float_equal(json_number_at(row_of(rows, "imprecise"), "error"), 0.01, 1e-6);
+    assert_float_equal(json_number_at(row_with_fault(rows, "imprecise"), "error"), 0.01, 1e-6);
     expect_outcome(rows, "infinite", "wrong", "y[1, 6]"); // in a row that is not sampled
     expect_outcome(rows, "unwritten", "wrong", "never written");
 }
@@ -266,7 +266,7 @@ SUITE_TEST(a_stored_trial_can_be_run_again) {
     const char *kernel = faults_kernel(NAMES("imprecise", "dropped_tail"));
     succeed("tune", kernel, "--name", "again", "--seed", "5");
     folder_remove(kernel); // the campaign holds its own sources
-    json_t *stored = row_of(results_of("again"), "none");
+    json_t *stored = row_with_fault(results_of("again"), "none");
     json_t *now = output_json(
         succeed("rerun", "again", format("%lld", json_integer_at(stored, "id")), "--json"));
     assert_true(json_number_at(now, "error") > 0 &&

@@ -10,6 +10,7 @@ extern bool suite_on_gpu;
 const char *fixture(const char *name, const char *changes);
 // The fixture "faults", with these values for FAULT after "none".
 const char *faults_kernel(const char *const *faults);
+json_t *row_with_fault(const json_t *rows, const char *fault);
 void expect_outcome(const json_t *rows, const char *fault, const char *status, const char *cause);
 
 #define FAULT_SUITE_TESTS(X)                                                                       \

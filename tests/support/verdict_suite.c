@@ -15,12 +15,8 @@ json_t *tune_faults(const char *name, const char *const *faults, const char *cha
     return rows;
 }
 
-static const json_t *row_of(const json_t *rows, const char *fault) {
-    return row_with(rows, format("{`FAULT`: `%s`}", fault));
-}
-
 static double error_of(const json_t *rows, const char *fault) {
-    return json_number_at(row_of(rows, fault), "error");
+    return json_number_at(row_with_fault(rows, fault), "error");
 }
 
 static const char *geometry(void) {
@@ -155,17 +151,17 @@ SUITE_TEST(a_row_that_fails_a_ragged_shape_keeps_its_own) {
         {"keeps_size", "rows=15 columns=63"}};
     const char *const *faults = NAMES(cases[0][0], cases[1][0], cases[2][0], cases[3][0]);
     json_t *rows = tune_faults("ragged", faults, "{}");
-    assert_null(detail(row_of(rows, "none"), "own_shape_only"));
+    assert_null(detail(row_with_fault(rows, "none"), "own_shape_only"));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         expect_outcome(rows, cases[i][0], "ok", "");
-        expect_text(
-            json_text_at(json_object_get(row_of(rows, cases[i][0]), "details"), "own_shape_only"),
-            cases[i][1]);
+        expect_text(json_text_at(json_object_get(row_with_fault(rows, cases[i][0]), "details"),
+                                 "own_shape_only"),
+                    cases[i][1]);
     }
     rows = tune_faults("racing", NAMES("races_when_ragged"), "{}");
     expect_outcome(rows, "races_when_ragged", "wrong", "a race: on the shape rows=15");
     rows = tune_faults("constrained", NAMES("drops_tail"), "{`constraints`: [`rows % 8 == 0`]}");
-    assert_null(detail(row_of(rows, "drops_tail"), "own_shape_only"));
+    assert_null(detail(row_with_fault(rows, "drops_tail"), "own_shape_only"));
 }
 
 // Clipping at 6 is exact on Gaussian values, and not on those with heavy tails.
@@ -175,7 +171,7 @@ SUITE_TEST(an_approximate_error_is_the_worst_over_kinds_of_input) {
     rows = tune_faults("approximate", NAMES("clips"), "{`approximate`: `FAULT == 'clips'`}");
     expect_outcome(rows, "clips", "inaccurate", "");
     assert_true(error_of(rows, "clips") > 0.1);
-    assert_string_equal(json_text_at(row_of(rows, "clips"), "error_inputs"),
+    assert_string_equal(json_text_at(row_with_fault(rows, "clips"), "error_inputs"),
                         "spec+gaussian+heavy-tailed");
     rows = tune_faults("not varied", NAMES("clips"),
                        "{`approximate`: true, `tensors`: {`x`: {`varied`: false}}}");
