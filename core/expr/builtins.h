@@ -5,7 +5,7 @@
 
 enum { MOST_STEPS = 2000000, DEEPEST_NESTING = 200 };
 
-// Bounds what one evaluation may cost, so that no spec can hang its reader.
+// Limits the work of one evaluation, so that no spec can hang the program that reads it.
 typedef struct {
     Arena *arena;
     size_t steps_left;
@@ -13,8 +13,8 @@ typedef struct {
 } Workspace;
 
 bool workspace_spend(Workspace *workspace, size_t steps);
-// Spends what reading the whole value costs. Lists share items, so it can be far more than making
-// the value did.
+// Charges the steps that it takes to read the whole value. Lists share their items, so reading a
+// value can cost far more than making it did.
 bool workspace_spend_on(Workspace *workspace, Value value);
 // Sets `list` to a new list and returns its items to fill, or NULL if it would be too long.
 Value *workspace_list(Workspace *workspace, size_t count, Value *list);
@@ -22,7 +22,7 @@ Value *workspace_list(Workspace *workspace, size_t count, Value *list);
 bool operation_apply(Workspace *workspace, Operation operation, Value a, Value b, Value *result);
 extern const char *const operation_symbols[];
 
-// The same for the common cases on integers, which counting a space meets millions of times.
+// A fast path for the common operations on integers, which counting a space runs millions of times.
 // Returns false, and sets no error, for any other case.
 static inline bool operation_apply_simply(Operation operation, const Value *first,
                                           const Value *second, Value *result) {

@@ -2,7 +2,7 @@
 
 #include "core/expr/builtins.h"
 
-// A fault costs the writing of its message.
+// A failed evaluation is charged for formatting its error message.
 enum { BYTES_A_STEP = 16, STEPS_A_FAULT = 100 };
 
 // The variables of the comprehensions being evaluated, innermost first.
@@ -104,7 +104,7 @@ static Value loop_variable(const Loop *loop, size_t levels_out) {
     __builtin_unreachable(); // the parser resolved the name to an enclosing comprehension
 }
 
-// Most operands are names and numbers, which need neither a call nor a copy. NULL on a fault.
+// Most operands are names and numbers, which need neither a call nor a copy. NULL on an error.
 static inline const Value *operand_value(Evaluation *evaluation, const Expr *expr, const Loop *loop,
                                          Value *place) {
     if (expr->kind == EXPR_VARIABLE)

@@ -7,7 +7,7 @@
 typedef enum {
     EXPR_CONSTANT,
     EXPR_VARIABLE,      // `slot` indexes the variables given to expr_evaluate
-    EXPR_LOOP_VARIABLE, // `slot` counts enclosing comprehensions, from the innermost
+    EXPR_LOOP_VARIABLE, // `slot` is 0 for the innermost comprehension, 1 for the next
     EXPR_LIST,
     EXPR_COMPREHENSION, // item, sequence, and optionally a condition
     EXPR_CONDITIONAL,   // condition, then, else
@@ -42,7 +42,7 @@ typedef enum {
     OP_INDEX,
 } Operation;
 
-// What an expression's value depends on, beside parameters.
+// What an expression's value depends on, apart from parameters.
 enum { NEEDS_SHAPE = 1, NEEDS_DEVICE = 2, NEEDS_SEED = 4, NEEDS_COLUMN = 8, NEEDS_INFINITY = 16 };
 
 typedef struct Expr {
@@ -53,21 +53,21 @@ typedef struct Expr {
     const struct Function *function;
     const struct Expr **operands;
     size_t operand_count;
-    unsigned depth;      // of the tree below, which the parser bounds
-    unsigned terms;      // likewise: its nodes, with a shared one counted wherever it is used
+    unsigned depth;      // of this subtree; the parser limits it
+    unsigned terms;      // its nodes, counting a shared one at each use; also limited
     unsigned needs;      // NEEDS_ flags of the whole tree
     uint64_t parameters; // bit i: the tree reads parameter i
 } Expr;
 
-// A name stands for a tree: an EXPR_VARIABLE, or a whole expression that was given a name.
+// A name and the tree that it refers to: an EXPR_VARIABLE, or a whole named expression.
 typedef struct {
     const char *name;
     const Expr *meaning;
 } Binding;
 
-// Whether expressions give this word a meaning, so that it cannot name anything.
+// Whether the word is a keyword or a function, and so cannot be used as a name.
 bool expr_is_keyword(const char *word);
-// Fails with ERROR_INPUT and the column at fault.
+// Fails with ERROR_INPUT and the column of the mistake.
 const Expr *expr_parse(Arena *arena, const char *source, const Binding *bindings,
                        size_t binding_count, Error *error);
 
@@ -75,7 +75,7 @@ const Expr *expr_parse(Arena *arena, const char *source, const Binding *bindings
 // ERROR_INPUT on a division by zero, an overflow, mismatched types or too much work.
 bool expr_evaluate(const Expr *expr, const Value *variables, Arena *arena, Value *result,
                    Error *error);
-// The same, but its steps come out of an allowance that bounds many evaluations together. It is
-// left at 0 if it does not suffice.
+// The same, but it subtracts its steps from `allowance`, which limits many evaluations together. If
+// the allowance is too small, it is set to 0.
 bool expr_evaluate_within(const Expr *expr, const Value *variables, Arena *arena,
                           uint64_t *allowance, Value *result, Error *error);

@@ -52,7 +52,7 @@ static uint64_t magnitude(int64_t number) {
     return number < 0 ? -(uint64_t)number : (uint64_t)number;
 }
 
-// Rounded once, where making each a double first would round three times.
+// Divides exactly and rounds once. Converting both to doubles first would round three times.
 static double integer_quotient(int64_t a, int64_t b) {
     int shift = 64 + __builtin_clzll(magnitude(a) | 1);
     __uint128_t scaled = (__uint128_t)magnitude(a) << shift;
@@ -67,7 +67,8 @@ static double real_modulo(double a, double b) {
     return (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
-// The quotient is whole but for rounding. A half goes down, as it does in Python.
+// The computed quotient is an integer apart from rounding error, so it is rounded to the nearest
+// one. A half rounds down, as in Python.
 static double real_floor_divide(double a, double b) {
     double remainder = fmod(a, b);
     double quotient = (a - remainder) / b - (remainder != 0 && (remainder < 0) != (b < 0));
@@ -159,7 +160,7 @@ static bool concatenate(Workspace *workspace, Value a, Value b, Value *result) {
 }
 
 bool operation_apply(Workspace *workspace, Operation operation, Value a, Value b, Value *result) {
-    // A comparison reads no more of the left than there is on the right.
+    // Only `b` is charged for, since a comparison never reads more of `a` than of `b`.
     if (operation >= OP_EQUAL && operation <= OP_NOT_IN && !workspace_spend_on(workspace, b))
         return false;
     switch (operation) {

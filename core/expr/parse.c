@@ -56,29 +56,29 @@ static void *too_deep(Parser *parser) {
     return NULL;
 }
 
-// Passes a failure on: the result is NULL if any operand is.
-static const Expr *node(Parser *parser, Expr model, const Expr *const *operands, size_t count) {
-    model.operands = arena_allocate(parser->arena, count, sizeof(const Expr *));
-    model.operand_count = count;
+// Gives NULL if any operand is NULL, which passes a failure up the tree.
+static const Expr *node(Parser *parser, Expr form, const Expr *const *operands, size_t count) {
+    form.operands = arena_allocate(parser->arena, count, sizeof(const Expr *));
+    form.operand_count = count;
     for (size_t i = 0; i < count; i++) {
         if (!operands[i])
             return NULL;
-        model.operands[i] = operands[i];
-        model.needs |= operands[i]->needs;
-        model.parameters |= operands[i]->parameters;
-        if (operands[i]->depth >= model.depth)
-            model.depth = operands[i]->depth + 1;
-        model.terms += operands[i]->terms + 1;
-        if (model.terms > MOST_TERMS) {
+        form.operands[i] = operands[i];
+        form.needs |= operands[i]->needs;
+        form.parameters |= operands[i]->parameters;
+        if (operands[i]->depth >= form.depth)
+            form.depth = operands[i]->depth + 1;
+        form.terms += operands[i]->terms + 1;
+        if (form.terms > MOST_TERMS) {
             error_set(parser->error, ERROR_INPUT,
                       "the expression has more than %d terms, with its names written out",
                       MOST_TERMS);
             return NULL;
         }
     }
-    if (model.depth > DEEPEST_NESTING)
+    if (form.depth > DEEPEST_NESTING)
         return too_deep(parser);
-    return memcpy(arena_allocate(parser->arena, 1, sizeof model), &model, sizeof model);
+    return memcpy(arena_allocate(parser->arena, 1, sizeof form), &form, sizeof form);
 }
 
 static const Expr *constant(Parser *parser, Value value) {
@@ -101,7 +101,7 @@ static const Expr *nested(Parser *parser, const Expr *(*parse)(Parser *)) {
 }
 
 // Items separated by commas, up to and including the closing bracket.
-static const Expr *parse_items(Parser *parser, Expr model, const char *closer) {
+static const Expr *parse_items(Parser *parser, Expr form, const char *closer) {
     AUTO_FREE const Expr **items = NULL;
     size_t count = 0;
     while (!accept(parser, closer)) {
@@ -112,10 +112,10 @@ static const Expr *parse_items(Parser *parser, Expr model, const char *closer) {
         if (!accept(parser, ",") && !is_symbol(parser->token, closer) && !expect(parser, closer))
             return NULL;
     }
-    return node(parser, model, items, count);
+    return node(parser, form, items, count);
 }
 
-// The "for" that makes the bracket just opened a comprehension, if there is one.
+// Finds the "for" that makes the bracket just opened a comprehension, if there is one.
 static const Token *find_for(const Token *token) {
     for (int depth = 0; token->kind != TOKEN_END && depth >= 0; token++) {
         if (depth == 0 && is_symbol(token, "for"))
@@ -151,7 +151,8 @@ static const Expr *parse_comprehension(Parser *parser, const Token *keyword) {
     return expr && expect(parser, "]") ? expr : NULL;
 }
 
-// float('inf') and its like become constants, marked so that only some formulas may hold them.
+// float('inf') and similar calls become constants. They are flagged, since only some formulas may
+// hold them.
 static const Expr *fold_infinity(Parser *parser, const Expr *call) {
     const Expr *text = call->operands[0];
     if (text->kind != EXPR_CONSTANT || text->constant.kind != VALUE_STRING ||

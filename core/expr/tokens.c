@@ -33,7 +33,7 @@ static size_t number_length(const char *start) {
     return length;
 }
 
-// Leaves out the base's prefix, and each underscore that stands where Python allows one.
+// Drops the base's prefix, and each underscore that is in a place where Python allows one.
 static void copy_digits(const char *number, int base, Text *digits) {
     int (*is_digit)(int) = base == 16 ? isxdigit : isdigit;
     const char *start = base == 10 ? number : number + 2;
@@ -53,7 +53,7 @@ static bool read_number(Token *token, Error *error) {
     errno = 0;
     token->literal =
         real ? value_real(strtod(text, &end)) : value_integer(strtoll(text, &end, base));
-    // strtod and strtoll take prefixes of their own.
+    // strtod and strtoll would accept a second prefix, as in 0x0x1.
     if (*end || end == text || strpbrk(text, base == 16 ? "xX" : "xXbB"))
         return fail(error, ERROR_INPUT, "\"%s\" is not a number", token->text);
     if (!real && base == 10 && *text == '0' && token->literal.integer)

@@ -43,7 +43,7 @@ static inline double value_as_real(Value number) {
     return number.kind == VALUE_REAL ? number.real : (double)number.integer;
 }
 
-// As strcmp does, with NaN last.
+// Negative, zero or positive, as from strcmp. NaN sorts last.
 static inline int real_compare(double a, double b) {
     return isnan(a) || isnan(b) ? !isnan(b) - !isnan(a) : (a > b) - (a < b);
 }
@@ -63,7 +63,7 @@ bool value_choose(Value value, const char *what, const char *const *names, size_
 // False for anything but a number, a bool or a string.
 bool value_from_json(const json_t *json, Value *value);
 json_t *value_to_json(Value value);
-// As a user types it on the command line: strings are bare.
+// Formats it as a user types it on the command line, with no quotes around strings.
 void text_add_value(Text *text, Value value);
 // An object of such values as "a=1 b=x". The caller frees it.
 char *settings_to_text(const json_t *settings);

@@ -22,8 +22,8 @@ double error_budget(const Spec *spec, const json_t *shape, double asked) {
 
 bool error_is_clearly_less(double a, double b) {
     static const double LEAST_RATIO = 1.2, ROUNDINGS = 16;
-    // Within a few roundings, errors differ manyfold by luck, and one may even be zero. Only
-    // double precision gives an error that is far below a float's rounding without being zero.
+    // Errors of a few roundings differ by large factors through luck alone, and may even be zero.
+    // An error far below a float's rounding, but not zero, shows that the kernel uses doubles.
     bool is_double = a > 0 && a < FLT_EPSILON / 1e4;
     return b > a * LEAST_RATIO && b > ROUNDINGS * (is_double ? DBL_EPSILON : FLT_EPSILON);
 }

@@ -1,18 +1,18 @@
-// What a configuration's error is held to, and which inputs it is measured on.
+// The limit on a configuration's error, and the inputs on which the error is measured.
 #pragma once
 
 #include "core/package/package.h"
 
-// The error budget of one shape: `asked`, or the spec's own for that shape if `asked` is NaN.
-// A spec whose formula fails on the shape gives zero, which admits nothing inexact.
+// The error budget of one shape: `asked`, or the spec's own for that shape if `asked` is NaN. If
+// the spec's formula fails on the shape, the budget is zero, and only exact results meet it.
 double error_budget(const Spec *spec, const json_t *shape, double asked);
 
-// Whether error `a` is less than `b` by more than rounding noise, such as another order of the same
-// sums gives. This is for frontiers. A budget is always compared exactly.
+// Whether error `a` is less than `b` by more than rounding noise, such as comes from summing in
+// another order. This is for frontiers. A budget is always compared exactly.
 bool error_is_clearly_less(double a, double b);
 
-// Whether the spec says that the configuration's error depends on the data. It does if the formula
-// fails.
+// Whether the spec says that the configuration's error depends on the data. Also true if the spec's
+// formula fails.
 bool config_is_approximate(const Spec *spec, const json_t *config, const json_t *shape,
                            const Device *device);
 

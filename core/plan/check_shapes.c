@@ -6,10 +6,10 @@
 #include "core/plan/accuracy.h"
 #include "core/space/space.h"
 
-// Smaller values are flags and counts, more often than sizes.
+// A smaller value is more often a flag or a count than a size, so it is left alone.
 enum { SMALLEST_SIZE = 4, SMALL_SIZE = 5 };
 
-// Tiles are mostly powers of two, and go wrong when the last one is nearly full or nearly empty.
+// Tile sizes are mostly powers of two. Bugs show when the last tile is nearly full or nearly empty.
 typedef enum {
     RAGGED_FULL_TILE,
     RAGGED_EMPTY_TILE,
@@ -32,7 +32,7 @@ static bool is_valid(const Project *project, const json_t *config, const json_t 
     return admits(&space, config) && (!standard || admits(&space, standard));
 }
 
-// Zero if there is none.
+// Zero if there is no such size.
 static int64_t ragged_size(Ragged kind, int64_t tuned, int64_t step) {
     int64_t power = INT64_C(1) << (63 - __builtin_clzll((uint64_t)tuned));
     switch (kind) {
@@ -43,7 +43,7 @@ static int64_t ragged_size(Ragged kind, int64_t tuned, int64_t step) {
     }
 }
 
-// Each size in turn becomes the least round one that the constraints allow.
+// Changes one size at a time, to the least aligned value that the constraints allow.
 static json_t *ragged_shape(const Project *project, const json_t *config, const json_t *shape,
                             Ragged kind, size_t key) {
     const Spec *spec = project->spec;
@@ -75,11 +75,12 @@ json_t *project_check_shapes(const Project *project, const json_t *config, const
         if (is_valid(project, config, whole))
             json_array_append(shapes, whole);
     }
-    // An approximate configuration serves no other shape in any case.
+    // An approximate configuration never serves other shapes, so it needs no ragged ones.
     if (!check_shapes_are_made_up(spec) ||
         config_is_approximate(spec, config, shape, &project->device))
         return shapes;
-    // After those, each size is small by itself, so that there are many short rows.
+    // First one shape of each kind. Then one for each size, in which only that size is small. That
+    // tests cases such as many short rows.
     for (size_t i = 0; i < RAGGED_KINDS + json_object_size(shape); i++) {
         json_auto_t *ragged =
             i < RAGGED_KINDS ? ragged_shape(project, config, shape, (Ragged)i, EVERY_KEY)

@@ -5,7 +5,7 @@
 
 // Every field borrows from `json`. A list or a map that the build does not need is NULL.
 typedef struct {
-    json_t *json; // the encoded form, which cache keys are made of and Python's compilers read
+    json_t *json; // the encoded form; cache keys and Python's compilers use it
     const BackendTraits *traits;
     Toolchain toolchain;
     const char *arch, *source;

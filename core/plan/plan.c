@@ -27,7 +27,7 @@ static bool plan_types(const Spec *spec, size_t index, ProgramKind kind, const V
            fail_within(error, "%s", tensor->place);
 }
 
-// The sizes of an unused tensor are not evaluated: they may well be zero, or divide by it.
+// The sizes of an unused tensor are not evaluated, since they may be zero or divide by zero.
 static bool plan_sizes(const Tensor *tensor, const Variables *variables, TensorPlan *plan,
                        Error *error) {
     bool is_used = true;
@@ -161,7 +161,8 @@ static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variabl
     }
     if (!plan_tensor(spec, *tensor, kind, variables, &plan->tensors[*tensor], error))
         return false;
-    // Both of these read the tensor before the kernel starts, and a library's caller may pass null.
+    // A tensor map or a constant reads its tensor before the kernel starts. A library's caller may
+    // pass null for an unused tensor.
     bool needs_contents = argument->kind == ARGUMENT_TENSOR_MAP || argument->symbol;
     return !needs_contents || !plan->tensors[*tensor].is_unused ||
            fail(error, ERROR_INPUT, "%s: is false, but %s takes \"%s\" as a %s",
@@ -169,7 +170,8 @@ static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variabl
                 argument->symbol ? "constant" : "tensor map");
 }
 
-// A fill's launch that would only overwrite what the campaign's inputs file gave.
+// Whether this launch of the fill program takes only tensors that came from --inputs. It must not
+// overwrite those.
 static bool is_superseded(const Spec *spec, const LaunchPlan *planned) {
     bool takes_tensor = false;
     for (size_t i = 0; i < planned->launch->argument_count; i++) {

@@ -27,7 +27,7 @@ typedef struct {
     char function[LONGEST_FUNCTION_NAME + 1]; // with its template arguments
     int64_t grid[3], block[3], cluster[3], shared;
     Bits scalars[MOST_ARGUMENTS];   // each in its type's encoding, in the low bytes
-    size_t tensors[MOST_ARGUMENTS]; // which one each tensor argument is, or each map is over
+    size_t tensors[MOST_ARGUMENTS]; // the tensor of each tensor or tensor-map argument
 } LaunchPlan;
 
 typedef struct {
@@ -37,14 +37,15 @@ typedef struct {
 
 typedef struct {
     const Spec *spec;
-    // Indexed as in the spec. Scratch tensors, tables and maps that no launch takes are zeroed.
+    // Indexed as in the spec. An entry is zeroed if it is a scratch tensor, a set-up output or a
+    // tensor map that no launch takes.
     TensorPlan tensors[MOST_TENSORS];
     TensorMapPlan tensor_maps[MOST_TENSORS];
     LaunchPlans launches[PHASE_COUNT]; // only those whose condition holds
     double row_tolerance;              // the spec's, or NaN
 } Plan;
 
-// Fails with ERROR_INPUT, naming the formula at fault.
+// Fails with ERROR_INPUT, and names the formula that failed.
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error);
 // Whether a launch of this phase takes the tensor.
@@ -56,7 +57,7 @@ void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *c
                       void *bytes);
 // Whether a timed launch takes the tensor.
 bool plan_runs_take(const Plan *plan, size_t tensor);
-// The scratch of the timed launches, each tensor rounded up to 256 bytes.
+// The bytes of scratch that the timed launches take, with each tensor rounded up to 256 bytes.
 size_t plan_workspace_bytes(const Plan *plan);
 json_t *plan_to_json(const Plan *plan);
 json_t *tensor_plan_to_json(const TensorPlan *tensor); // its type and shape

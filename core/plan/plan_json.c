@@ -1,4 +1,5 @@
-// A plan as `compile --json` prints it. Equal JSON means equal work, which is how twins are found.
+// A plan as `compile --json` prints it. Two configurations with the same binary and the same JSON
+// are the same program, and are timed only once.
 #include "core/base/json.h"
 #include "core/plan/plan.h"
 

@@ -64,7 +64,7 @@ static void define_if_mentioned(const Project *project, const char *name, int64_
         define(defines, name, value_integer(value));
 }
 
-// Kernel Tuner defines the launch's sizes, and makes constants of the unroll factors.
+// Kernel Tuner passes the grid and block sizes as macros, and the unroll factors as constants.
 static void follow_kernel_tuner(const Project *project, const Plan *plan, json_t *recipe) {
     json_t *defines = json_object_get(recipe, "defines"), *value;
     const LaunchPlans *launches = &plan->launches[PHASE_RUN];
@@ -133,7 +133,8 @@ static json_t *describe_sources(const Project *project, ProgramKind kind, const 
     json_t *flags = json_array(), *include_dirs = json_array();
     for (const char **flag = spec->programs[kind].flags; *flag; flag++)
         json_array_append_new(flags, json_string(*flag));
-    // The rest come from relative -I flags. They serve every program, but after its own flags.
+    // Folders after the first `listed` come from relative -I flags. Every program gets them, but
+    // after its own flags.
     size_t listed = json_array_size(json_object_get(spec->document, "include_dirs"));
     for (size_t i = 0; spec->include_dirs[i]; i++) {
         AUTO_FREE char *path = package_path(project->package, spec->include_dirs[i]);
@@ -181,7 +182,7 @@ static void describe_host_code(const Project *project, ProgramKind kind, const j
         describe_python(project, kind, config, recipe);
 }
 
-// The default, settled for the shape; NULL with the error if it is not valid there.
+// The default configuration for the shape. NULL, with an error, if it is not valid there.
 static json_t *valid_default(const Project *project, const json_t *shape, Error *error) {
     Space space = space_make(project->spec, shape, &project->device);
     json_auto_t *standard = space_default(&space, project->variant);
@@ -232,7 +233,7 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
         return false;
     }
     recipe->program = kind;
-    bool native = spec->traits->on_host; // its code depends on the very processor
+    bool native = spec->traits->on_host; // its code depends on the processor's exact type
     json_auto_t *keyed = json_pack("[Osssss]", recipe->json, project->sources.hex, TILETUNE_VERSION,
                                    program_compiler(spec, kind, device), native ? device->name : "",
                                    native ? device->driver : "");

@@ -21,7 +21,7 @@ typedef struct {
 } Project;
 
 bool project_open(Project *project, const Package *package, const Device *device, Error *error);
-// Takes an open or a zeroed project to another device, without reading the sources again.
+// Moves a project, open or zeroed, to another device without reading the sources again.
 bool project_move(Project *project, const Package *package, const Device *device, Error *error);
 void project_close(Project *project); // harmless on a zeroed one
 
@@ -38,5 +38,6 @@ typedef struct {
 bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,
                  const json_t *shape, int64_t seed, Error *error);
 void recipe_free(Recipe *recipe); // harmless after a failed recipe_make
-// Names the binary among those of one kernel's sources. Releases hold these, so it never changes.
+// Identifies the binary among those built from one kernel's sources. Releases store these names, so
+// the formula must never change.
 Digest recipe_binary_name(const Recipe *recipe, const Device *device);

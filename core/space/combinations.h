@@ -11,18 +11,18 @@ typedef uint64_t Point;
 typedef struct {
     const Spec *spec;
     Variables variables;
-    unsigned known; // NEEDS_ flags; a constraint that needs more is taken to hold
+    unsigned known; // NEEDS_ flags. A constraint that needs anything else counts as true
     uint64_t combinations;
 } Space;
 
 // `shape` and `device` may be NULL.
 Space space_make(const Spec *spec, const json_t *shape, const Device *device);
 
-// A point's digits are the positions of its values, one for each parameter.
+// A point's digits are, for each parameter, the index of its value in the parameter's list.
 void space_split(const Spec *spec, Point point, size_t *digits);
 Point space_join(const Spec *spec, const size_t *digits);
 json_t *space_config(const Spec *spec, Point point);
 Point space_point(const Spec *spec, const json_t *config); // NO_POINT if it is no combination
-// The same for a configuration from another version of the spec, which must share a parameter with
-// this one. What it lacks is taken from `standard`, which may be NULL, or must have only one value.
+// The same for a configuration from another version of the spec. The two must share a parameter. A
+// missing parameter takes its only value, or else its value in `standard`, which may be NULL.
 Point space_import(const Spec *spec, const json_t *config, const json_t *standard);

@@ -12,8 +12,8 @@ typedef struct {
     uint64_t key, count;
 } Memo;
 
-// With several shapes, the walk tests only the constraints that ignore the shape. The others are
-// tested together, once all are due.
+// With several shapes, the walk tests only the constraints that do not read the shape. The others
+// are tested together, once all of their parameters have values.
 typedef struct {
     const Space *spaces;
     size_t shape_count, shapes_due;
@@ -103,7 +103,8 @@ static bool count_below(Counter *counter, size_t depth, bool doubtful, uint64_t 
         *count = memo->count;
         return true;
     }
-    // A parameter that no constraint reads only multiplies the count, so one of its values will do.
+    // A parameter that no constraint reads only multiplies the count, so only one of its values is
+    // tried.
     size_t values = spec->parameters[depth].count;
     size_t tried = counter->constrained >> depth & 1 ? values : 1;
     for (size_t digit = 0; digit < tried && walk->steps_left; digit++) {
@@ -120,7 +121,8 @@ static bool count_below(Counter *counter, size_t depth, bool doubtful, uint64_t 
     return true;
 }
 
-// Knuth's estimate of a tree's leaves: down one random path, the product of how many branches hold.
+// Knuth's estimate of a tree's leaves: follow one random path down, and multiply the numbers of
+// valid branches at each level.
 static double descend_once(Counter *counter, uint64_t seed, uint64_t *steps) {
     const Spec *spec = counter->spaces->spec;
     double leaves = 1;
@@ -139,7 +141,7 @@ static double descend_once(Counter *counter, uint64_t seed, uint64_t *steps) {
     return leaves;
 }
 
-// A descent that the allowance cuts short is left out.
+// Averages such estimates. One that ran out of steps is not counted.
 static bool estimate(Counter *counter, uint64_t most_steps, SpaceSize *size) {
     double sum = 0;
     uint64_t descents = 0;

@@ -86,7 +86,8 @@ static Walk walk_at(const Space *space, Point point, Error *error) {
     return walk;
 }
 
-// One whose condition cannot be evaluated counts as active; testing the point then says why.
+// A parameter whose condition cannot be evaluated counts as active. space_test then reports the
+// error.
 static bool is_active(Walk *walk, const Parameter *parameter) {
     return !parameter->when.tree || !space_applies(walk->space, &parameter->when) ||
            walk_test(walk, parameter->when.tree, &walk->variables) != WALK_BREAKS ||
@@ -113,7 +114,8 @@ Point space_settle(const Space *space, Point point) {
     Walk walk = walk_at(space, point, &ignored);
     size_t given[MOST_PARAMETERS];
     memcpy(given, walk.digits, sizeof given);
-    // A condition may read a conditional parameter that comes later. None forms a circle.
+    // A condition may read a later conditional parameter, so this repeats until nothing changes.
+    // Conditions are never circular.
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = 0; i < spec->parameter_count; i++) {

@@ -1,9 +1,10 @@
 #include "core/space/summary.h"
 
-// Named expressions can make a tree that doubles at each level.
+// Named expressions can make a tree that doubles in size at each level, so the work is limited.
 enum { MOST_VISITS = 20000, MOST_PARTS = 1000 };
 
-// A part within a comprehension may read its loop variable, so only plain names are taken there.
+// A subexpression in a comprehension may read the loop variable, so only plain names are added from
+// there.
 static void add_parts(Summary *summary, const Expr *tree, uint64_t assigned, unsigned known,
                       bool in_loop) {
     if (!(tree->parameters & assigned) || ++summary->visits > MOST_VISITS)

@@ -1,6 +1,7 @@
-// All that some constraints can still tell of the first few parameters: the values of their largest
-// parts that read no other. Prefixes that agree in those have equally many valid completions, so a
-// sum over many parameters is counted once for each partial sum.
+// Lets the count of a space reuse its work. Once the first few parameters have values, a constraint
+// depends on them only through its largest subexpressions that read no other parameter. In A + B +
+// C <= 8, with A and B assigned, that is A + B. Assignments that agree on these parts have equally
+// many valid completions, so those are counted once.
 #pragma once
 
 #include "core/spec/variables.h"
@@ -11,7 +12,8 @@ typedef struct {
     size_t count, visits;
 } Summary;
 
-// `known` has the NEEDS_ flags of what the variables will hold beside the `assigned` parameters.
+// `known` has the NEEDS_ flags of what will have values, apart from the first `assigned`
+// parameters.
 void summary_add(Summary *summary, const Expr *constraint, size_t assigned, unsigned known);
 // A hash of the parts' values and the depth, or 0 if the constraints are too large to summarise.
 // `allowance` is as for expr_evaluate_within.

@@ -1,6 +1,7 @@
 #include "core/space/walk.h"
 
-// In steps of expressions. Ordinary constraints leave a walk's own steps to run out first.
+// These limit the steps of evaluating expressions. With ordinary constraints, a walk runs out of
+// its own steps first.
 enum { ALLOWED_A_CONFIGURATION = 10000000, ALLOWED_A_STEP = 200, MOST_ALLOWED = 300000000 };
 enum { CONSTRAINTS_PASSED_A_STEP = 8 };
 
@@ -67,13 +68,13 @@ bool walk_test_whole(Walk *walk, const Formula **broken) {
 
 typedef struct {
     Walk *walk;
-    const uint64_t *seed; // NULL for the order of the points
+    const uint64_t *seed; // NULL to visit points in rising order
     bool found;
 } Descent;
 
-// `start` holds the lowest digits to try, or is NULL once the walk has moved past them. `blamed`
-// gets the parameters that explain why nothing was found: if this one is not among them, none of
-// its other values would help.
+// `start` holds the lowest digits to try, and is NULL once the walk has moved past them. `blamed`
+// gets a bit for each parameter that helped to rule out this subtree. If the current parameter is
+// not among them, its other values would fail too, and are skipped.
 static bool descend(Descent *descent, size_t depth, const size_t *start, bool doubtful,
                     uint64_t *blamed) {
     Walk *walk = descent->walk;
@@ -93,7 +94,7 @@ static bool descend(Descent *descent, size_t depth, const size_t *start, bool do
     size_t values = spec->parameters[depth].count;
     size_t offset = descent->seed ? random_bits(*descent->seed, walk->steps_left) % values : 0;
     for (size_t i = start ? start[depth] : 0; i < values && walk->steps_left; i++, start = NULL) {
-        uint64_t below = start ? UINT64_MAX : 0; // what lies before the start was not tried
+        uint64_t below = start ? UINT64_MAX : 0; // earlier points were not tried
         walk->steps_left--;
         walk_assign(walk, depth, (offset + i) % values);
         if (!descend(descent, depth + 1, start, doubtful, &below))

@@ -42,7 +42,8 @@ void buffer_regions(const Runner *runner, const Buffer *buffer, Region *regions)
 }
 
 Bits buffer_guard_sum(const Buffer *buffer, Region guard) {
-    // The sum depends only on the byte and on whether the guard starts on a word.
+    // The checksum depends only on the guard's byte, and on whether the guard starts on a word
+    // boundary.
     static Bits known[2][2];
     size_t misaligned = (uintptr_t)guard.start % 8 != 0;
     Bits *sum = &known[buffer->guard_byte == INPUT_GUARD_BYTE][misaligned];

@@ -9,8 +9,8 @@ typedef struct {
     int guard_byte;
 } Buffer;
 
-// Guards of inputs read as NaN, so reading past an input spoils the result. Other guards hold a
-// plain number, since adding to a NaN would leave it as it was.
+// An input's guards hold NaN, so a read past its end makes the result NaN. Other guards hold an
+// ordinary number, because a stray addition to a NaN would not change it.
 bool buffer_allocate(Runner *runner, Buffer *buffer, size_t bytes, bool is_input, Error *error);
 void buffer_release(Runner *runner, Buffer *buffer); // harmless on an unallocated one
 void buffer_seal(Runner *runner, Buffer *buffer);

@@ -97,7 +97,7 @@ static bool check_repeat(Candidate *candidate, const Bits *sums, bool *changed) 
             continue;
         *changed = true;
         candidate->result_sums[i] = sum;
-        // A program may accept several answers.
+        // A compare program may accept several answers, so its outputs may differ between runs.
         if (candidate->judged && !spec->unordered_sums && tensor->compare != COMPARE_NONE &&
             tensor->compare != COMPARE_PROGRAM) {
             trial_fail(candidate->trial, STATUS_WRONG,
@@ -215,7 +215,7 @@ bool candidate_run_unchecked(Candidate *candidate) {
            candidate_fail(candidate, &error);
 }
 
-// Set-up has a load of the binary to itself, so the runs inherit none of its global variables.
+// Set-up loads the binary separately, so the timed runs cannot see global variables that it wrote.
 static bool run_setup(Candidate *candidate) {
     Bits sums[MOST_REGIONS];
     bool sound = load_phase(candidate, PHASE_SETUP) && candidate_run_unchecked(candidate) &&
@@ -224,7 +224,7 @@ static bool run_setup(Candidate *candidate) {
     return sound;
 }
 
-// Remembers each table's checksum, and notes those that set-up took in the trial.
+// Saves the checksum of each set-up output, and adds the outputs to the trial.
 static bool keep_setup_outputs(Candidate *candidate) {
     const Plan *plan = &candidate->recipe.plan;
     for (size_t i = 0; i < plan->spec->tensor_count; i++) {

@@ -36,8 +36,8 @@ static bool compute_elements(Runner *runner, const Problem *problem, size_t inde
     return runner->backend->copy(buffer->data, elements, buffer->bytes, error);
 }
 
-// One row from each of as many equal stretches, and always the first and the last, where tile
-// bugs gather. An output with fewer rows than asked for has some listed twice.
+// Splits the rows into equal ranges, and picks one from each. The first and last rows are always
+// picked, since tile bugs are common there. If the output has too few rows, some are listed twice.
 static bool draw_sample_rows(Runner *runner, Problem *problem, Error *error) {
     const Sampling *sampling = &runner->project.spec->sampling;
     const TensorPlan *output = &problem->plan.tensors[sampling->output];
@@ -74,7 +74,7 @@ static bool fill_tensor(Runner *runner, Problem *problem, size_t index, Error *e
         hash_seed((uint64_t)problem->current->draw.seed, tensor->name), error);
 }
 
-// Also true if only a formula could name the tensor.
+// Also true if a formula chooses a launch's tensor, since that might be this one.
 static bool is_rewritten_by_fill(const Spec *spec, size_t tensor) {
     const Launches *launches = &spec->programs[PROGRAM_FILL].launches[PHASE_RUN];
     for (size_t i = 0; i < launches->count; i++)
@@ -87,7 +87,8 @@ static bool is_rewritten_by_fill(const Spec *spec, size_t tensor) {
     return false;
 }
 
-// A constant is a setting, such as a scale of one, unless the fill program makes data of it.
+// A tensor filled with a constant is a setting, such as a scale of 1, and not data. The exception
+// is one that the fill program overwrites.
 static bool holds_data(const Spec *spec, size_t index) {
     const Tensor *tensor = &spec->tensors[index];
     const Fill *fill = &tensor->fill;
@@ -142,7 +143,7 @@ bool problem_fill_inputs(Runner *runner, Problem *problem, Error *error) {
     return problem_sum_inputs(runner, problem, set->input_sums, error);
 }
 
-// The values are harmless as divisors, as arguments of a logarithm, and as indices.
+// The values are safe as divisors, as arguments of a logarithm, and as indices.
 bool problem_fill_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error) {
     static const Distribution fractions = {DISTRIBUTION_UNIFORM, .offset = 0.25, .scale = 0.5},
                               ones = {DISTRIBUTION_CONSTANT, .offset = 1};

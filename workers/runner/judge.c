@@ -3,7 +3,8 @@
 #include "workers/runner/loaded.h"
 #include "workers/runner/verdict.h"
 
-// Rows shorter than this say little, and longer ones hide a bad stretch.
+// Errors are also measured by row. A very short row's error is noisy, and a very long row's hides a
+// few bad elements. Such a tensor is cut into rows of STAND_IN_ROW elements instead.
 enum { SHORTEST_ROW = 16, LONGEST_ROW = 16384, STAND_IN_ROW = 64 };
 _Static_assert((int)TALLY_DIMENSIONS == (int)MOST_DIMENSIONS, "a comparison holds any shape");
 
@@ -13,7 +14,7 @@ static Matching matching_of(const Tensor *tensor, ElementType type, Scale scale)
     bool exact =
         tensor->compare == COMPARE_EXACT ||
         (tensor->compare == COMPARE_BY_TYPE && !type_is_float(type) && !tensor->max_error.tree);
-    // Nothing is close to a result that is all zeros.
+    // A relative error has no meaning if the reference is all zeros.
     return exact || scale.typical == 0 ? MATCH_EXACTLY : MATCH_CLOSELY;
 }
 
@@ -46,7 +47,7 @@ Comparison comparison_of(const Problem *problem, size_t index, const void *outpu
     return comparison;
 }
 
-// The program gets copies, so that it can harm neither the inputs nor the reference's answer.
+// The compare program gets copies, so that it cannot change the inputs or the reference's answer.
 static bool give_compare_tensors(Runner *runner, const Problem *problem, const Plan *plan,
                                  Buffer *own, Error *error) {
     const Spec *spec = plan->spec;
@@ -69,7 +70,7 @@ static bool give_compare_tensors(Runner *runner, const Problem *problem, const P
     return true;
 }
 
-// Sets the error of each result that has a program; it stays NaN if the program wrote none.
+// Sets the error of each result that has a compare program. It stays NaN if the program wrote none.
 static bool run_compare_program(Runner *runner, const Problem *problem, double *errors,
                                 Error *error) {
     const Spec *spec = runner->project.spec;

@@ -7,8 +7,8 @@
 Comparison comparison_of(const Problem *problem, size_t index, const void *output,
                          ElementType type);
 
-// Raises the trial's errors, and each result's in `errors`, to those of the problem's tensors, or
-// makes it `wrong`. `plan` is the kernel's, and `slack` multiplies the outputs' own budgets. Fails
-// only if the device or the compare program does.
+// Measures the errors of the problem's results. The trial's errors, and each result's in `errors`,
+// keep the worst so far. A bug makes the trial `wrong`. `plan` is the kernel's, and `slack`
+// multiplies the outputs' own budgets. Fails only if the device or the compare program does.
 bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, double slack,
                    Trial *trial, double *errors, Error *error);

@@ -10,7 +10,7 @@ typedef struct Loaded {
     Digest key; // of the binary
     Work work;
     Buffer workspace;  // of host code that asks for one
-    fenv_t arithmetic; // the rounding and flushing that the binary set, which no other may inherit
+    fenv_t arithmetic; // the binary's rounding and flush modes; others must not inherit them
 } Loaded;
 
 // Borrows the recipe; `tensors` is indexed like the spec's. Close it whether or not it opened.
@@ -18,9 +18,9 @@ bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase pha
                  void *const *tensors, Error *error);
 void loaded_close(Loaded *loaded); // harmless on a zeroed one
 
-// Only the binary is still needed. Harmless on a zeroed one.
+// Frees what a prepare step made. The binary stays loaded. Harmless on a zeroed one.
 void loaded_release(Loaded *loaded);
-// For when the inputs hold other values.
+// Call this after the inputs' values have changed.
 bool loaded_refresh(Loaded *loaded, Error *error);
 // Runs once and waits. Without `ms` the run is not timed.
 bool loaded_run(Loaded *loaded, TimingMode mode, double *ms, Error *error);

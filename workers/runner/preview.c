@@ -5,10 +5,10 @@
 #include "core/base/base64.h"
 #include "core/base/json.h"
 
-// A cell of a shrunken picture is made from at most this many samples each way.
+// When a picture is scaled down, each cell uses at most this many samples along each axis.
 enum { MOST_SAMPLES_A_SIDE = 4, WINDOW_BYTES = 32 << 10, LONGEST_LINE = 1 << 16 };
 
-// The part of a tensor that was copied last, since a large one is never copied whole.
+// The part of a tensor that was last copied to the host. A large tensor is never copied whole.
 typedef struct {
     char *bytes;
     size_t start;
@@ -104,7 +104,7 @@ static bool evaluate_names(Drawing *drawing, bool along_row, Arena *arena) {
     return true;
 }
 
-// With a legend a cell shows the highest of its samples, so that a thin line survives shrinking.
+// With a legend, a cell shows its highest sample, so that a thin line survives scaling down.
 static bool take_sample(Drawing *drawing, size_t cell) {
     const Preview *preview = drawing->preview;
     AUTO_ARENA Arena arena = {0};
@@ -180,7 +180,7 @@ static json_t *drawing_to_json(const Drawing *drawing) {
     }
     AUTO_TEXT Text cells = {0};
     for (size_t i = 0; i < count; i++) {
-        // In halves, since the range of f64 values may not be an f64.
+        // The values are halved first, since the difference of two f64 values can overflow.
         double share = high > low ? (drawing->cells[i] / 2 - low / 2) / (high / 2 - low / 2) : 0;
         unsigned char byte = (unsigned char)lround(legend ? drawing->cells[i] : 255 * share);
         text_append(&cells, &byte, 1);

@@ -5,13 +5,13 @@
 
 enum { LONGEST_PREVIEW_SIDE = 128 };
 
-// Where a plan's tensors lie, and how to copy from there to the host.
+// Where a plan's tensors are, and how to copy from there to the host.
 typedef struct {
     const Plan *plan;
     void *const *addresses; // indexed like the plan's tensors
     bool (*copy)(void *to, const void *from, size_t bytes, Error *error);
 } TensorSource;
 
-// A list of the previews whose conditions hold, as docs/results.md describes them. Fails with the
-// copy's own error, or with ERROR_INPUT and the formula at fault.
+// A list of the previews whose conditions hold, as docs/results.md describes them. Fails if a copy
+// does, or with ERROR_INPUT if a formula does.
 json_t *previews_draw(const TensorSource *source, const Variables *variables, Error *error);

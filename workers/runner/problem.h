@@ -1,5 +1,5 @@
-// One shape's tensors on the device, and the sets of inputs that take turns in them, each with the
-// reference's answer.
+// One shape's tensors on the device. Several sets of inputs can be swapped into them, and each set
+// has the reference's answer.
 #pragma once
 
 #include "workers/runner/buffer.h"
@@ -7,7 +7,7 @@
 // What the tensors that hold data are filled with.
 typedef enum { VALUES_OF_SPEC, VALUES_GAUSSIAN, VALUES_HEAVY_TAILED, VALUES_COUNT } Values;
 
-// Names a set of inputs.
+// Identifies a set of inputs.
 typedef struct {
     int64_t seed;
     Values values;
@@ -32,24 +32,26 @@ typedef struct InputSet {
 typedef struct Problem {
     json_t *shape;
     Plan plan;                    // the reference's
-    Buffer tensors[MOST_TENSORS]; // what candidates read and write; no scratch or tables
+    Buffer tensors[MOST_TENSORS]; // shared by candidates; no scratch or set-up outputs
     InputSet *sets;               // most recently used first
     InputSet *current;            // what the tensors hold; NULL for decoys
     struct Problem *next;
 } Problem;
 
-// A failure of any of these is the spec's or the machine's, never a candidate's, and the runner
-// must end. The runner keeps problems and sets while they fit in half of the device's memory.
+// If one of these fails, the spec or the machine is to blame, never a candidate, and the runner
+// must exit. The runner caches problems and input sets while they fit in half of the device's
+// memory.
 
-// The problem holds the spec's own values for that seed, and lasts only until the next call.
+// The problem holds the spec's own fills for that seed. The pointer is valid until the next call.
 Problem *problem_get(Runner *runner, json_t *shape, int64_t seed, Error *error);
 // Puts other inputs at the same addresses.
 bool problem_switch(Runner *runner, Problem *problem, Draw draw, Error *error);
-// Has the reference answer the Gaussian and heavy-tailed inputs, before a candidate is loaded.
+// Runs the reference on the Gaussian and heavy-tailed inputs. Call it before loading a candidate,
+// which could affect the reference.
 bool problem_prepare_varied(Runner *runner, json_t *shape, int64_t seed, Error *error);
-// A bit for each tensor of data that holds the same as in the set with these checksums.
+// A bit for each data tensor whose checksum is the same as in `other_sums`.
 uint32_t problem_unchanging_data(const Problem *problem, const Bits *other_sums);
-// Gives those tensors values that have no answer, until the next switch.
+// Fills those tensors with decoys, until the next switch. The reference has no answer for these.
 bool problem_plant_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error);
 void problems_close(Runner *runner);
 
@@ -60,7 +62,8 @@ bool problem_fill_inputs(Runner *runner, Problem *problem, Error *error);
 bool problem_fill_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error);
 // reference.c: runs the reference, or reads what an earlier runner saved of it.
 bool problem_compute_expected(Runner *runner, Problem *problem, Error *error);
-// scale.c: finds what one result's errors are measured against, and refuses an unfit reference.
+// scale.c: finds the scale that a result's errors are relative to. Refuses a reference's result
+// that could not tell a right kernel from a wrong one.
 bool problem_find_scale(Runner *runner, Problem *problem, size_t tensor, Error *error);
 
 // Runs the reference or the fill once on these tensors, with scratch tensors of its own.

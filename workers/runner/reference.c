@@ -7,8 +7,8 @@
 
 enum { TRANSFER_BYTES = 4 << 20 };
 
-// Named by the inputs themselves, so a fill that is not repeatable cannot meet a stale answer. It
-// is in the working folder, the only one that a confined runner may write.
+// The file is named after the inputs' checksums, so a fill that gives other values each time never
+// gets an old answer. It is in the working folder, the only one that a confined runner may write.
 static char *saved_path(const Problem *problem) {
     Digest inputs = hash_bytes(problem->current->input_sums, sizeof problem->current->input_sums);
     json_auto_t *parts = json_pack("[Os]", problem->shape, inputs.hex);
@@ -108,7 +108,8 @@ bool problem_compute_expected(Runner *runner, Problem *problem, Error *error) {
     for (size_t i = 0; i < MOST_TENSORS; i++)
         if (problem->current->expected[i].data && !problem_find_scale(runner, problem, i, error))
             return false;
-    // What a kernel left in this process may have changed the answer, so no other runner gets it.
+    // A kernel that ran in this process may have affected the answer. It is then not saved for
+    // other runners.
     if (!restored && (!runner->may_hold_state || runner->has_reported_pass))
         save(runner, problem, path);
     return true;

@@ -20,8 +20,8 @@ Estimate samples_estimate(const Samples *samples); // needs at least one
 double samples_median(const Samples *samples);     // rounded for storing
 // Whether there are at least `fewest`, with an interval within ±`tolerance` of the median.
 bool samples_settled(const Samples *samples, size_t fewest, double tolerance);
-// Whether the intervals show neither that `other` is slower nor that it is within `close` of
-// `best`.
+// Whether the intervals are too wide to decide: they show neither that `other` is slower than
+// `best`, nor that it is within `close` of it.
 bool race_is_unclear(Estimate best, Estimate other, double close);
 // Sets the trial's time, its interval, and the list of samples.
 void samples_record(const Samples *samples, Trial *trial);
@@ -32,7 +32,7 @@ typedef struct {
     void *context;
 } Timer;
 
-// Warms up until the times stop moving, then samples until the interval is narrow or the time is
-// spent. Starts no run that is likely to end after `deadline`, so it may add no sample at all.
+// Warms up until the times are stable. Then takes samples until the interval is narrow or the time
+// is up. It starts no run that is likely to end after `deadline`, so it may add no sample.
 bool samples_collect(Samples *samples, Timer timer, double expected_ms, double deadline,
                      Error *error);

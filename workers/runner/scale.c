@@ -1,12 +1,13 @@
-// Looks at a reference's result by comparing it with itself.
+// Finds the typical size of a reference's result. It gets the statistics by comparing the result
+// with itself.
 #include "workers/runner/judge.h"
 #include "workers/runner/problem.h"
 
-// Sentinels, such as -1e30 for a masked score, are large values with a gap below them. They lie
-// within `width` of the largest, and all else is under `gap` times that.
+// Sentinels, such as -1e30 for a masked score, are large values with a gap below them. They are
+// within `width` of the largest value, and all other values are under `gap` times that.
 static const struct {
     double width, gap;
-    size_t fewest_elements; // among fewer, such a gap comes by chance
+    size_t fewest_elements; // with fewer, such a gap can come by chance
     bool needs_other_values;
 } sentinel_rules[] = {
     {0x1p-2, 0x1p-7, 16, false}, {0x1p-2, 0x1p-20, 2, false}, {0x1p-24, 0x1p-44, 2, true}};

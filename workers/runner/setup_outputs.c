@@ -1,6 +1,7 @@
 #include "workers/runner/setup_outputs.h"
 
-// A double would round large integers. A u64 keeps its bits, and so reads as an i64 would.
+// Integers are not converted to doubles, which would round large ones. A u64 is stored as the i64
+// with the same bits.
 static json_t *element_to_json(const void *values, ElementType type, size_t index) {
     double value = element_load(values, type, index);
     if (type_is_float(type))

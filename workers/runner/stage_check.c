@@ -11,7 +11,7 @@ static const double SECONDS_PER_INPUT = 0.015;
 // An output with few elements has a noisy error, and needs the larger factor.
 static const double GROWTH = 2, LARGE_GROWTH = 10;
 enum { STEADY_ELEMENTS = 256 };
-// A large growth to over this is a bug.
+// An error that grew by LARGE_GROWTH to above this is a bug.
 static const double BROKEN = 0.01, BROKEN_IF_APPROXIMATE = 0.25;
 enum { SECOND_CHANCES = 8 };
 
@@ -24,7 +24,7 @@ typedef struct {
     const double *errors; // of each result, on the tuned shape
 } Check;
 
-// What came of another shape.
+// The result of a check on another shape.
 typedef struct {
     Trial trial;
     bool has_grown;       // some output's error
@@ -57,8 +57,8 @@ static int run_repeatedly(Candidate *candidate) {
     return passed;
 }
 
-// The reference answers all the inputs before the kernel has had a chance to affect it. Sets
-// `unchanging` to the tensors of data that no seed changes.
+// Runs the reference on all inputs before the kernel can affect it. Sets `unchanging` to the data
+// tensors that are the same for every seed.
 static Problem *prepare(const Check *check, const json_t *listed_shapes, uint32_t *unchanging,
                         Error *error) {
     Runner *runner = check->runner;
@@ -81,8 +81,8 @@ static Problem *prepare(const Check *check, const json_t *listed_shapes, uint32_
     return problem;
 }
 
-// Tensors from a file or a formula are the same for every seed. So that a kernel cannot keep what
-// it first saw of them, its first run gets decoys, and its result is ignored.
+// Tensors from a file or a formula are the same for every seed, so a kernel could cache them and
+// never be caught. Its first run therefore gets decoys, and the result of that run is ignored.
 static bool check_own_shape(const Check *check, Candidate *candidate, Problem *problem,
                             uint32_t unchanging, Error *error) {
     Runner *runner = check->runner;
@@ -112,7 +112,8 @@ static void compare_errors(const Check *check, const Candidate *candidate, Shape
     for (size_t i = 0; i < plan->spec->tensor_count; i++) {
         const TensorPlan *tensor = &plan->tensors[i];
         bool is_steady = tensor->elements >= STEADY_ELEMENTS;
-        // A wide type's error is that of its sums, and a narrow one's that of storing it.
+        // In a 32- or 64-bit output, most error comes from summing. In a narrower one, it comes
+        // from the final rounding.
         double roundings =
             type_size(tensor->type) > 2 ? (is_steady ? 16 : 256) : (is_steady ? 0.5 : 4);
         outcome->has_grown |=
@@ -180,8 +181,8 @@ static bool check_listed_shape(const Check *check, json_t *shape, Error *error) 
     return ran;
 }
 
-// Nobody promised that the kernel, or even the reference, works on this shape. But a race that
-// shows here is in the tuned shape too.
+// The kernel, and even the reference, may not support this shape, so a failure here does not fail
+// the trial. A race does, since it would affect the tuned shape too.
 static bool try_ragged_shape(const Check *check, json_t *shape, Error *error) {
     ShapeOutcome outcome = {.trial = trial_make()};
     Trial *other = &outcome.trial, *trial = check->trial;
@@ -214,7 +215,8 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
                        INPUTS_VARIED,
                    candidate.errors};
     bool are_ragged = check_shapes_are_made_up(project->spec);
-    // A sanitizer's report is about the trial, and a ragged shape's faults are not the trial's.
+    // Any report from a sanitizer fails the trial, but a fault on a ragged shape must not. So those
+    // are skipped under a sanitizer.
     json_auto_t *shapes =
         are_ragged && runner->sanitizing ? NULL : project_check_shapes(project, config, job->shape);
     uint32_t unchanging = 0;
@@ -222,7 +224,8 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
     if (!problem)
         return false;
     bool ran = check_own_shape(&check, &candidate, problem, unchanging, error);
-    // A library serves every shape from one load, so a size that the kernel keeps must show.
+    // An exported library loads the binary once for all shapes. The check does the same, to catch a
+    // kernel that caches a size.
     loaded_release(&candidate.loaded);
     runner->kept = &candidate.loaded;
     for (size_t i = 0;

@@ -1,4 +1,4 @@
-// A trial of the search: verify, then time, briefly if it has clearly lost.
+// A trial of the search: verify it, then time it. A clear loser gets only two runs.
 #include "core/base/clock.h"
 #include "core/plan/accuracy.h"
 #include "workers/runner/candidate.h"
@@ -76,7 +76,8 @@ bool stage_search(Runner *runner, const Job *job, Rivals rivals, Trial *trial, E
     Timing timing = {.deadline = clock_now() + runner->settings.timeout / 2};
     Candidate *candidate = &timing.candidate;
     bool ran = true;
-    // The whole error comes first, since it decides whether the trial has clearly lost.
+    // All errors are measured before the timing, since they decide whether the trial has clearly
+    // lost.
     if (candidate_open(candidate, runner, problem, config, trial) && varied)
         ran = candidate_measure_varied(candidate, seed, error) &&
               (trial->status != STATUS_OK ||

@@ -12,8 +12,8 @@ bool stage_search(Runner *runner, const Job *job, Rivals rivals, Trial *trial, E
 bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error);
 bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error);
 
-// Calls `measure` again, a few times at most and never past `deadline`, while the device reports a
-// disturbance. Notes the conditions in `details`, and whether another process disturbed the last
-// call. Returns false as soon as `measure` does.
+// Calls `measure`, and repeats it while the device reports a disturbance: a few times at most, and
+// never past `deadline`. Notes the device's state in `details`, and says whether another process
+// disturbed the last call. Returns false as soon as `measure` does.
 bool measure_undisturbed(Runner *runner, bool (*measure)(void *context), void *context,
                          double deadline, json_t *details, bool *device_was_shared);

@@ -1,18 +1,19 @@
 #include "workers/runner/verdict.h"
 
-// A row is far worse than the rest if its error is this many times that of nine rows in ten.
+// A row is far worse than the rest if its error is this many times the rows' 90th percentile.
 static const double FAR_WORSE_ROW = 64;
 // Such a row is a bug above this error, unless the spec says otherwise.
 static const double USUAL_ROW_TOLERANCE = 1e-3;
 // An element is far worse if its error is this many times the root mean square of the mild ones.
 static const double FAR_WORSE_ELEMENT = 32;
-// The worst element of a row that is within its tolerance errs by up to this many times as much.
+// In a row that is within its tolerance, the worst element's error may be this many times the
+// row's.
 static const double ELEMENT_SPREAD = 5;
-// A compare program writes 1 for a wrong answer, which no budget may admit.
+// A compare program writes 1 for a wrong answer, and that fails under any budget.
 static const double REJECTED = 1;
 
-// A power of two that the errors of nine tenths of the rows stay under. With few rows, the worst
-// one is still left out.
+// The 90th percentile of the rows' errors, rounded up to a power of two. Even with few rows, the
+// worst one is left out.
 static double usual_row_error(const Bits histogram[ROW_ERROR_BINS]) {
     Bits rows = 0, seen = 0;
     for (int bin = 0; bin < ROW_ERROR_BINS; bin++)
@@ -40,7 +41,8 @@ static bool check_flaws(const Finding *finding, Trial *trial) {
     return true;
 }
 
-// One rounding of the output's type may be all that sets a part of it apart from exact ones.
+// The error of one rounding to the output's type. A row or an element may have this much even if
+// all others are exact.
 static double rounding_of(const Comparison *comparison) {
     return type_is_float(comparison->type) ? type_rounding(comparison->type)
                                            : 0.5 / comparison->scale.typical;

@@ -1,5 +1,5 @@
-// Turns the tally of one output into an error, or into a `wrong` trial. No verdict depends on the
-// campaign's error budget, so the budget can change without a stored result going stale.
+// Turns the statistics of one output (its tally) into an error, or into a `wrong` trial. No verdict
+// depends on the campaign's error budget, so stored results stay valid when the budget changes.
 #pragma once
 
 #include "workers/backends/backend.h"
@@ -14,9 +14,9 @@ typedef struct {
     bool may_be_uneven;   // the inputs were chosen to be hard, so a few bad rows are no bug
 } Finding;
 
-// Both return the output's error, which is NaN if a flaw left it none.
+// Both return the output's error. It is NaN if the output is too broken to have one.
 
-// Also raises the trial's row and element errors.
+// Also updates the trial's worst row and element errors.
 double verdict_on_output(const Finding *finding, Trial *trial);
 // For what a compare program wrote.
 double verdict_on_answer(const char *name, double answer, Trial *trial);
