@@ -5,14 +5,13 @@ import sys
 from pathlib import Path
 
 RULES = Path(__file__).with_suffix(".txt")
-KNOWN_CYCLE = "cycle: "
 
 
 def read_rules():
     """Each folder, with all that it may include. A rule can only name the folders above it."""
     reach = {}
     for line in RULES.read_text().splitlines():
-        if line and not line.startswith(("#", KNOWN_CYCLE)):
+        if line and not line.startswith("#"):
             folder, names = line.split(":")
             reach[folder] = {folder}.union(*(reach[name] for name in names.split()))
     return reach
@@ -32,17 +31,14 @@ def reachable(start, modules):
 
 
 def cycle_faults(modules):
-    """Compares the groups of modules that include one another with those that the rules list."""
+    """The groups of modules that include one another. A module is a .c file and its header."""
     reach = {module: reachable(module, modules) for module in modules}
     found = {
         " ".join(sorted(str(other) for other in reach[module] if module in reach.get(other, ())))
         for module in modules
         if module in reach[module]
     }
-    known = set(re.findall(f"^{KNOWN_CYCLE}(.*)", RULES.read_text(), re.MULTILINE))
-    return [f"a cycle of includes: {group}" for group in sorted(found - known)] + [
-        f"{RULES.name} lists a cycle that is gone: {group}" for group in sorted(known - found)
-    ]
+    return [f"a cycle of includes: {group}" for group in sorted(found)]
 
 
 def main():

@@ -1,3 +1,4 @@
+#include "search/search.h"
 #include "search/strategy.h"
 #include "tests/support/specs.h"
 
