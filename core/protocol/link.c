@@ -9,11 +9,13 @@
 #include <zmq.h>
 
 #include "core/base/files.h"
+#include "core/protocol/backlog.h"
 
 enum {
     ROUTING_ID_BYTES = 5, // as a ROUTER makes them: a zero, then a counter
     RAW_KEY_BYTES = 32,
     MOST_QUEUED_A_PEER = 256,
+    MOST_BYTES_A_PEER = 2 * LARGEST_WORKER_MESSAGE, // one may wait while the next arrives
     MOST_MALFORMED_A_CALL = 256,
     BACKLOG = 4096,
     HANDSHAKE_MS = 20000,
@@ -96,6 +98,9 @@ bool link_listen(Link *link, const char *endpoint, const json_t *keys, char **bo
         return false;
     if (!link->socket && !open_sockets(link, true))
         return fail_to_open(endpoint, error);
+    if (!link->backlogs &&
+        !(link->backlogs = backlogs_start(link->context, link->socket, MOST_BYTES_A_PEER, error)))
+        return false;
     bool keyed = endpoint_needs_keys(endpoint);
     if (keyed ? !set_key(link, ZMQ_CURVE_SECRETKEY, keys, "secret_key", error)
               : !check_path_is_free(endpoint + strlen("ipc://"), error))
@@ -130,6 +135,7 @@ bool link_connect(Link *link, const char *endpoint, const json_t *keys, Error *e
 }
 
 void link_close(Link *link, int linger_ms) {
+    backlogs_stop(link->backlogs, link->socket);
     if (link->socket) {
         zmq_socket_monitor(link->socket, NULL, 0);
         set_option(link->socket, ZMQ_LINGER, linger_ms);
@@ -170,6 +176,10 @@ size_t link_admit(Link *link, const json_t *allowed, bool is_current) {
     return refused;
 }
 
+size_t link_count_cut_off(Link *link) {
+    return backlogs_count_closed(link->backlogs);
+}
+
 LinkNews link_take_news(Link *link) {
     LinkNews gravest = LINK_QUIET;
     unsigned char event[6]; // its number and a value; the next frame is the endpoint
@@ -198,6 +208,14 @@ bool link_send(Link *link, const Peer *peer, MessageType type, json_t *body) {
     return zmq_send(link->socket, frame, strlen(frame), ZMQ_DONTWAIT) >= 0;
 }
 
+static bool receive_next_frame(Link *link, zmq_msg_t *frame) {
+    if (zmq_msg_recv(frame, link->socket, 0) < 0)
+        return false;
+    if (link->backlogs)
+        backlogs_take(link->backlogs, zmq_msg_get(frame, ZMQ_SRCFD), zmq_msg_size(frame));
+    return true;
+}
+
 // Reads one whole message. Sets `body` only if that is well-formed.
 static bool receive_message(Link *link, Peer *peer, MessageType *type, json_t **body) {
     zmq_msg_t frame;
@@ -208,14 +226,14 @@ static bool receive_message(Link *link, Peer *peer, MessageType *type, json_t **
         sound = zmq_msg_size(&frame) == ROUTING_ID_BYTES && id[0] == 0;
         if (sound)
             memcpy(&peer->id, id + 1, sizeof peer->id);
-        zmq_msg_recv(&frame, link->socket, 0);
+        receive_next_frame(link, &frame);
         const char *key = zmq_msg_gets(&frame, "User-Id");
         string_copy_into(peer->key, sizeof peer->key, key ? key : "");
     }
     Error malformed;
     if (sound && !zmq_msg_more(&frame))
         *body = wire_decode(zmq_msg_data(&frame), zmq_msg_size(&frame), type, &malformed);
-    while (zmq_msg_more(&frame) && zmq_msg_recv(&frame, link->socket, 0) >= 0)
+    while (zmq_msg_more(&frame) && receive_next_frame(link, &frame))
         continue;
     zmq_msg_close(&frame);
     return arrived;

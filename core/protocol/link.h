@@ -20,6 +20,7 @@ typedef struct {
     void *context, *socket;
     void *side; // a listener's requests for admission, or the events of a worker's connection
     bool listening;
+    struct Backlogs *backlogs; // a listener's
 } Link;
 
 bool link_check_endpoint(const char *endpoint, Error *error);
@@ -38,6 +39,9 @@ bool link_has_callers(const Link *link);
 // Lets in those whose public keys are among the keys of `allowed`, and returns how many others
 // there were. They are refused for good if the list `is_current`, and otherwise try again.
 size_t link_admit(Link *link, const json_t *allowed, bool is_current);
+
+// How many peers a listener has cut off for sending too much at once, since the last call.
+size_t link_count_cut_off(Link *link);
 
 typedef enum { LINK_QUIET, LINK_BROKEN, LINK_KEY_REFUSED, LINK_HANDSHAKE_FAILED } LinkNews;
 // The gravest thing that has happened to a worker's connection since the last call.
