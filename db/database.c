@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "db/cluster/cluster.h"
+#include "db/pooler.h"
 
 struct Database {
     Cluster *cluster; // NULL for an outside database
@@ -40,6 +41,11 @@ static bool connect_to(Database *database, const char *address, Error *error) {
         return fail(error, ERROR_ENVIRONMENT, "could not connect to the database: %s",
                     PQerrorMessage(database->connection));
     PQsetNoticeProcessor(database->connection, ignore_notice, NULL);
+    if (!database->cluster && !pooler_check(database->connection, error)) {
+        PQfinish(database->connection);
+        database->connection = NULL;
+        return false;
+    }
     return database_script(
         database,
         "SET extra_float_digits = 1; SET timezone = 0; SET cursor_tuple_fraction = 1;"

@@ -75,6 +75,7 @@ for group in "$@"; do
         need libclang-rt-dev has_fuzzer
         need git command -v git
         need mandoc command -v mandoc
+        need pgbouncer test -x /usr/sbin/pgbouncer
         need munge command -v munged
         need slurm-client command -v sbatch
         need slurmctld command -v slurmctld
