@@ -179,26 +179,42 @@ char *process_describe_end(int status) {
                          strsignal(WTERMSIG(status)));
 }
 
-// Ends with 0. The caller frees it.
+// Of all its threads. Ends with 0. The caller frees it.
 static pid_t *children_of(pid_t parent) {
-    AUTO_FREE char *path = string_printf("/proc/%d/task/%d/children", parent, parent);
+    AUTO_FREE char *folder = string_printf("/proc/%d/task", parent);
+    json_auto_t *threads = folder_list(folder);
     AUTO_TEXT Text list = {0};
-    Error ignored;
-    file_read(path, "", &list, &ignored);
+    for (size_t i = 0; i < json_array_size(threads); i++) {
+        AUTO_FREE char *path =
+            string_printf("%s/%s/children", folder, json_string_value(json_array_get(threads, i)));
+        Error ignored;
+        file_read(path, "", &list, &ignored);
+    }
     pid_t *children = allocate(list.length + 1, sizeof *children), *child = children;
     for (char *next = list.bytes; next && (*child = (pid_t)strtol(next, &next, 10)) > 0;)
         child++;
     return children;
 }
 
+// Any living thread has the figure. The first has none if it ended before the others.
+static size_t resident_bytes(pid_t process) {
+    AUTO_FREE char *folder = string_printf("/proc/%d/task", process);
+    json_auto_t *threads = folder_list(folder);
+    size_t pages = 0;
+    for (size_t i = 0; !pages && i < json_array_size(threads); i++) {
+        AUTO_FREE char *path =
+            string_printf("%s/%s/statm", folder, json_string_value(json_array_get(threads, i)));
+        AUTO_TEXT Text sizes = {0};
+        Error ignored;
+        const char *resident =
+            file_read(path, "", &sizes, &ignored) ? strchr(text_string(&sizes), ' ') : NULL;
+        pages = resident ? strtoull(resident, NULL, 10) : 0;
+    }
+    return pages * (size_t)getpagesize();
+}
+
 size_t process_memory(pid_t process) {
-    AUTO_FREE char *path = string_printf("/proc/%d/statm", process);
-    AUTO_TEXT Text pages = {0};
-    Error ignored;
-    const char *python_compiler =
-        file_read(path, "", &pages, &ignored) ? strchr(text_string(&pages), ' ') : NULL;
-    size_t bytes =
-        python_compiler ? strtoull(python_compiler, NULL, 10) * (size_t)getpagesize() : 0;
+    size_t bytes = resident_bytes(process);
     AUTO_FREE pid_t *children = children_of(process);
     for (const pid_t *child = children; *child; child++)
         bytes += process_memory(*child);
@@ -223,6 +239,14 @@ static bool is_stray(pid_t child, const pid_t *known, size_t count) {
         if (*earlier == child)
             return false;
     return true;
+}
+
+size_t process_stray_memory(const pid_t *known, size_t count) {
+    size_t bytes = 0;
+    AUTO_FREE pid_t *children = children_of(getpid());
+    for (const pid_t *child = children; *child; child++)
+        bytes += is_stray(*child, known, count) ? process_memory(*child) : 0;
+    return bytes;
 }
 
 void process_kill_strays(const pid_t *known, size_t count) {

@@ -50,6 +50,8 @@ char *process_describe_end(int status);
 size_t process_memory(pid_t process);
 // From now on a descendant that loses its parent becomes this process's child, not init's.
 void process_adopt_orphans(void);
+// The same as process_memory, for all that process_kill_strays would kill.
+size_t process_stray_memory(const pid_t *known, size_t count);
 // Kills and reaps what a candidate started and left behind: every child but the known ones, and
 // those from before process_adopt_orphans.
 void process_kill_strays(const pid_t *known, size_t count);

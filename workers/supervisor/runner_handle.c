@@ -248,7 +248,8 @@ RunnerNews runner_handle_poll(RunnerHandle *handle, TrialList *trials, Error *er
         return RUNNER_NO_NEWS;
     handle->memory_checked = clock_now();
     shorten_log(handle, LONGEST_LOG);
-    if (process_memory(handle->process) <= handle->memory)
+    if (process_memory(handle->process) + handle->stray_memory(handle->supervisor) <=
+        handle->memory)
         return RUNNER_NO_NEWS;
     process_kill(handle->process);
     end = string_printf("ran out of memory: it used over %zu MiB", handle->memory >> 20);

@@ -22,6 +22,9 @@ typedef struct {
     const char *folder;
     JobSettings settings;
     size_t memory;
+    // The bytes of the processes that a kernel has orphaned, which count towards `memory`.
+    size_t (*stray_memory)(const void *supervisor);
+    const void *supervisor;
     const char *const *wrapper; // a command to run the runner under, or NULL
 
     RunnerState state;

@@ -36,6 +36,20 @@ SupervisorLimits supervisor_limits(SupervisorLimits asked, int sharers) {
                               asked.memory ? asked.memory : usual.memory};
 }
 
+// The caller frees it.
+static pid_t *own_children(const Supervisor *supervisor, size_t *count) {
+    pid_t *known = NULL;
+    pool_list_children(supervisor->pool, &known, count);
+    *APPEND(known, *count) = supervisor->runner.process;
+    return known;
+}
+
+static size_t stray_memory(const void *supervisor) {
+    size_t count = 0;
+    AUTO_FREE pid_t *known = own_children(supervisor, &count);
+    return process_stray_memory(known, count);
+}
+
 Supervisor *supervisor_open(const Package *package, const Device *device, JobSettings settings,
                             SupervisorLimits limits, SupervisorReport *report, void *context,
                             Error *error) {
@@ -54,8 +68,9 @@ Supervisor *supervisor_open(const Package *package, const Device *device, JobSet
         supervisor_close(supervisor);
         return NULL;
     }
-    supervisor->runner = (RunnerHandle){&supervisor->project, supervisor->scratch.path, settings,
-                                        .memory = limits.memory};
+    supervisor->runner = (RunnerHandle){
+        &supervisor->project,    supervisor->scratch.path,     settings,
+        .memory = limits.memory, .stray_memory = stray_memory, .supervisor = supervisor};
     return supervisor;
 }
 
@@ -239,10 +254,8 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
 }
 
 static void kill_strays(const Supervisor *supervisor) {
-    AUTO_FREE pid_t *known = NULL;
     size_t count = 0;
-    pool_list_children(supervisor->pool, &known, &count);
-    *APPEND(known, count) = supervisor->runner.process;
+    AUTO_FREE pid_t *known = own_children(supervisor, &count);
     process_kill_strays(known, count);
 }
 
