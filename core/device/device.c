@@ -1,6 +1,7 @@
 #include "core/device/device.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/json.h"
 
@@ -62,6 +63,12 @@ bool toolchain_serves(const Device *toolchain, const Device *device) {
            (device->capability || // a CPU's code depends on the very processor
             (string_equal(toolchain->name, device->name) &&
              string_equal(toolchain->driver, device->driver)));
+}
+
+int device_least_cuda_version(const Device *device) {
+    enum { OLDEST_MAJOR = 12 }; // the first with cuTensorMapEncodeTiled
+    long major = strtol(device->compiler + strcspn(device->compiler, "0123456789"), NULL, 10);
+    return 1000 * (major > OLDEST_MAJOR && major < 1000 ? (int)major : OLDEST_MAJOR);
 }
 
 const char *const known_architectures[] = {"sm_75", "sm_80",  "sm_86",  "sm_89",

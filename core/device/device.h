@@ -33,6 +33,10 @@ Device device_from_json(const json_t *json);
 // Whether a machine with this toolchain makes the same binaries as the device's own machine would.
 bool toolchain_serves(const Device *toolchain, const Device *device);
 
+// The oldest driver that loads a GPU's binaries, as cuDriverGetVersion numbers it: 13000 for those
+// of NVRTC 13.x.
+int device_least_cuda_version(const Device *device);
+
 // Those whose typical GPU has the architecture's true limit of shared memory. It ends with NULL.
 extern const char *const known_architectures[];
 // A typical GPU of an architecture such as "sm_90a", for compiling where there is none.

@@ -34,8 +34,9 @@ static size_t find_binary(Library *library, const Recipe *recipe, const Device *
         index++;
     if (index == count)
         json_array_append_new(library->binaries,
-                              json_pack("{ss si sO}", "name", name.hex, "arch", device->capability,
-                                        "recipe", recipe->json));
+                              json_pack("{ss si si sO}", "name", name.hex, "arch",
+                                        device->capability, "cuda",
+                                        device_least_cuda_version(device), "recipe", recipe->json));
     return index;
 }
 
@@ -146,6 +147,23 @@ static bool fill_symbols(Library *library, Error *error) {
     return true;
 }
 
+static void fill_driver(Library *library) {
+    static const struct {
+        json_int_t cuda;
+        int release;
+    } first_drivers[] = {{12000, 525}, {13000, 580}};
+    json_int_t needed = 0;
+    for (size_t i = 0; i < json_array_size(library->binaries); i++) {
+        json_int_t own = json_integer_at(json_array_get(library->binaries, i), "cuda");
+        needed = own > needed ? own : needed;
+    }
+    template_add(library->holes, "cuda_version", "%lld", needed);
+    template_add(library->holes, "driver", "a driver for CUDA %lld", needed / 1000);
+    for (size_t i = 0; i < COUNT_OF(first_drivers); i++)
+        if (first_drivers[i].cuda == needed)
+            template_add(library->holes, "driver", " (release %d)", first_drivers[i].release);
+}
+
 static bool fill_cuda(Library *library, Error *error) {
     Text binaries = {0}, modules = {0};
     size_t index;
@@ -157,12 +175,13 @@ static bool fill_cuda(Library *library, Error *error) {
         AUTO_TEXT Text cubin = base64_decode(
             json_object_get(library->listing.selection->binaries, json_text_at(item, "name")));
         add_cubin(&binaries, index, cubin);
-        c_add_item(&modules, "{tiletune_binary_%zu, %lld, %d}", index,
-                   json_integer_at(item, "arch"),
+        c_add_item(&modules, "{tiletune_binary_%zu, %lld, %lld, %d}", index,
+                   json_integer_at(item, "arch"), json_integer_at(item, "cuda"),
                    has_device_variables(library->listing.selection->package, &cubin));
     }
     template_take(library->holes, "binaries", &binaries);
     template_take(library->holes, "modules", &modules);
+    fill_driver(library);
     template_add(library->holes, "advice", "Compile it as C, and link with -lcuda.");
     return fill_symbols(library, error);
 }

@@ -206,6 +206,25 @@ TEST(a_misaligned_tensor_is_refused) {
     }
 }
 
+TEST(a_driver_older_than_the_compiler_is_named_before_anything_is_loaded) {
+    build_once();
+    const char *compiler =
+        json_text_at(json_array_get(results_of("gpus"), 0), "compiler") + strlen("NVRTC ");
+    long needed = 1000 * strtol(compiler, NULL, 10);
+    expect_text(read_file(sandbox("attention_tuned.h")),
+                format("attention_least_cuda_version = %ld ", needed));
+    set_variable("SIZES", "0 0 0 0 0 0 0 0");
+    Call call = {1, 32, 8192, 0, "f16", 0.1};
+    set_variable("DRIVER", format("%ld", needed - 910));
+    json_t *lines = launch("90 132 H100", call);
+    assert_int_equal(last_number(lines, "status"), -7);
+    assert_int_equal(json_array_size(lines), 1);
+    set_variable("DRIVER", format("%ld", needed));
+    assert_int_equal(last_number(launch("90 132 H100", call), "status"), 0);
+    assert_int_equal(device_least_cuda_version(&(Device){.compiler = "NVRTC 12.8.93"}), 12000);
+    assert_int_equal(device_least_cuda_version(&(Device){.compiler = "NVRTC 11.8"}), 12000);
+}
+
 TEST(the_example_links_with_the_driver_alone) {
     build_once();
     const char *include = cuda_include();
@@ -246,4 +265,5 @@ TEST(cmake_checks_with_nvcc_and_the_targets_architectures) {
 RUN_TESTS(T(cmake_checks_with_nvcc_and_the_targets_architectures),
           T(a_library_makes_the_launches_that_the_tuner_would),
           T(a_library_launches_nothing_that_it_lacks), T(a_misaligned_tensor_is_refused),
+          T(a_driver_older_than_the_compiler_is_named_before_anything_is_loaded),
           T(the_example_links_with_the_driver_alone))
