@@ -46,8 +46,14 @@ static bool want_gpu(WantedList *list, const BackendTraits *traits, const json_t
             return true;
         }
     }
-    return fail(error, ERROR_INPUT, "--device %s: this machine's GPUs are numbered 0 to %zu", text,
-                json_array_size(gpus) - 1);
+    AUTO_TEXT Text known = {0};
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        text_printf(&known, "\n  %lld  %s  %s", json_integer_at(gpu, "ordinal"),
+                    json_text_at(gpu, "uuid"), json_text_at(gpu, "name"));
+    }
+    return fail(error, ERROR_INPUT, "--device %s: this machine's GPUs are numbered 0 to %zu:%s",
+                text, json_array_size(gpus) - 1, text_string(&known));
 }
 
 static bool want_named(WantedList *list, const json_t *texts, Error *error) {
@@ -57,9 +63,11 @@ static bool want_named(WantedList *list, const json_t *texts, Error *error) {
         const char *text = json_string_value(json_array_get(texts, i));
         bool is_cpu = string_equal(text, "cpu");
         if (!is_cpu && (!*text || text[strspn(text, "0123456789")]) &&
-            !string_starts_with(text, "GPU-"))
+            !string_starts_with(text, "GPU-") && !string_starts_with(text, "MIG-"))
             return fail(error, ERROR_INPUT,
-                        "--device must be a GPU's number or UUID, or \"cpu\", not \"%s\"", text);
+                        "--device must be a GPU's number or UUID, a MIG slice's UUID, or \"cpu\", "
+                        "not \"%s\"",
+                        text);
         if (!is_cpu && !gpus && !(gpus = probe_accelerators(&traits, error)))
             return fail_within(error, "--device %s", text);
         if (is_cpu ? !want_cpu(list, error) : !want_gpu(list, traits, gpus, text, error))

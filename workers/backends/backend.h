@@ -69,6 +69,8 @@ typedef struct {
     // In a runner. Addresses are the device's. ERROR_INPUT means that a request was refused and the
     // device is still good; after any other kind of error the runner must end.
 
+    // Optional, and called first: hides other devices from the process, and renumbers this one.
+    void (*select)(Device *device);
     // Optional. Sets `memory` to the bytes that the device has free; they are the host's otherwise.
     bool (*open)(const Device *device, size_t *memory, Error *error);
     void *(*allocate)(size_t bytes, Error *error); // aligned to 256 bytes or more

@@ -109,12 +109,15 @@ bool runner_main(Error *error) {
     json_auto_t *encoded = channel_receive(&runner.channel, true);
     RunnerSetup setup = {0};
     Package *package = runner_setup_decode(encoded, &setup, error);
+    const Backend *backend = package ? backend_for(package->spec->traits) : NULL;
+    if (backend && backend->select)
+        backend->select(&setup.device);
     AUTO_FREE char *folder = getcwd(NULL, 0);
     AUTO_CLOSE int lock = package ? open_device_lock(&setup.device, error) : -1;
     bool served = lock >= 0 && confine(folder, error) &&
                   project_open(&runner.project, package, &setup.device, error);
     if (served) {
-        runner.backend = backend_for(package->spec->traits);
+        runner.backend = backend;
         runner.settings = setup.settings;
         runner.folder = folder;
         runner.memory = setup.memory;

@@ -1,8 +1,10 @@
 // The CUDA back end: finding GPUs, and the table of hooks.
 #include <stdio.h>
+#include <string.h>
 
 #include "workers/backends/cuda/executable.h"
 #include "workers/backends/cuda/gpu.h"
+#include "workers/backends/cuda/mig.h"
 #include "workers/backends/cuda/nvrtc.h"
 #include "workers/backends/cuda/watch.h"
 #include "workers/backends/cuda/work.h"
@@ -12,19 +14,17 @@ enum { FIRST_WITH_OWN_INSTRUCTIONS = 90 }; // from here on, the "a" target unloc
 static bool describe_gpu(int ordinal, Device *device, Error *error) {
     const char *doing = "could not describe a GPU";
     int handle;
-    unsigned char uuid[16];
+    unsigned char uuid[16], whole_gpu[16];
     if (!driver_check(driver.device_get(&handle, ordinal), ERROR_ENVIRONMENT, doing, error) ||
         !driver_check(driver.device_name(device->name, sizeof device->name, handle),
                       ERROR_ENVIRONMENT, doing, error) ||
-        !driver_check(driver.device_uuid(uuid, handle), ERROR_ENVIRONMENT, doing, error))
+        !driver_check(driver.device_uuid(uuid, handle), ERROR_ENVIRONMENT, doing, error) ||
+        !driver_check(driver.whole_gpu_uuid(whole_gpu, handle), ERROR_ENVIRONMENT, doing, error))
         return false;
     AUTO_TEXT Text text = {0};
+    text_add(&text, memcmp(uuid, whole_gpu, sizeof uuid) == 0 ? "GPU-" : MIG_PREFIX);
     for (size_t i = 0; i < sizeof uuid; i++)
-        text_printf(&text, "%s%02x",
-                    i == 0                            ? "GPU-"
-                    : i >= 4 && i <= 10 && i % 2 == 0 ? "-"
-                                                      : "",
-                    uuid[i]);
+        text_printf(&text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
     string_copy_into(device->uuid, sizeof device->uuid, text_string(&text));
     string_copy_into(device->driver, sizeof device->driver, driver.release_name);
     device->ordinal = ordinal;
@@ -46,7 +46,26 @@ static bool describe_gpu(int ordinal, Device *device, Error *error) {
     return true;
 }
 
+static bool describe_first_gpu(Device *device, Error *error) {
+    return driver_load(error) && cuda_describe_toolchain(device, error) &&
+           describe_gpu(0, device, error);
+}
+
+// They are numbered after the devices that CUDA itself lists.
+static void add_other_slices(json_t *devices, const json_t *slices) {
+    for (size_t i = 0; i < json_array_size(slices); i++) {
+        Device slice = device_from_json(json_array_get(slices, i));
+        bool is_listed = false;
+        for (size_t j = 0; j < json_array_size(devices); j++)
+            is_listed |= string_equal(json_text_at(json_array_get(devices, j), "uuid"), slice.uuid);
+        slice.ordinal = (int)json_array_size(devices);
+        if (!is_listed)
+            json_array_append_new(devices, device_to_json(&slice));
+    }
+}
+
 static bool find_devices(json_t *devices, Error *error) {
+    json_auto_t *slices = mig_find_slices(describe_first_gpu);
     Device device = {0};
     int count = 0;
     if (!driver_load(error) || !cuda_describe_toolchain(&device, error) ||
@@ -58,7 +77,8 @@ static bool find_devices(json_t *devices, Error *error) {
             return false;
         json_array_append_new(devices, device_to_json(&device));
     }
-    return count || fail(error, ERROR_ENVIRONMENT, "no GPU is visible");
+    add_other_slices(devices, slices);
+    return json_array_size(devices) || fail(error, ERROR_ENVIRONMENT, "no GPU is visible");
 }
 
 const Backend cuda_backend = {
@@ -68,6 +88,7 @@ const Backend cuda_backend = {
     .find_devices = find_devices,
     .compile = cuda_compile,
     .read_log = cuda_read_log,
+    .select = mig_select,
     .open = gpu_open,
     .allocate = gpu_allocate,
     .release = gpu_release,

@@ -29,6 +29,7 @@ bool driver_load(Error *error) {
             "and its driver");
 #define DRIVER_SYMBOL(name, symbol, parameters) {#symbol, &driver.name, false},
     const Symbol symbols[] = {{"cuFuncGetParamInfo", &driver.function_parameter, true},
+                              {"cuDeviceGetUuid", &driver.whole_gpu_uuid, false},
                               DRIVER_FUNCTIONS(DRIVER_SYMBOL)};
     if (!library_bind(library, symbols, COUNT_OF(symbols), error))
         return false;

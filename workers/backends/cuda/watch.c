@@ -4,6 +4,7 @@
 
 #include "workers/backends/cuda/gpu.h"
 #include "workers/backends/cuda/library.h"
+#include "workers/backends/cuda/mig.h"
 
 enum { CLOCK_SM = 1, CLOCK_MEMORY = 2, NVML_INSUFFICIENT_SIZE = 7 };
 
@@ -21,9 +22,11 @@ static const struct {
 
 static struct {
     bool tried;
-    void *device; // NULL if NVML cannot be used
+    void *device;    // NULL if NVML cannot be used
+    void *whole_gpu; // a MIG slice has the clocks of the GPU that it is part of
     int (*init)(void);
     int (*device_by_uuid)(const char *uuid, void **device);
+    int (*gpu_of_slice)(void *slice, void **gpu);
     int (*clock)(void *device, int which, unsigned *megahertz);
     int (*throttle_reasons)(void *device, unsigned long long *reasons);
     int (*processes)(void *device, unsigned *count, void *descriptions);
@@ -41,6 +44,7 @@ static void load_nvml(void) {
     const Symbol symbols[] = {
         {"nvmlInit_v2", &nvml.init, false},
         {"nvmlDeviceGetHandleByUUID", &nvml.device_by_uuid, false},
+        {"nvmlDeviceGetDeviceHandleFromMigDeviceHandle", &nvml.gpu_of_slice, false},
         {"nvmlDeviceGetClockInfo", &nvml.clock, false},
         {"nvmlDeviceGetCurrentClocksThrottleReasons", &nvml.throttle_reasons, false},
         {"nvmlDeviceGetComputeRunningProcesses_v3", &nvml.processes, false}};
@@ -50,6 +54,9 @@ static void load_nvml(void) {
     if (!library || !library_bind(library, symbols, COUNT_OF(symbols), &ignored) ||
         nvml.init() != 0 || nvml.device_by_uuid(gpu.device.uuid, &nvml.device) != 0)
         nvml.device = NULL;
+    if (!nvml.device || !string_starts_with(gpu.device.uuid, MIG_PREFIX) ||
+        nvml.gpu_of_slice(nvml.device, &nvml.whole_gpu) != 0)
+        nvml.whole_gpu = nvml.device;
 }
 
 static Conditions read_conditions(void) {
@@ -57,7 +64,7 @@ static Conditions read_conditions(void) {
     if (!nvml.tried)
         load_nvml();
     if (nvml.device) {
-        nvml.throttle_reasons(nvml.device, &conditions.throttles);
+        nvml.throttle_reasons(nvml.whole_gpu, &conditions.throttles);
         if (nvml.processes(nvml.device, &conditions.processes, NULL) != NVML_INSUFFICIENT_SIZE)
             conditions.processes = 0;
     }
@@ -72,7 +79,7 @@ void cuda_watch_begin(void) {
 
 static void note_clock(json_t *details, const char *key, int which) {
     unsigned megahertz;
-    if (nvml.device && nvml.clock(nvml.device, which, &megahertz) == 0)
+    if (nvml.device && nvml.clock(nvml.whole_gpu, which, &megahertz) == 0)
         json_object_set_new(details, key, json_integer(megahertz));
 }
 
