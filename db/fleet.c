@@ -83,7 +83,7 @@ json_t *fleet_load_drift(Database *database, int64_t target, Error *error) {
 }
 
 bool fleet_publish(Database *database, const char *coordinator, json_t *workers, json_t *counters,
-                   Error *error) {
+                   json_t *waits, Error *error) {
     if (!workers)
         return database_execute(database,
                                 "DELETE FROM coordinators WHERE name = $1 #>> '{}'"
@@ -91,10 +91,13 @@ bool fleet_publish(Database *database, const char *coordinator, json_t *workers,
                                 json_string(coordinator), error);
     return database_execute(
         database,
-        "INSERT INTO coordinators (name, workers, counters)"
-        " SELECT name, workers, counters FROM json_populate_record(NULL::coordinators, $1)"
+        "INSERT INTO coordinators (name, workers, counters, waits)"
+        " SELECT name, workers, counters, waits"
+        " FROM json_populate_record(NULL::coordinators, $1)"
         " ON CONFLICT (name) DO UPDATE"
-        " SET seen_at = now(), workers = excluded.workers, counters = excluded.counters",
-        json_pack("{ss so sO}", "name", coordinator, "workers", workers, "counters", counters),
+        " SET seen_at = now(), workers = excluded.workers, counters = excluded.counters,"
+        "     waits = excluded.waits",
+        json_pack("{ss so sO sO}", "name", coordinator, "workers", workers, "counters", counters,
+                  "waits", waits),
         error);
 }

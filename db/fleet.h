@@ -30,4 +30,4 @@ json_t *fleet_load_drift(Database *database, int64_t target, Error *error); // J
 
 // Takes the reference to `workers`. NULL there removes the coordinator's row.
 bool fleet_publish(Database *database, const char *coordinator, json_t *workers, json_t *counters,
-                   Error *error);
+                   json_t *waits, Error *error);

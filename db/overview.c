@@ -34,7 +34,7 @@ const char *const overview_states[] = {"queued", "running",   "paused",  "done",
     "       FROM targets WHERE campaign_id = campaigns.id ORDER BY id)"
 
 json_t *overview_campaigns(Database *database, const CampaignFilter *filter, Error *error) {
-    return database_query(
+    json_t *campaigns = database_query(
         database,
         "SELECT to_json(shown) FROM ("
         "    SELECT id, name, kernel, judged.state, fleet.state IS NULL AS local, origin,"
@@ -44,21 +44,27 @@ json_t *overview_campaigns(Database *database, const CampaignFilter *filter, Err
         "             WHEN fleet.state IS NULL THEN own.updated_at ELSE ended_at END AS ended_at,"
         "        orders -> 'priority' AS priority,"
         "        coalesce(fleet.message, own.message, '') AS message,"
-        "        json_array_length(shapes) AS shape_count,"
-        "        coalesce(fleet.progress, own.progress) AS progress," TARGETS_OF_CAMPAIGN
-        "        AS targets"
-        "    FROM" CAMPAIGNS_WITH_STATES "    WHERE coalesce(name = $1 ->> 'name', true)"
-        "      AND coalesce(kernel = $1 ->> 'kernel', true)"
-        "      AND coalesce(strpos(lower(name || E'\\n' || kernel), lower($1 ->> 'search')) > 0,"
-        "                   true)"
-        "      AND coalesce(($1 -> 'states')::jsonb ? judged.state, true)"
-        "      AND coalesce(id < nullif(($1 ->> 'before')::bigint, 0), true)"
-        "    ORDER BY id DESC LIMIT nullif(($1 ->> 'count')::bigint, 0)) AS shown"
-        " ORDER BY id DESC",
+        "        json_array_length(shapes) AS shape_count," WAIT_OF(
+            "fleet") " AS wait,"
+                     "        coalesce(fleet.progress, own.progress) AS "
+                     "progress," TARGETS_OF_CAMPAIGN "        AS targets"
+                     "    FROM" CAMPAIGNS_WITH_STATES
+                     "    WHERE coalesce(name = $1 ->> 'name', true)"
+                     "      AND coalesce(kernel = $1 ->> 'kernel', true)"
+                     "      AND coalesce(strpos(lower(name || E'\\n' || kernel), lower($1 ->> "
+                     "'search')) > 0,"
+                     "                   true)"
+                     "      AND coalesce(($1 -> 'states')::jsonb ? judged.state, true)"
+                     "      AND coalesce(id < nullif(($1 ->> 'before')::bigint, 0), true)"
+                     "    ORDER BY id DESC LIMIT nullif(($1 ->> 'count')::bigint, 0)) AS shown"
+                     " ORDER BY id DESC",
         json_pack("{ss* ss* ss* sO* sI sI}", "name", filter->name, "kernel", filter->kernel,
                   "search", filter->search, "states", filter->states, "before",
                   (json_int_t)filter->before, "count", (json_int_t)filter->count),
         error);
+    for (size_t i = 0; i < json_array_size(campaigns); i++)
+        status_note_wait(json_array_get(campaigns, i));
+    return campaigns;
 }
 
 static json_t *query_one(Database *database, const char *statement, Error *error) {
@@ -80,15 +86,18 @@ json_t *overview_stamps(Database *database, Error *error) {
         database,
         "SELECT json_build_object("
         "    'campaigns', ("
-        "        SELECT json_object_agg(name, concat_ws(' ', id, epoch, judged.state,"
-        "            fleet.updated_at, own.updated_at, ("
-        "                SELECT ROW(count(*), sum(trials), max(last_measurement)) FROM targets"
-        "                WHERE campaign_id = campaigns.id)))"
-        "        FROM" CAMPAIGNS_WITH_STATES "),"
-        "    'workers', ("
-        "        SELECT md5(string_agg(name || workers::text, '' ORDER BY name)) FROM coordinators"
-        "        WHERE " COORDINATOR_IS_ALIVE "),"
-        "    'releases', (SELECT count(*) FROM releases))",
+        "        SELECT json_object_agg(name, concat_ws(' ', id, epoch, judged.state," WAIT_OF(
+            "fleet") ","
+                     "            fleet.updated_at, own.updated_at, ("
+                     "                SELECT ROW(count(*), sum(trials), max(last_measurement)) "
+                     "FROM targets"
+                     "                WHERE campaign_id = campaigns.id)))"
+                     "        FROM" CAMPAIGNS_WITH_STATES "),"
+                     "    'workers', ("
+                     "        SELECT md5(string_agg(name || workers::text, '' ORDER BY name)) FROM "
+                     "coordinators"
+                     "        WHERE " COORDINATOR_IS_ALIVE "),"
+                     "    'releases', (SELECT count(*) FROM releases))",
         error);
 }
 

@@ -1,5 +1,7 @@
 #include "db/releases.h"
 
+#include "core/campaign/names.h"
+
 #define DESCRIBED                                                                                  \
     "SELECT json_build_object('name', name, 'kernel', kernel, 'rows', row_count,"                  \
     "    'created_at', created_at) FROM releases"
@@ -14,12 +16,27 @@ json_t *releases_describe(Database *database, const char *name, Error *error) {
     return json_incref(json_array_get(rows, 0));
 }
 
-json_t *releases_load(Database *database, const char *name, Error *error) {
+static json_t *load_latest(Database *database, const char *kernel, Error *error) {
+    json_auto_t *rows =
+        database_query(database,
+                       "SELECT manifest FROM releases"
+                       " WHERE $1 #>> '{}' IN ('', kernel) ORDER BY id DESC LIMIT 1",
+                       json_printable(kernel), error);
+    if (rows && !json_array_size(rows))
+        error_set(error, ERROR_INPUT, "there is no release%s%s yet", *kernel ? " of " : "", kernel);
+    return json_incref(json_array_get(rows, 0));
+}
+
+// A release that was stored as "latest", before that name was taken, keeps it.
+json_t *releases_load(Database *database, const char *name, const char *kernel, Error *error) {
     json_auto_t *rows =
         database_query(database, "SELECT manifest FROM releases WHERE name = $1 #>> '{}'",
                        json_printable(name), error);
     if (!rows || json_array_size(rows))
         return json_incref(json_array_get(rows, 0));
+    const char *named_kernel = name_latest_kernel(name);
+    if (named_kernel)
+        return load_latest(database, *named_kernel || !kernel ? named_kernel : kernel, error);
     json_auto_t *stored =
         database_query(database, "SELECT to_json(name) FROM releases ORDER BY id", NULL, error);
     AUTO_FREE const char **names = json_names(stored);

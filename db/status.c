@@ -5,37 +5,50 @@
 #define SUMMARY_COLUMNS                                                                            \
     "id, name, kernel, coalesce(state, 'local') AS state, origin, strategy, seed, timing,"         \
     " max_error, shapes, created_at, trials, failed, orders, deadline, spent, coordinator,"        \
-    " progress, submitted_at, updated_at, ended_at, exit_status, message"
+    " progress, submitted_at, updated_at, ended_at, exit_status, message," WAIT_OF(                \
+        "submissions") " AS wait"
 #define SUMMARY_TABLES                                                                             \
     " campaigns LEFT JOIN submissions ON campaign_id = id, LATERAL ("                              \
     "    SELECT coalesce(sum(trials), 0) AS trials, coalesce(sum(failed), 0) AS failed"            \
     "    FROM targets WHERE campaign_id = campaigns.id) AS counted"
+
+void status_note_wait(json_t *campaign) {
+    json_t *wait = json_object_get(campaign, "wait");
+    if (json_is_string(wait))
+        json_object_set(json_object_get(campaign, "progress"), "waiting_for", wait);
+    json_object_del(campaign, "wait");
+}
 
 bool status_ping(Database *database, Error *error) {
     return database_script(database, "SELECT", error);
 }
 
 json_t *status_campaigns(Database *database, int64_t after, int64_t count, Error *error) {
-    return database_query(database,
-                          "SELECT to_json(shown) FROM ("
-                          "    SELECT " SUMMARY_COLUMNS " FROM" SUMMARY_TABLES
-                          "    WHERE id > ($1 ->> 0)::bigint"
-                          "    ORDER BY id LIMIT ($1 ->> 1)::bigint) AS shown ORDER BY id",
-                          json_pack("[II]", (json_int_t)after, (json_int_t)count), error);
+    json_t *campaigns = database_query(
+        database,
+        "SELECT to_json(shown) FROM ("
+        "    SELECT " SUMMARY_COLUMNS " FROM" SUMMARY_TABLES "    WHERE id > ($1 ->> 0)::bigint"
+        "    ORDER BY id LIMIT ($1 ->> 1)::bigint) AS shown ORDER BY id",
+        json_pack("[II]", (json_int_t)after, (json_int_t)count), error);
+    for (size_t i = 0; i < json_array_size(campaigns); i++)
+        status_note_wait(json_array_get(campaigns, i));
+    return campaigns;
 }
 
 json_t *status_campaign(Database *database, const char *name, Error *error) {
-    return campaigns_query_by_name(
-        database,
-        "SELECT to_json(shown) FROM ("
-        "    SELECT " SUMMARY_COLUMNS ", report, ARRAY("
-        "        SELECT json_build_object('id', id, 'shape', shape,"
-        "            'device', device, 'trials', trials, 'failed', failed,"
-        "            'drift', drift)"
-        "        FROM targets WHERE campaign_id = campaigns.id ORDER BY id)"
-        "        AS targets"
-        "    FROM" SUMMARY_TABLES " WHERE name = $1 #>> '{}') AS shown",
-        name, error);
+    json_t *campaign =
+        campaigns_query_by_name(database,
+                                "SELECT to_json(shown) FROM ("
+                                "    SELECT " SUMMARY_COLUMNS ", report, ARRAY("
+                                "        SELECT json_build_object('id', id, 'shape', shape,"
+                                "            'device', device, 'trials', trials, 'failed', failed,"
+                                "            'drift', drift)"
+                                "        FROM targets WHERE campaign_id = campaigns.id ORDER BY id)"
+                                "        AS targets"
+                                "    FROM" SUMMARY_TABLES " WHERE name = $1 #>> '{}') AS shown",
+                                name, error);
+    status_note_wait(campaign);
+    return campaign;
 }
 
 json_t *status_package(Database *database, const char *name, Error *error) {

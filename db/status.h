@@ -8,6 +8,21 @@
 
 #define COORDINATOR_IS_ALIVE "seen_at > now() - interval '15 seconds'" // for this folder
 
+// For this folder: what the campaign in `submission` waits for, unless it has a coordinator to say.
+#define WAIT_OF(submission)                                                                        \
+    " CASE WHEN " submission ".state IN ('queued', 'running')"                                     \
+    "           AND NOT EXISTS (SELECT FROM coordinators WHERE " COORDINATOR_IS_ALIVE ")"          \
+    "      THEN 'a server: no `tiletune serve` is running on this database'"                       \
+    "      WHEN " submission ".state = 'queued' THEN coalesce(("                                   \
+    "          SELECT reason ->> 'text' FROM coordinators,"                                        \
+    "              LATERAL (SELECT waits -> " submission ".campaign_id::text AS reason) AS given"  \
+    "          WHERE " COORDINATOR_IS_ALIVE " AND reason IS NOT NULL"                              \
+    "          ORDER BY reason -> 'nearness' DESC, coordinators.name LIMIT 1),"                    \
+    "          'a server to take it') END"
+
+// For this folder: moves a campaign's "wait", from WAIT_OF, into its "progress".
+void status_note_wait(json_t *campaign);
+
 bool status_ping(Database *database, Error *error);
 
 // The summaries of the first campaigns whose ids are above `after`.

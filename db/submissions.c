@@ -5,6 +5,7 @@
 #include "core/formats/recording/recording.h"
 #include "db/campaigns.h"
 #include "db/files.h"
+#include "db/webhook_queue.h"
 
 static const char *const action_names[] = {"pause", "resume", "cancel", NULL};
 
@@ -72,6 +73,11 @@ static bool take_up(Database *database, Submission *submission, const json_t *st
     if (!campaigns_find(database, asked->name, &old, error))
         return false;
     const char *baseline = json_string_value(json_object_get(stored, "baseline"));
+    if (baseline && submission->baseline_is_latest &&
+        json_is_true(json_object_get(stored, "measured"))) {
+        free(submission->submit_options.baseline);
+        submission->submit_options.baseline = NULL;
+    }
     AUTO_TEXT Text changes = {0};
     changes_note_campaign(&changes, &old, asked, submission->given);
     if (submission->submit_options.baseline) {
@@ -103,7 +109,7 @@ static bool take_given_name(Database *database, Submission *submission, bool *re
     if (is_local(stored))
         return fail(error, ERROR_INPUT,
                     "campaign \"%s\" belongs to `tune`; delete it, or choose another --name", name);
-    return stored &&
+    return stored && webhook_queue_keep(database, name, error) &&
            (json_is_null(stored) || take_up(database, submission, stored, resumed, error));
 }
 
@@ -200,8 +206,8 @@ static bool delete_with_files(Database *database, const char *name, Error *error
         database,
         "SELECT to_json(digest) FROM submission_files WHERE campaign_id = $1::text::bigint",
         json_incref(json_object_get(stored, "id")), error);
-    return digests && delete_row(database, stored, error) &&
-           files_drop_unused(database, digests, error);
+    return digests && webhook_queue_keep(database, name, error) &&
+           delete_row(database, stored, error) && files_drop_unused(database, digests, error);
 }
 
 bool submissions_delete(Database *database, const char *name, Error *error) {

@@ -11,8 +11,9 @@ typedef struct {
     Campaign campaign; // its name may be NULL
     Given given;
     SubmitOptions submit_options;
-    double deadline; // in seconds from now, or NaN
-    json_t *files;   // digest → bytes
+    double deadline;         // in seconds from now, or NaN
+    json_t *files;           // digest → bytes
+    bool baseline_is_latest; // then a campaign that has begun keeps the one that it began with
 } Submission;
 
 void submission_free(Submission *submission);

@@ -16,8 +16,26 @@
 
 typedef void ResultsWriter(const Results *results, Text *text);
 
+// Results on their way out, a row at a time.
 typedef struct {
+    const Results *results; // its targets need hold no row but their default's
+    Text *text;             // may be emptied between calls
+    size_t row_count;       // of those that are written
+    json_t *state;          // the format's own, which row_output_end releases
+} RowOutput;
+
+// The parts of a format that never needs all the rows at once.
+typedef struct {
+    bool is_ranked; // a target's rows come as ranking_order gives them, and otherwise by id
+    void (*head)(RowOutput *output);
+    void (*row)(RowOutput *output, const Target *target, const Row *row);
+    void (*tail)(RowOutput *output); // may be NULL
+} RowWriter;
+
+typedef struct {
+    // One of these two is set. A download is streamed only with `by_row`.
     ResultsWriter *write;
+    const RowWriter *by_row;
     ResultsWriter *write_frontier; // used instead for --frontier; may be NULL
     // Fails with ERROR_INPUT on results that the format cannot hold. May be NULL.
     bool (*check)(const Results *results, Error *error);
@@ -39,6 +57,11 @@ const ResultsFormat *results_format_find(const char *name, Error *error);
 // Checks the results first.
 bool results_write(const ResultsFormat *format, const Results *results, bool frontier_only,
                    Text *text, Error *error);
+
+// For a caller that brings the rows itself, after `head`.
+void row_output_add(RowOutput *output, const RowWriter *writer, const Target *target,
+                    const Row *row);
+void row_output_end(RowOutput *output, const RowWriter *writer);
 
 json_t *results_to_json(const Results *results);
 json_t *row_to_json(const Package *package, const Target *target, const Row *row);

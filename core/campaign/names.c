@@ -16,6 +16,20 @@ bool name_check(const char *what, const char *name, Error *error) {
                 LONGEST_NAME);
 }
 
+const char *name_latest_kernel(const char *name) {
+    if (string_equal(name, LATEST_RELEASE))
+        return "";
+    size_t length = strlen(LATEST_RELEASE ":");
+    return string_starts_with(name, LATEST_RELEASE ":") && name[length] ? name + length : NULL;
+}
+
+bool name_check_new_release(const char *name, Error *error) {
+    return name_check("a release's name", name, error) &&
+           (!name_latest_kernel(name) ||
+            fail(error, ERROR_INPUT,
+                 "a release cannot be named \"%s\", which stands for the newest one", name));
+}
+
 char *name_for_campaign(const char *kernel, int attempt) {
     char stamp[32];
     time_t now = time(NULL);

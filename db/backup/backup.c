@@ -11,7 +11,7 @@
 const char *const backed_up_tables[] = {
     "campaigns",   "targets", "measurements", "set_aside_measurements", "local_runs",  "releases",
     "submissions", "files",   "file_pieces",  "submission_files",       "credentials", "server_key",
-    NULL};
+    "endings",     NULL};
 
 typedef struct {
     gzFile file;

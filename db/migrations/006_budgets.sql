@@ -6,6 +6,19 @@ ALTER TABLE campaigns
 -- The spec's budget for this shape, where the spec's depends on the shape.
 ALTER TABLE targets ADD COLUMN spec_max_error float8 CHECK (spec_max_error >= 0);
 
+-- Why it has not taken each queued campaign: the campaign's id -> {"text", "nearness"}.
+ALTER TABLE coordinators ADD COLUMN waits jsonb NOT NULL DEFAULT '{}';
+
+-- Campaigns as they were when they ended, until the webhook has taken them. A row stays when its
+-- campaign is deleted or submitted again.
+CREATE TABLE endings (
+    campaign_id bigint NOT NULL,
+    ended_at timestamptz NOT NULL,
+    name text NOT NULL,
+    campaign json NOT NULL,
+    PRIMARY KEY (campaign_id, ended_at)
+);
+
 -- Each row gains its budget and the inputs of its error, and keeps what its check found.
 CREATE OR REPLACE VIEW results AS
 SELECT summary.first_id AS id,

@@ -1,19 +1,23 @@
 #include "export/text/csv.h"
 #include "export/results.h"
-#include "export/table/device_variants.h"
 
 static bool has_namesakes(const Results *results) {
+    json_auto_t *first_named = json_object(); // a device's name → the first target that has it
     for (size_t i = 0; i < results->target_count; i++) {
-        AUTO_FREE char *label = device_label(results, &results->targets[i].device);
-        if (!string_equal(label, results->targets[i].device.name))
+        const Device *device = &results->targets[i].device;
+        const json_t *first = json_object_get(first_named, device->name);
+        if (!first)
+            json_object_set_new_nocheck(first_named, device->name, json_integer((json_int_t)i));
+        else if (!device_same_model(device, &results->targets[json_integer_value(first)].device))
             return true;
     }
     return false;
 }
 
-static void write_results(const Results *results, Text *text) {
+static void write_head(RowOutput *output) {
+    const Results *results = output->results;
     const Spec *spec = results->campaign.package->spec;
-    json_auto_t *columns =
+    json_t *columns = output->state =
         json_split("id device status ms ms_low ms_high brief_ms sustained_ms error "
                    "row_error element_error finalist frontier message",
                    " ");
@@ -27,12 +31,18 @@ static void write_results(const Results *results, Text *text) {
         json_array_append_new(columns, json_string("checked_against"));
     json_array_append_new(columns, json_string("error_inputs"));
     AUTO_FREE const char **names = json_names(columns);
-    json_auto_t *rows = results_to_json(results);
-    csv_write(rows, names, spec, text);
+    csv_write_heading(names, spec, output->text);
+}
+
+static void write_row(RowOutput *output, const Target *target, const Row *row) {
+    const Package *package = output->results->campaign.package;
+    json_auto_t *json = row_to_json(package, target, row);
+    AUTO_FREE const char **names = json_names(output->state);
+    csv_write_row(json, names, package->spec, output->text);
 }
 
 const ResultsFormat csv_results_format = {
-    .write = write_results,
+    .by_row = &(const RowWriter){.is_ranked = true, write_head, write_row, NULL},
     .suffix = "_results.csv",
     .media_type = "text/csv; charset=utf-8",
 };

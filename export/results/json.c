@@ -41,14 +41,22 @@ json_t *results_to_json(const Results *results) {
     return all;
 }
 
-static void write_results(const Results *results, Text *text) {
-    json_auto_t *all = results_to_json(results);
-    text_add_json(text, all, 1);
-    text_add(text, "\n");
+static void write_head(RowOutput *output) {
+    text_add(output->text, "[");
+}
+
+static void write_row(RowOutput *output, const Target *target, const Row *row) {
+    json_auto_t *json = row_to_json(output->results->campaign.package, target, row);
+    text_add(output->text, output->row_count ? ",\n  " : "\n  ");
+    text_add_json(output->text, json, 0);
+}
+
+static void write_tail(RowOutput *output) {
+    text_add(output->text, output->row_count ? "\n]\n" : "]\n");
 }
 
 const ResultsFormat json_results_format = {
-    .write = write_results,
+    .by_row = &(const RowWriter){.is_ranked = true, write_head, write_row, write_tail},
     .joins_kernels = true,
     .suffix = "_results.json",
     .media_type = "application/json",

@@ -1,5 +1,7 @@
 // The Open Autotuning Results Schema (T4), version 1.0.0. It has no place for a kernel, a shape, a
 // device or an exact status, so those are extra keys, which `tiletune import` reads.
+#include <string.h>
+
 #include "core/formats/recording/recording.h"
 #include "export/results.h"
 
@@ -69,20 +71,27 @@ static json_t *metadata_of(const Results *results) {
                      campaign_checked_against(&results->campaign));
 }
 
-static void write_results(const Results *results, Text *text) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < results->target_count; i++)
-        for (size_t j = 0; j < results->targets[i].row_count; j++)
-            json_array_append_new(
-                list, result_of(results, &results->targets[i], &results->targets[i].rows[j]));
-    json_auto_t *document = json_pack("{ss so so}", "schema_version", "1.0.0", "metadata",
-                                      metadata_of(results), "results", list);
-    text_add_json(text, document, 2);
-    text_add(text, "\n");
+// All of the document up to the bracket that opens its results.
+static void write_head(RowOutput *output) {
+    json_auto_t *document = json_pack("{ss so s[]}", "schema_version", "1.0.0", "metadata",
+                                      metadata_of(output->results), "results");
+    AUTO_TEXT Text whole = {0};
+    text_add_json(&whole, document, 2);
+    text_append(output->text, whole.bytes, (size_t)(strrchr(whole.bytes, ']') - whole.bytes));
+}
+
+static void write_row(RowOutput *output, const Target *target, const Row *row) {
+    json_auto_t *result = result_of(output->results, target, row);
+    text_add(output->text, output->row_count ? ",\n    " : "\n    ");
+    text_add_json(output->text, result, 0);
+}
+
+static void write_tail(RowOutput *output) {
+    text_add(output->text, output->row_count ? "\n  ]\n}\n" : "]\n}\n");
 }
 
 const ResultsFormat t4_results_format = {
-    .write = write_results,
+    .by_row = &(const RowWriter){.is_ranked = false, write_head, write_row, write_tail},
     .suffix = "_T4.json",
     .media_type = "application/json",
 };

@@ -16,8 +16,8 @@ static void add_cell(Text *text, const json_t *value) {
     text_add(text, quoted ? "\"" : "");
 }
 
-static void add_line(Text *text, const json_t *row, const char *const *columns,
-                     const char *const *shape_keys, const Spec *spec) {
+void csv_write_row(const json_t *row, const char *const *columns, const Spec *spec, Text *text) {
+    AUTO_FREE const char **shape_keys = json_names(json_array_get(spec->shapes, 0));
     for (size_t i = 0; columns[i]; i++) {
         text_add(text, i ? "," : "");
         add_cell(text, json_object_get(row, columns[i]));
@@ -33,7 +33,7 @@ static void add_line(Text *text, const json_t *row, const char *const *columns,
     text_add(text, "\r\n");
 }
 
-void csv_write(const json_t *rows, const char *const *columns, const Spec *spec, Text *text) {
+void csv_write_heading(const char *const *columns, const Spec *spec, Text *text) {
     AUTO_FREE const char **shape_keys = json_names(json_array_get(spec->shapes, 0));
     for (size_t i = 0; columns[i]; i++)
         text_printf(text, "%s%s", i ? "," : "", columns[i]);
@@ -42,6 +42,10 @@ void csv_write(const json_t *rows, const char *const *columns, const Spec *spec,
     for (size_t i = 0; i < spec->parameter_count; i++)
         text_printf(text, ",config.%s", spec->parameters[i].name);
     text_add(text, "\r\n");
+}
+
+void csv_write(const json_t *rows, const char *const *columns, const Spec *spec, Text *text) {
+    csv_write_heading(columns, spec, text);
     for (size_t i = 0; i < json_array_size(rows); i++)
-        add_line(text, json_array_get(rows, i), columns, shape_keys, spec);
+        csv_write_row(json_array_get(rows, i), columns, spec, text);
 }

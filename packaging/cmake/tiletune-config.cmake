@@ -29,7 +29,7 @@ macro(_tiletune_require function)
   endforeach()
 endmacro()
 
-# A release never changes, so it is fetched again only if the arguments do.
+# A release never changes, so it is fetched again only if the arguments do, or if it is `latest`.
 function(tiletune_fetch target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "LIBRARY" "RELEASE;OUTPUT;PREFIX;DB;SERVER;TOKEN_FILE"
     "MAX_ERROR")
@@ -63,12 +63,23 @@ function(tiletune_fetch target)
     list(APPEND options "--max-error=${budget}")
   endforeach()
   file(MAKE_DIRECTORY "${folder}")
-  add_custom_command(OUTPUT ${outputs}
-    COMMAND "${TILETUNE_PROGRAM}" export "--release=${arg_RELEASE}" -o "${header}" ${options}
-    VERBATIM)
   # A target of its own, so that the check and the compile do not both run the command.
   string(MAKE_C_IDENTIFIER "${target}_fetch_${arg_OUTPUT}" fetch)
-  add_custom_target(${fetch} DEPENDS ${outputs})
+  set(export "${TILETUNE_PROGRAM}" export "--release=${arg_RELEASE}" ${options})
+  if(arg_RELEASE MATCHES "^latest(:.+)?$")
+    # Files that have not changed keep their dates, and so cause no compiling.
+    set(drafts "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${fetch}.drafts")
+    get_filename_component(name "${header}" NAME)
+    list(TRANSFORM outputs REPLACE "^.*/" "${drafts}/" OUTPUT_VARIABLE drafted)
+    add_custom_target(${fetch}
+      COMMAND "${CMAKE_COMMAND}" -E make_directory "${drafts}"
+      COMMAND ${export} -o "${drafts}/${name}"
+      COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${drafted} "${folder}"
+      BYPRODUCTS ${outputs} VERBATIM)
+  else()
+    add_custom_command(OUTPUT ${outputs} COMMAND ${export} -o "${header}" VERBATIM)
+    add_custom_target(${fetch} DEPENDS ${outputs})
+  endif()
   add_dependencies(${target} ${fetch})
   set_property(TARGET ${target} APPEND PROPERTY TILETUNE_FETCHES ${fetch})
   target_sources(${target} PRIVATE ${outputs})

@@ -26,7 +26,8 @@ static void fill_home(const char *name) {
     succeed("release", "v1", "it's \\. \xc3\xa9");
     succeed("submit", "examples/saxpy", "--name", "queued");
     succeed("grant", "worker", "node");
-    run_sql("UPDATE measurements SET message = E'a\\tb\\n\\\\.\\n', ms_low = 0.1::float8 + 0.2;"
+    run_sql("INSERT INTO endings VALUES (99, now(), 'deleted', '{}');"
+            "UPDATE measurements SET message = E'a\\tb\\n\\\\.\\n', ms_low = 0.1::float8 + 0.2;"
             "INSERT INTO set_aside_measurements SELECT id, 'w', repeat('\\.', 99999), '{}' FROM "
             "targets");
 }

@@ -184,16 +184,15 @@ TEST(a_body_is_refused_before_it_is_sent_or_parsed) {
     site_close();
 }
 
-TEST(connections_past_the_limit_are_closed_and_the_others_all_served) {
+TEST(as_many_connections_as_the_limit_are_all_served) {
     site_open((WebSettings){0});
     const char *request = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
-    int clients[MOST_HTTP_CONNECTIONS + 1];
+    int clients[MOST_HTTP_CONNECTIONS];
     for (size_t i = 0; i < COUNT_OF(clients); i++)
         clients[i] = site_connect();
-    assert_string_equal(converse(clients[MOST_HTTP_CONNECTIONS], request), "");
-    for (size_t i = 0; i < MOST_HTTP_CONNECTIONS; i++)
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
         send(clients[i], request, strlen(request), MSG_NOSIGNAL);
-    for (size_t i = 0; i < MOST_HTTP_CONNECTIONS; i++)
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
         expect_text(converse(clients[i], ""), " 200 ");
     site_close(); // with all of them open
     for (size_t i = 0; i < COUNT_OF(clients); i++)
@@ -267,6 +266,6 @@ RUN_TESTS(T(writes_always_need_a_write_token), T(every_read_needs_a_token_on_loo
           T(a_servers_own_token_only_reads_and_only_there), T(other_sites_are_kept_out),
           T(unsafe_or_senseless_settings_are_refused), T(tls_is_served_with_the_given_certificate),
           T(a_body_is_refused_before_it_is_sent_or_parsed),
-          T(connections_past_the_limit_are_closed_and_the_others_all_served),
-          T(the_server_outlasts_its_database), T(metrics_count_what_is_alive_and_escape_labels),
+          T(as_many_connections_as_the_limit_are_all_served), T(the_server_outlasts_its_database),
+          T(metrics_count_what_is_alive_and_escape_labels),
           T(writes_and_refusals_are_logged_without_tokens))

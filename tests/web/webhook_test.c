@@ -61,7 +61,8 @@ static void end_campaign(const char *name) {
 
 static void expect_nothing_more(void) {
     double until = clock_now() + PATIENCE_SECONDS;
-    while (json_is_true(site_value("SELECT bool_or(awaits_webhook) FROM submissions"))) {
+    while (json_is_true(site_value("SELECT EXISTS (SELECT FROM submissions WHERE awaits_webhook)"
+                                   " OR EXISTS (SELECT FROM endings)"))) {
         assert_true(clock_now() < until);
         clock_sleep(0.02);
     }
@@ -81,6 +82,27 @@ TEST(an_ending_is_sent_until_it_is_taken_across_restarts) {
     web_server_stop(site.server);
     site.server = site_start_server(hooked);
     respond(expect_delivery("a"), 204);
+    expect_nothing_more();
+    close_all();
+}
+
+TEST(an_ending_outlives_its_campaign_being_deleted_or_submitted_again) {
+    open_with_hook();
+    end_campaign("refused");
+    respond(expect_delivery("refused"), 500);
+    web_server_stop(site.server);
+    site.server = site_start_server((WebSettings){.only_answers = true});
+    end_campaign("unsent");
+    end_campaign("again");
+    expect_reply(site_call("DELETE", "campaigns/refused", NULL), 200, "");
+    expect_reply(site_call("DELETE", "campaigns/unsent", NULL), 200, "");
+    expect_reply(site_submit("examples/saxpy", "{`name`: `again`}"), 200, "queued");
+    while (is_called_within(0)) // tries of the server that has stopped
+        close(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
+    web_server_stop(site.server);
+    site.server = site_start_server(hooked);
+    for (const char *const *name = NAMES("refused", "unsent", "again"); *name; name++)
+        respond(expect_delivery(*name), 200);
     expect_nothing_more();
     close_all();
 }
@@ -113,5 +135,6 @@ TEST(old_endings_are_never_sent) {
     close_all();
 }
 
-RUN_TESTS(T(an_ending_is_sent_until_it_is_taken_across_restarts),
+RUN_TESTS(T(an_ending_outlives_its_campaign_being_deleted_or_submitted_again),
+          T(an_ending_is_sent_until_it_is_taken_across_restarts),
           T(other_servers_neither_repeat_an_ending_nor_forget_it), T(old_endings_are_never_sent))

@@ -17,6 +17,11 @@ const char *campaign_state_name(const json_t *campaign) {
     return json_text_at(campaign, campaign_is_imported(campaign) ? "origin" : "state");
 }
 
+const char *campaign_wait(const json_t *campaign) {
+    bool is_active = names_find(NAMES("queued", "running"), json_text_at(campaign, "state")) >= 0;
+    return is_active ? json_text_at(json_object_get(campaign, "progress"), "waiting_for") : "";
+}
+
 static void add_pace(Text *line, const json_t *progress) {
     json_int_t workers = json_integer_at(progress, "workers");
     text_printf(line, ", %lld worker%s", workers, plural(workers));
@@ -40,7 +45,7 @@ char *campaign_progress_line(const json_t *campaign) {
     if (string_equal(state, "running"))
         add_pace(&line, progress);
     else if (string_equal(state, "queued"))
-        text_add(&line, "; waiting for a coordinator with a worker that suits it");
+        text_printf(&line, "; waiting for %s", campaign_wait(campaign));
     return text_take(&line);
 }
 

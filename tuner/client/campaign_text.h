@@ -3,6 +3,7 @@
 
 #include "export/text/columns.h"
 
+const char *campaign_wait(const json_t *campaign); // what it waits for, or ""
 bool campaign_has_ended(const json_t *campaign);
 bool campaign_is_imported(const json_t *campaign);
 const char *campaign_state_name(const json_t *campaign); // its state, or "imported"

@@ -22,7 +22,7 @@ typedef struct {
     int signals;
     double started, last_answer, last_shown;
     bool away, on_terminal, line_drawn;
-    char shown_state[16];
+    Digest shown; // of the state and what it waited for
 } Follower;
 
 static void erase_line(Follower *follower) {
@@ -33,16 +33,19 @@ static void erase_line(Follower *follower) {
 
 static void show_progress(Follower *follower) {
     const char *state = json_text_at(follower->campaign, "state");
+    AUTO_FREE char *news = string_printf(
+        "%s %s", state, string_equal(state, "queued") ? campaign_wait(follower->campaign) : "");
+    Digest digest = hash_bytes(news, strlen(news));
     AUTO_FREE char *line = campaign_progress_line(follower->campaign);
     if (follower->on_terminal) {
         AUTO_FREE char *fitted = string_printable(line, terminal_size().columns - 1);
         fprintf(stderr, "\r%s\033[K", fitted);
         follower->line_drawn = true;
-    } else if (!string_equal(state, follower->shown_state) ||
+    } else if (!string_equal(digest.hex, follower->shown.hex) ||
                clock_now() - follower->last_shown >= LOG_INTERVAL) {
         say("%s", line);
         follower->last_shown = clock_now();
-        string_copy_into(follower->shown_state, sizeof follower->shown_state, state);
+        follower->shown = digest;
     }
 }
 

@@ -38,11 +38,20 @@ bool load_results(Client *client, const char *name, Results *results, Error *err
     return read;
 }
 
-bool load_release(Client *client, const char *name, Selection *selection, Error *error) {
+static json_t *fetch_release(Client *client, const char *name, const char *kernel, Error *error) {
+    json_auto_t *manifest = client_call_on(client, "GET", "releases", name, "", error);
+    if (!manifest || !kernel || !string_equal(name, LATEST_RELEASE) ||
+        string_equal(json_text_at(manifest, "kernel"), kernel))
+        return json_incref(manifest);
+    AUTO_FREE char *of_kernel = string_printf(LATEST_RELEASE ":%s", kernel);
+    return client_call_on(client, "GET", "releases", of_kernel, "", error);
+}
+
+bool load_release(Client *client, const char *name, const char *kernel, Selection *selection,
+                  Error *error) {
     *selection = (Selection){0};
-    json_auto_t *manifest = client->remote
-                                ? client_call_on(client, "GET", "releases", name, "", error)
-                                : releases_load(client->database, name, error);
+    json_auto_t *manifest = client->remote ? fetch_release(client, name, kernel, error)
+                                           : releases_load(client->database, name, kernel, error);
     return manifest && (manifest_parse(manifest, selection, error) ||
                         fail_within(error, "could not read release \"%s\"", name));
 }

@@ -6,6 +6,8 @@
 
 // Free what these fill in whether or not they succeed.
 bool load_results(Client *client, const char *name, Results *results, Error *error);
-bool load_release(Client *client, const char *name, Selection *selection, Error *error);
+// `kernel` is as for releases_load.
+bool load_release(Client *client, const char *name, const char *kernel, Selection *selection,
+                  Error *error);
 
 bool store_release(Client *client, json_t *manifest, Error *error);

@@ -20,14 +20,15 @@ static void add_campaign(Columns *columns, const json_t *campaign) {
     columns_cell(columns, json_is_object(submit_options) ? "%lld" : "-",
                  json_integer_at(submit_options, "share"));
     columns_cell(columns, "%.10s", json_text_at(campaign, "created_at"));
+    columns_cell(columns, "%s", *campaign_wait(campaign) ? campaign_wait(campaign) : "-");
 }
 
 static bool campaigns(const Arguments *arguments, Error *error) {
     json_auto_t *list = client_list(client_options(arguments), "campaigns", error);
     return list && print_list(arguments, list,
                               NAMES("campaign", "kernel", "state", "trials", "failed", "workers",
-                                    "priority", "share", "made"),
-                              "lllrrrrrl", add_campaign, error);
+                                    "priority", "share", "made", "waiting for"),
+                              "lllrrrrrll", add_campaign, error);
 }
 
 const Subcommand campaigns_command = {

@@ -1,5 +1,6 @@
 #include "export/table/diff.h"
 #include "core/base/files.h"
+#include "core/campaign/names.h"
 #include "export/table/manifest.h"
 #include "tuner/cli/client_options.h"
 #include "tuner/cli/print.h"
@@ -22,14 +23,26 @@ static bool load_file(const char *path, Selection *selection, Error *error) {
 }
 
 static bool load_table(const Arguments *arguments, const char *name, Client *client,
-                       Selection *selection, Error *error) {
+                       const Selection *other, Selection *selection, Error *error) {
     const char *suffix = strrchr(name, '.');
     if (suffix && names_find(NAMES(".h", ".hpp", ".cuh", ".json", ".py"), suffix) >= 0 &&
         is_file(name))
         return load_file(name, selection, error);
     return (client->remote || client->database ||
             client_open(client, client_options(arguments), "release", name, error)) &&
-           load_release(client, name, selection, error);
+           load_release(client, name, other->package ? other->package->spec->name : NULL, selection,
+                        error);
+}
+
+// "latest" comes second, so that it is the newest release of the other's kernel.
+static bool load_tables(const Arguments *arguments, Client *client, Selection *old, Selection *new,
+                        Error *error) {
+    const char *const *names = arguments->operands;
+    return string_equal(names[0], LATEST_RELEASE)
+               ? load_table(arguments, names[1], client, old, new, error) &&
+                     load_table(arguments, names[0], client, new, old, error)
+               : load_table(arguments, names[0], client, new, old, error) &&
+                     load_table(arguments, names[1], client, old, new, error);
 }
 
 static bool print_diff(const Arguments *arguments, const Selection *old, const Selection *new,
@@ -50,8 +63,7 @@ static bool print_diff(const Arguments *arguments, const Selection *old, const S
 static bool diff(const Arguments *arguments, Error *error) {
     Client client = {0};
     Selection old = {0}, new = {0};
-    bool done = load_table(arguments, arguments->operands[0], &client, &old, error) &&
-                load_table(arguments, arguments->operands[1], &client, &new, error);
+    bool done = load_tables(arguments, &client, &old, &new, error);
     client_close(&client);
     done = done && print_diff(arguments, &old, &new, error);
     selection_free(&old);

@@ -11,7 +11,7 @@ enum { MOST_ROUNDS = 3 };
 bool baseline_load(Baseline *baseline, Database *database, const Campaign *campaign,
                    const SubmitOptions *submit_options, Error *error) {
     *baseline = (Baseline){.tolerance = submit_options->drift_percent / 100};
-    json_auto_t *manifest = releases_load(database, submit_options->baseline, error);
+    json_auto_t *manifest = releases_load(database, submit_options->baseline, NULL, error);
     if (!manifest || !manifest_parse(manifest, &baseline->release, error))
         return false;
     json_auto_t *fingerprint = fingerprint_of(campaign->package);

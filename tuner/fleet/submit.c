@@ -1,5 +1,7 @@
 #include "tuner/fleet/submit.h"
 
+#include <stdlib.h>
+
 #include "core/campaign/settings.h"
 #include "tuner/client/file_transfer.h"
 #include "tuner/client/kernel_campaigns.h"
@@ -26,7 +28,7 @@ static bool take_baseline(Client *client, Submission *submission, Error *error) 
     const Spec *spec = campaign->package->spec;
     const char *name = submission->submit_options.baseline;
     Selection release;
-    bool fits = load_release(client, name, &release, error) &&
+    bool fits = load_release(client, name, spec->name, &release, error) &&
                 baseline_check_kernel(name, json_text_at(release.about, "kernel"), spec, error);
     if (fits && !submission->given.shapes && spec->traits->runs_kernels) {
         json_decref(campaign->shapes);
@@ -34,6 +36,10 @@ static bool take_baseline(Client *client, Submission *submission, Error *error) 
         for (size_t i = 0; i < release.entry_count; i++)
             add_released_shape(campaign, name, release.entries[i].target.shape);
         submission->given.shapes = true;
+        // The shapes are this release's, even if a newer one comes before the server has them.
+        char *own_name = string_copy(json_text_at(release.about, "release"));
+        free(submission->submit_options.baseline);
+        submission->submit_options.baseline = own_name;
     }
     selection_free(&release);
     return fits || fail_within(error, "--baseline");

@@ -34,7 +34,7 @@ static bool load_base(const ReleaseRequest *request, Client *client, Selection *
         return !named || fail(error, ERROR_INPUT, "give either --base or --no-base");
     if (!named && !latest)
         return true;
-    return load_release(client, named ? named : latest, base, error) &&
+    return load_release(client, named ? named : latest, kernel, base, error) &&
            (string_equal(json_text_at(base->about, "kernel"), kernel) ||
             fail(error, ERROR_INPUT, "--base: \"%s\" is a release of %s, not of %s", named,
                  json_text_at(base->about, "kernel"), kernel));
@@ -57,7 +57,7 @@ static bool store(const ReleaseRequest *request, Client *client, Selection *sele
 bool release_make(const ReleaseRequest *request, Release *release, Error *error) {
     *release = (Release){0};
     AUTO_CLIENT Client client = {0};
-    return name_check("a release's name", request->name, error) &&
+    return name_check_new_release(request->name, error) &&
            client_open(&client, request->client, "campaign", request->campaigns[0], error) &&
            load_base(request, &client, &release->base, error) &&
            table_from_campaigns(&request->table, &client, request->campaigns,

@@ -206,8 +206,11 @@ bool table_from_campaigns(const TableOptions *options, Client *client, const cha
 
 bool table_from_release(const TableOptions *options, Client *client, const char *name,
                         Selection *selection, Error *error) {
-    if (!load_release(client, name, selection, error))
+    if (!load_release(client, name, NULL, selection, error))
         return false;
+    if (!string_equal(name, json_text_at(selection->about, "release")))
+        say("The latest release is \"%s\", of %s.", json_text_at(selection->about, "release"),
+            selection->package->spec->name);
     if (limit_option_given(options))
         return fail(error, ERROR_INPUT, "%s is for campaigns: a release's rows are frozen",
                     limit_option_given(options));

@@ -81,10 +81,16 @@ static bool publish(Service *service, Error *error) {
         log_event(LOG_WARNING, "keys_refused",
                   json_pack("{sI}", "count", (json_int_t)service->keys_refused));
     service->keys_refused = 0;
+    size_t cut_off = link_count_cut_off(submission_queue->coordinator->link);
+    if (cut_off)
+        log_event(LOG_WARNING, "workers_sent_too_much",
+                  json_pack("{sI}", "count", (json_int_t)cut_off));
     json_auto_t *counters = coordinator_counters_to_json(submission_queue->coordinator);
+    json_auto_t *waits = submission_queue_waits(submission_queue);
     if (!submission_queue_publish(submission_queue, error) || !read_keys(service, error) ||
         !fleet_publish(submission_queue->database, submission_queue->name,
-                       report_workers(submission_queue->coordinator, elapsed), counters, error))
+                       report_workers(submission_queue->coordinator, elapsed), counters, waits,
+                       error))
         return false;
     service->retry_seconds = 0;
     return true;
@@ -101,7 +107,9 @@ static bool attend_database(Service *service, Error *error) {
             return false;
         service->synced_at = clock_now();
     }
-    return clock_now() - service->published_at < PUBLISH_SECONDS || publish(service, error);
+    bool is_due = clock_now() - service->published_at >= PUBLISH_SECONDS ||
+                  service->submission_queue.has_new_waits;
+    return !is_due || publish(service, error);
 }
 
 void service_run(Database *database, Link *link, FleetRules rules, int signals) {
@@ -120,7 +128,7 @@ void service_run(Database *database, Link *link, FleetRules rules, int signals) 
     }
     if (service.has_session && !(submission_queue_review(&service.submission_queue, &error) &&
                                  submission_queue_release_all(&service.submission_queue, &error) &&
-                                 fleet_publish(database, name, NULL, NULL, &error)))
+                                 fleet_publish(database, name, NULL, NULL, NULL, &error)))
         lose_session(&service, &error);
     submission_queue_forget(&service.submission_queue);
     coordinator_free(coordinator);

@@ -7,6 +7,7 @@
 #include "tuner/local/run_progress.h"
 #include "tuner/service/coverage.h"
 #include "tuner/service/reports.h"
+#include "tuner/service/wait_reason.h"
 
 enum { MOST_CLAIMS = 64 };
 static const double RETRY_SECONDS = 1;
@@ -238,6 +239,7 @@ static bool follow(SubmissionQueue *submission_queue, const json_t *listed, size
         if (!let_go(submission_queue, submission, error))
             return false;
         unload(submission);
+        submission_queue->has_new_waits = true;
         submission->claim.epoch = json_integer_at(listed, "epoch");
         if (!load(submission_queue, submission, listed, error))
             return false;
@@ -322,6 +324,24 @@ bool submission_queue_publish(SubmissionQueue *submission_queue, Error *error) {
             return false;
     }
     return true;
+}
+
+json_t *submission_queue_waits(SubmissionQueue *submission_queue) {
+    size_t claims = 0;
+    for (size_t i = 0; i < submission_queue->count; i++)
+        claims += submission_queue->submissions[i]->run != NULL;
+    json_t *waits = json_object();
+    for (size_t i = 0; i < submission_queue->count; i++) {
+        const QueuedSubmission *submission = submission_queue->submissions[i];
+        if (submission->run || !submission->campaign.package)
+            continue;
+        AUTO_FREE char *id = string_printf("%lld", (long long)submission->claim.campaign);
+        json_object_set_new(waits, id,
+                            wait_reason(submission_queue->coordinator, &submission->campaign,
+                                        &submission->submit_options, claims >= MOST_CLAIMS));
+    }
+    submission_queue->has_new_waits = false;
+    return waits;
 }
 
 bool submission_queue_release_all(SubmissionQueue *submission_queue, Error *error) {

@@ -11,6 +11,7 @@ typedef struct {
     const char *name; // this coordinator's
     struct QueuedSubmission **submissions;
     size_t count;
+    bool has_new_waits; // since submission_queue_waits
 } SubmissionQueue;
 
 // These fail only if the database does. The connection, and every lock, may then be gone: call
@@ -22,6 +23,8 @@ bool submission_queue_sync(SubmissionQueue *submission_queue, Error *error);
 bool submission_queue_review(SubmissionQueue *submission_queue, Error *error);
 bool submission_queue_publish(SubmissionQueue *submission_queue, Error *error); // their progress
 // Gives every campaign back to the queue.
+// A campaign's id → its wait_reason, for those that this coordinator has not taken.
+json_t *submission_queue_waits(SubmissionQueue *submission_queue);
 bool submission_queue_release_all(SubmissionQueue *submission_queue, Error *error);
 
 // Drops every campaign, without writing to the database.

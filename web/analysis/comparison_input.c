@@ -58,12 +58,12 @@ bool comparison_input_of_campaign(ComparisonInput *input, CampaignCache *campaig
 }
 
 bool comparison_input_of_release(ComparisonInput *input, Database *database, const char *name,
-                                 Error *error) {
-    json_auto_t *manifest = releases_load(database, name, error);
+                                 const char *kernel, Error *error) {
+    json_auto_t *manifest = releases_load(database, name, kernel, error);
     if (!manifest || !manifest_parse(manifest, &input->release, error))
         return false;
     const json_t *budgets = json_object_get(input->release.about, "max_errors");
-    describe(input, "release", name, input->release.package,
+    describe(input, "release", json_text_at(manifest, "release"), input->release.package,
              json_object_get(manifest, "budget_by_shape")
                  ? NAN
                  : json_number_value(json_array_get(budgets, 0)));

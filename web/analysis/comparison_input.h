@@ -34,7 +34,7 @@ typedef struct {
 bool comparison_input_of_campaign(ComparisonInput *input, CampaignCache *campaign_cache,
                                   Database *database, const char *name, Error *error);
 bool comparison_input_of_release(ComparisonInput *input, Database *database, const char *name,
-                                 Error *error);
+                                 const char *kernel, Error *error);
 // Finds the contenders and the devices of both, under one budget for each shape. That is `asked`,
 // or if that is NaN the tighter of their own. Otherwise the one with the looser budget would win by
 // its error alone.

@@ -7,6 +7,7 @@
 #include "core/base/log.h"
 #include "db/credentials.h"
 #include "web/api_reading.h"
+#include "web/http/download.h"
 #include "web/http/response.h"
 #include "web/routes/api.h"
 #include "web/routes/metrics.h"
@@ -16,7 +17,7 @@ typedef struct {
     struct MHD_Connection *connection;
     const char *method;
     char *target;
-    bool admitted;
+    bool admitted, is_download;
     Asset asset; // if it asks for one of the dashboard's files
     Caller caller;
     Text body;
@@ -25,6 +26,7 @@ typedef struct {
 // Only here is the target still encoded, so that a slash in a name can be told from the path's.
 void *exchange_begin(void *unused, const char *target, struct MHD_Connection *connection) {
     (void)unused;
+    request_begin(connection);
     Exchange *exchange = allocate(1, sizeof *exchange);
     *exchange = (Exchange){.connection = connection, .target = string_copy(target ? target : "")};
     return exchange;
@@ -32,7 +34,8 @@ void *exchange_begin(void *unused, const char *target, struct MHD_Connection *co
 
 void exchange_end(void *unused, struct MHD_Connection *connection, void **state,
                   enum MHD_RequestTerminationCode why) {
-    (void)unused, (void)connection, (void)why;
+    (void)unused, (void)why;
+    request_end(connection);
     Exchange *exchange = *state;
     if (!exchange)
         return;
@@ -146,7 +149,14 @@ static int admit(Exchange *exchange, Error *error) {
     }
     bool is_public = asks_for(exchange, "/healthz") ||
                      (only_reads(exchange) && asset_find(exchange->target, &exchange->asset));
-    return is_public ? 0 : check_token(exchange, error);
+    int refusal = is_public ? 0 : check_token(exchange, error);
+    if (refusal || !exchange->caller.access)
+        return refusal;
+    exchange->is_download = api_is_download(exchange->method, exchange->target);
+    return request_take_share(exchange->connection, bearer_token(exchange), exchange->is_download,
+                              error)
+               ? 0
+               : 429;
 }
 
 static void add_own_metrics(const Site *site, Text *text) {
@@ -175,23 +185,12 @@ static enum MHD_Result send_events(const Exchange *exchange) {
     if (!stream)
         return refuse(exchange, 429, &error);
     record(exchange, 200, NULL);
+    request_lift_deadline(exchange->connection);
     return response_queue(exchange->connection, 200, "text/event-stream", stream);
 }
 
-static enum MHD_Result answer(const Exchange *exchange) {
-    if (exchange->asset.bytes)
-        return send_asset(exchange);
+static enum MHD_Result send_whole(const Exchange *exchange, ApiResponse response) {
     Error error;
-    Database *database = connections_take(exchange->site->connections, &error);
-    if (!database)
-        return refuse(exchange, 503, &error);
-    ApiResponse response =
-        api_answer(database, &(ApiRequest){exchange->method, exchange->target, &exchange->body,
-                                           exchange->caller, exchange->site->campaign_cache,
-                                           exchange->site->hooks});
-    connections_give_back(exchange->site->connections, database);
-    if (response.is_stream)
-        return send_events(exchange);
     if (response.status >= 400)
         api_read_error(response.status, &response.body, &error);
     else if (asks_for(exchange, "/metrics"))
@@ -204,6 +203,35 @@ static enum MHD_Result answer(const Exchange *exchange) {
     return response_send(exchange->connection, &response);
 }
 
+static enum MHD_Result send_download(const Exchange *exchange, const ApiRequest *request) {
+    ApiResponse response;
+    struct MHD_Response *body = download_start(exchange->site->download_connections,
+                                               exchange->connection, request, &response);
+    if (!body)
+        return send_whole(exchange, response);
+    record(exchange, response.status, NULL);
+    return response_send_with(exchange->connection, &response, body);
+}
+
+static enum MHD_Result answer(const Exchange *exchange) {
+    if (exchange->asset.bytes)
+        return send_asset(exchange);
+    const Site *site = exchange->site;
+    ApiRequest request = {exchange->method, exchange->target,     &exchange->body,
+                          exchange->caller, site->campaign_cache, .hooks = site->hooks};
+    if (exchange->is_download)
+        return send_download(exchange, &request);
+    Connections *connections =
+        asks_for(exchange, "/healthz") ? site->health_connections : site->connections;
+    Error error;
+    Database *database = connections_take(connections, &error);
+    if (!database)
+        return refuse(exchange, 503, &error);
+    ApiResponse response = api_answer(database, &request);
+    connections_give_back(connections, database);
+    return response.is_stream ? send_events(exchange) : send_whole(exchange, response);
+}
+
 enum MHD_Result exchange_continue(void *site, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *bytes,
                                   size_t *length, void **state) {
@@ -213,7 +241,9 @@ enum MHD_Result exchange_continue(void *site, struct MHD_Connection *connection,
     if (!exchange->admitted) {
         exchange->site = site;
         exchange->method = string_equal(method, "HEAD") ? "GET" : method;
+        request_pause(connection);
         int refusal = admit(exchange, &error);
+        request_resume(connection, 0);
         exchange->admitted = !refusal;
         return refusal ? refuse(exchange, refusal, &error) : MHD_YES;
     }
@@ -224,12 +254,12 @@ enum MHD_Result exchange_continue(void *site, struct MHD_Connection *connection,
     }
     if (*length) {
         text_append(&exchange->body, bytes, *length);
+        request_resume(connection, *length);
         *length = 0;
         return MHD_YES;
     }
-    // The time that an answer takes is not the client's idleness.
-    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    request_pause(connection);
     enum MHD_Result result = answer(exchange);
-    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)IDLE_SECONDS);
+    request_resume(connection, 0);
     return result;
 }

@@ -6,17 +6,19 @@
 
 #include "core/base/hash.h"
 #include "web/http/address.h"
+#include "web/http/client_limits.h"
 #include "web/http/events.h"
 #include "web/routes/api.h"
 
-enum { MOST_HTTP_CONNECTIONS = 256, IDLE_SECONDS = 30, STATUS_LIMIT = 600 };
+enum { STATUS_LIMIT = 600 };
 
 // What all exchanges share. What changes in it is safe for threads.
 typedef struct {
     Address address;
     json_t *names;
     Digest own_token; // empty if it has none
-    Connections *connections;
+    // Health checks and downloads have their own, so that none of the three waits for another.
+    Connections *connections, *health_connections, *download_connections;
     Events *events;
     CampaignCache *campaign_cache;
     Hooks hooks;

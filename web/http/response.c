@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/hash.h"
+#include "web/http/client_limits.h"
 
 static const char *const guards[][2] = {
     {"Content-Security-Policy",
@@ -45,8 +46,14 @@ static void offer_as_file(struct MHD_Response *sent, const char *name) {
 
 enum MHD_Result response_send(struct MHD_Connection *connection, ApiResponse *response) {
     size_t length = response->body.length;
-    struct MHD_Response *sent = MHD_create_response_from_buffer_with_free_callback(
-        length, text_take(&response->body), free);
+    request_resume(connection, length);
+    return response_send_with(connection, response,
+                              MHD_create_response_from_buffer_with_free_callback(
+                                  length, text_take(&response->body), free));
+}
+
+enum MHD_Result response_send_with(struct MHD_Connection *connection, const ApiResponse *response,
+                                   struct MHD_Response *sent) {
     if (response->status == 401)
         MHD_add_response_header(sent, "WWW-Authenticate", "Bearer");
     if (*response->allowed)
@@ -62,6 +69,7 @@ enum MHD_Result response_send_asset(struct MHD_Connection *connection, const Ass
     AUTO_FREE char *tag = string_printf("\"%s\"", digest.hex);
     const char *held = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "If-None-Match");
     *status = held && strstr(held, tag) ? 304 : 200;
+    request_resume(connection, *status == 200 ? asset->length : 0);
     // With a 304 the library sends the length and leaves out the body.
     struct MHD_Response *sent = MHD_create_response_from_buffer(asset->length, (void *)asset->bytes,
                                                                 MHD_RESPMEM_PERSISTENT);

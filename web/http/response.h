@@ -8,6 +8,9 @@
 
 // Takes the response's body.
 enum MHD_Result response_send(struct MHD_Connection *connection, ApiResponse *response);
+// The same with another body, which it takes.
+enum MHD_Result response_send_with(struct MHD_Connection *connection, const ApiResponse *response,
+                                   struct MHD_Response *sent);
 // Sets `status` to 200, or to 304 if the client has the file already.
 enum MHD_Result response_send_asset(struct MHD_Connection *connection, const Asset *asset,
                                     int *status);

@@ -11,11 +11,15 @@
 #include "web/http/webhook.h"
 
 enum { HEADER_BYTES = 64 << 10 };
+enum { REQUEST_CONNECTIONS = 8, HEALTH_CONNECTIONS = 1, DOWNLOAD_CONNECTIONS = 2 };
+// The daemon still counts a connection that was cut off, until its thread has ended.
+enum { MOST_THREADS = 2 * MOST_HTTP_CONNECTIONS };
 
 struct WebServer {
     Site site;
     char *url;
     Text certificate, key;
+    ClientLimits *limits;
     struct MHD_Daemon *daemon;
     BackgroundJobs *background_jobs;
 };
@@ -81,7 +85,9 @@ static void log_fault(void *unused, const char *format, va_list arguments) {
 }
 
 static bool start_daemon(WebServer *server, const WebSettings *settings, Error *error) {
-    int listener = address_listen(&server->site.address, error);
+    server->limits = client_limits_start(
+        settings->request_seconds ? settings->request_seconds : REQUEST_SECONDS, error);
+    int listener = server->limits ? address_listen(&server->site.address, error) : -1;
     if (listener < 0)
         return false;
     struct MHD_OptionItem tls[] = {
@@ -98,7 +104,8 @@ static bool start_daemon(WebServer *server, const WebSettings *settings, Error *
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_URI_LOG_CALLBACK, exchange_begin, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_HTTP_CONNECTIONS,
+        MHD_OPTION_NOTIFY_CONNECTION, client_limits_notify, server->limits,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_THREADS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES,
         MHD_OPTION_ARRAY, settings->key ? tls : &tls[COUNT_OF(tls) - 1],
@@ -118,7 +125,9 @@ WebServer *web_server_start(const WebSettings *settings, Error *error) {
     WebServer *server = allocate(1, sizeof *server);
     json_object_seed(0); // it and libcurl must be set up before there are threads
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    server->site.connections = connections_new(settings->database);
+    server->site.connections = connections_new(settings->database, REQUEST_CONNECTIONS);
+    server->site.health_connections = connections_new(settings->database, HEALTH_CONNECTIONS);
+    server->site.download_connections = connections_new(settings->database, DOWNLOAD_CONNECTIONS);
     server->site.events = events_new(server->site.connections);
     server->site.campaign_cache = campaign_cache_new();
     server->site.hooks = settings->hooks;
@@ -139,10 +148,13 @@ void web_server_stop(WebServer *server) {
         return;
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
+    client_limits_stop(server->limits);
     background_jobs_stop(server->background_jobs);
     campaign_cache_free(server->site.campaign_cache);
     events_free(server->site.events);
     connections_free(server->site.connections);
+    connections_free(server->site.health_connections);
+    connections_free(server->site.download_connections);
     json_decref(server->site.names);
     text_free(&server->certificate);
     text_free(&server->key);

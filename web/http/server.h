@@ -10,10 +10,11 @@ typedef struct {
     const char *address;           // ADDRESS:PORT; port 0 takes a free one
     const char *certificate, *key; // paths of PEM files, for TLS
     bool behind_proxy;
-    const char *own_token; // a read token that only this server knows
-    const json_t *hosts;   // names that requests may use for this server, besides its address
-    const char *webhook;   // a URL
-    bool only_answers;     // it leaves webhooks and abandoned uploads to other servers
+    const char *own_token;  // a read token that only this server knows
+    const json_t *hosts;    // names that requests may use for this server, besides its address
+    const char *webhook;    // a URL
+    bool only_answers;      // it leaves webhooks and abandoned uploads to other servers
+    double request_seconds; // 0: REQUEST_SECONDS
     Hooks hooks;
 } WebSettings;
 

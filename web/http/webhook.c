@@ -6,7 +6,6 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/version.h"
-#include "db/status.h"
 #include "db/webhook_queue.h"
 
 enum { TIMEOUT_SECONDS = 10, FIRST_DELAY = 1, LONGEST_DELAY = 600 };
@@ -75,19 +74,14 @@ static bool attempt(const Webhook *webhook, const json_t *campaign, json_t *retr
 
 static bool deliver(const Webhook *webhook, Database *database, json_t *ending, json_t *retry,
                     Error *error) {
-    bool taken;
-    if (!webhook_queue_take(database, ending, &taken, error))
-        return false;
-    Error ignored; // it may have been deleted, or submitted again, this moment
-    json_auto_t *campaign =
-        taken ? status_campaign(database, json_text_at(ending, "name"), &ignored) : NULL;
-    bool delivered =
-        json_equal(json_object_get(campaign, "ended_at"), json_object_get(ending, "ended_at")) &&
-        attempt(webhook, campaign, retry);
-    return webhook_queue_release(database, ending, delivered, error);
+    json_auto_t *campaign = webhook_queue_take(database, ending, error);
+    bool delivered = json_is_object(campaign) && attempt(webhook, campaign, retry);
+    return campaign && webhook_queue_release(database, ending, delivered, error);
 }
 
 bool webhook_deliver(Webhook *webhook, Database *database, Error *error) {
+    if (!webhook_queue_keep_all(database, error))
+        return false;
     json_auto_t *expired = webhook_queue_expire(database, error);
     json_auto_t *queued = expired ? webhook_queue_list(database, error) : NULL;
     size_t index;

@@ -112,6 +112,16 @@ static bool dispatch(Call *call, const ApiRequest *request, Error *error) {
            database_end_transaction(call->database, route->handle(call, error), error);
 }
 
+bool api_is_download(const char *method, const char *target) {
+    AUTO_FREE char *path = string_copy_part(target, strcspn(target, "?"));
+    for (const Route *route = routes; route->path; route++) {
+        json_auto_t *found = route_is_download(route) ? match(route->path, path) : NULL;
+        if (found && string_equal(route->method, method))
+            return true;
+    }
+    return false;
+}
+
 bool api_refuse_large_body(Error *error) {
     return fail(error, ERROR_INPUT, "the body is over %d MiB", LARGEST_BODY >> 20);
 }
@@ -133,7 +143,8 @@ ApiResponse api_answer(Database *database, const ApiRequest *request) {
     Call call = {database,        path,
                  query,           request->body ? request->body : &(Text){0},
                  request->caller, own ? own : request->campaign_cache,
-                 request->hooks,  .refusal = 400};
+                 request->hooks,  request->sink,
+                 .refusal = 400};
     Error error = {0};
     bool answered = dispatch(&call, request, &error);
     campaign_cache_give_back(call.campaign_cache, call.cached_campaign);

@@ -13,6 +13,7 @@ typedef struct {
     Caller caller;
     CampaignCache *campaign_cache;
     Hooks hooks;
+    BodySink sink;
     CachedCampaign *cached_campaign; // if the handler took one, it is given back afterwards
     ApiResponse response;
     // The status of an ERROR_INPUT. It starts at 400, and a handler changes it as it goes on.

@@ -1,6 +1,7 @@
 // Two campaigns, releases or devices, row by row. Each row says what differs between its two keys.
 #include <string.h>
 
+#include "core/campaign/names.h"
 #include "core/campaign/ranking.h"
 #include "core/package/fingerprint.h"
 #include "web/analysis/comparison_input.h"
@@ -18,7 +19,9 @@ typedef struct {
 
 static const char *const device_options[] = {"a_device", "b_device"};
 
-static bool open_input(Call *call, const char *option, ComparisonInput *input, Error *error) {
+static bool open_input(Call *call, const char *option, ComparisonInput *input,
+                       const ComparisonInput *other, Error *error) {
+    const char *kernel = other->package ? other->package->spec->name : NULL;
     const char *text = call_option(call, option);
     bool is_campaign = text && string_starts_with(text, "campaign:");
     if (!is_campaign && !(text && string_starts_with(text, "release:")))
@@ -26,10 +29,18 @@ static bool open_input(Call *call, const char *option, ComparisonInput *input, E
     const char *name = strchr(text, ':') + 1;
     if (is_campaign
             ? comparison_input_of_campaign(input, call->campaign_cache, call->database, name, error)
-            : comparison_input_of_release(input, call->database, name, error))
+            : comparison_input_of_release(input, call->database, name, kernel, error))
         return true;
     call->refusal = 404;
     return fail_within(error, "%s", option);
+}
+
+// "latest" comes second, so that it is the newest release of the other's kernel.
+static bool open_inputs(Call *call, ComparisonInput *a, ComparisonInput *b, Error *error) {
+    const char *first = call_option(call, "a");
+    return first && string_equal(first, "release:" LATEST_RELEASE)
+               ? open_input(call, "b", b, a, error) && open_input(call, "a", a, b, error)
+               : open_input(call, "a", a, b, error) && open_input(call, "b", b, a, error);
 }
 
 static bool choose_devices(const Call *call, Comparison *comparison, Error *error) {
@@ -52,8 +63,7 @@ static bool choose_devices(const Call *call, Comparison *comparison, Error *erro
 static bool open_comparison(Call *call, Comparison *comparison, Error *error) {
     ComparisonInput *a = &comparison->inputs[0], *b = &comparison->inputs[1];
     double budget;
-    if (!call_budget(call, &budget, error) || !open_input(call, "a", a, error) ||
-        !open_input(call, "b", b, error))
+    if (!call_budget(call, &budget, error) || !open_inputs(call, a, b, error))
         return false;
     if (!string_equal(json_text_at(a->about, "kernel"), json_text_at(b->about, "kernel")))
         return fail(error, ERROR_INPUT, "\"%s\" tunes %s, and \"%s\" another kernel, %s",

@@ -2,11 +2,14 @@
 
 #include "core/campaign/ranking.h"
 #include "db/releases.h"
+#include "db/result_stream.h"
 #include "db/results.h"
 #include "export/table/manifest.h"
 #include "web/routes/archive.h"
 #include "web/routes/formats.h"
 #include "web/routes/routes.h"
+
+enum { PART_BYTES = 256 << 10 };
 
 typedef struct {
     const ExportFormat *format;
@@ -64,7 +67,7 @@ static bool choose_from_campaign(Call *call, const ExportRequest *wanted, Select
 
 static bool choose_from_release(Call *call, const ExportRequest *wanted, Selection *selection,
                                 Error *error) {
-    json_auto_t *manifest = releases_load(call->database, call_name(call), error);
+    json_auto_t *manifest = releases_load(call->database, call_name(call), NULL, error);
     if (!manifest || !manifest_parse(manifest, selection, error))
         return false;
     if (json_array_size(wanted->budgets))
@@ -118,6 +121,7 @@ static bool export(Call *call, Chooser *choose, Error *error) {
                 choose(call, &wanted, &selection, error) &&
                 write_table(call, &wanted, &selection, error);
     selection_free(&selection);
+    malloc_trim(0); // or a server would keep the memory of its largest export
     return good;
 }
 
@@ -139,10 +143,39 @@ static const ResultsFormat *read_results_format(const Call *call, Error *error) 
     return NULL;
 }
 
-bool export_results(Call *call, Error *error) {
-    const ResultsFormat *format = read_results_format(call, error);
+typedef struct {
+    Call *call;
+    const RowWriter *writer;
+    RowOutput output;
+} RowSender;
+
+static bool send_row(void *context, const Target *target, const Row *row, Error *error) {
+    RowSender *sender = context;
+    Call *call = sender->call;
+    row_output_add(&sender->output, sender->writer, target, row);
+    return call->response.body.length < PART_BYTES || !call->sink.take ||
+           call->sink.take(call->sink.context, &call->response, error);
+}
+
+static bool stream_results(Call *call, const ResultsFormat *format, Error *error) {
+    ResultStream stream;
+    bool good = result_stream_open(&stream, call->database, call_name(call), error);
+    if (good) {
+        start_download(call, format->media_type, stream.results.campaign.name, format->suffix);
+        const RowWriter *writer = format->by_row;
+        RowSender sender = {call, writer, {&stream.results, .text = &call->response.body}};
+        writer->head(&sender.output);
+        good = result_stream_read(&stream, call->database, writer->is_ranked, send_row, &sender,
+                                  error);
+        row_output_end(&sender.output, writer);
+    }
+    result_stream_free(&stream);
+    return good;
+}
+
+static bool write_whole_results(Call *call, const ResultsFormat *format, Error *error) {
     Results results = {0};
-    bool good = format && results_load(call->database, call_name(call), &results, error);
+    bool good = results_load(call->database, call_name(call), &results, error);
     if (good) {
         ranking_mark_frontiers(&results);
         start_download(call, format->media_type, results.campaign.name, format->suffix);
@@ -150,6 +183,13 @@ bool export_results(Call *call, Error *error) {
         good = results_write(format, &results, false, &call->response.body, error);
     }
     results_free(&results);
-    malloc_trim(0); // or a server would keep the memory of its largest download
+    return good;
+}
+
+bool export_results(Call *call, Error *error) {
+    const ResultsFormat *format = read_results_format(call, error);
+    bool good =
+        format && (format->by_row ? stream_results : write_whole_results)(call, format, error);
+    malloc_trim(0);
     return good;
 }

@@ -14,7 +14,7 @@ bool list_releases(Call *call, Error *error) {
 }
 
 bool show_release(Call *call, Error *error) {
-    return call_reply(call, 200, releases_load(call->database, call_name(call), error));
+    return call_reply(call, 200, releases_load(call->database, call_name(call), NULL, error));
 }
 
 static bool holds_only_strings(json_t *object) {
@@ -87,7 +87,7 @@ static bool check_entry(const Selection *selection, const Entry *entry, Error *e
 
 static bool check_manifest(const json_t *manifest, Error *error) {
     Selection selection = {0};
-    bool good = name_check("a release's name", json_text_at(manifest, "release"), error) &&
+    bool good = name_check_new_release(json_text_at(manifest, "release"), error) &&
                 check_containers(manifest, error) && manifest_parse(manifest, &selection, error) &&
                 check_about(&selection, error);
     for (size_t i = 0; good && i < selection.entry_count; i++)

@@ -55,3 +55,8 @@ const Route routes[] = {
     {"GET", PIECE, get_piece, NULL},
     {"PUT", PIECE, put_piece, NAMES("bytes")},
     {0}};
+
+bool route_is_download(const Route *route) {
+    return route->handle == export_results || route->handle == export_campaign ||
+           route->handle == export_release;
+}

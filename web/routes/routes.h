@@ -10,6 +10,7 @@ typedef struct {
 } Route;
 
 extern const Route routes[]; // ends with a zeroed one
+bool route_is_download(const Route *route);
 
 Handler list_campaigns, show_campaign, submit_campaign, delete_campaign;
 Handler pause_campaign, resume_campaign, cancel_campaign, show_package, list_rows;

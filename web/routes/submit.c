@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "core/campaign/names.h"
 #include "core/campaign/settings.h"
 #include "core/formats/recording/recording.h"
@@ -112,18 +114,21 @@ static bool read_deadline(const json_t *body, Submission *submission, Error *err
                 "\"deadline\" must be seconds from now: above 0, and at most %d", LONGEST_DEADLINE);
 }
 
-static bool check_submit_options(Database *database, const SubmitOptions *submit_options,
-                                 const Spec *spec, Error *error) {
-    if (!submit_options_check(submit_options, spec, SETTINGS_FROM_API, error))
-        return false;
-    if (!submit_options->baseline)
-        return true;
-    json_auto_t *release = name_check("a release's name", submit_options->baseline, error)
-                               ? releases_load(database, submit_options->baseline, error)
+// The campaign keeps the release's own name, since "latest" may come to mean another.
+static bool read_baseline(Database *database, Submission *submission, Error *error) {
+    char **name = &submission->submit_options.baseline;
+    const Spec *spec = submission->campaign.package->spec;
+    json_auto_t *release = name_check("a release's name", *name, error)
+                               ? releases_load(database, *name, spec->name, error)
                                : NULL;
-    return (release && baseline_check_kernel(submit_options->baseline,
-                                             json_text_at(release, "kernel"), spec, error)) ||
-           fail_within(error, "baseline");
+    if (!release || !baseline_check_kernel(*name, json_text_at(release, "kernel"), spec, error))
+        return fail_within(error, "baseline");
+    submission->baseline_is_latest = name_latest_kernel(*name);
+    if (submission->baseline_is_latest) {
+        free(*name);
+        *name = string_copy(json_text_at(release, "release"));
+    }
+    return true;
 }
 
 // Any other shapes were checked by the client that made the descriptor.
@@ -162,8 +167,10 @@ static bool read_submission(Call *call, Submission *submission, Error *error) {
            configure(call, body, submission, error) &&
            check_runnable(campaign->package->spec, error) &&
            read_deadline(body, submission, error) &&
-           check_submit_options(call->database, &submission->submit_options,
-                                campaign->package->spec, error) &&
+           submit_options_check(&submission->submit_options, campaign->package->spec,
+                                SETTINGS_FROM_API, error) &&
+           (!submission->submit_options.baseline ||
+            read_baseline(call->database, submission, error)) &&
            (!member(body, "kernel") || check_builtin(call, submission, error));
 }
 
