@@ -40,7 +40,7 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
 // After its dependencies have grown. It does nothing for a former owner.
 bool campaigns_store_package(Database *database, const Campaign *campaign, int64_t epoch,
                              Error *error);
-// Forgets a campaign of `tune` that has measured nothing, so that its name is free for mended
+// Forgets a campaign of `tune` that has measured nothing, so that its name is free for fixed
 // sources.
 bool campaigns_discard_if_empty(Database *database, const char *name, Error *error);
 // Finds or makes the target of this shape and device, and sets its id.

@@ -13,7 +13,7 @@ typedef struct {
     double seconds;           // for which it may hold workers; infinity: no limit
     bool frontier, alone;
     JobSettings settings; // only its timeouts
-    json_t *devices;      // texts, each part of a model's name or an architecture; empty: any
+    json_t *devices;      // texts, each part of a device's name or an architecture; empty: any
     char *baseline;       // a release, or NULL
     double drift_percent; // a released row is slower if it lost this much, beyond the noise
     double pace;          // the seconds that each trial of a recording lasts
@@ -21,7 +21,7 @@ typedef struct {
 
 SubmitOptions submit_options_default(void);
 json_t *submit_options_to_json(const SubmitOptions *submit_options);
-// Members that are absent or null keep their defaults. Free the orders either way.
+// Members that are absent or null keep their defaults. Free the options either way.
 bool submit_options_from_json(const json_t *json, SubmitOptions *submit_options, Error *error);
 void submit_options_free(SubmitOptions *submit_options);
 

@@ -23,7 +23,7 @@ typedef struct {
     char tools[TOOL_COUNT][128];     // names and versions; empty if absent, or not looked for
 } Device;
 
-// A model is all that comes before `ordinal`. Results of one model can be ranked together.
+// The fields before `ordinal` are the device model. Only results of one device model are compared.
 bool device_same_model(const Device *a, const Device *b);
 json_t *device_model_to_json(const Device *device);
 json_t *device_model_and_peaks_to_json(const Device *device); // those peaks that are known

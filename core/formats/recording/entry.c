@@ -27,16 +27,16 @@ const char *recording_failure_name(Status status) {
     return failures[status == STATUS_COMPILE_ERROR ? 0 : 1].name;
 }
 
-static void set_failure(Finding *finding, size_t failure, const char *message) {
-    finding->record.status = failures[failure].status;
-    finding->record.failure = failures[failure].name;
-    finding->message = *message ? message : failures[failure].name;
+static void set_failure(EntryResult *found, size_t failure, const char *message) {
+    found->record.status = failures[failure].status;
+    found->record.failure = failures[failure].name;
+    found->message = *message ? message : failures[failure].name;
 }
 
-static void heed_failure_name(Finding *finding, const json_t *value) {
+static void heed_failure_name(EntryResult *found, const json_t *value) {
     for (size_t i = 0; json_is_string(value) && i <= UNNAMED_FAILURE; i++)
         if (string_equal(json_string_value(value), failures[i].name))
-            set_failure(finding, i, "");
+            set_failure(found, i, "");
 }
 
 // As recording_entry_set wrote it.
@@ -59,15 +59,15 @@ static bool was_over_budget(const json_t *entry) {
 
 // What both formats share. `time` and `given_error` may be NULL, and `time_ms` is the unit of
 // `time`. The entry's "status" is tiletune's own.
-static bool finish(Finding *finding, const json_t *entry, const json_t *time, double time_ms,
+static bool finish(EntryResult *found, const json_t *entry, const json_t *time, double time_ms,
                    const json_t *given_error, Error *error) {
-    Record *record = &finding->record;
-    record->ms = !time                 ? samples_mean(finding->samples) * finding->sample_ms
+    Record *record = &found->record;
+    record->ms = !time                 ? samples_mean(found->samples) * found->sample_ms
                  : json_is_array(time) ? samples_mean(time) * time_ms
                                        : json_number_value(time) * time_ms;
     if (!record->failure &&
         (json_is_null(time) || json_number_value(time) >= failed_ms || record->ms >= failed_ms))
-        set_failure(finding, UNNAMED_FAILURE, "a time that is not finite");
+        set_failure(found, UNNAMED_FAILURE, "a time that is not finite");
     int exact = names_find(status_names, own_status(entry));
     if (record->failure && exact >= 0 && !status_is_sound((Status)exact))
         record->status = (Status)exact;
@@ -86,33 +86,33 @@ static bool finish(Finding *finding, const json_t *entry, const json_t *time, do
            fail(error, ERROR_INPUT, "\"error\" is not a finite number of zero or more");
 }
 
-bool finding_from_cache(const json_t *entry, Finding *finding, Error *error) {
+bool entry_result_from_cache(const json_t *entry, EntryResult *found, Error *error) {
     const json_t *compile = OWN_MEMBER(entry, "compile_time");
-    *finding = (Finding){
+    *found = (EntryResult){
         {STATUS_OK, .compile_ms = json_is_number(compile) ? json_number_value(compile) : NAN},
         .samples = json_object_get(entry, "times"),
         .sample_ms = 1};
     const char *key;
     json_t *member;
     json_object_foreach ((json_t *)entry, key, member)
-        heed_failure_name(finding, member);
-    if (!finding->record.failure && *json_text_at(entry, "__error__"))
-        set_failure(finding, UNNAMED_FAILURE, json_text_at(entry, "__error__"));
+        heed_failure_name(found, member);
+    if (!found->record.failure && *json_text_at(entry, "__error__"))
+        set_failure(found, UNNAMED_FAILURE, json_text_at(entry, "__error__"));
     if (was_over_budget(entry) && json_is_number(OWN_MEMBER(entry, "time"))) {
-        finding->record.status = STATUS_OK;
-        finding->record.failure = NULL;
+        found->record.status = STATUS_OK;
+        found->record.failure = NULL;
     }
-    return finish(finding, entry, OWN_MEMBER(entry, "time"), 1, OWN_MEMBER(entry, "error"), error);
+    return finish(found, entry, OWN_MEMBER(entry, "time"), 1, OWN_MEMBER(entry, "error"), error);
 }
 
-static bool read_invalidity(const json_t *result, Finding *finding, Error *error) {
+static bool read_invalidity(const json_t *result, EntryResult *found, Error *error) {
     const char *invalidity = json_text_at(result, "invalidity"),
                *message = json_text_at(result, "message");
     if (string_equal(invalidity, "correct") || was_over_budget(result))
         return true;
     for (size_t i = 0; *invalidity && i < COUNT_OF(failures); i++) {
         if (string_equal(invalidity, failures[i].invalidity)) {
-            set_failure(finding, i, *message ? message : i > UNNAMED_FAILURE ? invalidity : "");
+            set_failure(found, i, *message ? message : i > UNNAMED_FAILURE ? invalidity : "");
             return true;
         }
     }
@@ -121,7 +121,7 @@ static bool read_invalidity(const json_t *result, Finding *finding, Error *error
                 "timeout");
 }
 
-bool finding_from_t4(const json_t *result, T4Units units, Finding *finding, Error *error) {
+bool entry_result_from_t4(const json_t *result, T4Units units, EntryResult *found, Error *error) {
     const json_t *times = json_object_get(result, "times"), *measured = t4_time(result),
                  *time = json_object_get(measured, "value"),
                  *inaccuracy = json_object_get(t4_measurement(result, "error"), "value");
@@ -132,12 +132,12 @@ bool finding_from_t4(const json_t *result, T4Units units, Finding *finding, Erro
     // The schema and the tools that write it disagree on the name of the compile time.
     double compile = json_number_at(times, "compilation_time");
     compile = isnan(compile) ? json_number_at(times, "compilation") : compile;
-    *finding = (Finding){{STATUS_OK, .compile_ms = compile * unit_ms},
-                         .samples = json_object_get(times, "runtimes"),
-                         .sample_ms = unit_ms};
-    heed_failure_name(finding, time);
-    return read_invalidity(result, finding, error) &&
-           finish(finding, result, time, time_ms, inaccuracy, error);
+    *found = (EntryResult){{STATUS_OK, .compile_ms = compile * unit_ms},
+                           .samples = json_object_get(times, "runtimes"),
+                           .sample_ms = unit_ms};
+    heed_failure_name(found, time);
+    return read_invalidity(result, found, error) &&
+           finish(found, result, time, time_ms, inaccuracy, error);
 }
 
 static void add_metric(json_t *metrics, const char *name, json_t *value) {

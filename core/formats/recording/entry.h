@@ -10,7 +10,7 @@ typedef struct {
     const char *message;   // a failure's cause, in the file's words
     const json_t *samples; // a list; may be NULL, and may hold anything
     double sample_ms;      // the milliseconds in a sample's unit
-} Finding;
+} EntryResult;
 
 // The milliseconds in a T4 file's units of time.
 typedef struct {
@@ -19,8 +19,8 @@ typedef struct {
 } T4Units;
 
 // The entry must be without its parameters, which could have any name.
-bool finding_from_cache(const json_t *entry, Finding *finding, Error *error);
-bool finding_from_t4(const json_t *result, T4Units units, Finding *finding, Error *error);
+bool entry_result_from_cache(const json_t *entry, EntryResult *found, Error *error);
+bool entry_result_from_t4(const json_t *result, T4Units units, EntryResult *found, Error *error);
 // The other numbers of a cache's entry or of a T4 result, such as "GFLOP/s", by name.
 json_t *metrics_of(const json_t *entry, bool is_t4);
 // Kernel Tuner's word for a failing status.

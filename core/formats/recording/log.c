@@ -57,23 +57,23 @@ static bool find_part(LogReader *reader, json_t *own, json_t *shared, size_t *po
     return true;
 }
 
-static void keep_finding(LogReader *reader, const Finding *finding, const json_t *source,
-                         LogEntry *entry) {
-    entry->record = finding->record;
+static void keep_result(LogReader *reader, const EntryResult *found, const json_t *source,
+                        LogEntry *entry) {
+    entry->record = found->record;
     if (reader->mode != LOG_WHOLE)
         return;
     Arena *arena = &reader->log->arena;
     entry->seconds = timestamp_seconds(json_text_at(source, "timestamp"));
-    if (finding->record.failure) {
+    if (found->record.failure) {
         AUTO_FREE char *message = string_printf(
-            "%s%s", finding->message == json_text_at(source, "message") ? "" : "recorded as ",
-            finding->message);
+            "%s%s", found->message == json_text_at(source, "message") ? "" : "recorded as ",
+            found->message);
         entry->message = arena_copy(arena, message, strlen(message));
         return;
     }
-    double *samples = arena_allocate(arena, json_array_size(finding->samples), sizeof *samples);
-    for (size_t i = 0; i < json_array_size(finding->samples); i++) {
-        double ms = json_number_value(json_array_get(finding->samples, i)) * finding->sample_ms;
+    double *samples = arena_allocate(arena, json_array_size(found->samples), sizeof *samples);
+    for (size_t i = 0; i < json_array_size(found->samples); i++) {
+        double ms = json_number_value(json_array_get(found->samples, i)) * found->sample_ms;
         if (ms > 0 && isfinite(ms))
             samples[entry->sample_count++] = ms;
     }
@@ -98,10 +98,10 @@ static bool read_cache_entry(LogReader *reader, const char *key, json_t *source,
         if (json_object_get(member, json_string_value(json_array_get(names, 0))))
             return fail(reader->error, ERROR_INPUT,
                         "it holds the next entry, so its closing brace is missing");
-    Finding finding;
-    if (!finding_from_cache(source, &finding, reader->error))
+    EntryResult found;
+    if (!entry_result_from_cache(source, &found, reader->error))
         return false;
-    keep_finding(reader, &finding, source, entry);
+    keep_result(reader, &found, source, entry);
     return true;
 }
 
@@ -116,11 +116,11 @@ static bool read_result(LogReader *reader, json_t *source, LogEntry *entry) {
         return false;
     if (json_object_size(config) > json_array_size(builder->names))
         return fail(error, ERROR_INPUT, "its configuration has parameters that the first lacks");
-    Finding finding;
+    EntryResult found;
     if (!find_part(reader, source, reader->log->header, &entry->part) ||
-        !finding_from_t4(source, reader->units, &finding, error))
+        !entry_result_from_t4(source, reader->units, &found, error))
         return false;
-    keep_finding(reader, &finding, source, entry);
+    keep_result(reader, &found, source, entry);
     return true;
 }
 
@@ -129,10 +129,10 @@ static bool read_stored_entry(LogReader *reader, size_t index, const StoredEntry
     json_auto_t *results = stored->results;
     json_object_set_new(reader->lines, stored->key, json_string_nocheck(stored->canonical_line));
     space_builder_add_positions(&reader->builder, stored->positions);
-    Finding finding;
-    if (!finding_from_cache(results, &finding, reader->error))
+    EntryResult found;
+    if (!entry_result_from_cache(results, &found, reader->error))
         return recording_file_locate_error(&reader->file, index, stored->key, reader->error);
-    entry->record = finding.record;
+    entry->record = found.record;
     return true;
 }
 
