@@ -70,8 +70,8 @@ TEST(a_pooler_that_shares_sessions_is_refused_before_anything_is_locked) {
 TEST(a_pool_of_whole_sessions_works_even_if_it_has_only_one) {
     const char *address = start_pooler("pool_mode = session");
     for (int trials = 1; trials <= 2; trials++) // the second needs the lock that the first had
-        succeed("tune", "examples/saxpy", "--name", "pooled", "--trials", format("%d", trials),
-                "--db", address);
+        succeed("tune", "examples/saxpy", "--name", "pooled", "--shape", "n=100", "--trials",
+                format("%d", trials), "--db", address);
     stop_pooler();
     address = start_pooler("pool_mode = session\ndefault_pool_size = 1");
     expect_text(succeed("campaigns", "--db", address).out, "pooled");

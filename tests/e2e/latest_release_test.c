@@ -7,9 +7,10 @@
 static const char *kernel;
 
 // Releases s1 and s2 of saxpy, and then p1 of another kernel.
-static void release_three(const char *home) {
-    use_new_home(home);
-    kernel = variant_of("examples/saxpy", "{`shapes`: [{`n`: 4099}]}");
+static void release_three(void) {
+    if (kernel)
+        return;
+    kernel = variant_of("examples/saxpy", "{`shapes`: [{`n`: 100}]}");
     succeed("tune", kernel, "--name", "saxpy", "--trials", "1");
     expect_refusal(tiletune("export", "--release", "latest"), 2, "there is no release yet");
     succeed("tune", made_kernel(1, false, "(void)X"), "--name", "paced");
@@ -45,7 +46,7 @@ static json_t *get(Server server, const char *path) {
 }
 
 TEST(commands_and_routes_take_the_newest_of_the_kernel_at_hand) {
-    release_three("commands");
+    release_three();
     expect_commands_find_it("direct");
     const char *token = succeed("grant", "write", "nightly").out;
     Server server = start_server(NO_OPTIONS);
@@ -74,7 +75,7 @@ static struct timespec build_and_date(const char *path) {
 }
 
 TEST(cmake_fetches_it_again_and_an_old_release_of_that_name_keeps_it) {
-    release_three("cmake");
+    release_three();
     set_variable("MAKEFLAGS", "");
     write_file("app/main.c", "#include \"tuned.h\"\nint main(void) {\n    return 0;\n}\n");
     write_file("app/CMakeLists.txt",
