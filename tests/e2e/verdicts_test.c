@@ -1,4 +1,5 @@
 // The verdict suite on the CPU back end, and what one kernel can do to another within a process.
+#include <sched.h>
 #include <unistd.h>
 
 #include "tests/support/verdict_suite.h"
@@ -41,7 +42,18 @@ TEST(no_verdict_depends_on_the_budget) {
     }
 }
 
-RUN_TESTS(VERDICT_SUITE T(what_a_kernel_leaves_in_the_process_changes_no_other_verdict),
+// On one core, as on a busy machine, each short thread would otherwise run to its end unbroken.
+TEST(a_race_is_found_where_threads_share_a_core) {
+    expect_status(run_program("taskset", "-c", format("%d", sched_getcpu()), tiletune_program(),
+                              "tune", "tests/fixtures/threads", "--name=one core"),
+                  0);
+    json_t *rows = results_of("one core");
+    assert_string_equal(json_text_at(row_with(rows, "{`SHARES_ROW`: 0}"), "status"), "ok");
+    assert_string_equal(json_text_at(row_with(rows, "{`SHARES_ROW`: 1}"), "status"), "wrong");
+}
+
+RUN_TESTS(VERDICT_SUITE T(a_race_is_found_where_threads_share_a_core),
+          T(what_a_kernel_leaves_in_the_process_changes_no_other_verdict),
           T(a_rounding_mode_stays_with_the_kernel_that_set_it),
           T(a_runner_that_is_killed_from_outside_is_not_blamed_on_its_kernel),
           T(no_verdict_depends_on_the_budget))

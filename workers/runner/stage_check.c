@@ -1,12 +1,11 @@
 // A finalist's harder checks: other inputs at the same addresses, other shapes, and many runs.
-#include "core/base/clock.h"
 #include "core/plan/accuracy.h"
 #include "core/plan/check_shapes.h"
 #include "workers/runner/candidate.h"
+#include "workers/runner/repeats.h"
 #include "workers/runner/stages.h"
 
-enum { FRESH_SEEDS = 2, FEWEST_RUNS = 3, MOST_RUNS = 32 };
-static const double SECONDS_PER_INPUT = 0.015;
+enum { FRESH_SEEDS = 2 };
 // An output's error on another shape has grown if it is this many times that on the tuned shape.
 // An output with few elements has a noisy error, and needs the larger factor.
 static const double GROWTH = 2, LARGE_GROWTH = 10;
@@ -44,16 +43,16 @@ static Draw fresh_draw(const Runner *runner, int index) {
 static int run_repeatedly(Candidate *candidate) {
     Runner *runner = candidate->runner;
     int passed = 0;
-    double until = clock_now() + SECONDS_PER_INPUT, ms;
-    for (int run = 0; candidate->trial->status == STATUS_OK && run < MOST_RUNS &&
-                      (run < FEWEST_RUNS || clock_now() < until);
-         run++) {
+    double ms;
+    Repeats repeats = repeats_begin(runner->project.spec->traits->on_host);
+    for (int run = 0; candidate->trial->status == STATUS_OK && repeats_continue(&repeats); run++) {
         // Cold and warm caches make a GPU's warps arrive in different orders.
         TimingMode mode = runner->settings.timing;
         mode.cold = !runner->project.spec->traits->on_host && run % 2;
         runner_enter_candidate(runner, 0);
         passed += candidate_run_checked(candidate, mode, &ms);
     }
+    repeats_end(&repeats);
     return passed;
 }
 
