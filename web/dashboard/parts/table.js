@@ -49,10 +49,12 @@ export function table(label, allColumns, rows, { key, marked, sorting, page } = 
 export const numeric = (title, cell, sort) => ({ title, cell, sort, kind: "number" });
 export const prose = (title, cell) => ({ title, cell, kind: "prose" });
 
-export function offsetPager({ total, offset, items }, size) {
+const goToOffset = (to) => change({ offset: to || null });
+
+export function offsetPager({ total, offset, items }, size, goTo = goToOffset) {
   const last = Math.max(0, Math.ceil(total / size) - 1) * size;
   const step = (label, to, disabled) =>
-    button(label, () => change({ offset: to || null }), { disabled });
+    button(label, () => goTo(to), { disabled });
   return h(
     "nav.pager",
     { "aria-label": "Pages" },
@@ -63,6 +65,23 @@ export function offsetPager({ total, offset, items }, size) {
     step("Next", offset + size, offset >= last),
     step("Last", last, offset === last),
   );
+}
+
+const LONG_TABLE_ROWS = 100;
+
+// For a list with a row for each shape, of which there may be thousands. Unless the URL names a page,
+// it shows the one with the marked row.
+export function longTable(label, columns, rows, options = {}) {
+  const total = rows.length;
+  if (total <= LONG_TABLE_ROWS) return table(label, columns, rows, options);
+  const asked = route.query.row ?? (options.marked ? rows.findIndex(options.marked) : 0);
+  const row = Math.min(Math.max(Number(asked) || 0, 0), total - 1);
+  const offset = Math.floor(row / LONG_TABLE_ROWS) * LONG_TABLE_ROWS;
+  const items = rows.slice(offset, offset + LONG_TABLE_ROWS);
+  return [
+    table(label, columns, items, { ...options, page: offset }),
+    offsetPager({ total, offset, items }, LONG_TABLE_ROWS, (to) => change({ row: String(to) })),
+  ];
 }
 
 // For the lists that the API pages by `after`.

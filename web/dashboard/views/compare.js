@@ -10,7 +10,7 @@ import { badge, originBadge, provisionalBadge, stateBadge } from "../parts/badge
 import { button, field, queryNumber, select } from "../parts/controls.js";
 import { empty, figures, loaded, pageHeading, panel } from "../parts/panel.js";
 import { sharedShapeNote } from "../parts/settings.js";
-import { numeric, prose, table } from "../parts/table.js";
+import { longTable, numeric, prose } from "../parts/table.js";
 
 const other = (side) => (side === "a" ? "b" : "a");
 
@@ -135,7 +135,7 @@ function rowTable(comparison) {
       row.differences.length > 0 && h(".note", `They differ in: ${row.differences.join("; ")}`),
     ]),
   ];
-  return table("Comparison", columns, rows);
+  return longTable("Comparison", columns, rows);
 }
 
 function result(comparison) {

@@ -9,7 +9,7 @@ import { badge, isRecorded, originBadge } from "../parts/badges.js";
 import { exportForm } from "../parts/export_form.js";
 import { empty, loaded, pageHeading, panel } from "../parts/panel.js";
 import { configChips, sharedShapeNote } from "../parts/settings.js";
-import { cursorPager, numeric, prose, table } from "../parts/table.js";
+import { cursorPager, longTable, numeric, prose, table } from "../parts/table.js";
 
 const COLUMNS = [
   prose("Release", ({ name }) => h("a.name", { href: href(["releases", name]) }, name)),
@@ -56,7 +56,7 @@ function rowsPanel(manifest) {
     "Rows",
     { span: 8, note: manifest.kernel },
     sharedShapeNote(shapes),
-    table("Rows", columns, rows),
+    longTable("Rows", columns, rows),
   );
 }
 

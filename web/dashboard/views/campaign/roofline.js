@@ -6,7 +6,7 @@ import { pick } from "../../base/route.js";
 import { campaignTopic, read } from "../../base/store.js";
 import { attainable, rooflineChart } from "../../charts/roofline.js";
 import { empty, loaded, panel } from "../../parts/panel.js";
-import { numeric, prose, table } from "../../parts/table.js";
+import { longTable, numeric, prose } from "../../parts/table.js";
 
 function deviceRoofline({ campaign: { name }, shapeName }, device) {
   const link = (target) => campaignHref(name, { target, ...pick(["max_error"]) });
@@ -26,7 +26,7 @@ function deviceRoofline({ campaign: { name }, shapeName }, device) {
     { key: device.label },
     h("h3", device.label),
     rooflineChart(name, device, shapeName),
-    table(`Rates on ${device.label}`, columns, device.points, { key: ({ target }) => target }),
+    longTable(`Rates on ${device.label}`, columns, device.points, { key: ({ target }) => target }),
   );
 }
 

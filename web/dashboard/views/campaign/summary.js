@@ -19,7 +19,7 @@ import {
 import { field, querySelect } from "../../parts/controls.js";
 import { downloadButton } from "../../parts/notices.js";
 import { empty, loaded, panel } from "../../parts/panel.js";
-import { numeric, prose, table } from "../../parts/table.js";
+import { longTable, numeric, prose } from "../../parts/table.js";
 import { budgetControls } from "./budget.js";
 import { contenders, winnerCard } from "./winner.js";
 
@@ -112,7 +112,7 @@ function targetsPanel({ campaign, target, shapeName }) {
   return panel(
     "All shapes and devices",
     { note: `Under the campaign's budget, ${format.budget(campaign.max_error)}` },
-    table("Targets", columns, targets, { key: ({ id }) => id, marked: (row) => row === target }),
+    longTable("Targets", columns, targets, { key: ({ id }) => id, marked: (row) => row === target }),
   );
 }
 
