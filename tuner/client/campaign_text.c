@@ -3,7 +3,6 @@
 #include "core/base/clock.h"
 #include "core/formats/recording/recording.h"
 #include "export/table/device_variants.h"
-#include "web/api_reading.h"
 
 bool campaign_has_ended(const json_t *campaign) {
     return names_find(NAMES("done", "failed", "cancelled"), json_text_at(campaign, "state")) >= 0;
@@ -54,37 +53,40 @@ static void add_settings_cell(Columns *columns, const json_t *settings) {
     columns_cell(columns, "%s", text && *text ? text : "-");
 }
 
-static void add_target_cells(Columns *columns, const json_t *campaign, const json_t *target,
-                             json_t *shared_keys) {
+static json_t *label_devices(const json_t *campaign) {
     const json_t *targets = json_object_get(campaign, "targets");
     AUTO_FREE Target *all = allocate(json_array_size(targets), sizeof *all);
     for (size_t i = 0; i < json_array_size(targets); i++)
         all[i].device = device_from_json(json_object_get(json_array_get(targets, i), "device"));
-    Results results = {.targets = all, .target_count = json_array_size(targets)};
-    Device device = device_from_json(json_object_get(target, "device"));
-    AUTO_FREE char *label = device_label(&results, &device);
+    return device_labels(&(Results){.targets = all, .target_count = json_array_size(targets)});
+}
+
+static void add_target_cells(Columns *columns, const json_t *label, const json_t *target,
+                             json_t *shared_keys) {
     columns_start_row(columns);
-    columns_cell(columns, "%s", label);
+    columns_cell(columns, "%s", json_string_value(label));
     AUTO_FREE char *shape = shape_cell_text(json_object_get(target, "shape"), shared_keys);
     columns_cell(columns, "%s", *shape ? shape : "-");
 }
 
 void write_targets_text(const json_t *campaign, Text *text) {
     json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
+    json_auto_t *labels = label_devices(campaign);
     Columns columns = {0};
     size_t index;
     json_t *target;
     json_array_foreach (json_object_get(campaign, "targets"), index, target) {
-        const json_t *progress = api_target_progress(campaign, target);
+        const json_t *best = json_object_get(target, "best");
         if (index == 0)
             columns_heading(&columns, NAMES("device", "shape", "phase", "trials", "failed",
                                             "best ms", "config"));
-        add_target_cells(&columns, campaign, target, shared_keys);
-        columns_cell(&columns, "%s", progress ? json_text_at(progress, "phase") : "-");
+        add_target_cells(&columns, json_array_get(labels, index), target, shared_keys);
+        columns_cell(&columns, "%s",
+                     *json_text_at(target, "phase") ? json_text_at(target, "phase") : "-");
         columns_cell(&columns, "%lld", json_integer_at(target, "trials"));
         columns_cell(&columns, "%lld", json_integer_at(target, "failed"));
-        columns_time_cell(&columns, json_number_at(progress, "best_ms"));
-        add_settings_cell(&columns, json_object_get(progress, "best_config"));
+        columns_time_cell(&columns, json_number_at(best, "ms"));
+        add_settings_cell(&columns, json_object_get(best, "config"));
     }
     text_separate(text, columns.rows ? "\n" : "");
     AUTO_FREE char *shared = settings_to_text(shared_keys);
@@ -105,6 +107,7 @@ static void add_drift_cells(Columns *columns, const json_t *drift) {
 
 void write_drift_text(const json_t *campaign, Text *text) {
     json_auto_t *shared_keys = shared_shape_keys(json_object_get(campaign, "shapes"));
+    json_auto_t *labels = label_devices(campaign);
     Columns columns = {0};
     size_t index, row;
     json_t *target, *drift;
@@ -113,7 +116,7 @@ void write_drift_text(const json_t *campaign, Text *text) {
             if (!columns.rows)
                 columns_heading(&columns, NAMES("device", "shape", "budget", "released ms", "ms",
                                                 "drift", "verdict", "config"));
-            add_target_cells(&columns, campaign, target, shared_keys);
+            add_target_cells(&columns, json_array_get(labels, index), target, shared_keys);
             add_drift_cells(&columns, drift);
         }
     }

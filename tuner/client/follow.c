@@ -12,6 +12,7 @@
 #include "tuner/common/console.h"
 
 static const double SHORTEST_PAUSE = 0.05, LONGEST_PAUSE = 1, LOG_INTERVAL = 10;
+static const double REST_PER_LOOK = 4; // a campaign of many shapes is costly to describe
 // A coordinator ends a campaign at its deadline, and until then updates it every second.
 static const double SILENCE_SECONDS = 30;
 static const double LONGEST_ABSENCE = 600; // of the server, for a campaign that has no deadline
@@ -21,6 +22,7 @@ typedef struct {
     json_t *campaign; // as last seen
     int signals;
     double started, last_answer, last_shown;
+    double last_look; // the seconds that it took
     bool away, on_terminal, line_drawn;
     Digest shown; // of the state and what it waited for
 } Follower;
@@ -74,6 +76,7 @@ static bool check_deadline(const Follower *follower, Error *error) {
 
 static bool pause_or_stop(const Follower *follower, Error *error) {
     double seconds = fmin(LONGEST_PAUSE, SHORTEST_PAUSE + (clock_now() - follower->started) / 50);
+    seconds = fmax(seconds, fmin(REST_PER_LOOK * follower->last_look, LOG_INTERVAL));
     poll(&(struct pollfd){.fd = follower->signals, .events = POLLIN}, 1, (int)(1000 * seconds));
     int stop = signals_take(follower->signals);
     return !stop || fail(error, (ErrorKind)(ERROR_SIGNAL + stop), "stopped");
@@ -93,6 +96,7 @@ static bool bear_absence(Follower *follower, const Error *cause, Error *error) {
 
 static bool look_again(Follower *follower, Error *error) {
     Error cause;
+    double began = clock_now();
     json_t *fresh = client_call_on(follower->client, "GET", "campaigns",
                                    json_text_at(follower->campaign, "name"), "", &cause);
     if (!fresh)
@@ -101,6 +105,7 @@ static bool look_again(Follower *follower, Error *error) {
         say("In touch again.");
     follower->away = false;
     follower->last_answer = clock_now();
+    follower->last_look = follower->last_answer - began;
     json_decref(follower->campaign);
     follower->campaign = fresh;
     return true;

@@ -11,6 +11,37 @@ static void add_time(Text *text, const char *what, const char *time) {
         text_printf(text, "%s %.10s %.8s UTC.\n", what, time, time + sizeof "2000-01-01");
 }
 
+// A coordinator speaks only of the targets that it has open, and `tune` not to this route at all.
+static void note_best(json_t *target, const json_t *judged) {
+    const json_t *winner = json_object_get(judged, "winner");
+    bool is_provisional = json_is_true(json_object_get(judged, "provisional"));
+    const char *phase = json_text_at(judged, "phase");
+    if (!*phase)
+        phase = json_is_object(winner) && !is_provisional ? "finished" : NULL;
+    json_object_set_new(target, "phase", json_pack("s?", phase));
+    json_object_set_new(target, "best",
+                        json_is_object(winner)
+                            ? json_pack("{sO sO sb}", "config", json_object_get(winner, "config"),
+                                        "ms", json_object_get(winner, "ms"), "provisional",
+                                        is_provisional)
+                            : json_null());
+}
+
+// Gives each target its "phase" and its "best". Both lists are in the order of the targets' ids.
+static bool add_winners(Client *client, json_t *campaign, Error *error) {
+    json_auto_t *overview = client_call_on(client, "GET", "campaigns",
+                                           json_text_at(campaign, "name"), "/overview", error);
+    const json_t *judged = json_object_get(overview, "targets");
+    size_t index;
+    json_t *target;
+    json_array_foreach (json_object_get(campaign, "targets"), index, target) {
+        const json_t *same = json_array_get(judged, index);
+        note_best(target,
+                  json_integer_at(same, "id") == json_integer_at(target, "id") ? same : NULL);
+    }
+    return overview;
+}
+
 static bool print_status(const json_t *campaign, Error *error) {
     AUTO_TEXT Text text = {0};
     AUTO_FREE char *progress = campaign_progress_line(campaign);
@@ -39,7 +70,7 @@ static bool print_kernel_campaigns(const Arguments *arguments, Client *client,
         json_t *campaign =
             client_call_on(client, "GET", "campaigns",
                            json_string_value(json_array_get(kernel_campaigns, i)), "", error);
-        if (json_array_append_new(all, campaign) != 0 ||
+        if (json_array_append_new(all, campaign) != 0 || !add_winners(client, campaign, error) ||
             (!as_json && !print_status(campaign, error)))
             return false;
     }
@@ -59,6 +90,8 @@ static bool status(const Arguments *arguments, Error *error) {
     }
     if (option_text(arguments, "--wait"))
         return wait_and_print_outcome(arguments, &client, campaign, error);
+    if (!add_winners(&client, campaign, error))
+        return false;
     return option_text(arguments, "--json") ? print_json(campaign, 2, error)
                                             : print_status(campaign, error);
 }
