@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/base/json_set.h"
 #include "core/campaign/import.h"
 #include "core/formats/recording/recording.h"
 #include "db/campaigns.h"
@@ -69,7 +70,6 @@ static bool save_campaign(Store *store) {
         (Campaign){.name = string_copy(import->name),
                    .package = import_package(import->log, stored->id ? stored->package->spec : NULL,
                                              store->error),
-                   .shapes = stored->id ? json_copy(stored->shapes) : json_array(),
                    .strategy = string_copy("auto"),
                    .max_error = isnan(import->max_error)
                                     ? fmax(import_max_error(import->log), stored->max_error)
@@ -78,9 +78,12 @@ static bool save_campaign(Store *store) {
         return stored->id ? refuse_to_add(store)
                           : fail_within(store->error, "%s", import->log->spec->path);
     const json_t *parts = import->log->parts;
+    AUTO_JSON_SET JsonSet shapes = {0};
+    for (size_t i = 0; i < json_array_size(stored->shapes); i++)
+        json_set_add(&shapes, json_incref(json_array_get(stored->shapes, i)));
     for (size_t i = 0; i < json_array_size(parts); i++)
-        json_array_intern(campaign->shapes,
-                          json_incref(json_object_get(json_array_get(parts, i), "shape")));
+        json_set_add(&shapes, json_incref(json_object_get(json_array_get(parts, i), "shape")));
+    campaign->shapes = shapes.items ? json_incref(shapes.items) : json_array();
     return campaigns_claim(store->database, campaign, &store->epoch, store->error) &&
            database_execute(store->database,
                             "UPDATE campaigns SET imported = true, shapes = $1 -> 1"
@@ -89,21 +92,30 @@ static bool save_campaign(Store *store) {
                             store->error);
 }
 
+static char *identity_of(const Target *target) {
+    json_auto_t *both = json_pack("[Oo]", target->shape, device_model_to_json(&target->device));
+    return json_to_canonical_line(both);
+}
+
 // A target's key covers the package, which changes as values are added, so it cannot find one.
-static bool find_target(Store *store, const json_t *part, int64_t *id) {
-    Results *stored = &store->stored;
-    Target wanted = {.shape = json_object_get(part, "shape"), .device = import_device(part)};
-    for (size_t i = 0; i < stored->target_count; i++) {
-        *id = stored->targets[i].id;
-        if (device_same_model(&stored->targets[i].device, &wanted.device) &&
-            json_equal(stored->targets[i].shape, wanted.shape))
-            return true;
+static bool find_targets(Store *store) {
+    json_auto_t *ids = json_object();
+    for (size_t i = store->stored.target_count; i-- > 0;) {
+        AUTO_FREE char *identity = identity_of(&store->stored.targets[i]);
+        json_object_set_new(ids, identity, json_integer(store->stored.targets[i].id));
     }
-    if (!campaigns_add_target(store->database, &store->campaign, &wanted, store->error))
-        return false;
-    json_incref(wanted.shape);
-    *APPEND(stored->targets, stored->target_count) = wanted;
-    *id = wanted.id;
+    size_t index;
+    json_t *part;
+    json_array_foreach (store->import->log->parts, index, part) {
+        Target wanted = {.shape = json_object_get(part, "shape"), .device = import_device(part)};
+        AUTO_FREE char *identity = identity_of(&wanted);
+        wanted.id = json_integer_at(ids, identity);
+        if (!wanted.id &&
+            !campaigns_add_target(store->database, &store->campaign, &wanted, store->error))
+            return false;
+        json_object_set_new(ids, identity, json_integer(wanted.id));
+        store->targets[index] = wanted.id;
+    }
     return true;
 }
 
@@ -146,9 +158,8 @@ static bool store_log(Store *store) {
         return false;
     store->imported->is_new = !store->stored.campaign.id;
     store->imported->kernel = string_copy(store->campaign.package->spec->name);
-    for (size_t i = 0; i < json_array_size(log->parts); i++)
-        if (!find_target(store, json_array_get(log->parts, i), &store->targets[i]))
-            return false;
+    if (!find_targets(store))
+        return false;
     for (size_t next = 0; next < log->entry_count;) {
         AUTO_BATCH MeasurementBatch batch = {0};
         while (next < log->entry_count && batch.count < ROWS_AT_ONCE)

@@ -177,6 +177,15 @@ Node node_member_at(Node object, size_t index) {
     return node_member(object, keys[index]);
 }
 
+Node node_nth_member(Node object, size_t index, const char *key) {
+    Node unsearched = object;
+    unsearched.json = NULL;
+    Node member = node_member(unsearched, key);
+    member.json = json_object_get(object.json, key);
+    member.position = child_position(object, index);
+    return member;
+}
+
 Node node_item(Node array, size_t index) {
     AUTO_TEXT Text path = {0};
     text_printf(&path, "%s[%zu]", array.path, index);

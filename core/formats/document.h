@@ -33,6 +33,8 @@ Node document_root(Document *document);
 
 Node node_member(Node object, const char *key);
 Node node_member_at(Node object, size_t index);
+// The same, without a search, for a walk over a large object. `key` is that of the member.
+Node node_nth_member(Node object, size_t index, const char *key);
 Node node_item(Node array, size_t index);
 const char *node_place(Node node);
 

@@ -10,13 +10,15 @@
 #include "core/formats/text_file.h"
 
 ShapeList shape_list_make(const json_t *defaults) {
-    return (ShapeList){defaults, json_array(), json_array(), json_object(), json_array()};
+    return (ShapeList){defaults,      json_array(),  json_array(),
+                       json_object(), json_object(), json_array()};
 }
 
 void shape_list_free(ShapeList *list) {
     json_decref(list->shapes);
     json_decref(list->given);
     json_decref(list->places);
+    json_decref(list->by_keys);
     json_decref(list->ignored);
 }
 
@@ -34,6 +36,22 @@ static char *shape_identity(const json_t *shape) {
     return json_to_dense_line(values);
 }
 
+static void note_given(ShapeList *list, json_t *given) {
+    AUTO_TEXT Text keys = {0};
+    const char *key;
+    json_t *unused;
+    json_object_foreach (given, key, unused)
+        text_printf(&keys, "%s,", key);
+    json_t *alike = json_member_made(list->by_keys, text_string(&keys), json_array);
+    if (!json_array_size(alike)) {
+        json_array_append(alike, given);
+        json_array_append_new(alike, json_object());
+    }
+    AUTO_FREE char *values = shape_identity(given);
+    json_object_set_new(json_array_get(alike, 1), values, json_true());
+    json_array_append(list->given, given);
+}
+
 bool shape_list_add(ShapeList *list, json_t *given, const char *place, Error *error) {
     if (json_array_size(list->shapes) == MOST_LISTED_SHAPES)
         return fail(error, ERROR_INPUT, "%s: there are more than %d shapes", place,
@@ -46,26 +64,20 @@ bool shape_list_add(ShapeList *list, json_t *given, const char *place, Error *er
                     json_text_at(list->places, text));
     json_object_set_new(list->places, text, json_printable(place));
     json_array_append(list->shapes, shape);
-    json_array_append(list->given, given);
-    return true;
-}
-
-static bool has_values(const json_t *shape, json_t *given) {
-    const char *key;
-    json_t *member;
-    json_object_foreach (given, key, member) {
-        Value wanted, own;
-        if (!value_from_json(member, &wanted) ||
-            !value_from_json(json_object_get(shape, key), &own) || !value_equal(wanted, own))
-            return false;
-    }
+    note_given(list, given);
     return true;
 }
 
 bool shape_list_admits(const ShapeList *list, const json_t *shape) {
-    for (size_t i = 0; i < json_array_size(list->given); i++)
-        if (has_values(shape, json_array_get(list->given, i)))
+    const char *keys;
+    json_t *alike;
+    json_object_foreach (list->by_keys, keys, alike) {
+        json_auto_t *part = json_copy(json_array_get(alike, 0));
+        json_object_update_existing(part, (json_t *)shape);
+        AUTO_FREE char *values = shape_identity(part);
+        if (json_object_get(json_array_get(alike, 1), values))
             return true;
+    }
     return json_array_size(list->given) == 0;
 }
 

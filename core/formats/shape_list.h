@@ -12,6 +12,7 @@ typedef struct {
     json_t *shapes;
     json_t *given;   // each shape with only the keys that it was given
     json_t *places;  // a shape's text → where it was given
+    json_t *by_keys; // for each set of keys that was given: [one such shape, {values' text: true}]
     json_t *ignored; // the headings of columns that mean nothing here
 } ShapeList;
 

@@ -95,11 +95,11 @@ static bool has_only_names(const Parameter *parameter) {
 
 static void fill_configs(const Listing *listing, json_t *holes) {
     Text text = {0};
-    for (size_t i = 0; i < json_array_size(listing->configs); i++) {
+    for (size_t i = 0; i < json_array_size(listing->configs.items); i++) {
         text_printf(&text, " \\\n    X(%zu", i);
         for (size_t j = 0; j < listing->config.count; j++) {
             Value value =
-                c_field_value(&listing->config.items[j], json_array_get(listing->configs, i));
+                c_field_value(&listing->config.items[j], json_array_get(listing->configs.items, i));
             text_add(&text, ", ");
             if (has_only_names(&listing->spec->parameters[j]))
                 text_add(&text, value.string);
@@ -109,7 +109,7 @@ static void fill_configs(const Listing *listing, json_t *holes) {
         text_add(&text, ")");
     }
     template_take(holes, "configs", &text);
-    template_add(holes, "config_count", "%zu", json_array_size(listing->configs));
+    template_add(holes, "config_count", "%zu", json_array_size(listing->configs.items));
     for (size_t i = 0; i < listing->config.count; i++)
         template_add(holes, "parameter_list", ", %s", listing->config.items[i].name);
     for (const char *next = listing->prefix; *next; next++)
@@ -185,9 +185,9 @@ static void fill_rows(Listing *listing, json_t *holes) {
     }
     for (size_t i = 0; i < listing->line_count; i++)
         add_line(listing, &listing->lines[i], i < listing->row_count ? &rows : &defaults);
-    for (size_t i = 0; i < json_array_size(listing->rules); i++)
+    for (size_t i = 0; i < json_array_size(listing->rules.items); i++)
         text_printf(&rules, "    case %zu:\n        return %s;\n", i,
-                    json_string_value(json_array_get(listing->rules, i)));
+                    json_string_value(json_array_get(listing->rules.items, i)));
     if (listing->for_library || listing->spec_budget || strstr(text_string(&rules), "tiletune_"))
         template_add(holes, "arithmetic", "%s", shared_arithmetic);
     template_take(holes, "devices", &devices);

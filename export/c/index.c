@@ -58,13 +58,19 @@ static void fill_keys(Index *index, json_t *holes) {
     template_add(holes, "near_count", "%zu", index->near_count);
 }
 
-static bool in_one_group(const Index *index, const Entry *a, const Entry *b) {
+// Equal for the entries of one group.
+static json_t *group_key(const Index *index, const Entry *entry) {
     const CFields *keys = &index->listing->shape;
-    for (size_t i = 0; i < keys->count; i++)
-        if (index->exact[i] && !value_equal(c_field_value(&keys->items[i], a->target.shape),
-                                            c_field_value(&keys->items[i], b->target.shape)))
-            return false;
-    return devices_are_alike(&a->target.device, &b->target.device);
+    json_t *key =
+        json_pack("[I]", (json_int_t)listing_device(index->listing, &entry->target.device));
+    for (size_t i = 0; i < keys->count; i++) {
+        Value value = c_field_value(&keys->items[i], entry->target.shape);
+        int64_t whole;
+        if (index->exact[i])
+            json_array_append_new(key, value_as_integer(value, &whole) ? json_integer(whole)
+                                                                       : value_to_json(value));
+    }
+    return key;
 }
 
 static Position position_of(const Index *index, const Entry *entry) {
@@ -97,20 +103,18 @@ static void fill_forest(Forest *forest, json_t *holes) {
 static void group_entries(Index *index) {
     const Entry *entries = index->listing->selection->entries;
     size_t count = index->listing->selection->entry_count;
-    AUTO_FREE bool *listed = allocate(count, sizeof *listed);
-    int next = 0;
+    AUTO_JSON_SET JsonSet keys = {0};
+    AUTO_FREE size_t *group_of = allocate(count, sizeof *group_of);
     for (size_t i = 0; i < count; i++) {
-        if (listed[i])
-            continue;
-        int first = next;
-        for (size_t j = i; j < count; j++) {
-            if (!listed[j] && in_one_group(index, &entries[i], &entries[j])) {
-                listed[j] = true;
-                index->targets[next++] = &entries[j];
-            }
-        }
-        index->groups[index->group_count++] = (tiletune_group){first, next - first, 0, 0};
+        group_of[i] = json_set_add(&keys, group_key(index, &entries[i]));
+        index->groups[group_of[i]].count++;
     }
+    index->group_count = json_array_size(keys.items);
+    for (size_t i = 1; i < index->group_count; i++)
+        index->groups[i].first = index->groups[i - 1].first + index->groups[i - 1].count;
+    AUTO_FREE int *placed = allocate(index->group_count, sizeof *placed);
+    for (size_t i = 0; i < count; i++)
+        index->targets[index->groups[group_of[i]].first + placed[group_of[i]]++] = &entries[i];
 }
 
 static void fill_targets(const Index *index, json_t *holes) {

@@ -55,25 +55,22 @@ static void add_line(Listing *listing, Line line, const Variant *variant) {
     AUTO_FREE char *rule =
         rule_for(listing_translator(listing, &line), &line, variant, listing->for_library);
     bool useful = line.row || (isfinite(line.scaled_error) && !string_equal(rule, "0"));
-    for (size_t i = listing->row_count; useful && !line.row && i < listing->line_count; i++) {
-        const Line *other = &listing->lines[i];
-        useful =
-            !json_equal(other->config, line.config) ||
-            !string_equal(rule, json_string_value(json_array_get(listing->rules, other->rule)));
+    if (useful && !line.row) {
+        size_t known = json_array_size(listing->defaults.items);
+        useful = json_set_add(&listing->defaults, json_pack("[O?s]", line.config, rule)) == known;
     }
     if (!useful) {
         json_decref(line.config);
         return;
     }
-    line.rule = json_array_intern(listing->rules, json_string(rule));
-    line.config_index = json_array_intern(listing->configs, json_incref(line.config));
+    line.rule = json_set_add(&listing->rules, json_string(rule));
+    line.config_index = json_set_add(&listing->configs, json_incref(line.config));
     *APPEND(listing->lines, listing->line_count) = line;
 }
 
 // Takes the configuration.
 static void add_default(Listing *listing, const Entry *entry, json_t *config,
-                        const Variant *variant) {
-    DefaultError worst = selection_default_error(listing->selection, variant);
+                        const Variant *variant, DefaultError worst) {
     add_line(listing,
              (Line){entry, NULL, config, worst.error, worst.scaled, .inputs = worst.inputs},
              variant);
@@ -101,10 +98,12 @@ static bool translate_budget(Listing *listing, Error *error) {
 static void add_defaults(Listing *listing) {
     const Selection *selection = listing->selection;
     const Spec *spec = listing->spec;
-    for (size_t i = 0; !listing->for_library && i < spec->variant_count; i++) {
+    AUTO_FREE DefaultError *worst = allocate(spec->variant_count, sizeof *worst);
+    for (size_t i = 0; i < spec->variant_count; i++) {
         const Variant *variant = &spec->variants[i];
-        if (variant->default_config)
-            add_default(listing, NULL, json_incref(variant->default_config), variant);
+        worst[i] = selection_default_error(selection, variant);
+        if (!listing->for_library && variant->default_config)
+            add_default(listing, NULL, json_incref(variant->default_config), variant, worst[i]);
     }
     for (size_t i = 0; listing->for_library && i < selection->entry_count; i++) {
         const Entry *entry = &selection->entries[i];
@@ -112,18 +111,14 @@ static void add_defaults(Listing *listing) {
         const Variant *variant = spec_variant(spec, &entry->target.device, &ignored);
         Space space = space_make(spec, entry->target.shape, &entry->target.device);
         if (isfinite(entry->default_error))
-            add_default(listing, entry, space_default(&space, variant), variant);
+            add_default(listing, entry, space_default(&space, variant), variant,
+                        worst[variant - spec->variants]);
     }
 }
 
 bool listing_open(Listing *listing, const Selection *selection, const char *prefix,
                   bool for_library, Error *error) {
-    *listing = (Listing){selection,
-                         selection->package->spec,
-                         prefix,
-                         for_library,
-                         .configs = json_array(),
-                         .rules = json_array(),
+    *listing = (Listing){selection, selection->package->spec, prefix, for_library,
                          .arrays = {prefix, json_array()}};
     if (!collect_fields(listing, error) || !translate_budget(listing, error))
         return false;
@@ -144,8 +139,9 @@ void listing_close(Listing *listing) {
         json_decref(listing->lines[i].config);
     free(listing->lines);
     free(listing->devices);
-    json_decref(listing->configs);
-    json_decref(listing->rules);
+    json_set_free(&listing->configs);
+    json_set_free(&listing->rules);
+    json_set_free(&listing->defaults);
     json_decref(listing->arrays.contents);
     text_free(&listing->arrays.definitions);
     arena_free(&listing->arena);

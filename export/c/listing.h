@@ -2,6 +2,7 @@
 // default, with the rule that says where the line may be used. The header and the library share it.
 #pragma once
 
+#include "core/base/json_set.h"
 #include "export/c/line.h"
 #include "export/c/setup_outputs.h"
 #include "export/c/translate.h"
@@ -19,8 +20,8 @@ typedef struct {
     Line *lines; // the rows, entry by entry, and then the defaults
     size_t row_count, line_count;
     const char *spec_budget; // a C expression, or NULL if the spec's budget is a constant
-    json_t *configs;         // distinct
-    json_t *rules;           // distinct C expressions
+    JsonSet configs, rules;  // the rules are C expressions
+    JsonSet defaults;        // of each default's line: [configuration, rule]
     SetupArrays arrays;
 } Listing;
 

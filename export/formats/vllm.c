@@ -92,8 +92,8 @@ static bool drop_repeats(const char *name, const char *size_key, SizeKey *keys, 
     return true;
 }
 
-static bool write_table(const Export *export, const char *size_key, const char *name,
-                        const json_t *positions, Files *files, Error *error) {
+static bool write_table(const Export *export, const DefaultError *defaults, const char *size_key,
+                        const char *name, const json_t *positions, Files *files, Error *error) {
     size_t count = json_array_size(positions);
     AUTO_FREE SizeKey *keys = allocate(count, sizeof *keys);
     for (size_t i = 0; i < count; i++) {
@@ -105,7 +105,7 @@ static bool write_table(const Export *export, const char *size_key, const char *
     qsort(keys, count, sizeof *keys, compare_keys);
     if (!drop_repeats(name, size_key, keys, &count, error))
         return false;
-    json_auto_t *table = vllm_table(export->selection, size_key, keys, count, error);
+    json_auto_t *table = vllm_table(export->selection, defaults, size_key, keys, count, error);
     if (!table)
         return false;
     AUTO_FREE char *path = path_join(export->path, name);
@@ -135,10 +135,14 @@ static bool write_export(const Export *export, Files *files, Error *error) {
         return fail(error, ERROR_INPUT,
                     "vLLM uses a row for every size near its own, and each row here serves only "
                     "its own shape; `export --format json` says why");
+    const Spec *spec = selection->package->spec;
+    AUTO_FREE DefaultError *defaults = allocate(spec->variant_count, sizeof *defaults);
+    for (size_t i = 0; i < spec->variant_count; i++)
+        defaults[i] = selection_default_error(selection, &spec->variants[i]);
     const char *name;
     json_t *positions;
     json_object_foreach (by_name, name, positions)
-        if (!write_table(export, size_key, name, positions, files, error))
+        if (!write_table(export, defaults, size_key, name, positions, files, error))
             return false;
     AUTO_FREE char *path = path_join(export->path, provenance_name);
     return json_format.write(&(Export){selection, .path = path}, files, error);

@@ -48,8 +48,8 @@ static bool serves_side(const Side *side, const json_t *config, const json_t *ca
 }
 
 // The key's own configuration, those of the keys around it, and the spec's default.
-static json_t *candidates_for(const Selection *selection, const SizeKey *keys, size_t count,
-                              size_t index) {
+static json_t *candidates_for(const Selection *selection, const DefaultError *defaults,
+                              const SizeKey *keys, size_t count, size_t index) {
     json_t *candidates = json_array();
     for (size_t step = 0; step <= NEIGHBOURS; step++) {
         if (step <= index)
@@ -62,7 +62,8 @@ static json_t *candidates_for(const Selection *selection, const SizeKey *keys, s
     const Variant *variant =
         spec_variant(selection->package->spec, &entry->target.device, &ignored);
     if (variant && variant->default_config &&
-        selection_default_error(selection, variant).error <= entry_budget(selection, entry, 0))
+        defaults[variant - selection->package->spec->variants].error <=
+            entry_budget(selection, entry, 0))
         json_array_intern(candidates, json_incref(variant->default_config));
     return candidates;
 }
@@ -91,8 +92,8 @@ static bool cover_side(const Side *side, json_int_t beside, const json_t *candid
         where, side->size_key, side->low, side->high);
 }
 
-json_t *vllm_table(const Selection *selection, const char *size_key, const SizeKey *keys,
-                   size_t count, Error *error) {
+json_t *vllm_table(const Selection *selection, const DefaultError *defaults, const char *size_key,
+                   const SizeKey *keys, size_t count, Error *error) {
     const Spec *spec = selection->package->spec;
     json_auto_t *table = json_object();
     for (size_t i = 0; i < count; i++) {
@@ -107,7 +108,7 @@ json_t *vllm_table(const Selection *selection, const char *size_key, const SizeK
         Side above = {spec, size_key, target, size + 1, size + LARGEST_SIZE};
         if (i + 1 < count)
             above.high = size + (keys[i + 1].size - size + 1) / 2 - (keys[i + 1].size == size + 1);
-        json_auto_t *candidates = candidates_for(selection, keys, count, i);
+        json_auto_t *candidates = candidates_for(selection, defaults, keys, count, i);
         if (!cover_side(&below, size - 1, candidates, table, error))
             return NULL;
         add_key(table, size, keys[i].config);

@@ -10,6 +10,7 @@ typedef struct {
     json_t *config; // borrowed; it may serve other shapes than the entry's
 } SizeKey;
 
-// The keys' sizes must rise. Returns an object from size to configuration, or NULL.
-json_t *vllm_table(const Selection *selection, const char *size_key, const SizeKey *keys,
-                   size_t count, Error *error);
+// `defaults` has selection_default_error for each of the spec's variants. The keys' sizes must
+// rise. Returns an object from size to configuration, or NULL.
+json_t *vllm_table(const Selection *selection, const DefaultError *defaults, const char *size_key,
+                   const SizeKey *keys, size_t count, Error *error);

@@ -21,10 +21,11 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
 }
 
 void write_frontier_text(const Results *results, Text *text) {
+    json_auto_t *labels = device_labels(results);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);
-        AUTO_FREE char *device = device_label(results, &target->device);
+        const char *device = json_string_value(json_array_get(labels, i));
         text_printf(text, "%sFrontier of %s on %s (error budget %g):\n", text->length ? "\n" : "",
                     shape, device, campaign_budget(&results->campaign, target->shape));
         Columns columns = {0};

@@ -44,10 +44,11 @@ void write_reference_note(const Results *results, Text *text) {
 }
 
 static void write_results(const Results *results, Text *text) {
+    json_auto_t *labels = device_labels(results);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);
-        AUTO_FREE char *device = device_label(results, &target->device);
+        const char *device = json_string_value(json_array_get(labels, i));
         text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape, device,
                     campaign_timing_name(&results->campaign),
                     campaign_budget(&results->campaign, target->shape));

@@ -14,6 +14,12 @@ bool targets_are_alike(const Target *a, const Target *b) {
     return devices_are_alike(&a->device, &b->device) && json_equal(a->shape, b->shape);
 }
 
+char *target_likeness(const Target *target) {
+    const Device *device = &target->device;
+    AUTO_FREE char *shape = json_to_canonical_line(target->shape);
+    return string_printf("%s %d %d %s", shape, device->capability, device->sm_count, device->name);
+}
+
 static json_t *traits_of(const Device *device) {
     AUTO_FREE char *driver = string_printf("driver %s", device->driver);
     return json_pack("[ooooo]", json_printable(driver), json_printable(device->compiler),
@@ -41,6 +47,26 @@ char *device_label(const Results *results, const Device *device) {
                          : string_copy(device->name);
 }
 
+json_t *device_labels(const Results *results) {
+    json_t *labels = json_array();
+    AUTO_FREE size_t *firsts = NULL; // of each device type
+    size_t types = 0;
+    for (size_t i = 0; i < results->target_count; i++) {
+        const Device *device = &results->targets[i].device;
+        size_t type = 0;
+        while (type < types && !device_same_model(&results->targets[firsts[type]].device, device))
+            type++;
+        if (type < types) {
+            json_array_append(labels, json_array_get(labels, firsts[type]));
+            continue;
+        }
+        *APPEND(firsts, types) = i;
+        AUTO_FREE char *label = device_label(results, device);
+        json_array_append_new(labels, json_string_nocheck(label));
+    }
+    return labels;
+}
+
 static bool has_winner(const Target *target, double max_error) {
     Winner winner = winner_find(target, NULL, max_error);
     return winner.row && !winner.is_provisional;
@@ -53,15 +79,23 @@ static bool is_preferred(const Target *a, const Target *b, double max_error) {
     return order ? order > 0 : a > b;
 }
 
-const Target *device_variant_to_export(const Results *results, const Target *target,
-                                       double max_error) {
-    const Target *taken = target;
-    max_error = error_budget(results->campaign.package->spec, target->shape, max_error);
-    for (size_t i = 0; i < results->target_count; i++) {
-        const Target *variant = &results->targets[i];
-        if (variant != taken && targets_are_alike(variant, target) &&
-            is_preferred(variant, taken, max_error))
-            taken = variant;
+const Target **device_variants_to_export(const Results *results, double max_error) {
+    const Spec *spec = results->campaign.package->spec;
+    size_t count = results->target_count;
+    const Target **taken = allocate(count, sizeof *taken);
+    AUTO_FREE size_t *firsts = allocate(count, sizeof *firsts); // of each target's variants
+    json_auto_t *seen = json_object();
+    for (size_t i = 0; i < count; i++) {
+        const Target *target = &results->targets[i];
+        AUTO_FREE char *likeness = target_likeness(target);
+        if (!json_object_get(seen, likeness))
+            json_object_set_new_nocheck(seen, likeness, json_integer((json_int_t)i));
+        firsts[i] = (size_t)json_integer_at(seen, likeness);
+        const Target **best = &taken[firsts[i]];
+        if (!*best || is_preferred(target, *best, error_budget(spec, target->shape, max_error)))
+            *best = target;
     }
+    for (size_t i = 0; i < count; i++)
+        taken[i] = taken[firsts[i]];
     return taken;
 }

@@ -7,13 +7,15 @@
 // Whether a lookup takes them for one device; their compilers and drivers may differ.
 bool devices_are_alike(const Device *a, const Device *b);
 bool targets_are_alike(const Target *a, const Target *b);
+char *
+target_likeness(const Target *target); // the same for those that are alike; the caller frees it
 
 // The name, and what tells it from the campaign's other devices of that name, as in "NVIDIA H100
 // (driver 580.65)". The caller frees it.
 char *device_label(const Results *results, const Device *device);
+json_t *device_labels(const Results *results); // a string for each target
 
-// Which of the target's variants a tuned table takes: the one with the newest driver, and then the
-// newest compiler. Variants with a checked winner under the budget come first. A budget of NaN is
-// the spec's own.
-const Target *device_variant_to_export(const Results *results, const Target *target,
-                                       double max_error);
+// For each target, which of its variants a tuned table takes: the one with the newest driver, and
+// then the newest compiler. Variants with a checked winner under the budget come first. A budget of
+// NaN is the spec's own. The caller frees the list.
+const Target **device_variants_to_export(const Results *results, double max_error);

@@ -129,11 +129,11 @@ static bool parse_entries(const json_t *manifest, Selection *selection, Error *e
         if (!json_is_object(campaign) || !json_is_object(device) || !json_is_object(shape))
             return damaged("targets", error);
         bool failed = json_is_true(json_object_get(item, "default_failed"));
-        *APPEND(selection->entries, selection->entry_count) =
-            (Entry){{.shape = json_incref(shape), .device = device_from_json(device)},
-                    json_incref(campaign),
-                    failed ? INFINITY : json_number_at(item, "default_error"),
-                    fmin(loosest, json_number_at(item, "max_error"))};
+        selection_add(selection,
+                      (Entry){{.shape = json_incref(shape), .device = device_from_json(device)},
+                              json_incref(campaign),
+                              failed ? INFINITY : json_number_at(item, "default_error"),
+                              fmin(loosest, json_number_at(item, "max_error"))});
     }
     json_array_foreach (json_object_get(manifest, "rows"), index, item) {
         if (!indexed(manifest, "targets", item, "target") ||

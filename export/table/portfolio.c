@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/base/json_set.h"
 #include "core/campaign/ranking.h"
 #include "core/formats/recording/recording.h"
 
@@ -26,7 +27,7 @@ static bool serves(const Target *target, const Row *row, double max_error) {
 }
 
 json_t *portfolio_candidates(const Demand *demands, size_t count) {
-    json_t *candidates = json_array();
+    AUTO_JSON_SET JsonSet candidates = {0};
     for (size_t i = 0; i < count; i++) {
         const Target *target = demands[i].target;
         double max_error = demands[i].max_error;
@@ -40,12 +41,12 @@ json_t *portfolio_candidates(const Demand *demands, size_t count) {
                 wanted = !rows_are_same_program(rows.items[k], rows.items[j]);
             if (wanted) {
                 rows.items[kept++] = rows.items[j];
-                json_array_intern(candidates, json_incref(rows.items[j]->config));
+                json_set_add(&candidates, json_incref(rows.items[j]->config));
             }
         }
         free(rows.items);
     }
-    return candidates;
+    return candidates.items ? json_incref(candidates.items) : json_array();
 }
 
 static void add_need(Problem *problem, const Demand *demand, const json_t *candidates,

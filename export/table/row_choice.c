@@ -247,11 +247,11 @@ static double default_error_on(const Findings *findings, const Target *target) {
 
 static void add_entry(Selection *selection, const Campaign *campaign, const Target *target,
                       const Policy *policy, const Findings *findings) {
-    Entry *entry = APPEND(selection->entries, selection->entry_count);
-    *entry = (Entry){{.shape = json_incref(target->shape), .device = target->device},
-                     describe_campaign(campaign),
-                     default_error_on(findings, target),
-                     policy_budget(policy, findings->spec, target->shape)};
+    Entry *entry = selection_add(
+        selection, (Entry){{.shape = json_incref(target->shape), .device = target->device},
+                           describe_campaign(campaign),
+                           default_error_on(findings, target),
+                           policy_budget(policy, findings->spec, target->shape)});
     Chooser chooser = {selection, policy, findings, campaign->package, target, entry};
     Target part = exportable_part(target, policy);
     for (size_t i = 0; i < json_array_size(policy->budgets); i++)
@@ -309,11 +309,11 @@ bool selection_choose(Selection *selection, const Results *campaigns, size_t cou
     double loosest = policy_loosest(policy);
     Findings findings = findings_gather(spec, campaigns, count, loosest);
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < campaigns[i].target_count; j++) {
-            const Target *target = &campaigns[i].targets[j];
-            if (target_is_taken(target, campaigns + i, count - i, loosest))
-                add_entry(selection, &campaigns[i].campaign, target, policy, &findings);
-        }
+        AUTO_FREE bool *taken = targets_taken(campaigns + i, count - i, loosest);
+        for (size_t j = 0; j < campaigns[i].target_count; j++)
+            if (taken[j])
+                add_entry(selection, &campaigns[i].campaign, &campaigns[i].targets[j], policy,
+                          &findings);
     }
     findings_free(&findings);
     if (policy->by_shape)

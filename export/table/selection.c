@@ -40,20 +40,39 @@ double policy_budget(const Policy *policy, const Spec *spec, const json_t *shape
                 error_budget(spec, shape, policy_loosest(policy)));
 }
 
-bool target_is_taken(const Target *target, const Results *campaigns, size_t count,
-                     double max_error) {
-    for (size_t i = 1; i < count; i++)
-        for (size_t j = 0; j < campaigns[i].target_count; j++)
-            if (targets_are_alike(target, &campaigns[i].targets[j]))
-                return false;
-    return device_variant_to_export(campaigns, target, max_error) == target;
+bool *targets_taken(const Results *campaigns, size_t count, double max_error) {
+    json_auto_t *later = json_object();
+    for (size_t i = 1; i < count; i++) {
+        for (size_t j = 0; j < campaigns[i].target_count; j++) {
+            AUTO_FREE char *likeness = target_likeness(&campaigns[i].targets[j]);
+            json_object_set_new_nocheck(later, likeness, json_true());
+        }
+    }
+    AUTO_FREE const Target **variants = device_variants_to_export(campaigns, max_error);
+    bool *taken = allocate(campaigns->target_count, sizeof *taken);
+    for (size_t i = 0; i < campaigns->target_count; i++) {
+        AUTO_FREE char *likeness = target_likeness(&campaigns->targets[i]);
+        taken[i] = variants[i] == &campaigns->targets[i] && !json_object_get(later, likeness);
+    }
+    return taken;
+}
+
+Entry *selection_add(Selection *selection, Entry entry) {
+    if (!selection->places)
+        selection->places = json_object();
+    AUTO_FREE char *likeness = target_likeness(&entry.target);
+    if (!json_object_get(selection->places, likeness))
+        json_object_set_new_nocheck(selection->places, likeness,
+                                    json_integer((json_int_t)selection->entry_count));
+    Entry *added = APPEND(selection->entries, selection->entry_count);
+    *added = entry;
+    return added;
 }
 
 const Entry *selection_find(const Selection *selection, const Target *like) {
-    for (size_t i = 0; i < selection->entry_count; i++)
-        if (targets_are_alike(&selection->entries[i].target, like))
-            return &selection->entries[i];
-    return NULL;
+    AUTO_FREE char *likeness = target_likeness(like);
+    const json_t *place = json_object_get(selection->places, likeness);
+    return place ? &selection->entries[json_integer_value(place)] : NULL;
 }
 
 const Row *entry_winner(const Entry *entry, double max_error) {
@@ -182,5 +201,6 @@ void selection_free(Selection *selection) {
     package_free(selection->package);
     json_decref(selection->binaries);
     json_decref(selection->source_facts);
+    json_decref(selection->places);
     *selection = (Selection){0};
 }

@@ -27,6 +27,7 @@ typedef struct {
     // For a C library, or NULL: CC's "flags", the "names" that only a preprocessor finds, the
     // "target" macros of tuning if they are known, and whether it "has_variables".
     json_t *source_facts;
+    json_t *places; // target_likeness → the position of its first entry
 } Selection;
 
 typedef struct {
@@ -57,10 +58,13 @@ bool selection_choose(Selection *selection, const Results *campaigns, size_t cou
 void selection_narrow(Selection *selection, json_t *budgets);
 void selection_free(Selection *selection);
 
-// Whether a table takes this target of the first campaign: no later one has the same device and
-// shape, and no other device variant is preferred under the table's loosest budget.
-bool target_is_taken(const Target *target, const Results *campaigns, size_t count,
-                     double max_error);
+// Takes what the entry points to. Earlier pointers to entries become invalid.
+Entry *selection_add(Selection *selection, Entry entry);
+
+// For each target of the first campaign, whether a table takes it: no later campaign has the same
+// device and shape, and no other device variant is preferred under the table's loosest budget. The
+// caller frees the list.
+bool *targets_taken(const Results *campaigns, size_t count, double max_error);
 
 // These give NULL if there is none.
 const Entry *selection_find(const Selection *selection, const Target *like);

@@ -26,18 +26,17 @@ static bool keep_chosen_targets(const Arguments *arguments, Results *results, Er
     AUTO_SHAPE_LIST ShapeList shapes = {0};
     if (!read_shape_options(arguments, results->campaign.package->spec, &shapes, error))
         return false;
-    AUTO_FREE bool *named = allocate(results->target_count, sizeof *named);
+    json_auto_t *labels = device_labels(results);
+    size_t kept = 0;
     for (size_t i = 0; i < results->target_count; i++) {
-        AUTO_FREE char *label = device_label(results, &results->targets[i].device);
-        named[i] = !device || strstr(label, device);
-    }
-    for (size_t i = results->target_count; i-- > 0;) {
         Target *target = &results->targets[i];
-        if (shape_list_admits(&shapes, target->shape) && named[i])
-            continue;
-        target_free(target);
-        memmove(target, target + 1, (--results->target_count - i) * sizeof *target);
+        if (shape_list_admits(&shapes, target->shape) &&
+            (!device || strstr(json_string_value(json_array_get(labels, i)), device)))
+            results->targets[kept++] = *target;
+        else
+            target_free(target);
     }
+    results->target_count = kept;
     return results->target_count || !(by_shape || device) ||
            fail(error, ERROR_INPUT, "campaign \"%s\" has no such %s", results->campaign.name,
                 !device    ? "shape"

@@ -1,5 +1,6 @@
 #include "tuner/fleet/submit.h"
 
+#include "core/base/json_set.h"
 #include <stdlib.h>
 
 #include "core/campaign/settings.h"
@@ -11,13 +12,14 @@
 #include "tuner/local/preflight.h"
 
 // Keys that the spec has gained since the release come from its first shape.
-static void add_released_shape(Campaign *campaign, const char *release, json_t *released) {
-    json_auto_t *shape = json_copy(json_array_get(campaign->package->spec->shapes, 0));
+static void add_released_shape(JsonSet *shapes, const Spec *spec, const char *release,
+                               json_t *released) {
+    json_auto_t *shape = json_copy(json_array_get(spec->shapes, 0));
     size_t keys = json_object_size(shape);
     json_object_update(shape, released);
     AUTO_FREE char *text = settings_to_text(released);
     if (json_object_size(shape) == keys)
-        json_array_intern(campaign->shapes, json_incref(shape));
+        json_set_add(shapes, json_incref(shape));
     else
         say("Warning: leaving out %s of release \"%s\", since the spec has lost one of its keys.",
             text, release);
@@ -31,10 +33,13 @@ static bool take_baseline(Client *client, Submission *submission, Error *error) 
     bool fits = load_release(client, name, spec->name, &release, error) &&
                 baseline_check_kernel(name, json_text_at(release.about, "kernel"), spec, error);
     if (fits && !submission->given.shapes && spec->traits->runs_kernels) {
-        json_decref(campaign->shapes);
-        campaign->shapes = json_copy(spec->shapes);
+        AUTO_JSON_SET JsonSet shapes = {0};
+        for (size_t i = 0; i < json_array_size(spec->shapes); i++)
+            json_set_add(&shapes, json_incref(json_array_get(spec->shapes, i)));
         for (size_t i = 0; i < release.entry_count; i++)
-            add_released_shape(campaign, name, release.entries[i].target.shape);
+            add_released_shape(&shapes, spec, name, release.entries[i].target.shape);
+        json_decref(campaign->shapes);
+        campaign->shapes = json_incref(shapes.items);
         submission->given.shapes = true;
         // The shapes are this release's, even if a newer one comes before the server has them.
         char *own_name = string_copy(json_text_at(release.about, "release"));

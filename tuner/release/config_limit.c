@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/files.h"
+#include "core/base/json_set.h"
 #include "core/base/process.h"
 #include "core/formats/document.h"
 #include "core/formats/text_file.h"
@@ -29,17 +30,11 @@ typedef struct {
     Results *campaigns;
     size_t count;
     const Policy *policy;
-    json_t *traffic; // [{"shape", "calls"}], or NULL
+    JsonSet tuned;   // the campaigns' shapes, if there is traffic
+    double *traffic; // the calls of each of those, or NULL
 } Limit;
 
-static bool is_tuned(const Limit *limit, const json_t *shape) {
-    for (size_t i = 0; i < limit->count; i++)
-        if (json_array_find(limit->campaigns[i].campaign.shapes, shape) >= 0)
-            return true;
-    return false;
-}
-
-static bool read_calls(Limit *limit, Node entry, Error *error) {
+static bool read_calls(Limit *limit, Node entry, double *total, Error *error) {
     json_auto_t *shape =
         shape_from_text(limit->campaigns[0].campaign.package->spec, entry.key, NULL, error);
     double calls;
@@ -49,9 +44,11 @@ static bool read_calls(Limit *limit, Node entry, Error *error) {
         return false;
     if (calls < 0)
         return node_fail(entry, "cannot be negative");
-    if (!is_tuned(limit, shape))
+    ptrdiff_t place = json_set_find(&limit->tuned, shape);
+    if (place < 0)
         return node_fail(entry, "this shape was not tuned");
-    json_array_append_new(limit->traffic, json_pack("{sO sf}", "shape", shape, "calls", calls));
+    limit->traffic[place] += calls;
+    *total += calls;
     return true;
 }
 
@@ -59,28 +56,28 @@ static bool read_traffic(Limit *limit, const char *path, Error *error) {
     AUTO_TEXT Text text = {0};
     AUTO_ARENA Arena arena = {0};
     Document document = {.arena = &arena, .error = error};
-    limit->traffic = json_array();
+    for (size_t i = 0; i < limit->count; i++) {
+        const json_t *shapes = limit->campaigns[i].campaign.shapes;
+        for (size_t j = 0; j < json_array_size(shapes); j++)
+            json_set_add(&limit->tuned, json_incref(json_array_get(shapes, j)));
+    }
+    limit->traffic = allocate(json_array_size(limit->tuned.items), sizeof *limit->traffic);
     bool read = text_file_read(path, "traffic file", LARGEST_FILE, &text, error) &&
                 document_parse(&document, path, text_string(&text), text.length) &&
                 node_is_object(document_root(&document), NULL);
     double total = 0;
-    for (size_t i = 0; read && i < json_object_size(document.root); i++) {
-        read = read_calls(limit, node_member_at(document_root(&document), i), error);
-        total += json_number_at(json_array_get(limit->traffic, i), "calls");
-    }
+    AUTO_FREE const char **keys = json_names(read ? document.root : NULL);
+    for (size_t i = 0; read && keys[i]; i++)
+        read =
+            read_calls(limit, node_nth_member(document_root(&document), i, keys[i]), &total, error);
     read = read && (total > 0 || node_fail(document_root(&document), "no shape has any calls"));
     json_decref(document.root);
     return read;
 }
 
 static double calls_of(const Limit *limit, const json_t *shape) {
-    double calls = limit->traffic ? 0 : NAN;
-    size_t index;
-    json_t *item;
-    json_array_foreach (limit->traffic, index, item)
-        if (json_equal(json_object_get(item, "shape"), shape))
-            calls += json_number_at(item, "calls");
-    return calls;
+    ptrdiff_t place = json_set_find(&limit->tuned, shape);
+    return !limit->traffic ? NAN : place < 0 ? 0 : limit->traffic[place];
 }
 
 // The caller frees the list.
@@ -89,11 +86,11 @@ static Demand *demands_on(const Limit *limit, const char *device, size_t *count)
     Demand *demands = NULL;
     *count = 0;
     for (size_t i = 0; i < limit->count; i++) {
+        AUTO_FREE bool *taken =
+            targets_taken(limit->campaigns + i, limit->count - i, policy_loosest(limit->policy));
         for (size_t j = 0; j < limit->campaigns[i].target_count; j++) {
             const Target *target = &limit->campaigns[i].targets[j];
-            if (string_equal(target->device.name, device) &&
-                target_is_taken(target, limit->campaigns + i, limit->count - i,
-                                policy_loosest(limit->policy)))
+            if (string_equal(target->device.name, device) && taken[j])
                 *APPEND(demands, *count) =
                     (Demand){target, calls_of(limit, target->shape),
                              policy_budget(limit->policy, spec, target->shape)};
@@ -181,9 +178,11 @@ static bool measure_missing(const Limit *limit, Results *results, const json_t *
     json_auto_t *here = NULL;
     json_auto_t *devices = json_array();
     size_t pairs = 0;
+    AUTO_FREE const Target **variants =
+        device_variants_to_export(results, policy_loosest(limit->policy));
     for (size_t i = 0; spec->traits->runs_kernels && i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        if (device_variant_to_export(results, target, policy_loosest(limit->policy)) != target)
+        if (variants[i] != target)
             continue;
         json_auto_t *missing =
             finalists_lacking(target, spec, json_object_get(candidates, target->device.name));
@@ -247,6 +246,7 @@ json_t *config_limit_apply(const TableOptions *options, Client *client, Results 
     json_t *choices = (!traffic || read_traffic(&limit, traffic, error)) && complete(&limit, error)
                           ? choose(&limit, policy->budgets, (size_t)options->max_configs, error)
                           : NULL;
-    json_decref(limit.traffic);
+    free(limit.traffic);
+    json_set_free(&limit.tuned);
     return choices;
 }

@@ -38,28 +38,31 @@ static bool add_aliases(const TableOptions *options, Selection *selection, Error
     return true;
 }
 
-// The caller frees it.
-static char *explain_gap(const Results *campaigns, size_t count, const Entry *entry,
-                         double budget) {
+// The campaigns' targets that the table takes, one for each entry. The caller frees the list.
+static const Target **list_sources(const Results *campaigns, size_t count, double max_error) {
+    const Target **sources = NULL;
+    size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < campaigns[i].target_count; j++) {
-            const Target *target = &campaigns[i].targets[j];
-            if (!json_equal(target->shape, entry->target.shape) ||
-                !device_same_model(&target->device, &entry->target.device) ||
-                !string_equal(campaigns[i].campaign.name, json_text_at(entry->campaign, "name")))
-                continue;
-            return winner_find(target, NULL, budget).row
-                       ? string_printf("its winner is provisional; resume the campaign with "
-                                       "--max-error %g to have it checked as a finalist",
-                                       budget)
-                       : ranking_explain_no_winner(target, budget);
-        }
+        AUTO_FREE bool *taken = targets_taken(campaigns + i, count - i, max_error);
+        for (size_t j = 0; j < campaigns[i].target_count; j++)
+            if (taken[j])
+                *APPEND(sources, found) = &campaigns[i].targets[j];
     }
+    return sources;
+}
+
+// `source` is NULL for a release. The caller frees it.
+static char *explain_gap(const Target *source, double budget) {
+    if (source && ranking_winner(source, budget))
+        return string_printf("its winner is provisional; resume the campaign with "
+                             "--max-error %g to have it checked as a finalist",
+                             budget);
+    if (source)
+        return ranking_explain_no_winner(source, budget);
     return string_printf("the release has no row within the budget of %g", budget);
 }
 
-static bool report_gaps(const Selection *selection, const Results *campaigns, size_t count,
-                        Error *error) {
+static bool report_gaps(const Selection *selection, const Target *const *sources, Error *error) {
     const json_t *budgets = json_object_get(selection->about, "max_errors");
     for (size_t i = 0; i < selection->entry_count; i++) {
         const Entry *entry = &selection->entries[i];
@@ -68,7 +71,7 @@ static bool report_gaps(const Selection *selection, const Results *campaigns, si
             if (entry_winner(entry, budget))
                 continue;
             AUTO_FREE char *where = target_describe(&entry->target);
-            AUTO_FREE char *why = explain_gap(campaigns, count, entry, budget);
+            AUTO_FREE char *why = explain_gap(sources ? sources[i] : NULL, budget);
             say("No winner for %s: %s", where, why);
             break;
         }
@@ -98,16 +101,17 @@ static void report_failures(const Selection *selection) {
 
 static void report_device_variants(const Results *campaigns, size_t count, double max_error) {
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < campaigns[i].target_count; j++) {
-            const Target *left = &campaigns[i].targets[j],
-                         *taken = device_variant_to_export(&campaigns[i], left, max_error);
-            if (taken == left || !target_is_taken(taken, campaigns + i, count - i, max_error))
+        AUTO_FREE const Target **variants = device_variants_to_export(&campaigns[i], max_error);
+        AUTO_FREE bool *is_taken = targets_taken(campaigns + i, count - i, max_error);
+        json_auto_t *labels = device_labels(&campaigns[i]);
+        for (size_t left = 0; left < campaigns[i].target_count; left++) {
+            size_t taken = (size_t)(variants[left] - campaigns[i].targets);
+            if (taken == left || !is_taken[taken])
                 continue;
-            AUTO_FREE char *shape = settings_to_text(left->shape);
-            AUTO_FREE char *left_label = device_label(&campaigns[i], &left->device);
-            AUTO_FREE char *taken_label = device_label(&campaigns[i], &taken->device);
+            AUTO_FREE char *shape = settings_to_text(variants[left]->shape);
             say("For %s, taking %s and not %s: of those with a winner, the newest counts.",
-                *shape ? shape : "the only shape", taken_label, left_label);
+                *shape ? shape : "the only shape", json_string_value(json_array_get(labels, taken)),
+                json_string_value(json_array_get(labels, left)));
         }
     }
 }
@@ -182,7 +186,8 @@ static bool choose(const TableOptions *options, Client *client, Results *campaig
         return false;
     report_device_variants(campaigns, count, policy_loosest(&policy));
     report_failures(selection);
-    return report_gaps(selection, campaigns, count, error);
+    AUTO_FREE const Target **sources = list_sources(campaigns, count, policy_loosest(&policy));
+    return report_gaps(selection, sources, error);
 }
 
 bool table_from_campaigns(const TableOptions *options, Client *client, const char *const *names,
@@ -216,5 +221,5 @@ bool table_from_release(const TableOptions *options, Client *client, const char 
                     limit_option_given(options));
     if (json_array_size(options->budgets))
         selection_narrow(selection, options->budgets);
-    return add_aliases(options, selection, error) && report_gaps(selection, NULL, 0, error);
+    return add_aliases(options, selection, error) && report_gaps(selection, NULL, error);
 }

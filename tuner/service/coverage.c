@@ -91,19 +91,25 @@ static char *explain_gap(const CampaignRun *run, const Target *target) {
     return NULL;
 }
 
+// The target_likeness of each target that is covered.
+static json_t *list_covered(const CampaignRun *run, const Results *results) {
+    json_t *covered = json_object();
+    for (size_t i = 0; i < results->target_count; i++) {
+        AUTO_FREE char *gap = explain_gap(run, &results->targets[i]);
+        AUTO_FREE char *likeness = target_likeness(&results->targets[i]);
+        if (!gap)
+            json_object_set_new_nocheck(covered, likeness, json_true());
+    }
+    return covered;
+}
+
 // A device whose workers all moved to another driver is covered by that one.
-static bool is_covered_by_successor(const CampaignRun *run, const Results *results,
+static bool is_covered_by_successor(const CampaignRun *run, const json_t *covered,
                                     const Target *target) {
     const QueuedShape *shape = shape_of(run, target);
-    bool is_finished = shape->tuner ? shape->tuner->finished : shape->is_closed;
-    for (size_t i = 0; !is_finished && i < results->target_count; i++) {
-        const Target *other = &results->targets[i];
-        AUTO_FREE char *gap =
-            targets_are_alike(other, target) ? explain_gap(run, other) : string_copy("");
-        if (!gap)
-            return true;
-    }
-    return false;
+    AUTO_FREE char *likeness = target_likeness(target);
+    return !(shape->tuner ? shape->tuner->finished : shape->is_closed) &&
+           json_object_get(covered, likeness);
 }
 
 static void add_gap(json_t *gaps, const json_t *shape, const char *device, const char *why) {
@@ -119,10 +125,11 @@ json_t *coverage_list_gaps(const CampaignRun *run, const Results *results) {
                 "no worker has this device");
     if (!run->device_run_count && !json_array_size(missing))
         add_gap(gaps, NULL, "any", "no worker can run this kernel");
+    json_auto_t *covered = list_covered(run, results);
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *why = shape_of(run, target) ? explain_gap(run, target) : NULL;
-        if (why && !is_covered_by_successor(run, results, target))
+        if (why && !is_covered_by_successor(run, covered, target))
             add_gap(gaps, target->shape, target->device.name, why);
     }
     return gaps;

@@ -109,9 +109,10 @@ static bool judge(ComparisonInput *input, const ComparisonInput inputs[2], Datab
                            shared_budget(inputs, json_object_get(stored, "shape"), asked));
     if (!target_winners_judge(target_winners, database, error))
         return false;
+    json_auto_t *labels = device_labels(&target_winners->results);
     for (size_t i = 0; i < target_winners->results.target_count; i++) {
         const Target *target = &target_winners->results.targets[i];
-        AUTO_FREE char *label = device_label(&target_winners->results, &target->device);
+        const char *label = json_string_value(json_array_get(labels, i));
         add_contender(input, label, target, target_winners->items[i].winner,
                       target_winners->items[i].max_error, input->campaign, input->inputs);
     }

@@ -66,7 +66,7 @@ static void distribute_rows(Results *results, const json_t *rows) {
 // coordinator names for the campaign's budget unless it was interrupted.
 static bool has_enough_rows(const TargetWinner *item, const Target *target) {
     const Winner *winner = &item->winner;
-    if (winner->row && winner->row->finalist)
+    if (!json_integer_at(item->stored, "trials") || (winner->row && winner->row->finalist))
         return true;
     if (json_is_true(json_object_get(item->stored, "is_settled")) && !winner->row)
         return true;
@@ -94,7 +94,8 @@ bool target_winners_judge(TargetWinners *winners, Database *database, Error *err
     Results *results = &winners->results;
     json_auto_t *requests = json_array();
     for (size_t i = 0; i < results->target_count; i++)
-        json_array_append_new(requests, request_for(&winners->items[i], &results->targets[i]));
+        if (json_integer_at(winners->items[i].stored, "trials"))
+            json_array_append_new(requests, request_for(&winners->items[i], &results->targets[i]));
     json_auto_t *rows = trials_leading(database, requests, error);
     distribute_rows(results, rows);
     for (size_t i = 0; rows && i < results->target_count; i++)

@@ -117,14 +117,16 @@ static bool is_shown(const Comparison *comparison, int input, const Contender *c
 }
 
 // Among device variants, the partner is the one with the same compiler and driver.
-static const Contender *find_partner(const Comparison *comparison, const Contender *own) {
+static const Contender *find_partner(const Comparison *comparison, const json_t *by_shape,
+                                     const Contender *own) {
     const ComparisonInput *input = &comparison->inputs[1];
     const Device *device = &own->target->device;
     const Contender *found = NULL;
-    for (size_t i = 0; i < input->count; i++) {
-        const Contender *other = &input->contenders[i];
+    AUTO_FREE char *shape = json_to_canonical_line(own->target->shape);
+    const json_t *places = json_object_get(by_shape, shape);
+    for (size_t i = 0; i < json_array_size(places); i++) {
+        const Contender *other = &input->contenders[json_integer_value(json_array_get(places, i))];
         if (is_shown(comparison, 1, other) &&
-            json_equal(other->target->shape, own->target->shape) &&
             (comparison->crosses_devices ||
              string_equal(other->target->device.name, device->name)) &&
             (!found || device_same_model(&other->target->device, device)))
@@ -136,11 +138,17 @@ static const Contender *find_partner(const Comparison *comparison, const Contend
 static json_t *compare(Comparison *comparison) {
     const ComparisonInput *a = &comparison->inputs[0], *b = &comparison->inputs[1];
     AUTO_FREE bool *is_paired = allocate(b->count, sizeof *is_paired);
+    json_auto_t *by_shape = json_object(); // the positions of b's contenders
+    for (size_t i = 0; i < b->count; i++) {
+        AUTO_FREE char *shape = json_to_canonical_line(b->contenders[i].target->shape);
+        json_array_append_new(json_member_made(by_shape, shape, json_array),
+                              json_integer((json_int_t)i));
+    }
     json_t *rows = json_array();
     for (size_t i = 0; i < a->count; i++) {
         if (!is_shown(comparison, 0, &a->contenders[i]))
             continue;
-        const Contender *partner = find_partner(comparison, &a->contenders[i]);
+        const Contender *partner = find_partner(comparison, by_shape, &a->contenders[i]);
         if (partner)
             is_paired[partner - b->contenders] = true;
         json_array_append_new(rows, make_row(comparison, &a->contenders[i], partner));

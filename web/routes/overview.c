@@ -75,11 +75,10 @@ bool list_overviews(Call *call, Error *error) {
     return call_reply(call, 200, page_by_key(items, paging.limit, "id"));
 }
 
-static json_t *describe_target(const TargetWinners *target_winners, size_t place,
+static json_t *describe_target(const TargetWinners *target_winners, size_t place, const char *label,
                                const Package *package) {
     const TargetWinner *target_winner = &target_winners->items[place];
     const Target *target = &target_winners->results.targets[place];
-    AUTO_FREE char *label = device_label(&target_winners->results, &target->device);
     json_t *json = json_pack("{so}", "device_label", json_printable(label));
     copy_keys(json, target_winner->stored,
               NAMES("id", "shape", "device", "trials", "failed", "max_error"));
@@ -95,8 +94,11 @@ static json_t *describe_campaign(const json_t *stored, const TargetWinners *targ
     json_t *parameters = json_array(), *targets = json_array();
     for (size_t i = 0; i < spec->parameter_count; i++)
         json_array_append_new(parameters, parameter_to_json(&spec->parameters[i]));
+    json_auto_t *labels = device_labels(&target_winners->results);
     for (size_t i = 0; i < target_winners->results.target_count; i++)
-        json_array_append_new(targets, describe_target(target_winners, i, campaign->package));
+        json_array_append_new(targets, describe_target(target_winners, i,
+                                                       json_string_value(json_array_get(labels, i)),
+                                                       campaign->package));
     json_object_update_new(json, json_pack("{ss so sb so so ss?}", "description",
                                            spec->description ? spec->description : "", "parameters",
                                            parameters, "has_roofline",

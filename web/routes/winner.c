@@ -59,11 +59,10 @@ static bool is_taken(Database *database, const TargetRequest *request, bool *tak
         good = !targets_are_alike(&results.targets[i], own) ||
                measurements_load_leaders(database, &results.targets[i], request->max_error, NULL,
                                          error);
+    AUTO_FREE const Target **preferred = device_variants_to_export(&results, request->max_error);
     for (size_t i = 0; i < results.target_count; i++)
         if (results.targets[i].id == own->id)
-            *taken =
-                device_variant_to_export(&results, &results.targets[i], request->max_error)->id ==
-                own->id;
+            *taken = preferred[i]->id == own->id;
     results.campaign = (Campaign){0}; // it was borrowed
     results_free(&results);
     return good;

@@ -5,6 +5,9 @@
 _Static_assert(MOST_REGIONS >= REGIONS_PER_BUFFER * MOST_TENSORS,
                "one checksum covers all tensors");
 
+// Small shapes never fill the memory, but each slows every lookup and holds mappings.
+enum { MOST_PROBLEMS = 256 };
+
 bool problem_sum_inputs(Runner *runner, const Problem *problem, Bits *sums, Error *error) {
     const Spec *spec = runner->project.spec;
     Region regions[MOST_TENSORS] = {0};
@@ -251,6 +254,14 @@ static bool allocate_tensors(Runner *runner, Problem *problem, Error *error) {
     return allocate_buffers(runner, problem->tensors, sizes.tensors, error);
 }
 
+static void drop_surplus(Runner *runner) {
+    Problem **link = &runner->problems;
+    for (int kept = 1; *link && kept < MOST_PROBLEMS; kept++)
+        link = &(*link)->next;
+    if (*link)
+        drop_problem(runner, link);
+}
+
 // Moves the shape's problem to the front of the runner's list.
 static Problem *find_or_add(Runner *runner, json_t *shape, Error *error) {
     Problem **link = &runner->problems;
@@ -267,6 +278,7 @@ static Problem *find_or_add(Runner *runner, json_t *shape, Error *error) {
     }
     if (problem)
         drop_problem(runner, link);
+    drop_surplus(runner);
     problem = allocate(1, sizeof *problem);
     problem->next = runner->problems;
     runner->problems = problem;

@@ -1,8 +1,9 @@
 #include "workers/supervisor/history.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_PROGRAMS = 4096 };
+enum { MOST_PROGRAMS = 4096, MOST_SHAPES = 256 };
 
 static void add_rival(Rivals *rivals, Rival added) {
     if (!isfinite(added.ms) || !isfinite(added.error))
@@ -39,6 +40,10 @@ void history_add(History *history, Digest program, const json_t *shape, const js
 
     Digest key = hash_json(shape);
     ShapeRivals *known = find_shape(history, key);
+    if (!known && history->shape_count == MOST_SHAPES) { // the oldest has had its turn
+        free(history->shapes[0].rivals.items);
+        memmove(history->shapes, history->shapes + 1, --history->shape_count * sizeof *known);
+    }
     if (!known) {
         known = APPEND(history->shapes, history->shape_count);
         *known = (ShapeRivals){.shape = key};
