@@ -53,8 +53,7 @@ const goToOffset = (to) => change({ offset: to || null });
 
 export function offsetPager({ total, offset, items }, size, goTo = goToOffset) {
   const last = Math.max(0, Math.ceil(total / size) - 1) * size;
-  const step = (label, to, disabled) =>
-    button(label, () => goTo(to), { disabled });
+  const step = (label, to, disabled) => button(label, () => goTo(to), { disabled });
   return h(
     "nav.pager",
     { "aria-label": "Pages" },

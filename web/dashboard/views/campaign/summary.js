@@ -112,7 +112,10 @@ function targetsPanel({ campaign, target, shapeName }) {
   return panel(
     "All shapes and devices",
     { note: `Under the campaign's budget, ${format.budget(campaign.max_error)}` },
-    longTable("Targets", columns, targets, { key: ({ id }) => id, marked: (row) => row === target }),
+    longTable("Targets", columns, targets, {
+      key: ({ id }) => id,
+      marked: (row) => row === target,
+    }),
   );
 }
 
