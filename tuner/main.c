@@ -8,6 +8,7 @@
 
 #include "core/base/files.h"
 #include "core/base/home.h"
+#include "core/base/stop_guard.h"
 #include "core/base/version.h"
 #include "search/strategies.h"
 #include "tuner/help/help.h"
@@ -63,6 +64,7 @@ static bool run_command(const char *name, char *const *words, Error *error) {
         write_command_help(command, &help);
         done = print_text(&help, error);
     } else if (done) {
+        stop_guard_start();
         done = command->run(&arguments, error);
     }
     arguments_free(&arguments);

@@ -14,6 +14,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/stop_guard.h"
 
 static bool is_program(const char *path) {
     return is_file(path) && access(path, X_OK) == 0;
@@ -282,5 +283,7 @@ int signals_take(int descriptor) {
     while (read(descriptor, &info, sizeof info) == sizeof info)
         if (info.ssi_signo != SIGCHLD)
             stop = (int)info.ssi_signo;
+    if (stop)
+        stop_guard_note(stop);
     return stop;
 }

@@ -4,6 +4,7 @@
 
 #include "core/base/files.h"
 #include "core/base/process.h"
+#include "core/base/stop_guard.h"
 #include "db/credentials.h"
 #include "db/status.h"
 #include "search/strategies.h"
@@ -54,6 +55,8 @@ static bool dashboard(const Arguments *arguments, Error *error) {
         return false;
     AUTO_FREE char *chosen = port < 0 ? NULL : string_printf("%d", (int)port);
     signal(SIGPIPE, SIG_IGN); // a log's reader may go away
+    stop_guard_expect(SIGINT);
+    stop_guard_expect(SIGTERM);
     AUTO_CLOSE int signals = signals_open();
     Database *database = database_open(database_address(option_text(arguments, "--db")), error);
     json_auto_t *made = credentials_make_token();

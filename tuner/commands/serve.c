@@ -4,6 +4,7 @@
 
 #include "core/base/files.h"
 #include "core/base/process.h"
+#include "core/base/stop_guard.h"
 #include "db/credentials.h"
 #include "search/strategies.h"
 #include "tuner/cli/client_options.h"
@@ -78,6 +79,8 @@ static bool serve(const Arguments *arguments, Error *error) {
         return false;
     make_room_for_workers(&rules);
     signal(SIGPIPE, SIG_IGN); // a log's reader may go away
+    stop_guard_expect(SIGINT);
+    stop_guard_expect(SIGTERM);
     AUTO_CLOSE int signals = signals_open();
     Database *database = database_open(database_address(option_text(arguments, "--db")), error);
     if (!database)

@@ -9,6 +9,7 @@
 #include "core/base/files.h"
 #include "core/base/log.h"
 #include "core/base/process.h"
+#include "core/base/stop_guard.h"
 #include "core/package/file_store.h"
 #include "tuner/fleet/worker_slots.h"
 #include "workers/sandbox/confinement.h"
@@ -79,6 +80,7 @@ static bool keep_working(WorkerProcesses *processes, const json_t *names, int si
 }
 
 bool workers_run(const WorkerRequest *request, Error *error) {
+    stop_guard_expect(SIGTERM);
     AUTO_CLOSE int signals = signals_open();
     WorkerProcesses processes = {0};
     json_auto_t *names = json_array();
