@@ -27,6 +27,7 @@ typedef struct {
     const char *pool;
     json_t *scanned;  // paths, as keys
     bool is_reported; // the compiler said what it read
+    bool has_system_folders;
 } Recorder;
 
 // GCC would cut a path at a space, and a build command may change its folder.
@@ -129,6 +130,8 @@ static void search(Recorder *recorder, const char *includer, const json_t *inclu
         if (!json_object_get(include, "next"))
             return;
     }
+    if (json_object_get(include, "tested") && recorder->has_system_folders)
+        json_object_set_new(recorder->record, "incomplete", json_true());
 }
 
 static void add_header(Recorder *recorder, const char *path) {
@@ -340,7 +343,9 @@ json_t *build_record_end(const Compilation *compilation, const char *pool_folder
     json_t *record = json_object();
     bool uses_nvcc = compilation->traits->host_code_needs_nvcc;
     json_auto_t *words = json_copy(compile.words), *scanned = json_object();
-    if (!compilation->traits->compiler_is_library || compilation->toolchain != TOOLCHAIN_NATIVE) {
+    bool is_program =
+        !compilation->traits->compiler_is_library || compilation->toolchain != TOOLCHAIN_NATIVE;
+    if (is_program) {
         json_auto_t *scripts = words_of_scripts(record, compilation);
         json_auto_t *added = environment_flags(uses_nvcc);
         json_array_extend(words, scripts);
@@ -348,8 +353,10 @@ json_t *build_record_end(const Compilation *compilation, const char *pool_folder
         add_environment(record, compilation, uses_nvcc);
     }
     AUTO_FREE char *pool = realpath(pool_folder, NULL);
-    Recorder recorder = {record, compiler_flags_read(words, "."), pool ? pool : "", scanned,
-                         json_object_size(compile.read) > 0};
+    Recorder recorder = {record,  compiler_flags_read(words, "."),    pool ? pool : "",
+                         scanned, json_object_size(compile.read) > 0, is_program};
+    if (is_program && !recorder.is_reported)
+        json_object_set_new(record, "incomplete", json_true());
     add_headers(&recorder, compilation);
     add_libraries(&recorder);
     add_operands(&recorder, compilation);

@@ -14,5 +14,6 @@ void build_record_command(const json_t *words);
 void build_record_file(const char *path);
 // What lies under `pool_folder` is left out. The record has "unsettled" if a file was written while
 // the compiler ran, and "unpassed", as {"parameter", "file"}, if one tests a parameter that the
-// compilation lists as withheld.
+// compilation lists as withheld. It has "incomplete" if the compiler did not say what it read, or
+// if a source tests for a header that only the system's folders could hold.
 json_t *build_record_end(const Compilation *compilation, const char *pool_folder);

@@ -12,5 +12,8 @@ json_t *cache_get(Digest key, Text *binary);
 // record is then given in `dependencies`, unless that is NULL.
 json_t *cache_get_build(Digest key, Text *binary, json_t **dependencies);
 void cache_put_build(Digest key, const Text *binary, json_t *notes, json_t *dependencies);
+// The same for a build that the compiler refused: the notes are those of its failed trial.
+json_t *cache_get_refusal(Digest key, json_t **dependencies);
+void cache_put_refusal(Digest key, json_t *notes, json_t *dependencies);
 // Removes the entries used longest ago when the cache outgrows $TILETUNE_CACHE_MB.
 void cache_put(Digest key, const Text *binary, const json_t *notes);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <regex.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,19 @@ int64_t out_of_memory_kills(void) {
     file_read("/proc/vmstat", "", &counters, &absent);
     const char *line = strstr(text_string(&counters), label);
     return line ? strtoll(line + strlen(label), NULL, 10) : 0;
+}
+
+// As GCC and Clang, NVIDIA's front end, and ptxas write them. A missing header is a "fatal error"
+// or a "catastrophic error", so it does not match.
+bool log_blames_source(const char *log) {
+    regex_t diagnostic;
+    if (regcomp(&diagnostic,
+                "(:[0-9]+:[0-9]+|\\([0-9]+\\)): error[: ]|^ptxas error +: Entry function",
+                REG_EXTENDED | REG_NEWLINE | REG_NOSUB) != 0)
+        return false;
+    bool found = regexec(&diagnostic, log, 0, NULL, 0) == 0;
+    regfree(&diagnostic);
+    return found;
 }
 
 // A compiler removes its temporary files when it fails, so some room is no proof.

@@ -17,7 +17,7 @@
 #include "workers/compile/pins.h"
 #include "workers/toolchains/toolchain.h"
 
-// Finished builds that nobody holds are kept for a while, since failures are not in the cache.
+// Finished builds that nobody holds are kept for a while, since not all failures are cached.
 enum { MOST_IDLE_BUILDS = 64, MOST_KILLS = 3 };
 static const double MEMORY_CHECK_INTERVAL = 0.1, DELEGATION_SECONDS = 30;
 
@@ -129,6 +129,17 @@ static PoolEntry *find(const Pool *pool, const char *key) {
     return NULL;
 }
 
+static void recall_refusal(Pool *pool, PoolEntry *entry) {
+    json_auto_t *refusal = cache_get_refusal(entry->build.key, &entry->dependencies);
+    if (!refusal)
+        return;
+    Trial *outcome = &entry->build.outcome;
+    trial_note_all(outcome, json_object_get(refusal, "details"));
+    trial_fail(outcome, STATUS_COMPILE_ERROR, "%s", json_text_at(refusal, "message"));
+    outcome->cached = entry->build.finished = true;
+    pins_add(&pool->pins, runner_reports_dependencies(pool) ? NULL : entry->dependencies);
+}
+
 const Build *pool_request(Pool *pool, const Recipe *recipe) {
     PoolEntry *known = find(pool, recipe->key.hex);
     if (known) {
@@ -150,6 +161,8 @@ const Build *pool_request(Pool *pool, const Recipe *recipe) {
         trial_note_all(&entry->build.outcome, notes);
         entry->build.outcome.cached = true;
         pins_add(&pool->pins, runner_reports_dependencies(pool) ? NULL : entry->dependencies);
+    } else if (!notes) {
+        recall_refusal(pool, entry);
     }
     return &entry->build;
 }
@@ -213,6 +226,14 @@ static void judge_failure(PoolEntry *entry, const CompilerOutput *output) {
     entry->build.finished = true;
 }
 
+static void remember_refusal(const PoolEntry *entry, json_t *record) {
+    if (!record || !entry->build.finished || entry->build.outcome.killed ||
+        json_object_get(record, "unsettled") || json_object_get(record, "incomplete"))
+        return;
+    json_auto_t *refusal = trial_to_sparse_json(&entry->build.outcome);
+    cache_put_refusal(entry->build.key, refusal, record);
+}
+
 static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, Error *error) {
     const char *log = text_string(&output->log);
     Trial *outcome = &entry->build.outcome;
@@ -231,8 +252,10 @@ static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, 
     json_decref(entry->dependencies);
     entry->dependencies = json_incref(output->dependencies);
     bool failed = output->status != 0 || !output->binary.length;
-    if (failed)
+    if (failed) {
         judge_failure(entry, output);
+        remember_refusal(entry, output->refusal_record);
+    }
     if (failed ? entry->build.finished : !runner_reports_dependencies(pool))
         pins_add(&pool->pins, entry->dependencies);
     if (failed)
@@ -256,6 +279,7 @@ static bool attend(Pool *pool, PoolEntry *entry, bool check_memory, Error *error
         text_free(&output.log);
         text_free(&output.binary);
         json_decref(output.dependencies);
+        json_decref(output.refusal_record);
         if (processes->clean_up)
             processes->clean_up(pool->children, entry->compiler);
         entry->compiler = 0;

@@ -6,6 +6,7 @@
 
 #include "core/base/files.h"
 #include "core/base/process.h"
+#include "workers/common/compile_failure.h"
 
 typedef struct {
     pid_t process;
@@ -63,6 +64,8 @@ static bool collect(void *context, pid_t process, CompilerOutput *output) {
     output->dependencies = json_load_file(record_path, 0, NULL);
     Error unread;
     file_read(log_path, "log", &output->log, &unread);
+    if (output->status != 0 && log_blames_source(text_string(&output->log)))
+        output->refusal_record = json_incref(output->dependencies);
     if (output->status == 0 &&
         !file_read(binary_path, "the compiler's output", &output->binary, &unread)) {
         text_free(&output->binary);

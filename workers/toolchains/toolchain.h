@@ -12,6 +12,9 @@ typedef struct {
     int status; // as from waitpid
     Text log, binary;
     json_t *dependencies;
+    // Only if the compiler found fault with the source itself: a record that holds for as long as
+    // it would do so again.
+    json_t *refusal_record;
 } CompilerOutput;
 
 // How a pool runs its compilers. No hook blocks, and `children` is what `open` returned.

@@ -130,6 +130,11 @@ static bool collect(void *context, pid_t child, CompilerOutput *output) {
     output->dependencies = json_object();
     dependencies_merge(output->dependencies, json_object_get(answer, "dependencies"));
     python_add_variables(output->dependencies);
+    if (json_object_get(answer, "refusal_record")) {
+        output->refusal_record = json_object();
+        dependencies_merge(output->refusal_record, json_object_get(answer, "refusal_record"));
+        python_add_variables(output->refusal_record);
+    }
     return true;
 }
 

@@ -85,7 +85,13 @@ def answer(recipe: Json, modules: UsedModules) -> Json:
             built |= undefined_names(recipe)
     except (Exception, SystemExit) as error:
         print(explain(error, SOURCES))
-        return {"status": FAULT_OF_INPUT, "dependencies": modules.record()}
+        failure: Json = {"status": FAULT_OF_INPUT, "dependencies": modules.record()}
+        if recipe["language"] == "cuda":
+            import tiletune_triton
+
+            if tiletune_triton.blames_source(error):
+                failure["refusal_record"] = modules.by_path()
+        return failure
     return {"status": 0, "binary": json.dumps(built), "dependencies": modules.by_path()}
 
 

@@ -71,6 +71,20 @@ def is_compile_error(error: Exception) -> bool:
     return isinstance(error, CompilerFailed)
 
 
+def blames_source(error: BaseException) -> bool:
+    """Whether Triton's front end refused the kernel, as it would on any machine."""
+    if not isinstance(error, CompilerFailed):
+        return False
+    from triton.compiler.errors import CompilationError
+
+    cause = error.__cause__
+    refused = isinstance(cause, CompilationError)
+    while cause is not None:
+        refused &= not isinstance(cause, (MemoryError, OSError, ImportError))
+        cause = cause.__cause__
+    return refused
+
+
 def pack(kernel: Any) -> Json:
     files = {
         name: base64.b64encode(Path(path).read_bytes()).decode()
