@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "core/base/clock.h"
+#include "core/campaign/keys.h"
 #include "core/campaign/names.h"
 #include "core/plan/accuracy.h"
 
@@ -131,31 +132,40 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
     json_array_foreach (campaign->shapes, index, shape)
         json_array_append_new(
             budgets, json_pack("{sO so}", "shape", shape, "budget", spec_budget(campaign, shape)));
+    Digest key_base = campaign->package->spec->traits->runs_kernels
+                          ? package_measurement_digest(campaign->package)
+                          : (Digest){""};
     json_auto_t *package = package_to_json(campaign->package); // megabytes, for a recording
     json_auto_t *rows = database_query_in_bulk(
         database,
         "WITH claimed AS ("
         "    INSERT INTO campaigns (name, kernel, package, shapes, strategy, seed, timing,"
-        "                           max_error)"
-        "    SELECT name, kernel, $2, shapes, strategy, seed, timing, max_error"
+        "                           max_error, key_base)"
+        "    SELECT name, kernel, $2, shapes, strategy, seed, timing, max_error, key_base"
         "    FROM json_populate_record(NULL::campaigns, $1)"
         "    ON CONFLICT (name) DO UPDATE SET epoch = campaigns.epoch + 1,"
-        "        package = excluded.package, max_error = excluded.max_error"
-        "    RETURNING id, epoch),"
+        "        package = excluded.package, max_error = excluded.max_error,"
+        "        shapes = excluded.shapes,"
+        "        key_base = coalesce(campaigns.key_base, $1 ->> 'inherited_key_base')"
+        "    RETURNING id, epoch, key_base),"
         " budgeted AS ("
         "    UPDATE targets SET spec_max_error = budget"
         "    FROM json_to_recordset($1 -> 'budgets') AS given (shape jsonb, budget float8)"
         "    WHERE campaign_id = (SELECT id FROM claimed) AND targets.shape::jsonb = given.shape"
         "      AND spec_max_error IS DISTINCT FROM budget)"
         " SELECT to_json(claimed) FROM claimed",
-        json_pack("{ss ss sO ss sI ss so so}", "name", campaign->name, "kernel",
+        json_pack("{ss ss sO ss sI ss so so ss? ss?}", "name", campaign->name, "kernel",
                   campaign->package->spec->name, "shapes", campaign->shapes, "strategy",
                   campaign->strategy, "seed", (json_int_t)campaign->seed, "timing",
                   timing_mode_name(campaign->timing), "max_error",
-                  json_number_or_null(campaign->max_error), "budgets", budgets),
+                  json_number_or_null(campaign->max_error), "budgets", budgets, "key_base",
+                  *key_base.hex ? key_base.hex : NULL, "inherited_key_base",
+                  *campaign->key_base.hex ? campaign->key_base.hex : NULL),
         package, error);
     campaign->id = json_integer_at(json_array_get(rows, 0), "id");
     *epoch = json_integer_at(json_array_get(rows, 0), "epoch");
+    string_copy_into(campaign->key_base.hex, sizeof campaign->key_base.hex,
+                     json_text_at(json_array_get(rows, 0), "key_base"));
     return rows;
 }
 
@@ -181,7 +191,7 @@ bool campaigns_discard_if_empty(Database *database, const char *name, Error *err
 
 static json_t *describe_targets(const Campaign *campaign, const Device *device,
                                 const json_t *shapes) {
-    Digest package = package_digest(campaign->package);
+    Digest package = campaign_key_base(campaign);
     json_auto_t *model = device_model_to_json(device);
     json_t *targets = json_array(), *shape;
     size_t index;

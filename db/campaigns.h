@@ -34,8 +34,8 @@ json_t *campaigns_names(Database *database, Error *error);                     /
 // The rest need the name's lock.
 
 bool campaigns_unlock_name(Database *database, const char *name, Error *error);
-// Stores a new campaign and sets its id, or updates the budget of a stored one. Gives the epoch
-// that the owner's writes must carry.
+// Stores a new campaign and sets its id, or updates the budget, package and shapes of a stored
+// one. Gives the epoch that the owner's writes must carry.
 bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Error *error);
 // After its dependencies have grown. It does nothing for a former owner.
 bool campaigns_store_package(Database *database, const Campaign *campaign, int64_t epoch,

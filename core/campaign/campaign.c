@@ -14,6 +14,8 @@ bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *pa
                            .strategy = string_copy(json_text_at(json, "strategy")),
                            .seed = json_integer_at(json, "seed"),
                            .max_error = json_number_at(json, "max_error")};
+    string_copy_into(campaign->key_base.hex, sizeof campaign->key_base.hex,
+                     json_text_at(json, "key_base"));
     return (campaign->package &&
             timing_mode_parse(json_text_at(json, "timing"), &campaign->timing, error)) ||
            fail_within(error, "could not read campaign \"%s\"", campaign->name);

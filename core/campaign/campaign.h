@@ -4,7 +4,7 @@
 #include "core/package/package.h"
 #include "core/trial/trial.h"
 
-// What is pinned when a campaign starts, and the error budget, which is not.
+// All is pinned when it starts, but that it may grow and its error budget may change.
 typedef struct {
     int64_t id; // 0 until stored
     char *name;
@@ -15,6 +15,7 @@ typedef struct {
     TimingMode timing;
     double max_error; // NaN: the spec's own for each shape
     Metric objective; // what it minimises. It is not stored yet, since users can only choose time
+    Digest key_base;  // for campaign_key_base; empty unless it is stored with one
 } Campaign;
 
 // What is known of one configuration.

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "core/campaign/keys.h"
+#include "core/formats/shape_list.h"
+
 static void changes_note(Text *changes, const char *what, const char *before, const char *after) {
     if (string_equal(before, after))
         return;
@@ -16,13 +19,69 @@ void changes_note_json(Text *changes, const char *what, const json_t *before, co
         changes_note(changes, what, old, new);
 }
 
+// The stored rows with that value would lie outside the space.
+static void note_lost_values(Text *changes, const Spec *before, const Spec *after) {
+    json_auto_t *old_sets = spec_value_sets(before), *new_sets = spec_value_sets(after);
+    const char *name, *value;
+    json_t *old_set, *unused;
+    json_object_foreach (old_sets, name, old_set) {
+        json_object_foreach (old_set, value, unused) {
+            if (json_object_get(json_object_get(new_sets, name), value))
+                continue;
+            text_printf(changes, "the spec's \"parameters\" has changed: %s has lost the value %s",
+                        name, value);
+            return;
+        }
+    }
+}
+
+static void note_package(Text *changes, const Package *before, const Package *after) {
+    json_auto_t *old_spec = package_fixed_spec(before), *new_spec = package_fixed_spec(after);
+    json_auto_t *edits = json_array();
+    list_changed_members(edits, "the spec's", old_spec, new_spec);
+    text_add_strings(changes, edits, "; ");
+    if (!changes->length)
+        note_lost_values(changes, before->spec, after->spec);
+    Package same_spec = *before; // so that only its files are compared
+    same_spec.spec = after->spec;
+    AUTO_FREE char *files = package_describe_change(&same_spec, after);
+    text_separate(changes, files ? "; " : "");
+    text_add(changes, files ? files : "");
+}
+
+// Adds those of `more` that `seen` lacks, by their digests. `shapes` may be NULL.
+static void add_unseen(json_t *shapes, json_t *seen, const json_t *more) {
+    size_t index;
+    json_t *shape;
+    json_array_foreach (more, index, shape) {
+        Digest digest = hash_json(shape);
+        if (shapes && !json_object_get(seen, digest.hex))
+            json_array_append(shapes, shape);
+        json_object_set_new(seen, digest.hex, json_true());
+    }
+}
+
+static json_t *grown_shapes(const Campaign *asked, const Campaign *stored, Given given) {
+    json_t *shapes = json_array();
+    json_auto_t *seen = json_object();
+    add_unseen(shapes, seen, given.shapes ? asked->shapes : NULL);
+    add_unseen(shapes, seen, stored->shapes);
+    add_unseen(NULL, seen, stored->package->spec->shapes);
+    add_unseen(shapes, seen, given.shapes ? NULL : asked->package->spec->shapes);
+    return shapes;
+}
+
 void changes_note_campaign(Text *changes, const Campaign *stored, const Campaign *asked,
                            Given given) {
-    AUTO_FREE char *edits = package_describe_change(stored->package, asked->package);
-    text_add(changes, edits ? edits : "");
+    note_package(changes, stored->package, asked->package);
+    json_auto_t *shapes = grown_shapes(asked, stored, given);
+    if (json_array_size(shapes) > MOST_LISTED_SHAPES &&
+        json_array_size(shapes) > json_array_size(stored->shapes)) {
+        text_separate(changes, "; ");
+        text_printf(changes, "it would have %zu shapes, and the limit is %d",
+                    json_array_size(shapes), MOST_LISTED_SHAPES);
+    }
     json_auto_t *seeds = json_pack("[II]", (json_int_t)stored->seed, (json_int_t)asked->seed);
-    if (given.shapes)
-        changes_note_json(changes, "--shape", stored->shapes, asked->shapes);
     if (given.strategy)
         changes_note(changes, "--strategy", stored->strategy, asked->strategy);
     if (given.seed)
@@ -35,8 +94,8 @@ void changes_note_campaign(Text *changes, const Campaign *stored, const Campaign
 bool changes_refuse(const Text *changes, const char *name, Error *error) {
     return !changes->length ||
            fail(error, ERROR_INPUT,
-                "cannot resume campaign \"%s\": %s. Only budgets may differ; undo the change, or "
-                "choose another --name",
+                "cannot resume campaign \"%s\": %s. Only budgets may differ, and shapes and values "
+                "be added; undo the change, or choose another --name",
                 name, changes->bytes);
 }
 
@@ -49,9 +108,11 @@ void campaign_inherit(Campaign *asked, const Campaign *stored, Given given) {
     if (!given.max_error && budgets_are_same(stored->package->spec, asked->package->spec))
         asked->max_error = stored->max_error;
     package_add_dependencies(asked->package, stored->package->dependencies);
+    json_t *shapes = grown_shapes(asked, stored, given);
     json_decref(asked->shapes);
     free(asked->strategy);
-    asked->shapes = json_incref(stored->shapes);
+    asked->shapes = shapes;
+    asked->key_base = campaign_key_base(stored);
     asked->strategy = string_copy(stored->strategy);
     asked->seed = stored->seed;
     asked->timing = stored->timing;

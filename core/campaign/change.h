@@ -15,4 +15,6 @@ void changes_note_campaign(Text *changes, const Campaign *stored, const Campaign
 // Fails with ERROR_INPUT, and names them, if there are any.
 bool changes_refuse(const Text *changes, const char *name, Error *error);
 
+// The campaign keeps all its stored shapes, after those that are given. If none are given, it gains
+// those that are new in the spec.
 void campaign_inherit(Campaign *asked, const Campaign *stored, Given given);

@@ -1,11 +1,14 @@
 #include "core/campaign/job.h"
 
+#include <math.h>
+
 const JobSettings default_job_settings = {
     .timeout = 10, .compile_timeout = 120, .reference_timeout = 600};
 
 json_t *job_to_json(const Job *job) {
-    return json_pack("{sI ss sO sO}", "id", (json_int_t)job->id, "stage", stage_names[job->stage],
-                     "shape", job->shape, "configs", job->configs);
+    return json_pack("{sI ss sO sO so*}", "id", (json_int_t)job->id, "stage",
+                     stage_names[job->stage], "shape", job->shape, "configs", job->configs,
+                     "seconds", job->seconds > 0 ? json_real(job->seconds) : NULL);
 }
 
 bool job_from_json(const json_t *json, Job *job, Error *error) {
@@ -17,8 +20,8 @@ bool job_from_json(const json_t *json, Job *job, Error *error) {
     if (stage < 0 || !json_is_integer(json_object_get(json, "id")) || !json_is_object(shape) ||
         !has_configs)
         return fail(error, ERROR_ENVIRONMENT, "a job is malformed");
-    *job =
-        (Job){json_integer_at(json, "id"), (Stage)stage, json_incref(shape), json_incref(configs)};
+    *job = (Job){json_integer_at(json, "id"), (Stage)stage, json_incref(shape),
+                 json_incref(configs), fmax(0, json_number_at(json, "seconds"))};
     return true;
 }
 
@@ -28,10 +31,12 @@ void job_free(Job *job) {
     *job = (Job){0};
 }
 
-bool job_is_optional(const Job *job, const Spec *spec, const Device *device) {
+bool job_is_in_scope(const Job *job, RecallScope scope, const Spec *spec, const Device *device) {
+    if (job->stage != STAGE_SEARCH || scope != RECALL_TRIALS)
+        return job->stage == STAGE_SEARCH || scope == RECALL_ALL;
     json_auto_t *standard =
         target_default_config(&(Target){.shape = job->shape, .device = *device}, spec);
-    return job->stage == STAGE_SEARCH && !json_equal(json_array_get(job->configs, 0), standard);
+    return !json_equal(json_array_get(job->configs, 0), standard);
 }
 
 void job_settings_adopt(JobSettings *settings, const Campaign *campaign) {

@@ -9,13 +9,20 @@ typedef struct {
     Stage stage;
     json_t *shape;
     json_t *configs; // one, or all the finalists of a final round
+    double seconds;  // a final round takes fewer samples to end within this; 0: no limit
 } Job;
 
 json_t *job_to_json(const Job *job);
 bool job_from_json(const json_t *json, Job *job, Error *error);
 void job_free(Job *job);
-// Whether it is dropped when the time is up: a trial of the search, unless it is the default's.
-bool job_is_optional(const Job *job, const Spec *spec, const Device *device);
+
+// Which jobs a worker gives back. Each scope includes those before it.
+typedef enum {
+    RECALL_TRIALS,   // of the search, but for the defaults'
+    RECALL_DEFAULTS, // all of the search
+    RECALL_ALL,
+} RecallScope;
+bool job_is_in_scope(const Job *job, RecallScope scope, const Spec *spec, const Device *device);
 
 typedef struct {
     int64_t seed; // of the inputs

@@ -260,13 +260,15 @@ static bool decode_acknowledgement(Message *message, Error *error) {
 }
 
 static json_t *encode_recall(const Message *message) {
-    return json_pack("{sb}", "finalists_too", message->finalists_too);
+    return json_pack("{sb sb}", "finalists_too", message->recall == RECALL_ALL, "defaults_too",
+                     message->recall == RECALL_DEFAULTS);
 }
 
 static bool decode_recall(Message *message, Error *error) {
-    int finalists_too = false;
-    bool decoded = unpack(message->body, error, "{s?b}", "finalists_too", &finalists_too);
-    message->finalists_too = finalists_too;
+    int finalists_too = false, defaults_too = false;
+    bool decoded = unpack(message->body, error, "{s?b s?b}", "finalists_too", &finalists_too,
+                          "defaults_too", &defaults_too);
+    message->recall = finalists_too ? RECALL_ALL : defaults_too ? RECALL_DEFAULTS : RECALL_TRIALS;
     return decoded;
 }
 

@@ -85,7 +85,7 @@ typedef struct {
             size_t count;
             bool stored;
         } acknowledgement;
-        bool finalists_too; // recall
+        RecallScope recall;
         struct {
             ErrorKind kind;
             const char *message;

@@ -26,6 +26,17 @@ enum { LONGEST_MESSAGE = 4000 }; // bytes, of a compiler's log too
 // Which of a finalist's two times is its `ms`.
 typedef enum { RANKED_BY_NONE, RANKED_BY_BRIEF, RANKED_BY_SUSTAINED } RankedBy;
 
+// What a job cost its worker, in seconds, for planning a time budget. All zero if it is not known.
+typedef struct {
+    double whole;        // with the wait for its builds and for a runner
+    double on_device;    // from when the runner had it
+    double references;   // of that, filling inputs and running the reference
+    double verification; // at most, for each run whose outputs were compared
+    double start;        // of the latest runner
+    // Counts: the shapes of the first configuration's check, and those that need a new binary.
+    double check_shapes, check_builds;
+} JobCost;
+
 // Numbers that were not measured are NaN. It owns its strings, which may be NULL, and its details.
 typedef struct {
     Status status;
@@ -49,6 +60,7 @@ typedef struct {
     bool approximate; // by the spec's formula
 
     bool device_was_shared; // another process used it meanwhile; sent, but not stored
+    JobCost cost;           // of its whole job; sent, but not stored
     json_t *details;        // an object of what is only shown or exported; see docs/measuring.md
 } Trial;
 

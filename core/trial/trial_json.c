@@ -20,6 +20,9 @@ static const Field numbers[] = {FIELD(ms),        FIELD(ms_low),       FIELD(ms_
                                 FIELD(row_error), FIELD(element_error)};
 static const Field texts[] = {FIELD(program), FIELD(same_as), FIELD(own_shape_only)};
 static const Field flags[] = {FIELD(cached), FIELD(killed), FIELD(approximate)};
+static const Field costs[] = {
+    FIELD(cost.whole), FIELD(cost.on_device),    FIELD(cost.references),  FIELD(cost.verification),
+    FIELD(cost.start), FIELD(cost.check_shapes), FIELD(cost.check_builds)};
 static const char *const ranked_by_names[] = {"", "brief", "sustained", NULL};
 
 static double *metric_named(Trial *trial, const char *key) {
@@ -126,6 +129,9 @@ json_t *trial_to_sparse_json(const Trial *trial) {
     json_t *json = to_json(trial, false);
     if (trial->device_was_shared)
         json_object_set_new(json, "device_was_shared", json_true());
+    for (size_t i = 0; i < COUNT_OF(costs); i++)
+        if (VALUE_OF(double, trial, costs[i]) > 0)
+            set_if_measured(json, costs[i].key, VALUE_OF(double, trial, costs[i]));
     return json;
 }
 
@@ -142,6 +148,9 @@ Trial trial_from_json(const json_t *json, bool timed) {
         VALUE_OF(double, &trial, numbers[i]) = json_number_at(json, numbers[i].key);
     trial_note_all(&trial, json_object_get(json, "details"));
     trial.device_was_shared = json_is_true(json_object_get(json, "device_was_shared"));
+    for (size_t i = 0; i < COUNT_OF(costs); i++)
+        VALUE_OF(double, &trial, costs[i]) =
+            fmin(fmax(json_number_at(json, costs[i].key), 0), LARGEST_METRIC);
     // The database would refuse these, and with them the whole batch.
     trial.ms = trial.ms > 0 ? trial.ms : NAN;
     trial.error = trial.error >= 0 ? trial.error : NAN;

@@ -1,6 +1,8 @@
 ALTER TABLE campaigns
     -- NULL: each shape has the spec's own budget for it.
     ALTER COLUMN max_error DROP NOT NULL,
+    -- What its targets' keys begin with. NULL: the digest of its package, which has not grown.
+    ADD COLUMN key_base text,
     ADD COLUMN has_user_inputs boolean GENERATED ALWAYS AS (package -> 'inputs' IS NOT NULL) STORED;
 
 -- The spec's budget for this shape, where the spec's depends on the shape.

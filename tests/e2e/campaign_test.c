@@ -125,8 +125,6 @@ TEST(resuming_after_a_change_names_it) {
     succeed("tune", kernel, "--name", "pinned", "--trials", "1", "--seed", "3");
     expect_refusal(tiletune("tune", kernel, "--name", "pinned", "--seed", "4"), 2,
                    "--seed was 3 and is now 4");
-    expect_refusal(tiletune("tune", kernel, "--name", "pinned", "--shape", "n=5"), 2,
-                   "--shape was");
     expect_refusal(tiletune("tune", kernel, "--name", "pinned", "--timing", "cold"), 2,
                    "--timing was warm");
     expect_refusal(tiletune("tune", "examples/saxpy", "--name", "pinned"), 2,

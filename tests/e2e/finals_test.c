@@ -2,7 +2,6 @@
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/home_database.h"
 #include "tests/support/made_results.h"
-#include "tests/support/needs.h"
 #include "workers/backends/cpu/cpu.h"
 
 // Four configurations, the first the fastest. The faulty one acts only once runs are interleaved,
@@ -13,7 +12,7 @@ static const char *faulty_in_company(int faulty, const char *fault) {
         format("int turns = setting(\"TURNS\") + (setting(\"LAST\") != X);"
                "setenv(\"TURNS\", (char[]){'0' + turns / 10 %% 10, '0' + turns %% 10, 0}, 1);"
                "setenv(\"LAST\", (char[]){'0' + X, 0}, 1);"
-               "if (X == %d && turns > 16) { %s; } usleep(3000 * X)",
+               "if (X == %d && turns > 16) { %s; } usleep(10000 + 3000 * X)",
                faulty, fault));
 }
 
@@ -84,7 +83,7 @@ static json_int_t winning_x(Run run) {
 TEST(a_trial_that_was_lost_with_its_workers_is_tried_again_on_resuming) {
     const char *in_search = made_kernel(
         4, false,
-        format("if (X == 0 && setting(\"STORM\")) { %s; } usleep(3000 * X)", KILL_WORKER));
+        format("if (X == 0 && setting(\"STORM\")) { %s; } usleep(10000 + 3000 * X)", KILL_WORKER));
     const char *kernels[] = {
         in_search, faulty_in_company(0, format("if (setting(\"STORM\")) { %s; }", KILL_WORKER))};
     for (size_t i = 0; i < COUNT_OF(kernels); i++) {
@@ -98,21 +97,19 @@ TEST(a_trial_that_was_lost_with_its_workers_is_tried_again_on_resuming) {
     }
 }
 
-TEST(the_default_is_tried_however_slowly_it_compiles) {
-    need_quiet_machine();
+TEST(no_winner_is_chosen_before_the_default_is_tried) {
     const char *compiler = write_file(
-        "slow-cc", "#!/bin/sh\ncase \"$*\" in *-DX=0*) sleep 4;; esac\nexec cc \"$@\"\n");
+        "slow-cc", "#!/bin/sh\ncase \"$*\" in *-DX=0*) sleep 600;; esac\nexec cc \"$@\"\n");
     expect_status(run_program("chmod", "+x", compiler), 0);
     set_variable("CC", compiler);
-    Run run = succeed("tune", made_kernel(4, false, "usleep(3000 * X)"), "--name", "slow", "--time",
-                      "2s", "--jobs", "2", "--json");
-    assert_int_equal(winning_x(run), 0);
-    assert_true(json_is_true(json_object_get(first_winner(run), "finalist")));
+    Run run = tiletune("tune", made_kernel(4, false, "usleep(1000)"), "--name", "slow", "--time",
+                       "1s", "--jobs", "2");
+    expect_text(expect_status(run, 1).err, "Not reached: n=1");
 }
 
 TEST(a_stored_campaign_that_lacks_its_default_tries_it_beyond_the_budget) {
     use_new_home("lacking");
-    const char *kernel = made_kernel(4, false, "usleep(3000 * X)");
+    const char *kernel = made_kernel(4, false, "usleep(10000 + 3000 * X)");
     succeed("tune", kernel, "--name", "old");
     run_sql("DELETE FROM measurements WHERE config ->> 'X' = '0'");
     assert_int_equal(winning_x(succeed("tune", kernel, "--name", "old", "--trials", "3", "--json")),
@@ -124,5 +121,5 @@ RUN_TESTS(T(a_finalist_that_kills_its_worker_is_blamed_alone),
           T(measuring_again_blames_the_faulty_row_alone),
           T(a_fleet_blames_the_faulty_finalist_alone),
           T(a_trial_that_was_lost_with_its_workers_is_tried_again_on_resuming),
-          T(the_default_is_tried_however_slowly_it_compiles),
+          T(no_winner_is_chosen_before_the_default_is_tried),
           T(a_stored_campaign_that_lacks_its_default_tries_it_beyond_the_budget))

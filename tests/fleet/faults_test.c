@@ -76,10 +76,9 @@ TEST(a_time_budget_carries_on_and_counts_only_time_with_workers) {
     kill_now(server.run);
     server = start_server("--listen", server.endpoint);
     wait_for_end("c", 0);
-    // The search has 70% of the 8 s, and the kill forgets at most one.
-    // Starting over would give 8.6 s.
+    // The kill forgets at most one of the 8 s. Starting over would give 11 s.
     json_int_t trials = wait_for_trials("c", 1);
-    assert_in_range(trials, 20, (5.6 + 1.5) / 0.05);
+    assert_in_range(trials, 20, (8 + 1.5) / 0.05);
     expect_nothing_lost("c", (size_t)trials, &worker, 1);
     stop_server(server);
 }

@@ -26,20 +26,41 @@ TEST(under_a_power_cap_only_like_times_are_compared) {
     assert_true(challenges(1.33, "sustained"));
 }
 
-TEST(a_limit_on_finalists_spares_the_default) {
+// The rows' positions, in the order of need, with a bar after those that cannot be left out.
+static const char *chosen(const Target *target, double max_error, bool frontier_first) {
+    size_t fewest;
+    RowList finalists =
+        finalists_choose(target, made.campaign.package->spec,
+                         (FinalistRules){max_error, true, frontier_first, NULL}, &fewest);
+    Text text = {0};
+    for (size_t i = 0; i < finalists.count; i++)
+        text_printf(&text, "%td%s", finalists.items[i] - target->rows, i + 1 == fewest ? "|" : "");
+    free(finalists.items);
+    return keep(text_take(&text));
+}
+
+TEST(the_best_and_the_standing_winner_come_first_and_then_the_default) {
+    made_start("examples/saxpy", "finals");
+    Target *target = made_target("GPU", 0, 1, "");
+    made_row(target, "", 4, 0.01);
+    made_row(target, "TILE=256", 1.1, 0.01);
+    made_row(target, "TILE=1024", 2, 0.01);
+    made_row(target, "UNROLL=2", 0.5, 2);
+    made_row(target, "TILE=256,UNROLL=2", 1, 0.01)->finalist = false;
+    assert_string_equal(chosen(target, 1, false), "41|023");
+    assert_string_equal(chosen(target, 1, true), "41|032");
+    results_free(&made);
+}
+
+TEST(a_much_slower_row_is_a_finalist_only_if_it_offers_something) {
     made_start("examples/saxpy", "finals");
     Target *target = made_target("GPU", 0, 1, "");
     made_row(target, "", 9, 0.01);
     made_row(target, "TILE=256", 1, 0.01);
-    made_row(target, "TILE=1024", 2, 0.01);
-    made_row(target, "UNROLL=2", 3, 0);
-    const Spec *spec = made.campaign.package->spec;
-    RowList all = finalists_choose(target, spec, 1, SIZE_MAX, NULL),
-            few = finalists_choose(target, spec, 1, 1, NULL);
-    assert_int_equal(all.count, 4);
-    assert_true(few.count == 2 && few.items[0] == &target->rows[1] && few.items[1] == target->rows);
-    free(all.items);
-    free(few.items);
+    made_row(target, "TILE=1024", 20, 0.001);
+    assert_string_equal(chosen(target, 1, false), "1|2");
+    target->rows[1].trial.own_shape_only = string_copy("it fails on a ragged shape");
+    assert_string_equal(chosen(target, 1, false), "1|02");
     results_free(&made);
 }
 
@@ -59,6 +80,7 @@ TEST(the_objective_decides_who_wins_and_who_ties) {
 }
 
 RUN_TESTS(T(the_objective_decides_who_wins_and_who_ties),
-          T(a_limit_on_finalists_spares_the_default),
+          T(the_best_and_the_standing_winner_come_first_and_then_the_default),
+          T(a_much_slower_row_is_a_finalist_only_if_it_offers_something),
           T(a_lucky_winner_is_challenged_by_the_next_best),
           T(under_a_power_cap_only_like_times_are_compared))

@@ -20,7 +20,7 @@
     {"--patience", "N", .help = "end a shape's search after N trials without a gain"},             \
     {"--give-up-after", "N", .help = "failures with nothing working (default 50; 0: never)"},      \
     {"--frontier", .help = "search the whole speed-error frontier, not one budget"},               \
-    {"--no-transfer", .help = "ignore what other shapes and campaigns found"},                     \
+    {"--no-transfer", .help = "ignore what other shapes and campaigns measured"},                     \
     {"--seed", "N", .help = "of the search and the inputs (default 0)"},                           \
     {"--max-error", "E", .help = "the error budget (default: the spec's)"},                        \
     {"--timing", "MODE",                                                                           \

@@ -1,6 +1,4 @@
 #include "core/base/files.h"
-#include "core/campaign/ranking.h"
-#include "export/table/winner.h"
 #include "tuner/cli/campaign_options.h"
 #include "tuner/cli/client_options.h"
 #include "tuner/cli/host_options.h"
@@ -10,37 +8,15 @@
 #include "tuner/hf_model/report.h"
 #include "tuner/hf_model/tune_model.h"
 #include "tuner/hf_model/workload.h"
+#include "tuner/local/gaps.h"
 #include "tuner/local/tuning.h"
 #include "tuner/release/export.h"
-
-// Says which targets have no winner, and returns how many.
-static size_t report_gaps(const Results *results) {
-    size_t missing = 0;
-    for (size_t i = 0; i < results->target_count; i++) {
-        const Target *target = &results->targets[i];
-        if (winner_in_campaign(&results->campaign, target))
-            continue;
-        AUTO_FREE char *shape = settings_to_text(target->shape);
-        AUTO_FREE char *why =
-            ranking_explain_no_winner(target, campaign_budget(&results->campaign, target->shape));
-        say("No winner for %s on %s: %s", shape, target->device.name, why);
-        missing++;
-    }
-    return missing;
-}
 
 static bool refuse_stop(const char *name, int stop_signal, Error *error) {
     return !stop_signal ||
            fail(error, (ErrorKind)(ERROR_SIGNAL + stop_signal),
                 "stopped; every finished trial is kept, and the name \"%s\" resumes the campaign",
                 name);
-}
-
-static bool refuse_gaps(const char *name, size_t gaps, size_t targets, Error *error) {
-    return !gaps || fail(error, ERROR_FAILED,
-                         "no valid configuration for %zu of %zu shapes; "
-                         "`tiletune results` lists the trials of \"%s\"",
-                         gaps, targets, name);
 }
 
 static bool write_header(const Arguments *arguments, const char *name, Error *error) {
@@ -68,9 +44,11 @@ static bool finish_kernel(const Arguments *arguments, const Results *results, in
     if (option_text(arguments, "--frontier") && !option_text(arguments, "--json"))
         write_frontier_text(results, &text);
     const char *name = results->campaign.name;
-    return print_text(&text, error) && refuse_stop(name, stop_signal, error) &&
-           refuse_gaps(name, report_gaps(results), results->target_count, error) &&
-           write_header(arguments, name, error);
+    if (!print_text(&text, error) || !refuse_stop(name, stop_signal, error))
+        return false;
+    Gaps gaps = {0};
+    gaps_report(&gaps, results, false);
+    return gaps_refuse(&gaps, name, error) && write_header(arguments, name, error);
 }
 
 static bool run_for_kernel(const Arguments *arguments, Error *error) {
@@ -101,12 +79,10 @@ static bool finish_model(const Arguments *arguments, const ModelResults *results
     const Workload *workload = &results->workload;
     if (!refuse_stop(results->name, results->stop_signal, error))
         return false;
-    size_t gaps = 0, targets = 0;
-    for (size_t i = 0; i < workload->part_count; i++) {
-        gaps += report_gaps(&workload->parts[i].results);
-        targets += workload->parts[i].results.target_count;
-    }
-    return refuse_gaps(results->name, gaps, targets, error) &&
+    Gaps gaps = {0};
+    for (size_t i = 0; i < workload->part_count; i++)
+        gaps_report(&gaps, &workload->parts[i].results, true);
+    return gaps_refuse(&gaps, results->name, error) &&
            write_header(arguments, results->name, error);
 }
 

@@ -10,7 +10,7 @@ static bool choose_calibration_job(DeviceRun *device_run) {
         const TargetTuner *tuner = device_run->tuners[i];
         if (tuner->best_config)
             device_run->calibration_job = (Job){0, STAGE_FINAL, json_incref(tuner->target.shape),
-                                                json_pack("[O]", tuner->best_config)};
+                                                .configs = json_pack("[O]", tuner->best_config)};
     }
     return device_run->calibration_job.configs;
 }

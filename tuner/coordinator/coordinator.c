@@ -234,7 +234,8 @@ static void recall_late_searches(Coordinator *coordinator) {
     for (size_t i = 0; i < coordinator->worker_count; i++) {
         const RemoteWorker *worker = coordinator->workers[i];
         if (worker->held && worker->device_run->wants_recall)
-            coordinator_send(coordinator, worker, &(Message){.type = MESSAGE_RECALL});
+            coordinator_send(coordinator, worker,
+                             &(Message){MESSAGE_RECALL, .recall = worker->device_run->recall});
     }
     for (size_t i = 0; i < coordinator->run_count; i++)
         for (size_t j = 0; j < coordinator->runs[i]->device_run_count; j++)

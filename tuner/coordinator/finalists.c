@@ -3,9 +3,28 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/plan/accuracy.h"
 #include "core/space/space.h"
 
-enum { FASTEST_FEW = 6 };
+// A trial that clearly lost has only its first runs, which may be this much slower for being cold.
+static const double MANY_TIMES = 5, COLD_MS = 0.05;
+
+bool time_is_outclassed(double ms, double best_ms) {
+    return ms > MANY_TIMES * best_ms + COLD_MS;
+}
+
+// The faster row must be able to serve wherever the slower one could.
+static bool is_outclassed(const Target *target, const Row *row, double max_error) {
+    for (const Row *other = target->rows; other < target->rows + target->row_count; other++)
+        if (time_is_outclassed(row->trial.ms, other->trial.ms) &&
+            row_cost(target, other) < row_cost(target, row) &&
+            row_meets(other, row_meets(row, max_error) ? max_error : INFINITY) &&
+            !error_is_clearly_less(row->trial.error, other->trial.error) &&
+            (!other->trial.own_shape_only || row->trial.own_shape_only) &&
+            (!other->trial.approximate || row->trial.approximate))
+            return true;
+    return false;
+}
 
 static void admit(RowList *finalists, const Row *row) {
     if (!row || !status_is_sound(row->trial.status))
@@ -16,30 +35,43 @@ static void admit(RowList *finalists, const Row *row) {
     finalists->items[finalists->count++] = row;
 }
 
-static void admit_best(RowList *finalists, const Target *target, const Spec *spec, double max_error,
-                       size_t most) {
-    RowList ordered = ranking_order(target, false);
-    for (size_t i = 0;
-         i < ordered.count && finalists->count < FASTEST_FEW && finalists->count < most; i++)
-        if (row_meets(ordered.items[i], max_error))
-            admit(finalists, ordered.items[i]);
-    RowList frontier = ranking_frontier(target, INFINITY, false);
-    for (size_t i = 0; i < frontier.count && finalists->count < most; i++)
-        admit(finalists, frontier.items[i]);
-    admit(finalists, target_default_row(target, spec));
-    admit(finalists, ranking_winner(target, max_error));
-    free(ordered.items);
-    free(frontier.items);
+static void admit_unless_outclassed(RowList *finalists, const Target *target, const Row *row,
+                                    double max_error) {
+    if (row && !is_outclassed(target, row, max_error))
+        admit(finalists, row);
 }
 
-RowList finalists_choose(const Target *target, const Spec *spec, double max_error,
-                         size_t from_search, const json_t *required) {
+static RowList fastest_few(const Target *target, double max_error) {
+    RowList ordered = ranking_order(target, false), few = {ordered.items, 0};
+    for (size_t i = 0; i < ordered.count && few.count < FASTEST_FEW; i++)
+        if (row_meets(ordered.items[i], max_error))
+            admit(&few, ordered.items[i]);
+    return few;
+}
+
+RowList finalists_choose(const Target *target, const Spec *spec, FinalistRules rules,
+                         size_t *fewest) {
     RowList finalists = {allocate(target->row_count, sizeof(Row *)), 0};
-    if (from_search)
-        admit_best(&finalists, target, spec, max_error, from_search);
-    for (size_t i = 0; required && i < target->row_count; i++)
-        if (target->rows[i].finalist || json_array_find(required, target->rows[i].config) >= 0)
+    for (size_t i = 0; rules.required && i < target->row_count; i++)
+        if (target->rows[i].finalist ||
+            json_array_find(rules.required, target->rows[i].config) >= 0)
             admit(&finalists, &target->rows[i]);
+    *fewest = finalists.count;
+    if (!rules.from_search)
+        return finalists;
+    double max_error = rules.max_error;
+    RowList few = fastest_few(target, max_error);
+    RowList frontier = ranking_frontier(target, INFINITY, false);
+    admit(&finalists, few.count ? few.items[0] : NULL);
+    admit_unless_outclassed(&finalists, target, ranking_winner(target, max_error), max_error);
+    *fewest = finalists.count;
+    admit_unless_outclassed(&finalists, target, target_default_row(target, spec), max_error);
+    RowList rest[] = {rules.frontier_first ? frontier : few, rules.frontier_first ? few : frontier};
+    for (size_t i = 0; i < COUNT_OF(rest); i++) {
+        for (size_t j = 0; j < rest[i].count; j++)
+            admit_unless_outclassed(&finalists, target, rest[i].items[j], max_error);
+        free(rest[i].items);
+    }
     return finalists;
 }
 

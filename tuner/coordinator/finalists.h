@@ -3,12 +3,22 @@
 
 #include "core/campaign/ranking.h"
 
-// Unless `from_search` is 0: up to that many of the fastest few within the budget and the
-// speed-error frontier, and then the default and the standing winner. `required`, unless NULL: its
-// configurations and the last round's finalists. Of rows that are the same program, only one is
-// listed.
-RowList finalists_choose(const Target *target, const Spec *spec, double max_error,
-                         size_t from_search, const json_t *required);
+typedef struct {
+    double max_error;
+    bool from_search;       // or else only `required` counts
+    bool frontier_first;    // before the runners-up
+    const json_t *required; // configurations, or NULL. The last round's finalists go with them
+} FinalistRules;
+
+// The most needed first: the required ones, the best and the standing winner, which `fewest`
+// counts; then the default, the runners-up within the budget, and the speed-error frontier. A row
+// that is many times slower than one with no more error is left out, unless it is required. Of rows
+// that are the same program, only one is listed.
+RowList finalists_choose(const Target *target, const Spec *spec, FinalistRules rules,
+                         size_t *fewest);
+// Whether a time is so far behind another that no noise explains it.
+bool time_is_outclassed(double ms, double best_ms);
+enum { FASTEST_FEW = 6 }; // the best and its runners-up
 // Those of the configurations that are valid here, have not failed, and are not finalists.
 json_t *finalists_lacking(const Target *target, const Spec *spec, const json_t *required);
 // Whether the last final round, if any, no longer speaks for the target.

@@ -8,11 +8,8 @@
 enum { MOST_LOSSES = 3 };
 // Of shapes that take turns. Each holds a model in memory here, and its tensors on a device.
 enum { MOST_OPEN_SHAPES = 32, MORE_OPEN_SHAPES_A_WORKER = 2 };
-// The search leaves this share of a time budget to the finalists, but no more than this a target.
-// They may overrun a time budget but not a deadline, so before a deadline they get more.
-static const double FINALS_SHARE = 0.3, MOST_FINALS_SECONDS = 10,
-                    MOST_FINALS_SECONDS_BY_DEADLINE = 60;
-static const double SECONDS_A_FINALIST = 1.5; // its checks and bursts, on a GPU at its power cap
+// A submission's deadline allows no lateness, so its plan aims this much of its time earlier.
+static const double DEADLINE_MARGIN = 0.05, MOST_DEADLINE_MARGIN_SECONDS = 60;
 
 static double seconds_asked(const CampaignRun *run) {
     return run->setup.submit_options ? run->setup.submit_options->seconds : INFINITY;
@@ -100,18 +97,18 @@ bool run_has_time_for_more(const CampaignRun *run) {
     return clock_now() < fmin(run->setup.budget.deadline, time_budget_ends(run));
 }
 
-static double finals_seconds_by_deadline(const CampaignRun *run, const DeviceRun *device_run) {
-    double most = run->setup.submit_options ? MOST_FINALS_SECONDS_BY_DEADLINE : MOST_FINALS_SECONDS;
-    return fmin(FINALS_SHARE * run->allowance, most * (double)device_run->shapes.count);
+bool run_must_stop(const CampaignRun *run) {
+    const Budget *budget = &run->setup.budget;
+    return clock_now() >= fmin(budget->deadline + budget->grace,
+                               time_budget_ends(run) + time_plan_grace(seconds_asked(run)));
 }
 
-// Shares are for many shapes in little time, which full final rounds would overrun many times.
-void device_run_limit_finalists(const DeviceRun *device_run, TargetTuner *tuner) {
-    const ShapeQueue *shapes = &device_run->shapes;
-    if (shapes->shares && !shapes->takes_turns && !device_run->budget.frontier)
-        tuner->most_finalists =
-            (size_t)ceil(finals_seconds_by_deadline(device_run->run, device_run) *
-                         tuner->effort.share / shapes->budget.shares_left / SECONDS_A_FINALIST);
+// When all should be over.
+static double planned_end(const CampaignRun *run) {
+    double margin = run->setup.submit_options
+                        ? fmin(DEADLINE_MARGIN * run->allowance, MOST_DEADLINE_MARGIN_SECONDS)
+                        : 0;
+    return fmin(run->setup.budget.deadline - margin, time_budget_ends(run));
 }
 
 DeviceRun *run_add_device(CampaignRun *run, const Device *device) {
@@ -120,7 +117,7 @@ DeviceRun *run_add_device(CampaignRun *run, const Device *device) {
     *device_run = (DeviceRun){run, *device, run->setup.budget,
                               shape_queue_make(run->setup.campaign, run->setup.budget.shares),
                               .last_present = clock_now()};
-    device_run->budget.deadline = fmin(device_run->budget.deadline, time_budget_ends(run));
+    device_run->budget.deadline = planned_end(run);
     device_run->left_at_result = device_run->shapes.budget.seconds_left =
         device_run->budget.deadline - clock_now();
     return device_run;
@@ -133,7 +130,7 @@ static bool can_open_shape(const DeviceRun *device_run) {
     return shapes->unopened &&
            (!shapes->takes_turns ||
             (open < MOST_OPEN_SHAPES + MORE_OPEN_SHAPES_A_WORKER * device_run->workers &&
-             shapes->budget.seconds_left > needed));
+             shapes->budget.seconds_left > needed && timekeeper_has_room(&device_run->timekeeper)));
 }
 
 bool device_run_is_due_a_shape(const DeviceRun *device_run) {
@@ -200,6 +197,8 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
             (device_run->run->batch.count || device_run->run->is_committing))
             return (Lease){0};
         device_run->next_tuner++;
+        if (!timekeeper_admit(&device_run->timekeeper, lease.tuner))
+            continue;
         Error error;
         if (!next_job_of(device_run->run, lease.tuner, &lease.job, &error))
             run_fail(device_run->run, &error);
@@ -226,6 +225,7 @@ void device_run_settle(DeviceRun *device_run, Lease lease, TrialList *trials, co
     CampaignRun *run = device_run->run;
     run->batch.worker = worker;
     charge(device_run, &lease, trials);
+    timekeeper_learn(&device_run->timekeeper, lease.tuner, &lease.job, trials);
     target_tuner_absorb(lease.tuner, &lease.job, trials, &run->batch);
     for (size_t i = 0; i < run->device_run_count; i++)
         for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++)
@@ -237,7 +237,8 @@ void device_run_settle(DeviceRun *device_run, Lease lease, TrialList *trials, co
 static bool is_too_late(const Lease *lease) {
     const TargetTuner *tuner = lease->tuner;
     return tuner->out_of_time &&
-           job_is_optional(&lease->job, tuner->space.spec, &tuner->target.device);
+           job_is_in_scope(&lease->job, tuner->time.skips_default ? RECALL_DEFAULTS : RECALL_TRIALS,
+                           tuner->space.spec, &tuner->target.device);
 }
 
 void device_run_requeue(DeviceRun *device_run, Lease lease) {
@@ -281,41 +282,37 @@ bool run_finish_commit(CampaignRun *run) {
     return run_fail(run, &error);
 }
 
-static void end_search(DeviceRun *device_run, TargetTuner *tuner) {
-    target_tuner_run_out_of_time(tuner);
+static void keep_device_time(const CampaignRun *run, DeviceRun *device_run) {
+    device_run->budget.deadline = planned_end(run);
+    double left = device_run->shapes.budget.seconds_left =
+        device_run->budget.deadline - clock_now();
+    TimeOrders orders =
+        timekeeper_step(&device_run->timekeeper, device_run->tuners, device_run->tuner_count,
+                        (TimeState){left, fmin(run->allowance, seconds_asked(run)),
+                                    device_run->workers, device_run->shapes.unopened > 0});
+    device_run->has_no_jobs &= !orders.may_have_jobs;
+    if (!orders.recalls_trials)
+        return;
     device_run->wants_recall = true;
-    device_run->has_no_jobs = false;
+    device_run->recall = orders.recalls_defaults ? RECALL_DEFAULTS : RECALL_TRIALS;
     for (size_t i = device_run->waiting_count; i-- > 0;)
         if (is_too_late(&device_run->waiting[i]))
             device_run_settle(device_run, take_waiting(device_run, i), &(TrialList){0}, NULL);
-}
-
-// When the searches end. `reserve` is 0 for one that has no result yet, to which any matters more.
-static double searches_end(const CampaignRun *run, const DeviceRun *device_run, double reserve) {
-    double targets = (double)device_run->tuner_count;
-    if (device_run->shapes.takes_turns)
-        return fmin(run->setup.budget.deadline, time_budget_ends(run)) -
-               reserve * targets * shape_budget_fixed_seconds(&device_run->shapes.budget);
-    return fmin(run->setup.budget.deadline - reserve * finals_seconds_by_deadline(run, device_run),
-                time_budget_ends(run) - reserve * fmin(FINALS_SHARE * seconds_asked(run),
-                                                       MOST_FINALS_SECONDS * targets));
 }
 
 void run_keep_time(CampaignRun *run) {
     double now = clock_now();
     run->spent += run->holds_workers ? now - run->last_tick : 0;
     run->last_tick = now;
-    for (size_t i = 0; i < run->device_run_count; i++) {
-        DeviceRun *device_run = run->device_runs[i];
-        device_run->budget.deadline = searches_end(run, device_run, 0);
-        device_run->shapes.budget.seconds_left = device_run->budget.deadline - now;
-        double early = searches_end(run, device_run, 1);
-        for (size_t j = 0; now >= early && j < device_run->tuner_count; j++) {
-            TargetTuner *tuner = device_run->tuners[j];
-            if (!tuner->out_of_time && (tuner->measured || now >= device_run->budget.deadline))
-                end_search(device_run, tuner);
-        }
-    }
+    for (size_t i = 0; i < run->device_run_count; i++)
+        keep_device_time(run, run->device_runs[i]);
+}
+
+bool run_was_cut_short(const CampaignRun *run) {
+    bool was = !run_has_time_for_more(run);
+    for (size_t i = 0; i < run->device_run_count; i++)
+        was |= run->device_runs[i]->timekeeper.is_closing;
+    return was;
 }
 
 static void measure_again(DeviceRun *device_run, TargetTuner *tuner, const json_t *moved) {
@@ -374,7 +371,7 @@ bool device_run_has_work_left(const DeviceRun *device_run) {
     for (size_t i = 0; i < device_run->tuner_count; i++)
         if (!device_run->tuners[i]->finished)
             return true;
-    return shapes->stored < shapes->count ||
+    return shapes->stored < shapes->count || timekeeper_may_reopen(&device_run->timekeeper) ||
            (shapes->unopened && (!shapes->takes_turns || shapes->budget.seconds_left > 0));
 }
 

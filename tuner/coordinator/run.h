@@ -6,6 +6,7 @@
 #include "core/protocol/message.h"
 #include "tuner/coordinator/baseline.h"
 #include "tuner/coordinator/shape_queue.h"
+#include "tuner/coordinator/timekeeper.h"
 
 typedef struct CampaignRun CampaignRun;
 
@@ -32,7 +33,9 @@ typedef struct {
     Lease *waiting;
     size_t waiting_count;
     bool has_no_jobs;  // it had no job when last asked, and nothing has happened since
-    bool wants_recall; // a search has run out of time
+    bool wants_recall; // the searches have run out of time
+    RecallScope recall;
+    Timekeeper timekeeper;
 
     // The scheduler's.
     size_t workers, arriving; // healthy workers that are ready, and those on their way
@@ -89,7 +92,6 @@ DeviceRun *run_add_device(CampaignRun *run, const Device *device);
 Claim run_claim(const CampaignRun *run);
 // Whether a shape waits, and there is time and a use for it.
 bool device_run_is_due_a_shape(const DeviceRun *device_run);
-void device_run_limit_finalists(const DeviceRun *device_run, TargetTuner *tuner);
 
 // Gives the device type's next job, or one without configurations: ask again after a commit.
 // Suspects come first, and only if `suspects_too`.
@@ -106,6 +108,8 @@ bool run_finish_commit(CampaignRun *run); // waits for it
 // Spends the time budget, and ends the searches that must make way for their finals.
 void run_keep_time(CampaignRun *run);
 bool run_has_time_for_more(const CampaignRun *run); // device types
+bool run_must_stop(const CampaignRun *run);         // the time is up, whatever is unfinished
+bool run_was_cut_short(const CampaignRun *run);     // time, and no other budget, ended it
 // Moves a doubted worker's times of the last `seconds` out of the results, and has them measured
 // again. Returns how many.
 size_t device_run_set_aside(DeviceRun *device_run, const char *worker, const char *reason,

@@ -153,8 +153,7 @@ static void place_worker(Coordinator *coordinator, RemoteWorker *worker) {
         worker->bound_for = best;
         best->arriving++;
         if (worker->held)
-            coordinator_send(coordinator, worker,
-                             &(Message){MESSAGE_RECALL, .finalists_too = true});
+            coordinator_send(coordinator, worker, &(Message){MESSAGE_RECALL, .recall = RECALL_ALL});
     }
     if (from && (!worker->is_leaving || worker->held))
         return;

@@ -7,7 +7,7 @@
 
 enum { NEAR_SHAPES = 24, MOST_SUGGESTIONS = 10 };
 // Shapes that take turns leave this share of their time to the finalists.
-static const double FINALS_SHARE = 0.3, SECONDS_A_FINALIST = 0.4;
+static const double FINALS_SHARE = 0.3;
 
 // A winner's binary exists, so it is the cheapest trial as well as the likeliest.
 static void suggest_near_winners(const ShapeQueue *shapes, TargetTuner *tuner,
@@ -48,9 +48,9 @@ static void share_out_time(DeviceRun *device_run, TargetTuner *tuner) {
     if (!shapes->takes_turns || isinf(device_run->budget.deadline))
         return;
     tuner->shape_budget = &shapes->budget;
-    double seconds = FINALS_SHARE * shape_budget_even_seconds(&shapes->budget, &tuner->effort);
     if (!device_run->budget.frontier)
-        tuner->most_finalists = (size_t)fmax(1, ceil(seconds / SECONDS_A_FINALIST));
+        tuner->time.most_finals_seconds =
+            FINALS_SHARE * shape_budget_even_seconds(&shapes->budget, &tuner->effort);
 }
 
 static bool open_shape(DeviceRun *device_run, TargetTuner *tuner, size_t index, Error *error) {
@@ -78,7 +78,6 @@ static bool open_shape(DeviceRun *device_run, TargetTuner *tuner, size_t index, 
         (setup->baseline && !baseline_begin(tuner, setup->database, run_claim(run), error)))
         return false;
     share_out_time(device_run, tuner);
-    device_run_limit_finalists(device_run, tuner);
     return seek_hints(device_run, tuner, error);
 }
 

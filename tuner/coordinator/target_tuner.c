@@ -16,9 +16,8 @@ enum {
     FEWEST_WAVES = 6,
     NARROWEST_WAVE = 4,
     MOST_ROUNDS = 3,
+    AMPLE_TIME = 20, // as a multiple of what the finals should take
 };
-// Of its time, a shape that takes turns spends at most this much on two final rounds.
-static const double ANOTHER_ROUND_SHARE = 0.3;
 
 Budget budget_from_options(const SubmitOptions *submit_options, double deadline) {
     return (Budget){submit_options->trials,
@@ -35,12 +34,32 @@ static Outcome outcome_of(const TargetTuner *tuner, const Trial *trial) {
                      trial_metric(trial, METRIC_COMPILE_TIME)};
 }
 
-static void observe(TargetTuner *tuner, json_t *config, const Trial *trial) {
+// The rows are not kept during the search, so this follows who would be in the finals.
+static void note_contender(TargetTuner *tuner, const Trial *trial, bool is_checked) {
+    TargetTime *time = &tuner->time;
+    size_t most = tuner->budget->frontier ? MOST_CONTENDERS : FASTEST_FEW + 1;
+    size_t place = time->contender_count < most ? time->contender_count++ : most;
+    for (; place > 0 && trial->ms / 1e3 < time->contenders[place - 1].run; place--)
+        if (place < most)
+            time->contenders[place] = time->contenders[place - 1];
+    if (place < most)
+        time->contenders[place] = (Contender){trial->ms / 1e3, is_checked};
+    while (time_is_outclassed(1e3 * time->contenders[time->contender_count - 1].run,
+                              1e3 * time->contenders[0].run))
+        time->contender_count--;
+    time->fewest = time->has_winner && time->contender_count > 1 ? 2 : 1;
+}
+
+static void observe(TargetTuner *tuner, json_t *config, const Trial *trial, bool is_checked) {
     bool sound = status_is_sound(trial->status);
     search_observe(tuner->search, space_point(tuner->space.spec, config), outcome_of(tuner, trial));
     tuner->measured++;
     tuner->failed += !sound;
     tuner->busy_ms += fmax(0, trial_metric(trial, METRIC_BUSY_TIME));
+    tuner->time.has_default |= json_equal(config, tuner->default_config);
+    if (sound && trial->error <= tuner->max_error && !trial->same_as)
+        note_contender(tuner, trial, is_checked);
+    tuner->compiles += !trial->cached;
     if (!trial->cached)
         tuner->compile_ms += fmax(0, trial_metric(trial, METRIC_COMPILE_TIME));
     double cost = trial_metric(trial, tuner->target.objective);
@@ -116,8 +135,12 @@ static void queue_required(TargetTuner *tuner) {
 
 static void observe_stored(void *context, Target *target) {
     TargetTuner *tuner = context;
-    for (size_t i = tuner->required ? tuner->measured : 0; i < target->row_count; i++)
-        observe(tuner, target->rows[i].config, &target->rows[i].trial);
+    for (size_t i = tuner->required ? tuner->measured : 0; i < target->row_count; i++) {
+        const Row *row = &target->rows[i];
+        tuner->time.has_winner |= row->finalist && row_meets(row, tuner->max_error);
+        observe(tuner, row->config, &row->trial, row->stage != STAGE_SEARCH);
+    }
+    tuner->time.awaits_finals = target->searched_since_final || tuner->required;
     if (!tuner->required)
         target_forget_rows(target);
 }
@@ -146,7 +169,8 @@ bool target_tuner_open(TargetTuner *tuner, Database *database, const TargetSetup
         .searching = true,
         .best_cost = INFINITY,
         .best_ms = NAN,
-        .most_finalists = SIZE_MAX,
+        .postponed = json_array(),
+        .time = {.finals_seconds = INFINITY, .most_finals_seconds = INFINITY},
         .required = json_incref(setup->required)};
     const Variant *variant = spec_variant(spec, setup->device, error);
     if (!variant || !start_search(tuner, variant, setup->compiled, error) ||
@@ -164,6 +188,7 @@ void target_tuner_close(TargetTuner *tuner) {
     culprits_free(tuner->culprits);
     json_decref(tuner->default_config);
     json_decref(tuner->best_config);
+    json_decref(tuner->postponed);
     json_decref(tuner->required);
     json_decref(tuner->drift);
     clear_queue(tuner);
@@ -201,9 +226,26 @@ double target_tuner_effort(const TargetTuner *tuner) {
     return (each + OVERHEAD_MS) * (double)(tuner->measured + tuner->in_flight);
 }
 
-void target_tuner_run_out_of_time(TargetTuner *tuner) {
+bool target_tuner_is_untried(const TargetTuner *tuner) {
+    return !tuner->required &&
+           (tuner->default_config ? !tuner->time.has_default : !tuner->measured);
+}
+
+bool target_tuner_has_spent_its_trials(const TargetTuner *tuner) {
+    return tuner->search_goal && tuner->measured + tuner->in_flight >= tuner->search_goal;
+}
+
+void target_tuner_run_out_of_time(TargetTuner *tuner, bool default_too) {
+    tuner->time.was_cut_short |= tuner->searching;
+    tuner->time.skips_default = default_too;
     tuner->searching = false;
     tuner->out_of_time = true;
+}
+
+void target_tuner_regain_time(TargetTuner *tuner) {
+    tuner->out_of_time = tuner->time.skips_default = false;
+    if (tuner->time.was_cut_short)
+        target_tuner_resume_search(tuner);
 }
 
 void target_tuner_doubt_finals(TargetTuner *tuner) {
@@ -216,6 +258,7 @@ void target_tuner_doubt_finals(TargetTuner *tuner) {
 void target_tuner_resume_search(TargetTuner *tuner) {
     target_tuner_doubt_finals(tuner);
     tuner->searching = !tuner->out_of_time;
+    tuner->time.was_cut_short = tuner->out_of_time;
     tuner->goal = tuner->search_goal;
     if (tuner->searching)
         clear_queue(tuner);
@@ -240,7 +283,8 @@ Job target_tuner_take_back(TargetTuner *tuner, json_t *config, bool had_failed) 
     tuner->measured--;
     tuner->failed -= had_failed;
     tuner->in_flight++;
-    return (Job){0, STAGE_SEARCH, json_incref(tuner->target.shape), json_pack("[O]", config)};
+    return (Job){0, STAGE_SEARCH, json_incref(tuner->target.shape),
+                 .configs = json_pack("[O]", config)};
 }
 
 // Enough to keep the compilers and the devices busy, unless that is much of the budget.
@@ -270,6 +314,11 @@ static bool propose(TargetTuner *tuner, json_t **configs, Error *error) {
     if (tuner->in_flight &&
         (hopeless || stalled || had_its_time || tuner->in_flight >= most_in_flight(tuner)))
         return true;
+    if (!spent && json_array_size(tuner->postponed)) {
+        *configs = json_pack("[O]", json_array_get(tuner->postponed, 0));
+        json_array_remove(tuner->postponed, 0);
+        return true;
+    }
     Point point = NO_POINT;
     if (!hopeless && !stalled && !spent && !had_its_time &&
         !search_propose(tuner->search, &point, error))
@@ -284,21 +333,42 @@ static bool propose(TargetTuner *tuner, json_t **configs, Error *error) {
     return true;
 }
 
-static bool round_is_due(const TargetTuner *tuner) {
+static double finals_allowance(const TargetTuner *tuner) {
+    return fmin(tuner->time.finals_seconds,
+                tuner->time.most_finals_seconds - tuner->time.finals_spent);
+}
+
+// Cuts the finalists down to those that there is time for, and gives the least that they take.
+static double fit_finalists(TargetTuner *tuner, RowList *finalists, size_t fewest) {
+    TargetTime *time = &tuner->time;
+    AUTO_FREE Contender *contenders = allocate(finalists->count, sizeof *contenders);
+    time->contender_count = 0;
+    for (size_t i = 0; i < finalists->count; i++) {
+        const Row *row = finalists->items[i];
+        contenders[i] = (Contender){row->trial.ms / 1e3, row->stage != STAGE_SEARCH};
+        if (i < MOST_CONTENDERS)
+            time->contenders[time->contender_count++] = contenders[i];
+    }
+    time->fewest = fewest < MOST_CONTENDERS ? fewest : MOST_CONTENDERS;
+    finalists->count = finalists_that_fit(&time->costs, contenders, finalists->count, fewest,
+                                          finals_allowance(tuner));
+    return finals_seconds(&time->costs, contenders, finalists->count, true);
+}
+
+static bool round_is_due(const TargetTuner *tuner, RowList finalists, double seconds) {
     double max_error = tuner->max_error;
     json_auto_t *lacking = finalists_lacking(&tuner->target, tuner->space.spec, tuner->required);
     if (tuner->repeats_round || (json_array_size(lacking) && tuner->rounds_held < MOST_ROUNDS))
         return true;
-    if (tuner->search_is_judged)
+    bool field_has_changed = false;
+    for (size_t i = 0; i < finalists.count; i++)
+        field_has_changed |= !finalists.items[i]->finalist;
+    if (tuner->search_is_judged || !field_has_changed)
         return false;
     if (finalists_are_stale(&tuner->target, max_error))
         return true;
-    double deadline = tuner->shape_budget
-                          ? tuner->round_began +
-                                ANOTHER_ROUND_SHARE *
-                                    shape_budget_even_seconds(tuner->shape_budget, &tuner->effort)
-                          : tuner->budget->deadline;
-    bool another_fits = 2 * clock_now() - tuner->round_began < deadline;
+    bool another_fits =
+        seconds <= finals_allowance(tuner) && clock_now() + seconds < tuner->budget->deadline;
     return tuner->rounds_held > 0 && tuner->rounds_held < MOST_ROUNDS && another_fits &&
            finalists_have_challenger(&tuner->target, max_error);
 }
@@ -312,7 +382,8 @@ static bool lacks_default(const TargetTuner *tuner) {
 // Queues the default if it is untried, or else the checks that finalists still lack, or else their
 // round, or else finishes.
 static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
-    if (!tuner->space.spec->traits->runs_kernels) { // it has nothing more to tell of them
+    // A recording has nothing more to tell of its finalists.
+    if (!tuner->space.spec->traits->runs_kernels || !tuner->measured || tuner->time.skips_default) {
         tuner->finished = true;
         return true;
     }
@@ -323,14 +394,20 @@ static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
         tuner->queue_stage = STAGE_SEARCH;
         return true;
     }
-    RowList finalists =
-        finalists_choose(&tuner->target, tuner->space.spec, tuner->max_error,
-                         tuner->search_is_judged ? 0 : tuner->most_finalists, tuner->required);
-    tuner->finished = !finalists.count || !round_is_due(tuner);
+    size_t fewest;
+    RowList finalists = finalists_choose(&tuner->target, tuner->space.spec,
+                                         (FinalistRules){tuner->max_error, !tuner->search_is_judged,
+                                                         tuner->budget->frontier, tuner->required},
+                                         &fewest);
+    double seconds = fit_finalists(tuner, &finalists, fewest);
+    tuner->finished = !finalists.count || !round_is_due(tuner, finalists, seconds);
+    tuner->time.awaits_finals = !tuner->finished;
+    // Where time is short, the first check shows what the others will cost.
+    bool one_by_one = !tuner->time.checks_done && finals_allowance(tuner) < AMPLE_TIME * seconds;
     json_auto_t *all = json_array();
     for (size_t i = 0; !tuner->finished && i < finalists.count; i++) {
         json_array_append(all, finalists.items[i]->config);
-        if (finalists.items[i]->stage == STAGE_SEARCH)
+        if (finalists.items[i]->stage == STAGE_SEARCH && !(one_by_one && tuner->queue_length))
             enqueue(tuner, json_pack("[O]", finalists.items[i]->config));
     }
     free(finalists.items);
@@ -339,7 +416,6 @@ static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
         enqueue(tuner, json_incref(all));
         tuner->repeats_round = false;
         tuner->round++;
-        tuner->round_began = clock_now();
     }
     return true;
 }
@@ -359,6 +435,8 @@ bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Err
     }
     if (job->configs) {
         job->shape = json_incref(tuner->target.shape);
+        if (job->stage == STAGE_FINAL && isfinite(finals_allowance(tuner)))
+            job->seconds = fmax(finals_allowance(tuner) - tuner->time.costs.start, 1e-3);
         tuner->in_flight++;
     }
     return true;
@@ -404,13 +482,15 @@ static void record_trials(TargetTuner *tuner, const Job *job, TrialList *trials,
             // SQL cannot evaluate the spec's formula.
             trial->approximate =
                 config_is_approximate(tuner->space.spec, config, job->shape, &tuner->target.device);
-            observe(tuner, config, trial);
+            observe(tuner, config, trial, false);
+            tuner->time.awaits_finals = true;
             measurements_add(batch, tuner->target.id, config, STAGE_SEARCH, 0, trial);
         } else {
             record_finalist(tuner, job, config, trial, batch);
         }
     }
     tuner->rounds_held += job->stage == STAGE_FINAL && all_sound;
+    tuner->time.has_winner |= job->stage == STAGE_FINAL && all_sound;
 }
 
 static void pursue_culprits(TargetTuner *tuner, const Job *job, const TrialList *trials,
@@ -443,9 +523,26 @@ static void fail_grown_errors(const TargetTuner *tuner, const Job *job, TrialLis
     }
 }
 
+static void note_time_spent(TargetTuner *tuner, const Job *job, const TrialList *trials) {
+    TargetTime *time = &tuner->time;
+    if (job->stage == STAGE_SEARCH && !trial_list_has_trial(trials)) {
+        json_array_append(tuner->postponed, json_array_get(job->configs, 0));
+        time->was_cut_short |= !tuner->required;
+    }
+    if (job->stage != STAGE_CHECK)
+        return;
+    time->checks_done++;
+    size_t next = 0; // they are checked in their order
+    while (next < time->contender_count && time->contenders[next].is_checked)
+        next++;
+    if (next < time->contender_count)
+        time->contenders[next].is_checked = true;
+}
+
 void target_tuner_absorb(TargetTuner *tuner, const Job *job, TrialList *trials,
                          MeasurementBatch *batch) {
     fail_grown_errors(tuner, job, trials);
+    note_time_spent(tuner, job, trials);
     tuner->in_flight--;
     if (job->stage == STAGE_FINAL && tuner->culprits)
         pursue_culprits(tuner, job, trials, batch);

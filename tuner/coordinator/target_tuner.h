@@ -7,6 +7,7 @@
 #include "search/shape_budget.h"
 #include "tuner/coordinator/culprits.h"
 #include "tuner/coordinator/search_hints.h"
+#include "tuner/coordinator/time_plan.h"
 
 typedef struct {
     int64_t trials;        // for each target, counting those already stored; 0: no limit
@@ -19,9 +20,36 @@ typedef struct {
     // If not NULL there is no search: by each device's name, configurations to make finalists of.
     const json_t *required;
     const double *shares; // if not NULL: for each shape, its part of the search's effort
+    double grace;         // the seconds after the deadline at which the work in hand is cut off
 } Budget;
 
 Budget budget_from_options(const SubmitOptions *submit_options, double deadline);
+
+enum { MOST_CONTENDERS = 16 };
+
+// What the tuner and the timekeeper tell each other.
+typedef struct {
+    // The tuner's.
+    Contender contenders[MOST_CONTENDERS]; // the best first
+    size_t contender_count, fewest;        // `fewest` of them must be finalists
+    size_t checks_done;                    // in this run
+    bool has_default, has_winner;          // a result for it; one that a round has timed
+    bool awaits_finals;
+    bool was_cut_short; // its search would go on if there were time
+    bool skips_default; // for lack of time
+
+    // The timekeeper's.
+    StepCosts costs;
+    bool has_costs, has_needs, is_counted;
+    double trial_seconds; // the total of `timed_trials`, on the device
+    size_t timed_trials;
+    TargetNeeds needs;
+    double finals_seconds; // for what is left of its finals
+    double finals_spent;
+
+    // The run's.
+    double most_finals_seconds; // however much time the plan has
+} TargetTime;
 
 // Others may read it. It points into itself, so it cannot be moved once open.
 typedef struct {
@@ -41,11 +69,13 @@ typedef struct {
     bool searching, gave_up, lost_patience, out_of_time, finished;
     uint64_t search_goal;
     uint64_t goal; // the trials that the search will end with, or 0 if that is not known
-    uint64_t measured, failed;
+    uint64_t measured, failed, compiles;
     double busy_ms, compile_ms; // the totals of those measured
     size_t in_flight;           // jobs handed out and not yet answered
     double best_cost, best_ms;  // of the best within the budget; infinity and NaN before any
     json_t *best_config;
+    json_t *postponed; // proposals that were recalled for lack of time
+    TargetTime time;
 
     json_t *required; // configurations that must be finalists, or NULL
     json_t *drift;    // how the rows of a baseline fared, once they were timed
@@ -55,10 +85,8 @@ typedef struct {
     size_t queue_length;
     Stage queue_stage;
     bool search_is_judged; // by an earlier run, so only required configurations become finalists
-    size_t most_finalists; // from the search, beside the default and the last winner
     bool repeats_round;
     int round, rounds_held;
-    double round_began; // by clock_now
     Culprits *culprits; // while those of a failed round are sought
 } TargetTuner;
 
@@ -104,4 +132,8 @@ Job target_tuner_take_back(TargetTuner *tuner, json_t *config, bool had_failed);
 // About how many milliseconds of the device type's time its search has taken, with the trials in
 // flight.
 double target_tuner_effort(const TargetTuner *tuner);
-void target_tuner_run_out_of_time(TargetTuner *tuner); // the search ends for good
+bool target_tuner_is_untried(const TargetTuner *tuner); // its default has no result
+bool target_tuner_has_spent_its_trials(const TargetTuner *tuner);
+// Ends the search. The default is still tried, unless `default_too`.
+void target_tuner_run_out_of_time(TargetTuner *tuner, bool default_too);
+void target_tuner_regain_time(TargetTuner *tuner); // undoes that

@@ -15,6 +15,7 @@
 #include "tuner/hf_model/report.h"
 #include "tuner/hf_model/shares.h"
 #include "tuner/local/ownership.h"
+#include "tuner/local/reuse.h"
 #include "tuner/local/tuning.h"
 
 // A turn shorter than the shortest would be spent on starting its workers.
@@ -73,22 +74,29 @@ static json_t *take_name(ModelTuning *tuning, Error *error) {
     }
 }
 
-static bool refuse_other_shapes(ModelTuning *tuning, const char *kernel_campaign, Error *error) {
+static bool has_all_shapes(const Campaign *asked, const Campaign *stored) {
+    for (size_t i = 0; i < json_array_size(stored->shapes); i++)
+        if (json_array_find(asked->shapes, json_array_get(stored->shapes, i)) < 0)
+            return false;
+    return true;
+}
+
+// Each of a campaign's shapes must be one that the model calls, since that gives it its share.
+static bool refuse_lost_shapes(ModelTuning *tuning, const char *kernel_campaign, Error *error) {
     Campaign stored = {0};
     if (!campaigns_find(tuning->common.database, kernel_campaign, &stored, error))
         return false;
-    bool same = false;
+    bool keeps_all = false;
     for (size_t i = 0; i < tuning->workload.part_count; i++) {
         const Campaign *asked = tuning->runs[i].campaign;
-        same |=
-            string_equal(asked->name, kernel_campaign) && json_equal(asked->shapes, stored.shapes);
+        keeps_all |= string_equal(asked->name, kernel_campaign) && has_all_shapes(asked, &stored);
     }
     campaign_free(&stored);
-    return same || fail(error, ERROR_INPUT,
-                        "cannot resume campaign \"%s\": \"%s\" has other shapes. Give the model, "
-                        "--tokens and "
-                        "--set that it began with, or choose another --name",
-                        tuning->name, kernel_campaign);
+    return keeps_all ||
+           fail(error, ERROR_INPUT,
+                "cannot resume campaign \"%s\": \"%s\" has other shapes. Give a model, --tokens "
+                "and --set that call all of them, or choose another --name",
+                tuning->name, kernel_campaign);
 }
 
 static bool load_part(ModelTuning *tuning, size_t index, Error *error) {
@@ -109,15 +117,16 @@ static bool take_kernel_campaigns(ModelTuning *tuning, Error *error) {
         taken = name_check("--name, with a kernel's name after it,", campaign->name, error);
     }
     for (size_t i = 0; taken && i < json_array_size(stored); i++)
-        taken = refuse_other_shapes(tuning, json_string_value(json_array_get(stored, i)), error);
+        taken = refuse_lost_shapes(tuning, json_string_value(json_array_get(stored, i)), error);
+    Given given = campaign_settings_given(&tuning->request->settings);
+    given.shapes = true;
     for (size_t i = 0; taken && i < workload->part_count; i++) {
         LocalRun *run = &tuning->runs[i];
         run->database = tuning->common.database;
         run->signals = tuning->common.signals;
-        taken = campaign_take(run->database, &workload->parts[i].results.campaign,
-                              campaign_settings_given(&tuning->request->settings), run->devices,
-                              &run->epoch, error) &&
-                load_part(tuning, i, error);
+        taken = campaign_take(run->database, &workload->parts[i].results.campaign, given,
+                              run->devices, &run->epoch, error) &&
+                reuse_measurements(run, error) && load_part(tuning, i, error);
         job_settings_adopt(&run->settings, run->campaign);
     }
     return taken;
@@ -146,8 +155,11 @@ static bool has_first_results(const Part *part) {
 
 // Times each shape's default, which gives it a cost and a row for the header.
 static bool time_defaults(ModelTuning *tuning, Error *error) {
-    Budget budget = {.trials = 1, .deadline = INFINITY, .alone = true};
-    for (size_t i = 0; i < tuning->workload.part_count; i++)
+    const Budget *whole = &tuning->common.budget;
+    Budget budget = {
+        .trials = 1, .deadline = whole->deadline, .grace = whole->grace, .alone = true};
+    for (size_t i = 0; i < tuning->workload.part_count && (!i || clock_now() < whole->deadline);
+         i++)
         if (!has_first_results(&tuning->workload.parts[i]) && !run_part(tuning, i, budget, error))
             return false;
     return true;
@@ -190,6 +202,7 @@ static bool search(ModelTuning *tuning, Error *error) {
         AUTO_FREE double *shares = workload_shares(workload, part);
         budget.shares = isfinite(seconds) ? shares : NULL;
         budget.deadline = clock_now() + seconds;
+        budget.grace += isfinite(left) ? left - seconds : 0; // its checks outrank later searches
         if (!run_part(tuning, next, budget, error))
             return false;
     }
@@ -241,8 +254,10 @@ static bool tune_workload(ModelTuning *tuning, Error *error) {
 bool tune_model(const ModelRequest *request, ModelResults *results, Error *error) {
     ModelTuning tuning = {.request = request, .common = tuning_start(&request->options)};
     Budget *budget = &tuning.common.budget;
-    if (!budget->trials && !budget->patience && isinf(budget->deadline))
+    if (!budget->trials && !budget->patience && isinf(budget->deadline)) {
         budget->deadline = clock_now() + USUAL_SECONDS;
+        budget->grace = time_plan_grace(USUAL_SECONDS);
+    }
     const char *name = request->settings.name;
     bool done = (!name || name_check("--name", name, error)) &&
                 workload_derive(&tuning.workload, &request->workload, error) &&

@@ -27,7 +27,8 @@ void direct_jobs_close(DirectJobs *jobs) {
 bool direct_jobs_run(DirectJobs *jobs, Stage stage, json_t *shape, json_t *configs,
                      TrialList *trials, Error *error) {
     if (!supervisor_submit(jobs->supervisor,
-                           (Job){1, stage, json_incref(shape), json_incref(configs)}, error))
+                           (Job){1, stage, json_incref(shape), .configs = json_incref(configs)},
+                           error))
         return false;
     while (supervisor_advance(jobs->supervisor, error) == SUPERVISOR_WORKING) {
         if (jobs->answer.count) {

@@ -142,7 +142,8 @@ static void drive(Tuning *tuning, int *stop_signal) {
         *stop_signal = signals_take(asked->signals);
         coordinator_step(tuning->coordinator);
         tell_start(tuning);
-        if (tuning->run->failure.kind || *stop_signal || is_finished(tuning->run))
+        if (tuning->run->failure.kind || *stop_signal || is_finished(tuning->run) ||
+            run_must_stop(tuning->run))
             break;
         if (!keep_workers_running(tuning, &error))
             run_fail(tuning->run, &error);

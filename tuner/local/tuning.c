@@ -9,13 +9,14 @@
 #include "tuner/client/kernel_campaigns.h"
 #include "tuner/local/ownership.h"
 #include "tuner/local/preflight.h"
+#include "tuner/local/reuse.h"
 #include "workers/supervisor/probe.h"
 
 LocalRun tuning_start(const TuneOptions *options) {
     const SubmitOptions *run = &options->run;
-    return (LocalRun){.settings = run->settings,
-                      .limits = options->limits,
-                      .budget = budget_from_options(run, clock_now() + run->seconds)};
+    Budget budget = budget_from_options(run, clock_now() + run->seconds);
+    budget.grace = time_plan_grace(run->seconds);
+    return (LocalRun){.settings = run->settings, .limits = options->limits, .budget = budget};
 }
 
 bool tuning_check_devices(const Campaign *campaign, LocalRun *run, Error *error) {
@@ -41,7 +42,7 @@ static bool run_campaign(LocalRun *run, Given given, Results *results, int *stop
     // Only now are the shapes known: a resumed campaign brings its own.
     Device device = device_from_json(json_array_get(run->devices, 0));
     if (preflight_inputs(campaign->package, campaign->shapes, &device, error) &&
-        local_run(run, stop_signal, error))
+        reuse_measurements(run, error) && local_run(run, stop_signal, error))
         return measurements_load_targets(run->database, results, true, error);
     Error ignored;
     campaigns_discard_if_empty(run->database, campaign->name, &ignored);

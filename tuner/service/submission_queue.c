@@ -112,6 +112,15 @@ static json_t *ending(json_t *changes, ErrorKind status, const char *message, js
     return changes;
 }
 
+static const char *describe_end_of_time(const QueuedSubmission *submission) {
+    const CampaignRun *run = submission->run;
+    if (!run_was_cut_short(run))
+        return "";
+    return submission->deadline - clock_now() < submission->submit_options.seconds - run->spent
+               ? " at the deadline"
+               : " at the end of --time; submitting the same name resumes the campaign";
+}
+
 static bool conclude(SubmissionQueue *submission_queue, QueuedSubmission *submission,
                      Error *error) {
     Error cause, outcome = submission->run->failure;
@@ -121,8 +130,7 @@ static bool conclude(SubmissionQueue *submission_queue, QueuedSubmission *submis
     size_t gaps = json_array_size(json_object_get(report, "uncovered"));
     if (gaps)
         error_set(&outcome, ERROR_FAILED, "%zu device%s or shape%s left uncovered%s", gaps,
-                  plural(gaps), gaps == 1 ? " is" : "s are",
-                  clock_now() >= submission->deadline ? " at the deadline" : "");
+                  plural(gaps), gaps == 1 ? " is" : "s are", describe_end_of_time(submission));
     const char *message = outcome.kind ? outcome.message : "";
     if (!fleet_update(
             submission_queue->database, submission->claim,
@@ -297,7 +305,7 @@ bool submission_queue_review(SubmissionQueue *submission_queue, Error *error) {
             Error cause = run->failure;
             if (!set_back(submission_queue, submission, &cause, error))
                 return false;
-        } else if ((run->failure.kind || clock_now() >= submission->deadline ||
+        } else if ((run->failure.kind || run_must_stop(run) ||
                     coverage_is_complete(run, submission_queue->coordinator->rules.lost_after)) &&
                    !conclude(submission_queue, submission, error)) {
             return false;

@@ -83,7 +83,7 @@ static CachedCampaign *reserve(CampaignCache *cache, const char *name) {
     return entry;
 }
 
-// A campaign's space is pinned, so its target caches outlast a new epoch or budget.
+// The target caches outlast a new epoch or budget, unless the space has grown.
 static bool renew(CachedCampaign *entry, Database *database, Error *error) {
     json_auto_t *version = overview_version(database, entry->name, error);
     if (json_equal(version, entry->version))
@@ -91,8 +91,14 @@ static bool renew(CachedCampaign *entry, Database *database, Error *error) {
     if (!json_equal(json_object_get(version, "birth"), json_object_get(entry->version, "birth")))
         forget_target_caches(entry);
     json_decref(entry->version);
-    campaign_free(&entry->campaign);
+    Campaign before = entry->campaign;
+    entry->campaign = (Campaign){0};
     bool found = version && campaigns_find(database, entry->name, &entry->campaign, error);
+    if (!before.package || !entry->campaign.package ||
+        !json_equal(json_object_get(before.package->spec->document, "parameters"),
+                    json_object_get(entry->campaign.package->spec->document, "parameters")))
+        forget_target_caches(entry);
+    campaign_free(&before);
     entry->version = found ? json_incref(version) : NULL;
     return found;
 }

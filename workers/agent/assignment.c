@@ -82,7 +82,8 @@ static bool set_to_work(Assignment *assignment, WorkerState *worker_state, Error
 }
 
 static Job copy_job(const Job *job) {
-    return (Job){job->id, job->stage, json_incref(job->shape), json_incref(job->configs)};
+    return (Job){job->id, job->stage, json_incref(job->shape), json_incref(job->configs),
+                 job->seconds};
 }
 
 static bool take_leases(Assignment *assignment, WorkerState *worker_state, const Message *message,
@@ -155,7 +156,7 @@ static bool obey(Assignment *assignment, WorkerState *worker_state, const Messag
     if (type == MESSAGE_BUILT && supervisor && supervisor_pool(supervisor))
         return pool_deliver(supervisor_pool(supervisor), message->build.content, error);
     if (type == MESSAGE_RECALL && supervisor) {
-        supervisor_recall(supervisor, message->finalists_too);
+        supervisor_recall(supervisor, message->recall);
         outbox_recall(&worker_state->outbox);
     }
     for (size_t i = 0; type == MESSAGE_ACKNOWLEDGE && i < message->acknowledgement.count; i++)
@@ -216,12 +217,17 @@ void assignment_advance(Assignment *assignment, WorkerState *worker_state) {
                         &(Message){MESSAGE_BUILD, .build.content = order});
 }
 
+// For the job in hand. The rest of the 2 s that a stop may take is for reporting it.
+static const double DRAINING_SECONDS = 1;
+
 void assignment_drain(Assignment *assignment, WorkerState *worker_state) {
     outbox_start_draining(&worker_state->outbox);
-    if (assignment->supervisor)
-        supervisor_recall(assignment->supervisor, true);
-    else
+    if (!assignment->supervisor) {
         assignment_end(assignment);
+        return;
+    }
+    supervisor_recall(assignment->supervisor, RECALL_ALL);
+    supervisor_hurry(assignment->supervisor, DRAINING_SECONDS);
 }
 
 bool assignment_is_busy(const Assignment *assignment) {

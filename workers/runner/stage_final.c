@@ -5,7 +5,7 @@
 #include "workers/runner/samples.h"
 #include "workers/runner/stages.h"
 
-enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 7 };
+enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 7, FEWEST_HURRIED_ROUNDS = 3 };
 enum { FEWEST_BURSTS = 3, FEWEST_CONTENDER_BURSTS = 7, MOST_CLEAR_BURSTS = 11, MOST_BURSTS = 21 };
 static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.05;
 static const double SAME_UNDER_LOAD = 0.01, IN_CONTENTION = 0.04, BURST_TOLERANCE = 0.01;
@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     Runner *runner;
     double max_error;
+    double deadline; // by clock_now; infinity if the job has no limit
     Finalist *finalists;
     size_t count;
     bool load_matters;
@@ -96,16 +97,25 @@ static bool run_each_briefly(Final *final, size_t round, bool *settled) {
     return true;
 }
 
+// Whether each finalist can run once more, and then be verified, before the deadline.
+static bool another_round_fits(const Final *final) {
+    double ends = clock_now();
+    for (size_t i = 0; i < final->count; i++)
+        ends += 2 * final->finalists[i].latest_ms / 1e3;
+    return ends < final->deadline;
+}
+
 // All go on while the lead is unclear, so that every median covers the same stretch of time.
 static bool time_briefly(Final *final) {
     double started = clock_now(), until = started + SECONDS_PER_FINALIST * (double) final->count;
     bool settled = false;
     size_t round = 0;
-    while (!settled && (round < FEWEST_SLOW_ROUNDS || clock_now() < until))
+    while (!settled && (round < FEWEST_HURRIED_ROUNDS || clock_now() < until ||
+                        (round < FEWEST_SLOW_ROUNDS && another_round_fits(final))))
         if (!run_each_briefly(final, round++, &settled))
             return false;
     until = started + MOST_OVERTIME * (clock_now() - started);
-    while (!settled && clock_now() < until && lead_is_unclear(final))
+    while (!settled && clock_now() < until && another_round_fits(final) && lead_is_unclear(final))
         if (!run_each_briefly(final, round++, &settled))
             return false;
     return true;
@@ -170,12 +180,15 @@ static bool time_all(void *context) {
     if (!time_briefly(final))
         return false;
     final->load_matters = load_changes_times(final);
-    for (size_t pass = 1; final->load_matters && pass < MOST_BURSTS; pass++) {
+    bool another_fits = true;
+    for (size_t pass = 1; final->load_matters && another_fits && pass < MOST_BURSTS; pass++) {
+        double started = clock_now();
         for (size_t turn = 0; turn < final->count; turn++) {
             size_t index = pass % 2 ? final->count - 1 - turn : turn;
             if (needs_another_burst(final, index) && !run_burst(final, index, burst))
                 return false;
         }
+        another_fits = clock_now() + (clock_now() - started) < final->deadline;
     }
     return true;
 }
@@ -199,13 +212,14 @@ static bool verify_all(Final *final) {
 }
 
 bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
+    double deadline = job->seconds > 0 ? clock_now() + job->seconds : INFINITY;
     Problem *problem = problem_get(runner, job->shape, runner->settings.seed, error);
     if (!problem)
         return false;
     AUTO_FREE Finalist *finalists = allocate(json_array_size(job->configs), sizeof *finalists);
     Final final = {runner,
                    error_budget(runner->project.spec, job->shape, runner->settings.max_error),
-                   .finalists = finalists};
+                   deadline, .finalists = finalists};
     bool passed = true;
     for (; passed && final.count < json_array_size(job->configs); final.count++) {
         runner_enter_candidate(runner, final.count);
@@ -215,7 +229,7 @@ bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
     json_auto_t *conditions = json_object();
     bool was_shared = false;
     passed = passed && verify_all(&final) &&
-             measure_undisturbed(runner, time_all, &final, INFINITY, conditions, &was_shared) &&
+             measure_undisturbed(runner, time_all, &final, deadline, conditions, &was_shared) &&
              verify_all(&final);
     for (size_t i = 0; i < final.count; i++) {
         if (passed) {

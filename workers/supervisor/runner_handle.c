@@ -57,6 +57,7 @@ bool runner_handle_start(RunnerHandle *handle, Error *error) {
         return false;
     }
     handle->state = RUNNER_STARTING;
+    handle->started_at = clock_now();
     handle->jobs_taken = handle->searches_taken = 0;
     handle->channel = (Channel){.socket = ends[0]};
     set_limit(handle, INFINITY); // it may have to wait for the device's lock
@@ -72,6 +73,8 @@ void runner_handle_submit(RunnerHandle *handle, const Job *job, Rivals rivals) {
     handle->candidate_count = json_array_size(job->configs);
     handle->is_timed = job->stage != STAGE_CHECK;
     handle->candidate = 0;
+    handle->submitted_at = clock_now();
+    handle->set_up_seconds = 0;
     handle->jobs_taken++;
     handle->searches_taken += job->stage == STAGE_SEARCH;
     set_limit(handle, INFINITY);
@@ -177,15 +180,18 @@ static RunnerNews take_message(RunnerHandle *handle, RunnerMessage *message, Tri
     switch (message->kind) {
     case RUNNER_SAYS_OPENING: set_limit(handle, OPENING_SECONDS); break;
     case RUNNER_SAYS_READY:
+        handle->start_seconds = clock_now() - handle->started_at;
         handle->state = RUNNER_IDLE;
         set_limit(handle, INFINITY);
         break;
     case RUNNER_SAYS_CANDIDATE:
+        handle->set_up_seconds += handle->candidate < 0 ? clock_now() - handle->set_up_at : 0;
         handle->candidate =
             message->candidate < handle->candidate_count ? (ptrdiff_t)message->candidate : 0;
         set_limit(handle, handle->settings.timeout);
         break;
     case RUNNER_SAYS_PROGRAM:
+        handle->set_up_at = handle->candidate < 0 ? handle->set_up_at : clock_now();
         handle->candidate = -1;
         handle->program = message->program;
         set_limit(handle, handle->settings.reference_timeout);
@@ -253,5 +259,9 @@ RunnerNews runner_handle_poll(RunnerHandle *handle, TrialList *trials, Error *er
         return RUNNER_NO_NEWS;
     process_kill(handle->process);
     end = string_printf("ran out of memory: it used over %zu MiB", handle->memory >> 20);
-    return report_end(handle, STATUS_CRASH, end, trials, error);
+    RunnerNews news = report_end(handle, STATUS_CRASH, end, trials, error);
+    for (size_t i = 0; i < trials->count; i++)
+        if (trials->items[i]) // so that a campaign with another limit does not reuse it
+            trial_note(trials->items[i], "over_memory_limit", json_true());
+    return news;
 }

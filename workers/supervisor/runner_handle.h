@@ -38,6 +38,10 @@ typedef struct {
     RunnerMessage passed;              // the latest RUNNER_SAYS_PASSED of this job, or zeroed
     size_t jobs_taken, searches_taken; // by this process
     int kills;                         // from outside, since the last answer
+
+    double started_at, start_seconds; // of this process, until it was ready
+    double submitted_at;              // the latest job
+    double set_up_at, set_up_seconds; // that job's latest set-up, and those before it
 } RunnerHandle;
 
 typedef enum {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/base/clock.h"
 #include "core/base/home.h"
 #include "core/base/process.h"
 #include "core/plan/accuracy.h"
@@ -11,6 +12,9 @@
 #include "workers/supervisor/runner_handle.h"
 #include "workers/supervisor/task.h"
 
+// A recalled job may run this long, or this many times as long as the last valid trial did.
+static const double LEAST_PATIENCE_SECONDS = 0.5, PATIENCE = 1.5;
+
 struct Supervisor {
     Project project;
     Scratch scratch;
@@ -19,7 +23,9 @@ struct Supervisor {
     History history;
     Task *waiting; // oldest first
     size_t waiting_count;
-    Task running; // if the runner is busy
+    Task running;       // if the runner is busy
+    double gives_up_at; // on the running job, by clock_now; infinity unless it was recalled
+    double last_answer_at, last_trial_seconds;
     SupervisorReport *report;
     void *context;
 };
@@ -137,14 +143,55 @@ static void finish(Supervisor *supervisor, Task *task, TrialList trials) {
     *task = (Task){0};
 }
 
-void supervisor_recall(Supervisor *supervisor, bool finalists_too) {
+static bool is_in_scope(const Supervisor *supervisor, const Task *task, RecallScope scope) {
+    return job_is_in_scope(&task->job, scope, supervisor->project.spec,
+                           &supervisor->project.device);
+}
+
+void supervisor_hurry(Supervisor *supervisor, double seconds) {
+    supervisor->gives_up_at = fmin(supervisor->gives_up_at, clock_now() + seconds);
+}
+
+void supervisor_recall(Supervisor *supervisor, RecallScope scope) {
+    const RunnerHandle *runner = &supervisor->runner;
+    double patience = fmax(LEAST_PATIENCE_SECONDS, PATIENCE * supervisor->last_trial_seconds);
+    if (runner->state == RUNNER_BUSY && scope != RECALL_ALL &&
+        is_in_scope(supervisor, &supervisor->running, scope))
+        supervisor_hurry(supervisor, runner->submitted_at + patience - clock_now());
     for (size_t i = supervisor->waiting_count; i-- > 0;) {
-        if (finalists_too || job_is_optional(&supervisor->waiting[i].job, supervisor->project.spec,
-                                             &supervisor->project.device)) {
+        if (is_in_scope(supervisor, &supervisor->waiting[i], scope)) {
             Task task = take_waiting(supervisor, i);
             finish(supervisor, &task, (TrialList){0});
         }
     }
+}
+
+// Returns whether a job was given up.
+static bool give_up_recalled_job(Supervisor *supervisor) {
+    RunnerHandle *runner = &supervisor->runner;
+    if (runner->state != RUNNER_BUSY || clock_now() < supervisor->gives_up_at)
+        return false;
+    runner_handle_kill(runner);
+    finish(supervisor, &supervisor->running, (TrialList){0});
+    return true;
+}
+
+static void note_cost(Supervisor *supervisor, const Task *task, Trial *trial) {
+    enum { VERIFICATIONS_A_TRIAL = 2 };
+    const RunnerHandle *runner = &supervisor->runner;
+    double now = clock_now(), on_device = now - runner->submitted_at;
+    double in_kernel = fmax(0, trial_metric(trial, METRIC_BUSY_TIME) / 1e3);
+    trial->cost =
+        (JobCost){now - fmax(task->opened_at, supervisor->last_answer_at),
+                  on_device,
+                  runner->set_up_seconds,
+                  fmax(0, on_device - runner->set_up_seconds - in_kernel) / VERIFICATIONS_A_TRIAL,
+                  runner->start_seconds,
+                  (double)task->check_shapes,
+                  (double)task->check_builds};
+    supervisor->last_answer_at = now;
+    if (task->job.stage == STAGE_SEARCH && status_is_sound(trial->status))
+        supervisor->last_trial_seconds = on_device - runner->set_up_seconds;
 }
 
 static TrialList answer_without_device(const Supervisor *supervisor, const Task *task) {
@@ -152,7 +199,11 @@ static TrialList answer_without_device(const Supervisor *supervisor, const Task 
     if (trials.count || task->job.stage != STAGE_SEARCH)
         return trials;
     const json_t *same = history_same_program(&supervisor->history, task_program(task));
-    return same ? trial_list_of(trial_from_json(same, true)) : trials;
+    if (!same)
+        return trials;
+    Trial trial = trial_from_json(same, true);
+    trial.cost = (JobCost){0};
+    return trial_list_of(trial);
 }
 
 static bool kernels_share_state(const Supervisor *supervisor) {
@@ -172,7 +223,10 @@ static bool needs_new_runner(const Supervisor *supervisor, const Task *task) {
 }
 
 static void put_running_back(Supervisor *supervisor) {
-    *APPEND(supervisor->waiting, supervisor->waiting_count) = supervisor->running;
+    if (isfinite(supervisor->gives_up_at))
+        finish(supervisor, &supervisor->running, (TrialList){0});
+    else
+        *APPEND(supervisor->waiting, supervisor->waiting_count) = supervisor->running;
     supervisor->running = (Task){0};
 }
 
@@ -197,6 +251,8 @@ static void take_answer(Supervisor *supervisor, TrialList trials) {
     Task *task = &supervisor->running;
     RunnerHandle *runner = &supervisor->runner;
     bool is_final = task->job.stage == STAGE_FINAL;
+    if (trials.items[0])
+        note_cost(supervisor, task, trials.items[0]);
     if (!is_final && runner->jobs_taken > 1 && kernels_share_state(supervisor) && trials.items[0] &&
         is_doubtful(supervisor, trials.items[0])) {
         task->doubted = trials;
@@ -244,6 +300,7 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
                 return false;
         } else if (runner->state == RUNNER_IDLE && device_is_quiet) {
             supervisor->running = take_waiting(supervisor, i);
+            supervisor->gives_up_at = INFINITY;
             const Job *job = &supervisor->running.job;
             runner_handle_submit(runner, job, history_rivals(&supervisor->history, job->shape));
         } else {
@@ -273,7 +330,7 @@ SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
         take_answer(supervisor, trials);
     if (news == RUNNER_KILLED)
         put_running_back(supervisor);
-    if (news != RUNNER_NO_NEWS)
+    if (give_up_recalled_job(supervisor) || news != RUNNER_NO_NEWS)
         kill_strays(supervisor);
     if (runner->state == RUNNER_ABSENT && supervisor->waiting_count &&
         !runner_handle_start(runner, error))

@@ -37,8 +37,11 @@ Supervisor *supervisor_open(const Package *package, const Device *device, JobSet
 void supervisor_close(Supervisor *supervisor);
 
 bool supervisor_submit(Supervisor *supervisor, Job job, Error *error); // takes the job
-// Gives back the search's jobs that have not reached the device.
-void supervisor_recall(Supervisor *supervisor, bool finalists_too);
+// Gives back the jobs that have not reached the device. A narrower scope than RECALL_ALL means that
+// time is short, so a job in it that is running is given up too, unless it ends soon.
+void supervisor_recall(Supervisor *supervisor, RecallScope scope);
+// Gives back the running job too, unless it ends within that many seconds.
+void supervisor_hurry(Supervisor *supervisor, double seconds);
 SupervisorState supervisor_advance(Supervisor *supervisor, Error *error);
 bool supervisor_is_busy(const Supervisor *supervisor);
 Pool *supervisor_pool(const Supervisor *supervisor);     // NULL for a recording

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/base/clock.h"
 #include "core/plan/accuracy.h"
 #include "core/plan/check_shapes.h"
 
@@ -51,15 +52,18 @@ static void note_plan(Task *task, const Project *project, const json_t *shape, b
     json_array_append_new(task->plans, json_pack("[Oo]", shape, plan_to_json(&recipe.plan)));
     // A check shape that needs a binary of its own has none yet, so its recipe stands in for it.
     if (!is_built && task->need_count &&
-        !string_equal(recipe.key.hex, task->needs[task->need_count - 1].build->key.hex))
+        !string_equal(recipe.key.hex, task->needs[task->need_count - 1].build->key.hex)) {
         json_array_append_new(task->plans, json_string(recipe.key.hex));
+        task->check_builds++;
+    }
     recipe_free(&recipe);
 }
 
 bool task_open(Task *task, Job job, const Project *project, Pool *pool, Error *error) {
     *task = (Task){.job = job,
                    .plans = json_array(),
-                   .checks_against_default = spec_trusts_default(project->spec)};
+                   .checks_against_default = spec_trusts_default(project->spec),
+                   .opened_at = clock_now()};
     if (!request_for_shape(task, project, pool, job.shape, error))
         return false;
     note_plan(task, project, job.shape, true);
@@ -67,6 +71,7 @@ bool task_open(Task *task, Job job, const Project *project, Pool *pool, Error *e
                               &project->device))
         json_array_append_new(task->plans, json_string("approximate"));
     json_auto_t *checks = project_check_shapes(project, json_array_get(job.configs, 0), job.shape);
+    task->check_shapes = json_array_size(checks);
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const json_t *shape = json_array_get(checks, i);
         if (job.stage == STAGE_SEARCH)

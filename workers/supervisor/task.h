@@ -22,6 +22,8 @@ typedef struct {
     size_t refused;
     bool checks_against_default;
     TrialList doubted; // if it is to be run again in a new runner: the trials that gave cause
+    double opened_at;
+    size_t check_shapes, check_builds; // as in a JobCost
 } Task;
 
 // Takes the job, and requests its builds. Fails if the reference or the fill has no plan. Close the
