@@ -59,7 +59,7 @@ def definition(inputs: Tensors, shape: Settings) -> torch.Tensor:
         for name in "kv"
     )
     queries, keys = (
-        [slice(*ends) for ends in pairwise(inputs[name][0].tolist())]
+        [slice(*ends) for ends in pairwise(inputs[name][0].tolist())] or [slice(None)]
         for name in ("query_starts", "key_starts")
     )
     return torch.cat(
