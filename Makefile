@@ -28,7 +28,7 @@ ALL_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 GPU_TESTS := $(filter $(BUILD)/tests/gpu/%,$(ALL_TESTS))
 # The long ones start first, so that the run does not end with one of them alone.
 LONG_TESTS := $(foreach folder,workers fleet e2e,$(filter $(BUILD)/tests/$(folder)/%,$(ALL_TESTS)))
-TESTS := tests/browser/run.py $(LONG_TESTS) $(filter-out $(GPU_TESTS) $(LONG_TESTS),$(ALL_TESTS))
+TESTS := tests/python/run.py tests/browser/run.py $(LONG_TESTS) $(filter-out $(GPU_TESTS) $(LONG_TESTS),$(ALL_TESTS))
 
 .PHONY: all libraries demo test test-gpu test-programs test-installed lint format check-cache \
         install uninstall deb wheel wheel-root bundle clean

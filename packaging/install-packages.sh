@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the packages that are missing, through apt where there is one; elsewhere it lists them.
-# Usage: install-packages.sh [test] [browser] [bundle] [deb] [lint] [ci]
+# Usage: install-packages.sh [test] [browser] [bundle] [deb] [wheel] [lint] [ci]
 set -eu
 
 missing=
@@ -62,6 +62,9 @@ for group in "$@"; do
         ;;
     deb)
         need dpkg-dev command -v dpkg-shlibdeps
+        ;;
+    wheel)
+        need python3-venv python3 -c 'import ensurepip'
         ;;
     lint)
         need clang-format command -v clang-format

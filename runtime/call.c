@@ -137,7 +137,7 @@ static void *load_binary(Kernel *kernel, const Line *line, int ordinal, Error *e
         return *loaded;
     AUTO_TEXT Text binary = base64_decode(json_object_get(kernel->selection.binaries, name.hex));
     if (binary.length)
-        *loaded = kernel_launcher(kernel)->load(kernel, &binary, ordinal, error);
+        *loaded = kernel_launcher(kernel)->load(kernel, &tuned->device, &binary, ordinal, error);
     else
         error_set(error, ERROR_INPUT, "the file lacks a binary; export it again");
     return *loaded;

@@ -21,8 +21,9 @@ static bool describe(int ordinal, Device *device, Error *error) {
 }
 
 // The file stays open, because the loader would take another of the same path for this one.
-static void *load(const Kernel *kernel, const Text *binary, int ordinal, Error *error) {
-    (void)ordinal;
+static void *load(const Kernel *kernel, const Device *tuned, const Text *binary, int ordinal,
+                  Error *error) {
+    (void)tuned, (void)ordinal;
     int file = memfd_create(kernel->spec->name, MFD_CLOEXEC);
     AUTO_FREE char *path = string_printf("/proc/self/fd/%d", file);
     AUTO_FREE char *entry = string_printf(CPU_ENTRY_PREFIX "%s", phase_keys[PHASE_RUN]);

@@ -108,7 +108,17 @@ static bool open_module(Module *module, Error *error) {
                  "could not make an event", error);
 }
 
-static void *load(const Kernel *kernel, const Text *binary, int ordinal, Error *error) {
+static void *load(const Kernel *kernel, const Device *tuned, const Text *binary, int ordinal,
+                  Error *error) {
+    int version = 0, needed = device_least_cuda_version(tuned);
+    driver.version(&version);
+    if (version < needed) {
+        error_set(error, ERROR_ENVIRONMENT,
+                  "it was compiled by %s, which needs a driver for CUDA %d; update the driver, or "
+                  "tune again here",
+                  tuned->compiler, needed / 1000);
+        return NULL;
+    }
     Module *module = allocate(1, sizeof *module);
     text_append(&module->cubin, binary->bytes, binary->length);
     module->has_variables = has_device_variables(kernel->selection.package, binary);

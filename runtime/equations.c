@@ -107,6 +107,25 @@ static void drop_settled_omissions(Equations *equations) {
     equations->count = kept;
 }
 
+static int rank_of(const Equations *equations, const Equation *equation) {
+    return equation->kind == EQUATION_SIZE
+               ? 1 + __builtin_popcount(equation->keys & ~equations->known)
+               : 0;
+}
+
+// A size with one unknown key settles it for the sizes that have more.
+static void put_simplest_first(Equations *equations) {
+    for (size_t i = 1; i < equations->count; i++) {
+        Equation moved = equations->items[i];
+        size_t place = i;
+        for (;
+             place && rank_of(equations, &equations->items[place - 1]) > rank_of(equations, &moved);
+             place--)
+            equations->items[place] = equations->items[place - 1];
+        equations->items[place] = moved;
+    }
+}
+
 bool equations_read(Equations *equations, const Kernel *kernel, const json_t *call, Error *error) {
     const Spec *spec = kernel->spec;
     *equations = (Equations){.kernel = kernel};
@@ -123,6 +142,7 @@ bool equations_read(Equations *equations, const Kernel *kernel, const json_t *ca
                           error))
                 return false;
     drop_settled_omissions(equations);
+    put_simplest_first(equations);
     return true;
 }
 

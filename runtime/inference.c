@@ -13,6 +13,7 @@ typedef struct {
     Variables *starts;  // the known keys, with each distinct set of tuned values for the others
     Variables *answers; // distinct
     size_t start_count, answer_count, attempts;
+    bool has_found;
 } Search;
 
 static uint32_t differing_keys(const Variables *a, const Variables *b, uint32_t among) {
@@ -127,6 +128,7 @@ static void explore(Search *search, const Variables *variables, uint32_t free, i
         if (branched || !changes || !(equation->keys & free))
             return;
     }
+    search->has_found |= all_hold;
     if (all_hold && !is_among(search->answers, search->answer_count, variables, search->open))
         *APPEND(search->answers, search->answer_count) = *variables;
 }
@@ -159,25 +161,54 @@ static bool refuse_tensors(const Search *search, const Variables *start, Error *
            refuse_keys(equations->kernel, broken->keys & search->open, error->message, error);
 }
 
-// Of several answers that differ only in sizes, one that was tuned wins.
-static bool choose_answer(const Search *search, Variables *answer, Error *error) {
-    const Kernel *kernel = search->equations->kernel;
-    uint32_t differing = 0, settled = search->open | search->equations->known;
-    size_t tuned_count = 0;
-    *answer = search->answers[0];
-    for (size_t i = 0; search->answer_count > 1 && i < search->answer_count; i++) {
-        differing |= differing_keys(&search->answers[0], &search->answers[i], search->open);
-        for (size_t j = 0; j < kernel->selection.entry_count; j++) {
-            Variables tuned = tuned_shape(kernel, j);
-            if (!differing_keys(&tuned, &search->answers[i], settled)) {
-                *answer = search->answers[i];
-                tuned_count++;
-                break;
-            }
-        }
+static bool was_tuned(const Kernel *kernel, const Variables *answer, uint32_t keys) {
+    for (size_t i = 0; i < kernel->selection.entry_count; i++) {
+        Variables tuned = tuned_shape(kernel, i);
+        if (!differing_keys(&tuned, answer, keys))
+            return true;
     }
-    return !differing || (tuned_count == 1 && !(differing & exact_keys(kernel))) ||
-           refuse_keys(kernel, differing, "several shapes fit the tensors", error);
+    return false;
+}
+
+// Keeps the answers whose values of these keys were tuned, unless there is none.
+static void prefer_tuned(Search *search, uint32_t keys) {
+    size_t kept = 0;
+    for (size_t i = 0; search->answer_count > 1 && i < search->answer_count; i++)
+        if (was_tuned(search->equations->kernel, &search->answers[i], keys))
+            search->answers[kept++] = search->answers[i];
+    search->answer_count = kept ? kept : search->answer_count;
+}
+
+static uint32_t disputed_keys(const Search *search) {
+    uint32_t disputed = 0;
+    for (size_t i = 1; i < search->answer_count; i++)
+        disputed |= differing_keys(&search->answers[0], &search->answers[i], search->open);
+    return disputed;
+}
+
+// An exact key, such as an activation, says what is computed. Which sizes were tuned never decides
+// it.
+static bool choose_answer(Search *search, Variables *answer, Error *error) {
+    const Kernel *kernel = search->equations->kernel;
+    uint32_t settled = search->open | search->equations->known, exact = exact_keys(kernel);
+    prefer_tuned(search, settled & exact);
+    prefer_tuned(search, search->open & exact);
+    uint32_t disputed = disputed_keys(search) & exact;
+    if (!disputed) {
+        prefer_tuned(search, settled);
+        disputed = disputed_keys(search);
+    }
+    *answer = search->answers[0];
+    return !disputed || refuse_keys(kernel, disputed, "several shapes fit the tensors", error);
+}
+
+// Among the starts that share this one's exact keys.
+static void find_fewest_changes(Search *search, const Variables *like, uint32_t exact) {
+    search->has_found = false;
+    for (int changes = 0; changes <= MOST_CHANGES && !search->has_found; changes++)
+        for (size_t i = 0; i < search->start_count; i++)
+            if (!differing_keys(&search->starts[i], like, exact))
+                explore(search, &search->starts[i], search->open, changes);
 }
 
 static bool solve_open_keys(Search *search, Variables *answer, Error *error) {
@@ -189,9 +220,10 @@ static bool solve_open_keys(Search *search, Variables *answer, Error *error) {
         if (!is_among(search->starts, search->start_count, &start, search->open))
             *APPEND(search->starts, search->start_count) = start;
     }
-    for (int changes = 0; changes <= MOST_CHANGES && !search->answer_count; changes++)
-        for (size_t i = 0; i < search->start_count; i++)
-            explore(search, &search->starts[i], search->open, changes);
+    uint32_t exact = search->open & exact_keys(kernel);
+    for (size_t i = 0; i < search->start_count; i++)
+        if (!is_among(search->starts, i, &search->starts[i], exact))
+            find_fewest_changes(search, &search->starts[i], exact);
     if (search->attempts > MOST_ATTEMPTS) // so other answers may have been missed
         return refuse_keys(kernel, search->open, "the shape could not be worked out", error);
     return search->answer_count ? choose_answer(search, answer, error)

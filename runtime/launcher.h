@@ -8,7 +8,8 @@ typedef struct {
     size_t alignment;
     bool (*describe)(int ordinal, Device *device, Error *error);
     // These two give what stays loaded, or NULL.
-    void *(*load)(const Kernel *kernel, const Text *binary, int ordinal, Error *error);
+    void *(*load)(const Kernel *kernel, const Device *tuned, const Text *binary, int ordinal,
+                  Error *error);
     void *(*upload)(const void *values, size_t bytes, int ordinal, Error *error);
     // Does once what every launch of the plan needs. The caller frees the result.
     void *(*bind)(void *loaded, const Plan *plan, Error *error);

@@ -15,14 +15,21 @@ finish() {
 }
 trap finish EXIT
 unset TILETUNE_DB TILETUNE_SERVER MAKEFLAGS MAKELEVEL
+cache=$(make -s check-cache)
+export PIP_DISABLE_PIP_VERSION_CHECK=1
 
-# The first argument names the way, the second is the prefix, and the third holds the examples.
-main_job() (
+# The first argument names the way, and the second is the prefix.
+enter_job() {
     mkdir "$work/$1 job"
     cd "$work/$1 job"
     PATH=$2/bin:$PATH TILETUNE_HOME=$PWD/home
     export PATH TILETUNE_HOME
     [ "$(command -v tiletune)" = "$2/bin/tiletune" ]
+}
+
+# A third argument is the folder of the examples.
+main_job() (
+    enter_job "$@"
     tiletune --version
     tiletune tune attention_cpu --name first --trials 3 -o attention_tuned.h
     tiletune check attention_tuned.h attention_cpu
@@ -65,6 +72,56 @@ from_bundle() {
     main_job bundle "$work/tiletune" "$work/tiletune/examples"
 }
 
+# It must run with the libraries and the PostgreSQL that it holds, and with no PyTorch.
+python_job() (
+    enter_job "$@"
+    tiletune tune attention_cpu --name first --trials 1 --shape length=64 -o attention_tuned.h
+    tiletune check attention_tuned.h attention_cpu
+    grep -F "$2/" home/cluster/data/postmaster.opts
+    python - <<'END'
+import tiletune
+from tiletune._runtime import ask
+
+results = tiletune.tune("attention_cpu", name="first", trials=2)
+assert [row["status"] for row in results.trials] == ["ok", "ok"], results.trials
+results.export("first.tiletune")
+assert ask("open", path="first.tiletune")[0]["name"] == "attention_cpu"
+END
+)
+
+# NVIDIA's wheels, as PyTorch for that version of CUDA installs them.
+compile_with_wheels() { # the environment, the version, and the packages
+    environment=$1 version=$2
+    shift 2
+    nvidia=$cache/$(echo "$@" | b2sum -l 64 | sed 's/^/nvidia-/; s/ .*//')
+    if [ ! -d "$nvidia" ]; then
+        "$environment/bin/pip" install --quiet --no-deps --upgrade --target "$nvidia.draft" "$@"
+        mv "$nvidia.draft" "$nvidia"
+    fi
+    cp -r tests/fixtures/cpp "$work/half-$version"
+    sed -i '1i #include <cuda_fp16.h>\n#include <cuda_bf16.h>' "$work/half-$version/smooth.cu"
+    env -u CUDA_HOME -u CUDA_PATH -u TILETUNE_NVRTC PYTHONPATH="$nvidia" TILETUNE_HOME="$work/nvrtc" \
+        "$environment/bin/tiletune" compile "$work/half-$version" --arch sm_90a | grep -F "NVRTC $version:"
+}
+
+from_wheel() {
+    python3 -m venv "$work/wheel"
+    "$work/wheel/bin/pip" install --quiet --no-index "$build"/tiletune-*.whl
+    if ldd "$work"/wheel/lib/*/site-packages/tiletune/_root/bin/tiletune | grep -E 'zmq|libpq|icu' | grep -vF "$work"; then
+        echo "The wheel needs this machine's libraries." >&2
+        exit 1
+    fi
+    python_job wheel "$work/wheel"
+    compile_with_wheels "$work/wheel" 12.9.86 nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-runtime-cu12==12.9.79
+    compile_with_wheels "$work/wheel" 13.2.86 nvidia-cuda-nvrtc==13.2.86 nvidia-cuda-runtime==13.2.86
+}
+
+from_git_url() {
+    python3 -m venv --without-pip "$work/git"
+    "$work/wheel/bin/pip" --python "$work/git/bin/python" install --quiet "git+file://$checkout@$(git rev-parse HEAD)"
+    python_job git "$work/git"
+}
+
 # Staged, moved into place, and run after the clone is gone.
 from_clone() {
     prefix="$work/a prefix"
@@ -82,9 +139,12 @@ echo "== from the package"
 from_package
 echo "== from the bundle"
 from_bundle
-echo "== from a clone"
+echo "== from the wheel"
+from_wheel
+echo "== from a clone, and from its URL"
 if [ -e .git ]; then
     from_clone
+    from_git_url
 else
     echo "Skipped: this tree is not a git repository"
 fi

@@ -25,7 +25,15 @@ static void write_api_description(Text *text) {
     text_add(text, "\n");
 }
 
-// What tiletune, its build and its completion scripts start. These are not an interface.
+static bool print_home(Error *error) {
+    AUTO_FREE char *home = home_path("");
+    AUTO_TEXT Text text = {0};
+    text_printf(&text, "%s\n", home);
+    return home_make(error) && print_text(&text, error);
+}
+
+// What tiletune, its build, its completion scripts and its Python package start. These are not an
+// interface.
 static bool run_internal(int count, char *const *words, Error *error) {
     if (count == 1 && string_equal(words[0], "runner"))
         return runner_main(error);
@@ -41,6 +49,8 @@ static bool run_internal(int count, char *const *words, Error *error) {
         return confined_library_child_main(words[1], error);
     if (count == 3 && string_equal(words[0], "probe"))
         return probe_main(words[1], words[2], error);
+    if (count == 1 && string_equal(words[0], "home"))
+        return print_home(error);
     AUTO_TEXT Text text = {0};
     if (count == 1 && string_equal(words[0], "manual"))
         write_manual_page(&text);

@@ -85,12 +85,13 @@ def describe_tensors(
     roles |= dict.fromkeys(names, "output")
     if set(roles.values()) <= {"input"}:
         raise ValueError("the reference neither returns an array nor changes one")
-    tensors = {
+    tensors: dict[str, Any] = {
         name: {"type": type_name(array.dtype), "shape": [*array.shape] or [1], "role": roles[name]}
         for name, array in arrays.items()
     }
-    for name in (name for name in copies if roles[name] != "output"):
-        tensors[name]["fill"] = {"file": "example.safetensors", "key": name}
+    for name, tensor in tensors.items():
+        if tensor["role"] != "output":
+            tensor["fill"] = {"file": "example.safetensors", "key": name}
     return tensors
 
 

@@ -42,7 +42,7 @@ def argument_names(kernel: Kernel) -> tuple[dict[str, str], dict[str, str]]:
 
 def operator_name(kernel: Kernel, backward: "Operator | None") -> str:
     """It covers all that the operator does, because PyTorch's compile caches go by name."""
-    identity = kernel.description["digest"], kernel.max_error, backward and backward._name
+    identity = kernel.description["digest"], kernel.max_error, backward and backward.name
     return f"{kernel.name}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:12]}"
 
 
@@ -62,6 +62,16 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         if not self.updates:
             register_gradients(self, backward)
         self.__doc__ = f"{kernel.description['description']}\n\n{kernel.name}{self.schema()}"
+
+    @property
+    def name(self) -> str:
+        """Its name in `torch.ops.tiletune`."""
+        return str(self._name)
+
+    @property
+    def shapes(self) -> list[Json]:
+        """Those that were tuned."""
+        return [dict(target["shape"]) for target in self.kernel.table.TABLE["targets"]]
 
     def schema(self) -> str:
         arguments = [

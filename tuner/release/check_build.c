@@ -19,7 +19,7 @@ static const char *version_of(const char *compiler) {
     return space && (named || space[1] == '(') ? space + 1 : compiler;
 }
 
-// NVRTC's patch level is known only where its file is named by it.
+// A stored name of NVRTC may lack the patch level.
 static bool same_version(const char *tuned, const char *here) {
     const char *a = version_of(tuned), *b = version_of(here);
     size_t length = strlen(a) < strlen(b) ? strlen(a) : strlen(b);
