@@ -30,10 +30,11 @@ campaign = functools.partial(subspace_campaign, "attention")
 
 
 def export_library(
-    name: str, precision: Precision, shape: Settings, header: Path, *options: str | int | Path
+    name: str, precision: Precision, shape: Settings, path: Path, *options: str | int | Path
 ) -> None:
-    """Tunes Hopper's path at one precision, and exports the winner."""
+    """Tunes Hopper's path at one precision, and exports the winner: as a library if `path` is
+    a header, and otherwise as an operator."""
     where, first_trial = f"hopper; {precision.where}", FIRST_TRIAL | precision.first_trial
     budget = f"--max-error={precision.max_error}"
     campaign(name, where, first_trial, [shape], budget, *options)
-    export(name, header, "--format=library", budget)
+    export(name, path, "--format=library" if path.suffix == ".h" else "--format=operators", budget)

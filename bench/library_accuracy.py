@@ -1,4 +1,4 @@
-"""Follows the README's commands under each budget, and measures the library on other inputs."""
+"""Follows the README's commands under each budget, and measures the operator on other inputs."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ import torch
 from cli import ROOT, Row, Settings, program, read_spec
 from safetensors.torch import load_file
 
-sys.path.append(str(ROOT / "examples/pytorch"))
+sys.path.extend([str(ROOT / "python"), str(ROOT / "examples/pytorch")])
 from tuned_attention import TunedAttention  # noqa: E402
 
 Inputs = list[torch.Tensor]  # q, k and v, each [batch, heads, length, head_dim]
@@ -67,24 +67,27 @@ def tiletune(log: Path, *arguments: str | Path) -> None:
 
 
 def measure(budget: str, duration: str, options: argparse.Namespace) -> Iterator[Row]:
-    name, header = f"accuracy-{time.time_ns()}", options.output / f"attention_{budget}.h"
-    log, asked = header.with_suffix(".log"), [] if budget == "default" else ["--max-error", budget]
+    name, exported = f"accuracy-{time.time_ns()}", options.output / f"attention_{budget}.tiletune"
+    log, asked = (
+        exported.with_suffix(".log"),
+        [] if budget == "default" else ["--max-error", budget],
+    )
     tiletune(log, "tune", options.kernel, "--name", name, "--time", duration, *asked)
-    tiletune(log, "export", name, "--format", "library", "-o", header)
-    tiletune(log, "export", name, "--format", "json", "-o", header.with_suffix(".json"))
-    table = json.loads(header.with_suffix(".json").read_text())
+    tiletune(log, "export", name, "--format", "operators", "-o", exported)
+    tiletune(log, "export", name, "--format", "json", "-o", exported.with_suffix(".json"))
+    table = json.loads(exported.with_suffix(".json").read_text())
     spec = read_spec(ROOT / "kernels" / options.kernel / "kernel.json")
     for index, target in enumerate(table["targets"]):
         shape = target["shape"]
         allowed = float(budget if asked else eval(str(spec["max_error"]), dict(shape)))
-        library = TunedAttention(header, allowed)
-        device, dtype = ("cuda", torch.float16) if library.on_gpu else ("cpu", torch.float32)
+        attend = TunedAttention(exported, allowed)
+        device, dtype = ("cuda", torch.float16) if attend.on_gpu else ("cpu", torch.float32)
         winner = next(row for row in table["rows"] if row["target"] == index)
         sources = {path.stem: fitted(path, shape) for path in options.captures}
         for source, inputs in ({"gaussian": gaussian(shape)} | sources).items():
             q, k, v = inputs = [x.to(device, dtype) for x in inputs]
             causal = bool(shape["causal"])
-            error, worst_head = errors(library(q, k, v, causal), inputs, causal)
+            error, worst_head = errors(attend(q, k, v, causal), inputs, causal)
             yield {
                 "asked": budget,
                 "budget": allowed,

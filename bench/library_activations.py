@@ -1,6 +1,7 @@
-"""Tunes a library of each precision on captured activations, and reports on them in PyTorch."""
+"""Tunes attention at each precision on captured activations, and reports on them in PyTorch."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,12 +26,13 @@ def main() -> None:
     shape |= {"length": length, "head_dim": head_dim}
     options = ["--inputs", arguments.capture, "--trials", arguments.trials]
     with tempfile.TemporaryDirectory() as folder:
-        headers = [Path(folder) / f"{precision}.h" for precision in PRECISIONS]
-        for header in headers:
-            name = f"library-{arguments.capture.stem}-{header.stem}"
-            export_library(name, PRECISIONS[header.stem], shape, header, *options)
+        files = [Path(folder) / f"{precision}.tiletune" for precision in PRECISIONS]
+        for file in files:
+            name = f"library-{arguments.capture.stem}-{file.stem}"
+            export_library(name, PRECISIONS[file.stem], shape, file, *options)
         batch = f"--batch={arguments.batch}"
-        subprocess.run([sys.executable, REPORT, arguments.capture, *headers, batch], check=True)
+        command = [sys.executable, *map(str, [REPORT, arguments.capture, *files]), batch]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT / "python")})
 
 
 if __name__ == "__main__":

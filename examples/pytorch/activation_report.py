@@ -1,7 +1,7 @@
-"""Reports the error and time of exported attention libraries on a model's captured activations.
+"""Reports the error and time of tuned attention operators on a model's captured activations.
 
-pip install torch safetensors
-python3 examples/pytorch/activation_report.py qkv.safetensors routed.h uniform.h
+pip install . torch safetensors
+python3 examples/pytorch/activation_report.py qkv.safetensors routed.tiletune uniform.tiletune
 
 The file comes from examples/capture_attention.py, so the model's weights are not needed here.
 """
@@ -16,12 +16,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import tiletune
 import torch
 from baseline import baseline
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch.nn.functional import scaled_dot_product_attention
-from tuned_attention import NotTuned, TunedAttention
+from tuned_attention import TunedAttention
 
 ROUNDS = 11
 BURST_MS = 100
@@ -87,25 +88,25 @@ def report(labels: list[str], calls: list[Call], exact: torch.Tensor) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("capture", type=Path, help="a safetensors file with q, k and v")
-    parser.add_argument("headers", nargs="+", type=Path, help="of exported libraries")
+    parser.add_argument("files", nargs="+", type=Path, help="from `export --format operators`")
     parser.add_argument("--batch", type=int, default=1, help="copies, to fill a GPU (default: 1)")
-    parser.add_argument("--max-error", type=float, help="default: each library's loosest budget")
+    parser.add_argument("--max-error", type=float, help="default: each file's loosest budget")
     args = parser.parse_args()
     if args.batch < 1:
         parser.error(f"--batch: {args.batch} is not positive")
     try:
         captured = read_capture(args.capture)
-        libraries = [TunedAttention(header, args.max_error) for header in args.headers]
-        on_gpu = libraries[0].on_gpu
+        operators = [TunedAttention(file, args.max_error) for file in args.files]
+        on_gpu = operators[0].on_gpu
         captured = [tensor.cuda() if on_gpu else tensor.float() for tensor in captured]
         q, k, v = (tensor.repeat(args.batch, 1, 1, 1) for tensor in captured)
         own = partial(scaled_dot_product_attention, is_causal=True, enable_gqa=q.shape != k.shape)
-        calls: list[Call] = [partial(own, q, k, v), *(partial(one, q, k, v) for one in libraries)]
+        calls: list[Call] = [partial(own, q, k, v), *(partial(one, q, k, v) for one in operators)]
         label, backend = baseline(on_gpu)
-        labels = [label, *(header.stem for header in args.headers)]
+        labels = [label, *(file.stem for file in args.files)]
         with torch.inference_mode(), backend:
             report(labels, calls, exact_attention(*captured))
-    except (OSError, ValueError, NotTuned) as error:
+    except (OSError, ValueError, tiletune.Error) as error:
         sys.exit(f"error: {error}")
 
 

@@ -1,7 +1,7 @@
-"""Runs a Hugging Face causal model on exported attention libraries, beside PyTorch's own attention.
+"""Runs a Hugging Face causal model on tuned attention operators, beside PyTorch's own attention.
 
-pip install torch transformers
-python3 examples/pytorch/model_report.py MODEL --text a.txt routed.h uniform.h
+pip install . torch transformers
+python3 examples/pytorch/model_report.py MODEL --text a.txt routed.tiletune uniform.tiletune
 """
 
 import argparse
@@ -15,8 +15,9 @@ from typing import Any
 import torch
 import transformers
 from baseline import baseline
+from tiletune import Error, NotTuned
 from transformers.masking_utils import sdpa_mask
-from tuned_attention import NotTuned, TunedAttention
+from tuned_attention import TunedAttention
 
 ROUNDS = 5
 
@@ -57,14 +58,14 @@ def report(model: Any, tokens: torch.Tensor, labels: dict[str, str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", help="a hub name or a folder")
-    parser.add_argument("headers", nargs="+", type=Path, help="of exported libraries")
+    parser.add_argument("files", nargs="+", type=Path, help="from `export --format operators`")
     parser.add_argument("--text", type=Path, required=True)
     parser.add_argument("--tokens", type=int, default=4096)
     args = parser.parse_args()
     try:
         text = args.text.read_text(encoding="utf-8-sig")
-        libraries = [TunedAttention(header) for header in args.headers]
-        on_gpu = libraries[0].on_gpu
+        operators = [TunedAttention(file) for file in args.files]
+        on_gpu = operators[0].on_gpu
         model: Any = transformers.AutoModelForCausalLM.from_pretrained(
             args.model, dtype=torch.float16 if on_gpu else torch.float32
         )
@@ -74,13 +75,13 @@ def main() -> None:
             sys.exit(f'error: "{args.text}" has {tokens.numel()} tokens, not {args.tokens}')
         label, backend = baseline(on_gpu)
         labels = {"sdpa": label}
-        for index, header in enumerate(args.headers):
-            register(f"tuned_{index}", libraries[index])
-            labels[f"tuned_{index}"] = header.stem
+        for index, file in enumerate(args.files):
+            register(f"tuned_{index}", operators[index])
+            labels[f"tuned_{index}"] = file.stem
         device = "cuda" if on_gpu else "cpu"
         with torch.inference_mode(), backend:
             report(model.to(device), tokens.to(device), labels)
-    except (OSError, ValueError, NotTuned) as error:
+    except (OSError, ValueError, Error) as error:
         sys.exit(f"error: {error}")
 
 

@@ -112,19 +112,10 @@ TEST(a_library_never_runs_what_was_wrong_on_another_shape) {
             "    saxpy_close(library);\n    return bad || y[65598] != 2;\n}\n"));
 }
 
-static const char *attention_header(void) {
+TEST(a_c_program_calls_the_attention_library) {
     succeed("tune", "attention_cpu", "--name=attention", "--trials=4", "--shape=length=200",
             "--shape=length=40");
     succeed("export", "attention", "--format=library", "-o", sandbox("attention_tuned.h"));
-    return sandbox("attention_tuned.h");
-}
-
-TEST(pytorch_calls_the_attention_library) {
-    expect_pytorch_agrees(attention_header());
-}
-
-TEST(a_c_program_calls_the_attention_library) {
-    attention_header();
     expect_status(run_program("cc", "-O2", "-Wall", "-Wextra", "-Werror", "-fopenmp-simd", "-I",
                               sandbox(""), "examples/attention_library/cpu.c",
                               sandbox("attention_tuned.c"), "-lm", "-o", sandbox("attend")),
@@ -180,6 +171,5 @@ RUN_TESTS(T(a_library_carries_its_tables_and_checks_its_workspace),
           T(a_library_holds_each_configuration_of_one_source_and_the_default),
           T(a_library_that_would_not_work_is_not_written),
           T(a_library_never_runs_what_was_wrong_on_another_shape),
-          T(pytorch_calls_the_attention_library), T(a_c_program_calls_the_attention_library),
-          T(exact_keys_can_be_added_after_tuning),
+          T(a_c_program_calls_the_attention_library), T(exact_keys_can_be_added_after_tuning),
           T(a_limit_on_configurations_measures_the_missing_pairs_once))

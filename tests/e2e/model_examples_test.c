@@ -36,18 +36,19 @@ static double first_figure(const char *report, const char *label) {
     return strtod(strstr(report, cell) + strlen(cell), NULL);
 }
 
-static const char *library(void) {
-    const char *header = sandbox("tuned.h");
-    if (!is_file(header)) {
+static const char *operators(void) {
+    set_variable("PYTHONPATH", "python");
+    const char *file = sandbox("tuned.tiletune");
+    if (!is_file(file)) {
         succeed("tune", "attention_cpu", "--name=small", "--trials=1", "--shape=length=100");
-        succeed("export", "small", "--format=library", "-o", header);
+        succeed("export", "small", "--format=operators", "-o", file);
     }
-    return header;
+    return file;
 }
 
-TEST(a_model_keeps_its_perplexity_on_an_exported_library) {
+TEST(a_model_keeps_its_perplexity_on_an_operator) {
     const char *model = tiny_model();
-    Run run = expect_status(python("examples/pytorch/model_report.py", model, library(), "--text",
+    Run run = expect_status(python("examples/pytorch/model_report.py", model, operators(), "--text",
                                    sandbox("model/a.txt"), "--tokens=150"),
                             0);
     assert_true(fabs(first_figure(run.out, "tuned") / first_figure(run.out, "PyTorch") - 1) < 1e-4);
@@ -56,7 +57,7 @@ TEST(a_model_keeps_its_perplexity_on_an_exported_library) {
 #define activation_report(...) python("examples/pytorch/activation_report.py", __VA_ARGS__)
 
 TEST(the_activation_report_tells_low_precision_from_full) {
-    const char *file = sandbox("model/qkv.safetensors"), *low = sandbox("low.h");
+    const char *file = sandbox("model/qkv.safetensors"), *low = sandbox("low.tiletune");
     expect_status(capture("model/b.txt", "150"), 0);
     // As an approximate row, it would not serve the capture's shape.
     const char *kernel = variant_of(
@@ -64,17 +65,17 @@ TEST(the_activation_report_tells_low_precision_from_full) {
         format("{`include_dirs`: [`%s`], `approximate`: null, `default`: {`LOW`: `int8`}}",
                keep(realpath("kernels/include", NULL))));
     succeed("tune", kernel, "--name=low", "--trials=1", "--shape=length=100", "--max-error=0.1");
-    succeed("export", "low", "--format=library", "-o", low);
-    Run run = expect_status(activation_report(file, library(), low, "--batch=2"), 0);
+    succeed("export", "low", "--format=operators", "-o", low);
+    Run run = expect_status(activation_report(file, operators(), low, "--batch=2"), 0);
     assert_true(first_figure(run.out, "PyTorch") < 1e-5);
     assert_true(first_figure(run.out, "tuned") > 0 && first_figure(run.out, "tuned") < 1e-5);
     assert_true(first_figure(run.out, "low") > 1e-3 && first_figure(run.out, "low") < 0.1);
 
-    expect_refusal(activation_report(file, low, "--max-error=1e-9"), 1, "gave status -1");
+    expect_refusal(activation_report(file, low, "--max-error=1e-9"), 1, "has no row");
     expect_refusal(activation_report(sandbox("model/a.txt"), low), 1, "could not read");
     expect_refusal(activation_report(sandbox("model/model.safetensors"), low), 1, "lacks q, k");
 }
 
 RUN_TESTS(T(the_activation_report_tells_low_precision_from_full),
           T(a_capture_holds_what_enters_attention_and_can_be_tuned_on),
-          T(a_model_keeps_its_perplexity_on_an_exported_library))
+          T(a_model_keeps_its_perplexity_on_an_operator))

@@ -136,7 +136,7 @@ TEST(pytorch_agrees_on_extreme_values_and_a_batch_that_changes_under_one_graph) 
 
 TEST(the_libraries_serve_shapes_that_were_not_tuned) {
     need_modules("torch");
-    set_variable("PYTHONPATH", "bench:examples/pytorch");
+    set_variable("PYTHONPATH", "bench");
     const struct {
         const char *kernel, *tuned, *other, *unread;
     } cases[] = {

@@ -33,11 +33,6 @@ TEST(a_misaligned_tensor_is_refused_and_the_context_lives_on) {
     expect_status(run_program(sandbox("misaligned")), 0);
 }
 
-TEST(pytorch_calls_the_library) {
-    tune_once();
-    expect_pytorch_agrees(sandbox("attention_tuned.h"));
-}
-
 TEST(a_fresh_table_passes_when_it_is_measured_again) {
     tune_once();
     Run run = succeed("check", sandbox("attention_tuned.h"), "attention", "--measure", "--json",
@@ -69,7 +64,7 @@ TEST(one_configuration_is_measured_on_every_shape_and_kept) {
 
 TEST(each_built_ins_library_serves_a_shape_that_was_not_tuned) {
     need_modules("torch");
-    set_variable("PYTHONPATH", "bench:examples/pytorch");
+    set_variable("PYTHONPATH", "bench");
     const struct {
         const char *kernel, *tuned, *other, *unread;
     } cases[] = {
@@ -92,6 +87,6 @@ TEST(each_built_ins_library_serves_a_shape_that_was_not_tuned) {
 
 RUN_TESTS(T(each_built_ins_library_serves_a_shape_that_was_not_tuned),
           T(one_configuration_is_measured_on_every_shape_and_kept),
-          T(the_example_runs_directly_and_in_a_graph), T(pytorch_calls_the_library),
+          T(the_example_runs_directly_and_in_a_graph),
           T(a_misaligned_tensor_is_refused_and_the_context_lives_on),
           T(a_fresh_table_passes_when_it_is_measured_again))

@@ -154,7 +154,7 @@ SUITE_TEST(a_spec_can_allow_some_rows_more_error) {
 SUITE_TEST(a_device_that_fails_its_probe_is_retired) {
     const char *kernel = faults_kernel(NAMES("illegal_address", "imprecise"));
     sabotage("device");
-    expect_refusal(tiletune("tune", kernel, "--name", "retired", "--no-transfer"), 3,
+    expect_refusal(tiletune("tune", kernel, "--name", "retired"), 3,
                    "failed its probe and is retired");
     // No configuration is blamed for the device, and the campaign resumes once it is well.
     json_t *rows = results_of("retired");

@@ -89,9 +89,6 @@ void check_refusal(Run run, int status, const char *cause, const char *file, int
 // The source must compile without a warning as C99 and as C++, and then exit 0.
 void expect_clean_program(const char *source);
 
-// Runs examples/pytorch on an attention library. Skips the test if PyTorch is not installed.
-void expect_pytorch_agrees(const char *header);
-
 json_t *output_json(Run run);
 json_t *results_of(const char *campaign);
 // The one row whose configuration has these settings, given as for `parse`.

@@ -157,13 +157,6 @@ void expect_clean_program(const char *source) {
     }
 }
 
-void expect_pytorch_agrees(const char *header) {
-    need_modules("torch");
-    set_variable("PYTHONPATH", "examples/pytorch");
-    Run run = run_program("python3", "-B", "tests/fixtures/export/torch_attention.py", header);
-    expect_text(expect_status(run, 0).out, "PyTorch agrees");
-}
-
 const char *preview_cells(const json_t *preview) {
     AUTO_TEXT Text cells = base64_decode(json_object_get(preview, "cells"));
     size_t columns = (size_t)json_integer_at(preview, "columns");
