@@ -227,15 +227,21 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
     return rows;
 }
 
+#define DECLARE_ROWS_OF_TARGETS(condition)                                                         \
+    "DECLARE target_rows NO SCROLL CURSOR WITH HOLD FOR " ROWS_WHERE(                              \
+        "target_id = ANY(translate($1 ->> 'targets', '[]', '{}')::bigint[])" condition)
+
 // The rows of all the targets come from one pass, in the targets' order.
-bool measurements_load_rows(Database *database, Results *results, Error *error) {
+bool measurements_load_configs(Database *database, Results *results, json_t *keys, Error *error) {
     json_t *ids = json_array();
     for (size_t i = 0; i < results->target_count; i++)
         json_array_append_new(ids, json_integer(results->targets[i].id));
-    if (!database_execute(database,
-                          "DECLARE target_rows NO SCROLL CURSOR WITH HOLD FOR " ROWS_WHERE(
-                              "target_id = ANY(translate($1::text, '[]', '{}')::bigint[])"),
-                          ids, error))
+    if (!database_execute(
+            database,
+            keys ? DECLARE_ROWS_OF_TARGETS(
+                       " AND config_key = ANY(translate($1 ->> 'keys', '[]', '{}')::text[])")
+                 : DECLARE_ROWS_OF_TARGETS(""),
+            json_pack("{so sO*}", "targets", ids, "keys", keys), error))
         return false;
     for (Target *target = results->targets;;) {
         json_auto_t *rows = database_query(database, "FETCH 2000 FROM target_rows", NULL, error);
@@ -248,6 +254,10 @@ bool measurements_load_rows(Database *database, Results *results, Error *error) 
             append_row(target, json_array_get(rows, i));
         }
     }
+}
+
+bool measurements_load_rows(Database *database, Results *results, Error *error) {
+    return measurements_load_configs(database, results, NULL, error);
 }
 
 bool measurements_load_targets(Database *database, Results *results, bool with_rows, Error *error) {

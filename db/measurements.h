@@ -60,3 +60,5 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
 bool measurements_load_targets(Database *database, Results *results, bool with_rows, Error *error);
 // Reads the rows of targets that were read without them.
 bool measurements_load_rows(Database *database, Results *results, Error *error);
+// The same, but only those of the configurations with these keys.
+bool measurements_load_configs(Database *database, Results *results, json_t *keys, Error *error);

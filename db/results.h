@@ -6,6 +6,5 @@
 #include "db/database.h"
 
 bool results_load(Database *database, const char *name, Results *results, Error *error);
-// May leave out rows that make no difference to a tuned table under these budgets.
-bool results_load_for_table(Database *database, const char *name, const json_t *budgets,
-                            Results *results, Error *error);
+// May leave out rows that make no difference to a tuned table that follows no earlier release.
+bool results_load_for_table(Database *database, const char *name, Results *results, Error *error);

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from page import panel, until
 from relay import relay
-from site_under_test import free_port
+from site_under_test import command, free_port
 
 
 def await_more_trials(page):
@@ -13,6 +13,18 @@ def await_more_trials(page):
 
     before = count()
     until(lambda: count() != before)
+
+
+def test_a_queued_campaign_says_what_it_waits_for(page, site):
+    page.open("campaigns")
+    site.fleet.submit("examples/saxpy", "--name", "choosy", "--device", "Rare")
+    try:
+        page.sees("Waiting for a worker: no worker")
+        page.open("campaigns/choosy")
+        page.sees("Waiting for a worker: no worker", ".callout")
+        page.leave()
+    finally:
+        command("delete", "choosy")
 
 
 def test_a_new_campaign_appears_and_advances(page, site):

@@ -72,6 +72,28 @@ TEST(a_streamed_download_is_what_would_be_written_from_memory) {
     site_close();
 }
 
+static void expect_same_table(const char *name, const char *budget) {
+    Run sent = download(format("campaigns/%s/export?format=json&allow_replayed=true%s%s", name,
+                               budget ? "&max_error=" : "", budget ? budget : ""));
+    Run written = succeed("export", name, "--format=json", "--allow-replayed",
+                          budget ? format("--max-error=%s", budget) : NULL);
+    assert_string_equal(expect_status(sent, 0).out, written.out);
+}
+
+TEST(an_export_that_reads_few_rows_is_that_of_all_the_rows) {
+    site_open((WebSettings){0});
+    made_start("bench/synthetic/kernel.json", "shapes");
+    for (size_t i = 0; i < 4; i++)
+        add_rows(made_target("CPU", 0, 1, format("m=%zu", i + 1)), 200, 20 * i, i);
+    made_store();
+    succeed("import", "tests/fixtures/recordings/attention-H100.json.gz", "--name", "recorded");
+    for (const char *const *name = NAMES("shapes", "recorded"); *name; name++) {
+        expect_same_table(*name, NULL);
+        expect_same_table(*name, "0.003");
+    }
+    site_close();
+}
+
 TEST(a_download_that_fails_never_looks_whole) {
     site_open((WebSettings){0});
     store("deep", 1, 1500);
@@ -109,5 +131,6 @@ TEST(a_client_that_stops_reading_holds_nothing_that_others_need) {
 }
 
 RUN_TESTS(T(a_streamed_download_is_what_would_be_written_from_memory),
+          T(an_export_that_reads_few_rows_is_that_of_all_the_rows),
           T(a_download_that_fails_never_looks_whole),
           T(a_client_that_stops_reading_holds_nothing_that_others_need))

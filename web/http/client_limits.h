@@ -22,8 +22,8 @@ typedef struct ClientLimits ClientLimits;
 // A request may take that long, and longer by the time of its bodies at the slowest rate.
 ClientLimits *client_limits_start(double request_seconds, Error *error);
 void client_limits_stop(ClientLimits *limits); // after the daemon has stopped; accepts NULL
-// For MHD_OPTION_NOTIFY_CONNECTION.
-void client_limits_notify(void *limits, struct MHD_Connection *connection, void **state,
+// For MHD_OPTION_NOTIFY_CONNECTION, with the limits as its context.
+void client_limits_notify(void *context, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode code);
 
 // These follow one request on a connection.

@@ -56,8 +56,7 @@ static bool choose_from_campaign(Call *call, const ExportRequest *wanted, Select
                                  Error *error) {
     Results results = {0};
     Policy policy = {wanted->budgets, .allow_replayed = wanted->allow_replayed};
-    bool good =
-        results_load_for_table(call->database, call_name(call), wanted->budgets, &results, error);
+    bool good = results_load_for_table(call->database, call_name(call), &results, error);
     if (good && !json_array_size(wanted->budgets))
         policy_take_default_budget(&policy, wanted->budgets, &results, 1);
     good = good && selection_choose(selection, &results, 1, &policy, error);

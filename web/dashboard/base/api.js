@@ -35,7 +35,10 @@ export async function download(path) {
   const link = document.createElement("a");
   const disposition = response.headers.get("Content-Disposition") ?? "";
   link.download = /filename="([^"]+)"/.exec(disposition)?.[1] ?? "download";
-  link.href = URL.createObjectURL(await response.blob());
+  const content = await response.blob().catch(() => {
+    throw new ApiError(0, "the download broke off; the server's log says why");
+  });
+  link.href = URL.createObjectURL(content);
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
   return link.download;
