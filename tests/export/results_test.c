@@ -40,9 +40,10 @@ static const char *ids(RowList list) {
     return keep(text_take(&text));
 }
 
-static const char *written(void (*write)(const Results *, Text *)) {
+static const char *written_as(const ResultsFormat *format) {
     Text text = {0};
-    write(&results, &text);
+    Error refusal;
+    expect(results_write(format, &results, false, &text, &refusal), "%s", refusal.message);
     return keep(text_take(&text));
 }
 
@@ -117,7 +118,7 @@ static void make_hostile_results(void) {
 
 TEST(csv_cells_are_quoted_and_never_formulas) {
     make_hostile_results();
-    const char *csv = written(csv_results_format.write);
+    const char *csv = written_as(&csv_results_format);
     expect_text(
         csv,
         ",message,error_inputs,shape.n,shape.Class,config.TILE,config.UNROLL,config.INT,config."
@@ -134,7 +135,7 @@ TEST(t4_maps_each_status) {
     Target *target = add_target("gpu", 0);
     add_row(target, "{`TILE`: 64}", 1.5, 0, true);
     trial_fail(add_row(target, "{`TILE`: 256}", NAN, NAN, false), STATUS_CRASH, "boom");
-    json_t *list = json_object_get(parse(written(t4_results_format.write)), "results");
+    json_t *list = json_object_get(parse(written_as(&t4_results_format)), "results");
     assert_true(json_equal(json_object_get(json_array_get(list, 0), "times"),
                            parse("{`runtimes`: [1.5]}")));
     assert_string_equal(json_text_at(json_array_get(list, 0), "invalidity"), "correct");
