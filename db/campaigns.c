@@ -6,6 +6,7 @@
 #include "core/campaign/keys.h"
 #include "core/campaign/names.h"
 #include "core/plan/accuracy.h"
+#include "db/packages.h"
 
 static json_int_t lock_of(const char *name) {
     return (json_int_t)(hash_seed(0, name) >> 1);
@@ -100,7 +101,9 @@ bool campaigns_find(Database *database, const char *name, Campaign *campaign, Er
     const json_t *row = json_array_get(rows, 0);
     if (!row)
         return rows;
-    if (campaign_from_json(campaign, row, json_object_get(row, "package"), error))
+    json_t *package = json_object_get(row, "package");
+    if (packages_complete(database, json_integer_at(row, "id"), package, error) &&
+        campaign_from_json(campaign, row, package, error))
         return true;
     campaign_free(campaign);
     return false;
@@ -135,33 +138,36 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
     Digest key_base = campaign->package->spec->traits->runs_kernels
                           ? package_measurement_digest(campaign->package)
                           : (Digest){""};
-    json_auto_t *package = package_to_json(campaign->package); // megabytes, for a recording
-    json_auto_t *rows = database_query_in_bulk(
+    json_auto_t *rows = database_query_with_text(
         database,
         "WITH claimed AS ("
         "    INSERT INTO campaigns (name, kernel, package, shapes, strategy, seed, timing,"
         "                           max_error, key_base)"
-        "    SELECT name, kernel, $2, shapes, strategy, seed, timing, max_error, key_base"
+        "    SELECT name, kernel, package, shapes, strategy, seed, timing, max_error, key_base"
         "    FROM json_populate_record(NULL::campaigns, $1)"
         "    ON CONFLICT (name) DO UPDATE SET epoch = campaigns.epoch + 1,"
         "        package = excluded.package, max_error = excluded.max_error,"
         "        shapes = excluded.shapes,"
         "        key_base = coalesce(campaigns.key_base, $1 ->> 'inherited_key_base')"
         "    RETURNING id, epoch, key_base),"
+        " recorded AS ("
+        "    INSERT INTO recordings SELECT id, $2 FROM claimed WHERE $2 <> ''"
+        "    ON CONFLICT (campaign_id) DO UPDATE SET content = excluded.content),"
         " budgeted AS ("
         "    UPDATE targets SET spec_max_error = budget"
         "    FROM json_to_recordset($1 -> 'budgets') AS given (shape jsonb, budget float8)"
         "    WHERE campaign_id = (SELECT id FROM claimed) AND targets.shape::jsonb = given.shape"
         "      AND spec_max_error IS DISTINCT FROM budget)"
         " SELECT to_json(claimed) FROM claimed",
-        json_pack("{ss ss sO ss sI ss so so ss? ss?}", "name", campaign->name, "kernel",
+        json_pack("{ss ss sO ss sI ss so so so ss? ss?}", "name", campaign->name, "kernel",
                   campaign->package->spec->name, "shapes", campaign->shapes, "strategy",
                   campaign->strategy, "seed", (json_int_t)campaign->seed, "timing",
                   timing_mode_name(campaign->timing), "max_error",
-                  json_number_or_null(campaign->max_error), "budgets", budgets, "key_base",
+                  json_number_or_null(campaign->max_error), "budgets", budgets, "package",
+                  packages_column(campaign->package), "key_base",
                   *key_base.hex ? key_base.hex : NULL, "inherited_key_base",
                   *campaign->key_base.hex ? campaign->key_base.hex : NULL),
-        package, error);
+        packages_recording(campaign->package), error);
     campaign->id = json_integer_at(json_array_get(rows, 0), "id");
     *epoch = json_integer_at(json_array_get(rows, 0), "epoch");
     string_copy_into(campaign->key_base.hex, sizeof campaign->key_base.hex,
@@ -176,7 +182,7 @@ bool campaigns_store_package(Database *database, const Campaign *campaign, int64
         "UPDATE campaigns SET package = $1 -> 'package'"
         " WHERE id = ($1 ->> 'id')::bigint AND epoch = ($1 ->> 'epoch')::bigint",
         json_pack("{sI sI so}", "id", (json_int_t)campaign->id, "epoch", (json_int_t)epoch,
-                  "package", package_to_json(campaign->package)),
+                  "package", packages_column(campaign->package)),
         error);
 }
 

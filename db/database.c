@@ -110,7 +110,7 @@ static bool succeeded(const Database *database, const PGresult *result, Error *e
 
 typedef enum { AS_TEXT, AS_BINARY } Format;
 
-enum { JSON_TYPE = 114, BYTES_TYPE = 17 };
+enum { JSON_TYPE = 114, BYTES_TYPE = 17, TEXT_TYPE = 25 };
 
 // `second` may be NULL.
 static PGresult *run_with(Database *database, const char *statement, json_t *input,
@@ -154,6 +154,13 @@ json_t *database_query_in_bulk(Database *database, const char *statement, json_t
         database,
         run_with(database, statement, input, &(Text){text, strlen(text), 0}, JSON_TYPE, AS_TEXT),
         error);
+}
+
+json_t *database_query_with_text(Database *database, const char *statement, json_t *input,
+                                 const char *text, Error *error) {
+    const Text borrowed = {(char *)text, strlen(text), 0};
+    return read_rows(database, run_with(database, statement, input, &borrowed, TEXT_TYPE, AS_TEXT),
+                     error);
 }
 
 static void await_pending(Database *database) {

@@ -31,6 +31,9 @@ json_t *database_query(Database *database, const char *statement, json_t *input,
 // The same, with `bulk`, which is borrowed, as $2: each look into $1 would read all of it again.
 json_t *database_query_in_bulk(Database *database, const char *statement, json_t *input,
                                const json_t *bulk, Error *error);
+// The same with a text as $2, which is neither escaped nor parsed.
+json_t *database_query_with_text(Database *database, const char *statement, json_t *input,
+                                 const char *text, Error *error);
 // A statement that runs while its caller goes on. Any other use of the database first waits for it.
 typedef struct {
     json_t *rows; // once it has ended; NULL if it failed

@@ -1,6 +1,7 @@
 #include "db/status.h"
 
 #include "db/campaigns.h"
+#include "db/packages.h"
 
 #define SUMMARY_COLUMNS                                                                            \
     "id, name, kernel, coalesce(state, 'local') AS state, origin, strategy, seed, timing,"         \
@@ -52,8 +53,15 @@ json_t *status_campaign(Database *database, const char *name, Error *error) {
 }
 
 json_t *status_package(Database *database, const char *name, Error *error) {
-    return campaigns_query_by_name(
-        database, "SELECT package FROM campaigns WHERE name = $1 #>> '{}'", name, error);
+    json_auto_t *row = campaigns_query_by_name(
+        database,
+        "SELECT json_build_object('id', id, 'package', package) FROM campaigns"
+        " WHERE name = $1 #>> '{}'",
+        name, error);
+    json_t *package = json_object_get(row, "package");
+    return row && packages_complete(database, json_integer_at(row, "id"), package, error)
+               ? json_incref(package)
+               : NULL;
 }
 
 json_t *status_target(Database *database, const char *campaign, int64_t target, Error *error) {

@@ -8,10 +8,21 @@
 #include "core/base/version.h"
 #include "db/backup/backup_file.h"
 
-const char *const backed_up_tables[] = {
-    "campaigns",   "targets", "measurements", "set_aside_measurements", "local_runs",  "releases",
-    "submissions", "files",   "file_pieces",  "submission_files",       "credentials", "server_key",
-    "endings",     NULL};
+const char *const backed_up_tables[] = {"campaigns",
+                                        "targets",
+                                        "measurements",
+                                        "set_aside_measurements",
+                                        "local_runs",
+                                        "recordings",
+                                        "releases",
+                                        "submissions",
+                                        "files",
+                                        "file_pieces",
+                                        "submission_files",
+                                        "credentials",
+                                        "server_key",
+                                        "endings",
+                                        NULL};
 
 typedef struct {
     gzFile file;

@@ -21,6 +21,21 @@ CREATE TABLE endings (
     PRIMARY KEY (campaign_id, ended_at)
 );
 
+-- The text of a replayed or imported campaign's recording. It can be megabytes, so it is kept out of
+-- the package, which is parsed on every read and write. The package's "recording" is then null.
+CREATE TABLE recordings (
+    campaign_id bigint PRIMARY KEY REFERENCES campaigns ON DELETE CASCADE,
+    content text NOT NULL
+);
+-- Compressing it would delay the campaign's start, and its trials take more room than it does.
+ALTER TABLE recordings ALTER COLUMN content SET STORAGE EXTERNAL;
+
+INSERT INTO recordings SELECT id, package ->> 'recording' FROM campaigns WHERE replayed;
+UPDATE campaigns SET package = (
+    SELECT json_object_agg(key, CASE WHEN key <> 'recording' THEN value END ORDER BY place)
+    FROM json_each(package) WITH ORDINALITY AS members (key, value, place))
+WHERE replayed;
+
 -- Each row gains its budget and the inputs of its error, and keeps what its check found.
 CREATE OR REPLACE VIEW results AS
 SELECT summary.first_id AS id,

@@ -27,6 +27,7 @@ static void fill_home(const char *name) {
     succeed("submit", "examples/saxpy", "--name", "queued");
     succeed("grant", "worker", "node");
     run_sql("INSERT INTO endings VALUES (99, now(), 'deleted', '{}');"
+            "INSERT INTO recordings SELECT min(id), E'{\"a\\\\b\":\\n1}' FROM campaigns;"
             "UPDATE measurements SET message = E'a\\tb\\n\\\\.\\n', ms_low = 0.1::float8 + 0.2;"
             "INSERT INTO set_aside_measurements SELECT id, 'w', repeat('\\.', 99999), '{}' FROM "
             "targets");

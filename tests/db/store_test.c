@@ -145,6 +145,11 @@ TEST(a_newer_schema_is_left_alone) {
 // Leaves the campaigns and their trials in the tables that the first `version` migrations make.
 static void return_to_schema(int version) {
     expect_done(database_script(
+        database,
+        "UPDATE campaigns SET package = package::jsonb || jsonb_build_object('recording', content)"
+        " FROM recordings WHERE campaign_id = id",
+        &error));
+    expect_done(database_script(
         database, "ALTER SCHEMA public RENAME TO later; CREATE SCHEMA public", &error));
     static const char *const migrations[] = {"001_campaigns", "002_releases", "003_fleet",
                                              "004_dashboard"};
