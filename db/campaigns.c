@@ -198,12 +198,12 @@ bool campaigns_discard_if_empty(Database *database, const char *name, Error *err
 static json_t *describe_targets(const Campaign *campaign, const Device *device,
                                 const json_t *shapes) {
     Digest package = campaign_key_base(campaign);
-    json_auto_t *model = device_model_to_json(device);
+    json_auto_t *device_model = device_model_to_json(device);
     json_t *targets = json_array(), *shape;
     size_t index;
     json_array_foreach (shapes, index, shape) {
         json_auto_t *keyed = json_pack("[sIsOO]", package.hex, (json_int_t)campaign->seed,
-                                       timing_mode_name(campaign->timing), shape, model);
+                                       timing_mode_name(campaign->timing), shape, device_model);
         Digest key = hash_json(keyed);
         Target target = {.shape = shape, .device = *device};
         json_array_append_new(targets,

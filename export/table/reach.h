@@ -9,21 +9,21 @@ typedef struct {
     const Spec *spec;
     json_t *failures; // a configuration, and where that counts → why
     json_t *errors;   // a configuration, an architecture and exact keys → the worst scaled error
-} Findings;
+} ReachIndex;
 
 typedef struct {
-    const char *failure;  // where it failed, or NULL; it lives as long as the findings
+    const char *failure;  // where it failed, or NULL; it lives as long as the index
     bool own_device_only; // it failed on this very shape, on another device
     double worst_error;   // on the shapes that have the same exact keys, scaled to this one
 } Reach;
 
 // An error counts as a failure if it is over `max_error` (which may be NaN), the campaign's budget
 // and the spec's.
-Findings findings_gather(const Spec *spec, const Results *campaigns, size_t count,
-                         double max_error);
-void findings_free(Findings *findings);
+ReachIndex reach_index_make(const Spec *spec, const Results *campaigns, size_t count,
+                            double max_error);
+void reach_index_free(ReachIndex *reach_index);
 // What is known of other configurations that are the same program on this target counts too.
-Reach findings_reach(const Findings *findings, const Target *target, const json_t *config);
+Reach reach_of(const ReachIndex *reach_index, const Target *target, const json_t *config);
 
 // Errors on different shapes are compared after dividing by this: the spec's budget if that depends
 // on the shape, and otherwise one.

@@ -14,7 +14,7 @@
 typedef struct {
     const Selection *selection;
     const Policy *policy;
-    const Findings *findings;
+    const ReachIndex *reach_index;
     const Package *package; // of the target's campaign
     const Target *target;
     Entry *entry;
@@ -48,7 +48,7 @@ static json_t *resources_of(const Spec *spec, const Target *target, const Row *r
 static void note_reach(const Chooser *chooser, const Row *row, Trial *trial) {
     const Target *target = chooser->target;
     const json_t *known = row->trial.details;
-    Reach reach = findings_reach(chooser->findings, target, row->config);
+    Reach reach = reach_of(chooser->reach_index, target, row->config);
     const char *why =
         config_is_approximate(chooser->package->spec, row->config, target->shape, &target->device)
             ? "it is approximate"
@@ -131,7 +131,7 @@ static bool measured_alike(const Selection *selection, const Entry *entry,
 
 static bool has_failed(const Chooser *chooser, const Row *row) {
     const Target *target = chooser->target;
-    return findings_reach(chooser->findings, target, row->config).failure ||
+    return reach_of(chooser->reach_index, target, row->config).failure ||
            (row_own_shape_only(row) && !config_is_approximate(chooser->package->spec, row->config,
                                                               target->shape, &target->device));
 }
@@ -198,7 +198,7 @@ static Target general_part(const Chooser *chooser, const Target *part, double bu
         if (!row_meets(row, budget) ||
             config_is_approximate(chooser->package->spec, row->config, part->shape, &part->device))
             continue;
-        Reach reach = findings_reach(chooser->findings, chooser->target, row->config);
+        Reach reach = reach_of(chooser->reach_index, chooser->target, row->config);
         if (!reach.failure && reach.worst_error <= budget)
             general.rows[general.row_count++] = *row;
     }
@@ -235,24 +235,22 @@ static void add_neighbour_rows(const Chooser *chooser, const Target *part, doubl
     free(general.rows);
 }
 
-static double default_error_on(const Findings *findings, const Target *target) {
-    json_auto_t *config = target_default_config(target, findings->spec);
+static double default_error_on(const ReachIndex *reach_index, const Target *target) {
+    json_auto_t *config = target_default_config(target, reach_index->spec);
     if (!config)
         return NAN;
     const Row *row = target_find_row(target, config);
-    return findings_reach(findings, target, config).failure ? INFINITY
-           : row                                            ? row->trial.error
-                                                            : NAN;
+    return reach_of(reach_index, target, config).failure ? INFINITY : row ? row->trial.error : NAN;
 }
 
 static void add_entry(Selection *selection, const Campaign *campaign, const Target *target,
-                      const Policy *policy, const Findings *findings) {
+                      const Policy *policy, const ReachIndex *reach_index) {
     Entry *entry = selection_add(
         selection, (Entry){{.shape = json_incref(target->shape), .device = target->device},
                            describe_campaign(campaign),
-                           default_error_on(findings, target),
-                           policy_budget(policy, findings->spec, target->shape)});
-    Chooser chooser = {selection, policy, findings, campaign->package, target, entry};
+                           default_error_on(reach_index, target),
+                           policy_budget(policy, reach_index->spec, target->shape)});
+    Chooser chooser = {selection, policy, reach_index, campaign->package, target, entry};
     Target part = exportable_part(target, policy);
     for (size_t i = 0; i < json_array_size(policy->budgets); i++)
         add_winners(&chooser, &part, entry_budget(selection, entry, i));
@@ -307,15 +305,15 @@ bool selection_choose(Selection *selection, const Results *campaigns, size_t cou
         if (!check_campaign(selection, &campaigns[i].campaign, last, policy, error))
             return false;
     double loosest = policy_loosest(policy);
-    Findings findings = findings_gather(spec, campaigns, count, loosest);
+    ReachIndex reach_index = reach_index_make(spec, campaigns, count, loosest);
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE bool *taken = targets_taken(campaigns + i, count - i, loosest);
         for (size_t j = 0; j < campaigns[i].target_count; j++)
             if (taken[j])
                 add_entry(selection, &campaigns[i].campaign, &campaigns[i].targets[j], policy,
-                          &findings);
+                          &reach_index);
     }
-    findings_free(&findings);
+    reach_index_free(&reach_index);
     if (policy->by_shape)
         note_budget_by_shape(selection, policy);
     return true;

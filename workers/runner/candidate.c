@@ -290,14 +290,14 @@ bool candidate_switch(Candidate *candidate, Draw draw, Error *error) {
 
 bool candidate_measure_varied(Candidate *candidate, int64_t seed, Error *error) {
     Trial *trial = candidate->trial;
-    for (Values values = VALUES_GAUSSIAN; values < VALUES_COUNT && trial->status == STATUS_OK;
-         values++) {
+    for (Draw draw = {seed, VALUES_OF_SPEC};
+         trial->status == STATUS_OK && draw_next_varied(&draw);) {
         double ms;
-        if (!candidate_switch(candidate, (Draw){seed, values}, error))
+        if (!candidate_switch(candidate, draw, error))
             return false;
         if (trial->status != STATUS_OK || !candidate_run_checked(candidate, (TimingMode){0}, &ms))
-            trial_fail(trial, trial->status, "on %s inputs: %s",
-                       values == VALUES_GAUSSIAN ? "Gaussian" : "heavy-tailed", trial->message);
+            trial_fail(trial, trial->status, "on %s inputs: %s", values_names[draw.values],
+                       trial->message);
     }
     return true;
 }

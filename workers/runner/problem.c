@@ -2,6 +2,8 @@
 
 #include "workers/runner/problem.h"
 
+const char *const values_names[VALUES_COUNT] = {"the spec's", "Gaussian", "heavy-tailed"};
+
 _Static_assert(MOST_REGIONS >= REGIONS_PER_BUFFER * MOST_TENSORS,
                "one checksum covers all tensors");
 
@@ -60,8 +62,8 @@ void problems_close(Runner *runner) {
         drop_problem(runner, &runner->problems);
 }
 
-// Drops what was used longest ago, but never the first problem or its current set. Returns whether
-// that many more bytes fit.
+// Frees the least recently used problems and input sets, but never the first problem or its current
+// set. Returns whether that many more bytes now fit.
 static bool make_room(Runner *runner, size_t bytes) {
     Problem *first = runner->problems;
     while (bytes_held(runner) + bytes > runner->memory / 2) {
@@ -81,7 +83,7 @@ static bool make_room(Runner *runner, size_t bytes) {
     return true;
 }
 
-// The bytes of each buffer of one of these kinds.
+// The size in bytes of each buffer, by its kind.
 typedef struct {
     size_t tensors[MOST_TENSORS], inouts[MOST_TENSORS], inputs[MOST_TENSORS],
         expected[MOST_TENSORS];
@@ -131,7 +133,8 @@ static bool sum_set(Runner *runner, const InputSet *set, Bits *sum, Error *error
     return true;
 }
 
-// Against stray writes: where memory cannot be made read-only, its checksum is kept.
+// Protects the set from stray writes. If the back end cannot make memory read-only, a checksum
+// detects them instead.
 static bool protect_set(Runner *runner, InputSet *set, Error *error) {
     for (size_t i = 0; i < MOST_TENSORS; i++) {
         buffer_seal(runner, &set->initial[i]);
@@ -140,7 +143,7 @@ static bool protect_set(Runner *runner, InputSet *set, Error *error) {
     return runner->backend->seal || sum_set(runner, set, &set->own_sum, error);
 }
 
-// A kernel's stray write may have landed in any problem, and must not fail the next kernel.
+// A kernel's stray write may have damaged any problem. The next kernel must not be blamed for it.
 static bool check_intact(Runner *runner, const Problem *problem, bool *intact, Error *error) {
     const Spec *spec = runner->project.spec;
     Region regions[MOST_REGIONS] = {0};
@@ -295,8 +298,8 @@ Problem *problem_get(Runner *runner, json_t *shape, int64_t seed, Error *error) 
 
 bool problem_prepare_varied(Runner *runner, json_t *shape, int64_t seed, Error *error) {
     Problem *problem = find_or_add(runner, shape, error);
-    for (Values values = VALUES_GAUSSIAN; problem && values < VALUES_COUNT; values++)
-        if (!problem_switch(runner, problem, (Draw){seed, values}, error))
+    for (Draw draw = {seed, VALUES_OF_SPEC}; problem && draw_next_varied(&draw);)
+        if (!problem_switch(runner, problem, draw, error))
             return false;
     return problem;
 }

@@ -6,6 +6,7 @@
 
 // What the tensors that hold data are filled with.
 typedef enum { VALUES_OF_SPEC, VALUES_GAUSSIAN, VALUES_HEAVY_TAILED, VALUES_COUNT } Values;
+extern const char *const values_names[VALUES_COUNT]; // for messages
 
 // Identifies a set of inputs.
 typedef struct {
@@ -15,6 +16,11 @@ typedef struct {
 
 static inline bool draws_are_equal(Draw a, Draw b) {
     return a.seed == b.seed && a.values == b.values;
+}
+
+// Steps a draw through the varied inputs, from the spec's own values on. False after the last.
+static inline bool draw_next_varied(Draw *draw) {
+    return ++draw->values < VALUES_COUNT;
 }
 
 // The arrays here and in a Problem are indexed like the spec's tensors.

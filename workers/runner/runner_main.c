@@ -17,7 +17,8 @@
 
 enum { GUARD_BYTES = 16384 };
 
-// A crash should kill this process, and a shortage of memory this one first, without a core file.
+// A crash must kill this process, with no core file. If memory runs out, the system should kill
+// this process first.
 static void make_disposable(void) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     for (size_t i = 0; i < COUNT_OF(faults); i++)
@@ -30,7 +31,7 @@ static void make_disposable(void) {
     setvbuf(stdout, NULL, _IONBF, 0); // what a kernel prints before it crashes is worth having
 }
 
-// Has the device compute something that the host can check.
+// Tests the device with a small computation whose answer the host knows.
 static bool test_device(const Backend *backend, Error *error) {
     enum { WORDS = 1 << 14 };
     static const Distribution integers = {DISTRIBUTION_UNIFORM, .scale = 1 << 30};
@@ -48,7 +49,7 @@ static bool test_device(const Backend *backend, Error *error) {
                    fail(error, ERROR_ENVIRONMENT, "the device computed a test wrongly"));
 }
 
-// A GPU's lock is for the whole machine, whoever runs tiletune and with whatever home.
+// All users and all homes on a machine share one lock for each GPU.
 static int open_device_lock(const Device *device, Error *error) {
     AUTO_FREE char *path = *device->uuid ? string_printf("/tmp/tiletune-%s.lock", device->uuid)
                                          : home_path("cpu.lock");
@@ -82,7 +83,8 @@ static bool serve_job(Runner *runner, const json_t *encoded, Error *error) {
 
 static bool serve(void *context, Error *error) {
     Runner *runner = context;
-    // Opening a GPU disturbs whoever is timing on it, and the wait must not count as a hang.
+    // Opening a GPU disturbs any timing on it, so this waits for the lock. The wait must not count
+    // as a hang.
     flock(runner->lock, LOCK_EX);
     runner_send(runner, (RunnerMessage){.kind = RUNNER_SAYS_OPENING});
     const Backend *backend = runner->backend;

@@ -9,9 +9,9 @@ enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 7, FEWEST_HURRIED_ROUNDS = 3 };
 enum { FEWEST_BURSTS = 3, FEWEST_CONTENDER_BURSTS = 7, MOST_CLEAR_BURSTS = 11, MOST_BURSTS = 21 };
 static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.05;
 static const double SAME_UNDER_LOAD = 0.01, IN_CONTENTION = 0.04, BURST_TOLERANCE = 0.01;
-// An unclear race may make the brief timing this many times as long.
+// While the leader is unclear, the brief timing may go on for this many times as long.
 static const double MOST_OVERTIME = 4;
-// A run this short would show the cost of fetching its code after another finalist ran.
+// A run this short would be slowed by reloading its instructions after another finalist ran.
 static const double SHORT_RUN_MS = 0.5;
 
 typedef struct {
@@ -53,13 +53,13 @@ static bool is_within_budget(const Final *final, size_t index) {
     return final->finalists[index].candidate.trial->error <= final->max_error;
 }
 
-// By the kind of time that ranks them.
+// Uses the sustained or the brief times, whichever decide this round.
 static Estimate estimate_of(const Final *final, size_t index) {
     const Finalist *finalist = &final->finalists[index];
     return samples_estimate(final->load_matters ? &finalist->sustained : &finalist->brief);
 }
 
-// The fastest within the budget, or the count if there is none.
+// The index of the fastest finalist within the budget, or `count` if there is none.
 static size_t find_leader(const Final *final) {
     size_t leader = final->count;
     for (size_t i = 0; i < final->count; i++)
@@ -105,7 +105,8 @@ static bool another_round_fits(const Final *final) {
     return ends < final->deadline;
 }
 
-// All go on while the lead is unclear, so that every median covers the same stretch of time.
+// All finalists keep running while the leader is unclear, so that every median covers the same
+// period.
 static bool time_briefly(Final *final) {
     double started = clock_now(), until = started + SECONDS_PER_FINALIST * (double) final->count;
     bool settled = false;
@@ -121,8 +122,8 @@ static bool time_briefly(Final *final) {
     return true;
 }
 
-// The finalist runs alone, so that its own power draw sets the clocks. The runs of one burst rise
-// and fall together, so the median of its second half is a single sample.
+// The finalist runs alone, so that its own power draw sets the clocks. The times within one burst
+// are correlated, so a burst gives one sample: the median of its second half.
 static bool run_burst(Final *final, size_t index, double seconds) {
     Finalist *finalist = &final->finalists[index];
     Samples runs = {0};
@@ -139,7 +140,8 @@ static bool run_burst(Final *final, size_t index, double seconds) {
     return true;
 }
 
-// On the host such a difference is other processes' noise, which interleaving evens out best.
+// Whether sustained and brief times differ. On a CPU such a difference is noise from other
+// processes, and brief runs in turn cancel it best, so the answer is no.
 static bool load_changes_times(const Final *final) {
     for (size_t i = 0; i < final->count && !final->runner->project.spec->traits->on_host; i++) {
         Estimate brief = samples_estimate(&final->finalists[i].brief);
@@ -166,8 +168,8 @@ static bool needs_another_burst(const Final *final, size_t index) {
            !samples_settled(bursts, FEWEST_CONTENDER_BURSTS, BURST_TOLERANCE);
 }
 
-// Under a power cap, a brief run has the clocks that its neighbours' power draw left it. Sustained
-// times then decide, and get more bursts; the order reverses with each pass, to cancel a drift.
+// Under a power cap, a brief run's clocks depend on the power that the runs before it drew. So the
+// sustained times decide, and get more bursts. The order reverses on each pass, to cancel drift.
 static bool time_all(void *context) {
     Final *final = context;
     double burst = final->runner->backend->burst_seconds;
