@@ -23,7 +23,7 @@ from time_budget import Case, write_kernel
 LIMIT_SECONDS = 2
 PAUSE = 'if (getenv("{0}")) {{ creat(getenv("{0}"), 0666); sleep(600); }}'
 COMPILER = """#!/bin/sh
-[ "$1" = --version ] || [ ! -e "{0}/slow" ] || {{ touch "{0}/reached"; sleep 600; }}
+[ "$1" = --version ] || [ ! -e "{0}/slow" ] || {{ touch "{0}/reached"; exec sleep 600; }}
 exec cc -include stdlib.h -include fcntl.h "$@"
 """
 
@@ -173,6 +173,7 @@ def fleet(bench: Bench, kernel: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="the commands or phases that contain this")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     only = parser.parse_args().only
     print("| Command | Waiting for | SIGINT, s | SIGTERM, s |\n|---|---|---:|---:|")
     with tempfile.TemporaryDirectory() as name:

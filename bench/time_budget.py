@@ -26,8 +26,10 @@ void run(float *y, const float *x, int n) {{
     {statement};
     for (int i = 0; i < n; i++) y[i] = (3 + 0 * A) * x[i] + SIZE * 0;
 }}
+"""
+REFERENCE = """#include <unistd.h>
 void reference(float *y, const float *x, int n) {{
-    {reference};
+    {statement};
     for (int i = 0; i < n; i++) y[i] = 3 * x[i];
 }}
 """
@@ -59,7 +61,8 @@ CASES = [
 
 
 def write_kernel(case: Case, folder: Path) -> Path:
-    (folder / "run.c").write_text(SOURCE.format(statement=case.statement, reference=case.reference))
+    (folder / "run.c").write_text(SOURCE.format(statement=case.statement))
+    (folder / "reference.c").write_text(REFERENCE.format(statement=case.reference))
     arguments = ["y", "x", {"i32": "n"}]
     spec = {
         "format": 1,
@@ -76,8 +79,7 @@ def write_kernel(case: Case, folder: Path) -> Path:
         },
         "launches": [{"function": "run", "arguments": arguments}],
         "reference": {
-            "source": "run.c",
-            "defines": {"A": "0", "SIZE": "0"},
+            "source": "reference.c",
             "launches": [{"function": "reference", "arguments": arguments}],
         },
         "max_error": 1e-5,
@@ -112,7 +114,7 @@ def measure(case: Case, seconds: float, folder: Path) -> bool:
         sys.exit(tuned.stderr)
     rows = json.loads(run("results", "timed").stdout or "[]")
     finalists = [row for row in rows if row["finalist"]]
-    checked = {json.dumps(row["shape"]) for row in rows if row["stage"] != "search"}
+    checked = {json.dumps(row["shape"]) for row in finalists}
     on_time = taken <= seconds + max(0.1 * seconds, 2)
     print(
         f"| {case.name} | {seconds:g} | {taken:.1f}{'' if on_time else ' (late)'} | {len(rows)} |"
@@ -132,7 +134,7 @@ def main() -> None:
     if shutil.which("nvidia-smi"):
         cases += [Case(name, 20, options=[name]) for name in BUILT_INS]
         cases += [Case(name, 60, options=[name]) for name in BUILT_INS[:2]]
-    print("| Kernel | Asked, s | Taken, s | Trials | Finalists | Shapes checked | Not reached |")
+    print("| Kernel | Asked, s | Taken, s | Trials | Finalists | Shapes with a round | Not reached |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     late = False
     for case in cases:

@@ -4,15 +4,15 @@
 #include "db/fence.h"
 #include "db/recount.h"
 
-bool reuse_is_possible(Database *database, const Campaign *campaign, bool *possible, Error *error) {
-    json_auto_t *rows =
-        database_query(database,
-                       "SELECT to_json(other.id) FROM campaigns AS own"
-                       " JOIN campaigns AS other USING (key_base, seed, timing)"
-                       " WHERE own.id = $1::text::bigint AND other.id <> own.id LIMIT 1",
-                       json_integer(campaign->id), error);
-    *possible = json_array_size(rows);
-    return rows;
+json_t *reuse_list_kin(Database *database, const Campaign *campaign, int most, Error *error) {
+    return database_query(
+        database,
+        "SELECT to_json(other.name) FROM campaigns AS own"
+        " JOIN campaigns AS other USING (key_base, seed, timing)"
+        " WHERE own.id = ($1 ->> 'id')::bigint AND other.id <> own.id"
+        "   AND EXISTS (SELECT FROM targets WHERE campaign_id = other.id AND trials > 0)"
+        " ORDER BY other.id DESC LIMIT ($1 ->> 'most')::integer",
+        json_pack("{sI si}", "id", (json_int_t)campaign->id, "most", most), error);
 }
 
 json_t *reuse_list_sources(Database *database, const Campaign *campaign, Error *error) {
@@ -40,10 +40,13 @@ static const char copy_measurements[] =
     "    SELECT own.id AS target, other.id AS source, name, own.trials = 0 AS is_empty,"
     "        row_number() OVER (PARTITION BY own.id ORDER BY other.trials DESC, other.id DESC)"
     "            AS place"
-    "    FROM targets AS own JOIN targets AS other USING (key)"
-    "    JOIN campaigns ON campaigns.id = other.campaign_id"
-    "    WHERE own.campaign_id = (SELECT id FROM owned) AND other.trials > 0"
-    "      AND other.campaign_id IN (SELECT json_array_elements_text($1 -> 'sources')::bigint)),"
+    "    FROM (SELECT * FROM targets WHERE campaign_id = (SELECT id FROM owned)"
+    "            AND (($1 ->> 'target')::bigint = 0 OR id = ($1 ->> 'target')::bigint)) AS own,"
+    "        json_array_elements_text($1 -> 'sources') AS sources (campaign),"
+    "        LATERAL (SELECT targets.id, trials, name FROM targets"
+    "                 JOIN campaigns ON campaigns.id = campaign_id"
+    "                 WHERE campaign_id = campaign::bigint AND key = own.key AND trials > 0"
+    "                 OFFSET 0) AS other),"
     " offered AS MATERIALIZED ("
     "    SELECT target, place, config_key, failed, was_finalist, ids,"
     "        NOT is_doubtful AND NOT EXISTS ("
@@ -82,13 +85,13 @@ static const char copy_measurements[] =
     " SELECT to_json((SELECT count(*) FROM changed WHERE stage = 'search')) FROM owned";
 
 bool reuse_copy(Database *database, const Campaign *campaign, int64_t epoch, json_t *sources,
-                int64_t *copied, Error *error) {
+                int64_t target, int64_t *copied, Error *error) {
     json_auto_t *values = spec_value_sets(campaign->package->spec);
-    json_auto_t *owned =
-        database_query_in_bulk(database, copy_measurements,
-                               json_pack("{sI sI sO}", "campaign", (json_int_t)campaign->id,
-                                         "epoch", (json_int_t)epoch, "sources", sources),
-                               values, error);
+    json_auto_t *owned = database_query_in_bulk(
+        database, copy_measurements,
+        json_pack("{sI sI sO sI}", "campaign", (json_int_t)campaign->id, "epoch", (json_int_t)epoch,
+                  "sources", sources, "target", (json_int_t)target),
+        values, error);
     *copied = json_integer_value(json_array_get(owned, 0));
     return ownership_holds(owned, error);
 }

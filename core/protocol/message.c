@@ -115,9 +115,10 @@ static bool decode_refusal(Message *message, Error *error) {
 
 static json_t *encode_campaign(const Message *message) {
     const CampaignMessage *campaign = &message->campaign;
-    return json_pack("{ss so sO* sO* sf}", "name", campaign->name, "settings",
+    return json_pack("{ss so sO* sO* sf sO*}", "name", campaign->name, "settings",
                      job_settings_to_json(&campaign->settings), "package", campaign->package,
-                     "parcel", campaign->descriptor, "pace", campaign->pace);
+                     "parcel", campaign->descriptor, "pace", campaign->pace, "offers",
+                     campaign->offers);
 }
 
 static bool decode_settings(json_t *json, JobSettings *settings, Error *error) {
@@ -137,13 +138,23 @@ static bool decode_settings(json_t *json, JobSettings *settings, Error *error) {
 static bool decode_campaign(Message *message, Error *error) {
     CampaignMessage *campaign = &message->campaign;
     json_t *settings;
-    return unpack(message->body, error, "{ss so s?o s?o s?F}", "name", &campaign->name, "settings",
-                  &settings, "package", &campaign->package, "parcel", &campaign->descriptor, "pace",
-                  &campaign->pace) &&
+    return unpack(message->body, error, "{ss so s?o s?o s?F s?o}", "name", &campaign->name,
+                  "settings", &settings, "package", &campaign->package, "parcel",
+                  &campaign->descriptor, "pace", &campaign->pace, "offers", &campaign->offers) &&
+           require(!campaign->offers || json_is_array(campaign->offers), "offers", error) &&
            require(json_is_object(campaign->descriptor ? campaign->descriptor : campaign->package),
                    "package", error) &&
            require(campaign->pace >= 0, "pace", error) &&
            decode_settings(settings, &campaign->settings, error);
+}
+
+static json_t *encode_ready(const Message *message) {
+    return json_pack("{sO*}", "unchanged", message->unchanged);
+}
+
+static bool decode_ready(Message *message, Error *error) {
+    message->unchanged = json_object_get(message->body, "unchanged");
+    return require(!message->unchanged || json_is_array(message->unchanged), "unchanged", error);
 }
 
 static json_t *encode_piece(const Message *message) {
@@ -317,7 +328,7 @@ static const struct {
 } codecs[MESSAGE_FOREIGN + 1] = {
     [MESSAGE_HELLO] = {encode_hello, decode_hello, false},
     [MESSAGE_FETCH] = {encode_piece, decode_piece, false},
-    [MESSAGE_READY] = {NULL, NULL, true},
+    [MESSAGE_READY] = {encode_ready, decode_ready, true},
     [MESSAGE_DEPENDENCIES] = {encode_dependencies, decode_dependencies, true},
     [MESSAGE_RESULT] = {encode_results, decode_results, false},
     [MESSAGE_FAULT] = {encode_fault, decode_fault, true},

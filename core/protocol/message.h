@@ -30,6 +30,7 @@ typedef struct {
     JobSettings settings;
     json_t *package, *descriptor; // one is NULL; a descriptor names its files by digest
     double pace;                  // the seconds that each trial of a recording lasts
+    json_t *offers; // [{"campaign", "dependencies"}] of campaigns that it could reuse, or NULL
 } CampaignMessage;
 
 typedef struct {
@@ -70,7 +71,8 @@ typedef struct {
             bool for_now;
         } refusal;
         CampaignMessage campaign;
-        FilePiece piece; // fetch and piece
+        json_t *unchanged; // ready: the ids of the offers whose dependencies hold, or NULL
+        FilePiece piece;   // fetch and piece
         struct {
             LeasedJob *jobs;
             size_t count, help; // `help` is how many builds may be with compile-only workers

@@ -1,4 +1,5 @@
 // Campaigns that gain shapes and values, and new ones that reuse what was measured.
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "db/database.h"
@@ -126,14 +127,23 @@ TEST(nothing_is_reused_that_a_header_or_a_limit_may_have_decided) {
     expect_refusal(tiletune("tune", kernel, "--name=copy"), 2, "setting.h");
 }
 
-TEST(a_submitted_campaign_grows_too) {
+TEST(a_submitted_campaign_grows_and_reuses_too) {
     use_new_home("fleet");
     Server server = start_server(NO_OPTIONS);
-    start_worker(server, "a", "--device", "cpu");
+    Run worker = start_worker(server, "a", "--device", "cpu");
     succeed("submit", kernel_of("[0]", ""), "--name=c", "--wait");
     json_int_t before = last_measurement();
     succeed("submit", kernel_of("[1, 0]", ""), "--name=c", "--shape=n=2", "--wait");
     assert_string_equal(stages_since(before, "search"), "1:1 2:0 2:1");
+    succeed("submit", kernel_of("[2, 0]", ""), "--name=new", "--wait");
+    assert_string_equal(measured_by("new"), "1:2");
+
+    kill(worker.process, SIGTERM);
+    expect_status(finish(worker), 0);
+    set_variable("CC", "cc -DOTHER");
+    start_worker(server, "b", "--device", "cpu");
+    succeed("submit", kernel_of("[0]", ""), "--name=rebuilt", "--wait");
+    assert_string_equal(measured_by("rebuilt"), "1:0");
     stop_server(server);
 }
 
@@ -173,5 +183,5 @@ RUN_TESTS(T(only_a_new_shape_or_value_is_measured),
           T(a_round_is_held_again_only_if_it_has_a_new_finalist),
           T(a_new_name_reuses_what_has_the_same_key),
           T(nothing_is_reused_that_a_header_or_a_limit_may_have_decided),
-          T(a_submitted_campaign_grows_too),
+          T(a_submitted_campaign_grows_and_reuses_too),
           T(a_failed_compile_is_cached_unless_the_machine_caused_it))

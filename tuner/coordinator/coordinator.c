@@ -7,6 +7,7 @@
 #include "tuner/coordinator/calibration.h"
 #include "tuner/coordinator/scheduler.h"
 #include "tuner/coordinator/shape_opening.h"
+#include "tuner/coordinator/sources.h"
 #include "tuner/coordinator/worker_requests.h"
 
 // A message counts once, and once more for each result in it.
@@ -34,6 +35,8 @@ void coordinator_free(Coordinator *coordinator) {
 }
 
 void coordinator_add_run(Coordinator *coordinator, CampaignRun *run) {
+    if (run->setup.submit_options) // `tune` has asked its own machine
+        sources_find(run);
     *APPEND(coordinator->runs, coordinator->run_count) = run;
     coordinator->schedule_is_urgent = coordinator->has_more_to_do = true;
 }
@@ -144,6 +147,8 @@ static void take_message(Coordinator *coordinator, RemoteWorker *worker, Message
         take_dependencies(coordinator, worker, message->dependencies);
     } else if (type == MESSAGE_READY && is_current) {
         worker->is_ready = coordinator->schedule_is_urgent = true;
+        if (worker->device_run)
+            sources_accept(worker->device_run, message->unchanged);
     } else if ((type == MESSAGE_FAULT || type == MESSAGE_RETIRED) && is_current) {
         Error error;
         error_set(&error, message->fault.kind, "%s", message->fault.message);

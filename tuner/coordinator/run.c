@@ -42,6 +42,7 @@ static void device_run_free(DeviceRun *device_run) {
     }
     shape_queue_free(&device_run->shapes);
     json_decref(device_run->known_targets);
+    json_decref(device_run->sources);
     for (size_t i = 0; i < device_run->waiting_count; i++)
         job_free(&device_run->waiting[i].job);
     job_free(&device_run->calibration_job);
@@ -58,6 +59,7 @@ void run_free(CampaignRun *run) {
     free(run->device_runs);
     json_decref(run->campaign_message.package);
     json_decref(run->campaign_message.descriptor);
+    json_decref(run->campaign_message.offers);
     json_decref(run->files);
     measurement_batch_clear(&run->batch);
     free(run->last_fault);
@@ -127,7 +129,7 @@ static bool can_open_shape(const DeviceRun *device_run) {
     const ShapeQueue *shapes = &device_run->shapes;
     size_t open = device_run->tuner_count;
     double needed = open ? (double)(open + 1) * shape_budget_fixed_seconds(&shapes->budget) : 0;
-    return shapes->unopened &&
+    return shapes->unopened && !device_run->awaits_sources &&
            (!shapes->takes_turns ||
             (open < MOST_OPEN_SHAPES + MORE_OPEN_SHAPES_A_WORKER * device_run->workers &&
              shapes->budget.seconds_left > needed && timekeeper_has_room(&device_run->timekeeper)));

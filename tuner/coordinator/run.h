@@ -36,6 +36,8 @@ typedef struct {
     bool wants_recall; // the searches have run out of time
     RecallScope recall;
     Timekeeper timekeeper;
+    json_t *sources;     // the ids of the campaigns that it reuses; NULL until a worker has said
+    bool awaits_sources; // and opens no shape until then
 
     // The scheduler's.
     size_t workers, arriving; // healthy workers that are ready, and those on their way

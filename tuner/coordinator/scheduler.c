@@ -84,8 +84,10 @@ static DeviceRun *device_run_for(const RemoteWorker *worker, CampaignRun *run) {
     Device device = remote_worker_device_in(worker, setup->campaign);
     DeviceRun *device_run = run_find_device(run, &device);
     if (!device_run && setup->submit_options && run_has_time_for_more(run) &&
-        remote_worker_suits(worker, setup->campaign, setup->submit_options))
+        remote_worker_suits(worker, setup->campaign, setup->submit_options)) {
         device_run = run_add_device(run, &device);
+        device_run->awaits_sources = run->campaign_message.offers;
+    }
     if (device_run && !worker->flag)
         device_run->last_present = clock_now();
     return device_run;

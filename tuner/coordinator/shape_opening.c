@@ -4,6 +4,7 @@
 
 #include "core/base/clock.h"
 #include "db/priors.h"
+#include "tuner/coordinator/sources.h"
 
 enum { NEAR_SHAPES = 24, MOST_SUGGESTIONS = 10 };
 // Shapes that take turns leave this share of their time to the finalists.
@@ -64,6 +65,9 @@ static bool open_shape(DeviceRun *device_run, TargetTuner *tuner, size_t index, 
     if (setup->budget.required && !required)
         required = json_array();
     const QueuedShape *queued = &device_run->shapes.items[index];
+    bool has_copies;
+    if (!sources_copy(device_run, queued->target, &has_copies, error))
+        return false;
     TargetSetup target = {setup->campaign,
                           setup->epoch,
                           index,
@@ -72,7 +76,7 @@ static bool open_shape(DeviceRun *device_run, TargetTuner *tuner, size_t index, 
                           &device_run->budget,
                           required,
                           run->compiled,
-                          !queued->measured,
+                          !queued->measured && !has_copies,
                           device_run->shapes.takes_turns};
     if (!target_tuner_open(tuner, setup->database, &target, error) ||
         (setup->baseline && !baseline_begin(tuner, setup->database, run_claim(run), error)))

@@ -50,11 +50,11 @@ static json_t *choose_sources(const LocalRun *run, Error *error) {
 
 bool reuse_measurements(const LocalRun *run, Error *error) {
     const Campaign *campaign = run->campaign;
-    bool possible = !run->budget.alone && campaign_keys_are_current(campaign);
-    if (possible && !reuse_is_possible(run->database, campaign, &possible, error))
-        return false;
-    if (!possible)
+    if (run->budget.alone || !campaign_keys_are_current(campaign))
         return true;
+    json_auto_t *kin = reuse_list_kin(run->database, campaign, 1, error);
+    if (!json_array_size(kin))
+        return kin;
     for (size_t i = 0; i < json_array_size(run->devices); i++) {
         Device device = device_from_json(json_array_get(run->devices, i));
         json_auto_t *targets =
@@ -67,7 +67,7 @@ bool reuse_measurements(const LocalRun *run, Error *error) {
     if (!json_array_size(sources))
         return sources;
     if (!campaigns_store_package(run->database, campaign, run->epoch, error) ||
-        !reuse_copy(run->database, campaign, run->epoch, sources, &copied, error))
+        !reuse_copy(run->database, campaign, run->epoch, sources, 0, &copied, error))
         return false;
     if (copied)
         say("Reusing %lld trial%s of %s from earlier campaigns (see --no-transfer).",

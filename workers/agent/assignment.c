@@ -5,6 +5,7 @@
 
 #include "core/base/log.h"
 #include "core/formats/recording/recording.h"
+#include "core/package/dependencies.h"
 #include "core/spec/toolchain.h"
 
 void assignment_end(Assignment *assignment) {
@@ -48,6 +49,20 @@ static bool open_package(const CampaignMessage *campaign, WorkerState *worker_st
     return worker_state->package;
 }
 
+// Only Python could find a module, and this process runs none.
+static json_t *unchanged_offers(const json_t *offers, const Device *device) {
+    json_t *unchanged = offers ? json_array() : NULL, *offer;
+    size_t index;
+    json_array_foreach (offers, index, offer) {
+        const json_t *record =
+            json_object_get(json_object_get(offer, "dependencies"), device->compiler);
+        if (!json_object_size(json_object_get(record, dependency_keys[DEPENDENCY_MODULE])) &&
+            dependencies_hold(record))
+            json_array_append(unchanged, json_object_get(offer, "campaign"));
+    }
+    return unchanged;
+}
+
 static bool set_to_work(Assignment *assignment, WorkerState *worker_state, Error *error) {
     const CampaignMessage *campaign = &assignment->message.campaign;
     const Hello *hello = worker_state->connection.hello;
@@ -55,6 +70,7 @@ static bool set_to_work(Assignment *assignment, WorkerState *worker_state, Error
         return false;
     const Spec *spec = worker_state->package->spec;
     JobSettings settings = campaign->settings;
+    json_auto_t *unchanged = NULL;
     worker_state->outbox.pace = spec->traits->runs_kernels ? 0 : campaign->pace;
     worker_state->outbox.delays_crash_reports = spec->traits->runs_kernels && campaign->descriptor;
     if (hello->toolchains && !spec->traits->runs_kernels)
@@ -70,6 +86,7 @@ static bool set_to_work(Assignment *assignment, WorkerState *worker_state, Error
     } else {
         Device device = spec->traits->runs_kernels ? device_fitted(&hello->device, spec)
                                                    : recording_device(spec);
+        unchanged = unchanged_offers(campaign->offers, &device);
         assignment->supervisor =
             supervisor_open(worker_state->package, &device, settings, worker_state->limits, report,
                             &worker_state->outbox, error);
@@ -77,7 +94,8 @@ static bool set_to_work(Assignment *assignment, WorkerState *worker_state, Error
     if (!assignment->compile_service && !assignment->supervisor)
         return false;
     connection_send(&worker_state->connection,
-                    &(Message){MESSAGE_READY, .assignment = assignment->message.assignment});
+                    &(Message){MESSAGE_READY, .assignment = assignment->message.assignment,
+                               .unchanged = unchanged});
     return true;
 }
 

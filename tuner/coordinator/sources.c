@@ -1,0 +1,74 @@
+#include "tuner/coordinator/sources.h"
+
+#include "core/campaign/keys.h"
+#include "core/package/dependencies.h"
+#include "db/campaigns.h"
+#include "db/reuse.h"
+
+// Each is read in the coordinator's loop. The latest mostly hold copies of the rest.
+enum { MOST_OFFERS = 8 };
+
+void sources_find(CampaignRun *run) {
+    const RunSetup *setup = &run->setup;
+    // The point of a baseline is to measure again.
+    if (setup->budget.alone || setup->baseline || !campaign_keys_are_current(setup->campaign))
+        return;
+    Error error;
+    json_auto_t *names = reuse_list_kin(setup->database, setup->campaign, MOST_OFFERS, &error);
+    bool good = names;
+    for (size_t i = 0; good && i < json_array_size(names); i++) {
+        Campaign source;
+        good = campaigns_find(setup->database, json_string_value(json_array_get(names, i)), &source,
+                              &error);
+        if (source.id && campaign_keys_are_current(&source)) {
+            if (!run->campaign_message.offers)
+                run->campaign_message.offers = json_array();
+            json_array_append_new(run->campaign_message.offers,
+                                  json_pack("{sI sO}", "campaign", (json_int_t)source.id,
+                                            "dependencies", source.package->dependencies));
+        }
+        campaign_free(&source);
+    }
+    if (!good)
+        run_fail(run, &error);
+}
+
+void sources_accept(DeviceRun *device_run, const json_t *unchanged) {
+    CampaignRun *run = device_run->run;
+    const RunSetup *setup = &run->setup;
+    if (device_run->sources || !run->campaign_message.offers)
+        return;
+    device_run->sources = json_array();
+    device_run->awaits_sources = device_run->has_no_jobs = false;
+    const char *compiler = device_run->device.compiler;
+    bool has_pinned_more = false;
+    size_t index;
+    json_t *offer;
+    json_array_foreach (run->campaign_message.offers, index, offer) {
+        json_t *id = json_object_get(offer, "campaign");
+        if (json_array_find(unchanged, id) < 0)
+            continue;
+        const json_t *record = json_object_get(json_object_get(offer, "dependencies"), compiler);
+        json_t *pinned =
+            json_member_made(setup->campaign->package->dependencies, compiler, json_object);
+        AUTO_FREE char *change = dependencies_describe_change(pinned, record, false);
+        if (change)
+            continue;
+        has_pinned_more |= dependencies_merge(pinned, record);
+        json_array_append(device_run->sources, id);
+    }
+    Error error;
+    if (has_pinned_more &&
+        !campaigns_store_package(setup->database, setup->campaign, setup->epoch, &error))
+        run_fail(run, &error);
+}
+
+bool sources_copy(const DeviceRun *device_run, int64_t target, bool *any, Error *error) {
+    const RunSetup *setup = &device_run->run->setup;
+    int64_t copied = 0;
+    bool good = !json_array_size(device_run->sources) ||
+                reuse_copy(setup->database, setup->campaign, setup->epoch, device_run->sources,
+                           target, &copied, error);
+    *any = copied > 0;
+    return good;
+}

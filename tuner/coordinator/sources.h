@@ -1,0 +1,13 @@
+// The earlier campaigns whose measurements a submitted one may reuse. Only a worker can tell
+// whether what their builds read is still the same, so the first worker of each device type is
+// asked.
+#pragma once
+
+#include "tuner/coordinator/run.h"
+
+// Sets the run's offers: [{"campaign", "dependencies"}]. A fault fails the run.
+void sources_find(CampaignRun *run);
+// `unchanged` has the ids of the offers that hold on a worker of this device type. It may be NULL.
+void sources_accept(DeviceRun *device_run, const json_t *unchanged);
+// Copies what they have of one target, and says whether there was anything.
+bool sources_copy(const DeviceRun *device_run, int64_t target, bool *any, Error *error);
