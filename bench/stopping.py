@@ -45,7 +45,7 @@ class Bench:
         )
 
     def run(self, *arguments: str) -> None:
-        subprocess.run([program(), *arguments], check=True, capture_output=True)
+        subprocess.run([program(), *arguments], check=True, stdout=subprocess.DEVNULL)
 
     def stop(
         self, phase: str, ready: Callable[[], bool] | None, *arguments: str, **variables: str

@@ -122,13 +122,21 @@ static bool create(const Cluster *cluster, Error *error) {
     AUTO_FREE char *initdb = path_join(programs, "initdb");
     AUTO_FREE char *draft = inside(cluster, "draft");
     AUTO_FREE char *data = inside(cluster, "data");
-    folder_remove(draft); // of a creation that was killed
+    // A creation that was killed leaves its draft, and perhaps a server that still writes to it.
+    AUTO_CLOSE int server_lock = open_lock(cluster, "server.lock", error);
+    if (server_lock < 0)
+        return false;
+    for (double until = clock_now() + PATIENCE_SECONDS;
+         flock(server_lock, LOCK_EX | LOCK_NB) != 0 && clock_now() < until;)
+        clock_sleep(POLL_SECONDS);
+    folder_remove(draft);
     AUTO_TEXT Text output = {0};
     const char *where = "--pgdata=" SERVER_VIEW "/draft";
-    if (!process_run(
-            server_command(cluster, NAMES(initdb, where, "--username=tiletune", "--auth=trust",
-                                          "--encoding=UTF8", "--no-locale")),
-            PATIENCE_SECONDS, &output, error)) {
+    const char *const *arguments = NAMES(initdb, where, "--username=tiletune", "--auth=trust",
+                                         "--encoding=UTF8", "--no-locale");
+    Command command = server_command(cluster, arguments);
+    command.passed[1] = server_lock;
+    if (!process_run(command, PATIENCE_SECONDS, &output, error)) {
         folder_remove(draft);
         return fail_to_run("create", programs, error);
     }
