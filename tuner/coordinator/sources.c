@@ -8,29 +8,32 @@
 // Each is read in the coordinator's loop. The latest mostly hold copies of the rest.
 enum { MOST_OFFERS = 8 };
 
-void sources_find(CampaignRun *run) {
-    const RunSetup *setup = &run->setup;
-    // The point of a baseline is to measure again.
-    if (setup->budget.alone || setup->baseline || !campaign_keys_are_current(setup->campaign))
-        return;
-    Error error;
-    json_auto_t *names = reuse_list_kin(setup->database, setup->campaign, MOST_OFFERS, &error);
-    bool good = names;
-    for (size_t i = 0; good && i < json_array_size(names); i++) {
+json_t *sources_list_offers(Database *database, const Campaign *campaign, Error *error) {
+    json_auto_t *names = campaign_keys_are_current(campaign)
+                             ? reuse_list_kin(database, campaign, MOST_OFFERS, error)
+                             : json_array();
+    json_auto_t *offers = names ? json_array() : NULL;
+    for (size_t i = 0; i < json_array_size(names); i++) {
         Campaign source;
-        good = campaigns_find(setup->database, json_string_value(json_array_get(names, i)), &source,
-                              &error);
-        if (source.id && campaign_keys_are_current(&source)) {
-            if (!run->campaign_message.offers)
-                run->campaign_message.offers = json_array();
-            json_array_append_new(run->campaign_message.offers,
-                                  json_pack("{sI sO}", "campaign", (json_int_t)source.id,
-                                            "dependencies", source.package->dependencies));
-        }
+        if (!campaigns_find(database, json_string_value(json_array_get(names, i)), &source, error))
+            return NULL;
+        if (source.id && campaign_keys_are_current(&source))
+            json_array_append_new(offers, json_pack("{sI sO}", "campaign", (json_int_t)source.id,
+                                                    "dependencies", source.package->dependencies));
         campaign_free(&source);
     }
-    if (!good)
+    return json_incref(offers);
+}
+
+void sources_find(CampaignRun *run) {
+    const RunSetup *setup = &run->setup;
+    if (setup->budget.alone || setup->baseline) // the point of a baseline is to measure again
+        return;
+    Error error;
+    json_auto_t *offers = sources_list_offers(setup->database, setup->campaign, &error);
+    if (!offers)
         run_fail(run, &error);
+    run->campaign_message.offers = json_array_size(offers) ? json_incref(offers) : NULL;
 }
 
 void sources_accept(DeviceRun *device_run, const json_t *unchanged) {

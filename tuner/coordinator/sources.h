@@ -5,7 +5,9 @@
 
 #include "tuner/coordinator/run.h"
 
-// Sets the run's offers: [{"campaign", "dependencies"}]. A fault fails the run.
+// Gives [{"campaign", "dependencies"}].
+json_t *sources_list_offers(Database *database, const Campaign *campaign, Error *error);
+// Sets the run's offers, if it may reuse anything. A fault fails the run.
 void sources_find(CampaignRun *run);
 // `unchanged` has the ids of the offers that hold on a worker of this device type. It may be NULL.
 void sources_accept(DeviceRun *device_run, const json_t *unchanged);

@@ -10,7 +10,8 @@ static double scale_of(CostTally tally) {
     return (tally.taken + PRIOR_SECONDS) / (tally.expected + PRIOR_SECONDS);
 }
 
-static void learn_steps(TargetTuner *tuner, Stage stage, const JobCost *cost) {
+static void learn_steps(TargetTuner *tuner, Stage stage, const Trial *trial) {
+    const JobCost *cost = &trial->cost;
     TargetTime *time = &tuner->time;
     StepCosts *costs = &time->costs;
     if (!time->has_costs)
@@ -25,8 +26,10 @@ static void learn_steps(TargetTuner *tuner, Stage stage, const JobCost *cost) {
                 cost->references / (stage == STAGE_CHECK ? cost->check_shapes + 3 : 1);
         return;
     }
-    double compile = tuner->compile_ms / 1e3 / fmax(1, (double)tuner->compiles);
-    costs->compile = compile * ceil(cost->check_builds / fmax(1, (double)tuner->budget->compilers));
+    // A trial from the cache still says what its build once took.
+    double compile = fmax(0, trial_metric(trial, METRIC_COMPILE_TIME) / 1e3) *
+                     ceil(cost->check_builds / fmax(1, (double)tuner->budget->compilers));
+    costs->compile += (compile - costs->compile) / (costs->compile > 0 ? (double)time->timed_trials : 1);
     costs->reference = fmax(costs->reference, cost->references);
     costs->verification = fmin(costs->verification, cost->verification);
 }
@@ -65,7 +68,7 @@ void timekeeper_learn(Timekeeper *keeper, TargetTuner *tuner, const Job *job,
     }
     if (trial_list_has_failure(trials)) // it was cut short
         return;
-    learn_steps(tuner, job->stage, &trial->cost);
+    learn_steps(tuner, job->stage, trial);
     keeper->typical = tuner->time.costs;
     if (job->stage != STAGE_SEARCH)
         tally_finals(keeper, tuner, job, trial->cost.whole);

@@ -41,6 +41,22 @@ static bool request_for_shape(Task *task, const Project *project, Pool *pool, co
     return true;
 }
 
+// The reference and the fill may be compiled for each shape too.
+static size_t count_other_builds(const Task *task, const Project *project, const json_t *shape) {
+    size_t count = 0;
+    for (size_t i = 0; i < task->need_count; i++) {
+        Recipe recipe;
+        Error ignored;
+        if (task->needs[i].kind == PROGRAM_KERNEL ||
+            !recipe_make(&recipe, project, task->needs[i].kind, json_array_get(task->job.configs, 0),
+                         shape, 0, &ignored))
+            continue;
+        count += !string_equal(recipe.key.hex, task->needs[i].build->key.hex);
+        recipe_free(&recipe);
+    }
+    return count;
+}
+
 static void note_plan(Task *task, const Project *project, const json_t *shape, bool is_built) {
     Recipe recipe;
     Error error;
@@ -54,7 +70,7 @@ static void note_plan(Task *task, const Project *project, const json_t *shape, b
     if (!is_built && task->need_count &&
         !string_equal(recipe.key.hex, task->needs[task->need_count - 1].build->key.hex)) {
         json_array_append_new(task->plans, json_string(recipe.key.hex));
-        task->check_builds++;
+        task->check_builds += 1 + count_other_builds(task, project, shape);
     }
     recipe_free(&recipe);
 }
