@@ -29,7 +29,8 @@ static void learn_steps(TargetTuner *tuner, Stage stage, const Trial *trial) {
     // A trial from the cache still says what its build once took.
     double compile = fmax(0, trial_metric(trial, METRIC_COMPILE_TIME) / 1e3) *
                      ceil(cost->check_builds / fmax(1, (double)tuner->budget->compilers));
-    costs->compile += (compile - costs->compile) / (costs->compile > 0 ? (double)time->timed_trials : 1);
+    costs->compile +=
+        (compile - costs->compile) / (costs->compile > 0 ? (double)time->timed_trials : 1);
     costs->reference = fmax(costs->reference, cost->references);
     costs->verification = fmin(costs->verification, cost->verification);
 }

@@ -48,8 +48,8 @@ static size_t count_other_builds(const Task *task, const Project *project, const
         Recipe recipe;
         Error ignored;
         if (task->needs[i].kind == PROGRAM_KERNEL ||
-            !recipe_make(&recipe, project, task->needs[i].kind, json_array_get(task->job.configs, 0),
-                         shape, 0, &ignored))
+            !recipe_make(&recipe, project, task->needs[i].kind,
+                         json_array_get(task->job.configs, 0), shape, 0, &ignored))
             continue;
         count += !string_equal(recipe.key.hex, task->needs[i].build->key.hex);
         recipe_free(&recipe);
