@@ -89,8 +89,6 @@ bool measurements_commit(Database *database, int64_t campaign, int64_t epoch,
     return measurements_finish_commit(database, &commit, error);
 }
 
-#define ANY_OF_TARGETS "ANY((SELECT translate($1 ->> 'targets', '[]', '{}'))::bigint[])"
-
 json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epoch,
                                const SuspectRange *range, Error *error) {
     json_auto_t *owned = database_query(
@@ -98,7 +96,8 @@ json_t *measurements_set_aside(Database *database, int64_t campaign, int64_t epo
         "WITH " OWNED_CAMPAIGN ","
         " suspect AS ("
         "    SELECT id, target_id, config_key, stage FROM measurements"
-        "    WHERE target_id = " ANY_OF_TARGETS " AND worker = (SELECT $1 ->> 'worker')"
+        "    WHERE target_id IN (SELECT json_array_elements_text($1 -> 'targets')::bigint)"
+        "      AND worker = (SELECT $1 ->> 'worker')"
         "      AND (ms IS NOT NULL OR status = 'timeout') AND EXISTS (SELECT FROM owned)"
         "      AND coalesce(created_at > now() - (SELECT ($1 ->> 'seconds')::float8)"
         "                                        * interval '1 s', true)),"
@@ -227,21 +226,18 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
     return rows;
 }
 
-#define DECLARE_ROWS_OF_TARGETS(condition)                                                         \
-    "DECLARE target_rows NO SCROLL CURSOR WITH HOLD FOR " ROWS_WHERE(                              \
-        "target_id = ANY(translate($1 ->> 'targets', '[]', '{}')::bigint[])" condition)
-
 // The rows of all the targets come from one pass, in the targets' order.
 bool measurements_load_configs(Database *database, Results *results, json_t *keys, Error *error) {
-    json_t *ids = json_array();
+    // PostgreSQL hashes a list only if it is a constant. A parameter is searched for each row.
+    AUTO_TEXT Text ids = {0};
     for (size_t i = 0; i < results->target_count; i++)
-        json_array_append_new(ids, json_integer(results->targets[i].id));
-    if (!database_execute(
-            database,
-            keys ? DECLARE_ROWS_OF_TARGETS(
-                       " AND config_key = ANY(translate($1 ->> 'keys', '[]', '{}')::text[])")
-                 : DECLARE_ROWS_OF_TARGETS(""),
-            json_pack("{so sO*}", "targets", ids, "keys", keys), error))
+        text_printf(&ids, "%s%lld", i ? "," : "", (long long)results->targets[i].id);
+    AUTO_FREE char *declaration =
+        string_printf("DECLARE target_rows NO SCROLL CURSOR WITH HOLD FOR " ROWS_WHERE(
+                          "target_id = ANY('{%s}'::bigint[])%s"),
+                      text_string(&ids),
+                      keys ? " AND config_key = ANY(translate($1::text, '[]', '{}')::text[])" : "");
+    if (!database_execute(database, declaration, json_incref(keys), error))
         return false;
     for (Target *target = results->targets;;) {
         json_auto_t *rows = database_query(database, "FETCH 2000 FROM target_rows", NULL, error);
