@@ -18,6 +18,7 @@ json_t *fleet_list_active(Database *database, Error *error) {
         database,
         "SELECT json_build_object('id', id, 'name', name, 'epoch', epoch, 'state', state,"
         "    'orders', orders, 'spent', spent,"
+        "    'is_large', pg_column_size(shapes) > 4000 OR pg_column_size(package) > 200000,"
         "    'seconds_left', extract(epoch FROM deadline - now()))"
         " FROM submissions JOIN campaigns ON id = campaign_id WHERE state IN ('queued', 'running')"
         " ORDER BY (orders ->> 'priority')::integer DESC, id",

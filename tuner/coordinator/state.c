@@ -12,6 +12,7 @@ json_t *coordinator_counters_to_json(const Coordinator *coordinator) {
     for (int counter = 0; counter < COUNTER_COUNT; counter++)
         json_object_set_new(json, counter_names[counter],
                             json_real(coordinator->counters[counter]));
+    json_object_set_new(json, "longest_turn_seconds", json_real(coordinator->longest_turn));
     return json;
 }
 

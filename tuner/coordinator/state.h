@@ -44,6 +44,7 @@ typedef struct {
     CampaignRun **runs;
     size_t run_count;
     double counters[COUNTER_COUNT];
+    double longest_turn; // of its owner's loop, in seconds; the owner sets it
     int64_t last_lease;
     size_t first_served, next_run; // of the workers when leasing, and of the runs when opening
     double last_step, last_beat, last_schedule;

@@ -29,21 +29,28 @@ static json_t *list_drift(const CampaignRun *run) {
 }
 
 // Reads all the rows only if there is no winner, to explain why.
-static bool load_leaders(const CampaignRun *run, Target *target, Error *error) {
+static bool load_leaders(const CampaignRun *run, Database *database, Target *target, Error *error) {
     const Campaign *campaign = run->setup.campaign;
+    const DeviceRun *device_run = run_find_device(run, &target->device);
+    const QueuedShape *shape =
+        device_run ? shape_queue_find(&device_run->shapes, target->id) : NULL;
+    if (shape && !shape->tuner && !shape->measured)
+        return true;
     json_auto_t *standard = target_default_config(target, campaign->package->spec);
     double max_error = campaign_budget(campaign, target->shape);
     int last_round;
-    return measurements_load_leaders(run->setup.database, target, max_error, standard, error) &&
+    return measurements_load_leaders(database, target, max_error, standard, error) &&
            (winner_in_campaign(campaign, target) ||
-            measurements_load_target(run->setup.database, target, &last_round, error));
+            measurements_load_target(database, target, &last_round, error));
 }
 
-json_t *report_ending(const CampaignRun *run, Error *error) {
+json_t *report_ending(const CampaignRun *run, Database *database, const atomic_bool *is_cancelled,
+                      Error *error) {
     Results results = {.campaign = *run->setup.campaign}; // borrowed
-    bool loaded = measurements_load_targets(run->setup.database, &results, false, error);
+    bool loaded = measurements_load_targets(database, &results, false, error);
     for (size_t i = 0; loaded && i < results.target_count; i++)
-        loaded = load_leaders(run, &results.targets[i], error);
+        loaded = *is_cancelled ? fail(error, ERROR_ENVIRONMENT, "its ending was interrupted")
+                               : load_leaders(run, database, &results.targets[i], error);
     json_t *report = NULL;
     if (loaded) {
         ranking_mark_frontiers(&results);

@@ -2,9 +2,12 @@
 // describes the workers.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "tuner/coordinator/coordinator.h"
 
-// {"best", "drift", "uncovered"}.
-json_t *report_ending(const CampaignRun *run, Error *error);
+// {"best", "drift", "uncovered"}. It only reads the run, and fails once `is_cancelled` is set.
+json_t *report_ending(const CampaignRun *run, Database *database, const atomic_bool *is_cancelled,
+                      Error *error);
 // Rates are over the `elapsed` seconds since the last call.
 json_t *report_workers(Coordinator *coordinator, double elapsed);

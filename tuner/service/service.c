@@ -119,10 +119,12 @@ void service_run(Database *database, Link *link, FleetRules rules, int signals) 
     Coordinator *coordinator = coordinator_new(link, rules, log_it, NULL);
     Service service = {.submission_queue = {database, coordinator, .name = name}};
     Error error;
-    while (!signals_take(signals)) {
+    for (double woke = clock_now(); !signals_take(signals);) {
         if (!attend_database(&service, &error))
             lose_session(&service, &error);
+        coordinator->longest_turn = fmax(coordinator->longest_turn, clock_now() - woke);
         link_wait(link, signals, -1, coordinator->has_more_to_do ? 0 : TICK_MS);
+        woke = clock_now();
         admit_callers(&service);
         coordinator_step(coordinator);
     }

@@ -6,10 +6,11 @@
 #include "db/campaigns.h"
 #include "tuner/local/run_progress.h"
 #include "tuner/service/coverage.h"
+#include "tuner/service/errand.h"
 #include "tuner/service/reports.h"
 #include "tuner/service/wait_reason.h"
 
-enum { MOST_CLAIMS = 64 };
+enum { MOST_CLAIMS = 64, MOST_SHAPES_ENDED_AT_ONCE = 8 };
 static const double RETRY_SECONDS = 1;
 
 typedef struct QueuedSubmission {
@@ -25,6 +26,13 @@ typedef struct QueuedSubmission {
     CampaignRun *run; // NULL unless this coordinator owns it
     double last_suited, rate, published_at;
     uint64_t published_trials;
+
+    // While there is an errand, nothing else touches the campaign or its run. Without a run it
+    // reads the campaign, and with one it stores how the run ended.
+    Errand *errand;
+    json_t *last_state;
+    const char *end_of_time;
+    Error outcome;
 } QueuedSubmission;
 
 static void tell(const QueuedSubmission *submission, LogLevel level, const char *event,
@@ -34,7 +42,18 @@ static void tell(const QueuedSubmission *submission, LogLevel level, const char 
                         message && *message ? json_printable(message) : NULL));
 }
 
+static bool finish_errand(QueuedSubmission *submission, Error *error) {
+    bool succeeded = errand_finish(submission->errand, error);
+    submission->errand = NULL;
+    json_decref(submission->last_state);
+    submission->last_state = NULL;
+    return succeeded;
+}
+
 static void drop_run(SubmissionQueue *submission_queue, QueuedSubmission *submission) {
+    Error ignored;
+    if (submission->errand)
+        finish_errand(submission, &ignored);
     if (submission->run)
         coordinator_remove_run(submission_queue->coordinator, submission->run);
     run_free(submission->run);
@@ -121,43 +140,101 @@ static const char *describe_end_of_time(const QueuedSubmission *submission) {
                : " at the end of --time; submitting the same name resumes the campaign";
 }
 
-static bool conclude(SubmissionQueue *submission_queue, QueuedSubmission *submission,
-                     Error *error) {
-    Error cause, outcome = submission->run->failure;
-    json_t *report = outcome.kind ? NULL : report_ending(submission->run, &cause);
-    if (!report && !outcome.kind)
-        return set_back(submission_queue, submission, &cause, error);
+static bool store_ending(void *context, Database *database, const atomic_bool *is_cancelled,
+                         Error *error) {
+    QueuedSubmission *submission = context;
+    Error *outcome = &submission->outcome;
+    *outcome = submission->run->failure;
+    json_t *report =
+        outcome->kind ? NULL : report_ending(submission->run, database, is_cancelled, error);
+    if (!report && !outcome->kind)
+        return false;
     size_t gaps = json_array_size(json_object_get(report, "uncovered"));
     if (gaps)
-        error_set(&outcome, ERROR_FAILED, "%zu device%s or shape%s left uncovered%s", gaps,
-                  plural(gaps), gaps == 1 ? " is" : "s are", describe_end_of_time(submission));
-    const char *message = outcome.kind ? outcome.message : "";
-    if (!fleet_update(
-            submission_queue->database, submission->claim,
-            ending(state_of(submission_queue, submission, "done"), outcome.kind, message, report),
-            &cause))
+        error_set(outcome, ERROR_FAILED, "%zu device%s or shape%s left uncovered%s", gaps,
+                  plural(gaps), gaps == 1 ? " is" : "s are", submission->end_of_time);
+    return fleet_update(database, submission->claim,
+                        ending(json_incref(submission->last_state), outcome->kind,
+                               outcome->kind ? outcome->message : "", report),
+                        error);
+}
+
+static bool finish_ending(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                          Error *error) {
+    Error cause;
+    if (!finish_errand(submission, &cause))
         return set_back(submission_queue, submission, &cause, error);
-    tell(submission, outcome.kind ? LOG_WARNING : LOG_INFO,
-         outcome.kind ? "campaign_failed" : "campaign_done", message);
+    const Error *outcome = &submission->outcome;
+    tell(submission, outcome->kind ? LOG_WARNING : LOG_INFO,
+         outcome->kind ? "campaign_failed" : "campaign_done",
+         outcome->kind ? outcome->message : "");
     submission->retry_at = INFINITY;
     return let_go(submission_queue, submission, error);
 }
 
-static bool load(SubmissionQueue *submission_queue, QueuedSubmission *submission,
-                 const json_t *listed, Error *error) {
+static bool conclude(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                     Error *error) {
+    submission->last_state = state_of(submission_queue, submission, "done");
+    submission->end_of_time = describe_end_of_time(submission);
+    coordinator_remove_run(submission_queue->coordinator, submission->run);
+    bool is_long = json_array_size(submission->campaign.shapes) > MOST_SHAPES_ENDED_AT_ONCE;
+    submission->errand =
+        errand_start(submission_queue->database, is_long, store_ending, submission);
+    return !errand_is_over(submission->errand) ||
+           finish_ending(submission_queue, submission, error);
+}
+
+static bool read_campaign(void *context, Database *database, const atomic_bool *is_cancelled,
+                          Error *error) {
+    (void)is_cancelled;
+    QueuedSubmission *submission = context;
+    return campaigns_find(database, submission->name, &submission->campaign, error) &&
+           (submission->campaign.id != submission->claim.campaign ||
+            !submission->submit_options.baseline ||
+            baseline_load(&submission->baseline, database, &submission->campaign,
+                          &submission->submit_options, error));
+}
+
+static bool is_long_to_load(const json_t *listed) {
+    return json_is_true(json_object_get(listed, "is_large")) ||
+           *json_text_at(json_object_get(listed, "orders"), "baseline");
+}
+
+static bool is_loading_any(const SubmissionQueue *submission_queue) {
+    for (size_t i = 0; i < submission_queue->count; i++)
+        if (submission_queue->submissions[i]->errand && !submission_queue->submissions[i]->run)
+            return true;
+    return false;
+}
+
+static void start_loading(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                          const json_t *listed) {
     Error cause;
-    bool loaded =
-        submit_options_from_json(json_object_get(listed, "orders"), &submission->submit_options,
-                                 &cause) &&
-        campaigns_find(submission_queue->database, submission->name, &submission->campaign, &cause);
-    if (loaded && submission->campaign.id != submission->claim.campaign) // deleted just now
-        submission->retry_at = INFINITY;
-    else if (loaded && submission->submit_options.baseline)
-        loaded = baseline_load(&submission->baseline, submission_queue->database,
-                               &submission->campaign, &submission->submit_options, &cause);
-    if (!loaded && cause.kind == ERROR_INPUT)
+    if (submit_options_from_json(json_object_get(listed, "orders"), &submission->submit_options,
+                                 &cause))
+        submission->errand = errand_start(submission_queue->database, is_long_to_load(listed),
+                                          read_campaign, submission);
+    else
         submission->unreadable = cause;
-    return loaded || cause.kind == ERROR_INPUT || fail(error, cause.kind, "%s", cause.message);
+}
+
+// What is not the campaign's fault is tried again, unless the connection is gone.
+static bool finish_loading(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                           Error *error) {
+    Error cause;
+    submission_queue->has_new_waits = true;
+    if (finish_errand(submission, &cause)) {
+        if (submission->campaign.id != submission->claim.campaign) // deleted just now
+            submission->retry_at = INFINITY;
+        return true;
+    }
+    if (cause.kind == ERROR_INPUT) {
+        submission->unreadable = cause;
+        return true;
+    }
+    unload(submission);
+    submission->claim.epoch = -1;
+    return set_back(submission_queue, submission, &cause, error);
 }
 
 static bool has_worker_for(const SubmissionQueue *submission_queue,
@@ -241,7 +318,12 @@ static bool follow(SubmissionQueue *submission_queue, const json_t *listed, size
                    Error *error) {
     QueuedSubmission *submission = submission_for(submission_queue, listed);
     submission->is_listed = true;
+    if (submission->run && submission->errand)
+        return true;
     if (submission->claim.epoch != json_integer_at(listed, "epoch")) {
+        if ((submission->claim.epoch < 0 && clock_now() < submission->retry_at) ||
+            (!submission->run && is_long_to_load(listed) && is_loading_any(submission_queue)))
+            return true;
         if (submission->run)
             tell(submission, LOG_INFO, "campaign_dropped", "it was changed, or taken over");
         if (!let_go(submission_queue, submission, error))
@@ -249,9 +331,12 @@ static bool follow(SubmissionQueue *submission_queue, const json_t *listed, size
         unload(submission);
         submission_queue->has_new_waits = true;
         submission->claim.epoch = json_integer_at(listed, "epoch");
-        if (!load(submission_queue, submission, listed, error))
-            return false;
+        start_loading(submission_queue, submission, listed);
     }
+    if (submission->errand && !errand_is_over(submission->errand))
+        return true;
+    if (submission->errand && !finish_loading(submission_queue, submission, error))
+        return false;
     double now = clock_now(), left = json_number_at(listed, "seconds_left");
     if (submission->run) {
         ++*claims;
@@ -284,7 +369,7 @@ bool submission_queue_sync(SubmissionQueue *submission_queue, Error *error) {
             return false;
     for (size_t i = submission_queue->count; active && i-- > 0;) {
         QueuedSubmission *submission = submission_queue->submissions[i];
-        if (submission->is_listed)
+        if (submission->is_listed || (submission->run && submission->errand))
             continue;
         if (submission->run)
             tell(submission, LOG_INFO, "campaign_dropped", "it was paused, cancelled or deleted");
@@ -301,7 +386,11 @@ bool submission_queue_review(SubmissionQueue *submission_queue, Error *error) {
         const CampaignRun *run = submission->run;
         if (!run)
             continue;
-        if (run->failure.kind == ERROR_ENVIRONMENT) {
+        if (submission->errand) {
+            if (errand_is_over(submission->errand) &&
+                !finish_ending(submission_queue, submission, error))
+                return false;
+        } else if (run->failure.kind == ERROR_ENVIRONMENT) {
             Error cause = run->failure;
             if (!set_back(submission_queue, submission, &cause, error))
                 return false;
@@ -317,7 +406,7 @@ bool submission_queue_review(SubmissionQueue *submission_queue, Error *error) {
 bool submission_queue_publish(SubmissionQueue *submission_queue, Error *error) {
     for (size_t i = 0; i < submission_queue->count; i++) {
         QueuedSubmission *submission = submission_queue->submissions[i];
-        if (!submission->run)
+        if (!submission->run || submission->errand)
             continue;
         double elapsed = clock_now() - submission->published_at;
         uint64_t trials = run_trials(submission->run);
@@ -341,7 +430,7 @@ json_t *submission_queue_waits(SubmissionQueue *submission_queue) {
     json_t *waits = json_object();
     for (size_t i = 0; i < submission_queue->count; i++) {
         const QueuedSubmission *submission = submission_queue->submissions[i];
-        if (submission->run || !submission->campaign.package)
+        if (submission->run || submission->errand || !submission->campaign.package)
             continue;
         AUTO_FREE char *id = string_printf("%lld", (long long)submission->claim.campaign);
         json_object_set_new(waits, id,
@@ -353,9 +442,11 @@ json_t *submission_queue_waits(SubmissionQueue *submission_queue) {
 }
 
 bool submission_queue_release_all(SubmissionQueue *submission_queue, Error *error) {
-    for (size_t i = 0; i < submission_queue->count; i++)
-        if (submission_queue->submissions[i]->run &&
-            !release(submission_queue, submission_queue->submissions[i], error))
+    for (size_t i = 0; i < submission_queue->count; i++) {
+        QueuedSubmission *submission = submission_queue->submissions[i];
+        if (submission->run &&
+            !(submission->errand ? finish_ending : release)(submission_queue, submission, error))
             return false;
+    }
     return true;
 }

@@ -77,7 +77,8 @@ static void write_counters(Text *text, const json_t *coordinators) {
         }
     }
     json_object_foreach (by_name, key, value) {
-        AUTO_FREE char *name = string_printf("%s_total", key);
+        bool is_gauge = string_equal(key, "longest_turn_seconds");
+        AUTO_FREE char *name = string_printf(is_gauge ? "%s" : "%s_total", key);
         series_write(text, name, "Since the coordinator started.", value);
     }
 }
