@@ -134,7 +134,9 @@ def main() -> None:
     if shutil.which("nvidia-smi"):
         cases += [Case(name, 20, options=[name]) for name in BUILT_INS]
         cases += [Case(name, 60, options=[name]) for name in BUILT_INS[:2]]
-    print("| Kernel | Asked, s | Taken, s | Trials | Finalists | Shapes with a round | Not reached |")
+    print(
+        "| Kernel | Asked, s | Taken, s | Trials | Finalists | Shapes with a round | Not reached |"
+    )
     print("|---|---:|---:|---:|---:|---:|---:|")
     late = False
     for case in cases:

@@ -45,8 +45,8 @@ TEST(two_campaigns_never_time_at_once) {
     const char *kernel =
         fixture("faults", "{`parameters`: {`FAULT`: [`needs_solitude`], `DELAY_US`: `range(12)`},"
                           " `default`: {`FAULT`: `needs_solitude`}}");
-    Run first = start_tiletune("tune", kernel, "--name", "one"),
-        second = start_tiletune("tune", kernel, "--name", "two");
+    Run first = start_tiletune("tune", kernel, "--name", "one", "--no-transfer"),
+        second = start_tiletune("tune", kernel, "--name", "two", "--no-transfer");
     expect_status(finish(first), 0);
     expect_status(finish(second), 0);
     expect_no_text(succeed("results", "one").out, "crash");
@@ -62,7 +62,7 @@ TEST(a_disturbed_timing_is_taken_again_and_marked) {
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
     start_command(NAMES("sh", "-c", "while :; do :; done"), NULL);
-    Run run = tiletune("tune", fixture("faults", "{}"), "--name", "crowded");
+    Run run = tiletune("tune", fixture("faults", "{}"), "--name", "crowded", "--no-transfer");
     sched_setaffinity(0, sizeof all, &all);
     expect_status(run, 0);
     json_t *row = json_array_get(results_of("crowded"), 0);
@@ -72,8 +72,9 @@ TEST(a_disturbed_timing_is_taken_again_and_marked) {
 
 TEST(a_time_of_zero_never_wins) {
     sabotage("clock");
-    Run run =
-        expect_status(tiletune("tune", fixture("faults", "{}"), "--name", "no time", "--json"), 1);
+    Run run = expect_status(
+        tiletune("tune", fixture("faults", "{}"), "--name", "no time", "--no-transfer", "--json"),
+        1);
     assert_int_equal(json_array_size(json_object_get(output_json(run), "best")), 0);
     expect_outcome(results_of("no time"), "none", "launch_error", "the timer gave 0 ms");
 }

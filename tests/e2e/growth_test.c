@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "core/package/package.h"
 #include "db/database.h"
 #include "tests/support/fleet_campaigns.h"
 #include "tests/support/home_database.h"
@@ -127,6 +128,27 @@ TEST(nothing_is_reused_that_a_header_or_a_limit_may_have_decided) {
     expect_refusal(tiletune("tune", kernel, "--name=copy"), 2, "setting.h");
 }
 
+// Schema 5 had no `key_base`, and a target's key began with the digest of the whole package.
+TEST(a_campaign_with_the_old_keys_grows_but_is_not_reused) {
+    use_new_home("old");
+    succeed("tune", kernel_of("[0]", ""), "--name=old");
+    Error error;
+    Package *package = package_from_json(ask("SELECT package FROM campaigns"), &error);
+    expect_done(package);
+    Device device = device_from_json(ask("SELECT device FROM targets"));
+    json_t *keyed = json_pack("[sisOo]", package_digest(package).hex, 0, "warm", parse("{`n`: 1}"),
+                              device_model_to_json(&device));
+    package_free(package);
+    run_sql(format("UPDATE campaigns SET key_base = NULL; UPDATE targets SET key = '%s'",
+                   hash_json(keep_json(keyed)).hex));
+    json_int_t before = last_measurement();
+    succeed("tune", kernel_of("[0, 1]", ""), "--name=old");
+    succeed("tune", kernel_of("[0, 1]", ""), "--name=old");
+    assert_string_equal(stages_since(before, "search"), "1:1");
+    succeed("tune", kernel_of("[0]", ""), "--name=new");
+    assert_string_equal(measured_by("new"), "1:0");
+}
+
 TEST(a_submitted_campaign_grows_and_reuses_too) {
     use_new_home("fleet");
     Server server = start_server(NO_OPTIONS);
@@ -183,5 +205,6 @@ RUN_TESTS(T(only_a_new_shape_or_value_is_measured),
           T(a_round_is_held_again_only_if_it_has_a_new_finalist),
           T(a_new_name_reuses_what_has_the_same_key),
           T(nothing_is_reused_that_a_header_or_a_limit_may_have_decided),
+          T(a_campaign_with_the_old_keys_grows_but_is_not_reused),
           T(a_submitted_campaign_grows_and_reuses_too),
           T(a_failed_compile_is_cached_unless_the_machine_caused_it))

@@ -30,7 +30,8 @@ TEST(each_step_may_fail_and_costs_one_trial) {
 TEST(every_prepare_is_released_even_if_it_declined) {
     const char *log = write_file("steps.log", "");
     set_variable("STEP_LOG", log);
-    succeed("tune", variant_of(fixture, "{`parameters`: {`WAY`: [`plain`, `declines`]}}"));
+    succeed("tune", variant_of(fixture, "{`parameters`: {`WAY`: [`plain`, `declines`]}}"),
+            "--no-transfer");
     const char *steps = read_file(log);
     assert_true(strlen(steps) >= 4);
     for (size_t i = 0; steps[i]; i += 2)
@@ -39,7 +40,7 @@ TEST(every_prepare_is_released_even_if_it_declined) {
 
 TEST(a_command_gets_parameters_and_its_files_are_pinned_and_cached) {
     const char *kernel = variant_of(fixture, "{`parameters`: {`LEVEL`: [1, 2]}}");
-    succeed("tune", kernel, "--name", "first");
+    succeed("tune", kernel, "--name", "first", "--no-transfer");
     json_t *second_level = row_with(results_of("first"), "{`LEVEL`: 2}");
     assert_string_equal(json_string_value(detail(second_level, "compiler_log")),
                         "optimising at level 2");

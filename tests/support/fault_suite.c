@@ -106,8 +106,9 @@ SUITE_TEST(compiles_that_end_badly_cost_one_trial_each) {
     sabotage("compiler");
     const char *kernel =
         faults_kernel(NAMES("does_not_compile", "compiler_crash", "compiler_hang", "compiler_hog"));
-    expect_sound_winner(succeed("tune", kernel, "--name", "bad compiles", "--compile-timeout", "6",
-                                "--max-memory", "900", "--jobs", "4", "--json"));
+    expect_sound_winner(succeed("tune", kernel, "--name", "bad compiles", "--no-transfer",
+                                "--compile-timeout", "6", "--max-memory", "900", "--jobs", "4",
+                                "--json"));
     json_t *rows = results_of("bad compiles");
     expect_outcome(rows, "does_not_compile", "compile_error", "faults.h");
     expect_outcome(rows, "compiler_crash", "compile_error", "the compiler was killed by SIGSEGV");
@@ -116,10 +117,19 @@ SUITE_TEST(compiles_that_end_badly_cost_one_trial_each) {
     assert_int_equal(*processes_with("internal"), 0);
 }
 
+// A row that is many times slower than a sound one is not checked, so the sound ones are delayed.
+static const char *with_delayed(const char *kernel, const char *sound) {
+    return variant_of(kernel, format("{`parameters`: {`DELAY_US`: [0, 20000]},"
+                                     " `default`: {`DELAY_US`: 20000},"
+                                     " `constraints`: [`(DELAY_US > 0) == (FAULT in [%s])`]}",
+                                     sound));
+}
+
 SUITE_TEST(finalists_face_what_one_comparison_misses) {
     const char *kernel =
-        faults_kernel(NAMES("dropped_tail", "loose_when_ragged", "broken_when_ragged",
-                            "fits_one_seed", "missing_barrier"));
+        with_delayed(faults_kernel(NAMES("dropped_tail", "loose_when_ragged", "broken_when_ragged",
+                                         "fits_one_seed", "missing_barrier")),
+                     "'none'");
     expect_sound_winner(succeed("tune", kernel, "--name", "subtle", "--json"));
     json_t *rows = results_of("subtle");
     expect_outcome(rows, "dropped_tail", "wrong", "on the check shape rows=1021");
@@ -131,10 +141,12 @@ SUITE_TEST(finalists_face_what_one_comparison_misses) {
 }
 
 SUITE_TEST(unordered_sums_may_differ_between_runs) {
-    succeed("tune",
-            fixture("faults", "{`unordered_sums`: true, `parameters`: {`FAULT`: [`none`, "
-                              "`unstable`, `missing_barrier`]}}"),
-            "--name", "unordered");
+    succeed(
+        "tune",
+        with_delayed(fixture("faults", "{`unordered_sums`: true, `parameters`: {`FAULT`: [`none`, "
+                                       "`unstable`, `missing_barrier`]}}"),
+                     "'none', 'unstable'"),
+        "--name", "unordered");
     json_t *rows = results_of("unordered");
     expect_outcome(rows, "unstable", "ok", "");
     expect_outcome(rows, "missing_barrier", "wrong", "the row at y[0, 0]");
@@ -154,7 +166,7 @@ SUITE_TEST(a_spec_can_allow_some_rows_more_error) {
 SUITE_TEST(a_device_that_fails_its_probe_is_retired) {
     const char *kernel = faults_kernel(NAMES("illegal_address", "imprecise"));
     sabotage("device");
-    expect_refusal(tiletune("tune", kernel, "--name", "retired"), 3,
+    expect_refusal(tiletune("tune", kernel, "--name", "retired", "--no-transfer"), 3,
                    "failed its probe and is retired");
     // No configuration is blamed for the device, and the campaign resumes once it is well.
     json_t *rows = results_of("retired");
