@@ -1,10 +1,10 @@
 #!/bin/sh
 # Tunes attention for about a minute, exports a header, and runs a program that uses it.
-# Usage: demo.sh BUILD [DURATION]
+# Usage: demo.sh BUILD [BUDGET], where BUDGET is an option of `tune`, such as --trials=20
 set -eu
 
 build=$1
-duration=${2:-50s}
+budget=${2:---time=50s}
 tiletune=$build/tiletune
 campaign=demo-$(date +%Y%m%d-%H%M%S)
 mkdir -p "$build/demo"
@@ -20,7 +20,7 @@ show() {
     "$@"
 }
 
-show "$tiletune" tune "$kernel" --name "$campaign" --time "$duration"
+show "$tiletune" tune "$kernel" --name "$campaign" "$budget"
 show "$tiletune" export "$campaign" -o "$build/demo/attention_tuned.h"
 # shellcheck disable=SC2086 # $CC may be several words
 show ${CC:-cc} -std=c99 -Wall -Wextra -DKERNEL="$kernel" -I"$build/demo" examples/use_header.c \

@@ -88,7 +88,7 @@ TEST(a_time_budget_ends_with_checked_winners) {
 
 TEST(ctrl_c_keeps_everything_and_the_name_resumes) {
     const char *kernel = large_saxpy();
-    Run run = start_tiletune("tune", kernel, "--name", "interrupted");
+    Run run = start_tiletune("tune", kernel, "--name", "interrupted", "--no-transfer");
     json_t *seen = wait_for_rows("interrupted", 5);
     expect_refusal(tiletune("tune", kernel, "--name", "interrupted"), 2,
                    "being tuned by another process");
@@ -101,16 +101,18 @@ TEST(ctrl_c_keeps_everything_and_the_name_resumes) {
     expect_refusal(tiletune("export", "interrupted"), 1, "provisional");
 
     size_t more = json_array_size(kept) + 3;
-    expect_text(
-        succeed("tune", kernel, "--name", "interrupted", "--trials", format("%zu", more)).err,
-        "Resuming after");
+    expect_text(succeed("tune", kernel, "--name", "interrupted", "--no-transfer", "--trials",
+                        format("%zu", more))
+                    .err,
+                "Resuming after");
     expect_kept(kept, results_of("interrupted"));
     assert_int_equal(json_array_size(results_of("interrupted")), more);
     assert_int_equal(json_array_size(keep_json(folder_list(sandbox("home/scratch")))), 0);
 }
 
 TEST(a_killed_worker_costs_no_trial) {
-    Run run = start_tiletune("tune", large_saxpy(), "--name", "survivor", "--trials", "60");
+    Run run = start_tiletune("tune", large_saxpy(), "--name", "survivor", "--no-transfer",
+                             "--trials", "60");
     wait_for_rows("survivor", 2);
     pid_t worker = *processes_with("worker");
     assert_true(worker > 0);
@@ -249,7 +251,8 @@ TEST(the_demo_falls_back_to_the_cpu_and_says_why) {
     set_variable("CUDA_VISIBLE_DEVICES", "");
     write_file("demo/build/.keep", "");
     assert_int_equal(symlink(tiletune_program(), sandbox("demo/build/tiletune")), 0);
-    Run run = expect_status(run_program("examples/demo.sh", sandbox("demo/build"), "12s"), 0);
+    Run run =
+        expect_status(run_program("examples/demo.sh", sandbox("demo/build"), "--trials=1"), 0);
     expect_text(run.out, "The demo runs on the CPU, because ");
     expect_text(run.out, "error <= 0.01: tiles of ");
 }

@@ -87,7 +87,7 @@ TEST(a_header_that_appears_earlier_in_the_search_is_a_change) {
         kernel_with("#include <op.h>",
                     format("{`flags`: [`-I%s`, `-I%s`]}", sandbox("first"), sandbox("second")));
     const char *table = tune_and_check(kernel, "shadowed");
-    succeed("tune", kernel, "--name", "cached");
+    succeed("tune", kernel, "--name", "cached", "--no-transfer");
     assert_true(json_is_true(detail(json_array_get(results_of("cached"), 0), "cached")));
     write_file("first/op.h", wrong);
     expect_stale(kernel, "shadowed", "first/op.h\" is new");
