@@ -50,10 +50,12 @@ def export_by_name(name: str, path: Path, connection: Connection, max_error: flo
     try:
         connection.run("export", name, **options)
     except Error as error:
-        if error.status != BAD_INPUT or not any(
-            release["name"] == name for release in connection.json("releases")
-        ):
+        if error.status != BAD_INPUT:
             raise
+        if all(release["name"] != name for release in connection.json("releases")):
+            raise Error(
+                f'there is no file or release "{name}", and as a campaign: {error}'
+            ) from None
         connection.run("export", release=name, **options)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import keyword
 from collections.abc import Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import torch
@@ -73,6 +74,9 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         """Those that were tuned."""
         return [dict(target["shape"]) for target in self.kernel.table.TABLE["targets"]]
 
+    def __deepcopy__(self, memo: object) -> "Operator":
+        return self  # as a function is, so that a model that holds one can be copied
+
     def schema(self) -> str:
         arguments = [
             f"Tensor{f'(a{place}!)' if name in self.kernel.updated else ''}? {argument}=None"
@@ -112,7 +116,7 @@ class Operator(CustomOpDef):  # type: ignore[misc]
             elif isinstance(value, str):
                 keys[self.key_arguments[argument]] = value
             else:
-                is_whole = isinstance(value, int | torch.SymInt | torch.SymBool)
+                is_whole = isinstance(value, Integral | torch.SymInt | torch.SymBool)
                 keys[self.key_arguments[argument]] = int(value) if is_whole else float(value)
         return tensors, keys
 
@@ -150,7 +154,7 @@ class Operator(CustomOpDef):  # type: ignore[misc]
                     value.is_neg(),
                 )
                 tensors.append(value)
-            elif value is None or isinstance(value, (int, float, str)):
+            elif value is None or isinstance(value, (int, float, str, Real)):
                 description.append(value)
             else:
                 return self.dispatch(given)
@@ -173,7 +177,13 @@ class Operator(CustomOpDef):  # type: ignore[misc]
     def dispatch(self, given: Json) -> Any:
         """PyTorch would drop these two kinds of derivative without a word."""
         if not is_compiling():
-            self.split(given)
+            _, keys = self.split(given)
+            # The dispatcher takes none of NumPy's numbers. A symbolic one must stay as it is.
+            given |= {
+                argument: keys[key]
+                for argument, key in self.key_arguments.items()
+                if isinstance(given.get(argument), Real)
+            }
         for argument, value in given.items():
             if not isinstance(value, torch.Tensor):
                 continue

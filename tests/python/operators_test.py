@@ -1,3 +1,4 @@
+import copy
 import json
 import runpy
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 import tiletune
+import numpy
 import torch
 from support import FIXTURES, ROOT, command, operators, raises, tuned, variables
 from tiletune import NotTuned
@@ -43,8 +45,9 @@ def test_outputs_scratch_tables_and_optional_tensors_are_provided():
     x, weight, bias = doubles(3, 5, 16), doubles(16), doubles(16)
     y, sums = power()(x=x, weight=weight, exponent=3)
     assert_close((y, sums), (weight * x**3, (weight * x**3).sum(-1)))
-    y, _ = power()(x=x, weight=weight, bias=bias, exponent=2)
+    y, _ = power()(x=x, weight=weight, bias=bias, exponent=numpy.int64(2))
     assert_close(y, weight * x**2 + bias)
+    assert copy.deepcopy(operators("power")).power is operators("power").power
 
 
 def test_the_shape_comes_from_the_tensors():
@@ -124,7 +127,7 @@ def test_a_slice_that_is_not_aligned_gives_the_right_result():
 
 def test_the_backward_kernel_gives_the_gradients():
     x, weight = doubles(2, 2, 16, requires_grad=True), doubles(16, requires_grad=True)
-    for exponent in (2, 3):
+    for exponent in (2, numpy.int32(3)):
         y, sums = power()(x=x, weight=weight, exponent=exponent)
         assert not sums.requires_grad
         wanted = torch.autograd.grad((weight * x**exponent).sin().sum(), (x, weight))
@@ -237,3 +240,13 @@ def test_the_example_fits_a_models_attention_to_the_operator():
     path = [str(ROOT / "examples/pytorch"), *sys.path]
     with mock.patch.multiple(sys, argv=["", "attention.tiletune"], path=path):
         runpy.run_path(str(FIXTURES / "attention_example.py"))
+
+
+def test_a_models_campaign_gives_an_operator_for_each_kernel():
+    config = {"model_type": "llama", "hidden_size": 64, "vocab_size": 99, "num_hidden_layers": 2}
+    Path("config.json").write_text(json.dumps(config))
+    kernels = FIXTURES.parent / "model_kernels"
+    options = "--name=model", "--tokens=4", "--trials=1"
+    command("tune", "--model=config.json", "--kernels", kernels, *options, check=True)
+    ops = tiletune.load("model")
+    assert sorted(ops) == ["linear", "norm"] and all(ops[name].shapes for name in ops)

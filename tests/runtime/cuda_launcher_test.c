@@ -158,6 +158,10 @@ TEST(a_struct_and_a_constant_are_passed_and_calls_take_turns) {
                                             "{`tensors`: {`x`: {`type`: `f32`, `shape`: [307]},"
                                             " `weights`: {`type`: `f32`, `shape`: [7]}}}",
                                             "x,weights,y"));
+    set_variable("DRIVER", "11080");
+    record(request, NULL, LAUNCH_FAILED);
+    expect_text(tiletune_error()->message, "update the driver");
+    set_variable("DRIVER", "99000");
     // The second stream is being captured. Events are numbered in the order of their making.
     for (uintptr_t stream = 77; stream < 200; stream += 100) {
         int changes = *context_changes;
