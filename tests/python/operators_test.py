@@ -6,8 +6,8 @@ import threading
 from pathlib import Path
 from unittest import mock
 
-import tiletune
 import numpy
+import tiletune
 import torch
 from support import FIXTURES, ROOT, command, operators, raises, tuned, variables
 from tiletune import NotTuned
