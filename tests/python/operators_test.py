@@ -201,7 +201,8 @@ def test_an_exported_file_needs_no_compiler_or_database():
 
 def test_load_takes_a_release_and_explains_a_bad_source():
     assert command("release", "v1", tuned("saxpy").name).returncode == 0
-    assert list(tiletune.load("v1")) == ["saxpy"]
+    with variables(PATH="/nowhere", CC="/nowhere"):  # the compile cache has its binary
+        assert list(tiletune.load("v1")) == ["saxpy"]
     with raises(tiletune.Error, "absent"):
         tiletune.load("absent")
     tuned("saxpy").export("saxpy.h", "header")

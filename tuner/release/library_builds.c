@@ -52,13 +52,16 @@ static bool has_binary(Selection *selection, const Recipe *recipe, const Device 
     Digest name = selection_binary_name(recipe, device);
     if (json_object_get(selection->binaries, name.hex))
         return true;
-    AUTO_TEXT Text cubin = {0};
-    json_auto_t *record = NULL;
-    json_auto_t *notes = cache_get_build(recipe->key, &cubin, &record);
-    AUTO_FREE char *change = dependencies_describe_change(
-        json_object_get(selection->package->dependencies, device->compiler), record, false);
-    return notes && !change &&
-           json_object_set_new(selection->binaries, name.hex, base64_encode(&cubin)) == 0;
+    AUTO_TEXT Text binary = {0};
+    const json_t *tuned = json_object_get(selection->package->dependencies, device->compiler);
+    bool found = cache_get_build_within(recipe->key, tuned, &binary);
+    if (!found) { // in a fleet, this machine's system files may differ from the workers'
+        json_auto_t *record = NULL;
+        json_auto_t *notes = cache_get_build(recipe->key, &binary, &record);
+        AUTO_FREE char *change = dependencies_describe_change(tuned, record, false);
+        found = notes && !change;
+    }
+    return found && json_object_set_new(selection->binaries, name.hex, base64_encode(&binary)) == 0;
 }
 
 static bool gather_for_device(Selection *selection, const Listing *listing, const Project *project,

@@ -114,6 +114,20 @@ json_t *cache_get_build(Digest key, Text *binary, json_t **dependencies) {
     return json_incref(json_object_get(stored, "notes"));
 }
 
+bool cache_get_build_within(Digest key, const json_t *known, Text *binary) {
+    AUTO_TEXT Text content = {0};
+    json_auto_t *stored = cache_get(key, &content);
+    const json_t *record = json_object_get(stored, "dependencies");
+    if (!record || !known)
+        return false;
+    json_auto_t *merged = json_deep_copy(known);
+    AUTO_FREE char *change = dependencies_describe_change(known, record, true);
+    if (change || dependencies_merge(merged, record))
+        return false;
+    text_append(binary, text_string(&content), content.length);
+    return true;
+}
+
 void cache_put_build(Digest key, const Text *binary, json_t *notes, json_t *dependencies) {
     json_auto_t *stored = json_pack("{sO sO}", "notes", notes, "dependencies", dependencies);
     if (stored)

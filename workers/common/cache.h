@@ -11,6 +11,8 @@ json_t *cache_get(Digest key, Text *binary);
 // The same for a build, which is a hit only while the record that was stored with it holds. The
 // record is then given in `dependencies`, unless that is NULL.
 json_t *cache_get_build(Digest key, Text *binary, json_t **dependencies);
+// A build that read only what this record has, even if that has since changed or gone.
+bool cache_get_build_within(Digest key, const json_t *known, Text *binary);
 void cache_put_build(Digest key, const Text *binary, json_t *notes, json_t *dependencies);
 // The same for a build that the compiler refused: the notes are those of its failed trial.
 json_t *cache_get_refusal(Digest key, json_t **dependencies);
