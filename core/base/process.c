@@ -222,6 +222,16 @@ size_t process_memory(pid_t process) {
     return bytes;
 }
 
+// A frozen process neither starts children nor reaps them, so their ids stay theirs.
+void process_kill_descendants(pid_t process) {
+    kill(process, SIGSTOP);
+    AUTO_FREE pid_t *children = children_of(process);
+    for (const pid_t *child = children; *child; child++) {
+        process_kill_descendants(*child);
+        kill(*child, SIGKILL);
+    }
+}
+
 // Children that existed before process_adopt_orphans: a shell's `> >(tee log)`, or for process 1
 // any daemon.
 static pid_t *earlier_children;

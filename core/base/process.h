@@ -48,6 +48,8 @@ char *process_describe_end(int status);
 
 // Resident bytes of a process and its descendants.
 size_t process_memory(pid_t process);
+// Freezes the process, and kills its descendants, in whatever groups they are.
+void process_kill_descendants(pid_t process);
 // From now on a descendant that loses its parent becomes this process's child, not init's.
 void process_adopt_orphans(void);
 // The same as process_memory, for all that process_kill_strays would kill.

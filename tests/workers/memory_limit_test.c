@@ -3,6 +3,7 @@
 
 // The process that eats never ends by itself, and whoever started it waits for it.
 #define EAT                                                                                        \
+    "#include <sys/syscall.h>\n"                                                                   \
     "#include <pthread.h>\n#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n"        \
     "static void eat(void) { static char *volatile block; block = malloc(60 << 20);"               \
     "    memset(block, 1, 60 << 20); }\n"                                                          \
@@ -17,7 +18,7 @@ TEST(a_kernels_descendants_count_however_they_hide) {
         "pthread_t thread;"
         "if (X == 1 && !fork()) { setsid(); if (!fork()) feast(0); _exit(0); }"
         "if (X == 2) pthread_create(&thread, 0, fork_in_thread, 0);"
-        "if (X == 3 && !fork()) { pthread_create(&thread, 0, feast, 0); pthread_exit(0); }"
+        "if (X == 3 && !fork()) { pthread_create(&thread, 0, feast, 0); syscall(SYS_exit, 0); }"
         "while (X) pause()");
     const char *source = format("%s/made.c", kernel);
     write_file(format("%s/made.c", strrchr(kernel, '/') + 1), format(EAT "%s", read_file(source)));

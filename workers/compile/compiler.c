@@ -26,6 +26,7 @@ static void serve_supervisor(void) {
     signal(SIGUSR1, kill_own_group);
     prctl(PR_SET_PDEATHSIG, SIGUSR1);
     signal(SIGTERM, SIG_IGN);
+    process_adopt_orphans(); // so that their memory counts as this compiler's
 }
 
 static bool compile_and_record(const Compilation *compilation, const char *binary, Error *error) {
@@ -56,7 +57,6 @@ bool compiler_main(const char *job_folder, Error *error) {
     if (string_equal(job_folder, CONFINEMENT_PROOF))
         return confinement_prove(error);
     serve_supervisor();
-    process_adopt_orphans();         // so that their memory counts as this compiler's
     setenv("TMPDIR", job_folder, 1); // so that a compiler that is killed leaves nothing behind
     AUTO_FREE char *recipe_path = path_join(job_folder, "recipe.json");
     AUTO_FREE char *binary = path_join(job_folder, "binary");

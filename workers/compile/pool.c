@@ -81,6 +81,7 @@ static bool runner_reports_dependencies(const Pool *pool) {
 static void stop_compiler(const Pool *pool, PoolEntry *entry) {
     if (!entry->compiler)
         return;
+    process_kill_descendants(entry->compiler); // or their memory would count as the kernel's
     pool->toolchain->processes->kill(pool->children, entry->compiler);
     entry->compiler = 0;
 }
