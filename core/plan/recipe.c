@@ -202,7 +202,7 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
                  const json_t *shape, int64_t seed, Error *error) {
     const Spec *spec = project->spec;
     const Device *device = &project->device;
-    recipe->json = recipe->origin = NULL;
+    recipe->json = recipe->config = recipe->shape = NULL;
     if (kind == PROGRAM_REFERENCE && spec->checks_against_default) {
         json_auto_t *standard = valid_default(project, shape, error);
         return standard &&
@@ -238,15 +238,16 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
                                    program_compiler(spec, kind, device), native ? device->name : "",
                                    native ? device->driver : "");
     recipe->key = hash_json(keyed);
-    recipe->origin =
-        json_pack("{si sO? sO}", "program", (int)kind, "config", config, "shape", shape);
+    recipe->config = json_incref((json_t *)config);
+    recipe->shape = json_incref((json_t *)shape);
     return true;
 }
 
 void recipe_free(Recipe *recipe) {
     json_decref(recipe->json);
-    json_decref(recipe->origin);
-    recipe->json = recipe->origin = NULL;
+    json_decref(recipe->config);
+    json_decref(recipe->shape);
+    recipe->json = recipe->config = recipe->shape = NULL;
 }
 
 Digest recipe_binary_name(const Recipe *recipe, const Device *device) {

@@ -25,13 +25,19 @@ bool project_open(Project *project, const Package *package, const Device *device
 bool project_move(Project *project, const Package *package, const Device *device, Error *error);
 void project_close(Project *project); // harmless on a zeroed one
 
+// Enough to make a recipe again from its project.
+typedef struct {
+    ProgramKind program;
+    json_t *config, *shape; // `config` may be NULL
+} RecipeOrigin;
+
 typedef struct {
     Plan plan;
     ProgramKind program;
     json_t *json;            // as it is hashed and sent
     Compilation compilation; // decoded from that
     Digest key;
-    json_t *origin; // {"program", "config", "shape"}: enough to make it again from the project
+    json_t *config, *shape; // what it was made for; `config` may be NULL
 } Recipe;
 
 // `config` matters only to the kernel, and `seed` only to the fill program's plan.

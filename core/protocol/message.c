@@ -296,23 +296,28 @@ static bool decode_fault(Message *message, Error *error) {
     return decoded;
 }
 
+static bool check_build_address(json_t *body, Error *error) {
+    const char *key;
+    json_int_t requester;
+    return unpack(body, error, "{ss s?I}", "key", &key, "for", &requester);
+}
+
 static json_t *encode_build(const Message *message) {
-    const RemoteBuildMessage *build = &message->build;
-    json_t *body =
-        build->content ? json_copy(build->content) : json_pack("{ss}", "key", build->key);
-    if (build->requester)
-        json_object_set_new(body, "for", json_integer(build->requester));
-    return body;
+    return build_request_to_json(&message->build);
 }
 
 static bool decode_build(Message *message, Error *error) {
-    RemoteBuildMessage *build = &message->build;
-    json_int_t requester = 0;
-    bool decoded = unpack(message->body, error, "{ss s?I}", "key", &build->key, "for", &requester);
-    build->requester = requester;
-    build->is_filled = json_object_get(message->body, "outcome");
-    build->content = message->body;
-    return decoded;
+    message->build = build_request_from_json(message->body);
+    return check_build_address(message->body, error);
+}
+
+static json_t *encode_built(const Message *message) {
+    return build_result_to_json(&message->built);
+}
+
+static bool decode_built(Message *message, Error *error) {
+    message->built = build_result_from_json(message->body);
+    return check_build_address(message->body, error);
 }
 
 static bool decode_foreign(Message *message, Error *error) {
@@ -341,7 +346,7 @@ static const struct {
     [MESSAGE_RECALL] = {encode_recall, decode_recall, false},
     [MESSAGE_ACKNOWLEDGE] = {encode_acknowledgement, decode_acknowledgement, false},
     [MESSAGE_BUILD] = {encode_build, decode_build, false},
-    [MESSAGE_BUILT] = {encode_build, decode_build, false},
+    [MESSAGE_BUILT] = {encode_built, decode_built, false},
     [MESSAGE_FOREIGN] = {NULL, decode_foreign, false},
 };
 
@@ -381,6 +386,8 @@ void message_free(Message *message) {
         free(message->results.items);
     } else if (message->type == MESSAGE_ACKNOWLEDGE) {
         free(message->acknowledgement.leases);
+    } else if (message->type == MESSAGE_BUILT) {
+        build_result_free(&message->built);
     }
     json_decref(message->body);
     message->body = NULL;

@@ -4,6 +4,7 @@
 
 #include "core/campaign/job.h"
 #include "core/protocol/link.h"
+#include "core/protocol/remote_build.h"
 #include "core/trial/trial_list.h"
 
 enum { MOST_SLOTS = 4096 };
@@ -49,14 +50,6 @@ typedef struct {
     TrialList trials; // not yet required to have times, since only the lease knows its stage
 } LeaseResult;
 
-// A request for a build, or its result. The coordinator only relays it.
-typedef struct {
-    const char *key;
-    int64_t requester; // the peer's id; 0 until the coordinator has added it
-    bool is_filled;    // a result that was not declined
-    json_t *content;   // the whole body, as the compiler pools write and read it
-} RemoteBuildMessage;
-
 // To send one, fill it in with borrowed values. One that was decoded needs message_free.
 typedef struct {
     MessageType type;
@@ -91,8 +84,9 @@ typedef struct {
         struct {
             ErrorKind kind;
             const char *message;
-        } fault;                  // fault and retired
-        RemoteBuildMessage build; // build and built
+        } fault; // fault and retired
+        BuildRequest build;
+        BuildResult built;
         int64_t foreign_protocol;
     };
     json_t *body; // what a decoded message's strings and JSON point into

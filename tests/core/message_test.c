@@ -25,6 +25,7 @@ static const struct {
     {MESSAGE_LEASE,
      "{`help`: 0, `jobs`: [{`id`: 1, `stage`: `check`, `shape`: {}, `configs`: [{}]}]}"},
     {MESSAGE_ACKNOWLEDGE, "{`ids`: [1], `stored`: true}"},
+    {MESSAGE_BUILD, "{`key`: `k`}"},
     {MESSAGE_BUILT, "{`key`: `k`}"},
 };
 
@@ -71,6 +72,26 @@ TEST(what_is_encoded_decodes_to_the_same) {
     }
 }
 
+TEST(a_relayed_build_keeps_its_outcome_and_binary) {
+    json_t *body = parse("{`key`: `k`, `for`: 7, `by`: `helper`, `binary`: `AAEC`,"
+                         " `dependencies`: {`files`: {}}, `outcome`: {`status`: `compile_error`,"
+                         " `message`: `why`, `details`: {`compile_ms`: 2.5, `registers`: 40}}}");
+    Error error;
+    AUTO_MESSAGE Message sent;
+    AUTO_MESSAGE Message relayed;
+    expect_done(message_decode(&sent, MESSAGE_BUILT, body, &error));
+    expect_done(message_decode(&relayed, MESSAGE_BUILT, keep_json(message_encode(&sent)), &error));
+    const BuildResult *result = &relayed.built;
+    assert_true(result->is_filled && result->requester == 7 && result->binary.length == 3);
+    assert_memory_equal(result->binary.bytes, "\0\1\2", 3);
+    assert_string_equal(result->helper, "helper");
+    assert_int_equal(result->outcome.status, STATUS_COMPILE_ERROR);
+    assert_string_equal(result->outcome.message, "why");
+    assert_true(trial_metric(&result->outcome, METRIC_COMPILE_TIME) == 2.5);
+    assert_int_equal(json_integer_at(result->outcome.details, "registers"), 40);
+    assert_true(json_equal(result->dependencies, json_object_get(body, "dependencies")));
+}
+
 TEST(a_result_keeps_its_fields_metrics_and_details) {
     json_t *body = parse(
         "{`results`: [{`id`: 7, `trials`: [null, {`status`: `ok`, `ms`: 1.5, `error`: 0.0,"
@@ -92,4 +113,5 @@ TEST(a_result_keeps_its_fields_metrics_and_details) {
 }
 
 RUN_TESTS(T(a_missing_or_mistyped_member_is_an_error), T(what_is_encoded_decodes_to_the_same),
+          T(a_relayed_build_keeps_its_outcome_and_binary),
           T(a_result_keeps_its_fields_metrics_and_details))

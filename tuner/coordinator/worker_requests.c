@@ -64,13 +64,12 @@ void relay_build_request(Coordinator *coordinator, RemoteWorker *requester, Mess
         requester->device_run ? choose_helper(coordinator, requester->device_run) : NULL;
     if (!helper) {
         coordinator_send(coordinator, requester,
-                         &(Message){MESSAGE_BUILT, .build.key = request->build.key});
+                         &(Message){MESSAGE_BUILT, .built.key = request->build.key});
         return;
     }
     helper->remote_builds++;
     request->build.requester = requester->peer.id;
-    json_object_set_new(request->build.content, "device",
-                        device_model_to_json(&requester->device_run->device));
+    request->build.device = requester->device_run->device;
     coordinator_send(coordinator, helper, request);
 }
 
@@ -78,13 +77,13 @@ void relay_build_result(Coordinator *coordinator, RemoteWorker *helper, Message 
     if (!helper->remote_builds)
         return;
     helper->remote_builds--;
-    RemoteWorker *requester = admission_find(coordinator, (uint32_t)result->build.requester);
+    RemoteWorker *requester = admission_find(coordinator, (uint32_t)result->built.requester);
     if (!requester || requester->run != helper->run)
         return;
-    bool is_filled = result->build.is_filled;
+    bool is_filled = result->built.is_filled;
     helper->builds += is_filled;
     coordinator->counters[COUNTER_BUILDS_RELAYED] += is_filled;
-    json_object_set_new(result->build.content, "by", json_string(helper->name));
+    result->built.helper = helper->name;
     coordinator_send(coordinator, requester, result);
 }
 

@@ -170,9 +170,9 @@ static bool obey(Assignment *assignment, WorkerState *worker_state, const Messag
     if (type == MESSAGE_LEASE && supervisor)
         return take_leases(assignment, worker_state, message, error);
     if (type == MESSAGE_BUILD && assignment->compile_service)
-        return compile_service_request(assignment->compile_service, message->build.content, error);
+        return compile_service_request(assignment->compile_service, &message->build, error);
     if (type == MESSAGE_BUILT && supervisor && supervisor_pool(supervisor))
-        return pool_deliver(supervisor_pool(supervisor), message->build.content, error);
+        return pool_deliver(supervisor_pool(supervisor), &message->built, error);
     if (type == MESSAGE_RECALL && supervisor) {
         supervisor_recall(supervisor, message->recall);
         outbox_recall(&worker_state->outbox);
@@ -202,10 +202,9 @@ static bool advance_compile_service(CompileService *compile_service, WorkerState
                                     Error *error) {
     if (!compile_service_advance(compile_service, error))
         return false;
-    for (json_t *build_result; (build_result = take_build_result(compile_service));
-         json_decref(build_result))
-        connection_send(&worker_state->connection,
-                        &(Message){MESSAGE_BUILT, .build.content = build_result});
+    for (BuildResult result; take_build_result(compile_service, &result);
+         build_result_free(&result))
+        connection_send(&worker_state->connection, &(Message){MESSAGE_BUILT, .built = result});
     return true;
 }
 
@@ -229,10 +228,9 @@ void assignment_advance(Assignment *assignment, WorkerState *worker_state) {
         connection_send(&worker_state->connection,
                         &(Message){MESSAGE_DEPENDENCIES, assignment->message.assignment,
                                    .dependencies = record});
-    for (json_t *order; pool && assignment->help && (order = pool_delegate(pool, assignment->help));
-         json_decref(order))
-        connection_send(&worker_state->connection,
-                        &(Message){MESSAGE_BUILD, .build.content = order});
+    BuildRequest request;
+    while (pool && assignment->help && pool_delegate(pool, assignment->help, &request))
+        connection_send(&worker_state->connection, &(Message){MESSAGE_BUILD, .build = request});
 }
 
 // For the job in hand. The rest of the 2 s that a stop may take is for reporting it.

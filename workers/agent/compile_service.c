@@ -8,7 +8,8 @@
 #include "core/spec/toolchain.h"
 
 typedef struct {
-    json_t *request;
+    Digest key;
+    int64_t requester;
     const Build *build; // NULL if it is declined
 } RemoteBuild;
 
@@ -39,8 +40,6 @@ CompileService *compile_service_open(const Package *package, const Device *toolc
 void compile_service_close(CompileService *compile_service) {
     if (!compile_service)
         return;
-    for (size_t i = 0; i < compile_service->count; i++)
-        json_decref(compile_service->remote_builds[i].request);
     free(compile_service->remote_builds);
     pool_close(compile_service->pool);
     process_kill_strays(NULL, 0);
@@ -61,34 +60,33 @@ static bool is_shape_of(const Spec *spec, const json_t *shape) {
     return json_is_object(shape);
 }
 
-static bool make_recipe(CompileService *compile_service, const json_t *request, Recipe *recipe) {
+static bool make_recipe(CompileService *compile_service, const BuildRequest *request,
+                        Recipe *recipe) {
     const Spec *spec = compile_service->package->spec;
-    Device device = device_from_json(json_object_get(request, "device"));
+    Device device = request->device;
     memcpy(device.tools, compile_service->toolchain.tools,
            sizeof device.tools); // others give another key
-    json_int_t program = json_integer_at(request, "program");
-    const json_t *config = json_object_get(request, "config"),
-                 *shape = json_object_get(request, "shape");
+    ProgramKind program = request->origin.program;
+    const json_t *config = request->origin.config, *shape = request->origin.shape;
     Error ignored;
-    return toolchain_serves(&compile_service->toolchain, &device) && program >= 0 &&
-           program < PROGRAM_COUNT &&
+    return toolchain_serves(&compile_service->toolchain, &device) && program < PROGRAM_COUNT &&
            (program == PROGRAM_KERNEL || spec->programs[program].source) &&
            space_point(spec, config) != NO_POINT && is_shape_of(spec, shape) &&
            project_move(&compile_service->project, compile_service->package, &device, &ignored) &&
-           recipe_make(recipe, &compile_service->project, (ProgramKind)program, config, shape, 0,
-                       &ignored);
+           recipe_make(recipe, &compile_service->project, program, config, shape, 0, &ignored);
 }
 
-bool compile_service_request(CompileService *compile_service, json_t *request, Error *error) {
+bool compile_service_request(CompileService *compile_service, const BuildRequest *request,
+                             Error *error) {
     RemoteBuild *remote_build = APPEND(compile_service->remote_builds, compile_service->count);
-    remote_build->request = json_incref(request);
+    *remote_build = (RemoteBuild){request->key, .requester = request->requester};
     Recipe recipe;
     if (!make_recipe(compile_service, request, &recipe))
         return true;
     if (!compile_service->pool)
         compile_service->pool = pool_open(&compile_service->project, compile_service->scratch.path,
                                           compile_service->limits, error);
-    if (compile_service->pool && string_equal(recipe.key.hex, json_text_at(request, "key")))
+    if (compile_service->pool && string_equal(recipe.key.hex, request->key.hex))
         remote_build->build = pool_request(compile_service->pool, &recipe);
     recipe_free(&recipe);
     return compile_service->pool;
@@ -98,24 +96,21 @@ bool compile_service_advance(CompileService *compile_service, Error *error) {
     return !compile_service->pool || pool_advance(compile_service->pool, true, error);
 }
 
-json_t *take_build_result(CompileService *compile_service) {
+bool take_build_result(CompileService *compile_service, BuildResult *result) {
     for (size_t i = 0; i < compile_service->count; i++) {
         RemoteBuild remote_build = compile_service->remote_builds[i];
         if (remote_build.build && !remote_build.build->finished)
             continue;
-        json_t *build_result =
-            remote_build.build
-                ? pool_ship(compile_service->pool, remote_build.build)
-                : json_pack("{ss}", "key", json_text_at(remote_build.request, "key"));
-        json_object_set(build_result, "for", json_object_get(remote_build.request, "for"));
+        *result = remote_build.build ? pool_ship(compile_service->pool, remote_build.build)
+                                     : (BuildResult){.key = remote_build.key};
+        result->requester = remote_build.requester;
         if (remote_build.build)
             pool_release(compile_service->pool, remote_build.build);
-        json_decref(remote_build.request);
         compile_service->remote_builds[i] =
             compile_service->remote_builds[--compile_service->count];
-        return build_result;
+        return true;
     }
-    return NULL;
+    return false;
 }
 
 bool compile_service_is_busy(const CompileService *compile_service) {

@@ -11,10 +11,10 @@ CompileService *compile_service_open(const Package *package, const Device *toolc
                                      JobSettings settings, SupervisorLimits limits, Error *error);
 void compile_service_close(CompileService *compile_service); // accepts NULL
 
-// Takes a request: what pool_delegate gave, with the "device" and whom it is "for". A request whose
-// key is not the one that this machine's own recipe has is declined.
-bool compile_service_request(CompileService *compile_service, json_t *request, Error *error);
+// The request is declined unless this machine's own recipe has the same key.
+bool compile_service_request(CompileService *compile_service, const BuildRequest *request,
+                             Error *error);
 bool compile_service_advance(CompileService *compile_service, Error *error);
-// The answer to a request, as pool_ship gives it and with its "for"; or NULL if none is ready.
-json_t *take_build_result(CompileService *compile_service);
+// Gives the answer to a request, which the caller frees. False if none is ready.
+bool take_build_result(CompileService *compile_service, BuildResult *result);
 bool compile_service_is_busy(const CompileService *compile_service);

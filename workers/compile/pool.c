@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/base/base64.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/process.h"
@@ -22,10 +21,10 @@ enum { MOST_IDLE_BUILDS = 64, MOST_KILLS = 3 };
 static const double MEMORY_CHECK_INTERVAL = 0.1, DELEGATION_SECONDS = 30;
 
 typedef struct {
-    Build build; // first, so that a Build is its PoolEntry
-    ProgramKind program;
+    Build build;         // first, so that a Build is its PoolEntry
+    RecipeOrigin origin; // owned
     Compilation compilation;
-    json_t *origin, *dependencies;
+    json_t *dependencies;
     size_t holders;
     pid_t compiler; // 0 unless running
     double started;
@@ -92,7 +91,8 @@ static void drop(Pool *pool, size_t index) {
     AUTO_FREE char *binary = path_join(pool->folder, entry->build.key.hex);
     unlink(binary);
     json_decref(entry->compilation.json);
-    json_decref(entry->origin);
+    json_decref(entry->origin.config);
+    json_decref(entry->origin.shape);
     json_decref(entry->dependencies);
     trial_free(&entry->build.outcome);
     free(entry);
@@ -149,9 +149,8 @@ const Build *pool_request(Pool *pool, const Recipe *recipe) {
     }
     PoolEntry *entry = allocate(1, sizeof *entry);
     *entry = (PoolEntry){{.key = recipe->key, .outcome = trial_make()},
-                         recipe->program,
+                         {recipe->program, json_incref(recipe->config), json_incref(recipe->shape)},
                          recipe->compilation,
-                         json_incref(recipe->origin),
                          .holders = 1};
     json_incref(entry->compilation.json);
     *APPEND(pool->entries, pool->count) = entry;
@@ -189,7 +188,7 @@ static json_t *unless_defined(const json_t *names, const json_t *defines) {
 
 static bool start(Pool *pool, PoolEntry *entry, Error *error) {
     json_auto_t *encoded = json_copy(entry->compilation.json);
-    if (entry->program == PROGRAM_KERNEL)
+    if (entry->origin.program == PROGRAM_KERNEL)
         json_object_set_new(encoded, "withheld",
                             unless_defined(pool->withheld, entry->compilation.defines));
     pid_t compiler =
@@ -355,7 +354,7 @@ json_t *pool_take_dependencies(Pool *pool) {
     return pins_take_news(&pool->pins);
 }
 
-json_t *pool_delegate(Pool *pool, size_t most) {
+bool pool_delegate(Pool *pool, size_t most, BuildRequest *request) {
     size_t away = 0, ahead = pool_running(pool);
     for (size_t i = 0; i < pool->count; i++)
         away += is_away(pool->entries[i]);
@@ -365,40 +364,38 @@ json_t *pool_delegate(Pool *pool, size_t most) {
             entry->delegated != 0)
             continue;
         entry->delegated = clock_now();
-        json_t *request = json_pack("{ss}", "key", entry->build.key.hex);
-        json_object_update(request, entry->origin);
-        return request;
+        *request = (BuildRequest){entry->build.key, .origin = entry->origin};
+        return true;
     }
-    return NULL;
+    return false;
 }
 
-json_t *pool_ship(const Pool *pool, const Build *build) {
+BuildResult pool_ship(const Pool *pool, const Build *build) {
     AUTO_FREE char *path = path_join(pool->folder, build->key.hex);
     AUTO_TEXT Text binary = {0};
     Error ignored;
-    json_t *build_result = json_pack("{ss}", "key", build->key.hex);
     bool fits = build->outcome.status != STATUS_OK || (file_read(path, "", &binary, &ignored) &&
                                                        binary.length < LARGEST_WORKER_MESSAGE / 2);
     // A compiler that was killed here gets another chance over there.
-    if (fits && !build->outcome.killed)
-        json_object_update_new(build_result,
-                               json_pack("{so so sO*}", "outcome", trial_to_json(&build->outcome),
-                                         "binary", base64_encode(&binary), "dependencies",
-                                         ((const PoolEntry *)build)->dependencies));
-    return build_result;
+    if (!fits || build->outcome.killed)
+        return (BuildResult){.key = build->key};
+    BuildResult result = {build->key, .is_filled = true, .outcome = trial_copy(&build->outcome),
+                          .binary = binary,
+                          .dependencies = json_incref(((const PoolEntry *)build)->dependencies)};
+    binary = (Text){0};
+    return result;
 }
 
-bool pool_deliver(Pool *pool, const json_t *build_result, Error *error) {
-    PoolEntry *entry = find(pool, json_text_at(build_result, "key"));
+bool pool_deliver(Pool *pool, const BuildResult *result, Error *error) {
+    PoolEntry *entry = find(pool, result->key.hex);
     if (!entry || entry->build.finished || entry->delegated <= 0)
         return true;
-    const json_t *outcome = json_object_get(build_result, "outcome");
-    int status = names_find(status_names, json_text_at(outcome, "status"));
+    Status status = result->outcome.status;
     entry->delegated = -1;
     // A compiler that was merely slow over there gets another chance here.
-    if (status != STATUS_OK && status != STATUS_COMPILE_ERROR)
+    if (!result->is_filled || (status != STATUS_OK && status != STATUS_COMPILE_ERROR))
         return true;
-    json_t *record = json_object_get(build_result, "dependencies");
+    json_t *record = result->dependencies;
     json_auto_t *here = dependencies_now(record);
     AUTO_FREE char *difference = dependencies_describe_change(record, here, false);
     if (!record || difference || json_object_get(record, "unsettled"))
@@ -407,15 +404,15 @@ bool pool_deliver(Pool *pool, const json_t *build_result, Error *error) {
     if (status != STATUS_OK || !runner_reports_dependencies(pool))
         pins_add(&pool->pins, record);
     Trial *own = &entry->build.outcome;
-    trial_note_all(own, json_object_get(outcome, "details"));
-    trial_note(own, "compiled_by", json_string(json_text_at(build_result, "by")));
+    json_auto_t *reported = trial_details_to_json(&result->outcome);
+    trial_note_all(own, reported);
+    trial_note(own, "compiled_by", json_string(result->helper ? result->helper : ""));
     if (status != STATUS_OK) {
-        trial_fail(own, STATUS_COMPILE_ERROR, "%s", json_text_at(outcome, "message"));
+        trial_fail(own, STATUS_COMPILE_ERROR, "%s", result->outcome.message);
         entry->build.finished = true;
         return true;
     }
-    AUTO_TEXT Text binary = base64_decode(json_object_get(build_result, "binary"));
     json_auto_t *notes = trial_details_to_json(own);
-    cache_put_build(entry->build.key, &binary, notes, record);
-    return publish(pool, entry, &binary, error);
+    cache_put_build(entry->build.key, &result->binary, notes, record);
+    return publish(pool, entry, &result->binary, error);
 }

@@ -4,8 +4,7 @@
 
 #include <sys/types.h>
 
-#include "core/plan/recipe.h"
-#include "core/trial/trial.h"
+#include "core/protocol/remote_build.h"
 
 typedef struct {
     int jobs;
@@ -46,11 +45,9 @@ json_t *pool_take_dependencies(Pool *pool);
 // Compiling elsewhere. The pool still makes a delegated build itself when it has nothing else to
 // do, or when the answer is late, so an answer may never come.
 
-// The oldest build that would have to wait for a compiler here, as {"key"} and its recipe's origin;
-// or NULL if there is none, or if `most` are away already.
-json_t *pool_delegate(Pool *pool, size_t most);
-// A finished build as {"key", "outcome", "binary", "dependencies"}, for pool_deliver in another
-// pool.
-json_t *pool_ship(const Pool *pool, const Build *build);
-// Without an outcome, the build was declined.
-bool pool_deliver(Pool *pool, const json_t *build_result, Error *error);
+// Gives the oldest build that would have to wait for a compiler here. The request borrows from the
+// pool. False if there is none, or if `most` are away already.
+bool pool_delegate(Pool *pool, size_t most, BuildRequest *request);
+// A finished build, for pool_deliver in another pool. The caller frees it.
+BuildResult pool_ship(const Pool *pool, const Build *build);
+bool pool_deliver(Pool *pool, const BuildResult *result, Error *error);
