@@ -6,6 +6,10 @@
 #include "core/plan/recipe.h"
 #include "core/space/space.h"
 
+// Later shapes get only the checks that are about the shape itself, so that a long list starts
+// soon. A fault that those miss ends the campaign when a worker meets it.
+enum { MOST_THOROUGH_SHAPES = 200 };
+
 static char *describe_extent(const Extent *extent) {
     Text text = {0};
     for (size_t i = 0; i < extent->rank; i++)
@@ -49,7 +53,19 @@ static bool check_plans(const Project *project, const json_t *shape, const json_
     return true;
 }
 
-static bool check_shape(const Project *project, const json_t *shape, Error *error) {
+static bool check_tensors(const Project *project, const Space *space, Error *error) {
+    const Spec *spec = project->spec;
+    Plan plan;
+    bool valid = plan_make(spec, PROGRAM_REFERENCE, &space->variables, &plan, error);
+    for (size_t i = 0; valid && i < spec->tensor_count; i++)
+        valid =
+            !spec->tensors[i].fill.file || spec->tensors[i].fill.repeat ||
+            check_tensor_file(project->package, &spec->tensors[i], &plan.tensors[i].shape, error);
+    return valid;
+}
+
+static bool check_shape(const Project *project, const json_t *shape, bool is_thorough,
+                        Error *error) {
     const Spec *spec = project->spec;
     Space space = space_make(spec, shape, &project->device);
     json_auto_t *standard = space_default(&space, project->variant);
@@ -58,7 +74,8 @@ static bool check_shape(const Project *project, const json_t *shape, Error *erro
     double count;
     if (!space_test(&space, space_point(spec, standard), &broken, error) ||
         (broken && !space_is_empty(&space, NULL, &empty, error)) ||
-        !check_plans(project, shape, broken ? NULL : standard, true, error) ||
+        !(is_thorough ? check_plans(project, shape, broken ? NULL : standard, true, error)
+                      : check_tensors(project, &space, error)) ||
         (spec->traits->runs_kernels && !plan_check_fills(spec, &space.variables, error)) ||
         (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &count, error)) ||
         (spec->bytes.tree && !formula_number(&spec->bytes, &space.variables, &count, error)))
@@ -67,8 +84,9 @@ static bool check_shape(const Project *project, const json_t *shape, Error *erro
         space_explain_empty(&space, error);
         return false;
     }
-    json_auto_t *checks =
-        check_shapes_are_made_up(spec) ? NULL : project_check_shapes(project, standard, shape);
+    json_auto_t *checks = !is_thorough || check_shapes_are_made_up(spec)
+                              ? NULL
+                              : project_check_shapes(project, standard, shape);
     for (size_t i = 0; i < json_array_size(checks); i++) {
         AUTO_FREE char *text = settings_to_text(json_array_get(checks, i));
         if (!check_plans(project, json_array_get(checks, i), standard, false, error))
@@ -82,7 +100,7 @@ bool preflight(const Package *package, const json_t *shapes, const Device *devic
     bool valid = project_open(&project, package, device, error);
     for (size_t i = 0; valid && i < json_array_size(shapes); i++) {
         AUTO_FREE char *text = settings_to_text(json_array_get(shapes, i));
-        valid = check_shape(&project, json_array_get(shapes, i), error) ||
+        valid = check_shape(&project, json_array_get(shapes, i), i < MOST_THOROUGH_SHAPES, error) ||
                 fail(error, error->kind, "%s (for %s)", error->message, text);
     }
     project_close(&project);
