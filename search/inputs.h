@@ -15,6 +15,7 @@ typedef struct {
     uint64_t compiled; // a bit for each parameter that changes the binary
     bool may_stop;     // something other than `trials` may end the search before the space does
     bool frontier;     // seek the fastest for every error, not only for `max_error`
+    bool is_brief;     // one of many short searches, whose proposals must be cheap
 } SearchSettings;
 
 typedef struct {

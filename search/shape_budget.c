@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-// Guesses, which count as one measurement.
+// Guesses, for before there are measurements.
 static const double USUAL_FIXED_SECONDS = 0.3, USUAL_TRIAL_SECONDS = 0.05;
 static const double FIXED_MARGIN = 1.1;
 // A search's length, as a multiple of an even share.
-static const double SHALLOW = 0.7, DEEP = 2.5;
+static const double SHALLOW = 0.7, DEEP = 2.5, FOR_SUGGESTIONS = 4;
 static const double FAR = 3; // doublings
 static const double LEAST_GAIN = 0.02;
 // A shape with nothing valid yet gets this many trials, however short the time is.
@@ -17,10 +17,18 @@ void shape_effort_add_trial(ShapeEffort *effort, double cost, double seconds) {
     *(effort->trials++ ? &effort->search_seconds : &effort->fixed_seconds) += seconds;
     if (!(cost > 0) || (effort->best_cost && cost >= effort->best_cost))
         return;
-    if (effort->trials > 1 + effort->suggestions &&
+    if (effort->trials > effort->suggested_until &&
         (!effort->best_cost || cost < effort->best_cost * (1 - LEAST_GAIN)))
         effort->last_gain = effort->trials;
     effort->best_cost = cost;
+}
+
+void shape_effort_add_suggestions(ShapeEffort *effort, size_t count, size_t pending) {
+    size_t before = effort->trials + pending;
+    before += !before; // the default
+    if (count)
+        effort->suggested_until =
+            count + (before > effort->suggested_until ? before : effort->suggested_until);
 }
 
 void shape_budget_note_end(ShapeBudget *budget, const ShapeEffort *effort) {
@@ -45,12 +53,16 @@ static bool near_winners_fall_short(const ShapeEffort *effort) {
 
 bool shape_budget_allows_trial(const ShapeBudget *budget, const ShapeEffort *effort,
                                size_t pending) {
-    if (!effort->best_cost && !pending && effort->trials < TRIALS_FOR_ANY_RESULT)
+    // The last shapes have nobody to save time for, so only the deadline ends their searches.
+    if (budget->all_have_begun ||
+        (!effort->best_cost && !pending && effort->trials < TRIALS_FOR_ANY_RESULT))
         return true;
     double spare =
         budget->seconds_left - (double)budget->shapes_left * shape_budget_fixed_seconds(budget);
-    double allowed = (near_winners_fall_short(effort) ? DEEP : SHALLOW) * spare * effort->share /
-                     budget->shares_left;
+    double depth = effort->trials + pending < effort->suggested_until ? FOR_SUGGESTIONS
+                   : near_winners_fall_short(effort)                  ? DEEP
+                                                                      : SHALLOW;
+    double allowed = depth * spare * effort->share / budget->shares_left;
     double each = (USUAL_TRIAL_SECONDS + effort->search_seconds) / fmax(1, (double)effort->trials);
     return effort->search_seconds + (double)pending * each < allowed;
 }

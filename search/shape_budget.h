@@ -5,20 +5,21 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// What one shape has spent and found. Its owner sets the first three.
+// What one shape has spent and found. Its owner sets the first two.
 typedef struct {
     double share;
-    double distance;    // to the nearest shape with a winner, when it began; infinity if none
-    size_t suggestions; // winners of near shapes that it tries after the default
+    double distance;        // to the nearest shape with a winner; infinity if there is none
+    size_t suggested_until; // the trials that it has had once the near winners are tried
     size_t trials, last_gain;
     double best_cost; // 0 until a trial meets the error budget
     double search_seconds, fixed_seconds;
 } ShapeEffort;
 
-// Its owner keeps the first three up to date. They count the shapes that have not ended.
+// Its owner keeps the first four up to date. They count the shapes that have not ended.
 typedef struct {
     double seconds_left, shares_left;
     size_t shapes_left;
+    bool all_have_begun;
     double fixed_seconds; // of the shapes that have ended
     size_t shapes_ended;
 } ShapeBudget;
@@ -31,6 +32,8 @@ void shape_budget_note_end(ShapeBudget *budget, const ShapeEffort *effort);
 double shape_budget_fixed_seconds(const ShapeBudget *budget);
 // The shape's even part of the time that is left.
 double shape_budget_even_seconds(const ShapeBudget *budget, const ShapeEffort *effort);
+// Notes that so many winners of near shapes are next, after the `pending` trials.
+void shape_effort_add_suggestions(ShapeEffort *effort, size_t count, size_t pending);
 // Whether it may start another trial, beside the `pending` ones.
 bool shape_budget_allows_trial(const ShapeBudget *budget, const ShapeEffort *effort,
                                size_t pending);

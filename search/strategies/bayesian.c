@@ -12,8 +12,9 @@ enum {
     MOST_RESULTS_KEPT = 256,
     MOST_CELLS = 3 << 20, // rows times candidates
     MOST_SAMPLED = 6144,
-    CENTRES = 12,       // the best results, whose surroundings a sampled pool starts with
-    NEW_NEIGHBOURS = 96 // of each result that enters the best few
+    MOST_IF_BRIEF = 1024, // candidates, listed or sampled
+    CENTRES = 12,         // the best results, whose surroundings a sampled pool starts with
+    NEW_NEIGHBOURS = 96   // of each result that enters the best few
 };
 
 typedef struct {
@@ -81,6 +82,10 @@ static bool rebuild(Bayesian *bayesian, const Evidence *evidence, Error *error) 
     bayesian->results_taken = evidence->own.count;
     bayesian->pool_is_whole = size && size <= MOST_LISTED && size * rows <= MOST_CELLS;
     size_t sampled = MOST_CELLS / rows < MOST_SAMPLED ? MOST_CELLS / rows : MOST_SAMPLED;
+    if (evidence->settings.is_brief) {
+        bayesian->pool_is_whole &= size <= MOST_IF_BRIEF;
+        sampled = MOST_IF_BRIEF;
+    }
     close_surrogates(bayesian);
     candidates_close(&bayesian->pool);
     candidates_open(&bayesian->pool, &bayesian->features,

@@ -35,8 +35,6 @@ void coordinator_free(Coordinator *coordinator) {
 }
 
 void coordinator_add_run(Coordinator *coordinator, CampaignRun *run) {
-    if (run->setup.submit_options) // `tune` has asked its own machine
-        sources_find(run);
     *APPEND(coordinator->runs, coordinator->run_count) = run;
     coordinator->schedule_is_urgent = coordinator->has_more_to_do = true;
 }

@@ -6,8 +6,9 @@
 #include "core/package/descriptor.h"
 
 enum { MOST_LOSSES = 3 };
-// Of shapes that take turns. Each holds a model in memory here, and its tensors on a device.
-enum { MOST_OPEN_SHAPES = 32, MORE_OPEN_SHAPES_A_WORKER = 2 };
+// Of shapes that take turns. Each holds a model in memory here, and its tensors on a device. The
+// fewer are open, the more winners each can start from.
+enum { MOST_OPEN_FOR_COMPILERS = 32, OPEN_SHAPES_A_WORKER = 2, FEWEST_OPEN_SHAPES = 2 };
 // A submission's deadline allows no lateness, so its plan aims this much of its time earlier.
 static const double DEADLINE_MARGIN = 0.05, MOST_DEADLINE_MARGIN_SECONDS = 60;
 
@@ -120,9 +121,14 @@ DeviceRun *run_add_device(CampaignRun *run, const Device *device) {
                               shape_queue_make(run->setup.campaign, run->setup.budget.shares),
                               .last_present = clock_now()};
     device_run->budget.deadline = planned_end(run);
-    device_run->left_at_result = device_run->shapes.budget.seconds_left =
-        device_run->budget.deadline - clock_now();
+    device_run->shapes.budget.seconds_left = device_run->budget.deadline - clock_now();
     return device_run;
+}
+
+static size_t most_open_shapes(const DeviceRun *device_run) {
+    size_t for_compilers = device_run->budget.compilers * 3 / 4;
+    return FEWEST_OPEN_SHAPES + OPEN_SHAPES_A_WORKER * device_run->workers +
+           (for_compilers < MOST_OPEN_FOR_COMPILERS ? for_compilers : MOST_OPEN_FOR_COMPILERS);
 }
 
 static bool can_open_shape(const DeviceRun *device_run) {
@@ -131,8 +137,8 @@ static bool can_open_shape(const DeviceRun *device_run) {
     double needed = open ? (double)(open + 1) * shape_budget_fixed_seconds(&shapes->budget) : 0;
     return shapes->unopened && !device_run->awaits_sources &&
            (!shapes->takes_turns ||
-            (open < MOST_OPEN_SHAPES + MORE_OPEN_SHAPES_A_WORKER * device_run->workers &&
-             shapes->budget.seconds_left > needed && timekeeper_has_room(&device_run->timekeeper)));
+            (open < most_open_shapes(device_run) && shapes->budget.seconds_left > needed &&
+             timekeeper_has_room(&device_run->timekeeper)));
 }
 
 bool device_run_is_due_a_shape(const DeviceRun *device_run) {
@@ -201,6 +207,7 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
         device_run->next_tuner++;
         if (!timekeeper_admit(&device_run->timekeeper, lease.tuner))
             continue;
+        shape_queue_suggest(&device_run->shapes, lease.tuner);
         Error error;
         if (!next_job_of(device_run->run, lease.tuner, &lease.job, &error))
             run_fail(device_run->run, &error);
@@ -213,7 +220,8 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
     return (Lease){0};
 }
 
-// Compiles and runs overlap, so a job is charged the time since the result before it.
+// Compiles and runs overlap, so a job is charged the time since the result before it. The first is
+// charged nothing, since later shapes need not wait for a worker and its first builds.
 static void charge(DeviceRun *device_run, const Lease *lease, const TrialList *trials) {
     if (!lease->tuner->shape_budget || !trial_list_has_trial(trials))
         return;

@@ -6,36 +6,24 @@
 #include "db/priors.h"
 #include "tuner/coordinator/sources.h"
 
-enum { NEAR_SHAPES = 24, MOST_SUGGESTIONS = 10 };
 // Shapes that take turns leave this share of their time to the finalists.
 static const double FINALS_SHARE = 0.3;
-
-// A winner's binary exists, so it is the cheapest trial as well as the likeliest.
-static void suggest_near_winners(const ShapeQueue *shapes, TargetTuner *tuner,
-                                 const NearShape *near, size_t count) {
-    ShapeEffort *effort = &tuner->effort;
-    for (size_t i = 0; i < count && effort->suggestions < MOST_SUGGESTIONS; i++) {
-        const QueuedShape *other = &shapes->items[near[i].shape];
-        effort->suggestions += search_suggest(tuner->search, queued_shape_winner(other));
-        if (other->winner != NO_POINT)
-            effort->distance = fmin(effort->distance, near[i].distance);
-    }
-}
 
 static bool seek_hints(DeviceRun *device_run, TargetTuner *tuner, Error *error) {
     const RunSetup *setup = &device_run->run->setup;
     const ShapeQueue *shapes = &device_run->shapes;
-    if (device_run->budget.alone || !search_learns(tuner->search))
+    if (device_run->budget.alone || !search_learns(tuner->search) ||
+        (shapes->takes_turns && target_tuner_has_spent_its_trials(tuner)))
         return true;
     if (!device_run->known_targets)
         device_run->known_targets =
             priors_list_targets(setup->database, setup->campaign, !shapes->takes_turns, error);
     if (shapes->takes_turns) {
-        NearShape near[NEAR_SHAPES];
-        size_t count = shape_map_nearest(shapes->map, tuner->shape_index, NEAR_SHAPES, near);
-        for (size_t i = 0; i < count && i < NEAREST_TARGETS; i++)
+        NearShape near[NEAREST_TARGETS];
+        size_t count = shape_map_nearest(shapes->map, tuner->shape_index, NEAREST_TARGETS, near);
+        for (size_t i = 0; i < count; i++)
             tuner->search_hints.followed[i] = shapes->items[near[i].shape].target;
-        suggest_near_winners(shapes, tuner, near, count);
+        tuner->takes_suggestions = true;
     }
     return device_run->known_targets &&
            search_hints_begin(&tuner->search_hints, setup->database, device_run->known_targets,

@@ -6,6 +6,13 @@
 #include "db/campaigns.h"
 
 enum { TARGETS_AT_ONCE = 128 };
+// Near shapes often share a winner, so many are asked at first. Later only the nearest are.
+enum {
+    NEAR_SHAPES = 24,
+    NEAREST_SHAPES = 8,
+    MOST_SUGGESTIONS = 8,
+    TRIALS_BETWEEN_SUGGESTIONS = 12
+};
 
 double shape_queue_share(const ShapeQueue *queue, size_t shape) {
     return queue->shares ? queue->shares[shape] : 1;
@@ -70,7 +77,7 @@ size_t shape_queue_take(ShapeQueue *queue, TargetTuner *tuner) {
         return SIZE_MAX;
     QueuedShape *shape = &queue->items[next];
     shape->tuner = tuner;
-    queue->unopened--;
+    queue->budget.all_have_begun = --queue->unopened == 0;
     queue->measured -= shape->measured;
     queue->failed -= shape->failed;
     return next;
@@ -100,6 +107,7 @@ void shape_queue_put_back(ShapeQueue *queue, size_t shape, uint64_t trials, uint
     if (item->is_closed) {
         queue->measured_when_closed -= item->measured;
         queue->unopened++;
+        queue->budget.all_have_begun = false;
         queue->budget.shapes_left++;
         queue->budget.shares_left += shape_queue_share(queue, shape);
     }
@@ -109,6 +117,28 @@ void shape_queue_put_back(ShapeQueue *queue, size_t shape, uint64_t trials, uint
     queue->measured -= trials;
     queue->failed -= failed;
     shape_map_put_back(queue->map, shape);
+}
+
+// A winner's binary exists, so it is the cheapest trial as well as the likeliest.
+void shape_queue_suggest(const ShapeQueue *queue, TargetTuner *tuner) {
+    ShapeEffort *effort = &tuner->effort;
+    bool is_ending = tuner->shape_budget && !tuner->in_flight &&
+                     !shape_budget_allows_trial(tuner->shape_budget, effort, 0);
+    if (!tuner->takes_suggestions || !tuner->searching ||
+        (tuner->measured < tuner->next_suggestions && !is_ending))
+        return;
+    NearShape near[NEAR_SHAPES];
+    size_t count = shape_map_nearest(queue->map, tuner->shape_index,
+                                     tuner->next_suggestions ? NEAREST_SHAPES : NEAR_SHAPES, near);
+    size_t suggested = 0;
+    for (size_t i = 0; i < count && suggested < MOST_SUGGESTIONS; i++) {
+        const QueuedShape *other = &queue->items[near[i].shape];
+        suggested += search_suggest(tuner->search, queued_shape_winner(other));
+        if (other->winner != NO_POINT)
+            effort->distance = fmin(effort->distance, near[i].distance);
+    }
+    shape_effort_add_suggestions(effort, suggested, tuner->in_flight);
+    tuner->next_suggestions = tuner->measured + TRIALS_BETWEEN_SUGGESTIONS;
 }
 
 QueuedShape *shape_queue_find(const ShapeQueue *queue, int64_t target) {

@@ -49,6 +49,9 @@ void shape_queue_close(ShapeQueue *queue, const TargetTuner *tuner);
 // Gives a shape that is not open another turn, since `trials` of its search were set aside.
 void shape_queue_put_back(ShapeQueue *queue, size_t shape, uint64_t trials, uint64_t failed);
 
+// Has the search try the winners of near shapes: at its start, now and then, and before its end.
+void shape_queue_suggest(const ShapeQueue *queue, TargetTuner *tuner);
+
 QueuedShape *shape_queue_find(const ShapeQueue *queue, int64_t target); // or NULL
 Point queued_shape_winner(const QueuedShape *shape);                    // so far
 json_t *queued_shape_drift(const QueuedShape *shape);                   // borrowed, or NULL

@@ -5,7 +5,7 @@
 #include "db/campaigns.h"
 #include "db/reuse.h"
 
-// Each is read in the coordinator's loop. The latest mostly hold copies of the rest.
+// Each must be read whole. The latest mostly hold copies of the rest.
 enum { MOST_OFFERS = 8 };
 
 json_t *sources_list_offers(Database *database, const Campaign *campaign, Error *error) {
@@ -25,12 +25,13 @@ json_t *sources_list_offers(Database *database, const Campaign *campaign, Error 
     return json_incref(offers);
 }
 
-void sources_find(CampaignRun *run) {
+void sources_find(CampaignRun *run, json_t *listed) {
     const RunSetup *setup = &run->setup;
     if (setup->budget.alone || setup->baseline) // the point of a baseline is to measure again
         return;
     Error error;
-    json_auto_t *offers = sources_list_offers(setup->database, setup->campaign, &error);
+    json_auto_t *offers = listed ? json_incref(listed)
+                                 : sources_list_offers(setup->database, setup->campaign, &error);
     if (!offers)
         run_fail(run, &error);
     run->campaign_message.offers = json_array_size(offers) ? json_incref(offers) : NULL;

@@ -7,8 +7,9 @@
 
 // Gives [{"campaign", "dependencies"}].
 json_t *sources_list_offers(Database *database, const Campaign *campaign, Error *error);
-// Sets the run's offers, if it may reuse anything. A fault fails the run.
-void sources_find(CampaignRun *run);
+// Sets the run's offers, if it may reuse anything: those that were `listed` before, or if that is
+// NULL the present ones. A fault fails the run.
+void sources_find(CampaignRun *run, json_t *listed);
 // `unchanged` has the ids of the offers that hold on a worker of this device type. It may be NULL.
 void sources_accept(DeviceRun *device_run, const json_t *unchanged);
 // Copies what they have of one target, and says whether there was anything.

@@ -12,12 +12,16 @@ enum {
     // A space that takes longer to count is searched without knowing its size.
     COUNTING_STEPS_A_CAMPAIGN = 400000,
     COUNTING_STEPS_A_TARGET = 100000,
+    COUNTING_STEPS_IF_BRIEF = 10000,
     // A search that learns needs some results before most of its proposals.
     FEWEST_WAVES = 6,
     NARROWEST_WAVE = 4,
     MOST_ROUNDS = 3,
     AMPLE_TIME = 20, // as a multiple of what the finals should take
 };
+
+// With less time than this for each, searches would otherwise keep the coordinator busy.
+static const double BRIEF_SECONDS = 10;
 
 Budget budget_from_options(const SubmitOptions *submit_options, double deadline) {
     return (Budget){submit_options->trials,
@@ -59,7 +63,6 @@ static void observe(TargetTuner *tuner, json_t *config, const Trial *trial, bool
     tuner->time.has_default |= json_equal(config, tuner->default_config);
     if (sound && trial->error <= tuner->max_error && !trial->same_as)
         note_contender(tuner, trial, is_checked);
-    tuner->compiles += !trial->cached;
     if (!trial->cached)
         tuner->compile_ms += fmax(0, trial_metric(trial, METRIC_COMPILE_TIME));
     double cost = trial_metric(trial, tuner->target.objective);
@@ -75,10 +78,14 @@ static bool start_search(TargetTuner *tuner, const Variant *variant, uint64_t co
                          Error *error) {
     const Campaign *campaign = tuner->campaign;
     const Budget *budget = tuner->budget;
+    bool is_brief =
+        tuner->takes_turns &&
+        budget->deadline - clock_now() < BRIEF_SECONDS * (double)json_array_size(campaign->shapes);
     SpaceSize size;
     if (!space_count(&tuner->space, 1,
-                     COUNTING_STEPS_A_TARGET +
-                         COUNTING_STEPS_A_CAMPAIGN / json_array_size(campaign->shapes),
+                     is_brief ? COUNTING_STEPS_IF_BRIEF
+                              : COUNTING_STEPS_A_TARGET +
+                                    COUNTING_STEPS_A_CAMPAIGN / json_array_size(campaign->shapes),
                      &size, error))
         return false;
     json_auto_t *standard = space_default(&tuner->space, variant);
@@ -96,7 +103,8 @@ static bool start_search(TargetTuner *tuner, const Variant *variant, uint64_t co
                                .may_stop = budget->patience || isfinite(budget->deadline),
                                .max_error = tuner->max_error,
                                .frontier = budget->frontier,
-                               .compiled = compiled};
+                               .compiled = compiled,
+                               .is_brief = is_brief};
     tuner->search = search_new(&tuner->space, settings);
     bool cut_short = settings.trials && (!settings.size || settings.trials < settings.size);
     tuner->goal = tuner->search_goal = cut_short ? settings.trials : settings.size;

@@ -65,11 +65,13 @@ typedef struct {
     bool takes_turns;                // with many other shapes
     const ShapeBudget *shape_budget; // NULL unless they share a time budget
     ShapeEffort effort;
+    bool takes_suggestions;    // the winners of near shapes
+    uint64_t next_suggestions; // are due after so many trials
 
     bool searching, gave_up, lost_patience, out_of_time, finished;
     uint64_t search_goal;
     uint64_t goal; // the trials that the search will end with, or 0 if that is not known
-    uint64_t measured, failed, compiles;
+    uint64_t measured, failed;
     double busy_ms, compile_ms; // the totals of those measured
     size_t in_flight;           // jobs handed out and not yet answered
     double best_cost, best_ms;  // of the best within the budget; infinity and NaN before any

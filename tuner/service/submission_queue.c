@@ -4,6 +4,7 @@
 
 #include "core/base/clock.h"
 #include "db/campaigns.h"
+#include "tuner/coordinator/sources.h"
 #include "tuner/local/run_progress.h"
 #include "tuner/service/coverage.h"
 #include "tuner/service/errand.h"
@@ -19,6 +20,7 @@ typedef struct QueuedSubmission {
     Campaign campaign; // zeroed until it is read
     SubmitOptions submit_options;
     Baseline baseline;
+    json_t *offers;   // listed with a campaign of many shapes, whose kin are slow to read; or NULL
     Error unreadable; // its kind is ERROR_NONE unless it could not be read
     double spent, deadline, retry_at;
     bool is_listed;
@@ -70,6 +72,8 @@ static void unload(QueuedSubmission *submission) {
     campaign_free(&submission->campaign);
     submit_options_free(&submission->submit_options);
     baseline_free(&submission->baseline);
+    json_decref(submission->offers);
+    submission->offers = NULL;
     submission->unreadable.kind = ERROR_NONE;
     submission->retry_at = 0;
 }
@@ -188,11 +192,18 @@ static bool read_campaign(void *context, Database *database, const atomic_bool *
                           Error *error) {
     (void)is_cancelled;
     QueuedSubmission *submission = context;
-    return campaigns_find(database, submission->name, &submission->campaign, error) &&
-           (submission->campaign.id != submission->claim.campaign ||
-            !submission->submit_options.baseline ||
-            baseline_load(&submission->baseline, database, &submission->campaign,
-                          &submission->submit_options, error));
+    Campaign *campaign = &submission->campaign;
+    if (!campaigns_find(database, submission->name, campaign, error))
+        return false;
+    if (campaign->id != submission->claim.campaign)
+        return true;
+    if (submission->submit_options.baseline)
+        return baseline_load(&submission->baseline, database, campaign, &submission->submit_options,
+                             error);
+    if (json_array_size(campaign->shapes) <= MOST_SHAPES_AT_ONCE)
+        return true;
+    submission->offers = sources_list_offers(database, campaign, error);
+    return submission->offers;
 }
 
 static bool is_long_to_load(const json_t *listed) {
@@ -274,6 +285,7 @@ static void open_run(SubmissionQueue *submission_queue, QueuedSubmission *submis
     job_settings_adopt(&setup.settings, &submission->campaign);
     submission->run = run_new(setup);
     reopen_device_runs(submission->run);
+    sources_find(submission->run, submission->offers);
     coordinator_add_run(submission_queue->coordinator, submission->run);
     submission->last_suited = submission->published_at = clock_now();
     submission->published_trials = run_trials(submission->run);
