@@ -29,10 +29,10 @@ def export(campaign: str, header: Path, *options: str) -> None:
     subprocess.run([program(), "export", campaign, "-o", header, *options], check=True)
 
 
-def fill_database(trials: int, others: int) -> None:
-    """Stores made-up trials: so many in the campaign "big", and so many in others."""
+def fill_database(*arguments: str | int) -> None:
+    """Stores made-up trials, as bench/synthetic/fill.c describes."""
     fill = Path(program()).resolve().with_name("fill-database")
-    subprocess.run([fill, str(trials), str(others)], cwd=ROOT, check=True)
+    subprocess.run([fill, *map(str, arguments)], cwd=ROOT, check=True)
 
 
 def read_spec(path: Path) -> dict[str, Any]:

@@ -4,6 +4,8 @@
 //   fill-database TRIALS OTHERS   campaign "big" gets TRIALS on one shape, scattered among OTHERS
 //                                 in campaigns "other-N" of 10,000 trials on four shapes
 //   fill-database grow SECONDS    "big" gets 1,000 more each second
+//   fill-database finish NAME     each shape that `tune` left without a trial gets
+//                                 four, and a final round
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,6 +14,7 @@
 #include "db/campaigns.h"
 #include "db/measurements.h"
 #include "db/overview.h"
+#include "db/results.h"
 
 enum { BATCH = 100, OTHER_TRIALS = 10000, FINALISTS = 6, PRECISION = 5, PRECISIONS = 3 };
 static const uint64_t STRIDE = 1000003; // a prime, so stepping by it visits every point once
@@ -185,18 +188,58 @@ static bool grow(Filling *big, double seconds, Error *error) {
     return true;
 }
 
+// The default and three others, of which the first wins.
+static void add_finished_shape(MeasurementBatch *batch, const Spec *spec, const Target *target) {
+    enum { TRIALS = 4, FINALISTS_A_SHAPE = 2, CHOICES = 20 };
+    for (Stage stage = STAGE_SEARCH; stage <= STAGE_FINAL; stage++) {
+        for (size_t i = 0; i < (stage == STAGE_SEARCH ? TRIALS : FINALISTS_A_SHAPE); i++) {
+            json_auto_t *config = i ? space_config(spec, (Point)target->id % CHOICES + i)
+                                    : target_default_config(target, spec);
+            Trial trial = trial_make();
+            trial.ms = trial.ms_low = trial.ms_high = i == 1 ? 1 : 2;
+            trial.error = trial.row_error = trial.element_error = 0;
+            measurements_add(batch, target->id, config, stage, stage == STAGE_FINAL, &trial);
+            trial_free(&trial);
+        }
+    }
+}
+
+static bool finish(Database *database, const char *name, Error *error) {
+    Results stored = {0};
+    int64_t epoch = 0;
+    Campaign *campaign = &stored.campaign;
+    bool good = results_load(database, name, &stored, error) &&
+                campaigns_claim(database, campaign, &epoch, error);
+    AUTO_BATCH MeasurementBatch batch = {0};
+    for (size_t i = 0; good && i < stored.target_count; i++) {
+        if (!stored.targets[i].row_count)
+            add_finished_shape(&batch, campaign->package->spec, &stored.targets[i]);
+        if (batch.count > 10 * (size_t)BATCH || i + 1 == stored.target_count)
+            good = measurements_commit(database, campaign->id, epoch, &batch, error);
+    }
+    results_free(&stored);
+    return good;
+}
+
+static bool act(Filling *filling, Database *database, char **words, Error *error) {
+    if (string_equal(words[0], "finish"))
+        return finish(database, words[1], error);
+    if (!open_filling(filling, database, "big", 1, error))
+        return false;
+    return string_equal(words[0], "grow")
+               ? grow(filling, strtod(words[1], NULL), error)
+               : fill(filling, strtoll(words[0], NULL, 10), strtoll(words[1], NULL, 10), error);
+}
+
 int main(int argc, char **argv) {
     if (argc != 3) {
-        fputs("usage: fill-database TRIALS OTHERS, or fill-database grow SECONDS\n", stderr);
+        fputs("usage: fill-database TRIALS OTHERS | grow SECONDS | finish NAME\n", stderr);
         return ERROR_INPUT;
     }
     Error error = {0};
     Filling big = {0};
     Database *database = database_open(database_address(NULL), &error);
-    bool good = database && open_filling(&big, database, "big", 1, &error) &&
-                (string_equal(argv[1], "grow")
-                     ? grow(&big, strtod(argv[2], NULL), &error)
-                     : fill(&big, strtoll(argv[1], NULL, 10), strtoll(argv[2], NULL, 10), &error));
+    bool good = database && act(&big, database, argv + 1, &error);
     campaign_free(&big.campaign);
     database_close(database);
     if (!good)
