@@ -203,6 +203,18 @@ def find_crashes(fleet: Fleet) -> list[str]:
     ]
 
 
+def find_survivors(fleet: Fleet) -> list[int]:
+    """The processes that have one of the machines' homes."""
+    marks = [f"TILETUNE_HOME={machine.home}\0".encode() for machine in fleet.machines]
+    found = []
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            environment = path.read_bytes()
+            if any(mark in environment for mark in marks):
+                found.append(int(path.parent.name))
+    return found
+
+
 def soak(fleet: Fleet, events: int, seed: int) -> list[str]:
     saboteur = Saboteur(fleet, seed)
     start = time.monotonic()
@@ -246,6 +258,7 @@ def main() -> None:
         faults = soak(fleet, options.events, options.seed)
     finally:
         fleet.stop()
+    wait_until("the workers of killed commands to end", lambda: not find_survivors(fleet))
     if faults:
         raise SystemExit("\n".join(faults))
     shutil.rmtree(folder)

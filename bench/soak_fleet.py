@@ -185,6 +185,7 @@ class Fleet:
         kind = self.campaigns[name]
         trials = RECORDED_TRIALS if kind == "recorded" else COMPILED_TRIALS
         budget = ["--strategy", "random", "--trials", str(trials)]
+        budget += ["--seed", name.split("-")[1]]  # or it would reuse the others' measurements
         self.command("submit", str(self.folder / kind), "--name", name, *budget, *options)
 
     def unfinished(self) -> set[str]:

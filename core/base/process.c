@@ -77,6 +77,9 @@ static void exec_command(const Command *command, pid_t parent) {
         (command->account && !become(command->account)))
         return;
     if (!command->detached) { // after the change of user, which would clear it
+        // A script's background job ignores SIGINT, and so would a child that is still starting.
+        if (command->orphan_signal)
+            signal(command->orphan_signal, SIG_DFL);
         prctl(PR_SET_PDEATHSIG, command->orphan_signal ? command->orphan_signal : SIGKILL);
         if (getppid() != parent)
             return;

@@ -22,7 +22,8 @@ TEST(a_kernels_descendants_count_however_they_hide) {
         "while (X) pause()");
     const char *source = format("%s/made.c", kernel);
     write_file(format("%s/made.c", strrchr(kernel, '/') + 1), format(EAT "%s", read_file(source)));
-    succeed("tune", kernel, "--name", "hidden", "--max-memory", "350", "--jobs", "1");
+    succeed("tune", kernel, "--name", "hidden", "--max-memory", "350", "--jobs", "1", "--timeout",
+            "120");
     json_t *rows = results_of("hidden");
     assert_string_equal(json_text_at(row_with(rows, "{`X`: 0}"), "status"), "ok");
     for (int x = 1; x < 4; x++)
