@@ -144,15 +144,15 @@ TEST(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written) {
     expect_text(succeed("export", "half").out, "norm_lookup");
 }
 
-TEST(a_short_budget_has_few_finalists) {
-    need_quiet_machine();
-    succeed(MODEL(FIXTURES), "--name=brief", "--tokens=4", "--time=8s", "--trials=12");
-    json_t *rows = results_of("brief/linear");
-    size_t finalists = 0;
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        finalists += json_is_true(json_object_get(json_array_get(rows, i), "finalist"));
-    // Each of two shapes has its default, one or two more, and perhaps an earlier round's winner.
-    assert_in_range(finalists, 2, 7);
+TEST(too_short_a_budget_lists_the_shapes_and_the_name_resumes_with_more) {
+    Run run = tiletune(MODEL(FIXTURES), "--name=brief", "--tokens=7", "--time=0.001s");
+    expect_text(expect_status(run, 1).err, "Not reached: norm rows=7");
+    succeed(MODEL(FIXTURES), "--name=brief", "--tokens=7", "--trials=1");
+    json_t *before = results_of("brief/norm");
+    succeed(MODEL(FIXTURES), "--name=brief", "--tokens=3,7", "--trials=1");
+    json_t *after = results_of("brief/norm");
+    assert_int_equal(json_array_size(after), 2);
+    assert_true(json_array_find(after, json_array_get(before, 0)) >= 0);
 }
 
 TEST(a_python_kernels_results_are_keyed_by_its_python) {
@@ -166,7 +166,8 @@ TEST(a_python_kernels_results_are_keyed_by_its_python) {
     expect_text(json_text_at(json_array_get(results_of("python/norm"), 0), "compiler"), "numpy");
 }
 
-RUN_TESTS(T(a_python_kernels_results_are_keyed_by_its_python), T(a_short_budget_has_few_finalists),
+RUN_TESTS(T(a_python_kernels_results_are_keyed_by_its_python),
+          T(too_short_a_budget_lists_the_shapes_and_the_name_resumes_with_more),
           T(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written),
           T(a_model_gives_one_header_that_compiles_and_is_gated),
           T(the_costliest_shape_gets_the_most_trials_across_a_stop),

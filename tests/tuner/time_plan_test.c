@@ -62,6 +62,10 @@ TEST(every_shape_gets_a_checked_default_before_any_gets_a_second_trial) {
     assert_int_equal(reached, 3);
     plan = time_plan_make(targets, 4, (TimeLeft){20, 6, 1});
     assert_true(time_plan_allows_trial(&plan, &targets[0]));
+    targets[3].trial = targets[3].least = 0; // as on resuming, before anything has been timed
+    plan = time_plan_make(targets, 4, (TimeLeft){20, 6, 1});
+    assert_true(!time_plan_allows_trial(&plan, &targets[0]) &&
+                time_plan_allows_trial(&plan, &targets[3]));
 }
 
 TEST(a_finished_shape_is_searched_again_only_if_its_finals_fit_too) {

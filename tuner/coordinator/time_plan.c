@@ -53,7 +53,7 @@ static double weight_of(const TargetNeeds *target) {
 
 TimePlan time_plan_make(const TargetNeeds *targets, size_t count, TimeLeft time) {
     double least = 0, full = 0, longest = 0, trials_out = 0, untried = 0, untried_out = 0;
-    bool is_searching = false;
+    bool is_searching = false, lacks_costs = false;
     TimePlan plan = {0};
     for (const TargetNeeds *target = targets; target < targets + count; target++) {
         is_searching |= target->is_searching;
@@ -62,6 +62,7 @@ TimePlan time_plan_make(const TargetNeeds *targets, size_t count, TimeLeft time)
             untried_out += MARGIN * target->least;
         } else if (target->is_untried && target->is_searching) {
             untried += target->trial + MARGIN * target->least;
+            lacks_costs |= target->trial == 0;
         } else if (target->has_begun) {
             least += MARGIN * target->least;
             longest = fmax(longest, MARGIN * target->least);
@@ -77,7 +78,7 @@ TimePlan time_plan_make(const TargetNeeds *targets, size_t count, TimeLeft time)
     plan.reserve = fmax(needed, fmin(full, most) * devices / lanes);
     plan.searches_end = left <= (later > 0 ? needed : plan.reserve);
     plan.for_defaults = left - needed - untried_out - trials_out;
-    plan.for_trials = left - plan.reserve - later - trials_out;
+    plan.for_trials = lacks_costs ? 0 : left - plan.reserve - later - trials_out;
     double for_finals = time.left * lanes - (is_searching ? later : 0);
     plan.for_extras = fmax(0, (is_searching ? fmin(for_finals, most) : for_finals) - least);
     return plan;

@@ -109,11 +109,11 @@ static TargetNeeds needs_of(const Timekeeper *keeper, const TargetTuner *tuner) 
     needs.has_begun =
         tuner->in_flight || (!needs.is_untried && time->awaits_finals && !tuner->finished);
     needs.trials_out = tuner->searching || needs.is_untried ? tuner->in_flight : 0;
-    if (needs.is_untried)
+    if (needs.is_untried || !tuner->space.spec->traits->runs_kernels)
         return needs;
     needs.trial = time->timed_trials ? time->trial_seconds / (double)time->timed_trials
                                      : tuner->busy_ms / 1e3 / fmax(1, (double)tuner->measured);
-    if (!time->contender_count || !tuner->space.spec->traits->runs_kernels)
+    if (!time->contender_count)
         return needs;
     needs.least = tuner->searching || tuner->finished
                       ? least_while_searching(time)
