@@ -59,7 +59,10 @@ class Bench:
             mark = f"stopping-{time.monotonic_ns()}"
             process = self.start(*arguments, BENCH_MARK=mark, **variables)
             time.sleep(0 if ready else 1)
+            gives_up = time.monotonic() + 120
             while ready and not ready() and process.poll() is None:
+                if time.monotonic() > gives_up:
+                    process.kill()
                 time.sleep(0.01)
             if process.poll() is not None:
                 sys.exit(f"{arguments[0]} ended with {process.returncode} before {phase}")
@@ -164,6 +167,7 @@ def fleet(bench: Bench, kernel: str) -> None:
     try:
         bench.stop("no worker", None, "submit", kernel, "--name=queued", "--wait")
         bench.run("submit", kernel, "--name=queued")
+        worker.append("--pass-env=IN_KERNEL")
         bench.stop("a kernel", bench.reached.exists, *worker, IN_KERNEL=str(bench.reached))
     finally:
         server.terminate()
