@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/json.h"
+
 // These bound the header's size. Where there are many axes, the leaves grow long instead.
 enum { MOST_CELLS_A_POINT = 4, MOST_LEAVES_A_POINT = 3, FINEST_SCALE = 1 << 15 };
 
@@ -29,16 +31,31 @@ static bool wins_throughout(const Builder *builder, const Box *box, int point, i
     return worst < 0 || (worst == 0 && point < rival);
 }
 
+static bool is_inside(const Builder *builder, const Box *box, int point) {
+    const int *at = builder->positions[point].at;
+    for (size_t axis = 0; axis < builder->axes; axis++)
+        if (at[axis] < box->low.at[axis] || at[axis] > box->high.at[axis])
+            return false;
+    return true;
+}
+
+// Neighbours in the list are often neighbours in space, so they are asked first.
+static bool is_beaten(const Builder *builder, const Box *box, const int *points, size_t count,
+                      size_t own) {
+    for (size_t step = 1; step < count; step++)
+        if ((step <= own && wins_throughout(builder, box, points[own - step], points[own])) ||
+            (own + step < count && wins_throughout(builder, box, points[own + step], points[own])))
+            return true;
+    return false;
+}
+
+// No two points share a position, so one inside the box wins at its own.
 static size_t keep_contenders(const Builder *builder, const Box *box, const int *points,
                               size_t count, int *kept) {
     size_t kept_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        bool beaten = false;
-        for (size_t j = 0; j < count && !beaten; j++)
-            beaten = wins_throughout(builder, box, points[j], points[i]);
-        if (!beaten)
+    for (size_t i = 0; i < count; i++)
+        if (is_inside(builder, box, points[i]) || !is_beaten(builder, box, points, count, i))
             kept[kept_count++] = points[i];
-    }
     return kept_count;
 }
 
@@ -120,14 +137,8 @@ static void grow(const Builder *builder, size_t node, const Box *box, const int 
 static size_t count_inside(const Builder *builder, const Box *box, const int *points,
                            size_t count) {
     size_t inside = 0;
-    for (size_t i = 0; i < count; i++) {
-        const int *at = builder->positions[points[i]].at;
-        size_t axis = 0;
-        while (axis < builder->axes && box->low.at[axis] <= at[axis] &&
-               at[axis] <= box->high.at[axis])
-            axis++;
-        inside += axis == builder->axes;
-    }
+    for (size_t i = 0; i < count; i++)
+        inside += is_inside(builder, box, points[i]);
     return inside;
 }
 
@@ -171,14 +182,28 @@ static size_t lay_grid(const Box *box, size_t axis_count, int scale, size_t most
     return cells;
 }
 
+// Of the group's points at one position, only the first can win. Returns how many are left.
+static size_t list_distinct(const Builder *builder, int *points) {
+    const tiletune_group *group = builder->group;
+    json_auto_t *seen = json_object();
+    size_t count = 0, bytes = builder->axes * sizeof(int);
+    for (int point = group->first; point < group->first + group->count; point++) {
+        const char *position = (const char *)builder->positions[point].at;
+        if (json_object_getn(seen, position, bytes))
+            continue;
+        json_object_setn_new_nocheck(seen, position, bytes, json_true());
+        points[count++] = point;
+    }
+    return count;
+}
+
 void forest_add_group(Forest *forest, tiletune_group *group, const Position *positions,
                       size_t axes) {
     Builder builder = {forest, positions, axes, group};
     size_t count = (size_t)group->count;
     AUTO_FREE int *points = allocate(count, sizeof *points);
-    for (size_t i = 0; i < count; i++)
-        points[i] = group->first + (int)i;
-    Box box = box_around(&builder, points, count);
+    size_t distinct = list_distinct(&builder, points);
+    Box box = box_around(&builder, points, distinct);
     group->axes = (int)forest->axis_count;
     group->nodes = (int)forest->node_count;
     for (size_t i = 0; i < axes; i++)
@@ -188,5 +213,5 @@ void forest_add_group(Forest *forest, tiletune_group *group, const Position *pos
         cells = lay_grid(&box, axes, scale, most, forest->axes + group->axes);
     while (cells--)
         (void)APPEND(forest->nodes, forest->node_count);
-    fill_cells(&builder, &box, points, count);
+    fill_cells(&builder, &box, points, distinct);
 }
