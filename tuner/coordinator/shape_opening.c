@@ -114,6 +114,16 @@ static bool store_some_targets(DeviceRun *device_run) {
             run_fail(device_run->run, &error));
 }
 
+bool run_store_other_shapes(CampaignRun *run, Database *database, Error *error) {
+    for (size_t i = 0; i < run->device_run_count; i++) {
+        DeviceRun *device_run = run->device_runs[i];
+        while (device_run->shapes.stored < device_run->shapes.count)
+            if (!shape_queue_store_some(&device_run->shapes, database, &device_run->device, error))
+                return false;
+    }
+    return true;
+}
+
 bool run_open_shapes(CampaignRun *run, double until) {
     bool has_worked = false;
     // The first shape to open should already know those of the other device types.

@@ -8,3 +8,5 @@
 // must have been committed. It stops soon after `until`, and returns whether it did any work. A
 // fault fails the run.
 bool run_open_shapes(CampaignRun *run, double until);
+// For a run that ended before all its shapes had targets, so that none goes unmentioned.
+bool run_store_other_shapes(CampaignRun *run, Database *database, Error *error);

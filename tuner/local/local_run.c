@@ -150,6 +150,10 @@ static void drive(Tuning *tuning, int *stop_signal) {
         progress_show(&tuning->progress, tuning->run);
         local_report_update(&report, tuning->run);
     }
+    Error error;
+    if (!*stop_signal && !tuning->run->failure.kind &&
+        !run_store_other_shapes(tuning->run, asked->database, &error))
+        run_fail(tuning->run, &error);
     local_report_end(tuning->run, *stop_signal);
     progress_erase(&tuning->progress);
     for (size_t i = 0; i < tuning->run->device_run_count; i++)

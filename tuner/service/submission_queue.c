@@ -4,6 +4,7 @@
 
 #include "core/base/clock.h"
 #include "db/campaigns.h"
+#include "tuner/coordinator/shape_opening.h"
 #include "tuner/coordinator/sources.h"
 #include "tuner/local/run_progress.h"
 #include "tuner/service/coverage.h"
@@ -149,6 +150,8 @@ static bool store_ending(void *context, Database *database, const atomic_bool *i
     QueuedSubmission *submission = context;
     Error *outcome = &submission->outcome;
     *outcome = submission->run->failure;
+    if (!outcome->kind && !run_store_other_shapes(submission->run, database, error))
+        return false;
     json_t *report =
         outcome->kind ? NULL : report_ending(submission->run, database, is_cancelled, error);
     if (!report && !outcome->kind)
