@@ -139,7 +139,7 @@ def beside_many_shapes(count: int) -> None:
         alone = measure("submit", small, "--wait")[0]
         shapes = str(write_shapes(server.home, count))
         name = server.submit(KERNEL, "--shapes", shapes, "--time", "5s")
-        beside = []
+        beside: list[float] = []
         while not beside or not server.get("campaigns?limit=2")["items"][1]["ended_at"]:
             beside.append(measure("submit", small, "--wait")[0])
         time.sleep(2)  # for the coordinator to publish its figures
