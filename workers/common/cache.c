@@ -133,17 +133,3 @@ void cache_put_build(Digest key, const Text *binary, json_t *notes, json_t *depe
     if (stored)
         cache_put(key, binary, stored);
 }
-
-static Digest refusal_key(Digest key) {
-    json_auto_t *parts = json_pack("[ss]", "refusal", key.hex);
-    return hash_json(parts);
-}
-
-json_t *cache_get_refusal(Digest key, json_t **dependencies) {
-    AUTO_TEXT Text nothing = {0};
-    return cache_get_build(refusal_key(key), &nothing, dependencies);
-}
-
-void cache_put_refusal(Digest key, json_t *notes, json_t *dependencies) {
-    cache_put_build(refusal_key(key), &(Text){0}, notes, dependencies);
-}

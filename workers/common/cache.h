@@ -14,8 +14,5 @@ json_t *cache_get_build(Digest key, Text *binary, json_t **dependencies);
 // A build that read only what this record has, even if that has since changed or gone.
 bool cache_get_build_within(Digest key, const json_t *known, Text *binary);
 void cache_put_build(Digest key, const Text *binary, json_t *notes, json_t *dependencies);
-// The same for a build that the compiler refused: the notes are those of its failed trial.
-json_t *cache_get_refusal(Digest key, json_t **dependencies);
-void cache_put_refusal(Digest key, json_t *notes, json_t *dependencies);
 // Removes the entries used longest ago when the cache outgrows $TILETUNE_CACHE_MB.
 void cache_put(Digest key, const Text *binary, const json_t *notes);

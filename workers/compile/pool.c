@@ -14,6 +14,7 @@
 #include "workers/common/compile_failure.h"
 #include "workers/common/pool_folder.h"
 #include "workers/compile/pins.h"
+#include "workers/sandbox/confinement.h"
 #include "workers/toolchains/toolchain.h"
 
 // Finished builds that nobody holds are kept for a while, since not all failures are cached.
@@ -130,8 +131,16 @@ static PoolEntry *find(const Pool *pool, const char *key) {
     return NULL;
 }
 
+// A compiler's errors quote what it read, so a confined pool must not get an unconfined one's.
+static Digest refusal_key(const PoolEntry *entry) {
+    json_auto_t *parts = json_pack("[sso?]", "refusal", entry->build.key.hex,
+                                   json_string_nocheck(getenv(CONFINEMENT_VARIABLE)));
+    return hash_json(parts);
+}
+
 static void recall_refusal(Pool *pool, PoolEntry *entry) {
-    json_auto_t *refusal = cache_get_refusal(entry->build.key, &entry->dependencies);
+    AUTO_TEXT Text no_binary = {0};
+    json_auto_t *refusal = cache_get_build(refusal_key(entry), &no_binary, &entry->dependencies);
     if (!refusal)
         return;
     Trial *outcome = &entry->build.outcome;
@@ -231,7 +240,7 @@ static void remember_refusal(const PoolEntry *entry, json_t *record) {
         json_object_get(record, "unsettled") || json_object_get(record, "incomplete"))
         return;
     json_auto_t *refusal = trial_to_sparse_json(&entry->build.outcome);
-    cache_put_refusal(entry->build.key, refusal, record);
+    cache_put_build(refusal_key(entry), &(Text){0}, refusal, record);
 }
 
 static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, Error *error) {
