@@ -93,8 +93,8 @@ class Service:
         subprocess.run([program(), "delete", name], check=True, capture_output=True)
 
     def campaign(self, kernel: Path | str, *options: str | int) -> Row:
-        """Its status at the end, with "seconds" from its submission."""
-        name = self.submit(kernel, "--strategy", "random", *options)
+        """Its status at the end, with "seconds" from its submission. It reuses no measurement."""
+        name = self.submit(kernel, "--strategy", "random", "--no-transfer", *options)
         while not (status := self.get(f"campaigns/{name}"))["ended_at"]:
             time.sleep(0.25)
         if status["state"] != "done":

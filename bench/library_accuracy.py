@@ -72,7 +72,9 @@ def measure(budget: str, duration: str, options: argparse.Namespace) -> Iterator
         exported.with_suffix(".log"),
         [] if budget == "default" else ["--max-error", budget],
     )
-    tiletune(log, "tune", options.kernel, "--name", name, "--time", duration, *asked)
+    tiletune(
+        log, "tune", options.kernel, "--name", name, "--time", duration, "--no-transfer", *asked
+    )
     tiletune(log, "export", name, "--format", "operators", "-o", exported)
     tiletune(log, "export", name, "--format", "json", "-o", exported.with_suffix(".json"))
     table = json.loads(exported.with_suffix(".json").read_text())

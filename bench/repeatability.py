@@ -39,7 +39,9 @@ class BusyMeter:
 def run_campaign(kernel: str, options: list[str], seed: int) -> Row:
     start = time.monotonic()
     with BusyMeter() as meter:
-        summary = tiletune("tune", kernel, "--strategy", "random", "--seed", seed, *options)
+        summary = tiletune(
+            "tune", kernel, "--strategy", "random", "--seed", seed, "--no-transfer", *options
+        )
     seconds = time.monotonic() - start
     rows = tiletune("results", summary["campaign"])
     in_kernel = sum(row["details"]["busy_ms"] for row in rows) / 10 / seconds

@@ -133,7 +133,7 @@ TEST(every_distribution_fills_every_type_as_the_host_does) {
 TEST(a_foreign_process_is_noticed) {
     if (fork() == 0)
         keep_the_gpu_busy();
-    succeed("tune", fixture("faults", "{`check_shapes`: []}"), "--name", "shared");
+    succeed("tune", fixture("faults", "{`check_shapes`: []}"), "--name", "shared", "--no-transfer");
     json_t *row = json_array_get(results_of("shared"), 0);
     assert_int_equal(json_integer_value(detail(row, "retimed")), 2);
     assert_string_equal(json_string_value(detail(row, "disturbed")),
