@@ -101,9 +101,12 @@ def test_the_forms_offer_what_the_help_lists(page, site):
 
     page.open("submit")
     assert values("[name=strategy] option") == ["", *listed("submit", "--strategy")]
-    for view in "releases/v1", f"{path_of(HTML_NAME)}/export":
-        page.open(view)
-        assert values("[name=format]") == listed("export", "--format")
+    formats = listed("export", "--format")
+    page.open("releases/v1")
+    assert values("[name=format]") == formats
+    page.open(f"{path_of(HTML_NAME)}/export")
+    formats.remove("operators")  # a server has no binary of a C kernel
+    assert values("[name=format]") == formats
     buttons = [button.text.lower() for button in page.all(f"{panel('All trials')} button")]
     assert buttons == site.fleet.get("formats")["results"]
 

@@ -5,14 +5,14 @@
 #include "workers/backends/cpu/cpu.h"
 
 // Four configurations, the first the fastest. The faulty one acts only once runs are interleaved,
-// which the process's environment remembers.
+// which the process's environment remembers. The search takes 4 turns, and a round of two over 8.
 static const char *faulty_in_company(int faulty, const char *fault) {
     return made_kernel(
         4, false,
         format("int turns = setting(\"TURNS\") + (setting(\"LAST\") != X);"
                "setenv(\"TURNS\", (char[]){'0' + turns / 10 %% 10, '0' + turns %% 10, 0}, 1);"
                "setenv(\"LAST\", (char[]){'0' + X, 0}, 1);"
-               "if (X == %d && turns > 16) { %s; } usleep(10000 + 3000 * X)",
+               "if (X == %d && turns > 8) { %s; } usleep(10000 + 3000 * X)",
                faulty, fault));
 }
 
@@ -97,13 +97,28 @@ TEST(a_trial_that_was_lost_with_its_workers_is_tried_again_on_resuming) {
     }
 }
 
-TEST(no_winner_is_chosen_before_the_default_is_tried) {
+static void delay_the_defaults_compile(int seconds) {
     const char *compiler = write_file(
-        "slow-cc", "#!/bin/sh\ncase \"$*\" in *-DX=0*) sleep 600;; esac\nexec cc \"$@\"\n");
+        "slow-cc",
+        format("#!/bin/sh\ncase \"$*\" in *-DX=0*) sleep %d;; esac\nexec cc \"$@\"\n", seconds));
     expect_status(run_program("chmod", "+x", compiler), 0);
     set_variable("CC", compiler);
-    Run run = tiletune("tune", made_kernel(4, false, "usleep(1000)"), "--name", "slow", "--time",
-                       "1s", "--jobs", "2");
+}
+
+TEST(the_default_is_tried_however_slowly_it_compiles) {
+    use_new_home("slow default");
+    delay_the_defaults_compile(2);
+    Run run = succeed("tune", made_kernel(4, false, "usleep(50000 * X)"), "--trials", "2", "--jobs",
+                      "2", "--json");
+    assert_int_equal(winning_x(run), 0);
+    assert_true(json_is_true(json_object_get(first_winner(run), "finalist")));
+}
+
+TEST(no_winner_is_chosen_before_the_default_is_tried) {
+    use_new_home("no default");
+    delay_the_defaults_compile(600);
+    Run run = tiletune("tune", made_kernel(4, false, "usleep(1000 + X)"), "--name", "slow",
+                       "--time", "2s", "--jobs", "2");
     expect_text(expect_status(run, 1).err, "Not reached: n=1");
 }
 
@@ -121,5 +136,6 @@ RUN_TESTS(T(a_finalist_that_kills_its_worker_is_blamed_alone),
           T(measuring_again_blames_the_faulty_row_alone),
           T(a_fleet_blames_the_faulty_finalist_alone),
           T(a_trial_that_was_lost_with_its_workers_is_tried_again_on_resuming),
+          T(the_default_is_tried_however_slowly_it_compiles),
           T(no_winner_is_chosen_before_the_default_is_tried),
           T(a_stored_campaign_that_lacks_its_default_tries_it_beyond_the_budget))

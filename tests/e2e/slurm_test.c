@@ -97,7 +97,7 @@ static bool a_kernel_is_at_the_gate(void) {
 static void hold_campaign_at_the_gate(const char *name) {
     write_file("gate", "");
     succeed("submit", gated_kernel(), "--name", name, "--strategy=exhaustive", "--timeout=5m",
-            "--deadline=5m");
+            "--deadline=5m", "--no-transfer");
     for (double until = clock_now() + 180; !a_kernel_is_at_the_gate(); clock_sleep(0.1))
         expect(clock_now() < until, "no kernel ran:\n%s",
                read_file(sandbox(format("%s-1.log", name))));
