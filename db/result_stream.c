@@ -10,18 +10,21 @@
 enum { TARGETS_AT_ONCE = 200 };
 
 // Outlines of the default's row and of all rows that could be on a frontier: the finalists, and
-// those with less error than every row of less cost.
+// those with less error than every row of less cost and the same footprint.
 static const char select_leaders[] =
     "SELECT json_build_object('place', place, 'id', id, 'stage', stage, 'status', status,"
     "    'finalist', finalist, 'ms', ms, 'error', error,"
-    "    'details', json_build_object((SELECT $1 ->> 'objective'), cost),"
+    "    'details', json_build_object((SELECT $1 ->> 'objective'), cost,"
+    "        'footprint_bytes', footprint),"
     "    'config', CASE WHEN config_key = key THEN config END)"
     " FROM json_to_recordset($1 -> 'targets') AS asked (place bigint, target bigint, key text),"
     " LATERAL ("
-    "    SELECT *, min(error) FILTER (WHERE ms IS NOT NULL) OVER (ORDER BY cost, error, id"
+    "    SELECT *, min(error) FILTER (WHERE ms IS NOT NULL) OVER ("
+    "        PARTITION BY footprint ORDER BY cost, error, id"
     "        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS least_before"
     "    FROM (SELECT id, config_key, config, stage, status, finalist, ms, error," OBJECTIVE_COST
-    " AS cost FROM results WHERE target_id = target) AS costed OFFSET 0) AS own"
+    " AS cost, details -> 'footprint_bytes' AS footprint"
+    "        FROM results WHERE target_id = target) AS costed OFFSET 0) AS own"
     " WHERE finalist OR config_key = key"
     "    OR ms IS NOT NULL AND error < coalesce(least_before, 'infinity')"
     " ORDER BY id";

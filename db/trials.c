@@ -9,6 +9,7 @@
     "    SELECT id, target_id, config, status, stage, finalist, ms, ms_low, ms_high, brief_ms,"    \
     "        sustained_ms, error, message," more_columns                                           \
     "        json_build_object('registers', details -> 'registers', 'worker', worker,"             \
+    "            'footprint_bytes', details -> 'footprint_bytes',"                                 \
     "            'spill_bytes', details -> 'spill_bytes', 'measured_at', created_at) AS details"   \
     "    FROM (SELECT * FROM results WHERE target_id = target AND config_key = key OFFSET 0)"      \
     "        AS whole) AS brief"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/plan/accuracy.h"
+#include "core/plan/footprint.h"
 
 // Values this close are a tie however narrow their intervals, since such a lead does not repeat.
 static const double RESOLUTION = 0.005;
@@ -94,10 +95,33 @@ RowList ranking_frontier(const Target *target, double max_error, bool prefer_fin
     return list;
 }
 
+static bool beats_each(const Trial *trial, const Row *const *others, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!error_is_clearly_less(trial->error, others[i]->trial.error) &&
+            !footprint_is_clearly_less(trial->footprint_bytes, others[i]->trial.footprint_bytes))
+            return false;
+    return true;
+}
+
+RowList ranking_whole_frontier(const Target *target, bool prefer_finalists) {
+    RowList list = contenders(target, INFINITY, prefer_finalists);
+    const Trial *last_step = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        const Trial *trial = &list.items[i]->trial;
+        if (!last_step || error_is_clearly_less(trial->error, last_step->error))
+            last_step = trial;
+        if (trial == last_step || (trial->footprint_bytes && beats_each(trial, list.items, kept)))
+            list.items[kept++] = list.items[i];
+    }
+    list.count = kept;
+    return list;
+}
+
 void ranking_mark_frontiers(Results *results) {
     for (size_t i = 0; i < results->target_count; i++) {
         Target *target = &results->targets[i];
-        RowList frontier = ranking_frontier(target, INFINITY, true);
+        RowList frontier = ranking_whole_frontier(target, true);
         for (size_t j = 0; j < frontier.count; j++)
             target->rows[frontier.items[j] - target->rows].frontier = true;
         free(frontier.items);

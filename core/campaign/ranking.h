@@ -21,6 +21,9 @@ bool trials_tie(const Trial *best, const Trial *other);
 const Row *ranking_winner(const Target *target, double max_error);
 // The winner, then each costlier row whose error is clearly less than that of the one before.
 RowList ranking_frontier(const Target *target, double max_error, bool prefer_finalists);
+// That frontier with no limit on the error, and among its rows those that earn a place by their
+// footprint: against each row before them, their error or their footprint is clearly less.
+RowList ranking_whole_frontier(const Target *target, bool prefer_finalists);
 // Sets `frontier` in the rows on each target's whole frontier, and in its winner.
 void ranking_mark_frontiers(Results *results);
 // The other finalists within the budget that tie with the winner.

@@ -274,6 +274,7 @@ typedef struct {
     double max_error;        // NaN if it depends on the shape; see core/plan/accuracy.h
     Formula shape_max_error; // which then gives it
     Formula approximate;     // whether a configuration's error depends on the data
+    Formula footprint;       // the bytes in which a configuration stores its data
     Formula flops, bytes, row_tolerance;
     bool unordered_sums;
     Advice advice;

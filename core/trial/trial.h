@@ -51,9 +51,10 @@ typedef struct {
     char *message;
 
     // In JSON these are among the details, under the same names.
-    char *program;        // a digest of the binary and its launches
-    char *same_as;        // the configuration with the same program whose numbers these are
-    char *own_shape_only; // why the configuration must not serve other shapes
+    char *program;           // a digest of the binary and its launches
+    char *same_as;           // the configuration with the same program whose numbers these are
+    char *own_shape_only;    // why the configuration must not serve other shapes
+    int64_t footprint_bytes; // by the spec's formula; 0 if it has none
     RankedBy ranked_by;
     bool cached;      // its build came from the cache
     bool killed;      // it failed from an outside cause, so a resumed campaign tries it again

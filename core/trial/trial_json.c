@@ -59,6 +59,10 @@ static bool set_field(Trial *trial, const char *key, const json_t *value) {
         trial->ranked_by = found < 0 ? RANKED_BY_NONE : (RankedBy)found;
         return true;
     }
+    if (string_equal(key, "footprint_bytes")) {
+        trial->footprint_bytes = json_integer_value(value);
+        return true;
+    }
     double *metric = metric_named(trial, key), number = json_number_value(value);
     if (metric)
         *metric = json_is_number(value) && fabs(number) < LARGEST_METRIC ? number : NAN;
@@ -102,6 +106,8 @@ json_t *trial_details_to_json(const Trial *trial) {
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (VALUE_OF(bool, trial, flags[i]))
             json_object_set_new(json, flags[i].key, json_true());
+    if (trial->footprint_bytes)
+        json_object_set_new(json, "footprint_bytes", json_integer(trial->footprint_bytes));
     if (trial->ranked_by)
         json_object_set_new(json, "ranked_by", json_string(ranked_by_names[trial->ranked_by]));
     json_object_update(json, trial->details);

@@ -154,6 +154,8 @@ static void add_line(Listing *listing, const Line *line, Text *text) {
     bool own_shape_only = isinf(line->scaled_error);
     text_printf(text, ", TILETUNE_INPUTS_%s, %d, ", inputs[line->inputs], own_shape_only);
     text_add_real(text, own_shape_only ? 0 : line->scaled_error);
+    if (listing->spec->footprint.tree)
+        text_printf(text, ", %lld", line->row ? (long long)line->row->trial.footprint_bytes : 0);
     text_add(text, "},\n");
 }
 
@@ -206,6 +208,8 @@ void header_write(Listing *listing, const char *library, Text *text) {
                   "library", library);
     if (spec_has_setup_outputs(listing->spec) || listing->for_library)
         template_add(holes, "includes", "#include <stddef.h>\n#include <stdint.h>\n");
+    if (listing->spec->footprint.tree)
+        template_add(holes, "footprint", "yes");
     fill_provenance(listing->selection, holes);
     fill_fields(listing, holes);
     fill_configs(listing, holes);

@@ -16,12 +16,14 @@ static bool write_export(const Export *export, Files *files, Error *error) {
         json_object_set(row, "campaign", json_object_get(entry->campaign, "name"));
         json_object_set(row, "timing", json_object_get(entry->campaign, "timing"));
     }
+    const Spec *spec = selection->package->spec;
     csv_write(rows,
               NAMES("device", "arch", "sm_count", "max_error", "ms", "ms_low", "ms_high", "error",
                     "registers", "spill_bytes", "threads", "shared_bytes", "workspace_bytes",
                     "origin", "campaign", "timing", "compiler", "driver", "error_inputs",
-                    "worst_error", "own_shape_only"),
-              selection->package->spec, files_add(files, export->path));
+                    "worst_error", "own_shape_only",
+                    spec->footprint.tree ? "footprint_bytes" : NULL),
+              spec, files_add(files, export->path));
     return true;
 }
 

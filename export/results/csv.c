@@ -30,6 +30,8 @@ static void write_head(RowOutput *output) {
     if (campaign_checked_against(&results->campaign))
         json_array_append_new(columns, json_string("checked_against"));
     json_array_append_new(columns, json_string("error_inputs"));
+    if (spec->footprint.tree)
+        json_array_append_new(columns, json_string("footprint_bytes"));
     AUTO_FREE const char **names = json_names(columns);
     csv_write_heading(names, spec, output->text);
 }

@@ -1,4 +1,4 @@
-// Each target's speed-error frontier, for people.
+// Each target's frontier, for people.
 #include <stdlib.h>
 
 #include "core/campaign/ranking.h"
@@ -13,6 +13,8 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
     columns_start_row(columns);
     columns_cell(columns, "%lld", (long long)row->id);
     columns_time_cell(columns, row->trial.ms);
+    if (results->campaign.package->spec->footprint.tree)
+        columns_bytes_cell(columns, row->trial.footprint_bytes);
     columns_error_cell(columns, trial_known_error(&row->trial));
     columns_cell(columns, "%s", row_error_inputs(results, target, row));
     columns_cell(columns, "%.2fx", most_accurate->trial.ms / row->trial.ms);
@@ -20,8 +22,17 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
     columns_cell(columns, "%s", config);
 }
 
+static const Row *most_accurate_of(RowList rows) {
+    const Row *found = NULL;
+    for (size_t i = 0; i < rows.count; i++)
+        if (!found || rows.items[i]->trial.error < found->trial.error)
+            found = rows.items[i];
+    return found;
+}
+
 void write_frontier_text(const Results *results, Text *text) {
     json_auto_t *labels = device_labels(results);
+    bool has_footprint = results->campaign.package->spec->footprint.tree;
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);
@@ -29,13 +40,16 @@ void write_frontier_text(const Results *results, Text *text) {
         text_printf(text, "%sFrontier of %s on %s (error budget %g):\n", text->length ? "\n" : "",
                     shape, device, campaign_budget(&results->campaign, target->shape));
         Columns columns = {0};
-        columns_heading(&columns,
-                        NAMES("id", "ms", "error", "inputs", "speed", "status", "config"));
-        RowList rows = ranking_frontier(target, INFINITY, true);
+        columns_heading(&columns, has_footprint ? NAMES("id", "ms", "footprint", "error", "inputs",
+                                                        "speed", "status", "config")
+                                                : NAMES("id", "ms", "error", "inputs", "speed",
+                                                        "status", "config"));
+        RowList rows = ranking_whole_frontier(target, true);
+        const Row *most_accurate = most_accurate_of(rows);
         for (size_t j = rows.count; j-- > 0;)
-            add_row(&columns, results, target, rows.items[j], rows.items[rows.count - 1]);
+            add_row(&columns, results, target, rows.items[j], most_accurate);
         free(rows.items);
-        columns_write(&columns, "rrrlrll", text);
+        columns_write(&columns, has_footprint ? "rrrrlrll" : "rrrlrll", text);
     }
     write_reference_note(results, text);
 }

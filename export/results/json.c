@@ -14,6 +14,8 @@ json_t *row_to_json(const Package *package, const Target *target, const Row *row
     json_object_set_new(json, "compiler", json_printable(target->device.compiler));
     ErrorInputs inputs = error_inputs_of(package, row->config, target->shape, &target->device);
     json_object_set_new(json, "error_inputs", json_string(error_inputs_names[inputs]));
+    if (row->trial.footprint_bytes)
+        json_object_set_new(json, "footprint_bytes", json_integer(row->trial.footprint_bytes));
     Origin origin = device_origin(&target->device);
     json_object_set_new(json, "origin", json_string(origin_names[origin]));
     json_t *checked_against = json_object_get(row->trial.details, "checked_against");

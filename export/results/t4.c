@@ -30,6 +30,8 @@ static json_t *result_of(const Results *results, const Target *target, const Row
     json_t *measurements = json_array();
     add_measurement(measurements, "time", trial->ms, "ms");
     add_measurement(measurements, "error", trial_known_error(trial), "");
+    if (trial->footprint_bytes)
+        add_measurement(measurements, "footprint", (double)trial->footprint_bytes, "B");
     const char *name;
     json_t *metric;
     json_object_foreach (json_object_get(trial->details, "metrics"), name, metric)

@@ -17,6 +17,8 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
     columns_cell(columns, "%s", config);
     columns_cell(columns, "%s", status_names[row->trial.status]);
     columns_time_cell(columns, row->trial.ms);
+    if (results->campaign.package->spec->footprint.tree)
+        columns_bytes_cell(columns, row->trial.footprint_bytes);
     columns_error_cell(columns, trial_known_error(&row->trial));
     columns_cell(columns, "%s", row_error_inputs(results, target, row));
     AUTO_TEXT Text note = {0};
@@ -45,6 +47,7 @@ void write_reference_note(const Results *results, Text *text) {
 
 static void write_results(const Results *results, Text *text) {
     json_auto_t *labels = device_labels(results);
+    bool has_footprint = results->campaign.package->spec->footprint.tree;
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = settings_to_text(target->shape);
@@ -53,12 +56,15 @@ static void write_results(const Results *results, Text *text) {
                     campaign_timing_name(&results->campaign),
                     campaign_budget(&results->campaign, target->shape));
         Columns columns = {0};
-        columns_heading(&columns, NAMES("id", "config", "status", "ms", "error", "inputs", "note"));
+        columns_heading(&columns, has_footprint ? NAMES("id", "config", "status", "ms", "footprint",
+                                                        "error", "inputs", "note")
+                                                : NAMES("id", "config", "status", "ms", "error",
+                                                        "inputs", "note"));
         RowList rows = ranking_order(target, true);
         for (size_t j = 0; j < rows.count; j++)
             add_row(&columns, results, target, rows.items[j]);
         free(rows.items);
-        columns_write(&columns, "rllrrll", text);
+        columns_write(&columns, has_footprint ? "rllrrrll" : "rllrrll", text);
     }
     write_reference_note(results, text);
 }

@@ -35,6 +35,18 @@ void columns_error_cell(Columns *columns, double error) {
         columns_cell(columns, error == 0 ? "0" : "-");
 }
 
+void columns_bytes_cell(Columns *columns, int64_t bytes) {
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    size_t unit = 0;
+    double size = (double)bytes;
+    for (; size >= 1000; unit++)
+        size /= 1000;
+    if (bytes > 0)
+        columns_cell(columns, "%.4g %s", size, units[unit]);
+    else
+        columns_cell(columns, "-");
+}
+
 static int width_of(const json_t *cell) {
     int width = 0;
     for (const char *next = json_string_value(cell); *next; next++)

@@ -14,6 +14,7 @@ void columns_cell(Columns *columns, const char *format, ...) PRINTF_LIKE(2);
 // A number to four significant digits or so, or "-" for NaN.
 void columns_time_cell(Columns *columns, double value);
 void columns_error_cell(Columns *columns, double error);
+void columns_bytes_cell(Columns *columns, int64_t bytes); // such as "134.2 MB", or "-" for 0
 // If shapes have many keys, those with the same value in all are written once, above the columns.
 json_t *shared_shape_keys(const json_t *shapes);
 char *shape_cell_text(const json_t *shape, json_t *shared_keys); // the caller frees it

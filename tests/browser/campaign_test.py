@@ -57,6 +57,22 @@ def test_summary_has_the_winner_and_the_best_so_far(page, site):
     assert set(map(tuple, page.chart("Time against error")["Frontier"])) == frontier
 
 
+def test_a_slower_row_is_on_the_frontier_for_its_footprint(page, site):
+    site.tune_graded("sized", footprint="1500 if MOOD else 2e6", DIGITS=[2], MOOD=[0, 100_000])
+    try:
+        page.open("campaigns/sized")
+        assert [(row["Is"], row["Footprint"]) for row in page.table("Contenders")] == [
+            ("winner frontier default", "2 MB"),
+            ("smaller", "1.5 kB"),
+        ]
+        small = site.results("sized")[1]
+        assert page.chart("Time against error")["Smaller"] == [[small["error"], small["ms"]]]
+        page.open(f"campaigns/sized/trials/{small['id']}")
+        until(lambda: page.facts().get("Footprint") == "1.5 kB")
+    finally:
+        command("delete", "sized")
+
+
 def test_each_shape_has_its_winner_and_interval(page, site):
     page.open(path_of(HTML_NAME))
     assert [row["Shape"] for row in page.table("Targets")] == ["n=1", "n=2"]

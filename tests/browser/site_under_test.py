@@ -38,12 +38,13 @@ class Site:
     def grant(self, kind, name):
         return command("grant", kind, name).strip()
 
-    def tune_graded(self, name, reference=None, **parameters):
+    def tune_graded(self, name, reference=None, footprint=None, **parameters):
         """One shape of GRADED, with other values for its parameters."""
         folder = shutil.copytree(GRADED, self.fleet.home / name)
         default = {key: values[0] for key, values in parameters.items()}
         changes = {"name": name, "parameters": parameters, "default": default}
         changes |= {"reference": reference} if reference else {}
+        changes |= {"footprint": footprint} if footprint else {}
         spec = folder / "kernel.json"
         spec.write_text(json.dumps(json.loads(spec.read_text()) | changes))
         self.fleet.submit(folder, "--name", name, "--shape", "n=1")

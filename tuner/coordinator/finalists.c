@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/plan/accuracy.h"
+#include "core/plan/footprint.h"
 #include "core/space/space.h"
 
 // A trial that clearly lost has only its first runs, which may be this much slower for being cold.
@@ -20,6 +21,7 @@ static bool is_outclassed(const Target *target, const Row *row, double max_error
             row_cost(target, other) < row_cost(target, row) &&
             row_meets(other, row_meets(row, max_error) ? max_error : INFINITY) &&
             !error_is_clearly_less(row->trial.error, other->trial.error) &&
+            !footprint_is_clearly_less(row->trial.footprint_bytes, other->trial.footprint_bytes) &&
             (!other->trial.own_shape_only || row->trial.own_shape_only) &&
             (!other->trial.approximate || row->trial.approximate))
             return true;
@@ -61,7 +63,7 @@ RowList finalists_choose(const Target *target, const Spec *spec, FinalistRules r
         return finalists;
     double max_error = rules.max_error;
     RowList few = fastest_few(target, max_error);
-    RowList frontier = ranking_frontier(target, INFINITY, false);
+    RowList frontier = ranking_whole_frontier(target, false);
     admit(&finalists, few.count ? few.items[0] : NULL);
     admit_unless_outclassed(&finalists, target, ranking_winner(target, max_error), max_error);
     *fewest = finalists.count;

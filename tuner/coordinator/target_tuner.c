@@ -5,6 +5,7 @@
 
 #include "core/base/clock.h"
 #include "core/plan/accuracy.h"
+#include "core/plan/footprint.h"
 #include "core/space/count.h"
 #include "tuner/coordinator/finalists.h"
 
@@ -487,9 +488,11 @@ static void record_trials(TargetTuner *tuner, const Job *job, TrialList *trials,
             continue;
         all_sound &= status_is_sound(trial->status);
         if (job->stage == STAGE_SEARCH) {
-            // SQL cannot evaluate the spec's formula.
+            // SQL cannot evaluate the spec's formulas.
             trial->approximate =
                 config_is_approximate(tuner->space.spec, config, job->shape, &tuner->target.device);
+            trial->footprint_bytes =
+                config_footprint(tuner->space.spec, config, job->shape, &tuner->target.device);
             observe(tuner, config, trial, false);
             tuner->time.awaits_finals = true;
             measurements_add(batch, tuner->target.id, config, STAGE_SEARCH, 0, trial);

@@ -3,6 +3,7 @@
 #include "core/base/files.h"
 #include "core/formats/tensor_file.h"
 #include "core/plan/check_shapes.h"
+#include "core/plan/footprint.h"
 #include "core/plan/recipe.h"
 #include "core/space/space.h"
 
@@ -79,6 +80,10 @@ static bool check_shape(const Project *project, const json_t *shape, bool is_tho
         (spec->traits->runs_kernels && !plan_check_fills(spec, &space.variables, error)) ||
         (spec->flops.tree && !formula_number(&spec->flops, &space.variables, &count, error)) ||
         (spec->bytes.tree && !formula_number(&spec->bytes, &space.variables, &count, error)))
+        return false;
+    Variables usual = variables_make(spec, standard, shape, &project->device);
+    int64_t footprint;
+    if (!broken && !footprint_evaluate(spec, &usual, &footprint, error))
         return false;
     if (empty) {
         space_explain_empty(&space, error);

@@ -55,6 +55,8 @@ json_t *row_summary_to_json(const Row *row, const Target *target, const Package 
         json_object_get(trial->details, "measured_at"));
     json_object_update_new(json, config_facts(row->config, target, package));
     json_object_update_new(json, trial_summary_to_json(trial));
+    if (trial->footprint_bytes)
+        json_object_set_new(json, "footprint_bytes", json_integer(trial->footprint_bytes));
     return json;
 }
 

@@ -29,6 +29,23 @@ static json_t *list_frontier(const TargetRequest *request, const Target *leaders
     return frontier;
 }
 
+// The finalists that are on the whole frontier only for their footprint.
+static json_t *list_smaller(const TargetRequest *request, const Target *leaders) {
+    RowList whole = ranking_whole_frontier(leaders, true),
+            steps = ranking_frontier(leaders, INFINITY, true);
+    json_t *smaller = json_array();
+    for (size_t i = 0, step = 0; i < whole.count; i++) {
+        if (step < steps.count && whole.items[i] == steps.items[step])
+            step++;
+        else if (whole.items[i]->finalist)
+            json_array_append_new(
+                smaller, row_summary_to_json(whole.items[i], leaders, request->campaign->package));
+    }
+    free(whole.items);
+    free(steps.items);
+    return smaller;
+}
+
 static json_t *list_ties(const TargetRequest *request, const Target *leaders) {
     json_t *ties = json_array();
     RowList rows = ranking_ties(leaders, request->max_error);
@@ -74,12 +91,13 @@ static json_t *describe_winner(const TargetRequest *request, const Target *leade
     json_t *json = winner_to_json(&winner, leaders, request->campaign->package);
     json_object_update_new(
         json,
-        json_pack("{sf sb so so so so}", "max_error", request->max_error, "exported",
+        json_pack("{sf sb so so so so so}", "max_error", request->max_error, "exported",
                   taken && winner.row && !winner.is_provisional, "why",
                   winner.row ? json_null() : explain(request, leaders), "ties",
                   list_ties(request, leaders), "default",
                   row_summary_to_json(winner.default_row, leaders, request->campaign->package),
-                  "frontier", list_frontier(request, leaders)));
+                  "frontier", list_frontier(request, leaders), "smaller",
+                  list_smaller(request, leaders)));
     return json;
 }
 

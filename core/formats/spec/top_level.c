@@ -3,25 +3,19 @@
 #include "core/formats/spec/reader.h"
 
 static bool read_identity(Spec *spec, Node root) {
-    static const char *const keys[] = {"format",        "name",
-                                       "description",   "language",
-                                       "source",        "flags",
-                                       "include_dirs",  "architectures",
-                                       "shapes",        "check_shapes",
-                                       "parameters",    "derived",
-                                       "constraints",   "default",
-                                       "defines",       "tensors",
-                                       "tensor_maps",   "launches",
-                                       "reference",     "fill",
-                                       "max_error",     "approximate",
-                                       "flops",         "unordered_sums",
-                                       "row_tolerance", "setup",
-                                       "exact_keys",    "bytes",
-                                       "previews",      "kernel_tuner_macros",
-                                       "$schema",       "build",
-                                       "files",         "device",
-                                       "arrays",        "argument_groups",
-                                       "backward",      NULL};
+    static const char *const keys[] = {"format",        "name",          "description",
+                                       "language",      "source",        "flags",
+                                       "include_dirs",  "architectures", "shapes",
+                                       "check_shapes",  "parameters",    "derived",
+                                       "constraints",   "default",       "defines",
+                                       "tensors",       "tensor_maps",   "launches",
+                                       "reference",     "fill",          "max_error",
+                                       "approximate",   "flops",         "unordered_sums",
+                                       "row_tolerance", "setup",         "exact_keys",
+                                       "bytes",         "previews",      "kernel_tuner_macros",
+                                       "$schema",       "build",         "files",
+                                       "device",        "arrays",        "argument_groups",
+                                       "footprint",     "backward",      NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -55,5 +49,7 @@ bool read_spec(Reader *reader, Node root) {
            read_include_dirs(reader, node_member(root, "include_dirs")) &&
            read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops) &&
            read_optional_formula(reader, node_member(root, "bytes"), NEEDS_SHAPE, &spec->bytes) &&
+           read_optional_formula(reader, node_member(root, "footprint"), MAY_USE_ALL,
+                                 &spec->footprint) &&
            read_previews(reader, root);
 }

@@ -17,6 +17,12 @@ export const digits = (value, many = 3) =>
 export const quantity = unlessAbsent((value, unit) => `${digits(value)} ${unit}`);
 export const exactly = unlessAbsent((value, unit) => `${count(value)} ${unit}`);
 
+export const bytes = unlessAbsent((value) => {
+  const thousands = Math.floor(Math.log10(value) / 3);
+  const unit = ["B", "kB", "MB", "GB", "TB", "PB"][thousands];
+  return `${Number((value / 1000 ** thousands).toPrecision(4))} ${unit}`;
+});
+
 export function timeUnit(ms) {
   if (ms < 0.1) return { name: "µs", perMs: 1000 };
   return ms < 10_000 ? { name: "ms", perMs: 1 } : { name: "s", perMs: 0.001 };

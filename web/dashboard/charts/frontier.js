@@ -11,24 +11,36 @@ export function splitFrontier(rows) {
   return { frontier, provisional: rows.filter((row) => !frontier.includes(row)) };
 }
 
-function build(name, points, { frontier: rows, winner, default: usual }, budget) {
+function build(name, points, { frontier: rows, smaller, winner, default: usual }, budget) {
   const { frontier } = splitFrontier(rows);
-  const named = [...rows, ...(usual?.ms ? [usual] : [])];
+  const named = [...rows, ...smaller, ...(usual?.ms ? [usual] : [])];
   const errors = [...points.error, ...named.map((trial) => trial.error), budget];
   const positive = errors.filter((error) => error > 0);
   const least = positive.length ? Math.min(...positive) : 1e-9;
   const most = Math.max(least, ...positive) * 1.5;
   // A logarithmic axis has no zero, so exact results stand a decade below the others.
   const zero = errors.includes(0) ? 10 ** (Math.floor(Math.log10(least)) - 1) : null;
-  const place = ({ id, ms, error, error_inputs }) => ({
+  const place = ({ id, ms, error, error_inputs, footprint_bytes }) => ({
     x: error || zero,
     y: ms,
-    says: trialSays(id, ms, `error ${format.error(error)}`, format.inputs(error_inputs)),
+    says: trialSays(
+      id,
+      ms,
+      ...(footprint_bytes ? [format.bytes(footprint_bytes)] : []),
+      `error ${format.error(error)}`,
+      format.inputs(error_inputs),
+    ),
     link: trialHref(name, id),
   });
   const all = points.id.map((id, i) =>
     place({ id, ms: points.ms[i], error: points.error[i], error_inputs: points.error_inputs[i] }),
   );
+  // A point's area shows its footprint.
+  const largest = Math.max(...named.map((trial) => trial.footprint_bytes ?? 0));
+  const radii = (trials) =>
+    trials.map(({ footprint_bytes: size }) =>
+      size ? Math.max(2, 9 * Math.sqrt(size / largest)) : 3.5,
+    );
   const namedTimes = named.map((trial) => trial.ms);
   const behind = cloud(all, Math.max(...namedTimes));
   const times = [...behind.data.map(({ y }) => y), ...namedTimes];
@@ -44,8 +56,13 @@ function build(name, points, { frontier: rows, winner, default: usual }, budget)
       series("Frontier", frontier.toReversed().map(place), "accent", {
         showLine: true,
         stepped: "before",
-        pointRadius: 3.5,
+        pointRadius: radii(frontier.toReversed()),
       }),
+      smaller.length > 0 &&
+        series("Smaller", smaller.map(place), "accent", {
+          pointStyle: "rect",
+          pointRadius: radii(smaller),
+        }),
       usual?.ms &&
         series("Default", [place(usual)], "text", { pointStyle: "triangle", pointRadius: 5 }),
       guide("Budget", cut, "winner"),

@@ -7,6 +7,7 @@ import { read } from "../base/store.js";
 import { errorColumns } from "../parts/accuracy.js";
 import { badge, isRecorded, originBadge } from "../parts/badges.js";
 import { exportForm } from "../parts/export_form.js";
+import { footprintColumn } from "../parts/footprint.js";
 import { empty, loaded, pageHeading, panel } from "../parts/panel.js";
 import { configChips, sharedShapeNote } from "../parts/settings.js";
 import { cursorPager, longTable, numeric, prose, table } from "../parts/table.js";
@@ -49,6 +50,7 @@ function rowsPanel(manifest) {
     ]),
     prose("Device", ({ device, origin }) => [device, " ", originBadge(origin)]),
     numeric("Time", ({ ms }) => format.time(ms)),
+    footprintColumn(rows),
     ...errorColumns(),
     prose("Configuration", (row) => configChips(row)),
   ];

@@ -164,6 +164,7 @@ function describe(name, trial) {
         ["95% interval", trial.ms_low && format.interval(trial)],
         ["Brief", trial.brief_ms && format.time(trial.brief_ms)],
         ["Sustained", trial.sustained_ms && format.time(trial.sustained_ms)],
+        ["Footprint", trial.details.footprint_bytes && format.bytes(trial.details.footprint_bytes)],
         ["Throughput", trial.tflops && format.quantity(trial.tflops, "TFLOP/s")],
         ["Bandwidth", trial.gb_per_s && format.quantity(trial.gb_per_s, "GB/s")],
         ["Device", target.device.name],

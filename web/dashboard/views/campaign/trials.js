@@ -9,6 +9,7 @@ import { errorColumns } from "../../parts/accuracy.js";
 import { badge, stateBadge } from "../../parts/badges.js";
 import { field, option, queryNumber, querySelect } from "../../parts/controls.js";
 import { filterChips } from "../../parts/filter_chips.js";
+import { footprintColumn } from "../../parts/footprint.js";
 import { empty, loaded, panel } from "../../parts/panel.js";
 import { numeric, offsetPager, table } from "../../parts/table.js";
 
@@ -71,6 +72,7 @@ function columns(campaignName, parameters, items) {
       cell: ({ status, finalist }) => [stateBadge(status), finalist && [" ", badge("finalist")]],
     },
     numeric("Time", ({ ms }) => format.time(ms), "ms"),
+    footprintColumn(items),
     ...errorColumns(undefined, "error"),
     any("registers") && numeric("Registers", ({ registers }) => format.count(registers)),
     any("spill_bytes") && numeric("Spills", ({ spill_bytes }) => format.exactly(spill_bytes, "B")),

@@ -5,6 +5,7 @@ import { trialHref } from "../../base/links.js";
 import { splitFrontier } from "../../charts/frontier.js";
 import { errorColumns, errorText, inputsNote } from "../../parts/accuracy.js";
 import { badge, provisionalBadge } from "../../parts/badges.js";
+import { footprintColumn } from "../../parts/footprint.js";
 import { empty, figures } from "../../parts/panel.js";
 import { configChanges, configChips } from "../../parts/settings.js";
 import { numeric, prose, table } from "../../parts/table.js";
@@ -38,6 +39,7 @@ export function winnerCard(name, choice) {
     figures([
       ["Gain over default", format.ratio(choice.gain)],
       ["Error", errorText(winner)],
+      ["Footprint", winner.footprint_bytes && format.bytes(winner.footprint_bytes)],
       ["Throughput", choice.tflops && format.quantity(choice.tflops, "TFLOP/s")],
       ["Bandwidth", choice.gb_per_s && format.quantity(choice.gb_per_s, "GB/s")],
     ]),
@@ -49,8 +51,14 @@ export function winnerCard(name, choice) {
   );
 }
 
-export function contenders(name, { winner, ties, frontier, default: usual, max_error }) {
-  const groups = { winner: [winner], tie: ties, ...splitFrontier(frontier), default: [usual] };
+export function contenders(name, { winner, ties, frontier, smaller, default: usual, max_error }) {
+  const groups = {
+    winner: [winner],
+    tie: ties,
+    ...splitFrontier(frontier),
+    smaller,
+    default: [usual],
+  };
   const all = Object.values(groups).flat();
   const byId = new Map(all.filter((row) => row?.ms).map((row) => [row.id, row]));
   const rows = [...byId.values()].sort((a, b) => a.ms - b.ms);
@@ -68,6 +76,7 @@ export function contenders(name, { winner, ties, frontier, default: usual, max_e
     numeric("Time", ({ ms }) => format.time(ms)),
     numeric("95% interval", format.interval),
     numeric("To winner", (row) => (row.id === winner?.id ? "" : format.lag(row.ms, winner?.ms))),
+    footprintColumn(rows),
     ...errorColumns(),
     prose(winner ? "Differs from the winner in" : "Configuration", (row) =>
       configChanges(row, winner, ""),
