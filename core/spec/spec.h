@@ -174,9 +174,14 @@ typedef enum {
 } ProgramKind;
 extern const char *const program_names[];
 
-// What turns a program into something to run. All but the first give host code, which launches
-// its kernels by itself.
-typedef enum { TOOLCHAIN_NATIVE, TOOLCHAIN_NVCC, TOOLCHAIN_COMMAND, TOOLCHAIN_PYTHON } Toolchain;
+// What turns a program into something to run.
+typedef enum {
+    TOOLCHAIN_NATIVE, // the back end's own compiler
+    TOOLCHAIN_NVCC,
+    TOOLCHAIN_COMMAND,
+    TOOLCHAIN_PYTHON,
+    TOOLCHAIN_CUBIN, // nvcc, for the device code alone
+} Toolchain;
 extern const char *const toolchain_names[];
 
 typedef struct {
@@ -304,9 +309,14 @@ static inline size_t argument_bytes(const Argument *argument) {
                                                : TENSOR_MAP_BYTES;
 }
 
+// Host code launches its kernels by itself.
+static inline bool gives_host_code(Toolchain toolchain) {
+    return toolchain != TOOLCHAIN_NATIVE && toolchain != TOOLCHAIN_CUBIN;
+}
+
 // Whether tiletune itself launches the kernel, and so knows its grid and could do so elsewhere.
 static inline bool spec_is_native(const Spec *spec) {
-    return spec->programs[PROGRAM_KERNEL].toolchain == TOOLCHAIN_NATIVE;
+    return !gives_host_code(spec->programs[PROGRAM_KERNEL].toolchain);
 }
 
 static inline bool tensor_is_filled(const Tensor *tensor) {
