@@ -9,7 +9,7 @@ static const double CHOICE_WEIGHT = 0.22, ORDER_WEIGHT = 0.2, IDENTITY_WEIGHT = 
 
 struct Axis {
     size_t *rank, *digit_of_rank;
-    bool is_size;
+    bool is_size, has_order;
     size_t powers; // how many values of a size are powers of two
     int least_zeros, most_zeros;
     double least_log, log_span;
@@ -40,6 +40,7 @@ static Axis axis_make(const Parameter *parameter) {
         axis.is_size &= size_at(parameter, i) != 0;
         numbers &= value_is_number(parameter->values[i]);
     }
+    axis.has_order = numbers;
     if (numbers)
         qsort_r(axis.digit_of_rank, count, sizeof(size_t), compare_digits, (void *)parameter);
     for (size_t i = 0; i < count; i++)
@@ -67,7 +68,7 @@ static void add_singles(Features *features, size_t index) {
     const Axis *axis = &features->axes[index];
     if (parameter->count == 1)
         return;
-    if (parameter->count == 2 || !value_is_number(parameter->values[0])) {
+    if (parameter->count == 2 || !axis->has_order) {
         add(features, FEATURE_IDENTITY, index, index, CHOICE_WEIGHT);
         return;
     }

@@ -195,6 +195,10 @@ static const Expr *parse_name(Parser *parser) {
             return parser->bindings[i].meaning;
         }
     }
+    if (string_equal(name, "None")) { // not a keyword, so a spec may give the name a meaning
+        parser->token++;
+        return constant(parser, (Value){.kind = VALUE_NONE});
+    }
     AUTO_FREE const char **known = allocate(parser->binding_count + 1, sizeof *known);
     for (size_t i = 0; i < parser->binding_count; i++)
         known[i] = parser->bindings[i].name;
@@ -263,7 +267,25 @@ static const Expr *parse_binary(Parser *parser, size_t level) {
     return expr;
 }
 
+static bool is_name(const Token *token, const char *name) {
+    return token->kind == TOKEN_NAME && string_equal(token->text, name);
+}
+
+// Only None has an identity, so "is" must come before it.
+static bool accept_identity(Parser *parser, Operation *found) {
+    if (!is_name(parser->token, "is"))
+        return false;
+    bool negated = is_symbol(parser->token + 1, "not");
+    if (!is_name(parser->token + 1 + negated, "None"))
+        return false;
+    parser->token += 1 + negated;
+    *found = negated ? OP_NOT_EQUAL : OP_EQUAL;
+    return true;
+}
+
 static bool accept_comparison(Parser *parser, Operation *found) {
+    if (accept_identity(parser, found))
+        return true;
     if (!is_symbol(parser->token, "not") || !is_symbol(parser->token + 1, "in"))
         return accept_operation(parser, OP_EQUAL, OP_IN, found);
     parser->token += 2;

@@ -8,6 +8,7 @@ bool value_truth(Value value) {
     switch (value.kind) {
     case VALUE_STRING: return *value.string;
     case VALUE_LIST: return value.count;
+    case VALUE_NONE: return false;
     default: return value_as_real(value) != 0;
     }
 }
@@ -17,7 +18,20 @@ static long double exact(Value number) {
     return number.kind == VALUE_REAL ? number.real : (long double)number.integer;
 }
 
+static int compare_lists(Value a, Value b) {
+    int sign = 0;
+    for (size_t i = 0; !sign && i < a.count && i < b.count; i++)
+        sign = value_compare(a.items[i], b.items[i]);
+    return sign ? sign : (a.count > b.count) - (a.count < b.count);
+}
+
 int value_compare(Value a, Value b) {
+    if (a.kind != b.kind && !(value_is_number(a) && value_is_number(b)))
+        return a.kind < b.kind ? -1 : 1;
+    if (a.kind == VALUE_NONE)
+        return 0;
+    if (a.kind == VALUE_LIST)
+        return compare_lists(a, b);
     if (a.kind == VALUE_STRING)
         return strcmp(a.string, b.string);
     if (a.kind != VALUE_REAL && b.kind != VALUE_REAL)
@@ -47,8 +61,8 @@ bool value_as_integer(Value value, int64_t *integer) {
 }
 
 const char *value_kind_name(Value value) {
-    static const char *const names[] = {"a bool", "an integer", "a real number", "a string",
-                                        "a list"};
+    static const char *const names[] = {"a bool",   "an integer", "a real number",
+                                        "a string", "a list",     "None"};
     return names[value.kind];
 }
 
@@ -79,12 +93,27 @@ bool value_from_json(const json_t *json, Value *value) {
     return true;
 }
 
+bool value_from_any_json(const json_t *json, Arena *arena, Value *value) {
+    if (json_is_null(json))
+        *value = (Value){.kind = VALUE_NONE};
+    if (!json_is_array(json))
+        return json_is_null(json) || value_from_json(json, value);
+    size_t count = json_array_size(json);
+    Value *items = arena_allocate(arena, count, sizeof *items);
+    *value = (Value){.kind = VALUE_LIST, .items = items, .count = count};
+    for (size_t i = 0; i < count; i++)
+        if (!value_from_any_json(json_array_get(json, i), arena, &items[i]))
+            return false;
+    return true;
+}
+
 json_t *value_to_json(Value value) {
     switch (value.kind) {
     case VALUE_BOOL: return json_boolean(value.integer);
     case VALUE_INTEGER: return json_integer(value.integer);
     case VALUE_REAL: return json_real(value.real);
     case VALUE_STRING: return json_string(value.string);
+    case VALUE_NONE: return json_null();
     case VALUE_LIST: break;
     }
     json_t *array = json_array();
@@ -99,6 +128,7 @@ void text_add_value(Text *text, Value value) {
     case VALUE_INTEGER: text_printf(text, "%" PRId64, value.integer); return;
     case VALUE_REAL: text_add_real(text, value.real); return;
     case VALUE_STRING: text_add(text, value.string); return;
+    case VALUE_NONE: text_add(text, "None"); return;
     case VALUE_LIST: break;
     }
     text_add(text, "[");
@@ -109,16 +139,21 @@ void text_add_value(Text *text, Value value) {
     text_add(text, "]");
 }
 
+void text_add_json_value(Text *text, const json_t *json) {
+    AUTO_ARENA Arena arena = {0};
+    Value value;
+    if (value_from_any_json(json, &arena, &value))
+        text_add_value(text, value);
+}
+
 char *settings_to_text(const json_t *settings) {
     Text text = {0};
     const char *name;
     json_t *member;
     json_object_foreach ((json_t *)settings, name, member) {
-        Value value;
         text_separate(&text, " ");
         text_printf(&text, "%s=", name);
-        if (value_from_json(member, &value))
-            text_add_value(&text, value);
+        text_add_json_value(&text, member);
     }
     return text_take(&text);
 }

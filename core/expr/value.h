@@ -8,7 +8,14 @@
 
 #include "core/base/error.h"
 
-typedef enum { VALUE_BOOL, VALUE_INTEGER, VALUE_REAL, VALUE_STRING, VALUE_LIST } ValueKind;
+typedef enum {
+    VALUE_BOOL,
+    VALUE_INTEGER,
+    VALUE_REAL,
+    VALUE_STRING,
+    VALUE_LIST,
+    VALUE_NONE
+} ValueKind;
 
 typedef struct Value {
     ValueKind kind;
@@ -51,7 +58,7 @@ static inline int real_compare(double a, double b) {
 // As in Python: zero and empty things are false, and 1 == 1.0 == True.
 bool value_truth(Value value);
 bool value_equal(Value a, Value b);
-// Orders two numbers or two strings, as strcmp does.
+// Orders as strcmp does: numbers, then strings, then lists item by item, and then None.
 int value_compare(Value a, Value b);
 // Whether it is a whole number; 8 / 2 counts, though it is a real.
 bool value_as_integer(Value value, int64_t *integer);
@@ -62,8 +69,12 @@ bool value_choose(Value value, const char *what, const char *const *names, size_
 
 // False for anything but a number, a bool or a string.
 bool value_from_json(const json_t *json, Value *value);
+// Also takes null and lists. False for an object, or a list that holds one.
+bool value_from_any_json(const json_t *json, Arena *arena, Value *value);
 json_t *value_to_json(Value value);
 // Formats it as a user types it on the command line, with no quotes around strings.
 void text_add_value(Text *text, Value value);
+// The same for a value in JSON. Anything else adds nothing.
+void text_add_json_value(Text *text, const json_t *json);
 // An object of such values as "a=1 b=x". The caller frees it.
 char *settings_to_text(const json_t *settings);

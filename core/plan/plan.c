@@ -110,6 +110,25 @@ static bool plan_scalar(const Argument *argument, const Variables *variables, Bi
     return true;
 }
 
+static bool plan_python_value(Plan *plan, const Formula *formula, const Variables *variables,
+                              Bits *offset, Error *error) {
+    AUTO_ARENA Arena arena = {0};
+    Value value;
+    if (!formula_evaluate(formula, variables, &arena, &value, error))
+        return false;
+    json_auto_t *json = value_to_json(value);
+    AUTO_FREE char *text = json_to_dense_line(json);
+    size_t bytes = strlen(text) + 1;
+    if (bytes > PYTHON_VALUE_BYTES - plan->python_values_length)
+        return fail(error, ERROR_INPUT,
+                    "%s: the launches' values take more than %d bytes; pass a tensor instead",
+                    formula->place, PYTHON_VALUE_BYTES);
+    *offset = plan->python_values_length;
+    memcpy(plan->python_values + *offset, text, bytes);
+    plan->python_values_length += bytes;
+    return true;
+}
+
 static bool plan_geometry(const Launch *launch, const Variables *variables, LaunchPlan *plan,
                           Error *error) {
     *plan = (LaunchPlan){launch, .grid = {1, 1, 1}, .block = {1, 1, 1}, .cluster = {1, 1, 1}};
@@ -147,6 +166,9 @@ static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variabl
     const Spec *spec = plan->spec;
     const Argument *argument = &planned->launch->arguments[position];
     size_t *tensor = &planned->tensors[position];
+    if (argument->form != SCALAR_TYPED)
+        return plan_python_value(plan, &argument->value, variables, &planned->scalars[position],
+                                 error);
     if (argument->kind == ARGUMENT_SCALAR)
         return plan_scalar(argument, variables, &planned->scalars[position], error);
     if (argument->kind == ARGUMENT_TENSOR_MAP) {

@@ -20,13 +20,13 @@ typedef struct {
     int64_t swizzle;
 } TensorMapPlan;
 
-enum { LONGEST_FUNCTION_NAME = 255 };
+enum { LONGEST_FUNCTION_NAME = 255, PYTHON_VALUE_BYTES = 4096 };
 
 typedef struct {
     const Launch *launch;
     char function[LONGEST_FUNCTION_NAME + 1]; // with its template arguments
     int64_t grid[3], block[3], cluster[3], shared;
-    Bits scalars[MOST_ARGUMENTS];   // each in its type's encoding, in the low bytes
+    Bits scalars[MOST_ARGUMENTS];   // in its type's encoding, or an offset in python_values
     size_t tensors[MOST_ARGUMENTS]; // the tensor of each tensor or tensor-map argument
 } LaunchPlan;
 
@@ -41,8 +41,10 @@ typedef struct {
     // tensor map that no launch takes.
     TensorPlan tensors[MOST_TENSORS];
     TensorMapPlan tensor_maps[MOST_TENSORS];
-    LaunchPlans launches[PHASE_COUNT]; // only those whose condition holds
-    double row_tolerance;              // the spec's, or NaN
+    LaunchPlans launches[PHASE_COUNT];      // only those whose condition holds
+    double row_tolerance;                   // the spec's, or NaN
+    char python_values[PYTHON_VALUE_BYTES]; // the arguments that have no type, as strings of JSON
+    size_t python_values_length;
 } Plan;
 
 // Fails with ERROR_INPUT, and names the formula that failed.

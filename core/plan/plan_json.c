@@ -9,6 +9,9 @@ static json_t *argument_to_json(const Plan *plan, const LaunchPlan *planned, siz
     Bits scalar = planned->scalars[position];
     if (argument->kind == ARGUMENT_TENSOR)
         return json_pack("{ss}", "tensor", tensor);
+    if (argument->form == SCALAR_VALUE)
+        return json_pack("{so}", "value",
+                         json_loads(plan->python_values + scalar, JSON_DECODE_ANY, NULL));
     if (argument->kind == ARGUMENT_SCALAR)
         return json_pack("{ss so}", "type", type_names[argument->type], "value",
                          type_is_float(argument->type)
@@ -20,10 +23,21 @@ static json_t *argument_to_json(const Plan *plan, const LaunchPlan *planned, siz
                      (json_int_t)map->swizzle);
 }
 
+// Moves `position` past the argument, and past a tuple's items.
+static json_t *nested_to_json(const Plan *plan, const LaunchPlan *planned, size_t *position) {
+    const Argument *argument = &planned->launch->arguments[(*position)++];
+    if (argument->form != SCALAR_TUPLE)
+        return argument_to_json(plan, planned, *position - 1);
+    json_t *items = json_array();
+    for (size_t i = 0; i < argument->item_count; i++)
+        json_array_append_new(items, nested_to_json(plan, planned, position));
+    return json_pack("{so}", "tuple", items);
+}
+
 static json_t *operand_to_json(const Plan *plan, const LaunchPlan *planned,
                                const Operand *operand) {
     if (!operand->is_struct)
-        return argument_to_json(plan, planned, operand->first);
+        return nested_to_json(plan, planned, &(size_t){operand->first});
     json_t *fields = json_array();
     for (size_t i = operand->first; i < operand->first + operand->count; i++) {
         json_t *field = argument_to_json(plan, planned, i);

@@ -35,10 +35,8 @@ json_t *space_config(const Spec *spec, Point point) {
 Point space_point(const Spec *spec, const json_t *config) {
     size_t digits[MOST_PARAMETERS] = {0};
     for (size_t i = 0; i < spec->parameter_count; i++) {
-        Value value;
-        if (!value_from_json(json_object_get(config, spec->parameters[i].name), &value))
-            return NO_POINT;
-        ptrdiff_t index = parameter_find(&spec->parameters[i], value);
+        const Parameter *parameter = &spec->parameters[i];
+        ptrdiff_t index = parameter_find_json(parameter, json_object_get(config, parameter->name));
         if (index < 0)
             return NO_POINT;
         digits[i] = (size_t)index;

@@ -64,6 +64,12 @@ ptrdiff_t parameter_find(const Parameter *parameter, Value value) {
     return -1;
 }
 
+ptrdiff_t parameter_find_json(const Parameter *parameter, const json_t *json) {
+    AUTO_ARENA Arena arena = {0};
+    Value value;
+    return value_from_any_json(json, &arena, &value) ? parameter_find(parameter, value) : -1;
+}
+
 json_t *parameter_values_to_json(const Parameter *parameter) {
     return value_to_json(
         (Value){VALUE_LIST, .items = parameter->values, .count = parameter->count});

@@ -37,7 +37,14 @@ enum {
     SLOT_COUNT = SLOT_PREVIEW_NAMES + MOST_PREVIEW_NAMES,
 };
 
-typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INOUT, ROLE_SCRATCH, ROLE_SETUP_OUTPUT } Role;
+typedef enum {
+    ROLE_INPUT,
+    ROLE_OUTPUT,
+    ROLE_INOUT,
+    ROLE_SCRATCH,
+    ROLE_SETUP_OUTPUT,
+    ROLE_PREPARED
+} Role;
 extern const char *const type_names[]; // by ElementType
 
 // An expression with its place in the file. An optional one that is absent has no tree.
@@ -60,7 +67,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const Value *values; // distinct; all strings, or none
+    const Value *values; // distinct; outside Python, all strings or all numbers
     size_t count;
     Formula when;    // if present and false, the parameter has no effect
     size_t inactive; // and then takes the value at this position
@@ -99,7 +106,7 @@ typedef enum {
 typedef struct Tensor {
     const char *name, *place;
     Choice type;           // among type_names; a set-up output's has no formula
-    Choice reference_type; // of the reference's copy of an output
+    Choice reference_type; // of the reference's copy; see type_evaluate_widest
     Role role;
     Formula when;     // if present and false, the tensor is an unused placeholder of one element
     Formulas shape;   // outermost first
@@ -122,12 +129,17 @@ typedef struct {
 
 typedef enum { ARGUMENT_TENSOR, ARGUMENT_TENSOR_MAP, ARGUMENT_SCALAR } ArgumentKind;
 
+// Only Python functions take the last two. A tuple's items are the arguments that follow it.
+typedef enum { SCALAR_TYPED, SCALAR_VALUE, SCALAR_TUPLE } ScalarForm;
+
 typedef struct {
     ArgumentKind kind;
     Choice tensor;
     size_t map;
     ElementType type;
     Formula value;
+    ScalarForm form;
+    size_t item_count;  // of a tuple
     size_t offset;      // in its struct, if it is a field
     const char *symbol; // the __constant__ variable that gets a copy of the tensor, if any
 } Argument;
@@ -298,6 +310,7 @@ bool spec_key_is_exact(const Spec *spec, size_t key);
 bool spec_trusts_default(const Spec *spec);
 // The position of a value among a parameter's, or -1.
 ptrdiff_t parameter_find(const Parameter *parameter, Value value);
+ptrdiff_t parameter_find_json(const Parameter *parameter, const json_t *json);
 json_t *parameter_values_to_json(const Parameter *parameter);
 
 Distribution fill_distribution(const Fill *fill, ElementType type);
@@ -327,7 +340,12 @@ static inline bool tensor_is_result(const Tensor *tensor) {
     return tensor->role == ROLE_OUTPUT || tensor->role == ROLE_INOUT;
 }
 
+// Set-up writes such a tensor, and the runs only read it.
+static inline bool tensor_is_from_setup(const Tensor *tensor) {
+    return tensor->role == ROLE_SETUP_OUTPUT || tensor->role == ROLE_PREPARED;
+}
+
 // Such a tensor may vary with the configuration, and exists only if a launch takes it.
 static inline bool tensor_is_private(const Tensor *tensor) {
-    return tensor->role == ROLE_SCRATCH || tensor->role == ROLE_SETUP_OUTPUT;
+    return tensor->role == ROLE_SCRATCH || tensor_is_from_setup(tensor);
 }

@@ -2,12 +2,20 @@
 
 #include <inttypes.h>
 
+// A Value owns nothing, so a tuple is taken from the spec's own list.
+static void read_setting(const Parameter *parameter, const json_t *json, Value *value) {
+    if (!json || value_from_json(json, value))
+        return;
+    ptrdiff_t index = parameter_find_json(parameter, json);
+    *value = index >= 0 ? parameter->values[index] : (Value){.kind = VALUE_NONE};
+}
+
 Variables variables_make(const Spec *spec, const json_t *config, const json_t *shape,
                          const Device *device) {
     Variables variables = {0};
     for (size_t i = 0; i < spec->parameter_count; i++)
-        value_from_json(json_object_get(config, spec->parameters[i].name),
-                        &variables.slots[SLOT_PARAMETERS + i]);
+        read_setting(&spec->parameters[i], json_object_get(config, spec->parameters[i].name),
+                     &variables.slots[SLOT_PARAMETERS + i]);
     size_t slot = SLOT_SHAPE;
     const char *key;
     json_t *unused;

@@ -44,7 +44,8 @@ Code code_list(Workspace *workspace, const Code *items, size_t count) {
 }
 
 static CodeKind type_of(Code code) {
-    static const CodeKind types[] = {CODE_INTEGER, CODE_INTEGER, CODE_REAL, CODE_STRING, CODE_LIST};
+    static const CodeKind types[] = {CODE_INTEGER, CODE_INTEGER, CODE_REAL,
+                                     CODE_STRING,  CODE_LIST,    CODE_NONE};
     return code.kind == CODE_CONSTANT ? types[code.constant.kind] : code.kind;
 }
 
@@ -69,7 +70,7 @@ Code code_item(Code list, size_t index) {
 }
 
 const char *code_text(Workspace *workspace, Code code, CodeKind kind) {
-    if (code_is_list(code) || is_number(code) != (kind <= CODE_REAL))
+    if (type_of(code) >= CODE_LIST || is_number(code) != (kind <= CODE_REAL))
         return code_refuse(workspace, "a value whose kind varies with the shape or device").text;
     if (type_of(code) == CODE_REAL && kind == CODE_INTEGER) {
         int64_t whole;

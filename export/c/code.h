@@ -3,7 +3,8 @@
 
 #include "core/expr/builtins.h"
 
-typedef enum { CODE_CONSTANT, CODE_INTEGER, CODE_REAL, CODE_STRING, CODE_LIST } CodeKind;
+// None is always a constant.
+typedef enum { CODE_CONSTANT, CODE_INTEGER, CODE_REAL, CODE_STRING, CODE_LIST, CODE_NONE } CodeKind;
 
 // Lives in a Workspace's arena. A constant may be a list; a CODE_LIST has a known length.
 typedef struct Code {

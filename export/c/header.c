@@ -98,13 +98,13 @@ static void fill_configs(const Listing *listing, json_t *holes) {
     for (size_t i = 0; i < json_array_size(listing->configs.items); i++) {
         text_printf(&text, " \\\n    X(%zu", i);
         for (size_t j = 0; j < listing->config.count; j++) {
-            Value value =
-                c_field_value(&listing->config.items[j], json_array_get(listing->configs.items, i));
+            const CField *field = &listing->config.items[j];
+            const json_t *config = json_array_get(listing->configs.items, i);
             text_add(&text, ", ");
             if (has_only_names(&listing->spec->parameters[j]))
-                text_add(&text, value.string);
+                text_add(&text, json_text_at(config, field->name));
             else
-                c_add_value(&text, value);
+                c_add_field_value(&text, field, config);
         }
         text_add(&text, ")");
     }

@@ -152,7 +152,7 @@ void listing_add_struct(Text *text, const CFields *fields, const json_t *setting
     text_add(text, "{");
     for (size_t i = 0; i < fields->count; i++) {
         text_add(text, i ? ", " : "");
-        c_add_value(text, c_field_value(&fields->items[i], settings));
+        c_add_field_value(text, &fields->items[i], settings);
     }
     text_printf(text, "%s%s}", fields->count && *more ? ", " : "",
                 fields->count || *more ? more : "0");

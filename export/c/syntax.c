@@ -59,7 +59,7 @@ void c_add_item(Text *text, const char *format, ...) {
 }
 
 CType c_widen(CType type, Value value) {
-    CType needed = value.kind == VALUE_STRING                ? C_STRING
+    CType needed = !value_is_number(value)                   ? C_STRING
                    : value.kind == VALUE_REAL                ? C_DOUBLE
                    : value.integer == (int32_t)value.integer ? C_INT
                                                              : C_LONG_LONG;
@@ -88,6 +88,17 @@ Value c_field_value(const CField *field, const json_t *settings) {
     Value value = {0};
     value_from_json(json_object_get(settings, field->name), &value);
     return field->type == C_DOUBLE ? value_real(value_as_real(value)) : value;
+}
+
+void c_add_field_value(Text *text, const CField *field, const json_t *settings) {
+    const json_t *json = json_object_get(settings, field->name);
+    if (field->type != C_STRING || !json) {
+        c_add_value(text, c_field_value(field, settings));
+        return;
+    }
+    AUTO_TEXT Text printed = {0};
+    text_add_json_value(&printed, json);
+    c_add_string(text, text_string(&printed));
 }
 
 void c_add_equality(Text *text, const CField *field, const char *one, const char *other) {

@@ -31,5 +31,7 @@ typedef struct {
 bool c_fields_add(CFields *fields, Arena *arena, const char *name, CType type, Error *error);
 // A field's value in a shape or a configuration.
 Value c_field_value(const CField *field, const json_t *settings);
+// Appends it as a literal. In a field of strings, any other value is written as text.
+void c_add_field_value(Text *text, const CField *field, const json_t *settings);
 // Appends a C condition that `one` and `other` are equal, as values of the field.
 void c_add_equality(Text *text, const CField *field, const char *one, const char *other);

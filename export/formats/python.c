@@ -34,6 +34,15 @@ static void print_constant(Text *text, Value value) {
         print_string(text, value.string);
     } else if (value.kind == VALUE_BOOL) {
         text_add(text, value.integer ? "True" : "False");
+    } else if (value.kind == VALUE_NONE) {
+        text_add(text, "None");
+    } else if (value.kind == VALUE_LIST) {
+        text_add(text, "[");
+        for (size_t i = 0; i < value.count; i++) {
+            text_add(text, i ? ", " : "");
+            print_constant(text, value.items[i]);
+        }
+        text_add(text, "]");
     } else {
         text_add(text, value_as_real(value) < 0 ? "(" : "");
         text_add_value(text, value);

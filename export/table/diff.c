@@ -145,16 +145,14 @@ static char *describe_configs(const json_t *old, const json_t *new) {
     const char *name;
     json_t *after;
     json_object_foreach ((json_t *)new, name, after) {
-        Value values[2] = {{VALUE_STRING, .string = "-"}};
-        if (json_equal(json_object_get(old, name), after))
+        const json_t *before = json_object_get(old, name);
+        if (json_equal(before, after))
             continue;
-        value_from_json(json_object_get(old, name), &values[0]);
-        value_from_json(after, &values[1]);
         text_separate(&text, " ");
         text_printf(&text, "%s=", name);
-        text_add_value(&text, values[0]);
-        text_add(&text, "->");
-        text_add_value(&text, values[1]);
+        text_add_json_value(&text, before);
+        text_add(&text, before ? "->" : "-->");
+        text_add_json_value(&text, after);
     }
     return text_take(&text);
 }

@@ -2,6 +2,8 @@
 
 static void add_cell(Text *text, const json_t *value) {
     const char *string = json_string_value(value);
+    AUTO_FREE char *tuple = json_is_array(value) ? json_to_line(value) : NULL;
+    string = tuple ? tuple : string;
     if (!string) {
         if (!json_is_null(value))
             text_add_json(text, value, 0);

@@ -24,12 +24,24 @@ static json_t *parse_value(const char *text, const json_t *old) {
     return json_incref(json);
 }
 
+// As strsep, but the commas of a tuple such as TILE=(64,64) do not count.
+static char *next_setting(char **rest) {
+    char *start = *rest, *next = start + strcspn(start, "=,");
+    next += *next == '=' ? 1 + strspn(next + 1, " ") : 0;
+    bool is_tuple = *next == '(' || *next == '[';
+    for (int depth = 0; *next && (depth > 0 || *next != ','); next++)
+        depth += is_tuple * ((*next == '(' || *next == '[') - (*next == ')' || *next == ']'));
+    *rest = *next ? next + 1 : NULL;
+    *next = '\0';
+    return start;
+}
+
 json_t *settings_given(const char *text, const json_t *base, const char *what, Error *error) {
     AUTO_FREE const char **keys = json_names(base);
     AUTO_FREE char *copy = string_copy(text);
     json_auto_t *given = json_object();
     for (char *rest = copy; rest;) {
-        char *value = strsep(&rest, ",");
+        char *value = next_setting(&rest);
         const char *key = trim(strsep(&value, "="));
         json_t *parsed = NULL;
         if (!value)
@@ -63,13 +75,41 @@ json_t *shape_from_text(const Spec *spec, const char *text, const json_t *base, 
     return shape;
 }
 
+// The value may be written as tiletune prints it, in JSON or in Python.
+static ptrdiff_t find_written(const Parameter *parameter, const char *text) {
+    for (size_t i = 0; i < parameter->count; i++) {
+        AUTO_TEXT Text printed = {0};
+        text_add_value(&printed, parameter->values[i]);
+        if (string_equal(text_string(&printed), text))
+            return (ptrdiff_t)i;
+    }
+    json_auto_t *json = json_loads(text, JSON_DECODE_ANY, NULL);
+    if (json)
+        return parameter_find_json(parameter, json);
+    AUTO_ARENA Arena arena = {0};
+    Error ignored;
+    Value value;
+    const Expr *tree = expr_parse(&arena, text, NULL, 0, &ignored);
+    return tree && expr_evaluate(tree, NULL, &arena, &value, &ignored)
+               ? parameter_find(parameter, value)
+               : -1;
+}
+
 json_t *config_from_text(const Spec *spec, const char *text, const json_t *base, Error *error) {
-    json_auto_t *config = settings_from_text(text, base, "parameter", error);
-    for (size_t i = 0; config && i < spec->parameter_count; i++) {
+    json_auto_t *texts = json_object(), *config = json_deep_copy(base);
+    for (size_t i = 0; i < spec->parameter_count; i++)
+        json_object_set_new(texts, spec->parameters[i].name, json_string(""));
+    json_auto_t *given = settings_given(text, texts, "parameter", error);
+    if (!given) {
+        error_prefix(error, "--config %s", text);
+        return NULL;
+    }
+    for (size_t i = 0; i < spec->parameter_count; i++) {
         const Parameter *parameter = &spec->parameters[i];
-        Value value;
-        value_from_json(json_object_get(config, parameter->name), &value);
-        ptrdiff_t index = parameter_find(parameter, value);
+        const char *written = json_string_value(json_object_get(given, parameter->name));
+        ptrdiff_t index =
+            written ? find_written(parameter, written)
+                    : parameter_find_json(parameter, json_object_get(base, parameter->name));
         if (index < 0) {
             AUTO_TEXT Text values = {0};
             text_add_value(&values, (Value){VALUE_LIST, .items = parameter->values,
@@ -80,7 +120,5 @@ json_t *config_from_text(const Spec *spec, const char *text, const json_t *base,
         }
         json_object_set_new(config, parameter->name, value_to_json(parameter->values[index]));
     }
-    if (!config)
-        error_prefix(error, "--config %s", text);
     return json_incref(config);
 }

@@ -2,7 +2,7 @@
 
 #include "core/base/json.h"
 
-static bool check_like(const json_t *settings, const json_t *example, const char *what,
+static bool check_keys(const json_t *settings, const json_t *example, const char *what,
                        Error *error) {
     if (!json_is_object(settings))
         return fail(error, ERROR_INPUT, "expected an object");
@@ -11,6 +11,11 @@ static bool check_like(const json_t *settings, const json_t *example, const char
     for (const char **key = given; *key; key++)
         if (!json_object_get(example, *key))
             return fail_unknown(error, what, *key, keys);
+    return true;
+}
+
+static bool check_kinds(const json_t *settings, const json_t *example, Error *error) {
+    AUTO_FREE const char **keys = json_names(example);
     for (const char **key = keys; *key; key++) {
         Value value;
         bool wants_string = json_is_string(json_object_get(example, *key));
@@ -23,7 +28,8 @@ static bool check_like(const json_t *settings, const json_t *example, const char
 }
 
 bool check_shape_fits(const Spec *spec, const json_t *shape, Error *error) {
-    return check_like(shape, json_array_get(spec->shapes, 0), "shape key", error);
+    const json_t *first = json_array_get(spec->shapes, 0);
+    return check_keys(shape, first, "shape key", error) && check_kinds(shape, first, error);
 }
 
 bool check_config_fits(const Spec *spec, const json_t *config, Error *error) {
@@ -31,13 +37,13 @@ bool check_config_fits(const Spec *spec, const json_t *config, Error *error) {
     for (size_t i = 0; i < spec->parameter_count; i++)
         json_object_set_new(example, spec->parameters[i].name,
                             value_to_json(spec->parameters[i].values[0]));
-    if (!check_like(config, example, "parameter", error))
+    // A Python kernel's parameter may have values of several kinds.
+    if (!check_keys(config, example, "parameter", error) ||
+        (!spec->arrays && !check_kinds(config, example, error)))
         return false;
     for (size_t i = 0; i < spec->parameter_count; i++) {
         const Parameter *parameter = &spec->parameters[i];
-        Value value;
-        value_from_json(json_object_get(config, parameter->name), &value);
-        if (parameter_find(parameter, value) < 0)
+        if (parameter_find_json(parameter, json_object_get(config, parameter->name)) < 0)
             return fail(error, ERROR_INPUT, "%s has a value that the spec does not list",
                         parameter->name);
     }

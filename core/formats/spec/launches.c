@@ -43,20 +43,36 @@ static unsigned allowed_in(ProgramKind kind) {
     return NEEDS_SHAPE | NEEDS_DEVICE | (kind == PROGRAM_FILL ? NEEDS_SEED : 0);
 }
 
+static const Expr none = {.kind = EXPR_CONSTANT, .constant.kind = VALUE_NONE};
+
+static bool read_python_value(Reader *reader, Node node, ProgramKind kind, Argument *argument) {
+    if (!reader->spec->arrays)
+        return node_fail(node, "only a Python function takes a value of no type; expected a "
+                               "tensor's name, or a scalar such as {\"i32\": \"n\"}");
+    *argument = (Argument){ARGUMENT_SCALAR, .value = {&none, "None", node_place(node), NULL},
+                           .form = SCALAR_VALUE};
+    return json_is_null(node.json) ||
+           read_formula(reader, node, allowed_in(kind), &argument->value);
+}
+
 static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument *argument) {
     if (json_is_string(node.json))
         return read_named_argument(reader, node, argument) &&
                check_tensor_argument(reader, node, kind, argument);
+    if (json_is_null(node.json) || json_is_boolean(node.json) || json_is_number(node.json))
+        return read_python_value(reader, node, kind, argument);
     for (const char *const *type = NAMES("f16", "bf16", "f8e4m3", "f8e5m2"); *type; type++)
         if (json_object_get(node.json, *type))
             return node_fail(node_member(node, *type), "a scalar is f32, f64 or an integer");
     if (json_is_object(node.json) &&
         !node_is_object(node, NAMES("f64", "f32", "i8", "i16", "i32", "i64", "u8", "u16", "u32",
-                                    "u64", "tensor", "struct", "group")))
+                                    "u64", "tensor", "value", "struct", "group")))
         return false;
     if (json_object_size(node.json) != 1)
         return node_fail(node, "expected a tensor's name, or a scalar such as {\"i32\": \"n\"}");
     Node value = node_member_at(node, 0);
+    if (string_equal(value.key, "value"))
+        return read_python_value(reader, value, kind, argument);
     if (string_equal(value.key, "tensor")) {
         argument->kind = ARGUMENT_TENSOR;
         return read_choice(reader, value, allowed_in(kind), "tensor", reader->spec->tensor_names,
@@ -93,6 +109,30 @@ static bool read_alignment(Node node, size_t *alignment) {
     if (node.json && (asked < 1 || asked > LARGEST_ALIGNMENT || asked & (asked - 1)))
         return node_fail(node, "expected a power of two, up to %d", LARGEST_ALIGNMENT);
     *alignment = node.json ? (size_t)asked : 1;
+    return true;
+}
+
+// Appends the tuple, and then its items.
+static bool read_tuple(Reader *reader, ArgumentNode list, ProgramKind kind, Launch *launch) {
+    ArgumentNodes nodes;
+    Argument *tuple = add_argument(list.node, launch);
+    if (!tuple || !expand_argument_groups(reader, list, &nodes))
+        return false;
+    *tuple = (Argument){ARGUMENT_SCALAR, .value = {&none, "None", node_place(list.node), NULL},
+                        .form = SCALAR_TUPLE, .item_count = nodes.count};
+    for (size_t i = 0; i < nodes.count; i++) {
+        Node node = nodes.items[i].node;
+        if (json_is_array(node.json)) {
+            if (!read_tuple(reader, nodes.items[i], kind, launch))
+                return false;
+            continue;
+        }
+        if (json_object_get(node.json, "struct"))
+            return node_fail(node, "a tuple cannot hold a struct");
+        Argument *item = add_argument(node, launch);
+        if (!item || !read_argument(reader, node, kind, item))
+            return false;
+    }
     return true;
 }
 
@@ -156,8 +196,10 @@ static bool read_c_type(Reader *reader, Node node, Operand *operand) {
 static bool read_operand(Reader *reader, ArgumentNode item, ProgramKind kind, Launch *launch) {
     Node node = item.node;
     size_t first = launch->argument_count;
-    Layout layout;
-    if (!read_fields(reader, item, kind, 0, launch, &layout))
+    Layout layout = {0};
+    bool is_tuple = json_is_array(node.json) && reader->spec->arrays;
+    if (is_tuple ? !read_tuple(reader, item, kind, launch)
+                 : !read_fields(reader, item, kind, 0, launch, &layout))
         return false;
     Operand *operand = &launch->operands[launch->operand_count++];
     *operand = (Operand){first, launch->argument_count - first, layout.bytes,

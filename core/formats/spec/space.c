@@ -93,17 +93,39 @@ static int compare_values(const void *a, const void *b) {
     return value_compare(*(const Value *)a, *(const Value *)b);
 }
 
-static bool check_values(Node node, const Parameter *parameter) {
+static bool has_line_break(Value value) {
+    bool found = value.kind == VALUE_STRING && strpbrk(value.string, "\r\n");
+    for (size_t i = 0; value.kind == VALUE_LIST && i < value.count; i++)
+        found |= has_line_break(value.items[i]);
+    return found;
+}
+
+// Outside Python a value becomes a macro, and a field of one type in a header.
+static bool check_macro_value(Node node, const Parameter *parameter, Value value) {
+    const char *name = parameter->name;
+    if (value.kind == VALUE_NONE)
+        return node_fail(node, "only a Python kernel's value can be None; let a number such as 0 "
+                               "stand for it");
+    if (value.kind == VALUE_LIST)
+        return node_fail(
+            node,
+            "a value cannot be a list, except in a Python kernel; write two parameters "
+            "such as \"%s_M\": [64, 128] and \"%s_N\": [32, 64], with the constraint "
+            "\"(%s_M, %s_N) in [(64, 64), (128, 32)]\"",
+            name, name, name, name);
+    return value_is_number(value) == value_is_number(parameter->values[0]) ||
+           node_fail(node, "mixes strings and numbers");
+}
+
+static bool check_values(const Spec *spec, Node node, const Parameter *parameter) {
     if (parameter->count == 0)
         return node_fail(node, "needs at least one value");
     AUTO_FREE Value *sorted = allocate(parameter->count, sizeof *sorted);
     for (size_t i = 0; i < parameter->count; i++) {
         sorted[i] = parameter->values[i];
-        if (sorted[i].kind == VALUE_LIST)
-            return node_fail(node, "a value cannot be a list");
-        if (value_is_number(sorted[i]) != value_is_number(sorted[0]))
-            return node_fail(node, "mixes strings and numbers");
-        if (sorted[i].kind == VALUE_STRING && strpbrk(sorted[i].string, "\r\n"))
+        if (!spec->arrays && !check_macro_value(node, parameter, sorted[i]))
+            return false;
+        if (has_line_break(sorted[i]))
             return node_fail(node, "a value cannot hold a line break");
     }
     qsort(sorted, parameter->count, sizeof *sorted, compare_values);
@@ -123,7 +145,7 @@ static bool read_values(Reader *reader, Node node, Parameter *parameter) {
         Value *items;
         list.items = READER_ARRAY(reader, items, list.count);
         for (size_t i = 0; i < list.count; i++)
-            if (!value_from_json(json_array_get(node.json, i), &items[i]))
+            if (!value_from_any_json(json_array_get(node.json, i), &reader->spec->arena, &items[i]))
                 return node_fail(node_item(node, i), "expected a number, a bool or a string");
     } else if (json_is_string(node.json)) {
         Formula formula;
@@ -135,7 +157,7 @@ static bool read_values(Reader *reader, Node node, Parameter *parameter) {
         return node_fail(node, "expected a list of values, or an expression that gives one");
     parameter->values = list.items;
     parameter->count = list.count;
-    return check_values(node, parameter);
+    return check_values(reader->spec, node, parameter);
 }
 
 static bool add_parameter(Reader *reader, Node named, const char *name, Node values) {
@@ -156,8 +178,7 @@ static bool add_parameter(Reader *reader, Node named, const char *name, Node val
 }
 
 bool read_digit(Node node, const Parameter *parameter, size_t *digit) {
-    Value value;
-    ptrdiff_t index = value_from_json(node.json, &value) ? parameter_find(parameter, value) : -1;
+    ptrdiff_t index = parameter_find_json(parameter, node.json);
     *digit = (size_t)index;
     AUTO_FREE char *text = json_to_line(node.json);
     return index >= 0 || node_fail(node, "%s is not among the values of %s", text, parameter->name);

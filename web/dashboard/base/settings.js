@@ -1,18 +1,30 @@
 // Shapes and configurations: objects of names and values, often too many to show them all.
 
+// A Python kernel's value may be None or a tuple.
+export function valueText(value) {
+  if (value === null) return "None";
+  return Array.isArray(value) ? `[${value.map(valueText).join(", ")}]` : `${value}`;
+}
+
+export const valuesDiffer = (a, b) => JSON.stringify(a) !== JSON.stringify(b);
+
 export const settingsText = (settings, names = Object.keys(settings), separator = " ") =>
   names
     .filter((name) => name in settings)
-    .map((name) => `${name}=${settings[name]}`)
+    .map((name) => `${name}=${valueText(settings[name])}`)
     .join(separator);
 
 const allNames = (list) => [...new Set(list.flatMap(Object.keys))];
 
 export const differingNames = (list) =>
-  allNames(list).filter((name) => list.some((settings) => settings[name] !== list[0][name]));
+  allNames(list).filter((name) =>
+    list.some((settings) => valuesDiffer(settings[name], list[0][name])),
+  );
 
 export const sharedNames = (list) =>
-  allNames(list).filter((name) => list.every((settings) => settings[name] === list[0][name]));
+  allNames(list).filter((name) =>
+    list.every((settings) => !valuesDiffer(settings[name], list[0][name])),
+  );
 
 // A function that names any of these shapes by what tells it from the others.
 export function shapeNamer(shapes) {

@@ -1,6 +1,7 @@
 // The best time for each pair of values of two parameters. A cell leads to its trials.
 import { h } from "../base/dom.js";
 import { digits, plural, time, timeUnit } from "../base/format.js";
+import { valueText } from "../base/settings.js";
 import { inkOnSpeed, scaleLegend, speedColour } from "./colours.js";
 
 const tried = (cells, side) => [...new Set(cells.map((cell) => cell[side]))].sort((a, b) => a - b);
@@ -35,10 +36,12 @@ export function heatmap({ x, y, cells }, linkTo) {
     h(
       "tr",
       { key: position },
-      h("th", { scope: "row" }, `${y.values[position]}`),
+      h("th", { scope: "row" }, valueText(y.values[position])),
       columns.map((column) => square(byPlace.get(`${column} ${position}`))),
     );
-  const headings = columns.map((position) => h("th", { scope: "col" }, `${x.values[position]}`));
+  const headings = columns.map((position) =>
+    h("th", { scope: "col" }, valueText(x.values[position])),
+  );
   return h(
     "figure.heatmap",
     { style: sizes },

@@ -7,6 +7,7 @@
 import { choosePositions, chosenPositions, setFilter, togglePosition } from "../base/filter.js";
 import * as format from "../base/format.js";
 import { route } from "../base/route.js";
+import { valueText } from "../base/settings.js";
 
 const MOST_TICKS = 14;
 const clamp = (height) => Math.min(1, Math.max(0, height));
@@ -25,10 +26,13 @@ function parameterAxis({ name, values }, index, positions) {
     heightOf: (points, i) =>
       (ranks.get(points.values[index][i]) + 0.5 + spread(points.id[i])) / steps,
     ticks: positions
-      .map((position, rank) => ({ height: (rank + 0.5) / steps, label: `${values[position]}` }))
+      .map((position, rank) => ({
+        height: (rank + 0.5) / steps,
+        label: valueText(values[position]),
+      }))
       .filter((_, rank) => rank % every === 0),
     brushes: chosen.map((position) => [0, 1].map((edge) => (ranks.get(position) + edge) / steps)),
-    says: chosen.map((position) => values[position]).join(", "),
+    says: chosen.map((position) => valueText(values[position])).join(", "),
     brush: (low, high) => choosePositions(name, positions.slice(rankAt(low), rankAt(high) + 1)),
     toggle: (height) => togglePosition(name, positions[rankAt(height)]),
     clear: () => choosePositions(name, []),

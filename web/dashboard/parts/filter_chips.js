@@ -9,6 +9,7 @@ import {
 } from "../base/filter.js";
 import { error, time } from "../base/format.js";
 import { route } from "../base/route.js";
+import { valueText } from "../base/settings.js";
 import { button } from "./controls.js";
 
 const chip = (text, lift) =>
@@ -25,7 +26,7 @@ function rangeChip(label, prefix, format) {
 export function filterChips(parameters) {
   const parameterChip = ([name, positions]) => {
     const values = parameters.find((parameter) => parameter.name === name)?.values ?? [];
-    const text = `${name} = ${positions.map((position) => values[position]).join(", ")}`;
+    const text = `${name} = ${positions.map((position) => valueText(values[position])).join(", ")}`;
     return chip(text, () => choosePositions(name, []));
   };
   const chips = [

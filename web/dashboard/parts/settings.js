@@ -1,6 +1,12 @@
 // Configurations and shapes on the page.
 import { h } from "../base/dom.js";
-import { activeNames, settingsText, sharedNames } from "../base/settings.js";
+import {
+  activeNames,
+  settingsText,
+  sharedNames,
+  valuesDiffer,
+  valueText,
+} from "../base/settings.js";
 
 export const settingChips = (settings, names = Object.keys(settings), isMarked = () => false) =>
   names.length > 0 &&
@@ -11,7 +17,7 @@ export const settingChips = (settings, names = Object.keys(settings), isMarked =
         "span.setting",
         { class: isMarked(name) && "marked" },
         h("span", `${name}=`),
-        `${settings[name]}`,
+        valueText(settings[name]),
       ),
       " ",
     ]),
@@ -22,11 +28,13 @@ export const configChips = (trial, other) =>
   settingChips(
     trial.config,
     activeNames(trial),
-    (name) => other != null && other.config[name] !== trial.config[name],
+    (name) => other != null && valuesDiffer(other.config[name], trial.config[name]),
   );
 
 export function configChanges(trial, other, whenSame) {
-  const names = activeNames(trial).filter((name) => trial.config[name] !== other?.config[name]);
+  const names = activeNames(trial).filter((name) =>
+    valuesDiffer(trial.config[name], other?.config[name]),
+  );
   return names.length ? settingChips(trial.config, names) : h("span.muted", whenSame);
 }
 

@@ -3,7 +3,7 @@ import { h } from "../base/dom.js";
 import * as format from "../base/format.js";
 import { trialHref } from "../base/links.js";
 import { change, pick, route } from "../base/route.js";
-import { differingNames, settingsText, shapeNamer } from "../base/settings.js";
+import { differingNames, settingsText, shapeNamer, valueText } from "../base/settings.js";
 import { read } from "../base/store.js";
 import { errorWithInputs } from "../parts/accuracy.js";
 import { badge, originBadge, provisionalBadge, stateBadge } from "../parts/badges.js";
@@ -87,12 +87,9 @@ function speedupBar({ speedup, within_noise }, widest) {
 function configDifference({ a, b, same_config }) {
   if (!a || !b) return null;
   if (same_config) return h("span.muted", "same");
+  const shown = ({ config }, name) => (name in config ? valueText(config[name]) : format.NONE);
   const step = (name) => [
-    h(
-      "span.setting",
-      h("span", `${name} `),
-      `${a.config[name] ?? format.NONE} → ${b.config[name] ?? format.NONE}`,
-    ),
+    h("span.setting", h("span", `${name} `), `${shown(a, name)} → ${shown(b, name)}`),
     " ",
   ];
   return h("span.settings", differingNames([a.config, b.config]).map(step));

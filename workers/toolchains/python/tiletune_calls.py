@@ -55,14 +55,30 @@ def find_function(module: ModuleType, name: str) -> Callable[..., object]:
     return function
 
 
+def frozen(value: object) -> object:
+    """JSON's lists stand for tuples."""
+    return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+
+def tensors_taken(arguments: list[Json]) -> list[str]:
+    return [
+        name
+        for one in arguments
+        for name in ([one["tensor"]] if "tensor" in one else tensors_taken(one.get("tuple", [])))
+    ]
+
+
 def make_calls(
     module: ModuleType, launches: list[Json], array: Callable[[str], object], config: Json
 ) -> list["functools.partial[object]"]:
     """`array` gives the tensor of a name."""
 
     def operand(argument: Json) -> object:
-        return array(argument["tensor"]) if "tensor" in argument else argument["value"]
+        if "tuple" in argument:
+            return tuple(map(operand, argument["tuple"]))
+        return array(argument["tensor"]) if "tensor" in argument else frozen(argument["value"])
 
+    config = {name: frozen(value) for name, value in config.items()}
     return [
         functools.partial(
             find_function(module, launch["function"]), *map(operand, launch["arguments"]), **config

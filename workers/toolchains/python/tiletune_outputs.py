@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tiletune_calls import Json, Refusal
+from tiletune_calls import Json, Refusal, tensors_taken
 
 
 def match(returned: object, names: list[str], unwritten: list[str]) -> dict[str, Any]:
@@ -74,11 +74,7 @@ def taking_returned(
 ) -> list[Callable[[], object]]:
     """A launch may return the results that it takes, and the last one also those none takes."""
     taken = [
-        [
-            argument["tensor"]
-            for argument in launch["arguments"]
-            if argument.get("tensor") in results
-        ]
+        [name for name in tensors_taken(launch["arguments"]) if name in results]
         for launch in launches
     ]
     if taken:

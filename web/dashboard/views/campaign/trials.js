@@ -4,7 +4,7 @@ import { FILTER_KEYS, togglePosition } from "../../base/filter.js";
 import * as format from "../../base/format.js";
 import { trialHref } from "../../base/links.js";
 import { pick, route } from "../../base/route.js";
-import { varyingParameters } from "../../base/settings.js";
+import { valueText, varyingParameters } from "../../base/settings.js";
 import { errorColumns } from "../../parts/accuracy.js";
 import { badge, stateBadge } from "../../parts/badges.js";
 import { field, option, queryNumber, querySelect } from "../../parts/controls.js";
@@ -29,7 +29,9 @@ function valueChooser(parameters) {
     h(
       "optgroup",
       { label: name },
-      values.map((value, position) => option([`${name}:${position}`, `${name} = ${value}`])),
+      values.map((value, position) =>
+        option([`${name}:${position}`, `${name} = ${valueText(value)}`]),
+      ),
     );
   const onchange = ({ target }) => {
     const [name, position] = target.value.split(":");
@@ -62,7 +64,7 @@ function columns(campaignName, parameters, items) {
     cell: ({ config, inactive }) =>
       inactive?.includes(name)
         ? h("span.muted", { title: "Has no effect here" }, "·")
-        : `${config[name]}`,
+        : valueText(config[name]),
   });
   return [
     numeric("Trial", ({ id }) => h("a", { href: trialHref(campaignName, id) }, id), "id"),
