@@ -30,14 +30,23 @@ static bool read_item(const Text *cubin, size_t start, size_t index, void *item,
 
 typedef enum { KERNELS, VARIABLES, WRITABLE_VARIABLES } SymbolKind;
 
-static bool is_in_writable_section(const Text *cubin, const Elf64_Ehdr *header, size_t index) {
-    Elf64_Shdr section, names;
-    if (index >= header->e_shnum ||
-        !read_item(cubin, header->e_shoff, index, &section, sizeof section) ||
-        !read_item(cubin, header->e_shoff, header->e_shstrndx, &names, sizeof names) ||
-        names.sh_offset > cubin->length || section.sh_name >= cubin->length - names.sh_offset)
+// Returns the section's name, or NULL if there is no such section.
+static const char *read_section(const Text *cubin, size_t index, Elf64_Shdr *section) {
+    Elf64_Ehdr header;
+    Elf64_Shdr names;
+    if (!read_item(cubin, 0, 0, &header, sizeof header) || index >= header.e_shnum ||
+        !read_item(cubin, header.e_shoff, index, section, sizeof *section) ||
+        !read_item(cubin, header.e_shoff, header.e_shstrndx, &names, sizeof names) ||
+        names.sh_offset > cubin->length || section->sh_name >= cubin->length - names.sh_offset)
+        return NULL;
+    return cubin->bytes + names.sh_offset + section->sh_name;
+}
+
+static bool is_in_writable_section(const Text *cubin, size_t index) {
+    Elf64_Shdr section;
+    const char *name = read_section(cubin, index, &section);
+    if (!name)
         return false;
-    const char *name = cubin->bytes + names.sh_offset + section.sh_name;
     return string_starts_with(name, ".nv.global") || string_starts_with(name, ".bss") ||
            (string_starts_with(name, ".data") && !string_starts_with(name, ".data.rel.ro"));
 }
@@ -71,9 +80,8 @@ static json_t *list_symbols(const Text *cubin, SymbolKind kind) {
         if (!wanted || symbol.st_name >= cubin->length - strings.sh_offset)
             continue;
         const char *name = cubin->bytes + strings.sh_offset + symbol.st_name;
-        if (kind != WRITABLE_VARIABLES ||
-            (is_in_writable_section(cubin, &header, symbol.st_shndx) &&
-             !is_compilers_own(name, symbol.st_size)))
+        if (kind != WRITABLE_VARIABLES || (is_in_writable_section(cubin, symbol.st_shndx) &&
+                                           !is_compilers_own(name, symbol.st_size)))
             json_array_append_new(names, json_printable(name));
     }
     return names;
@@ -115,4 +123,57 @@ char *cubin_find_variable(const Text *cubin, const char *name, Error *error) {
 
 json_t *cubin_writable_variables(const Text *cubin) {
     return list_symbols(cubin, WRITABLE_VARIABLES);
+}
+
+// The section named PREFIX + SYMBOL, or a zeroed one.
+static Elf64_Shdr find_section(const Text *cubin, const char *prefix, const char *symbol) {
+    Elf64_Shdr section;
+    const char *name;
+    for (size_t i = 0; (name = read_section(cubin, i, &section)); i++)
+        if (string_starts_with(name, prefix) && string_equal(name + strlen(prefix), symbol))
+            return section;
+    return (Elf64_Shdr){0};
+}
+
+// A record of a .nv.info section. Only those of SIZED_FORMAT have words after their head.
+typedef struct {
+    uint8_t format, kind;
+    uint16_t size;
+    uint32_t words[3];
+} Attribute;
+
+enum { SIZED_FORMAT = 4, ATTRIBUTE_HEAD = 4 };
+enum { LAUNCH_BOUND = 0x05, PARAMETER = 0x17, REGISTER_COUNT = 0x2f, LARGE_PARAMETER = 0x45 };
+
+static void take_attribute(const Attribute *attribute, uint32_t symbol_index, CubinKernel *kernel) {
+    const uint32_t *words = attribute->words;
+    size_t position = words[1] & UINT16_MAX;
+    if (attribute->kind == REGISTER_COUNT && words[0] == symbol_index)
+        kernel->registers = words[1];
+    if (attribute->kind == LAUNCH_BOUND)
+        kernel->launch_bound = (uint32_t)(words[0] * words[1] * words[2]);
+    if (attribute->kind != PARAMETER && attribute->kind != LARGE_PARAMETER)
+        return;
+    kernel->parameter_count++;
+    if (position < MOST_CUBIN_PARAMETERS)
+        kernel->parameter_bytes[position] =
+            attribute->kind == PARAMETER ? words[2] >> 18 : words[2] & UINT16_MAX;
+}
+
+static void read_attributes(const Text *cubin, Elf64_Shdr section, uint32_t symbol_index,
+                            CubinKernel *kernel) {
+    Attribute attribute;
+    for (size_t at = 0; at < section.sh_size &&
+                        read_item(cubin, section.sh_offset + at, 0, &attribute, sizeof attribute);
+         at += ATTRIBUTE_HEAD + (attribute.format == SIZED_FORMAT ? attribute.size : 0))
+        if (attribute.format == SIZED_FORMAT)
+            take_attribute(&attribute, symbol_index, kernel);
+}
+
+CubinKernel cubin_describe_kernel(const Text *cubin, const char *symbol) {
+    CubinKernel kernel = {.shared = (int64_t)find_section(cubin, ".nv.shared.", symbol).sh_size};
+    uint32_t symbol_index = find_section(cubin, ".text.", symbol).sh_info & 0xffffff;
+    read_attributes(cubin, find_section(cubin, ".nv.info", ""), symbol_index, &kernel);
+    read_attributes(cubin, find_section(cubin, ".nv.info.", symbol), symbol_index, &kernel);
+    return kernel;
 }

@@ -77,8 +77,8 @@ const char *const known_architectures[] = {"sm_75", "sm_80",  "sm_86",  "sm_89",
 bool device_for_arch(const char *arch, Device *device, Error *error) {
     static const struct {
         int capability, sm_count, shared_kib;
-    } typical[] = {{120, 170, 99}, {100, 148, 227}, {90, 132, 227}, {89, 128, 99},
-                   {86, 82, 99},   {80, 108, 163},  {0, 40, 64}};
+    } typical[] = {{120, 170, 99}, {100, 148, 227}, {90, 132, 227}, {89, 128, 99}, {87, 16, 163},
+                   {86, 82, 99},   {80, 108, 163},  {75, 40, 64},   {70, 80, 96},  {0, 40, 48}};
     char *suffix = NULL;
     long capability = string_starts_with(arch, "sm_") ? strtol(arch + 3, &suffix, 10) : 0;
     if (capability < 50 || capability > 999 || arch[3] < '1' ||

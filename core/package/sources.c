@@ -6,6 +6,7 @@
 #include "core/base/json.h"
 #include "core/formats/python_scan.h"
 #include "core/formats/source_scan.h"
+#include "core/package/overrides.h"
 #include "core/package/package.h"
 #include "core/spec/toolchain.h"
 
@@ -116,6 +117,7 @@ bool package_add_sources(Package *package, Error *error) {
     for (size_t i = 0; i < spec->variant_count; i++)
         if (!add_source(package, spec->variants[i].source, spec->variants[i].source_place, error))
             return false;
+    package_open_constants(package);
     for (int kind = PROGRAM_REFERENCE; kind < PROGRAM_COUNT; kind++)
         if (!add_source(package, spec->programs[kind].source, spec->programs[kind].source_place,
                         error))

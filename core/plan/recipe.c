@@ -2,6 +2,7 @@
 
 #include "core/base/json.h"
 #include "core/base/version.h"
+#include "core/package/overrides.h"
 #include "core/space/space.h"
 #include "core/spec/toolchain.h"
 
@@ -31,10 +32,11 @@ void project_close(Project *project) {
     *project = (Project){0};
 }
 
-static void define(json_t *defines, const char *name, Value value) {
+static void define(const Project *project, json_t *defines, const char *name, Value value) {
+    AUTO_FREE char *macro = macro_for(project->identifiers, name);
     AUTO_TEXT Text text = {0};
     text_add_value(&text, value.kind == VALUE_BOOL ? value_integer(value.integer) : value);
-    json_object_set_new(defines, name, json_string(text_string(&text)));
+    json_object_set_new(defines, macro, json_string(text_string(&text)));
 }
 
 static bool collect_defines(const Project *project, bool with_parameters,
@@ -44,7 +46,8 @@ static bool collect_defines(const Project *project, bool with_parameters,
         if ((kernel_takes_all_parameters(spec) ||
              json_object_get(project->identifiers, spec->parameters[i].name)) &&
             !(spec->template_parameters >> i & 1))
-            define(defines, spec->parameters[i].name, variables->slots[SLOT_PARAMETERS + i]);
+            define(project, defines, spec->parameters[i].name,
+                   variables->slots[SLOT_PARAMETERS + i]);
     for (size_t i = 0; i < spec->define_count; i++) {
         const Formula *formula = &spec->defines[i].value;
         AUTO_ARENA Arena arena = {0};
@@ -53,7 +56,7 @@ static bool collect_defines(const Project *project, bool with_parameters,
             continue;
         if (!formula_evaluate(formula, variables, &arena, &value, error))
             return false;
-        define(defines, spec->defines[i].name, value);
+        define(project, defines, spec->defines[i].name, value);
     }
     return true;
 }
@@ -61,7 +64,7 @@ static bool collect_defines(const Project *project, bool with_parameters,
 static void define_if_mentioned(const Project *project, const char *name, int64_t value,
                                 json_t *defines) {
     if (json_object_get(project->identifiers, name) && !json_object_get(defines, name))
-        define(defines, name, value_integer(value));
+        define(project, defines, name, value_integer(value));
 }
 
 // Kernel Tuner passes the grid and block sizes as macros, and the unroll factors as constants.
@@ -107,13 +110,14 @@ static json_t *list_calls(const LaunchPlans *launches) {
     return calls;
 }
 
-static void add_cpp_name(json_t *recipe, const char *name) {
-    if (name && !string_is_identifier(name))
+// nvcc assembles only the kernels that are named, so it needs the plain names too.
+static void add_cpp_name(json_t *recipe, Toolchain toolchain, const char *name) {
+    if (name && (toolchain == TOOLCHAIN_CUBIN || !string_is_identifier(name)))
         json_array_intern(json_member_made(recipe, "names", json_array), json_printable(name));
 }
 
 // What the compiler must know of the launches.
-static void add_launches(const Plan *plan, json_t *recipe) {
+static void add_launches(const Plan *plan, Toolchain toolchain, json_t *recipe) {
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         const LaunchPlans *launches = &plan->launches[phase];
         if (!plan->spec->traits->has_grid)
@@ -121,9 +125,9 @@ static void add_launches(const Plan *plan, json_t *recipe) {
                                 list_calls(launches));
         for (size_t i = 0; i < launches->count; i++) {
             const Launch *launch = launches->items[i].launch;
-            add_cpp_name(recipe, launches->items[i].function);
+            add_cpp_name(recipe, toolchain, launches->items[i].function);
             for (size_t j = 0; j < launch->argument_count; j++)
-                add_cpp_name(recipe, launch->arguments[j].symbol);
+                add_cpp_name(recipe, toolchain, launch->arguments[j].symbol);
         }
     }
 }
@@ -173,8 +177,6 @@ static void describe_python(const Project *project, ProgramKind kind, const json
 static void describe_host_code(const Project *project, ProgramKind kind, const json_t *config,
                                Recipe *recipe) {
     const Program *program = &project->spec->programs[kind];
-    json_object_set_new(recipe->json, "toolchain",
-                        json_string(toolchain_names[program->toolchain]));
     for (const char **word = program->command; word && *word; word++)
         json_array_append_new(json_member_made(recipe->json, "command", json_array),
                               json_string(*word));
@@ -222,8 +224,11 @@ bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const
 
     recipe->json = describe_sources(project, kind, own_source);
     json_object_set(recipe->json, "defines", defines);
-    if (spec->programs[kind].toolchain == TOOLCHAIN_NATIVE)
-        add_launches(&recipe->plan, recipe->json);
+    Toolchain toolchain = spec->programs[kind].toolchain;
+    if (toolchain != TOOLCHAIN_NATIVE)
+        json_object_set_new(recipe->json, "toolchain", json_string(toolchain_names[toolchain]));
+    if (!gives_host_code(toolchain))
+        add_launches(&recipe->plan, toolchain, recipe->json);
     else
         describe_host_code(project, kind, config, recipe);
     if (spec->kernel_tuner_macros && with_parameters)

@@ -4,7 +4,7 @@
 
 #include "core/base/json.h"
 
-const char *const toolchain_names[] = {"native", "nvcc", "command", "python", NULL};
+const char *const toolchain_names[] = {"native", "nvcc", "command", "python", "nvcc-cubin", NULL};
 const char *const program_names[] = {"kernel", "reference", "fill", "compare", NULL};
 const char *const phase_keys[] = {"setup", "launches", NULL};
 const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",

@@ -40,7 +40,8 @@ bool device_has_tools(const Device *device, const Spec *spec, Error *error) {
                     "set TILETUNE_PYTHON to an interpreter that has it",
                     spec->name, spec->arrays, *python ? python : "none");
     for (int kind = 0; kind < PROGRAM_COUNT; kind++)
-        if (spec->programs[kind].toolchain == TOOLCHAIN_NVCC && !*device->tools[TOOL_NVCC])
+        if (tool_of(spec, (ProgramKind)kind) == TOOL_NVCC &&
+            spec->programs[kind].toolchain != TOOLCHAIN_COMMAND && !*device->tools[TOOL_NVCC])
             return fail(error, ERROR_ENVIRONMENT, "kernel \"%s\" needs nvcc", spec->name);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "core/base/files.h"
 #include "core/campaign/job.h"
+#include "core/plan/launch_limits.h"
 #include "core/space/space.h"
 #include "tuner/cli/print.h"
 #include "tuner/cli/shape_options.h"
@@ -28,8 +29,13 @@ static bool choose_device(const Spec *spec, const char *arch, Device *device, Er
         return devices || fail(error, ERROR_INPUT, "give --arch, as in --arch sm_90a, since %s",
                                error->message);
     }
-    if (!device_for_arch(arch, device, error) || !spec_variant(spec, device, error))
+    const Variant *variant =
+        device_for_arch(arch, device, error) ? spec_variant(spec, device, error) : NULL;
+    if (!variant)
         return fail(error, ERROR_INPUT, "--arch: %s", error->message);
+    // The code for sm_90a runs on every sm_90, and may need the instructions that the "a" unlocks.
+    if (variant->lowest == variant->highest && string_starts_with(variant->name, arch))
+        string_copy_into(device->arch, sizeof device->arch, variant->name);
     return probe_toolchain_for(spec, device, error);
 }
 
@@ -91,6 +97,15 @@ static bool has_machine_code(const Project *project, const Recipe *recipe, const
            fail(error, ERROR_FAILED, "nothing was compiled: the functions launch no Triton kernel");
 }
 
+static bool can_launch(const Project *project, const Recipe *recipe, const Built *built,
+                       Error *error) {
+    return !project->spec->traits->has_grid || gives_host_code(recipe->compilation.toolchain) ||
+           plan_fits_cubin(&recipe->plan, &built->binary, &project->device,
+                           json_member_made(built->details, "warnings", json_array), error) ||
+           fail(error, ERROR_FAILED, "it compiles, but cannot be launched on %s: %s",
+                project->device.arch, error->message);
+}
+
 // Completes the report, and writes the binary if that was asked for.
 static bool build(const Arguments *arguments, const Project *project, const Recipe *recipe,
                   json_t *report, Error *error) {
@@ -100,6 +115,7 @@ static bool build(const Arguments *arguments, const Project *project, const Reci
     bool done = option_duration(arguments, "--compile-timeout", &timeout, error) &&
                 direct_build(project, recipe, 1, timeout, &built, error) &&
                 has_machine_code(project, recipe, &built, error) &&
+                can_launch(project, recipe, &built, error) &&
                 (!output || file_replace(output, built.binary.bytes, built.binary.length, error));
     json_object_set_new(report, "bytes", json_integer((json_int_t)built.binary.length));
     json_object_set_new(

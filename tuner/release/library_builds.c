@@ -14,7 +14,9 @@
 static bool has_tuned_compiler(const Project *project, Error *error) {
     const Device *device = &project->device;
     Device here = *device;
-    if (!probe_toolchain(project->spec->traits, &here, error))
+    bool uses_nvcc = project->spec->programs[PROGRAM_KERNEL].toolchain == TOOLCHAIN_CUBIN;
+    if (!(uses_nvcc ? probe_toolchain_for(project->spec, &here, error)
+                    : probe_toolchain(project->spec->traits, &here, error)))
         return fail_within(error, "the table's binaries are not in the cache");
     if (project->spec->traits->on_host)
         return (string_equal(here.compiler, device->compiler) &&
@@ -29,8 +31,8 @@ static bool has_tuned_compiler(const Project *project, Error *error) {
            string_starts_with(here.compiler, any_patch) ||
            fail(error, ERROR_ENVIRONMENT,
                 "the table was tuned with %s, and %s would give binaries that were never checked; "
-                "set TILETUNE_NVRTC to the former, or tune again",
-                device->compiler, here.compiler);
+                "set %s to the former, or tune again",
+                device->compiler, here.compiler, uses_nvcc ? "TILETUNE_NVCC" : "TILETUNE_NVRTC");
 }
 
 static bool compile_missing(Selection *selection, const Project *project, const Recipe *recipes,

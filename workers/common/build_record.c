@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/process.h"
 #include "core/formats/compiler_flags.h"
@@ -294,6 +295,34 @@ static void add_operands(Recorder *recorder, const Compilation *compilation) {
     }
 }
 
+// Package managers install these apart from nvcc, so its version does not vouch for them.
+static void add_toolkit(json_t *record, const char *nvcc) {
+    AUTO_FREE char *real = realpath(nvcc, NULL);
+    AUTO_FREE char *folder = path_folder(real ? real : nvcc);
+    for (const char *const *part = NAMES("nvcc.profile", "ptxas", "../nvvm/bin/cicc",
+                                         "../nvvm/libdevice/libdevice.10.bc");
+         *part; part++) {
+        AUTO_FREE char *path = path_join(folder, *part);
+        AUTO_FREE char *normal = path_normalise(path);
+        dependencies_add(record, DEPENDENCY_SYSTEM_FILE, normal);
+    }
+}
+
+static void add_host_compiler(json_t *record, const char *named) {
+    AUTO_FREE char *within = path_join(named, "gcc");
+    dependencies_add(record, DEPENDENCY_PROGRAM, is_folder(named) ? within : named);
+}
+
+static void add_named_host_compilers(json_t *record, const json_t *words) {
+    AUTO_FREE const char **list = json_names(words);
+    for (const char **word = list; *word; word++) {
+        const char *equals = strchrnul(*word, '=');
+        AUTO_FREE char *option = string_copy_part(*word, (size_t)(equals - *word));
+        if (names_find(NAMES("-ccbin", "--compiler-bindir"), option) >= 0 && (*equals || word[1]))
+            add_host_compiler(record, *equals ? equals + 1 : word[1]);
+    }
+}
+
 static void add_environment(json_t *record, const Compilation *compilation, bool uses_nvcc) {
     add_variables(record, DEPENDENCY_SEARCH_PATH,
                   NAMES("CPATH", "GCC_EXEC_PREFIX", "COMPILER_PATH"));
@@ -310,10 +339,14 @@ static void add_environment(json_t *record, const Compilation *compilation, bool
     add_variables(record, DEPENDENCY_VARIABLE,
                   NAMES("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS"));
     add_variables(record, DEPENDENCY_PROGRAM, NAMES("gcc", "nvcc"));
+    if (environment_value("NVCC_CCBIN"))
+        add_host_compiler(record, environment_value("NVCC_CCBIN"));
     dependencies_add(record, DEPENDENCY_SEARCH_PATH, "TILETUNE_NVCC");
-    if (!is_own && json_array_size(compile.words)) // it may be a wrapper that adds flags
-        dependencies_add(record, DEPENDENCY_PROGRAM,
-                         json_string_value(json_array_get(compile.words, 0)));
+    const char *nvcc = json_string_value(json_array_get(compile.words, 0));
+    if (is_own || !nvcc)
+        return;
+    dependencies_add(record, DEPENDENCY_PROGRAM, nvcc); // it may be a wrapper that adds flags
+    add_toolkit(record, nvcc);
 }
 
 // The package could not foresee a folder that only a wrapper names, or that only this machine has.
@@ -351,6 +384,7 @@ json_t *build_record_end(const Compilation *compilation, const char *pool_folder
         json_array_extend(words, scripts);
         json_array_extend(words, added);
         add_environment(record, compilation, uses_nvcc);
+        add_named_host_compilers(record, words);
     }
     AUTO_FREE char *pool = realpath(pool_folder, NULL);
     Recorder recorder = {record,  compiler_flags_read(words, "."),    pool ? pool : "",

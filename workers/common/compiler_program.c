@@ -6,10 +6,11 @@
 #include "workers/common/build_record.h"
 #include "workers/common/compile_failure.h"
 
-bool compiler_run(const json_t *command, Error *error) {
+bool compiler_run(const json_t *command, int output, Error *error) {
     AUTO_FREE const char **arguments = json_names(command);
     build_record_command(command);
-    pid_t compiler = process_start(&(Command){arguments, .joins_group = true}, error);
+    pid_t compiler =
+        process_start(&(Command){arguments, .output = output, .joins_group = true}, error);
     int status = 0;
     if (compiler < 0)
         return false;

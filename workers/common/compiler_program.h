@@ -3,6 +3,6 @@
 
 #include "core/base/json.h"
 
-// `command` is a list of words. A failure is ERROR_INPUT, or ERROR_SIGNAL plus the signal if the
-// program was killed from outside.
-bool compiler_run(const json_t *command, Error *error);
+// `command` is a list of words, and `output` is as in a Command. A failure is ERROR_INPUT, or
+// ERROR_SIGNAL plus the signal if the program was killed from outside.
+bool compiler_run(const json_t *command, int output, Error *error);

@@ -12,6 +12,7 @@
 #include "core/spec/toolchain.h"
 #include "workers/common/cache.h"
 #include "workers/common/compile_failure.h"
+#include "workers/common/compiler_log.h"
 #include "workers/common/pool_folder.h"
 #include "workers/compile/pins.h"
 #include "workers/sandbox/confinement.h"
@@ -211,7 +212,7 @@ static bool start(Pool *pool, PoolEntry *entry, Error *error) {
 // Leaves the build unfinished if it is to be tried again. A compiler's driver exits alike whether
 // it found an error or its own child was killed, so its first failure is not believed.
 static void judge_failure(PoolEntry *entry, const CompilerOutput *output) {
-    const char *log = text_string(&output->log);
+    AUTO_FREE char *log = compiler_log_shorten(text_string(&output->log));
     bool is_refusal = WIFEXITED(output->status) && WEXITSTATUS(output->status) == ERROR_INPUT;
     const ToolchainHooks *toolchain = toolchain_hooks(entry->compilation.toolchain);
     bool has_driver = toolchain->has_driver && toolchain->has_driver(entry->compilation.traits);
@@ -271,7 +272,7 @@ static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, 
         return true;
     if (pool->backend->read_log)
         pool->backend->read_log(log, outcome);
-    AUTO_FREE char *printed = string_printable(log, LONGEST_MESSAGE);
+    AUTO_FREE char *printed = compiler_log_shorten(log);
     if (*printed)
         trial_note(outcome, "compiler_log", json_string(printed));
     json_auto_t *notes = trial_details_to_json(outcome);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "workers/toolchains/cubin/build.h"
 #include "workers/toolchains/host/build.h"
 #include "workers/toolchains/host/library.h"
 #include "workers/toolchains/process_per_build.h"
@@ -41,6 +42,10 @@ static const ToolchainHooks native = {.processes = &process_per_build,
                                       .has_driver = native_has_driver,
                                       .compile = native_compile,
                                       .loader = native_loader};
+static const ToolchainHooks cubin = {.processes = &process_per_build,
+                                     .has_driver = host_has_driver,
+                                     .compile = nvcc_cubin_build,
+                                     .loader = native_loader};
 static const ToolchainHooks host_code = {.processes = &process_per_build,
                                          .has_driver = host_has_driver,
                                          .compile = host_library_build,
@@ -51,6 +56,7 @@ static const ToolchainHooks python = {.processes = &python_compiler_processes,
                                       .serve = python_serve};
 
 static const ToolchainHooks *const toolchains[] = {[TOOLCHAIN_NATIVE] = &native,
+                                                   [TOOLCHAIN_CUBIN] = &cubin,
                                                    [TOOLCHAIN_NVCC] = &host_code,
                                                    [TOOLCHAIN_COMMAND] = &host_code,
                                                    [TOOLCHAIN_PYTHON] = &python};

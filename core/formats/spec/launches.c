@@ -22,7 +22,7 @@ static bool read_named_argument(Reader *reader, Node node, Argument *argument) {
 }
 
 static bool is_host_code(const Reader *reader, ProgramKind kind) {
-    return reader->spec->programs[kind].toolchain != TOOLCHAIN_NATIVE;
+    return gives_host_code(reader->spec->programs[kind].toolchain);
 }
 
 static bool check_tensor_argument(Reader *reader, Node node, ProgramKind kind,

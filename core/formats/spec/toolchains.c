@@ -81,8 +81,12 @@ bool read_toolchain(Spec *spec, Node node, Program *program) {
         program->toolchain = TOOLCHAIN_COMMAND;
         return read_command(spec, build, program);
     }
-    program->toolchain = TOOLCHAIN_NVCC;
-    if (!json_is_string(build.json) || !string_equal(json_string_value(build.json), "nvcc"))
-        return node_fail(build, "expected \"nvcc\", or a command as a list of words");
+    int named = json_is_string(build.json)
+                    ? names_find(toolchain_names, json_string_value(build.json))
+                    : -1;
+    if (named != TOOLCHAIN_NVCC && named != TOOLCHAIN_CUBIN)
+        return node_fail(build,
+                         "expected \"nvcc\", \"nvcc-cubin\", or a command as a list of words");
+    program->toolchain = (Toolchain)named;
     return spec->traits->host_code_needs_nvcc || node_fail(build, "nvcc builds only CUDA kernels");
 }

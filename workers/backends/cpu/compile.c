@@ -174,5 +174,5 @@ bool cpu_compile(const Compilation *compilation, const char *binary, Error *erro
     if (!file_write(entry_path, entry, strlen(entry), error))
         return false;
     json_auto_t *command = compile_command(compilation, entry_path, binary);
-    return compiler_run(command, error);
+    return compiler_run(command, 0, error);
 }

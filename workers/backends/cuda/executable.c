@@ -4,6 +4,7 @@
 
 #include "core/base/files.h"
 #include "core/device/cubin.h"
+#include "core/plan/launch_limits.h"
 #include "workers/backends/cuda/gpu.h"
 #include "workers/backends/cuda/operands.h"
 
@@ -42,60 +43,28 @@ static long long device_limit(int attribute) {
     return driver_device_attribute(gpu.device.ordinal, attribute);
 }
 
-static bool check_geometry(const LaunchPlan *plan, Error *error) {
+static bool check_limits(const LaunchPlan *plan, DriverHandle function, Error *error) {
+    LaunchLimits limits = {
+        .threads = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+        .shared = gpu.device.max_shared,
+        .kernel_threads = function_attribute(function, DRIVER_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+        .registers = function_attribute(function, DRIVER_FUNC_ATTRIBUTE_NUM_REGS),
+        .static_shared = function_attribute(function, DRIVER_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)};
     for (int axis = 0; axis < 3; axis++) {
-        long long block = plan->block[axis], grid = plan->grid[axis];
-        long long most_threads = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis);
-        long long most_blocks = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis);
-        if (block > most_threads)
-            return fail(error, ERROR_INPUT, "the block has %lld threads in %c; the GPU allows %lld",
-                        block, "xyz"[axis], most_threads);
-        if (grid > most_blocks)
-            return fail(error, ERROR_INPUT, "the grid has %lld blocks in %c; the GPU allows %lld",
-                        grid, "xyz"[axis], most_blocks);
-        if (grid % plan->cluster[axis])
-            return fail(error, ERROR_INPUT, "the cluster does not divide the grid in %c",
-                        "xyz"[axis]);
+        limits.block[axis] = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis);
+        limits.grid[axis] = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis);
     }
-    return true;
+    return launch_fits(plan, &limits, error);
 }
 
-static bool check_resources(const LaunchPlan *plan, DriverHandle function, Error *error) {
-    long long threads = plan->block[0] * plan->block[1] * plan->block[2];
-    long long device_threads = device_limit(DRIVER_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    if (threads > device_threads)
-        return fail(error, ERROR_INPUT, "the block has %lld threads; the GPU allows %lld", threads,
-                    device_threads);
-    long long fitting = function_attribute(function, DRIVER_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    if (threads > fitting)
-        return fail(
-            error, ERROR_INPUT,
-            "the block has %lld threads; its %lld registers a thread, or its launch bounds, "
-            "allow %lld",
-            threads, function_attribute(function, DRIVER_FUNC_ATTRIBUTE_NUM_REGS), fitting);
-    long long shared =
-        plan->shared + function_attribute(function, DRIVER_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-    if (shared > gpu.device.max_shared)
-        return fail(error, ERROR_INPUT,
-                    "the block needs %lld bytes of shared memory; the GPU allows %lld", shared,
-                    (long long)gpu.device.max_shared);
-    return true;
-}
-
-// The driver would read as many bytes as the function takes, whatever the spec gave.
 static bool check_arguments(const Launch *launch, DriverHandle function, Error *error) {
-    size_t count = 0, offset, size;
+    size_t sizes[MOST_ARGUMENTS], count = 0, offset, size;
     if (!driver.function_parameter)
         return true;
-    for (; driver.function_parameter(function, count, &offset, &size) == 0; count++) {
-        size_t given = count < launch->operand_count ? launch->operands[count].bytes : size;
-        if (given != size)
-            return fail(error, ERROR_INPUT, "argument %zu takes %zu bytes, but the spec gives %zu",
-                        count + 1, size, given);
-    }
-    return count == launch->operand_count ||
-           fail(error, ERROR_INPUT, "it takes %zu arguments, but the spec gives %zu", count,
-                launch->operand_count);
+    for (; driver.function_parameter(function, count, &offset, &size) == 0; count++)
+        if (count < MOST_ARGUMENTS)
+            sizes[count] = size;
+    return launch_matches_parameters(launch, sizes, count, error);
 }
 
 static bool copy_constant(Executable *executable, const char *name, size_t tensor, Error *error) {
@@ -131,7 +100,7 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
     if (!symbol ||
         !refuse_unless(driver.module_function(&bound->function, executable->module, symbol),
                        "could not load it", error) ||
-        !check_geometry(plan, error) || !check_resources(plan, bound->function, error) ||
+        !check_limits(plan, bound->function, error) ||
         !check_arguments(launch, bound->function, error))
         return false;
 

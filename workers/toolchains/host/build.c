@@ -118,6 +118,6 @@ bool host_library_build(const Compilation *compilation, const char *binary, Erro
         if (!build_command_expand(json_string_value(json_array_get(pattern, i)), values, command,
                                   error))
             return false;
-    return compiler_run(command, error) &&
+    return compiler_run(command, 0, error) &&
            (is_file(binary) || fail(error, ERROR_INPUT, "the command wrote nothing to {output}"));
 }
