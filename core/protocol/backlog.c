@@ -12,6 +12,8 @@
 #include <sys/socket.h>
 #include <zmq.h>
 
+#include "core/protocol/monitor.h"
+
 enum {
     ROUND_MS = 20,
     PEERS_A_MILLISECOND = 10, // a round over many peers is longer, to bound its cost
@@ -77,17 +79,12 @@ static void note_connection(Backlogs *backlogs, int descriptor, bool is_open) {
 
 // Returns false once the monitor has stopped.
 static bool read_events(Backlogs *backlogs) {
-    unsigned char event[6]; // its number and a descriptor; the next frame is the endpoint
-    while (zmq_recv(backlogs->events, event, sizeof event, ZMQ_DONTWAIT) == sizeof event) {
-        uint16_t number;
-        int32_t descriptor;
-        memcpy(&number, event, sizeof number);
-        memcpy(&descriptor, event + sizeof number, sizeof descriptor);
-        zmq_recv(backlogs->events, event, 0, 0);
-        if (number == ZMQ_EVENT_MONITOR_STOPPED)
+    MonitorEvent event;
+    while (monitor_take_event(backlogs->events, &event)) {
+        if (event.kind == ZMQ_EVENT_MONITOR_STOPPED)
             return false;
-        if (descriptor >= 0)
-            note_connection(backlogs, descriptor, number == ZMQ_EVENT_ACCEPTED);
+        if (event.value >= 0)
+            note_connection(backlogs, event.value, event.kind == ZMQ_EVENT_ACCEPTED);
     }
     return true;
 }

@@ -10,6 +10,7 @@
 
 #include "core/base/files.h"
 #include "core/protocol/backlog.h"
+#include "core/protocol/monitor.h"
 
 enum {
     ROUTING_ID_BYTES = 5, // as a ROUTER makes them: a zero, then a counter
@@ -182,16 +183,11 @@ size_t link_count_cut_off(Link *link) {
 
 LinkNews link_take_news(Link *link) {
     LinkNews gravest = LINK_QUIET;
-    unsigned char event[6]; // its number and a value; the next frame is the endpoint
-    while (zmq_recv(link->side, event, sizeof event, ZMQ_DONTWAIT) == sizeof event) {
-        uint16_t number;
-        uint32_t value;
-        memcpy(&number, event, sizeof number);
-        memcpy(&value, event + sizeof number, sizeof value);
-        zmq_recv(link->side, event, 0, 0);
-        if (number == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH && value == 400)
+    MonitorEvent event;
+    while (monitor_take_event(link->side, &event)) {
+        if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH && event.value == 400)
             return LINK_KEY_REFUSED;
-        LinkNews news = number == ZMQ_EVENT_DISCONNECTED ? LINK_BROKEN : LINK_HANDSHAKE_FAILED;
+        LinkNews news = event.kind == ZMQ_EVENT_DISCONNECTED ? LINK_BROKEN : LINK_HANDSHAKE_FAILED;
         gravest = news > gravest ? news : gravest;
     }
     return gravest;
