@@ -5,10 +5,22 @@
 
 #include "core/base/text.h"
 
-double clock_now(void) {
+static double seconds_on(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+double clock_now(void) {
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double clock_process_seconds(void) {
+    return seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+double clock_thread_seconds(void) {
+    return seconds_on(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void clock_sleep(double seconds) {

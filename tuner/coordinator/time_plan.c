@@ -2,19 +2,19 @@
 
 #include <math.h>
 
+#include "core/plan/check_runs.h"
+
 // These follow the runner's stages. What they miss is corrected by the measured scales.
-enum { FRESH_INPUTS = 2, FEWEST_CHECKED_RUNS = 3, MOST_CHECKED_RUNS = 32 };
 enum { HURRIED_ROUND_RUNS = 6, FULL_ROUND_RUNS = 10, ROUND_VERIFICATIONS = 2 };
-static const double SECONDS_PER_INPUT = 0.015;
 // A finalist's bursts and brief timing, by [on_host][is_hurried]. A GPU may be at its power cap.
 static const double SAMPLING_SECONDS[2][2] = {{1.0, 0.2}, {0.1, 0.03}};
 // A winner that misses its checks is lost, so their estimate gets this margin.
 static const double MARGIN = 1.15;
 
 double check_seconds(const StepCosts *costs, double run, bool is_first) {
-    double inputs = FRESH_INPUTS + costs->check_shapes, once = run + costs->verification;
+    double inputs = FRESH_SEEDS + costs->check_shapes, once = run + costs->verification;
     double each_input =
-        fmax(FEWEST_CHECKED_RUNS * once, fmin(SECONDS_PER_INPUT, MOST_CHECKED_RUNS * once));
+        fmax(FEWEST_CHECKED_RUNS * once, fmin(CHECKED_SECONDS, MOST_CHECKED_RUNS * once));
     double set_up = costs->on_host || is_first ? costs->start + (inputs + 1) * costs->reference : 0;
     return costs->check_scale * (costs->compile + set_up + run + inputs * each_input);
 }

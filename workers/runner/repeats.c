@@ -6,21 +6,15 @@
 #include <time.h>
 
 #include "core/base/clock.h"
+#include "core/plan/check_runs.h"
 
-enum { FEWEST_RUNS = 3, MOST_RUNS = 32, MOST_THREADED_RUNS = 512 };
-static const double SECONDS = 0.015;
+enum { MOST_THREADED_RUNS = 512 };
 // A busy machine hides races and slows each run, so a threaded kernel's limit is on processor time.
 // The longer limit on the clock is for a kernel that mostly waits.
 static const double THREADED_PROCESSOR_SECONDS = 0.1, THREADED_SECONDS = 2;
 // Other threads that use this share of the calling thread's processor time are the kernel's.
 static const double THREADED_SHARE = 0.02;
 enum { STALL_EVERY_MICROSECONDS = 1000, STALL_NANOSECONDS = 200000 };
-
-static double seconds_on(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static void stall(int signal) {
     (void)signal;
@@ -38,26 +32,25 @@ static void stall_threads_every(int microseconds) {
 }
 
 Repeats repeats_begin(bool on_host) {
-    Repeats repeats = {.on_host = on_host,
-                       .began = clock_now(),
-                       .thread_began = seconds_on(CLOCK_THREAD_CPUTIME_ID)};
-    repeats.process_began = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    Repeats repeats = {
+        .on_host = on_host, .began = clock_now(), .thread_began = clock_thread_seconds()};
+    repeats.process_began = clock_process_seconds();
     return repeats;
 }
 
 bool repeats_continue(Repeats *repeats) {
     int run = repeats->runs++;
-    if (run < FEWEST_RUNS)
+    if (run < FEWEST_CHECKED_RUNS)
         return true;
-    double used = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - repeats->process_began,
-           own = seconds_on(CLOCK_THREAD_CPUTIME_ID) - repeats->thread_began,
+    double used = clock_process_seconds() - repeats->process_began,
+           own = clock_thread_seconds() - repeats->thread_began,
            passed = clock_now() - repeats->began;
     if (repeats->on_host && !repeats->is_threaded && used - own > THREADED_SHARE * own) {
         repeats->is_threaded = true;
         stall_threads_every(STALL_EVERY_MICROSECONDS);
     }
     if (!repeats->is_threaded)
-        return run < MOST_RUNS && passed < SECONDS;
+        return run < MOST_CHECKED_RUNS && passed < CHECKED_SECONDS;
     return run < MOST_THREADED_RUNS && used < THREADED_PROCESSOR_SECONDS &&
            passed < THREADED_SECONDS;
 }
