@@ -71,7 +71,7 @@ TEST(a_missing_function_is_not_taken_from_the_c_library) {
 
 TEST(faulty_builds_are_refused_by_place) {
     static const char *const cases[][2] = {
-        {"{`build`: `make`}", "build: expected \"nvcc\", or a command as a list of words"},
+        {"{`build`: `make`}", "build: expected \"nvcc\", \"nvcc-cubin\", or a command"},
         {"{`build`: `nvcc`}", "nvcc builds only CUDA kernels"},
         {"{`build`: [`make`]}", "must write the shared library to {output}"},
         {"{`build`: [`cc`, `-o`, `{ouput}`]}",
