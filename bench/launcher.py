@@ -128,6 +128,8 @@ class Launches:
             return SCALARS[described["type"]](described["value"])
         tensor = self.tensors[described["tensor"]]
         if "box" in described:
+            if layout := self.plan["tensors"][described["tensor"]].get("layout"):
+                tensor = tensor.as_strided(layout["shape"], layout["strides"])
             return tensor_map(tensor, described["box"], described["swizzle"])
         return ctypes.c_void_p(tensor.data_ptr())
 

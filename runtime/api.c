@@ -65,13 +65,24 @@ static json_t *infer(Kernel *kernel, const json_t *request, Error *error) {
 static CallTarget read_target(const json_t *request) {
     return (CallTarget){(ptrdiff_t)json_integer_at(request, "row"),
                         json_object_get(request, "shape"), (int)json_integer_at(request, "ordinal"),
-                        device_from_json(json_object_get(request, "device"))};
+                        device_from_json(json_object_get(request, "device")),
+                        json_object_get(request, "tensors")};
 }
 
 // Why the row cannot serve the shape, which may be "", or null if it can.
 static json_t *find_objection(Kernel *kernel, const json_t *request, Error *error) {
     CallTarget target = read_target(request);
     return call_find_line(kernel, &target, error) ? json_null() : json_printable(error->message);
+}
+
+static json_t *describe_placements(const Call *call) {
+    json_t *placements = json_array();
+    for (const Placement *one = call->placements; one < call->placements + call->passed_count;
+         one++)
+        json_array_append_new(placements,
+                              json_pack("[IIII]", (json_int_t)one->buffer, (json_int_t)one->offset,
+                                        (json_int_t)one->span, (json_int_t)one->alignment));
+    return placements;
 }
 
 static json_t *prepare(Kernel *kernel, const json_t *request, Error *error) {
@@ -81,9 +92,9 @@ static json_t *prepare(Kernel *kernel, const json_t *request, Error *error) {
         line ? call_prepare(kernel, line, &target, json_object_get(request, "names"), error) : NULL;
     if (!call)
         return NULL;
-    return json_pack("{sI sI sI sO so*}", "call", (json_int_t)(uintptr_t)call, "workspace",
-                     (json_int_t)call_workspace_bytes(call), "alignment",
-                     (json_int_t)call->launcher->alignment, "config", line->config, "plan",
+    return json_pack("{sI sI so sO so*}", "call", (json_int_t)(uintptr_t)call, "workspace",
+                     (json_int_t)call_workspace_bytes(call), "placements",
+                     describe_placements(call), "config", line->config, "plan",
                      kernel->spec->arrays ? plan_to_json(&call->plan) : NULL);
 }
 

@@ -5,6 +5,7 @@
 #include "core/base/base64.h"
 #include "export/c/same_program.h"
 #include "export/formats/operators.h"
+#include "runtime/layouts.h"
 
 enum { SCRATCH_ALIGNMENT = 256 };
 
@@ -91,6 +92,40 @@ static bool list_tensors(Call *call, const json_t *names, Error *error) {
     return true;
 }
 
+static Placement placement_of(const Call *call, size_t place) {
+    const TensorPlan *tensor = &call->plan.tensors[call->passed[place]];
+    const Layout *layout = &tensor->layout;
+    size_t most = call->launcher->alignment;
+    Placement placement = {
+        {.rank = (int)layout->shape.rank, .element_size = type_size(tensor->type)},
+        .alignment = 1,
+        .buffer = place};
+    if (tensor->is_unused || !tensor->elements)
+        return placement;
+    for (size_t i = 0; i < layout->shape.rank; i++) {
+        placement.view.sizes[i] = layout->shape.sizes[i];
+        placement.view.strides[i] = layout->strides[i];
+    }
+    placement.span = tiletune_span(&placement.view, 0);
+    placement.offset = (size_t)(layout->offset * type_size(tensor->type));
+    placement.alignment = (size_t)layout->alignment < most ? (size_t)layout->alignment : most;
+    uint32_t sharing = plan_buffer_tensors(&call->plan, call->passed[place]);
+    for (placement.buffer = 0; !(sharing >> call->passed[placement.buffer] & 1);)
+        placement.buffer++;
+    return placement;
+}
+
+static bool take_layouts(Call *call, const json_t *tensors, Error *error) {
+    for (size_t i = 0; i < call->passed_count; i++) {
+        size_t index = call->passed[i];
+        const json_t *given = json_object_get(tensors, call->plan.spec->tensor_names[index]);
+        if (!layout_accept(&call->plan, index, given, error))
+            return false;
+        call->placements[i] = placement_of(call, i);
+    }
+    return true;
+}
+
 // A table that set-up did not write is zero.
 static void *upload_table(const Call *call, const Line *line, size_t index, int ordinal,
                           Error *error) {
@@ -173,7 +208,7 @@ Call *call_prepare(Kernel *kernel, const Line *line, const CallTarget *target, c
         variables_make(kernel->spec, line->config, target->shape, &target->device);
     if (plan_make(kernel->spec, PROGRAM_KERNEL, &variables, &call->plan, error)) {
         forget_setup(&call->plan);
-        if (list_tensors(call, names, error) &&
+        if (list_tensors(call, names, error) && take_layouts(call, target->tensors, error) &&
             (kernel->spec->arrays || bind_line(kernel, call, line, target->ordinal, error)))
             return call;
     }
@@ -191,20 +226,48 @@ size_t call_workspace_bytes(const Call *call) {
     return bytes ? bytes + SCRATCH_ALIGNMENT : 0;
 }
 
-// Tensors never overlap during tuning, so that case was not checked.
-static bool check_overlap(const Call *call, void *const *addresses, Error *error) {
-    const Spec *spec = call->plan.spec;
-    for (size_t i = 0; i < call->passed_count; i++) {
-        size_t one = call->passed[i];
-        for (size_t j = 0; spec->tensors[one].role == ROLE_INOUT && j < call->passed_count; j++) {
-            size_t other = call->passed[j];
-            uintptr_t gap = (uintptr_t)addresses[j] - (uintptr_t)addresses[i];
-            if (j != i &&
-                (gap < call->plan.tensors[one].bytes || -gap < call->plan.tensors[other].bytes))
-                return fail(error, ERROR_INPUT, "%s overlaps %s, which the kernel writes",
-                            spec->tensor_names[other], spec->tensor_names[one]);
-        }
+static uintptr_t buffer_start(const Call *call, void *const *addresses, size_t place) {
+    return (uintptr_t)addresses[place] - call->placements[place].offset;
+}
+
+static bool may_overlap(const Placement *a, uintptr_t a_start, const Placement *b,
+                        uintptr_t b_start) {
+    if (!a->span || !b->span || (b_start - a_start >= a->span && a_start - b_start >= b->span))
+        return false;
+    tiletune_view first = a->view, second = b->view;
+    first.start = a_start;
+    second.start = b_start;
+    return !tiletune_interleave(&first, &second);
+}
+
+// Tensors overlap during tuning only as their buffer lays them out, so no other way was checked.
+static bool check_pair(const Call *call, void *const *addresses, size_t i, size_t j, Error *error) {
+    const Tensor *one = &call->plan.spec->tensors[call->passed[i]];
+    const Tensor *other = &call->plan.spec->tensors[call->passed[j]];
+    const Placement *a = &call->placements[i], *b = &call->placements[j];
+    if (a->buffer == b->buffer && tensor_is_filled(one) && tensor_is_filled(other)) {
+        if (buffer_start(call, addresses, i) == buffer_start(call, addresses, j))
+            return true;
+        if (may_overlap(a, a->offset, b, b->offset))
+            return fail(error, ERROR_INPUT,
+                        "%s and %s overlap in the spec's buffer \"%s\", so %s must start %td bytes "
+                        "after %s",
+                        one->name, other->name, one->layout.buffer, other->name,
+                        (ptrdiff_t)(b->offset - a->offset), one->name);
     }
+    if ((one->role != ROLE_INOUT && other->role != ROLE_INOUT) || !tensor_is_filled(other) ||
+        !may_overlap(a, (uintptr_t)addresses[i], b, (uintptr_t)addresses[j]))
+        return true;
+    return fail(error, ERROR_INPUT, "%s overlaps %s, which the kernel writes",
+                (one->role == ROLE_INOUT ? other : one)->name,
+                (one->role == ROLE_INOUT ? one : other)->name);
+}
+
+static bool check_overlap(const Call *call, void *const *addresses, Error *error) {
+    for (size_t i = 0; i < call->passed_count; i++)
+        for (size_t j = i + 1; j < call->passed_count; j++)
+            if (!check_pair(call, addresses, i, j, error))
+                return false;
     return true;
 }
 
@@ -212,14 +275,17 @@ LaunchOutcome call_launch(const Call *call, void *stream, char *workspace, void 
                           Error *error) {
     void *tensors[MOST_TENSORS];
     memcpy(tensors, call->tables, sizeof tensors);
-    uintptr_t low_bits = 0;
+    bool is_placed = true;
     for (size_t i = 0; i < call->passed_count; i++) {
         tensors[call->passed[i]] = addresses[i];
-        low_bits |= (uintptr_t)addresses[i];
+        const Placement *placement = &call->placements[i];
+        is_placed &=
+            !(buffer_start(call, addresses, i) & (placement->alignment - 1)) &&
+            buffer_start(call, addresses, i) == buffer_start(call, addresses, placement->buffer);
     }
     if (!check_overlap(call, addresses, error))
         return LAUNCH_FAILED;
-    if (low_bits % call->launcher->alignment)
+    if (!is_placed)
         return LAUNCH_MISALIGNED;
     for (size_t i = 0; i < call->scratch_count; i++)
         tensors[call->scratch[i]] =

@@ -1,7 +1,17 @@
 // A row's launches for one shape and device, worked out once and made many times.
 #pragma once
 
+#include <stdint.h>
+
+#include "export/templates/views.h"
 #include "runtime/launcher.h"
+
+// Where a tensor that a launch is given must lie.
+typedef struct {
+    tiletune_view view;             // without its start
+    size_t span, offset, alignment; // in bytes; it starts `offset` after a multiple of `alignment`
+    size_t buffer; // the place among those passed of the first tensor in its buffer
+} Placement;
 
 typedef struct {
     const Launcher *launcher;
@@ -9,6 +19,7 @@ typedef struct {
     void *bound;
     void *tables[MOST_TENSORS];
     size_t passed[MOST_TENSORS], passed_count; // the tensors whose addresses a launch is given
+    Placement placements[MOST_TENSORS];        // in the same order
     size_t scratch[MOST_TENSORS], scratch_offsets[MOST_TENSORS], scratch_count;
 } Call;
 
@@ -17,6 +28,7 @@ typedef struct {
     const json_t *shape;
     int ordinal;
     Device device;
+    const json_t *tensors; // name → {"shape", "strides"}; one that is absent has the spec's layout
 } CallTarget;
 
 typedef enum { LAUNCH_DONE, LAUNCH_MISALIGNED, LAUNCH_FAILED } LaunchOutcome;

@@ -1,5 +1,7 @@
 #include "runtime/equations.h"
 
+#include "runtime/layouts.h"
+
 static bool is_key(const Expr *tree) {
     return tree && tree->kind == EXPR_VARIABLE && keys_read_by(tree);
 }
@@ -78,12 +80,29 @@ static bool add_sizes(Equations *equations, const Tensor *tensor, const json_t *
     return true;
 }
 
+// Only a stride that a key sets says anything of the shape. layout_accept checks all of them.
+static void add_strides(Equations *equations, const Tensor *tensor, const json_t *given) {
+    const LayoutSpec *layout = &tensor->layout;
+    for (size_t i = layout->is_split; layout->strides.count && i < tensor->shape.count; i++) {
+        const Formula *formula = &layout->strides.items[i + layout->is_split];
+        int64_t stride;
+        if (!(layout->free_strides >> (i + layout->is_split) & 1) && keys_read_by(formula->tree) &&
+            layout_given_stride(tensor, given, i, &stride))
+            add(equations,
+                (Equation){EQUATION_STRIDE, tensor, i, formula, .wanted = value_integer(stride)});
+    }
+}
+
 static bool add_kind(Equations *equations, EquationKind kind, const Tensor *tensor,
                      const json_t *given, Error *error) {
     if (kind == (given ? EQUATION_GIVEN : EQUATION_OMITTED) && tensor->when.tree)
         add(equations, (Equation){kind, tensor, 0, &tensor->when, .wanted = value_bool(given)});
     if (!given || kind < EQUATION_TYPE)
         return true;
+    if (kind == EQUATION_STRIDE) {
+        add_strides(equations, tensor, given);
+        return true;
+    }
     if (kind == EQUATION_SIZE)
         return add_sizes(equations, tensor, json_object_get(given, "shape"), error);
     const char *type = json_text_at(given, "type");
@@ -108,7 +127,7 @@ static void drop_settled_omissions(Equations *equations) {
 }
 
 static int rank_of(const Equations *equations, const Equation *equation) {
-    return equation->kind == EQUATION_SIZE
+    return equation->kind >= EQUATION_SIZE
                ? 1 + __builtin_popcount(equation->keys & ~equations->known)
                : 0;
 }
@@ -134,7 +153,7 @@ bool equations_read(Equations *equations, const Kernel *kernel, const json_t *ca
     json_object_foreach (json_object_get(call, "keys"), name, value)
         if (!read_key(equations, name, value, error))
             return false;
-    for (EquationKind kind = 0; kind <= EQUATION_SIZE; kind++)
+    for (EquationKind kind = 0; kind <= EQUATION_STRIDE; kind++)
         for (size_t i = 0; i < spec->tensor_count; i++)
             if (tensor_is_public(spec, i) && tensor_is_filled(&spec->tensors[i]) &&
                 !add_kind(equations, kind, &spec->tensors[i],
@@ -179,7 +198,8 @@ bool equation_refuse(const Equation *equation, const Variables *variables, Error
     if (equation->kind == EQUATION_TYPE)
         return fail(error, ERROR_INPUT, "%s has the type %s, but the kernel takes %s", name,
                     equation->wanted.string, needed.bytes);
-    return fail(error, ERROR_INPUT, "dimension %lld of %s has the size %lld, but must have %s",
+    return fail(error, ERROR_INPUT, "dimension %lld of %s has the %s %lld, but must have %s",
                 (long long)equation->dimension - (long long)equation->tensor->shape.count, name,
+                equation->kind == EQUATION_SIZE ? "size" : "stride",
                 (long long)equation->wanted.integer, needed.bytes);
 }

@@ -97,7 +97,7 @@ static bool solve(const Kernel *kernel, const Equation *equation, Variables *var
     size_t slot = SLOT_SHAPE + key;
     if (variables->slots[slot].kind == VALUE_STRING)
         return solve_string(kernel, equation, variables, slot);
-    if (equation->kind == EQUATION_SIZE && solve_size(equation, variables, slot))
+    if (equation->kind >= EQUATION_SIZE && solve_size(equation, variables, slot))
         return true;
     // Otherwise it can only be a switch.
     bool off = holds_with(equation, variables, slot, value_integer(0));
@@ -253,15 +253,23 @@ static bool take_hidden_keys(const Kernel *kernel, uint32_t settled, Variables *
 static json_t *describe_output(const Tensor *tensor, const Variables *variables, Error *error) {
     size_t type;
     bool is_used = true;
-    int64_t sizes[MOST_DIMENSIONS];
+    Extent shape = {.rank = tensor->shape.count};
     if (!choice_evaluate(&tensor->type, variables, "type", type_names, &type, error) ||
         (tensor->when.tree && !formula_truth(&tensor->when, variables, &is_used, error)))
         return NULL;
     for (size_t i = 0; is_used && i < tensor->shape.count; i++)
-        if (!formula_integer(&tensor->shape.items[i], variables, 1, INT64_MAX, &sizes[i], error))
+        if (!formula_integer(&tensor->shape.items[i], variables, 1, INT64_MAX, &shape.sizes[i],
+                             error))
             return NULL;
-    return json_pack("{ss so}", "type", type_names[type], "shape",
-                     is_used ? sizes_to_json(sizes, tensor->shape.count) : json_null());
+    json_auto_t *output = json_pack("{ss so}", "type", type_names[type], "shape",
+                                    is_used ? sizes_to_json(shape.sizes, shape.rank) : json_null());
+    if (!is_used || !(tensor->layout.strides.count || tensor->layout.offset.tree))
+        return json_incref(output);
+    Layout layout;
+    if (!layout_plan(tensor, variables, &shape, (ElementType)type, false, &layout, error))
+        return NULL;
+    json_object_set_new(output, "layout", layout_to_json(&layout));
+    return json_incref(output);
 }
 
 static json_t *describe_answer(const Kernel *kernel, const Variables *answer, Error *error) {

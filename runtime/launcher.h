@@ -4,7 +4,8 @@
 #include "runtime/kernel.h"
 
 typedef struct {
-    // Bytes. PyTorch gives a CPU's tensors 64, which is also the most that an instruction needs.
+    // The most bytes that a tensor is held to. PyTorch gives a CPU's tensors 64, which is also the
+    // most that an instruction needs.
     size_t alignment;
     bool (*describe)(int ordinal, Device *device, Error *error);
     // These two give what stays loaded, or NULL.

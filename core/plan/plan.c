@@ -65,6 +65,9 @@ static bool plan_tensor(const Spec *spec, size_t index, ProgramKind kind,
     plan->bytes = (size_t)bytes;
     plan->elements = plan->bytes / (size_t)type_size(plan->type);
     plan->max_error = NAN;
+    if (!layout_plan(tensor, variables, &plan->shape, plan->kernel_type, plan->is_unused,
+                     &plan->layout, error))
+        return false;
     return !tensor->max_error.tree ||
            formula_number(&tensor->max_error, variables, &plan->max_error, error);
 }
@@ -166,6 +169,8 @@ static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variabl
     const Spec *spec = plan->spec;
     const Argument *argument = &planned->launch->arguments[position];
     size_t *tensor = &planned->tensors[position];
+    if (argument_is_layout(argument)) // its value follows once its tensor is planned
+        return choose_tensor(spec, &argument->tensor, variables, tensor, error);
     if (argument->form != SCALAR_TYPED)
         return plan_python_value(plan, &argument->value, variables, &planned->scalars[position],
                                  error);
@@ -190,6 +195,46 @@ static bool plan_argument(Plan *plan, ProgramKind kind, const Variables *variabl
            fail(error, ERROR_INPUT, "%s: is false, but %s takes \"%s\" as a %s",
                 spec->tensors[*tensor].when.place, planned->function, spec->tensor_names[*tensor],
                 argument->symbol ? "constant" : "tensor map");
+}
+
+static bool launch_takes(const LaunchPlan *planned, size_t tensor) {
+    for (size_t i = 0; i < planned->launch->argument_count; i++)
+        if (planned->launch->arguments[i].kind != ARGUMENT_SCALAR && planned->tensors[i] == tensor)
+            return true;
+    return false;
+}
+
+static void pass_layouts(const Plan *plan, LaunchPlan *planned) {
+    for (size_t i = 0; i < planned->launch->argument_count; i++) {
+        const Argument *argument = &planned->launch->arguments[i];
+        if (!argument_is_layout(argument))
+            continue;
+        const Layout *layout = &plan->tensors[planned->tensors[i]].layout;
+        planned->scalars[i] =
+            (Bits)(argument->form == SCALAR_STRIDE ? layout->strides[argument->dimension]
+                                                   : layout->shape.sizes[1]);
+    }
+}
+
+static bool plan_layout_arguments(const Plan *plan, LaunchPlan *planned, Error *error) {
+    for (size_t i = 0; i < planned->launch->argument_count; i++) {
+        const Argument *argument = &planned->launch->arguments[i];
+        if (!argument_is_layout(argument))
+            continue;
+        size_t index = planned->tensors[i];
+        const Tensor *tensor = &plan->spec->tensors[index];
+        if (!launch_takes(planned, index))
+            return fail(error, ERROR_INPUT, "%s: the launch must take \"%s\" too",
+                        argument->tensor.formula.place, tensor->name);
+        if (argument->form == SCALAR_SPLIT
+                ? !tensor->layout.is_split
+                : argument->dimension >= plan->tensors[index].layout.shape.rank)
+            return fail(error, ERROR_INPUT, "%s: \"%s\" has no such %s",
+                        argument->tensor.formula.place, tensor->name,
+                        argument->form == SCALAR_SPLIT ? "split" : "dimension");
+    }
+    pass_layouts(plan, planned);
+    return true;
 }
 
 // Whether this launch of the fill program takes only tensors that came from --inputs. It must not
@@ -227,6 +272,8 @@ static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Varia
             if (phase == PHASE_SETUP && launch->arguments[j].kind != ARGUMENT_SCALAR)
                 plan->tensors[planned->tensors[j]].taken_by_setup = true;
         }
+        if (!plan_layout_arguments(plan, planned, error))
+            return false;
         plans->count += kind != PROGRAM_FILL || !is_superseded(plan->spec, planned);
     }
     return true;
@@ -234,7 +281,7 @@ static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Varia
 
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error) {
-    *plan = (Plan){.spec = spec, .row_tolerance = NAN};
+    *plan = (Plan){.spec = spec, .kind = kind, .row_tolerance = NAN};
     if (kind == PROGRAM_KERNEL && spec->row_tolerance.tree &&
         !formula_number(&spec->row_tolerance, variables, &plan->row_tolerance, error))
         return false;
@@ -254,6 +301,50 @@ bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, P
            plan_launches(plan, kind, PHASE_RUN, variables, error);
 }
 
+void plan_set_layout(Plan *plan, size_t tensor, const Layout *layout) {
+    plan->tensors[tensor].layout = *layout;
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        for (size_t i = 0; i < plan->launches[phase].count; i++)
+            pass_layouts(plan, &plan->launches[phase].items[i]);
+}
+
+void plan_loosen(Plan *plan) {
+    plan->is_loosened = true;
+    int variant = 0;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const Tensor *tensor = &plan->spec->tensors[i];
+        const TensorPlan *own = &plan->tensors[i];
+        if (!tensor->layout.free_strides || own->is_unused)
+            continue;
+        Layout loose = layout_loosened(&own->layout, tensor, own->type, variant++);
+        plan_set_layout(plan, i, &loose);
+    }
+}
+
+// A reference's result of a wider type would not fit its place, and so has a buffer of its own.
+static bool can_share(const TensorPlan *tensor) {
+    return tensor->elements && !tensor->is_unused && tensor->type == tensor->kernel_type;
+}
+
+uint32_t plan_buffer_tensors(const Plan *plan, size_t tensor) {
+    const Spec *spec = plan->spec;
+    uint32_t tensors = 1U << tensor;
+    for (size_t i = 0; can_share(&plan->tensors[tensor]) && i < spec->tensor_count; i++)
+        if (tensors_share_buffer(&spec->tensors[i], &spec->tensors[tensor]) &&
+            can_share(&plan->tensors[i]))
+            tensors |= 1U << i;
+    return tensors;
+}
+
+size_t plan_buffer_alignment(const Plan *plan, size_t tensor) {
+    uint32_t tensors = plan_buffer_tensors(plan, tensor);
+    int64_t most = 1;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++)
+        if (tensors >> i & 1 && plan->tensors[i].layout.alignment > most)
+            most = plan->tensors[i].layout.alignment;
+    return (size_t)most;
+}
+
 void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *const *addresses,
                       void *bytes) {
     memset(bytes, 0, operand->bytes);
@@ -267,13 +358,9 @@ void plan_pack_struct(const LaunchPlan *planned, const Operand *operand, void *c
 }
 
 bool plan_phase_takes(const Plan *plan, Phase phase, size_t tensor) {
-    for (size_t i = 0; i < plan->launches[phase].count; i++) {
-        const LaunchPlan *planned = &plan->launches[phase].items[i];
-        for (size_t j = 0; j < planned->launch->argument_count; j++)
-            if (planned->launch->arguments[j].kind != ARGUMENT_SCALAR &&
-                planned->tensors[j] == tensor)
-                return true;
-    }
+    for (size_t i = 0; i < plan->launches[phase].count; i++)
+        if (launch_takes(&plan->launches[phase].items[i], tensor))
+            return true;
     return false;
 }
 

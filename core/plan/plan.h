@@ -2,13 +2,14 @@
 // configuration, shape and device. A Plan borrows its Spec and needs no freeing.
 #pragma once
 
-#include "core/spec/variables.h"
+#include "core/plan/layout.h"
 
 typedef struct {
     ElementType type;        // as this program sees it
     ElementType kernel_type; // differs only in the reference's plan
     Extent shape, written;
-    size_t elements, bytes;
+    Layout layout;
+    size_t elements, bytes; // without gaps
     bool taken_by_setup;
     bool is_unused;   // its "when" is false, so it is a placeholder of one element
     double max_error; // its own budget, or NaN
@@ -37,6 +38,8 @@ typedef struct {
 
 typedef struct {
     const Spec *spec;
+    ProgramKind kind;
+    bool is_loosened;
     // Indexed as in the spec. An entry is zeroed if it is a scratch tensor, a set-up output or a
     // tensor map that no launch takes.
     TensorPlan tensors[MOST_TENSORS];
@@ -50,6 +53,14 @@ typedef struct {
 // Fails with ERROR_INPUT, and names the formula that failed.
 bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, Plan *plan,
                Error *error);
+// Also updates the arguments that pass the tensor's strides.
+void plan_set_layout(Plan *plan, size_t tensor, const Layout *layout);
+// Gives every tensor a loosened layout, and asks that it be no better aligned than the spec needs.
+void plan_loosen(Plan *plan);
+// A bit for each tensor in the same buffer as this one, itself included.
+uint32_t plan_buffer_tensors(const Plan *plan, size_t tensor);
+// The largest alignment among those.
+size_t plan_buffer_alignment(const Plan *plan, size_t tensor);
 // Whether a launch of this phase takes the tensor.
 bool plan_phase_takes(const Plan *plan, Phase phase, size_t tensor);
 // Fails if an input that is probably an index or a length would get random values.
@@ -62,4 +73,4 @@ bool plan_runs_take(const Plan *plan, size_t tensor);
 // The bytes of scratch that the timed launches take, with each tensor rounded up to 256 bytes.
 size_t plan_workspace_bytes(const Plan *plan);
 json_t *plan_to_json(const Plan *plan);
-json_t *tensor_plan_to_json(const TensorPlan *tensor); // its type and shape
+json_t *tensor_plan_to_json(const TensorPlan *tensor); // its type, its shape, and any layout

@@ -70,8 +70,12 @@ static json_t *launch_to_json(const Plan *plan, const LaunchPlan *planned) {
 }
 
 json_t *tensor_plan_to_json(const TensorPlan *tensor) {
-    return json_pack("{ss so}", "type", type_names[tensor->type], "shape",
-                     sizes_to_json(tensor->shape.sizes, tensor->shape.rank));
+    const Layout *layout = &tensor->layout;
+    bool is_plain =
+        layout->shape.rank <= tensor->shape.rank && !layout->offset && layout_is_dense(layout);
+    return json_pack("{ss so so*}", "type", type_names[tensor->type], "shape",
+                     sizes_to_json(tensor->shape.sizes, tensor->shape.rank), "layout",
+                     is_plain ? NULL : layout_to_json(layout));
 }
 
 json_t *plan_to_json(const Plan *plan) {

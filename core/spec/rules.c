@@ -39,7 +39,11 @@ bool rule_on_argument(ProgramKind kind, const Tensor *tensor, Error *error) {
 }
 
 bool rule_on_box(const TensorMap *map, const Tensor *tensor, Error *error) {
-    return map->box.count == tensor->shape.count ||
-           fail(error, ERROR_INPUT, "the box needs %zu items, like the shape of \"%s\"",
-                tensor->shape.count, tensor->name);
+    size_t rank = tensor->shape.count + tensor->layout.is_split;
+    if (map->box.count != rank)
+        return fail(error, ERROR_INPUT, "the box needs %zu items, like the %sshape of \"%s\"", rank,
+                    tensor->layout.is_split ? "split " : "", tensor->name);
+    return !(tensor->layout.free_strides >> (rank - 1)) ||
+           fail(error, ERROR_INPUT,
+                "a tensor map needs a last stride of 1, but that of \"%s\" is free", tensor->name);
 }

@@ -103,6 +103,17 @@ typedef enum {
     COMPARE_PROGRAM,
 } Compare;
 
+// Where a tensor's elements lie. With nothing given it is dense, and alone in its buffer.
+typedef struct {
+    bool is_split;         // its first dimension is laid out as two, so `strides` has one more
+    Formula split;         // the size of the second of those; absent if the caller chooses
+    Formulas strides;      // in elements, outermost first
+    Formula offset;        // likewise, from the start of its buffer
+    Formula alignment;     // in bytes
+    uint32_t free_strides; // bit i: a caller may change stride i by a multiple of the alignment
+    const char *buffer;    // the name of one that it shares, or NULL
+} LayoutSpec;
+
 typedef struct Tensor {
     const char *name, *place;
     Choice type;           // among type_names; a set-up output's has no formula
@@ -111,6 +122,7 @@ typedef struct Tensor {
     Formula when;     // if present and false, the tensor is an unused placeholder of one element
     Formulas shape;   // outermost first
     Formulas written; // the part of an output that is not padding; empty if all of it
+    LayoutSpec layout;
     Fill fill;
     const struct Tensor *expected; // the input that holds this result's right values, if any
     bool is_answer;                // it is such an input, which no launch takes
@@ -129,8 +141,9 @@ typedef struct {
 
 typedef enum { ARGUMENT_TENSOR, ARGUMENT_TENSOR_MAP, ARGUMENT_SCALAR } ArgumentKind;
 
-// Only Python functions take the last two. A tuple's items are the arguments that follow it.
-typedef enum { SCALAR_TYPED, SCALAR_VALUE, SCALAR_TUPLE } ScalarForm;
+// Only Python functions take a value or a tuple, whose items are the arguments that follow it. A
+// stride or a split is that of the argument's tensor, and has no formula.
+typedef enum { SCALAR_TYPED, SCALAR_VALUE, SCALAR_TUPLE, SCALAR_STRIDE, SCALAR_SPLIT } ScalarForm;
 
 typedef struct {
     ArgumentKind kind;
@@ -142,6 +155,7 @@ typedef struct {
     size_t item_count;  // of a tuple
     size_t offset;      // in its struct, if it is a field
     const char *symbol; // the __constant__ variable that gets a copy of the tensor, if any
+    size_t dimension;   // of a stride
 } Argument;
 
 // One parameter of a function: an argument, or a struct whose fields are consecutive arguments.
@@ -315,6 +329,10 @@ json_t *parameter_values_to_json(const Parameter *parameter);
 
 Distribution fill_distribution(const Fill *fill, ElementType type);
 
+static inline bool argument_is_layout(const Argument *argument) {
+    return argument->form == SCALAR_STRIDE || argument->form == SCALAR_SPLIT;
+}
+
 // What a function takes for it.
 static inline size_t argument_bytes(const Argument *argument) {
     return argument->kind == ARGUMENT_SCALAR   ? (size_t)type_size(argument->type)
@@ -330,6 +348,22 @@ static inline bool gives_host_code(Toolchain toolchain) {
 // Whether tiletune itself launches the kernel, and so knows its grid and could do so elsewhere.
 static inline bool spec_is_native(const Spec *spec) {
     return !gives_host_code(spec->programs[PROGRAM_KERNEL].toolchain);
+}
+
+static inline bool layout_split_is_free(const LayoutSpec *layout) {
+    return layout->is_split && !layout->split.tree;
+}
+
+static inline bool tensors_share_buffer(const Tensor *a, const Tensor *b) {
+    return a->layout.buffer && b->layout.buffer && !strcmp(a->layout.buffer, b->layout.buffer);
+}
+
+// Whether a caller may pass tensors that lie otherwise than those that are timed.
+static inline bool spec_allows_other_layouts(const Spec *spec) {
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        if (spec->tensors[i].layout.alignment.tree)
+            return true;
+    return false;
 }
 
 static inline bool tensor_is_filled(const Tensor *tensor) {

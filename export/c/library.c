@@ -14,6 +14,7 @@
 
 EMBED_TEXT(library_header_template, "export/templates/library.h.in");
 EMBED_TEXT(library_template, "export/templates/library.c.in");
+EMBED_TEXT(views_source, "export/templates/views.h");
 EMBED_TEXT(library_cpu_template, "export/templates/library_cpu.c.in");
 EMBED_TEXT(library_cuda_template, "export/templates/library_cuda.c.in");
 
@@ -253,6 +254,31 @@ static void fill_cpu(Library *library) {
         template_add(library->holes, "variables", "yes");
 }
 
+static void add_stride_fields(Library *library, size_t index, const char *field) {
+    const Tensor *tensor = &library->listing.spec->tensors[index];
+    template_add(library->holes, "stride_fields", "    const int64_t *%s; /* %zu strides */\n",
+                 field, tensor->shape.count + tensor->layout.is_split);
+    template_add(library->holes, "take_tensors",
+                 "    plan->given_strides[%zu] = strides ? strides->%s : NULL;\n", index, field);
+    if (!layout_split_is_free(&tensor->layout))
+        return;
+    template_add(
+        library->holes, "stride_fields",
+        "    int64_t %s_split; /* the size of its second dimension; 0 for the whole first */\n",
+        field);
+    template_add(library->holes, "take_tensors",
+                 "    plan->given_splits[%zu] = strides && strides->%s ? strides->%s_split : 0;\n",
+                 index, field, field);
+}
+
+// The first tensor of its buffer.
+static size_t buffer_number(const Spec *spec, size_t index) {
+    size_t first = 0;
+    while (first < index && !tensors_share_buffer(&spec->tensors[first], &spec->tensors[index]))
+        first++;
+    return first;
+}
+
 static bool fill_tensors(Library *library, Error *error) {
     const Spec *spec = library->listing.spec;
     CFields fields = {0};
@@ -268,9 +294,14 @@ static bool fill_tensors(Library *library, Error *error) {
                      tensor->role == ROLE_INPUT ? "const " : "", field);
         template_add(library->holes, "take_tensors",
                      "    plan->tensors[%zu] = (void *)(uintptr_t)tensors->%s;\n", i, field);
-        template_add(library->holes, "callers", "{%zu, %d}, ", i, tensor->role != ROLE_INPUT);
-        template_add(library->holes, "addresses", " |\n         (uintptr_t)tensors->%s", field);
+        template_add(library->holes, "callers", "{%zu, %d, %zu}, ", i, tensor->role != ROLE_INPUT,
+                     buffer_number(spec, i));
+        if (tensor->layout.free_strides)
+            add_stride_fields(library, i, field);
     }
+    template_add(library->holes,
+                 json_object_get(library->holes, "stride_fields") ? "free" : "fixed", "yes");
+    template_add(library->holes, "views", "%s", views_source);
     return true;
 }
 

@@ -47,6 +47,35 @@ static void place_setup_output(Planner *planner, size_t index) {
                 json_array_intern(planner->linkage->tables, item));
 }
 
+static bool add_layout(Planner *planner, size_t index) {
+    const LayoutSpec *layout = &planner->plan->spec->tensors[index].layout;
+    Text *text = planner->text;
+    if (layout->is_split) {
+        text_printf(text, "    tiletune_plan_split(plan, %zu, %d", index,
+                    layout_split_is_free(layout));
+        if (!add_integer(planner, ", ", &layout->split, "1"))
+            return false;
+        text_add(text, ");\n");
+    }
+    if (layout->strides.count) {
+        text_printf(text, "    tiletune_plan_strides(plan, %zu", index);
+        if (!add_sizes(planner, ", (const long long[]){", &layout->strides, layout->strides.count))
+            return false;
+        text_add(text, "});\n");
+    }
+    if (layout->offset.tree || layout->alignment.tree) {
+        text_printf(text, "    tiletune_plan_start(plan, %zu", index);
+        if (!add_integer(planner, ", ", &layout->offset, "0") ||
+            !add_integer(planner, ", ", &layout->alignment, "256"))
+            return false;
+        text_add(text, ");\n");
+    }
+    if (layout->free_strides)
+        text_printf(text, "    tiletune_take_strides(plan, %zu, %#x, %d);\n", index,
+                    layout->free_strides, tensor_is_result(&planner->plan->spec->tensors[index]));
+    return true;
+}
+
 static bool add_tensor(Planner *planner, size_t index) {
     const Tensor *tensor = &planner->plan->spec->tensors[index];
     bool is_unused = planner->plan->tensors[index].is_unused;
@@ -61,7 +90,7 @@ static bool add_tensor(Planner *planner, size_t index) {
                    tensor->shape.count))
         return false;
     text_add(planner->text, "});\n");
-    return true;
+    return is_unused || add_layout(planner, index);
 }
 
 static bool pass_map(Planner *planner, size_t index) {
@@ -101,6 +130,19 @@ static bool pass_scalar(Planner *planner, const Argument *argument) {
     return true;
 }
 
+static void pass_layout(Planner *planner, const LaunchPlan *planned, size_t position) {
+    const Argument *argument = &planned->launch->arguments[position];
+    size_t tensor = planned->tensors[position];
+    text_add(planner->text, "    tiletune_pass_integer(plan, 0, INT64_MAX, ");
+    if (planner->plan->tensors[tensor].is_unused)
+        text_printf(planner->text, "%llu);\n", planned->scalars[position]);
+    else if (argument->form == SCALAR_STRIDE)
+        text_printf(planner->text, "plan->views[%zu].strides[%zu]);\n", tensor,
+                    argument->dimension);
+    else
+        text_printf(planner->text, "plan->views[%zu].sizes[1]);\n", tensor);
+}
+
 static bool varies(Planner *planner, const Formula *formula) {
     const char *text =
         formula->tree ? translate_integer(&planner->translator, formula, planner->error) : "1";
@@ -135,6 +177,10 @@ static size_t link_function(Planner *planner, const LaunchPlan *planned, size_t 
 
 static bool pass_argument(Planner *planner, const LaunchPlan *planned, size_t position) {
     const Argument *argument = &planned->launch->arguments[position];
+    if (argument_is_layout(argument)) {
+        pass_layout(planner, planned, position);
+        return true;
+    }
     if (argument->kind == ARGUMENT_SCALAR)
         return pass_scalar(planner, argument);
     if (argument->kind == ARGUMENT_TENSOR_MAP)

@@ -94,7 +94,7 @@ const Formula **setup_inputs(const Spec *spec, const Launch *launch) {
     for (size_t i = 0; i < launch->block.count; i++)
         *APPEND(inputs, count) = &launch->block.items[i];
     for (size_t i = 0; i < launch->argument_count; i++)
-        if (launch->arguments[i].kind == ARGUMENT_SCALAR)
+        if (launch->arguments[i].value.tree)
             *APPEND(inputs, count) = &launch->arguments[i].value;
     *APPEND(inputs, count) = NULL;
     return inputs;

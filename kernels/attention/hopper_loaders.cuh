@@ -13,11 +13,13 @@ struct QueryMover {
 
     template <class Move> DEVICE void for_each_slab(int slot, Move move) {
         const Work &work = shared.work[slot];
+        int batch = u32(work.head) / problem.heads, head = work.head - batch * problem.heads;
 #pragma unroll 1
         for (int slice = 0; slice < SLICES; slice++)
             for (int slab = 0; slab < SLABS; slab++)
-                move(shared.queries[slot][slice] + slab * QUERY_SLAB, slab * SLAB_CHANNELS,
-                     work.first_query + slice * WARPGROUP_ROWS, work.head);
+                move(
+                    shared.queries[slot][slice] + slab * QUERY_SLAB,
+                    {slab * SLAB_CHANNELS, work.first_query + slice * WARPGROUP_ROWS, head, batch});
     }
 
     DEVICE void load(Work work, bool is_last) {
@@ -26,8 +28,8 @@ struct QueryMover {
             shared.work[slot] = work;
             shared.is_last[slot] = is_last;
             shared.queries_loaded[slot].arrive_expecting(SLICES * SLICE_BYTES);
-            for_each_slab(slot, [&](u8 *slab, int channel, int query, int head) {
-                tma_load(slab, q, channel, query, head, shared.queries_loaded[slot]);
+            for_each_slab(slot, [&](u8 *slab, int4 at) {
+                tma_load(slab, q, at, shared.queries_loaded[slot]);
             });
         }
         __syncwarp();
@@ -38,9 +40,7 @@ struct QueryMover {
         shared.output_written[storing.slot].wait(storing.parity);
         __syncwarp();
         if (elected()) {
-            for_each_slab(storing.slot, [&](u8 *slab, int channel, int query, int head) {
-                tma_store(o, channel, query, head, slab);
-            });
+            for_each_slab(storing.slot, [&](u8 *slab, int4 at) { tma_store(o, at, slab); });
             tma_store_commit();
             tma_store_wait<0>();
         }
@@ -74,13 +74,14 @@ struct KeyLoader {
     const TensorMap &k, &v;
     RingPosition<STAGES> ring;
 
-    static DEVICE void load_halves(u8 *tile, const TensorMap &map, int first_key, int kv_head,
-                                   Barrier &loaded) {
+    static DEVICE void load_halves(u8 *tile, const TensorMap &map, const TileWalk &walk,
+                                   int first_key, Barrier &loaded) {
         int row = blockIdx.x % CLUSTER * (TILE_N / CLUSTER);
         loaded.arrive_expecting(TILE_BYTES);
         for (int slab = 0; slab < SLABS; slab++)
             tma_load<CLUSTER>(tile + slab * KEY_SLAB + row * SLAB_ROW_BYTES, map,
-                              slab * SLAB_CHANNELS, first_key + row, kv_head, loaded);
+                              {slab * SLAB_CHANNELS, first_key + row, walk.own_kv_head, walk.batch},
+                              loaded);
     }
 
     static DEVICE void load_bytes(u8 *tile, const u8 *tiles, u64 number, Barrier &loaded) {
@@ -99,8 +100,7 @@ struct KeyLoader {
                 load_bytes(shared.keys[slot], problem.k8, walk.stored(tile),
                            shared.keys_loaded[slot]);
             else
-                load_halves(shared.keys[slot], k, tile.first_key, walk.kv_head,
-                            shared.keys_loaded[slot]);
+                load_halves(shared.keys[slot], k, walk, tile.first_key, shared.keys_loaded[slot]);
         }
         shared.values_free[slot].wait(ring.parity ^ 1);
         __syncwarp();
@@ -109,7 +109,7 @@ struct KeyLoader {
                 load_bytes(shared.values[slot], problem.v8, walk.stored(tile),
                            shared.values_loaded[slot]);
             else
-                load_halves(shared.values[slot], v, tile.first_key, walk.kv_head,
+                load_halves(shared.values[slot], v, walk, tile.first_key,
                             shared.values_loaded[slot]);
         }
         ring.advance();

@@ -35,7 +35,7 @@ struct Moments {
 };
 
 // Over 256 evenly spaced rows. Lane i of the first warp gets channels 4i to 4i + 3.
-DEVICE Moments sample_moments(const uint4 *rows, u64 count) {
+template <class Rows> DEVICE Moments sample_moments(Rows row_at, u64 count) {
     constexpr int SAMPLES = 256;
     __shared__ Moments parts[ROWS_PER_PASS][HEAD_DIM / 4];
     auto add = [](Moments &sums, float4 mean, float4 mean_square) {
@@ -46,8 +46,7 @@ DEVICE Moments sample_moments(const uint4 *rows, u64 count) {
 #pragma unroll
     for (int pass = 0; pass < SAMPLES / ROWS_PER_PASS; pass++) {
         int sample = pass * ROWS_PER_PASS + row;
-        auto next = Channels::unpack(
-            rows[(2 * sample + 1) * count / (2 * SAMPLES) * VECTORS_PER_ROW + vector]);
+        auto next = Channels::unpack(row_at((2 * sample + 1) * count / (2 * SAMPLES))[vector]);
         add(first, next.first, next.first * next.first);
         add(second, next.second, next.second * next.second);
     }
@@ -63,12 +62,13 @@ DEVICE Moments sample_moments(const uint4 *rows, u64 count) {
 
 // Any smoothing leaves the scores as they are, so samples are enough to choose one. The balance
 // gives a channel the same spread in queries and keys, which makes the sum of their errors least.
-DEVICE void choose_smoothing(Smoothing *smoothing, const uint4 *q, u64 queries, const uint4 *k,
+template <class Rows>
+DEVICE void choose_smoothing(Smoothing *smoothing, Rows query_at, u64 queries, Matrix k,
                              int kv_length, float softmax_scale) {
     bool has_channels = threadIdx.x < HEAD_DIM / 4;
-    uint2 first_key = has_channels ? reinterpret_cast<const uint2 *>(k)[threadIdx.x] : uint2{};
-    Moments of_keys = sample_moments(k, kv_length);
-    Moments of_queries = sample_moments(q, queries);
+    uint2 first_key = has_channels ? k.row<uint2>(0)[threadIdx.x] : uint2{};
+    Moments of_keys = sample_moments([&](u64 key) { return k.row<uint4>(key); }, kv_length);
+    Moments of_queries = sample_moments(query_at, queries);
     float4 query_power = of_queries.mean_square;
     // The first key is often a sink: unlike the others, and with a large share of the weight.
     float4 sink = unpack_four<Half>(first_key) - of_keys.mean;
@@ -90,12 +90,15 @@ DEVICE void choose_smoothing(Smoothing *smoothing, const uint4 *q, u64 queries, 
                                   of_queries.mean * balances * softmax_scale};
 }
 
-DEVICE void measure_values(float *maxima, const uint4 *v, int kv_length, int part) {
+DEVICE void measure_values(float *maxima, Matrix v, int kv_length, int part) {
     float largest = 0;
 #pragma unroll 8
-    for (int i = part * QUANTISE_THREADS + threadIdx.x; i < kv_length * VECTORS_PER_ROW;
+    for (u32 i = part * QUANTISE_THREADS + threadIdx.x; i < kv_length * VECTORS_PER_ROW;
          i += VALUE_PARTS * QUANTISE_THREADS)
-        largest = fmaxf(largest, Channels::unpack(v[i]).largest());
+        largest =
+            fmaxf(largest,
+                  Channels::unpack(__ldg(v.row<uint4>(i / VECTORS_PER_ROW) + i % VECTORS_PER_ROW))
+                      .largest());
     largest = block_max(largest);
     if (threadIdx.x == 0)
         maxima[part] = largest;
@@ -103,14 +106,19 @@ DEVICE void measure_values(float *maxima, const uint4 *v, int kv_length, int par
 
 // The grid's x is the key/value head. Its y is one block for smoothing, and for FP8 then one for
 // each part of the values.
-extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void measure(
-    Smoothing *smoothing, float *v_maxima, const uint4 *__restrict__ q, const uint4 *__restrict__ k,
-    const uint4 *__restrict__ v, int length, int kv_length, int heads_per_kv, float softmax_scale) {
-    u64 queries = u64(heads_per_kv) * length, first = u64(blockIdx.x) * kv_length * VECTORS_PER_ROW;
+extern "C" __global__
+__launch_bounds__(QUANTISE_THREADS) void measure(Smoothing *smoothing, float *v_maxima, Heads q,
+                                                 Heads k, Heads v, int length, int kv_length,
+                                                 int heads_per_kv, float softmax_scale) {
+    int batch = blockIdx.x / u32(k.heads), head = blockIdx.x % u32(k.heads);
+    // The queries of all heads that share these keys, one head after another.
+    auto query_at = [&](u32 query) {
+        return q.head(batch, head * heads_per_kv + query / length).row<uint4>(query % length);
+    };
     if (blockIdx.y == 0)
-        choose_smoothing(smoothing + blockIdx.x * (HEAD_DIM / 4),
-                         q + blockIdx.x * queries * VECTORS_PER_ROW, queries, k + first, kv_length,
-                         softmax_scale);
+        choose_smoothing(smoothing + blockIdx.x * (HEAD_DIM / 4), query_at,
+                         u64(heads_per_kv) * length, k.head(batch, head), kv_length, softmax_scale);
     else if (FP8_VALUES)
-        measure_values(v_maxima + blockIdx.x * VALUE_PARTS, v + first, kv_length, blockIdx.y - 1);
+        measure_values(v_maxima + blockIdx.x * VALUE_PARTS, v.head(batch, head), kv_length,
+                       blockIdx.y - 1);
 }

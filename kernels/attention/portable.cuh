@@ -23,15 +23,15 @@ struct Shared {
 static_assert(sizeof(Shared) <= SHARED_BYTES, "the spec must ask for enough");
 
 // The whole block copies a tile of 16-bit rows, of which the first `present` exist.
-template <int ROWS> DEVICE void copy_halves(u8 *tile, const u8 *rows, int present) {
+template <int ROWS> DEVICE void copy_halves(u8 *tile, Matrix rows, int present) {
     constexpr int ROWS_PER_PASS = THREADS / PIECES_PER_ROW;
     static_assert(ROWS % ROWS_PER_PASS == 0 && ROWS_PER_PASS % 8 == 0);
-    int row = threadIdx.x / PIECES_PER_ROW;
-    tile += swizzled_offset<ROWS>(row, threadIdx.x % PIECES_PER_ROW * 16);
-    rows += threadIdx.x * 16;
+    int row = threadIdx.x / PIECES_PER_ROW, byte = threadIdx.x % PIECES_PER_ROW * 16;
+    tile += swizzled_offset<ROWS>(row, byte);
 #pragma unroll
     for (int first = 0; first < ROWS; first += ROWS_PER_PASS)
-        copy_async(tile + first * SLAB_ROW_BYTES, rows + first * ROW_BYTES, first < present - row);
+        copy_async(tile + first * SLAB_ROW_BYTES, rows.from(row).row(first) + byte,
+                   first < present - row);
 }
 
 DEVICE void copy_bytes(u8 *tile, const u8 *stored) {
@@ -41,10 +41,11 @@ DEVICE void copy_bytes(u8 *tile, const u8 *stored) {
             copy_async(tile + first + threadIdx.x * 16, stored + first + threadIdx.x * 16);
 }
 
-struct Block {
+// With DENSE_KEYS the loop's addresses are constant offsets from one pointer.
+template <bool DENSE_KEYS> struct Block {
     Shared &shared;
     const Problem &problem;
-    const u8 *k, *v;
+    Matrix k, v;
     TileWalk walk;
     Work work;
     RingPosition<STAGES> copying, reading;
@@ -54,14 +55,14 @@ struct Block {
         return threadIdx.x / WARPGROUP_THREADS * OWN_SLICES + own;
     }
 
-    DEVICE u64 first_byte(int query) const {
-        return (u64(work.head) * problem.mask.length + query) * ROW_BYTES;
+    static DEVICE Matrix tile_of(Matrix head, KeyTile tile) {
+        return Matrix{head.first, DENSE_KEYS ? ROW_BYTES : head.row_bytes}.from(tile.first_key);
     }
 
-    DEVICE void copy_queries(const u8 *q) {
+    DEVICE void copy_queries(Matrix q) {
         for (int slice = 0; slice < SLICES; slice++) {
             int query = work.first_query + slice * WARPGROUP_ROWS;
-            copy_halves<WARPGROUP_ROWS>(shared.queries[slice], q + first_byte(query),
+            copy_halves<WARPGROUP_ROWS>(shared.queries[slice], q.from(query),
                                         problem.mask.length - query);
         }
         copy_commit();
@@ -71,17 +72,16 @@ struct Block {
     DEVICE void copy_next_tile() {
         int slot = copying.slot;
         if (KeyTile tile; walk.next(tile)) {
-            u64 halves = (u64(walk.kv_head) * problem.mask.kv_length + tile.first_key) * ROW_BYTES;
             u64 bytes = walk.stored(tile) * LOW_TILE_BYTES;
             int present = problem.mask.kv_length - tile.first_key;
             if (tile.low)
                 copy_bytes(shared.keys[slot], problem.k8 + bytes);
             else
-                copy_halves<TILE_N>(shared.keys[slot], k + halves, present);
+                copy_halves<TILE_N>(shared.keys[slot], tile_of(k, tile), present);
             if (FP8_VALUES && tile.low)
                 copy_bytes(shared.values[slot], problem.v8 + bytes);
             else
-                copy_halves<TILE_N>(shared.values[slot], v + halves, present);
+                copy_halves<TILE_N>(shared.values[slot], tile_of(v, tile), present);
             if (threadIdx.x == 0)
                 shared.tiles[slot] = tile;
         }
@@ -160,8 +160,8 @@ struct Block {
             KeyTile tile = shared.tiles[reading.slot];
             Probabilities<INT8 && FP8_VALUES> p[OWN_SLICES];
             FOR_OWN_SLICES(s) {
-                rows[s].absorb<false>(scores[s], queries[s], tile, problem, work, slice_number(s),
-                                      p[s], [] {});
+                rows[s].template absorb<false>(scores[s], queries[s], tile, problem, work,
+                                               slice_number(s), p[s], [] {});
                 rows[s].correct_output();
             }
             multiply_values(p);
@@ -171,7 +171,7 @@ struct Block {
     }
 
     // Through shared memory, so that whole lines are written. Each warp has its own rows there.
-    DEVICE void store(u8 *o) {
+    DEVICE void store(Matrix o) {
         __syncwarp();
         FOR_OWN_SLICES(s) {
             u8 *slice = shared.queries[slice_number(s)];
@@ -183,32 +183,40 @@ struct Block {
                 u32 byte = lane() % PIECES_PER_ROW * 16;
                 int query = work.first_query + slice_number(s) * WARPGROUP_ROWS + row;
                 if (query < problem.mask.length)
-                    *reinterpret_cast<uint4 *>(o + first_byte(query) + byte) =
-                        *reinterpret_cast<uint4 *>(slice +
-                                                   swizzled_offset<WARPGROUP_ROWS>(row, byte));
+                    *reinterpret_cast<uint4 *>(o.row(query) + byte) = *reinterpret_cast<uint4 *>(
+                        slice + swizzled_offset<WARPGROUP_ROWS>(row, byte));
             }
         }
     }
+
+    DEVICE void run(const Heads &o, const Heads &q) {
+        copy_queries(q.head(work.head));
+#pragma unroll 1
+        for (int stage = 0; stage < STAGES - 1; stage++)
+            copy_next_tile();
+        copy_wait<STAGES - 1>();
+        __syncthreads();
+
+        if constexpr (ROUTED)
+            consume<true>(work.low_tiles);
+        consume<false>(work.exact_tiles);
+        store(o.head(work.head));
+    }
 };
 
-#define MATRIX u8 *const
+#define MATRIX const __grid_constant__ Heads
 
-DEVICE void attend(const Problem &problem, u8 *o, const u8 *q, const u8 *k, const u8 *v) {
+DEVICE void attend(const Problem &problem, const Heads &o, const Heads &q, const Heads &k,
+                   const Heads &v) {
     extern __shared__ __align__(128) u8 shared_bytes[];
+    Shared &shared = *reinterpret_cast<Shared *>(shared_bytes);
     Stripe stripe;
     Schedule{problem}.next(stripe);
     TileWalk walk(problem, stripe);
-    Block block = {*reinterpret_cast<Shared *>(shared_bytes), problem, k, v, walk, walk.work()};
-
-    block.copy_queries(q);
-#pragma unroll 1
-    for (int stage = 0; stage < STAGES - 1; stage++)
-        block.copy_next_tile();
-    copy_wait<STAGES - 1>();
-    __syncthreads();
-
-    if constexpr (ROUTED)
-        block.consume<true>(block.work.low_tiles);
-    block.consume<false>(block.work.exact_tiles);
-    block.store(o);
+    Matrix keys = k.head(walk.batch, walk.own_kv_head),
+           values = v.head(walk.batch, walk.own_kv_head);
+    if (k.token_stride == HEAD_DIM && v.token_stride == HEAD_DIM)
+        Block<true>{shared, problem, keys, values, walk, walk.work()}.run(o, q);
+    else
+        Block<false>{shared, problem, keys, values, walk, walk.work()}.run(o, q);
 }

@@ -5,7 +5,7 @@
 #include "measure.cuh"
 
 // The tile gets one scale. Its strongest pull is found too, if there is a place for it.
-DEVICE void quantise_keys(u8 *tile, float *tile_scale, float *tile_pull, const uint4 *k,
+DEVICE void quantise_keys(u8 *tile, float *tile_scale, float *tile_pull, Matrix k,
                           const Smoothing *smoothing, int keys) {
     constexpr int PASSES = ceil_div(TILE_N, ROWS_PER_PASS);
     int row = threadIdx.x / VECTORS_PER_ROW, vector = threadIdx.x % VECTORS_PER_ROW;
@@ -13,7 +13,7 @@ DEVICE void quantise_keys(u8 *tile, float *tile_scale, float *tile_pull, const u
     uint4 loaded[PASSES];
 #pragma unroll
     for (int pass = 0; pass < PASSES; pass++) // the last key fills the rest, where it is masked
-        loaded[pass] = k[min(pass * ROWS_PER_PASS + row, keys - 1) * VECTORS_PER_ROW + vector];
+        loaded[pass] = __ldg(k.row<uint4>(min(pass * ROWS_PER_PASS + row, keys - 1)) + vector);
     Channels smoothed[PASSES];
     float largest = 0;
 #pragma unroll
@@ -45,7 +45,7 @@ DEVICE void quantise_keys(u8 *tile, float *tile_scale, float *tile_pull, const u
 }
 
 // A thread turns two channels of one strip at a time.
-DEVICE void quantise_values(uint4 *tile, const u32 *v, float scale, int keys) {
+DEVICE void quantise_values(uint4 *tile, Matrix v, float scale, int keys) {
     constexpr int PAIRS = HEAD_DIM / 2;
     int pair = threadIdx.x % PAIRS;
     float factor = reciprocal(scale);
@@ -59,7 +59,7 @@ DEVICE void quantise_values(uint4 *tile, const u32 *v, float scale, int keys) {
 #pragma unroll
             for (int i = 0; i < 4; i++) {
                 int key = strip * STRIP_BYTES + key_in_strip(4 * word + i);
-                x[i] = Half::unpack(key < keys ? v[key * PAIRS + pair] : 0);
+                x[i] = Half::unpack(key < keys ? __ldg(v.row<u32>(key) + pair) : 0);
             }
             even[word] = to_e4m3x4(float4{x[0].x, x[1].x, x[2].x, x[3].x} * factor);
             odd[word] = to_e4m3x4(float4{x[0].y, x[1].y, x[2].y, x[3].y} * factor);
@@ -73,18 +73,15 @@ DEVICE void quantise_values(uint4 *tile, const u32 *v, float scale, int keys) {
 extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void quantise(
     u8 *__restrict__ k8, float *__restrict__ k8_scales, float *__restrict__ pulls,
     u8 *__restrict__ v8, const Smoothing *__restrict__ smoothing,
-    const float *__restrict__ v_maxima, const uint4 *__restrict__ k, const uint4 *__restrict__ v,
-    int kv_length, int find_pulls) {
+    const float *__restrict__ v_maxima, Heads k, Heads v, int kv_length, int find_pulls) {
     int head = blockIdx.y, first_key = blockIdx.x * TILE_N,
         keys = min(TILE_N, kv_length - first_key);
     u64 tile = u64(head) * gridDim.x + blockIdx.x;
-    u64 first = (u64(head) * kv_length + first_key) * VECTORS_PER_ROW;
     if (blockIdx.z == 0)
         quantise_keys(k8 + tile * LOW_TILE_BYTES, k8_scales + tile,
-                      find_pulls ? pulls + tile : nullptr, k + first,
+                      find_pulls ? pulls + tile : nullptr, k.head(head).from(first_key),
                       smoothing + head * (HEAD_DIM / 4), keys);
     else if constexpr (FP8_VALUES)
         quantise_values(reinterpret_cast<uint4 *>(v8 + tile * LOW_TILE_BYTES),
-                        reinterpret_cast<const u32 *>(v + first), value_scale(v_maxima, head),
-                        keys);
+                        v.head(head).from(first_key), value_scale(v_maxima, head), keys);
 }

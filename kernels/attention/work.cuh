@@ -9,7 +9,7 @@ enum Order { NATURAL, LONGEST_FIRST, PAIRED };
 // The attention kernel's arguments, apart from the 16-bit tensors.
 struct Problem {
     Mask mask;
-    int batch, heads, heads_per_kv;
+    int batch, heads, kv_heads, heads_per_kv;
     float softmax_scale;
     int rescale_threshold;
 
@@ -90,7 +90,7 @@ struct Work {
 struct TileWalk {
     const Problem &problem;
     Stripe stripe;
-    int kv_head;
+    int batch, own_kv_head; // within that row of the batch
     int first_tile, end_tile;
     int clear_first, clear_end; // the keys that every query sees
     const u32 *route;
@@ -101,8 +101,8 @@ struct TileWalk {
     u32 left = 0; // its tiles that are still to come
 
     DEVICE TileWalk(const Problem &problem, Stripe stripe)
-        : problem(problem), stripe(stripe), kv_head(stripe.head / problem.heads_per_kv) {
-        int batch = stripe.head / problem.heads;
+        : problem(problem), stripe(stripe), batch(stripe.head / problem.heads),
+          own_kv_head((stripe.head - batch * problem.heads) / problem.heads_per_kv) {
         View top = problem.mask.view(batch, stripe.index * STRIPE);
         View bottom = problem.mask.view(batch, stripe.index * STRIPE + STRIPE - 1);
         first_tile = top.first / TILE_N;
@@ -117,6 +117,10 @@ struct TileWalk {
         route = problem.routes + row_among(problem.route_heads) *
                                      route_words(problem.mask.kv_length, problem.group_tiles);
         survey = problem.survey + row_among(problem.mask_heads) * problem.key_tiles();
+    }
+
+    DEVICE int kv_head() const {
+        return batch * problem.kv_heads + own_kv_head;
     }
 
     DEVICE u32 tiles_in(int word, bool low) const {
@@ -140,7 +144,7 @@ struct TileWalk {
     DEVICE Work work() const {
         return {stripe.head, stripe.index * STRIPE + int(blockIdx.x % CLUSTER) * TILE_M,
                 ROUTED ? count(true) : 0, count(false),
-                FP8_VALUES ? value_scale(problem.v_maxima, kv_head) : 1};
+                FP8_VALUES ? value_scale(problem.v_maxima, kv_head()) : 1};
     }
 
     DEVICE bool next(KeyTile &tile) {
@@ -167,6 +171,6 @@ struct TileWalk {
 
     // Its number among the low-precision tiles of all heads.
     DEVICE u64 stored(KeyTile tile) const {
-        return u64(kv_head) * problem.key_tiles() + u32(tile.first_key) / TILE_N;
+        return u64(kv_head()) * problem.key_tiles() + u32(tile.first_key) / TILE_N;
     }
 };

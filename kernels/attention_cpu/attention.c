@@ -11,6 +11,18 @@ _Static_assert(TILE_M % ROWS == 0 && TILE_N % COLUMNS == 0, "tiles are made of w
 // INT8 codes are kept in 16 bits, the width at which every vector unit multiplies and adds pairs.
 typedef int16_t Code;
 
+// A tensor as the caller has it: [batch][head][token][channel], with strides in elements.
+typedef struct {
+    float *data;
+    int64_t batch_stride, head_stride, token_stride, heads;
+} Heads;
+
+// Heads are counted over the whole batch.
+static float *row_of(Heads tensor, int64_t head, int64_t token) {
+    return tensor.data + head / tensor.heads * tensor.batch_stride +
+           head % tensor.heads * tensor.head_stride + token * tensor.token_stride;
+}
+
 static int smaller(int a, int b) {
     return a < b ? a : b;
 }
@@ -47,13 +59,13 @@ static float quantise_row(Code *restrict codes, const float *restrict row) {
 }
 
 // Each head is padded with zero keys to whole tiles. `transposed` is [tile][channel][key].
-void prepare_keys(float *transposed, Code *codes, float *scales, const float *k, int kv_heads,
+void prepare_keys(float *transposed, Code *codes, float *scales, Heads k, int kv_heads,
                   int length) {
     static const float no_key[HEAD_DIM];
     int padded = tiles_of(length, TILE_N) * TILE_N;
     for (size_t row = 0; row < (size_t)kv_heads * padded; row++) {
         size_t head = row / padded, key = row % padded;
-        const float *source = key < (size_t)length ? k + (head * length + key) * HEAD_DIM : no_key;
+        const float *source = key < (size_t)length ? row_of(k, head, key) : no_key;
         for (int d = 0; d < HEAD_DIM; d++)
             transposed[(row / TILE_N * HEAD_DIM + d) * TILE_N + row % TILE_N] = source[d];
         if (INT8_SCORES)
@@ -71,12 +83,12 @@ typedef struct {
     float scale[TILE_M], maximum[TILE_M], sum[TILE_M];
 } Queries;
 
-static void load_queries(Queries *queries, const float *q, int count) {
+static void load_queries(Queries *queries, const float *q, int64_t stride, int count) {
     const float to_log2 = 1.44269504f / sqrtf(HEAD_DIM);
     memset(queries, 0, sizeof *queries);
     for (int i = 0; i < TILE_M; i++) {
         for (int d = 0; i < count && d < HEAD_DIM; d++)
-            queries->rows[i][d] = q[i * HEAD_DIM + d] * to_log2;
+            queries->rows[i][d] = q[i * stride + d] * to_log2;
         if (INT8_SCORES)
             queries->scale[i] = quantise_row(queries->codes[i], queries->rows[i]);
         queries->maximum[i] = -1e30f;
@@ -85,7 +97,7 @@ static void load_queries(Queries *queries, const float *q, int count) {
 
 // c += a b, where a is TILE_M by `depth` and b is `depth` by `width`.
 static inline void multiply_add(float *restrict c, const float *restrict a, int a_stride,
-                                const float *restrict b, int depth, int width) {
+                                const float *restrict b, int64_t b_stride, int depth, int width) {
     for (int column = 0; column < width; column += COLUMNS) {
         for (int row = 0; row < TILE_M; row += ROWS) {
             float sums[ROWS][COLUMNS] = {{0}};
@@ -94,7 +106,8 @@ static inline void multiply_add(float *restrict c, const float *restrict a, int 
                 for (int i = 0; i < ROWS; i++)
 #pragma omp simd
                     for (int j = 0; j < COLUMNS; j++)
-                        sums[i][j] += a[(row + i) * a_stride + step] * b[step * width + column + j];
+                        sums[i][j] +=
+                            a[(row + i) * a_stride + step] * b[step * b_stride + column + j];
             for (int i = 0; i < ROWS; i++)
                 for (int j = 0; j < COLUMNS; j++)
                     c[(row + i) * width + column + j] += sums[i][j];
@@ -104,7 +117,8 @@ static inline void multiply_add(float *restrict c, const float *restrict a, int 
 
 static void score_in_fp32(Queries *queries, const float *transposed) {
     memset(queries->scores, 0, sizeof queries->scores);
-    multiply_add(queries->scores[0], queries->rows[0], HEAD_DIM, transposed, HEAD_DIM, TILE_N);
+    multiply_add(queries->scores[0], queries->rows[0], HEAD_DIM, transposed, TILE_N, HEAD_DIM,
+                 TILE_N);
 }
 
 static void score_in_int8(Queries *restrict queries, const Code *restrict codes,
@@ -154,7 +168,7 @@ static void absorb_row(Queries *queries, int i, int visible) {
         queries->output[i][d] *= correction;
 }
 
-void attention(float *o, const float *q, const float *v, const float *transposed, const Code *codes,
+void attention(Heads o, Heads q, Heads v, const float *transposed, const Code *codes,
                const float *scales, const uint32_t *routes, int heads, int heads_per_kv, int length,
                int causal) {
     int key_tiles = tiles_of(length, TILE_N);
@@ -164,8 +178,7 @@ void attention(float *o, const float *q, const float *v, const float *transposed
         for (int first_query = 0; first_query < length; first_query += TILE_M) {
             const uint32_t *route = routes + first_query / TILE_M * tiles_of(key_tiles, 32);
             int count = smaller(TILE_M, length - first_query);
-            size_t start = (head * length + first_query) * HEAD_DIM;
-            load_queries(&queries, q + start, count);
+            load_queries(&queries, row_of(q, head, first_query), q.token_stride, count);
 
             for (int tile = 0; tile * TILE_N < (causal ? first_query + count : length); tile++) {
                 int first_key = tile * TILE_N, keys = smaller(TILE_N, length - first_key);
@@ -178,11 +191,12 @@ void attention(float *o, const float *q, const float *v, const float *transposed
                     absorb_row(&queries, i,
                                causal ? smaller(keys, first_query + i + 1 - first_key) : keys);
                 multiply_add(queries.output[0], queries.scores[0], TILE_N,
-                             v + (kv_head * length + first_key) * HEAD_DIM, keys, HEAD_DIM);
+                             row_of(v, kv_head, first_key), v.token_stride, keys, HEAD_DIM);
             }
+            float *rows = row_of(o, head, first_query);
             for (int i = 0; i < count; i++)
                 for (int d = 0; d < HEAD_DIM; d++)
-                    o[start + i * HEAD_DIM + d] = queries.output[i][d] / queries.sum[i];
+                    rows[i * o.token_stride + d] = queries.output[i][d] / queries.sum[i];
         }
     }
 }

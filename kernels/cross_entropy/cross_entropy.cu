@@ -82,11 +82,12 @@ DEVICE void clear(Share share, u16 *row) {
 
 extern "C" __global__
 __launch_bounds__(BLOCK_THREADS) void cross_entropy(float *losses, u16 *logits, const i64 *labels,
-                                                    const float *gradient_scale, i64 rows,
-                                                    int classes, int kept_steps) {
-    i64 row = i64(blockIdx.x / CLUSTER) * BLOCK_ROWS + threadIdx.y, start = row * classes;
+                                                    const float *gradient_scale, i64 row_stride,
+                                                    i64 rows, int classes, int kept_steps) {
+    i64 row = i64(blockIdx.x / CLUSTER) * BLOCK_ROWS + threadIdx.y;
     u32 member = blockIdx.x % CLUSTER * THREADS + threadIdx.x;
-    u16 *own = logits + start;
+    u16 *own = logits + row * row_stride;
+    u64 start = u64(own) / sizeof *own;
     i64 label = row < rows ? labels[row] : -1;
     bool counts = label >= 0 && label < classes;
     Share share(member, start, counts ? classes : 0); // with nothing to read, a team still merges
@@ -117,7 +118,7 @@ __launch_bounds__(BLOCK_THREADS) void cross_entropy(float *losses, u16 *logits, 
     if (!GRADIENT || row >= rows)
         return;
     if (!counts)
-        return clear({member, u64(start), u32(classes)}, own);
+        return clear({member, start, u32(classes)}, own);
 
     float share_of_one = reciprocal(softmax.y);
     Gradient gradient = {softmax.x, scale * share_of_one,

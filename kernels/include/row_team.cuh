@@ -42,7 +42,7 @@ template <int WIDTH, int COUNT, int TEAM> struct RowShare {
 
     u32 member, columns, head, body;
 
-    // `start` counts the elements before the row in its tensor.
+    // `start` counts the elements before the row, from an aligned address.
     DEVICE RowShare(u32 member, u64 start, u32 columns)
         : member(member), columns(columns), head(min(columns, u32(-start % ALIGNMENT))),
           body((columns - head) / WIDTH * WIDTH) {

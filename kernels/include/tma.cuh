@@ -105,18 +105,19 @@ DEVICE u64 cache_policy(bool streamed) {
 // A load reaches the same place, and the same barrier, in each of a cluster's BLOCKS blocks.
 // Coordinates are innermost first. What lies outside the tensor loads as zero, and is not stored.
 template <int BLOCKS = 1>
-DEVICE void tma_load(void *tile, const TensorMap &map, int x, int y, int z, Barrier &loaded) {
+DEVICE void tma_load(void *tile, const TensorMap &map, int4 at, Barrier &loaded) {
     if constexpr (BLOCKS > 1)
-        asm volatile(
-            "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-            ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(shared_address(tile)),
-            "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&loaded)),
-            "h"(short((1 << BLOCKS) - 1))
-            : "memory");
+        asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".multicast::cluster [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(
+                         shared_address(tile)),
+                     "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w),
+                     "r"(shared_address(&loaded)), "h"(short((1 << BLOCKS) - 1))
+                     : "memory");
     else
-        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                     " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(tile)),
-                     "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&loaded))
+        asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared_address(tile)),
+                     "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w),
+                     "r"(shared_address(&loaded))
                      : "memory");
 }
 
@@ -153,11 +154,11 @@ DEVICE void bulk_load(void *tile, const void *source, int bytes, Barrier &loaded
                      : "memory");
 }
 
-DEVICE void tma_store(const TensorMap &map, int x, int y, int z, const void *tile) {
+DEVICE void tma_store(const TensorMap &map, int4 at, const void *tile) {
     asm volatile(
-        "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(
+        "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::"l"(
             &map),
-        "r"(x), "r"(y), "r"(z), "r"(shared_address(tile))
+        "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(shared_address(tile))
         : "memory");
 }
 

@@ -124,13 +124,26 @@ DEVICE void normalise(Tensors row, float *scale, u64 start, u32 columns, float e
         edge.write(share.edge(), row, factor);
 }
 
+// The rows of `x` come in groups, such as the heads of one token. A stride differs from the dense
+// one by whole vectors, so a row starts at the same place within a vector in every tensor.
+struct Strides {
+    i64 y, residual_stream, x_group, x, group_rows;
+
+    DEVICE i64 x_start(i64 row) const {
+        i64 group = row < group_rows ? 0 : row / group_rows;
+        return group * x_group + (row - group * group_rows) * x;
+    }
+};
+
 extern "C" __global__ __launch_bounds__(BLOCK_THREADS) void rmsnorm(u8 *y, float *scales,
                                                                     u16 *residual_stream,
                                                                     const u16 *x, const u16 *weight,
-                                                                    i64 rows, int columns,
-                                                                    float epsilon) {
+                                                                    Strides strides, i64 rows,
+                                                                    int columns, float epsilon) {
     i64 row = i64(blockIdx.x) * BLOCK_ROWS + threadIdx.y, start = row * columns;
-    Tensors own = {y + start * (FP8_OUTPUT ? 1 : 2), residual_stream + start, x + start, weight};
+    Tensors own = {y + row * strides.y * (FP8_OUTPUT ? 1 : 2),
+                   residual_stream + row * strides.residual_stream, x + strides.x_start(row),
+                   weight};
     u32 own_columns = row < rows ? columns : 0; // a team with no row still meets the barrier
     if (columns % VECTOR == 0)
         normalise<false>(own, scales + row, start, own_columns, epsilon);

@@ -2,17 +2,25 @@
 // channels in up to UNROLL heads of one token, so it reads their angles once.
 #include "vectors.cuh"
 
+struct Heads {
+    u16 *data;
+    i64 token_stride, head_stride;
+
+    DEVICE u16 *head(u64 token, u32 number) const {
+        return data + token * token_stride + number * head_stride;
+    }
+};
+
 struct Problem {
-    u16 *q, *k;
+    Heads q, k;
     const i64 *positions;
     const float *cos_sin;
     u64 tokens;
-    u32 heads, kv_heads, head_dim, rotary_dim;
+    u32 heads, kv_heads, rotary_dim;
 
     // The heads of `k` are numbered after those of `q`.
     DEVICE u16 *head(u64 token, u32 number) const {
-        return number < heads ? q + (token * heads + number) * head_dim
-                              : k + (token * kv_heads + (number - heads)) * head_dim;
+        return number < heads ? q.head(token, number) : k.head(token, number - heads);
     }
 };
 
@@ -85,10 +93,9 @@ template <int N> DEVICE void rotate_by_width(Problem problem, int width) {
 }
 
 // `width` is the widest vector, up to VECTOR, that divides a head and half its rotated channels.
-extern "C" __global__ __launch_bounds__(THREADS) void rope(u16 *q, u16 *k, const i64 *positions,
+extern "C" __global__ __launch_bounds__(THREADS) void rope(Heads q, Heads k, const i64 *positions,
                                                            const float *cos_sin, u64 tokens,
-                                                           u32 heads, u32 kv_heads, u32 head_dim,
-                                                           u32 rotary_dim, int width) {
-    rotate_by_width<VECTOR>(
-        {q, k, positions, cos_sin, tokens, heads, kv_heads, head_dim, rotary_dim}, width);
+                                                           u32 heads, u32 kv_heads, u32 rotary_dim,
+                                                           int width) {
+    rotate_by_width<VECTOR>({q, k, positions, cos_sin, tokens, heads, kv_heads, rotary_dim}, width);
 }

@@ -8,21 +8,22 @@ struct Problem {
     u16 *y;
     const u16 *gate, *up;
     u64 elements, columns;
+    i64 gate_gap, up_gap; // a row's stride, less its columns
 };
 
 // The block takes THREADS * UNROLL runs of N outputs from `first`. No run crosses the end of `y`,
-// or that of a packed row.
-template <int N> DEVICE void apply(Problem problem, u64 first) {
+// or with GAPS that of a row.
+template <int N, bool GAPS> DEVICE void apply(Problem problem, u64 first) {
     using Vector = Halves<HALF, N>;
     auto output_of = [&](int run) { return first + (run * THREADS + threadIdx.x) * N; };
     Vector gates[UNROLL] = {}, ups[UNROLL] = {};
 #pragma unroll
     for (int run = 0; run < UNROLL; run++) {
         u64 output = output_of(run);
-        u64 input = PACKED ? output + output / problem.columns * problem.columns : output;
+        u64 row = GAPS ? output / problem.columns : 0;
         if (output < problem.elements) {
-            gates[run] = load<Vector, Hint::LOAD>(problem.gate + input);
-            ups[run] = load<Vector, Hint::LOAD>(problem.up + input);
+            gates[run] = load<Vector, Hint::LOAD>(problem.gate + output + row * problem.gate_gap);
+            ups[run] = load<Vector, Hint::LOAD>(problem.up + output + row * problem.up_gap);
         }
     }
 #pragma unroll
@@ -34,15 +35,25 @@ template <int N> DEVICE void apply(Problem problem, u64 first) {
 }
 
 extern "C" __global__ __launch_bounds__(THREADS) void swiglu(u16 *y, const u16 *gate, const u16 *up,
-                                                             u64 elements, u64 columns) {
-    Problem problem = {y, gate, PACKED ? gate + columns : up, elements, columns};
+                                                             i64 gate_stride, i64 up_stride,
+                                                             u64 elements, i64 columns) {
+    Problem problem = {y,
+                       gate,
+                       PACKED ? gate + columns : up,
+                       elements,
+                       u64(columns),
+                       gate_stride - columns,
+                       (PACKED ? gate_stride : up_stride) - columns};
     u64 first = u64(blockIdx.x) * BLOCK_ELEMENTS;
-    if (PACKED ? columns % VECTOR == 0
-               : elements % VECTOR == 0 || first + BLOCK_ELEMENTS <= elements) {
-        apply<VECTOR>(problem, first);
+    bool has_gaps = PACKED || problem.gate_gap || problem.up_gap;
+    bool is_aligned = (u64(problem.gate) | u64(problem.up)) % (2 * VECTOR) == 0;
+    if (!has_gaps && is_aligned && (elements % VECTOR == 0 || first + BLOCK_ELEMENTS <= elements)) {
+        apply<VECTOR, false>(problem, first);
+    } else if (is_aligned && (columns | problem.gate_gap | problem.up_gap) % VECTOR == 0) {
+        apply<VECTOR, true>(problem, first);
     } else {
 #pragma unroll 1
         for (int part = 0; part < VECTOR; part++)
-            apply<1>(problem, first + part * THREADS * UNROLL);
+            apply<1, true>(problem, first + part * THREADS * UNROLL);
     }
 }

@@ -1,15 +1,17 @@
 """A kernel's launches for tensors of one description, planned once and made many times."""
 
 import ctypes
+import functools
 import struct
 import weakref
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import torch
 
 from tiletune import _runtime
 from tiletune._errors import NotTuned
-from tiletune._kernel import Kernel, Tensors
+from tiletune._kernel import Kernel, Output, Tensors, describe
 from tiletune._python_kernel import PythonCall
 from tiletune._runtime import MISALIGNED, Json, launch
 
@@ -22,11 +24,35 @@ def as_result(outputs: list[torch.Tensor]) -> Result:
 
 def check_layout(kernel: Kernel, tensors: Tensors) -> None:
     for name, tensor in tensors.items():
-        if tensor.layout != torch.strided or not tensor.is_contiguous() or tensor.is_neg():
+        if tensor.layout != torch.strided or tensor.is_neg():
             raise NotTuned(
-                f"{kernel.name} was tuned on dense, contiguous tensors, and {name} is not one; "
-                f"pass {name}.contiguous()"
+                f"{kernel.name} takes tensors whose memory holds their values, and {name} is not "
+                f"one; pass {name}.{'resolve_neg' if tensor.is_neg() else 'to_dense'}()"
             )
+
+
+def allocator(
+    output: Output, has_padding: bool, device: torch.device
+) -> Callable[[], torch.Tensor]:
+    make = torch.zeros if has_padding else torch.empty
+    if output.strides is not None:
+        return functools.partial(output.allocate, make, device)
+    return functools.partial(make, (*output.sizes,), dtype=output.dtype, device=device)
+
+
+class Placement(NamedTuple):
+    """Where a tensor must lie. All but `buffer` count bytes."""
+
+    buffer: int  # the same for the tensors that share one
+    offset: int
+    span: int
+    alignment: int  # of the buffer's start
+
+
+def copy_elements(to: torch.Tensor, source: torch.Tensor) -> None:
+    """Both have the same strides. PyTorch refuses to write along one that is 0."""
+    once = tuple(slice(None) if stride else slice(1) for stride in to.stride())
+    to.detach()[once].copy_(source.detach()[once])
 
 
 class Call:
@@ -38,17 +64,17 @@ class Call:
         self.updated = [place for place, name in enumerate(tensors) if name in kernel.updated]
         # The kernel leaves padding as it finds it.
         self.outputs = [
-            (torch.zeros if kernel.tensors[name]["has_padding"] else torch.empty, (*sizes,), dtype)
-            for name, sizes, dtype, _ in outputs
+            allocator(output, kernel.tensors[output.name]["has_padding"], self.device)
+            for output in outputs
         ]
         self.ordinal = self.device.index or 0
         self.current_stream = torch._C._cuda_getCurrentRawStream if self.is_cuda() else None
         _, request = kernel.choose(shape, self.ordinal)
-        prepared = kernel.ask("prepare", names=self.names, **request)
+        prepared = kernel.ask("prepare", names=self.names, tensors=describe(tensors), **request)
         self.handle = ctypes.c_void_p(prepared["call"])
         weakref.finalize(self, _runtime.release, self.handle).atexit = False
         self.workspace_bytes: int = prepared["workspace"]
-        self.alignment: int = prepared["alignment"]
+        self.placements = [Placement(*one) for one in prepared["placements"]]
         self.pack = struct.Struct(f"{2 + len(self.names)}P").pack
         self.python = PythonCall(kernel, prepared, self.device) if "plan" in prepared else None
 
@@ -57,11 +83,18 @@ class Call:
 
     def __call__(self, tensors: list[torch.Tensor]) -> Result:
         """`tensors` are in the order that the call was made with. It adds the outputs to them."""
-        device, count, workspace = self.device, len(tensors), None
-        for allocate, sizes, dtype in self.outputs:
-            tensors.append(allocate(sizes, dtype=dtype, device=device))
+        count = len(tensors)
+        for allocate in self.outputs:
+            tensors.append(allocate())
+        if not self.launch(tensors):
+            self.launch_on_copies(tensors, count)
+        return as_result(tensors[count:])
+
+    def launch(self, tensors: list[torch.Tensor]) -> bool:
+        """False, with nothing launched, if a tensor does not start where it must."""
+        workspace = None
         if self.workspace_bytes:
-            workspace = torch.empty(self.workspace_bytes, dtype=torch.uint8, device=device)
+            workspace = torch.empty(self.workspace_bytes, dtype=torch.uint8, device=self.device)
         words = self.pack(
             self.current_stream(self.ordinal) if self.current_stream else 0,
             0 if workspace is None else workspace.data_ptr(),
@@ -69,21 +102,30 @@ class Call:
         )
         outcome = launch(self.handle, words)
         if outcome == MISALIGNED:
-            return self.on_copies(tensors[:count])
+            return False
         if outcome:
             error = _runtime.last_error()
             raise type(error)(f"{self.kernel.name}: {error}", error.status)
         if self.python:
             self.python(dict(zip(self.names, tensors, strict=True)))
-        return as_result(tensors[count:])
+        return True
 
-    def on_copies(self, tensors: list[torch.Tensor]) -> Result:
-        """For a slice, or a tensor from NumPy, that does not start where PyTorch's own do."""
-        copies = [one.clone() if one.data_ptr() % self.alignment else one for one in tensors]
-        if all(copy is tensor for copy, tensor in zip(copies, tensors, strict=True)):
-            raise NotTuned(f"PyTorch's allocator does not align to {self.alignment} bytes")
-        result = self(copies)
-        for place in self.updated:
-            if copies[place] is not tensors[place]:
-                tensors[place].copy_(copies[place])
-        return result
+    def launch_on_copies(self, tensors: list[torch.Tensor], input_count: int) -> None:
+        """Gives each buffer whose tensors are misplaced new memory, with the same strides."""
+        copies = list(tensors)
+        for buffer in {one.buffer for one in self.placements if one.span}:
+            members = {i: one for i, one in enumerate(self.placements) if one.buffer == buffer}
+            starts = {tensors[i].data_ptr() - one.offset for i, one in members.items()}
+            if len(starts) == 1 and not min(starts) % max(one.alignment for one in members.values()):
+                continue
+            size = max(one.offset + one.span for one in members.values())
+            memory = torch.empty(size, dtype=torch.uint8, device=self.device)
+            for i, one in reversed(members.items()):  # an input may lie over an output
+                elements = memory[one.offset : one.offset + one.span].view(tensors[i].dtype)
+                copies[i] = elements.as_strided(tensors[i].shape, tensors[i].stride())
+                copy_elements(copies[i], tensors[i])
+        if not self.launch(copies):
+            raise NotTuned(f"{self.kernel.name}: PyTorch's allocator does not align its tensors")
+        for i in (*self.updated, *range(input_count, len(tensors))):
+            if copies[i] is not tensors[i]:
+                copy_elements(tensors[i], copies[i])

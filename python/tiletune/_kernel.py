@@ -28,12 +28,34 @@ class Output(NamedTuple):
     sizes: list[Any]  # symbolic while PyTorch traces
     dtype: torch.dtype
     is_used: bool
+    strides: list[int] | None = None  # if the spec gives them or an offset
+    offset: int = 0
+
+    def allocate(self, make: Any, device: torch.device) -> torch.Tensor:
+        """`make` is `torch.empty` or `torch.zeros`."""
+        if self.strides is None:
+            return make(self.sizes, dtype=self.dtype, device=device)
+        steps = zip(self.sizes, self.strides, strict=True)
+        span = 1 + sum((size - 1) * stride for size, stride in steps) if all(self.sizes) else 0
+        storage = make(self.offset + span, dtype=self.dtype, device=device)
+        return storage.as_strided(self.sizes, self.strides, self.offset).detach()
 
 
 def example_size(size: Any) -> int:
     """A size that may be symbolic, as it is in the call being traced. It sets no guard."""
     hint = size.node.hint if isinstance(size, torch.SymInt) else size
     return int(size if hint is None else hint)
+
+
+def describe(tensors: Tensors) -> Json:
+    return {
+        name: {
+            "type": type_name(tensor.dtype),
+            "shape": [*map(example_size, tensor.shape)],
+            "strides": [*map(example_size, tensor.stride())],
+        }
+        for name, tensor in tensors.items()
+    }
 
 
 class Kernel:
@@ -73,21 +95,26 @@ class Kernel:
         return device
 
     def infer(self, tensors: Tensors, keys: Json) -> tuple[Json, list[Output]]:
-        described = {
-            name: {"type": type_name(tensor.dtype), "shape": [*map(example_size, tensor.shape)]}
-            for name, tensor in tensors.items()
-        }
-        answer = self.ask("infer", tensors=described, keys=keys)
-        outputs = [
-            Output(
-                name,
-                [0] if output["shape"] is None else self.sizes(name, output["shape"], tensors),
-                getattr(torch, LIBRARY_NAMES[output["type"]]),
-                output["shape"] is not None,
-            )
-            for name, output in answer["outputs"].items()
-        ]
+        answer = self.ask("infer", tensors=describe(tensors), keys=keys)
+        outputs = [self.output(name, one, tensors) for name, one in answer["outputs"].items()]
         return answer["shape"], outputs
+
+    def output(self, name: str, inferred: Json, tensors: Tensors) -> Output:
+        dtype = getattr(torch, LIBRARY_NAMES[inferred["type"]])
+        if inferred["shape"] is None:
+            return Output(name, [0], dtype, is_used=False)
+        sizes = self.sizes(name, inferred["shape"], tensors)
+        if "layout" not in inferred:
+            return Output(name, sizes, dtype, is_used=True)
+        for tensor in tensors.values():  # the strides may depend on any of these
+            list(map(int, (*tensor.shape, *tensor.stride())))
+        layout, sizes = inferred["layout"], [*map(int, sizes)]
+        strides = layout["strides"]
+        if len(strides) > len(inferred["shape"]):  # its first dimension is split
+            sizes = layout["shape"]
+        while len(strides) < len(sizes):
+            strides = [strides[0] * sizes[-len(strides)], *strides]
+        return Output(name, sizes, dtype, True, strides, layout["offset"])
 
     def input_sizes(self, tensors: Tensors) -> list[tuple[Json, list[Any]]]:
         """Each size in the spec, with those of the tensor that it stands for."""

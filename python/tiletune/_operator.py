@@ -215,6 +215,4 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         tensors, keys = self.split(self.by_name(values, {}))
         device = self.kernel.common_device(tensors)
         _, outputs = self.kernel.infer(tensors, keys)
-        return as_result(
-            [torch.empty(output.sizes, dtype=output.dtype, device=device) for output in outputs]
-        )
+        return as_result([output.allocate(torch.empty, device) for output in outputs])

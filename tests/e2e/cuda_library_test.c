@@ -111,6 +111,8 @@ static json_t *addresses_of(const json_t *plan, json_int_t table) {
 }
 
 static size_t size_of(const json_t *argument) {
+    if (json_object_get(argument, "struct"))
+        return (size_t)json_integer_at(argument, "bytes");
     int type = names_find(type_names, json_text_at(argument, "type"));
     return json_object_get(argument, "box") ? 128
            : type < 0                       ? 8
@@ -120,8 +122,19 @@ static size_t size_of(const json_t *argument) {
 static json_t *as_recorded(const json_t *argument, const json_t *plan, const json_t *addresses) {
     const char *name = json_text_at(argument, "tensor");
     json_t *tensor = json_object_get(json_object_get(plan, "tensors"), name);
+    json_t *layout = json_object_get(tensor, "layout"),
+           *fields = json_object_get(argument, "struct");
+    if (fields) { // attention's have 64 bits each, and are recorded in halves
+        json_t *halves = json_array();
+        for (size_t i = 0; i < 2 * json_array_size(fields); i++) {
+            json_auto_t *field = as_recorded(json_array_get(fields, i / 2), plan, addresses);
+            json_array_append_new(halves,
+                                  json_integer((int32_t)(json_integer_value(field) >> i % 2 * 32)));
+        }
+        return halves;
+    }
     if (json_object_get(argument, "box"))
-        return json_pack("{sO sO sO si sO sO}", "shape", json_object_get(tensor, "shape"), "box",
+        return json_pack("{sO sO sO si sO sO}", "shape", json_object_get(layout, "shape"), "box",
                          json_object_get(argument, "box"), "type", json_object_get(tensor, "type"),
                          "element", 2, "swizzle", json_object_get(argument, "swizzle"), "address",
                          json_object_get(addresses, name));
@@ -196,8 +209,8 @@ TEST(a_library_launches_nothing_that_it_lacks) {
 TEST(a_misaligned_tensor_is_refused) {
     build_once();
     set_variable("SIZES", "0 0 0 0 0 0 0 0");
-    for (const char *const *shift = NAMES("2", "128", "256"); *shift; shift++) {
-        bool aligned = string_equal(*shift, "256");
+    for (const char *const *shift = NAMES("2", "8", "16"); *shift; shift++) {
+        bool aligned = string_equal(*shift, "16");
         set_variable("SHIFT", *shift);
         json_t *lines = launch("90 132 H100", (Call){1, 32, 8192, 0, "f16", 0.1});
         set_variable("SHIFT", "0");

@@ -9,6 +9,7 @@
 #include "core/plan/compilation.h"
 #include "core/plan/plan.h"
 #include "core/trial/trial.h"
+#include "workers/backends/strided.h"
 #include "workers/backends/tally.h"
 
 // Makes binaries of one toolchain ready to run, in a runner. An executable is a loaded binary,
@@ -81,6 +82,7 @@ typedef struct {
                  Error *error); // either may be the host's
     bool (*fill)(void *tensor, ElementType type, size_t count, const Distribution *from, Bits seed,
                  Error *error);
+    bool (*move)(const Move *move, Error *error);
     bool (*checksum)(const Region *regions, size_t count, Bits *sums, Error *error);
     // Adds to a zeroed tally and histogram.
     bool (*compare)(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],

@@ -26,6 +26,10 @@ void buffer_release(Runner *runner, Buffer *buffer) {
     *buffer = (Buffer){0};
 }
 
+bool buffer_is_input(const Buffer *buffer) {
+    return buffer->guard_byte == INPUT_GUARD_BYTE;
+}
+
 void buffer_seal(Runner *runner, Buffer *buffer) {
     if (!buffer->data || !runner->backend->seal)
         return;

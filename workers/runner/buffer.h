@@ -13,6 +13,7 @@ typedef struct {
 // ordinary number, because a stray addition to a NaN would not change it.
 bool buffer_allocate(Runner *runner, Buffer *buffer, size_t bytes, bool is_input, Error *error);
 void buffer_release(Runner *runner, Buffer *buffer); // harmless on an unallocated one
+bool buffer_is_input(const Buffer *buffer);
 void buffer_seal(Runner *runner, Buffer *buffer);
 
 // The three regions of a buffer, in this order.

@@ -46,7 +46,7 @@ static bool poison_outputs_and_scratch(Candidate *candidate, Error *error) {
                                              buffer->bytes, error))
             return false;
     }
-    return true;
+    return views_fill(&candidate->loaded.views, error);
 }
 
 bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error) {
@@ -122,10 +122,24 @@ static bool check_workspace(Candidate *candidate) {
     return intact;
 }
 
+static bool check_views(Candidate *candidate) {
+    AUTO_FREE char *damage = NULL;
+    Error error;
+    if (!views_collect(&candidate->loaded.views, &damage, &error))
+        return candidate_fail(candidate, &error);
+    if (damage) {
+        candidate->runner->tainted = true;
+        trial_fail(candidate->trial, STATUS_WRONG, "wrote %s", damage);
+    }
+    return !damage;
+}
+
 // Sets the checksums of each tensor's regions.
 static bool check_memory(Candidate *candidate, Phase phase, Bits sums[MOST_REGIONS]) {
     Runner *runner = candidate->runner;
     const Spec *spec = runner->project.spec;
+    if (!check_views(candidate))
+        return false;
     Region regions[MOST_REGIONS] = {0};
     for (size_t i = 0; i < spec->tensor_count; i++) {
         if (buffer_of(candidate, i)->data)
@@ -244,8 +258,8 @@ static bool keep_setup_outputs(Candidate *candidate) {
     return true;
 }
 
-bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
-                    Trial *trial) {
+static bool load(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
+                 bool is_loosened, Trial *trial) {
     *candidate =
         (Candidate){.runner = runner, .problem = problem, .trial = trial, .budget_slack = 1};
     runner->may_hold_state |= kernel_runs_on_host(runner->project.spec);
@@ -254,6 +268,8 @@ bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, cons
     if (!recipe_make(recipe, &runner->project, PROGRAM_KERNEL, config, problem->shape, 0, &error) ||
         !allocate_own(candidate, &error))
         return candidate_fail(candidate, &error);
+    if (is_loosened)
+        plan_loosen(&recipe->plan);
     if ((recipe->plan.launches[PHASE_SETUP].count && !run_setup(candidate)) ||
         !keep_setup_outputs(candidate)) {
         trial_fail(trial, trial->status, "in set-up: %s", trial->message);
@@ -265,6 +281,16 @@ bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, cons
     if (workspace)
         trial_note(trial, "workspace_bytes", json_integer((json_int_t)workspace));
     return true;
+}
+
+bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
+                    Trial *trial) {
+    return load(candidate, runner, problem, config, false, trial);
+}
+
+bool candidate_load_loosened(Candidate *candidate, Runner *runner, Problem *problem,
+                             const json_t *config, Trial *trial) {
+    return load(candidate, runner, problem, config, true, trial);
 }
 
 bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,

@@ -27,6 +27,9 @@ bool candidate_open(Candidate *candidate, Runner *runner, Problem *problem, cons
 // The same without the untimed run that host code gets.
 bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
                     Trial *trial);
+// The same again, with the least alignment and the oddest strides that the spec lets a caller use.
+bool candidate_load_loosened(Candidate *candidate, Runner *runner, Problem *problem,
+                             const json_t *config, Trial *trial);
 void candidate_close(Candidate *candidate);
 
 // These two are for a job of one configuration. They return false, and set `error`, only if the

@@ -1,5 +1,6 @@
 #include "core/formats/tensor_file.h"
 #include "workers/runner/problem.h"
+#include "workers/runner/views.h"
 
 enum { HEAVY_TAIL_DEGREES = 3 }; // of Student's t
 
@@ -125,14 +126,25 @@ static bool run_fill(Runner *runner, Problem *problem, Phase phase, Error *error
            problem_run_program(runner, problem, PROGRAM_FILL, phase, filled, error);
 }
 
+// The problem's own plan has the reference's types, so this makes the fill program's.
+static bool reconcile_inputs(Runner *runner, const Problem *problem, Error *error) {
+    const Project *project = &runner->project;
+    Variables variables = variables_make(project->spec, NULL, problem->shape, &project->device);
+    variables.slots[SLOT_SEED] = value_integer(runner->settings.seed);
+    AUTO_FREE Plan *plan = allocate(1, sizeof *plan);
+    return plan_make(project->spec, PROGRAM_FILL, &variables, plan, error) &&
+           views_reconcile(runner, plan, problem->tensors, error);
+}
+
 bool problem_fill_inputs(Runner *runner, Problem *problem, Error *error) {
     const Spec *spec = runner->project.spec;
     InputSet *set = problem->current;
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (tensor_is_filled(&spec->tensors[i]) && !fill_tensor(runner, problem, i, error))
             return false;
-    if (!run_fill(runner, problem, PHASE_RUN, error) ||
-        (set->draw.values != VALUES_OF_SPEC && !vary_tensors(runner, problem, error)) ||
+    if (!reconcile_inputs(runner, problem, error) || !run_fill(runner, problem, PHASE_RUN, error) ||
+        (set->draw.values != VALUES_OF_SPEC &&
+         !(vary_tensors(runner, problem, error) && reconcile_inputs(runner, problem, error))) ||
         !run_fill(runner, problem, PHASE_DERIVE, error))
         return false;
     for (size_t i = 0; i < spec->tensor_count; i++)
@@ -154,7 +166,7 @@ bool problem_fill_decoys(Runner *runner, Problem *problem, uint32_t tensors, Err
                                    type_is_float(plan->kernel_type) ? &fractions : &ones, i, error))
             return false;
     }
-    return true;
+    return reconcile_inputs(runner, problem, error);
 }
 
 uint32_t problem_unchanging_data(const Problem *problem, const Bits *other_sums) {

@@ -17,10 +17,13 @@ static bool bind_and_prepare(Loaded *loaded, Runner *runner, const Recipe *recip
     const Loaded *kept = runner->kept;
     bool shares = kept && phase == PHASE_RUN && loader->bind_beside &&
                   string_equal(kept->key.hex, recipe->key.hex);
-    void *executable =
-        shares ? loader->bind_beside(kept->work.executable, &recipe->plan, tensors, error)
-               : loader->bind(binary, &recipe->plan, phase, tensors, error);
-    *loaded = (Loaded){runner, recipe->key, .work = {loader, .executable = executable}};
+    *loaded = (Loaded){runner, recipe->key, .work = {loader}};
+    if (!views_open(&loaded->views, runner, &recipe->plan, tensors, error))
+        return false;
+    void *const *addresses = loaded->views.addresses;
+    void *executable = loaded->work.executable =
+        shares ? loader->bind_beside(kept->work.executable, &recipe->plan, addresses, error)
+               : loader->bind(binary, &recipe->plan, phase, addresses, error);
     if (!executable)
         return false;
     size_t bytes = loader->workspace_bytes ? loader->workspace_bytes(executable) : 0;
@@ -37,11 +40,12 @@ bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase pha
 }
 
 void loaded_close(Loaded *loaded) {
-    if (!loaded->work.executable)
-        return;
-    if (loaded->runner->backend->forget)
-        loaded->runner->backend->forget(&loaded->work);
-    loaded->work.loader->unbind(loaded->work.executable);
+    if (loaded->work.executable) {
+        if (loaded->runner->backend->forget)
+            loaded->runner->backend->forget(&loaded->work);
+        loaded->work.loader->unbind(loaded->work.executable);
+    }
+    views_close(&loaded->views);
     buffer_release(loaded->runner, &loaded->workspace);
     *loaded = (Loaded){0};
 }
@@ -54,6 +58,8 @@ void loaded_release(Loaded *loaded) {
 bool loaded_refresh(Loaded *loaded, Error *error) {
     const Work *work = &loaded->work;
     const Backend *backend = loaded->runner->backend;
+    if (!views_fill(&loaded->views, error))
+        return false;
     if (!work->loader->refresh)
         return true;
     if (backend->forget) { // the graph may hold what a prepare step made
@@ -65,6 +71,8 @@ bool loaded_refresh(Loaded *loaded, Error *error) {
 }
 
 bool loaded_run(Loaded *loaded, TimingMode mode, double *ms, Error *error) {
+    if (!views_restore(&loaded->views, error))
+        return false;
     fesetenv(&loaded->arithmetic);
     return take_arithmetic(loaded, loaded->runner->backend->run(&loaded->work, mode, ms, error));
 }

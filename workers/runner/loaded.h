@@ -3,17 +3,19 @@
 
 #include <fenv.h>
 
-#include "workers/runner/buffer.h"
+#include "workers/runner/views.h"
 
 typedef struct Loaded {
     Runner *runner;
     Digest key; // of the binary
     Work work;
+    Views views;
     Buffer workspace;  // of host code that asks for one
     fenv_t arithmetic; // the binary's rounding and flush modes; others must not inherit them
 } Loaded;
 
-// Borrows the recipe; `tensors` is indexed like the spec's. Close it whether or not it opened.
+// Borrows the recipe. `tensors` are dense, and indexed like the spec's. Close it whether or not it
+// opened.
 bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
                  void *const *tensors, Error *error);
 void loaded_close(Loaded *loaded); // harmless on a zeroed one
@@ -22,5 +24,6 @@ void loaded_close(Loaded *loaded); // harmless on a zeroed one
 void loaded_release(Loaded *loaded);
 // Call this after the inputs' values have changed.
 bool loaded_refresh(Loaded *loaded, Error *error);
-// Runs once and waits. Without `ms` the run is not timed.
+// Runs once and waits. Without `ms` the run is not timed. A result that is a view reaches its dense
+// tensor only through views_collect.
 bool loaded_run(Loaded *loaded, TimingMode mode, double *ms, Error *error);

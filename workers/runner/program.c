@@ -8,6 +8,12 @@ static bool check_guards(Runner *runner, const Buffer *buffer, const char *name,
            (intact || fail(error, ERROR_INPUT, "wrote outside \"%s\"", name));
 }
 
+static bool collect_results(const Loaded *loaded, Error *error) {
+    AUTO_FREE char *damage = NULL;
+    return views_collect(&loaded->views, &damage, error) &&
+           (!damage || fail(error, ERROR_INPUT, "wrote %s", damage));
+}
+
 bool problem_run_program(Runner *runner, const Problem *problem, ProgramKind kind, Phase phase,
                          const Buffer *tensors, Error *error) {
     const Spec *spec = runner->project.spec;
@@ -25,7 +31,7 @@ bool problem_run_program(Runner *runner, const Problem *problem, ProgramKind kin
     }
     Loaded loaded = {0};
     good = good && loaded_open(&loaded, runner, &recipe, phase, addresses, error) &&
-           loaded_run(&loaded, (TimingMode){0}, NULL, error) &&
+           loaded_run(&loaded, (TimingMode){0}, NULL, error) && collect_results(&loaded, error) &&
            check_guards(runner, &loaded.workspace, "workspace", error);
     loaded_close(&loaded);
     for (size_t i = 0; i < spec->tensor_count; i++) {

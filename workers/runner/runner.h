@@ -22,6 +22,7 @@ typedef struct {
     const struct Loaded *kept; // if not NULL, later runs of its binary do not load it again
     Channel channel;
     struct Problem *problems; // most recently used first
+    struct Storage *storages; // of the loaded programs' views
     double busy_ms;           // spent in the candidates' launches during this job
 } Runner;
 

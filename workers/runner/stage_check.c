@@ -13,6 +13,7 @@ enum { STEADY_ELEMENTS = 256 };
 // An error that grew by LARGE_GROWTH to above this is a bug.
 static const double BROKEN = 0.01, BROKEN_IF_APPROXIMATE = 0.25;
 enum { SECOND_CHANCES = 8 };
+#define LOOSENED "with the least alignment and other strides that the spec allows"
 
 typedef struct {
     Runner *runner;
@@ -142,6 +143,25 @@ static bool passes_sometimes(const Check *check, Candidate *candidate) {
     return passed;
 }
 
+// Libraries and operators accept these layouts too. They are never timed, since most callers' are
+// better aligned.
+static void run_loosened(const Check *check, Problem *problem, ShapeOutcome *outcome) {
+    Trial *trial = &outcome->trial;
+    if (trial->status != STATUS_OK || !spec_allows_other_layouts(check->runner->project.spec))
+        return;
+    Candidate candidate;
+    double ms;
+    runner_enter_candidate(check->runner, 0);
+    if (candidate_load_loosened(&candidate, check->runner, problem, check->config, trial)) {
+        candidate.budget_slack = LARGE_GROWTH;
+        candidate_run_checked(&candidate, (TimingMode){0}, &ms);
+        compare_errors(check, &candidate, outcome);
+    }
+    candidate_close(&candidate);
+    if (trial->status != STATUS_OK)
+        trial_fail(trial, trial->status, LOOSENED ": %s", trial->message);
+}
+
 static bool run_on_shape(const Check *check, json_t *shape, ShapeOutcome *outcome, Error *error) {
     Runner *runner = check->runner;
     Problem *problem = problem_get(runner, shape, fresh_seed(runner, 0), error);
@@ -158,6 +178,30 @@ static bool run_on_shape(const Check *check, json_t *shape, ShapeOutcome *outcom
                 (passed && !outcome->has_grown) || passes_sometimes(check, &candidate);
     }
     candidate_close(&candidate);
+    run_loosened(check, problem, outcome);
+    return true;
+}
+
+// The inputs are those of the check on the tuned layout, so the error should be the same too.
+static bool check_other_layouts(const Check *check, Error *error) {
+    Trial *trial = check->trial;
+    if (trial->status != STATUS_OK || !spec_allows_other_layouts(check->runner->project.spec))
+        return true;
+    Problem *problem =
+        problem_get(check->runner, check->shape, fresh_seed(check->runner, 0), error);
+    if (!problem)
+        return false;
+    ShapeOutcome outcome = {.trial = trial_make()};
+    Trial *other = &outcome.trial;
+    run_loosened(check, problem, &outcome);
+    if (other->status != STATUS_OK)
+        trial_fail(trial, other->status, "%s", other->message);
+    else if (outcome.has_grown && other->error > fmax(LARGE_GROWTH * trial->error, BROKEN))
+        trial_fail(trial, STATUS_WRONG, LOOSENED " the error is %.2g, against %.2g", other->error,
+                   trial->error);
+    else if (outcome.has_grown)
+        trial->error = fmax(trial->error, other->error);
+    trial_free(other);
     return true;
 }
 
@@ -227,6 +271,7 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
     // kernel that caches a size.
     loaded_release(&candidate.loaded);
     runner->kept = &candidate.loaded;
+    ran = ran && check_other_layouts(&check, error);
     for (size_t i = 0;
          ran && i < json_array_size(shapes) && trial->status == STATUS_OK && !trial->own_shape_only;
          i++)

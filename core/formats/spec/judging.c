@@ -46,6 +46,9 @@ static bool add_compare_tensors(Reader *reader, Node node, Tensor *result) {
                           .shape = is_error ? (Formulas){{{&one, "1", result->place, NULL}}, 1}
                                             : result->shape,
                           .when = is_error ? (Formula){0} : result->when};
+        if (!is_error)
+            added->layout = (LayoutSpec){result->layout.is_split, result->layout.split,
+                                         result->layout.strides, .offset = result->layout.offset};
         spec->tensor_names[spec->tensor_count++] = added->name;
     }
     return true;

@@ -1,5 +1,5 @@
 // The launches of a program: functions, what they take, and their geometry.
-#include "core/formats/spec/reader.h"
+#include "core/formats/spec/layouts.h"
 #include "core/spec/rules.h"
 
 enum { LARGEST_ALIGNMENT = 128, DEEPEST_STRUCT = 8 };
@@ -65,14 +65,17 @@ static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument 
         if (json_object_get(node.json, *type))
             return node_fail(node_member(node, *type), "a scalar is f32, f64 or an integer");
     if (json_is_object(node.json) &&
-        !node_is_object(node, NAMES("f64", "f32", "i8", "i16", "i32", "i64", "u8", "u16", "u32",
-                                    "u64", "tensor", "value", "struct", "group")))
+        !node_is_object(node,
+                        NAMES("f64", "f32", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64",
+                              "tensor", "value", "stride", "split", "struct", "group")))
         return false;
     if (json_object_size(node.json) != 1)
         return node_fail(node, "expected a tensor's name, or a scalar such as {\"i32\": \"n\"}");
     Node value = node_member_at(node, 0);
     if (string_equal(value.key, "value"))
         return read_python_value(reader, value, kind, argument);
+    if (names_find(NAMES("stride", "split"), value.key) >= 0)
+        return read_layout_argument(reader, value, allowed_in(kind), argument);
     if (string_equal(value.key, "tensor")) {
         argument->kind = ARGUMENT_TENSOR;
         return read_choice(reader, value, allowed_in(kind), "tensor", reader->spec->tensor_names,
@@ -252,6 +255,9 @@ static bool read_constants(Reader *reader, Node constants, ProgramKind kind, Lau
         Role role = reader->spec->tensors[tensor].role;
         if (role != ROLE_INPUT && role != ROLE_SETUP_OUTPUT)
             return node_fail(member, "only an input or a table can be constant");
+        const LayoutSpec *layout = &reader->spec->tensors[tensor].layout;
+        if (layout->strides.count || layout->free_strides)
+            return node_fail(member, "a constant is copied whole, so it cannot have strides");
         if (!check_tensor_argument(reader, member, kind, argument))
             return false;
     }

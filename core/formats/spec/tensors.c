@@ -1,7 +1,7 @@
 // The tensors of a spec: their types, shapes and fills, and the tensor maps over them.
 #include <stdlib.h>
 
-#include "core/formats/spec/reader.h"
+#include "core/formats/spec/layouts.h"
 #include "core/spec/rules.h"
 
 static bool read_type(Reader *reader, Node node, Choice *type) {
@@ -123,7 +123,8 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
     int role;
     if (!read_identifier(node, node.key) ||
         !node_is_object(node, NAMES("type", "shape", "role", "fill", "written", "expected",
-                                    "varied", "max_error", "compare", "constant", "when")) ||
+                                    "varied", "max_error", "compare", "constant", "when", "strides",
+                                    "offset", "buffer", "alignment", "free_strides", "split")) ||
         !read_type(reader, node_member(node, "type"), &tensor->type) ||
         !node_choice(node_member(node, "role"), "role",
                      NAMES("input", "output", "inout", "scratch", "table"), &role))
@@ -143,6 +144,7 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
            read_formulas(reader, node_member(node, "shape"), allowed, MOST_DIMENSIONS,
                          &tensor->shape) &&
            read_written(reader, node_member(node, "written"), tensor) &&
+           read_layout(reader, node, tensor) &&
            read_fill(reader, node_member(node, "fill"), tensor) &&
            read_varied(node_member(node, "varied"), tensor);
 }

@@ -110,6 +110,7 @@ const Backend cpu_backend = {
     .set = cpu_set,
     .copy = cpu_copy,
     .fill = cpu_fill,
+    .move = cpu_move,
     .checksum = cpu_checksum,
     .compare = cpu_compare,
     .native = {.bind = bind, .enqueue = call_entry, .unbind = unbind},

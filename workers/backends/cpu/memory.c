@@ -51,6 +51,17 @@ bool cpu_fill(void *tensor, ElementType type, size_t count, const Distribution *
     return true;
 }
 
+bool cpu_move(const Move *move, Error *error) {
+    (void)error;
+    Bits run = move->sizes[move->rank - 1];
+    for (Bits first = 0; first < move->words; first += run) {
+        Bits place = move_place(move, first);
+        for (Bits i = 0; i < run; i++)
+            move_word(move, first + i, place + i);
+    }
+    return true;
+}
+
 bool cpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error) {
     (void)error;
     for (size_t i = 0; i < count; i++)

@@ -95,6 +95,7 @@ const Backend cuda_backend = {
     .set = gpu_set,
     .copy = gpu_copy,
     .fill = gpu_fill,
+    .move = gpu_move,
     .checksum = gpu_checksum,
     .compare = gpu_compare,
     .native = {.bind = cuda_bind,

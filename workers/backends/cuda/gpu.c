@@ -7,6 +7,7 @@
 EMBED_TEXT(element_source, "core/device/element.h");
 EMBED_TEXT(random_source, "core/device/random.h");
 EMBED_TEXT(tally_source, "workers/backends/tally.h");
+EMBED_TEXT(strided_source, "workers/backends/strided.h");
 EMBED_TEXT(helper_source, "workers/backends/cuda/helpers.cu");
 
 enum { THREADS = 256, BLOCKS = 1024 }; // THREADS as in helpers.cu
@@ -29,7 +30,7 @@ typedef struct {
 Gpu gpu;
 
 static struct {
-    DriverHandle fill, checksum, compare, gate, listen;
+    DriverHandle fill, move, checksum, compare, gate, listen;
     DriverHandle start, stop; // events
     Findings *findings;       // on the device
     Pinned *pinned;
@@ -46,8 +47,8 @@ static bool wait_for_stream(const char *doing, Error *error) {
 }
 
 char *gpu_helper_source(void) {
-    return string_printf("%s\n%s\n%s\n%s", element_source, random_source, tally_source,
-                         helper_source);
+    return string_printf("%s\n%s\n%s\n%s\n%s", element_source, random_source, tally_source,
+                         strided_source, helper_source);
 }
 
 static bool load_helpers(Error *error) {
@@ -70,6 +71,7 @@ static bool load_helpers(Error *error) {
     const char *doing = "could not load tiletune's own kernels; is the driver older than NVRTC?";
     return check(driver.module_load(&module, cubin.bytes), doing, error) &&
            check(driver.module_function(&helpers.fill, module, "tiletune_fill"), doing, error) &&
+           check(driver.module_function(&helpers.move, module, "tiletune_move"), doing, error) &&
            check(driver.module_function(&helpers.checksum, module, "tiletune_checksum"), doing,
                  error) &&
            check(driver.module_function(&helpers.compare, module, "tiletune_compare"), doing,
@@ -143,6 +145,11 @@ bool gpu_fill(void *tensor, ElementType type, size_t count, const Distribution *
               Error *error) {
     return launch_helper(helpers.fill, blocks_for(count), 1, THREADS,
                          (void *[]){&tensor, &type, &count, (void *)from, &seed}, error);
+}
+
+bool gpu_move(const Move *move, Error *error) {
+    return launch_helper(helpers.move, blocks_for(move->words), 1, THREADS,
+                         (void *[]){(void *)move}, error);
 }
 
 bool gpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error) {

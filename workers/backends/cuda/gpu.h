@@ -20,6 +20,7 @@ bool gpu_set(void *memory, int byte, size_t bytes, Error *error);
 bool gpu_copy(void *to, const void *from, size_t bytes, Error *error);
 bool gpu_fill(void *tensor, ElementType type, size_t count, const Distribution *from, Bits seed,
               Error *error);
+bool gpu_move(const Move *move, Error *error);
 bool gpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error);
 bool gpu_compare(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],
                  Error *error);

@@ -1,6 +1,6 @@
 // The GPU's side of filling, checking and timing. It is compiled after core/device/element.h,
-// core/device/random.h and workers/backends/tally.h. Every kernel here that takes a grid has blocks
-// of this size.
+// core/device/random.h, workers/backends/tally.h and workers/backends/strided.h. Every kernel here
+// that takes a grid has blocks of this size.
 constexpr int THREADS = 256;
 
 struct Regions {
@@ -31,6 +31,11 @@ extern "C" __global__ void tiletune_fill(void *tensor, ElementType type, Bits co
                                          Distribution from, Bits seed) {
     for (Bits i = thread_index(); i < count; i += thread_count())
         random_store(tensor, type, i, &from, seed);
+}
+
+extern "C" __global__ void tiletune_move(const __grid_constant__ Move move) {
+    for (Bits i = thread_index(); i < move.words; i += thread_count())
+        move_word(&move, i, move_place(&move, i));
 }
 
 // The grid's y is the region.

@@ -7,18 +7,23 @@ bool cuda_encode_map(const Plan *plan, size_t index, void *const *tensors, Drive
     const TensorMapPlan *map = &plan->tensor_maps[index];
     size_t tensor_index = map->tensor, rank = map->box.rank;
     const TensorPlan *tensor = &plan->tensors[tensor_index];
-    // The driver lists dimensions innermost first, and strides from the second.
+    // The driver lists dimensions innermost first, and takes strides from the second.
     uint64_t sizes[MOST_DIMENSIONS] = {0}, strides[MOST_DIMENSIONS] = {0};
     unsigned box[MOST_DIMENSIONS] = {0}, steps[MOST_DIMENSIONS];
-    uint64_t element = (uint64_t)type_size(tensor->type);
+    uint64_t element = (uint64_t)type_size(tensor->type), low_bits = 0;
     for (size_t i = 0; i < rank; i++) {
-        sizes[i] = (uint64_t)tensor->shape.sizes[rank - 1 - i];
-        strides[i] = sizes[i] * (i ? strides[i - 1] : element);
+        sizes[i] = (uint64_t)tensor->layout.shape.sizes[rank - 1 - i];
+        strides[i] = (uint64_t)tensor->layout.strides[rank - 1 - i] * element;
+        low_bits |= i ? strides[i] : 0;
         box[i] = (unsigned)map->box.sizes[rank - 1 - i];
         steps[i] = 1;
     }
     uint64_t box_bytes = box[0] * element;
-    if (box_bytes % 16 || (rank > 1 && strides[0] % 16))
+    if (sizes[0] > 1 && strides[0] != element)
+        return fail(error, ERROR_INPUT, "the tensor's last stride must be 1");
+    if ((tensor->layout.alignment | tensor->layout.offset * (int64_t)element) % 16)
+        return fail(error, ERROR_INPUT, "the tensor must be aligned to 16 bytes or more");
+    if ((box_bytes | low_bits) % 16)
         return fail(error, ERROR_INPUT,
                     "rows of the tensor and of the box must be multiples of 16 bytes");
     if (map->swizzle && box_bytes > (uint64_t)map->swizzle)
@@ -26,7 +31,7 @@ bool cuda_encode_map(const Plan *plan, size_t index, void *const *tensors, Drive
     int swizzle = map->swizzle == 128 ? DRIVER_TENSOR_MAP_SWIZZLE_128B : (int)map->swizzle / 32;
     return driver_check(driver.tensor_map_encode(encoded, tensor_map_type(tensor->type),
                                                  (unsigned)rank, tensors[tensor_index], sizes,
-                                                 strides, box, steps, 0, swizzle,
+                                                 strides + 1, box, steps, 0, swizzle,
                                                  DRIVER_TENSOR_MAP_L2_PROMOTION_L2_128B, 0),
                         ERROR_INPUT, "the driver refused it", error);
 }
