@@ -7,6 +7,8 @@
 
 // These bound the header's size. Where there are many axes, the leaves grow long instead.
 enum { MOST_CELLS_A_POINT = 4, MOST_LEAVES_A_POINT = 3, FINEST_SCALE = 1 << 15 };
+// A point that so many fail to beat is kept for now. Smaller boxes, with fewer points, ask again.
+enum { MOST_RIVALS = 512 };
 
 typedef struct {
     Position low, high; // both within it
@@ -39,13 +41,19 @@ static bool is_inside(const Builder *builder, const Box *box, int point) {
     return true;
 }
 
-// Neighbours in the list are often neighbours in space, so they are asked first.
+// `rival` is the point that beat an earlier one, and is likely to do so again. After it, neighbours
+// in the list are asked first, since they are often neighbours in space.
 static bool is_beaten(const Builder *builder, const Box *box, const int *points, size_t count,
-                      size_t own) {
-    for (size_t step = 1; step < count; step++)
-        if ((step <= own && wins_throughout(builder, box, points[own - step], points[own])) ||
-            (own + step < count && wins_throughout(builder, box, points[own + step], points[own])))
+                      size_t own, int *rival) {
+    if (wins_throughout(builder, box, *rival, points[own]))
+        return true;
+    for (size_t step = 1; step < 2 * count && step < MOST_RIVALS; step++) {
+        size_t other = step % 2 ? own - (step + 1) / 2 : own + step / 2; // below 0 it wraps around
+        if (other < count && wins_throughout(builder, box, points[other], points[own])) {
+            *rival = points[other];
             return true;
+        }
+    }
     return false;
 }
 
@@ -53,8 +61,10 @@ static bool is_beaten(const Builder *builder, const Box *box, const int *points,
 static size_t keep_contenders(const Builder *builder, const Box *box, const int *points,
                               size_t count, int *kept) {
     size_t kept_count = 0;
+    int rival = count ? points[0] : 0;
     for (size_t i = 0; i < count; i++)
-        if (is_inside(builder, box, points[i]) || !is_beaten(builder, box, points, count, i))
+        if (is_inside(builder, box, points[i]) ||
+            !is_beaten(builder, box, points, count, i, &rival))
             kept[kept_count++] = points[i];
     return kept_count;
 }
