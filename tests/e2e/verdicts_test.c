@@ -52,7 +52,14 @@ TEST(a_race_is_found_where_threads_share_a_core) {
     assert_string_equal(json_text_at(row_with(rows, "{`SHARES_ROW`: 1}"), "status"), "wrong");
 }
 
-RUN_TESTS(VERDICT_SUITE T(a_race_is_found_where_threads_share_a_core),
+TEST(a_fault_that_needs_one_length_in_one_row_is_found) {
+    json_t *winner = first_winner(succeed("tune", "tests/fixtures/lengths", "--name=l", "--json"));
+    assert_int_equal(json_integer_at(json_object_get(winner, "config"), "FAILS_AT"), 5);
+    expect_text(succeed("results", "l", "--json").out, "on other values of its integer inputs");
+}
+
+RUN_TESTS(VERDICT_SUITE T(a_fault_that_needs_one_length_in_one_row_is_found),
+          T(a_race_is_found_where_threads_share_a_core),
           T(what_a_kernel_leaves_in_the_process_changes_no_other_verdict),
           T(a_rounding_mode_stays_with_the_kernel_that_set_it),
           T(a_runner_that_is_killed_from_outside_is_not_blamed_on_its_kernel),

@@ -1,11 +1,12 @@
 // A finalist's harder checks: other inputs at the same addresses, other shapes, and many runs.
 #include "core/plan/accuracy.h"
+#include "core/plan/check_runs.h"
 #include "core/plan/check_shapes.h"
 #include "workers/runner/candidate.h"
+#include "workers/runner/extra_draws.h"
 #include "workers/runner/repeats.h"
 #include "workers/runner/stages.h"
 
-enum { FRESH_SEEDS = 2 };
 // An output's error on another shape has grown if it is this many times that on the tuned shape.
 // An output with few elements has a noisy error, and needs the larger factor.
 static const double GROWTH = 2, LARGE_GROWTH = 10;
@@ -22,6 +23,7 @@ typedef struct {
     Trial *trial;
     bool is_approximate, has_varied_inputs;
     const double *errors; // of each result, on the tuned shape
+    int extra_draws;
 } Check;
 
 // The result of a check on another shape.
@@ -32,12 +34,10 @@ typedef struct {
     bool is_intermittent; // some runs were right and some wrong
 } ShapeOutcome;
 
-static int64_t fresh_seed(const Runner *runner, int index) {
-    return (int64_t)(random_bits((Bits)runner->settings.seed, (Bits)index) >> 33);
-}
-
-static Draw fresh_draw(const Runner *runner, int index) {
-    return (Draw){fresh_seed(runner, index), VALUES_OF_SPEC};
+// On other inputs, a greater error than this is a bug.
+static double broken_error(const Check *check) {
+    return fmax(LARGE_GROWTH * check->trial->error,
+                check->is_approximate ? BROKEN_IF_APPROXIMATE : BROKEN);
 }
 
 // Returns how many runs passed.
@@ -59,22 +59,26 @@ static int run_repeatedly(Candidate *candidate) {
 
 // Runs the reference on all inputs before the kernel can affect it. Sets `unchanging` to the data
 // tensors that are the same for every seed.
-static Problem *prepare(const Check *check, const json_t *listed_shapes, uint32_t *unchanging,
+static Problem *prepare(Check *check, const json_t *listed_shapes, uint32_t *unchanging,
                         Error *error) {
     Runner *runner = check->runner;
     for (size_t i = 0; i < json_array_size(listed_shapes); i++)
-        if (!problem_get(runner, json_array_get(listed_shapes, i), fresh_seed(runner, 0), error))
+        if (!problem_get(runner, json_array_get(listed_shapes, i),
+                         fresh_seed(runner->settings.seed, 0), error))
             return NULL;
     if (check->has_varied_inputs &&
-        !problem_prepare_varied(runner, check->shape, fresh_seed(runner, 0), error))
+        !problem_prepare_varied(runner, check->shape, fresh_seed(runner->settings.seed, 0), error))
         return NULL;
     Bits fresh_sums[MOST_TENSORS];
+    Problem *fresh = NULL;
     for (int i = 0; i < FRESH_SEEDS; i++) {
-        const Problem *fresh = problem_get(runner, check->shape, fresh_seed(runner, i), error);
+        fresh = problem_get(runner, check->shape, fresh_seed(runner->settings.seed, i), error);
         if (!fresh)
             return NULL;
         memcpy(fresh_sums, fresh->current->input_sums, sizeof fresh_sums);
     }
+    if (!extra_draws_prepare(runner, fresh, &check->extra_draws, error))
+        return NULL;
     Problem *problem = problem_get(runner, check->shape, runner->settings.seed, error);
     if (problem)
         *unchanging = problem_unchanging_data(problem, fresh_sums);
@@ -94,15 +98,18 @@ static bool check_own_shape(const Check *check, Candidate *candidate, Problem *p
     if (ran && trial->status == STATUS_OK)
         candidate_run_unchecked(candidate);
     for (int i = 0; ran && i < FRESH_SEEDS && trial->status == STATUS_OK; i++) {
-        ran = candidate_switch(candidate, fresh_draw(runner, i), error);
+        ran = candidate_switch(candidate,
+                               (Draw){fresh_seed(runner->settings.seed, i), VALUES_OF_SPEC}, error);
         if (ran)
             run_repeatedly(candidate);
         if (trial->status != STATUS_OK)
             trial_fail(trial, trial->status, "on fresh inputs at the same addresses: %s",
                        trial->message);
     }
+    if (ran && trial->status == STATUS_OK)
+        ran = extra_draws_check(candidate, check->extra_draws, broken_error(check), error);
     if (ran && check->has_varied_inputs)
-        ran = candidate_measure_varied(candidate, fresh_seed(runner, 0), error);
+        ran = candidate_measure_varied(candidate, fresh_seed(runner->settings.seed, 0), error);
     json_object_del(trial->details, "tables"); // the search's trial has them
     return ran;
 }
@@ -164,7 +171,7 @@ static void run_loosened(const Check *check, Problem *problem, ShapeOutcome *out
 
 static bool run_on_shape(const Check *check, json_t *shape, ShapeOutcome *outcome, Error *error) {
     Runner *runner = check->runner;
-    Problem *problem = problem_get(runner, shape, fresh_seed(runner, 0), error);
+    Problem *problem = problem_get(runner, shape, fresh_seed(runner->settings.seed, 0), error);
     if (!problem)
         return false;
     runner_enter_candidate(runner, 0);
@@ -187,8 +194,8 @@ static bool check_other_layouts(const Check *check, Error *error) {
     Trial *trial = check->trial;
     if (trial->status != STATUS_OK || !spec_allows_other_layouts(check->runner->project.spec))
         return true;
-    Problem *problem =
-        problem_get(check->runner, check->shape, fresh_seed(check->runner, 0), error);
+    Problem *problem = problem_get(check->runner, check->shape,
+                                   fresh_seed(check->runner->settings.seed, 0), error);
     if (!problem)
         return false;
     ShapeOutcome outcome = {.trial = trial_make()};
@@ -210,10 +217,9 @@ static bool check_listed_shape(const Check *check, json_t *shape, Error *error) 
     Trial *other = &outcome.trial, *trial = check->trial;
     bool ran = run_on_shape(check, shape, &outcome, error);
     AUTO_FREE char *text = settings_to_text(shape);
-    double broken = check->is_approximate ? BROKEN_IF_APPROXIMATE : BROKEN;
     if (other->status != STATUS_OK)
         trial_fail(trial, other->status, "on the check shape %s: %s", text, other->message);
-    else if (outcome.has_grown && other->error > fmax(LARGE_GROWTH * trial->error, broken))
+    else if (outcome.has_grown && other->error > broken_error(check))
         trial_fail(trial, STATUS_WRONG, "on the check shape %s the error is %.2g, against %.2g",
                    text, other->error, trial->error);
     else if (!check->is_approximate &&
@@ -256,7 +262,7 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
                    config_is_approximate(project->spec, config, job->shape, &project->device),
                    error_inputs_of(project->package, config, job->shape, &project->device) ==
                        INPUTS_VARIED,
-                   candidate.errors};
+                   .errors = candidate.errors};
     bool are_ragged = check_shapes_are_made_up(project->spec);
     // Any report from a sanitizer fails the trial, but a fault on a ragged shape must not. So those
     // are skipped under a sanitizer.
