@@ -4,6 +4,7 @@
 
 #include "core/base/json.h"
 #include "core/plan/accuracy.h"
+#include "core/plan/overlap.h"
 #include "core/space/space.h"
 
 // A smaller value is more often a flag or a count than a size, so it is left alone.
@@ -58,7 +59,8 @@ static json_t *ragged_shape(const Project *project, const json_t *config, const 
         bool found = false;
         for (int64_t step = 1; !found && step <= tuned; step *= 2) {
             json_integer_set(value, ragged_size(kind, tuned, step));
-            found = json_integer_value(value) && is_valid(project, config, ragged);
+            found = json_integer_value(value) && is_valid(project, config, ragged) &&
+                    shape_keeps_results_apart(project, config, shape, ragged);
         }
         if (!found)
             json_integer_set(value, tuned);

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tiletune._command import Connection
+from tiletune._example_layouts import layouts_of
 from tiletune._function_source import Module, plain_function
 from tiletune._types import type_name
 
@@ -34,8 +35,9 @@ def copy_of(array: Any) -> Any:
 def bytes_of(array: Any) -> bytes:
     if not hasattr(array, "data_ptr"):
         return bytes(array.tobytes())
-    dense = array.detach().cpu().contiguous().reshape(-1)
-    return bytes(dense.view(importlib.import_module("torch").uint8).numpy())
+    torch = importlib.import_module("torch")
+    dense = array.detach().cpu().clone(memory_format=torch.contiguous_format).reshape(-1)
+    return bytes(dense.view(torch.uint8).numpy())
 
 
 def as_safetensors(arrays: Mapping[str, Any]) -> bytes:
@@ -154,13 +156,13 @@ def write_function_spec(
     places = {(hasattr(one, "data_ptr"), getattr(one, "is_cuda", False)) for one in arrays.values()}
     if len(places) != 1:
         raise ValueError("the example needs arrays, all of one library and on one kind of device")
-    for name, array in arrays.items():
-        if not (array.is_contiguous() if hasattr(array, "data_ptr") else array.flags.c_contiguous):
-            raise ValueError(f"{name} is not contiguous, and tiletune tunes on contiguous tensors")
     ((is_torch, is_cuda),) = places
     values = {name: list(values) for name, values in space.items()}
     tensors = describe_tensors(example, reference, outputs)
-    results = [tensor["type"] for tensor in tensors.values() if tensor["role"] != "input"]
+    written = [name for name, tensor in tensors.items() if tensor["role"] != "input"]
+    for name, layout in layouts_of(arrays, written).items():
+        tensors[name] |= layout
+    results = [tensors[name]["type"] for name in written]
     name = getattr(plain_function(function), "__name__", "")
     launch = {"arguments": list(arrays)}
     spec: dict[str, Any] = {

@@ -27,6 +27,13 @@ def import_kernel(kernel: Kernel, device: str) -> ModuleType:
     return module
 
 
+def mark(output: torch.Tensor, tensors: Tensors) -> None:
+    """Sets every bit of its elements, unless an input may lie under them."""
+    storages = [tensor.untyped_storage().data_ptr() for tensor in tensors.values()]
+    if storages.count(output.untyped_storage().data_ptr()) == 1:
+        output.unsqueeze(-1).view(torch.uint8).fill_(0xFF)
+
+
 class PythonCall:
     def __init__(self, kernel: Kernel, prepared: Json, device: torch.device) -> None:
         self.module = import_kernel(kernel, json.dumps(kernel.devices[device.index or 0]))
@@ -50,7 +57,7 @@ class PythonCall:
         if self.returned is None:  # as in tuning, a marker shows which outputs are not written
             for name in self.kernel.outputs:
                 if not self.kernel.tensors[name]["has_padding"]:
-                    tensors[name].view(-1).view(torch.uint8).fill_(0xFF)
+                    mark(tensors[name], tensors)
         arrays = {name: self.array(tensors, name) for name in self.plan["tensors"]}
         results = {
             name: arrays[name]

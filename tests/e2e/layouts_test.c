@@ -23,6 +23,18 @@ TEST(a_layout_that_cannot_be_is_refused) {
     expect_refused("free_strides", "{`x`: {`free_strides`: [1]}}", "a free split needs 0 and 1");
 }
 
+// Made-up shapes must not lay the rows of `y` over each other, where no kernel is right.
+TEST(ragged_shapes_keep_a_pitch_above_its_rows) {
+    const char *changes =
+        "{`check_shapes`: null, `shapes`: [{`rows`: 6, `columns`: 20, `pitch`: 20}],"
+        " `parameters`: {`FAULT`: [`none`, `needs_rows_apart`]},"
+        " `tensors`: {`y`: {`free_strides`: null, `strides`: [`pitch`, 1]}}}";
+    succeed("tune", fixture("free_strides", changes), "--name=pitched");
+    json_t *rows = results_of("pitched");
+    expect_outcome(rows, "needs_rows_apart", "ok", "");
+    assert_null(strstr(succeed("results", "pitched", "--json").out, "on the ragged shape"));
+}
+
 // `body` may use `library`, a buffer `data` in which each element holds its index, and `show`.
 static const char *output_of_caller(const char *name, const char *prefix, const char *body) {
     succeed("tune", fixture(name, "{}"), "--name", prefix);
@@ -78,5 +90,6 @@ TEST(a_library_holds_views_to_their_places_in_a_buffer) {
 }
 
 RUN_TESTS(LAYOUT_SUITE T(a_layout_that_cannot_be_is_refused),
+          T(ragged_shapes_keep_a_pitch_above_its_rows),
           T(a_library_takes_the_strides_that_the_spec_leaves_free),
           T(a_library_holds_views_to_their_places_in_a_buffer))

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import math
 import os
 import sys
 import traceback
@@ -53,6 +54,25 @@ def find_function(module: ModuleType, name: str) -> Callable[..., object]:
     if not callable(function):
         raise Refusal(f'"{os.path.basename(str(module.__file__))}" has no function "{name}"')
     return function
+
+
+def span_of(tensor: Json) -> int:
+    """A planned tensor's elements from its first to its last, gaps included."""
+    if "layout" not in tensor or not all(tensor["shape"]):
+        return math.prod(tensor["shape"])
+    steps = zip(tensor["shape"], tensor["layout"]["strides"], strict=True)
+    return 1 + sum(int((size - 1) * stride) for size, stride in steps)
+
+
+def laid_out(span: Any, tensor: Json) -> Any:
+    """A planned tensor, as a view of a flat array of its span."""
+    if "layout" not in tensor:
+        return span.reshape(tensor["shape"])
+    strides = tensor["layout"]["strides"]
+    if hasattr(span, "as_strided"):
+        return span.as_strided(tensor["shape"], strides)
+    in_bytes = [stride * span.itemsize for stride in strides]
+    return type(span)(tensor["shape"], span.dtype, span, strides=in_bytes)
 
 
 def frozen(value: object) -> object:

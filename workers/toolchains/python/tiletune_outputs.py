@@ -44,18 +44,26 @@ class ReturningCall:
             array = part(returned, key).reshape(result.shape)
             result[...] = array.detach() if hasattr(array, "detach") else array
 
+    def copy_bytes(self, array: Any) -> Any:
+        if hasattr(array, "clone"):
+            dense = array.clone(memory_format=self.library.contiguous_format)
+        else:
+            dense = array.copy()
+        return dense.reshape(-1).view(self.library.uint8)
+
     def first_call(self) -> object:
-        raw = {
-            name: array.reshape(-1).view(self.library.uint8) for name, array in self.results.items()
-        }
-        before = {name: array + 0 for name, array in raw.items()}
+        before = {name: self.copy_bytes(array) for name, array in self.results.items()}
         returned = self.call()
         self.keys = {}
         if returned is None:
             return None
-        unwritten = [name for name in raw if bool((raw[name] == before[name]).all())]
-        own = {address(array) for array in raw.values()}
-        for name, key in match(returned, list(raw), unwritten).items():
+        unwritten = [
+            name
+            for name, array in self.results.items()
+            if bool((self.copy_bytes(array) == before[name]).all())
+        ]
+        own = {address(array) for array in self.results.values()}
+        for name, key in match(returned, list(before), unwritten).items():
             array, wanted = part(returned, key), tuple(self.results[name].shape)
             if not hasattr(array, "shape") or address(array) in own:
                 continue

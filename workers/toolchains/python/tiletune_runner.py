@@ -6,7 +6,6 @@ import faulthandler
 import importlib
 import itertools
 import json
-import math
 import os
 import sys
 import traceback
@@ -16,7 +15,17 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from tiletune_calls import NUMPY_TYPES, TORCH_TYPES, Json, Refusal, explain, load_module, make_calls
+from tiletune_calls import (
+    NUMPY_TYPES,
+    TORCH_TYPES,
+    Json,
+    Refusal,
+    explain,
+    laid_out,
+    load_module,
+    make_calls,
+    span_of,
+)
 from tiletune_modules import UsedModules
 from tiletune_outputs import taking_returned
 
@@ -67,20 +76,21 @@ class Functions:
 
     def array(self, tensor: Json, address: int) -> Any:
         """A view of the runner's memory."""
-        type_name, shape = tensor["type"], tensor["shape"]
+        type_name = tensor["type"]
         if self.library.__name__ == "numpy":
             if type_name not in NUMPY_TYPES:
                 raise Refusal(f'NumPy has no {type_name}; set "arrays" to "torch" in the spec')
             dtype = self.library.dtype(NUMPY_TYPES[type_name])
         else:
             dtype = getattr(self.library, TORCH_TYPES[type_name])
-        size = math.prod(shape) * dtype.itemsize
+        size = span_of(tensor) * dtype.itemsize
         if self.gpu is None:
             memory = (ctypes.c_char * size).from_address(address)
-            return self.library.frombuffer(memory, dtype=dtype).reshape(shape)
+            return laid_out(self.library.frombuffer(memory, dtype=dtype), tensor)
         interface = {"shape": (size,), "typestr": "|u1", "data": (address, False), "version": 2}
         on_gpu = SimpleNamespace(__cuda_array_interface__=interface)
-        return self.library.as_tensor(on_gpu, device=f"cuda:{self.gpu}").view(dtype).view(shape)
+        span = self.library.as_tensor(on_gpu, device=f"cuda:{self.gpu}")
+        return laid_out(span.view(dtype), tensor)
 
     def report_modules(self) -> None:
         """A function may import more when it is called. The pool takes the file away."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tiletune_calls import TORCH_TYPES, Json, make_calls
+from tiletune_calls import TORCH_TYPES, Json, laid_out, make_calls, span_of
 
 IS_INSTALLED = importlib.util.find_spec("triton") is not None
 WARP_SIZE = 32
@@ -105,7 +105,9 @@ def compile_ahead(module: ModuleType, recipe: Json) -> list[Json]:
     def array(name: str) -> object:
         tensor = plan["tensors"][name]
         dtype = getattr(torch, TORCH_TYPES[tensor["type"]])
-        return torch.empty(tensor["shape"], dtype=dtype, device="meta")
+        offset = tensor.get("layout", {}).get("offset", 0)  # Triton compiles for the alignment
+        buffer = torch.empty(offset + span_of(tensor), dtype=dtype, device="meta")
+        return laid_out(buffer[offset:], tensor)
 
     def only_compile(function: object, *arguments: object, **options: object) -> object:
         try:
