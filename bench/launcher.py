@@ -128,7 +128,8 @@ class Launches:
             return SCALARS[described["type"]](described["value"])
         tensor = self.tensors[described["tensor"]]
         if "box" in described:
-            if layout := self.plan["tensors"][described["tensor"]].get("layout"):
+            if tensor.dim() != len(described["box"]):  # its first dimension is split
+                layout = self.plan["tensors"][described["tensor"]]["layout"]
                 tensor = tensor.as_strided(layout["shape"], layout["strides"])
             return tensor_map(tensor, described["box"], described["swizzle"])
         return ctypes.c_void_p(tensor.data_ptr())

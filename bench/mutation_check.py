@@ -82,6 +82,10 @@ def error_of(output: torch.Tensor, answer: torch.Tensor) -> float:
 
 def host_launches(plan: Plan, library: ctypes.CDLL, tensors: Tensors) -> Callable[[], None]:
     def argument(described: dict[str, Any]) -> Any:
+        if "struct" in described:
+            values = [*map(argument, described["struct"])]
+            fields = [(f"field{i}", type(value)) for i, value in enumerate(values)]
+            return type("Struct", (ctypes.Structure,), {"_fields_": fields})(*values)
         if "value" in described:
             return SCALARS[described["type"]](described["value"])
         return ctypes.c_void_p(tensors[described["tensor"]].data_ptr())

@@ -143,7 +143,7 @@ TEST(attention_gets_the_librarys_maps_clusters_scratch_and_tables) {
     expect_text(own, "\"cluster\": [2, 1, 1]");
     expect_text(own, "\"last\": 131");
 
-    words[3] += 128;
+    words[3] += 8;
     assert_string_equal(record(request, words, LAUNCH_MISALIGNED), "");
     json_object_set_new(json_object_get(request, "shape"), "sequences", json_integer(2));
     expect_text(json_string_value(ask("objection", json_incref(request))), "sequences > 1");
