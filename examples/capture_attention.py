@@ -61,7 +61,7 @@ def run(model: Any, tokens: list[int], layers: list[int] | None = None) -> tuple
     def attend(module: Any, q: Any, k: Any, v: Any, *mask: Any, **options: Any) -> Any:
         layer = getattr(module, "layer_idx", None)
         if layer is not None and (layers is None or layer in layers):
-            # tiletune's kernel always scales scores by 1/sqrt(head_dim).
+            # By default, tiletune's kernel scales scores by 1/sqrt(head_dim).
             ratio = options["scaling"] * math.sqrt(q.shape[-1]) if options.get("scaling") else 1
             captured[layer] = {"q": q[0].cpu().float() * ratio, "k": k[0].cpu(), "v": v[0].cpu()}
         # SDPA needs far less memory, but lacks soft caps and learned sinks.

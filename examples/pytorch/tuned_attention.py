@@ -1,7 +1,8 @@
 """Fits a model's attention to the operator `attention` or `attention_cpu`.
 
-The operator takes a tuned head dim, and a model may have another. `attention_cpu` has no scale of
-its own to set.
+A model may have a head dim that was not tuned, and its own scale. That scale is folded into the
+queries, as capture_attention.py does, because a routed row serves only the scale that it was tuned
+with.
 """
 
 import math
@@ -33,14 +34,10 @@ class TunedAttention:
         """Each is [batch, heads, length, head_dim]. The last query is level with the last key."""
         own_dim = q.shape[-1]
         head_dim = next((dim for dim in self.head_dims if dim >= own_dim), own_dim)
-        scale = own_dim**-0.5 if scale is None else scale
-        is_usual = math.isclose(scale, head_dim**-0.5)
-        if not is_usual and not self.on_gpu:
-            q = q * (scale * math.sqrt(head_dim))
+        ratio = math.sqrt(head_dim) * (own_dim**-0.5 if scale is None else scale)
+        q = q if math.isclose(ratio, 1) else q * ratio
         if head_dim > own_dim:  # zeros add nothing to a score
             q, k, v = (torch.nn.functional.pad(x, (0, head_dim - own_dim)) for x in (q, k, v))
-        plain = {"window": 0, "score_mod": "none", "mask_mod": "none"} if self.on_gpu else {}
-        if self.on_gpu:
-            plain["scale"] = 0.0 if is_usual else scale
-        o = self.operator(q, k, v, causal=causal, **plain)
+        plain = {"window": 0, "score_mod": "none", "mask_mod": "none", "scale": 0.0}
+        o = self.operator(q, k, v, causal=causal, **(plain if self.on_gpu else {}))
         return o[..., :own_dim]

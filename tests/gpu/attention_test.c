@@ -95,11 +95,11 @@ static void expect_shapes_right(const char *name, const char *const *shapes) {
 }
 
 TEST(every_feature_is_right_on_both_paths) {
-    expect_shapes_right("features",
-                        NAMES(RAGGED "dtype=bf16", RAGGED "kv_length=1777", RAGGED "kv_length=500",
-                              RAGGED "window=333", RAGGED "window=333,causal=0",
-                              RAGGED "sequences=4", RAGGED "sequences=40,kv_length=3000,causal=0",
-                              RAGGED "int8_cache=1", RAGGED "mask_mod=prefix,causal=0"));
+    expect_shapes_right(
+        "features", NAMES(RAGGED "dtype=bf16", RAGGED "kv_length=1777", RAGGED "kv_length=500",
+                          RAGGED "window=333", RAGGED "window=333,causal=0", RAGGED "sequences=4",
+                          RAGGED "sequences=40,kv_length=3000,causal=0", RAGGED "int8_cache=1",
+                          RAGGED "mask_mod=prefix,causal=0", RAGGED "scale=0.06"));
 }
 
 TEST(the_smallest_shapes_and_long_masks_are_right) {

@@ -45,7 +45,7 @@ TEST(attention_takes_the_slices_of_a_fused_tensor) {
 }
 
 TEST(rope_and_the_row_kernels_take_views) {
-    succeed("tune", "rope", "--name=rope", "--trials=1", "--shape=tokens=64");
+    succeed("tune", "rope", "--name=rope", "--trials=1", "--shape=tokens=64,max_positions=100");
     succeed("tune", "rmsnorm", "--name=rmsnorm", "--trials=1", "--shape=rows=64,columns=512");
     succeed("tune", "swiglu", "--name=swiglu", "--trials=1", "--shape=rows=64,columns=1024");
     succeed("tune", "cross_entropy", "--name=cross_entropy", "--trials=1",

@@ -75,6 +75,10 @@ TEST(a_key_is_solved_for_through_derived_names) {
     const Kernel *rope = tuned_on("kernels/rope", NAMES(""));
     expect_inferred(rope, "{}", "rotary_dim=20", "q f16 7 5 80", "k f16 7 1 80",
                     "cos_sin f32 7 20");
+    expect_inferred(rope, "{}",
+                    "tokens=7 heads=5 kv_heads=1 head_dim=80 rotary_dim=0 interleaved=0 dtype=f16 "
+                    "max_positions=900",
+                    "q f16 7 5 80", "k f16 7 1 80", "cos_sin f32 900 80");
     const Kernel *rmsnorm = tuned_on("kernels/rmsnorm", NAMES("", "epsilon=0.001"));
     expect_inferred(rmsnorm, "{}", "pass epsilon=", "x bf16 7 64");
     expect_inferred(rmsnorm, "{`epsilon`: 0.5}", "`type`: `f8e4m3`", "x f16 7 64", "scales f32 7");
