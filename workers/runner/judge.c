@@ -2,6 +2,7 @@
 
 #include "workers/runner/loaded.h"
 #include "workers/runner/verdict.h"
+#include "workers/runner/views.h"
 
 // Errors are also measured by row. A very short row's error is noisy, and a very long row's hides a
 // few bad elements. Such a tensor is cut into rows of STAND_IN_ROW elements instead.
@@ -143,6 +144,10 @@ bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, dou
                                       error))
             return false;
         double measured = verdict_on_output(&finding, trial), budget = plan->tensors[i].max_error;
+        if (trial->status != STATUS_OK && finding.tally.flaw_count[FLAW_UNWRITTEN]) {
+            AUTO_FREE char *hint = views_gap_hint(plan);
+            trial_fail(trial, trial->status, "%s%s", trial->message, hint);
+        }
         if (tensor->compare == COMPARE_PROGRAM && trial->status == STATUS_OK)
             measured = verdict_on_answer(tensor->name, answers[i], trial);
         if (trial->status == STATUS_OK && measured > slack * budget)

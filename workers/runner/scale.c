@@ -2,6 +2,7 @@
 // with itself.
 #include "workers/runner/judge.h"
 #include "workers/runner/problem.h"
+#include "workers/runner/views.h"
 
 // Sentinels, such as -1e30 for a masked score, are large values with a gap below them. They are
 // within `width` of the largest value, and all other values are under `gap` times that.
@@ -66,11 +67,12 @@ static bool check_written(const Scan *scan, const Problem *problem, size_t index
                     name);
     AUTO_FREE char *place =
         extent_describe_index(&plan->shape, scan->tally.first_flaw[FLAW_UNWRITTEN]);
-    return !unwritten ||
-           fail(error, ERROR_INPUT,
-                "the reference left %s%s unwritten; if only some elements are meant to be written, "
-                "give \"%s\" the role \"inout\"",
-                name, place, name);
+    AUTO_FREE char *hint = views_gap_hint(&problem->plan);
+    return !unwritten || fail(error, ERROR_INPUT,
+                              "the reference left %s%s unwritten%s; if only some elements are "
+                              "meant to be written, "
+                              "give \"%s\" the role \"inout\"",
+                              name, place, hint, name);
 }
 
 static bool is_only_result(const Plan *plan, size_t index) {

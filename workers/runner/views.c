@@ -231,6 +231,14 @@ bool views_collect(const Views *views, char **damage, Error *error) {
     return move_tensors(views, MOVE_SCATTER, views->written, error);
 }
 
+char *views_gap_hint(const Plan *plan) {
+    FOR_EACH_BIT(i, with_role(plan->spec, ROLE_INPUT))
+    if (span_bytes(&plan->tensors[i]) > plan->tensors[i].bytes)
+        return string_printf("; or it was computed from a gap in \"%s\", by ignoring its strides",
+                             plan->spec->tensor_names[i]);
+    return string_copy("");
+}
+
 // A device's threads would race for the elements that overlap, and give other inputs each time.
 static bool scatter_in_order(const Views *views, size_t index, Error *error) {
     const TensorPlan *tensor = &views->plan->tensors[index];

@@ -39,5 +39,9 @@ bool views_restore(const Views *views, Error *error);
 // to the words that follow "wrote", which the caller frees.
 bool views_collect(const Views *views, char **damage, Error *error);
 
+// An input's gaps hold the bits that mark an output as unwritten, so that finding has a second
+// cause. Returns the words for it, or "" if no input has gaps. The caller frees them.
+char *views_gap_hint(const Plan *plan);
+
 // Makes dense inputs agree wherever their elements share an address. The later tensor wins.
 bool views_reconcile(Runner *runner, const Plan *plan, const Buffer *tensors, Error *error);
