@@ -58,6 +58,16 @@ use_python() {
     PATH=$folder/bin:$PATH
 }
 
+install_oldest_triton() {
+    python3 -m pip install --quiet --no-cache-dir --no-deps --target "$folder" triton==3.2.0
+}
+
+# For the test of compiling ahead. It needs use_python's pip.
+use_oldest_triton() {
+    provide oldest_triton
+    export TILETUNE_TEST_OLDEST_TRITON=$folder
+}
+
 install_postgres() {
     from_conda_forge postgresql=18
 }

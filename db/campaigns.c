@@ -142,12 +142,13 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
         database,
         "WITH claimed AS ("
         "    INSERT INTO campaigns (name, kernel, package, shapes, strategy, seed, timing,"
-        "                           max_error, key_base)"
-        "    SELECT name, kernel, package, shapes, strategy, seed, timing, max_error, key_base"
+        "                           max_error, key_base, calls)"
+        "    SELECT name, kernel, package, shapes, strategy, seed, timing, max_error, key_base,"
+        "        calls"
         "    FROM json_populate_record(NULL::campaigns, $1)"
         "    ON CONFLICT (name) DO UPDATE SET epoch = campaigns.epoch + 1,"
         "        package = excluded.package, max_error = excluded.max_error,"
-        "        shapes = excluded.shapes,"
+        "        shapes = excluded.shapes, calls = coalesce(excluded.calls, campaigns.calls),"
         "        key_base = coalesce(campaigns.key_base, $1 ->> 'inherited_key_base')"
         "    RETURNING id, epoch, key_base),"
         " recorded AS ("
@@ -159,14 +160,15 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
         "    WHERE campaign_id = (SELECT id FROM claimed) AND targets.shape::jsonb = given.shape"
         "      AND spec_max_error IS DISTINCT FROM budget)"
         " SELECT to_json(claimed) FROM claimed",
-        json_pack("{ss ss sO ss sI ss so so so ss? ss?}", "name", campaign->name, "kernel",
+        json_pack("{ss ss sO ss sI ss so so so ss? ss? sO*}", "name", campaign->name, "kernel",
                   campaign->package->spec->name, "shapes", campaign->shapes, "strategy",
                   campaign->strategy, "seed", (json_int_t)campaign->seed, "timing",
                   timing_mode_name(campaign->timing), "max_error",
                   json_number_or_null(campaign->max_error), "budgets", budgets, "package",
                   packages_column(campaign->package), "key_base",
                   *key_base.hex ? key_base.hex : NULL, "inherited_key_base",
-                  *campaign->key_base.hex ? campaign->key_base.hex : NULL),
+                  *campaign->key_base.hex ? campaign->key_base.hex : NULL, "calls",
+                  campaign->calls),
         packages_recording(campaign->package), error);
     campaign->id = json_integer_at(json_array_get(rows, 0), "id");
     *epoch = json_integer_at(json_array_get(rows, 0), "epoch");

@@ -10,6 +10,7 @@
     "        sustained_ms, error, message," more_columns                                           \
     "        json_build_object('registers', details -> 'registers', 'worker', worker,"             \
     "            'footprint_bytes', details -> 'footprint_bytes',"                                 \
+    "            'shortlisted', details -> 'shortlisted',"                                         \
     "            'spill_bytes', details -> 'spill_bytes', 'measured_at', created_at) AS details"   \
     "    FROM (SELECT * FROM results WHERE target_id = target AND config_key = key OFFSET 0)"      \
     "        AS whole) AS brief"
@@ -43,6 +44,10 @@ json_t *trials_leading(Database *database, json_t *targets, Error *error) {
         "    WHERE finalist AND error <= max_error"
         "    ORDER BY final_round DESC, final_cost FETCH FIRST 1 ROW WITH TIES"
         " ) UNION ALL"
+        "    SELECT brief.* FROM ("
+        "        SELECT DISTINCT config_key AS key FROM measurements"
+        "        WHERE target_id = target AND stage = 'final' AND details ? 'shortlisted'"
+        "        OFFSET 0) AS incumbents," ROW_WITH_COST " UNION ALL"
         "    SELECT brief.* FROM json_array_elements_text(keys) AS named (key)," ROW_WITH_COST
         " ) AS leading_row ORDER BY id",
         json_incref(targets), error);

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "core/plan/accuracy.h"
+#include "core/space/shortlist.h"
 #include "core/space/space.h"
+#include "core/spec/shape_use.h"
 
 bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *package,
                         Error *error) {
@@ -14,6 +16,8 @@ bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *pa
                            .strategy = string_copy(json_text_at(json, "strategy")),
                            .seed = json_integer_at(json, "seed"),
                            .max_error = json_number_at(json, "max_error")};
+    if (json_is_object(json_object_get(json, "calls")))
+        campaign->calls = json_incref(json_object_get(json, "calls"));
     string_copy_into(campaign->key_base.hex, sizeof campaign->key_base.hex,
                      json_text_at(json, "key_base"));
     return (campaign->package &&
@@ -40,6 +44,7 @@ void campaign_free(Campaign *campaign) {
     free(campaign->name);
     package_free(campaign->package);
     json_decref(campaign->shapes);
+    json_decref(campaign->calls);
     free(campaign->strategy);
     *campaign = (Campaign){0};
 }
@@ -75,13 +80,24 @@ double campaign_budget(const Campaign *campaign, const json_t *shape) {
     return error_budget(campaign->package->spec, shape, campaign->max_error);
 }
 
+double campaign_calls(const Campaign *campaign, const json_t *shape) {
+    double calls = campaign->calls ? json_number_at(campaign->calls, hash_json(shape).hex) : NAN;
+    return isnan(calls) ? shape_calls(campaign->package->spec, shape) : calls;
+}
+
+void campaign_set_calls(Campaign *campaign, const json_t *shape, double calls) {
+    if (!campaign->calls)
+        campaign->calls = json_object();
+    json_object_set_new(campaign->calls, hash_json(shape).hex, json_real(calls));
+}
+
 const char *campaign_timing_name(const Campaign *campaign) {
     return campaign->package->spec->traits->runs_kernels ? timing_mode_name(campaign->timing)
                                                          : "recorded";
 }
 
 const char *campaign_checked_against(const Campaign *campaign) {
-    return spec_trusts_default(campaign->package->spec) ? "default" : NULL;
+    return spec_checked_against(campaign->package->spec);
 }
 
 char *target_describe(const Target *target) {
@@ -106,6 +122,14 @@ json_t *target_default_config(const Target *target, const Spec *spec) {
 const Row *target_default_row(const Target *target, const Spec *spec) {
     json_auto_t *standard = target_default_config(target, spec);
     return target_find_row(target, standard);
+}
+
+size_t target_untried_count(const Target *target, const Spec *spec) {
+    json_auto_t *shortlist = shortlist_for(spec, target->shape, &target->device);
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(shortlist); i++)
+        count += !target_find_row(target, json_array_get(shortlist, i));
+    return count;
 }
 
 static double target_count(const Target *target, const Spec *spec, const Formula *formula) {

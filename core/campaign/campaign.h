@@ -16,6 +16,7 @@ typedef struct {
     double max_error; // NaN: the spec's own for each shape
     Metric objective; // what it minimises. It is not stored yet, since users can only choose time
     Digest key_base;  // for campaign_key_base; empty unless it is stored with one
+    json_t *calls;    // by the digests of its shapes, if they are not the spec's; or NULL
 } Campaign;
 
 // What is known of one configuration.
@@ -60,9 +61,12 @@ void target_free(Target *target);
 void results_free(Results *results);
 
 double campaign_budget(const Campaign *campaign, const json_t *shape);
+// How often the program calls the kernel on this shape.
+double campaign_calls(const Campaign *campaign, const json_t *shape);
+void campaign_set_calls(Campaign *campaign, const json_t *shape, double calls);
 // For showing. A recording does not say how it was timed.
 const char *campaign_timing_name(const Campaign *campaign);
-// "default" if that configuration stands in for a reference, and otherwise NULL.
+// "default" or "shortlist" if that stands in for a reference, and otherwise NULL.
 const char *campaign_checked_against(const Campaign *campaign);
 
 // "n=4099 on NVIDIA H100". The caller frees it.
@@ -71,6 +75,8 @@ json_t *target_default_config(const Target *target, const Spec *spec); // NULL i
 // These give NULL if the configuration was not measured.
 const Row *target_find_row(const Target *target, const json_t *config);
 const Row *target_default_row(const Target *target, const Spec *spec);
+// How many of the shortlist that is valid here have no row.
+size_t target_untried_count(const Target *target, const Spec *spec);
 // The operations of one run, and the least bytes that it moves. NaN if the spec does not say.
 double target_flops(const Target *target, const Spec *spec);
 double target_bytes(const Target *target, const Spec *spec);

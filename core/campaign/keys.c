@@ -29,7 +29,8 @@ static json_t *parameters_without_values(const Spec *spec) {
 json_t *package_fixed_spec(const Package *package) {
     json_t *fixed = package_pinned_spec(package);
     if (package->spec->traits->runs_kernels) {
-        json_object_set_new(fixed, "shapes", shape_keys(package->spec));
+        if (!package->spec->tuning_key.tree) // or else they are each other's check shapes
+            json_object_set_new(fixed, "shapes", shape_keys(package->spec));
         json_object_set_new(fixed, "parameters", parameters_without_values(package->spec));
     }
     return fixed;
@@ -38,7 +39,7 @@ json_t *package_fixed_spec(const Package *package) {
 Digest package_measurement_digest(const Package *package) {
     const Spec *spec = package->spec;
     json_t *fixed = package_fixed_spec(package);
-    if (!spec->checks_against_default)
+    if (!spec->checks_against_default && !spec->shortlist_count) // it completes the shortlist
         json_object_del(fixed, "default");
     // A campaign may change these two, but they decide the ragged shapes and a trial's details.
     json_auto_t *parts = json_pack(

@@ -1,12 +1,15 @@
 #include "core/campaign/ranking.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/plan/accuracy.h"
 #include "core/plan/footprint.h"
 
 // Values this close are a tie however narrow their intervals, since such a lead does not repeat.
 static const double RESOLUTION = 0.005;
+// A lead over the incumbent is the largest of many, so it must be larger.
+static const double LEAST_GAIN = 0.01;
 // No tie is wider than this, however wide the intervals are.
 static const double CLOSE = 0.04;
 
@@ -29,6 +32,20 @@ static bool tie_in(Metric metric, const Trial *best, const Trial *other) {
 
 bool trials_tie(const Trial *best, const Trial *other) {
     return tie_in(METRIC_TIME, best, other);
+}
+
+bool is_clear_gain(MetricValue lead, MetricValue standing) {
+    return lead.value * (1 + LEAST_GAIN) < standing.value && !(standing.low <= lead.high);
+}
+
+bool row_is_listed_but_wrong(const Row *row, double max_error) {
+    return row->trial.shortlisted && !row_meets(row, max_error) &&
+           (row->trial.status == STATUS_WRONG || status_is_sound(row->trial.status));
+}
+
+char *row_describe_wrong(const Row *row) {
+    return row->trial.status == STATUS_WRONG ? trial_headline(&row->trial)
+                                             : string_printf("its error is %.2g", row->trial.error);
 }
 
 double row_cost(const Target *target, const Row *row) {
@@ -65,6 +82,22 @@ RowList ranking_order(const Target *target, bool prefer_finalists) {
     return list;
 }
 
+static void favour_incumbent(const Target *target, RowList list) {
+    size_t place = 0;
+    while (place < list.count && !list.items[place]->trial.shortlisted)
+        place++;
+    if (place == list.count)
+        return;
+    const Row *incumbent = list.items[place];
+    const Trial *lead = &list.items[0]->trial, *standing = &incumbent->trial;
+    Metric metric = target->objective;
+    if (is_clear_gain(lead->metrics[metric], standing->metrics[metric]) &&
+        !tie_in(metric, lead, standing))
+        return;
+    memmove(list.items + 1, list.items, place * sizeof(Row *));
+    list.items[0] = incumbent;
+}
+
 static RowList contenders(const Target *target, double max_error, bool prefer_finalists) {
     bool only_finalists = false;
     for (size_t i = 0; prefer_finalists && i < target->row_count; i++)
@@ -74,7 +107,21 @@ static RowList contenders(const Target *target, double max_error, bool prefer_fi
         if (row_meets(&target->rows[i], max_error) && (target->rows[i].finalist || !only_finalists))
             list.items[list.count++] = &target->rows[i];
     qsort_r(list.items, list.count, sizeof(Row *), by_cost, &(Order){.target = target});
+    favour_incumbent(target, list);
     return list;
+}
+
+const Row *ranking_incumbent(const Target *target, double max_error) {
+    const Row *best = NULL;
+    for (size_t i = 0; i < target->row_count; i++) {
+        const Row *row = &target->rows[i];
+        if (row->trial.shortlisted && row_meets(row, max_error) &&
+            (!best || (row->finalist != best->finalist
+                           ? row->finalist
+                           : by_cost(&row, &best, &(Order){.target = target}) < 0)))
+            best = row;
+    }
+    return best;
 }
 
 const Row *ranking_winner(const Target *target, double max_error) {

@@ -16,7 +16,16 @@ bool rows_are_same_program(const Row *a, const Row *b);
 // Whether `other` is close behind, and the measurements cannot show it to be slower.
 bool trials_tie(const Trial *best, const Trial *other);
 
-// The row of least cost within the budget, or NULL. It may be unchecked, so this is for choosing
+// Whether `lead` is less than `standing` by more than the noise of either.
+bool is_clear_gain(MetricValue lead, MetricValue standing);
+// Whether the shortlist has it, and it ran, but its results were wrong or over the budget.
+bool row_is_listed_but_wrong(const Row *row, double max_error);
+char *row_describe_wrong(const Row *row); // of such a row. The caller frees it
+
+// The best row of the shortlist within the budget, or NULL.
+const Row *ranking_incumbent(const Target *target, double max_error);
+// The row of least cost within the budget, or NULL. The incumbent counts as that unless it is
+// clearly beaten. The row may be unchecked, so this is for choosing
 // what to measure or keep. To report a winner, ask export/table/winner.h.
 const Row *ranking_winner(const Target *target, double max_error);
 // The winner, then each costlier row whose error is clearly less than that of the one before.

@@ -193,7 +193,7 @@ json_t *package_pinned_spec(const Package *package) {
         json_object_set_new(pinned, "constraints",
                             without_reasons(json_object_get(pinned, "constraints")));
     for (const char *const *key = NAMES("max_error", "description", "exact_keys", "bytes",
-                                        "previews", "$schema", "backward");
+                                        "previews", "$schema", "backward", "calls");
          *key; key++)
         json_object_del(pinned, *key);
     return pinned;

@@ -5,7 +5,8 @@
 #include "core/base/json.h"
 #include "core/plan/accuracy.h"
 #include "core/plan/overlap.h"
-#include "core/space/space.h"
+#include "core/space/shortlist.h"
+#include "core/spec/shape_use.h"
 
 // A smaller value is more often a flag or a count than a size, so it is left alone.
 enum { SMALLEST_SIZE = 4, SMALL_SIZE = 5 };
@@ -28,6 +29,10 @@ static bool admits(const Space *space, const json_t *config) {
 
 static bool is_valid(const Project *project, const json_t *config, const json_t *shape) {
     Space space = space_make(project->spec, shape, &project->device);
+    if (project->spec->shortlist_votes) {
+        json_auto_t *voters = shortlist_for(project->spec, shape, &project->device);
+        return admits(&space, config) && json_array_size(voters);
+    }
     json_auto_t *standard =
         project->spec->checks_against_default ? space_default(&space, project->variant) : NULL;
     return admits(&space, config) && (!standard || admits(&space, standard));
@@ -77,6 +82,10 @@ json_t *project_check_shapes(const Project *project, const json_t *config, const
         if (is_valid(project, config, whole))
             json_array_append(shapes, whole);
     }
+    json_auto_t *sharers = shapes_sharing_key(spec, shape);
+    for (size_t i = 0; i < json_array_size(sharers); i++)
+        if (is_valid(project, config, json_array_get(sharers, i)))
+            json_array_append(shapes, json_array_get(sharers, i));
     // An approximate configuration never serves other shapes, so it needs no ragged ones.
     if (!check_shapes_are_made_up(spec) ||
         config_is_approximate(spec, config, shape, &project->device))

@@ -4,10 +4,11 @@
 #include "core/plan/recipe.h"
 #include "core/trial/trial.h"
 
-// Whether tiletune makes up ragged shapes, because the spec lists no check shapes. A configuration
-// that fails a ragged shape can still win, but serves only the shape that it was tuned on.
+// Whether tiletune makes up ragged shapes, because the spec has no check shapes or tuning key. A
+// configuration that fails a ragged shape can still win, but serves only the shape that it was
+// tuned on.
 static inline bool check_shapes_are_made_up(const Spec *spec) {
-    return !json_array_size(spec->check_shapes);
+    return !json_array_size(spec->check_shapes) && !spec->tuning_key.tree;
 }
 
 // The shapes have all their keys. The configuration and the reference are valid on each.

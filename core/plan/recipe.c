@@ -3,7 +3,7 @@
 #include "core/base/json.h"
 #include "core/base/version.h"
 #include "core/package/overrides.h"
-#include "core/space/space.h"
+#include "core/space/shortlist.h"
 #include "core/spec/toolchain.h"
 
 bool project_open(Project *project, const Package *package, const Device *device, Error *error) {
@@ -15,7 +15,7 @@ bool project_open(Project *project, const Package *package, const Device *device
                          variant,
                          *device,
                          package_identifiers(package),
-                         package_sources_digest(package)};
+                         .sources = package_sources_digest(package)};
     return true;
 }
 
@@ -27,7 +27,18 @@ bool project_move(Project *project, const Package *package, const Device *device
     return project->variant;
 }
 
+void project_set_reference(Project *project, const json_t *shape, json_t *config) {
+    if (!project->references)
+        project->references = json_object();
+    json_object_set(project->references, hash_json(shape).hex, config);
+}
+
+const json_t *project_reference(const Project *project, const json_t *shape) {
+    return project->references ? json_object_get(project->references, hash_json(shape).hex) : NULL;
+}
+
 void project_close(Project *project) {
+    json_decref(project->references);
     json_decref(project->identifiers);
     *project = (Project){0};
 }
@@ -165,13 +176,14 @@ static json_t *list_functions(const Plan *plan) {
 // are only imported.
 static void describe_python(const Project *project, ProgramKind kind, const json_t *config,
                             Recipe *recipe) {
-    json_object_update_new(recipe->json, json_pack("{ss so}", "arrays", project->spec->arrays,
-                                                   "functions", list_functions(&recipe->plan)));
+    const Device *device = &project->device;
+    json_object_update_new(
+        recipe->json, json_pack("{ss so ss si sI}", "arrays", project->spec->arrays, "functions",
+                                list_functions(&recipe->plan), "device", device->name, "sm_count",
+                                device->sm_count, "max_shared", (json_int_t)device->max_shared));
     if (kind == PROGRAM_KERNEL)
-        json_object_update_new(recipe->json, json_pack("{sO so si sI}", "config", config, "plan",
-                                                       plan_to_json(&recipe->plan), "sm_count",
-                                                       project->device.sm_count, "max_shared",
-                                                       (json_int_t)project->device.max_shared));
+        json_object_update_new(recipe->json, json_pack("{sO so}", "config", config, "plan",
+                                                       plan_to_json(&recipe->plan)));
 }
 
 static void describe_host_code(const Project *project, ProgramKind kind, const json_t *config,
@@ -200,13 +212,24 @@ static json_t *valid_default(const Project *project, const json_t *shape, Error 
     return NULL;
 }
 
+// Until the shortlist has voted, its first configuration stands in.
+static json_t *voted_reference(const Project *project, const json_t *shape, Error *error) {
+    if (project_reference(project, shape))
+        return json_incref((json_t *)project_reference(project, shape));
+    json_auto_t *shortlist = shortlist_for(project->spec, shape, &project->device);
+    if (!json_array_size(shortlist))
+        error_set(error, ERROR_INPUT, "the shortlist is the reference, but none of it is valid");
+    return json_incref(json_array_get(shortlist, 0));
+}
+
 bool recipe_make(Recipe *recipe, const Project *project, ProgramKind kind, const json_t *config,
                  const json_t *shape, int64_t seed, Error *error) {
     const Spec *spec = project->spec;
     const Device *device = &project->device;
     recipe->json = recipe->config = recipe->shape = NULL;
     if (kind == PROGRAM_REFERENCE && spec->checks_against_default) {
-        json_auto_t *standard = valid_default(project, shape, error);
+        json_auto_t *standard =
+            (spec->shortlist_votes ? voted_reference : valid_default)(project, shape, error);
         return standard &&
                recipe_make(recipe, project, PROGRAM_KERNEL, standard, shape, seed, error);
     }

@@ -18,11 +18,14 @@ typedef struct {
     Device device;
     json_t *identifiers;
     Digest sources;
+    json_t *references; // by a shape's digest: the configuration that the shortlist chose; or NULL
 } Project;
 
 bool project_open(Project *project, const Package *package, const Device *device, Error *error);
 // Moves a project, open or zeroed, to another device without reading the sources again.
 bool project_move(Project *project, const Package *package, const Device *device, Error *error);
+void project_set_reference(Project *project, const json_t *shape, json_t *config);
+const json_t *project_reference(const Project *project, const json_t *shape); // or NULL
 void project_close(Project *project); // harmless on a zeroed one
 
 // Enough to make a recipe again from its project.

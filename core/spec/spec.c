@@ -26,6 +26,7 @@ void spec_free(Spec *spec) {
         json_decref(spec->variants[i].default_config);
     json_decref(spec->shapes);
     json_decref(spec->check_shapes);
+    json_decref(spec->tuning_keys);
     json_decref(spec->document);
     json_decref(spec->advice.notes);
     arena_free(&spec->arena);
@@ -87,4 +88,8 @@ bool spec_trusts_default(const Spec *spec) {
         if (tensor_is_result(&spec->tensors[i]) && !spec->tensors[i].expected)
             return true;
     return false;
+}
+
+const char *spec_checked_against(const Spec *spec) {
+    return !spec_trusts_default(spec) ? NULL : spec->shortlist_votes ? "shortlist" : "default";
 }

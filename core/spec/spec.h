@@ -18,6 +18,7 @@ enum {
     MOST_TEMPLATE_ARGUMENTS = 32,
     LARGEST_SETUP_OUTPUT = 64 << 10, // bytes
     TENSOR_MAP_BYTES = 128,
+    MOST_SHORTLISTED = 4096,
     MOST_PREVIEWS = 4,
     MOST_PREVIEW_NAMES = 16,
 };
@@ -227,6 +228,12 @@ typedef struct {
     json_t *default_config; // NULL only in a recording that names none
 } Variant;
 
+// One of the configurations that the kernel's author lists.
+typedef struct {
+    uint64_t point; // as in core/space/combinations.h
+    Formula when;   // if present and false, it is not on the list for that shape or device
+} Shortlisted;
+
 // A reference that computes only some rows of one output reads their numbers from a tensor.
 typedef struct {
     size_t rows; // 0: the reference is complete
@@ -282,6 +289,11 @@ typedef struct {
     json_t *check_shapes; // each holds only the keys that it changes
     uint32_t exact_keys;  // bit i: the spec lists shape key i among them
 
+    Shortlisted *shortlist;
+    size_t shortlist_count;
+    Formula calls, tuning_key; // see core/spec/shape_use.h
+    json_t *tuning_keys;       // of `shapes`, if it has that formula
+
     Variant *variants; // at least one; the first that fits a device applies
     size_t variant_count;
     const char **include_dirs;
@@ -296,6 +308,7 @@ typedef struct {
     Program programs[PROGRAM_COUNT];
     // The reference is the kernel in its default configuration, and has no launches of its own.
     bool checks_against_default;
+    bool shortlist_votes; // and then the shortlist chooses that configuration, for each shape
     uint64_t template_parameters; // bit i: parameter i is a template's argument, and so no macro
     bool kernel_tuner_macros;
     Sampling sampling;
@@ -322,6 +335,8 @@ const Variant *spec_variant(const Spec *spec, const Device *device, Error *error
 bool spec_key_is_exact(const Spec *spec, size_t key);
 // Whether some result has only the default configuration to say what is right.
 bool spec_trusts_default(const Spec *spec);
+// "default" or "shortlist" if it does, and otherwise NULL.
+const char *spec_checked_against(const Spec *spec);
 // The position of a value among a parameter's, or -1.
 ptrdiff_t parameter_find(const Parameter *parameter, Value value);
 ptrdiff_t parameter_find_json(const Parameter *parameter, const json_t *json);

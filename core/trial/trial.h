@@ -59,6 +59,7 @@ typedef struct {
     bool cached;      // its build came from the cache
     bool killed;      // it failed from an outside cause, so a resumed campaign tries it again
     bool approximate; // by the spec's formula
+    bool shortlisted; // the spec's shortlist has it for this shape
 
     bool device_was_shared; // another process used it meanwhile; sent, but not stored
     JobCost cost;           // of its whole job; sent, but not stored

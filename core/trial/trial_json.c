@@ -19,7 +19,7 @@ static const Field numbers[] = {FIELD(ms),        FIELD(ms_low),       FIELD(ms_
                                 FIELD(brief_ms),  FIELD(sustained_ms), FIELD(error),
                                 FIELD(row_error), FIELD(element_error)};
 static const Field texts[] = {FIELD(program), FIELD(same_as), FIELD(own_shape_only)};
-static const Field flags[] = {FIELD(cached), FIELD(killed), FIELD(approximate)};
+static const Field flags[] = {FIELD(cached), FIELD(killed), FIELD(approximate), FIELD(shortlisted)};
 static const Field costs[] = {
     FIELD(cost.whole), FIELD(cost.on_device),    FIELD(cost.references),  FIELD(cost.verification),
     FIELD(cost.start), FIELD(cost.check_shapes), FIELD(cost.check_builds)};

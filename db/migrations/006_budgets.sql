@@ -3,6 +3,8 @@ ALTER TABLE campaigns
     ALTER COLUMN max_error DROP NOT NULL,
     -- What its targets' keys begin with. NULL: the digest of its package, which has not grown.
     ADD COLUMN key_base text,
+    -- How often a model calls each shape: the shape's digest -> calls. NULL: as the spec says.
+    ADD COLUMN calls jsonb,
     ADD COLUMN has_user_inputs boolean GENERATED ALWAYS AS (package -> 'inputs' IS NOT NULL) STORED;
 
 -- The spec's budget for this shape, where the spec's depends on the shape.

@@ -39,8 +39,11 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
 }
 
 void write_reference_note(const Results *results, Text *text) {
-    static const char note[] = "Note: checked against the default configuration, not a reference; "
-                               "a fault that it shares goes unseen.\n";
+    const char *note = results->campaign.package->spec->shortlist_votes
+                           ? "Note: checked against the rest of the shortlist, not a reference; a "
+                             "fault that most of it shares goes unseen.\n"
+                           : "Note: checked against the default configuration, not a reference; a "
+                             "fault that it shares goes unseen.\n";
     if (campaign_checked_against(&results->campaign) && text->length && !strstr(text->bytes, note))
         text_add(text, note);
 }

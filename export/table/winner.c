@@ -19,7 +19,7 @@ Winner winner_find(const Target *target, const json_t *default_config, double ma
     const Row *row =
         exported ? target_find_row(target, exported->config) : ranking_winner(target, max_error);
     return (Winner){row, target_find_row(target, default_config), row && !exported,
-                    target->objective};
+                    target->objective, ranking_incumbent(target, max_error)};
 }
 
 const Row *winner_in_campaign(const Campaign *campaign, const Target *target) {
@@ -27,8 +27,8 @@ const Row *winner_in_campaign(const Campaign *campaign, const Target *target) {
 }
 
 double winner_gain(const Winner *winner) {
-    return winner->row && winner->default_row
-               ? trial_metric(&winner->default_row->trial, winner->objective) /
-                     trial_metric(&winner->row->trial, winner->objective)
-               : NAN;
+    const Row *before = winner->incumbent ? winner->incumbent : winner->default_row;
+    return winner->row && before ? trial_metric(&before->trial, winner->objective) /
+                                       trial_metric(&winner->row->trial, winner->objective)
+                                 : NAN;
 }

@@ -13,6 +13,7 @@ typedef struct {
     const Row *default_row; // NULL if the default was not measured
     bool is_provisional;    // the row has not been checked yet, so an export would not take it
     Metric objective;
+    const Row *incumbent; // the best of the shortlist; NULL if none of it meets the budget
 } Winner;
 
 // The best checked row within the budget, or else the best unchecked one. The target needs only
@@ -20,5 +21,5 @@ typedef struct {
 Winner winner_find(const Target *target, const json_t *default_config, double max_error);
 // The row that wins under the campaign's own budget, or NULL.
 const Row *winner_in_campaign(const Campaign *campaign, const Target *target);
-// The default's cost divided by the winner's. NaN if either is missing.
+// The incumbent's cost, or else the default's, divided by the winner's. NaN if either is missing.
 double winner_gain(const Winner *winner);

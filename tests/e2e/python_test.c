@@ -70,7 +70,7 @@ TEST(the_children_live_through_a_campaign_and_no_longer) {
     succeed("tune", variant_of(fixture, "{`parameters`: {`X`: `list(range(30))`}}"), "--name",
             "many", "--strategy=exhaustive", "--jobs=2");
     assert_int_equal(json_array_size(results_of("many")), 30);
-    assert_int_equal(occurrences(read_file(log), "by tiletune_compiler.py"), 2);
+    assert_int_equal(occurrences(read_file(log), "by tiletune_compiler.py"), 1); // then copied
     // One runner does the whole search. Each finalist's checks and each final round get a new one.
     assert_in_range(occurrences(read_file(log), "by tiletune_runner.py"), 3, 15);
     assert_int_equal(*processes_with("-Bu"), 0);
@@ -186,20 +186,6 @@ TEST(the_triton_example_is_right_in_tritons_interpreter) {
     assert_true(json_number_at(winner, "error") > 0 && json_number_at(winner, "error") < 1e-3);
 }
 
-TEST(a_triton_kernel_compiles_with_no_gpu_and_another_process_finds_it) {
-    need_python("torch, triton");
-    const char *kernel = "examples/triton_matmul", *binary = sandbox("matmul.bin");
-    Run compiled = succeed("compile", kernel, "--arch=sm_90a", "--shape=m=256,n=512,k=99",
-                           "--config=num_stages=4", "--json", "-o", binary);
-    expect_text(json_text_at(output_json(compiled), "compiler"), ", triton ");
-    expect_text(read_file(binary), "matmul_kernel.cubin");
-    set_variable("PYTHONPATH", "workers/toolchains/python");
-    set_variable("TRITON_CACHE_DIR", sandbox("empty-cache"));
-    Run run = run_program("python3", "-B", "tests/fixtures/python/launch_shipped.py", kernel,
-                          binary, compiled.out);
-    assert_string_equal(expect_status(run, 0).out, "found\n");
-}
-
 TEST(tritons_errors_are_compile_errors_but_needing_the_gpu_is_not) {
     need_python("torch, triton");
     const char *kernel =
@@ -278,5 +264,4 @@ RUN_TESTS(T(results_may_be_returned), T(the_installed_modules_that_are_used_are_
           T(faults_of_the_spec_and_the_machine_are_named),
           T(imported_modules_and_listed_files_travel_and_are_pinned), T(pytorch_gets_every_type),
           T(the_triton_example_is_right_in_tritons_interpreter),
-          T(a_triton_kernel_compiles_with_no_gpu_and_another_process_finds_it),
           T(tritons_errors_are_compile_errors_but_needing_the_gpu_is_not))

@@ -66,7 +66,12 @@ RowList finalists_choose(const Target *target, const Spec *spec, FinalistRules r
     RowList frontier = ranking_whole_frontier(target, false);
     admit(&finalists, few.count ? few.items[0] : NULL);
     admit_unless_outclassed(&finalists, target, ranking_winner(target, max_error), max_error);
+    admit(&finalists, ranking_incumbent(target, max_error));
     *fewest = finalists.count;
+    for (size_t i = 0; i < json_array_size(rules.shared); i++)
+        admit_unless_outclassed(&finalists, target,
+                                target_find_row(target, json_array_get(rules.shared, i)),
+                                max_error);
     admit_unless_outclassed(&finalists, target, target_default_row(target, spec), max_error);
     RowList rest[] = {rules.frontier_first ? frontier : few, rules.frontier_first ? few : frontier};
     for (size_t i = 0; i < COUNT_OF(rest); i++) {

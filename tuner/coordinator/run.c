@@ -208,11 +208,15 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
         if (!timekeeper_admit(&device_run->timekeeper, lease.tuner))
             continue;
         shape_queue_suggest(&device_run->shapes, lease.tuner);
+        target_tuner_meet_sharers(lease.tuner, device_run->tuners, device_run->tuner_count);
+        bool was_searching = lease.tuner->searching;
         Error error;
         if (!next_job_of(device_run->run, lease.tuner, &lease.job, &error))
             run_fail(device_run->run, &error);
         if (lease.job.configs)
             return lease;
+        if (was_searching && !lease.tuner->searching && lease.tuner->key.value)
+            return device_run_next_lease(device_run, suspects_too); // others may have waited for it
         neediest_waits |= shares_effort(device_run) && lease.tuner->searching;
     }
     device_run->wants_shape = can_open_shape(device_run);

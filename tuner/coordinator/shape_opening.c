@@ -39,7 +39,8 @@ static void share_out_time(DeviceRun *device_run, TargetTuner *tuner) {
     tuner->shape_budget = &shapes->budget;
     if (!device_run->budget.frontier)
         tuner->time.most_finals_seconds =
-            FINALS_SHARE * shape_budget_even_seconds(&shapes->budget, &tuner->effort);
+            fmin(tuner->time.most_finals_seconds,
+                 FINALS_SHARE * shape_budget_even_seconds(&shapes->budget, &tuner->effort));
 }
 
 static bool open_shape(DeviceRun *device_run, TargetTuner *tuner, size_t index, Error *error) {

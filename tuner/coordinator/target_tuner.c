@@ -7,6 +7,8 @@
 #include "core/plan/accuracy.h"
 #include "core/plan/footprint.h"
 #include "core/space/count.h"
+#include "core/space/shortlist.h"
+#include "core/spec/shape_use.h"
 #include "tuner/coordinator/finalists.h"
 
 enum {
@@ -18,6 +20,7 @@ enum {
     FEWEST_WAVES = 6,
     NARROWEST_WAVE = 4,
     MOST_ROUNDS = 3,
+    MOST_SHARED_LEADERS = 8,
     AMPLE_TIME = 20, // as a multiple of what the finals should take
 };
 
@@ -55,6 +58,12 @@ static void note_contender(TargetTuner *tuner, const Trial *trial, bool is_check
     time->fewest = time->has_winner && time->contender_count > 1 ? 2 : 1;
 }
 
+static void note_tried(TargetTuner *tuner, const json_t *config) {
+    ptrdiff_t place = json_array_find(tuner->untried, config);
+    if (place >= 0)
+        json_array_remove(tuner->untried, (size_t)place);
+}
+
 static void observe(TargetTuner *tuner, json_t *config, const Trial *trial, bool is_checked) {
     bool sound = status_is_sound(trial->status);
     search_observe(tuner->search, space_point(tuner->space.spec, config), outcome_of(tuner, trial));
@@ -67,12 +76,31 @@ static void observe(TargetTuner *tuner, json_t *config, const Trial *trial, bool
     if (!trial->cached)
         tuner->compile_ms += fmax(0, trial_metric(trial, METRIC_COMPILE_TIME));
     double cost = trial_metric(trial, tuner->target.objective);
+    note_tried(tuner, config);
+    if (sound && trial->error <= tuner->max_error && trial->shortlisted &&
+        (!tuner->key.best_listed || cost < tuner->key.best_listed_cost)) {
+        tuner->key.best_listed_cost = cost;
+        json_decref(tuner->key.best_listed);
+        tuner->key.best_listed = json_incref(config);
+    }
     if (sound && trial->error <= tuner->max_error && cost < tuner->best_cost) {
         tuner->best_cost = cost;
         tuner->best_ms = trial->ms;
         json_decref(tuner->best_config);
         tuner->best_config = json_incref(config);
     }
+}
+
+static bool is_shortlisted(const TargetTuner *tuner, const json_t *config) {
+    return tuner->shortlist.items && json_set_find(&tuner->shortlist, config) >= 0;
+}
+
+// No budget of trials cuts the shortlist short.
+static uint64_t trials_allowed(const TargetTuner *tuner) {
+    uint64_t asked = (uint64_t)tuner->budget->trials;
+    uint64_t least = json_array_size(tuner->shortlist.items) +
+                     (tuner->default_config && !is_shortlisted(tuner, tuner->default_config));
+    return asked && asked < least ? least : asked;
 }
 
 static bool start_search(TargetTuner *tuner, const Variant *variant, uint64_t compiled,
@@ -96,17 +124,23 @@ static bool start_search(TargetTuner *tuner, const Variant *variant, uint64_t co
         space_test(&tuner->space, space_point(tuner->space.spec, standard), &broken, &ignored) &&
         !broken)
         tuner->default_config = json_incref(standard);
+    tuner->untried = shortlist_for(tuner->space.spec, tuner->target.shape, &tuner->target.device);
+    for (size_t i = 0; i < json_array_size(tuner->untried); i++)
+        json_set_add(&tuner->shortlist, json_incref(json_array_get(tuner->untried, i)));
     SearchSettings settings = {.strategy = campaign->strategy,
                                .seed = (uint64_t)campaign->seed,
                                .first = space_point(tuner->space.spec, standard),
                                .size = size.exact ? size.count : 0,
-                               .trials = (uint64_t)budget->trials,
+                               .trials = trials_allowed(tuner),
                                .may_stop = budget->patience || isfinite(budget->deadline),
                                .max_error = tuner->max_error,
                                .frontier = budget->frontier,
                                .compiled = compiled,
                                .is_brief = is_brief};
     tuner->search = search_new(&tuner->space, settings);
+    for (size_t i = 0; i < json_array_size(tuner->untried); i++)
+        search_suggest(tuner->search,
+                       space_point(tuner->space.spec, json_array_get(tuner->untried, i)));
     bool cut_short = settings.trials && (!settings.size || settings.trials < settings.size);
     tuner->goal = tuner->search_goal = cut_short ? settings.trials : settings.size;
     return true;
@@ -179,7 +213,10 @@ bool target_tuner_open(TargetTuner *tuner, Database *database, const TargetSetup
         .best_cost = INFINITY,
         .best_ms = NAN,
         .postponed = json_array(),
-        .time = {.finals_seconds = INFINITY, .most_finals_seconds = INFINITY},
+        .time = {.finals_seconds = INFINITY,
+                 .most_finals_seconds =
+                     setup->budget->finals_seconds > 0 ? setup->budget->finals_seconds : INFINITY},
+        .key.value = shape_tuning_key(spec, shape),
         .required = json_incref(setup->required)};
     const Variant *variant = spec_variant(spec, setup->device, error);
     if (!variant || !start_search(tuner, variant, setup->compiled, error) ||
@@ -196,6 +233,11 @@ void target_tuner_close(TargetTuner *tuner) {
     search_free(tuner->search);
     culprits_free(tuner->culprits);
     json_decref(tuner->default_config);
+    json_set_free(&tuner->shortlist);
+    json_decref(tuner->untried);
+    json_decref(tuner->key.value);
+    json_decref(tuner->key.best_listed);
+    json_decref(tuner->key.leaders);
     json_decref(tuner->best_config);
     json_decref(tuner->postponed);
     json_decref(tuner->required);
@@ -227,6 +269,25 @@ void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const J
         search_note_compiled(tuner->search, point);
 }
 
+void target_tuner_meet_sharers(TargetTuner *tuner, TargetTuner *const *open, size_t count) {
+    SharedKey *key = &tuner->key;
+    if (!key->value || key->is_planned)
+        return;
+    json_decref(key->leaders);
+    key->leaders = json_array();
+    key->awaits_others = false;
+    for (size_t i = 0; i < count; i++) {
+        const TargetTuner *other = open[i];
+        if (other == tuner || !json_equal(other->key.value, key->value))
+            continue;
+        key->awaits_others |= other->searching || (other->in_flight && !other->key.is_planned);
+        json_t *leaders[] = {other->best_config, other->key.best_listed};
+        for (size_t j = 0; j < COUNT_OF(leaders); j++)
+            if (leaders[j] && json_array_size(key->leaders) < MOST_SHARED_LEADERS)
+                json_array_intern(key->leaders, json_incref(leaders[j]));
+    }
+}
+
 double target_tuner_effort(const TargetTuner *tuner) {
     enum { OVERHEAD_MS = 10 }; // of any trial, beside its compile and its runs
     double compilers = fmax(1, (double)tuner->budget->compilers);
@@ -241,7 +302,8 @@ bool target_tuner_is_untried(const TargetTuner *tuner) {
 }
 
 bool target_tuner_has_spent_its_trials(const TargetTuner *tuner) {
-    return tuner->search_goal && tuner->measured + tuner->in_flight >= tuner->search_goal;
+    return !json_array_size(tuner->untried) && tuner->search_goal &&
+           tuner->measured + tuner->in_flight >= tuner->search_goal;
 }
 
 void target_tuner_run_out_of_time(TargetTuner *tuner, bool default_too) {
@@ -266,6 +328,7 @@ void target_tuner_doubt_finals(TargetTuner *tuner) {
 
 void target_tuner_resume_search(TargetTuner *tuner) {
     target_tuner_doubt_finals(tuner);
+    tuner->key.is_planned = false;
     tuner->searching = !tuner->out_of_time;
     tuner->time.was_cut_short = tuner->out_of_time;
     tuner->goal = tuner->search_goal;
@@ -308,14 +371,37 @@ static size_t most_in_flight(const TargetTuner *tuner) {
     return wave < busy ? wave : busy;
 }
 
+// The search has the default and the shortlist in its queue, and only time can end them.
+static bool propose_listed(TargetTuner *tuner, json_t **configs, Error *error) {
+    for (size_t i = 0; i < json_array_size(tuner->postponed); i++) {
+        if (is_shortlisted(tuner, json_array_get(tuner->postponed, i))) {
+            *configs = json_pack("[O]", json_array_get(tuner->postponed, i));
+            json_array_remove(tuner->postponed, i);
+            return true;
+        }
+    }
+    Point point = NO_POINT;
+    if (json_array_size(tuner->untried) && !search_propose(tuner->search, &point, error))
+        return false;
+    if (point != NO_POINT) {
+        *configs = json_pack("[o]", space_config(tuner->space.spec, point));
+        note_tried(tuner, json_array_get(*configs, 0));
+    }
+    return true;
+}
+
 // Leaves `configs` alone if the search has nothing to offer just now.
 static bool propose(TargetTuner *tuner, json_t **configs, Error *error) {
     const Budget *budget = tuner->budget;
+    if (!propose_listed(tuner, configs, error))
+        return false;
+    if (*configs)
+        return true;
     bool hopeless = budget->give_up_after &&
                     search_hopeless_count(tuner->search) >= (size_t)budget->give_up_after;
     bool stalled =
         budget->patience && search_trials_without_gain(tuner->search) >= (size_t)budget->patience;
-    bool spent = budget->trials && tuner->measured + tuner->in_flight >= (uint64_t)budget->trials;
+    bool spent = budget->trials && tuner->measured + tuner->in_flight >= trials_allowed(tuner);
     bool had_its_time =
         tuner->shape_budget &&
         !shape_budget_allows_trial(tuner->shape_budget, &tuner->effort, tuner->in_flight);
@@ -388,6 +474,18 @@ static bool lacks_default(const TargetTuner *tuner) {
            !target_find_row(&tuner->target, tuner->default_config);
 }
 
+// Returns whether it queued any.
+static bool queue_shared_leaders(TargetTuner *tuner) {
+    json_auto_t *lacking = finalists_lacking(&tuner->target, tuner->space.spec, tuner->key.leaders);
+    for (size_t i = 0; !tuner->key.is_planned && !tuner->required && i < json_array_size(lacking);
+         i++)
+        if (!target_find_row(&tuner->target, json_array_get(lacking, i)))
+            enqueue(tuner, json_pack("[O]", json_array_get(lacking, i)));
+    tuner->key.is_planned = true;
+    tuner->queue_stage = STAGE_SEARCH;
+    return tuner->queue_length;
+}
+
 // Queues the default if it is untried, or else the checks that finalists still lack, or else their
 // round, or else finishes.
 static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
@@ -396,6 +494,8 @@ static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
         tuner->finished = true;
         return true;
     }
+    if (tuner->key.awaits_others)
+        return true;
     if (!measurements_load_target(database, &tuner->target, &tuner->round, error))
         return false;
     if (lacks_default(tuner)) {
@@ -403,10 +503,13 @@ static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
         tuner->queue_stage = STAGE_SEARCH;
         return true;
     }
+    if (queue_shared_leaders(tuner))
+        return true;
     size_t fewest;
     RowList finalists = finalists_choose(&tuner->target, tuner->space.spec,
                                          (FinalistRules){tuner->max_error, !tuner->search_is_judged,
-                                                         tuner->budget->frontier, tuner->required},
+                                                         tuner->budget->frontier, tuner->required,
+                                                         tuner->key.leaders},
                                          &fewest);
     double seconds = fit_finalists(tuner, &finalists, fewest);
     tuner->finished = !finalists.count || !round_is_due(tuner, finalists, seconds);
@@ -472,6 +575,7 @@ static void record_finalist(TargetTuner *tuner, const Job *job, json_t *config, 
     same.error = fmax(same.error, own->trial.error);
     for (size_t i = 0; i < target->row_count; i++) {
         const Row *row = &target->rows[i];
+        same.shortlisted = row->trial.shortlisted;
         if (row != own && status_is_sound(row->trial.status) && rows_are_same_program(row, own))
             measurements_add(batch, target->id, row->config, job->stage, round, &same);
     }
@@ -487,6 +591,7 @@ static void record_trials(TargetTuner *tuner, const Job *job, TrialList *trials,
         if (!trial)
             continue;
         all_sound &= status_is_sound(trial->status);
+        trial->shortlisted = is_shortlisted(tuner, config);
         if (job->stage == STAGE_SEARCH) {
             // SQL cannot evaluate the spec's formulas.
             trial->approximate =

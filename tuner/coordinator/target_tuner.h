@@ -2,6 +2,7 @@
 // rounds. All of it is rebuilt from the database, so a campaign can stop anywhere and resume.
 #pragma once
 
+#include "core/base/json_set.h"
 #include "core/campaign/submit_options.h"
 #include "db/measurements.h"
 #include "search/shape_budget.h"
@@ -19,8 +20,9 @@ typedef struct {
     bool alone;            // take no hints from other targets
     // If not NULL there is no search: by each device's name, configurations to make finalists of.
     const json_t *required;
-    const double *shares; // if not NULL: for each shape, its part of the search's effort
-    double grace;         // the seconds after the deadline at which the work in hand is cut off
+    const double *shares;  // if not NULL: for each shape, its part of the search's effort
+    double grace;          // the seconds after the deadline at which the work in hand is cut off
+    double finals_seconds; // the most for the finals of each target, beyond the least; 0: no limit
 } Budget;
 
 Budget budget_from_options(const SubmitOptions *submit_options, double deadline);
@@ -51,6 +53,17 @@ typedef struct {
     double most_finals_seconds; // however much time the plan has
 } TargetTime;
 
+// What a tuner has in common with those of the other shapes with its tuning key. They need one
+// configuration, so each also times the others' leaders.
+typedef struct {
+    json_t *value;       // NULL if the spec has no tuning key
+    json_t *best_listed; // its own best of the shortlist, or NULL
+    double best_listed_cost;
+    json_t *leaders;    // of the others
+    bool awaits_others; // whose searches have not ended
+    bool is_planned;    // it has asked for the leaders that it lacks
+} SharedKey;
+
 // Others may read it. It points into itself, so it cannot be moved once open.
 typedef struct {
     const Campaign *campaign;
@@ -61,6 +74,8 @@ typedef struct {
     SearchHints search_hints;
     double max_error;                // of its shape
     json_t *default_config;          // NULL if none is valid here
+    JsonSet shortlist;               // the part of the spec's that is valid here
+    json_t *untried;                 // of that: neither measured nor proposed
     size_t shape_index;              // among the campaign's
     bool takes_turns;                // with many other shapes
     const ShapeBudget *shape_budget; // NULL unless they share a time budget
@@ -78,6 +93,8 @@ typedef struct {
     json_t *best_config;
     json_t *postponed; // proposals that were recalled for lack of time
     TargetTime time;
+
+    SharedKey key;
 
     json_t *required; // configurations that must be finalists, or NULL
     json_t *drift;    // how the rows of a baseline fared, once they were timed
@@ -122,6 +139,9 @@ void target_tuner_charge(TargetTuner *tuner, const Job *job, const TrialList *tr
 // Shows the target tuner the answer to a job of another target tuner of the campaign.
 void target_tuner_overhear(TargetTuner *tuner, const TargetTuner *other, const Job *job,
                            const TrialList *trials);
+
+// Tells the tuner how the open ones of its device type with its tuning key stand.
+void target_tuner_meet_sharers(TargetTuner *tuner, TargetTuner *const *open, size_t count);
 
 // These may take a finished target tuner up again.
 void target_tuner_resume_search(TargetTuner *tuner);

@@ -15,9 +15,48 @@ static void report_unreached(Gaps *gaps, const json_t *shape, const char *kernel
     gaps->unreached++;
 }
 
+static void report_disagreements(const Campaign *campaign, const Target *target,
+                                 const char *kernel) {
+    AUTO_FREE char *shape = settings_to_text(target->shape);
+    for (size_t i = 0; i < target->row_count; i++) {
+        const Row *row = &target->rows[i];
+        if (!row_is_listed_but_wrong(row, campaign_budget(campaign, target->shape)))
+            continue;
+        AUTO_FREE char *config = settings_to_text(row->config);
+        AUTO_FREE char *why = row_describe_wrong(row);
+        say("Warning: %s%s%s is on the shortlist, but disagrees with the %s on %s: %s", kernel,
+            *kernel ? " " : "", config,
+            campaign->package->spec->shortlist_votes ? "rest" : "reference", shape, why);
+    }
+}
+
+// Such a kernel is tuned rightly, but many times more slowly.
+static void report_late_compiles(const Results *results) {
+    for (size_t i = 0; i < results->target_count; i++) {
+        for (size_t j = 0; j < results->targets[i].row_count; j++) {
+            const char *why =
+                json_text_at(results->targets[i].rows[j].trial.details, "not_compiled_ahead");
+            if (*why) {
+                say("Warning: %s was not compiled ahead, so its runner compiled one configuration "
+                    "at a time: %.*s",
+                    results->campaign.package->spec->name, (int)strcspn(why, "\n"), why);
+                return;
+            }
+        }
+    }
+}
+
 static void report_target(Gaps *gaps, const Campaign *campaign, const Target *target,
                           const char *kernel) {
     const Row *winner = winner_in_campaign(campaign, target);
+    size_t untried = target->row_count ? target_untried_count(target, campaign->package->spec) : 0;
+    report_disagreements(campaign, target, kernel);
+    if (untried) {
+        AUTO_FREE char *why =
+            string_printf("%zu of the shortlist not tried on %s", untried, target->device.name);
+        report_unreached(gaps, target->shape, kernel, why);
+        return;
+    }
     if (winner && row_is_exportable(target, winner))
         return;
     if (winner || !target->row_count) {
@@ -41,6 +80,7 @@ void gaps_report(Gaps *gaps, const Results *results, bool names_kernel) {
         report_target(gaps, campaign, &results->targets[i], kernel);
         json_object_set_new(with_target, hash_json(results->targets[i].shape).hex, json_true());
     }
+    report_late_compiles(results);
     gaps->shapes += results->target_count;
     for (size_t i = 0; i < json_array_size(campaign->shapes); i++) {
         const json_t *shape = json_array_get(campaign->shapes, i);

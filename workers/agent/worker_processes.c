@@ -40,15 +40,25 @@ void worker_processes_signal(const WorkerProcesses *processes, int signal_number
             kill(processes->processes[i], signal_number);
 }
 
-void worker_processes_stop(WorkerProcesses *processes) {
-    worker_processes_signal(processes, SIGINT);
-    for (size_t i = 0; i < processes->count; i++) {
-        if (processes->processes[i])
-            process_wait(processes->processes[i], STOPPING_SECONDS, NULL);
-        free(processes->arguments[i]);
+void worker_processes_stop_some(WorkerProcesses *processes, size_t first, size_t count) {
+    if (!count)
+        return;
+    pid_t *some = processes->processes + first;
+    for (size_t i = 0; i < count; i++)
+        if (some[i])
+            kill(some[i], SIGINT);
+    for (size_t i = 0; i < count; i++) {
+        if (some[i])
+            process_wait(some[i], STOPPING_SECONDS, NULL);
+        some[i] = 0;
     }
-    if (processes->count)
-        process_kill_strays(NULL, 0);
+    process_kill_strays(processes->processes, processes->count);
+}
+
+void worker_processes_stop(WorkerProcesses *processes) {
+    worker_processes_stop_some(processes, 0, processes->count);
+    for (size_t i = 0; i < processes->count; i++)
+        free(processes->arguments[i]);
     free(processes->arguments);
     free(processes->processes);
     *processes = (WorkerProcesses){0};

@@ -20,3 +20,5 @@ bool worker_processes_start(WorkerProcesses *processes, size_t slot, Error *erro
 pid_t worker_processes_reap(WorkerProcesses *processes, size_t slot, int *status);
 void worker_processes_signal(const WorkerProcesses *processes, int signal_number);
 void worker_processes_stop(WorkerProcesses *processes); // at once, and frees it
+// Ends the processes of these slots, and what they left behind. The others go on.
+void worker_processes_stop_some(WorkerProcesses *processes, size_t first, size_t count);

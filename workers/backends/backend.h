@@ -32,6 +32,8 @@ typedef struct {
     // Optional. Binds the runs to the binary that `loaded` holds, with its global variables as they
     // are. `loaded` must outlast the result. Without it, `bind` shares a binary that is loaded.
     void *(*bind_beside)(void *loaded, const Plan *plan, void *const *tensors, Error *error);
+    // Optional. Does the slow part of a first `bind`, from the JSON of the kernel's recipe.
+    void (*preload)(const json_t *recipe);
 } Loader;
 
 typedef struct {

@@ -26,15 +26,16 @@ Package *runner_setup_decode(const json_t *json, RunnerSetup *setup, Error *erro
     return package;
 }
 
-json_t *runner_request_encode(const Job *job, Rivals rivals) {
+json_t *runner_request_encode(const Job *job, Rivals rivals, json_t *references) {
     json_t *pairs = json_array();
     for (size_t i = 0; i < rivals.count; i++)
         json_array_append_new(pairs, json_pack("[ff]", rivals.items[i].ms, rivals.items[i].error));
-    return json_pack("{so so}", "job", job_to_json(job), "rivals", pairs);
+    return json_pack("{so so sO*}", "job", job_to_json(job), "rivals", pairs, "references",
+                     references);
 }
 
 bool runner_request_decode(const json_t *json, RunnerRequest *request, Error *error) {
-    *request = (RunnerRequest){0};
+    *request = (RunnerRequest){.references = json_object_get(json, "references")};
     if (!job_from_json(json_object_get(json, "job"), &request->job, error))
         return false;
     size_t index;
@@ -55,11 +56,15 @@ void runner_request_free(RunnerRequest *request) {
     *request = (RunnerRequest){0};
 }
 
-static const char *const kind_names[] = {
-    [RUNNER_SAYS_OPENING] = "opening",     [RUNNER_SAYS_READY] = "ready",
-    [RUNNER_SAYS_CANDIDATE] = "candidate", [RUNNER_SAYS_PROGRAM] = "program",
-    [RUNNER_SAYS_PASSED] = "passed",       [RUNNER_SAYS_TRIALS] = "trials",
-    [RUNNER_SAYS_FAULT] = "fault",         NULL};
+static const char *const kind_names[] = {[RUNNER_SAYS_OPENING] = "opening",
+                                         [RUNNER_SAYS_READY] = "ready",
+                                         [RUNNER_SAYS_CANDIDATE] = "candidate",
+                                         [RUNNER_SAYS_PROGRAM] = "program",
+                                         [RUNNER_SAYS_PASSED] = "passed",
+                                         [RUNNER_SAYS_TRIALS] = "trials",
+                                         [RUNNER_SAYS_WAITING] = "waiting",
+                                         [RUNNER_SAYS_FAULT] = "fault",
+                                         NULL};
 
 static json_t *encode_body(const RunnerMessage *message) {
     switch (message->kind) {
@@ -73,6 +78,7 @@ static json_t *encode_body(const RunnerMessage *message) {
                          message->tainted);
     case RUNNER_SAYS_FAULT: return error_to_json(message->fault);
     case RUNNER_SAYS_OPENING:
+    case RUNNER_SAYS_WAITING:
     case RUNNER_SAYS_READY: break;
     }
     return json_null();
@@ -113,6 +119,7 @@ static bool decode_body(json_t *body, bool timed, RunnerMessage *message) {
         error_from_json(body, message->fault);
         return true;
     case RUNNER_SAYS_OPENING:
+    case RUNNER_SAYS_WAITING:
     case RUNNER_SAYS_READY: break;
     }
     return true;

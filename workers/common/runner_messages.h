@@ -31,15 +31,17 @@ typedef struct {
 typedef struct {
     Job job;
     Rivals rivals;
+    json_t *references; // as in a Project; borrowed from the JSON
 } RunnerRequest;
 
-json_t *runner_request_encode(const Job *job, Rivals rivals);
+json_t *runner_request_encode(const Job *job, Rivals rivals, json_t *references);
 bool runner_request_decode(const json_t *json, RunnerRequest *request, Error *error);
 void runner_request_free(RunnerRequest *request); // one that was decoded
 
 typedef enum {
     RUNNER_SAYS_OPENING,   // it has the device's lock, and is about to open and test the device
     RUNNER_SAYS_READY,     // the device works
+    RUNNER_SAYS_WAITING,   // for the device's lock, which may take any time
     RUNNER_SAYS_CANDIDATE, // it is about to run `candidate`, which is to blame for a crash
     RUNNER_SAYS_PROGRAM,   // the same for `program`, which is not the kernel
     RUNNER_SAYS_PASSED,    // the one trial in `trials` has passed all checks before `ragged_shape`

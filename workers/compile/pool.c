@@ -275,6 +275,8 @@ static bool collect(Pool *pool, PoolEntry *entry, const CompilerOutput *output, 
     AUTO_FREE char *printed = compiler_log_shorten(log);
     if (*printed)
         trial_note(outcome, "compiler_log", json_string(printed));
+    if (output->not_compiled_ahead)
+        trial_note(outcome, "not_compiled_ahead", json_string(output->not_compiled_ahead));
     json_auto_t *notes = trial_details_to_json(outcome);
     if (!json_object_get(entry->dependencies, "unsettled"))
         cache_put_build(entry->build.key, &output->binary, notes, entry->dependencies);
@@ -290,6 +292,7 @@ static bool attend(Pool *pool, PoolEntry *entry, bool check_memory, Error *error
         text_free(&output.binary);
         json_decref(output.dependencies);
         json_decref(output.refusal_record);
+        free(output.not_compiled_ahead);
         if (processes->clean_up)
             processes->clean_up(pool->children, entry->compiler);
         entry->compiler = 0;
@@ -331,6 +334,12 @@ static PoolEntry *next_to_start(const Pool *pool) {
     return away;
 }
 
+static bool has_room(const Pool *pool) {
+    const CompilerProcesses *processes = pool->toolchain->processes;
+    return (!processes->has_room || processes->has_room(pool->children)) &&
+           pool_running(pool) < (size_t)pool->limits.jobs;
+}
+
 bool pool_advance(Pool *pool, bool may_start, Error *error) {
     bool check_memory = clock_now() - pool->memory_checked > MEMORY_CHECK_INTERVAL;
     if (check_memory)
@@ -342,8 +351,7 @@ bool pool_advance(Pool *pool, bool may_start, Error *error) {
         pins_add_runners(&pool->pins, pool->folder, pool->toolchain->complete_runner_record);
     if (!pins_hold(&pool->pins, error))
         return false;
-    for (PoolEntry *next; may_start && pool_running(pool) < (size_t)pool->limits.jobs &&
-                          (next = next_to_start(pool));)
+    for (PoolEntry *next; has_room(pool) && may_start && (next = next_to_start(pool));)
         if (!start(pool, next, error))
             return false;
     return true;

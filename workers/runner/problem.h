@@ -32,6 +32,7 @@ typedef struct InputSet {
     Bits input_sums[MOST_TENSORS];
     Bits own_sum; // of its buffers
     bool is_set_aside;
+    bool varies; // some result has more than one value
     struct InputSet *next;
 } InputSet;
 

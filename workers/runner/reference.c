@@ -9,9 +9,10 @@ enum { TRANSFER_BYTES = 4 << 20 };
 
 // The file is named after the inputs' checksums, so a fill that gives other values each time never
 // gets an old answer. It is in the working folder, the only one that a confined runner may write.
-static char *saved_path(const Problem *problem) {
+static char *saved_path(const Runner *runner, const Problem *problem) {
     Digest inputs = hash_bytes(problem->current->input_sums, sizeof problem->current->input_sums);
-    json_auto_t *parts = json_pack("[Os]", problem->shape, inputs.hex);
+    json_auto_t *parts = json_pack("[OsO*]", problem->shape, inputs.hex,
+                                   project_reference(&runner->project, problem->shape));
     Digest name = hash_json(parts);
     return string_printf("%s.reference", name.hex);
 }
@@ -100,7 +101,7 @@ static bool find_expected(Runner *runner, Problem *problem, Error *error) {
 }
 
 bool problem_compute_expected(Runner *runner, Problem *problem, Error *error) {
-    AUTO_FREE char *path = saved_path(problem);
+    AUTO_FREE char *path = saved_path(runner, problem);
     AUTO_CLOSE int saved = open(path, O_RDONLY | O_CLOEXEC);
     bool restored = saved >= 0 && transfer(runner, problem, saved, false);
     if (!restored && !find_expected(runner, problem, error))

@@ -64,10 +64,40 @@ static bool confine(const char *scratch, Error *error) {
            (chdir(own) == 0 || fail_errno(error, ERROR_ENVIRONMENT, "could not enter \"%s\"", own));
 }
 
-static bool serve_job(Runner *runner, const json_t *encoded, Error *error) {
+// The answers that it holds may be those of a configuration that has since lost the vote.
+static void follow_references(Runner *runner, json_t *references) {
+    const char *shape;
+    json_t *config;
+    json_object_foreach (runner->project.references, shape, config)
+        if (!json_equal(config, json_object_get(references, shape)))
+            problems_close(runner);
+    json_decref(runner->project.references);
+    runner->project.references = json_incref(references);
+}
+
+// Imports can take many seconds, for which other runners need not stay off the GPU.
+static void preload(Runner *runner, const Job *job) {
+    const Project *project = &runner->project;
+    const Loader *loader = kernel_toolchain(project->spec)->loader(runner->backend);
+    Recipe recipe;
+    Error ignored; // the job meets any fault again, and reports it
+    if (!loader->preload || project->spec->traits->on_host ||
+        !recipe_make(&recipe, project, PROGRAM_KERNEL, json_array_get(job->configs, 0), job->shape,
+                     0, &ignored))
+        return;
+    runner_enter_program(runner, PROGRAM_KERNEL);
+    loader->preload(recipe.json);
+    runner_send(runner, (RunnerMessage){.kind = RUNNER_SAYS_WAITING});
+    recipe_free(&recipe);
+}
+
+static bool serve_job(Runner *runner, const json_t *encoded, bool is_first, Error *error) {
     RunnerRequest request;
     if (!runner_request_decode(encoded, &request, error))
         return false;
+    follow_references(runner, request.references);
+    if (is_first)
+        preload(runner, &request.job);
     flock(runner->lock, LOCK_EX);
     runner->busy_ms = 0;
     runner->has_reported_pass = false;
@@ -95,11 +125,11 @@ static bool serve(void *context, Error *error) {
     if (!healthy)
         return false;
     runner_send(runner, (RunnerMessage){.kind = RUNNER_SAYS_READY});
-    while (!runner->tainted) {
+    for (bool is_first = true; !runner->tainted; is_first = false) {
         json_auto_t *request = channel_receive(&runner->channel, true);
         if (!request)
             break;
-        if (!serve_job(runner, request, error))
+        if (!serve_job(runner, request, is_first, error))
             return false;
     }
     return true;

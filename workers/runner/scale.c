@@ -131,6 +131,7 @@ bool problem_find_scale(Runner *runner, Problem *problem, size_t index, Error *e
     if (!scan_with(&scan, *scale, error) || !check_written(&scan, problem, index, error) ||
         !check_varies(&scan, problem, index, error))
         return false;
+    set->varies |= scan.tally.varies;
     double largest = scan.tally.largest;
     scan.comparison.matching = MATCH_NOTHING;
     if (!find_sentinels(&scan, &scale->sentinel, &largest, error))

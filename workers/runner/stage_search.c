@@ -1,6 +1,7 @@
 // A trial of the search: verify it, then time it. A clear loser gets only two runs.
 #include "core/base/clock.h"
 #include "core/plan/accuracy.h"
+#include "core/space/shortlist.h"
 #include "workers/runner/candidate.h"
 #include "workers/runner/samples.h"
 #include "workers/runner/stages.h"
@@ -60,6 +61,14 @@ static bool verify_and_time(Timing *timing, Rivals rivals) {
     return true;
 }
 
+// Agreeing with a constant proves nothing, so only what the author vouches for may win then.
+static bool can_be_judged(const Project *project, const Problem *problem, const json_t *config) {
+    if (!project->spec->shortlist_votes || problem->current->varies)
+        return true;
+    json_auto_t *shortlist = shortlist_for(project->spec, problem->shape, &project->device);
+    return json_array_find(shortlist, config) >= 0;
+}
+
 bool stage_search(Runner *runner, const Job *job, Rivals rivals, Trial *trial, Error *error) {
     const Project *project = &runner->project;
     const json_t *config = json_array_get(job->configs, 0);
@@ -71,6 +80,11 @@ bool stage_search(Runner *runner, const Job *job, Rivals rivals, Trial *trial, E
     Problem *problem = problem_get(runner, job->shape, seed, error);
     if (!problem)
         return false;
+    if (!can_be_judged(project, problem, config)) {
+        trial_fail(trial, STATUS_WRONG,
+                   "it is not on the shortlist, and cannot be checked: every result is constant");
+        return true;
+    }
     runner_enter_candidate(runner, 0);
     // Sampling ends well inside the timeout, which is meant for hangs.
     Timing timing = {.deadline = clock_now() + runner->settings.timeout / 2};

@@ -75,10 +75,10 @@ void runner_handle_submit(RunnerHandle *handle, const Job *job, Rivals rivals) {
     handle->candidate = 0;
     handle->submitted_at = clock_now();
     handle->set_up_seconds = 0;
-    handle->jobs_taken++;
+    handle->may_wait = !handle->jobs_taken++;
     handle->searches_taken += job->stage == STAGE_SEARCH;
     set_limit(handle, INFINITY);
-    channel_send(&handle->channel, runner_request_encode(job, rivals));
+    channel_send(&handle->channel, runner_request_encode(job, rivals, handle->project->references));
 }
 
 static void forget(RunnerHandle *handle) {
@@ -184,7 +184,13 @@ static RunnerNews take_message(RunnerHandle *handle, RunnerMessage *message, Tri
         handle->state = RUNNER_IDLE;
         set_limit(handle, INFINITY);
         break;
+    case RUNNER_SAYS_WAITING:
+        if (handle->may_wait) // or else a kernel could lift its own limit
+            set_limit(handle, INFINITY);
+        handle->may_wait = false;
+        break;
     case RUNNER_SAYS_CANDIDATE:
+        handle->may_wait = false;
         handle->set_up_seconds += handle->candidate < 0 ? clock_now() - handle->set_up_at : 0;
         handle->candidate =
             message->candidate < handle->candidate_count ? (ptrdiff_t)message->candidate : 0;

@@ -37,6 +37,7 @@ typedef struct {
     ProgramKind program;               // what is running during set-up
     RunnerMessage passed;              // the latest RUNNER_SAYS_PASSED of this job, or zeroed
     size_t jobs_taken, searches_taken; // by this process
+    bool may_wait;                     // for the lock once more, after its preloading
     int kills;                         // from outside, since the last answer
 
     double started_at, start_seconds; // of this process, until it was ready

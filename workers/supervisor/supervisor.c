@@ -6,7 +6,9 @@
 #include "core/base/home.h"
 #include "core/base/process.h"
 #include "core/plan/accuracy.h"
+#include "core/plan/check_shapes.h"
 #include "workers/backends/backend.h"
+#include "workers/supervisor/election.h"
 #include "workers/supervisor/history.h"
 #include "workers/supervisor/host_limits.h"
 #include "workers/supervisor/runner_handle.h"
@@ -21,6 +23,8 @@ struct Supervisor {
     Pool *pool;
     RunnerHandle runner;
     History history;
+    Election **elections; // one for each shape so far, if the shortlist is the reference
+    size_t election_count;
     Task *waiting; // oldest first
     size_t waiting_count;
     Task running;       // if the runner is busy
@@ -96,6 +100,9 @@ void supervisor_close(Supervisor *supervisor) {
     for (size_t i = 0; i < supervisor->waiting_count; i++)
         task_close(&supervisor->waiting[i], supervisor->pool);
     free(supervisor->waiting);
+    for (size_t i = 0; i < supervisor->election_count; i++)
+        election_close(supervisor->elections[i], supervisor->pool);
+    free(supervisor->elections);
     if (supervisor->pool) {
         pool_close(supervisor->pool);
         process_kill_strays(NULL, 0);
@@ -126,8 +133,8 @@ bool supervisor_submit(Supervisor *supervisor, Job job, Error *error) {
                      &supervisor->project, supervisor->pool, error);
 }
 
-// Takes `trials`, and closes the task.
-static void finish(Supervisor *supervisor, Task *task, TrialList trials) {
+// Takes `trials`.
+static void report_trials(Supervisor *supervisor, const Task *task, TrialList trials) {
     const Job *job = &task->job;
     for (size_t i = 0; i < trials.count; i++) {
         Trial *trial = trials.items[i];
@@ -139,6 +146,20 @@ static void finish(Supervisor *supervisor, Task *task, TrialList trials) {
                         json_array_get(job->configs, i), trial);
     }
     supervisor->report(supervisor->context, job->id, trials);
+}
+
+// Takes `trials`, and closes the task.
+static void finish(Supervisor *supervisor, Task *task, TrialList trials) {
+    Project *project = &supervisor->project;
+    if (task->election) {
+        double budget =
+            error_budget(project->spec, task->job.shape, supervisor->runner.settings.max_error);
+        election_count(task->election, trial_list_at(&trials, 0), budget, project,
+                       supervisor->pool);
+        trial_list_free(&trials);
+    } else {
+        report_trials(supervisor, task, trials);
+    }
     task_close(task, supervisor->pool);
     *task = (Task){0};
 }
@@ -196,7 +217,7 @@ static void note_cost(Supervisor *supervisor, const Task *task, Trial *trial) {
 
 static TrialList answer_without_device(const Supervisor *supervisor, const Task *task) {
     TrialList trials = task_early_failure(task);
-    if (trials.count || task->job.stage != STAGE_SEARCH)
+    if (trials.count || task->job.stage != STAGE_SEARCH || task->election)
         return trials;
     const json_t *same = history_same_program(&supervisor->history, task_program(task));
     if (!same)
@@ -277,14 +298,59 @@ static void report_unconfirmed(Supervisor *supervisor) {
     }
 }
 
+static Election *election_on(Supervisor *supervisor, json_t *shape) {
+    for (size_t i = 0; i < supervisor->election_count; i++)
+        if (json_equal(supervisor->elections[i]->shape, shape))
+            return supervisor->elections[i];
+    return *APPEND(supervisor->elections, supervisor->election_count) =
+               election_open(&supervisor->project, shape);
+}
+
+// Calls the ballots that the waiting task needs, and sets `are_decided` once it needs none.
+static bool hold_elections(Supervisor *supervisor, size_t index, bool *are_decided, Error *error) {
+    Project *project = &supervisor->project;
+    const Task *task = &supervisor->waiting[index];
+    json_t *own = task->job.shape, *checks = task->checks; // a ballot moves the task
+    *are_decided = true;
+    if (!project->spec->shortlist_votes || task->election)
+        return true;
+    for (size_t i = 0; i <= json_array_size(checks); i++) {
+        Election *election = election_on(supervisor, i ? json_array_get(checks, i - 1) : own);
+        *are_decided &= election->is_decided;
+        bool is_needed = !i || !check_shapes_are_made_up(project->spec);
+        if (election->is_decided && is_needed && !election_check(election, error))
+            return false;
+        if (election->is_decided || election->has_ballot_out)
+            continue;
+        Task *ballot = APPEND(supervisor->waiting, supervisor->waiting_count);
+        bool opened = task_open(ballot, election_call_ballot(election, project, supervisor->pool),
+                                project, supervisor->pool, error);
+        ballot->election = election;
+        if (!opened)
+            return false;
+    }
+    return true;
+}
+
+// A ballot needs no time, and a trial that has clearly lost is given none.
+static Rivals rivals_of(Supervisor *supervisor, const Task *task) {
+    static Rival unbeatable;
+    return task->election ? (Rivals){&unbeatable, 1}
+                          : history_rivals(&supervisor->history, task->job.shape);
+}
+
 // Moves built tasks on, oldest first. Sets `backlog` if one has to wait for the device.
 static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog, Error *error) {
     RunnerHandle *runner = &supervisor->runner;
     *backlog = false;
     for (size_t i = 0; i < supervisor->waiting_count && !*backlog;) {
+        bool has_references;
+        if (!hold_elections(supervisor, i, &has_references, error))
+            return false;
         const Task *next = &supervisor->waiting[i];
         // A new runner has to set up its inputs again, so the older tasks go first.
-        if (!task_is_built(next) || (next->doubted.count && i > 0)) {
+        if (!has_references || !task_is_built(next) ||
+            (next->doubted.count && i > 0 && !next->election)) {
             i++;
             continue;
         }
@@ -293,6 +359,7 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
         TrialList trials = answer_without_device(supervisor, next);
         if (trials.count) {
             Task task = take_waiting(supervisor, i);
+            i = task.election ? 0 : i; // older tasks may need the next ballot
             finish(supervisor, &task, trials);
         } else if (runner->state == RUNNER_IDLE && needs_new_runner(supervisor, next)) {
             runner_handle_kill(runner);
@@ -301,8 +368,8 @@ static bool dispatch(Supervisor *supervisor, bool device_is_quiet, bool *backlog
         } else if (runner->state == RUNNER_IDLE && device_is_quiet) {
             supervisor->running = take_waiting(supervisor, i);
             supervisor->gives_up_at = INFINITY;
-            const Job *job = &supervisor->running.job;
-            runner_handle_submit(runner, job, history_rivals(&supervisor->history, job->shape));
+            runner_handle_submit(runner, &supervisor->running.job,
+                                 rivals_of(supervisor, &supervisor->running));
         } else {
             *backlog = true;
         }
@@ -322,6 +389,14 @@ SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
     RunnerHandle *runner = &supervisor->runner;
     TrialList trials = {0};
     RunnerNews news = runner_handle_poll(runner, &trials, error);
+    if (news == RUNNER_FAULT && supervisor->running.election) {
+        election_note_fault(supervisor->running.election, error, &supervisor->project,
+                            supervisor->pool);
+        task_close(&supervisor->running, supervisor->pool);
+        supervisor->running = (Task){0};
+        kill_strays(supervisor);
+        news = RUNNER_NO_NEWS;
+    }
     if (news == RUNNER_UNHEALTHY)
         report_unconfirmed(supervisor);
     if (news == RUNNER_FAULT || news == RUNNER_UNHEALTHY)

@@ -24,6 +24,7 @@ static bool request_for_shape(Task *task, const Project *project, Pool *pool, co
          is_optional = !is_own && check_shapes_are_made_up(project->spec);
     for (int kind = PROGRAM_REFERENCE; kind < PROGRAM_COUNT; kind++)
         if (project->spec->programs[kind].source &&
+            !(kind == PROGRAM_REFERENCE && project->spec->shortlist_votes) && // its election has it
             !request(task, project, pool,
                      (Need){.kind = (ProgramKind)kind, .is_optional = is_optional}, shape, error))
             return is_optional;
@@ -78,7 +79,7 @@ static void note_plan(Task *task, const Project *project, const json_t *shape, b
 bool task_open(Task *task, Job job, const Project *project, Pool *pool, Error *error) {
     *task = (Task){.job = job,
                    .plans = json_array(),
-                   .checks_against_default = spec_trusts_default(project->spec),
+                   .checked_against = spec_checked_against(project->spec),
                    .opened_at = clock_now()};
     if (!request_for_shape(task, project, pool, job.shape, error))
         return false;
@@ -88,6 +89,7 @@ bool task_open(Task *task, Job job, const Project *project, Pool *pool, Error *e
         json_array_append_new(task->plans, json_string("approximate"));
     json_auto_t *checks = project_check_shapes(project, json_array_get(job.configs, 0), job.shape);
     task->check_shapes = json_array_size(checks);
+    task->checks = job.stage == STAGE_CHECK ? json_incref(checks) : NULL;
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const json_t *shape = json_array_get(checks, i);
         if (job.stage == STAGE_SEARCH)
@@ -104,6 +106,7 @@ void task_close(Task *task, Pool *pool) {
     free(task->needs);
     free(task->refusal);
     json_decref(task->plans);
+    json_decref(task->checks);
     trial_list_free(&task->doubted);
     job_free(&task->job);
 }
@@ -121,7 +124,7 @@ bool task_check_shared_builds(const Task *task, Error *error) {
         if (need->kind != PROGRAM_KERNEL && !need->is_optional &&
             need->build->outcome.status != STATUS_OK)
             return fail(error, ERROR_INPUT, "the %s does not compile:\n%s",
-                        need->kind == PROGRAM_REFERENCE && task->checks_against_default
+                        need->kind == PROGRAM_REFERENCE && task->checked_against
                             ? "default configuration, which is the reference,"
                             : program_names[need->kind],
                         need->build->outcome.message);
@@ -166,8 +169,8 @@ void task_annotate(const Task *task, size_t candidate, Trial *trial) {
     const Build *build = own_build(task, candidate);
     json_auto_t *reported = build ? trial_details_to_json(&build->outcome) : NULL;
     trial_note_all(trial, reported);
-    if (task->checks_against_default && status_is_sound(trial->status))
-        trial_note(trial, "checked_against", json_string("default"));
+    if (task->checked_against && status_is_sound(trial->status))
+        trial_note(trial, "checked_against", json_string(task->checked_against));
     if (task->job.stage == STAGE_SEARCH && status_is_sound(trial->status)) {
         Digest program = task_program(task);
         free(trial->program);

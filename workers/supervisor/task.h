@@ -20,7 +20,9 @@ typedef struct {
     json_t *plans; // of the first configuration, on the job's shape and its check shapes
     char *refusal; // why `refused` has no plan, or NULL
     size_t refused;
-    bool checks_against_default;
+    const char *checked_against; // as from spec_checked_against
+    struct Election *election;   // if it is a ballot
+    json_t *checks;              // the check shapes that it runs on, if it is a check
     TrialList doubted; // if it is to be run again in a new runner: the trials that gave cause
     double opened_at;
     size_t check_shapes, check_builds; // as in a JobCost

@@ -15,6 +15,7 @@ typedef struct {
     // Only if the compiler found fault with the source itself: a record that holds for as long as
     // it would do so again.
     json_t *refusal_record;
+    char *not_compiled_ahead; // why the runner will have to compile it, or NULL
 } CompilerOutput;
 
 // How a pool runs its compilers. No hook blocks, and `children` is what `open` returned.
@@ -22,6 +23,8 @@ typedef struct {
     // Borrows the two folders: the pool's, and that of the sources.
     void *(*open)(const char *folder, const char *sources, Error *error);
     void (*close)(void *children);
+    // Optional. False while it is better to start no more builds.
+    bool (*has_room)(void *children);
     // Hands an encoded Compilation to a child. Returns the child's id, or -1.
     pid_t (*start)(void *children, Digest key, json_t *compilation, Error *error);
     // Whether that child has finished its build. If so, it fills the zeroed `output`.

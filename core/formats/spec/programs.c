@@ -133,9 +133,10 @@ static bool read_reference(Reader *reader, Node node) {
         return node_is_object(node,
                               NAMES("source", "flags", "build", "launches", "types", "sample")) &&
                read_program(reader, node, PROGRAM_REFERENCE);
-    int only;
-    if (!node_choice(node, "reference", NAMES("default"), &only))
+    int choice;
+    if (!node_choice(node, "reference", NAMES("default", "shortlist"), &choice))
         return false;
+    spec->shortlist_votes = choice == 1;
     bool has_setup = kernel->launches[PHASE_SETUP].count;
     for (size_t i = 0; i < spec->tensor_count; i++)
         has_setup |= spec->tensors[i].role == ROLE_SETUP_OUTPUT;

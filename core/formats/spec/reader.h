@@ -54,6 +54,9 @@ bool read_default(Reader *reader, Node base, Node overrides, json_t **config);
 // Gives the index of the node's value in the parameter's list of values.
 bool read_digit(Node node, const Parameter *parameter, size_t *digit);
 
+// shortlist.c
+bool read_shortlist(Reader *reader, Node root);
+
 // conditions.c
 // Adds a constraint for each conditional parameter; there must be room.
 bool read_conditions(Reader *reader, Node parameters);

@@ -15,7 +15,8 @@ static bool read_identity(Spec *spec, Node root) {
                                        "bytes",         "previews",      "kernel_tuner_macros",
                                        "$schema",       "build",         "files",
                                        "device",        "arrays",        "argument_groups",
-                                       "footprint",     "backward",      NULL};
+                                       "footprint",     "backward",      "shortlist",
+                                       "calls",         "tuning_key",    NULL};
     // A later format has keys that this one would call unknown, so its number comes first.
     Node format = node_member(root, "format");
     if (json_number_value(format.json) > SPEC_FORMAT)
@@ -45,7 +46,7 @@ bool read_spec(Reader *reader, Node root) {
     return spec_has_no_gaps(root, spec->text) && read_identity(spec, root) &&
            read_space(reader, root) && read_tensors(reader, root) && check_argument_groups(root) &&
            read_programs(reader, root) && read_judging(reader, root) &&
-           check_unused_argument_groups(reader, root) &&
+           read_shortlist(reader, root) && check_unused_argument_groups(reader, root) &&
            read_include_dirs(reader, node_member(root, "include_dirs")) &&
            read_optional_formula(reader, node_member(root, "flops"), NEEDS_SHAPE, &spec->flops) &&
            read_optional_formula(reader, node_member(root, "bytes"), NEEDS_SHAPE, &spec->bytes) &&

@@ -13,6 +13,7 @@
 #include "core/package/dependencies.h"
 #include "workers/common/channel.h"
 #include "workers/toolchains/python/interpreter.h"
+#include "workers/toolchains/python/template.h"
 
 typedef struct {
     pid_t process;
@@ -25,6 +26,7 @@ typedef struct {
     const char *folder, *sources;
     PythonCompiler *items;
     size_t count;
+    Template template;
 } PythonCompilers;
 
 static void *open_children(const char *folder, const char *sources, Error *error) {
@@ -32,6 +34,7 @@ static void *open_children(const char *folder, const char *sources, Error *error
         return NULL;
     PythonCompilers *children = allocate(1, sizeof *children);
     *children = (PythonCompilers){folder, .sources = sources};
+    process_adopt_orphans(); // the template and its copies
     return children;
 }
 
@@ -48,18 +51,37 @@ static void announce_input(int socket) {
         fcntl(socket, F_SETFL, O_ASYNC);
 }
 
+static pid_t start_anew(PythonCompilers *children, int channel, int log, Error *error) {
+    AUTO_CLOSE int control = template_invite(&children->template);
+    if (control < 0) {
+        error_from_errno(error, ERROR_ENVIRONMENT, "could not start Python");
+        return -1;
+    }
+    if (children->template.state == TEMPLATE_AWAITED)
+        announce_input(children->template.control);
+    return process_start(
+        &(Command){NAMES(THIS_PROGRAM, "internal", "python-compiler", children->folder),
+                   .folder = children->sources, .output = log, .passed = {channel, control},
+                   .orphan_signal = SIGTERM},
+        error);
+}
+
+static bool is_compiler(const PythonCompilers *children, pid_t process) {
+    for (size_t i = 0; i < children->count; i++)
+        if (children->items[i].process == process)
+            return true;
+    return false;
+}
+
 static PythonCompiler *start_python(PythonCompilers *children, Error *error) {
     int ends[2] = {-1, -1}, log = memfd_create("log", MFD_CLOEXEC);
     pid_t process = -1;
     if (log < 0 || fcntl(log, F_SETFL, O_APPEND) != 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         error_from_errno(error, ERROR_ENVIRONMENT, "could not start Python");
-    else
-        process = process_start(
-            &(Command){NAMES(THIS_PROGRAM, "internal", "python-compiler", children->folder),
-                       .folder = children->sources, .output = log, .passed = {ends[1]},
-                       .orphan_signal = SIGTERM},
-            error);
+    else if ((process = template_copy(&children->template, ends[1], log)) < 0 ||
+             is_compiler(children, process))
+        process = start_anew(children, ends[1], log, error);
     close_descriptor_at(&ends[1]);
     if (process < 0) {
         close_descriptor_at(&ends[0]);
@@ -83,6 +105,11 @@ static PythonCompiler *find_idle(PythonCompilers *children) {
         forget(children, compiler);
     }
     return NULL;
+}
+
+// While the first compiler imports, others would only do the same beside it.
+static bool has_room(void *context) {
+    return !template_is_awaited(&((PythonCompilers *)context)->template);
 }
 
 static pid_t start(void *context, Digest key, json_t *compilation, Error *error) {
@@ -127,6 +154,9 @@ static bool collect(void *context, pid_t child, CompilerOutput *output) {
     compiler->is_busy = false;
     output->status = W_EXITCODE((int)json_integer_at(answer, "status") & 0xff, 0);
     text_add(&output->binary, json_text_at(answer, "binary"));
+    if (*json_text_at(answer, "not_compiled_ahead"))
+        output->not_compiled_ahead =
+            string_printable(json_text_at(answer, "not_compiled_ahead"), LONGEST_MESSAGE);
     output->dependencies = json_object();
     dependencies_merge(output->dependencies, json_object_get(answer, "dependencies"));
     python_add_variables(output->dependencies);
@@ -147,6 +177,7 @@ static void close_children(void *context) {
     PythonCompilers *children = context;
     while (children->count)
         kill_child(children, children->items[0].process);
+    template_close(&children->template);
     free(children->items);
     free(children);
 }
@@ -155,10 +186,13 @@ static void list(const void *context, pid_t **ids, size_t *count) {
     const PythonCompilers *children = context;
     for (size_t i = 0; i < children->count; i++)
         *APPEND(*ids, *count) = children->items[i].process;
+    if (children->template.state == TEMPLATE_READY)
+        *APPEND(*ids, *count) = children->template.process;
 }
 
 const CompilerProcesses python_compiler_processes = {.open = open_children,
                                                      .close = close_children,
+                                                     .has_room = has_room,
                                                      .start = start,
                                                      .collect = collect,
                                                      .kill = kill_child,

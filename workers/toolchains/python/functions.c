@@ -12,6 +12,7 @@ typedef struct {
     bool (*prepare)(intptr_t handle, void *stream, char *message, size_t room);
     bool (*call)(intptr_t handle, char *message, size_t room);
     void (*unbind)(intptr_t handle);
+    bool (*preload)(const char *recipe, char *message, size_t room);
 } Hooks;
 
 static struct {
@@ -106,5 +107,11 @@ static void unbind(void *executable) {
     free(executable);
 }
 
+static void preload(const json_t *recipe) {
+    AUTO_FREE char *line = json_to_line(recipe);
+    Error ignored;
+    serving.hooks->preload(line, ignored.message, sizeof ignored.message);
+}
+
 const Loader python_loader = {
-    .bind = bind, .prepare = prepare, .enqueue = enqueue, .unbind = unbind};
+    .preload = preload, .bind = bind, .prepare = prepare, .enqueue = enqueue, .unbind = unbind};

@@ -15,9 +15,11 @@
 EMBED_TEXT(inspect_script, "workers/toolchains/python/tiletune_inspect.py");
 EMBED_TEXT(calls_module, "workers/toolchains/python/tiletune_calls.py");
 EMBED_TEXT(compiler_module, "workers/toolchains/python/tiletune_compiler.py");
+EMBED_TEXT(forks_module, "workers/toolchains/python/tiletune_forks.py");
 EMBED_TEXT(modules_module, "workers/toolchains/python/tiletune_modules.py");
 EMBED_TEXT(outputs_module, "workers/toolchains/python/tiletune_outputs.py");
 EMBED_TEXT(runner_module, "workers/toolchains/python/tiletune_runner.py");
+EMBED_TEXT(stand_ins_module, "workers/toolchains/python/tiletune_stand_ins.py");
 EMBED_TEXT(triton_module, "workers/toolchains/python/tiletune_triton.py");
 
 static const double INSPECTING_SECONDS = 60;
@@ -102,7 +104,8 @@ bool python_write_support(const char *pool_folder, Error *error) {
     const char *modules[][2] = {
         {"tiletune_calls.py", calls_module},     {"tiletune_compiler.py", compiler_module},
         {"tiletune_modules.py", modules_module}, {"tiletune_outputs.py", outputs_module},
-        {"tiletune_runner.py", runner_module},   {"tiletune_triton.py", triton_module}};
+        {"tiletune_runner.py", runner_module},   {"tiletune_triton.py", triton_module},
+        {"tiletune_forks.py", forks_module},     {"tiletune_stand_ins.py", stand_ins_module}};
     AUTO_FREE char *folder = support_path(pool_folder, "");
     bool written = folder_make(folder, error);
     for (size_t i = 0; written && i < COUNT_OF(modules); i++) {

@@ -4,6 +4,7 @@ Each recipe and each answer is a line of JSON on descriptor 3. What is printed i
 """
 
 import builtins
+import contextlib
 import dis
 import inspect
 import json
@@ -12,9 +13,10 @@ import sys
 from types import FunctionType
 
 from tiletune_calls import Json, Refusal, explain, find_function, load_module, make_calls
+from tiletune_forks import CHANNEL, CONTROL, leave_template
 from tiletune_modules import UsedModules
 
-CHANNEL, FAULT_OF_INPUT = 3, 2
+FAULT_OF_INPUT = 2
 SOURCES = os.getcwd()
 
 
@@ -54,9 +56,10 @@ def undefined_names(recipe: Json) -> Json:
 
 def build_for_gpu(recipe: Json) -> Json:
     """Code that needs the GPU itself fails here, and is left for the runner to compile."""
+    import tiletune_stand_ins
     import tiletune_triton
 
-    tiletune_triton.stand_in_for_gpu(recipe)
+    tiletune_stand_ins.stand_in_for_gpu(recipe)
     try:
         check_calls(recipe)
         if "plan" not in recipe:
@@ -92,18 +95,51 @@ def answer(recipe: Json, modules: UsedModules) -> Json:
             if tiletune_triton.blames_source(error):
                 failure["refusal_record"] = modules.by_path()
         return failure
-    return {"status": 0, "binary": json.dumps(built), "dependencies": modules.by_path()}
+    is_late = recipe["language"] == "cuda" and "plan" in recipe and "trouble" in built
+    return {
+        "status": 0,
+        "binary": json.dumps(built),
+        "dependencies": modules.by_path(),
+        "not_compiled_ahead": built["trouble"] if is_late else None,
+    }
+
+
+def import_ahead(recipe: Json) -> bool:
+    """Does what every recipe needs. A failure is met again by `answer`, which reports it."""
+    with contextlib.suppress(Exception, SystemExit):
+        if recipe["language"] == "cuda":
+            import tiletune_stand_ins
+            import tiletune_triton
+
+            tiletune_stand_ins.stand_in_for_gpu(recipe)
+            tiletune_triton.hash_installation()
+        load_module(SOURCES, recipe["source"], recipe["include_dirs"])
+        return True
+    return False
+
+
+def serve(modules: UsedModules) -> None:
+    with (
+        open(CHANNEL, "rb", closefd=False) as recipes,
+        open(CHANNEL, "wb", closefd=False) as answers,
+    ):
+        for number, line in enumerate(recipes):
+            recipe = json.loads(line)
+            if number == 0:
+                is_ready = import_ahead(recipe)
+                modules.by_path()  # copies inherit the digests
+                if leave_template(is_ready):
+                    continue  # the recipe is not this copy's
+            answers.write(json.dumps(answer(recipe, modules)).encode() + b"\n")
+            answers.flush()
 
 
 def main() -> None:
     os.environ["TRITON_CACHE_DIR"] = os.path.join(sys.argv[1], "triton")
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # only a runner may touch a GPU
     os.set_inheritable(CHANNEL, False)
-    modules = UsedModules()
-    with open(CHANNEL, "rb") as recipes, open(CHANNEL, "wb", closefd=False) as answers:
-        for line in recipes:
-            answers.write(json.dumps(answer(json.loads(line), modules)).encode() + b"\n")
-            answers.flush()
+    os.set_inheritable(CONTROL, False)
+    serve(UsedModules())
 
 
 if __name__ == "__main__":

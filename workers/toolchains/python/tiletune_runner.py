@@ -1,6 +1,5 @@
 """Runs within a runner's process, hands it the hooks of functions.c, and calls the kernel."""
 
-import contextlib
 import ctypes
 import faulthandler
 import importlib
@@ -35,10 +34,17 @@ Bind = CFUNCTYPE(c_ssize_t, c_char_p, c_void_p, c_size_t)
 Prepare = CFUNCTYPE(c_bool, c_ssize_t, c_void_p, c_void_p, c_size_t)
 Call = CFUNCTYPE(c_bool, c_ssize_t, c_void_p, c_size_t)
 Unbind = CFUNCTYPE(None, c_ssize_t)
+Preload = CFUNCTYPE(c_bool, c_char_p, c_void_p, c_size_t)
 
 
 class Hooks(ctypes.Structure):
-    _fields_ = (("bind", Bind), ("prepare", Prepare), ("call", Call), ("unbind", Unbind))
+    _fields_ = (
+        ("bind", Bind),
+        ("prepare", Prepare),
+        ("call", Call),
+        ("unbind", Unbind),
+        ("preload", Preload),
+    )
 
 
 Serve = CFUNCTYPE(None, ctypes.POINTER(Hooks), c_char_p)
@@ -67,10 +73,9 @@ class Functions:
         self.bound: dict[int, list[Any]] = {}
         self.shared_programs: set[int] = set()
         if settings["triton"] and settings["on_gpu"]:
-            with contextlib.suppress(ImportError):  # older ones keep it elsewhere
-                from triton.runtime.cache import triton_key
+            import tiletune_triton
 
-                triton_key()  # hashes all of Triton, which no trial should wait for
+            tiletune_triton.hash_installation()
         self.modules = UsedModules()
         self.report = os.path.abspath("modules.json")
 
@@ -97,6 +102,14 @@ class Functions:
         if self.modules.are_more():
             Path(self.report + ".draft").write_text(json.dumps(self.modules.record()))
             os.replace(self.report + ".draft", self.report)
+
+    def preload(self, line: bytes) -> bool:
+        recipe = json.loads(line)
+        self.library.cuda.set_device(self.gpu)
+        load_module(SOURCES, recipe["source"], recipe["include_dirs"])
+        if "triton" in sys.modules:
+            sys.modules["triton"].runtime.driver.active.get_current_target()  # builds its helpers
+        return True
 
     def bind(self, line: bytes) -> int:
         request = json.loads(line)
@@ -164,6 +177,7 @@ def main() -> None:
         Prepare(reporting(functions.prepare)),
         Call(reporting(functions.call)),
         Unbind(functions.unbind),
+        Preload(reporting(functions.preload)),
     )
     serve(ctypes.byref(hooks), None)
 

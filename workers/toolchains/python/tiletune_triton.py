@@ -6,7 +6,11 @@ found, the runner compiles it: slower, but as right.
 """
 
 import base64
+import contextlib
+import fcntl
 import importlib.util
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,57 +18,29 @@ from typing import Any
 from tiletune_calls import TORCH_TYPES, Json, laid_out, make_calls, span_of
 
 IS_INSTALLED = importlib.util.find_spec("triton") is not None
-WARP_SIZE = 32
+OLDEST_VERSION = (3, 2)
 
 
 class CompilerFailed(Exception):
     """Whatever Triton raised while compiling; the runner would meet the same."""
 
 
-class StandInDriver:
-    """Answers what Triton and its users' code ask of a driver before any launch."""
-
-    def __init__(self) -> None:
-        self.recipe: Json = {}
-        self.utils = self
-
-    @property
-    def capability(self) -> int:
-        return int(self.recipe["arch"].removeprefix("sm_").rstrip("af"))
-
-    def get_current_target(self) -> object:
-        from triton.backends.compiler import GPUTarget
-
-        return GPUTarget("cuda", self.capability, WARP_SIZE)
-
-    def get_current_device(self) -> int:
-        return self.capability  # Triton remembers one target for each device
-
-    def get_current_stream(self, device: int) -> int:
-        return 0
-
-    def get_active_torch_device(self) -> object:
-        import torch
-
-        return torch.device("meta")
-
-    def get_device_properties(self, device: object) -> Json:
-        return {
-            "multiprocessor_count": self.recipe["sm_count"],
-            "max_shared_mem": self.recipe["max_shared"],
-            "warpSize": WARP_SIZE,
-        }
-
-
-stand_in = StandInDriver()
-
-
-def stand_in_for_gpu(recipe: Json) -> None:
-    stand_in.recipe = recipe
+def hash_installation() -> None:
+    """Triton does this once in a process. It takes a second, which no trial should wait for."""
     if IS_INSTALLED:
-        from triton.runtime import driver
+        import triton.compiler.compiler
 
-        driver.set_active(stand_in)
+        for module in (triton.runtime.cache, triton.compiler.compiler):  # it moved in 3.5
+            if hasattr(module, "triton_key"):
+                module.triton_key()
+
+
+def require_known_version() -> None:
+    import triton
+
+    if tuple(map(int, triton.__version__.split(".")[:2])) < OLDEST_VERSION:
+        oldest = ".".join(map(str, OLDEST_VERSION))
+        raise RuntimeError(f"that needs Triton {oldest} or later, not {triton.__version__}")
 
 
 def is_compile_error(error: Exception) -> bool:
@@ -86,17 +62,42 @@ def blames_source(error: BaseException) -> bool:
 
 
 def pack(kernel: Any) -> Json:
+    from triton.runtime.cache import get_cache_manager
+
     files = {
-        name: base64.b64encode(Path(path).read_bytes()).decode()
-        for name, path in kernel.metadata_group.items()
-        if name.endswith((".json", ".cubin"))
+        path.name: base64.b64encode(path.read_bytes()).decode()
+        for path in sorted(Path(get_cache_manager(kernel.hash).cache_dir).iterdir())
+        if path.suffix in (".json", ".cubin") and not path.name.startswith("__grp__")
     }
     return {"hash": kernel.hash, "files": files}
+
+
+@contextlib.contextmanager
+def compiling_once() -> Iterator[None]:
+    """Shapes often share a binary. A compiler that finds another at work on it waits for that."""
+    from triton.runtime.cache import FileCacheManager
+
+    look_up, locks = FileCacheManager.get_group, {}
+
+    def look_up_in_turn(cache: Any, name: str) -> object:
+        if cache.cache_dir not in locks:
+            locks[cache.cache_dir] = os.open(cache.cache_dir, os.O_RDONLY)
+            fcntl.flock(locks[cache.cache_dir], fcntl.LOCK_EX)
+        return look_up(cache, name)
+
+    FileCacheManager.get_group = look_up_in_turn
+    try:
+        yield
+    finally:
+        FileCacheManager.get_group = look_up
+        for lock in locks.values():
+            os.close(lock)
 
 
 def compile_ahead(module: ModuleType, recipe: Json) -> list[Json]:
     if not IS_INSTALLED:
         return []
+    require_known_version()
     import torch
     from triton.runtime.jit import JITFunction
 
@@ -111,7 +112,8 @@ def compile_ahead(module: ModuleType, recipe: Json) -> list[Json]:
 
     def only_compile(function: object, *arguments: object, **options: object) -> object:
         try:
-            kernel = launch(function, *arguments, **options | {"warmup": True})
+            with compiling_once():
+                kernel = launch(function, *arguments, **options | {"warmup": True})
         except Exception as error:
             raise CompilerFailed(f"Triton could not compile {function}") from error
         kernels[kernel.hash] = kernel
