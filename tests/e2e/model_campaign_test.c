@@ -91,9 +91,9 @@ TEST(the_name_stands_for_all_of_its_kernels_campaigns) {
     expect_refusal(tiletune("results", "m", "--format=csv"), 2, hint);
     expect_refusal(tiletune("export", "m", "--format=python"), 2, hint);
     expect_refusal(tiletune("release", "v1", "m"), 2, hint);
-    expect_refusal(tiletune("export", "m", "m/other"), 2, "\"m/other\" is not a model's campaign");
-    expect_refusal(tiletune("tune", NORM, "--name=m"), 2, "is a model's campaign");
-    expect_refusal(tiletune("submit", NORM, "--name=m"), 2, "is a model's campaign");
+    expect_refusal(tiletune("export", "m", "m/other"), 2, "\"m/other\" is not a set of campaigns");
+    expect_refusal(tiletune("tune", NORM, "--name=m"), 2, "is a set of campaigns");
+    expect_refusal(tiletune("submit", NORM, "--name=m"), 2, "is a set of campaigns");
     expect_refusal(tiletune(MODEL(FIXTURES), "--name=m/other"), 2, "the campaign of one kernel");
     expect_refusal(tiletune(MODEL(FIXTURES), "--name=m", "--tokens=2"), 2, "has other shapes");
 
@@ -136,8 +136,8 @@ TEST(the_costliest_shape_gets_the_most_trials_across_a_stop) {
 TEST(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written) {
     const char *kernels = own_kernels("broken");
     change_norm("broken", "{`reference`: {`flags`: [`-Dcopy=`]}}");
-    expect_refusal(tiletune(MODEL(kernels), "--name=half", "--tokens=1", "--trials=1"), 2,
-                   "the reference does not compile");
+    Run run = expect_status(tiletune(MODEL(kernels), "--name=half", "--tokens=1", "--trials=1"), 2);
+    expect_text(run.err, "\"half/norm\": the reference does not compile");
     expect_refusal(tiletune("export", "half"), 1, "norm: there is nothing to export");
     change_norm("broken", "{}");
     succeed(MODEL(kernels), "--name=half", "--tokens=1", "--trials=1");

@@ -2,8 +2,8 @@
 
 #include "web/api_reading.h"
 
-char *kernel_campaign_name(const char *model, const char *kernel) {
-    return string_printf("%s/%s", model, kernel);
+char *kernel_campaign_name(const char *set, const char *kernel) {
+    return string_printf("%s/%s", set, kernel);
 }
 
 json_t *kernel_campaigns_of(Client *client, const char *name, Error *error) {
@@ -46,7 +46,7 @@ json_t *kernel_campaigns_explain(Client *client, const char *name, Error *error)
     text_add_strings(&names, kernel_campaigns, ", ");
     if (names.length)
         error_set(error, ERROR_INPUT,
-                  "\"%s\" is a model's campaign, and this needs that of one kernel: %s", name,
+                  "\"%s\" is a set of campaigns, and this needs that of one kernel: %s", name,
                   names.bytes);
     return kernel_campaigns;
 }
@@ -56,7 +56,7 @@ bool kernel_campaigns_leave_name(Client *client, const char *name, Error *error)
     return kernel_campaigns &&
            (!json_array_size(kernel_campaigns) ||
             fail(error, ERROR_INPUT,
-                 "\"%s\" is a model's campaign, which `tune --model` resumes; choose "
+                 "\"%s\" is a set of campaigns, which its folder or --model resumes; choose "
                  "another --name",
                  name));
 }

@@ -1,16 +1,20 @@
+#include "core/base/clock.h"
 #include "core/base/files.h"
+#include "export/table/set_summary.h"
 #include "tuner/cli/campaign_options.h"
 #include "tuner/cli/client_options.h"
 #include "tuner/cli/host_options.h"
 #include "tuner/cli/print.h"
+#include "tuner/cli/set_options.h"
 #include "tuner/commands/commands.h"
 #include "tuner/common/console.h"
 #include "tuner/hf_model/report.h"
-#include "tuner/hf_model/tune_model.h"
-#include "tuner/hf_model/workload.h"
 #include "tuner/local/gaps.h"
-#include "tuner/local/tuning.h"
 #include "tuner/release/export.h"
+#include "tuner/sets/kernel_folder.h"
+#include "tuner/sets/tune_set.h"
+
+enum { MOST_AT_ONCE = 64 };
 
 static bool refuse_stop(const char *name, int stop_signal, Error *error) {
     return !stop_signal ||
@@ -65,68 +69,112 @@ static bool run_for_kernel(const Arguments *arguments, Error *error) {
     return done;
 }
 
-static bool print_model(const Arguments *arguments, const ModelResults *results, Error *error) {
+static bool read_set_request(const Arguments *arguments, SetRequest *request, Error *error) {
+    int64_t at_once = 0;
+    bool good = refuse_kernel_options(arguments, NAMES("--shape", "--shapes", "--inputs"), error) &&
+                read_campaign_settings(arguments, &request->settings, error) &&
+                read_tune_options(arguments, NULL, &request->options, error) &&
+                option_integer(arguments, "--at-once", 1, MOST_AT_ONCE, &at_once, error);
+    request->at_once = (int)at_once;
+    request->dry_run = option_text(arguments, "--dry-run");
+    return good;
+}
+
+static bool finish_set(const Arguments *arguments, const CampaignSet *set, Error *error) {
+    if (!refuse_stop(set->name, set->stop_signal, error))
+        return false;
+    Gaps gaps = {0};
+    const SetMember *failed = NULL;
+    size_t failures = 0;
+    for (const SetMember *member = set->members; member < set->members + set->count; member++) {
+        if (!member->failure.kind)
+            gaps_report(&gaps, member->results, true);
+        else if (!failures++)
+            failed = member;
+    }
+    if (failed)
+        return fail(
+            error, failed->failure.kind,
+            "%zu of %zu campaigns failed, and the results of the others are kept; \"%s\": %s",
+            failures, set->count, failed->results->campaign.name, failed->failure.message);
+    return gaps_refuse(&gaps, set->name, error) && write_header(arguments, set->name, error);
+}
+
+static bool print_model(const Arguments *arguments, const Workload *workload, const char *name,
+                        Error *error) {
     if (option_text(arguments, "--json")) {
-        json_auto_t *report = report_to_json(&results->workload, results->name);
+        json_auto_t *report = report_to_json(workload, name);
         return print_json(report, 2, error);
     }
     AUTO_TEXT Text text = {0};
-    report_write_text(&results->workload, &text);
+    report_write_text(workload, &text);
     return print_text(&text, error);
 }
 
-static bool finish_model(const Arguments *arguments, const ModelResults *results, Error *error) {
-    const Workload *workload = &results->workload;
-    if (!refuse_stop(results->name, results->stop_signal, error))
-        return false;
-    Gaps gaps = {0};
-    for (size_t i = 0; i < workload->part_count; i++)
-        gaps_report(&gaps, &workload->parts[i].results, true);
-    return gaps_refuse(&gaps, results->name, error) &&
-           write_header(arguments, results->name, error);
+static bool run_for_model(const Arguments *arguments, Error *error) {
+    double began = clock_now();
+    SetRequest request = {0};
+    Workload workload = {0};
+    CampaignSet set = {0};
+    bool done = read_set_request(arguments, &request, error) &&
+                read_model(arguments, !request.dry_run, &workload, &set, error) &&
+                tune_set(&set, &request, began, error) &&
+                print_model(arguments, &workload, set.name, error) &&
+                (request.dry_run || finish_set(arguments, &set, error));
+    submit_options_free(&request.options.run);
+    set_free(&set);
+    workload_free(&workload);
+    return done;
 }
 
-static bool run_for_model(const Arguments *arguments, Error *error) {
-    for (const char *const *option = NAMES("--shape", "--shapes", "--inputs"); *option; option++)
-        if (option_text(arguments, *option))
-            return fail(error, ERROR_INPUT, "%s is for one kernel, not for --model", *option);
-    ModelRequest request = {.workload = {.config_path = option_text(arguments, "--model"),
-                                         .tokens = option_text(arguments, "--tokens"),
-                                         .settings = option_text(arguments, "--set"),
-                                         .kernels_folder = option_text(arguments, "--kernels"),
-                                         .dry_run = option_text(arguments, "--dry-run"),
-                                         .arch = option_text(arguments, "--arch")}};
-    ModelResults results = {0};
-    bool done = read_campaign_settings(arguments, &request.settings, error) &&
-                read_tune_options(arguments, NULL, &request.options, error) &&
-                tune_model(&request, &results, error) && print_model(arguments, &results, error) &&
-                (request.workload.dry_run || finish_model(arguments, &results, error));
+static bool print_set(const Arguments *arguments, const CampaignSet *set, Error *error) {
+    json_auto_t *summary = set_summarise(set);
+    if (option_text(arguments, "--json"))
+        return print_json(summary, 4, error);
+    AUTO_TEXT Text text = {0};
+    set_summary_write_text(summary, &text);
+    return print_text(&text, error);
+}
+
+static bool run_for_folder(const Arguments *arguments, Error *error) {
+    double began = clock_now();
+    SetRequest request = {0};
+    KernelFolder folder = {0};
+    bool done = read_set_request(arguments, &request, error) &&
+                kernel_folder_load(&folder, arguments->operands[0], error) &&
+                kernel_folder_find_devices(&folder, error) &&
+                tune_set(&folder.set, &request, began, error) &&
+                print_set(arguments, &folder.set, error) &&
+                finish_set(arguments, &folder.set, error);
     submit_options_free(&request.options.run);
-    model_results_free(&results);
+    kernel_folder_free(&folder);
     return done;
 }
 
 static bool tune(const Arguments *arguments, Error *error) {
     const char *output = option_text(arguments, "--output");
-    if (!arguments->operands[0] == !option_text(arguments, "--model"))
-        return fail(error, ERROR_INPUT,
-                    "%s; usage: tiletune tune KERNEL, or tiletune tune --model CONFIG",
-                    arguments->operands[0] ? "name a kernel or a model, not both"
-                                           : "an argument is missing");
+    if (!check_kernel_or_model(arguments, "tune", error))
+        return false;
     AUTO_FREE char *folder = path_folder(output ? output : ".");
     if (output && (string_equal(output, "-") || is_folder(output) || !is_folder(folder)))
         return fail(error, ERROR_INPUT, "--output: \"%s\" is not a file in a folder that exists",
                     output);
-    return options_need(arguments, NAMES("--tokens", "--set", "--kernels", "--dry-run"), "--model",
-                        error) &&
-           options_need(arguments, NAMES("--arch"), "--dry-run", error) &&
-           (arguments->operands[0] ? run_for_kernel : run_for_model)(arguments, error);
+    if (!options_need(arguments, NAMES("--dry-run"), "--model", error) ||
+        !options_need(arguments, NAMES("--arch"), "--dry-run", error))
+        return false;
+    if (!arguments->operands[0])
+        return run_for_model(arguments, error);
+    if (is_kernel_folder(arguments->operands[0]))
+        return run_for_folder(arguments, error);
+    return option_text(arguments, "--at-once")
+               ? fail(error, ERROR_INPUT, "--at-once is for a folder of kernels or --model")
+               : run_for_kernel(arguments, error);
 }
 
 const Subcommand tune_command = {
     .name = "tune",
     .operands = "KERNEL",
-    .summary = "Run a campaign on this machine, of a kernel or a --model",
+    .summary = "Run a campaign on this machine, of a kernel, a folder of them or a --model",
     .example = "attention --name first --time 60s",
     .most_operands = 1,
     .options =
@@ -134,11 +182,8 @@ const Subcommand tune_command = {
             CAMPAIGN_OPTIONS,
             HOST_OPTIONS,
             {"--output", "FILE", "export the header here when all is done", .short_name = "-o"},
-            {"--model", "CONFIG",
-             .help = "instead of a KERNEL: all that this Hugging Face model calls"},
-            {"--tokens", "N,...", .help = "in the model's passes (default " USUAL_TOKENS ")"},
-            {"--set", "K=V,...", .help = "how the model runs, as in context=4096,decode=16"},
-            {"--kernels", "FOLDER", .help = "holds the model's kernels (default: the built-ins)"},
+            {"--at-once", "N", .help = "kernels of a folder or model that take turns on a device"},
+            MODEL_OPTIONS,
             {"--dry-run", .help = "only list the model's shapes; needs no GPU"},
             {"--arch", "ARCH", .help = "the GPU of a dry run (default sm_90a)"},
             DATABASE_OPTION,

@@ -5,7 +5,6 @@
 #include "export/table/winner.h"
 #include "export/text/columns.h"
 #include "tuner/common/console.h"
-#include "tuner/hf_model/shares.h"
 
 void report_uncovered(const Workload *workload) {
     json_auto_t *by_reason = json_object();
@@ -97,6 +96,13 @@ json_t *report_to_json(const Workload *workload, const char *name) {
     return json_pack("{ss? ss so sO so so}", "campaign", name, "architecture",
                      workload->architecture, "shapes", shapes, "uncovered", workload->uncovered,
                      "best", best, "passes", time_passes(workload));
+}
+
+// The milliseconds that the target takes in the whole workload, at its best. NaN if none is known.
+static double part_cost(const Part *part, const Target *target) {
+    const Campaign *campaign = &part->results.campaign;
+    const Row *best = winner_in_campaign(campaign, target);
+    return best ? best->trial.ms * campaign_calls(campaign, target->shape) : NAN;
 }
 
 static double total_cost(const Workload *workload, const Device *device) {

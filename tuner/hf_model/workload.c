@@ -296,6 +296,20 @@ void workload_free(Workload *workload) {
     json_decref(workload->uncovered);
 }
 
+bool workload_to_set(Workload *workload, CampaignSet *set, Error *error) {
+    *set = (CampaignSet){allocate(workload->part_count, sizeof(SetMember)), workload->part_count,
+                         .kind = workload->architecture};
+    for (size_t i = 0; i < workload->part_count; i++) {
+        Part *part = &workload->parts[i];
+        Campaign *campaign = &part->results.campaign;
+        set->members[i] = (SetMember){&part->results, .devices = part->devices};
+        for (size_t j = 0; j < json_array_size(part->uses); j++)
+            campaign_set_calls(campaign, json_array_get(campaign->shapes, j),
+                               json_number_at(json_array_get(part->uses, j), "calls"));
+    }
+    return set->count || fail(error, ERROR_FAILED, "no kernel covers any of the model");
+}
+
 json_t *part_use(const Part *part, const json_t *shape) {
     return json_array_get(part->uses,
                           (size_t)json_array_find(part->results.campaign.shapes, shape));

@@ -1,7 +1,7 @@
 // What a model asks of the kernels: the shapes that it calls, how often, and what none covers.
 #pragma once
 
-#include "core/campaign/campaign.h"
+#include "tuner/sets/set.h"
 
 #define USUAL_TOKENS "1,16,512,4096"
 
@@ -35,5 +35,8 @@ typedef struct {
 // Free the workload whether or not this succeeds.
 bool workload_derive(Workload *workload, const WorkloadOptions *options, Error *error);
 void workload_free(Workload *workload);
+
+// A set of the parts, which borrows from the workload. Fails if it has none.
+bool workload_to_set(Workload *workload, CampaignSet *set, Error *error);
 
 json_t *part_use(const Part *part, const json_t *shape); // borrowed

@@ -11,19 +11,24 @@
 #include "tuner/local/local_report.h"
 #include "tuner/local/progress.h"
 #include "tuner/local/run_progress.h"
-#include "workers/agent/worker_processes.h"
 
-enum { TICK_MS = 50, MOST_FRUITLESS_STARTS = 12 };
+// Only one link can be waited on, so several runs are looked at more often.
+enum { TICK_MS = 50, SHARED_TICK_MS = 5, MOST_FRUITLESS_STARTS = 12 };
 
-typedef struct {
+typedef struct Tuning {
     const LocalRun *asked;
     CampaignRun *run;
     Coordinator *coordinator;
     Progress progress;
     bool has_told_start;
-    WorkerProcesses processes; // one for each device
-    int *fruitless_starts;     // for each worker: starts in a row that gave no result
-    json_t *healthy_devices;   // those that have not retired
+    LocalReport report;
+    Scratch scratch;
+    Link link;
+    bool has_begun;
+    WorkerProcesses *processes;
+    size_t first_slot, slots; // of those: one for each device
+    int *fruitless_starts;    // for each worker: starts in a row that gave no result
+    json_t *healthy_devices;  // those that have not retired
 } Tuning;
 
 static void announce(const LocalRun *run) {
@@ -107,9 +112,10 @@ static void take_event(void *tuning, LogLevel level, const char *event, json_t *
 
 // Starts the workers, and restarts those that die, unless one keeps dying without doing any work.
 static bool keep_workers_running(Tuning *tuning, Error *error) {
-    for (size_t i = 0; i < tuning->processes.count; i++) {
+    for (size_t i = 0; i < tuning->slots; i++) {
         int status, *fruitless = &tuning->fruitless_starts[i];
-        pid_t ended = worker_processes_reap(&tuning->processes, i, &status);
+        size_t slot = tuning->first_slot + i;
+        pid_t ended = worker_processes_reap(tuning->processes, slot, &status);
         if (ended)
             *fruitless = coordinator_lose_process(tuning->coordinator, ended) ? 0 : *fruitless + 1;
         if (*fruitless == MOST_FRUITLESS_STARTS) {
@@ -117,8 +123,8 @@ static bool keep_workers_running(Tuning *tuning, Error *error) {
             return fail(error, ERROR_ENVIRONMENT, "the worker for %s keeps dying; the last one %s",
                         json_text_at(json_array_get(tuning->asked->devices, i), "name"), end);
         }
-        if (!tuning->processes.processes[i] &&
-            !worker_processes_start(&tuning->processes, i, error))
+        if (!tuning->processes->processes[slot] &&
+            !worker_processes_start(tuning->processes, slot, error))
             return false;
     }
     return true;
@@ -131,30 +137,30 @@ static bool is_finished(const CampaignRun *run) {
     return true;
 }
 
-static void drive(Tuning *tuning, int *stop_signal) {
-    const LocalRun *asked = tuning->asked;
-    tuning->progress = progress_start(asked->budget.deadline);
-    announce(asked);
+// Returns whether the run goes on.
+static bool step(Tuning *tuning, const LocalRuns *runs) {
+    if (!tuning->has_begun)
+        return false;
+    coordinator_step(tuning->coordinator);
     tell_start(tuning);
-    LocalReport report = {0};
-    for (Error error;; link_wait(tuning->coordinator->link, asked->signals, -1,
-                                 tuning->coordinator->has_more_to_do ? 0 : TICK_MS)) {
-        *stop_signal = signals_take(asked->signals);
-        coordinator_step(tuning->coordinator);
-        tell_start(tuning);
-        if (tuning->run->failure.kind || *stop_signal || is_finished(tuning->run) ||
-            run_must_stop(tuning->run))
-            break;
-        if (!keep_workers_running(tuning, &error))
-            run_fail(tuning->run, &error);
-        progress_show(&tuning->progress, tuning->run);
-        local_report_update(&report, tuning->run);
-    }
+    if (tuning->run->failure.kind || runs->stop_signal || is_finished(tuning->run) ||
+        run_must_stop(tuning->run))
+        return false;
     Error error;
-    if (!*stop_signal && !tuning->run->failure.kind &&
-        !run_store_other_shapes(tuning->run, asked->database, &error))
+    if (!keep_workers_running(tuning, &error))
         run_fail(tuning->run, &error);
-    local_report_end(tuning->run, *stop_signal);
+    if (!runs->hides_progress)
+        progress_show(&tuning->progress, tuning->run);
+    local_report_update(&tuning->report, tuning->run);
+    return true;
+}
+
+static void conclude(Tuning *tuning, int stop_signal) {
+    Error error;
+    if (!stop_signal && !tuning->run->failure.kind &&
+        !run_store_other_shapes(tuning->run, tuning->asked->database, &error))
+        run_fail(tuning->run, &error);
+    local_report_end(tuning->run, stop_signal);
     progress_erase(&tuning->progress);
     for (size_t i = 0; i < tuning->run->device_run_count; i++)
         report_early_ends(tuning->run->device_runs[i]);
@@ -165,7 +171,8 @@ static bool prepare(Tuning *tuning, const char *endpoint) {
     json_auto_t *endpoints = json_pack("[s]", endpoint);
     for (size_t i = 0; i < json_array_size(asked->devices); i++) {
         Device device = device_from_json(json_array_get(asked->devices, i));
-        worker_processes_add(&tuning->processes,
+        tuning->slots++;
+        worker_processes_add(tuning->processes,
                              &(WorkerSetup){endpoints, asked->campaign->package->spec->traits,
                                             device, .limits = asked->limits});
         if (!run_find_device(tuning->run, &device))
@@ -175,34 +182,85 @@ static bool prepare(Tuning *tuning, const char *endpoint) {
     return !tuning->run->failure.kind;
 }
 
-bool local_run(const LocalRun *asked, int *stop_signal, Error *error) {
-    Scratch scratch = {0};
-    Link link = {0};
-    if (!scratch_open(&scratch, error))
-        return false;
+static bool begin(Tuning *tuning) {
+    Error error;
+    if (!scratch_open(&tuning->scratch, &error))
+        return run_fail(tuning->run, &error);
     // Through /proc, because a socket's path is limited to about a hundred bytes.
     AUTO_FREE char *endpoint =
-        string_printf("ipc:///proc/%d/fd/%d/socket", getpid(), scratch.descriptor);
-    AUTO_FREE int *fruitless_starts = allocate(json_array_size(asked->devices), sizeof(int));
-    json_auto_t *healthy_devices = json_copy((json_t *)asked->devices);
-    Tuning tuning = {asked,
-                     run_new((RunSetup){asked->database, asked->campaign, asked->epoch,
-                                        asked->settings, .budget = asked->budget}),
-                     .fruitless_starts = fruitless_starts, .healthy_devices = healthy_devices};
-    tuning.coordinator = coordinator_new(&link, (FleetRules){0}, take_event, &tuning);
-    coordinator_add_run(tuning.coordinator, tuning.run);
-    if (!link_listen(&link, endpoint, NULL, NULL, error))
-        run_fail(tuning.run, error);
-    else if (prepare(&tuning, endpoint))
-        drive(&tuning, stop_signal);
-    worker_processes_stop(&tuning.processes);
-    bool healthy = !tuning.run->failure.kind;
-    if (!healthy)
-        *error = tuning.run->failure;
-    coordinator_remove_run(tuning.coordinator, tuning.run);
-    coordinator_free(tuning.coordinator);
-    run_free(tuning.run);
-    link_close(&link, 0);
-    scratch_close(&scratch);
-    return healthy;
+        string_printf("ipc:///proc/%d/fd/%d/socket", getpid(), tuning->scratch.descriptor);
+    if (!link_listen(&tuning->link, endpoint, NULL, NULL, &error))
+        return run_fail(tuning->run, &error);
+    if (!prepare(tuning, endpoint))
+        return false;
+    tuning->progress = progress_start(tuning->asked->budget.deadline);
+    announce(tuning->asked);
+    tell_start(tuning);
+    return true;
+}
+
+void local_runs_start(LocalRuns *runs, const LocalRun *asked) {
+    Tuning *tuning = *APPEND(runs->items, runs->count) = allocate(1, sizeof *tuning);
+    *tuning = (Tuning){asked,
+                       run_new((RunSetup){asked->database, asked->campaign, asked->epoch,
+                                          asked->settings, .budget = asked->budget}),
+                       .processes = &runs->processes,
+                       .first_slot = runs->processes.count,
+                       .fruitless_starts = allocate(json_array_size(asked->devices), sizeof(int)),
+                       .healthy_devices = json_copy((json_t *)asked->devices)};
+    tuning->coordinator = coordinator_new(&tuning->link, (FleetRules){0}, take_event, tuning);
+    coordinator_add_run(tuning->coordinator, tuning->run);
+    tuning->has_begun = begin(tuning);
+}
+
+static const LocalRun *end(LocalRuns *runs, size_t index, Error *failure) {
+    Tuning *tuning = runs->items[index];
+    const LocalRun *asked = tuning->asked;
+    runs->items[index] = runs->items[--runs->count];
+    if (tuning->has_begun)
+        conclude(tuning, runs->stop_signal);
+    worker_processes_stop_some(&runs->processes, tuning->first_slot, tuning->slots);
+    *failure = tuning->run->failure;
+    coordinator_remove_run(tuning->coordinator, tuning->run);
+    coordinator_free(tuning->coordinator);
+    run_free(tuning->run);
+    link_close(&tuning->link, 0);
+    scratch_close(&tuning->scratch);
+    free(tuning->fruitless_starts);
+    json_decref(tuning->healthy_devices);
+    free(tuning);
+    return asked;
+}
+
+const LocalRun *local_runs_wait(LocalRuns *runs, Error *failure) {
+    int signals = runs->items[0]->asked->signals;
+    for (size_t turn = 0;; turn++) {
+        if (!runs->stop_signal)
+            runs->stop_signal = signals_take(signals);
+        bool has_more_to_do = false;
+        for (size_t i = 0; i < runs->count; i++) {
+            if (!step(runs->items[i], runs))
+                return end(runs, i, failure);
+            has_more_to_do |= runs->items[i]->coordinator->has_more_to_do;
+        }
+        long tick = runs->count > 1 ? SHARED_TICK_MS : TICK_MS;
+        link_wait(&runs->items[turn % runs->count]->link, signals, -1, has_more_to_do ? 0 : tick);
+    }
+}
+
+void local_runs_close(LocalRuns *runs) {
+    worker_processes_stop(&runs->processes);
+    free(runs->items);
+}
+
+bool local_run(const LocalRun *asked, int *stop_signal, Error *error) {
+    LocalRuns runs = {0};
+    Error failure;
+    local_runs_start(&runs, asked);
+    local_runs_wait(&runs, &failure);
+    *stop_signal = runs.stop_signal;
+    local_runs_close(&runs);
+    if (failure.kind)
+        *error = failure;
+    return !failure.kind;
 }

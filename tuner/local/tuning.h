@@ -15,7 +15,7 @@ typedef struct {
 bool tune_kernel(const TuneOptions *options, Given given, Results *results, int *stop_signal,
                  Error *error);
 
-// For tune_model too.
+// For tune_set too.
 
 // A run with only its settings, limits and budget. The budget's time starts now.
 LocalRun tuning_start(const TuneOptions *options);

@@ -23,7 +23,7 @@ json_t *kernel_campaigns_by_kernel(Client *client, const char *const *names, Err
     }
     if (!single || !json_object_size(by_kernel))
         return json_incref(by_kernel);
-    error_set(error, ERROR_INPUT, "\"%s\" is not a model's campaign, as the others are", single);
+    error_set(error, ERROR_INPUT, "\"%s\" is not a set of campaigns, as the others are", single);
     return NULL;
 }
 

@@ -1,0 +1,8 @@
+// Where a program's time goes, and what tuning gained, over the campaigns of a set.
+#pragma once
+
+#include "core/campaign/campaign.h"
+
+// docs/sets.md describes it. The campaigns have their rows.
+json_t *set_summary(const char *name, const Results *const *campaigns, size_t count);
+void set_summary_write_text(const json_t *summary, Text *text);

@@ -1,0 +1,229 @@
+#include "tuner/sets/turns.h"
+
+#include <stdlib.h>
+
+#include "core/base/clock.h"
+#include "core/base/process.h"
+#include "tuner/common/console.h"
+#include "tuner/sets/shares.h"
+
+// Triton's kernels spend most of a turn on importing and compiling, while the GPU could serve
+// others. Then there are more compilers than cores too, since many wait for their runners.
+enum { MOST_AT_ONCE = 8, JOBS_FOR_EACH = 2, COMPILERS_FOR_EACH_JOB = 2 };
+
+typedef enum { TURN_NONE, TURN_WAITING, TURN_RUNNING } TurnState;
+
+typedef struct {
+    TurnState state;
+    double weight;
+    bool goes_alone; // it failed beside others, perhaps for lack of the GPU's memory
+    bool had_company;
+    LocalRun run;
+    double *shares;
+} Turn;
+
+typedef struct {
+    CampaignSet *set;
+    const LocalRun *whole; // for each member
+    TurnRules rules;
+    Turn *turns; // likewise
+    LocalRuns runs;
+    bool is_first_pass, has_started_any;
+} Turns;
+
+bool member_load(SetMember *member, Database *database, Error *error) {
+    Results *results = member->results;
+    while (results->target_count)
+        target_free(&results->targets[--results->target_count]);
+    return measurements_load_targets(database, results, true, error);
+}
+
+static const Spec *spec_of(const Turns *turns, size_t index) {
+    return turns->set->members[index].results->campaign.package->spec;
+}
+
+static int usual_at_once(const Turns *turns) {
+    for (size_t i = 0; i < turns->set->count; i++)
+        if (!spec_of(turns, i)->arrays || spec_of(turns, i)->traits->on_host)
+            return 1;
+    return (int)fmax(1,
+                     fmin(MOST_AT_ONCE, floor(turns->whole->limits.jobs / (double)JOBS_FOR_EACH)));
+}
+
+static size_t count_in(const Turns *turns, TurnState state) {
+    size_t count = 0;
+    for (size_t i = 0; i < turns->set->count; i++)
+        count += turns->turns[i].state == state;
+    return count;
+}
+
+static double weight_in(const Turns *turns, TurnState state) {
+    double weight = 0;
+    for (size_t i = 0; i < turns->set->count; i++)
+        weight += turns->turns[i].state == state ? turns->turns[i].weight : 0;
+    return weight;
+}
+
+// The heaviest that waits, or NULL if none may start now.
+static Turn *next_turn(const Turns *turns) {
+    Turn *next = NULL;
+    for (Turn *turn = turns->turns; turn < turns->turns + turns->set->count; turn++) {
+        if (turn->state == TURN_RUNNING && turn->goes_alone)
+            return NULL;
+        if (turn->state == TURN_WAITING && !(turn->goes_alone && turns->runs.count) &&
+            (!next || turn->weight > next->weight))
+            next = turn;
+    }
+    return turns->runs.count < (size_t)turns->rules.at_once ? next : NULL;
+}
+
+// Its part of the compilers, among the turns that will run beside it.
+static int jobs_for(const Turns *turns, const Turn *turn) {
+    int jobs = turn->run.limits.jobs;
+    if (turns->rules.at_once == 1 || turn->goes_alone)
+        return jobs;
+    double waiting = (double)count_in(turns, TURN_WAITING) - 1;
+    double room = (double)turns->rules.at_once - (double)turns->runs.count - 1;
+    double later =
+        (weight_in(turns, TURN_WAITING) - turn->weight) * fmin(1, room / fmax(1, waiting));
+    double part = turn->weight / (weight_in(turns, TURN_RUNNING) + turn->weight + later);
+    return (int)fmax(1, fmin(jobs, turns->rules.caps_jobs
+                                       ? floor(part * jobs)
+                                       : ceil(COMPILERS_FOR_EACH_JOB * part * jobs)));
+}
+
+// Its part of the time that no running turn has. What it leaves unused goes to the later ones.
+static double seconds_for(const Turns *turns, const Turn *turn, double left) {
+    double unclaimed = left * turns->rules.at_once;
+    for (size_t i = 0; isfinite(left) && i < turns->set->count; i++)
+        if (turns->turns[i].state == TURN_RUNNING)
+            unclaimed -= fmax(0, turns->turns[i].run.budget.deadline - clock_now());
+    return fmin(left, unclaimed * turn->weight / weight_in(turns, TURN_WAITING));
+}
+
+static json_t *list_costs(const CampaignSet *set) {
+    json_t *costs = json_array();
+    for (size_t i = 0; i < set->count; i++)
+        json_array_append_new(costs, set->members[i].failure.kind
+                                         ? json_array()
+                                         : shape_costs(set->members[i].results));
+    return costs;
+}
+
+static bool plan_search(const Turns *turns, Turn *turn, size_t index) {
+    const Spec *spec = spec_of(turns, index);
+    Budget *budget = &turn->run.budget;
+    double left = budget->deadline - clock_now();
+    if (isinf(left))
+        return true;
+    if (left < shortest_search_seconds(spec)) {
+        say("No time is left to search %s; more --time under the same name would.", spec->name);
+        return false;
+    }
+    double seconds = fmax(seconds_for(turns, turn, left), shortest_search_seconds(spec));
+    AUTO_FREE char *duration = duration_text(seconds);
+    say("By its cost, %s gets %s.", spec->name, duration);
+    json_auto_t *costs = list_costs(turns->set);
+    budget->shares = turn->shares = shape_shares(costs, index);
+    budget->deadline = clock_now() + seconds;
+    budget->grace += left - seconds; // its checks outrank later searches
+    return true;
+}
+
+static void start_turn(Turns *turns, Turn *turn) {
+    size_t index = (size_t)(turn - turns->turns);
+    turn->run = turns->whole[index];
+    Budget *budget = &turn->run.budget;
+    if (turns->is_first_pass)
+        *budget = budget_for_first_pass(spec_of(turns, index), *budget);
+    if (turns->is_first_pass ? turns->has_started_any && clock_now() >= budget->deadline
+                             : !plan_search(turns, turn, index)) {
+        turn->state = TURN_NONE;
+        return;
+    }
+    turn->run.limits.jobs = jobs_for(turns, turn);
+    turn->state = TURN_RUNNING;
+    turns->has_started_any = true;
+    for (size_t i = 0; turns->runs.count && i < turns->set->count; i++)
+        turns->turns[i].had_company |= turns->turns[i].state == TURN_RUNNING;
+    local_runs_start(&turns->runs, &turn->run);
+}
+
+static bool finish_turn(Turns *turns, Error *error) {
+    Error failure;
+    const LocalRun *ended = local_runs_wait(&turns->runs, &failure);
+    size_t index = 0;
+    while (&turns->turns[index].run != ended)
+        index++;
+    Turn *turn = &turns->turns[index];
+    SetMember *member = &turns->set->members[index];
+    bool tries_again = failure.kind == ERROR_ENVIRONMENT && turn->had_company;
+    free(turn->shares);
+    *turn = (Turn){tries_again ? TURN_WAITING : TURN_NONE, turn->weight,
+                   .goes_alone = turn->goes_alone || tries_again};
+    if (failure.kind && !tries_again) {
+        member->failure = failure;
+        say("Campaign \"%s\" failed: %s", member->results->campaign.name, failure.message);
+    }
+    return member_load(member, turns->whole[index].database, error);
+}
+
+static bool take_waiting(Turns *turns, Error *error) {
+    bool good = true;
+    for (;;) {
+        if (!turns->runs.stop_signal)
+            turns->runs.stop_signal = signals_take(turns->whole->signals);
+        for (Turn *turn; good && !turns->runs.stop_signal && (turn = next_turn(turns));)
+            start_turn(turns, turn);
+        if (!turns->runs.count)
+            return good;
+        Error later;
+        good &= finish_turn(turns, good ? error : &later);
+    }
+}
+
+// The longest go first, so that none is left to run alone at the end.
+static void queue_first_pass(Turns *turns) {
+    for (size_t i = 0; i < turns->set->count; i++) {
+        const Results *results = turns->set->members[i].results;
+        size_t listed = spec_of(turns, i)->shortlist_count;
+        turns->turns[i].state = has_had_first_pass(results) ? TURN_NONE : TURN_WAITING;
+        turns->turns[i].weight =
+            listed ? (double)(listed * json_array_size(results->campaign.shapes)) : 1;
+    }
+}
+
+// With one trial there is no search, but one that was stopped may still lack its finals.
+static bool needs_second_turn(const Results *results, const Budget *budget) {
+    bool needs = budget->trials != 1;
+    for (size_t i = 0; i < results->target_count; i++)
+        needs |= results->targets[i].searched_since_final;
+    return needs;
+}
+
+static void queue_searches(Turns *turns) {
+    json_auto_t *costs = list_costs(turns->set);
+    AUTO_FREE double *shares = campaign_shares(costs);
+    for (size_t i = 0; i < turns->set->count; i++) {
+        bool is_due = !turns->set->members[i].failure.kind &&
+                      needs_second_turn(turns->set->members[i].results, &turns->whole[i].budget);
+        turns->turns[i].state = is_due ? TURN_WAITING : TURN_NONE;
+        turns->turns[i].weight = shares[i];
+    }
+}
+
+bool turns_take(CampaignSet *set, const LocalRun *runs, TurnRules rules, Error *error) {
+    AUTO_FREE Turn *each = allocate(set->count, sizeof *each);
+    Turns turns = {set, runs, rules, each, .is_first_pass = true};
+    if (!rules.at_once)
+        turns.rules.at_once = usual_at_once(&turns);
+    turns.runs.hides_progress = turns.rules.at_once > 1 && set->count > 1;
+    queue_first_pass(&turns);
+    bool good = take_waiting(&turns, error);
+    turns.is_first_pass = false;
+    queue_searches(&turns);
+    good = good && take_waiting(&turns, error);
+    set->stop_signal = turns.runs.stop_signal;
+    local_runs_close(&turns.runs);
+    return good;
+}
