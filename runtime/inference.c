@@ -4,7 +4,7 @@
 
 #include "runtime/equations.h"
 
-enum { MOST_CHANGES = 6, MOST_ATTEMPTS = 20000 };
+enum { MOST_CHANGES = 8, MOST_ATTEMPTS = 20000 };
 static const int64_t LARGEST_KEY = INT64_C(1) << 40;
 
 typedef struct {
@@ -14,6 +14,8 @@ typedef struct {
     Variables *answers; // distinct
     size_t start_count, answer_count, attempts;
     bool has_found;
+    Variables closest; // of all that were tried, the first that breaks the fewest equations
+    size_t fewest_broken;
 } Search;
 
 static uint32_t differing_keys(const Variables *a, const Variables *b, uint32_t among) {
@@ -91,14 +93,30 @@ static bool solve_string(const Kernel *kernel, const Equation *equation, Variabl
     return false;
 }
 
+static bool was_tuned_with(const Kernel *kernel, size_t slot, int value) {
+    for (size_t i = 0; i < kernel->selection.entry_count; i++)
+        if (value_as_real(tuned_shape(kernel, i).slots[slot]) == value)
+            return true;
+    return false;
+}
+
 // Gives one key the value that makes the equation hold.
 static bool solve(const Kernel *kernel, const Equation *equation, Variables *variables,
                   size_t key) {
     size_t slot = SLOT_SHAPE + key;
     if (variables->slots[slot].kind == VALUE_STRING)
         return solve_string(kernel, equation, variables, slot);
-    if (equation->kind >= EQUATION_SIZE && solve_size(equation, variables, slot))
+    bool is_size = equation->kind >= EQUATION_SIZE;
+    // In "stride or n", both 0 and n give n. They must not count as two answers.
+    if (is_size && holds_with(equation, variables, slot, value_integer(0)) &&
+        was_tuned_with(kernel, slot, 0))
         return true;
+    if (is_size && solve_size(equation, variables, slot))
+        return true;
+    // If ceil_div(n, 8) is 1, that does not show that n is 1.
+    if (is_size && holds_with(equation, variables, slot, value_integer(2)) &&
+        !was_tuned_with(kernel, slot, 0) && !was_tuned_with(kernel, slot, 1))
+        return false;
     // Otherwise it can only be a switch.
     bool off = holds_with(equation, variables, slot, value_integer(0));
     bool on = holds_with(equation, variables, slot, value_integer(1));
@@ -106,10 +124,21 @@ static bool solve(const Kernel *kernel, const Equation *equation, Variables *var
     return on || off;
 }
 
+static void note_if_closest(Search *search, const Variables *variables) {
+    size_t broken = 0;
+    for (size_t i = 0; i < search->equations->count && broken < search->fewest_broken; i++)
+        broken += !equation_holds(&search->equations->items[i], variables);
+    if (broken < search->fewest_broken) {
+        search->closest = *variables;
+        search->fewest_broken = broken;
+    }
+}
+
 // Finds the answers that differ from `variables` in at most `changes` of the keys in `free`.
 static void explore(Search *search, const Variables *variables, uint32_t free, int changes) {
     const Equations *equations = search->equations;
     bool all_hold = true;
+    note_if_closest(search, variables);
     for (size_t i = 0; i < equations->count; i++) {
         const Equation *equation = &equations->items[i];
         if (equation_holds(equation, variables))
@@ -145,18 +174,19 @@ static bool refuse_keys(const Kernel *kernel, uint32_t keys, const char *why, Er
 }
 
 // An equation that reads only known keys explains best.
-static bool refuse_tensors(const Search *search, const Variables *start, Error *error) {
+static bool refuse_tensors(const Search *search, Error *error) {
+    const Variables *closest = &search->closest;
     const Equations *equations = search->equations;
     const Equation *broken = NULL;
     for (size_t i = 0; i < equations->count; i++) {
         const Equation *equation = &equations->items[i];
-        if (!equation_holds(equation, start) &&
+        if (!equation_holds(equation, closest) &&
             (!broken || (broken->keys & search->open && !(equation->keys & search->open))))
             broken = equation;
     }
     if (!broken)
         return fail(error, ERROR_INPUT, "no shape fits the tensors");
-    equation_refuse(broken, start, error);
+    equation_refuse(broken, closest, error);
     return broken->keys & search->open &&
            refuse_keys(equations->kernel, broken->keys & search->open, error->message, error);
 }
@@ -202,32 +232,43 @@ static bool choose_answer(Search *search, Variables *answer, Error *error) {
     return !disputed || refuse_keys(kernel, disputed, "several shapes fit the tensors", error);
 }
 
-// Among the starts that share this one's exact keys.
-static void find_fewest_changes(Search *search, const Variables *like, uint32_t exact) {
+// Among the starts that have this one's values of the keys in `kept`, which it does not change.
+static void find_fewest_changes(Search *search, const Variables *like, uint32_t kept) {
     search->has_found = false;
     for (int changes = 0; changes <= MOST_CHANGES && !search->has_found; changes++)
         for (size_t i = 0; i < search->start_count; i++)
-            if (!differing_keys(&search->starts[i], like, exact))
-                explore(search, &search->starts[i], search->open, changes);
+            if (!differing_keys(&search->starts[i], like, kept))
+                explore(search, &search->starts[i], search->open & ~kept, changes);
 }
 
-static bool solve_open_keys(Search *search, Variables *answer, Error *error) {
-    const Kernel *kernel = search->equations->kernel;
-    Variables start = {0};
-    for (size_t i = 0; i < kernel->selection.entry_count; i++) {
-        start = tuned_shape(kernel, i);
-        copy_keys(&start, &search->equations->variables, search->equations->known);
+// Starts from each tuned shape whose keys in `kept` can stay as they are.
+static void explore_tuned_shapes(Search *search, uint32_t kept) {
+    const Equations *equations = search->equations;
+    search->start_count = 0;
+    for (size_t i = 0; i < equations->kernel->selection.entry_count; i++) {
+        Variables start = tuned_shape(equations->kernel, i);
+        if (differing_keys(&start, &equations->variables, equations->known & kept))
+            continue;
+        copy_keys(&start, &equations->variables, equations->known);
         if (!is_among(search->starts, search->start_count, &start, search->open))
             *APPEND(search->starts, search->start_count) = start;
     }
-    uint32_t exact = search->open & exact_keys(kernel);
     for (size_t i = 0; i < search->start_count; i++)
-        if (!is_among(search->starts, i, &search->starts[i], exact))
-            find_fewest_changes(search, &search->starts[i], exact);
+        if (!is_among(search->starts, i, &search->starts[i], search->open & kept))
+            find_fewest_changes(search, &search->starts[i], search->open & kept);
+}
+
+// Only a row with the call's exact keys can serve it. If none fits, the shape is still of use, to
+// say what should be tuned.
+static bool solve_open_keys(Search *search, Variables *answer, Error *error) {
+    const Kernel *kernel = search->equations->kernel;
+    explore_tuned_shapes(search, exact_keys(kernel));
+    if (!search->answer_count)
+        explore_tuned_shapes(search, 0);
     if (search->attempts > MOST_ATTEMPTS) // so other answers may have been missed
         return refuse_keys(kernel, search->open, "the shape could not be worked out", error);
     return search->answer_count ? choose_answer(search, answer, error)
-                                : refuse_tensors(search, &start, error);
+                                : refuse_tensors(search, error);
 }
 
 // Keys such as an epsilon, which no tensor shows, come from the tuned shapes that could serve.
@@ -289,7 +330,7 @@ json_t *infer_shape(const Kernel *kernel, const json_t *call, Error *error) {
     AUTO_FREE Equations *equations = allocate(1, sizeof *equations);
     if (!equations_read(equations, kernel, call, error))
         return NULL;
-    Search search = {.equations = equations};
+    Search search = {.equations = equations, .fewest_broken = SIZE_MAX};
     for (size_t i = 0; i < equations->count; i++)
         search.open |= equations->items[i].keys & ~equations->known;
     Variables answer = {0};
