@@ -68,7 +68,7 @@ def head_scales(shape: Settings, batch: Batch) -> torch.Tensor:
 def append_shape(shape: Settings, tokens: int) -> Settings:
     routed = int(shape["sink_pages"] + shape["recent_pages"] > 0)
     shared = {key: shape[key] for key in (*SHARED_KEYS, *STRIDE_KEYS) if key in shape}
-    return shared | dict(tokens=tokens, heads=1, routed=routed)
+    return shared | dict(tokens=tokens, heads=1, max_positions=1, routed=routed)
 
 
 def paged(shape: Settings, batch: Batch) -> Tensors:
@@ -90,18 +90,14 @@ def paged(shape: Settings, batch: Batch) -> Tensors:
     groups = dim // shape["scale_group"] if form == "int4" else 1
     scales = pool(narrow_pages, kv_heads, PAGE, 2, groups, dtype=torch.float32)
     both = dict(k=k, v=v, head_scales=head_scales(shape, batch))
+    if form != "wide":
+        both |= {f"k_{form}": codes[0], f"v_{form}": codes[1], f"scales_{form}": scales}
     no_turn = (torch.arange(dim, device="cuda") < dim // 2).float()
     given = dict(new_k=batch.keys, new_v=batch.values, cos_sin=no_turn, slots=slots)
-    given |= dict(narrow_slots=narrow_slots, token_scales=scales)
-    Program(
-        "cache_append", appending, {}, both | given | dict(narrow_k=codes[0], narrow_v=codes[1])
-    )()
+    Program("cache_append", appending, {}, both | given | dict(narrow_slots=narrow_slots))()
 
     lengths = torch.tensor(batch.lengths, device="cuda", dtype=torch.int32)
-    tensors = both | dict(q=batch.q, lengths=lengths, block_table=table, narrow_table=narrow_table)
-    if form != "wide":
-        tensors |= {f"k_{form}": codes[0], f"v_{form}": codes[1], f"scales_{form}": scales}
-    return tensors
+    return both | dict(q=batch.q, lengths=lengths, block_table=table, narrow_table=narrow_table)
 
 
 def cache_bytes(shape: Settings, lengths: list[int]) -> int:

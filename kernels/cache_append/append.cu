@@ -13,12 +13,13 @@ constexpr bool HAS_NARROW = FORMAT != Format::wide, HAS_WIDE = !HAS_NARROW || RO
 
 // The kernel's argument, in the order of the spec.
 struct Problem {
-    u16 *q, *k, *v;
+    u16 *turned_q, *k, *v;
     u8 *narrow_k, *narrow_v;
     u32 *token_scales;
-    const u16 *new_k, *new_v;
+    const u16 *q, *new_k, *new_v;
     const i64 *positions, *slots, *narrow_slots;
     const float *cos_sin, *head_scales;
+    i64 q_stride, new_k_stride, new_v_stride; // between tokens
     Strides strides;
     int heads, kv_heads, rotary_dim;
 };
@@ -61,7 +62,7 @@ struct Turn {
 DEVICE void append(const Problem &problem, i64 slot, i64 narrow_slot, int head, bool is_value,
                    LaneHalves halves) {
     if (HAS_WIDE && slot >= 0) {
-        i64 at = problem.strides.row(slot / PAGE, head, slot % PAGE, is_value);
+        i64 at = problem.strides.row(slot / PAGE, head, slot % PAGE);
         reinterpret_cast<LaneHalves *>((is_value ? problem.v : problem.k) + at)[lane()] = halves;
     }
     if constexpr (HAS_NARROW) {
@@ -74,7 +75,7 @@ DEVICE void append(const Problem &problem, i64 slot, i64 narrow_slot, int head, 
             row.rotate();
         u8 *pool = is_value ? problem.narrow_v : problem.narrow_k;
         i64 words = scale_row(page, head, token, problem.kv_heads) * L::SCALE_WORDS;
-        quantise<FORMAT>(row, pool + problem.strides.row(page, head, token, is_value) * L::BITS / 8,
+        quantise<FORMAT>(row, pool + problem.strides.row(page, head, token) * L::BITS / 8,
                          problem.token_scales + words + is_value * L::GROUPS,
                          L::TOKEN_SCALES ? 0 : problem.head_scales[2 * head + is_value]);
     }
@@ -86,17 +87,16 @@ __launch_bounds__(32 * tuned::warps) void cache_append(const __grid_constant__ P
     i64 token = blockIdx.x;
     int first = (blockIdx.y * tuned::warps + threadIdx.x / 32) * tuned::unroll;
     int keys = problem.heads, values = keys + problem.kv_heads, end = values + problem.kv_heads;
-    auto query = [&](int row) { return problem.q + (token * problem.heads + row) * HEAD_DIM; };
-    auto kv_head = [&](int row) { return row - (row < values ? keys : values); };
+    auto head = [&](int row) { return row - (row < keys ? 0 : row < values ? keys : values); };
 
     LaneHalves rows[tuned::unroll];
 #pragma unroll
     for (int i = 0; i < tuned::unroll; i++) {
         int row = min(first + i, end - 1);
-        const u16 *from = row < keys ? query(row)
-                                     : (row < values ? problem.new_k : problem.new_v) +
-                                           (token * problem.kv_heads + kv_head(row)) * HEAD_DIM;
-        rows[i] = load<LaneHalves>(from + lane() * LANE_CHANNELS);
+        const u16 *from = row < keys     ? problem.q + token * problem.q_stride
+                          : row < values ? problem.new_k + token * problem.new_k_stride
+                                         : problem.new_v + token * problem.new_v_stride;
+        rows[i] = load<LaneHalves>(from + head(row) * HEAD_DIM + lane() * LANE_CHANNELS);
     }
     i64 slot = HAS_WIDE ? problem.slots[token] : -1;
     i64 narrow_slot = HAS_NARROW ? problem.narrow_slots[token] : -1;
@@ -107,8 +107,10 @@ __launch_bounds__(32 * tuned::warps) void cache_append(const __grid_constant__ P
         int row = first + i;
         LaneHalves halves = row < values ? turn.applied_to(rows[i]) : rows[i];
         if (row < keys)
-            store(query(row) + lane() * LANE_CHANNELS, halves);
+            store(problem.turned_q + (token * problem.heads + row) * HEAD_DIM +
+                      lane() * LANE_CHANNELS,
+                  halves);
         else if (row < end)
-            append(problem, slot, narrow_slot, kv_head(row), row >= values, halves);
+            append(problem, slot, narrow_slot, head(row), row >= values, halves);
     }
 }

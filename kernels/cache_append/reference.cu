@@ -6,13 +6,13 @@ enum class Format { wide, fp8, int8, int4 };
 constexpr Format FORMAT = Format::CACHE_FORMAT;
 
 struct Problem {
-    HALF *q, *k, *v;
+    HALF *turned_q, *k, *v;
     unsigned char *narrow_k, *narrow_v;
     void *token_scales;
-    const HALF *new_k, *new_v;
+    const HALF *q, *new_k, *new_v;
     const long long *positions, *slots, *narrow_slots;
     const float *cos_sin, *head_scales;
-    long long page_stride, head_stride, token_stride, value_offset;
+    long long q_stride, new_k_stride, new_v_stride, page_stride, head_stride, token_stride;
     int heads, kv_heads, rotary_dim;
 };
 
@@ -82,9 +82,9 @@ extern "C" __global__ void append_exactly(Problem p) {
     long long token = blockIdx.x;
     int row = blockIdx.y, head = (row - p.heads) % p.kv_heads;
     bool is_query = row < p.heads, is_value = row >= p.heads + p.kv_heads;
-    HALF *query = p.q + (token * p.heads + row) * HEAD_DIM;
-    const HALF *from =
-        is_query ? query : (is_value ? p.new_v : p.new_k) + (token * p.kv_heads + head) * HEAD_DIM;
+    const HALF *from = is_query   ? p.q + token * p.q_stride + row * HEAD_DIM
+                       : is_value ? p.new_v + token * p.new_v_stride + head * HEAD_DIM
+                                  : p.new_k + token * p.new_k_stride + head * HEAD_DIM;
     float x[HEAD_DIM];
     for (int i = 0; i < HEAD_DIM; i++)
         x[i] = from[i];
@@ -92,17 +92,17 @@ extern "C" __global__ void append_exactly(Problem p) {
         apply_rope(x, p.cos_sin + p.positions[token] * p.rotary_dim, p.rotary_dim / 2);
 
     auto place = [&](long long slot) {
-        return slot / PAGE * p.page_stride + head * p.head_stride + slot % PAGE * p.token_stride +
-               is_value * p.value_offset;
+        return slot / PAGE * p.page_stride + head * p.head_stride + slot % PAGE * p.token_stride;
     };
     if (is_query || ((FORMAT == Format::wide || ROUTED) && p.slots[token] >= 0)) {
-        HALF *to = is_query ? query : (is_value ? p.v : p.k) + place(p.slots[token]);
+        HALF *to = is_query ? p.turned_q + (token * p.heads + row) * HEAD_DIM
+                            : (is_value ? p.v : p.k) + place(p.slots[token]);
         for (int i = 0; i < HEAD_DIM; i++)
             to[i] = HALF(x[i]);
     }
 
-    long long slot = p.narrow_slots[token];
-    if (is_query || FORMAT == Format::wide || slot < 0)
+    long long slot = is_query || FORMAT == Format::wide ? -1 : p.narrow_slots[token];
+    if (slot < 0)
         return;
     if (!is_value)
         apply_hadamard(x);
@@ -115,5 +115,5 @@ extern "C" __global__ void append_exactly(Problem p) {
                              (scale_row * HEAD_DIM + i) / SCALE_GROUP * 2);
     else
         to_eight_bits(x, codes + place(slot), static_cast<float *>(p.token_scales) + scale_row,
-                      p.head_scales[2 * head + is_value]);
+                      HEAD_SCALES ? p.head_scales[2 * head + is_value] : 0);
 }

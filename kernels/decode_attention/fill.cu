@@ -8,11 +8,11 @@ extern "C" __global__ void fill_lengths(int *lengths, int length, double spread)
     lengths[request] = length / pow(spread, double(batch - 1 - request) / max(batch - 1, 1));
 }
 
-// The grid is the table's width by the batch. The n-th page of a request is the n-th of some run of
+// The grid is a request's pages by the batch. The n-th page of a request is the n-th of some run of
 // `width` pages. So a file with one text's pages, repeated, gives every request that text.
-extern "C" __global__ void fill_table(int *table, u32 seed) {
+extern "C" __global__ void fill_table(int *table, int table_width, u32 seed) {
     u32 page = blockIdx.x, width = gridDim.x, request = blockIdx.y, batch = gridDim.y;
-    table[i64(request) * width + page] =
+    table[i64(request) * table_width + page] =
         (request + scramble(seed, page) % batch) % batch * width + page;
 }
 
@@ -38,18 +38,18 @@ extern "C" __global__ void fill_selection(int *lists, const int *lengths, int se
 struct Token {
     int position = blockIdx.x, head = blockIdx.y, request = blockIdx.z, slot = position % PAGE;
 
-    DEVICE int page(const int *table) const {
-        return table[i64(request) * (gridDim.x / PAGE) + position / PAGE];
+    DEVICE int page(const int *table, int table_width) const {
+        return table[i64(request) * table_width + position / PAGE];
     }
 };
 
 extern "C" __global__ void spoil_unused(u16 *k, u16 *v, const int *table, const int *lengths,
-                                        Strides strides) {
+                                        Strides strides, int table_width) {
     Token token;
-    i64 row = strides.row(token.page(table), token.head, token.slot, false);
+    i64 row = strides.row(token.page(table, table_width), token.head, token.slot);
     if (token.position >= lengths[token.request])
         for (int channel = lane(); channel < HEAD_DIM; channel += 32)
-            k[row + channel] = v[row + strides.value_offset + channel] = 0xffff;
+            k[row + channel] = v[row + channel] = 0xffff;
 }
 
 struct Narrowing {
@@ -60,16 +60,17 @@ struct Narrowing {
     const int *table, *lengths;
     const float *head_scales;
     Strides strides;
+    int table_width;
 };
 
 // Unused slots get NaN for their scales, or else for their FP8 codes.
 template <Format F> DEVICE void fill_narrow(const Narrowing &p) {
     using L = Layout<F>;
     Token token;
-    int page = token.page(p.narrow_table);
+    int page = token.page(p.narrow_table, p.table_width);
+    i64 from = p.strides.row(token.page(p.table, p.table_width), token.head, token.slot);
+    i64 to = p.strides.row(page, token.head, token.slot);
     for (int values = 0; values < 2; values++) {
-        i64 from = p.strides.row(token.page(p.table), token.head, token.slot, values);
-        i64 to = p.strides.row(page, token.head, token.slot, values);
         Row row(reinterpret_cast<const LaneHalves *>((values ? p.v : p.k) + from)[lane()]);
         if (!values)
             row.rotate();
@@ -77,7 +78,7 @@ template <Format F> DEVICE void fill_narrow(const Narrowing &p) {
                      scale_row(page, token.head, token.slot, gridDim.y) * L::SCALE_WORDS +
                      values * L::GROUPS;
         quantise<F>(row, (values ? p.narrow_v : p.narrow_k) + to * L::BITS / 8, words,
-                    p.head_scales[2 * token.head + values]);
+                    L::TOKEN_SCALES ? 0 : p.head_scales[2 * token.head + values]);
         __syncwarp();
         if (L::TOKEN_SCALES && token.position >= p.lengths[token.request] && lane() < L::GROUPS)
             words[lane()] = ~0U;

@@ -14,14 +14,14 @@ struct Cache {
     const int *narrow_table;
     const void *token_scales;
     const float *head_scales;
-    long long page_stride, head_stride, token_stride, value_offset;
+    long long page_stride, head_stride, token_stride;
     int kv_heads, table_width;
 
     __device__ double element(bool narrow, bool of_value, int request, int head, int key,
                               int channel) const {
         long long page = (narrow ? narrow_table : table)[1LL * request * table_width + key / PAGE];
-        long long at = page * page_stride + head * head_stride + key % PAGE * token_stride +
-                       of_value * value_offset + channel;
+        long long at =
+            page * page_stride + head * head_stride + key % PAGE * token_stride + channel;
         if (!narrow)
             return (of_value ? v : k)[at];
         const unsigned char *codes = of_value ? narrow_v : narrow_k;

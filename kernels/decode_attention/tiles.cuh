@@ -162,8 +162,8 @@ template <Format F> struct Ring {
         const int *table = pool.table + i64(request.number) * problem.table_width;
         int page = own_position == NO_POSITION ? 0 : __ldg(table + u32(own_position) / PAGE);
         int token = u32(own_position) % PAGE;
-        Strides strides = {problem.page_stride, problem.head_stride, TOKEN_STRIDE, 0};
-        own_bytes = u64(strides.row(page, kv_head, token, false)) * L::BITS / 8;
+        Strides strides = {problem.page_stride, problem.head_stride, TOKEN_STRIDE};
+        own_bytes = u64(strides.row(page, kv_head, token)) * L::BITS / 8;
         own_scale_slice = u64(scale_row(page, kv_head, token, problem.kv_heads)) / SLICE;
     }
 

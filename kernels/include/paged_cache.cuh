@@ -24,14 +24,12 @@ template <Format F> struct Layout {
     static constexpr int SCALE_WORDS = 2 * GROUPS;
 };
 
-// In elements. Keys and values have the same strides, in every format. Values start `value_offset`
-// past their pointer, which can then be that of the keys.
+// In elements. Keys and values have the same strides, in every format.
 struct Strides {
-    i64 page, head, token, value_offset;
+    i64 page, head, token;
 
-    DEVICE i64 row(int page_number, int head_number, int token_number, bool of_values) const {
-        return page_number * page + head_number * head + token_number * token +
-               (of_values ? value_offset : 0);
+    DEVICE i64 row(int page_number, int head_number, int token_number) const {
+        return page_number * page + head_number * head + token_number * token;
     }
 };
 

@@ -35,8 +35,8 @@ TEST(wide_caches_are_right_in_any_layout) {
         NAMES(RAGGED "heads=7,kv_heads=1,head_dim=64,dtype=f16,page=48,sinks=1,with_lse=1",
               RAGGED
               "heads=3,kv_heads=3,head_dim=256,head_stride=4096,token_stride=256,page_stride=24576",
-              RAGGED "heads=40,kv_heads=2,head_stride=256,value_offset=128,window=100,soft_cap=2,"
-                     "scale=0.2,with_lse=1"));
+              RAGGED "heads=40,kv_heads=2,head_stride=256,token_stride=512,page_stride=8192,"
+                     "window=100,soft_cap=2,scale=0.2,with_lse=1,width=50,pages=1000"));
 }
 
 TEST(several_queries_trees_and_selected_pages_are_right) {
@@ -48,7 +48,7 @@ TEST(several_queries_trees_and_selected_pages_are_right) {
 TEST(narrow_caches_are_right) {
     expect_decodes(NAMES(RAGGED
                          "heads=8,kv_heads=2,cache=fp8,scale_by=head,dtype=f16,head_stride=256,"
-                         "value_offset=128",
+                         "token_stride=512,page_stride=8192,narrow_pages=20",
                          RAGGED "heads=6,kv_heads=2,cache=int8,queries=5,head_dim=64,soft_cap=3",
                          RAGGED "heads=4,kv_heads=2,cache=int4,head_dim=256,scale_group=32,"
                                 "rotation=64,dtype=f16,with_lse=1"));
@@ -82,7 +82,12 @@ TEST(a_tuned_format_wins_only_if_the_budget_admits_its_error) {
         const char *chosen = json_text_at(json_object_get(winner, "config"), "FORMAT");
         assert_int_equal(string_equal(chosen, "wide"), !lenient);
     }
-    results_within("formats", 4, format_limit);
+    json_t *rows = results_within("formats", 4, format_limit);
+    const json_int_t heads_and_tokens = 16 * 8 * 4096;
+    assert_int_equal(json_integer_at(row_with(rows, "{`FORMAT`: `wide`}"), "footprint_bytes"),
+                     heads_and_tokens * 512);
+    assert_int_equal(json_integer_at(row_with(rows, "{`FORMAT`: `int4`}"), "footprint_bytes"),
+                     heads_and_tokens * (128 + 16));
 }
 
 static double no_error(const json_t *row) {
@@ -93,11 +98,11 @@ static double no_error(const json_t *row) {
 TEST(appending_is_exact_in_every_format) {
     expect_samples_right(
         "cache_append",
-        NAMES("tokens=45,heads=5,kv_heads=3,head_stride=256,value_offset=128,interleaved=1,rotary_"
-              "dim=48",
+        NAMES("tokens=45,heads=5,kv_heads=3,head_stride=2048,token_stride=128,interleaved=1,"
+              "rotary_dim=48,pages=2",
               "tokens=45,cache=fp8,head_dim=64,dtype=f16,routed=1",
               "tokens=45,cache=int8,scale_by=head,rotation=32,page=48,head_stride=256,"
-              "value_offset=128",
+              "token_stride=2048,page_stride=98304",
               "tokens=45,cache=int4,head_dim=256,scale_group=32,rotation=256,routed=1"),
         no_error);
 }
@@ -121,6 +126,13 @@ TEST(the_sanitizer_passes_a_routed_cache) {
                            "`UNROLL`: 4");
 }
 
+TEST(the_sanitizer_passes_the_other_features_and_formats) {
+    expect_sanitizer_clean(
+        "features", "decode_attention",
+        SMALL "queries=5,tree=1,selected=4,window=90,sinks=1,with_lse=1,cache=fp8,scale_by=head",
+        "`MERGE`: `launch`");
+}
+
 TEST(the_sanitizer_passes_a_cluster) {
     need_hopper();
     expect_sanitizer_clean("cluster", "decode_attention", SMALL "queries=3",
@@ -131,6 +143,27 @@ TEST(pytorch_agrees_on_extreme_values_and_a_batch_that_changes_under_one_graph) 
     need_modules("torch");
     set_variable("PYTHONPATH", "bench");
     Run run = run_program("python3", "-B", "tests/fixtures/decode_attention/against_pytorch.py");
+    expect_text(expect_status(run, 0).out, "PyTorch agrees");
+}
+
+// Rows of one layout serve any pool, table and batch, and any distance between pages.
+TEST(the_operators_serve_a_changing_batch_from_other_programs_caches) {
+    need_modules("torch");
+    const char *side_by_side = "head_stride=128,token_stride=256,page_stride=4096",
+               *heads_first = "head_stride=1024,token_stride=64";
+    for (int appends = 0; appends < 2; appends++) {
+        const char *kernel = appends ? "cache_append" : "decode_attention";
+        const char *shape = format("--shape=heads=8,kv_heads=2,head_dim=64,%s",
+                                   appends ? "tokens=9" : "batch=3,length=200");
+        succeed("tune", kernel, format("--name=server/%s", kernel), "--trials=1", shape,
+                format("%s,%s", shape, heads_first), format("%s,%s", shape, side_by_side),
+                format("%s,%s,cache=fp8,scale_by=head", shape, side_by_side),
+                format("%s,%s,cache=int4,rotation=64,%s", shape, heads_first,
+                       appends ? "routed=1" : "recent_pages=2"));
+    }
+    set_variable("PYTHONPATH", "python");
+    Run run =
+        run_program("python3", "-B", "tests/fixtures/decode_attention/as_operators.py", "server");
     expect_text(expect_status(run, 0).out, "PyTorch agrees");
 }
 
@@ -158,5 +191,6 @@ RUN_TESTS(T(the_libraries_serve_shapes_that_were_not_tuned), T(wide_caches_are_r
           T(several_queries_trees_and_selected_pages_are_right), T(narrow_caches_are_right),
           T(routed_caches_are_right), T(a_tuned_format_wins_only_if_the_budget_admits_its_error),
           T(appending_is_exact_in_every_format), T(the_sanitizer_passes_a_routed_cache),
-          T(the_sanitizer_passes_a_cluster),
+          T(the_sanitizer_passes_a_cluster), T(the_sanitizer_passes_the_other_features_and_formats),
+          T(the_operators_serve_a_changing_batch_from_other_programs_caches),
           T(pytorch_agrees_on_extreme_values_and_a_batch_that_changes_under_one_graph))
