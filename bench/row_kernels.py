@@ -1,4 +1,4 @@
-"""Times rmsnorm, swiglu, rope and cross_entropy beside torch.compile and a copy of as many bytes.
+"""Times the row kernels beside torch.compile and a copy of as many bytes.
 
 Their configurations are in row_kernels.json, which --tune rewrites.
 """
@@ -25,14 +25,19 @@ PAUSE_CYCLES = 300_000  # lets the host stay ahead of short kernels
 # Changes to each spec's shape.
 VARIANTS: dict[str, list[Settings]] = {
     "rmsnorm": [dict(residual=added, fp8_output=fp8) for fp8 in (0, 1) for added in (0, 1)],
+    "layernorm": [dict(rows=16384, columns=8192), dict(rows=65536, columns=768)],
     "swiglu": [dict(packed=packed) for packed in (0, 1)],
+    "geglu": [dict(packed=1, activation=form) for form in ("gelu", "gelu_erf")],
     "rope": [dict(interleaved=interleaved) for interleaved in (0, 1)],
     "cross_entropy": [dict(gradient=gradient) for gradient in (0, 1)],
 }
 MATRICES = [(1, 4096), (64, 16384), (131072, 128), (8192, 1024), (2048, 8192)]
 SPREADS: dict[str, list[Settings]] = {
     "rmsnorm": [dict(rows=rows, columns=columns, residual=1) for rows, columns in MATRICES],
-    "swiglu": [dict(rows=rows, columns=columns) for rows, columns in MATRICES],
+    **{
+        kernel: [dict(rows=rows, columns=columns) for rows, columns in MATRICES]
+        for kernel in ("layernorm", "swiglu", "geglu")
+    },
     "rope": [
         dict(tokens=tokens, heads=heads, kv_heads=kv_heads, head_dim=dim)
         for tokens, heads, kv_heads, dim in [

@@ -10,7 +10,7 @@ import torch
 from cli import ROOT, Settings, read_spec
 from launcher import DTYPES, Tensors
 from torch.nn.functional import cross_entropy as library_cross_entropy
-from torch.nn.functional import silu
+from torch.nn.functional import gelu, layer_norm, silu
 
 IGNORED = -100
 E4M3 = torch.float8_e4m3fn
@@ -52,7 +52,22 @@ def rmsnorm(tensors: Tensors, shape: Settings, wide: torch.dtype) -> Tensors:
     return written | {"y": (y * scales[:, None].reciprocal()).to(E4M3), "scales": scales.float()}
 
 
-def swiglu_tensors(shape: Settings) -> Tensors:
+def layernorm_tensors(shape: Settings) -> Tensors:
+    sizes = shape["rows"], shape["columns"]
+    return {
+        "x": normal(shape, *sizes, mean=0.5),
+        "weight": normal(shape, sizes[1], mean=1, scale=0.25),
+        "bias": normal(shape, sizes[1], scale=0.25),
+        "y": unwritten(DTYPES[shape["dtype"]], *sizes),
+    }
+
+
+def layernorm(tensors: Tensors, shape: Settings, wide: torch.dtype) -> Tensors:
+    x, weight, bias = (tensors[name].to(wide) for name in ("x", "weight", "bias"))
+    return {"y": layer_norm(x, weight.shape, weight, bias, shape["epsilon"]).to(tensors["x"].dtype)}
+
+
+def gated_tensors(shape: Settings) -> Tensors:
     rows, columns = shape["rows"], shape["columns"]
     return {
         "gate": normal(shape, rows, columns * (1 + shape["packed"]), scale=2),
@@ -61,9 +76,11 @@ def swiglu_tensors(shape: Settings) -> Tensors:
     }
 
 
-def swiglu(tensors: Tensors, shape: Settings, wide: torch.dtype) -> Tensors:
+def gated(tensors: Tensors, shape: Settings, wide: torch.dtype) -> Tensors:
     gate, up = tensors["gate"].chunk(2, -1) if shape["packed"] else (tensors["gate"], tensors["up"])
-    return {"y": (silu(gate.to(wide)) * up.to(wide)).to(gate.dtype)}
+    form = {"gelu": "tanh", "gelu_erf": "none"}.get(shape.get("activation", ""))
+    activated = gelu(gate.to(wide), approximate=form) if form else silu(gate.to(wide))
+    return {"y": (activated * up.to(wide)).to(gate.dtype)}
 
 
 def rope_tensors(shape: Settings) -> Tensors:
@@ -121,7 +138,9 @@ class Operation(NamedTuple):
 
 OPERATIONS = {
     "rmsnorm": Operation(rmsnorm_tensors, rmsnorm),
-    "swiglu": Operation(swiglu_tensors, swiglu),
+    "layernorm": Operation(layernorm_tensors, layernorm),
+    "swiglu": Operation(gated_tensors, gated),
+    "geglu": Operation(gated_tensors, gated),
     "rope": Operation(rope_tensors, rope),
     "cross_entropy": Operation(cross_entropy_tensors, cross_entropy),
 }

@@ -1,4 +1,5 @@
-// y = silu(gate) * up. A block takes consecutive outputs, wherever rows begin and end.
+// y = ACTIVATION(gate) * up, for swiglu and geglu. A block takes consecutive outputs, wherever rows
+// begin and end.
 #include "activations.cuh"
 #include "vectors.cuh"
 
@@ -28,7 +29,7 @@ template <int N, bool GAPS> DEVICE void apply(Problem problem, u64 first) {
     }
 #pragma unroll
     for (int run = 0; run < UNROLL; run++) {
-        auto gated = [&](int i) { return silu(gates[run][i]) * ups[run][i]; };
+        auto gated = [&](int i) { return ACTIVATION(gates[run][i]) * ups[run][i]; };
         if (output_of(run) < problem.elements)
             store<Hint::STORE>(problem.y + output_of(run), Vector::of(gated));
     }

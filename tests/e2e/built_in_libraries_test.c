@@ -67,6 +67,12 @@ TEST(swiglu_serves_over_32_bits_of_elements) {
     expect_library_serves("swiglu", "packed=1,dtype=f16", "UNROLL=2", "rows=100001,columns=50257");
 }
 
+TEST(layernorm_and_geglu_serve_other_sizes) {
+    expect_library_serves("layernorm", "dtype=f16", "THREADS=64,BLOCK_ROWS=4",
+                          "rows=7,columns=50257");
+    expect_library_serves("geglu", "activation=gelu_erf", "UNROLL=2", "rows=7,columns=50257");
+}
+
 TEST(rope_serves_heads_that_need_narrower_vectors) {
     expect_library_serves("rope", "interleaved=1", "UNROLL=3",
                           "tokens=1,heads=5,head_dim=80,rotary_dim=20");
@@ -90,6 +96,6 @@ TEST(cache_append_serves_a_prefill) {
 
 RUN_TESTS(T(decode_attention_serves_another_batch_and_routing), T(cache_append_serves_a_prefill),
           T(gemm_serves_a_ragged_shape), T(rmsnorm_serves_odd_columns_and_another_epsilon),
-          T(swiglu_serves_over_32_bits_of_elements),
+          T(swiglu_serves_over_32_bits_of_elements), T(layernorm_and_geglu_serve_other_sizes),
           T(rope_serves_heads_that_need_narrower_vectors),
           T(cross_entropy_serves_another_vocabulary))

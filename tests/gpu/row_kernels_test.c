@@ -1,9 +1,9 @@
-// rmsnorm, swiglu, rope and cross_entropy against their references, and against PyTorch.
+// The row kernels against their references, and against PyTorch.
 #include "tests/support/gpu_kernels.h"
 #include "tests/support/needs.h"
 
 enum { TRIALS = 10 };
-#define KERNELS NAMES("rmsnorm", "swiglu", "rope", "cross_entropy")
+#define KERNELS NAMES("rmsnorm", "layernorm", "swiglu", "geglu", "rope", "cross_entropy")
 
 // Rounding to BF16 costs 1.7e-3, and some references round too.
 static double error_limit(const json_t *row) {
@@ -31,6 +31,12 @@ TEST(rmsnorm_is_right_on_ragged_shapes) {
 TEST(swiglu_is_right_on_ragged_shapes) {
     expect_samples_right("swiglu",
                          NAMES("rows=3,columns=50257,dtype=f16", "rows=131,columns=12,packed=1"));
+}
+
+TEST(layernorm_and_geglu_are_right_on_ragged_shapes) {
+    expect_samples_right("layernorm", NAMES("rows=131,columns=1000,dtype=f16,epsilon=0.5"));
+    expect_samples_right("geglu", NAMES("rows=131,columns=12,packed=1,dtype=f16",
+                                        "rows=3,columns=50257,activation=gelu_erf,dtype=f16"));
 }
 
 TEST(rope_is_right_on_ragged_shapes) {
@@ -66,6 +72,10 @@ TEST(the_sanitizer_passes_rmsnorm) {
                            "`THREADS`: 64, `BLOCK_ROWS`: 2");
 }
 
+TEST(the_sanitizer_passes_layernorm) {
+    expect_sanitizer_clean("layernorm", "rows=7,columns=2536", "`THREADS`: 64, `BLOCK_ROWS`: 2");
+}
+
 TEST(the_sanitizer_passes_swiglu_and_rope) {
     expect_sanitizer_clean("swiglu", "rows=7,columns=2531", "`UNROLL`: 2");
     expect_sanitizer_clean("rope", "tokens=7,heads=7,kv_heads=3", "`UNROLL`: 3");
@@ -96,6 +106,7 @@ TEST(pytorch_agrees_past_32_bit_indices) {
 }
 
 RUN_TESTS(T(rmsnorm_is_right_on_ragged_shapes), T(swiglu_is_right_on_ragged_shapes),
+          T(layernorm_and_geglu_are_right_on_ragged_shapes), T(the_sanitizer_passes_layernorm),
           T(rope_is_right_on_ragged_shapes), T(cross_entropy_is_right_on_ragged_shapes),
           T(rounding_to_fp8_by_arithmetic_gives_the_instructions_codes),
           T(the_sanitizer_passes_rmsnorm), T(the_sanitizer_passes_swiglu_and_rope),
