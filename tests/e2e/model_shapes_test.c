@@ -61,7 +61,7 @@ TEST(a_llama_calls_each_built_in_as_its_layers_do) {
 TEST(equal_shapes_merge_and_settings_change_the_pass) {
     const char *config = config_of(LLAMA, "{`intermediate_size`: 4096, `torch_dtype`: `float16`}");
     json_t *report = shapes_of(config, "--tokens=512, 16:10",
-                               "--set=decode=16,context=2000,loss=0,fuse_swiglu=0");
+                               "--set=decode=16,context=2000,page=0,loss=0,fuse_swiglu=0");
     assert_int_equal(calls_to(report, "gemm", "{`m`: 16, `n`: 4096, `k`: 4096, `dtype`: `f16`}"),
                      640);
     expect_text(keep(json_to_line(report)), "[\"output\", \"down\"]");
@@ -75,17 +75,153 @@ TEST(equal_shapes_merge_and_settings_change_the_pass) {
     assert_int_equal(calls_to(report, "swiglu", "{`rows`: 512, `columns`: 4096, `packed`: 1}"), 32);
 }
 
+TEST(decoding_reads_a_paged_cache) {
+    const char *config = config_of(LLAMA, "{}");
+    json_t *report = shapes_of(config, "--tokens=4:10,12,512", "--set=decode=8,context=2000");
+    assert_int_equal(
+        calls_to(report, "decode_attention",
+                 "{`batch`: 4, `queries`: 1, `length`: 2001, `kv_heads`: 8, `cache`: `wide`}"),
+        320);
+    assert_int_equal(
+        calls_to(report, "decode_attention", "{`batch`: 1, `queries`: 12, `length`: 2012}"), 32);
+    assert_int_equal(calls_to(report, "cache_append", "{`tokens`: 4, `heads`: 32, `page`: 16}"),
+                     320);
+    assert_int_equal(calls_to(report, "attention", "{}"), 32);
+    assert_int_equal(calls_to(report, "rope", "{}"), 32);
+
+    report = shapes_of(config, "--tokens=4", "--set=decode=8,context=2000,cache=int4,page=64");
+    for (const char *const *kernel = NAMES("decode_attention", "cache_append"); *kernel; kernel++)
+        assert_int_equal(calls_to(report, *kernel, "{`cache`: `int4`, `page`: 64}"), 32);
+
+    config_of("{`model_type`: `gemma2`, `query_pre_attn_scalar`: 64, `attn_logit_softcapping`: 20}",
+              "{}");
+    Run run = expect_status(dry_run(config, "--tokens=1", "--set=context=9000", "--json"), 0);
+    assert_int_equal(
+        calls_to(output_json(run), "decode_attention",
+                 "{`head_dim`: 256, `window`: 4096, `scale`: 0.125, `soft_cap`: 20.0}"),
+        13);
+    expect_no_text(run.out, "query_scale");
+}
+
+TEST(a_checkpoints_cache_is_decoded_in_its_format_or_not_covered) {
+    for (const char *const *settings = NAMES("`kv_cache_quant_algo`: `FP8`",
+                                             "`kv_cache_scheme`: {`num_bits`: 8, `type`: `float`}");
+         *settings; settings++) {
+        const char *config = config_of(LLAMA, format("{`quantization_config`: {%s}}", *settings));
+        Run run = expect_status(dry_run(config, "--tokens=1", "--set=context=99", "--json"), 0);
+        assert_int_equal(
+            calls_to(output_json(run), "decode_attention", "{`cache`: `fp8`, `scale_by`: `head`}"),
+            32);
+        expect_no_text(run.out, "quantised_cache");
+    }
+    const char *config =
+        config_of(LLAMA, "{`quantization_config`: {`kv_cache_quant_algo`: `NVFP4`}}");
+    expect_text(expect_status(dry_run(config, "--tokens=1", "--set=context=99"), 0).err,
+                "but cache=nvfp4");
+}
+
+TEST(a_rank_has_its_share_of_heads_widths_and_vocabulary) {
+    const char *config = config_of(LLAMA, "{`vocab_size`: 1001}");
+    Run run = expect_status(dry_run(config, "--tokens=7", "--set=tp=2", "--json"), 0);
+    json_t *report = output_json(run);
+    assert_int_equal(calls_to(report, "gemm", "{`n`: 3072, `k`: 4096}"), 32);
+    assert_int_equal(calls_to(report, "gemm", "{`n`: 4096, `k`: 2048, `residual`: 0}"), 32);
+    assert_int_equal(calls_to(report, "gemm", "{`n`: 7168, `k`: 4096}"), 32);
+    assert_int_equal(calls_to(report, "gemm", "{`n`: 4096, `k`: 7168, `residual`: 0}"), 32);
+    assert_int_equal(calls_to(report, "gemm", "{`n`: 501}"), 1);
+    assert_int_equal(calls_to(report, "cross_entropy", "{`classes`: 1001}"), 1);
+    assert_int_equal(calls_to(report, "attention", "{`heads`: 16, `kv_heads`: 4}"), 32);
+    assert_int_equal(calls_to(report, "rmsnorm", "{`columns`: 4096, `residual`: 1}"), 64);
+    expect_text(run.out, "all_reduce");
+    report = shapes_of(config, "--tokens=7", "--set=tp=16");
+    assert_int_equal(calls_to(report, "attention", "{`heads`: 2, `kv_heads`: 1}"), 32);
+    static const char *const refused[][2] = {{"--set=tp=3", "heads % tp == 0"},
+                                             {"--set=tp=0", "tp >= 1"},
+                                             {"--set=tp=1.5", "tp"},
+                                             {"--set=ep=2", "ep == 1 or experts"}};
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        expect_refusal(dry_run(config, refused[i][0]), 2, refused[i][1]);
+}
+
+TEST(experts_are_dealt_to_ranks_or_cut_between_them) {
+    const char *config = config_of("{`model_type`: `deepseek_v3`}", "{}");
+    static const char *const cases[][2] = {
+        {"--set=tp=8", "{`m`: 80, `n`: 7168, `k`: 256, `groups`: 256}"},
+        {"--set=tp=8,ep=8", "{`m`: 10, `n`: 7168, `k`: 2048, `groups`: 32}"},
+        {"--set=tp=8,ep=2", "{`m`: 40, `n`: 7168, `k`: 512, `groups`: 128}"},
+        {"--set=tp=2,ep=16", "{`m`: 40, `n`: 7168, `k`: 2048, `groups`: 16}"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *report = shapes_of(config, "--tokens=10", cases[i][0]);
+        assert_int_equal(calls_to(report, "gemm", cases[i][1]), 58);
+        // Every rank has the whole router, and the whole projection to the latent vectors.
+        assert_int_equal(
+            calls_to(report, "gemm", "{`n`: 256, `k`: 7168, `groups`: 1, `activation`: `none`}"),
+            58);
+        assert_int_equal(calls_to(report, "gemm", "{`n`: 2112, `k`: 7168}"), 61);
+    }
+    expect_refusal(dry_run(config, "--set=ep=3"), 2, "experts % ep == 0");
+    expect_refusal(dry_run(config, "--set=tp=4,ep=6"), 2, "tp % ep == 0");
+}
+
+TEST(an_exclusion_counts_only_in_the_layers_that_have_the_module) {
+    json_t *report = shapes_of(
+        config_of("{`model_type`: `deepseek_v3`, `quantization_config`: {`quant_method`: `fp8`,"
+                  " `modules_to_not_convert`: [`model.layers.0.mlp`, `model.layers.7.mlp`]}}",
+                  "{}"),
+        "--tokens=10");
+    assert_int_equal(calls_to(report, "gemm", "{`k`: 18432, `dtype`: `bf16`}"), 1);
+    assert_int_equal(calls_to(report, "gemm", "{`k`: 18432, `dtype`: `f8e4m3`}"), 2);
+    assert_int_equal(calls_to(report, "gemm", "{`groups`: 256, `dtype`: `bf16`}"), 2);
+    assert_int_equal(calls_to(report, "gemm", "{`groups`: 256, `dtype`: `f8e4m3`}"), 2 * 57);
+}
+
+TEST(published_configs_of_current_families_are_read) {
+    static const struct {
+        const char *model, *kernel, *values;
+        int calls;
+        const char *uncovered;
+    } cases[] = {
+        {"Qwen--Qwen3-VL-2B-Instruct", "decode_attention", "{`heads`: 8, `kv_heads`: 4}", 28,
+         "outer_model"},
+        {"Qwen--Qwen3-VL-235B-A22B-Instruct", "gemm", "{`groups`: 64}", 2 * 94, "expert_routing"},
+        {"Qwen--Qwen3.5-27B", "decode_attention", "{`head_dim`: 256}", 16, "linear_attention"},
+        {"Qwen--Qwen3.5-122B-A10B", "gemm", "{`n`: 1}", 48, "attention_gate"},
+        {"deepseek-ai--DeepSeek-R1", "gemm", "{`k`: 1536, `n`: 12288, `block_scales`: 1}", 61,
+         "latent_attention"},
+        {"deepseek-ai--DeepSeek-V3.2", "gemm", "{`n`: 64, `dtype`: `bf16`}", 61, "index_selection"},
+        {"moonshotai--Kimi-K2-Instruct", "gemm", "{`groups`: 192}", 2 * 60, "latent_attention"},
+        {"moonshotai--Kimi-K2.5", "gemm", "{`n`: 7168, `k`: 1024, `dtype`: `bf16`}", 60,
+         "dtype=int4"},
+        {"zai-org--GLM-5.1", "gemm", "{`n`: 6144, `k`: 8192}", 78, "index_selection"},
+        {"openai--gpt-oss-120b", "decode_attention", "{`sinks`: 1, `window`: 128}", 18,
+         "dtype=mxfp4"},
+        {"meta-llama--Llama-4-Maverick-17B-128E-Instruct", "cache_append", "{`interleaved`: 1}", 36,
+         "query_scale"},
+        {"google--gemma-4-26B-A4B", "decode_attention", "{`scale`: 1.0, `window`: 1024}", 25,
+         "head_dim=512"},
+        {"MiniMaxAI--MiniMax-M2.5", "cache_append", "{`rotary_dim`: 64}", 62, "norm_across_ranks"},
+        {"MiniMaxAI--MiniMax-M3", "decode_attention", "{}", 3, "sparse_attention"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *model = outside_data(format("models/%s", cases[i].model));
+        bool is_dense = strstr(model, "-2B") || strstr(model, "-27B");
+        json_t *report =
+            shapes_of(model, "--tokens=1",
+                      is_dense ? "--set=context=5000,tp=2" : "--set=context=5000,tp=2,ep=2");
+        expect(calls_to(report, cases[i].kernel, cases[i].values) == cases[i].calls, "%s", model);
+        expect_text(keep(json_to_line(json_object_get(report, "uncovered"))), cases[i].uncovered);
+    }
+}
+
 TEST(what_no_kernel_covers_is_said) {
     static const char *const cases[][3] = {
-        {"{`model_type`: `gpt2`}", "sm_90a",
-         "Not covered: embedding, layer_norm (no kernel does it)."},
+        {"{`model_type`: `gpt2`}", "sm_90a", "Not covered: embedding (no kernel does it)."},
         {"{`model_type`: `phi3`}", "sm_90a",
          "(attention needs head_dim in [64, 128], but head_dim=96)"},
-        {"{`model_type`: `gemma`}", "sm_90a", "geglu"},
         {"{`model_type`: `gemma2`, `attn_logit_softcapping`: 20}", "sm_90a",
          "needs score_cap in [0, 50]"},
         {"{`model_type`: `llama`, `hidden_act`: `relu`}", "sm_90a", "embedding, nonlinearity"},
-        {"{`model_type`: `gemma2`, `query_pre_attn_scalar`: 144}", "sm_90a", "query_scale"},
+        {"{`model_type`: `gpt2`, `scale_attn_by_inverse_layer_idx`: true}", "sm_90a",
+         "query_scale"},
         {"{`model_type`: `mixtral`}", "sm_90a", "expert_routing"},
         {"{`model_type`: `llama`, `quantization_config`: {`quant_method`: `awq`}}", "sm_90a",
          "Not covered: qkv, output, gate_up, down (gemm needs"},
@@ -234,6 +370,9 @@ TEST(faulty_configs_and_options_are_refused_with_their_cause) {
         {"{`num_attention_heads`: 0}", "num_attention_heads: expected an integer from 1"},
         {"{`num_hidden_layers`: 1.5}", "num_hidden_layers: expected an integer"},
         {"{`num_key_value_heads`: 5}", "break \"heads % kv_heads == 0\""},
+        {"{`model_type`: `gemma4_text`, `architectures`: null,"
+         " `per_layer_config`: {`5`: {`head_dim`: 64}, `11`: {`head_dim`: 128}}}",
+         "per_layer_config.11: it differs from the first"},
         {"{`attention_bias`: `no`}", "attention_bias: expected true or false"}};
     for (size_t i = 0; i < COUNT_OF(configs); i++)
         expect_refusal(dry_run(config_of(LLAMA, configs[i][0])), 2, configs[i][1]);
@@ -245,6 +384,8 @@ TEST(faulty_configs_and_options_are_refused_with_their_cause) {
         {"--tokens=1,2,1", "1 is given twice"},
         {"--set=contxt=1", "did you mean \"context\"?"},
         {"--set=activations=f32", "break \"activations in"},
+        {"--set=cache=tuned", "break \"cache in"},
+        {"--set=page=10", "break \"page >= 0"},
         {"--shape=m=1", "--shape is for one kernel"},
         {"--kernels=docs", "no folder in \"docs\" holds a model.json"},
         {"--arch=90", "not an architecture"},
@@ -285,6 +426,12 @@ TEST(every_architecture_agrees_with_transformers) {
 
 RUN_TESTS(T(a_llama_calls_each_built_in_as_its_layers_do),
           T(equal_shapes_merge_and_settings_change_the_pass), T(what_no_kernel_covers_is_said),
+          T(decoding_reads_a_paged_cache),
+          T(a_checkpoints_cache_is_decoded_in_its_format_or_not_covered),
+          T(a_rank_has_its_share_of_heads_widths_and_vocabulary),
+          T(experts_are_dealt_to_ranks_or_cut_between_them),
+          T(an_exclusion_counts_only_in_the_layers_that_have_the_module),
+          T(published_configs_of_current_families_are_read),
           T(gelu_is_fused_in_the_models_own_form),
           T(only_the_sliding_layers_of_a_mistral_have_a_window),
           T(quantised_weights_are_planned_in_their_format_or_not_covered),

@@ -15,4 +15,16 @@ TEST(a_mixture_of_experts_is_tuned_exported_and_gated) {
                 "is true of attention, cross_entropy, gemm, rmsnorm, rope, swiglu.");
 }
 
-RUN_TESTS(T(a_mixture_of_experts_is_tuned_exported_and_gated))
+TEST(a_decoding_step_is_tuned_with_its_paged_cache) {
+    const char *header = sandbox("model.h");
+    const char *config = write_file(
+        "config.json", keep(json_to_line(parse("{`model_type`: `gemma2`, `hidden_size`: 512, "
+                                               "`sliding_window`: 128, `vocab_size`: 5003}"))));
+    succeed("tune", "--model", config, "--tokens=3", "--trials=1", "-o", header,
+            "--set=decode=4,context=300,cache=int8,loss=0");
+    expect_text(succeed("check", header).out,
+                "is true of cache_append, decode_attention, geglu, gemm, rmsnorm.");
+}
+
+RUN_TESTS(T(a_mixture_of_experts_is_tuned_exported_and_gated),
+          T(a_decoding_step_is_tuned_with_its_paged_cache))

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "core/base/files.h"
+#include "tuner/hf_model/operation.h"
 
 static const char *named_class(Node config) {
     return json_string_value(json_array_get(json_object_get(config.json, "architectures"), 0));
@@ -44,7 +45,8 @@ static bool add_lineage(Architecture *architecture, Node known, Node entry, size
     Node like = node_member(entry, "like");
     AUTO_FREE const char **names = json_names(known.json);
     int parent;
-    if (!node_is_object(entry, NAMES("class", "like", "config", "facts", "modules")))
+    if (!node_is_object(entry, NAMES("class", "like", "config", "derived", "facts", "constraints",
+                                     "operations", "modules")))
         return false;
     if (depth > json_object_size(known.json))
         return node_fail(like, "an architecture cannot be like itself");
@@ -56,6 +58,21 @@ static bool add_lineage(Architecture *architecture, Node known, Node entry, size
     AUTO_FREE const char **facts =
         json_names(json_object_get(architecture->catalogue.root, "facts"));
     return !node_member(entry, "facts").json || node_is_object(node_member(entry, "facts"), facts);
+}
+
+static bool gather_operations(Architecture *architecture) {
+    const json_t *kinds = architecture_operations(architecture).json;
+    architecture->operations = json_object();
+    for (size_t i = 0; i < architecture->lineage_count; i++) {
+        Node own = node_member(architecture->lineage[i], "operations");
+        if (own.json && !node_is_object(own, NULL))
+            return false;
+        for (size_t j = 0; j < json_object_size(own.json); j++)
+            if (!operation_check(node_member_at(own, j), kinds))
+                return false;
+        json_object_update(architecture->operations, own.json);
+    }
+    return true;
 }
 
 static bool identify(Architecture *architecture) {
@@ -75,7 +92,7 @@ static bool identify(Architecture *architecture) {
         return node_fail(node_member(config, "architectures"),
                          "unknown architecture \"%.100s\"; if it has the layers of %s, name that",
                          class, usual);
-    return add_lineage(architecture, known, entry, 0);
+    return add_lineage(architecture, known, entry, 0) && gather_operations(architecture);
 }
 
 bool architecture_open(Architecture *architecture, const char *path, const char *catalogue,
@@ -87,8 +104,8 @@ bool architecture_open(Architecture *architecture, const char *path, const char 
     if (!model_file_read(&architecture->config_file, file, NULL) ||
         !model_file_read(&architecture->catalogue, catalogue,
                          NAMES("format", "settings", "config", "may_be_none", "outer_keys", "facts",
-                               "constraints", "operations", "modules", "quantised_only_by_name",
-                               "architectures")))
+                               "constraints", "per_rank", "operations", "modules",
+                               "quantised_only_by_name", "architectures")))
         return false;
     *APPEND(architecture->lineage, architecture->lineage_count) =
         document_root(&architecture->catalogue);
@@ -107,6 +124,7 @@ void architecture_close(Architecture *architecture) {
     json_decref(architecture->config_file.root);
     json_decref(architecture->catalogue.root);
     json_decref(architecture->settings);
+    json_decref(architecture->operations);
     free(architecture->lineage);
     arena_free(&architecture->arena);
 }
@@ -131,8 +149,25 @@ bool architecture_lists(const Architecture *architecture, const char *list, cons
     return json_array_find(json_object_get(architecture->catalogue.root, list), item) >= 0;
 }
 
+// Gives the first member of an object whose members must all be equal.
+static bool take_any_member(Node *object) {
+    if (!json_object_size(object->json)) {
+        object->json = NULL;
+        return true;
+    }
+    Node first = node_member_at(*object, 0);
+    const char *key;
+    json_t *member;
+    json_object_foreach (object->json, key, member)
+        if (!json_equal(member, first.json))
+            return node_fail(node_member(*object, key),
+                             "it differs from the first, and tiletune can plan only one kind");
+    *object = first;
+    return true;
+}
+
 // A key is a path, with dots between its steps.
-static Node find_given(const Architecture *architecture, const char *key) {
+static bool find_given(const Architecture *architecture, const char *key, Node *found) {
     json_auto_t *steps = json_split(key, ".");
     AUTO_FREE const char **names = json_names(steps);
     Node given = architecture->config;
@@ -140,9 +175,14 @@ static Node find_given(const Architecture *architecture, const char *key) {
     if (names[0] && (!own || json_is_null(own)) &&
         architecture_lists(architecture, "outer_keys", names[0]))
         given = document_root(given.document);
-    for (const char **name = names; *name; name++)
-        given = node_member(given, *name);
-    return given;
+    for (const char **name = names; *name; name++) {
+        if (!string_equal(*name, "*"))
+            given = node_member(given, *name);
+        else if (!take_any_member(&given))
+            return false;
+    }
+    *found = given;
+    return true;
 }
 
 static bool read_list(Node node, Arena *arena, Value *list) {
@@ -180,11 +220,14 @@ static bool read_like(Node node, const json_t *standard, bool may_be_none, Arena
 }
 
 static bool bind_key(const Architecture *architecture, const char *key, Scope *scope) {
-    Node standard = architecture_entry(architecture, "config", key),
-         given = find_given(architecture, key);
+    Node standard = architecture_entry(architecture, "config", key), given;
+    if (!find_given(architecture, key, &given))
+        return false;
     bool may_be_none = architecture_lists(architecture, "may_be_none", key);
     Value value = value_integer(0);
-    if (given.json && !json_is_null(given.json)) {
+    if (json_is_object(standard.json)) {
+        value = value_bool(given.json && !json_is_null(given.json));
+    } else if (given.json && !json_is_null(given.json)) {
         if (!read_like(given, standard.json, may_be_none, &scope->arena, &value))
             return false;
     } else if (!(given.json && may_be_none) && !value_from_json(standard.json, &value) &&
@@ -192,9 +235,22 @@ static bool bind_key(const Architecture *architecture, const char *key, Scope *s
         return false;
     }
     AUTO_FREE char *name = string_copy(key);
-    for (char *dot = name; (dot = strchr(dot, '.'));)
+    for (char *dot = name; (dot = strpbrk(dot, ".*"));)
         *dot = '_';
     scope_bind(scope, name, value);
+    return true;
+}
+
+static bool meets_constraints(const Architecture *architecture, Scope *scope) {
+    for (size_t i = 0; i < architecture->lineage_count; i++) {
+        Node broken;
+        if (!scope_test(scope, node_member(architecture->lineage[i], "constraints"), &broken))
+            return false;
+        if (broken.json)
+            return fail(architecture->catalogue.error, ERROR_INPUT,
+                        "%s: the model and its settings break \"%s\"",
+                        architecture->config_file.name, json_string_value(broken.json));
+    }
     return true;
 }
 
@@ -213,15 +269,16 @@ bool architecture_bind(const Architecture *architecture, int64_t tokens, int for
     const WeightFormat *weights = &architecture->quantisation.formats[format];
     scope_bind(scope, "quantisation", (Value){VALUE_STRING, .string = weights->name});
     scope_bind(scope, "weight_scales", (Value){VALUE_STRING, .string = weights->scales});
-    scope_bind(scope, "quantised_cache", value_bool(architecture->quantisation.has_cache));
+    scope_bind(scope, "quantised_cache",
+               (Value){VALUE_STRING, .string = architecture->quantisation.cache});
+    for (size_t i = 1; i < architecture->lineage_count; i++)
+        if (!scope_define(scope, scope, node_member(architecture->lineage[i], "derived")))
+            return false;
     json_object_foreach (json_object_get(architecture->catalogue.root, "facts"), key, json) {
         if (!scope_evaluate(scope, architecture_entry(architecture, "facts", key), &value))
             return false;
         scope_bind(scope, key, value);
     }
-    Node broken;
-    return scope_test(scope, node_member(architecture->lineage[0], "constraints"), &broken) &&
-           (!broken.json || fail(architecture->catalogue.error, ERROR_INPUT,
-                                 "%s: the model and its settings break \"%s\"",
-                                 architecture->config_file.name, json_string_value(broken.json)));
+    return meets_constraints(architecture, scope) &&
+           scope_define(scope, scope, node_member(architecture->lineage[0], "per_rank"));
 }

@@ -12,7 +12,8 @@ typedef struct {
     const char *name; // the model_type
     Node *lineage;    // the catalogue's root, then what the architecture is like, then itself
     size_t lineage_count;
-    json_t *settings; // an object, which the caller may replace with one that has other values
+    json_t *operations; // an object whose keys name those of the whole lineage
+    json_t *settings;   // an object, which the caller may replace with one that has other values
     Quantisation quantisation;
 } Architecture;
 
@@ -28,7 +29,7 @@ Node architecture_entry(const Architecture *architecture, const char *section, c
 bool architecture_lists(const Architecture *architecture, const char *list, const char *key);
 
 // Binds the config's keys, the settings, `tokens`, one of the quantisation's formats, and the
-// facts. It fails into the error that the architecture was opened with.
+// facts of one rank. It fails into the error that the architecture was opened with.
 bool architecture_bind(const Architecture *architecture, int64_t tokens, int format, Scope *scope);
-// An object: the expression for each operation's calls.
+// An object: the operations that all architectures have, which are those that kernels may list.
 Node architecture_operations(const Architecture *architecture);

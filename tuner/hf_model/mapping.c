@@ -7,7 +7,7 @@ bool mapping_open(Mapping *mapping, const char *path, const Spec *spec, Node ope
                   Error *error) {
     *mapping = (Mapping){.file = {.arena = &mapping->arena, .error = error}, .spec = spec};
     if (!model_file_read(&mapping->file, path,
-                         NAMES("format", "constraints", "shape", "operations")))
+                         NAMES("format", "when", "constraints", "shape", "operations")))
         return false;
     Node root = document_root(&mapping->file);
     Node common = node_member(root, "shape"), own = node_member(root, "operations");
@@ -24,8 +24,14 @@ void mapping_close(Mapping *mapping) {
     arena_free(&mapping->arena);
 }
 
-bool mapping_has(const Mapping *mapping, const char *operation) {
-    return json_object_get(json_object_get(mapping->file.root, "operations"), operation);
+bool mapping_offers(Mapping *mapping, Scope *scope, const char *operation, bool *offers) {
+    Node when = node_member(document_root(&mapping->file), "when");
+    Value holds =
+        value_bool(json_object_get(json_object_get(mapping->file.root, "operations"), operation));
+    if (value_truth(holds) && when.json && !scope_evaluate(scope, when, &holds))
+        return false;
+    *offers = value_truth(holds);
+    return true;
 }
 
 // Of the kind that the spec's first shape has, so that equal shapes are equal JSON.

@@ -17,7 +17,8 @@ bool mapping_open(Mapping *mapping, const char *path, const Spec *spec, Node ope
                   Error *error);
 void mapping_close(Mapping *mapping);
 
-bool mapping_has(const Mapping *mapping, const char *operation);
+// Whether it lists the operation, and its `when` holds in this pass.
+bool mapping_offers(Mapping *mapping, Scope *scope, const char *operation, bool *offers);
 json_t *mapping_shape(Mapping *mapping, Scope *scope, const char *operation);
 // Adds to `refusal` why the kernel cannot take the shape on one of the devices, if it cannot.
 bool mapping_judge(Mapping *mapping, Scope *scope, const json_t *shape, const json_t *devices,

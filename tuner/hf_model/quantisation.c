@@ -10,18 +10,22 @@
 
 enum { LONGEST_NAME = 60, MOST_FORMATS = 32, MOST_PATTERNS = 4096, BLOCK_SIDE = 128 };
 
-static int add_format(Quantisation *quantisation, const char *word, const char *scales) {
+static const char *keep_name(Quantisation *quantisation, const char *word) {
     AUTO_FREE char *name = string_printable(word, LONGEST_NAME);
     for (char *next = name; *next; next++)
         *next = (char)tolower((unsigned char)*next);
+    return arena_copy(quantisation->side_file.arena, name, strlen(name));
+}
+
+static int add_format(Quantisation *quantisation, const char *word, const char *scales) {
+    const char *name = keep_name(quantisation, word);
     for (size_t i = 0; i < quantisation->format_count; i++)
         if (string_equal(quantisation->formats[i].name, name) &&
             string_equal(quantisation->formats[i].scales, scales))
             return (int)i;
     if (quantisation->format_count == MOST_FORMATS)
         return WEIGHTS_UNKNOWN;
-    *APPEND(quantisation->formats, quantisation->format_count) =
-        (WeightFormat){arena_copy(quantisation->side_file.arena, name, strlen(name)), scales};
+    *APPEND(quantisation->formats, quantisation->format_count) = (WeightFormat){name, scales};
     return (int)quantisation->format_count - 1;
 }
 
@@ -55,16 +59,31 @@ static int format_of_algorithm(Quantisation *quantisation, const json_t *holder)
                                       : WEIGHTS_UNKNOWN;
 }
 
+// Of compressed-tensors' description of numbers, such as "fp8" or "int4". The caller frees it.
+static char *name_of_numbers(const json_t *numbers) {
+    return string_printf("%s%g", has_word(numbers, "type", "float") ? "fp" : "int",
+                         json_number_at(numbers, "num_bits"));
+}
+
+static const char *format_of_cache(Quantisation *quantisation, const json_t *settings) {
+    const char *key =
+        is_given(settings, "kv_cache_quant_algo") ? "kv_cache_quant_algo" : "kv_cache_scheme";
+    const json_t *scheme = json_object_get(settings, key);
+    if (!is_given(settings, key))
+        return "";
+    AUTO_FREE char *name =
+        json_is_object(scheme) ? name_of_numbers(scheme) : string_copy(json_text_at(settings, key));
+    return *name ? keep_name(quantisation, name) : quantisation->formats[WEIGHTS_UNKNOWN].name;
+}
+
 // One of compressed-tensors' config_groups.
 static int format_of_group(Quantisation *quantisation, const json_t *group) {
     const json_t *weights = json_object_get(group, "weights"),
                  *inputs = json_object_get(group, "input_activations");
     if (!json_is_object(weights))
         return json_is_null(weights) ? WEIGHTS_PLAIN : WEIGHTS_UNKNOWN;
-    bool is_float = has_word(weights, "type", "float");
-    double bits = json_number_at(weights, "num_bits");
-    if (!is_float || bits != 8) {
-        AUTO_FREE char *name = string_printf("%s%g", is_float ? "fp" : "int", bits);
+    if (!has_word(weights, "type", "float") || json_number_at(weights, "num_bits") != 8) {
+        AUTO_FREE char *name = name_of_numbers(weights);
         return add_format(quantisation, name, "");
     }
     if (has_word(weights, "strategy", "block"))
@@ -152,8 +171,7 @@ static bool read_exclusions(Quantisation *quantisation, const json_t *settings) 
 static void read_settings(Quantisation *quantisation, const json_t *settings) {
     if (json_is_object(json_object_get(settings, "quantization")))
         settings = json_object_get(settings, "quantization");
-    quantisation->has_cache =
-        is_given(settings, "kv_cache_quant_algo") || is_given(settings, "kv_cache_scheme");
+    quantisation->cache = format_of_cache(quantisation, settings);
     if (read_formats(quantisation, settings) && read_exclusions(quantisation, settings))
         return;
     module_rules_free(&quantisation->named);
@@ -206,7 +224,8 @@ static int format_of_type(Quantisation *quantisation, Node config) {
 
 bool quantisation_read(Quantisation *quantisation, Node config) {
     *quantisation = (Quantisation){
-        .side_file = {.arena = config.document->arena, .error = config.document->error}};
+        .side_file = {.arena = config.document->arena, .error = config.document->error},
+        .cache = ""};
     for (const char *const *name = NAMES("", "mixed", "unknown_quantisation"); *name; name++)
         add_format(quantisation, *name, "");
     Node own = find_settings(config);

@@ -19,7 +19,7 @@ typedef struct {
     size_t format_count;
     int usual; // of a linear layer that no rule names
     ModuleRules kept, named;
-    bool has_cache; // the keys and values in the cache are quantised too
+    const char *cache; // the format of cached keys and values, named as a WeightFormat is
 } Quantisation;
 
 // `config` is the language model's, and may be nested in its document. Close it either way.

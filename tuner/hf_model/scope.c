@@ -29,6 +29,19 @@ bool scope_evaluate(Scope *scope, Node node, Value *value) {
            node_fail(node, "in \"%.200s\", %s", text, error->message);
 }
 
+bool scope_define(Scope *scope, Scope *source, Node definitions) {
+    if (definitions.json && !node_is_object(definitions, NULL))
+        return false;
+    for (size_t i = 0; i < json_object_size(definitions.json); i++) {
+        Node definition = node_member_at(definitions, i);
+        Value value;
+        if (!scope_evaluate(source, definition, &value))
+            return false;
+        scope_bind(scope, definition.key, value);
+    }
+    return true;
+}
+
 bool scope_test(Scope *scope, Node constraints, Node *broken) {
     *broken = (Node){0};
     if (constraints.json && !node_is_array(constraints))

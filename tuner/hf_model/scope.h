@@ -15,6 +15,9 @@ typedef struct {
 void scope_bind(Scope *scope, const char *name, Value value);
 // The node is a number, a bool, or an expression in a string. These fail at its place.
 bool scope_evaluate(Scope *scope, Node node, Value *value);
+// Binds each member of an object, if there is one, in order, to its value in `source`. That may be
+// the scope itself.
+bool scope_define(Scope *scope, Scope *source, Node definitions);
 // Sets `broken` to the first of a list of expressions that is false; its `json` is NULL if none is.
 bool scope_test(Scope *scope, Node constraints, Node *broken);
 void scope_free(Scope *scope);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "tuner/hf_model/operation.h"
+
 enum { MOST_LAYERS = 1024 };
 
 #define LAYER_MARK "{}"
@@ -36,12 +38,15 @@ static int format_in_layer(const Architecture *architecture, const char *const *
     return format;
 }
 
+// Counts the layers in the list `callers`, or all of them if that is no list.
 static json_t *count_layers(const Architecture *architecture, const char *const *modules,
-                            int64_t layers, int otherwise) {
+                            int64_t layers, Value callers, int otherwise) {
     json_t *counts = json_array();
     for (size_t i = 0; i < architecture->quantisation.format_count; i++)
         json_array_append_new(counts, json_integer(0));
-    for (int64_t layer = 0; layer < layers; layer++) {
+    bool is_listed = callers.kind == VALUE_LIST;
+    for (size_t i = 0; i < (is_listed ? callers.count : (size_t)layers); i++) {
+        int64_t layer = is_listed ? callers.items[i].integer : (int64_t)i;
         json_t *count = json_array_get(
             counts, (size_t)format_in_layer(architecture, modules, layer, otherwise));
         json_integer_set(count, json_integer_value(count) + 1);
@@ -67,25 +72,33 @@ static bool read_layers(const Architecture *architecture, Scope *scope, int64_t 
 
 json_t *weights_count_layers(const Architecture *architecture, Scope *scope) {
     json_auto_t *all = json_object();
-    json_t *catalogue = architecture->catalogue.root, *unused;
+    json_t *unused;
     const Quantisation *quantisation = &architecture->quantisation;
     int64_t layers = 0;
     bool found_any = false;
     const char *operation, **modules;
-    json_object_foreach (json_object_get(catalogue, "modules"), operation, unused) {
+    json_object_foreach (architecture->operations, operation, unused) {
+        Node names = architecture_entry(architecture, "modules", operation);
+        Value callers;
+        if (!names.json)
+            continue;
         if ((!layers && !read_layers(architecture, scope, &layers)) ||
-            !node_strings(architecture_entry(architecture, "modules", operation), &modules))
+            !node_strings(names, &modules) ||
+            !operation_list_layers(architecture_entry(architecture, "operations", operation), scope,
+                                   &callers))
             return NULL;
         bool only_by_name = architecture_lists(architecture, "quantised_only_by_name", operation);
-        json_t *counts = count_layers(architecture, modules, layers,
+        json_t *counts = count_layers(architecture, modules, layers, callers,
                                       only_by_name ? WEIGHTS_PLAIN : quantisation->usual);
-        found_any |= json_integer_value(json_array_get(counts, WEIGHTS_PLAIN)) < layers;
+        for (size_t i = WEIGHTS_PLAIN + 1; i < json_array_size(counts); i++)
+            found_any |= json_integer_value(json_array_get(counts, i)) > 0;
         json_object_set_new(all, operation, counts);
     }
     // The checkpoint calls its quantised modules by other names than the catalogue does.
     if (!found_any && quantisation->usual != quantisation_main(quantisation))
         json_object_foreach (all, operation, unused)
-            json_object_set_new(all, operation,
-                                count_layers(architecture, NAMES(NULL), 1, WEIGHTS_UNKNOWN));
+            json_object_set_new(
+                all, operation,
+                count_layers(architecture, NAMES(NULL), 1, value_bool(false), WEIGHTS_UNKNOWN));
     return json_incref(all);
 }

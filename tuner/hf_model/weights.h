@@ -5,5 +5,6 @@
 #include "tuner/hf_model/architecture.h"
 
 // Maps each operation that the catalogue gives modules to a list: for each of the quantisation's
-// formats, the layers that have it. `scope` holds the model's facts. NULL on failure.
+// formats, how many of its layers have it. `scope` holds the model's facts. NULL on
+// failure.
 json_t *weights_count_layers(const Architecture *architecture, Scope *scope);

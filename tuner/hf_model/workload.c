@@ -8,10 +8,11 @@
 #include "tuner/common/settings_text.h"
 #include "tuner/hf_model/architecture.h"
 #include "tuner/hf_model/mapping.h"
+#include "tuner/hf_model/operation.h"
 #include "tuner/hf_model/weights.h"
 #include "workers/supervisor/probe.h"
 
-enum { MOST_TOKEN_COUNTS = 64, MOST_CALLS = 1 << 20 };
+enum { MOST_TOKEN_COUNTS = 64 };
 
 typedef struct {
     Workload *workload;
@@ -153,25 +154,22 @@ static void add_use(Part *part, json_t *shape, const char *operation, const json
     add_calls(json_object_get(use, "calls_by_tokens"), tokens, calls);
 }
 
-static bool count_calls(Scope *scope, Node operation, int64_t *calls) {
-    Value value;
-    return scope_evaluate(scope, operation, &value) &&
-           ((value_as_integer(value, calls) && *calls >= 0 && *calls <= MOST_CALLS) ||
-            node_fail(operation, "the calls must be an integer from 0 to %d", MOST_CALLS));
-}
-
 // Gives the calls to the first kernel that fits.
-static bool place_calls(Derivation *derivation, Scope *scope, Node operation, int64_t calls,
-                        const json_t *pass) {
+static bool choose_kernel(Derivation *derivation, Scope *scope, Node operation, int64_t calls,
+                          const json_t *pass) {
     Workload *workload = derivation->workload;
     AUTO_TEXT Text refusal = {0};
-    for (size_t i = 0; calls && i < workload->part_count; i++) {
+    const char *kind = operation_kind(operation);
+    for (size_t i = 0; i < workload->part_count; i++) {
         Mapping *mapping = &derivation->mappings[i];
         Part *part = &workload->parts[i];
-        if (!mapping_has(mapping, operation.key))
+        bool offers;
+        if (!mapping_offers(mapping, scope, kind, &offers))
+            return false;
+        if (!offers)
             continue;
         text_free(&refusal);
-        json_auto_t *shape = mapping_shape(mapping, scope, operation.key);
+        json_auto_t *shape = mapping_shape(mapping, scope, kind);
         if (!shape || (!part->devices && !find_devices(derivation, part)) ||
             !mapping_judge(mapping, scope, shape, part->devices, &refusal))
             return false;
@@ -180,17 +178,24 @@ static bool place_calls(Derivation *derivation, Scope *scope, Node operation, in
             return true;
         }
     }
-    if (calls)
-        json_array_intern(
-            workload->uncovered,
-            json_pack("{ss sI so}", "operation", operation.key, "calls_a_pass", (json_int_t)calls,
-                      "reason",
-                      json_printable(refusal.length ? refusal.bytes : "no kernel does it")));
+    json_array_intern(
+        workload->uncovered,
+        json_pack("{ss sI so}", "operation", operation.key, "calls_a_pass", (json_int_t)calls,
+                  "reason", json_printable(refusal.length ? refusal.bytes : "no kernel does it")));
     return true;
 }
 
+static bool place_calls(Derivation *derivation, Scope *facts, Node operation, int64_t calls,
+                        const json_t *pass) {
+    Scope own = {0};
+    bool placed = !calls || (operation_bind(operation, facts, &own) &&
+                             choose_kernel(derivation, &own, operation, calls, pass));
+    scope_free(&own);
+    return placed;
+}
+
 // `scopes` has the pass's facts for each format of weights. An operation is split between formats
-// if every layer calls it; otherwise it is not known which layers do.
+// if each of its layers calls it equally often; otherwise it is not known which layers do.
 static bool place_operation(Derivation *derivation, Scope *scopes, Node operation,
                             const json_t *pass) {
     const json_t *counts = json_object_get(derivation->layers_by_format, operation.key);
@@ -201,18 +206,18 @@ static bool place_operation(Derivation *derivation, Scope *scopes, Node operatio
         layers += json_integer_value(json_array_get(counts, i));
     for (size_t i = 0; i < json_array_size(counts); i++) {
         int64_t count = json_integer_value(json_array_get(counts, i));
-        if (count && !count_calls(&scopes[i], operation, &calls))
+        if (count && !operation_count_calls(operation, &scopes[i], &calls))
             return false;
         splits &= !count || count == layers || calls % layers == 0;
         scope = &scopes[WEIGHTS_MIXED];
     }
     if (!splits)
-        return count_calls(scope, operation, &calls) &&
+        return operation_count_calls(operation, scope, &calls) &&
                place_calls(derivation, scope, operation, calls, pass);
     for (size_t i = 0; i < json_array_size(counts); i++) {
         int64_t count = json_integer_value(json_array_get(counts, i));
         if (count &&
-            !(count_calls(&scopes[i], operation, &calls) &&
+            !(operation_count_calls(operation, &scopes[i], &calls) &&
               place_calls(derivation, &scopes[i], operation, calls * count / layers, pass)))
             return false;
     }
@@ -223,15 +228,16 @@ static bool place_pass(Derivation *derivation, const json_t *pass) {
     const Architecture *architecture = &derivation->architecture;
     size_t format_count = architecture->quantisation.format_count;
     AUTO_FREE Scope *scopes = allocate(format_count, sizeof *scopes);
-    Node operations = architecture_operations(architecture);
+    AUTO_FREE const char **operations = json_names(architecture->operations);
     bool placed = true;
     for (size_t i = 0; placed && i < format_count; i++)
         placed =
             architecture_bind(architecture, json_integer_at(pass, "tokens"), (int)i, &scopes[i]);
     if (placed && !derivation->layers_by_format)
         placed = (derivation->layers_by_format = weights_count_layers(architecture, scopes));
-    for (size_t i = 0; placed && i < json_object_size(operations.json); i++)
-        placed = place_operation(derivation, scopes, node_member_at(operations, i), pass);
+    for (const char **name = operations; placed && *name; name++)
+        placed = place_operation(derivation, scopes,
+                                 architecture_entry(architecture, "operations", *name), pass);
     for (size_t i = 0; i < format_count; i++)
         scope_free(&scopes[i]);
     return placed;
