@@ -7,8 +7,8 @@
 _Static_assert((int)STRIDED_DIMENSIONS == (int)MOST_DIMENSIONS, "a move holds any layout");
 
 #define FOR_EACH_BIT(i, bits)                                                                      \
-    for (size_t i = 0; i < MOST_TENSORS; i++)                                                      \
-        if ((bits) >> i & 1)
+    for (size_t i = 0; (i) < MOST_TENSORS; (i)++)                                                  \
+        if ((bits) >> (i)&1)
 
 static uint32_t with_role(const Spec *spec, Role role) {
     uint32_t tensors = 0;
@@ -51,7 +51,7 @@ static Move move_of(MoveKind kind, const TensorPlan *tensor, void *dense, void *
 
 static bool move_tensors(const Views *views, MoveKind kind, uint32_t tensors, Error *error) {
     for (size_t place = 0; place < views->buffer_count; place++) {
-        FOR_EACH_BIT(i, tensors & views->buffers[place].tensors) {
+        FOR_EACH_BIT (i, tensors & views->buffers[place].tensors) {
             Move move =
                 move_of(kind, &views->plan->tensors[i], views->dense[i], views->addresses[i]);
             memset(&move.blank, views->buffers[place].storage->buffer.guard_byte,
@@ -98,7 +98,7 @@ static bool add_buffer(Views *views, size_t first, uint32_t tensors, Error *erro
     const Plan *plan = views->plan;
     size_t bytes = 0, shift = plan->is_loosened ? plan_buffer_alignment(plan, first) : 0;
     shift %= FULL_ALIGNMENT;
-    FOR_EACH_BIT(i, tensors) {
+    FOR_EACH_BIT (i, tensors) {
         size_t end = shift + offset_bytes(&plan->tensors[i]) + span_bytes(&plan->tensors[i]);
         bytes = end > bytes ? end : bytes;
     }
@@ -112,8 +112,9 @@ static bool add_buffer(Views *views, size_t first, uint32_t tensors, Error *erro
         return fail_within(error, "tensor \"%s\"", plan->spec->tensor_names[first]);
     views->buffers[views->buffer_count].storage = storage;
     views->buffers[views->buffer_count++].tensors = tensors;
-    FOR_EACH_BIT(i, tensors)
-    views->addresses[i] = (char *)storage->buffer.data + shift + offset_bytes(&plan->tensors[i]);
+    FOR_EACH_BIT (i, tensors)
+        views->addresses[i] =
+            (char *)storage->buffer.data + shift + offset_bytes(&plan->tensors[i]);
     return true;
 }
 
@@ -130,7 +131,7 @@ static bool allocate_views(Views *views, Runner *runner, const Plan *plan, void 
         left |= (uint32_t)(dense[i] && plan->tensors[i].elements && !plan->tensors[i].is_unused)
                 << i;
     }
-    FOR_EACH_BIT(i, left) {
+    FOR_EACH_BIT (i, left) {
         uint32_t tensors = plan_buffer_tensors(plan, i) & left;
         left &= ~tensors;
         if (!add_buffer(views, i, tensors, error))
@@ -232,10 +233,11 @@ bool views_collect(const Views *views, char **damage, Error *error) {
 }
 
 char *views_gap_hint(const Plan *plan) {
-    FOR_EACH_BIT(i, with_role(plan->spec, ROLE_INPUT))
-    if (span_bytes(&plan->tensors[i]) > plan->tensors[i].bytes)
-        return string_printf("; or it was computed from a gap in \"%s\", by ignoring its strides",
-                             plan->spec->tensor_names[i]);
+    FOR_EACH_BIT (i, with_role(plan->spec, ROLE_INPUT))
+        if (span_bytes(&plan->tensors[i]) > plan->tensors[i].bytes)
+            return string_printf(
+                "; or it was computed from a gap in \"%s\", by ignoring its strides",
+                plan->spec->tensor_names[i]);
     return string_copy("");
 }
 
@@ -255,16 +257,16 @@ static bool scatter_in_order(const Views *views, size_t index, Error *error) {
 bool views_reconcile(Runner *runner, const Plan *plan, const Buffer *tensors, Error *error) {
     void *dense[MOST_TENSORS] = {0};
     uint32_t filled = filled_tensors(plan->spec);
-    FOR_EACH_BIT(i, filled)
-    if (plan_buffer_tensors(plan, i) & filled & ~(1U << i) ||
-        layout_may_overlap(&plan->tensors[i].layout))
-        dense[i] = tensors[i].data;
+    FOR_EACH_BIT (i, filled)
+        if (plan_buffer_tensors(plan, i) & filled & ~(1U << i) ||
+            layout_may_overlap(&plan->tensors[i].layout))
+            dense[i] = tensors[i].data;
     Views views;
     bool done = allocate_views(&views, runner, plan, dense, error);
-    FOR_EACH_BIT(i, done ? filled : 0)
-    done = views.addresses[i] != dense[i] && layout_may_overlap(&plan->tensors[i].layout)
-               ? scatter_in_order(&views, i, error)
-               : move_tensors(&views, MOVE_SCATTER, 1U << i, error);
+    FOR_EACH_BIT (i, done ? filled : 0)
+        done = views.addresses[i] != dense[i] && layout_may_overlap(&plan->tensors[i].layout)
+                   ? scatter_in_order(&views, i, error)
+                   : move_tensors(&views, MOVE_SCATTER, 1U << i, error);
     done = done && move_tensors(&views, MOVE_GATHER, filled, error);
     views_close(&views);
     return done;
