@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/files.h"
+#include "export/c/setup_outputs.h"
 #include "export/table/manifest.h"
 #include "runtime/inference.h"
 #include "workers/toolchains/python/interpreter.h"
@@ -63,10 +64,14 @@ static json_t *infer(Kernel *kernel, const json_t *request, Error *error) {
 }
 
 static CallTarget read_target(const json_t *request) {
+    const char *skipped = json_text_at(request, "skip");
     return (CallTarget){(ptrdiff_t)json_integer_at(request, "row"),
-                        json_object_get(request, "shape"), (int)json_integer_at(request, "ordinal"),
+                        json_object_get(request, "shape"),
+                        (int)json_integer_at(request, "ordinal"),
                         device_from_json(json_object_get(request, "device")),
-                        json_object_get(request, "tensors")};
+                        json_object_get(request, "tensors"),
+                        {string_equal(skipped, phase_keys[PHASE_SETUP]),
+                         string_equal(skipped, phase_keys[PHASE_RUN])}};
 }
 
 // Why the row cannot serve the shape, which may be "", or null if it can.
@@ -85,6 +90,43 @@ static json_t *describe_placements(const Call *call) {
     return placements;
 }
 
+static json_t *find_types(Kernel *kernel, const json_t *request, Error *error) {
+    CallTarget target = read_target(request);
+    const Line *line = call_find_line(kernel, &target, error);
+    return line ? call_tuned_types(kernel, line, &target, error) : NULL;
+}
+
+// The caller's tensors that set-up prepares from.
+static json_t *list_prepared_inputs(const Plan *plan) {
+    json_t *names = json_array();
+    for (size_t i = 0; plan->prepares && i < plan->spec->tensor_count; i++)
+        if (plan->spec->tensors[i].role == ROLE_INPUT && plan->tensors[i].taken_by_setup)
+            json_array_append_new(names, json_string(plan->spec->tensor_names[i]));
+    return names;
+}
+
+// What the package needs to make a Python kernel's calls by itself.
+static json_t *describe_python_call(const Call *call, const Line *line) {
+    const Spec *spec = call->plan.spec;
+    json_t *offsets = json_object(), *tables = json_object(), *prepared = json_array();
+    for (size_t i = 0; i < call->scratch_count; i++)
+        json_object_set_new(offsets, spec->tensor_names[call->scratch[i]],
+                            json_integer((json_int_t)call->scratch_offsets[i]));
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        if (!tensor_is_from_setup(tensor) || !plan_export_takes(&call->plan, i))
+            continue;
+        const json_t *stored = row_setup_output(line->row, tensor);
+        if (call->plan.prepares && call->plan.tensors[i].taken_by_setup)
+            json_array_append_new(prepared, json_string(tensor->name));
+        else if (!call->plan.prepares)
+            json_object_set_new(tables, tensor->name,
+                                json_pack("O?", json_object_get(stored, "values")));
+    }
+    return json_pack("{so so so so}", "plan", plan_to_json(&call->plan), "offsets", offsets,
+                     "tables", tables, "prepared", prepared);
+}
+
 static json_t *prepare(Kernel *kernel, const json_t *request, Error *error) {
     CallTarget target = read_target(request);
     const Line *line = call_find_line(kernel, &target, error);
@@ -92,10 +134,12 @@ static json_t *prepare(Kernel *kernel, const json_t *request, Error *error) {
         line ? call_prepare(kernel, line, &target, json_object_get(request, "names"), error) : NULL;
     if (!call)
         return NULL;
-    return json_pack("{sI sI so sO so*}", "call", (json_int_t)(uintptr_t)call, "workspace",
+    return json_pack("{sI sI so sO so sb so*}", "call", (json_int_t)(uintptr_t)call, "workspace",
                      (json_int_t)call_workspace_bytes(call), "placements",
-                     describe_placements(call), "config", line->config, "plan",
-                     kernel->spec->arrays ? plan_to_json(&call->plan) : NULL);
+                     describe_placements(call), "config", line->config, "prepared_from",
+                     list_prepared_inputs(&call->plan), "needs_zeros",
+                     call->plan.prepares && spec_has_role(kernel->spec, ROLE_SETUP_OUTPUT),
+                     "python", kernel->spec->arrays ? describe_python_call(call, line) : NULL);
 }
 
 // Writes a Python kernel's sources, and the modules through which the tuner calls them.
@@ -123,11 +167,9 @@ static json_t *answer(const char *question, const json_t *request, Error *error)
     static const struct {
         const char *name;
         json_t *(*answer)(Kernel *, const json_t *, Error *);
-    } questions[] = {{"device", describe_device},
-                     {"infer", infer},
-                     {"objection", find_objection},
-                     {"prepare", prepare},
-                     {"unpack", unpack}};
+    } questions[] = {{"device", describe_device},   {"infer", infer},
+                     {"objection", find_objection}, {"types", find_types},
+                     {"prepare", prepare},          {"unpack", unpack}};
     if (string_equal(question, "open"))
         return open_file(json_text_at(request, "path"), error);
     size_t kernel = (size_t)json_integer_at(request, "kernel");

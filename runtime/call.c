@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "core/base/base64.h"
+#include "core/plan/empty_tensors.h"
+#include "core/spec/types.h"
 #include "export/c/same_program.h"
 #include "export/formats/operators.h"
 #include "runtime/layouts.h"
@@ -30,6 +32,17 @@ static void compare_formula(void *context, const Formula *formula, bool only_tru
         change->changed = formula;
 }
 
+static bool check_empty_tensors(const Line *line, const Plan *asked, Error *error) {
+    const Target *tuned = &line->entry->target;
+    uint32_t unchecked = asked->has_no_results ? 0 : asked->empty_tensors;
+    if (unchecked)
+        unchecked &=
+            ~checked_empty_tensors(asked->spec, line->config, tuned->shape, &tuned->device);
+    return !unchecked || fail(error, ERROR_INPUT,
+                              "%s is empty, and was not in any of the spec's \"check_shapes\"",
+                              asked->spec->tensor_names[__builtin_ctz(unchecked)]);
+}
+
 static bool line_serves(const Kernel *kernel, const Line *line, const CallTarget *target,
                         Error *error) {
     const Spec *spec = kernel->spec;
@@ -49,9 +62,11 @@ static bool line_serves(const Kernel *kernel, const Line *line, const CallTarget
     if (!plan_make(spec, PROGRAM_KERNEL, &change.tuned, plan, error))
         return false;
     same_program_visit(plan, compare_formula, &change);
-    return !change.changed ||
-           fail(error, ERROR_INPUT, "it was compiled for another value of \"%.200s\"",
-                change.changed->text);
+    if (change.changed)
+        return fail(error, ERROR_INPUT, "it was compiled for another value of \"%.200s\"",
+                    change.changed->text);
+    return plan_make(spec, PROGRAM_KERNEL, &change.asked, plan, error) &&
+           check_empty_tensors(line, plan, error);
 }
 
 const Line *call_find_line(const Kernel *kernel, const CallTarget *target, Error *error) {
@@ -78,9 +93,9 @@ static bool list_tensors(Call *call, const json_t *names, Error *error) {
     size_t offset = 0;
     for (size_t i = 0; i < spec->tensor_count; i++) {
         json_auto_t *name = json_string(spec->tensor_names[i]);
-        if (!plan_runs_take(plan, i))
+        if (!plan_export_takes(plan, i))
             continue;
-        if (spec->tensors[i].role == ROLE_SCRATCH) {
+        if (plan_workspace_holds(plan, i)) {
             call->scratch[call->scratch_count] = i;
             call->scratch_offsets[call->scratch_count++] = offset;
             offset += (plan->tensors[i].bytes + SCRATCH_ALIGNMENT - 1) & -(size_t)SCRATCH_ALIGNMENT;
@@ -146,7 +161,8 @@ static void *upload_table(const Call *call, const Line *line, size_t index, int 
 
 static bool place_tables(Kernel *kernel, Call *call, const Line *line, int ordinal, Error *error) {
     for (size_t i = 0; i < kernel->spec->tensor_count; i++) {
-        if (kernel->spec->tensors[i].role != ROLE_SETUP_OUTPUT || !plan_runs_take(&call->plan, i))
+        if (kernel->spec->tensors[i].role != ROLE_SETUP_OUTPUT || !plan_runs_take(&call->plan, i) ||
+            call->plan.prepares)
             continue;
         void **table =
             kernel_resident(kernel, "table %zu of %zu bytes, line %td, device %d", i,
@@ -178,15 +194,22 @@ static void *load_binary(Kernel *kernel, const Line *line, int ordinal, Error *e
     return *loaded;
 }
 
-static bool bind_line(Kernel *kernel, Call *call, const Line *line, int ordinal, Error *error) {
+static bool bind_line(Kernel *kernel, Call *call, const Line *line, const CallTarget *target,
+                      Error *error) {
+    int ordinal = target->ordinal;
     void **loaded =
         kernel_resident(kernel, "line %td, device %d", line - kernel->listing.lines, ordinal);
-    return (*loaded || (*loaded = load_binary(kernel, line, ordinal, error))) &&
-           place_tables(kernel, call, line, ordinal, error) &&
-           (call->bound = call->launcher->bind(*loaded, &call->plan, error));
+    if (!(*loaded || (*loaded = load_binary(kernel, line, ordinal, error))) ||
+        !place_tables(kernel, call, line, ordinal, error))
+        return false;
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        if (call->plan.launches[phase].count && !target->skips[phase] &&
+            !(call->bound[phase] = call->launcher->bind(*loaded, &call->plan, (Phase)phase, error)))
+            return false;
+    return true;
 }
 
-// Set-up never runs here, so what only it takes need not exist.
+// The row has set-up's tables, so what only set-up takes need not exist.
 static void forget_setup(Plan *plan) {
     uint64_t maps = 0;
     const LaunchPlans *runs = &plan->launches[PHASE_RUN];
@@ -200,24 +223,55 @@ static void forget_setup(Plan *plan) {
     plan->launches[PHASE_SETUP].count = 0;
 }
 
+// A table that was too large to store is missing for every shape, even one for which it is small.
+static bool plan_call(const Kernel *kernel, const Line *line, const CallTarget *target, Plan *plan,
+                      Error *error) {
+    const Spec *spec = kernel->spec;
+    const Target *tuned = &line->entry->target;
+    Variables own = variables_make(spec, line->config, tuned->shape, &tuned->device);
+    Variables asked = variables_make(spec, line->config, target->shape, &target->device);
+    if (!plan_make(spec, PROGRAM_KERNEL, &own, plan, error))
+        return false;
+    bool prepares = plan->prepares;
+    if (!plan_make(spec, PROGRAM_KERNEL, &asked, plan, error))
+        return false;
+    plan->prepares |= prepares;
+    if (!plan->prepares)
+        forget_setup(plan);
+    return plan_check_preparing(plan, error);
+}
+
+json_t *call_tuned_types(const Kernel *kernel, const Line *line, const CallTarget *target,
+                         Error *error) {
+    const Spec *spec = kernel->spec;
+    Variables variables = variables_make(spec, line->config, target->shape, &target->device);
+    json_auto_t *types = json_object();
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        ElementType type;
+        if (!tensor_is_public(spec, i) || !type_is_tuned(&spec->tensors[i].type))
+            continue;
+        if (!type_evaluate(&spec->tensors[i].type, &variables, &type, error))
+            return NULL;
+        json_object_set_new(types, spec->tensor_names[i], json_string(type_names[type]));
+    }
+    return json_incref(types);
+}
+
 Call *call_prepare(Kernel *kernel, const Line *line, const CallTarget *target, const json_t *names,
                    Error *error) {
     Call *call = allocate(1, sizeof *call);
     call->launcher = kernel_launcher(kernel);
-    Variables variables =
-        variables_make(kernel->spec, line->config, target->shape, &target->device);
-    if (plan_make(kernel->spec, PROGRAM_KERNEL, &variables, &call->plan, error)) {
-        forget_setup(&call->plan);
-        if (list_tensors(call, names, error) && take_layouts(call, target->tensors, error) &&
-            (kernel->spec->arrays || bind_line(kernel, call, line, target->ordinal, error)))
-            return call;
-    }
+    if (plan_call(kernel, line, target, &call->plan, error) && list_tensors(call, names, error) &&
+        take_layouts(call, target->tensors, error) &&
+        (kernel->spec->arrays || bind_line(kernel, call, line, target, error)))
+        return call;
     call_free(call);
     return NULL;
 }
 
 void call_free(Call *call) {
-    free(call->bound);
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        free(call->bound[phase]);
     free(call);
 }
 
@@ -290,7 +344,9 @@ LaunchOutcome call_launch(const Call *call, void *stream, char *workspace, void 
     for (size_t i = 0; i < call->scratch_count; i++)
         tensors[call->scratch[i]] =
             workspace + -(uintptr_t)workspace % SCRATCH_ALIGNMENT + call->scratch_offsets[i];
-    return !call->bound || call->launcher->launch(call->bound, &call->plan, tensors, stream, error)
-               ? LAUNCH_DONE
-               : LAUNCH_FAILED;
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        if (call->bound[phase] &&
+            !call->launcher->launch(call->bound[phase], &call->plan, tensors, stream, error))
+            return LAUNCH_FAILED;
+    return LAUNCH_DONE;
 }

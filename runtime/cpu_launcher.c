@@ -10,9 +10,14 @@
 #include "workers/backends/cpu/cpu.h"
 
 typedef struct {
-    void (*entry)(void **arguments);
+    void (*entries[PHASE_COUNT])(void **arguments);
     pthread_mutex_t lock; // for the kernel's static variables
 } Library;
+
+typedef struct {
+    Library *library;
+    Phase phase;
+} Bound;
 
 static bool describe(int ordinal, Device *device, Error *error) {
     (void)ordinal, (void)error;
@@ -26,12 +31,15 @@ static void *load(const Kernel *kernel, const Device *tuned, const Text *binary,
     (void)tuned, (void)ordinal;
     int file = memfd_create(kernel->spec->name, MFD_CLOEXEC);
     AUTO_FREE char *path = string_printf("/proc/self/fd/%d", file);
-    AUTO_FREE char *entry = string_printf(CPU_ENTRY_PREFIX "%s", phase_keys[PHASE_RUN]);
     bool written = file >= 0 && write_all(file, binary->bytes, binary->length);
     void *handle = written ? dlopen(path, RTLD_NOW) : NULL;
     Library *library = allocate(1, sizeof *library);
     pthread_mutex_init(&library->lock, NULL);
-    if (handle && (*(void **)&library->entry = dlsym(handle, entry)))
+    for (int phase = 0; handle && phase < PHASE_COUNT; phase++) {
+        AUTO_FREE char *entry = string_printf(CPU_ENTRY_PREFIX "%s", phase_keys[phase]);
+        *(void **)&library->entries[phase] = dlsym(handle, entry);
+    }
+    if (library->entries[PHASE_SETUP] && library->entries[PHASE_RUN])
         return library;
     if (written)
         error_set(error, ERROR_ENVIRONMENT, "could not load the kernel: %s", dlerror());
@@ -52,21 +60,22 @@ static void *upload(const void *values, size_t bytes, int ordinal, Error *error)
     return copy ? memcpy(copy, values, bytes) : NULL;
 }
 
-static void *bind_library(void *loaded, const Plan *plan, Error *error) {
+static void *bind_library(void *loaded, const Plan *plan, Phase phase, Error *error) {
     (void)plan, (void)error;
-    Library **bound = allocate(1, sizeof *bound);
-    *bound = loaded;
+    Bound *bound = allocate(1, sizeof *bound);
+    *bound = (Bound){loaded, phase};
     return bound;
 }
 
-static bool launch(const void *bound, const Plan *plan, void *const *tensors, void *stream,
+static bool launch(const void *context, const Plan *plan, void *const *tensors, void *stream,
                    Error *error) {
     (void)stream, (void)error;
-    Library *library = *(Library *const *)bound;
+    const Bound *bound = context;
+    Library *library = bound->library;
     void *arguments[MOST_LAUNCHES * MOST_ARGUMENTS];
-    cpu_list_arguments(&plan->launches[PHASE_RUN], tensors, arguments);
+    cpu_list_arguments(&plan->launches[bound->phase], tensors, arguments);
     pthread_mutex_lock(&library->lock);
-    library->entry(arguments);
+    library->entries[bound->phase](arguments);
     pthread_mutex_unlock(&library->lock);
     return true;
 }

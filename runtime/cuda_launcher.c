@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
     Module *module;
+    Phase phase;
     bool takes_turns;
     DriverHandle functions[MOST_LAUNCHES];
     void *constants[MOST_LAUNCHES][MOST_ARGUMENTS];
@@ -174,7 +175,7 @@ static bool bind_constant(const Module *module, const char *name, size_t bytes, 
 }
 
 static bool bind_launch(Bound *bound, const Plan *plan, size_t index, Error *error) {
-    const LaunchPlan *planned = &plan->launches[PHASE_RUN].items[index];
+    const LaunchPlan *planned = &plan->launches[bound->phase].items[index];
     for (size_t i = 0; i < planned->launch->argument_count; i++) {
         const char *constant = planned->launch->arguments[i].symbol;
         bound->takes_turns |= constant != NULL;
@@ -186,14 +187,15 @@ static bool bind_launch(Bound *bound, const Plan *plan, size_t index, Error *err
     return bind_function(bound->module, planned, &bound->functions[index], error);
 }
 
-static void *bind_module(void *loaded, const Plan *plan, Error *error) {
+static void *bind_module(void *loaded, const Plan *plan, Phase phase, Error *error) {
     Bound *bound = allocate(1, sizeof *bound);
     bound->module = loaded;
+    bound->phase = phase;
     bound->takes_turns = bound->module->has_variables;
     AUTO_LEAVE Visit visit = enter(bound->module->context);
-    for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++) {
+    for (size_t i = 0; i < plan->launches[bound->phase].count; i++) {
         if (!bind_launch(bound, plan, i, error)) {
-            error_prefix(error, "%s", plan->launches[PHASE_RUN].items[i].function);
+            error_prefix(error, "%s", plan->launches[bound->phase].items[i].function);
             free(bound);
             return NULL;
         }
@@ -203,6 +205,8 @@ static void *bind_module(void *loaded, const Plan *plan, Error *error) {
 
 static bool queue_launch(const LaunchPlan *planned, DriverHandle function, void *const *tensors,
                          DriverTensorMap *maps, void *stream, Error *error) {
+    if (!launch_has_blocks(planned))
+        return true;
     AUTO_ARENA Arena structs = {0};
     void *arguments[MOST_ARGUMENTS];
     for (size_t i = 0; i < planned->launch->operand_count; i++)
@@ -223,13 +227,14 @@ static bool queue_launch(const LaunchPlan *planned, DriverHandle function, void 
 
 static bool copy_constants(const Bound *bound, const Plan *plan, void *const *tensors, void *stream,
                            Error *error) {
-    const LaunchPlans *launches = &plan->launches[PHASE_RUN];
+    const LaunchPlans *launches = &plan->launches[bound->phase];
     for (size_t i = 0; i < launches->count; i++) {
         for (size_t j = 0; j < launches->items[i].launch->argument_count; j++) {
             size_t tensor = launches->items[i].tensors[j];
-            if (bound->constants[i][j] && !check(extra.copy(bound->constants[i][j], tensors[tensor],
-                                                            plan->tensors[tensor].bytes, stream),
-                                                 "could not copy a constant", error))
+            if (bound->constants[i][j] && plan->tensors[tensor].bytes &&
+                !check(extra.copy(bound->constants[i][j], tensors[tensor],
+                                  plan->tensors[tensor].bytes, stream),
+                       "could not copy a constant", error))
                 return false;
         }
     }
@@ -244,9 +249,9 @@ static bool queue(const Bound *bound, const Plan *plan, void *const *tensors, vo
             return fail_within(error, "tensor map \"%s\"", plan->spec->tensor_maps[i].name);
     if (bound->takes_turns && !copy_constants(bound, plan, tensors, stream, error))
         return false;
-    for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++)
-        if (!queue_launch(&plan->launches[PHASE_RUN].items[i], bound->functions[i], tensors, maps,
-                          stream, error))
+    for (size_t i = 0; i < plan->launches[bound->phase].count; i++)
+        if (!queue_launch(&plan->launches[bound->phase].items[i], bound->functions[i], tensors,
+                          maps, stream, error))
             return false;
     return true;
 }

@@ -1,5 +1,6 @@
 #include "runtime/equations.h"
 
+#include "core/spec/types.h"
 #include "runtime/layouts.h"
 
 static bool is_key(const Expr *tree) {
@@ -32,11 +33,25 @@ static bool read_key(Equations *equations, const char *name, const json_t *given
     return true;
 }
 
+// The type's name as the tuned shapes spell it, such as "float16" for "f16".
+static Value spelling_of(const Kernel *kernel, const Expr *key, Value type) {
+    for (size_t i = 0; i < kernel->selection.entry_count; i++) {
+        const char *tuned = json_text_at(kernel->selection.entries[i].target.shape,
+                                         kernel->keys[key->slot - SLOT_SHAPE]);
+        if (type_find(tuned) >= 0 && type_find(tuned) == type_find(type.string))
+            return (Value){VALUE_STRING, .string = tuned};
+    }
+    return type;
+}
+
 static void add(Equations *equations, Equation equation) {
     equation.keys = keys_read_by(equation.formula->tree);
     equations->items[equations->count++] = equation;
     if (equation.kind >= EQUATION_TYPE && is_key(equation.formula->tree))
-        learn(equations, equation.formula->tree, equation.wanted);
+        learn(equations, equation.formula->tree,
+              equation.kind == EQUATION_TYPE
+                  ? spelling_of(equations->kernel, equation.formula->tree, equation.wanted)
+                  : equation.wanted);
 }
 
 static int64_t size_at(const json_t *sizes, size_t index) {
@@ -71,9 +86,6 @@ static bool add_sizes(Equations *equations, const Tensor *tensor, const json_t *
         int64_t size = size_at(sizes, i + folded - 1);
         for (size_t j = 0; !i && j + 1 < folded; j++)
             size *= size_at(sizes, j);
-        if (!size)
-            return fail(error, ERROR_INPUT, "%s is empty, and a kernel's tensors cannot be",
-                        tensor->name);
         add(equations, (Equation){EQUATION_SIZE, tensor, i, &tensor->shape.items[i],
                                   .wanted = value_integer(size)});
     }
@@ -105,6 +117,8 @@ static bool add_kind(Equations *equations, EquationKind kind, const Tensor *tens
     }
     if (kind == EQUATION_SIZE)
         return add_sizes(equations, tensor, json_object_get(given, "shape"), error);
+    if (type_is_tuned(&tensor->type)) // it chooses among the rows, once the shape is known
+        return true;
     const char *type = json_text_at(given, "type");
     if (tensor->type.formula.tree)
         add(equations, (Equation){kind, tensor, 0, &tensor->type.formula,
@@ -174,8 +188,12 @@ bool equation_evaluate(const Equation *equation, const Variables *variables, Are
 bool equation_holds(const Equation *equation, const Variables *variables) {
     AUTO_ARENA Arena arena = {0};
     Value value;
-    return equation_evaluate(equation, variables, &arena, &value) &&
-           value_equal(equation->kind < EQUATION_TYPE ? value_bool(value_truth(value)) : value,
+    if (!equation_evaluate(equation, variables, &arena, &value))
+        return false;
+    if (equation->kind == EQUATION_TYPE && value.kind == VALUE_STRING &&
+        type_find(value.string) >= 0)
+        value.string = type_names[type_find(value.string)];
+    return value_equal(equation->kind < EQUATION_TYPE ? value_bool(value_truth(value)) : value,
                        equation->wanted);
 }
 
@@ -196,8 +214,8 @@ bool equation_refuse(const Equation *equation, const Variables *variables, Error
         text_add_value(&needed, value);
     }
     if (equation->kind == EQUATION_TYPE)
-        return fail(error, ERROR_INPUT, "%s has the type %s, but the kernel takes %s", name,
-                    equation->wanted.string, needed.bytes);
+        return fail(error, ERROR_INPUT, "%s has the type %s, but the kernel takes %s; convert it",
+                    name, equation->wanted.string, needed.bytes);
     return fail(error, ERROR_INPUT, "dimension %lld of %s has the %s %lld, but must have %s",
                 (long long)equation->dimension - (long long)equation->tensor->shape.count, name,
                 equation->kind == EQUATION_SIZE ? "size" : "stride",

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/spec/types.h"
 #include "runtime/equations.h"
 
 enum { MOST_CHANGES = 8, MOST_ATTEMPTS = 20000 };
@@ -291,15 +292,17 @@ static bool take_hidden_keys(const Kernel *kernel, uint32_t settled, Variables *
                        error);
 }
 
-static json_t *describe_output(const Tensor *tensor, const Variables *variables, Error *error) {
-    size_t type;
+// A type that is tuned is the widest, until a row is chosen.
+static json_t *describe_output(const Spec *spec, const Tensor *tensor, const Variables *variables,
+                               Error *error) {
+    ElementType type;
     bool is_used = true;
     Extent shape = {.rank = tensor->shape.count};
-    if (!choice_evaluate(&tensor->type, variables, "type", type_names, &type, error) ||
+    if (!type_evaluate_widest(spec, &tensor->type, variables, &type, error) ||
         (tensor->when.tree && !formula_truth(&tensor->when, variables, &is_used, error)))
         return NULL;
     for (size_t i = 0; is_used && i < tensor->shape.count; i++)
-        if (!formula_integer(&tensor->shape.items[i], variables, 1, INT64_MAX, &shape.sizes[i],
+        if (!formula_integer(&tensor->shape.items[i], variables, 0, INT64_MAX, &shape.sizes[i],
                              error))
             return NULL;
     json_auto_t *output = json_pack("{ss so}", "type", type_names[type], "shape",
@@ -307,7 +310,7 @@ static json_t *describe_output(const Tensor *tensor, const Variables *variables,
     if (!is_used || !(tensor->layout.strides.count || tensor->layout.offset.tree))
         return json_incref(output);
     Layout layout;
-    if (!layout_plan(tensor, variables, &shape, (ElementType)type, false, &layout, error))
+    if (!layout_plan(tensor, variables, &shape, type, false, &layout, error))
         return NULL;
     json_object_set_new(output, "layout", layout_to_json(&layout));
     return json_incref(output);
@@ -321,7 +324,7 @@ static json_t *describe_answer(const Kernel *kernel, const Variables *answer, Er
     for (size_t i = 0; i < spec->tensor_count; i++)
         if (tensor_is_public(spec, i) && spec->tensors[i].role == ROLE_OUTPUT &&
             json_object_set_new(outputs, spec->tensor_names[i],
-                                describe_output(&spec->tensors[i], answer, error)) != 0)
+                                describe_output(spec, &spec->tensors[i], answer, error)) != 0)
             return NULL;
     return json_pack("{sO sO}", "shape", shape, "outputs", outputs);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/spec/types.h"
 #include "export/formats.h"
 
 Kernel *kernel_open(Selection *selection, Error *error) {
@@ -56,8 +57,9 @@ static json_t *describe_tensors(const Kernel *kernel) {
         for (size_t j = 0; j < tensor->shape.count; j++)
             json_array_append_new(sizes, describe_size(kernel, &tensor->shape.items[j]));
         json_object_set_new(tensors, tensor->name,
-                            json_pack("{ss so sb}", "role", roles[tensor->role], "sizes", sizes,
-                                      "has_padding", tensor->written.count > 0));
+                            json_pack("{ss so sb sb}", "role", roles[tensor->role], "sizes", sizes,
+                                      "has_padding", tensor->written.count > 0, "type_is_tuned",
+                                      type_is_tuned(&tensor->type)));
     }
     return tensors;
 }

@@ -12,8 +12,8 @@ typedef struct {
     void *(*load)(const Kernel *kernel, const Device *tuned, const Text *binary, int ordinal,
                   Error *error);
     void *(*upload)(const void *values, size_t bytes, int ordinal, Error *error);
-    // Does once what every launch of the plan needs. The caller frees the result.
-    void *(*bind)(void *loaded, const Plan *plan, Error *error);
+    // Does once what every launch of one phase of the plan needs. The caller frees the result.
+    void *(*bind)(void *loaded, const Plan *plan, Phase phase, Error *error);
     // `tensors` are indexed as in the spec. Any number of threads may call it.
     bool (*launch)(const void *bound, const Plan *plan, void *const *tensors, void *stream,
                    Error *error);

@@ -1,6 +1,7 @@
 #include "core/campaign/keys.h"
 
 #include "core/base/version.h"
+#include "core/spec/types.h"
 
 // Their order decides the ragged shapes.
 static json_t *shape_keys(const Spec *spec) {
@@ -10,6 +11,17 @@ static json_t *shape_keys(const Spec *spec) {
         json_array_append_new(
             keys, json_pack("[si]", key, json_is_boolean(value) ? JSON_TRUE : json_typeof(value)));
     return keys;
+}
+
+// Their values together decide the reference's types, and so every configuration's error.
+static uint64_t type_parameters(const Spec *spec) {
+    uint64_t parameters = 0;
+    for (size_t i = 0; i < spec->tensor_count; i++) {
+        const Tensor *tensor = &spec->tensors[i];
+        if (!tensor_is_private(tensor) && type_is_tuned(&tensor->reference_type))
+            parameters |= tensor->reference_type.formula.tree->parameters;
+    }
+    return parameters;
 }
 
 static json_t *parameters_without_values(const Spec *spec) {
@@ -22,6 +34,10 @@ static json_t *parameters_without_values(const Spec *spec) {
             parameters, parameter->name,
             when ? json_pack("[Oo]", when, value_to_json(parameter->values[parameter->inactive]))
                  : json_null());
+        if (type_parameters(spec) >> i & 1)
+            json_object_set_new(parameters, parameter->name,
+                                json_pack("[Oo]", json_object_get(parameters, parameter->name),
+                                          parameter_values_to_json(parameter)));
     }
     return parameters;
 }

@@ -26,15 +26,37 @@ typedef enum {
     TYPE_U16,
     TYPE_U32,
     TYPE_U64,
+    TYPE_BOOL, // one byte
+    TYPE_C32,  // these three hold a real part and then an imaginary one
+    TYPE_C64,
+    TYPE_C128,
 } ElementType;
 
 typedef unsigned long long Bits;
 
+PORTABLE bool type_is_complex(ElementType type) {
+    return type >= TYPE_C32;
+}
+
 PORTABLE bool type_is_float(ElementType type) {
-    return type < TYPE_I8;
+    return type < TYPE_I8 || type_is_complex(type);
+}
+
+// A complex element is two parts of this type. Any other is its own one part.
+PORTABLE ElementType type_of_part(ElementType type) {
+    return type == TYPE_C32    ? TYPE_F16
+           : type == TYPE_C64  ? TYPE_F32
+           : type == TYPE_C128 ? TYPE_F64
+                               : type;
+}
+
+PORTABLE int type_parts(ElementType type) {
+    return type_is_complex(type) ? 2 : 1;
 }
 
 PORTABLE int type_size(ElementType type) {
+    if (type_is_complex(type))
+        return 4 << (type - TYPE_C32);
     if (!type_is_float(type))
         return 1 << (type - TYPE_I8) % 4;
     return type == TYPE_F64 ? 8 : type == TYPE_F32 ? 4 : type <= TYPE_BF16 ? 2 : 1;
@@ -42,7 +64,7 @@ PORTABLE int type_size(ElementType type) {
 
 // The stored bits of a floating-point type's significand.
 PORTABLE int type_mantissa(ElementType type) {
-    switch (type) {
+    switch (type_of_part(type)) {
     case TYPE_F64: return 52;
     case TYPE_F32: return 23;
     case TYPE_F16: return 10;
@@ -104,6 +126,8 @@ PORTABLE Bits small_float_encode(ElementType type, double value) {
            (((Bits)(exponent - least_exponent) << mantissa) + significand);
 }
 
+// The next three take no complex type; pass that of its parts.
+
 PORTABLE Bits element_bits(const void *tensor, ElementType type, Bits index) {
     switch (type_size(type)) {
     case 1: return ((const unsigned char *)tensor)[index];
@@ -130,6 +154,8 @@ PORTABLE double element_decode(ElementType type, Bits bits) {
 
 // Integers round to nearest even, and saturate.
 PORTABLE Bits element_encode(ElementType type, double value) {
+    if (type == TYPE_BOOL)
+        return value != 0;
     if (type == TYPE_F64) {
         Bits bits;
         memcpy(&bits, &value, sizeof bits);
@@ -150,11 +176,17 @@ PORTABLE Bits element_encode(ElementType type, double value) {
     return whole < 0 ? (Bits)(long long)whole : (Bits)whole;
 }
 
+// Of a complex element, the real part.
 PORTABLE double element_load(const void *tensor, ElementType type, Bits index) {
-    return element_decode(type, element_bits(tensor, type, index));
+    ElementType part = type_of_part(type);
+    return element_decode(part, element_bits(tensor, part, index * (Bits)type_parts(type)));
 }
 
-PORTABLE void element_store(void *tensor, ElementType type, Bits index, double value) {
+PORTABLE double element_load_imaginary(const void *tensor, ElementType type, Bits index) {
+    return type_is_complex(type) ? element_load(tensor, type_of_part(type), 2 * index + 1) : 0;
+}
+
+PORTABLE void part_store(void *tensor, ElementType type, Bits index, double value) {
     Bits bits = element_encode(type, value);
     switch (type_size(type)) {
     case 1: ((unsigned char *)tensor)[index] = (unsigned char)bits; break;
@@ -162,4 +194,22 @@ PORTABLE void element_store(void *tensor, ElementType type, Bits index, double v
     case 4: ((unsigned *)tensor)[index] = (unsigned)bits; break;
     default: ((Bits *)tensor)[index] = bits; break;
     }
+}
+
+// A real type drops the imaginary part.
+PORTABLE void element_store_complex(void *tensor, ElementType type, Bits index, double real,
+                                    double imaginary) {
+    part_store(tensor, type_of_part(type), index * (Bits)type_parts(type), real);
+    if (type_is_complex(type))
+        part_store(tensor, type_of_part(type), 2 * index + 1, imaginary);
+}
+
+PORTABLE void element_store(void *tensor, ElementType type, Bits index, double value) {
+    element_store_complex(tensor, type, index, value, 0);
+}
+
+PORTABLE void element_convert(void *to, ElementType to_type, const void *from,
+                              ElementType from_type, Bits index) {
+    element_store_complex(to, to_type, index, element_load(from, from_type, index),
+                          element_load_imaginary(from, from_type, index));
 }

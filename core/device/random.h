@@ -52,9 +52,20 @@ PORTABLE double random_standard(const Distribution *from, Bits seed, Bits index)
     }
 }
 
+PORTABLE double random_value(const Distribution *from, Bits seed, Bits index) {
+    return from->offset + from->scale * random_standard(from, seed, index);
+}
+
+// The parts of a complex element are drawn independently. A constant is real.
 PORTABLE void random_store(void *tensor, ElementType type, Bits index, const Distribution *from,
                            Bits seed) {
-    double value = from->offset + from->scale * random_standard(from, seed, index);
-    bool whole_range = from->kind == DISTRIBUTION_UNIFORM && !type_is_float(type);
-    element_store(tensor, type, index, whole_range ? floor(value) : value);
+    bool is_drawn = from->kind != DISTRIBUTION_CONSTANT;
+    double value = random_value(from, seed, index * (Bits)type_parts(type));
+    if (from->kind == DISTRIBUTION_UNIFORM && !type_is_float(type))
+        value = floor(value);
+    if (is_drawn && type == TYPE_BOOL)
+        value = value > 0;
+    element_store_complex(
+        tensor, type, index, value,
+        is_drawn && type_is_complex(type) ? random_value(from, seed, 2 * index + 1) : 0);
 }

@@ -22,8 +22,10 @@ static inline int tensor_map_type(ElementType type) {
     case TYPE_I16:
     case TYPE_U16: return TENSOR_MAP_UINT16;
     case TYPE_I32: return TENSOR_MAP_INT32;
+    case TYPE_C32:
     case TYPE_U32: return TENSOR_MAP_UINT32;
     case TYPE_I64: return TENSOR_MAP_INT64;
+    case TYPE_C64:
     case TYPE_U64: return TENSOR_MAP_UINT64;
     default: return TENSOR_MAP_UINT8;
     }

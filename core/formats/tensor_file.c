@@ -47,8 +47,8 @@ static const char *npy_field(const char *header, const char *key) {
 }
 
 static bool read_npy(TensorFile *tensor, Error *error) {
-    static const char *const codes[] = {"f8", "f4", "f2", "",   "",   "",   "i1", "i2",
-                                        "i4", "i8", "u1", "u2", "u4", "u8", NULL};
+    static const char *const codes[] = {"f8", "f4", "f2", "",   "", "", "i1", "i2",  "i4", "i8",
+                                        "u1", "u2", "u4", "u8", "", "", "c8", "c16", NULL};
     size_t start = tensor->file[6] == 1 ? 10 : 12;
     uint64_t length = little_endian(tensor->file + 8, start - 8);
     if (length > tensor->file_size - start)
@@ -61,7 +61,7 @@ static bool read_npy(TensorFile *tensor, Error *error) {
 
     const char *field = npy_field(header, "descr");
     const char *code = arena_copy(&arena, field, strcspn(field, "'\""));
-    int type = strlen(code) == 3 && *code != '>' ? names_find(codes, code + 1) : -1;
+    int type = strlen(code) >= 3 && *code != '>' ? names_find(codes, code + 1) : -1;
     if (string_equal(code, "|b1"))
         type = TYPE_U8;
     if (type < 0)
@@ -122,9 +122,9 @@ static const json_t *choose_entry(const json_t *header, const char *key, Error *
 }
 
 static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) {
-    static const char *const codes[] = {"F64",     "F32", "F16", "BF16", "F8_E4M3",
-                                        "F8_E5M2", "I8",  "I16", "I32",  "I64",
-                                        "U8",      "U16", "U32", "U64",  NULL};
+    static const char *const codes[] = {"F64",  "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I8",
+                                        "I16",  "I32", "I64", "U8",   "U16",     "U32",     "U64",
+                                        "BOOL", "C32", "C64", "C128", NULL};
     json_auto_t *header = safetensors_header(tensor, "it is neither .npy nor safetensors", error);
     const json_t *entry = header ? choose_entry(header, key, error) : NULL;
     if (!entry)
@@ -234,9 +234,11 @@ static void cycle(const TensorFile *tensor, size_t first, size_t available, Elem
             memcpy(elements + done * width, done ? (const void *)elements : data, run * width);
             continue;
         }
-        for (size_t i = 0; i < run; i++)
-            element_store(elements, type, i,
-                          element_decode(tensor->type, little_endian(data + i * size, size)));
+        for (size_t i = 0; i < run; i++) {
+            double aligned[2] = {0};
+            memcpy(aligned, data + i * size, size);
+            element_convert(elements + i * width, type, aligned, tensor->type, 0);
+        }
     }
 }
 

@@ -1,15 +1,14 @@
 #include "core/plan/plan.h"
 
-#include <inttypes.h>
-
 #include "core/spec/rules.h"
+#include "core/spec/types.h"
 
 static const int64_t LARGEST_TENSOR = INT64_C(1) << 46;
 
-static bool evaluate_sizes(const Formulas *formulas, const Variables *variables, int64_t highest,
-                           int64_t *sizes, Error *error) {
+static bool evaluate_sizes(const Formulas *formulas, const Variables *variables, int64_t lowest,
+                           int64_t highest, int64_t *sizes, Error *error) {
     for (size_t i = 0; i < formulas->count; i++)
-        if (!formula_integer(&formulas->items[i], variables, 1, highest, &sizes[i], error))
+        if (!formula_integer(&formulas->items[i], variables, lowest, highest, &sizes[i], error))
             return false;
     return true;
 }
@@ -17,17 +16,21 @@ static bool evaluate_sizes(const Formulas *formulas, const Variables *variables,
 static bool plan_types(const Spec *spec, size_t index, ProgramKind kind, const Variables *variables,
                        TensorPlan *plan, Error *error) {
     const Tensor *tensor = &spec->tensors[index];
-    size_t own, reference;
-    if (!choice_evaluate(&tensor->type, variables, "type", type_names, &own, error) ||
-        !choice_evaluate(&tensor->reference_type, variables, "type", type_names, &reference, error))
+    ElementType own, reference;
+    if (!type_evaluate_widest(spec, &tensor->reference_type, variables, &reference, error))
         return false;
-    plan->kernel_type = (ElementType)own;
-    plan->type = (ElementType)(kind == PROGRAM_REFERENCE ? reference : own);
-    return rule_on_types(spec, index, (ElementType)own, (ElementType)reference, error) ||
+    // Only the kernel sees a type that is tuned. All other programs share the reference's.
+    if (kind != PROGRAM_KERNEL && type_is_tuned(&tensor->type))
+        own = reference;
+    else if (!type_evaluate(&tensor->type, variables, &own, error))
+        return false;
+    plan->kernel_type = own;
+    plan->type = kind == PROGRAM_REFERENCE ? reference : own;
+    return rule_on_types(spec, index, own, reference, error) ||
            fail_within(error, "%s", tensor->place);
 }
 
-// The sizes of an unused tensor are not evaluated, since they may be zero or divide by zero.
+// The sizes of an unused tensor are not evaluated, since they may divide by zero.
 static bool plan_sizes(const Tensor *tensor, const Variables *variables, TensorPlan *plan,
                        Error *error) {
     bool is_used = true;
@@ -37,12 +40,13 @@ static bool plan_sizes(const Tensor *tensor, const Variables *variables, TensorP
     plan->shape.rank = tensor->shape.count;
     for (size_t i = 0; i < plan->shape.rank; i++)
         plan->shape.sizes[i] = 1;
-    if (is_used && !evaluate_sizes(&tensor->shape, variables, INT64_MAX, plan->shape.sizes, error))
+    if (is_used &&
+        !evaluate_sizes(&tensor->shape, variables, 0, INT64_MAX, plan->shape.sizes, error))
         return false;
     plan->written = plan->shape;
     for (size_t i = 0; is_used && i < tensor->written.count; i++)
-        if (!formula_integer(&tensor->written.items[i], variables, 1, plan->shape.sizes[i],
-                             &plan->written.sizes[i], error))
+        if (!formula_integer(&tensor->written.items[i], variables, plan->shape.sizes[i] > 0,
+                             plan->shape.sizes[i], &plan->written.sizes[i], error))
             return false;
     return true;
 }
@@ -58,10 +62,6 @@ static bool plan_tensor(const Spec *spec, size_t index, ProgramKind kind,
         if (__builtin_mul_overflow(bytes, plan->shape.sizes[i], &bytes) || bytes > LARGEST_TENSOR)
             return fail(error, ERROR_INPUT, "%s: the tensor would be larger than 64 TiB",
                         tensor->place);
-    if (tensor->role == ROLE_SETUP_OUTPUT && bytes > LARGEST_SETUP_OUTPUT)
-        return fail(error, ERROR_INPUT,
-                    "%s: the table would have %" PRId64 " bytes; the most is %d", tensor->place,
-                    bytes, LARGEST_SETUP_OUTPUT);
     plan->bytes = (size_t)bytes;
     plan->elements = plan->bytes / (size_t)type_size(plan->type);
     plan->max_error = NAN;
@@ -84,7 +84,7 @@ static bool plan_tensor_map(const Spec *spec, const TensorMap *map, const Variab
     if (!rule_on_box(map, &spec->tensors[plan->tensor], error))
         return fail_within(error, "%s", map->tensor.formula.place);
     plan->box.rank = map->box.count;
-    if (!evaluate_sizes(&map->box, variables, 256, plan->box.sizes, error) ||
+    if (!evaluate_sizes(&map->box, variables, 1, 256, plan->box.sizes, error) ||
         (map->swizzle.tree &&
          !formula_integer(&map->swizzle, variables, 0, 128, &plan->swizzle, error)))
         return false;
@@ -104,7 +104,7 @@ static bool plan_scalar(const Argument *argument, const Variables *variables, Bi
                     number);
     }
     bool is_signed = argument->type < TYPE_U8;
-    int width = 8 * type_size(argument->type) - is_signed;
+    int width = argument->type == TYPE_BOOL ? 1 : 8 * type_size(argument->type) - is_signed;
     int64_t highest = width >= 63 ? INT64_MAX : (INT64_C(1) << width) - 1, integer;
     if (!formula_integer(&argument->value, variables, is_signed ? -highest - 1 : 0, highest,
                          &integer, error))
@@ -132,12 +132,13 @@ static bool plan_python_value(Plan *plan, const Formula *formula, const Variable
     return true;
 }
 
-static bool plan_geometry(const Launch *launch, const Variables *variables, LaunchPlan *plan,
-                          Error *error) {
+// Unless some tensor is empty, a grid without blocks is a mistake in the spec.
+static bool plan_geometry(const Launch *launch, const Variables *variables, bool may_be_empty,
+                          LaunchPlan *plan, Error *error) {
     *plan = (LaunchPlan){launch, .grid = {1, 1, 1}, .block = {1, 1, 1}, .cluster = {1, 1, 1}};
-    return evaluate_sizes(&launch->grid, variables, INT32_MAX, plan->grid, error) &&
-           evaluate_sizes(&launch->block, variables, 1 << 20, plan->block, error) &&
-           evaluate_sizes(&launch->cluster, variables, 1 << 10, plan->cluster, error) &&
+    return evaluate_sizes(&launch->grid, variables, !may_be_empty, INT32_MAX, plan->grid, error) &&
+           evaluate_sizes(&launch->block, variables, 1, 1 << 20, plan->block, error) &&
+           evaluate_sizes(&launch->cluster, variables, 1, 1 << 10, plan->cluster, error) &&
            (!launch->shared.tree ||
             formula_integer(&launch->shared, variables, 0, INT32_MAX, &plan->shared, error));
 }
@@ -263,7 +264,7 @@ static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Varia
         if (!wanted)
             continue;
         LaunchPlan *planned = &plans->items[plans->count];
-        if (!plan_geometry(launch, variables, planned, error) ||
+        if (!plan_geometry(launch, variables, plan->empty_tensors, planned, error) ||
             !plan_function(variables, planned, error))
             return false;
         for (size_t j = 0; j < launch->argument_count; j++) {
@@ -275,6 +276,31 @@ static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Varia
         if (!plan_layout_arguments(plan, planned, error))
             return false;
         plans->count += kind != PROGRAM_FILL || !is_superseded(plan->spec, planned);
+    }
+    return true;
+}
+
+static void note_empty_tensors(Plan *plan) {
+    plan->has_no_results = plan->spec->tensor_count > 0;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const TensorPlan *tensor = &plan->tensors[i];
+        if (tensor_is_planned(tensor) && !tensor->elements)
+            plan->empty_tensors |= 1U << i;
+        else if (tensor_is_result(&plan->spec->tensors[i]) && !tensor->is_unused)
+            plan->has_no_results = false;
+    }
+}
+
+// A table that is too large to store is prepared instead.
+static bool plan_setup_outputs(Plan *plan, Error *error) {
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const Tensor *tensor = &plan->spec->tensors[i];
+        const TensorPlan *planned = &plan->tensors[i];
+        if (!tensor_is_from_setup(tensor) || !tensor_is_planned(planned))
+            continue;
+        plan->prepares |= tensor->role == ROLE_PREPARED || planned->bytes > LARGEST_SETUP_OUTPUT;
+        if (tensor->role == ROLE_SETUP_OUTPUT && !planned->bytes && !plan->has_no_results)
+            return fail(error, ERROR_INPUT, "%s: a table cannot be empty", tensor->place);
     }
     return true;
 }
@@ -297,8 +323,14 @@ bool plan_make(const Spec *spec, ProgramKind kind, const Variables *variables, P
             error, ERROR_INPUT,
             "%s: \"when\" is false for every output and inout tensor, so there is nothing to check",
             spec->path);
+    note_empty_tensors(plan);
+    if (spec->sampling.rows && plan->empty_tensors >> spec->sampling.output & 1 &&
+        !plan->has_no_results)
+        return fail(error, ERROR_INPUT, "%s: a sampled output can be empty only if all results are",
+                    spec->tensors[spec->sampling.output].place);
     return plan_launches(plan, kind, PHASE_SETUP, variables, error) &&
-           plan_launches(plan, kind, PHASE_RUN, variables, error);
+           plan_launches(plan, kind, PHASE_RUN, variables, error) &&
+           plan_setup_outputs(plan, error);
 }
 
 void plan_set_layout(Plan *plan, size_t tensor, const Layout *layout) {
@@ -372,12 +404,18 @@ bool plan_check_fills(const Spec *spec, const Variables *variables, Error *error
     Plan plan;
     if (!plan_make(spec, PROGRAM_FILL, variables, &plan, error))
         return false;
+    if (plan.has_no_results)
+        return fail(error, ERROR_INPUT,
+                    "%s: every result is empty, so there is nothing to tune; such a shape belongs "
+                    "in \"check_shapes\"",
+                    spec->path);
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
         ElementType type = plan.tensors[i].type;
-        if (tensor_is_filled(tensor) && !plan.tensors[i].is_unused && !type_is_float(type) &&
-            type_size(type) >= 4 && !tensor->fill.is_given && !tensor->fill.from_inputs &&
-            !plan_phase_takes(&plan, PHASE_RUN, i) && !plan_phase_takes(&plan, PHASE_DERIVE, i))
+        if (tensor_is_filled(tensor) && !plan.tensors[i].is_unused && plan.tensors[i].elements &&
+            !type_is_float(type) && type_size(type) >= 4 && !tensor->fill.is_given &&
+            !tensor->fill.from_inputs && !plan_phase_takes(&plan, PHASE_RUN, i) &&
+            !plan_phase_takes(&plan, PHASE_DERIVE, i))
             return fail(
                 error, ERROR_INPUT,
                 "%s: an input of %s is usually an index or a length, so it needs a \"fill\", "
@@ -388,10 +426,30 @@ bool plan_check_fills(const Spec *spec, const Variables *variables, Error *error
     return true;
 }
 
+bool plan_export_takes(const Plan *plan, size_t tensor) {
+    return plan_runs_take(plan, tensor) || (plan->prepares && plan->tensors[tensor].taken_by_setup);
+}
+
+bool plan_check_preparing(const Plan *plan, Error *error) {
+    for (size_t i = 0; plan->prepares && i < plan->spec->tensor_count; i++)
+        if (plan->spec->tensors[i].role == ROLE_INOUT && plan->tensors[i].taken_by_setup)
+            return fail(error, ERROR_INPUT,
+                        "set-up takes the inout tensor \"%s\", and only the tuner would undo its "
+                        "writes; pass set-up an input instead",
+                        plan->spec->tensor_names[i]);
+    return true;
+}
+
+bool plan_workspace_holds(const Plan *plan, size_t tensor) {
+    const Tensor *own = &plan->spec->tensors[tensor];
+    return plan->prepares ? tensor_is_private(own) && tensor_is_planned(&plan->tensors[tensor])
+                          : own->role == ROLE_SCRATCH && plan_runs_take(plan, tensor);
+}
+
 size_t plan_workspace_bytes(const Plan *plan) {
     size_t bytes = 0;
     for (size_t i = 0; i < plan->spec->tensor_count; i++)
-        if (plan->spec->tensors[i].role == ROLE_SCRATCH && plan_runs_take(plan, i))
+        if (plan_workspace_holds(plan, i))
             bytes += (plan->tensors[i].bytes + 255) / 256 * 256;
     return bytes;
 }

@@ -16,7 +16,8 @@ static json_t *argument_to_json(const Plan *plan, const LaunchPlan *planned, siz
         return json_pack("{ss so}", "type", type_names[argument->type], "value",
                          type_is_float(argument->type)
                              ? json_real(element_decode(argument->type, scalar))
-                             : json_integer((json_int_t)scalar));
+                         : argument->type == TYPE_BOOL ? json_boolean(scalar)
+                                                       : json_integer((json_int_t)scalar));
     const TensorMapPlan *map = &plan->tensor_maps[argument->map];
     return json_pack("{ss so sI}", "tensor", tensor, "box",
                      sizes_to_json(map->box.sizes, map->box.rank), "swizzle",
@@ -81,7 +82,7 @@ json_t *tensor_plan_to_json(const TensorPlan *tensor) {
 json_t *plan_to_json(const Plan *plan) {
     json_t *tensors = json_object(), *json = json_pack("{so}", "tensors", tensors);
     for (size_t i = 0; i < plan->spec->tensor_count; i++)
-        if (plan->tensors[i].bytes)
+        if (tensor_is_planned(&plan->tensors[i]))
             json_object_set_new(tensors, plan->spec->tensors[i].name,
                                 tensor_plan_to_json(&plan->tensors[i]));
     for (int phase = 0; phase < PHASE_COUNT; phase++) {

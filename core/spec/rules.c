@@ -6,6 +6,10 @@ bool rule_on_types(const Spec *spec, size_t tensor, ElementType type, ElementTyp
     if (fill->usual_high && fill_distribution(fill, type).scale <= 0)
         return fail(error, ERROR_INPUT,
                     "the fill's \"high\" must be above \"low\"; give one for %s", type_names[type]);
+    if (type_is_complex(type) != type_is_complex(reference_type))
+        return fail(error, ERROR_INPUT,
+                    "its type is %s and the reference's %s, but only one is complex",
+                    type_names[type], type_names[reference_type]);
     if (spec->sampling.rows && spec->sampling.output == tensor && !type_is_float(reference_type))
         return fail(error, ERROR_INPUT,
                     "a sampled output needs a floating-point type in the reference, not %s",
@@ -26,6 +30,9 @@ bool rule_on_argument(ProgramKind kind, const Tensor *tensor, Error *error) {
     if (tensor->role == ROLE_SETUP_OUTPUT)
         return fail(error, ERROR_INPUT, "the %s cannot take the table \"%s\"", program_names[kind],
                     tensor->name);
+    if (tensor->role == ROLE_PREPARED)
+        return fail(error, ERROR_INPUT, "the %s cannot take \"%s\", which set-up prepares",
+                    program_names[kind], tensor->name);
     if (tensor->when.tree && tensor->when.tree->parameters)
         return fail(error, ERROR_INPUT,
                     "the %s cannot take \"%s\", whose \"when\" depends on a parameter",

@@ -7,8 +7,9 @@
 const char *const toolchain_names[] = {"native", "nvcc", "command", "python", "nvcc-cubin", NULL};
 const char *const program_names[] = {"kernel", "reference", "fill", "compare", NULL};
 const char *const phase_keys[] = {"setup", "launches", NULL};
-const char *const type_names[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16",
-                                  "i32", "i64", "u8",  "u16",  "u32",    "u64",    NULL};
+const char *const type_names[] = {"f64",  "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8",
+                                  "i16",  "i32", "i64", "u8",   "u16",    "u32",    "u64",
+                                  "bool", "c32", "c64", "c128", NULL};
 
 Spec *spec_new(const char *path) {
     Spec *spec = allocate(1, sizeof *spec);

@@ -4,6 +4,7 @@
 #include "core/base/files.h"
 #include "core/base/version.h"
 #include "core/device/cubin.h"
+#include "core/spec/types.h"
 #include "export/c/device_variables.h"
 #include "export/c/header.h"
 #include "export/c/inline_source.h"
@@ -20,9 +21,9 @@ EMBED_TEXT(library_cuda_template, "export/templates/library_cuda.c.in");
 
 typedef struct {
     Listing listing;
-    const Launches *launches;
-    json_t *binaries; // {"name", "arch", "recipe"}
-    json_t *planners; // their statements
+    const Launches *launches; // of each phase
+    json_t *binaries;         // {"name", "arch", "recipe"}
+    json_t *planners;         // their statements
     Linkage linkage;
     json_t *holes;
 } Library;
@@ -81,7 +82,8 @@ static bool fill_planners(Library *library, Error *error) {
 }
 
 static const Launch *launch_of(const Library *library, const json_t *function) {
-    return &library->launches->items[json_integer_at(function, "launch")];
+    return &library->launches[json_integer_at(function, "phase")]
+                .items[json_integer_at(function, "launch")];
 }
 
 // As 64-bit words, for their alignment; CUDA runs only on little-endian hosts.
@@ -279,6 +281,19 @@ static size_t buffer_number(const Spec *spec, size_t index) {
     return first;
 }
 
+static bool add_type_field(Library *library, CFields *fields, size_t index, Error *error) {
+    AUTO_FREE char *name = string_printf("%s_type", library->listing.spec->tensor_names[index]);
+    Arena *arena = &library->listing.arena;
+    if (!c_fields_add(fields, arena, arena_copy(arena, name, strlen(name)), C_STRING, error))
+        return false;
+    const char *field = fields->items[fields->count - 1].spelling;
+    template_add(library->holes, "type_fields", "    const char *%s; /* such as \"f16\" */\n",
+                 field);
+    template_add(library->holes, "take_tensors", "    plan->given_types[%zu] = tensors->%s;\n",
+                 index, field);
+    return true;
+}
+
 static bool fill_tensors(Library *library, Error *error) {
     const Spec *spec = library->listing.spec;
     CFields fields = {0};
@@ -296,6 +311,8 @@ static bool fill_tensors(Library *library, Error *error) {
                      "    plan->tensors[%zu] = (void *)(uintptr_t)tensors->%s;\n", i, field);
         template_add(library->holes, "callers", "{%zu, %d, %zu}, ", i, tensor->role != ROLE_INPUT,
                      buffer_number(spec, i));
+        if (type_is_tuned(&tensor->type) && !add_type_field(library, &fields, i, error))
+            return false;
         if (tensor->layout.free_strides)
             add_stride_fields(library, i, field);
     }
@@ -309,20 +326,25 @@ static bool fill_tensors(Library *library, Error *error) {
 static void fill_counts(Library *library) {
     const Listing *listing = &library->listing;
     json_t *holes = library->holes, *initialiser;
-    size_t values = 1, struct_bytes = 1, index;
-    for (size_t i = 0; i < library->launches->count; i++) {
-        const Launch *launch = &library->launches->items[i];
-        values += launch->argument_count;
-        for (size_t j = 0; j < launch->operand_count; j++)
-            struct_bytes += launch->operands[j].is_struct ? launch->operands[j].bytes : 0;
+    size_t values = 1, struct_bytes = 1, steps = 0, index;
+    bool prepares = spec_has_role(listing->spec, ROLE_PREPARED);
+    for (int phase = prepares ? PHASE_SETUP : PHASE_RUN; phase < PHASE_COUNT; phase++) {
+        for (size_t i = 0; i < library->launches[phase].count; i++, steps++) {
+            const Launch *launch = &library->launches[phase].items[i];
+            values += launch->argument_count;
+            for (size_t j = 0; j < launch->operand_count; j++)
+                struct_bytes += launch->operands[j].is_struct ? launch->operands[j].bytes : 0;
+        }
     }
+    if (prepares)
+        template_add(holes, "prepares", "yes");
     template_add(holes, "struct_bytes", "%zu", struct_bytes);
     template_add(holes, "constant_count", "%zu", json_array_size(library->linkage.constants) + 1);
     json_array_foreach (library->linkage.tables, index, initialiser)
         template_add(holes, "tables", "    %s,\n", json_string_value(initialiser));
     template_add(holes, "table_count", "%zu", json_array_size(library->linkage.tables) + 1);
     template_add(holes, "value_count", "%zu", values);
-    template_add(holes, "step_count", "%zu", library->launches->count);
+    template_add(holes, "step_count", "%zu", steps);
     template_add(holes, "map_count", "%zu", listing->spec->tensor_map_count + 1);
     template_add(holes, "tensor_count", "%zu", listing->spec->tensor_count);
     template_add(holes, "module_count", "%zu", json_array_size(library->binaries));
@@ -390,7 +412,7 @@ static bool write_export(const Export *export, Files *files, Error *error) {
     AUTO_FREE char *stem = stem_of(export->path, error);
     if (!stem)
         return false;
-    Library library = {.launches = &spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN],
+    Library library = {.launches = spec->programs[PROGRAM_KERNEL].launches,
                        .binaries = json_array(),
                        .planners = json_array(),
                        .linkage = {json_array(), json_array(), json_array(), json_array()},

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "core/device/tensor_map.h"
+#include "core/plan/empty_tensors.h"
+#include "core/spec/types.h"
 
 enum { LARGEST_PORTABLE_CLUSTER = 8 };
 
@@ -15,6 +17,7 @@ typedef struct {
     size_t maps[MOST_TENSORS], map_count; // the spec's, in the order that they were planned
     Text *text;
     Error *error;
+    Phase phase;
 } Planner;
 
 // An absent formula stands for `usual`.
@@ -76,15 +79,38 @@ static bool add_layout(Planner *planner, size_t index) {
     return true;
 }
 
+// The caller may name the type as the spec's expression does, or by its short name.
+static bool require_type(Planner *planner, size_t index) {
+    const Formula *formula = &planner->plan->spec->tensors[index].type.formula;
+    Value written;
+    if (!formula_evaluate(formula, &planner->translator.variables, planner->translator.arena,
+                          &written, planner->error))
+        return false;
+    text_printf(planner->text, "    tiletune_require_type(plan, %zu, \"%s\", ", index,
+                type_names[planner->plan->tensors[index].type]);
+    c_add_value(planner->text, written);
+    text_add(planner->text, ");\n");
+    return true;
+}
+
 static bool add_tensor(Planner *planner, size_t index) {
     const Tensor *tensor = &planner->plan->spec->tensors[index];
     bool is_unused = planner->plan->tensors[index].is_unused;
-    if (is_unused && tensor->role != ROLE_SCRATCH)
+    bool is_in_workspace = plan_workspace_holds(planner->plan, index);
+    if (is_unused && !is_in_workspace)
         return true; // the caller's pointer is passed on as it is, and may overlap anything
+    if (tensor->role == ROLE_SETUP_OUTPUT && is_in_workspace)
+        return fail(
+            planner->error, ERROR_INPUT,
+            "%s: a table of over %d KiB is not stored; for a library to compute it, give it "
+            "the role \"prepared\"",
+            tensor->place, LARGEST_SETUP_OUTPUT >> 10);
+    if (type_is_tuned(&tensor->type) && !tensor_is_private(tensor) && !require_type(planner, index))
+        return false;
     if (tensor->role == ROLE_SETUP_OUTPUT)
         place_setup_output(planner, index);
     text_printf(planner->text, "    tiletune_plan_%s(plan, %zu /* %s */, %d, %zu",
-                tensor->role == ROLE_SCRATCH ? "scratch" : "tensor", index, tensor->name,
+                is_in_workspace ? "scratch" : "tensor", index, tensor->name,
                 type_size(planner->plan->tensors[index].type), tensor->shape.count);
     if (!add_sizes(planner, ", (const long long[]){", is_unused ? &(Formulas){0} : &tensor->shape,
                    tensor->shape.count))
@@ -121,6 +147,8 @@ static bool pass_scalar(Planner *planner, const Argument *argument) {
     int bits = 8 * type_size(argument->type);
     if (is_float)
         text_printf(planner->text, "    tiletune_pass_f%d(plan, %s);\n", bits, value);
+    else if (argument->type == TYPE_BOOL)
+        text_printf(planner->text, "    tiletune_pass_integer(plan, 0, 1, %s);\n", value);
     else if (argument->type < TYPE_U8)
         text_printf(planner->text, "    tiletune_pass_integer(plan, INT%d_MIN, INT%d_MAX, %s);\n",
                     bits, bits, value);
@@ -151,12 +179,13 @@ static bool varies(Planner *planner, const Formula *formula) {
 
 static size_t link_function(Planner *planner, const LaunchPlan *planned, size_t binary) {
     const Launch *launch = planned->launch;
-    const Launch *first = planner->plan->spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN].items;
+    const Launch *first =
+        planner->plan->spec->programs[PROGRAM_KERNEL].launches[planner->phase].items;
     Linkage *linkage = planner->linkage;
-    size_t index =
-        json_array_intern(linkage->functions, json_pack("{sI sI so}", "binary", (json_int_t)binary,
-                                                        "launch", (json_int_t)(launch - first),
-                                                        "name", json_printable(planned->function)));
+    size_t index = json_array_intern(
+        linkage->functions,
+        json_pack("{sI si sI so}", "binary", (json_int_t)binary, "phase", planner->phase, "launch",
+                  (json_int_t)(launch - first), "name", json_printable(planned->function)));
     if (index == json_array_size(linkage->needs))
         json_array_append_new(linkage->needs, json_object());
     json_t *needs = json_array_get(linkage->needs, index);
@@ -235,15 +264,33 @@ static bool add_launch(Planner *planner, const LaunchPlan *planned, size_t binar
     return true;
 }
 
+static bool add_phase(Planner *planner, Phase phase, size_t binary) {
+    planner->phase = phase;
+    planner->map_count = 0;
+    const LaunchPlans *launches = &planner->plan->launches[phase];
+    for (size_t i = 0; i < launches->count; i++)
+        if (!add_launch(planner, &launches->items[i], binary))
+            return false;
+    return true;
+}
+
 bool planner_write(Listing *listing, const Line *line, const Plan *plan, size_t binary,
                    Linkage *linkage, Text *text, Error *error) {
     Planner planner = {listing, line,         plan,          listing_translator(listing, line),
                        linkage, .text = text, .error = error};
+    if (!plan_check_preparing(plan, error))
+        return false;
     for (size_t i = 0; i < plan->spec->tensor_count; i++)
-        if (plan_runs_take(plan, i) && !add_tensor(&planner, i))
+        if (plan_export_takes(plan, i) && !add_tensor(&planner, i))
             return false;
-    for (size_t i = 0; i < plan->launches[PHASE_RUN].count; i++)
-        if (!add_launch(&planner, &plan->launches[PHASE_RUN].items[i], binary))
+    const Target *tuned = &line->entry->target;
+    text_printf(text, "    if (!tiletune_has_work(plan, %#xu))\n        return;\n",
+                checked_empty_tensors(plan->spec, line->config, tuned->shape, &tuned->device));
+    if (spec_has_role(plan->spec, ROLE_PREPARED)) {
+        text_add(text, "    if (plan->is_preparing) {\n");
+        if (plan->prepares && !add_phase(&planner, PHASE_SETUP, binary))
             return false;
-    return true;
+        text_add(text, "    return;\n    }\n");
+    }
+    return add_phase(&planner, PHASE_RUN, binary);
 }

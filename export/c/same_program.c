@@ -1,20 +1,18 @@
 #include "export/c/same_program.h"
 
-void same_program_visit(const Plan *tuned, FormulaVisitor *visit, void *context) {
+static void visit_phase(const Plan *tuned, Phase phase, FormulaVisitor *visit, void *context) {
     const Spec *spec = tuned->spec;
-    for (size_t i = 0; i < spec->define_count; i++)
-        visit(context, &spec->defines[i].value, false);
-    const Launches *runs = &spec->programs[PROGRAM_KERNEL].launches[PHASE_RUN];
-    for (size_t i = 0; i < runs->count; i++)
-        visit(context, &runs->items[i].when, true);
+    const Launches *launches = &spec->programs[PROGRAM_KERNEL].launches[phase];
+    for (size_t i = 0; i < launches->count; i++)
+        visit(context, &launches->items[i].when, true);
     for (size_t i = 0; i < spec->tensor_count; i++) {
-        if (!plan_runs_take(tuned, i))
+        if (!plan_phase_takes(tuned, phase, i))
             continue;
         visit(context, &spec->tensors[i].type.formula, false);
         visit(context, &spec->tensors[i].when, true);
     }
-    for (size_t i = 0; i < tuned->launches[PHASE_RUN].count; i++) {
-        const Launch *launch = tuned->launches[PHASE_RUN].items[i].launch;
+    for (size_t i = 0; i < tuned->launches[phase].count; i++) {
+        const Launch *launch = tuned->launches[phase].items[i].launch;
         for (size_t j = 0; j < launch->template_count; j++)
             visit(context, &launch->template_arguments[j], false);
         for (size_t axis = 0; spec->kernel_tuner_macros && axis < 3; axis++) {
@@ -30,4 +28,13 @@ void same_program_visit(const Plan *tuned, FormulaVisitor *visit, void *context)
                   false);
         }
     }
+}
+
+void same_program_visit(const Plan *tuned, FormulaVisitor *visit, void *context) {
+    const Spec *spec = tuned->spec;
+    for (size_t i = 0; i < spec->define_count; i++)
+        visit(context, &spec->defines[i].value, false);
+    if (tuned->prepares || spec_has_role(spec, ROLE_PREPARED))
+        visit_phase(tuned, PHASE_SETUP, visit, context);
+    visit_phase(tuned, PHASE_RUN, visit, context);
 }

@@ -56,7 +56,8 @@ def copy_elements(to: torch.Tensor, source: torch.Tensor) -> None:
 
 
 class Call:
-    def __init__(self, kernel: Kernel, tensors: Tensors, keys: Json) -> None:
+    def __init__(self, kernel: Kernel, tensors: Tensors, keys: Json, skip: str = "") -> None:
+        """`skip` is "setup" or "launches", for calls that share a `kept` workspace."""
         self.kernel, self.device = kernel, kernel.common_device(tensors)
         check_layout(kernel, tensors)
         shape, outputs = kernel.infer(tensors, keys)
@@ -69,32 +70,62 @@ class Call:
         ]
         self.ordinal = self.device.index or 0
         self.current_stream = torch._C._cuda_getCurrentRawStream if self.is_cuda() else None
-        _, request = kernel.choose(shape, self.ordinal)
-        prepared = kernel.ask("prepare", names=self.names, tensors=describe(tensors), **request)
+        self.complex = [place for place, one in enumerate(tensors.values()) if one.is_complex()]
+        self.kept: torch.Tensor | None = None
+        self.prepared_from: list[str] = []
+        self.workspace_bytes = 0
+        self.has_work = kernel.has_work(tensors, outputs)
+        if not self.has_work:
+            return
+        _, request = kernel.choose(shape, tensors)
+        request |= {"names": self.names, "tensors": describe(tensors), "skip": skip}
+        prepared = kernel.ask("prepare", **request)
+        self.prepared_from = prepared["prepared_from"]
+        self.make_workspace = torch.zeros if prepared["needs_zeros"] else torch.empty
         self.handle = ctypes.c_void_p(prepared["call"])
         weakref.finalize(self, _runtime.release, self.handle).atexit = False
-        self.workspace_bytes: int = prepared["workspace"]
+        self.workspace_bytes = prepared["workspace"]
         self.placements = [Placement(*one) for one in prepared["placements"]]
         self.pack = struct.Struct(f"{2 + len(self.names)}P").pack
-        self.python = PythonCall(kernel, prepared, self.device) if "plan" in prepared else None
+        self.python = (
+            PythonCall(kernel, prepared, self.device, skip) if "python" in prepared else None
+        )
 
     def is_cuda(self) -> bool:
         return bool(self.device.type == "cuda")
 
     def __call__(self, tensors: list[torch.Tensor]) -> Result:
         """`tensors` are in the order that the call was made with. It adds the outputs to them."""
+        if self.complex and any(tensors[place].is_conj() for place in self.complex):
+            return self.call_resolved(tensors)
         count = len(tensors)
         for allocate in self.outputs:
             tensors.append(allocate())
-        if not self.launch(tensors):
+        if self.has_work and not self.launch(tensors):
             self.launch_on_copies(tensors, count)
         return as_result(tensors[count:])
 
+    def call_resolved(self, tensors: list[torch.Tensor]) -> Result:
+        """`conj()` only marks a tensor, and leaves its memory as it was."""
+        resolved = list(tensors)
+        for place in self.complex:
+            if (tensor := tensors[place]).is_conj():
+                resolved[place] = tensor.new_empty_strided(tensor.shape, tensor.stride())
+                copy_elements(resolved[place], tensor)
+        result = self(resolved)
+        for place in self.updated:
+            if resolved[place] is not tensors[place]:
+                copy_elements(tensors[place], resolved[place])
+        return result
+
+    def new_workspace(self) -> torch.Tensor:
+        return self.make_workspace(self.workspace_bytes, dtype=torch.uint8, device=self.device)
+
     def launch(self, tensors: list[torch.Tensor]) -> bool:
         """False, with nothing launched, if a tensor does not start where it must."""
-        workspace = None
-        if self.workspace_bytes:
-            workspace = torch.empty(self.workspace_bytes, dtype=torch.uint8, device=self.device)
+        workspace = self.kept
+        if workspace is None and self.workspace_bytes:
+            workspace = self.new_workspace()
         words = self.pack(
             self.current_stream(self.ordinal) if self.current_stream else 0,
             0 if workspace is None else workspace.data_ptr(),
@@ -107,7 +138,7 @@ class Call:
             error = _runtime.last_error()
             raise type(error)(f"{self.kernel.name}: {error}", error.status)
         if self.python:
-            self.python(dict(zip(self.names, tensors, strict=True)))
+            self.python(dict(zip(self.names, tensors, strict=True)), workspace)
         return True
 
     def launch_on_copies(self, tensors: list[torch.Tensor], input_count: int) -> None:
@@ -116,7 +147,9 @@ class Call:
         for buffer in {one.buffer for one in self.placements if one.span}:
             members = {i: one for i, one in enumerate(self.placements) if one.buffer == buffer}
             starts = {tensors[i].data_ptr() - one.offset for i, one in members.items()}
-            if len(starts) == 1 and not min(starts) % max(one.alignment for one in members.values()):
+            if len(starts) == 1 and not min(starts) % max(
+                one.alignment for one in members.values()
+            ):
                 continue
             size = max(one.offset + one.span for one in members.values())
             memory = torch.empty(size, dtype=torch.uint8, device=self.device)

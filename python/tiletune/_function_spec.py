@@ -19,6 +19,7 @@ from tiletune._types import type_name
 FUNCTION_OPTIONS = ("example", "space", "reference", "outputs", "constraints", "default")
 # Several times the rounding error of a long sum in each type.
 USUAL_ERRORS = {"f64": 1e-12, "f32": 1e-5, "f16": 2e-3, "bf16": 1.6e-2}
+USUAL_ERRORS |= {"c128": 1e-12, "c64": 1e-5, "c32": 2e-3}
 FILE_TYPES = {"f8e4m3": "F8_E4M3", "f8e5m2": "F8_E5M2"}
 
 
@@ -92,7 +93,7 @@ def describe_tensors(
         for name, array in arrays.items()
     }
     for name, tensor in tensors.items():
-        if tensor["role"] != "output":
+        if tensor["role"] != "output" and all(tensor["shape"]):
             tensor["fill"] = {"file": "example.safetensors", "key": name}
     return tensors
 

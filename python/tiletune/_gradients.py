@@ -14,9 +14,8 @@ if TYPE_CHECKING:
 PREFIX = "grad_"
 
 
-def shared_keys(forward: Kernel, backward: Kernel, tensors: Tensors, keys: Json) -> Json:
+def shared_keys(forward: Kernel, backward: Kernel, tensors: Tensors, shape: Json) -> Json:
     """The forward call's shape, but for the keys that the backward kernel reads off a tensor."""
-    shape, _ = forward.infer(tensors, keys)
     shown = {size["text"] for name in backward.inputs for size in backward.tensors[name]["sizes"]}
     shared = {key: shape[key] for key in shape if key in backward.keys and key not in shown}
     read = {key for formula, _ in forward.input_sizes(tensors) for key in formula["keys"]}
@@ -32,7 +31,9 @@ def register_gradients(operator: "Operator", backward: "Operator | None") -> Non
         if backward is None:
             return
         tensors, keys = operator.split(operator.by_name(inputs, {}))
-        ctx.keys = shared_keys(forward, backward.kernel, tensors, keys)
+        shape, inferred = forward.infer(tensors, keys)
+        ctx.keys = shared_keys(forward, backward.kernel, tensors, shape)
+        ctx.unused = [one.name for one in inferred if not one.is_used]
         outputs = output if isinstance(output, tuple) else (output,)
         known = tensors | dict(zip(forward.outputs, outputs, strict=True))
         ctx.sizes = {name: tensor.shape for name, tensor in tensors.items()}
@@ -78,8 +79,8 @@ def register_gradients(operator: "Operator", backward: "Operator | None") -> Non
         for name in ctx.summed:
             sizes, dtype = ctx.sizes[name], ctx.types[name]
             tensors[PREFIX + name] = torch.zeros(sizes, dtype=dtype, device=device)
-        # An unused output is empty.
-        used = {name: tensor for name, tensor in tensors.items() if tensor.numel()}
+        unused = {*ctx.unused, *(PREFIX + name for name in ctx.unused)}
+        used = {name: tensor for name, tensor in tensors.items() if name not in unused}
         given = {argument: used.get(name) for argument, name in backward.tensor_arguments.items()}
         given |= {argument: ctx.keys.get(key) for argument, key in backward.key_arguments.items()}
         result = backward(**given)

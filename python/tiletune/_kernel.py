@@ -1,5 +1,6 @@
 """One kernel of an exported file: from a call's tensors to its shape, outputs and row."""
 
+import math
 import shlex
 import types
 from collections.abc import Mapping
@@ -41,6 +42,11 @@ class Output(NamedTuple):
         return storage.as_strided(self.sizes, self.strides, self.offset).detach()
 
 
+def torch_type(name: str) -> torch.dtype:
+    dtype: torch.dtype = getattr(torch, LIBRARY_NAMES[name])
+    return dtype
+
+
 def example_size(size: Any) -> int:
     """A size that may be symbolic, as it is in the call being traced. It sets no guard."""
     hint = size.node.hint if isinstance(size, torch.SymInt) else size
@@ -66,6 +72,7 @@ class Kernel:
         self.inputs = [name for name, one in self.tensors.items() if one["role"] != "output"]
         self.outputs = [name for name, one in self.tensors.items() if one["role"] == "output"]
         self.updated = [name for name, one in self.tensors.items() if one["role"] == "inout"]
+        self.tuned_types = [name for name, one in self.tensors.items() if one["type_is_tuned"]]
         self.keys: Json = description["example_shape"]
         # The module that `tiletune export --format python` writes.
         self.table = types.ModuleType(f"{self.name}_tuned")
@@ -97,10 +104,23 @@ class Kernel:
     def infer(self, tensors: Tensors, keys: Json) -> tuple[Json, list[Output]]:
         answer = self.ask("infer", tensors=describe(tensors), keys=keys)
         outputs = [self.output(name, one, tensors) for name, one in answer["outputs"].items()]
+        if not set(self.tuned_types).isdisjoint(self.outputs) and self.has_work(tensors, outputs):
+            _, request = self.choose(answer["shape"], tensors)
+            chosen = self.ask("types", **request)
+            outputs = [
+                one._replace(dtype=torch_type(chosen[one.name])) if one.name in chosen else one
+                for one in outputs
+            ]
         return answer["shape"], outputs
 
+    def has_work(self, tensors: Tensors, outputs: list[Output]) -> bool:
+        """False if every result is empty. A missing one is reported later."""
+        results = [output.sizes for output in outputs if output.is_used]
+        results += [tensors[name].shape for name in self.updated if name in tensors]
+        return not results or any(all(map(example_size, sizes)) for sizes in results)
+
     def output(self, name: str, inferred: Json, tensors: Tensors) -> Output:
-        dtype = getattr(torch, LIBRARY_NAMES[inferred["type"]])
+        dtype = torch_type(inferred["type"])
         if inferred["shape"] is None:
             return Output(name, [0], dtype, is_used=False)
         sizes = self.sizes(name, inferred["shape"], tensors)
@@ -152,8 +172,36 @@ class Kernel:
             self.devices[ordinal] = self.ask("device", ordinal=ordinal)
         return {"shape": shape, "ordinal": ordinal, "device": self.devices[ordinal]}
 
-    def choose(self, shape: Json, ordinal: int) -> tuple[Choice, Json]:
-        """Also gives the request that prepares that choice."""
+    def choose(self, shape: Json, tensors: Tensors) -> tuple[Choice, Json]:
+        """Also gives the request that prepares that choice. Where a configuration chooses an
+        input's type, a slower and more exact row may take the type that the fastest does not."""
+        ordinal = self.common_device(tensors).index or 0
+        choice, request = self.look_up(shape, ordinal, self.max_error)
+        mismatch = first = self.find_wrong_type(tensors, choice, request)
+        while mismatch:
+            error = self.table.TABLE["rows"][request["row"]]["error"] if request["row"] >= 0 else 0
+            if not error:
+                raise NotTuned(first)
+            try:
+                choice, request = self.look_up(shape, ordinal, math.nextafter(error, 0))
+            except NotTuned:
+                raise NotTuned(first) from None
+            mismatch = self.find_wrong_type(tensors, choice, request)
+        return choice, request
+
+    def find_wrong_type(self, tensors: Tensors, choice: Choice, request: Json) -> str:
+        stored = self.ask("types", **request) if self.tuned_types else {}
+        for name, tensor in tensors.items():
+            if name in stored and tensor.dtype != torch_type(stored[name]):
+                config = " ".join(f"{key}={value}" for key, value in choice.config.items())
+                return (
+                    f"{self.name}: {name} has the type {type_name(tensor.dtype)}, but {config} "
+                    f"stores it as {stored[name]}; convert it with "
+                    f".to({torch_type(stored[name])}), or tune with only its type among the values"
+                )
+        return ""
+
+    def look_up(self, shape: Json, ordinal: int, budget: float | None) -> tuple[Choice, Json]:
         target = self.target(shape, ordinal)
         objections = []
 
@@ -163,7 +211,7 @@ class Kernel:
             return objection is None
 
         device = self.table.Device(*map(target["device"].get, ("name", "capability", "sm_count")))
-        match = self.table.lookup(shape, self.max_error, device, usable)
+        match = self.table.lookup(shape, budget, device, usable)
         if match is None or not usable(match.row):
             raise self.not_tuned(shape, device.name, next(filter(None, objections), None))
         choice = Choice(shape, match.config, match.kind, match.error_measured)

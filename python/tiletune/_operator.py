@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import torch
+from torch._library.autograd import make_autograd_impl
 from torch._library.custom_ops import CustomOpDef
 from torch.autograd import forward_ad, profiler
 from torch.autograd.graph import increment_version
@@ -16,6 +17,7 @@ from tiletune._call import Call, Result, as_result, check_layout
 from tiletune._errors import NotTuned
 from tiletune._gradients import register_gradients
 from tiletune._kernel import Choice, Kernel
+from tiletune._prepared import Prepared
 from tiletune._runtime import Json
 
 MOST_CALLS = 512  # that an operator keeps planned; each takes about 50 kB
@@ -55,13 +57,17 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         self.kernel = kernel
         self.tensor_arguments, self.key_arguments = argument_names(kernel)
         self.arguments = [*self.tensor_arguments, *self.key_arguments]
-        self.updates = bool(kernel.updated)
+        self.why_no_gradient = "updates a tensor in place" if kernel.updated else ""
         self.calls: dict[tuple[object, ...], Call] = {}
         super().__init__("tiletune", operator_name(kernel, backward), self.schema(), self.run)
         self.register_kernel(None)(self.run)
         self.register_fake(self.run_fake)
-        if not self.updates:
+        if not kernel.updated:
             register_gradients(self, backward)
+        # A device's own key comes before the general one, which CustomOpDef has taken.
+        self.differentiate = make_autograd_impl(self._opoverload, self)
+        for key in ("AutogradCPU", "AutogradCUDA", "AutogradMeta"):
+            self._lib.impl(self._name, self.run_autograd, key, with_keyset=True)
         self.__doc__ = f"{kernel.description['description']}\n\n{kernel.name}{self.schema()}"
 
     @property
@@ -123,8 +129,12 @@ class Operator(CustomOpDef):  # type: ignore[misc]
     def choose(self, *values: Any, **given: Any) -> Choice:
         """The shape and the row of a call with these arguments. It launches nothing."""
         tensors, keys = self.split(self.by_name(values, given))
-        ordinal = self.kernel.common_device(tensors).index or 0
-        return self.kernel.choose(self.kernel.infer(tensors, keys)[0], ordinal)[0]
+        self.kernel.common_device(tensors)
+        return self.kernel.choose(self.kernel.infer(tensors, keys)[0], tensors)[0]
+
+    def prepare(self, *values: Any, **given: Any) -> Prepared:
+        """Runs the set-up of a call with these arguments, and gives a function for the rest."""
+        return Prepared(self, self.by_name(values, given))
 
     def __call__(self, *values: Any, **given: Any) -> Any:
         """Repeated calls skip PyTorch's dispatcher, if it would do nothing but pass them on."""
@@ -175,7 +185,6 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         return call
 
     def dispatch(self, given: Json) -> Any:
-        """PyTorch would drop these two kinds of derivative without a word."""
         if not is_compiling():
             _, keys = self.split(given)
             # The dispatcher takes none of NumPy's numbers. A symbolic one must stay as it is.
@@ -184,17 +193,27 @@ class Operator(CustomOpDef):  # type: ignore[misc]
                 for argument, key in self.key_arguments.items()
                 if isinstance(given.get(argument), Real)
             }
+        # Here too, so that torch.compile lets this error through as it is.
+        self.refuse_derivatives(given, self.why_no_gradient)
+        return self._opoverload(**given)
+
+    def refuse_derivatives(self, given: Mapping[str, Any], why_no_gradient: str) -> None:
+        """PyTorch would drop these two kinds of derivative without a word."""
         for argument, value in given.items():
             if not isinstance(value, torch.Tensor):
                 continue
-            if self.updates and value.requires_grad and torch.is_grad_enabled():
+            if why_no_gradient and value.requires_grad and torch.is_grad_enabled():
                 raise NotTuned(
-                    f"{self.kernel.name} updates a tensor in place, so it has no gradient, but "
+                    f"{self.kernel.name} {why_no_gradient}, so it has no gradient, but "
                     f"{argument} requires one; call it under torch.no_grad()"
                 )
             if forward_ad._current_level >= 0 and forward_ad.unpack_dual(value).tangent is not None:
                 raise NotTuned(f"{self.kernel.name} has no forward derivative")
-        return self._opoverload(**given)
+
+    def run_autograd(self, keyset: Any, *values: Any) -> Any:
+        """A call through `torch.ops` first arrives here."""
+        self.refuse_derivatives(self.by_name(values, {}), self.why_no_gradient)
+        return self.differentiate(keyset, *values)
 
     def run(self, *values: Any) -> Result:
         """What the dispatcher calls. It leaves out the last arguments if they are None."""

@@ -11,6 +11,7 @@ from tiletune._program import runtime_library
 Json = dict[str, Any]
 
 MISALIGNED = 1  # of LaunchOutcome in runtime/call.h
+WORKSPACE_ALIGNMENT = 256
 
 
 class _Failure(ctypes.Structure):

@@ -94,10 +94,10 @@ TEST(faulty_specs_are_refused_with_their_cause) {
         {"{`reference`: {`launches`: [{`function`: `f`, `arguments`: [{`i32`: `TILE`}]}]}}",
          "cannot depend on a parameter"},
         {"{`tensors`: {`x`: {`type`: `f33`}}}", "did you mean \"f32\"? Known here: f64, f32, f16,"},
-        {"{`tensors`: {`x`: {`type`: `'f32' if n else 'half'`}}}",
-         "unknown type \"half\"; known here: f64,"},
-        {"{`tensors`: {`x`: {`type`: `'f32' if TILE else 'f16'`}}}",
-         "cannot depend on a parameter"},
+        {"{`tensors`: {`x`: {`type`: `'f32' if n else 'quadruple'`}}}",
+         "unknown type \"quadruple\"; known here: f64,"},
+        {"{`tensors`: {`x`: {`type`: `'f32' if sm_count else 'f16'`}}}",
+         "cannot depend on the device"},
         {"{`launches`: [{`function`: `f`, `arguments`: [{`tensor`: `'x' if n else 'z'`}]}]}",
          "arguments[0].tensor: unknown tensor \"z\""},
         {"{`setup`: [{`function`: `f`, `arguments`: [`z`]}]}",
@@ -209,8 +209,7 @@ TEST(what_a_formula_chooses_is_held_to_the_same_rules) {
     expect_text(plan_text(spec, PROGRAM_KERNEL, 3, 1), "{\"tensor\": \"t\", \"box\": [16]");
     expect_text(plan_text(spec, PROGRAM_KERNEL, 3, 1),
                 "\"t\": {\"type\": \"i32\", \"shape\": [16384]}");
-    expect_text(plan_text(spec, PROGRAM_KERNEL, 3, 2),
-                "tensors.t: the table would have 65540 bytes");
+    expect_text(plan_text(spec, PROGRAM_KERNEL, 3, 2), "\"shape\": [16385]}");
     expect_text(plan_text(spec, PROGRAM_KERNEL, 4, 1),
                 "m.tensor: the box needs 2 items, like the shape of \"grid\"");
     expect_text(plan_text(spec, PROGRAM_KERNEL, 5, 1), "in \"pick\": unknown tensor \"nothing\"");

@@ -201,7 +201,7 @@ TEST(a_library_launches_nothing_that_it_lacks) {
                             {1, 32, 0, 0, "f16", 0.1}};
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         json_t *lines = launch("90 132 H100", refused[i]);
-        assert_int_equal(last_number(lines, "status"), refused[i].length ? -1 : -2);
+        assert_int_equal(last_number(lines, "status"), refused[i].length ? -1 : 0); // no work
         assert_int_equal(json_array_size(lines), 2);
     }
 }

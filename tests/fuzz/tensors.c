@@ -21,7 +21,7 @@ static void read_tensor(const uint8_t *bytes, size_t length, const char *key) {
     tensor_file_digest(&file);
     for (int type = 0; type_names[type]; type++) {
         Extent shape = {{2, 3, 1, 2, 1, 2}, 1 + (length + (size_t)type) % MOST_DIMENSIONS};
-        double converted[2 * 3 * 2 * 2];
+        double converted[2 * 3 * 2 * 2][2];
         tensor_file_convert(&file, (ElementType)type, converted, &shape);
     }
 }

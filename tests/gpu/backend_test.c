@@ -101,7 +101,7 @@ _Noreturn static void keep_the_gpu_busy(void) {
 
 static bool fills_like_the_host(ElementType type, const Distribution *from) {
     enum { COUNT = 5000 };
-    static double drawn[COUNT], expected[COUNT]; // room for any type
+    static double drawn[2 * COUNT], expected[2 * COUNT]; // room for any type
     Error error;
     void *tensor = gpu_allocate(sizeof drawn, &error);
     bool same = tensor && gpu_fill(tensor, type, COUNT, from, 3, &error) &&
@@ -110,7 +110,10 @@ static bool fills_like_the_host(ElementType type, const Distribution *from) {
         random_store(expected, type, i, from, 3);
         double value =
             element_load(expected, type, i); // the two libraries may differ in the last bits
-        same = fabs(element_load(drawn, type, i) - value) <= 1e-9 * fmax(1, fabs(value));
+        double imaginary = element_load_imaginary(expected, type, i);
+        same = hypot(element_load(drawn, type, i) - value,
+                     element_load_imaginary(drawn, type, i) - imaginary) <=
+               1e-9 * fmax(1, hypot(value, imaginary));
     }
     return same;
 }
@@ -119,7 +122,7 @@ TEST(every_distribution_fills_every_type_as_the_host_does) {
     pid_t child = fork();
     if (child == 0) {
         open_gpu_or_exit();
-        for (ElementType type = TYPE_F64; type <= TYPE_U64; type++)
+        for (ElementType type = TYPE_F64; type <= TYPE_C128; type++)
             for (DistributionKind kind = DISTRIBUTION_NORMAL; kind <= DISTRIBUTION_CONSTANT; kind++)
                 if (!fills_like_the_host(type, &(Distribution){kind, 1, 20, 3}))
                     _exit(10 + (int)type);

@@ -81,7 +81,6 @@ def test_what_was_not_tuned_is_refused_with_what_to_tune():
         (saxpy, {"x": x, "y": y[:32]}, "of y has the size 32, but must have n = 64"),
         (saxpy, {"x": x, "y": y, "n": 32}, "must have n = 32"),
         (saxpy, {"x": x, "y": y, "n": 0.5}, "n must be an integer"),
-        (saxpy, {"x": x[:0], "y": y[:0]}, "x is empty"),
         (saxpy, {"x": x[0], "y": y[0]}, "x has 0 dimensions"),
         (saxpy, {"y": y}, "x is missing"),
         (saxpy, {}, "takes the tensors x, y"),
@@ -147,11 +146,14 @@ def test_no_derivative_is_dropped():
     x, y = torch.nn.Parameter(torch.ones(9)), torch.ones(9)
     with raises(NotTuned, "no gradient", "no_grad"):
         saxpy(x=x, y=y)
+    with raises(NotTuned, "no gradient", "no_grad"):
+        getattr(torch.ops.tiletune, saxpy.name)(x, y)
     with torch.no_grad():
         saxpy(x=x, y=y)
     assert_close(y, torch.full((9,), 3.0))
     with torch.autograd.forward_ad.dual_level(), raises(NotTuned, "no forward derivative"):
-        attention(q=q.detach(), k=torch.autograd.forward_ad.make_dual(k, k), v=k)
+        dual = torch.autograd.forward_ad.make_dual(k, k)
+        getattr(torch.ops.tiletune, attention.name)(q.detach(), dual, k)
 
 
 def test_operators_pass_opcheck():

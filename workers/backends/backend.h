@@ -85,6 +85,8 @@ typedef struct {
     bool (*fill)(void *tensor, ElementType type, size_t count, const Distribution *from, Bits seed,
                  Error *error);
     bool (*move)(const Move *move, Error *error);
+    bool (*convert)(void *to, ElementType to_type, const void *from, ElementType from_type,
+                    size_t count, Error *error);
     bool (*checksum)(const Region *regions, size_t count, Bits *sums, Error *error);
     // Adds to a zeroed tally and histogram.
     bool (*compare)(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],

@@ -29,6 +29,7 @@ typedef struct {
     const void *output, *reference;
     const void *before; // what the output held before the run; null if that was the poison
     ElementType type, reference_type;
+    bool is_complex; // so the types are those of parts, and an element here is one part
     Bits poison, reference_poison;
     Bits elements, row_length; // the last row may be short
     Matching matching;
@@ -77,6 +78,7 @@ PORTABLE void tally_flaws(Tally *tally, int flaw, Bits count, Bits first) {
 }
 
 PORTABLE bool is_padding(const Comparison *comparison, Bits index) {
+    index >>= comparison->is_complex;
     for (int axis = comparison->padded_rank - 1; axis >= 0; axis--) {
         if (index % comparison->shape[axis] >= comparison->written[axis])
             return true;
@@ -112,7 +114,8 @@ PORTABLE void tally_reference(const Comparison *comparison, Bits index, Tally *t
     if (is_from_guard(type, bits) && bits != comparison->reference_poison)
         tally_flaws(tally, FLAW_GUARD_IN_REFERENCE, 1, index);
     if (!tally->varies)
-        tally->varies = !same_value(expected, element_load(comparison->reference, type, 0));
+        tally->varies = !same_value(
+            expected, element_load(comparison->reference, type, index & comparison->is_complex));
     if (!(fabs(expected) < comparison->scale.sentinel))
         return;
     double relative = expected / comparison->scale.typical;

@@ -17,10 +17,17 @@ static const Buffer *buffer_of(const Candidate *candidate, size_t tensor) {
                                        : &candidate->problem->tensors[tensor];
 }
 
+static const Buffer *initial_of(const Candidate *candidate, size_t tensor) {
+    return candidate->own_initial[tensor].data ? &candidate->own_initial[tensor]
+                                               : &candidate->problem->current->initial[tensor];
+}
+
 void candidate_close(Candidate *candidate) {
     loaded_close(&candidate->loaded);
-    for (size_t i = 0; i < MOST_TENSORS; i++)
+    for (size_t i = 0; i < MOST_TENSORS; i++) {
         buffer_release(candidate->runner, &candidate->own[i]);
+        buffer_release(candidate->runner, &candidate->own_initial[i]);
+    }
     recipe_free(&candidate->recipe);
 }
 
@@ -29,8 +36,8 @@ static bool restore_inouts(Candidate *candidate, Error *error) {
     const Problem *problem = candidate->problem;
     for (size_t i = 0; i < runner->project.spec->tensor_count; i++)
         if (runner->project.spec->tensors[i].role == ROLE_INOUT && problem->current &&
-            !runner->backend->copy(problem->tensors[i].data, problem->current->initial[i].data,
-                                   problem->tensors[i].bytes, error))
+            !runner->backend->copy(buffer_of(candidate, i)->data, initial_of(candidate, i)->data,
+                                   buffer_of(candidate, i)->bytes, error))
             return false;
     return true;
 }
@@ -74,12 +81,14 @@ static bool check_damage(Candidate *candidate, Phase phase, size_t index, const 
         damage = "out of bounds, past the end of";
     else if (sums[REGION_BEFORE] != buffer_guard_sum(buffer, regions[REGION_BEFORE]))
         damage = "out of bounds, before the start of";
-    else if (tensor->role == ROLE_INPUT &&
-             sums[REGION_DATA] != candidate->problem->current->input_sums[index])
+    else if (tensor->role == ROLE_INPUT && candidate->problem->current &&
+             sums[REGION_DATA] != (candidate->own[index].data
+                                       ? candidate->own_sums[index]
+                                       : candidate->problem->current->input_sums[index]))
         damage = "into the input";
-    else if (tensor->role == ROLE_SETUP_OUTPUT && phase == PHASE_RUN &&
-             sums[REGION_DATA] != candidate->setup_output_sums[index])
-        damage = "into the table";
+    else if (tensor_is_from_setup(tensor) && phase == PHASE_RUN &&
+             sums[REGION_DATA] != candidate->own_sums[index])
+        damage = tensor->role == ROLE_PREPARED ? "into the prepared tensor" : "into the table";
     if (!damage)
         return true;
     candidate->runner->tainted = true;
@@ -164,8 +173,13 @@ bool candidate_inspect(Candidate *candidate) {
     Error error;
     if (!check_memory(candidate, PHASE_RUN, sums) || !check_repeat(candidate, sums, &changed))
         return false;
+    Outcome outcome = {0};
+    for (size_t i = 0; i < candidate->recipe.plan.spec->tensor_count; i++) {
+        outcome.after[i] = buffer_of(candidate, i);
+        outcome.before[i] = initial_of(candidate, i);
+    }
     if (changed &&
-        !judge_results(candidate->runner, candidate->problem, &candidate->recipe.plan,
+        !judge_results(candidate->runner, candidate->problem, &candidate->recipe.plan, &outcome,
                        candidate->budget_slack, candidate->trial, candidate->errors, &error))
         return candidate_fail(candidate, &error);
     candidate->judged = true;
@@ -177,14 +191,57 @@ static bool allocate_own(Candidate *candidate, Error *error) {
     const Spec *spec = runner->project.spec;
     for (size_t i = 0; i < spec->tensor_count; i++) {
         const Tensor *tensor = &spec->tensors[i];
-        size_t bytes = candidate->recipe.plan.tensors[i].bytes;
-        if (!tensor_is_private(tensor) || !bytes)
+        const TensorPlan *plan = &candidate->recipe.plan.tensors[i];
+        if (tensor_is_private(tensor)
+                ? !tensor_is_planned(plan)
+                : plan->type == candidate->problem->plan.tensors[i].kernel_type)
             continue;
-        Buffer *buffer = &candidate->own[i];
-        if (!buffer_allocate(runner, buffer, bytes, false, error) ||
-            (tensor->role == ROLE_SETUP_OUTPUT &&
-             !runner->backend->set(buffer->data, 0, bytes, error)))
+        if (!buffer_allocate(runner, &candidate->own[i], plan->bytes, tensor->role == ROLE_INPUT,
+                             error) ||
+            (tensor->role == ROLE_INOUT &&
+             !buffer_allocate(runner, &candidate->own_initial[i], plan->bytes, false, error)))
             return fail_within(error, "tensor \"%s\"", tensor->name);
+    }
+    return true;
+}
+
+static bool sum_own(Candidate *candidate, size_t tensor, Error *error) {
+    const Buffer *buffer = &candidate->own[tensor];
+    return candidate->runner->backend->checksum(&(Region){buffer->data, buffer->bytes}, 1,
+                                                &candidate->own_sums[tensor], error);
+}
+
+// Rounds the problem's inputs to the types that this configuration stores them in.
+static bool convert_inputs(Candidate *candidate, Error *error) {
+    const Backend *backend = candidate->runner->backend;
+    const Problem *problem = candidate->problem;
+    const Plan *plan = &candidate->recipe.plan;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const Buffer *own = &candidate->own[i], *initial = &candidate->own_initial[i];
+        if (!own->data || !tensor_is_filled(&plan->spec->tensors[i]))
+            continue;
+        const Buffer *wide = initial->data && problem->current ? &problem->current->initial[i]
+                                                               : &problem->tensors[i];
+        if (!backend->convert(own->data, plan->tensors[i].type, wide->data,
+                              problem->plan.tensors[i].kernel_type, plan->tensors[i].elements,
+                              error) ||
+            !(initial->data ? backend->copy(initial->data, own->data, own->bytes, error)
+                            : sum_own(candidate, i, error)))
+            return false;
+    }
+    return true;
+}
+
+// A prepared tensor lies in a caller's workspace, so it starts as garbage.
+static bool clear_setup_outputs(Candidate *candidate, Error *error) {
+    const Plan *plan = &candidate->recipe.plan;
+    for (size_t i = 0; i < plan->spec->tensor_count; i++) {
+        const Tensor *tensor = &plan->spec->tensors[i];
+        const Buffer *buffer = &candidate->own[i];
+        int byte = tensor->role == ROLE_PREPARED ? poison_byte(plan->tensors[i].type) : 0;
+        if (tensor_is_from_setup(tensor) && buffer->data &&
+            !candidate->runner->backend->set(buffer->data, byte, buffer->bytes, error))
+            return false;
     }
     return true;
 }
@@ -232,30 +289,53 @@ bool candidate_run_unchecked(Candidate *candidate) {
 // Set-up loads the binary separately, so the timed runs cannot see global variables that it wrote.
 static bool run_setup(Candidate *candidate) {
     Bits sums[MOST_REGIONS];
+    Loaded runs = candidate->loaded; // if they are loaded already
+    candidate->loaded = (Loaded){0};
     bool sound = load_phase(candidate, PHASE_SETUP) && candidate_run_unchecked(candidate) &&
                  check_memory(candidate, PHASE_SETUP, sums);
     loaded_close(&candidate->loaded);
+    candidate->loaded = runs;
     return sound;
 }
 
-// Saves the checksum of each set-up output, and adds the outputs to the trial.
+// Saves the checksum of each set-up output, and adds the tables to the trial.
 static bool keep_setup_outputs(Candidate *candidate) {
     const Plan *plan = &candidate->recipe.plan;
     for (size_t i = 0; i < plan->spec->tensor_count; i++) {
         const Tensor *tensor = &plan->spec->tensors[i];
         const Buffer *buffer = &candidate->own[i];
-        if (tensor->role != ROLE_SETUP_OUTPUT || !buffer->data)
+        Error error;
+        if (!tensor_is_from_setup(tensor) || !buffer->data)
+            continue;
+        if (!sum_own(candidate, i, &error))
+            return candidate_fail(candidate, &error);
+        if (plan->prepares || !plan->tensors[i].taken_by_setup)
             continue;
         AUTO_FREE void *values = allocate(buffer->bytes, 1);
-        Error error;
         if (!candidate->runner->backend->copy(values, buffer->data, buffer->bytes, &error))
             return candidate_fail(candidate, &error);
-        candidate->setup_output_sums[i] = checksum_terms((Region){values, buffer->bytes}, 0, 1);
-        if (plan->tensors[i].taken_by_setup &&
-            !setup_output_note(candidate->trial, tensor->name, &plan->tensors[i], values))
+        if (!setup_output_note(candidate->trial, tensor->name, &plan->tensors[i], values))
             return false;
     }
     return true;
+}
+
+static bool set_up(Candidate *candidate) {
+    Trial *trial = candidate->trial;
+    Error error;
+    if (!clear_setup_outputs(candidate, &error))
+        return candidate_fail(candidate, &error);
+    if ((!candidate->recipe.plan.launches[PHASE_SETUP].count || run_setup(candidate)) &&
+        keep_setup_outputs(candidate))
+        return true;
+    trial_fail(trial, trial->status, "in set-up: %s", trial->message);
+    return false;
+}
+
+bool candidate_follow_inputs(Candidate *candidate) {
+    Error error;
+    return (convert_inputs(candidate, &error) || candidate_fail(candidate, &error)) &&
+           (!candidate->recipe.plan.prepares || set_up(candidate));
 }
 
 static bool load(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
@@ -266,16 +346,11 @@ static bool load(Candidate *candidate, Runner *runner, Problem *problem, const j
     Recipe *recipe = &candidate->recipe;
     Error error;
     if (!recipe_make(recipe, &runner->project, PROGRAM_KERNEL, config, problem->shape, 0, &error) ||
-        !allocate_own(candidate, &error))
+        !allocate_own(candidate, &error) || !convert_inputs(candidate, &error))
         return candidate_fail(candidate, &error);
     if (is_loosened)
         plan_loosen(&recipe->plan);
-    if ((recipe->plan.launches[PHASE_SETUP].count && !run_setup(candidate)) ||
-        !keep_setup_outputs(candidate)) {
-        trial_fail(trial, trial->status, "in set-up: %s", trial->message);
-        return false;
-    }
-    if (!load_phase(candidate, PHASE_RUN))
+    if (!set_up(candidate) || !load_phase(candidate, PHASE_RUN))
         return false;
     size_t workspace = candidate->loaded.workspace.bytes;
     if (workspace)
@@ -309,7 +384,7 @@ bool candidate_switch(Candidate *candidate, Draw draw, Error *error) {
     runner_enter_candidate(candidate->runner, 0);
     candidate->judged = false;
     Error own;
-    if (!loaded_refresh(&candidate->loaded, &own))
+    if (candidate_follow_inputs(candidate) && !loaded_refresh(&candidate->loaded, &own))
         candidate_fail(candidate, &own);
     return true;
 }

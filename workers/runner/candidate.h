@@ -10,8 +10,10 @@ typedef struct {
     Problem *problem;
     Trial *trial;
     Recipe recipe;
-    Buffer own[MOST_TENSORS];             // its scratch tensors and set-up outputs
-    Bits setup_output_sums[MOST_TENSORS]; // as set-up left them
+    // Its scratch tensors and set-up outputs, and those of another type than the problem's.
+    Buffer own[MOST_TENSORS];
+    Buffer own_initial[MOST_TENSORS]; // of those that are inout
+    Bits own_sums[MOST_TENSORS];      // of those that the runs may only read
     Loaded loaded;
     double budget_slack;            // multiplies the outputs' own budgets
     bool judged;                    // its outputs were compared with the reference
@@ -32,11 +34,14 @@ bool candidate_load_loosened(Candidate *candidate, Runner *runner, Problem *prob
                              const json_t *config, Trial *trial);
 void candidate_close(Candidate *candidate);
 
+// The problem holds other inputs: converts them, and prepares from them, if the plan needs that.
+bool candidate_follow_inputs(Candidate *candidate);
+
 // These two are for a job of one configuration. They return false, and set `error`, only if the
 // inputs or the reference fail. The candidate's own failure goes in the trial.
 
-// Puts other inputs at the same addresses. The binary stays loaded and the set-up outputs stay as
-// they are, just as in a program that uses an exported library.
+// Puts other inputs at the same addresses. The binary stays loaded and the tables stay as they are,
+// just as in a program that uses an exported library.
 bool candidate_switch(Candidate *candidate, Draw draw, Error *error);
 // Raises the trial's error to the worst on Gaussian and on heavy-tailed inputs.
 bool candidate_measure_varied(Candidate *candidate, int64_t seed, Error *error);

@@ -21,6 +21,25 @@ static bool load_file(Runner *runner, const Tensor *tensor, const TensorPlan *pl
     return runner->backend->copy(buffer->data, elements, buffer->bytes, error);
 }
 
+// A complex element may be given as (real, imaginary).
+static bool compute_element(const Formula *formula, const Variables *variables, void *elements,
+                            ElementType type, size_t index, Error *error) {
+    AUTO_ARENA Arena arena = {0};
+    Value pair = {0};
+    double real = 0, imaginary = 0;
+    if (type_is_complex(type) && !formula_evaluate(formula, variables, &arena, &pair, error))
+        return false;
+    if (pair.kind == VALUE_LIST && pair.count == 2 && value_is_number(pair.items[0]) &&
+        value_is_number(pair.items[1])) {
+        real = value_as_real(pair.items[0]);
+        imaginary = value_as_real(pair.items[1]);
+    } else if (!formula_number(formula, variables, &real, error)) {
+        return false;
+    }
+    element_store_complex(elements, type, index, real, imaginary);
+    return true;
+}
+
 static bool compute_elements(Runner *runner, const Problem *problem, size_t index, Error *error) {
     const Spec *spec = runner->project.spec;
     const TensorPlan *plan = &problem->plan.tensors[index];
@@ -28,11 +47,10 @@ static bool compute_elements(Runner *runner, const Problem *problem, size_t inde
     Variables variables = variables_make(spec, NULL, problem->shape, NULL);
     AUTO_FREE void *elements = allocate(buffer->bytes, 1);
     for (size_t i = 0; i < plan->elements; i++) {
-        double value;
         variables.slots[SLOT_INDEX] = value_integer((int64_t)i);
-        if (!formula_number(&spec->tensors[index].fill.formula, &variables, &value, error))
+        if (!compute_element(&spec->tensors[index].fill.formula, &variables, elements,
+                             plan->kernel_type, i, error))
             return fail(error, error->kind, "%s (for i=%zu)", error->message, i);
-        element_store(elements, plan->kernel_type, i, value);
     }
     return runner->backend->copy(buffer->data, elements, buffer->bytes, error);
 }
@@ -42,6 +60,8 @@ static bool compute_elements(Runner *runner, const Problem *problem, size_t inde
 static bool draw_sample_rows(Runner *runner, Problem *problem, Error *error) {
     const Sampling *sampling = &runner->project.spec->sampling;
     const TensorPlan *output = &problem->plan.tensors[sampling->output];
+    if (!output->elements)
+        return true;
     size_t total = output->elements / (size_t)output->shape.sizes[output->shape.rank - 1];
     AUTO_FREE Bits *rows = allocate(sampling->rows, sizeof *rows);
     for (size_t i = 0; i < sampling->rows; i++) {
@@ -62,6 +82,8 @@ static bool fill_tensor(Runner *runner, Problem *problem, size_t index, Error *e
     const Tensor *tensor = &spec->tensors[index];
     if (spec->sampling.rows && spec->sampling.row_list == index)
         return draw_sample_rows(runner, problem, error);
+    if (!problem->plan.tensors[index].elements)
+        return true;
     ElementType type = problem->plan.tensors[index].kernel_type;
     bool is_used = !problem->plan.tensors[index].is_unused;
     if (is_used && tensor->fill.file)

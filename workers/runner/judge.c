@@ -28,19 +28,22 @@ Comparison comparison_of(const Problem *problem, size_t index, const void *outpu
     Scale scale = set->scales[index];
     int64_t last = plan->shape.sizes[plan->shape.rank - 1];
     bool has_rows = plan->shape.rank > 1 && last >= SHORTEST_ROW && last <= LONGEST_ROW;
+    Bits parts = (Bits)type_parts(type);
     Comparison comparison = {.output = output,
                              .reference = set->expected[index].data,
                              .before = set->initial[index].data,
-                             .type = type,
-                             .reference_type = plan->type,
-                             .elements = plan->elements,
-                             .row_length = has_rows ? (Bits)last : STAND_IN_ROW,
+                             .type = type_of_part(type),
+                             .reference_type = type_of_part(plan->type),
+                             .is_complex = type_is_complex(type),
+                             .elements = plan->elements * parts,
+                             .row_length = (has_rows ? (Bits)last : STAND_IN_ROW) * parts,
                              .matching = matching_of(tensor, type, scale),
                              .scale = {scale.typical ? scale.typical : 1, scale.sentinel},
                              .sampled = spec->sampling.rows && spec->sampling.output == index,
                              .padded_rank = tensor->written.count ? (int)plan->shape.rank : 0};
-    memset(&comparison.poison, poison_byte(type), (size_t)type_size(type));
-    memset(&comparison.reference_poison, poison_byte(plan->type), (size_t)type_size(plan->type));
+    memset(&comparison.poison, poison_byte(type), (size_t)type_size(comparison.type));
+    memset(&comparison.reference_poison, poison_byte(plan->type),
+           (size_t)type_size(comparison.reference_type));
     for (size_t axis = 0; axis < plan->shape.rank; axis++) {
         comparison.shape[axis] = (Bits)plan->shape.sizes[axis];
         comparison.written[axis] = (Bits)plan->written.sizes[axis];
@@ -60,8 +63,8 @@ static bool give_compare_tensors(Runner *runner, const Problem *problem, const P
             sources[i] = &problem->tensors[i];
     }
     for (size_t i = 0; i < spec->tensor_count; i++) {
-        size_t bytes = plan_runs_take(plan, i) ? plan->tensors[i].bytes : 0;
-        if (bytes &&
+        size_t bytes = plan->tensors[i].bytes;
+        if (plan_runs_take(plan, i) &&
             !(buffer_allocate(runner, &own[i], bytes, false, error) &&
               (sources[i]
                    ? runner->backend->copy(own[i].data, sources[i]->data, bytes, error)
@@ -101,45 +104,59 @@ static bool run_compare_program(Runner *runner, const Problem *problem, double *
 }
 
 // A library's caller may pass null for a result whose "when" is false, so it must not be written.
-static bool check_unwritten(Runner *runner, const Problem *problem, size_t index, Trial *trial,
-                            Error *error) {
-    const Tensor *tensor = &problem->plan.spec->tensors[index];
-    const Buffer *buffer = &problem->tensors[index];
-    Bits before = 0, after = 0; // the placeholder has one element
-    memset(&before, poison_byte(problem->plan.tensors[index].kernel_type), buffer->bytes);
+static bool check_unwritten(Runner *runner, const Plan *plan, const Outcome *outcome, size_t index,
+                            Trial *trial, Error *error) {
+    const Tensor *tensor = &plan->spec->tensors[index];
+    const Buffer *buffer = outcome->after[index];
+    Bits before[2] = {0}, after[2] = {0}; // the placeholder has one element
+    memset(before, poison_byte(plan->tensors[index].type), buffer->bytes);
     if ((tensor->role == ROLE_INOUT &&
-         !runner->backend->copy(&before, problem->current->initial[index].data, buffer->bytes,
-                                error)) ||
-        !runner->backend->copy(&after, buffer->data, buffer->bytes, error))
+         !runner->backend->copy(before, outcome->before[index]->data, buffer->bytes, error)) ||
+        !runner->backend->copy(after, buffer->data, buffer->bytes, error))
         return false;
-    if (after != before)
+    if (memcmp(after, before, sizeof after) != 0)
         trial_fail(trial, STATUS_WRONG, "wrote into \"%s\", though its \"when\" is false",
                    tensor->name);
     return true;
 }
 
-bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, double slack,
-                   Trial *trial, double *errors, Error *error) {
+// A compare program takes the problem's tensors, whose types are the same for every configuration.
+static bool widen_results(Runner *runner, const Problem *problem, const Plan *plan,
+                          const Outcome *outcome, Error *error) {
+    for (size_t i = 0; i < plan->spec->tensor_count; i++)
+        if (tensor_is_result(&plan->spec->tensors[i]) &&
+            outcome->after[i] != &problem->tensors[i] &&
+            !runner->backend->convert(problem->tensors[i].data,
+                                      problem->plan.tensors[i].kernel_type, outcome->after[i]->data,
+                                      plan->tensors[i].type, plan->tensors[i].elements, error))
+            return false;
+    return true;
+}
+
+bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, const Outcome *outcome,
+                   double slack, Trial *trial, double *errors, Error *error) {
     const Spec *spec = plan->spec;
     double answers[MOST_TENSORS] = {0};
-    if (spec->programs[PROGRAM_COMPARE].source &&
-        !run_compare_program(runner, problem, answers, error))
+    if (spec->programs[PROGRAM_COMPARE].source && !plan->has_no_results &&
+        !(widen_results(runner, problem, plan, outcome, error) &&
+          run_compare_program(runner, problem, answers, error)))
         return false;
     double shared = NAN, own = 0; // the worst errors under the campaign's budget and under others
     for (size_t i = 0; i < spec->tensor_count && trial->status == STATUS_OK; i++) {
         const Tensor *tensor = &spec->tensors[i];
-        if (!tensor_is_result(tensor))
+        if (!tensor_is_result(tensor) || !plan->tensors[i].elements)
             continue;
         if (plan->tensors[i].is_unused) {
-            if (!check_unwritten(runner, problem, i, trial, error))
+            if (!check_unwritten(runner, plan, outcome, i, trial, error))
                 return false;
             continue;
         }
         Finding finding = {
             tensor->name, &plan->tensors[i].shape,
-            comparison_of(problem, i, problem->tensors[i].data, plan->tensors[i].type),
+            comparison_of(problem, i, outcome->after[i]->data, plan->tensors[i].type),
             .row_tolerance = plan->row_tolerance,
             .may_be_uneven = problem->current->draw.values != VALUES_OF_SPEC};
+        finding.comparison.before = outcome->before[i]->data;
         if (!runner->backend->compare(&finding.comparison, &finding.tally, finding.histogram,
                                       error))
             return false;

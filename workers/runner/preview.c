@@ -58,10 +58,13 @@ static bool read_item(Drawing *drawing, size_t name, int64_t item, Value *value)
                                    left < WINDOW_BYTES ? left : WINDOW_BYTES, drawing->error))
             return false;
     }
-    Bits bits = element_bits(window->bytes, tensor->type, (offset - start) / size);
-    double number = element_decode(tensor->type, bits);
+    const char *element = (const char *)window->bytes + (offset - start);
+    Bits bits = element_bits(element, type_of_part(tensor->type), 0);
+    double number = element_load(element, tensor->type, 0);
+    if (type_is_complex(tensor->type))
+        number = hypot(number, element_load_imaginary(element, tensor->type, 0));
     if (read->bits)
-        *value = value_integer((int64_t)(bits >> item % items_in_element(drawing, name) & 1));
+        *value = value_integer((int64_t)(bits >> item % items_in_element(drawing, name) % 64 & 1));
     else if (type_is_float(tensor->type))
         *value = value_real(isfinite(number) ? number : 0);
     else

@@ -83,6 +83,9 @@ static bool make_room(Runner *runner, size_t bytes) {
     return true;
 }
 
+// An empty tensor still gets a buffer, for its guards.
+static const size_t NO_BUFFER = SIZE_MAX;
+
 // The size in bytes of each buffer, by its kind.
 typedef struct {
     size_t tensors[MOST_TENSORS], inouts[MOST_TENSORS], inputs[MOST_TENSORS],
@@ -94,10 +97,10 @@ static Sizes sizes_of(const Plan *plan) {
     for (size_t i = 0; i < plan->spec->tensor_count; i++) {
         const Tensor *tensor = &plan->spec->tensors[i];
         size_t own = plan->tensors[i].elements * (size_t)type_size(plan->tensors[i].kernel_type);
-        sizes.tensors[i] = tensor_is_private(tensor) ? 0 : own;
-        sizes.inouts[i] = tensor->role == ROLE_INOUT ? own : 0;
-        sizes.inputs[i] = tensor->role == ROLE_INPUT ? own : 0;
-        sizes.expected[i] = tensor_is_result(tensor) ? plan->tensors[i].bytes : 0;
+        sizes.tensors[i] = tensor_is_private(tensor) ? NO_BUFFER : own;
+        sizes.inouts[i] = tensor->role == ROLE_INOUT ? own : NO_BUFFER;
+        sizes.inputs[i] = tensor->role == ROLE_INPUT ? own : NO_BUFFER;
+        sizes.expected[i] = tensor_is_result(tensor) ? plan->tensors[i].bytes : NO_BUFFER;
     }
     return sizes;
 }
@@ -105,15 +108,15 @@ static Sizes sizes_of(const Plan *plan) {
 static size_t total(const size_t *sizes) {
     size_t bytes = 0;
     for (size_t i = 0; i < MOST_TENSORS; i++)
-        bytes += sizes[i];
+        bytes += sizes[i] == NO_BUFFER ? 0 : sizes[i];
     return bytes;
 }
 
 static bool allocate_buffers(Runner *runner, Buffer *buffers, const size_t *sizes, Error *error) {
     const Spec *spec = runner->project.spec;
     for (size_t i = 0; i < spec->tensor_count; i++)
-        if (sizes[i] && !buffer_allocate(runner, &buffers[i], sizes[i],
-                                         spec->tensors[i].role == ROLE_INPUT, error))
+        if (sizes[i] != NO_BUFFER && !buffer_allocate(runner, &buffers[i], sizes[i],
+                                                      spec->tensors[i].role == ROLE_INPUT, error))
             return fail(error, ERROR_ENVIRONMENT, "tensor \"%s\": %s", spec->tensors[i].name,
                         error->message);
     return true;

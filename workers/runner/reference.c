@@ -49,13 +49,8 @@ static bool copy_converted(Runner *runner, const Buffer *from, ElementType from_
                            ElementType to_type, Error *error) {
     if (from_type == to_type)
         return runner->backend->copy(to->data, from->data, to->bytes, error);
-    AUTO_FREE void *narrow = allocate(from->bytes, 1);
-    AUTO_FREE void *wide = allocate(to->bytes, 1);
-    if (!runner->backend->copy(narrow, from->data, from->bytes, error))
-        return false;
-    for (size_t i = 0; i < from->bytes / (size_t)type_size(from_type); i++)
-        element_store(wide, to_type, i, element_load(narrow, from_type, i));
-    return runner->backend->copy(to->data, wide, to->bytes, error);
+    return runner->backend->convert(to->data, to_type, from->data, from_type,
+                                    from->bytes / (size_t)type_size(from_type), error);
 }
 
 static bool run_reference(Runner *runner, Problem *problem, Error *error) {

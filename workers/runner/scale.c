@@ -2,6 +2,7 @@
 // with itself.
 #include "workers/runner/judge.h"
 #include "workers/runner/problem.h"
+#include "workers/runner/verdict.h"
 #include "workers/runner/views.h"
 
 // Sentinels, such as -1e30 for a masked score, are large values with a gap below them. They are
@@ -53,20 +54,21 @@ static bool check_written(const Scan *scan, const Problem *problem, size_t index
     const TensorPlan *plan = &problem->plan.tensors[index];
     const char *name = spec->tensors[index].name;
     Bits unwritten = scan->tally.flaw_count[FLAW_UNWRITTEN];
-    Bits sampled = spec->sampling.rows * (Bits)plan->shape.sizes[plan->shape.rank - 1];
+    Bits sampled = spec->sampling.rows * (Bits)plan->shape.sizes[plan->shape.rank - 1] *
+                   (Bits)type_parts(plan->type);
     if (scan->tally.flaw_count[FLAW_GUARD_IN_REFERENCE]) {
-        AUTO_FREE char *first =
-            extent_describe_index(&plan->shape, scan->tally.first_flaw[FLAW_GUARD_IN_REFERENCE]);
+        AUTO_FREE char *first = comparison_describe_index(
+            &scan->comparison, &plan->shape, scan->tally.first_flaw[FLAW_GUARD_IN_REFERENCE]);
         return fail(error, ERROR_INPUT,
                     "the reference left %s%s with a NaN that it read outside an input", name,
                     first);
     }
     if (scan->comparison.sampled)
-        return !unwritten || plan->elements - unwritten >= sampled ||
+        return !unwritten || scan->comparison.elements - unwritten >= sampled ||
                fail(error, ERROR_INPUT, "the reference left %s's sampled rows partly unwritten",
                     name);
-    AUTO_FREE char *place =
-        extent_describe_index(&plan->shape, scan->tally.first_flaw[FLAW_UNWRITTEN]);
+    AUTO_FREE char *place = comparison_describe_index(&scan->comparison, &plan->shape,
+                                                      scan->tally.first_flaw[FLAW_UNWRITTEN]);
     AUTO_FREE char *hint = views_gap_hint(&problem->plan);
     return !unwritten || fail(error, ERROR_INPUT,
                               "the reference left %s%s unwritten%s; if only some elements are "
@@ -77,7 +79,8 @@ static bool check_written(const Scan *scan, const Problem *problem, size_t index
 
 static bool is_only_result(const Plan *plan, size_t index) {
     for (size_t i = 0; i < plan->spec->tensor_count; i++)
-        if (i != index && tensor_is_result(&plan->spec->tensors[i]) && !plan->tensors[i].is_unused)
+        if (i != index && tensor_is_result(&plan->spec->tensors[i]) &&
+            !plan->tensors[i].is_unused && plan->tensors[i].elements)
             return false;
     return true;
 }
@@ -122,7 +125,8 @@ bool problem_find_scale(Runner *runner, Problem *problem, size_t index, Error *e
     InputSet *set = problem->current;
     Scale *scale = &set->scales[index];
     *scale = (Scale){1, INFINITY};
-    if (tensor->compare == COMPARE_NONE || problem->plan.tensors[index].is_unused)
+    if (tensor->compare == COMPARE_NONE || problem->plan.tensors[index].is_unused ||
+        !problem->plan.tensors[index].elements)
         return true;
     Scan scan = {runner, .comparison = comparison_of(problem, index, set->expected[index].data,
                                                      problem->plan.tensors[index].type)};

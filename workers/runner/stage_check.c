@@ -95,7 +95,7 @@ static bool check_own_shape(const Check *check, Candidate *candidate, Problem *p
     runner_enter_candidate(runner, 0);
     if (candidate_load(candidate, runner, problem, check->config, trial) && unchanging)
         ran = problem_plant_decoys(runner, problem, unchanging, error);
-    if (ran && trial->status == STATUS_OK)
+    if (ran && trial->status == STATUS_OK && (!unchanging || candidate_follow_inputs(candidate)))
         candidate_run_unchecked(candidate);
     for (int i = 0; ran && i < FRESH_SEEDS && trial->status == STATUS_OK; i++) {
         ran = candidate_switch(candidate,

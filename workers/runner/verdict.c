@@ -24,6 +24,14 @@ static double usual_row_error(const Bits histogram[ROW_ERROR_BINS]) {
     return power_of_two(bin + 1 - ROW_ERROR_BIN_OF_ONE);
 }
 
+char *comparison_describe_index(const Comparison *comparison, const Extent *shape, Bits index) {
+    return extent_describe_index(shape, index >> comparison->is_complex);
+}
+
+static char *place_of(const Finding *finding, Bits index) {
+    return comparison_describe_index(&finding->comparison, finding->shape, index);
+}
+
 static bool check_flaws(const Finding *finding, Trial *trial) {
     static const char *const flaws[] = {[FLAW_UNWRITTEN] = "was never written",
                                         [FLAW_NOT_FINITE] = "is NaN or infinite",
@@ -32,9 +40,10 @@ static bool check_flaws(const Finding *finding, Trial *trial) {
     const Tally *tally = &finding->tally;
     for (int flaw = 0; flaw <= FLAW_PADDING; flaw++) {
         if (tally->flaw_count[flaw]) {
-            AUTO_FREE char *place = extent_describe_index(finding->shape, tally->first_flaw[flaw]);
-            trial_fail(trial, STATUS_WRONG, "%s%s %s (%llu of %llu elements)", finding->name, place,
-                       flaws[flaw], tally->flaw_count[flaw], finding->comparison.elements);
+            AUTO_FREE char *place = place_of(finding, tally->first_flaw[flaw]);
+            trial_fail(trial, STATUS_WRONG, "%s%s %s (%llu of %llu %s)", finding->name, place,
+                       flaws[flaw], tally->flaw_count[flaw], finding->comparison.elements,
+                       finding->comparison.is_complex ? "real and imaginary parts" : "elements");
             return false;
         }
     }
@@ -58,8 +67,7 @@ static double check_rows(const Finding *finding, Trial *trial) {
         return 0;
     if (isnan(finding->row_tolerance) && tally->row_error <= USUAL_ROW_TOLERANCE)
         return tally->row_error;
-    AUTO_FREE char *place =
-        extent_describe_index(finding->shape, tally->worst_row * finding->comparison.row_length);
+    AUTO_FREE char *place = place_of(finding, tally->worst_row * finding->comparison.row_length);
     trial_fail(trial, STATUS_WRONG,
                "the row at %s%s has an error of %.2g, while nine rows in ten stay under %.2g",
                finding->name, place, tally->row_error, usual);
@@ -73,7 +81,7 @@ static void check_elements(const Finding *finding, Trial *trial) {
                           fmax(ELEMENT_SPREAD * finding->row_tolerance, FAR_WORSE_ELEMENT * usual));
     if (!tally->mild_count || tally->element_error <= allowed)
         return;
-    AUTO_FREE char *place = extent_describe_index(finding->shape, tally->worst_element);
+    AUTO_FREE char *place = place_of(finding, tally->worst_element);
     trial_fail(trial, STATUS_WRONG, "%s%s has an error of %.2g, while the usual element's is %.2g",
                finding->name, place, tally->element_error, usual);
 }

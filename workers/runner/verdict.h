@@ -14,6 +14,9 @@ typedef struct {
     bool may_be_uneven;   // the inputs were chosen to be hard, so a few bad rows are no bug
 } Finding;
 
+// The position of an element that the comparison numbers so. The caller frees it.
+char *comparison_describe_index(const Comparison *comparison, const Extent *shape, Bits index);
+
 // Both return the output's error. It is NaN if the output is too broken to have one.
 
 // Also updates the trial's worst row and element errors.

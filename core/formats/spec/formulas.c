@@ -108,7 +108,7 @@ bool read_formulas(Reader *reader, Node node, unsigned allowed, size_t most, For
     return true;
 }
 
-static bool is_bound(const Reader *reader, const char *name) {
+bool reader_is_bound(const Reader *reader, const char *name) {
     for (size_t i = 0; i < reader->binding_count; i++)
         if (string_equal(reader->bindings[i].name, name))
             return true;
@@ -131,7 +131,8 @@ bool read_choice(Reader *reader, Node node, unsigned allowed, const char *what,
     if (!node_string(node, &text))
         return false;
     *choice = (Choice){.formula.place = node_place(node)};
-    if (names_find(names, text) >= 0 || (string_is_identifier(text) && !is_bound(reader, text)))
+    if (names_find(names, text) >= 0 ||
+        (string_is_identifier(text) && !reader_is_bound(reader, text)))
         return value_choose((Value){VALUE_STRING, .string = text}, what, names, &choice->index,
                             reader->error) ||
                node_fail_within(node);

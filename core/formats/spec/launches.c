@@ -1,6 +1,7 @@
 // The launches of a program: functions, what they take, and their geometry.
 #include "core/formats/spec/layouts.h"
 #include "core/spec/rules.h"
+#include "core/spec/types.h"
 
 enum { LARGEST_ALIGNMENT = 128, DEEPEST_STRUCT = 8 };
 
@@ -55,19 +56,30 @@ static bool read_python_value(Reader *reader, Node node, ProgramKind kind, Argum
            read_formula(reader, node, allowed_in(kind), &argument->value);
 }
 
+static bool read_scalar(Reader *reader, Node value, ProgramKind kind, ElementType type,
+                        Argument *argument) {
+    if (type_is_complex(type))
+        return node_fail(value, "pass a complex number as its two parts, or as a struct of them");
+    if (type_is_float(type) && type != TYPE_F32 && type != TYPE_F64)
+        return node_fail(value, "a scalar is f32, f64, an integer or a bool");
+    argument->kind = ARGUMENT_SCALAR;
+    argument->type = type;
+    return read_formula(reader, value, allowed_in(kind), &argument->value);
+}
+
 static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument *argument) {
     if (json_is_string(node.json))
         return read_named_argument(reader, node, argument) &&
                check_tensor_argument(reader, node, kind, argument);
     if (json_is_null(node.json) || json_is_boolean(node.json) || json_is_number(node.json))
         return read_python_value(reader, node, kind, argument);
-    for (const char *const *type = NAMES("f16", "bf16", "f8e4m3", "f8e5m2"); *type; type++)
-        if (json_object_get(node.json, *type))
-            return node_fail(node_member(node, *type), "a scalar is f32, f64 or an integer");
+    int type = json_object_size(node.json) == 1 ? type_find(node_member_at(node, 0).key) : -1;
+    if (type >= 0)
+        return read_scalar(reader, node_member_at(node, 0), kind, (ElementType)type, argument);
     if (json_is_object(node.json) &&
         !node_is_object(node,
                         NAMES("f64", "f32", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64",
-                              "tensor", "value", "stride", "split", "struct", "group")))
+                              "bool", "tensor", "value", "stride", "split", "struct", "group")))
         return false;
     if (json_object_size(node.json) != 1)
         return node_fail(node, "expected a tensor's name, or a scalar such as {\"i32\": \"n\"}");
@@ -76,15 +88,10 @@ static bool read_argument(Reader *reader, Node node, ProgramKind kind, Argument 
         return read_python_value(reader, value, kind, argument);
     if (names_find(NAMES("stride", "split"), value.key) >= 0)
         return read_layout_argument(reader, value, allowed_in(kind), argument);
-    if (string_equal(value.key, "tensor")) {
-        argument->kind = ARGUMENT_TENSOR;
-        return read_choice(reader, value, allowed_in(kind), "tensor", reader->spec->tensor_names,
-                           &argument->tensor) &&
-               check_tensor_argument(reader, value, kind, argument);
-    }
-    argument->kind = ARGUMENT_SCALAR;
-    argument->type = (ElementType)names_find(type_names, value.key);
-    return read_formula(reader, value, allowed_in(kind), &argument->value);
+    argument->kind = ARGUMENT_TENSOR;
+    return read_choice(reader, value, allowed_in(kind), "tensor", reader->spec->tensor_names,
+                       &argument->tensor) &&
+           check_tensor_argument(reader, value, kind, argument);
 }
 
 bool fail_too_many_arguments(Node node) {
@@ -252,8 +259,8 @@ static bool read_constants(Reader *reader, Node constants, ProgramKind kind, Lau
             return false;
         *argument = (Argument){
             ARGUMENT_TENSOR, {(size_t)tensor, {.place = node_place(member)}}, .symbol = member.key};
-        Role role = reader->spec->tensors[tensor].role;
-        if (role != ROLE_INPUT && role != ROLE_SETUP_OUTPUT)
+        const Tensor *source = &reader->spec->tensors[tensor];
+        if (source->role != ROLE_INPUT && !tensor_is_from_setup(source))
             return node_fail(member, "only an input or a table can be constant");
         const LayoutSpec *layout = &reader->spec->tensors[tensor].layout;
         if (layout->strides.count || layout->free_strides)

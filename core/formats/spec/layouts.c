@@ -1,5 +1,7 @@
 #include "core/formats/spec/layouts.h"
 
+#include "core/spec/types.h"
+
 static size_t layout_rank(const Tensor *tensor) {
     return tensor->shape.count + tensor->layout.is_split;
 }
@@ -61,6 +63,8 @@ bool read_layout(Reader *reader, Node node, Tensor *tensor) {
     if (buffer.json &&
         !(node_string(buffer, &layout->buffer) && read_identifier(buffer, layout->buffer)))
         return false;
+    if (buffer.json && type_is_tuned(&tensor->type))
+        return node_fail(buffer, "a tensor whose type depends on a parameter cannot share one");
     if (buffer.json && tensor->written.count)
         return node_fail(buffer, "cannot go with \"written\"; describe the padding by \"strides\"");
     if (!read_split(reader, split, tensor) ||

@@ -139,7 +139,7 @@ static bool read_reference(Reader *reader, Node node) {
     spec->shortlist_votes = choice == 1;
     bool has_setup = kernel->launches[PHASE_SETUP].count;
     for (size_t i = 0; i < spec->tensor_count; i++)
-        has_setup |= spec->tensors[i].role == ROLE_SETUP_OUTPUT;
+        has_setup |= tensor_is_from_setup(&spec->tensors[i]);
     spec->checks_against_default = true;
     spec->programs[PROGRAM_REFERENCE] = (Program){.toolchain = kernel->toolchain,
                                                   .command = kernel->command,

@@ -33,6 +33,7 @@ bool reader_evaluate(Reader *reader, const Formula *formula, const Variables *va
 bool read_identifier(Node node, const char *name);
 bool reader_bind(Reader *reader, Node node, const char *name, const Expr *meaning);
 bool reader_bind_variable(Reader *reader, Node node, const char *name, size_t slot);
+bool reader_is_bound(const Reader *reader, const char *name);
 // A reader with the same names, to which more can be added. The caller frees its bindings.
 Reader reader_fork(const Reader *reader);
 // Binds a variable that hides any other meaning of its name.
@@ -63,6 +64,11 @@ bool read_conditions(Reader *reader, Node parameters);
 
 // tensors.c
 bool read_tensors(Reader *reader, Node root);
+
+// types.c
+bool read_type_name(Node node, ElementType *type);
+// A name, or an expression that gives one.
+bool read_type_choice(Reader *reader, Node node, unsigned allowed, Choice *type);
 
 // answers.c
 // Ties results to the inputs that hold their right values, once all tensors are read.

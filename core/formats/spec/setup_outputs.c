@@ -48,8 +48,11 @@ bool check_setup_output(const Spec *spec, Node node, const Tensor *output) {
     ElementType type = (ElementType)output->type.index;
     if (output->type.formula.tree)
         return node_fail(node_member(node, "type"),
-                         "a table's type cannot be an expression, since a header declares it once");
-    if (type_is_float(type) && type != TYPE_F32)
-        return node_fail(node_member(node, "type"), "a table is f32 or of an integer type");
+                         "a table's type cannot be an expression, since a header declares it once; "
+                         "give it the role \"prepared\"");
+    if ((type_is_float(type) && type != TYPE_F32) || type == TYPE_BOOL)
+        return node_fail(
+            node_member(node, "type"),
+            "a table is f32 or of an integer type; a \"prepared\" tensor may have any");
     return check_name(spec, node, output->name);
 }

@@ -3,10 +3,7 @@
 
 #include "core/formats/spec/layouts.h"
 #include "core/spec/rules.h"
-
-static bool read_type(Reader *reader, Node node, Choice *type) {
-    return read_choice(reader, node, NEEDS_SHAPE, "type", type_names, type);
-}
+#include "core/spec/types.h"
 
 static bool optional_number(Node object, const char *key, double *number) {
     Node member = node_member(object, key);
@@ -60,11 +57,8 @@ static bool read_fill_formula(const Reader *reader, Node node, Fill *fill) {
 }
 
 static bool read_raw_type(Node node, Fill *fill) {
-    int type = 0;
-    bool read = !node.json || node_choice(node, "type", type_names, &type);
     fill->is_raw = node.json;
-    fill->raw_type = (ElementType)type;
-    return read;
+    return !node.json || read_type_name(node, &fill->raw_type);
 }
 
 static bool read_fill(Reader *reader, Node node, Tensor *tensor) {
@@ -125,9 +119,10 @@ static bool read_tensor(Reader *reader, Node node, Tensor *tensor) {
         !node_is_object(node, NAMES("type", "shape", "role", "fill", "written", "expected",
                                     "varied", "max_error", "compare", "constant", "when", "strides",
                                     "offset", "buffer", "alignment", "free_strides", "split")) ||
-        !read_type(reader, node_member(node, "type"), &tensor->type) ||
+        !read_type_choice(reader, node_member(node, "type"), NEEDS_SHAPE | MAY_USE_PARAMETERS,
+                          &tensor->type) ||
         !node_choice(node_member(node, "role"), "role",
-                     NAMES("input", "output", "inout", "scratch", "table"), &role))
+                     NAMES("input", "output", "inout", "scratch", "table", "prepared"), &role))
         return false;
     tensor->name = node.key;
     tensor->place = node_place(node);
@@ -185,9 +180,12 @@ static bool read_reference_types(Reader *reader, Node types) {
         return false;
     for (size_t i = 0; i < json_object_size(types.json); i++) {
         Node member = node_member_at(types, i);
-        size_t index;
-        if (!read_result_name(reader, member, member.key, &index) ||
-            !read_type(reader, member, &reader->spec->tensors[index].reference_type))
+        int found = names_find(reader->spec->tensor_names, member.key);
+        size_t index = (size_t)found;
+        bool is_tuned = found >= 0 && type_is_tuned(&reader->spec->tensors[index].type);
+        if (!(is_tuned || read_result_name(reader, member, member.key, &index)) ||
+            !read_type_choice(reader, member, NEEDS_SHAPE,
+                              &reader->spec->tensors[index].reference_type))
             return false;
     }
     return true;
@@ -234,6 +232,16 @@ static bool check_plain_types(Reader *reader) {
     return true;
 }
 
+// Set-up is either run once, for tables that hold for any inputs, or for each set of inputs.
+static bool check_setup_roles(const Spec *spec, Node tensors) {
+    unsigned roles = 0;
+    for (size_t i = 0; i < spec->tensor_count; i++)
+        roles |= 1U << spec->tensors[i].role;
+    return !(roles >> ROLE_SETUP_OUTPUT & roles >> ROLE_PREPARED & 1) ||
+           node_fail(tensors, "a spec cannot have both tables and prepared tensors; give them all "
+                              "the role \"prepared\"");
+}
+
 bool read_tensors(Reader *reader, Node root) {
     Spec *spec = reader->spec;
     Node tensors = node_member(root, "tensors"), maps = node_member(root, "tensor_maps");
@@ -260,7 +268,7 @@ bool read_tensors(Reader *reader, Node root) {
         if (!read_tensor_map(reader, node_member_at(maps, i), &spec->tensor_maps[i]))
             return false;
     Node reference = node_member(root, "reference");
-    return read_answers(spec, root) &&
+    return check_setup_roles(spec, tensors) && read_answers(spec, root) &&
            read_reference_types(reader, node_member(reference, "types")) &&
            read_sampling(reader, node_member(reference, "sample")) && check_plain_types(reader);
 }

@@ -69,7 +69,8 @@ static void add_arguments(Text *text, const json_t *arguments, size_t *position)
         [TYPE_I8] = "__INT8_TYPE__",    [TYPE_I16] = "__INT16_TYPE__",
         [TYPE_I32] = "__INT32_TYPE__",  [TYPE_I64] = "__INT64_TYPE__",
         [TYPE_U8] = "__UINT8_TYPE__",   [TYPE_U16] = "__UINT16_TYPE__",
-        [TYPE_U32] = "__UINT32_TYPE__", [TYPE_U64] = "__UINT64_TYPE__"};
+        [TYPE_U32] = "__UINT32_TYPE__", [TYPE_U64] = "__UINT64_TYPE__",
+        [TYPE_BOOL] = "_Bool"};
     size_t index;
     json_t *argument;
     json_array_foreach (arguments, index, argument) {

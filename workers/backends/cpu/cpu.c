@@ -111,6 +111,7 @@ const Backend cpu_backend = {
     .copy = cpu_copy,
     .fill = cpu_fill,
     .move = cpu_move,
+    .convert = cpu_convert,
     .checksum = cpu_checksum,
     .compare = cpu_compare,
     .native = {.bind = bind, .enqueue = call_entry, .unbind = unbind},

@@ -22,6 +22,8 @@ bool cpu_copy(void *to, const void *from, size_t bytes, Error *error);
 bool cpu_fill(void *tensor, ElementType type, size_t count, const Distribution *from, Bits seed,
               Error *error);
 bool cpu_move(const Move *move, Error *error);
+bool cpu_convert(void *to, ElementType to_type, const void *from, ElementType from_type,
+                 size_t count, Error *error);
 bool cpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error);
 bool cpu_compare(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],
                  Error *error);

@@ -62,6 +62,14 @@ bool cpu_move(const Move *move, Error *error) {
     return true;
 }
 
+bool cpu_convert(void *to, ElementType to_type, const void *from, ElementType from_type,
+                 size_t count, Error *error) {
+    (void)error;
+    for (size_t i = 0; i < count; i++)
+        element_convert(to, to_type, from, from_type, i);
+    return true;
+}
+
 bool cpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error) {
     (void)error;
     for (size_t i = 0; i < count; i++)

@@ -96,6 +96,7 @@ const Backend cuda_backend = {
     .copy = gpu_copy,
     .fill = gpu_fill,
     .move = gpu_move,
+    .convert = gpu_convert,
     .checksum = gpu_checksum,
     .compare = gpu_compare,
     .native = {.bind = cuda_bind,

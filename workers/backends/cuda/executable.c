@@ -187,7 +187,8 @@ bool cuda_enqueue(void *context, Error *error) {
     Executable *executable = context;
     for (size_t i = 0; i < executable->planned->count; i++) {
         BoundLaunch *bound = &executable->launches[i];
-        if (!refuse_unless(driver.launch(&bound->launch, bound->function, bound->arguments, NULL),
+        if (launch_has_blocks(&executable->planned->items[i]) &&
+            !refuse_unless(driver.launch(&bound->launch, bound->function, bound->arguments, NULL),
                            executable->planned->items[i].function, error))
             return false;
     }

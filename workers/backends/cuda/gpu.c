@@ -30,7 +30,7 @@ typedef struct {
 Gpu gpu;
 
 static struct {
-    DriverHandle fill, move, checksum, compare, gate, listen;
+    DriverHandle fill, convert, move, checksum, compare, gate, listen;
     DriverHandle start, stop; // events
     Findings *findings;       // on the device
     Pinned *pinned;
@@ -72,6 +72,8 @@ static bool load_helpers(Error *error) {
     return check(driver.module_load(&module, cubin.bytes), doing, error) &&
            check(driver.module_function(&helpers.fill, module, "tiletune_fill"), doing, error) &&
            check(driver.module_function(&helpers.move, module, "tiletune_move"), doing, error) &&
+           check(driver.module_function(&helpers.convert, module, "tiletune_convert"), doing,
+                 error) &&
            check(driver.module_function(&helpers.checksum, module, "tiletune_checksum"), doing,
                  error) &&
            check(driver.module_function(&helpers.compare, module, "tiletune_compare"), doing,
@@ -125,7 +127,7 @@ bool gpu_set(void *memory, int byte, size_t bytes, Error *error) {
 }
 
 bool gpu_copy(void *to, const void *from, size_t bytes, Error *error) {
-    return check(driver.copy(to, from, bytes, gpu.stream), "could not copy", error) &&
+    return (!bytes || check(driver.copy(to, from, bytes, gpu.stream), "could not copy", error)) &&
            wait_for_stream("could not copy", error);
 }
 
@@ -150,6 +152,12 @@ bool gpu_fill(void *tensor, ElementType type, size_t count, const Distribution *
 bool gpu_move(const Move *move, Error *error) {
     return launch_helper(helpers.move, blocks_for(move->words), 1, THREADS,
                          (void *[]){(void *)move}, error);
+}
+
+bool gpu_convert(void *to, ElementType to_type, const void *from, ElementType from_type,
+                 size_t count, Error *error) {
+    return launch_helper(helpers.convert, blocks_for(count), 1, THREADS,
+                         (void *[]){&to, &to_type, (void *)&from, &from_type, &count}, error);
 }
 
 bool gpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error) {

@@ -21,6 +21,8 @@ bool gpu_copy(void *to, const void *from, size_t bytes, Error *error);
 bool gpu_fill(void *tensor, ElementType type, size_t count, const Distribution *from, Bits seed,
               Error *error);
 bool gpu_move(const Move *move, Error *error);
+bool gpu_convert(void *to, ElementType to_type, const void *from, ElementType from_type,
+                 size_t count, Error *error);
 bool gpu_checksum(const Region *regions, size_t count, Bits *sums, Error *error);
 bool gpu_compare(const Comparison *comparison, Tally *tally, Bits histogram[ROW_ERROR_BINS],
                  Error *error);

@@ -38,6 +38,12 @@ extern "C" __global__ void tiletune_move(const __grid_constant__ Move move) {
         move_word(&move, i, move_place(&move, i));
 }
 
+extern "C" __global__ void tiletune_convert(void *to, ElementType to_type, const void *from,
+                                            ElementType from_type, Bits count) {
+    for (Bits i = thread_index(); i < count; i += thread_count())
+        element_convert(to, to_type, from, from_type, i);
+}
+
 // The grid's y is the region.
 extern "C" __global__ void tiletune_checksum(const __grid_constant__ Regions regions, Bits *sums) {
     Bits sum = warp_sum(checksum_terms(regions.items[blockIdx.y], thread_index(), thread_count()));

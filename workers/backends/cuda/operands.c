@@ -7,6 +7,13 @@ bool cuda_encode_map(const Plan *plan, size_t index, void *const *tensors, Drive
     const TensorMapPlan *map = &plan->tensor_maps[index];
     size_t tensor_index = map->tensor, rank = map->box.rank;
     const TensorPlan *tensor = &plan->tensors[tensor_index];
+    if (type_size(tensor->type) > 8)
+        return fail(error, ERROR_INPUT, "no tensor map has elements of %s",
+                    type_names[tensor->type]);
+    if (!tensor->elements) { // the driver would refuse it, and the kernel has no use for it
+        memset(encoded, 0, sizeof *encoded);
+        return true;
+    }
     // The driver lists dimensions innermost first, and takes strides from the second.
     uint64_t sizes[MOST_DIMENSIONS] = {0}, strides[MOST_DIMENSIONS] = {0};
     unsigned box[MOST_DIMENSIONS] = {0}, steps[MOST_DIMENSIONS];

@@ -64,14 +64,21 @@ static bool is_fill(const Plan *plan) {
     return false;
 }
 
+static bool may_be_returned(const Plan *plan, Phase phase, size_t index) {
+    const Tensor *tensor = &plan->spec->tensors[index];
+    if (phase == PHASE_RUN)
+        return !is_fill(plan) && tensor_is_result(tensor);
+    return tensor_is_from_setup(tensor) && plan->tensors[index].taken_by_setup;
+}
+
 static void *bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
                   Error *error) {
     AUTO_TEXT Text built = {0};
     if (!file_read(binary, "binary", &built, error))
         return NULL;
     json_t *addresses = json_object(), *results = json_array();
-    for (size_t i = 0; phase == PHASE_RUN && !is_fill(plan) && i < plan->spec->tensor_count; i++)
-        if (tensor_is_result(&plan->spec->tensors[i]) && tensors[i])
+    for (size_t i = 0; i < plan->spec->tensor_count; i++)
+        if (may_be_returned(plan, phase, i) && tensors[i])
             json_array_append_new(results, json_string(plan->spec->tensor_names[i]));
     for (size_t i = 0; i < plan->spec->tensor_count; i++)
         json_object_set_new(addresses, plan->spec->tensor_names[i],

@@ -89,6 +89,9 @@ class Functions:
         else:
             dtype = getattr(self.library, TORCH_TYPES[type_name])
         size = span_of(tensor) * dtype.itemsize
+        if not size:  # PyTorch makes no view of no memory
+            place = {} if self.gpu is None else {"device": f"cuda:{self.gpu}"}
+            return self.library.empty(tensor["shape"], dtype=dtype, **place)
         if self.gpu is None:
             memory = (ctypes.c_char * size).from_address(address)
             return laid_out(self.library.frombuffer(memory, dtype=dtype), tensor)
