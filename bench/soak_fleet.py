@@ -13,17 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from cli import Row, program
+from vector_kernel import write_vector_kernel
 
 LOST_AFTER_SECONDS = 2
 PATIENCE_SECONDS = 180
 RECORDED_SPACE, RECORDED_TRIALS, COMPILED_TRIALS = 400, 300, 8
-KERNEL = """#include <unistd.h>
-void copy(float *y, const float *x, int n) {
-    usleep(1000 + 100 * X);
-    for (int i = 0; i < n; i++) y[i] = x[i];
-}
-"""
-REFERENCE = "void same(float *y, const float *x, int n) { while (n--) y[n] = x[n]; }\n"
 
 
 def wait_until(what: str, holds: Callable[[], object]) -> None:
@@ -55,30 +49,16 @@ def write_recording(path: Path) -> None:
 
 
 def write_kernel(folder: Path) -> None:
-    arguments = ["y", "x", {"i32": "n"}]
-    spec = {
-        "format": 1,
-        "name": "copy",
-        "language": "c",
-        "source": "copy.c",
-        "shapes": [{"n": 64}],
-        "parameters": {"X": list(range(COMPILED_TRIALS))},
-        "default": {"X": 0},
-        "tensors": {
-            "x": {"type": "f32", "shape": ["n"], "role": "input", "fill": "normal"},
-            "y": {"type": "f32", "shape": ["n"], "role": "output"},
-        },
-        "launches": [{"function": "copy", "arguments": arguments}],
-        "reference": {
-            "source": "same.c",
-            "launches": [{"function": "same", "arguments": arguments}],
-        },
-        "max_error": 1e-6,
-    }
     folder.mkdir()
-    (folder / "kernel.json").write_text(json.dumps(spec))
-    (folder / "copy.c").write_text(KERNEL)
-    (folder / "same.c").write_text(REFERENCE)
+    write_vector_kernel(
+        folder,
+        "usleep(1000 + 100 * X)",
+        "",
+        name="copy",
+        shapes=[{"n": 64}],
+        parameters={"X": list(range(COMPILED_TRIALS))},
+        default={"X": 0},
+    )
 
 
 @dataclass

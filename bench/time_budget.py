@@ -17,22 +17,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cli import ROOT, program
+from vector_kernel import write_vector_kernel
 
 BUILT_INS = ("gemm", "attention", "decode_attention", "rmsnorm", "swiglu", "cross_entropy")
 MODEL = ("--model=config.json", "--tokens=1,4,16")
 CONFIG = {"model_type": "llama", "hidden_size": 64, "vocab_size": 99, "num_hidden_layers": 20}
-SOURCE = """#include <unistd.h>
-void run(float *y, const float *x, int n) {{
-    {statement};
-    for (int i = 0; i < n; i++) y[i] = (3 + 0 * A) * x[i] + SIZE * 0;
-}}
-"""
-REFERENCE = """#include <unistd.h>
-void reference(float *y, const float *x, int n) {{
-    {statement};
-    for (int i = 0; i < n; i++) y[i] = 3 * x[i];
-}}
-"""
 
 
 @dataclass
@@ -61,31 +50,16 @@ CASES = [
 
 
 def write_kernel(case: Case, folder: Path) -> Path:
-    (folder / "run.c").write_text(SOURCE.format(statement=case.statement))
-    (folder / "reference.c").write_text(REFERENCE.format(statement=case.reference))
-    arguments = ["y", "x", {"i32": "n"}]
-    spec = {
-        "format": 1,
-        "name": "timed",
-        "language": "c",
-        "source": "run.c",
-        "shapes": [{"n": 100 + i} for i in range(case.shapes)],
-        "parameters": {"A": "range(1000)"},
-        "default": {"A": 0},
-        "defines": {"SIZE": case.size},
-        "tensors": {
-            "x": {"type": "f32", "shape": ["n"], "role": "input"},
-            "y": {"type": "f32", "shape": ["n"], "role": "output"},
-        },
-        "launches": [{"function": "run", "arguments": arguments}],
-        "reference": {
-            "source": "reference.c",
-            "launches": [{"function": "reference", "arguments": arguments}],
-        },
-        "max_error": 1e-5,
-    }
-    (folder / "kernel.json").write_text(json.dumps(spec))
-    return folder / "kernel.json"
+    return write_vector_kernel(
+        folder,
+        f"(void)SIZE;\n    {case.statement}",
+        case.reference,
+        name="timed",
+        shapes=[{"n": 100 + i} for i in range(case.shapes)],
+        parameters={"A": "range(1000)"},
+        default={"A": 0},
+        defines={"SIZE": case.size},
+    )
 
 
 def measure(case: Case, seconds: float, folder: Path) -> bool:
