@@ -74,6 +74,13 @@ static bool ask(const Strategy *strategy, void *state, const Evidence *evidence,
     return true;
 }
 
+bool search_prepare(Search *search, bool *is_ready, Error *error) {
+    *is_ready = true;
+    return !search->strategy->prepare || search->queue_taken < search->queue_length ||
+           is_spreading(search) ||
+           search->strategy->prepare(search->state, &search->evidence, is_ready, error);
+}
+
 bool search_propose(Search *search, Point *point, Error *error) {
     Evidence *evidence = &search->evidence;
     *point = NO_POINT;

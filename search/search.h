@@ -10,6 +10,9 @@ typedef struct Search Search;
 Search *search_new(const Space *space, SearchSettings settings);
 void search_free(Search *search);
 
+// Does a short piece of what the next proposal needs, for a caller that must stay responsive. Once
+// `is_ready` is set, that proposal is quick.
+bool search_prepare(Search *search, bool *is_ready, Error *error);
 // Gives NO_POINT when none is left or, in a space of unknown size, when none can be found.
 bool search_propose(Search *search, Point *point, Error *error);
 // The point need not have been proposed, and results may come in any order.

@@ -22,4 +22,6 @@ struct Strategy {
     // A valid point, or NO_POINT if it has none to offer; the search then finds one if any is left.
     bool (*next)(void *state, const Evidence *evidence, Point *point, Error *error);
     void (*release)(void *state); // what the state points to; may be NULL
+    // As search_prepare; NULL if `next` is always quick.
+    bool (*prepare)(void *state, const Evidence *evidence, bool *is_ready, Error *error);
 };

@@ -14,8 +14,17 @@ enum {
     MOST_SAMPLED = 6144,
     MOST_IF_BRIEF = 1024, // candidates, listed or sampled
     CENTRES = 12,         // the best results, whose surroundings a sampled pool starts with
-    NEW_NEIGHBOURS = 96   // of each result that enters the best few
+    NEW_NEIGHBOURS = 96,  // of each result that enters the best few
+    PIECE = 1024          // candidates that one call of prepare() lists or scores
 };
+
+// How far a new pool has been filled.
+typedef struct {
+    bool is_under_way;
+    Point next_listed;
+    Observation centres[CENTRES];
+    size_t centre_count, centres_done, fifth;
+} Filling;
 
 typedef struct {
     Features features;
@@ -24,8 +33,9 @@ typedef struct {
     CompileCosts costs;
 
     Rows rows;
-    size_t results_taken;
+    size_t results_taken, results_widened;
     CandidatePool pool;
+    Filling filling;
     bool pool_is_whole;
     Surrogate surrogates[QUANTITIES]; // the one for errors is opened once they matter
 } Bayesian;
@@ -42,29 +52,38 @@ static size_t pool_limit(const Bayesian *bayesian) {
     return bayesian->pool.capacity - (bayesian->rows.capacity - bayesian->rows.count);
 }
 
-static bool add_whole_space(Bayesian *bayesian, const Evidence *evidence, Error *error) {
-    for (Point point = 0;; point++) {
-        if (!space_next(evidence->space, point, &point, error))
+static bool list_a_piece(Bayesian *bayesian, const Evidence *evidence, Error *error) {
+    Filling *filling = &bayesian->filling;
+    for (size_t i = 0; i < PIECE; i++) {
+        Point point;
+        if (!space_next(evidence->space, filling->next_listed, &point, error))
             return false;
-        if (point == NO_POINT || bayesian->pool.count >= pool_limit(bayesian))
-            return true;
+        filling->is_under_way = point != NO_POINT && bayesian->pool.count < pool_limit(bayesian);
+        if (!filling->is_under_way)
+            break;
         if (!point_set_has(&bayesian->pool.point_set, point) &&
             !point_set_has(&evidence->seen, point))
             candidates_place(&bayesian->pool, point);
+        filling->next_listed = point + 1;
     }
+    return true;
 }
 
 // Two fifths near the best results and a fifth at random; the rest is left for later neighbours.
-static bool add_sample(Bayesian *bayesian, const Evidence *evidence, Error *error) {
+static bool sample_a_piece(Bayesian *bayesian, const Evidence *evidence, Error *error) {
     CandidatePool *pool = &bayesian->pool;
-    size_t fifth = (pool_limit(bayesian) - pool->count) / 5;
-    Observation best[CENTRES];
-    size_t count = source_best(&evidence->own, evidence_aim(evidence), CENTRES, best);
-    for (size_t i = 0; i < count; i++)
-        if (!candidates_add_near(pool, evidence, best[i].point, pool->count + 2 * fifth / count,
-                                 &bayesian->rng, error))
-            return false;
-    return candidates_add_random(pool, evidence, pool->count + fifth, &bayesian->rng, error);
+    Filling *filling = &bayesian->filling;
+    if (filling->centres_done < filling->centre_count)
+        return candidates_add_near(pool, evidence, filling->centres[filling->centres_done++].point,
+                                   pool->count + 2 * filling->fifth / filling->centre_count,
+                                   &bayesian->rng, error);
+    filling->is_under_way = false;
+    return candidates_add_random(pool, evidence, pool->count + filling->fifth, &bayesian->rng,
+                                 error);
+}
+
+static bool fill_a_piece(Bayesian *bayesian, const Evidence *evidence, Error *error) {
+    return (bayesian->pool_is_whole ? list_a_piece : sample_a_piece)(bayesian, evidence, error);
 }
 
 static void close_surrogates(Bayesian *bayesian) {
@@ -72,7 +91,7 @@ static void close_surrogates(Bayesian *bayesian) {
         surrogate_close(&bayesian->surrogates[i]);
 }
 
-static bool rebuild(Bayesian *bayesian, const Evidence *evidence, Error *error) {
+static void begin_rebuilding(Bayesian *bayesian, const Evidence *evidence) {
     size_t kept[MOST_RESULTS_KEPT];
     size_t results = sample_results(evidence, &evidence->own, MOST_RESULTS_KEPT, kept);
     size_t pending = evidence->pending_count;
@@ -94,7 +113,10 @@ static bool rebuild(Bayesian *bayesian, const Evidence *evidence, Error *error) 
         add_row(bayesian, evidence->own.items[kept[i]], false);
     for (size_t i = evidence->pending_count - pending; i < evidence->pending_count; i++)
         add_row(bayesian, (Observation){.point = evidence->pending[i]}, true);
-    return (bayesian->pool_is_whole ? add_whole_space : add_sample)(bayesian, evidence, error);
+    Filling *filling = &bayesian->filling;
+    *filling = (Filling){true, .fifth = (pool_limit(bayesian) - bayesian->pool.count) / 5};
+    filling->centre_count =
+        source_best(&evidence->own, evidence_aim(evidence), CENTRES, filling->centres);
 }
 
 // Returns whether there was room for them all.
@@ -117,9 +139,10 @@ static bool take_results(Bayesian *bayesian, const Evidence *evidence) {
 
 // Adds candidates to a sampled pool: the neighbours of new results that are among the best, and the
 // points that the hints rate highest.
-static bool widen_pool(Bayesian *bayesian, const Evidence *evidence, size_t first_new,
-                       Error *error) {
+static bool widen_pool(Bayesian *bayesian, const Evidence *evidence, Error *error) {
     CandidatePool *pool = &bayesian->pool;
+    size_t first_new = bayesian->results_widened;
+    bayesian->results_widened = evidence->own.count;
     Observation best[3];
     size_t count = source_best(&evidence->own, evidence_aim(evidence), COUNT_OF(best), best);
     for (size_t i = 0; i < count; i++) {
@@ -155,20 +178,58 @@ static const Surrogate *updated_surrogate(Bayesian *bayesian, Quantity quantity,
     return surrogate;
 }
 
-static bool next(void *state, const Evidence *evidence, Point *point, Error *error) {
-    Bayesian *bayesian = state;
+static bool is_opening(const Evidence *evidence) {
+    return evidence->own.count < FEWEST_RESULTS || evidence->seen.count < OPENING_TRIALS;
+}
+
+static void take_evidence(Bayesian *bayesian, const Evidence *evidence) {
     if (!bayesian->features.spec) {
         features_open(&bayesian->features, evidence->space->spec);
         bayesian->rng.seed = evidence->settings.seed;
     }
-    if (evidence->own.count < FEWEST_RESULTS || evidence->seen.count < OPENING_TRIALS)
-        return opening_next(&bayesian->opening, evidence, &bayesian->features, point, error);
-
-    size_t first_new = bayesian->results_taken;
+    if (is_opening(evidence))
+        return;
     bool crowded = !bayesian->pool_is_whole && bayesian->pool.count >= pool_limit(bayesian);
-    if ((!take_results(bayesian, evidence) || crowded) && !rebuild(bayesian, evidence, error))
+    if (!take_results(bayesian, evidence) || crowded)
+        begin_rebuilding(bayesian, evidence);
+}
+
+// Returns whether the surrogate was so far behind the pool that a piece had to be done.
+static bool score_a_piece(Bayesian *bayesian, Quantity quantity, const Evidence *evidence) {
+    Surrogate *surrogate = &bayesian->surrogates[quantity];
+    if (!surrogate->mean) {
+        surrogate_open(surrogate, quantity, evidence, &bayesian->rows, &bayesian->pool);
+        return true;
+    }
+    CandidatePool start = bayesian->pool;
+    start.count = surrogate->projected_candidates + PIECE;
+    if (start.count >= bayesian->pool.count)
         return false;
-    if (!bayesian->pool_is_whole && !widen_pool(bayesian, evidence, first_new, error))
+    surrogate_update(surrogate, evidence, &bayesian->rows, &start);
+    return true;
+}
+
+static bool prepare(void *state, const Evidence *evidence, bool *is_ready, Error *error) {
+    Bayesian *bayesian = state;
+    take_evidence(bayesian, evidence);
+    *is_ready = is_opening(evidence);
+    if (bayesian->filling.is_under_way)
+        return fill_a_piece(bayesian, evidence, error);
+    *is_ready = *is_ready ||
+                (!score_a_piece(bayesian, QUANTITY_TIME, evidence) &&
+                 !(errors_matter(evidence) && score_a_piece(bayesian, QUANTITY_ERROR, evidence)));
+    return true;
+}
+
+static bool next(void *state, const Evidence *evidence, Point *point, Error *error) {
+    Bayesian *bayesian = state;
+    take_evidence(bayesian, evidence);
+    if (is_opening(evidence))
+        return opening_next(&bayesian->opening, evidence, &bayesian->features, point, error);
+    while (bayesian->filling.is_under_way)
+        if (!fill_a_piece(bayesian, evidence, error))
+            return false;
+    if (!bayesian->pool_is_whole && !widen_pool(bayesian, evidence, error))
         return false;
     compile_costs_update(&bayesian->costs, evidence);
     const Surrogate *times = updated_surrogate(bayesian, QUANTITY_TIME, evidence);
@@ -192,4 +253,4 @@ static void release(void *state) {
 _Static_assert(MOST_RESULTS_KEPT * 3 / 2 + MOST_PENDING_ROWS + 4 <= MOST_ROWS_LEARNED,
                "the largest surrogate must fit its rows");
 
-const Strategy bayesian_strategy = {true, sizeof(Bayesian), next, release};
+const Strategy bayesian_strategy = {true, sizeof(Bayesian), next, release, prepare};

@@ -82,4 +82,4 @@ static void release(void *state) {
     value_tallies_free(&genetic->failures);
 }
 
-const Strategy genetic_strategy = {true, sizeof(Genetic), next, release};
+const Strategy genetic_strategy = {true, sizeof(Genetic), next, release, NULL};

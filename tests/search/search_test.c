@@ -59,6 +59,39 @@ TEST(a_seed_decides_the_order_and_a_resumed_search_goes_on_with_it) {
     spec_free(spec);
 }
 
+// Returns the pieces of preparation.
+static size_t follow_both(Search *plain, Search *prepared) {
+    size_t pieces = 0;
+    for (int i = 0; i < 40; i++) {
+        Point point, other;
+        Error error;
+        for (bool is_ready = false; !is_ready; pieces += !is_ready)
+            assert_true(search_prepare(prepared, &is_ready, &error));
+        assert_true(search_propose(plain, &point, &error) &&
+                    search_propose(prepared, &other, &error));
+        assert_int_equal(point, other);
+        Outcome outcome = {(double)(1 + point % 23), (double)(point % 3), 1};
+        search_observe(plain, point, outcome);
+        search_observe(prepared, point, outcome);
+    }
+    return pieces;
+}
+
+TEST(preparing_in_pieces_changes_no_proposal) {
+    Spec *spec = saxpy_spec(
+        space_changes("`A`: `range(90)`, `B`: `range(90)`", "`A < B`", "`A`: 3, `B`: 9"));
+    Space space = space_make(spec, NULL, NULL);
+    // A counted space is listed whole, and one of unknown size is sampled.
+    for (uint64_t size = 0; size <= 4005; size += 4005) {
+        SearchSettings settings = {"model", 1, 3 * 90 + 9, .size = size, .max_error = 1};
+        Search *plain = search_new(&space, settings), *prepared = search_new(&space, settings);
+        assert_true(follow_both(plain, prepared) > 20);
+        search_free(plain);
+        search_free(prepared);
+    }
+    spec_free(spec);
+}
+
 TEST(random_is_uniform) {
     enum { SEEDS = 400, DRAWS = 19 };
     Spec *spec = triangle();
@@ -193,7 +226,8 @@ TEST(only_a_real_gain_within_the_budget_renews_patience) {
 }
 
 RUN_TESTS(T(every_strategy_starts_with_the_default_and_covers_the_space_once),
-          T(a_seed_decides_the_order_and_a_resumed_search_goes_on_with_it), T(random_is_uniform),
+          T(a_seed_decides_the_order_and_a_resumed_search_goes_on_with_it),
+          T(preparing_in_pieces_changes_no_proposal), T(random_is_uniform),
           T(the_same_seed_and_results_give_the_same_trace), T(auto_goes_by_the_size_and_the_budget),
           T(a_vast_space_is_searched_however_few_of_its_points_are_valid),
           T(random_needs_no_help_to_finish_a_small_space_within_a_vast_one),
