@@ -57,8 +57,10 @@ bool shape_budget_allows_trial(const ShapeBudget *budget, const ShapeEffort *eff
     if (budget->all_have_begun ||
         (!effort->best_cost && !pending && effort->trials < TRIALS_FOR_ANY_RESULT))
         return true;
-    double spare =
-        budget->seconds_left - (double)budget->shapes_left * shape_budget_fixed_seconds(budget);
+    // Shapes' costs vary about as much as their mean, and bad luck must not cost the last ones
+    // their turn.
+    double reserved = (double)budget->shapes_left + 2 * sqrt((double)budget->shapes_left);
+    double spare = budget->seconds_left - reserved * shape_budget_fixed_seconds(budget);
     double depth = effort->trials + pending < effort->suggested_until ? FOR_SUGGESTIONS
                    : near_winners_fall_short(effort)                  ? DEEP
                                                                       : SHALLOW;

@@ -92,6 +92,7 @@ static bool close_finished_shapes(DeviceRun *device_run) {
     for (size_t i = 0; i < before; i++) {
         TargetTuner *tuner = device_run->tuners[i];
         if (!tuner->finished || tuner->in_flight ||
+            timekeeper_may_resume(&device_run->timekeeper, tuner) ||
             (device_run->run->setup.baseline && !tuner->is_judged)) {
             device_run->tuners[kept++] = tuner;
             continue;

@@ -193,8 +193,10 @@ static bool reopen_searches(Timekeeper *keeper, TargetTuner *const *tuners, size
     bool fits = has_unopened;
     for (size_t i = 0; i < count; i++)
         fits |= tuners[i]->time.was_cut_short && allows_trial(keeper, tuners[i]);
+    // A shape that takes turns gives up its place unless it can use it.
     for (size_t i = 0; fits && i < count; i++)
-        target_tuner_regain_time(tuners[i]);
+        if (!tuners[i]->takes_turns || allows_trial(keeper, tuners[i]))
+            target_tuner_regain_time(tuners[i]);
     return fits;
 }
 
@@ -252,4 +254,8 @@ bool timekeeper_admit(Timekeeper *keeper, TargetTuner *tuner) {
 
 bool timekeeper_may_reopen(const Timekeeper *keeper) {
     return keeper->is_closing && !keeper->is_over;
+}
+
+bool timekeeper_may_resume(const Timekeeper *keeper, const TargetTuner *tuner) {
+    return timekeeper_may_reopen(keeper) && tuner->time.was_cut_short;
 }

@@ -50,3 +50,5 @@ void timekeeper_learn(Timekeeper *keeper, TargetTuner *tuner, const Job *job,
                       const TrialList *trials);
 // Whether the searches may yet be taken up again, though every tuner is finished.
 bool timekeeper_may_reopen(const Timekeeper *keeper);
+// Whether this finished tuner's search may be among them.
+bool timekeeper_may_resume(const Timekeeper *keeper, const TargetTuner *tuner);
