@@ -20,12 +20,23 @@ static bool run(void *context, double *ms, Error *error) {
     return true;
 }
 
-static Samples collect(double ms, double noise, Bits cold_runs, double deadline) {
+static Samples collect_against(double ms_to_beat, double ms, double noise, Bits cold_runs,
+                               double deadline) {
     device = (__typeof__(device)){.ms = ms, .noise = noise, .cold_runs = cold_runs};
     Samples samples = {0};
     Error error;
-    assert_true(samples_collect(&samples, (Timer){run, now, NULL}, ms, deadline, &error));
+    assert_true(
+        samples_collect(&samples, (Timer){run, now, NULL}, ms, ms_to_beat, deadline, &error));
     return samples;
+}
+
+static Samples collect(double ms, double noise, int cold_runs, double deadline) {
+    return collect_against(INFINITY, ms, noise, cold_runs, deadline);
+}
+
+TEST(only_a_sure_loser_is_sampled_briefly) {
+    assert_int_equal(collect_against(0.09, 0.1, 0.001, 0, 10).count, 10);
+    assert_int_equal(collect_against(0.099, 0.1, 0.001, 0, 10).count, MOST_SAMPLES);
 }
 
 TEST(warming_up_lasts_until_the_times_are_stable) {
@@ -70,7 +81,7 @@ TEST(a_race_is_unclear_until_it_is_won_or_close) {
     assert_false(race_is_unclear(best, (Estimate){1.01, 1, 1.02}, 0.04));
 }
 
-RUN_TESTS(T(a_race_is_unclear_until_it_is_won_or_close),
+RUN_TESTS(T(only_a_sure_loser_is_sampled_briefly), T(a_race_is_unclear_until_it_is_won_or_close),
           T(warming_up_lasts_until_the_times_are_stable), T(noise_buys_more_samples_up_to_a_limit),
           T(the_interval_holds_the_true_median_nineteen_times_in_twenty),
           T(a_time_must_be_positive_and_finite))

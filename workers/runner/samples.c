@@ -7,6 +7,8 @@
 enum { STABLE_RUNS = 3, FEWEST_SAMPLES = 10, FEWEST_SLOW_SAMPLES = 3 };
 static const double STABLE_SPREAD = 0.02, WARM_UP_SECONDS = 0.05;
 static const double TOLERANCE = 0.005, SHORTEST_SECONDS = 0.02, LONGEST_SECONDS = 0.1;
+// A trial that is surely this much slower than another needs only a rough time.
+static const double SURELY_SLOWER = 1.03, ROUGH_TOLERANCE = 0.02;
 
 static bool check_time(double ms, Error *error) {
     return (ms > 0 && isfinite(ms)) ||
@@ -78,8 +80,13 @@ static bool is_stable(const double recent[STABLE_RUNS]) {
     return least > 0 && most <= least * (1 + STABLE_SPREAD);
 }
 
-bool samples_collect(Samples *samples, Timer timer, double expected_ms, double deadline,
-                     Error *error) {
+static bool has_lost(const Samples *samples, double ms_to_beat) {
+    return samples_settled(samples, FEWEST_SAMPLES, ROUGH_TOLERANCE) &&
+           samples_estimate(samples).low > SURELY_SLOWER * ms_to_beat;
+}
+
+bool samples_collect(Samples *samples, Timer timer, double expected_ms, double ms_to_beat,
+                     double deadline, Error *error) {
     double one_run = expected_ms / 1e3, recent[STABLE_RUNS] = {0};
     double warm_until = fmin(timer.now() + WARM_UP_SECONDS, deadline);
     for (size_t run = 0; !is_stable(recent) && timer.now() + one_run < warm_until; run++)
@@ -93,7 +100,8 @@ bool samples_collect(Samples *samples, Timer timer, double expected_ms, double d
         if (!timer.run(timer.context, &ms, error) || !samples_add(samples, ms, error))
             return false;
         double spent = timer.now() - started;
-        if ((spent > SHORTEST_SECONDS && samples_settled(samples, FEWEST_SAMPLES, TOLERANCE)) ||
+        if (has_lost(samples, ms_to_beat) ||
+            (spent > SHORTEST_SECONDS && samples_settled(samples, FEWEST_SAMPLES, TOLERANCE)) ||
             (spent > LONGEST_SECONDS && samples->count >= FEWEST_SLOW_SAMPLES))
             break;
     }

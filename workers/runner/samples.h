@@ -32,7 +32,8 @@ typedef struct {
     void *context;
 } Timer;
 
-// Warms up until the times are stable. Then takes samples until the interval is narrow or the time
-// is up. It starts no run that is likely to end after `deadline`, so it may add no sample.
-bool samples_collect(Samples *samples, Timer timer, double expected_ms, double deadline,
-                     Error *error);
+// Warms up until the times are stable. Then takes samples until the interval is narrow, or lies
+// well above `ms_to_beat`, or the time is up. It starts no run that is likely to end after
+// `deadline`, so it may add no sample.
+bool samples_collect(Samples *samples, Timer timer, double expected_ms, double ms_to_beat,
+                     double deadline, Error *error);

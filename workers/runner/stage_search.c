@@ -12,15 +12,15 @@ static const double CLEARLY_SLOWER = 1.3, CLEARLY_MORE_EXACT = 2;
 typedef struct {
     Candidate candidate;
     Samples samples;
-    double expected_ms, deadline;
+    double expected_ms, ms_to_beat, deadline;
 } Timing;
 
-static bool has_clearly_lost(Rivals rivals, double ms, double error) {
+static double time_to_beat(Rivals rivals, double error) {
+    double ms = INFINITY;
     for (size_t i = 0; i < rivals.count; i++)
-        if (ms > CLEARLY_SLOWER * rivals.items[i].ms &&
-            CLEARLY_MORE_EXACT * error >= rivals.items[i].error)
-            return true;
-    return false;
+        if (CLEARLY_MORE_EXACT * error >= rivals.items[i].error)
+            ms = fmin(ms, rivals.items[i].ms);
+    return ms;
 }
 
 static bool run_once(void *context, double *ms, Error *error) {
@@ -33,7 +33,7 @@ static bool collect(void *context) {
     Error error;
     timing->samples.count = 0;
     return samples_collect(&timing->samples, (Timer){run_once, clock_now, &timing->candidate},
-                           timing->expected_ms, timing->deadline, &error) ||
+                           timing->expected_ms, timing->ms_to_beat, timing->deadline, &error) ||
            candidate_fail(&timing->candidate, &error);
 }
 
@@ -47,7 +47,8 @@ static bool verify_and_time(Timing *timing, Rivals rivals) {
         return false;
     // The lesser of the two, so that one unlucky run does not make a loser.
     timing->expected_ms = fmin(first, second);
-    if (!runner->sanitizing && !has_clearly_lost(rivals, timing->expected_ms, trial->error) &&
+    timing->ms_to_beat = time_to_beat(rivals, trial->error);
+    if (!runner->sanitizing && timing->expected_ms <= CLEARLY_SLOWER * timing->ms_to_beat &&
         !(measure_undisturbed(runner, collect, timing, timing->deadline, trial->details,
                               &trial->device_was_shared) &&
           candidate_inspect(candidate)))
