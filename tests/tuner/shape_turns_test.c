@@ -137,8 +137,9 @@ static void lease_all(Play *play) {
     do {
         commit_if_needed(play);
         for (Lease lease; play->held_count < SLOTS &&
-                          (lease = device_run_next_lease(play->device_run, true)).job.configs;)
-            play->held[play->held_count++] = (Held){lease, build(play, &lease.job)};
+                          (lease = device_run_next_lease(play->device_run, true)).tuner;)
+            if (lease.job.configs)
+                play->held[play->held_count++] = (Held){lease, build(play, &lease.job)};
         commit_if_needed(play);
     } while (run_open_shapes(play->run, INFINITY));
     if (play->device_run->tuner_count > play->most_open)

@@ -292,6 +292,7 @@ static void lease_out(Coordinator *coordinator) {
             bool is_late = clock_now() > until;
             coordinator->has_more_to_do |= is_late;
             Lease lease = is_late ? (Lease){0} : next_lease_for(coordinator, worker);
+            coordinator->has_more_to_do |= lease.tuner && lease.tuner->is_preparing;
             if (lease.job.configs) {
                 remote_worker_lend(worker, lease, ++coordinator->last_lease);
                 takers[kept++] = worker;

@@ -213,7 +213,7 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
         Error error;
         if (!next_job_of(device_run->run, lease.tuner, &lease.job, &error))
             run_fail(device_run->run, &error);
-        if (lease.job.configs)
+        if (lease.job.configs || lease.tuner->is_preparing)
             return lease;
         if (was_searching && !lease.tuner->searching && lease.tuner->key.value)
             return device_run_next_lease(device_run, suspects_too); // others may have waited for it

@@ -415,9 +415,16 @@ static bool propose(TargetTuner *tuner, json_t **configs, Error *error) {
         return true;
     }
     Point point = NO_POINT;
-    if (!hopeless && !stalled && !spent && !had_its_time &&
-        !search_propose(tuner->search, &point, error))
-        return false;
+    if (!hopeless && !stalled && !spent && !had_its_time) {
+        bool is_ready;
+        if (!search_prepare(tuner->search, &is_ready, error))
+            return false;
+        tuner->is_preparing = !is_ready;
+        if (!is_ready)
+            return true;
+        if (!search_propose(tuner->search, &point, error))
+            return false;
+    }
     if (point != NO_POINT) {
         *configs = json_pack("[o]", space_config(tuner->space.spec, point));
         return true;
@@ -534,6 +541,7 @@ static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
 
 bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Error *error) {
     *job = (Job){.stage = STAGE_SEARCH};
+    tuner->is_preparing = false;
     if (tuner->searching && !propose(tuner, &job->configs, error))
         return false;
     if (tuner->culprits && !tuner->searching) {

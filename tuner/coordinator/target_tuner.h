@@ -84,6 +84,7 @@ typedef struct {
     uint64_t next_suggestions; // are due after so many trials
 
     bool searching, gave_up, lost_patience, out_of_time, finished;
+    bool is_preparing; // it gave no job when last asked, but will if it is asked again soon
     uint64_t search_goal;
     uint64_t goal; // the trials that the search will end with, or 0 if that is not known
     uint64_t measured, failed;
