@@ -11,6 +11,7 @@
 #include "core/base/stop_guard.h"
 #include "core/base/version.h"
 #include "search/strategies.h"
+#include "tuner/capture/triton_table.h"
 #include "tuner/help/help.h"
 #include "tuner/service/library_child.h"
 #include "web/routes/openapi.h"
@@ -32,6 +33,14 @@ static bool print_home(Error *error) {
     return home_make(error) && print_text(&text, error);
 }
 
+static bool print_triton_settings(const char *table, const char *misses, Error *error) {
+    json_auto_t *settings = triton_table_settings(table, misses, error);
+    AUTO_TEXT Text text = {0};
+    if (settings)
+        text_add_json(&text, settings, 0);
+    return settings && print_text(&text, error);
+}
+
 // What tiletune, its build, its completion scripts and its Python package start. These are not an
 // interface.
 static bool run_internal(int count, char *const *words, Error *error) {
@@ -51,6 +60,10 @@ static bool run_internal(int count, char *const *words, Error *error) {
         return probe_main(words[1], words[2], error);
     if (count == 1 && string_equal(words[0], "home"))
         return print_home(error);
+    if ((count == 2 || count == 3) && string_equal(words[0], "triton-table"))
+        return print_triton_settings(words[1], words[2], error);
+    if (count == 2 && string_equal(words[0], "triton-misses"))
+        return triton_misses_write(words[1], error);
     AUTO_TEXT Text text = {0};
     if (count == 1 && string_equal(words[0], "manual"))
         write_manual_page(&text);
@@ -74,7 +87,8 @@ static bool run_command(const char *name, char *const *words, Error *error) {
         write_command_help(command, &help);
         done = print_text(&help, error);
     } else if (done) {
-        stop_guard_start();
+        if (!command->takes_command) // the user's program may need long to stop
+            stop_guard_start();
         done = command->run(&arguments, error);
     }
     arguments_free(&arguments);

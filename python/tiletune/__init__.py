@@ -4,6 +4,7 @@ import importlib
 
 TYPE_CHECKING = False  # the command starts here too, and importing typing would slow it
 if TYPE_CHECKING:
+    from tiletune._apply import apply
     from tiletune._client import Client
     from tiletune._errors import Error, NotTuned
     from tiletune._load import Operators, load
@@ -11,7 +12,17 @@ if TYPE_CHECKING:
     from tiletune._results import Results
     from tiletune._tune import tune
 
-__all__ = ["Client", "Error", "NotTuned", "Operator", "Operators", "Results", "load", "tune"]
+__all__ = [
+    "Client",
+    "Error",
+    "NotTuned",
+    "Operator",
+    "Operators",
+    "Results",
+    "apply",
+    "load",
+    "tune",
+]
 
 _MODULES = {
     "Client": "_client",
@@ -20,6 +31,7 @@ _MODULES = {
     "Operator": "_operator",
     "Operators": "_load",
     "Results": "_results",
+    "apply": "_apply",
     "load": "_load",
     "tune": "_tune",
 }

@@ -63,6 +63,10 @@ bool arguments_parse(const Subcommand *command, char *const *words, Arguments *a
     size_t count = 0;
     for (bool options_ended = false; *words; words++) {
         if (options_ended || (*words)[0] != '-' || !(*words)[1]) {
+            if (command->takes_command) {
+                arguments->command = words;
+                return true;
+            }
             if (count == command->most_operands)
                 return fail(error, ERROR_INPUT, "unexpected argument \"%s\"; usage: tiletune %s %s",
                             *words, command->name, command->operands);
@@ -76,7 +80,7 @@ bool arguments_parse(const Subcommand *command, char *const *words, Arguments *a
             return false;
         }
     }
-    return count >= command->fewest_operands ||
+    return (count >= command->fewest_operands && !command->takes_command) ||
            fail(error, ERROR_INPUT, "an argument is missing; usage: tiletune %s %s", command->name,
                 command->operands);
 }

@@ -18,12 +18,14 @@ enum { MOST_OPERANDS = 64 };
 typedef struct {
     const char *operands[MOST_OPERANDS + 1]; // NULL beyond those given
     json_t *options;                         // name → the list of its values
+    char *const *command;                    // for `takes_command`; ends with NULL
     bool wants_help;
 } Arguments;
 
 typedef struct {
     const char *name, *operands, *summary, *example;
     size_t fewest_operands, most_operands;
+    bool takes_command;                // all words from the first operand on are another program's
     const char *const *first_operands; // for completion, if the first is one of a few names
     const Option *options;             // ends with a zeroed one
     // The error's kind becomes the exit status.

@@ -10,6 +10,7 @@ const CommandGroup command_groups[] = {
               &space_command, &compile_command, &schema_command, &replay_command, &import_command)},
     {"Shipping",
      COMMANDS(&export_command, &release_command, &releases_command, &diff_command, &check_command)},
+    {"Triton programs", COMMANDS(&capture_command, &run_with_table_command)},
     {"Using a fleet",
      COMMANDS(&submit_command, &campaigns_command, &status_command, &workers_command,
               &pause_command, &resume_command, &cancel_command, &delete_command)},

@@ -6,6 +6,7 @@
 #include "core/formats/text_file.h"
 #include "core/package/fingerprint.h"
 #include "export/table/manifest.h"
+#include "tuner/capture/triton_table.h"
 #include "tuner/common/kernel_lookup.h"
 #include "tuner/release/check_build.h"
 
@@ -123,11 +124,21 @@ static bool check_tables(const CheckRequest *request, const ExportedFile *file, 
     return true;
 }
 
+static bool check_triton_table(const CheckRequest *request, CheckResult *result, Error *error) {
+    if (request->measure || request->compiler || request->flags || request->flags_path)
+        return fail(error, ERROR_INPUT,
+                    "a Triton table is checked without --measure, --compiler and --flags");
+    result->kernels = triton_table_check(request->path, request->kernel ? request->kernel : ".",
+                                         &result->findings, error);
+    return result->kernels;
+}
+
 bool check_exported_file(const CheckRequest *request, CheckResult *result, Error *error) {
     *result = (CheckResult){.findings = {json_array(), json_array()}, .rows = json_array()};
-    ExportedFile file;
-    bool done = exported_file_load(request->path, &file, error) &&
-                check_tables(request, &file, result, error);
+    ExportedFile file = {0};
+    bool done = is_triton_table(request->path) ? check_triton_table(request, result, error)
+                                               : exported_file_load(request->path, &file, error) &&
+                                                     check_tables(request, &file, result, error);
     exported_file_free(&file);
     if (request->strict) {
         json_array_extend(result->findings.changes, result->findings.warnings);

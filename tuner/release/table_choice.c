@@ -10,10 +10,7 @@
 #include "tuner/common/console.h"
 #include "tuner/release/config_limit.h"
 
-static bool add_alias(Selection *selection, const char *text, Error *error) {
-    json_auto_t *devices = json_object();
-    for (size_t i = 0; i < selection->entry_count; i++)
-        json_object_set_new(devices, selection->entries[i].target.device.name, json_true());
+static bool add_alias(const char *text, const json_t *devices, json_t *aliases, Error *error) {
     AUTO_FREE const char **names = json_names(devices);
     const char *equals = strchr(text, '=');
     AUTO_FREE char *alias = string_printf("%.*s", (int)strcspn(text, "="), text);
@@ -25,17 +22,23 @@ static bool add_alias(Selection *selection, const char *text, Error *error) {
         return fail_unknown(error, "device", equals + 1, names);
     if (names_find(names, alias) >= 0)
         return fail(error, ERROR_INPUT, "\"%s\" has rows of its own", alias);
-    json_object_set_new(json_object_get(selection->about, "aliases"), alias,
-                        json_string(equals + 1));
+    json_object_set_new(aliases, alias, json_string(equals + 1));
+    return true;
+}
+
+bool aliases_read(const json_t *texts, const json_t *devices, json_t *aliases, Error *error) {
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        if (!add_alias(json_string_value(json_array_get(texts, i)), devices, aliases, error))
+            return fail_within(error, "--alias");
     return true;
 }
 
 static bool add_aliases(const TableOptions *options, Selection *selection, Error *error) {
-    const json_t *texts = options->aliases;
-    for (size_t i = 0; i < json_array_size(texts); i++)
-        if (!add_alias(selection, json_string_value(json_array_get(texts, i)), error))
-            return fail_within(error, "--alias");
-    return true;
+    json_auto_t *devices = json_object();
+    for (size_t i = 0; i < selection->entry_count; i++)
+        json_object_set_new(devices, selection->entries[i].target.device.name, json_true());
+    return aliases_read(options->aliases, devices, json_object_get(selection->about, "aliases"),
+                        error);
 }
 
 // The campaigns' targets that the table takes, one for each entry. The caller frees the list.
@@ -154,8 +157,7 @@ static bool choose_within_limit(const TableOptions *options, Client *client, Res
     return true;
 }
 
-// The name of the first option about --max-configs that is set, or NULL.
-static const char *limit_option_given(const TableOptions *options) {
+const char *limit_option_given(const TableOptions *options) {
     if (options->max_configs)
         return "--max-configs";
     if (options->traffic_path)

@@ -1,0 +1,115 @@
+"""What runs in a program under `tiletune capture`."""
+
+import atexit
+import sys
+import threading
+from typing import Any
+
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.runtime import JITFunction
+from triton.runtime.errors import OutOfResources, PTXASError
+
+from .arguments import Json, key_text
+from .autotuners import (
+    Run,
+    holds_kernel,
+    intercept,
+    intercept_interpreter,
+    pruned_configs,
+    reset_as_after_search,
+    version_problem,
+    with_only,
+)
+from .kernel import Kernel
+from .recorder import Launch, Recorder
+from .references import NotCapturable
+
+UNFIT = (CompileTimeAssertionFailure, OutOfResources, PTXASError)  # which Triton's search skips
+
+
+class Capture:
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.kernels: dict[int, Kernel] = {}
+        self.listed: dict[tuple[Kernel, str], list[Any]] = {}
+        self.first_fit: dict[tuple[Kernel, str], int] = {}
+        self.thread = threading.local()
+
+    def kernel(self, launched: Any) -> Kernel:
+        if id(launched) not in self.kernels:
+            self.kernels[id(launched)] = Kernel(launched)
+        return self.kernels[id(launched)]
+
+    def launch_first_fit(self, run: Run, tuner: Any, args: Any, kwargs: Json) -> Any:
+        """In place of the search, takes the first configuration that compiles and fits."""
+        if not holds_kernel(tuner):
+            return run(tuner, *args, **kwargs)
+        kernel = self.kernel(tuner)
+        try:
+            group = kernel, key_text(kernel.key(kernel.named(args, kwargs)))
+        except NotCapturable as why:
+            self.recorder.skip(kernel, why)
+            return run(tuner, *args, **kwargs)
+        if group not in self.listed:
+            self.listed[group] = pruned_configs(tuner, args, kwargs)
+            reset_as_after_search(tuner, self.listed[group][0], args, kwargs)
+        launch = Launch(kernel, args, kwargs, self.listed[group])
+        pending = self.recorder.before(launch)
+        first, count = self.first_fit.get(group, 0), len(launch.listed)
+        for tried in range(count):
+            chosen = self.first_fit[group] = (first + tried) % count
+            tuner.best_config = launch.listed[chosen]
+            try:
+                result = run(with_only(tuner, launch.listed[chosen]), *args, **kwargs)
+                break
+            except UNFIT:
+                if tried == count - 1:
+                    raise
+        if pending:
+            self.recorder.after(launch, pending, chosen)
+        return result
+
+    def around_autotuner(self, run: Run) -> Run:
+        def captured_run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if kwargs.get("warmup") or getattr(self.thread, "is_inside", False):
+                return run(tuner, *args, **kwargs)
+            self.thread.is_inside = True
+            try:
+                return self.launch_first_fit(run, tuner, args, kwargs)
+            finally:
+                self.thread.is_inside = False
+
+        return captured_run
+
+    def around_function(self, run: Run) -> Run:
+        def captured_run(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if kwargs.get("warmup") or getattr(self.thread, "is_inside", False):
+                return run(function, *args, **kwargs)
+            launch = Launch(self.kernel(function), args, kwargs)
+            pending = self.recorder.before(launch)
+            result = run(function, *args, **kwargs)
+            if pending:
+                self.recorder.after(launch, pending, 0)
+            return result
+
+        return captured_run
+
+    def note_compiled_kernels(self) -> None:
+        """Inductor launches these itself."""
+        module = sys.modules.get("torch._higher_order_ops.triton_kernel_wrap")
+        table = getattr(getattr(module, "kernel_side_table", None), "id_to_kernel", {})
+        for launched in table.values():
+            why = NotCapturable("torch.compile launches it")
+            self.recorder.skip(Kernel(launched), why, is_passing=True)
+
+
+def start_capturing(folder: str, with_data: bool) -> None:
+    capture = Capture(Recorder(folder, with_data))
+    if problem := version_problem():
+        skipped = {"name": "all kernels", "reason": problem, "passing": False}
+        capture.recorder.records.add("skipped", skipped)
+        return
+    intercept(capture.around_autotuner)
+    JITFunction.run = capture.around_function(JITFunction.run)
+    intercept_interpreter(capture.around_function)
+    atexit.register(capture.note_compiled_kernels)
