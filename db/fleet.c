@@ -17,7 +17,7 @@ json_t *fleet_list_active(Database *database, Error *error) {
     return database_query(
         database,
         "SELECT json_build_object('id', id, 'name', name, 'epoch', epoch, 'state', state,"
-        "    'orders', orders, 'spent', spent,"
+        "    'orders', orders, 'spent', spent, 'had_first_pass', first_pass IS NOT NULL,"
         "    'is_large', pg_column_size(shapes) > 4000 OR pg_column_size(package) > 200000,"
         "    'seconds_left', extract(epoch FROM deadline - now()))"
         " FROM submissions JOIN campaigns ON id = campaign_id WHERE state IN ('queued', 'running')"
@@ -62,6 +62,46 @@ bool fleet_update(Database *database, Claim claim, json_t *changes, Error *error
         " WHERE submissions.campaign_id = owned.id RETURNING to_json(owned.id)",
         with_claim(changes, claim), error);
     return ownership_holds(rows, error);
+}
+
+json_t *fleet_list_set(Database *database, const char *set, bool with_costs, Error *error) {
+    return database_query(
+        database,
+        "SELECT json_build_object('id', campaign_id,"
+        "    'age', extract(epoch FROM now() - submitted_at),"
+        "    'is_in_first_pass', first_pass IS NULL AND state IN ('queued', 'running'),"
+        "    'first_pass_spent', coalesce((first_pass ->> 'spent')::float8, spent),"
+        "    'costs', CASE WHEN ($1 ->> 1)::boolean AND state <> 'cancelled'"
+        "                  THEN first_pass -> 'costs' END)"
+        " FROM submissions WHERE orders -> 'set' ->> 'id' = $1 ->> 0 ORDER BY campaign_id",
+        json_pack("[sb]", set, with_costs), error);
+}
+
+bool fleet_end_first_pass(Database *database, Claim claim, json_t *ending, json_t *costs,
+                          Error *error) {
+    json_auto_t *rows = database_query(
+        database,
+        "WITH raised AS ("
+        "    UPDATE campaigns SET epoch = epoch + 1"
+        "    WHERE id = ($1 ->> 'campaign')::bigint AND epoch = ($1 ->> 'epoch')::bigint"
+        "    RETURNING id)"
+        " UPDATE submissions SET state = 'queued', spent = ($1 -> 'pass' ->> 'spent')::float8,"
+        "     progress = $1 -> 'pass' -> 'ending' -> 'progress', first_pass = $1 -> 'pass',"
+        "     updated_at = now()"
+        " FROM raised WHERE campaign_id = id RETURNING to_json(id)",
+        with_claim(json_pack("{s{sO sO so}}", "pass", "spent", json_object_get(ending, "spent"),
+                             "costs", costs, "ending", ending),
+                   claim),
+        error);
+    return ownership_holds(rows, error);
+}
+
+json_t *fleet_first_ending(Database *database, int64_t campaign, Error *error) {
+    json_auto_t *rows = database_query(database,
+                                       "SELECT coalesce((SELECT first_pass -> 'ending' FROM "
+                                       "submissions WHERE campaign_id = $1::text::bigint), '{}')",
+                                       json_integer(campaign), error);
+    return json_incref(json_array_get(rows, 0));
 }
 
 bool fleet_store_drift(Database *database, Claim claim, int64_t target, json_t *drift,

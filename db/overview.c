@@ -50,6 +50,7 @@ json_t *overview_campaigns(Database *database, const CampaignFilter *filter, Err
                      "progress," TARGETS_OF_CAMPAIGN "        AS targets"
                      "    FROM" CAMPAIGNS_WITH_STATES
                      "    WHERE coalesce(name = $1 ->> 'name', true)"
+                     "      AND coalesce(name = ($1 ->> 'set') || '/' || kernel, true)"
                      "      AND coalesce(kernel = $1 ->> 'kernel', true)"
                      "      AND coalesce(strpos(lower(name || E'\\n' || kernel), lower($1 ->> "
                      "'search')) > 0,"
@@ -58,8 +59,8 @@ json_t *overview_campaigns(Database *database, const CampaignFilter *filter, Err
                      "      AND coalesce(id < nullif(($1 ->> 'before')::bigint, 0), true)"
                      "    ORDER BY id DESC LIMIT nullif(($1 ->> 'count')::bigint, 0)) AS shown"
                      " ORDER BY id DESC",
-        json_pack("{ss* ss* ss* sO* sI sI}", "name", filter->name, "kernel", filter->kernel,
-                  "search", filter->search, "states", filter->states, "before",
+        json_pack("{ss* ss* ss* ss* sO* sI sI}", "name", filter->name, "set", filter->set, "kernel",
+                  filter->kernel, "search", filter->search, "states", filter->states, "before",
                   (json_int_t)filter->before, "count", (json_int_t)filter->count),
         error);
     for (size_t i = 0; i < json_array_size(campaigns); i++)

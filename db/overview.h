@@ -8,6 +8,7 @@ extern const char *const overview_states[];
 // What is NULL or zero limits nothing.
 typedef struct {
     const char *name, *kernel;
+    const char *set;    // the name is this, a slash, and the kernel
     const char *search; // part of the name or of the kernel, in any case
     json_t *states;
     int64_t before, count; // by id

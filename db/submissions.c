@@ -130,7 +130,7 @@ static bool queue(Database *database, Submission *submission, Error *error) {
         " ON CONFLICT (campaign_id) DO UPDATE SET state = 'queued', orders = excluded.orders,"
         "     deadline = excluded.deadline, spent = DEFAULT, progress = DEFAULT,"
         "     updated_at = DEFAULT, submitted_at = DEFAULT, ended_at = NULL, exit_status = NULL,"
-        "     message = DEFAULT, report = DEFAULT, awaits_webhook = DEFAULT",
+        "     message = DEFAULT, report = DEFAULT, awaits_webhook = DEFAULT, first_pass = NULL",
         json_pack("{sI so so sO}", "id", (json_int_t)submission->campaign.id, "orders",
                   submit_options_to_json(&submission->submit_options), "deadline",
                   json_number_or_null(submission->deadline), "files", submission->files),

@@ -72,6 +72,9 @@ Given campaign_settings_given(const CampaignSettings *settings) {
 
 bool submit_options_check(const SubmitOptions *options, const Spec *spec, SettingsSource source,
                           Error *error) {
+    if (options->set && options->baseline)
+        return fail(error, ERROR_INPUT, "%sbaseline is for one kernel, not for a set",
+                    dashes(source));
     return !(options->pace > 0 && spec->traits->runs_kernels) ||
            fail(error, ERROR_INPUT,
                 "%space is for a recording, and only for a recording: a kernel takes its own time",

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_DEVICE_TEXTS = 64 };
+enum { MOST_DEVICE_TEXTS = 64, LONGEST_SET_ID = 200 };
 static const double YEAR = 365 * 86400;
 
 static const struct {
@@ -52,6 +52,10 @@ json_t *submit_options_to_json(const SubmitOptions *submit_options) {
         json_object_set_new(
             json, reals[i].key,
             json_number_or_null(*(double *)member(submit_options, reals[i].offset)));
+    if (submit_options->set)
+        json_object_set_new(json, "set",
+                            json_pack("{ss sI}", "id", submit_options->set, "size",
+                                      (json_int_t)submit_options->set_size));
     return json;
 }
 
@@ -62,6 +66,17 @@ static bool read_devices(json_t *value, SubmitOptions *submit_options, Error *er
     json_array_extend(submit_options->devices, value);
     return sound || fail(error, ERROR_INPUT, "\"devices\" must be a list of at most %d names",
                          MOST_DEVICE_TEXTS);
+}
+
+static bool read_set(const json_t *value, SubmitOptions *submit_options, Error *error) {
+    size_t length = json_string_length(json_object_get(value, "id"));
+    submit_options->set = string_copy(json_text_at(value, "id"));
+    submit_options->set_size = json_integer_at(value, "size");
+    return (length && length <= LONGEST_SET_ID && submit_options->set_size > 0 &&
+            json_object_size(value) == 2) ||
+           fail(error, ERROR_INPUT,
+                "\"set\" must have an \"id\" of 1 to %d bytes and a \"size\" of 1 or more",
+                LONGEST_SET_ID);
 }
 
 static bool read_number(const char *key, const json_t *value, SubmitOptions *submit_options,
@@ -93,6 +108,8 @@ static bool read_member(const char *key, json_t *value, SubmitOptions *submit_op
                         Error *error) {
     if (string_equal(key, "devices"))
         return read_devices(value, submit_options, error);
+    if (string_equal(key, "set"))
+        return read_set(value, submit_options, error);
     if (string_equal(key, "baseline")) {
         submit_options->baseline =
             json_is_string(value) ? string_copy(json_string_value(value)) : NULL;
@@ -113,6 +130,7 @@ bool submit_options_from_json(const json_t *json, SubmitOptions *submit_options,
     if (json && !json_is_object(json))
         return fail(error, ERROR_INPUT, "the orders must be an object");
     json_auto_t *usual = submit_options_to_json(submit_options);
+    json_object_set_new(usual, "set", json_null());
     AUTO_FREE const char **known = json_names(usual);
     const char *key;
     json_t *value;
@@ -128,6 +146,7 @@ bool submit_options_from_json(const json_t *json, SubmitOptions *submit_options,
 void submit_options_free(SubmitOptions *submit_options) {
     json_decref(submit_options->devices);
     free(submit_options->baseline);
+    free(submit_options->set);
     *submit_options = (SubmitOptions){0};
 }
 

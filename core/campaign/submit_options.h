@@ -17,6 +17,8 @@ typedef struct {
     char *baseline;       // a release, or NULL
     double drift_percent; // a released row is slower if it lost this much, beyond the noise
     double pace;          // the seconds that each trial of a recording lasts
+    char *set;            // campaigns with the same text share `seconds` and `share`; or NULL
+    int64_t set_size;     // how many those are
 } SubmitOptions;
 
 SubmitOptions submit_options_default(void);

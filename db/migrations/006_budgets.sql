@@ -10,6 +10,11 @@ ALTER TABLE campaigns
 -- The spec's budget for this shape, where the spec's depends on the shape.
 ALTER TABLE targets ADD COLUMN spec_max_error float8 CHECK (spec_max_error >= 0);
 
+-- For a campaign of a set, once its first pass has ended: its shapes' "costs", the seconds that it
+-- "spent", and the "ending" that it gets if no time is left for its search.
+ALTER TABLE submissions ADD COLUMN first_pass json;
+CREATE INDEX submissions_by_set ON submissions ((orders -> 'set' ->> 'id'));
+
 -- Why it has not taken each queued campaign: the campaign's id -> {"text", "nearness"}.
 ALTER TABLE coordinators ADD COLUMN waits jsonb NOT NULL DEFAULT '{}';
 

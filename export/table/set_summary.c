@@ -160,3 +160,20 @@ void set_summary_write_text(const json_t *summary, Text *text) {
     for (size_t i = 0; i < json_array_size(devices); i++)
         write_device(json_array_get(devices, i), text);
 }
+
+void set_summary_write_warnings(const json_t *summary, Text *text) {
+    const json_t *devices = json_object_get(summary, "devices");
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        size_t index;
+        json_t *kernel;
+        json_array_foreach (json_object_get(json_array_get(devices, i), "kernels"), index, kernel) {
+            size_t count = json_array_size(json_object_get(kernel, "disagreeing"));
+            if (count)
+                text_printf(text,
+                            "Warning: the shortlist of %s gave wrong results in %zu trial%s on %s; "
+                            "`tiletune results` lists them.\n",
+                            json_text_at(kernel, "kernel"), count, plural(count),
+                            json_text_at(json_array_get(devices, i), "device"));
+        }
+    }
+}

@@ -25,7 +25,7 @@ def test_campaigns_are_listed_and_searched(page, site):
     recorded, results = rows["recorded replayed"], site.results("recorded")
     default = min(results, key=lambda row: row["id"])
     assert (recorded["State"], recorded["Trials"]) == ("done", "300")
-    assert recorded["Gain over default"] == f"{default['ms'] / fastest(results)['ms']:.2f}×"
+    assert recorded["Gain"] == f"{default['ms'] / fastest(results)['ms']:.2f}×"
     assert rows[HTML_NAME]["Failures"] == "12 (67%)"
 
     page.press("/", *"grade")

@@ -62,6 +62,10 @@ TEST(every_operation_answers_as_described) {
     made_row(made_target("CPU", 0, 2, ""), "", 1, 0);
     made_store();
     succeed("release", "v1", "local");
+    made_start("examples/saxpy", "set/saxpy");
+    made_row(made_target("CPU", 0, 2, ""), "", 1, 0);
+    made_store();
+    site_get("sets/set");
     json_t *submission = site_submission("examples/saxpy", "{`name`: `a`, `deadline`: 60}");
     site_call("POST", "campaigns", submission);
     json_t *spec = json_object_get(json_object_get(submission, "parcel"), "spec");

@@ -3,6 +3,7 @@
 #include "core/base/files.h"
 #include "core/campaign/ranking.h"
 #include "export/formats.h"
+#include "export/table/set_summary.h"
 #include "tuner/cli/print.h"
 #include "tuner/client/campaign_text.h"
 #include "tuner/client/follow.h"
@@ -78,12 +79,8 @@ static bool print_for_people(Client *client, const json_t *campaign, Error *erro
     return loaded && print_text(&text, error);
 }
 
-bool wait_and_print_outcome(const Arguments *arguments, Client *client, json_t *submitted,
-                            Error *error) {
-    json_auto_t *campaign = follow_campaign(client, submitted, error);
-    if (!campaign || !(option_text(arguments, "--json") ? print_for_programs : print_for_people)(
-                         client, campaign, error))
-        return false;
+// Says what is uncovered, and fails with its exit status.
+static bool report_end(const json_t *campaign, Error *error) {
     AUTO_TEXT Text uncovered = {0};
     write_uncovered(campaign, &uncovered);
     if (uncovered.length)
@@ -97,4 +94,52 @@ bool wait_and_print_outcome(const Arguments *arguments, Client *client, json_t *
                                                                 : ERROR_ENVIRONMENT,
                 "campaign \"%s\" %s%s%s", json_text_at(campaign, "name"),
                 string_equal(state, "failed") ? "failed" : "ended", *message ? ": " : "", message);
+}
+
+bool wait_and_print_outcome(const Arguments *arguments, Client *client, json_t *submitted,
+                            Error *error) {
+    json_auto_t *campaign = follow_campaign(client, submitted, error);
+    if (!campaign || !(option_text(arguments, "--json") ? print_for_programs : print_for_people)(
+                         client, campaign, error))
+        return false;
+    return report_end(campaign, error);
+}
+
+bool print_set_summary(const Arguments *arguments, const json_t *summary, Error *error) {
+    if (option_text(arguments, "--json"))
+        return print_json(summary, 4, error);
+    AUTO_TEXT Text text = {0};
+    set_summary_write_text(summary, &text);
+    return print_text(&text, error);
+}
+
+bool wait_and_print_set(const Arguments *arguments, Client *client, const char *name,
+                        const json_t *campaigns, Error *error) {
+    Error first = {0}, later;
+    size_t count = json_array_size(campaigns), failures = 0;
+    for (size_t i = 0; i < count; i++) {
+        json_t *submitted = json_array_get(campaigns, i);
+        say("Following \"%s\", %zu of %zu.", json_text_at(submitted, "name"), i + 1, count);
+        json_auto_t *ended = follow_campaign(client, submitted, error);
+        if (!ended && error->kind >= ERROR_SIGNAL)
+            error_set(
+                error, error->kind,
+                "stopped waiting; the set \"%s\" goes on. `tiletune status --wait` follows it "
+                "again, and `tiletune cancel` ends it",
+                name);
+        if (!ended)
+            return false;
+        failures += !report_end(ended, failures ? &later : &first);
+    }
+    json_auto_t *summary = client_call_on(client, "GET", "sets", name, "", error);
+    if (!summary || !print_set_summary(arguments, summary, error))
+        return false;
+    AUTO_TEXT Text warnings = {0};
+    set_summary_write_warnings(summary, &warnings);
+    if (warnings.length)
+        say("%s", warnings.bytes);
+    return !failures ||
+           fail(error, first.kind,
+                "%zu of %zu campaigns failed, and the results of the others are kept; %s", failures,
+                count, first.message);
 }

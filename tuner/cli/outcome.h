@@ -10,3 +10,7 @@ void write_uncovered(const json_t *campaign, Text *text);
 // Fails with the campaign's exit status, unless that is 0.
 bool wait_and_print_outcome(const Arguments *arguments, Client *client, json_t *submitted,
                             Error *error);
+// The same for the campaigns of a set, as the API gave them.
+bool wait_and_print_set(const Arguments *arguments, Client *client, const char *name,
+                        const json_t *campaigns, Error *error);
+bool print_set_summary(const Arguments *arguments, const json_t *summary, Error *error);

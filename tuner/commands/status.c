@@ -62,19 +62,25 @@ static bool print_status(const json_t *campaign, Error *error) {
     return print_text(&text, error);
 }
 
-static bool print_kernel_campaigns(const Arguments *arguments, Client *client,
-                                   const json_t *kernel_campaigns, Error *error) {
+static bool print_set(const Arguments *arguments, Client *client, const char *name,
+                      const json_t *kernel_campaigns, Error *error) {
     json_auto_t *all = json_array();
-    bool as_json = option_text(arguments, "--json");
+    bool as_json = option_text(arguments, "--json"), waits = option_text(arguments, "--wait");
     for (size_t i = 0; i < json_array_size(kernel_campaigns); i++) {
         json_t *campaign =
             client_call_on(client, "GET", "campaigns",
                            json_string_value(json_array_get(kernel_campaigns, i)), "", error);
-        if (json_array_append_new(all, campaign) != 0 || !add_winners(client, campaign, error) ||
-            (!as_json && !print_status(campaign, error)))
+        if (json_array_append_new(all, campaign) != 0 ||
+            (!waits &&
+             !(add_winners(client, campaign, error) && (as_json || print_status(campaign, error)))))
             return false;
     }
-    return !as_json || print_json(all, 2, error);
+    if (waits)
+        return wait_and_print_set(arguments, client, name, all, error);
+    if (as_json)
+        return print_json(all, 2, error);
+    json_auto_t *summary = client_call_on(client, "GET", "sets", name, "", error);
+    return summary && print_set_summary(arguments, summary, error);
 }
 
 static bool status(const Arguments *arguments, Error *error) {
@@ -85,8 +91,8 @@ static bool status(const Arguments *arguments, Error *error) {
     json_auto_t *campaign = client_call_on(&client, "GET", "campaigns", name, "", error);
     if (!campaign) {
         json_auto_t *kernel_campaigns = kernel_campaigns_explain(&client, name, error);
-        return json_array_size(kernel_campaigns) && !option_text(arguments, "--wait") &&
-               print_kernel_campaigns(arguments, &client, kernel_campaigns, error);
+        return json_array_size(kernel_campaigns) &&
+               print_set(arguments, &client, name, kernel_campaigns, error);
     }
     if (option_text(arguments, "--wait"))
         return wait_and_print_outcome(arguments, &client, campaign, error);

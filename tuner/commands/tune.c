@@ -1,9 +1,9 @@
 #include "core/base/clock.h"
 #include "core/base/files.h"
-#include "export/table/set_summary.h"
 #include "tuner/cli/campaign_options.h"
 #include "tuner/cli/client_options.h"
 #include "tuner/cli/host_options.h"
+#include "tuner/cli/outcome.h"
 #include "tuner/cli/print.h"
 #include "tuner/cli/set_options.h"
 #include "tuner/commands/commands.h"
@@ -129,11 +129,7 @@ static bool run_for_model(const Arguments *arguments, Error *error) {
 
 static bool print_set(const Arguments *arguments, const CampaignSet *set, Error *error) {
     json_auto_t *summary = set_summarise(set);
-    if (option_text(arguments, "--json"))
-        return print_json(summary, 4, error);
-    AUTO_TEXT Text text = {0};
-    set_summary_write_text(summary, &text);
-    return print_text(&text, error);
+    return print_set_summary(arguments, summary, error);
 }
 
 static bool run_for_folder(const Arguments *arguments, Error *error) {

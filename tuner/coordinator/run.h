@@ -63,6 +63,7 @@ typedef struct {
     const SubmitOptions *submit_options;
     const Baseline *baseline;
     double spent; // of the submitted seconds, by earlier runs
+    double part;  // of its set's share of the workers; 0 if it is in no set
 } RunSetup;
 
 struct CampaignRun {

@@ -11,9 +11,9 @@ static int64_t priority_of(const CampaignRun *run) {
 }
 
 static double share_of(const DeviceRun *device_run) {
-    return device_run->run->setup.submit_options
-               ? (double)device_run->run->setup.submit_options->share
-               : 1;
+    const RunSetup *setup = &device_run->run->setup;
+    double share = setup->submit_options ? (double)setup->submit_options->share : 1;
+    return setup->part > 0 ? share * setup->part : share;
 }
 
 static void count_helper(const RemoteWorker *helper) {

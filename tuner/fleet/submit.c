@@ -69,6 +69,14 @@ static bool check_pinned_files(Client *client, const char *name, Error *error) {
     return loaded && changes_refuse(&changes, name, error);
 }
 
+static json_t *list_calls(const Campaign *campaign) {
+    json_t *calls = json_array(), *shape;
+    size_t index;
+    json_array_foreach (campaign->shapes, index, shape)
+        json_array_append_new(calls, json_real(campaign_calls(campaign, shape)));
+    return calls;
+}
+
 // Leaves out the settings that the user did not give, so that a resumed campaign keeps its own.
 static json_t *write_request(const Submission *submission, json_t *descriptor) {
     const Campaign *campaign = &submission->campaign;
@@ -80,6 +88,8 @@ static json_t *write_request(const Submission *submission, json_t *descriptor) {
                                 given.seed ? json_integer(campaign->seed) : NULL, "max_error",
                                 given.max_error ? json_real(campaign->max_error) : NULL, "orders",
                                 submit_options_to_json(&submission->submit_options));
+    if (campaign->calls && given.shapes)
+        json_object_set_new(request, "calls", list_calls(campaign));
     if (isfinite(submission->deadline))
         json_object_set_new(request, "deadline", json_real(submission->deadline));
     return request;
@@ -104,10 +114,13 @@ static bool prepare(Client *client, Submission *submission, Error *error) {
            preflight_for_fleet(campaign->package, campaign->shapes, options->devices, error);
 }
 
-json_t *submit_to_fleet(Client *client, Submission *submission, Error *error) {
+json_t *submit_prepare(Client *client, Submission *submission, Error *error) {
     json_auto_t *descriptor = prepare(client, submission, error)
                                   ? upload_package(client, submission->campaign.package, error)
                                   : NULL;
-    json_auto_t *request = descriptor ? write_request(submission, descriptor) : NULL;
-    return request ? client_call(client, "POST", API_ROOT "/campaigns", request, error) : NULL;
+    return descriptor ? write_request(submission, descriptor) : NULL;
+}
+
+json_t *submit_send(Client *client, const json_t *request, Error *error) {
+    return client_call(client, "POST", API_ROOT "/campaigns", request, error);
 }

@@ -4,6 +4,8 @@
 #include "db/submissions.h"
 #include "tuner/client/client.h"
 
-// The campaign is from campaign_configure; its shapes may gain those of the baseline. Returns the
-// stored campaign as the API describes it.
-json_t *submit_to_fleet(Client *client, Submission *submission, Error *error);
+// Checks and uploads, and returns the request that queues it. The campaign is from
+// campaign_configure; its shapes may gain those of the baseline.
+json_t *submit_prepare(Client *client, Submission *submission, Error *error);
+// Returns the stored campaign as the API describes it.
+json_t *submit_send(Client *client, const json_t *request, Error *error);

@@ -82,6 +82,9 @@ static char *explain_gap(const CampaignRun *run, const Target *target) {
     const QueuedShape *shape = shape_of(run, target);
     if (!target->row_count)
         return string_copy("nothing was measured");
+    size_t untried = target_untried_count(target, run->setup.campaign->package->spec);
+    if (untried && !run->setup.baseline)
+        return string_printf("%zu of the shortlist not tried", untried);
     if (!winner)
         return ranking_explain_no_winner(target, max_error);
     if (!winner->finalist && !device_is_recorded(&target->device))

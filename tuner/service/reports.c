@@ -6,6 +6,7 @@
 #include "export/table/winner.h"
 #include "tuner/local/run_progress.h"
 #include "tuner/service/coverage.h"
+#include "tuner/sets/shares.h"
 
 static const double WORKER_MEMORY_SECONDS = 10;
 
@@ -28,7 +29,8 @@ static json_t *list_drift(const CampaignRun *run) {
     return all;
 }
 
-// Reads all the rows only if there is no winner, to explain why.
+// Reads all the rows only to explain why there is no winner, or to see that a shortlist is
+// complete.
 static bool load_leaders(const CampaignRun *run, Database *database, Target *target, Error *error) {
     const Campaign *campaign = run->setup.campaign;
     const DeviceRun *device_run = run_find_device(run, &target->device);
@@ -39,13 +41,15 @@ static bool load_leaders(const CampaignRun *run, Database *database, Target *tar
     json_auto_t *standard = target_default_config(target, campaign->package->spec);
     double max_error = campaign_budget(campaign, target->shape);
     int last_round;
+    if (campaign->package->spec->shortlist_count)
+        return measurements_load_target(database, target, &last_round, error);
     return measurements_load_leaders(database, target, max_error, standard, error) &&
            (winner_in_campaign(campaign, target) ||
             measurements_load_target(database, target, &last_round, error));
 }
 
 json_t *report_ending(const CampaignRun *run, Database *database, const atomic_bool *is_cancelled,
-                      Error *error) {
+                      json_t **costs, Error *error) {
     Results results = {.campaign = *run->setup.campaign}; // borrowed
     bool loaded = measurements_load_targets(database, &results, false, error);
     for (size_t i = 0; loaded && i < results.target_count; i++)
@@ -53,6 +57,8 @@ json_t *report_ending(const CampaignRun *run, Database *database, const atomic_b
                                : load_leaders(run, database, &results.targets[i], error);
     json_t *report = NULL;
     if (loaded) {
+        if (costs)
+            *costs = shape_costs(&results);
         ranking_mark_frontiers(&results);
         json_auto_t *winners = winners_to_json(&results);
         report = json_pack("{sO so so}", "best", json_object_get(winners, "best"), "drift",

@@ -10,7 +10,9 @@
 #include "tuner/service/coverage.h"
 #include "tuner/service/errand.h"
 #include "tuner/service/reports.h"
+#include "tuner/service/set_turns.h"
 #include "tuner/service/wait_reason.h"
+#include "tuner/sets/shares.h"
 
 enum { MOST_CLAIMS = 64, MOST_SHAPES_ENDED_AT_ONCE = 8 };
 static const double RETRY_SECONDS = 1;
@@ -25,6 +27,11 @@ typedef struct QueuedSubmission {
     Error unreadable; // its kind is ERROR_NONE unless it could not be read
     double spent, deadline, retry_at;
     bool is_listed;
+
+    // If it is in a set. The seconds in `submit_options` are then only its own.
+    double set_seconds;
+    bool is_first_pass, awaits_set;
+    SetTurn turn;
 
     CampaignRun *run; // NULL unless this coordinator owns it
     double last_suited, rate, published_at;
@@ -43,6 +50,11 @@ static void tell(const QueuedSubmission *submission, LogLevel level, const char 
     log_event(level, event,
               json_pack("{ss so*}", "campaign", submission->name, "message",
                         message && *message ? json_printable(message) : NULL));
+}
+
+static void tell_end(const QueuedSubmission *submission, bool has_failed, const char *message) {
+    tell(submission, has_failed ? LOG_WARNING : LOG_INFO,
+         has_failed ? "campaign_failed" : "campaign_done", message);
 }
 
 static bool finish_errand(QueuedSubmission *submission, Error *error) {
@@ -75,6 +87,9 @@ static void unload(QueuedSubmission *submission) {
     baseline_free(&submission->baseline);
     json_decref(submission->offers);
     submission->offers = NULL;
+    free(submission->turn.shares);
+    submission->turn = (SetTurn){0};
+    submission->is_first_pass = submission->awaits_set = false;
     submission->unreadable.kind = ERROR_NONE;
     submission->retry_at = 0;
 }
@@ -145,6 +160,11 @@ static const char *describe_end_of_time(const QueuedSubmission *submission) {
                : " at the end of --time; submitting the same name resumes the campaign";
 }
 
+static bool search_follows(const QueuedSubmission *submission) {
+    return submission->is_first_pass && submission->submit_options.trials != 1 &&
+           !submission->run->failure.kind;
+}
+
 static bool store_ending(void *context, Database *database, const atomic_bool *is_cancelled,
                          Error *error) {
     QueuedSubmission *submission = context;
@@ -152,18 +172,21 @@ static bool store_ending(void *context, Database *database, const atomic_bool *i
     *outcome = submission->run->failure;
     if (!outcome->kind && !run_store_other_shapes(submission->run, database, error))
         return false;
-    json_t *report =
-        outcome->kind ? NULL : report_ending(submission->run, database, is_cancelled, error);
+    json_auto_t *costs = NULL;
+    json_t *report = outcome->kind
+                         ? NULL
+                         : report_ending(submission->run, database, is_cancelled,
+                                         search_follows(submission) ? &costs : NULL, error);
     if (!report && !outcome->kind)
         return false;
     size_t gaps = json_array_size(json_object_get(report, "uncovered"));
     if (gaps)
         error_set(outcome, ERROR_FAILED, "%zu device%s or shape%s left uncovered%s", gaps,
                   plural(gaps), gaps == 1 ? " is" : "s are", submission->end_of_time);
-    return fleet_update(database, submission->claim,
-                        ending(json_incref(submission->last_state), outcome->kind,
-                               outcome->kind ? outcome->message : "", report),
-                        error);
+    json_t *changes = ending(json_incref(submission->last_state), outcome->kind,
+                             outcome->kind ? outcome->message : "", report);
+    return costs ? fleet_end_first_pass(database, submission->claim, changes, costs, error)
+                 : fleet_update(database, submission->claim, changes, error);
 }
 
 static bool finish_ending(SubmissionQueue *submission_queue, QueuedSubmission *submission,
@@ -172,9 +195,10 @@ static bool finish_ending(SubmissionQueue *submission_queue, QueuedSubmission *s
     if (!finish_errand(submission, &cause))
         return set_back(submission_queue, submission, &cause, error);
     const Error *outcome = &submission->outcome;
-    tell(submission, outcome->kind ? LOG_WARNING : LOG_INFO,
-         outcome->kind ? "campaign_failed" : "campaign_done",
-         outcome->kind ? outcome->message : "");
+    if (search_follows(submission))
+        tell(submission, LOG_INFO, "first_pass_done", NULL);
+    else
+        tell_end(submission, outcome->kind, outcome->kind ? outcome->message : "");
     submission->retry_at = INFINITY;
     return let_go(submission_queue, submission, error);
 }
@@ -230,6 +254,9 @@ static void start_loading(SubmissionQueue *submission_queue, QueuedSubmission *s
                                           read_campaign, submission);
     else
         submission->unreadable = cause;
+    submission->set_seconds = submission->submit_options.seconds;
+    submission->is_first_pass =
+        submission->submit_options.set && !json_is_true(json_object_get(listed, "had_first_pass"));
 }
 
 // What is not the campaign's fault is tried again, unless the connection is gone.
@@ -251,13 +278,84 @@ static bool finish_loading(SubmissionQueue *submission_queue, QueuedSubmission *
     return set_back(submission_queue, submission, &cause, error);
 }
 
+// Stops counting at `most`.
+static size_t count_workers_for(const SubmissionQueue *submission_queue,
+                                const QueuedSubmission *submission, size_t most) {
+    size_t count = 0;
+    for (size_t i = 0; count < most && i < submission_queue->coordinator->worker_count; i++)
+        count += remote_worker_suits(submission_queue->coordinator->workers[i],
+                                     &submission->campaign, &submission->submit_options);
+    return count;
+}
+
 static bool has_worker_for(const SubmissionQueue *submission_queue,
                            const QueuedSubmission *submission) {
-    for (size_t i = 0; i < submission_queue->coordinator->worker_count; i++)
-        if (remote_worker_suits(submission_queue->coordinator->workers[i], &submission->campaign,
-                                &submission->submit_options))
-            return true;
-    return false;
+    return count_workers_for(submission_queue, submission, 1);
+}
+
+// Borrowed from what this sync has read.
+static const json_t *members_of_set(SubmissionQueue *submission_queue,
+                                    const QueuedSubmission *submission, Error *error) {
+    const char *set = submission->submit_options.set;
+    if (!json_object_get(submission_queue->sets, set))
+        json_object_set_new(submission_queue->sets, set,
+                            fleet_list_set(submission_queue->database, set, false, error));
+    return json_object_get(submission_queue->sets, set);
+}
+
+// The other first passes use up the set's time too.
+static bool limit_first_pass(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                             Error *error) {
+    const json_t *members = members_of_set(submission_queue, submission, error);
+    submission->turn = set_first_turn(members, submission->set_seconds,
+                                      count_workers_for(submission_queue, submission, SIZE_MAX));
+    double *seconds = &submission->submit_options.seconds;
+    *seconds = fmin(*seconds, (submission->run ? submission->run->spent : submission->spent) +
+                                  submission->turn.seconds);
+    return members;
+}
+
+static bool plan_search(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                        Error *error) {
+    json_auto_t *members =
+        fleet_list_set(submission_queue->database, submission->submit_options.set, true, error);
+    free(submission->turn.shares);
+    submission->turn = set_search_turn(members, &submission->campaign, submission->set_seconds,
+                                       count_workers_for(submission_queue, submission, SIZE_MAX));
+    submission->submit_options.seconds =
+        submission->turn.first_pass_spent + submission->turn.seconds;
+    return members;
+}
+
+// Sets `awaits_set`, or else the campaign's turn.
+static bool plan_in_set(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                        Error *error) {
+    if (!submission->submit_options.set || submission->unreadable.kind)
+        return true;
+    if (submission->is_first_pass)
+        return limit_first_pass(submission_queue, submission, error);
+    const json_t *members = members_of_set(submission_queue, submission, error);
+    submission->awaits_set = clock_now() < submission->deadline &&
+                             !set_is_ready_to_search(members, submission->submit_options.set_size);
+    return members && (submission->awaits_set || plan_search(submission_queue, submission, error));
+}
+
+static bool is_search_of_set(const QueuedSubmission *submission) {
+    return submission->submit_options.set && !submission->is_first_pass;
+}
+
+// It ends as its first pass did.
+static bool end_without_search(SubmissionQueue *submission_queue, QueuedSubmission *submission,
+                               Error *error) {
+    json_t *changes =
+        fleet_first_ending(submission_queue->database, submission->claim.campaign, error);
+    if (!changes)
+        return false;
+    tell_end(submission, json_integer_at(changes, "exit_status"), json_text_at(changes, "message"));
+    if (!json_integer_at(changes, "exit_status"))
+        json_object_set_new(changes, "message",
+                            json_string("no time was left for a search after its first pass"));
+    return fleet_update(submission_queue->database, submission->claim, changes, error);
 }
 
 // The device types that it has measured on count, whether or not their workers are here.
@@ -284,7 +382,17 @@ static void open_run(SubmissionQueue *submission_queue, QueuedSubmission *submis
                       budget_from_options(submit_options, submission->deadline),
                       submit_options,
                       submit_options->baseline ? &submission->baseline : NULL,
-                      submission->spent};
+                      submission->spent,
+                      submission->turn.part};
+    if (submission->is_first_pass)
+        setup.budget = budget_for_first_pass(submission->campaign.package->spec, setup.budget);
+    if (isfinite(fmin(submit_options->seconds, submission->deadline)))
+        setup.budget.shares = submission->turn.shares;
+    if (is_search_of_set(submission))
+        log_event(LOG_INFO, "search_planned",
+                  json_pack("{ss sf so}", "campaign", submission->name, "share",
+                            submission->turn.part, "seconds",
+                            json_number_or_null(submission->turn.seconds)));
     job_settings_adopt(&setup.settings, &submission->campaign);
     submission->run = run_new(setup);
     reopen_device_runs(submission->run);
@@ -302,12 +410,18 @@ static bool try_to_claim(SubmissionQueue *submission_queue, QueuedSubmission *su
         (locked && !fleet_claim(submission_queue->database, &submission->claim,
                                 submission_queue->name, &taken, error)))
         return false;
-    if (taken && !submission->unreadable.kind) {
+    bool is_too_late = is_search_of_set(submission) &&
+                       submission->spent <= submission->turn.first_pass_spent &&
+                       (submission->turn.seconds == 0 || clock_now() >= submission->deadline);
+    if (taken && !submission->unreadable.kind && !is_too_late) {
         tell(submission, LOG_INFO, "campaign_claimed", NULL);
         open_run(submission_queue, submission);
         return true;
     }
-    if (taken) {
+    if (taken && !submission->unreadable.kind) {
+        if (!end_without_search(submission_queue, submission, error))
+            return false;
+    } else if (taken) {
         tell(submission, LOG_ERROR, "campaign_failed", submission->unreadable.message);
         json_t *changes = json_pack("{sf s{}}", "spent", submission->spent, "progress");
         if (!fleet_update(submission_queue->database, submission->claim,
@@ -355,6 +469,8 @@ static bool follow(SubmissionQueue *submission_queue, const json_t *listed, size
     double now = clock_now(), left = json_number_at(listed, "seconds_left");
     if (submission->run) {
         ++*claims;
+        if (submission->is_first_pass && !limit_first_pass(submission_queue, submission, error))
+            return false;
         submission->last_suited =
             has_worker_for(submission_queue, submission) ? now : submission->last_suited;
         return now - submission->last_suited < submission_queue->coordinator->rules.lost_after ||
@@ -369,7 +485,9 @@ static bool follow(SubmissionQueue *submission_queue, const json_t *listed, size
         submission->unreadable.kind || now >= submission->deadline ||
         (*claims < MOST_CLAIMS && (string_equal(json_text_at(listed, "state"), "running") ||
                                    has_worker_for(submission_queue, submission)));
-    bool tried = !is_due || try_to_claim(submission_queue, submission, error);
+    bool tried =
+        !is_due || (plan_in_set(submission_queue, submission, error) &&
+                    (submission->awaits_set || try_to_claim(submission_queue, submission, error)));
     *claims += submission->run != NULL;
     return tried;
 }
@@ -379,6 +497,7 @@ bool submission_queue_sync(SubmissionQueue *submission_queue, Error *error) {
     for (size_t i = 0; i < submission_queue->count; i++)
         submission_queue->submissions[i]->is_listed = false;
     size_t claims = 0;
+    json_auto_t *sets = submission_queue->sets = json_object();
     for (size_t i = 0; i < json_array_size(active); i++)
         if (!follow(submission_queue, json_array_get(active, i), &claims, error))
             return false;
@@ -449,8 +568,10 @@ json_t *submission_queue_waits(SubmissionQueue *submission_queue) {
             continue;
         AUTO_FREE char *id = string_printf("%lld", (long long)submission->claim.campaign);
         json_object_set_new(waits, id,
-                            wait_reason(submission_queue->coordinator, &submission->campaign,
-                                        &submission->submit_options, claims >= MOST_CLAIMS));
+                            submission->awaits_set
+                                ? wait_for_set()
+                                : wait_reason(submission_queue->coordinator, &submission->campaign,
+                                              &submission->submit_options, claims >= MOST_CLAIMS));
     }
     submission_queue->has_new_waits = false;
     return waits;

@@ -12,6 +12,7 @@ typedef struct {
     struct QueuedSubmission **submissions;
     size_t count;
     bool has_new_waits; // since submission_queue_waits
+    json_t *sets;       // during a sync: a set's id → its members
 } SubmissionQueue;
 
 // These fail only if the database does. The connection, and every lock, may then be gone: call

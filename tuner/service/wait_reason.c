@@ -59,3 +59,8 @@ json_t *wait_reason(const Coordinator *coordinator, const Campaign *campaign,
     }
     return json_pack("{so si}", "text", json_printable(text.bytes), "nearness", (int)least);
 }
+
+json_t *wait_for_set(void) {
+    return json_pack("{ss si}", "text", "the first passes of the other campaigns in its set",
+                     "nearness", (int)LACKS_NOTHING);
+}

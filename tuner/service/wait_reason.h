@@ -7,3 +7,4 @@
 // reason, that of the greatest nearness is the one to show. `is_full`: it takes no more campaigns.
 json_t *wait_reason(const Coordinator *coordinator, const Campaign *campaign,
                     const SubmitOptions *submit_options, bool is_full);
+json_t *wait_for_set(void); // the same, for one whose search must wait

@@ -18,6 +18,11 @@ bool set_configure(CampaignSet *set, const CampaignSettings *settings, Error *er
     return good;
 }
 
+void set_refuse_name(const char *name, Error *error) {
+    error_set(error, ERROR_INPUT, "\"%s\" is the campaign of one kernel; choose another --name",
+              name);
+}
+
 bool set_take_name(CampaignSet *set, const char *name, Error *error) {
     set->name = string_copy(name);
     for (size_t i = 0; i < set->count; i++) {

@@ -22,10 +22,11 @@ typedef struct {
 
 // Gives each campaign the user's settings, but for the name.
 bool set_configure(CampaignSet *set, const CampaignSettings *settings, Error *error);
+void set_refuse_name(const char *name, Error *error); // since one kernel's campaign has it
 // Names the set and its campaigns.
 bool set_take_name(CampaignSet *set, const char *name, Error *error);
 // A stored campaign under the set's name must be a member that has all the stored shapes, since
-// their calls give it its share. `stored_shapes` is NULL to check only that it is a member.
+// their calls give it its share.
 bool set_check_stored(const CampaignSet *set, const char *campaign, const json_t *stored_shapes,
                       Error *error);
 void set_limit_time(SubmitOptions *options); // unless there is some budget

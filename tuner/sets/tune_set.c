@@ -23,8 +23,7 @@ static json_t *take_name(CampaignSet *set, Database *database, const char *given
                             : campaigns_lock_name(database, name, &locked, error))))
             return NULL;
         if (given && id) {
-            error_set(error, ERROR_INPUT,
-                      "\"%s\" is the campaign of one kernel; choose another --name", name);
+            set_refuse_name(name, error);
             return NULL;
         }
         json_auto_t *stored = kernel_campaigns_of(&(Client){.database = database}, name, error);

@@ -39,6 +39,7 @@ const Route routes[] = {
     {"GET", TARGET "/failures", list_failures, NAMES("max_error")},
     {"GET", TARGET "/trials", list_trials,
      NAMES("max_error", FILTER_OPTIONS, "sort", "order", "offset", "limit")},
+    {"GET", API_ROOT "/sets/{name}", show_set, NULL},
     {"GET", API_ROOT "/compare", show_comparison,
      NAMES("a", "b", "a_device", "b_device", "max_error")},
     {"GET", API_ROOT "/best", list_best, NAMES("kernel", "device", "shape", "max_error", PAGING)},

@@ -93,13 +93,26 @@ static bool read_settings(const json_t *body, CampaignSettings *settings, Error 
            read_text(body, "timing", &settings->timing, error);
 }
 
+static bool read_calls(const json_t *calls, const json_t *shapes, Campaign *campaign,
+                       Error *error) {
+    bool good = !calls || (shapes && json_array_size(calls) == json_array_size(shapes));
+    for (size_t i = 0; good && i < json_array_size(calls); i++) {
+        const json_t *count = json_array_get(calls, i);
+        good = json_is_number(count) && json_number_value(count) >= 0;
+        campaign_set_calls(campaign, json_array_get(shapes, i), json_number_value(count));
+    }
+    return good || fail(error, ERROR_INPUT,
+                        "\"calls\" must have a number of zero or more for each of \"shapes\"");
+}
+
 // The campaign has its package.
 static bool configure(const Call *call, const json_t *body, Submission *submission, Error *error) {
     const json_t *given = member(body, "shapes");
     json_auto_t *shapes = given ? json_array() : NULL;
     CampaignSettings settings;
     if (!read_settings(body, &settings, error) ||
-        !read_shapes(given, submission->campaign.package->spec, shapes, error))
+        !read_shapes(given, submission->campaign.package->spec, shapes, error) ||
+        !read_calls(member(body, "calls"), shapes, &submission->campaign, error))
         return false;
     settings.shapes = shapes;
     submission->given = campaign_settings_given(&settings);
@@ -158,7 +171,7 @@ static bool read_kernel(Database *database, const json_t *body, Submission *subm
 static bool read_submission(Call *call, Submission *submission, Error *error) {
     json_auto_t *body = call_json(call,
                                   NAMES("name", "kernel", "parcel", "shapes", "strategy", "seed",
-                                        "timing", "max_error", "orders", "deadline"),
+                                        "timing", "max_error", "orders", "deadline", "calls"),
                                   error);
     Campaign *campaign = &submission->campaign;
     return body &&

@@ -26,12 +26,14 @@ export const isRecorded = (origin) => origin in RECORDED;
 export const originBadge = (origin) =>
   isRecorded(origin) && badge(origin, "origin", RECORDED[origin]);
 
+const SHARERS = { default: "the default configuration", shortlist: "most of the shortlist" };
+
 export const referenceBadge = (checkedAgainst) =>
-  checkedAgainst === "default" &&
+  Object.hasOwn(SHARERS, checkedAgainst) &&
   badge(
-    "checked against the default",
+    `checked against the ${checkedAgainst}`,
     "caution",
-    "The spec has no reference, so a fault that the default configuration shares goes unseen",
+    `The spec has no reference, so a fault that ${SHARERS[checkedAgainst]} shares goes unseen`,
   );
 
 export const provisionalBadge = () =>

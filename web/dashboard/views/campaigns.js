@@ -1,7 +1,7 @@
 // The list of campaigns.
 import { h } from "../base/dom.js";
 import * as format from "../base/format.js";
-import { campaignHref } from "../base/links.js";
+import { campaignHref, setHref } from "../base/links.js";
 import { pick, route } from "../base/route.js";
 import { read } from "../base/store.js";
 import { failedShare, isActive, originBadge, progress, stateBadge } from "../parts/badges.js";
@@ -23,6 +23,7 @@ export const CAMPAIGN_COLUMNS = {
     h("a.name", { href: campaignHref(campaign.name) }, campaign.name),
     " ",
     originBadge(campaign.origin),
+    setHref(campaign) && h("a.badge", { href: setHref(campaign), title: "All of its set" }, "set"),
     (campaign.waiting_for || campaign.state === "failed") &&
       h(".note", campaign.waiting_for ? `Waiting for ${campaign.waiting_for}` : campaign.message),
   ]),
@@ -40,7 +41,7 @@ const COLUMNS = [
   numeric("Shapes", ({ shape_count }) => format.count(shape_count)),
   CAMPAIGN_COLUMNS.trials,
   CAMPAIGN_COLUMNS.left,
-  numeric("Gain over default", ({ gain }) => h("strong", format.ratio(gain))),
+  numeric("Gain", ({ gain }) => h("strong", format.ratio(gain))),
   numeric("Failures", failedShare),
   numeric("Started", ({ created_at }) => h("span.muted", format.date(created_at))),
 ];

@@ -7,6 +7,7 @@ import { campaignsView } from "./campaigns.js";
 import { compareView } from "./compare.js";
 import { fleetView } from "./fleet.js";
 import { releasesView, releaseView } from "./releases.js";
+import { setView } from "./set.js";
 import { submitView } from "./submit.js";
 import { trialView } from "./trial.js";
 
@@ -26,6 +27,7 @@ function titleAndView([section, name, tab, trial]) {
   if (section === "campaigns" && tab === "trials" && trial)
     return [`Trial ${trial} of ${name}`, () => trialView(name, trial)];
   if (section === "campaigns" && name) return [name, () => campaignView(name, tab)];
+  if (section === "sets" && name) return [name, () => setView(name)];
   if (section === "releases" && name) return [name, () => releaseView(name)];
   return LISTS.get(section) ?? ["Not found", unknownView];
 }

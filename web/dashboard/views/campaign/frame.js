@@ -2,7 +2,7 @@
 import { h } from "../../base/dom.js";
 import { BRUSH_KEYS, cleared } from "../../base/filter.js";
 import * as format from "../../base/format.js";
-import { campaignHref } from "../../base/links.js";
+import { campaignHref, setHref } from "../../base/links.js";
 import { change, href, pick, route } from "../../base/route.js";
 import { shapeNamer } from "../../base/settings.js";
 import { campaignTopic, read } from "../../base/store.js";
@@ -72,6 +72,7 @@ function heading(campaign) {
         referenceBadge(campaign.checked_against),
       ],
       campaignActions(campaign),
+      setHref(campaign) && h("a.button", { href: setHref(campaign) }, "Its set"),
       h("a.button", { href: href(["compare"], { a: `campaign:${name}` }) }, "Compare"),
     ),
     facts(
@@ -79,7 +80,7 @@ function heading(campaign) {
         ["Kernel", h("span", { title: campaign.description }, campaign.kernel)],
         ["Trials", progress(campaign, isActive(campaign))],
         ["Failures", failedShare(campaign)],
-        ["Gain over default", format.ratio(campaign.gain)],
+        ["Gain", format.ratio(campaign.gain)],
         ["Time left", running && format.duration(campaign.seconds_left)],
         ["Rate", running && format.quantity(campaign.rate, "trials/s")],
         ["Workers", running && campaign.workers],

@@ -107,7 +107,7 @@ function targetsPanel({ campaign, target, shapeName }) {
     ...errorColumns(({ winner }) => winner),
     rate("Throughput", "tflops", "TFLOP/s"),
     rate("Bandwidth", "gb_per_s", "GB/s"),
-    numeric("Gain over default", ({ gain }) => h("strong", format.ratio(gain))),
+    numeric("Gain", ({ gain }) => h("strong", format.ratio(gain))),
   ];
   return panel(
     "All shapes and devices",

@@ -37,7 +37,7 @@ export function winnerCard(name, choice) {
       ),
     ),
     figures([
-      ["Gain over default", format.ratio(choice.gain)],
+      ["Gain", format.ratio(choice.gain)],
       ["Error", errorText(winner)],
       ["Footprint", winner.footprint_bytes && format.bytes(winner.footprint_bytes)],
       ["Throughput", choice.tflops && format.quantity(choice.tflops, "TFLOP/s")],
