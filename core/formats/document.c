@@ -172,6 +172,11 @@ Node node_member(Node object, const char *key) {
     return member;
 }
 
+Node node_unless_null(Node node) {
+    node.json = json_is_null(node.json) ? NULL : node.json;
+    return node;
+}
+
 Node node_member_at(Node object, size_t index) {
     AUTO_FREE const char **keys = json_names(object.json);
     return node_member(object, keys[index]);

@@ -32,6 +32,7 @@ bool document_parse(Document *document, const char *name, const char *text, size
 Node document_root(Document *document);
 
 Node node_member(Node object, const char *key);
+Node node_unless_null(Node node); // a null counts as absent
 Node node_member_at(Node object, size_t index);
 // The same, without a search, for a walk over a large object. `key` is that of the member.
 Node node_nth_member(Node object, size_t index, const char *key);

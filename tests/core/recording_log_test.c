@@ -152,21 +152,69 @@ TEST(damage_is_not_mistaken_for_a_torn_end) {
     expect_refused(cache_text("`1,x`: {`a`: 1, "), "holds no whole entry");
 }
 
-TEST(a_fault_has_its_place_and_cause) {
-    const char *first = result(1, "correct", timed);
+static const char *omissions(void) {
+    AUTO_TEXT Text text = {0};
+    text_add_strings(&text, loaded.omissions, "\n");
+    return format("%s", text_string(&text));
+}
+
+TEST(an_odd_entry_is_set_aside_with_its_place_and_cause) {
+    const char *sound = format("%s,\n%s", result(1, "correct", timed), result(3, "correct", timed));
     const char *const cases[][2] = {
-        {"3", "bad.json:4: results[1]: expected the object \"configuration\""},
+        {"3", "results.json:3: results[0]: expected the object \"configuration\"; it is set aside"},
         {result(2, "fine", timed), "\"invalidity\" must be"},
         {result(2, "correct", ""), "\"time\" is neither"},
+        {result(2, "correct", ", `measurements`: [{`name`: `time`, `value`: 0}]"), "is neither"},
+        {"{`configuration`: {}}", "parameter \"a\" is missing"},
         {"{`configuration`: {`b`: 1}}", "parameter \"a\" is missing"},
-        {"{`configuration`: {`a`: 1, `b`: 1}}", "parameters that the first lacks"}};
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        expect_refused(t4_text("{}", format("%s,\n%s]}", first, cases[i][0])), cases[i][1]);
+        {"{`configuration`: {`a`: 2, `b`: 1}}", "parameters that the others lack"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        read_text(t4_text("{}", format("%s,\n%s]}", cases[i][0], sound)));
+        expect_text(omissions(), cases[i][1]);
+        assert_true(loaded.entry_count == 2 && loaded.set_aside_count == 1);
+        assert_true(loaded.spec->parameter_count == 1 && loaded.spec->parameters[0].count == 2);
+    }
+    const char *odd = repeated("`1,x`: {`a`: 1, `b`: `x`, `time`: `fast`},\n", 7);
+    const LogEntry *kept = read_text(cache_text(format(
+        "`1,x`: {`a`: 1, `b`: `x`, `time`: 2},\n%s}, `default`: {`a`: 77, `b`: `x`}}", odd)));
+    assert_true(loaded.entry_count == 1 && kept->record.ms == 2);
+    assert_int_equal(json_array_size(loaded.omissions), 7);
+    expect_text(omissions(), "in all, 7 of its 8 entries are set aside");
+    expect_text(omissions(), "\"default\" is not one value of each parameter");
+    expect_refused(cache_text(format("%s}}", odd)),
+                   "\"CompilationFailedConfig\"; no entry can be used");
+}
+
+TEST(ktts_own_results_are_read) {
+    const LogEntry *entries = read_path("tests/fixtures/ktt_results.json");
+    static const Status statuses[] = {
+        STATUS_OK,          STATUS_OK, STATUS_LAUNCH_ERROR, STATUS_WRONG, STATUS_COMPILE_ERROR,
+        STATUS_LAUNCH_ERROR};
+    assert_int_equal(loaded.entry_count, COUNT_OF(statuses));
+    for (size_t i = 0; i < COUNT_OF(statuses); i++)
+        assert_int_equal(entries[i].record.status, statuses[i]);
+    assert_true(entries[0].record.ms == 0.25 && entries[0].record.compile_ms == 9);
+    assert_true(entries[0].seconds == 86406);
+    assert_true(json_equal(parse(entries[0].metrics),
+                           parse("{`RegistersCount`: 12, `dram_reads`: 408.0}")));
+    assert_true(json_equal(parse(entries[1].metrics),
+                           parse("{`scale.RegistersCount`: 14, `sum.RegistersCount`: 30}")));
+    assert_string_equal(entries[5].message, "recorded as DeviceLimitsExceeded");
+    assert_true(json_equal(keep_json(space_config(loaded.spec, entries[1].point)),
+                           parse("{`BLOCK`: 64, `LAYOUT`: `rows`}")));
+    assert_string_equal(json_text_at(loaded.header, "kernel_name"), "Scale");
+    assert_string_equal(json_text_at(json_array_get(loaded.parts, 0), "device"), "Some GPU");
+    expect_text(omissions(),
+                "Results[0]: its kernel is \"Reference\", and that of most is \"Scale\"");
+    expect_text(omissions(), "Results[7]: unknown Status \"Pending\"");
+}
+
+TEST(a_fault_has_its_place_and_cause) {
+    const char *first = result(1, "correct", timed);
     expect_refused(t4_text("{`timeunit`: `cycles`}", format("%s]}", first)),
                    "unknown time unit \"cycles\"");
     expect_refused(t4_text("{}", "]}"), "holds no entry");
     expect_refused(" \n", "the file is empty");
-    expect_refused("{\"Metadata\": {}, \"Results\": []}", "KTT's own JSON is not supported");
     expect_refused("{\"key\": [], \"configs_timings\": []}", "Triton");
     expect_refused("{\"General\": {}, \"ConfigurationSpace\": {}}", "this is a T1 file");
 }
@@ -217,5 +265,6 @@ RUN_TESTS(T(each_invalidity_has_its_status_whatever_correctness_says),
           T(times_come_in_milliseconds), T(the_unit_of_the_objective_applies),
           T(a_file_may_end_anywhere_after_its_first_entry),
           T(damage_is_not_mistaken_for_a_torn_end), T(a_fault_has_its_place_and_cause),
+          T(an_odd_entry_is_set_aside_with_its_place_and_cause), T(ktts_own_results_are_read),
           T(a_file_reads_the_same_however_it_was_saved),
           T(only_top_level_keys_make_a_file_a_recording), T(what_is_past_a_limit_is_refused))

@@ -49,7 +49,7 @@ TEST(an_unfinished_file_keeps_its_whole_entries) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Spec *spec = read_cache(format("%s%s", one_entry, cases[i].ending));
         assert_int_equal(spec->listed_count, 1);
-        assert_int_equal(spec->recording->was_torn, cases[i].torn);
+        assert_int_equal(strstr(spec->recording->omissions, "half written") != NULL, cases[i].torn);
         spec_free(spec);
     }
 }

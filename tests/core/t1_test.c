@@ -156,6 +156,28 @@ TEST(a_default_that_breaks_a_condition_moves_to_one_that_does_not) {
     spec_free(spec);
 }
 
+TEST(odd_entries_are_set_aside_by_name) {
+    Spec *spec = load(changed(
+        "shift",
+        "{`ConfigurationSpace`: {`TuningParameters`: [{`Name`: `GROUP`, `Values`: `[32, 64] + [64, "
+        "128]`, `Default`: 16}],"
+        "  `Conditions`: [{`Expression`: ``}, {`Expression`: `GROUP > 32`}]},"
+        " `KernelSpecification`: {`CompilerOptions`: [``, ` `, `-O3 -DA=1  -DB=x y`]},"
+        " `Budget`: [{`Type`: `Energy`}, {`Type`: `ConfigurationCount`, `BudgetValue`: 4}]}"));
+    expect_member(spec->document, "parameters", "{`GROUP`: [32, 64, 128]}");
+    expect_member(spec->document, "constraints", "[`GROUP > 32`]");
+    expect_member(spec->document, "default", "{`GROUP`: 64}");
+    expect_member(spec->document, "flags", "[`-DA=1`, `-DB=x y`]");
+    assert_int_equal(spec->advice.trials, 4);
+    for (const char *const *note =
+             NAMES("The values of GROUP have repeats", "Conditions[0].Expression is empty",
+                   "Empty CompilerOptions", "The Default of GROUP, 16, is not among",
+                   "Budget[0].Type: unknown budget");
+         *note; note++)
+        expect_text(keep(json_to_line(spec->advice.notes)), *note);
+    spec_free(spec);
+}
+
 TEST(the_search_and_the_budget_are_advice) {
     Spec *spec = load(changed("shift", "{}"));
     assert_string_equal(spec->advice.strategy, "exhaustive");
@@ -241,6 +263,7 @@ RUN_TESTS(T(kernel_tuners_dialect_takes_its_grid_from_the_problem_size),
           T(a_constant_reference_is_meant_and_indices_need_a_fill),
           T(each_type_and_fill_has_its_tensor),
           T(a_default_that_breaks_a_condition_moves_to_one_that_does_not),
-          T(the_search_and_the_budget_are_advice), T(what_cannot_be_supported_is_refused_by_name),
+          T(the_search_and_the_budget_are_advice), T(odd_entries_are_set_aside_by_name),
+          T(what_cannot_be_supported_is_refused_by_name),
           T(a_package_keeps_the_translation_and_needs_the_file_no_more),
           T(the_hubs_and_ktts_own_files_translate))

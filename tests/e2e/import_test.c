@@ -102,17 +102,17 @@ TEST(an_import_is_all_or_nothing) {
     const char *other = write_file(
         "other.json", cache_text(format("%s`2,x`: {`a`: 2, `b`: `x`, `time`: 7}}}", many.bytes)));
     const char *faulty =
-        write_file("faulty.json", cache_text(format("%s`2,x`: {`a`: 2}}}", many.bytes)));
+        write_file("faulty.json", cache_text(format("%s`2,x`: {`a` 2}}}", many.bytes)));
     expect_refusal(tiletune("import", other, "--name", "whole"), 2,
                    "it has another result for a=2 b=x");
     expect_refusal(tiletune("import", faulty, "--name", "whole", "--replace"), 2,
-                   "faulty.json:2494: cache[\"2,x\"]");
+                   "faulty.json:2494:");
     expect_refusal(tiletune("import", other, "--name", "whole", "--kernel", "add"), 2,
                    "its kernel is mul_2_");
     expect_refusal(tiletune("import", other, "--name", "whole", "--shape", "n=1"), 2,
                    "different keys");
     assert_true(json_equal(results_of("whole"), before));
-    expect_refusal(tiletune("import", faulty), 2, "is missing");
+    expect_refusal(tiletune("import", faulty), 2, "invalid JSON");
     expect_refusal(tiletune("results", "faulty"), 2, "unknown campaign");
     succeed("import", other, "--name", "whole", "--replace");
     assert_int_equal(json_array_size(results_of("whole")), 2491);
@@ -123,6 +123,20 @@ TEST(an_import_is_all_or_nothing) {
     expect_refusal(tiletune("import", other, "--name", "measured", "--replace"), 2,
                    "takes no imports");
     assert_int_equal(json_array_size(results_of("measured")), 1);
+}
+
+TEST(ktts_results_are_imported_and_replayed_without_their_odd_entries) {
+    const char *path = "tests/fixtures/ktt_results.json";
+    Run run = succeed("import", path, "--json");
+    assert_true(
+        json_equal(output_json(run),
+                   parse("{`campaign`: `ktt_results`, `kernel`: `Scale`, `format`: `ktt`, "
+                         "`results`: 6, `failed`: 4, `added`: 6, `torn`: false, `set_aside`: 2}")));
+    expect_text(run.err, "ktt_results.json:11: Results[7]: unknown Status");
+    assert_true(
+        json_number_at(row_with(results_of("ktt_results"), "{`BLOCK`: 64, `LAYOUT`: `rows`}"),
+                       "ms") == 0.125);
+    expect_text(succeed("replay", path).err, "it is set aside");
 }
 
 // T4 results for 60 values of TILE, of which `best` is the fastest.
@@ -268,6 +282,7 @@ TEST(a_published_cache_and_its_t4_twin_agree) {
 RUN_TESTS(T(an_unfinished_cache_is_imported_and_marked_everywhere),
           T(imported_rows_are_exported_only_on_request_and_never_run),
           T(importing_again_adds_what_is_new_and_loses_nothing), T(an_import_is_all_or_nothing),
+          T(ktts_results_are_imported_and_replayed_without_their_odd_entries),
           T(what_a_file_does_not_say_is_asked_for), T(an_import_steers_a_real_search_of_its_kernel),
           T(exported_t4_imports_back_whole), T(exported_t4_passes_kernel_tuners_schema),
           T(what_kernel_tuner_writes_is_imported), T(a_published_cache_and_its_t4_twin_agree))

@@ -11,7 +11,6 @@
 #include "tuner/client/kernel_campaigns.h"
 #include "tuner/commands/commands.h"
 #include "tuner/common/console.h"
-#include "tuner/common/kernel_lookup.h"
 
 enum { LONGEST_LABEL = 100 };
 
@@ -93,10 +92,14 @@ static bool report(const Arguments *arguments, const Import *import, const Impor
         failed += log->entries[i].record.failure != NULL;
     if (option_text(arguments, "--json")) {
         json_auto_t *json =
-            json_pack("{ss ss ss sI sI sI sb}", "campaign", import->name, "kernel",
-                      imported->kernel, "format", log->is_t4 ? "t4" : "cache", "results",
-                      (json_int_t)log->entry_count, "failed", (json_int_t)failed, "added",
-                      (json_int_t)imported->added, "torn", log->was_torn);
+            json_pack("{ss ss ss sI sI sI sb sI}", "campaign", import->name, "kernel",
+                      imported->kernel, "format",
+                      log->is_ktt  ? "ktt"
+                      : log->is_t4 ? "t4"
+                                   : "cache",
+                      "results", (json_int_t)log->entry_count, "failed", (json_int_t)failed,
+                      "added", (json_int_t)imported->added, "torn", log->was_torn, "set_aside",
+                      (json_int_t)log->set_aside_count);
         return print_json(json, 1, error);
     }
     AUTO_TEXT Text text = {0};
@@ -132,8 +135,8 @@ static bool import_file(const Arguments *arguments, Error *error) {
     bool read = option_error_budget(arguments, "--max-error", &import.max_error, error) &&
                 recording_log_load(&log, path, LOG_WHOLE, error) &&
                 name_check("--name", name, error) && label_log(arguments, &log, error);
-    if (read && log.was_torn)
-        say_torn(path);
+    if (read)
+        say_notes(log.omissions);
     if (read && log.repeat_count)
         say("%s: a later entry of the same configuration replaces %zu earlier", path,
             log.repeat_count);

@@ -143,7 +143,7 @@ static bool read_settings(const Arguments *arguments, Replays *all, Error *error
 static Spec *load(const char *path, Error *error) {
     Spec *spec = recording_load(path, error);
     if (spec)
-        warn_if_torn(spec);
+        say_spec_notes(spec);
     return spec;
 }
 

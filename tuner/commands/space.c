@@ -109,7 +109,7 @@ static bool space(const Arguments *arguments, Error *error) {
     AUTO_FREE char *path = kernel_locate(arguments->operands[0], error);
     Spec *spec = path ? spec_load(path, spec_parse_space, error) : NULL;
     if (spec)
-        warn_if_torn(spec);
+        say_spec_notes(spec);
     json_auto_t *description = spec ? describe(spec, error) : NULL;
     bool done =
         description && (option_text(arguments, "--json") ? print_json(description, 2, error)

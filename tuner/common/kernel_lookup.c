@@ -24,21 +24,16 @@ char *kernel_locate(const char *kernel, Error *error) {
     return NULL;
 }
 
-void say_torn(const char *path) {
-    say("%s: the last entry is half written, and is left out", path);
-}
-
-void warn_if_torn(const Spec *spec) {
-    if (spec->recording && spec->recording->was_torn)
-        say_torn(spec->path);
+void say_spec_notes(const Spec *spec) {
+    if (spec->recording && *spec->recording->omissions)
+        say("%s", spec->recording->omissions);
+    say_notes(spec->advice.notes);
 }
 
 Package *kernel_load(const char *kernel, Error *error) {
     AUTO_FREE char *path = kernel_locate(kernel, error);
     Package *package = path ? package_load(path, error) : NULL;
-    if (package) {
-        warn_if_torn(package->spec);
-        say_notes(package->spec->advice.notes);
-    }
+    if (package)
+        say_spec_notes(package->spec);
     return package;
 }

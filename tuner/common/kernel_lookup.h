@@ -8,6 +8,5 @@
 // name. The caller frees it.
 char *kernel_locate(const char *kernel, Error *error);
 Package *kernel_load(const char *kernel, Error *error);
-// Says on stderr if the spec is a recording that lost its last entry.
-void warn_if_torn(const Spec *spec);
-void say_torn(const char *path);
+// Says on stderr what was assumed of another tuner's file, and what was left out of it.
+void say_spec_notes(const Spec *spec);

@@ -24,8 +24,7 @@ static const FileKind kinds[] = {
     [KIND_T4] = {"\"results\"", '[', NULL},
     [KIND_T1] = {"\"ConfigurationSpace\"", '{',
                  "this is a T1 file, which holds no results; `tune` takes one that is not gzipped"},
-    [KIND_KTT] = {"\"Results\"", '[',
-                  "KTT's own JSON is not supported; have KTT write T4 (OutputFormat::JSON_T4)"},
+    [KIND_KTT] = {"\"Results\"", '[', NULL},
     [KIND_TRITON] = {"\"configs_timings\"", '[', "Triton's autotuning files are not supported"}};
 
 static bool refuse_size(const char *path, Error *error) {
@@ -244,7 +243,8 @@ static bool find_entries(RecordingFile *file, const char **first, Error *error) 
     if (!*skip_blanks(file->text))
         return fail(error, ERROR_INPUT, "%s: the file is empty", file->path);
     const FileKind *kind = find_kind(file->text, first);
-    file->is_t4 = kind == &kinds[KIND_T4];
+    file->is_ktt = kind == &kinds[KIND_KTT];
+    file->is_t4 = kind == &kinds[KIND_T4] || file->is_ktt;
     return !kind || !kind->refusal || fail(error, ERROR_INPUT, "%s: %s", file->path, kind->refusal);
 }
 
@@ -266,7 +266,7 @@ bool recording_file_open(RecordingFile *file, const char *path, const char *text
     return file->header &&
            (first || fail(error, ERROR_INPUT,
                           "%s: this is not a Kernel Tuner cache, which has the object "
-                          "\"cache\", nor T4 results, which have the list \"results\"",
+                          "\"cache\", nor T4's or KTT's results, which have the list \"results\"",
                           path));
 }
 
@@ -285,5 +285,6 @@ bool recording_file_locate_error(const RecordingFile *file, size_t index, const 
                                  Error *error) {
     int line = text_place(TEXT_START, file->text, file->entries[index].start).line;
     return key ? fail_within(error, "%s:%d: cache[\"%.200s\"]", file->path, line, key)
-               : fail_within(error, "%s:%d: results[%zu]", file->path, line, index);
+               : fail_within(error, "%s:%d: %s[%zu]", file->path, line,
+                             file->is_ktt ? "Results" : "results", index);
 }

@@ -1,6 +1,6 @@
-// From the bytes of a Kernel Tuner cache or of T4 results to JSON, an entry at a time. The file may
-// be gzipped, may hold Python's NaN and Infinity, and is left unclosed by a run that did not
-// finish. Every fault is an ERROR_INPUT whose message begins with the path.
+// From the bytes of a Kernel Tuner cache or of T4's or KTT's results to JSON, an entry at a time.
+// The file may be gzipped, may hold Python's NaN and Infinity, and is left unclosed by a run that
+// did not finish. Every fault is an ERROR_INPUT whose message begins with the path.
 #pragma once
 
 #include "core/base/json.h"
@@ -21,9 +21,9 @@ typedef struct {
 // Borrows its path and its text.
 typedef struct {
     const char *path, *text;
-    json_t *header; // the file's object, with no entries
-    bool is_t4;
-    Span *entries; // in a cache, each starts at its key
+    json_t *header;     // the file's object, with no entries
+    bool is_t4, is_ktt; // KTT's own results are listed as T4's are, so they set both
+    Span *entries;      // in a cache, each starts at its key
     size_t entry_count;
     bool was_torn; // a half-written last entry was dropped
 } RecordingFile;

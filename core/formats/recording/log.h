@@ -27,9 +27,12 @@ typedef enum {
 // Owns all that it points to; what is not in `spec` is in `arena`.
 typedef struct {
     Arena arena;
-    Spec *spec;     // has only its path, its parameters and its variant
-    json_t *header; // a cache without its entries, or T4's "metadata"
-    bool is_t4, was_torn;
+    Spec *spec;         // has only its path, its parameters and its variant
+    json_t *header;     // a cache without its entries, or T4's "metadata"
+    bool is_t4, is_ktt; // KTT's own results are read as T4's, so they set both
+    bool was_torn;
+    size_t set_aside_count; // of entries that could not be used
+    json_t *omissions;      // what was left out and why, as sentences for the user
     // Each is {"shape", "device", "driver", "compiler"}, whose texts may be empty. Only tiletune's
     // own T4 files have several.
     json_t *parts;

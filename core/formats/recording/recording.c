@@ -119,11 +119,14 @@ static Spec *take_spec(RecordingLog *log, Error *error) {
     const json_t *part = json_array_get(log->parts, 0),
                  *default_config = spec->variants[0].default_config;
     const char *device = json_text_at(part, "device");
+    AUTO_TEXT Text omissions = {0};
+    text_add_strings(&omissions, log->omissions, "\n");
     Recording *recording = arena_allocate(&spec->arena, 1, sizeof *recording);
-    *recording =
-        (Recording){arena_copy(&spec->arena, device, strlen(device)),
-                    .default_point = default_config ? space_point(spec, default_config) : NO_POINT,
-                    .was_torn = log->was_torn, .is_imported = !log->entry_count};
+    *recording = (Recording){
+        arena_copy(&spec->arena, device, strlen(device)),
+        .default_point = default_config ? space_point(spec, default_config) : NO_POINT,
+        .omissions = arena_copy(&spec->arena, text_string(&omissions), omissions.length),
+        .is_imported = !log->entry_count};
     if (log->entry_count)
         list_records(log, recording);
     spec->recording = recording;

@@ -10,7 +10,7 @@ typedef struct Recording {
     const char *device_name; // may be empty
     const Record *records;   // one for each of the spec's listed points, in their order
     Point default_point;     // NO_POINT if the file names none
-    bool was_torn;           // a half-written last entry was dropped
+    const char *omissions;   // what was left out of the file, in lines; may be empty
     bool is_imported; // it is only the space of an import, whose records are stored as trials
 } Recording;
 

@@ -110,16 +110,18 @@ void space_builder_add_positions(SpaceBuilder *builder, const uint32_t *position
     memcpy(&builder->chosen[count * builder->config_count++], positions, bytes);
 }
 
-bool space_builder_add_config(SpaceBuilder *builder, const json_t *config, Error *error) {
-    uint32_t positions[MOST_PARAMETERS];
-    for (size_t i = 0; i < json_array_size(builder->names); i++) {
-        json_t *value = json_object_get(config, name_of(builder, i));
-        if (!value)
+bool space_builder_check_config(const SpaceBuilder *builder, const json_t *config, Error *error) {
+    for (size_t i = 0; i < json_array_size(builder->names); i++)
+        if (!json_object_get(config, name_of(builder, i)))
             return fail(error, ERROR_INPUT, "parameter \"%s\" is missing", name_of(builder, i));
-        positions[i] = intern_value(builder, i, value);
-    }
-    space_builder_add_positions(builder, positions);
     return true;
+}
+
+void space_builder_add_config(SpaceBuilder *builder, const json_t *config) {
+    uint32_t positions[MOST_PARAMETERS];
+    for (size_t i = 0; i < json_array_size(builder->names); i++)
+        positions[i] = intern_value(builder, i, json_object_get(config, name_of(builder, i)));
+    space_builder_add_positions(builder, positions);
 }
 
 static bool are_of_one_kind(const json_t *values) {

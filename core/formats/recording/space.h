@@ -21,7 +21,8 @@ bool space_builder_begin(SpaceBuilder *builder, const json_t *names, const char 
                          Error *error);
 // `lists` is a cache's "tune_params".
 bool space_builder_add_lists(SpaceBuilder *builder, const json_t *lists, Error *error);
-bool space_builder_add_config(SpaceBuilder *builder, const json_t *config, Error *error);
+bool space_builder_check_config(const SpaceBuilder *builder, const json_t *config, Error *error);
+void space_builder_add_config(SpaceBuilder *builder, const json_t *config); // one that passed that
 // The same for one whose values it has already, given by their positions.
 void space_builder_add_positions(SpaceBuilder *builder, const uint32_t *positions);
 // Gives the spec its parameters, with their values in rising order if `sorted`. Returns the point

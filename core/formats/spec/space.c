@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "core/base/json_set.h"
 #include "core/formats/spec/reader.h"
 #include "core/space/space.h"
 
@@ -139,6 +140,21 @@ static bool check_values(const Spec *spec, Node node, const Parameter *parameter
     return true;
 }
 
+// Lists of a T1 file that are joined from ranges may overlap.
+static void drop_repeats(Spec *spec, Node item, Parameter *parameter) {
+    JsonSet seen = {0};
+    Value *kept = arena_allocate(&spec->arena, parameter->count, sizeof *kept);
+    for (size_t i = 0; i < parameter->count; i++)
+        kept[json_set_add(&seen, value_to_json(parameter->values[i]))] = parameter->values[i];
+    if (json_array_size(seen.items) < parameter->count) {
+        json_add_note(spec->advice.notes, "The values of %s have repeats, which are set aside.",
+                      parameter->name);
+        json_object_set(item.json, "Values", seen.items);
+        *parameter = (Parameter){parameter->name, kept, .count = json_array_size(seen.items)};
+    }
+    json_set_free(&seen);
+}
+
 static bool read_values(Reader *reader, Node node, Parameter *parameter) {
     Value list = {.kind = VALUE_LIST, .count = json_array_size(node.json)};
     if (json_is_array(node.json)) {
@@ -157,10 +173,11 @@ static bool read_values(Reader *reader, Node node, Parameter *parameter) {
         return node_fail(node, "expected a list of values, or an expression that gives one");
     parameter->values = list.items;
     parameter->count = list.count;
-    return check_values(reader->spec, node, parameter);
+    return true;
 }
 
-static bool add_parameter(Reader *reader, Node named, const char *name, Node values) {
+static bool add_parameter(Reader *reader, Node named, const char *name, Node values,
+                          const Node *t1_item) {
     Spec *spec = reader->spec;
     if (spec->parameter_count == MOST_PARAMETERS)
         return node_fail(named, "there are more than %d parameters", MOST_PARAMETERS);
@@ -169,6 +186,10 @@ static bool add_parameter(Reader *reader, Node named, const char *name, Node val
     size_t index = spec->parameter_count++;
     spec->parameters[index].name = name;
     if (!read_values(reader, values, &spec->parameters[index]))
+        return false;
+    if (t1_item)
+        drop_repeats(spec, *t1_item, &spec->parameters[index]);
+    if (!check_values(spec, values, &spec->parameters[index]))
         return false;
     int64_t points = 1;
     for (size_t i = 0; i <= index; i++)
@@ -207,7 +228,13 @@ static bool read_constraint(Reader *reader, Node node, Formula *constraint) {
 }
 
 static bool read_t1_condition(Reader *reader, Node node, Formula *constraint) {
-    return read_formula(reader, node_member(node, "Expression"), MAY_USE_ALL, constraint);
+    Node expression = node_member(node, "Expression");
+    const char *text = json_string_value(expression.json);
+    if (!text || text[strspn(text, " \t")])
+        return read_formula(reader, expression, MAY_USE_ALL, constraint);
+    json_add_note(reader->spec->advice.notes, "%s is empty, and is set aside.", expression.path);
+    reader->spec->constraint_count--;
+    return true;
 }
 
 static bool read_constraints(Reader *reader, Node list,
@@ -231,7 +258,7 @@ bool read_space(Reader *reader, Node root) {
         bool conditional = json_is_object(member.json);
         if ((conditional && !node_is_object(member, NAMES("values", "when", "otherwise"))) ||
             !add_parameter(reader, member, member.key,
-                           conditional ? node_member(member, "values") : member))
+                           conditional ? node_member(member, "values") : member, NULL))
             return false;
     }
     // A spec's own name hides a given one, so that adding given names never breaks a spec.
@@ -254,14 +281,15 @@ bool read_t1_space(Reader *reader, Node root) {
     Node parameters = node_member(space, "TuningParameters");
     if (!node_is_object(space, NULL) || !node_is_array(parameters))
         return false;
+    reader->spec->advice.notes = json_array();
     for (size_t i = 0; i < json_array_size(parameters.json); i++) {
         Node item = node_item(parameters, i), named = node_member(item, "Name");
         const char *name;
         if (!node_is_object(item, NULL) || !node_string(named, &name) ||
-            !add_parameter(reader, named, name, node_member(item, "Values")))
+            !add_parameter(reader, named, name, node_member(item, "Values"), &item))
             return false;
     }
-    Node conditions = node_member(space, "Conditions");
+    Node conditions = node_unless_null(node_member(space, "Conditions"));
     READER_ARRAY(reader, reader->spec->constraints, json_array_size(conditions.json));
     return read_constraints(reader, conditions, read_t1_condition);
 }

@@ -51,14 +51,17 @@ static bool read_limit(Translation *t1, Node limit) {
 
 bool t1_read_advice(Translation *t1, Node root) {
     enum { MOST_LIMITS = 3 };
-    Node budget = node_member(root, "Budget");
+    Node budget = node_unless_null(node_member(root, "Budget"));
     read_search(t1, node_member(root, "Search"));
     if (budget.json && !node_is_array(budget))
         return false;
     if (json_array_size(budget.json) > MOST_LIMITS)
         return node_fail(budget, "has more than one limit of a type");
+    Error before = *t1->reader.error;
     for (size_t i = 0; i < json_array_size(budget.json); i++)
         if (!read_limit(t1, node_item(budget, i)))
-            return false;
+            json_add_note(t1->advice.notes, "%s; this limit is set aside.",
+                          t1->reader.error->message);
+    *t1->reader.error = before;
     return true;
 }

@@ -268,7 +268,7 @@ static bool read_reference(Translation *t1, Node reference, Node arguments) {
 
 bool t1_read_arguments(Translation *t1) {
     Node arguments = node_member(t1->kernel, "Arguments");
-    Node references = node_member(t1->kernel, "ReferenceArguments");
+    Node references = node_unless_null(node_member(t1->kernel, "ReferenceArguments"));
     if (!node_is_array(arguments) || (references.json && !node_is_array(references)))
         return false;
     if (json_array_size(arguments.json) > MOST_ARGUMENTS)

@@ -28,15 +28,33 @@ static bool read_identity(Translation *t1, json_t *native) {
     return true;
 }
 
-static bool read_flags(Translation *t1, json_t *native) {
-    const char **flags;
-    if (!node_strings(node_member(t1->kernel, "CompilerOptions"), &flags))
-        return false;
-    for (; *flags; flags++) {
+// KTT joins its options with spaces, so one string may hold several.
+static void add_flags(const char *options, json_t *native) {
+    for (const char *end; *(options += strspn(options, " ")); options = end) {
+        end = strstr(options, " -");
+        end = end ? end : options + strlen(options);
+        size_t length = (size_t)(end - options);
+        while (options[length - 1] == ' ')
+            length--;
         // NVRTC always optimises, and rejects -O.
-        if (!string_starts_with(*flags, "-O") || !isdigit((unsigned char)(*flags)[2]))
+        if (!string_starts_with(options, "-O") || !isdigit((unsigned char)options[2]))
             json_array_append_new(json_member_made(native, "flags", json_array),
-                                  json_string(*flags));
+                                  json_stringn(options, length));
+    }
+}
+
+static bool read_flags(Translation *t1, json_t *native) {
+    Node list = node_unless_null(node_member(t1->kernel, "CompilerOptions"));
+    bool is_list = json_is_array(list.json);
+    for (size_t i = 0; i < (is_list ? json_array_size(list.json) : list.json != NULL); i++) {
+        Node node = is_list ? node_item(list, i) : list;
+        const char *options = json_string_value(node.json);
+        if (json_is_null(node.json) || (options && !options[strspn(options, " ")]))
+            json_add_note(t1->advice.notes, "Empty CompilerOptions are set aside.");
+        else if (node_string(node, &options))
+            add_flags(options, native);
+        else
+            return false;
     }
     return true;
 }
@@ -48,9 +66,14 @@ static json_t *read_t1_default(Translation *t1, Node parameters) {
     bool is_given = false;
     for (size_t i = 0; i < spec->parameter_count; i++) {
         Node node = node_member(node_item(parameters, i), "Default");
-        node = json_is_array(node.json) ? node_item(node, 0) : node;
-        if (node.json && !read_digit(node, &spec->parameters[i], &digits[i]))
-            return NULL;
+        node = node_unless_null(json_is_array(node.json) ? node_item(node, 0) : node);
+        ptrdiff_t index = node.json ? parameter_find_json(&spec->parameters[i], node.json) : 0;
+        digits[i] = index < 0 ? 0 : (size_t)index;
+        AUTO_FREE char *stale = index < 0 ? json_to_line(node.json) : NULL;
+        if (stale)
+            json_add_note(t1->advice.notes,
+                          "The Default of %s, %.100s, is not among its values, and is set aside.",
+                          spec->parameters[i].name, stale);
         is_given |= node.json != NULL;
     }
     Space space = space_make(spec, NULL, NULL);
@@ -110,6 +133,7 @@ static bool translate(Translation *t1, Node root, json_t *native) {
     if (!read_t1_space(&t1->reader, root) || !read_identity(t1, native) ||
         !read_flags(t1, native) || !t1_read_problem_size(t1, shape))
         return false;
+    json_array_extend(t1->advice.notes, t1->reader.spec->advice.notes);
     if (t1->is_kernel_tuners)
         json_object_set_new(native, "kernel_tuner_macros", json_true());
     json_object_set_new(native, "shapes", json_pack("[O]", shape));
