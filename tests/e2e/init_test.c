@@ -1,37 +1,9 @@
 // From a source or a T1 file to a spec that tunes.
-#include "core/formats/spec/gaps.h"
+#include "tests/support/drafts.h"
 #include "tests/support/needs.h"
 
 static json_t *drafted(const char *name, const char *source) {
     return output_json(succeed("init", write_file(name, source), "-o", "-"));
-}
-
-// Members that `wanted` leaves out are not compared, and "?" stands for a gap.
-static bool matches(const json_t *json, json_t *wanted) {
-    if (json_is_string(wanted) && string_equal(json_string_value(wanted), "?"))
-        return json_is_string(json) && string_starts_with(json_string_value(json), GAP_MARK);
-    if (!json_is_array(wanted) && !json_is_object(wanted))
-        return json_is_null(wanted) ? !json : json_equal(json, wanted);
-    bool same = json && json_typeof(json) == json_typeof(wanted) &&
-                json_array_size(json) == json_array_size(wanted);
-    const char *key;
-    size_t index;
-    json_t *part;
-    json_object_foreach (wanted, key, part)
-        same = same && matches(json_object_get(json, key), part);
-    json_array_foreach (wanted, index, part)
-        same = same && matches(json_array_get(json, index), part);
-    return same;
-}
-
-static void expect_draft(const json_t *draft, const char *wanted) {
-    expect(matches(draft, parse(wanted)), "the draft is %s", keep(json_to_line(draft)));
-}
-
-static void fill_in(const char *path, const char *changes) {
-    json_t *spec = parse(read_file(path));
-    merge_patch(spec, parse(changes));
-    write_file(path, keep(json_to_line(spec)));
 }
 
 TEST(a_c_source_tunes_once_its_one_gap_is_filled) {
@@ -102,35 +74,187 @@ TEST(the_manuals_first_kernel_has_the_two_gaps_that_it_says) {
 }
 
 TEST(macros_are_found_in_both_branches_and_not_in_host_code) {
+    need_nvrtc();
     Run run = succeed(
         "init",
-        write_file("k.cu", "#include <stdio.h>\n#include \"lost.h\"\n#define SIDE 64\n"
-                           "constexpr int WARP = 32;\n"
-                           "static_assert(block_size_x % WARP == 0 && !(MODE & 1 == 1));\n"
-                           "__global__ void k(float *y) {\n"
-                           "    int by_two = 2, LOCAL = FLT_MAX;\n"
-                           "#if MODE == 3\n#elif use_shared\n    y[PAD] = 0;\n#endif\n"
-                           "#ifdef DEBUG\n#endif\n#pragma unroll STEPS\n"
-                           "    for (int a_b = 0; a_b < LOCAL; a_b++) atomicAdd(y, by_two);\n}\n"
-                           "__global__ void k_naive(float *y) {}\n"
-                           "int main() { k<<<BLOCKS, 1>>>(0); }\n"),
+        write_file("k.cu",
+                   "namespace long_name {}\nnamespace alias = long_name;\n"
+                   "#define SIDE 64\nconstexpr int WARP = 32;\n"
+                   "static_assert(block_size_x % WARP == 0 && !(MODE & 1 == 1));\n"
+                   "__global__ void k(float *y) {\n"
+                   "    int by_two = 2, LOCAL = SIDE;\n"
+                   "#if MODE == 3\n#elif use_shared\n    y[PAD] = 0;\n#endif\n"
+                   "#ifdef DEBUG\n#endif\n#if CUDART_VERSION\n#endif\n#pragma unroll UNROLL\n"
+                   "    for (int a_b = 0; a_b < LOCAL; a_b++) atomicAdd(y, by_two);\n}\n"
+                   "__global__ void k_naive(float *y) {\n#if VERBOSE\n#endif\n}\n"),
         "-o", "-");
     json_t *draft = output_json(run);
     expect_draft(draft,
-                 "{`kernel_tuner_macros`: true, `include_dirs`: [`?`], `unordered_sums`: true,"
-                 " `parameters`: {`MODE`: [0, 1, 3], `use_shared`: [0, 1], `STEPS`: [1, 2, 4, 8],"
+                 "{`kernel_tuner_macros`: true, `build`: null, `unordered_sums`: true,"
+                 " `parameters`: {`MODE`: [0, 1, 3], `use_shared`: [0, 1], `UNROLL`: [1, 2, 4, 8],"
                  "  `block_size_x`: [32, 64, 128, 256, 512], `PAD`: `?`},"
-                 " `constraints`: [`block_size_x % 32 == 0 and (not (MODE & (1 == 1)))`],"
+                 " `constraints`: [`block_size_x % 32 == 0 and (not (MODE & 1))`],"
                  " `launches`: [{`function`: `k`, `block`: [`block_size_x`]}]}");
     assert_int_equal(json_object_size(json_object_get(draft, "parameters")), 5);
-    for (const char *const *remark =
-             NAMES("k.cu:1: NVRTC has no <stdio.h>", "fixes SIDE", "DEBUG is only tested",
-                   "k.cu:18: NVRTC compiles no host");
-         *remark; remark++)
-        expect_text(run.err, *remark);
+    expect_text(run.err, "fixes SIDE");
+    expect_text(run.err, "DEBUG is only tested");
+}
+
+TEST(without_a_compiler_nothing_is_taken_for_an_open_macro) {
+    set_variable("TILETUNE_NVRTC", "/absent");
+    set_variable("TILETUNE_NVCC", "/absent");
+    Run run = succeed("init", "-o", "-",
+                      write_file("k.cu", "#include <stdio.h>\n#include \"lost.h\"\n"
+                                         "__global__ void k(float *y) { y[FROM_LOST] = 0; }\n"));
+    expect_draft(
+        output_json(run),
+        "{`build`: `nvcc-cubin`, `include_dirs`: [`?`], `parameters`: {`FROM_LOST`: null}}");
+    expect_text(run.err, "No compiler could check the draft");
+    expect_text(run.err, "lost.h, which k.cu:2 includes");
+}
+
+TEST(a_pointer_that_any_branch_or_reference_may_write_is_no_input) {
+    set_variable("TILETUNE_NVCC", "/absent");
+    expect_draft(
+        drafted("k.cu",
+                "__device__ void set(float &x) { x = 1; }\n__device__ float get(float x) { return "
+                "x; }\n"
+                "__global__ void k(float *out, float *debug, float *bound, float *passed, float "
+                "*cast,\n"
+                "                  float *bracketed, short *shifted, float *read, int i) {\n"
+                "#if LAYOUT == 1\n out[i] = 1;\n#elif LAYOUT == 2\n out[-i] = 1;\n#endif\n"
+                "#ifdef DEBUG\n debug[i] = 0;\n#endif\n"
+                " float &r = bound[i]; set(passed[i]); reinterpret_cast<int &>(cast[i]) = 0;\n"
+                " (bracketed[i]) = get(read[i]) + expf(read[0]); shifted[i] >>= 1; r = "
+                "(read[1]);\n}\n"),
+        "{`parameters`: {`LAYOUT`: [1, 2]}, `default`: {`LAYOUT`: 1}, `tensors`: {"
+        " `out`: {`role`: `output`}, `debug`: {`role`: `inout`}, `bound`: {`role`: `inout`},"
+        " `passed`: {`role`: `inout`}, `cast`: {`role`: `inout`}, `bracketed`: {`role`: `output`},"
+        " `shifted`: {`role`: `inout`}, `read`: {`role`: `input`}}}");
+}
+
+// Drafts a spec of a source with no launch, fills in its two gaps, and compiles it.
+static json_t *compiled_draft(const char *name, const char *source, const char *function) {
+    const char *spec = sandbox(format("%s/kernel.json", name));
+    Run run = succeed("init", write_file(format("%s/k.cu", name), source), "--function", function);
+    expect_text(run.err, "has 2 places left");
+    json_t *draft = parse(read_file(spec)), *launches = json_object_get(draft, "launches");
+    merge_patch(json_array_get(launches, 0), parse("{`grid`: [`ceil_div(n, 32)`]}"));
+    fill_in(spec,
+            format("{`shapes`: [{`n`: 4096}], `launches`: %s}", keep(json_to_line(launches))));
+    succeed("compile", spec, "--arch", "sm_90a");
+    return draft;
+}
+
+#define SCALE                                                                                      \
+    "__global__ void scale(float *y, const float *x, int n) {\n"                                   \
+    "    int i = blockIdx.x * blockDim.x + threadIdx.x;\n    if (i < n) y[i] = 2 * x[i];\n}\n"
+
+TEST(host_headers_and_a_main_need_no_edit) {
+    need_nvrtc();
+    need_nvcc();
+    for (const char *const *source =
+             NAMES("#include <stdio.h>\n#include <stdlib.h>\n" SCALE
+                   "int main() { printf(\"done\\n\"); return EXIT_SUCCESS; }\n",
+                   "#include <stdio.h>\n#include <cooperative_groups.h>\nstatic FILE *log_file;\n"
+                   "__global__ void other(float *y) {\n    namespace cg = cooperative_groups;\n"
+                   "    y[cg::this_thread_block().thread_rank()] = 0;\n}\n" SCALE
+                   "int main() { fclose(log_file); }\n");
+         *source; source++) {
+        json_t *draft = compiled_draft(format("host%zu", strlen(*source)), *source, "scale");
+        expect_draft(draft, "{`build`: `nvcc-cubin`, `default`: {`THREADS`: 128}}");
+        assert_int_equal(json_object_size(json_object_get(draft, "parameters")), 1);
+    }
+}
+
+TEST(a_namespace_is_no_parameter) {
+    cuda_include();
+    json_t *draft =
+        compiled_draft("groups",
+                       "#include <cooperative_groups.h>\nnamespace cg = cooperative_groups;\n"
+                       "__global__ void twice(float *y, const float *x, int n) {\n"
+                       "    cg::thread_block block = cg::this_thread_block();\n"
+                       "    int i = block.group_index().x * blockDim.x + block.thread_rank();\n"
+                       "    if (i < n) y[i] = 2 * x[i];\n}\n",
+                       "twice");
+    expect_draft(draft, "{`build`: null, `default`: {`THREADS`: 128}}");
+    assert_int_equal(json_object_size(json_object_get(draft, "parameters")), 1);
+}
+
+TEST(a_launch_that_is_not_understood_leaves_gaps) {
+    set_variable("TILETUNE_NVCC", "/absent");
+    static const char *const cases[][2] = {
+        {"int b = n / 64; if (b > 9) b = 9; k<<<b, 64>>>(y, n);", "{`grid`: `?`}"},
+        {"int b = 1; occupancy(&b); k<<<b, 64>>>(y, n);", "{`grid`: `?`}"},
+        {"dim3 g(n); if (n) g.y = 2; k<<<g, 64>>>(y, n);", "{`grid`: `?`}"},
+        {"k<<<plan(n), 64, bytes(n)>>>(y, n);", "{`grid`: `?`, `block`: [64], `shared`: `?`}"},
+        {"k<<<n * 1.5, 64>>>(y, n);", "{`grid`: `?`}"},
+        {"{ int b = 1; } int b = 2; k<< <b, 64 >> >(y, n);", "{`grid`: [2]}"},
+        {"int b = 1; b = b + n; k<<<dim3{b, 2}, 64>>>(y, n); b = 0;", "{`grid`: [`1 + n`, 2]}"},
+        {"k<<<n >> 6, 64>>>(y, n);", "{`grid`: [`n >> 6`], `shared`: null}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_draft(drafted("k.cu", format("__global__ void k(float *y, int n) { y[n] = 0; }\n"
+                                            "void f(float *y, int n) { %s }\n",
+                                            cases[i][0])),
+                     format("{`launches`: [%s]}", cases[i][1]));
+}
+
+TEST(a_template_that_is_chosen_by_the_block_follows_it) {
+    set_variable("TILETUNE_NVCC", "/absent");
+    for (const char *const *choice =
+             NAMES("if (side == 16) { k<16><<<1, block>>>(y); } else { k<8><<<1, block>>>(y); }",
+                   "switch (side) { case 16: k<16><<<1, block>>>(y); break; case 8: k<8><<<1, "
+                   "block>>>(y); }");
+         *choice; choice++)
+        expect_draft(
+            drafted(
+                "k.cu",
+                format("template <int S> __global__ void k(float *y) { y[threadIdx.y * S] = 0; }\n"
+                       "void run(float *y, int side) { dim3 block(side, side); %s }\n"
+                       "int main() { run(0, 8); }\n",
+                       *choice)),
+            "{`default`: {`S`: 8}, `launches`: [{`template`: [`S`], `block`: [`S`, `S`]}]}");
+}
+
+TEST(a_headers_tests_of_the_platform_are_no_parameters) {
+    Run run = succeed(
+        "init", "-o", "-",
+        write_file("k.c", "#if defined(OTHER_SDK) && OTHER_SDK < 5\n#error too old\n#endif\n"
+                          "#if HIP_VERSION > 5\n#endif\n#ifdef ON_WINDOWS\n#endif\n"
+                          "void k(float *y) {\n#if defined(FAST) && FAST\n *y = 1;\n#endif\n}\n"));
+    assert_true(
+        json_equal(json_object_get(output_json(run), "parameters"), parse("{`FAST`: [0, 1]}")));
+    expect_no_text(run.err, "ON_WINDOWS");
+    expect_no_text(run.err, "No compiler");
+}
+
+TEST(a_default_argument_is_no_constant) {
+    set_variable("TILETUNE_NVCC", "/absent");
+    expect_draft(
+        drafted("k.cu",
+                "template <const int tile = 4, class T = int> __device__ T f() { return tile; }\n"
+                "__global__ void k(float *y) { const int unroll = 2; *y = f() * unroll; }\n"),
+        "{`default`: {`tile`: null, `unroll`: 2}}");
+}
+
+TEST(a_size_of_one_is_no_switch) {
+    expect_draft(
+        drafted("k.c",
+                "#ifndef SPAN\n#define SPAN 1\n#endif\n#ifndef FAST\n#define FAST 1\n#endif\n"
+                "void k(float *y) {\n#if FAST && 64 % SPAN == 0\n y[2 * SPAN] = 0;\n#endif\n}\n"),
+        "{`parameters`: {`SPAN`: [1, 2, 4, 8], `FAST`: [0, 1]}}");
+}
+
+TEST(a_constant_is_tuned_on_request) {
+    const char *source = write_file("k.c", "#define SPAN 16\nvoid k(float *y) { *y = SPAN; }\n");
+    expect_draft(output_json(succeed("init", source, "--tune=SPAN", "-o", "-")),
+                 "{`parameters`: {`SPAN`: [4, 8, 16, 32, 64]}}");
+    expect_refusal(tiletune("init", source, "--tune=SPAM", "-o", "-"), 2, "has no \"SPAM\"");
 }
 
 TEST(roles_follow_from_use_and_what_is_unsure_is_a_gap) {
+    set_variable("TILETUNE_NVCC", "/absent"); // it is slow, and would refuse the source too
     expect_draft(
         drafted("k.cu",
                 "union Either { int a; float b; };\n"
@@ -139,7 +263,8 @@ TEST(roles_follow_from_use_and_what_is_unsure_is_a_gap) {
                 "    extern __shared__ float room[];\n"
                 "    int i = threadIdx.x + blockDim.x * threadIdx.y;\n"
                 "    set[i] = read[index[i]]; added[i].x += 1; use(passed + i);\n}\n"),
-        "{`shapes`: [{`in_2`: `?`}], `max_error`: 0.01, `tensors`: {"
+        "{`shapes`: [{`in_2`: `?`}], `parameters`: {`set`: null, `half`: null}, `max_error`: 0.01, "
+        "`tensors`: {"
         " `set`: {`type`: `f16`, `role`: `output`, `shape`: [`in_2`]},"
         " `added`: {`role`: `inout`, `shape`: [`in_2`, 4]}, `read`: {`role`: `input`, `shape`: "
         "`?`},"
@@ -203,6 +328,7 @@ TEST(a_translation_without_shape_keys_is_judged_by_its_values_and_exports) {
 }
 
 TEST(only_expressions_of_integers_become_sizes_and_constraints) {
+    set_variable("TILETUNE_NVCC", "/absent"); // it is slow, and would refuse the source too
     const char *source = write_file(
         "sums.cu", "#ifndef TILE\n#define TILE 64\n#endif\n"
                    "constexpr int WIDE = static_cast<int>(sizeof(float2)) << (true ? 2 : 9);\n"
@@ -229,7 +355,14 @@ TEST(each_result_is_held_to_its_own_type) {
         "{`max_error`: 1e-4, `tensors`: {`z`: {`max_error`: 1e-10}, `at`: {`fill`: `?`}}}");
 }
 
-RUN_TESTS(T(each_result_is_held_to_its_own_type),
+RUN_TESTS(T(without_a_compiler_nothing_is_taken_for_an_open_macro),
+          T(a_pointer_that_any_branch_or_reference_may_write_is_no_input),
+          T(a_launch_that_is_not_understood_leaves_gaps), T(host_headers_and_a_main_need_no_edit),
+          T(a_namespace_is_no_parameter), T(a_constant_is_tuned_on_request),
+          T(a_size_of_one_is_no_switch), T(a_default_argument_is_no_constant),
+          T(a_template_that_is_chosen_by_the_block_follows_it),
+          T(a_headers_tests_of_the_platform_are_no_parameters),
+          T(each_result_is_held_to_its_own_type),
           T(only_expressions_of_integers_become_sizes_and_constraints),
           T(a_c_source_tunes_once_its_one_gap_is_filled),
           T(a_template_with_a_struct_and_a_constant_compiles_from_another_folder),

@@ -32,7 +32,9 @@ static json_t *draft_from_source(const Arguments *arguments, bool is_cuda, Error
     }
     json_auto_t *defines = json_object();
     json_auto_t *remarks = json_array();
-    SourceOptions options = {arguments->operands[0], is_cuda, folders, defines};
+    SourceOptions options = {
+        arguments->operands[0], is_cuda, folders, defines, option_list(arguments, "--tune"),
+        .asks_compilers = true};
     json_t *spec = read_defines(arguments, defines, error)
                        ? spec_draft(&options, option_text(arguments, "--function"), remarks, error)
                        : NULL;
@@ -122,8 +124,8 @@ static bool init(const Arguments *arguments, Error *error) {
     if (kind < 0)
         return fail(error, ERROR_INPUT,
                     "\"%s\" is not a .cu, .cuh or .c source, or a T1 file in .json", source);
-    for (const char *const *option = NAMES("--function", "--include", "--define"); *option;
-         option++)
+    for (const char *const *option = NAMES("--function", "--include", "--define", "--tune");
+         *option; option++)
         if (kind == KIND_T1 && option_text(arguments, *option))
             return fail(error, ERROR_INPUT, "%s is for a source, not for a T1 file", *option);
     AUTO_FREE char *beside = path_folder(source);
@@ -164,6 +166,9 @@ const Subcommand init_command = {
                           .repeats = true},
                          {"--define", "NAME=VALUE", "a macro that is not tuned; may be repeated",
                           "-D", .repeats = true},
+                         {"--tune", "NAME",
+                          "a constant of the source to make a parameter; may be repeated",
+                          .repeats = true},
                          {"--output", "FILE", "default: kernel.json beside the source; - prints it",
                           .short_name = "-o"},
                          {0}},

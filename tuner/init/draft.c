@@ -15,10 +15,6 @@ json_t *gap(const char *format, ...) {
     return json_printable(text.bytes);
 }
 
-bool function_mentions(const Global *function, const char *words) {
-    return tokens_hold(function->body, function->to, words);
-}
-
 static bool is_candidate(const Unit *unit, const Global *global) {
     if (!global->body || global->name->in_library)
         return false;
@@ -63,17 +59,29 @@ static const Global *choose_function(const Unit *unit, const char *wanted, Error
     return NULL;
 }
 
+// Reads the source as #if would with these values, and finds the function in it.
+static const Global *read_function(Unit *unit, const SourceOptions *options, const json_t *assumed,
+                                   const char *wanted, Error *error) {
+    const Global *function =
+        unit_read(unit, options, assumed, error) ? choose_function(unit, wanted, error) : NULL;
+    if (function)
+        unit_mark_use(unit, function);
+    return function;
+}
+
 // An #if hides the macros of the branch that it does not take, so this reads the other one too.
 static void draft_hidden_macros(SpecDraft *draft) {
     json_auto_t *assumed = json_object();
     for (size_t i = 0; i < draft->unit->macro_count; i++) {
         const Macro *macro = draft->unit->macros[i];
         if (macro->is_tested && json_object_get(draft->parameters, macro->name))
-            json_object_set_new(assumed, macro->name, json_integer(!macro->value));
+            json_object_set_new(assumed, macro->name,
+                                json_integer(!json_integer_at(draft->default_config, macro->name)));
     }
     AUTO_UNIT Unit other = {0};
     Error ignored;
-    if (json_object_size(assumed) && unit_read(&other, draft->unit->options, assumed, &ignored))
+    if (json_object_size(assumed) &&
+        read_function(&other, draft->unit->options, assumed, draft->function->qualified, &ignored))
         draft_macros(draft, &other);
 }
 
@@ -87,12 +95,12 @@ static json_t *draft_flags(const SourceOptions *options) {
     return flags;
 }
 
-static json_t *draft_include_dirs(const Unit *unit) {
+static json_t *draft_include_dirs(const SpecDraft *draft) {
     json_auto_t *folders = json_array();
-    for (const char *const *folder = unit->options->include_dirs; *folder; folder++)
+    for (const char *const *folder = draft->unit->options->include_dirs; *folder; folder++)
         json_array_append_new(folders, json_printable(*folder));
-    if (unit->lost_file)
-        json_array_append_new(folders, gap("the folder of %s", unit->lost_file));
+    if (draft->lost_file)
+        json_array_append_new(folders, gap("the folder of %s", draft->lost_file));
     return json_array_size(folders) ? json_incref(folders) : NULL;
 }
 
@@ -121,49 +129,80 @@ static double draft_max_error(json_t *tensors) {
     return largest;
 }
 
-static json_t *draft_whole(SpecDraft *draft) {
-    const Unit *unit = draft->unit;
+static bool draft_parts(SpecDraft *draft, Error *error) {
+    Unit *unit = draft->unit;
+    bool is_cuda = unit->options->is_cuda;
     json_object_set_new(draft->launch, "function", json_printable(draft->function->qualified));
-    draft_template(draft);
-    draft_macros(draft, draft->unit);
+    unit->parameters = draft->parameters;
+    draft->host = host_launch_read(unit, draft->function);
+    mark_sizes(draft);
+    draft_macros(draft, unit);
     draft_hidden_macros(draft);
+    if (!draft_fixed_constants(draft, error))
+        return false;
+    draft_template(draft);
+    draft_block_parameters(draft);
+    confirm_with_compilers(draft);
     draft_arguments(draft);
-    if (unit->options->is_cuda)
+    finish_template(draft);
+    draft_constraints(draft);
+    if (is_cuda)
         draft_geometry(draft);
+    if (draft->needs_nvcc)
+        json_add_note(unit->remarks, "NVRTC would refuse this source, so nvcc will compile it.");
+    return true;
+}
+
+static bool has_atomics(const Unit *unit) {
+    for (const Token *token = unit->tokens; token->kind != TOKEN_END; token++)
+        if ((token->is_live || (!token->is_dead && !token->in_library)) &&
+            token_is(token, "atomicAdd... atomicSub..."))
+            return true;
+    return false;
+}
+
+static json_t *assemble(SpecDraft *draft) {
+    const Unit *unit = draft->unit;
     bool is_kernel_tuners =
         unit->options->is_cuda && (json_object_get(draft->parameters, "block_size_x") ||
                                    json_object_get(unit->macro_numbers, "kernel_tuner"));
-    bool has_atomics =
-        tokens_hold(unit->tokens, unit->tokens + unit->token_count, "atomicAdd... atomicSub...");
-    return json_pack("{si so ss so so* so* so* s[O] sO so* sO sO s[O] ss sf so*}", "format",
+    return json_pack("{si so ss so ss* so* so* so* s[O] sO sO* sO sO s[O] ss sf so*}", "format",
                      SPEC_FORMAT, "name", json_printable(draft->function->name->text), "language",
                      unit->options->is_cuda ? "cuda" : "c", "source",
-                     json_printable(unit->options->path), "flags", draft_flags(unit->options),
-                     "include_dirs", draft_include_dirs(unit), "kernel_tuner_macros",
-                     is_kernel_tuners ? json_true() : NULL, "shapes", draft->shape, "parameters",
-                     draft->parameters, "constraints", draft_constraints(draft), "default",
+                     json_printable(unit->options->path), "build",
+                     draft->needs_nvcc ? toolchain_names[TOOLCHAIN_CUBIN] : NULL, "flags",
+                     draft_flags(unit->options), "include_dirs", draft_include_dirs(draft),
+                     "kernel_tuner_macros", is_kernel_tuners ? json_true() : NULL, "shapes",
+                     draft->shape, "parameters", draft->parameters, "constraints",
+                     json_array_size(draft->constraints) ? draft->constraints : NULL, "default",
                      draft->default_config, "tensors", draft->tensors, "launches", draft->launch,
                      "reference", "default", "max_error", draft_max_error(draft->tensors),
-                     "unordered_sums", has_atomics ? json_true() : NULL);
+                     "unordered_sums", has_atomics(unit) ? json_true() : NULL);
 }
 
 json_t *spec_draft(const SourceOptions *options, const char *function, json_t *remarks,
                    Error *error) {
     AUTO_UNIT Unit unit = {0};
-    const Global *chosen =
-        unit_read(&unit, options, NULL, error) ? choose_function(&unit, function, error) : NULL;
+    const Global *chosen = read_function(&unit, options, NULL, function, error);
+    json_auto_t *assumed = first_compared_values(&unit);
+    if (json_object_size(assumed)) { // without a value, such a macro may leave no code at all
+        unit_free(&unit);
+        chosen = read_function(&unit, options, assumed, function, error);
+    }
     if (!chosen)
         return NULL;
     Global kept = *chosen; // reading a body's declarations can move the globals
-    json_auto_t *parts = json_pack("[{}{}{}{}{}]");
+    json_auto_t *parts = json_pack("[{}{}{}{}{}[]]");
     SpecDraft draft = {&unit,
                        &kept,
                        .shape = json_array_get(parts, 0),
                        .parameters = json_array_get(parts, 1),
                        .default_config = json_array_get(parts, 2),
                        .tensors = json_array_get(parts, 3),
-                       .launch = json_array_get(parts, 4)};
-    json_t *spec = draft_whole(&draft);
+                       .launch = json_array_get(parts, 4),
+                       .constraints = json_array_get(parts, 5)};
+    json_t *spec = draft_parts(&draft, error) ? assemble(&draft) : NULL;
+    text_free(&draft.instance);
     json_array_extend(remarks, unit.remarks);
     return spec;
 }

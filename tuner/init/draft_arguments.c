@@ -1,61 +1,11 @@
 // What the function takes: its pointers become tensors, and its integers shape keys.
-#include <strings.h>
-
 #include "core/spec/spec.h"
 #include "tuner/init/draft_parts.h"
 #include "tuner/init/layout.h"
-#include "tuner/init/syntax.h"
+#include "tuner/init/pointer_use.h"
 #include "tuner/init/types.h"
 
 enum { DEEPEST_STRUCT = 8 };
-
-typedef struct {
-    bool is_read, is_written;
-    bool escapes;        // it is used other than by an index, so anything may happen to it
-    bool is_elementwise; // each index is one name
-} Use;
-
-static Use find_use(const Global *function, const char *name, bool is_field) {
-    Use use = {.is_elementwise = true};
-    for (const Token *token = function->body; token < function->to; token++) {
-        if (!string_equal(token->text, name) || token_is(token - 1, ". ->") != is_field ||
-            (is_field && token_is(token - 2, "threadIdx blockIdx blockDim gridDim")))
-            continue;
-        const Token *first = token, *after = token + 1;
-        while (token_is(first - 1, ". ->"))
-            first -= 2;
-        use.escapes |= !token_is(after, "[") || token_is(first - 1, "&");
-        use.is_elementwise &= after->span == 2 && after[1].kind == TOKEN_WORD;
-        while (token_is(after, "[") || (token_is(after, ".") && after[1].kind == TOKEN_WORD))
-            after = token_is(after, ".") ? after + 2 : token_next(after);
-        use.is_written |=
-            token_is(after, "= += -= *= /= %= &= |= ^= <<= ++ --") || token_is(first - 1, "++ --");
-        use.is_read |= !token_is(after, "=");
-    }
-    use.escapes |= is_field && !use.is_read && !use.is_written; // its struct may be passed on whole
-    use.is_elementwise &= !use.escapes && (use.is_read || use.is_written);
-    return use;
-}
-
-static bool holds_name(const json_t *object, const char *name) {
-    const char *key;
-    json_t *value;
-    json_object_foreach ((json_t *)object, key, value)
-        if (strcasecmp(key, name) == 0)
-            return true;
-    return false;
-}
-
-static const char *free_name(SpecDraft *draft, const json_t *object, const char *name) {
-    const char *stem = string_is_identifier(name) ? name : "argument";
-    name = stem;
-    for (int i = 2; holds_name(object, name) ||
-                    (object == draft->shape &&
-                     (json_object_get(draft->parameters, name) || expr_is_keyword(name)));
-         i++)
-        name = arena_printf(&draft->unit->arena, "%s_%d", stem, i);
-    return name;
-}
 
 // The sizes of an array that is declared with constant ones, or NULL.
 static json_t *declared_shape(Unit *unit, const CType *type) {
@@ -72,17 +22,22 @@ static json_t *declared_shape(Unit *unit, const CType *type) {
     return type->pointers ? NULL : json_incref(shape);
 }
 
-static json_t *draft_tensor(SpecDraft *draft, const char *name, const CType *type, Use use) {
+static json_t *draft_tensor(SpecDraft *draft, const char *name, const CType *type, PointerUse use,
+                            HostBuffer buffer) {
     const char *key = free_name(draft, draft->tensors, name);
     bool is_known = type->element != NO_ELEMENT;
     const char *role = type->is_const || (!use.escapes && !use.is_written) ? "input"
                        : use.escapes || use.is_read                        ? "inout"
                                                                            : "output";
     json_t *shape = is_known ? declared_shape(draft->unit, type) : NULL, *fill = NULL;
-    if (!shape && is_known && use.is_elementwise && !type->rank) // see settle_shapes
+    if (!shape && is_known && !type->rank && buffer.bytes && draft->allocation_count < MOST_TENSORS)
+        draft->allocations[draft->allocation_count++] = (Allocation){key, *type, buffer.bytes};
+    else if (!shape && is_known && use.is_elementwise && !type->rank) // see settle_shapes
         shape = type->lanes > 1 ? json_pack("[nI]", (json_int_t)type->lanes) : json_pack("[n]");
-    if (is_known && !type_is_float((ElementType)type->element) && !word_among(role, "output") &&
-        type_size((ElementType)type->element) > 1)
+    if (buffer.is_zeroed && word_among(role, "inout"))
+        fill = json_string("zeros");
+    else if (is_known && !type_is_float((ElementType)type->element) &&
+             !word_among(role, "output") && type_size((ElementType)type->element) > 1)
         fill = gap("\"uniform\" for plain numbers; for indices, such as {\"formula\": \"i %% 7\"}");
     json_object_set_new(
         draft->tensors, key,
@@ -98,21 +53,26 @@ static double draft_real(const SpecDraft *draft) {
     return 0.75 - (double)(draft->argument_count % 32) / 64;
 }
 
-static json_t *draft_scalar(SpecDraft *draft, const char *name, const CType *type) {
+static json_t *draft_scalar(SpecDraft *draft, const char *name, const CType *type,
+                            const Syntax *passed) {
     const char *element = type_names[type->element];
     if (type->element == TYPE_F32 || type->element == TYPE_F64)
         return json_pack("{sf}", element, draft_real(draft));
     if (type_is_float((ElementType)type->element))
         return json_pack("{so}", type_size((ElementType)type->element) == 1 ? "u8" : "u16",
                          gap("the bits of %s, as an integer", name));
-    if (type->is_bool || type->is_enum || json_object_size(draft->shape) == MOST_SHAPE_KEYS)
-        return json_pack("{so}", element, gap("the value of %s, as an integer", name));
-    const char *key = free_name(draft, draft->shape, name);
-    json_object_set_new(draft->shape, key, gap("the value of %s to tune for", name));
-    return json_pack("{ss}", element, key);
+    bool is_flag = type->is_bool || type->is_enum;
+    json_t *value =
+        is_flag ? host_formula(draft, passed) : host_formula_over_shape(draft, passed, name);
+    const char *key = value || is_flag ? NULL : draft_shape_key(draft, name, NULL);
+    return json_pack("{so}", element,
+                     value ? value
+                     : key ? json_string(key)
+                           : gap("the value of %s, as an integer", name));
 }
 
-static json_t *draft_value(SpecDraft *draft, const char *name, const CType *type, int depth);
+static json_t *draft_value(SpecDraft *draft, const char *name, const CType *type, int depth,
+                           size_t position);
 
 static bool add_field(SpecDraft *draft, const char *name, CType type, int depth, json_t *fields) {
     CType array = type;
@@ -130,7 +90,7 @@ static bool add_field(SpecDraft *draft, const char *name, CType type, int depth,
             fields,
             draft_value(draft,
                         count > 1 ? arena_printf(&draft->unit->arena, "%s_%lld", name, i) : name,
-                        &type, depth + 1));
+                        &type, depth + 1, 0));
     return true;
 }
 
@@ -209,44 +169,63 @@ static json_t *draft_vector(SpecDraft *draft, const char *name, const CType *typ
         json_array_append_new(
             fields,
             draft_scalar(draft, arena_printf(&draft->unit->arena, "%s_%c", name, "xyzw"[i % 4]),
-                         type));
+                         type, NULL));
     return json_pack("{so sI}", "struct", fields, "align", (json_int_t)type->alignment);
 }
 
-static json_t *draft_value(SpecDraft *draft, const char *name, const CType *type, int depth) {
+// `position` is that of the argument, and counts only at depth 0.
+static json_t *draft_value(SpecDraft *draft, const char *name, const CType *type, int depth,
+                           size_t position) {
     int levels = type->pointers + (type->rank && !type->points_to_array);
     bool is_cuda = draft->unit->options->is_cuda;
     draft->argument_count++;
     // C passes one struct by its address, where CUDA would mean an array of them.
     if (type->record && !type->is_reference &&
-        (!levels ||
-         (levels == 1 && !is_cuda && !depth && find_use(draft->function, name, depth > 0).escapes)))
+        (!levels || (levels == 1 && !is_cuda && !depth &&
+                     pointer_use(draft->unit, draft->function, name, depth > 0).escapes)))
         return draft_struct(draft, name, type, depth);
     if (levels == 1 && !type->is_reference)
-        return draft_tensor(draft, name, type, find_use(draft->function, name, depth > 0));
+        return draft_tensor(draft, name, type,
+                            pointer_use(draft->unit, draft->function, name, depth > 0),
+                            depth ? (HostBuffer){0} : host_launch_buffer(&draft->host, position));
     if (levels || type->is_reference || type->element == NO_ELEMENT ||
         (type->lanes > 1 && !is_cuda))
-        return gap("what to pass for %s, of type %s", name, type->spelling);
-    return (type->lanes > 1 ? draft_vector : draft_scalar)(draft, name, type);
+        return gap("what to pass for %s, of type %s%.*s", name, type->spelling,
+                   type->pointers ? 1 + type->pointers : 0, " ****");
+    if (type->lanes > 1)
+        return draft_vector(draft, name, type);
+    return draft_scalar(draft, name, type,
+                        depth ? NULL
+                              : host_launch_integer(&draft->host, draft->host.arguments, position));
 }
 
 static void draft_constants(SpecDraft *draft) {
     const Unit *unit = draft->unit;
     for (size_t i = 0; i < unit->global_count; i++) {
         Global global = unit->globals[i];
-        if (!global.is_constant_memory || draft->argument_count++ > MOST_ARGUMENTS)
+        if (!global.is_constant_memory || !global.name->is_live ||
+            draft->argument_count++ > MOST_ARGUMENTS)
             continue;
         global.type.is_const = true;
-        json_object_set_new(json_member_made(draft->launch, "constants", json_object),
-                            global.qualified,
-                            draft_tensor(draft, global.name->text, &global.type, (Use){0}));
+        json_object_set_new(
+            json_member_made(draft->launch, "constants", json_object), global.qualified,
+            draft_tensor(draft, global.name->text, &global.type, (PointerUse){0}, (HostBuffer){0}));
     }
 }
 
 // The one size that the function takes, unless it is a factor, as the side of a matrix is.
 static const char *only_length(const SpecDraft *draft) {
     const char *size = json_object_iter_key(json_object_iter(draft->shape));
-    if (json_object_size(draft->shape) != 1)
+    // The key must be the kernel's one integer argument, and not just part of it.
+    size_t integers = 0, plain = 0, index;
+    json_t *argument;
+    json_array_foreach (json_object_get(draft->launch, "arguments"), index, argument) {
+        const char *type = json_object_iter_key(json_object_iter(argument));
+        const json_t *value = json_object_iter_value(json_object_iter(argument));
+        integers += type && word_among(type, "i... u...");
+        plain += size && json_is_string(value) && string_equal(json_string_value(value), size);
+    }
+    if (json_object_size(draft->shape) != 1 || integers > 1 || plain < integers)
         return NULL;
     for (const Token *token = draft->function->body; token < draft->function->to; token++)
         if (string_equal(token->text, size) &&
@@ -258,6 +237,12 @@ static const char *only_length(const SpecDraft *draft) {
 // A tensor that is only ever indexed by a name is taken to have that length.
 static void settle_shapes(SpecDraft *draft) {
     const char *size = only_length(draft);
+    for (const Allocation *each = draft->allocations;
+         each < draft->allocations + draft->allocation_count; each++) {
+        json_t *shape = draft_allocated_shape(draft, each->bytes, &each->type);
+        if (shape)
+            json_object_set_new(json_object_get(draft->tensors, each->tensor), "shape", shape);
+    }
     const char *name;
     json_t *tensor;
     json_object_foreach (draft->tensors, name, tensor) {
@@ -268,6 +253,31 @@ static void settle_shapes(SpecDraft *draft) {
         else if (awaits_size || json_is_null(shape))
             json_object_set_new(tensor, "shape",
                                 gap("its sizes in elements, such as [\"rows\", \"columns\"]"));
+    }
+}
+
+// The compiler has read the system's headers, so it is right where the two differ.
+static void correct_type(const ParameterFacts *facts, CType *type) {
+    static const char *const prefixes[] = {
+        [KIND_REAL] = "f", [KIND_SIGNED] = "i", [KIND_UNSIGNED] = "u"};
+    if (facts->kind != KIND_OTHER) {
+        AUTO_FREE char *name = string_printf("%s%zu", prefixes[facts->kind], 8 * facts->bytes);
+        if (type->rank == 1 && !type->pointers && type->element == names_find(type_names, name))
+            type->is_const = facts->is_const; // it keeps its declared size
+        else
+            *type = (CType){type->spelling,
+                            names_find(type_names, name),
+                            1,
+                            facts->bytes,
+                            .pointers = facts->is_pointer,
+                            .is_known = true,
+                            .is_const = facts->is_const};
+    } else if (!type->rank && type->pointers < 2) {
+        type->pointers = facts->is_pointer;
+        type->is_const = facts->is_const;
+        if (type->element != NO_ELEMENT &&
+            type_size((ElementType)type->element) * type->lanes != facts->bytes)
+            type->element = NO_ELEMENT;
     }
 }
 
@@ -285,8 +295,11 @@ void draft_arguments(SpecDraft *draft) {
             continue;
         }
         const Token *name = declarator_read(&next, &type);
-        json_array_append_new(arguments,
-                              draft_value(draft, name ? name->text : "argument", &type, 0));
+        size_t position = json_array_size(arguments);
+        if (position < draft->fact_count)
+            correct_type(&draft->facts[position], &type);
+        json_array_append_new(
+            arguments, draft_value(draft, name ? name->text : "argument", &type, 0, position));
     }
     draft_constants(draft);
     settle_shapes(draft);

@@ -1,21 +1,22 @@
-// What can be tuned: macros that the source leaves open, and a template's numbers.
+// What can be tuned: macros that the source leaves open, and constants that it fixes.
 #include <ctype.h>
 
 #include "core/spec/spec.h"
 #include "tuner/init/draft_parts.h"
 #include "tuner/init/macros.h"
-#include "tuner/init/syntax.h"
-#include "tuner/init/types.h"
 
 enum { LARGEST_GUESS = 1 << 20, MOST_THREADS = 1024, MOST_FIXED_NAMED = 8 };
 
 // What compilers and their headers define.
 static const char given_names[] =
-    "__... NULL NAN INFINITY HUGE_VAL... FLT_... DBL_... INT_... UINT_... LONG_... ULONG_... "
+    "NULL NAN INFINITY HUGE_VAL... FLT_... DBL_... INT_... UINT_... LONG_... ULONG_... "
     "LLONG_... ULLONG_... SHRT_... CHAR_... UCHAR_... INT8_... INT16_... INT32_... INT64_... "
     "UINT8_... UINT16_... UINT32_... UINT64_... SIZE_MAX M_... CUDART_... CUDA_... EXIT_... NDEBUG "
-    "RAND_MAX kernel_tuner grid_size_... static_assert thread_local memory_order_... "
-    "mem_row_major mem_col_major cuda... nv...";
+    "RAND_MAX kernel_tuner grid_size_... _... cuda... nv...";
+
+bool is_provided(const char *name) {
+    return word_among(name, given_names) || strstr(name, "_VERSION");
+}
 
 static void insert_sorted(json_t *values, int64_t value) {
     size_t at = 0;
@@ -25,9 +26,35 @@ static void insert_sorted(json_t *values, int64_t value) {
         json_array_insert_new(values, at, json_integer(value));
 }
 
+// In capitals and without underscores, so that blockSize and BLOCK_SIZE are alike.
+static char *plain_capitals(const char *name) {
+    char *plain = string_copy(name), *end = plain;
+    for (; *name; name++)
+        if (*name != '_')
+            *end++ = (char)toupper((unsigned char)*name);
+    *end = '\0';
+    return plain;
+}
+
 bool counts_threads(const char *name) {
-    return word_among(name, "block_size_x BLOCK_SIZE BLOCK_SIZE_X BLOCK_DIM BLOCK_THREADS THREADS "
-                            "NUM_THREADS THREADS_PER_BLOCK");
+    AUTO_FREE char *plain = plain_capitals(name);
+    return word_among(plain, "BLOCKSIZE BLOCKSIZEX BLOCKDIM BLOCKTHREADS THREADS NUMTHREADS "
+                             "THREADSPERBLOCK TPB");
+}
+
+bool sounds_tunable(const char *name) {
+    AUTO_FREE char *plain = plain_capitals(name);
+    bool sounds = word_among(plain, "BM BN BK BS TM TN TK WM WN TPB VEC");
+    for (const char *const *part = NAMES("TILE", "BLOCK", "THREAD", "UNROLL", "STAGES", "CHUNK",
+                                         "WARPS", "VECSIZE", "VECWIDTH", "COARSE");
+         *part; part++)
+        sounds |= strstr(plain, *part) != NULL;
+    for (const char *const *part = NAMES("MAX", "WARPSIZE", "PERWARP", "BLOCKS", "TILES"); *part;
+         part++) {
+        const char *found = strstr(plain, *part);
+        sounds &= !found || string_starts_with(found + strlen(*part), "IZE");
+    }
+    return sounds;
 }
 
 // False if the name says nothing.
@@ -35,7 +62,18 @@ static bool usual_value(const char *name, const Macro *macro, int64_t *value) {
     bool is_small = (macro && macro->is_in_pragma) || strcasestr(name, "unroll") ||
                     word_among(name, "block_size_y block_size_z tile_size...");
     *value = counts_threads(name) ? 128 : is_small;
+    if (macro && macro->compared_count && !macro->is_switch)
+        *value = macro->compared[0];
     return *value || (macro && macro->is_tested);
+}
+
+// As a size is, and a switch is not.
+static bool is_factor(const Unit *unit, const char *name) {
+    for (const Token *token = unit->tokens + 1; token < unit->tokens + unit->token_count; token++)
+        if (string_equal(token->text, name) &&
+            (token_is(token - 1, "* / %") || token_is(token + 1, "* / %")))
+            return true;
+    return false;
 }
 
 void draft_parameter(SpecDraft *draft, const char *name, const int64_t *preset,
@@ -55,7 +93,10 @@ void draft_parameter(SpecDraft *draft, const char *name, const int64_t *preset,
     insert_sorted(values, value);
     for (size_t i = 0; macro && i < macro->compared_count; i++)
         insert_sorted(values, macro->compared[i]);
-    if (value == 0 || (value == 1 && preset && macro && macro->is_tested)) {
+    if (macro && macro->compared_count > 1 && !macro->is_switch)
+        return;
+    if (value == 0 || (macro && macro->compared_count && !preset) ||
+        (value == 1 && preset && macro && macro->is_tested && !is_factor(draft->unit, name))) {
         insert_sorted(values, !value);
         return;
     }
@@ -66,147 +107,115 @@ void draft_parameter(SpecDraft *draft, const char *name, const int64_t *preset,
             insert_sorted(values, next);
 }
 
-static void note_declared(Unit *unit, const Token *token, json_t *declared) {
-    CType type;
-    if (!starts_declaration(unit, token) || !type_read(unit, &token, &type))
-        return;
-    for (const Token *name; (name = declarator_read(&token, &type)); token++) {
-        json_object_set_new_nocheck(declared, name->text, json_true());
-        token = initializer_end(token);
-        if (!token_is(token, ",") || starts_declaration(unit, token + 1) || unit_is_exhausted(unit))
-            break;
-        unit->steps++;
-    }
-}
-
-static json_t *declared_names(Unit *unit) {
-    json_t *declared = json_object();
-    for (size_t i = 0; i < unit->global_count; i++)
-        json_object_set_new_nocheck(declared, unit->globals[i].name->text, json_true());
-    for (const Token *token = unit->tokens; token->kind != TOKEN_END; token++) {
-        if (token->in_library)
-            continue;
-        if (token_is(token, "typename class struct enum namespace using goto"))
-            json_object_set_new_nocheck(declared, token[1].text, json_true());
-        const Token *next = token;
-        if (token_is(token, "typedef") && alias_read(unit, &next))
-            continue;
-        if (token == unit->tokens || token_is(token - 1, "; { } ( , <"))
-            note_declared(unit, token, declared);
-    }
-    return declared;
-}
-
-// System headers are not read, so only spelling tells a missing macro from a name of theirs.
-static bool is_spelt_like_macro(const char *name) {
-    size_t length = strlen(name);
-    bool has_lower = false;
-    for (const char *next = name; *next; next++)
-        has_lower |= islower((unsigned char)*next) != 0;
-    return string_is_identifier(name) && *name != '_' && !word_among(name, given_names) &&
-           (!has_lower || (strchr(name, '_') && !string_equal(name + length - 2, "_t")));
-}
-
-static bool is_undeclared(const Unit *unit, const Token *token, const json_t *declared) {
-    if (token->kind != TOKEN_WORD || token->in_library || !is_spelt_like_macro(token->text))
-        return false;
-    const Macro *macro = macro_find(unit, token->text);
-    const Token *after = token_after_angles(token + 1);
-    return !(token > unit->tokens && token_is(token - 1, ". -> ::")) &&
-           !token_is(after ? after : token + 1, "( ::") && !(macro && macro->body) &&
-           !json_object_get(declared, token->text) && !alias_find(unit, token->text);
-}
-
-// Host functions are left out, since NVRTC will not compile them.
-static void draft_undeclared(SpecDraft *draft, Unit *unit, const json_t *declared) {
-    const Token *token = unit->tokens;
-    for (size_t i = 0; i <= unit->global_count; i++) {
-        const Global *host = i < unit->global_count ? &unit->globals[i] : NULL;
-        if (host && !(unit->options->is_cuda && host->is_host && !host->name->in_library))
-            continue;
-        for (; host ? token < host->from : token->kind != TOKEN_END; token++)
-            if (is_undeclared(unit, token, declared))
-                draft_parameter(draft, token->text, NULL, NULL);
-        if (!host)
-            break;
-        token = host->to;
-        json_add_note(unit->remarks,
-                      "%s: NVRTC compiles no host code. Put %s within #ifndef __CUDACC_RTC__.",
-                      token_place(&unit->arena, host->name), host->name->text);
-    }
-}
-
-static void remark_on_fixed(Unit *unit) {
-    AUTO_TEXT Text names = {0};
-    for (size_t i = 0, count = 0; i < unit->macro_count && count < MOST_FIXED_NAMED; i++) {
+json_t *first_compared_values(const Unit *unit) {
+    json_t *values = json_object();
+    for (size_t i = 0; i < unit->macro_count; i++) {
         const Macro *macro = unit->macros[i];
-        if (macro->is_integer && !macro->is_default && macro->body[1].kind == TOKEN_END) {
-            text_separate(&names, ", ");
-            text_add(&names, macro->name);
-            count++;
-        }
-        if (macro->is_probed && !macro->body && !macro->is_tested &&
-            is_spelt_like_macro(macro->name))
+        if (!macro->body && macro->is_tested && macro->compared_count && !macro->is_switch &&
+            !is_provided(macro->name))
+            json_object_set_new_nocheck(values, macro->name, json_integer(macro->compared[0]));
+    }
+    return values;
+}
+
+// Whether a directive reads it anywhere but in the bodies of other functions.
+static bool steers_function(const Unit *unit, const Macro *macro) {
+    for (size_t i = 0; i < unit->macro_use_count; i++)
+        if (unit->macro_uses[i].macro == macro &&
+            !unit->tokens[unit->macro_uses[i].position].is_dead &&
+            !(macro->is_default && !macro->is_tested && !macro->is_in_pragma))
+            return true;
+    return false;
+}
+
+// Headers also test many macros that say nothing of this function.
+static bool is_read_in_function(const Unit *unit, const Macro *macro) {
+    for (const MacroUse *use = unit->macro_uses; use < unit->macro_uses + unit->macro_use_count;
+         use++)
+        if (use->macro == macro && use->position && unit->tokens[use->position - 1].is_live &&
+            unit->tokens[use->position].is_live)
+            return true;
+    return false;
+}
+
+static const Input *find_input(const SpecDraft *draft, const char *name) {
+    const Input *input = draft->host.code.inputs;
+    while (input && !(input->is_constant && string_equal(input->name, name)))
+        input = input->next;
+    return input;
+}
+
+static bool is_asked_for(const SpecDraft *draft, const char *name) {
+    json_auto_t *wanted = json_string_nocheck(name);
+    return json_array_find(draft->unit->options->tuned, wanted) >= 0;
+}
+
+void draft_macros(SpecDraft *draft, Unit *unit) {
+    for (size_t i = 0; i < unit->macro_count; i++) {
+        const Macro *macro = unit->macros[i];
+        if (!string_is_identifier(macro->name) || is_provided(macro->name) ||
+            unit_is_exhausted(unit))
+            continue;
+        unit->steps += (unit->macro_use_count + unit->token_count) / 64;
+        const Input *input = find_input(draft, macro->name);
+        bool steers = steers_function(unit, macro);
+        if (macro->is_default && !(input && input->is_size) &&
+            (steers || unit_uses(unit, macro->name) || (input && sounds_tunable(macro->name))))
+            draft_parameter(draft, macro->name, &macro->value, macro);
+        else if (!macro->body && steers && macro->is_tested &&
+                 (!macro->is_probed || is_read_in_function(unit, macro) ||
+                  unit_uses(unit, macro->name)))
+            draft_parameter(draft, macro->name, NULL, macro);
+        else if (!macro->body && macro->is_probed && is_read_in_function(unit, macro) &&
+                 unit == draft->unit)
             json_add_note(unit->remarks,
                           "%s is only tested for being defined. To tune it, write \"#if %s\".",
                           macro->name, macro->name);
     }
-    if (names.length)
-        json_add_note(unit->remarks,
-                      "The source fixes %s. To tune one, put its #define within #ifndef.",
-                      names.bytes);
+    unit->steps = 0;
 }
 
-void draft_macros(SpecDraft *draft, Unit *unit) {
-    json_auto_t *declared = declared_names(unit);
-    for (size_t i = 0; i < unit->macro_count; i++) {
-        const Macro *macro = unit->macros[i];
-        bool is_open = !macro->body && (macro->is_tested || macro->is_in_pragma) &&
-                       is_spelt_like_macro(macro->name) && !json_object_get(declared, macro->name);
-        if (macro->is_default || is_open)
-            draft_parameter(draft, macro->name, macro->is_default ? &macro->value : NULL, macro);
-    }
-    draft_undeclared(draft, unit, declared);
-    remark_on_fixed(unit);
+// Whether the token names a fixed macro, or declares a constant that is a literal.
+static bool fixes_constant(const Unit *unit, const Token *token, int64_t *value) {
+    if (token->is_fixed || token->kind != TOKEN_WORD)
+        return token->is_fixed && token_integer(token, value);
+    if (!token_is(token + 1, "= {") || token[2].is_fixed || !token_integer(token + 2, value) ||
+        !token_is(token + 3, "; , }"))
+        return false;
+    for (const Token *word = token - 1; token - word < 16 && word >= unit->tokens; word--)
+        if (token_is(word, "const constexpr enum") || token_is(word, "; ( < }"))
+            return word->kind == TOKEN_WORD && // and not a parameter with a default
+                   (word == unit->tokens || !token_is(word - 1, ", < ("));
+    return false;
 }
 
-static json_t *draft_type_argument(Unit *unit, const TemplateParameter *parameter) {
-    static const Token usual[] = {{TOKEN_WORD, .text = "float"}, {TOKEN_END, .text = ""}};
-    const Token *next = parameter->default_value ? parameter->default_value : usual;
-    CType type;
-    if (!type_read(unit, &next, &type) || strpbrk(type.spelling, "'\\"))
-        return gap("the type for %s, in single quotes", parameter->name->text);
-    alias_add(unit, parameter->name->text, type);
-    if (!parameter->default_value)
-        json_add_note(unit->remarks, "%s is taken to be float.", parameter->name->text);
-    return json_printable(arena_printf(&unit->arena, "'%s'", type.spelling));
-}
-
-static json_t *draft_template_argument(SpecDraft *draft, const TemplateParameter *parameter) {
+bool draft_fixed_constants(SpecDraft *draft, Error *error) {
     Unit *unit = draft->unit;
-    if (parameter->name && parameter->is_type)
-        return draft_type_argument(unit, parameter);
-    if (!parameter->name || !parameter->is_integer)
-        return gap("the argument for \"%s\", in single quotes",
-                   tokens_spelling(&unit->arena, parameter->from, parameter->to));
-    const char *name = parameter->name->text;
-    int64_t value = 0;
-    bool has_value =
-        parameter->default_value &&
-        syntax_constant(unit, syntax_read_between(unit, parameter->default_value, parameter->to),
-                        &value);
-    if (parameter->is_bool) {
-        json_object_set_new(draft->parameters, name, json_pack("[bb]", false, true));
-        json_object_set_new(draft->default_config, name, json_boolean(value));
-    } else {
-        draft_parameter(draft, name, has_value ? &value : NULL, macro_find(unit, name));
+    json_auto_t *left = json_array(), *seen = json_object();
+    int64_t value;
+    for (const Token *token = unit->tokens + 1; token < unit->tokens + unit->token_count; token++) {
+        const char *name = token->text;
+        if (token->in_library || !fixes_constant(unit, token, &value) ||
+            json_object_get(seen, name) || !(token->is_live || is_asked_for(draft, name)))
+            continue;
+        json_object_set_new_nocheck(seen, name, json_true());
+        const Input *input = find_input(draft, name);
+        if (is_asked_for(draft, name) || (sounds_tunable(name) && !(input && input->is_size)))
+            draft_parameter(draft, name, &value, macro_find(unit, name));
+        else if (json_array_size(left) < MOST_FIXED_NAMED)
+            json_array_append_new(left, json_printable(name));
     }
-    return json_printable(name);
-}
-
-void draft_template(SpecDraft *draft) {
-    const Token *next = draft->function->template;
-    for (TemplateParameter parameter; template_parameter_read(draft->unit, &next, &parameter);)
-        json_array_append_new(json_member_made(draft->launch, "template", json_array),
-                              draft_template_argument(draft, &parameter));
+    AUTO_FREE const char **wanted = json_names(unit->options->tuned);
+    for (const char **name = wanted; *name; name++) {
+        const Macro *macro = macro_find(unit, *name);
+        if (!unit_mentions(unit, *name) || !string_is_identifier(*name))
+            return fail(error, ERROR_INPUT, "--tune: %s has no \"%s\"", unit->options->path, *name);
+        draft_parameter(draft, *name, macro && macro->is_default ? &macro->value : NULL, macro);
+    }
+    AUTO_TEXT Text names = {0};
+    text_add_strings(&names, left, ", ");
+    if (names.length)
+        json_add_note(unit->remarks, "The source fixes %s. To tune one, add it to \"parameters\".",
+                      names.bytes);
+    return true;
 }

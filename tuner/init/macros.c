@@ -66,13 +66,19 @@ static bool find_argument(const Macro *macro, const Call *call, const Token *wor
     return false;
 }
 
+static const char *pasted(Unit *unit, const Token *token) {
+    return token->is_fixed ? arena_printf(&unit->arena, "%lld", (long long)token->value)
+                           : token->text;
+}
+
 // Joins the token at `seam` to the one before it.
 static void paste(Unit *unit, Expansion *out, size_t seam) {
     Token *left = &out->items[seam - 1], *right = left + 1;
     if (left->kind == TOKEN_PUNCTUATOR || right->kind == TOKEN_PUNCTUATOR ||
         strlen(left->text) > LONGEST_PASTED)
         return;
-    left->text = arena_printf(&unit->arena, "%s%s", left->text, right->text);
+    left->text = arena_printf(&unit->arena, "%s%s", pasted(unit, left), pasted(unit, right));
+    left->is_fixed = false;
     memmove(right, right + 1, (--out->count - seam) * sizeof *right);
 }
 
@@ -86,6 +92,7 @@ static bool substitute(Unit *unit, const Macro *macro, const Call *call, const T
         Token own = *use;
         own.kind = token->kind;
         own.text = token->text;
+        own.is_fixed = false;
         own.spaced = token == macro->body ? use->spaced : token->spaced;
         if (token_is(token, "#") && find_argument(macro, call, token + 1, &from, &to)) {
             own.kind = TOKEN_LITERAL;
@@ -114,9 +121,12 @@ bool macros_expand(Unit *unit, const Token *from, const Token *to, Expansion *ou
         Macro *macro = token->kind == TOKEN_WORD ? macro_find(unit, token->text) : NULL;
         Call call;
         call.count = 0;
-        if (!macro || !macro->body || macro->is_default || macro->is_expanding ||
+        if (!macro || !macro->body || macro->is_default || macro->is_fixed || macro->is_expanding ||
             (macro->parameters && !read_call(unit, token + 1, to, &call))) {
-            emit(unit, *token, out);
+            Token kept = *token;
+            kept.is_fixed = macro && macro->is_fixed;
+            kept.value = macro ? macro->value : 0;
+            emit(unit, kept, out);
             fits = !unit_is_exhausted(unit);
             continue;
         }

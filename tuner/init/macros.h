@@ -11,7 +11,7 @@ typedef struct {
     size_t count;
 } Expansion;
 
-// Appends the tokens with their macros expanded, but for those that are only defaults. `to` may be
+// Appends the tokens with their macros expanded, but for those that may be tuned. `to` may be
 // NULL for the list's end. False if the expansion is too deep or too large.
 bool macros_expand(Unit *unit, const Token *from, const Token *to, Expansion *out);
 // Appends a TOKEN_END, and returns the list.

@@ -10,13 +10,12 @@ enum { LARGEST_SOURCE = 8 << 20, DEEPEST_INCLUDE = 64, DEEPEST_CONDITION = 64 };
 
 static const char c_prelude[] = "#define __STDC__ 1\n#define __STDC_VERSION__ 201710L\n"
                                 "#define __GNUC__ 12\n#define __linux__ 1\n";
+// As nvcc reads it, so that a launch which is hidden from NVRTC is seen.
 static const char cuda_prelude[] = "#define __cplusplus 201703L\n#define __CUDACC__ 1\n"
-                                   "#define __CUDACC_RTC__ 1\n#define __CUDA_ARCH__ 900\n"
-                                   "#define __CUDACC_VER_MAJOR__ 12\n";
-static const char host_headers[] =
-    "stdio.h stdlib.h stdint.h stddef.h string.h math.h float.h limits.h assert.h time.h unistd.h "
-    "sys/... cstdio cstdlib cstdint cstddef cstring cmath cfloat climits cassert iostream vector "
-    "string algorithm chrono random limits type_traits cuda.h torch/... ATen/... thrust/...";
+                                   "#define __NVCC__ 1\n#define __CUDA_ARCH__ 900\n"
+                                   "#define __CUDACC_VER_MAJOR__ 12\n#define __linux__ 1\n";
+static const char nvrtc_headers[] =
+    "cuda/... cuda_... mma.h cooperative_groups... device_launch_parameters.h";
 
 typedef struct {
     Unit *unit;
@@ -30,6 +29,7 @@ typedef struct {
     const Token *place;
     bool is_active, was_taken;
     const char *guard; // the name that is not defined in this branch
+    Macro *selector;   // the one that its last condition begins with
 } Branch;
 
 static bool too_large(const Token *token, Error *error) {
@@ -49,19 +49,31 @@ static void define(Unit *unit, const Token *name, const char *guard) {
     bool like_function = token_is(name + 1, "(") && !name[1].spaced;
     macro->parameters = like_function ? name + 2 : NULL;
     macro->body = like_function ? token_next(token_find(name + 2, ")")) : name + 1;
-    macro->is_default = macro->is_integer = false;
+    macro->is_default = macro->is_fixed = false;
     Expansion body = {0};
     if (like_function || name->in_library || !macros_expand(unit, macro->body, NULL, &body))
         return;
-    macro->is_integer = constant_value(unit, expansion_finish(unit, &body), &macro->value);
-    macro->is_default = macro->is_integer && guard &&
-                        (string_equal(guard, name->text) || string_equal(guard, "kernel_tuner"));
+    if (!constant_value(unit, expansion_finish(unit, &body), &macro->value))
+        return;
+    macro->is_default =
+        guard && (string_equal(guard, name->text) || string_equal(guard, "kernel_tuner"));
+    macro->is_fixed = !macro->is_default;
+    for (const Token *token = macro->body; token->kind != TOKEN_END; token++)
+        macro->is_fixed &= token->kind != TOKEN_WORD; // or it must follow what it is made of
+}
+
+static Macro *note_use(Unit *unit, const Token *name) {
+    Macro *macro = macro_made(unit, name);
+    if (!name->in_library)
+        *PUSH(&unit->arena, unit->macro_uses, unit->macro_use_count) =
+            (MacroUse){macro, unit->token_count};
+    return macro;
 }
 
 static bool is_defined(Unit *unit, const Token *name) {
     if (name->kind != TOKEN_WORD)
         return false;
-    Macro *macro = macro_made(unit, name);
+    Macro *macro = note_use(unit, name);
     macro->is_probed |= !name->in_library;
     return macro->body;
 }
@@ -73,15 +85,18 @@ static Token number_like(Unit *unit, Token token, int64_t number) {
 }
 
 // Notes the name as tested, and gives the value that it is taken to have.
-static int64_t tested_value(Unit *unit, const Token *name) {
-    Macro *macro = macro_made(unit, name);
+static int64_t tested_value(Unit *unit, const Token *name, bool is_operand) {
+    Macro *macro = note_use(unit, name);
     int64_t compared;
+    macro->is_switch |= !token_is(name + 1, "==");
     macro->is_tested |= !name->in_library;
-    if (token_is(name + 1, "== !=") && token_integer(name + 2, &compared) &&
+    if (!is_operand && token_is(name + 1, "== !=") && token_integer(name + 2, &compared) &&
         macro->compared_count < MOST_COMPARED)
         macro->compared[macro->compared_count++] = compared;
     const json_t *assumed = json_object_get(unit->assumed, name->text);
-    return assumed ? json_integer_value(assumed) : macro->is_default ? macro->value : 0;
+    return assumed                                ? json_integer_value(assumed)
+           : macro->is_default || macro->is_fixed ? macro->value
+                                                  : 0;
 }
 
 static bool condition_holds(Unit *unit, const Token *words) {
@@ -105,7 +120,9 @@ static bool condition_holds(Unit *unit, const Token *words) {
     Token *tokens = expansion_finish(unit, &expanded);
     for (Token *token = tokens; token->kind != TOKEN_END; token++)
         if (token->kind == TOKEN_WORD && !token_is(token, "true false"))
-            *token = number_like(unit, *token, tested_value(unit, token));
+            *token = number_like(
+                unit, *token,
+                tested_value(unit, token, token > tokens && token_is(token - 1, "* / % + - &")));
     int64_t value;
     return constant_value(unit, tokens, &value) && value;
 }
@@ -139,6 +156,11 @@ static bool branch(Preprocessor *state, const Token *words, Branch *branches, si
     // A condition is read even after a branch was taken, for the values that it compares with.
     bool holds =
         own[-1].is_active && (token_is(words, "else") || condition_holds(state->unit, words));
+    const Token *subject = token_is(words, "else") ? words : words + 1 + token_is(words + 1, "(");
+    Macro *selector = macro_find(state->unit, subject->text);
+    if (own->selector && own->selector != selector)
+        own->selector->is_switch = true;
+    own->selector = selector;
     own->is_active = holds && !own->was_taken;
     own->was_taken |= holds;
     return true;
@@ -164,18 +186,14 @@ static bool include(Preprocessor *state, const Token *words) {
             return too_large(words, state->error);
         return read_file(state, path, words->in_library || (i >= 0 && *folders[i] == '/'));
     }
-    if (words->in_library)
-        return true;
-    const char *place = token_place(&unit->arena, words);
-    if (unit->options->is_cuda && word_among(name, host_headers))
-        json_add_note(
-            unit->remarks,
-            "%s: NVRTC has no <%s>. Put the line within #ifndef __CUDACC_RTC__, or use the "
-            "header's <cuda/std/...> form.",
-            place, name);
-    else if (quoted && !unit->lost_file && !word_among(name, host_headers) &&
-             !word_among(name, "cuda... mma.h cooperative_groups... device_launch_parameters.h"))
-        unit->lost_file = arena_printf(&unit->arena, "%s, which %s includes", name, place);
+    if (!words->in_library && !word_among(name, nvrtc_headers)) {
+        AUTO_FREE char *system = path_join("/usr/include", name);
+        unit->includes_system |= !quoted || is_file(system);
+        json_object_set_new_nocheck(
+            unit->lost_files, name,
+            json_pack("{so sb}", "place", json_printable(token_place(&unit->arena, words)),
+                      "is_own", quoted && !is_file(system) && !word_among(name, "cu...")));
+    }
     return true;
 }
 
@@ -188,7 +206,7 @@ static void pragma(Preprocessor *state, const Token *words) {
     } else if (!words->in_library) {
         for (words = token_find(words, "unroll"); words->kind != TOKEN_END; words++)
             if (words->kind == TOKEN_WORD && !token_is(words, "unroll"))
-                macro_made(state->unit, words)->is_in_pragma = true;
+                note_use(state->unit, words)->is_in_pragma = true;
     }
 }
 
@@ -203,12 +221,21 @@ static bool obey(Preprocessor *state, const Token *words, const char *guard) {
         *macro = (Macro){.name = macro->name};
     } else if (token_is(words, "pragma")) {
         pragma(state, words + 1);
-    } else if (token_is(words, "error") && !words->in_library) {
-        json_add_note(unit->remarks,
-                      "%s: this #error is reached, unless a macro in the spec prevents it.",
-                      token_place(&unit->arena, words));
     }
     return true;
+}
+
+// The copy has blanks before it, since its readers look behind a token.
+static void keep_skipped(Unit *unit, const Token *from, const Token *to) {
+    enum { BLANKS = 4 };
+    size_t count = (size_t)(to - from);
+    Token *copy = arena_allocate(&unit->arena, BLANKS + count + BLANKS, sizeof *copy);
+    for (size_t i = 0; i < BLANKS + count + BLANKS; i++)
+        copy[i] = i >= BLANKS && i < BLANKS + count ? from[i - BLANKS] : (Token){.text = ""};
+    Error unpaired; // a branch may open what follows it closes
+    tokens_pair(copy + BLANKS, &unpaired);
+    *PUSH(&unit->arena, unit->skipped, unit->skipped_count) =
+        (Skipped){copy + BLANKS, copy + BLANKS + count, unit->token_count};
 }
 
 static bool read_text(Preprocessor *state, const char *text, Token start) {
@@ -222,6 +249,12 @@ static bool read_text(Preprocessor *state, const char *text, Token start) {
         unit->steps += (size_t)(token - from) / 4; // for text that is read again and again
         if (branches[depth].is_active && !macros_expand(unit, from, token, &state->out))
             return too_large(from, state->error);
+        unit->token_count = state->out.count;
+        if (!branches[depth].is_active && from < token && !from->in_library) {
+            if (unit_is_exhausted(unit))
+                return too_large(from, state->error);
+            keep_skipped(unit, from, token);
+        }
         if (token->kind == TOKEN_END)
             break;
         const Token *words = tokens_read(&unit->arena, token->text + 1, *token, true);

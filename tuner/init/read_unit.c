@@ -7,7 +7,8 @@ bool unit_read(Unit *unit, const SourceOptions *options, const json_t *assumed, 
     *unit = (Unit){.options = options,
                    .assumed = assumed,
                    .macro_numbers = json_object(),
-                   .remarks = json_array()};
+                   .remarks = json_array(),
+                   .lost_files = json_object()};
     if (!preprocess(unit, error) || !tokens_pair(unit->tokens, error))
         return false;
     unit->steps = 0;

@@ -1,5 +1,8 @@
 #include "tuner/init/syntax.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 #include "core/device/element.h"
 #include "tuner/init/types.h"
 
@@ -14,19 +17,18 @@ typedef struct {
     const Token *next, *end;
 } Parser;
 
-// NULL if one of its `count` operands is NULL, or if the tree gets too deep.
-static const Syntax *node(Parser *parser, size_t count, Syntax syntax) {
+const Syntax *syntax_make(Unit *unit, size_t count, Syntax syntax) {
     for (size_t i = 0; i < count; i++) {
         const Syntax *part = syntax.parts[i];
         if (!part || part->height == TALLEST_TREE)
             return NULL;
         syntax.height = part->height >= syntax.height ? part->height + 1 : syntax.height;
     }
-    return memcpy(arena_allocate(&parser->unit->arena, 1, sizeof syntax), &syntax, sizeof syntax);
+    return memcpy(arena_allocate(&unit->arena, 1, sizeof syntax), &syntax, sizeof syntax);
 }
 
-static const Syntax *integer(Parser *parser, int64_t value) {
-    return node(parser, 0, (Syntax){SYNTAX_INTEGER, .integer = value});
+const Syntax *syntax_integer(Unit *unit, int64_t value) {
+    return syntax_make(unit, 0, (Syntax){SYNTAX_INTEGER, .integer = value});
 }
 
 static bool take(Parser *parser, const char *marks) {
@@ -49,14 +51,23 @@ static bool is_number(const CType *type) {
 }
 
 static const Syntax *cast(Parser *parser, const CType *type, const Syntax *operand) {
-    return is_number(type) && !type_is_float((ElementType)type->element)
-               ? node(parser, 1, (Syntax){SYNTAX_CAST, .parts = {operand}})
-               : NULL;
+    if (!is_number(type))
+        return NULL;
+    SyntaxKind kind = type_is_float((ElementType)type->element) ? SYNTAX_REAL : SYNTAX_CAST;
+    return syntax_make(parser->unit, 1, (Syntax){kind, .parts = {operand}});
 }
 
 static const Syntax *read_bracketed(Parser *parser) {
     const Syntax *inner = take(parser, "(") ? read_expression(parser) : NULL;
     return inner && take(parser, ")") ? inner : NULL;
+}
+
+static const Syntax *read_call(Parser *parser, const Token *name) {
+    Syntax call = {SYNTAX_CALL, name->text, .token = name};
+    size_t count = 0;
+    while (count < COUNT_OF(call.parts) && take(parser, count ? "," : "("))
+        call.parts[count++] = read_expression(parser);
+    return take(parser, ")") ? syntax_make(parser->unit, count, call) : NULL;
 }
 
 // Or a cast that begins with a name, as static_cast<int>(N) and int(N) do.
@@ -73,6 +84,8 @@ static const Syntax *read_name(Parser *parser) {
     const Token *after = token_after_angles(parser->next);
     if (after && token_is(after, "( { :: ) , ;")) {
         parser->next = after;
+        if (token_is(name, "min max"))
+            return read_call(parser, name);
         return token_is(name, "static_cast") &&
                        is_type_between(parser->unit, name + 2, after - 1, &type)
                    ? cast(parser, &type, read_bracketed(parser))
@@ -80,17 +93,34 @@ static const Syntax *read_name(Parser *parser) {
     }
     if (token_is(parser->next, "(") && is_type_between(parser->unit, from, parser->next, &type))
         return cast(parser, &type, read_bracketed(parser));
-    const Syntax *syntax = node(parser, 0, (Syntax){SYNTAX_NAME, .text = name->text});
-    return token_is(parser->next, "{") ? NULL : syntax;
+    if (token_is(parser->next, "("))
+        return read_call(parser, name);
+    Syntax syntax = {SYNTAX_NAME, name->text, .token = name};
+    if (token_is(parser->next, ".") && token_is(parser->next + 1, "x y z")) {
+        syntax.kind = SYNTAX_MEMBER;
+        syntax.integer = *parser->next[1].text - 'x';
+        parser->next += 2;
+    }
+    return token_is(parser->next, "{") ? NULL : syntax_make(parser->unit, 0, syntax);
+}
+
+static const Syntax *read_number(Parser *parser) {
+    const Token *token = parser->next++;
+    int64_t value = token_is(token, "true");
+    if (token->kind == TOKEN_WORD || token_integer(token, &value))
+        return syntax_integer(parser->unit, value);
+    double real = strtod(token->text, NULL);
+    if (real != floor(real) || real > INT32_MAX)
+        return NULL;
+    return syntax_make(
+        parser->unit, 1,
+        (Syntax){SYNTAX_REAL, .parts = {syntax_integer(parser->unit, (int64_t)real)}});
 }
 
 static const Syntax *read_primary(Parser *parser) {
     const Token *from = parser->next;
-    int64_t value = token_is(from, "true");
-    if (token_integer(from, &value) || token_is(from, "true false")) {
-        parser->next++;
-        return integer(parser, value);
-    }
+    if (from->kind == TOKEN_NUMBER || token_is(from, "true false"))
+        return read_number(parser);
     const Syntax *syntax = token_is(from, "(") ? read_bracketed(parser) : read_name(parser);
     return token_is(parser->next, "( [ . -> ++ --") ? NULL : syntax;
 }
@@ -98,7 +128,8 @@ static const Syntax *read_primary(Parser *parser) {
 static const Syntax *read_prefixed(Parser *parser) {
     const Token *from = parser->next;
     if (take(parser, "+ - ! ~"))
-        return node(parser, 1, (Syntax){SYNTAX_UNARY, from->text, .parts = {read_unary(parser)}});
+        return syntax_make(parser->unit, 1,
+                           (Syntax){SYNTAX_UNARY, from->text, .parts = {read_unary(parser)}});
     const Token *bracket = from + token_is(from, "sizeof");
     CType type;
     if (!token_is(bracket, "(") ||
@@ -108,7 +139,8 @@ static const Syntax *read_prefixed(Parser *parser) {
     if (bracket == from)
         return cast(parser, &type, read_unary(parser));
     return is_number(&type)
-               ? integer(parser, (int64_t)(type_size((ElementType)type.element) * type.lanes))
+               ? syntax_integer(parser->unit,
+                                (int64_t)(type_size((ElementType)type.element) * type.lanes))
                : NULL;
 }
 
@@ -141,7 +173,7 @@ static const Syntax *read_binary(Parser *parser, size_t level) {
          left && word_among(mark = peek_operator(parser, &length), levels[level]);) {
         parser->next += length;
         const Syntax *right = read_binary(parser, level + 1);
-        left = node(parser, 2, (Syntax){SYNTAX_BINARY, mark, .parts = {left, right}});
+        left = syntax_make(parser->unit, 2, (Syntax){SYNTAX_BINARY, mark, .parts = {left, right}});
     }
     return left;
 }
@@ -152,7 +184,8 @@ static const Syntax *read_choice(Parser *parser) {
         return condition;
     const Syntax *chosen = read_expression(parser);
     const Syntax *other = chosen && take(parser, ":") ? read_expression(parser) : NULL;
-    return node(parser, 3, (Syntax){SYNTAX_CHOICE, .parts = {condition, chosen, other}});
+    return syntax_make(parser->unit, 3,
+                       (Syntax){SYNTAX_CHOICE, .parts = {condition, chosen, other}});
 }
 
 static const Syntax *read_expression(Parser *parser) {
@@ -172,8 +205,12 @@ const Syntax *syntax_read_between(Unit *unit, const Token *from, const Token *to
     return parser.next == to ? syntax : NULL;
 }
 
-const Syntax *syntax_of_constant(Unit *unit, const char *name) {
-    const Global *global = unit_global(unit, name);
+const Syntax *syntax_of_constant(Unit *unit, const Syntax *name) {
+    if (!name->token || json_object_get(unit->parameters, name->text))
+        return NULL;
+    if (name->token->is_fixed)
+        return syntax_integer(unit, name->token->value);
+    const Global *global = unit_global(unit, name->text);
     const Token *value = global ? global->value : NULL;
     return value ? syntax_read(unit, &value) : NULL;
 }
@@ -207,7 +244,10 @@ static bool constant(Unit *unit, const Syntax *syntax, int64_t *value) {
         return false;
     switch (syntax->kind) {
     case SYNTAX_INTEGER: *value = syntax->integer; return true;
-    case SYNTAX_NAME: return syntax_constant(unit, syntax_of_constant(unit, syntax->text), value);
+    case SYNTAX_NAME: return syntax_constant(unit, syntax_of_constant(unit, syntax), value);
+    case SYNTAX_INPUT:
+        *value = syntax->input->value;
+        return syntax->input->has_value && !syntax->input->spec_name && !syntax->input->may_change;
     case SYNTAX_CAST: *value = a; return true;
     case SYNTAX_CHOICE: return syntax_constant(unit, syntax->parts[a ? 1 : 2], value);
     case SYNTAX_BINARY:
@@ -215,8 +255,16 @@ static bool constant(Unit *unit, const Syntax *syntax, int64_t *value) {
     case SYNTAX_UNARY:
         *value = *syntax->text == '!' ? !a : ~a;
         return word_among(syntax->text, "! ~") || fold(syntax->text, 0, a, value);
+    case SYNTAX_CALL:
+        if (!word_among(syntax->text, "min max ceil_div") || syntax->parts[2] ||
+            !syntax_constant(unit, syntax->parts[1], &b))
+            return false;
+        if (string_equal(syntax->text, "ceil_div"))
+            return a > 0 && b > 0 && fold("+", (a - 1) / b, 1, value);
+        *value = (a < b) == string_equal(syntax->text, "min") ? a : b;
+        return true;
+    default: return false;
     }
-    return false;
 }
 
 bool syntax_constant(Unit *unit, const Syntax *syntax, int64_t *value) {

@@ -156,9 +156,32 @@ const Token *token_end_of_template_item(const Token *token) {
     return token;
 }
 
+// Unlike a comparison, a template's list is followed by one of a few marks.
+static const Token *end_of_item(const Token *token) {
+    for (token = token_find(token, ", <"); token_is(token, "<");) {
+        const Token *after = token_after_angles(token);
+        token = token_find(after && token_is(after, "( { ::") ? after : token + 1, ", <");
+    }
+    return token;
+}
+
+const Token *token_item(const Token *bracket, size_t index, const Token **end) {
+    bool is_template = token_is(bracket, "<");
+    for (const Token *from = bracket + 1;; from = *end + 1) {
+        *end = is_template ? token_end_of_template_item(from) : end_of_item(from);
+        if (!index--)
+            return from < *end ? from : NULL;
+        if (!token_is(*end, ","))
+            return NULL;
+    }
+}
+
 bool token_integer(const Token *token, int64_t *integer) {
     char digits[64], *end;
     size_t length = 0;
+    *integer = token->value;
+    if (token->is_fixed)
+        return true;
     if (token->kind != TOKEN_NUMBER)
         return false;
     for (const char *next = token->text; *next && length < sizeof digits - 1; next++)

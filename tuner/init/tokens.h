@@ -18,10 +18,14 @@ typedef enum {
 typedef struct {
     TokenKind kind;
     const char *text, *file;
+    size_t span;   // from an opening bracket to its partner, once paired
+    int64_t value; // if it is_fixed
     int line;
     bool spaced;     // from the one before
     bool in_library; // its file is under an absolute include folder
-    size_t span;     // from an opening bracket to its partner, once paired
+    bool is_fixed;   // it names a macro that the source defines as an integer
+    bool is_live;    // it is part of the chosen function, or of something that the function uses
+    bool is_dead;    // it is in the body of any other function
 } Token;
 
 // Like APPEND, for an array in an arena. `count` may also be lowered.
@@ -47,6 +51,8 @@ const Token *token_find(const Token *token, const char *marks);
 const Token *token_after_angles(const Token *token);
 // The "," or ">" that ends this item of a template's list.
 const Token *token_end_of_template_item(const Token *token);
+// An item of the list that this bracket opens: its first token, or NULL if there are fewer.
+const Token *token_item(const Token *bracket, size_t index, const Token **end);
 bool token_integer(const Token *token, int64_t *integer);
 const char *token_place(Arena *arena, const Token *token);
 const char *tokens_spelling(Arena *arena, const Token *from, const Token *to);

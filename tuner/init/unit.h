@@ -1,5 +1,5 @@
-// A source file with its includes, read far enough to draft a spec. No compiler can do that, since
-// the macros that are to be tuned have no values yet. What is not understood is skipped.
+// A source file with its includes, read far enough to draft a spec. A compiler would expand the
+// macros that are to be tuned, so it only checks the draft. What is not understood is skipped.
 #pragma once
 
 #include "core/base/json.h"
@@ -12,14 +12,27 @@ typedef struct {
     const char *name;
     const Token *body;       // NULL unless it is defined
     const Token *parameters; // NULL unless it is like a function
-    bool is_integer;         // its body is the constant `value`
-    bool is_default;         // and -D would replace it; so the name stays in the tokens
+    bool is_fixed;           // its body is the constant `value`; the name stays in the tokens
+    bool is_default;         // the same, but -D would replace it
     bool is_tested;          // for its value, by #if
+    bool is_switch;          // some branch is taken for a value that it is not compared with
     bool is_probed;          // only for being defined
     bool is_in_pragma, is_expanding;
     int64_t value, compared[MOST_COMPARED]; // `compared` by == or !=
     size_t compared_count;
 } Macro;
+
+// A directive reads the macro just before the unit's token at this position.
+typedef struct {
+    const Macro *macro;
+    size_t position;
+} MacroUse;
+
+// The tokens of a branch that #if did not take, with their macros unexpanded.
+typedef struct {
+    const Token *from, *to;
+    size_t position;
+} Skipped;
 
 typedef struct {
     const char *spelling;
@@ -63,6 +76,8 @@ typedef struct {
     bool is_cuda;
     const char *const *include_dirs; // ends with NULL
     const json_t *defines;           // name → text
+    const json_t *tuned;             // the constants that the user wants as parameters
+    bool asks_compilers;
 } SourceOptions;
 
 typedef struct {
@@ -74,14 +89,20 @@ typedef struct {
     Macro **macros;
     size_t macro_count;
     json_t *macro_numbers;
-    Alias *aliases; // a later one hides an earlier one
+    MacroUse *macro_uses;
+    size_t macro_use_count;
+    Skipped *skipped;
+    size_t skipped_count;
+    const json_t *parameters; // of the draft; such a name is no constant
+    Alias *aliases;           // a later one hides an earlier one
     size_t alias_count;
     Global *globals;
     size_t global_count;
     const Token **assertions; // each a static_assert's condition
     size_t assertion_count;
-    json_t *remarks;       // what the user should know, as strings
-    const char *lost_file; // the first quoted include that was not found, with its place
+    json_t *remarks;      // what the user should know, as strings
+    json_t *lost_files;   // the includes that no given folder holds: name → {"place", "is_own"}
+    bool includes_system; // some such header is not CUDA's
     bool packs_structs;
     size_t steps, depth; // bound the work and the recursion on any input
 } Unit;
@@ -90,6 +111,12 @@ void unit_free(Unit *unit);
 #define AUTO_UNIT __attribute__((cleanup(unit_free)))
 
 const Global *unit_global(const Unit *unit, const char *name); // the last one, or NULL
+// Sets is_live and is_dead on the tokens.
+void unit_mark_use(Unit *unit, const Global *function);
+// The first live token that is one of the words, or NULL. Libraries are left out.
+const Token *unit_uses(const Unit *unit, const char *words);
+// Whether the name is anywhere in the user's files, in any branch.
+bool unit_mentions(const Unit *unit, const char *name);
 // Every recursion passes through these. Leave only what was entered.
 bool unit_enter(Unit *unit);
 void unit_leave(Unit *unit);

@@ -10,7 +10,7 @@
 enum { LONGEST_LOG = LONGEST_MESSAGE - 400, LONGEST_LINE = 1000, LINES_BEFORE_ERROR = 3 };
 
 // As GCC and Clang, NVIDIA's tools and Python begin one. A quoted line of source is indented.
-static const char *find_first_error(const char *log) {
+const char *compiler_log_first_error(const char *log) {
     regex_t pattern;
     regmatch_t match = {0};
     if (regcomp(&pattern,
@@ -47,7 +47,7 @@ char *compiler_log_shorten(const char *log) {
     AUTO_FREE char *clean = string_printable(log, SIZE_MAX);
     if (strlen(clean) <= LONGEST_LOG)
         return string_copy(clean);
-    const char *error = find_first_error(clean), *line = error;
+    const char *error = compiler_log_first_error(clean), *line = error;
     for (int i = 0; i < LINES_BEFORE_ERROR && line > clean; i++) {
         const char *before = memrchr(clean, '\n', (size_t)(line - 1 - clean));
         line = before ? before + 1 : clean;
