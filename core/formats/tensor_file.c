@@ -8,6 +8,9 @@
 
 #include "core/base/files.h"
 #include "core/base/json.h"
+#include "core/formats/npz.h"
+
+#define NO_KNOWN_FORMAT "neither .npy, .npz nor safetensors"
 
 enum {
     SHORTEST_FILE = 16,
@@ -32,11 +35,20 @@ static bool add_dimension(TensorFile *tensor, long long size, Error *error) {
     return true;
 }
 
-static bool locate_data(TensorFile *tensor, uint64_t offset, Error *error) {
-    if (offset > tensor->file_size ||
-        tensor->elements > (tensor->file_size - offset) / (size_t)type_size(tensor->type))
+typedef struct {
+    const unsigned char *bytes;
+    size_t length;
+} Span;
+
+static Span whole_file(const TensorFile *tensor) {
+    return (Span){tensor->file, tensor->file_size};
+}
+
+static bool locate_data(TensorFile *tensor, Span within, uint64_t offset, Error *error) {
+    if (offset > within.length ||
+        tensor->elements > (within.length - offset) / (size_t)type_size(tensor->type))
         return fail(error, ERROR_INPUT, "it ends before its data does");
-    tensor->data = tensor->file + offset;
+    tensor->data = within.bytes + offset;
     return true;
 }
 
@@ -46,18 +58,46 @@ static const char *npy_field(const char *header, const char *key) {
     return found ? found + strlen(key) + strspn(found + strlen(key), "'\": ") : "";
 }
 
-static bool read_npy(TensorFile *tensor, Error *error) {
+// In Fortran order the first index varies fastest. The copy gives the same digest as a C-order
+// file.
+static bool copy_in_c_order(TensorFile *tensor, Error *error) {
+    size_t size = (size_t)type_size(tensor->type), rank = tensor->shape.rank;
+    unsigned char *copy = malloc(tensor->elements * size);
+    if (!copy)
+        return fail(error, ERROR_INPUT, "there is no memory to put it in C order");
+    size_t strides[MOST_DIMENSIONS], index[MOST_DIMENSIONS] = {0}, from = 0;
+    for (size_t axis = 0; axis < rank; axis++)
+        strides[axis] = axis ? strides[axis - 1] * (size_t)tensor->shape.sizes[axis - 1] : size;
+    for (size_t i = 0; i < tensor->elements; i++) {
+        memcpy(copy + i * size, tensor->data + from, size);
+        for (size_t axis = rank; axis-- > 0; index[axis] = 0) {
+            from += strides[axis];
+            if (++index[axis] < (size_t)tensor->shape.sizes[axis])
+                break;
+            from -= index[axis] * strides[axis];
+        }
+    }
+    free(tensor->copy);
+    tensor->data = tensor->copy = copy;
+    return true;
+}
+
+static bool is_npy(const unsigned char *bytes, size_t length) {
+    return length >= SHORTEST_FILE && memcmp(bytes, "\x93NUMPY", 6) == 0;
+}
+
+static bool read_npy(TensorFile *tensor, Span npy, Error *error) {
     static const char *const codes[] = {"f8", "f4", "f2", "",   "", "", "i1", "i2",  "i4", "i8",
                                         "u1", "u2", "u4", "u8", "", "", "c8", "c16", NULL};
-    size_t start = tensor->file[6] == 1 ? 10 : 12;
-    uint64_t length = little_endian(tensor->file + 8, start - 8);
-    if (length > tensor->file_size - start)
+    size_t start = npy.bytes[6] == 1 ? 10 : 12;
+    uint64_t length = little_endian(npy.bytes + 8, start - 8);
+    if (length > npy.length - start)
         return fail(error, ERROR_INPUT, "it ends before its header does");
     if (length > LONGEST_NPY_HEADER)
         return fail(error, ERROR_INPUT, "its header is longer than %d KiB",
                     LONGEST_NPY_HEADER >> 10);
     AUTO_ARENA Arena arena = {0};
-    const char *header = arena_copy(&arena, (const char *)tensor->file + start, length);
+    const char *header = arena_copy(&arena, (const char *)npy.bytes + start, length);
 
     const char *field = npy_field(header, "descr");
     const char *code = arena_copy(&arena, field, strcspn(field, "'\""));
@@ -67,9 +107,9 @@ static bool read_npy(TensorFile *tensor, Error *error) {
     if (type < 0)
         return fail(error, ERROR_INPUT, "its type \"%.20s\" is not a little-endian number", code);
     tensor->type = (ElementType)type;
-    if (!string_starts_with(npy_field(header, "fortran_order"), "False"))
-        return fail(error, ERROR_INPUT,
-                    "it is in Fortran order; save numpy.ascontiguousarray of it");
+    bool is_fortran = string_starts_with(npy_field(header, "fortran_order"), "True");
+    if (!is_fortran && !string_starts_with(npy_field(header, "fortran_order"), "False"))
+        return fail(error, ERROR_INPUT, "its header has no fortran_order");
 
     const char *next = npy_field(header, "shape");
     if (*next++ != '(')
@@ -80,7 +120,8 @@ static bool read_npy(TensorFile *tensor, Error *error) {
             return false;
         next = end + strspn(end, ", ");
     }
-    return locate_data(tensor, start + length, error);
+    return locate_data(tensor, npy, start + length, error) &&
+           (!is_fortran || copy_in_c_order(tensor, error));
 }
 
 // An object with an entry for each tensor. `otherwise` is the message for a file of another kind.
@@ -102,31 +143,41 @@ static json_t *safetensors_header(const TensorFile *tensor, const char *otherwis
     const char *packed = packed_kind(tensor->file, tensor->file_size);
     error_set(error, ERROR_INPUT, "%s", otherwise);
     if (packed)
-        error_set(error, ERROR_INPUT, "%s, but %s; %s", otherwise, packed,
-                  *tensor->file == 'P' ? "save the tensors of an .npz or .pt file as safetensors"
-                                       : "unpack it");
+        error_set(error, ERROR_INPUT, "%s, but %s; unpack it", otherwise, packed);
     return NULL;
 }
 
-static const json_t *choose_entry(const json_t *header, const char *key, Error *error) {
+static const char *choose_name(const json_t *header, const char *key, Error *error) {
     AUTO_FREE const char **names = json_names(header);
     if (!key && json_object_size(header) != 1) {
         error_set(error, ERROR_INPUT, "it holds %zu tensors; choose one with \"key\"",
                   json_object_size(header));
         return NULL;
     }
-    const json_t *entry = json_object_get(header, key ? key : names[0]);
-    if (!entry)
-        error_unknown_name(error, "tensor", key, names);
-    return entry;
+    if (!key || json_object_get(header, key))
+        return key ? key : names[0];
+    error_unknown_name(error, "tensor", key, names);
+    return NULL;
+}
+
+static bool read_npz(TensorFile *tensor, const char *key, Error *error) {
+    json_auto_t *names = npz_list(tensor->file, tensor->file_size, error);
+    const char *name = names ? choose_name(names, key, error) : NULL;
+    size_t length;
+    if (!name ||
+        !(tensor->copy = npz_extract(tensor->file, tensor->file_size, name, &length, error)))
+        return false;
+    return (is_npy(tensor->copy, length) ? read_npy(tensor, (Span){tensor->copy, length}, error)
+                                         : fail(error, ERROR_INPUT, "it is not .npy")) ||
+           fail_within(error, "array \"%s\"", name);
 }
 
 static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) {
     static const char *const codes[] = {"F64",  "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I8",
                                         "I16",  "I32", "I64", "U8",   "U16",     "U32",     "U64",
                                         "BOOL", "C32", "C64", "C128", NULL};
-    json_auto_t *header = safetensors_header(tensor, "it is neither .npy nor safetensors", error);
-    const json_t *entry = header ? choose_entry(header, key, error) : NULL;
+    json_auto_t *header = safetensors_header(tensor, "it is " NO_KNOWN_FORMAT, error);
+    const json_t *entry = header ? json_object_get(header, choose_name(header, key, error)) : NULL;
     if (!entry)
         return false;
     const char *code = json_text_at(entry, "dtype");
@@ -144,7 +195,8 @@ static bool read_safetensors(TensorFile *tensor, const char *key, Error *error) 
     if (begin < 0 || end < begin ||
         (uint64_t)(end - begin) / (size_t)type_size(tensor->type) != tensor->elements)
         return fail(error, ERROR_INPUT, "its offsets do not match its shape");
-    return locate_data(tensor, 8 + little_endian(tensor->file, 8) + (uint64_t)begin, error);
+    return locate_data(tensor, whole_file(tensor),
+                       8 + little_endian(tensor->file, 8) + (uint64_t)begin, error);
 }
 
 static bool map_file(TensorFile *tensor, const char *path, bool is_raw, Error *error) {
@@ -155,11 +207,11 @@ static bool map_file(TensorFile *tensor, const char *path, bool is_raw, Error *e
         return fail_errno(error, ERROR_INPUT, "could not open tensor file \"%s\"", path);
     if (!S_ISREG(status.st_mode) || status.st_size < (is_raw ? 1 : SHORTEST_FILE))
         return fail(error, ERROR_INPUT, "tensor file \"%s\": it is %s", path,
-                    is_raw ? "empty, or not a file" : "neither .npy nor safetensors");
+                    is_raw ? "empty, or not a file" : NO_KNOWN_FORMAT);
     void *mapped = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (mapped == MAP_FAILED)
         return fail_errno(error, ERROR_ENVIRONMENT, "could not map tensor file \"%s\"", path);
-    tensor->file = mapped;
+    tensor->file = tensor->mapping = mapped;
     tensor->file_size = (size_t)status.st_size;
     return true;
 }
@@ -168,29 +220,37 @@ json_t *tensor_file_list(const char *path, Error *error) {
     TensorFile file;
     if (!map_file(&file, path, false, error))
         return NULL;
-    json_t *header = safetensors_header(&file, "it is not safetensors", error);
+    json_t *header = is_zip_archive(file.file, file.file_size)
+                         ? npz_list(file.file, file.file_size, error)
+                         : safetensors_header(&file, "it is neither .npz nor safetensors", error);
     tensor_file_close(&file);
     if (!header)
         error_prefix(error, "tensor file \"%s\"", path);
     return header;
 }
 
+// Closes it on failure.
+static bool read_any(TensorFile *tensor, const char *key, Error *error) {
+    tensor->elements = 1;
+    bool read =
+        tensor->file_size < SHORTEST_FILE ? fail(error, ERROR_INPUT, "it is " NO_KNOWN_FORMAT)
+        : is_npy(tensor->file, tensor->file_size) ? read_npy(tensor, whole_file(tensor), error)
+        : is_zip_archive(tensor->file, tensor->file_size) ? read_npz(tensor, key, error)
+                                                          : read_safetensors(tensor, key, error);
+    if (!read)
+        tensor_file_close(tensor);
+    return read;
+}
+
 bool tensor_file_parse(TensorFile *tensor, const unsigned char *bytes, size_t length,
                        const char *key, Error *error) {
-    *tensor = (TensorFile){bytes, length, .elements = 1};
-    if (length < SHORTEST_FILE)
-        return fail(error, ERROR_INPUT, "it is neither .npy nor safetensors");
-    return memcmp(bytes, "\x93NUMPY", 6) == 0 ? read_npy(tensor, error)
-                                              : read_safetensors(tensor, key, error);
+    *tensor = (TensorFile){bytes, .file_size = length};
+    return read_any(tensor, key, error);
 }
 
 bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error) {
-    if (!map_file(tensor, path, false, error))
-        return false;
-    if (tensor_file_parse(tensor, tensor->file, tensor->file_size, key, error))
-        return true;
-    tensor_file_close(tensor);
-    return fail_within(error, "tensor file \"%s\"", path);
+    return map_file(tensor, path, false, error) &&
+           (read_any(tensor, key, error) || fail_within(error, "tensor file \"%s\"", path));
 }
 
 bool tensor_file_open_fill(TensorFile *tensor, const char *path, const Fill *fill, Error *error) {
@@ -203,15 +263,16 @@ bool tensor_file_open_fill(TensorFile *tensor, const char *path, const Fill *fil
     tensor->elements = 1;
     if (bytes % size == 0)
         return add_dimension(tensor, (long long)(bytes / size), error) &&
-               locate_data(tensor, 0, error);
+               locate_data(tensor, whole_file(tensor), 0, error);
     tensor_file_close(tensor);
     return fail(error, ERROR_INPUT, "tensor file \"%s\": its %zu bytes are no whole number of %s",
                 path, bytes, type_names[fill->raw_type]);
 }
 
 void tensor_file_close(TensorFile *tensor) {
-    if (tensor->file)
-        munmap((void *)tensor->file, tensor->file_size);
+    if (tensor->mapping)
+        munmap(tensor->mapping, tensor->file_size);
+    free(tensor->copy);
     *tensor = (TensorFile){0};
 }
 

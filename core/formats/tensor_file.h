@@ -1,23 +1,25 @@
-// Tensors in .npy and safetensors files, told apart by their content.
+// Tensors in .npy, .npz and safetensors files, told apart by their content.
 #pragma once
 
 #include "core/base/hash.h"
 #include "core/spec/spec.h"
 
 typedef struct {
-    const unsigned char *file; // mapped, read-only
+    const unsigned char *file;
     size_t file_size;
-    const unsigned char *data; // within the file, and perhaps not aligned
+    void *mapping;             // the file, if it was mapped
+    unsigned char *copy;       // if the data had to be unpacked or reordered
+    const unsigned char *data; // in C order, within the file or the copy, and perhaps not aligned
     ElementType type;
     Extent shape; // a scalar has rank 0
     size_t elements;
 } TensorFile;
 
-// The names of a safetensors file's tensors, as the keys of an object.
+// The names of an .npz or safetensors file's tensors, as the keys of an object.
 json_t *tensor_file_list(const char *path, Error *error);
-// `key` chooses among the tensors of a safetensors file; NULL will do if it holds only one.
+// `key` chooses among the tensors of such a file; NULL will do if it holds only one.
 bool tensor_file_open(TensorFile *tensor, const char *path, const char *key, Error *error);
-// The same for bytes that stay the caller's; the result is not to be closed.
+// The same for bytes that stay the caller's.
 bool tensor_file_parse(TensorFile *tensor, const unsigned char *bytes, size_t length,
                        const char *key, Error *error);
 // Opens the file of a fill, which may be raw.

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "core/formats/tensor_file.h"
+#include "tests/support/needs.h"
 #include "tests/support/tensor_files.h"
 
 static const uint16_t halves[] = {0x3c00, 0x4000, 0x4200, 0xc400}; // 1, 2, 3, -4
@@ -75,13 +76,50 @@ TEST(the_digest_follows_the_shape_and_not_the_file_format) {
         digest_of(safetensors("{`dtype`: `F16`, `shape`: [2, 2], `data_offsets`: [0, 8]}"), "k"));
 }
 
+TEST(fortran_order_reads_as_the_same_array) {
+    expect_values(npy("<f2", "True", "(2, 2)"), NULL, (float[]){1, 3, 2, -4, 1});
+    expect_values(npy("<f2", "True", "()"), NULL, (float[]){1, 1, 1, 1, 1});
+}
+
+TEST(what_numpy_saves_has_one_digest_in_every_order_and_archive) {
+    need_python("numpy");
+    expect_status(
+        run_program("python3", "-c",
+                    "import os, sys, zipfile, numpy as np\nos.chdir(sys.argv[1])\n"
+                    "x = np.arange(120, dtype='f4').reshape(2, 3, 4, 5)\nf = np.asfortranarray(x)\n"
+                    "np.save('c', x); np.save('f', f); np.savez('one', f)\n"
+                    "np.savez_compressed('two', **{'layer.0/q': f, 'x': x, 'zeros': np.zeros(1 << "
+                    "20), 'words': ['a']})\n"
+                    "zipfile.ZipFile('model.pt', 'w').writestr('model/data.pkl', 'x')\n"
+                    "whole = bytearray(open('one.npz', 'rb').read())\n"
+                    "open('short.npz', 'wb').write(whole[:400])\n"
+                    "whole[400] ^= 1\nopen('flipped.npz', 'wb').write(whole)\n",
+                    sandbox("")),
+        0);
+    const char *digest = digest_of(sandbox("c.npy"), NULL);
+    assert_string_equal(digest, digest_of(sandbox("f.npy"), NULL));
+    assert_string_equal(digest, digest_of(sandbox("one.npz"), NULL));
+    assert_string_equal(digest, digest_of(sandbox("two.npz"), "layer.0/q"));
+    assert_string_equal(digest, digest_of(sandbox("two.npz"), "x"));
+    expect_values(sandbox("two.npz"), "zeros", (float[]){0, 0, 0, 0, 0});
+    Error error;
+    assert_int_equal(json_object_size(keep_json(tensor_file_list(sandbox("two.npz"), &error))), 4);
+    expect_fault(sandbox("two.npz"), NULL, "holds 4 tensors");
+    expect_fault(sandbox("two.npz"), "zero", "did you mean \"zeros\"?");
+    expect_fault(sandbox("two.npz"), "words", "array \"words\": its type");
+    expect_fault(sandbox("model.pt"), NULL, "a .pt file as safetensors");
+    expect_fault(sandbox("short.npz"), NULL, "damaged or cut short");
+    expect_fault(sandbox("flipped.npz"), NULL, "CRC");
+}
+
 TEST(damaged_and_foreign_files_are_refused) {
     expect_fault(npy("<f2", "False", "(5,)"), NULL, "ends before its data");
     expect_fault(npy("<f2", "False", "(4294967296, 4294967296)"), NULL, "impossible");
     expect_fault(npy("<f2", "False", "(x"), NULL, "impossible");
     expect_fault(npy(">f2", "False", "(4,)"), NULL, "little-endian");
     expect_fault(npy("|O", "False", "(4,)"), NULL, "little-endian");
-    expect_fault(npy("<f2", "True", "(2, 2)"), NULL, "Fortran order");
+    expect_fault(npy("<f2", "True", "(2, 3)"), NULL, "ends before its data");
+    expect_fault(npy("<f2", "None", "(2, 2)"), NULL, "no fortran_order");
     expect_fault(safetensors("{}"), NULL, "holds 2 tensors");
     expect_fault(safetensors("{}"), "qq", "did you mean \"q\"?");
     expect_fault(safetensors("{`dtype`: `F16`, `shape`: [3], `data_offsets`: [2, 6]}"), "k",
@@ -95,7 +133,7 @@ TEST(packed_files_and_vast_headers_are_refused_by_name) {
     const char *plain = npy("<f2", "False", "(4,)");
     expect_status(run_program("gzip", "-k", plain), 0);
     expect_fault(format("%s.gz", plain), NULL, "but a gzip file; unpack it");
-    expect_fault(write_file("t.npz", "PK\x03\x04 and the members"), NULL, "an .npz or .pt file");
+    expect_fault(write_file("t.npz", "PK\x03\x04 and the members"), NULL, "damaged or cut short");
     expect_fault(npy("<f2", "False", format("(4,)%70000s", "")), NULL, "longer than 64 KiB");
     expect_fault(safetensors(format("`%*s`", 16 << 20, "")), "q", "longer than 16 MiB");
     expect_fault(safetensors("[[[[[[[[[]]]]]]]]]"), "q", "neither");
@@ -104,6 +142,8 @@ TEST(packed_files_and_vast_headers_are_refused_by_name) {
 }
 
 RUN_TESTS(T(packed_files_and_vast_headers_are_refused_by_name),
-          T(values_are_converted_and_repeated), T(each_dimension_is_repeated_or_cut_by_itself),
+          T(values_are_converted_and_repeated), T(fortran_order_reads_as_the_same_array),
+          T(what_numpy_saves_has_one_digest_in_every_order_and_archive),
+          T(each_dimension_is_repeated_or_cut_by_itself),
           T(the_digest_follows_the_shape_and_not_the_file_format),
           T(damaged_and_foreign_files_are_refused))

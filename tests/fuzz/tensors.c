@@ -1,4 +1,5 @@
-// An .npy or safetensors file. What is accepted lies within the file, and converts to any type.
+// An .npy, .npz or safetensors file. What is accepted lies within the file, and converts to any
+// type.
 #include <sodium.h>
 
 #include "core/formats/tensor_file.h"
@@ -15,8 +16,8 @@ static void read_tensor(const uint8_t *bytes, size_t length, const char *key) {
     for (size_t i = 0; i < file.shape.rank; i++)
         elements *= (size_t)file.shape.sizes[i];
     require(elements && elements == file.elements, "the shape gives the number of elements");
-    require(file.data >= bytes &&
-                elements * (size_t)type_size(file.type) <= length - (size_t)(file.data - bytes),
+    require(file.copy || (file.data >= bytes && elements * (size_t)type_size(file.type) <=
+                                                    length - (size_t)(file.data - bytes)),
             "the data lies within the file");
     tensor_file_digest(&file);
     for (int type = 0; type_names[type]; type++) {
@@ -24,6 +25,7 @@ static void read_tensor(const uint8_t *bytes, size_t length, const char *key) {
         double converted[2 * 3 * 2 * 2][2];
         tensor_file_convert(&file, (ElementType)type, converted, &shape);
     }
+    tensor_file_close(&file);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {

@@ -13,7 +13,7 @@
      .repeats = true},                                                                             \
     {"--shapes", "FILE", "tune the shapes in this CSV or JSON file; may be repeated",              \
      .repeats = true},                                                                             \
-    {"--inputs", "FILE", .help = "fill the tensors that this safetensors file names from it"},     \
+    {"--inputs", "FILE", .help = "fill the tensors that this safetensors or .npz file names"},     \
     {"--strategy", "NAME", .help = STRATEGY_HELP, .choices = strategy_names},                     \
     {"--trials", "N", .help = "configurations for each shape and device model, in all"},           \
     {"--time", "DURATION", .help = "how long this run may take, as in 90s or 10m"},                \
