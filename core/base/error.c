@@ -64,7 +64,7 @@ static size_t edit_distance(const char *a, const char *b) {
     return cost[rows][columns];
 }
 
-static const char *nearest_name(const char *name, const char *const *known) {
+const char *nearest_name(const char *name, const char *const *known) {
     const char *nearest = NULL;
     size_t least = LONGEST_COMPARED;
     for (; *known; known++) {

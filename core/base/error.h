@@ -25,6 +25,8 @@ void error_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);
 // Sets the error, with ": " and the text of errno after the message.
 void error_from_errno(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
 
+// The known name that this one may be a misspelling of, or NULL.
+const char *nearest_name(const char *name, const char *const *known);
 // Fails with `unknown WHAT "name"`, then the nearest known name, or else all of them.
 void error_unknown_name(Error *error, const char *what, const char *name, const char *const *known);
 // The same, but it lists the known names even if one is near.

@@ -112,6 +112,7 @@ void campaign_inherit(Campaign *asked, const Campaign *stored, Given given) {
     json_decref(asked->shapes);
     free(asked->strategy);
     asked->shapes = shapes;
+    json_object_update_missing(asked->calls, stored->calls);
     asked->key_base = campaign_key_base(stored);
     asked->strategy = string_copy(stored->strategy);
     asked->seed = stored->seed;

@@ -12,6 +12,7 @@ typedef struct {
     ShapeList *list;
     CsvRow header;
     const char *keys[MOST_COLUMNS]; // NULL for a column that holds no key
+    size_t calls_column;            // MOST_COLUMNS if there is none
     CsvReader rows;                 // starts after the header
     bool has_point, has_comma;      // whether some number can only have this decimal mark
     int line;                       // for an error's message
@@ -26,7 +27,8 @@ static bool is_for_notes(const char *heading) {
 }
 
 static bool is_unknown(const Csv *csv, const char *heading) {
-    return *heading && !shape_list_key(csv->list, heading) && !is_for_notes(heading);
+    return *heading && !shape_list_key(csv->list, heading) && !is_for_notes(heading) &&
+           !is_heading_of_calls(heading);
 }
 
 // 0 if the row names no key; above MOST_COLUMNS if it also names nothing unknown.
@@ -88,7 +90,48 @@ static bool find_header(Csv *csv, const char *text, const char *mark, int *data_
     return csv->header.count;
 }
 
-static bool read_header(Csv *csv, const char *text) {
+// A column that is ignored may hold what a key without a column was meant to get.
+static void note_missing_keys(const Csv *csv, const char *name, const json_t *present) {
+    json_auto_t *missing = json_object();
+    const char *key;
+    json_t *usual;
+    json_object_foreach ((json_t *)csv->list->defaults, key, usual)
+        if (!json_object_get(present, key))
+            json_object_set(missing, key, usual);
+    AUTO_FREE char *settings = settings_to_text(missing);
+    if (*settings)
+        json_add_note(csv->list->notes, "%s: the keys without a column are as in the spec: %s",
+                      name, settings);
+}
+
+static bool read_headings(Csv *csv, const char *name) {
+    json_auto_t *present = json_object();
+    for (size_t i = 0; i < csv->header.count; i++) {
+        const char *heading = csv->header.cells[i];
+        const char *key = csv->keys[i] = shape_list_key(csv->list, heading);
+        if (!key && is_heading_of_calls(heading) && csv->calls_column == MOST_COLUMNS)
+            csv->calls_column = i;
+        if (key && json_object_get(present, key))
+            return fail(csv->error, ERROR_INPUT, "columns %lld and %zu are both \"%s\"",
+                        json_integer_at(present, key), i + 1, key);
+        if (key)
+            json_object_set_new(present, key, json_integer((json_int_t)i + 1));
+    }
+    bool ignores = false;
+    for (size_t i = 0; i < csv->header.count; i++) {
+        const char *heading = csv->header.cells[i];
+        if (csv->keys[i] || i == csv->calls_column || !*heading || is_for_notes(heading))
+            continue;
+        if (!shape_list_ignore(csv->list, name, heading, present, csv->error))
+            return false;
+        ignores = true;
+    }
+    if (ignores)
+        note_missing_keys(csv, name, present);
+    return true;
+}
+
+static bool read_header(Csv *csv, const char *name, const char *text) {
     AUTO_FREE const char **keys = json_names(csv->list->defaults);
     int data_line = 0;
     // NumPy writes its header as a comment.
@@ -105,21 +148,7 @@ static bool read_header(Csv *csv, const char *text) {
         return fail(csv->error, ERROR_INPUT, "these numbers stand above the header, on line %d",
                     csv->header.line);
     }
-    // While a key has no column, an unknown heading may be that key misspelt.
-    bool lacks_keys = rank_as_header(csv, &csv->header) < json_object_size(csv->list->defaults);
-    for (size_t i = 0; i < csv->header.count; i++) {
-        const char *heading = csv->header.cells[i];
-        const char *key = csv->keys[i] = shape_list_key(csv->list, heading);
-        if (is_unknown(csv, heading) && lacks_keys)
-            return fail_unknown(csv->error, "shape key", heading, keys);
-        if (is_unknown(csv, heading))
-            json_array_append_new(csv->list->ignored, json_printable(heading));
-        for (size_t j = 0; key && j < i; j++)
-            if (csv->keys[j] == key)
-                return fail(csv->error, ERROR_INPUT, "columns %zu and %zu are both \"%s\"", j + 1,
-                            i + 1, key);
-    }
-    return true;
+    return read_headings(csv, name);
 }
 
 static const json_t *default_of(const Csv *csv, size_t column) {
@@ -135,7 +164,7 @@ static void find_decimal_marks(Csv *csv) {
          seen <= MOST_LISTED_SHAPES && *reader.next && csv_read_row(&reader, &row, &ignored);
          seen += row.count > 0) {
         for (size_t i = 0; i < row.count; i++) {
-            if (!json_is_number(default_of(csv, i)))
+            if (!json_is_number(default_of(csv, i)) && i != csv->calls_column)
                 continue;
             json_auto_t *by_point = cell_number(row.cells[i], '.');
             json_auto_t *by_comma = cell_number(row.cells[i], ',');
@@ -160,7 +189,7 @@ static bool read_number(const Csv *csv, const char *cell, size_t column, json_t 
             return fail(csv->error, ERROR_INPUT,
                         "%s: \"%s\" may mean %s or %s; write it without grouping digits, or with "
                         "four decimals",
-                        csv->keys[column], cell, first, second);
+                        csv->keys[column] ? csv->keys[column] : "calls", cell, first, second);
         }
     }
     *number = json_incref(point ? by_point : by_comma);
@@ -212,6 +241,20 @@ static bool read_row(const Csv *csv, const CsvRow *row, json_t *given) {
     return true;
 }
 
+static bool read_calls(const Csv *csv, const CsvRow *row, double *calls) {
+    if (csv->calls_column == MOST_COLUMNS)
+        return true;
+    const char *cell = csv->calls_column < row->count ? row->cells[csv->calls_column] : "";
+    json_auto_t *count = NULL;
+    if (!read_number(csv, cell, csv->calls_column, &count))
+        return false;
+    *calls = json_number_value(count);
+    AUTO_FREE char *shown = string_printable(cell, 60);
+    return (count && *calls >= 0) ||
+           fail(csv->error, ERROR_INPUT, "%s: expected a number of calls, 0 or more, not \"%s\"",
+                csv->header.cells[csv->calls_column], shown);
+}
+
 // As it does in files that were joined.
 static bool repeats_header(const Csv *csv, const CsvRow *row) {
     bool same = row->count == csv->header.count;
@@ -229,17 +272,18 @@ static bool read_rows(Csv *csv, const char *name) {
             continue;
         AUTO_FREE char *place = string_printf("%s:%d", name, row.line);
         json_auto_t *given = json_object();
-        if (!read_row(csv, &row, given))
+        double calls = 1;
+        if (!read_row(csv, &row, given) || !read_calls(csv, &row, &calls))
             return fail_within(csv->error, "%s", place);
-        if (!shape_list_add(csv->list, given, place, csv->error))
+        if (!shape_list_add(csv->list, given, calls, place, csv->error))
             return false;
     }
     return true;
 }
 
 bool shape_list_parse_csv(ShapeList *list, const char *name, const char *text, Error *error) {
-    Csv csv = {list, .error = error};
-    bool read = read_header(&csv, text) || fail_within(error, "%s:%d", name, csv.line);
+    Csv csv = {list, .calls_column = MOST_COLUMNS, .error = error};
+    bool read = read_header(&csv, name, text) || fail_within(error, "%s:%d", name, csv.line);
     if (read)
         find_decimal_marks(&csv);
     read = read && read_rows(&csv, name);

@@ -1,5 +1,7 @@
 // Specs and shape lists as people save them, through the commands.
 #include "tests/support/fleet.h"
+#include "tests/support/fleet_campaigns.h"
+#include "tests/support/needs.h"
 #include "tests/support/saved_text.h"
 #include "tests/support/tensor_files.h"
 
@@ -113,13 +115,57 @@ TEST(compile_takes_each_listed_shape) {
     expect_refusal(
         tiletune("compile", kernel, "--shapes", shapes, "--shape=n=1", "-o", sandbox("o")), 2,
         "one shape, not of 2");
-    expect_refusal(tiletune("tune", kernel, "--shapes", shapes, "--shape=n=1024.0"), 2,
-                   format("--shape n=1024.0 repeats an earlier shape, that of %s:2", shapes));
+    run = succeed("compile", kernel, "--shapes", write_file("log.csv", "n\n1024\n33\n1024\n"),
+                  "--shape=n=33.0", "--json");
+    assert_int_equal(json_array_size(output_json(run)), 2);
+    expect_text(run.err, "its 3 rows are 2 distinct shapes");
     expect_refusal(tiletune("tune", kernel, "--shapes", sandbox("none.csv")), 2,
                    "could not open shape list");
 }
 
-RUN_TESTS(T(a_spec_reads_the_same_however_it_is_saved),
+// The reference has the values written out, and the kernel copies them from the files.
+TEST(a_transposed_array_and_an_archive_reach_the_kernel) {
+    need_python("numpy");
+    write_file("arrays/k.c",
+               "void run(float *y, const float *x) { for (int i = 0; i < 6; i++) y[i] = x[i]; }\n");
+    write_file("arrays/r.c",
+               "void right(float *y) { for (int i = 0; i < 6; i++) y[i] = i % 2 * 3 + i / 2; }\n");
+    const char *kernel =
+        write_file("arrays/kernel.json",
+                   with_quotes("{`format`: 1, `name`: `k`, `language`: `c`, `source`: `k.c`, "
+                               "`shapes`: [{}], `max_error`: 0,"
+                               " `parameters`: {`A`: [1]}, `default`: {`A`: 1}, `launches`: "
+                               "[{`function`: `run`, `arguments`: [`y`, `x`]}],"
+                               " `tensors`: {`x`: {`type`: `f32`, `shape`: [3, 2], `role`: "
+                               "`input`, `fill`: {`file`: `x.npy`}},"
+                               "  `y`: {`type`: `f32`, `shape`: [6], `role`: `output`}},"
+                               " `reference`: {`source`: `r.c`, `launches`: [{`function`: `right`, "
+                               "`arguments`: [`y`]}]}}"));
+    expect_status(run_program("python3", "-c",
+                              "import os, sys, numpy as np\nos.chdir(sys.argv[1])\nx = "
+                              "np.arange(6.0).reshape(2, 3).T\n"
+                              "np.save('x', x); np.savez_compressed('inputs', other=-x, x=x)",
+                              sandbox("arrays")),
+                  0);
+    succeed("tune", kernel, "--name=transposed");
+    Run run = succeed("tune", kernel, "--name=archived", "--inputs", sandbox("arrays/inputs.npz"));
+    expect_text(run.err, "inputs.npz: x");
+}
+
+TEST(a_logs_repeated_rows_are_stored_as_calls_and_weigh_an_export) {
+    const char *kernel = save_kernel("logged", 0);
+    succeed("tune", kernel, "--name=logged", "--shapes",
+            write_file("log.csv", "n\n1024\n33\n1024\n1024\n"));
+    succeed("tune", kernel, "--name=logged", "--shapes", write_file("more.csv", "n,calls\n33,5\n"));
+    assert_true(json_equal(query("SELECT json_agg(value::float8::int ORDER BY value) FROM "
+                                 "campaigns, jsonb_each_text(calls) WHERE name = 'logged'"),
+                           parse("[3, 5]")));
+    expect_text(succeed("export", "logged", "--max-configs=1").err, "of the traffic's time");
+}
+
+RUN_TESTS(T(a_logs_repeated_rows_are_stored_as_calls_and_weigh_an_export),
+          T(a_transposed_array_and_an_archive_reach_the_kernel),
+          T(a_spec_reads_the_same_however_it_is_saved),
           T(a_whole_campaign_runs_from_paths_with_spaces_and_accents),
           T(a_path_that_is_not_utf8_is_refused_by_name), T(a_fleet_takes_such_files_too),
           T(compile_takes_each_listed_shape))

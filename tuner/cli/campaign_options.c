@@ -39,6 +39,9 @@ static bool read_shapes(const Arguments *arguments, Campaign *campaign, Campaign
     if (!read_shape_options(arguments, spec, &list, error))
         return false;
     settings->shapes = campaign->shapes = json_incref(list.shapes);
+    for (size_t i = 0; list.has_calls && i < json_array_size(list.shapes); i++)
+        campaign_set_calls(campaign, json_array_get(list.shapes, i),
+                           json_real_value(json_array_get(list.calls, i)));
     return true;
 }
 

@@ -52,16 +52,42 @@ static bool read_calls(Limit *limit, Node entry, double *total, Error *error) {
     return true;
 }
 
-static bool read_traffic(Limit *limit, const char *path, Error *error) {
-    AUTO_TEXT Text text = {0};
-    AUTO_ARENA Arena arena = {0};
-    Document document = {.arena = &arena, .error = error};
+static void start_traffic(Limit *limit) {
     for (size_t i = 0; i < limit->count; i++) {
         const json_t *shapes = limit->campaigns[i].campaign.shapes;
         for (size_t j = 0; j < json_array_size(shapes); j++)
             json_set_add(&limit->tuned, json_incref(json_array_get(shapes, j)));
     }
     limit->traffic = allocate(json_array_size(limit->tuned.items), sizeof *limit->traffic);
+}
+
+static bool counts_calls(const Campaign *campaign) {
+    for (size_t i = 0; campaign->calls && i < json_array_size(campaign->shapes); i++)
+        if (campaign_calls(campaign, json_array_get(campaign->shapes, i)) > 0)
+            return true;
+    return false;
+}
+
+// The calls that the campaigns were tuned with, if they all were.
+static void take_stored_traffic(Limit *limit) {
+    for (size_t i = 0; i < limit->count; i++)
+        if (!counts_calls(&limit->campaigns[i].campaign))
+            return;
+    start_traffic(limit);
+    for (size_t i = 0; i < limit->count; i++) {
+        const Campaign *campaign = &limit->campaigns[i].campaign;
+        size_t index;
+        json_t *shape;
+        json_array_foreach (campaign->shapes, index, shape)
+            limit->traffic[json_set_find(&limit->tuned, shape)] = campaign_calls(campaign, shape);
+    }
+}
+
+static bool read_traffic(Limit *limit, const char *path, Error *error) {
+    AUTO_TEXT Text text = {0};
+    AUTO_ARENA Arena arena = {0};
+    Document document = {.arena = &arena, .error = error};
+    start_traffic(limit);
     bool read = text_file_read(path, "traffic file", LARGEST_FILE, &text, error) &&
                 document_parse(&document, path, text_string(&text), text.length) &&
                 node_is_object(document_root(&document), NULL);
@@ -243,6 +269,8 @@ json_t *config_limit_apply(const TableOptions *options, Client *client, Results 
                            size_t count, const Policy *policy, Error *error) {
     Limit limit = {options, client, campaigns, count, .policy = policy};
     const char *traffic = options->traffic_path;
+    if (!traffic)
+        take_stored_traffic(&limit);
     json_t *choices = (!traffic || read_traffic(&limit, traffic, error)) && complete(&limit, error)
                           ? choose(&limit, policy->budgets, (size_t)options->max_configs, error)
                           : NULL;
