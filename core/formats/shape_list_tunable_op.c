@@ -157,7 +157,7 @@ bool shape_list_parse_tunable_op(ShapeList *list, const char *name, const char *
                     "%s: TunableOp's rows are for a kernel with the shape keys m, n and k", name);
     const char *first = strstr(text, OPERATION_END);
     first += strcspn(first, ",;\t|\n");
-    CsvReader reader = {text, 1, *first && *first != '\n' ? *first : ','};
+    CsvReader reader = {text, 1, *(*first && *first != '\n' ? first : ",")};
     AUTO_CSV_ROW CsvRow row = {0};
     size_t before = list->row_count;
     while (*reader.next) {

@@ -20,7 +20,8 @@ fuzz/spec: FUZZ_OPTIONS = -max_len=16384 \
 
 fuzz/t1: FUZZ_OPTIONS = -seed_inputs=$(shell ls tests/fixtures/t1/*.json | paste -sd,)
 fuzz/sources: FUZZ_OPTIONS = -seed_inputs=$(shell find examples tests/fixtures -name '*.cu' | LC_ALL=C sort | paste -sd,)
-FUZZ_INIT := $(patsubst %.c,$(FUZZ)/%.o,$(filter tuner/init/%,$(SOURCES)))
+FUZZ_INIT := $(patsubst %.c,$(FUZZ)/%.o,workers/common/compiler_log.c \
+    $(filter-out %/trial_compile.c,$(filter tuner/init/%,$(SOURCES))))
 $(FUZZ)/sources: $(FUZZ_INIT)
 
 $(FUZZ_NAMES:%=fuzz/%): fuzz/%: $(FUZZ)/%

@@ -8,6 +8,7 @@
 #include "tuner/commands/commands.h"
 #include "tuner/common/console.h"
 #include "tuner/init/draft.h"
+#include "tuner/init/trial_compile.h"
 
 static bool read_defines(const Arguments *arguments, json_t *defines, Error *error) {
     AUTO_FREE const char **given = json_names(option_list(arguments, "--define"));
@@ -33,8 +34,8 @@ static json_t *draft_from_source(const Arguments *arguments, bool is_cuda, Error
     json_auto_t *defines = json_object();
     json_auto_t *remarks = json_array();
     SourceOptions options = {
-        arguments->operands[0], is_cuda, folders, defines, option_list(arguments, "--tune"),
-        .asks_compilers = true};
+        arguments->operands[0],  is_cuda, folders, defines, option_list(arguments, "--tune"),
+        .compile = trial_compile};
     json_t *spec = read_defines(arguments, defines, error)
                        ? spec_draft(&options, option_text(arguments, "--function"), remarks, error)
                        : NULL;

@@ -1,5 +1,6 @@
 // What the compilers decide for a draft: which of them the source needs, which names are open
 // macros, and what types the kernel takes.
+#include <regex.h>
 #include <stdlib.h>
 
 #include "core/base/embed.h"
@@ -25,6 +26,29 @@ typedef struct {
     TrialOutcome outcome;
     bool read_all;
 } Attempt;
+
+static void trial_outcome_free(TrialOutcome *outcome) {
+    text_free(&outcome->log);
+    text_free(&outcome->binary);
+}
+
+// As NVIDIA's front end, GCC and Clang put it. None of them reports it in any other form.
+static void find_undeclared(const TrialOutcome *outcome, json_t *names) {
+    regex_t pattern;
+    if (regcomp(&pattern,
+                "error: (identifier \"([A-Za-z0-9_]+)\" is undefined|'([A-Za-z0-9_]+)' undeclared|"
+                "(use of undeclared identifier|unknown type name) '([A-Za-z0-9_]+)')",
+                REG_EXTENDED) != 0)
+        return;
+    regmatch_t match[6];
+    for (const char *next = text_string(&outcome->log);
+         regexec(&pattern, next, COUNT_OF(match), match, 0) == 0; next += match[0].rm_eo) {
+        regmatch_t name = match[match[2].rm_so >= 0 ? 2 : match[3].rm_so >= 0 ? 3 : 5];
+        json_object_setn_new(names, next + name.rm_so, (size_t)(name.rm_eo - name.rm_so),
+                             json_true());
+    }
+    regfree(&pattern);
+}
 
 static void attempt_free(Attempt *attempt) {
     json_decref(attempt->open);
@@ -112,9 +136,9 @@ static bool compile_once(SpecDraft *draft, Attempt *attempt, const json_t *doubt
                                              json_printable(facts_name(draft)))
                                  : NULL;
     trial_outcome_free(&attempt->outcome);
-    attempt->outcome =
-        trial_compile(draft->unit->options, (TrialCompile){attempt->toolchain, attempt->open,
-                                                           text_string(&ending), names});
+    const SourceOptions *options = draft->unit->options;
+    TrialCompile trial = {attempt->toolchain, attempt->open, text_string(&ending), names};
+    attempt->outcome = options->compile ? options->compile(options, trial) : (TrialOutcome){0};
     json_auto_t *undeclared = json_object();
     find_undeclared(&attempt->outcome, undeclared);
     attempt->read_all |= attempt->outcome.succeeded || json_object_size(undeclared);
@@ -217,7 +241,7 @@ static void explain_failure(SpecDraft *draft, const Attempt *attempt) {
                       "No compiler could check the draft. With -I and the folder "
                       "of %s, init can tell more.",
                       draft->lost_file);
-    else if (unit->options->asks_compilers)
+    else if (unit->options->compile)
         json_add_note(unit->remarks, "No compiler could check the draft: %s", first_line);
 }
 

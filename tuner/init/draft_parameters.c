@@ -210,7 +210,9 @@ bool draft_fixed_constants(SpecDraft *draft, Error *error) {
         const Macro *macro = macro_find(unit, *name);
         if (!unit_mentions(unit, *name) || !string_is_identifier(*name))
             return fail(error, ERROR_INPUT, "--tune: %s has no \"%s\"", unit->options->path, *name);
-        draft_parameter(draft, *name, macro && macro->is_default ? &macro->value : NULL, macro);
+        draft_parameter(draft, *name,
+                        macro && (macro->is_default || macro->is_fixed) ? &macro->value : NULL,
+                        macro);
     }
     AUTO_TEXT Text names = {0};
     text_add_strings(&names, left, ", ");

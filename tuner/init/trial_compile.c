@@ -1,6 +1,5 @@
 #include "tuner/init/trial_compile.h"
 
-#include <regex.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -53,39 +52,16 @@ TrialOutcome trial_compile(const SourceOptions *options, TrialCompile trial) {
     AUTO_FREE char *real = realpath(beside, NULL);
     Scratch scratch = {0};
     Error failure;
-    if (options->asks_compilers && real && scratch_open(&scratch, &failure)) {
+    if (real && scratch_open(&scratch, &failure)) {
         const char *name = options->is_cuda ? "tiletune_trial.cu" : "tiletune_trial.c";
         AUTO_FREE char *path = path_join(scratch.path, name);
         AUTO_FREE char *text =
             string_printf("#include \"%s/%s\"\n%s", real, basename(options->path), trial.ending);
         json_auto_t *compilation = make_compilation(options, trial, name);
-        setenv("LC_ALL", "C", 1); // for find_undeclared
+        setenv("LC_ALL", "C", 1); // the messages are read
         if (file_write(path, text, strlen(text), &failure))
             run_compiler(scratch.path, scratch.path, compilation, trial.toolchain, &outcome);
     }
     scratch_close(&scratch);
     return outcome;
-}
-
-void trial_outcome_free(TrialOutcome *outcome) {
-    text_free(&outcome->log);
-    text_free(&outcome->binary);
-}
-
-// As NVIDIA's front end, GCC and Clang put it. None of them reports it in any other form.
-void find_undeclared(const TrialOutcome *outcome, json_t *names) {
-    regex_t pattern;
-    if (regcomp(&pattern,
-                "error: (identifier \"([A-Za-z0-9_]+)\" is undefined|'([A-Za-z0-9_]+)' undeclared|"
-                "(use of undeclared identifier|unknown type name) '([A-Za-z0-9_]+)')",
-                REG_EXTENDED) != 0)
-        return;
-    regmatch_t match[6];
-    for (const char *next = text_string(&outcome->log);
-         regexec(&pattern, next, COUNT_OF(match), match, 0) == 0; next += match[0].rm_eo) {
-        regmatch_t name = match[match[2].rm_so >= 0 ? 2 : match[3].rm_so >= 0 ? 3 : 5];
-        json_object_setn_new(names, next + name.rm_so, (size_t)(name.rm_eo - name.rm_so),
-                             json_true());
-    }
-    regfree(&pattern);
 }

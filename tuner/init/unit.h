@@ -71,13 +71,17 @@ typedef struct {
     bool is_constant_memory; // and has no initializer
 } Global;
 
-typedef struct {
+struct TrialCompile;
+struct TrialOutcome;
+
+typedef struct SourceOptions {
     const char *path;
     bool is_cuda;
     const char *const *include_dirs; // ends with NULL
     const json_t *defines;           // name → text
     const json_t *tuned;             // the constants that the user wants as parameters
-    bool asks_compilers;
+    // trial_compile, or NULL to ask no compiler
+    struct TrialOutcome (*compile)(const struct SourceOptions *, struct TrialCompile);
 } SourceOptions;
 
 typedef struct {
