@@ -1,7 +1,6 @@
 #include "core/campaign/ranking.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/plan/accuracy.h"
 #include "core/plan/footprint.h"
@@ -94,7 +93,8 @@ static void favour_incumbent(const Target *target, RowList list) {
     if (is_clear_gain(lead->metrics[metric], standing->metrics[metric]) &&
         !tie_in(metric, lead, standing))
         return;
-    memmove(list.items + 1, list.items, place * sizeof(Row *));
+    for (; place; place--)
+        list.items[place] = list.items[place - 1];
     list.items[0] = incumbent;
 }
 
@@ -152,13 +152,13 @@ static bool beats_each(const Trial *trial, const Row *const *others, size_t coun
 
 RowList ranking_whole_frontier(const Target *target, bool prefer_finalists) {
     RowList list = contenders(target, INFINITY, prefer_finalists);
-    const Trial *last_step = NULL;
+    double step_error = INFINITY;
     size_t kept = 0;
     for (size_t i = 0; i < list.count; i++) {
         const Trial *trial = &list.items[i]->trial;
-        if (!last_step || error_is_clearly_less(trial->error, last_step->error))
-            last_step = trial;
-        if (trial == last_step || (trial->footprint_bytes && beats_each(trial, list.items, kept)))
+        bool is_step = !kept || error_is_clearly_less(trial->error, step_error);
+        step_error = is_step ? trial->error : step_error;
+        if (is_step || (trial->footprint_bytes && beats_each(trial, list.items, kept)))
             list.items[kept++] = list.items[i];
     }
     list.count = kept;

@@ -89,11 +89,13 @@ KeyWinners key_winners_find(const Results *results) {
         json_auto_t *parts = json_pack("[oo]", device_model_to_json(&target->device),
                                        key ? key : json_pack("{sO}", "shape", target->shape));
         Digest digest = hash_json(parts);
-        if (!json_object_get(places, digest.hex)) {
-            json_object_set_new(places, digest.hex, json_integer((json_int_t)winners.count));
+        size_t place = json_object_get(places, digest.hex)
+                           ? (size_t)json_integer_at(places, digest.hex)
+                           : winners.count;
+        json_object_set_new(places, digest.hex, json_integer((json_int_t)place));
+        if (place >= winners.count)
             *APPEND(winners.items, winners.count) = (KeyWinner){0};
-        }
-        KeyWinner *winner = &winners.items[json_integer_at(places, digest.hex)];
+        KeyWinner *winner = &winners.items[place];
         *APPEND(winner->targets, winner->count) = target;
     }
     for (size_t i = 0; i < winners.count; i++) {

@@ -60,6 +60,16 @@ TEST(a_library_may_ask_for_the_gpu_as_it_is_imported) {
     expect_text(read_file(sandbox("asked.bin")), "matmul_kernel.cubin");
 }
 
+TEST(a_kernel_that_needs_too_much_shared_memory_does_not_reach_the_runner) {
+    need_python("torch, triton");
+    expect_refusal(
+        tiletune(
+            "compile",
+            variant_of(example, "{`constraints`: null, `parameters`: {`num_stages`: [3, 16]}}"),
+            "--arch=sm_80", "--config=num_stages=16"),
+        1, "out of resource: shared memory");
+}
+
 TEST(a_triton_that_is_too_old_is_named) {
     need_python("torch, triton");
     const char *kernel = with_library("import triton\ntriton.__version__ = '3.1.0'", "");
@@ -69,4 +79,5 @@ TEST(a_triton_that_is_too_old_is_named) {
 
 RUN_TESTS(T(a_kernel_compiles_with_no_gpu_and_another_process_finds_it),
           T(the_oldest_supported_triton_does_the_same),
-          T(a_library_may_ask_for_the_gpu_as_it_is_imported), T(a_triton_that_is_too_old_is_named))
+          T(a_library_may_ask_for_the_gpu_as_it_is_imported), T(a_triton_that_is_too_old_is_named),
+          T(a_kernel_that_needs_too_much_shared_memory_does_not_reach_the_runner))

@@ -31,7 +31,7 @@ static const char *chosen(const Target *target, double max_error, bool frontier_
     size_t fewest;
     RowList finalists =
         finalists_choose(target, made.campaign.package->spec,
-                         (FinalistRules){max_error, true, frontier_first, NULL}, &fewest);
+                         (FinalistRules){max_error, true, frontier_first, NULL, NULL}, &fewest);
     Text text = {0};
     for (size_t i = 0; i < finalists.count; i++)
         text_printf(&text, "%td%s", finalists.items[i] - target->rows, i + 1 == fewest ? "|" : "");

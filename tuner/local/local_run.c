@@ -234,7 +234,7 @@ static const LocalRun *end(LocalRuns *runs, size_t index, Error *failure) {
 
 const LocalRun *local_runs_wait(LocalRuns *runs, Error *failure) {
     int signals = runs->items[0]->asked->signals;
-    for (size_t turn = 0;; turn++) {
+    for (size_t turn = 0;; turn = turn + 1 < runs->count ? turn + 1 : 0) {
         if (!runs->stop_signal)
             runs->stop_signal = signals_take(signals);
         bool has_more_to_do = false;
@@ -244,7 +244,7 @@ const LocalRun *local_runs_wait(LocalRuns *runs, Error *failure) {
             has_more_to_do |= runs->items[i]->coordinator->has_more_to_do;
         }
         long tick = runs->count > 1 ? SHARED_TICK_MS : TICK_MS;
-        link_wait(&runs->items[turn % runs->count]->link, signals, -1, has_more_to_do ? 0 : tick);
+        link_wait(&runs->items[turn]->link, signals, -1, has_more_to_do ? 0 : tick);
     }
 }
 

@@ -10,6 +10,7 @@ import contextlib
 import fcntl
 import importlib.util
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -44,7 +45,8 @@ def require_known_version() -> None:
 
 
 def is_compile_error(error: Exception) -> bool:
-    return isinstance(error, CompilerFailed)
+    errors = sys.modules.get("triton.runtime.errors")
+    return isinstance(error, (CompilerFailed, errors.OutOfResources) if errors else CompilerFailed)
 
 
 def blames_source(error: BaseException) -> bool:
@@ -99,6 +101,7 @@ def compile_ahead(module: ModuleType, recipe: Json) -> list[Json]:
         return []
     require_known_version()
     import torch
+    from triton.runtime.errors import OutOfResources
     from triton.runtime.jit import JITFunction
 
     plan, launch, kernels = recipe["plan"], JITFunction.run, {}
@@ -116,6 +119,8 @@ def compile_ahead(module: ModuleType, recipe: Json) -> list[Json]:
                 kernel = launch(function, *arguments, **options | {"warmup": True})
         except Exception as error:
             raise CompilerFailed(f"Triton could not compile {function}") from error
+        if kernel.metadata.shared > recipe["max_shared"]:  # Triton finds out only at the launch
+            raise OutOfResources(kernel.metadata.shared, recipe["max_shared"], "shared memory")
         kernels[kernel.hash] = kernel
         return kernel
 
