@@ -16,6 +16,17 @@ template <int PASS> DEVICE float2 row_means(float2 sums, u32 columns) {
     return {sums.x * reciprocal(columns), sums.y * reciprocal(columns)};
 }
 
+// Kahan's sum. A thread may add thousands of like terms, whose roundings do not cancel.
+struct LongSum {
+    float total = 0, excess = 0;
+
+    DEVICE void add(float term) {
+        float corrected = term - excess, next = total + corrected;
+        excess = next - total - corrected;
+        total = next;
+    }
+};
+
 // A thread's vectors of one row. N divides the row's length.
 template <int N> struct OwnVectors {
     using Vector = Halves<HALF, N>;
@@ -53,15 +64,18 @@ template <int N> DEVICE void normalise(Tensors row, u32 columns, float epsilon) 
     float mean = row_means<0>({sum, 0}, columns).x;
 
     // The differences from the rounded mean have a mean of their own, which corrects it.
-    float2 sums = {};
+    LongSum differences, squares;
     vectors.each([&](Vector values, u64) {
+        float2 sums = {};
 #pragma unroll
         for (int i = 0; i < N; i++) {
             float difference = values[i] - mean;
             sums = {sums.x + difference, fmaf(difference, difference, sums.y)};
         }
+        differences.add(sums.x);
+        squares.add(sums.y);
     });
-    float2 moments = row_means<1>(sums, columns);
+    float2 moments = row_means<1>({differences.total, squares.total}, columns);
     float factor = rsqrtf(fmaxf(moments.y - moments.x * moments.x, 0) + epsilon);
     float shift = -moments.x * factor;
 

@@ -73,7 +73,8 @@ TEST(a_tuned_format_wins_only_if_the_budget_admits_its_error) {
     const char *kernel = built_in_where(
         "decode_attention",
         "WARPS == 2;TILE == 16;STAGES == 2;HOLD_QUERIES;LOAD == 'plain';not even;SM_BLOCKS == 4;"
-        "REQUEST_COST == 8;MERGE == 'last_block';SINK_PAGES + RECENT_PAGES == 0",
+        "REQUEST_COST == 8;MERGE == 'last_block';SINK_PAGES == 0;"
+        "RECENT_PAGES == 0 or (FORMAT == 'int4' and RECENT_PAGES == 64)",
         "`FORMAT`: `wide`", "{`check_shapes`: null, `approximate`: `FORMAT != 'wide'`}");
     for (int lenient = 0; lenient < 2; lenient++) {
         json_t *winner = first_winner(succeed("tune", kernel, "--name=formats", "--json",
@@ -82,12 +83,19 @@ TEST(a_tuned_format_wins_only_if_the_budget_admits_its_error) {
         const char *chosen = json_text_at(json_object_get(winner, "config"), "FORMAT");
         assert_int_equal(string_equal(chosen, "wide"), !lenient);
     }
-    json_t *rows = results_within("formats", 4, format_limit);
-    const json_int_t heads_and_tokens = 16 * 8 * 4096;
-    assert_int_equal(json_integer_at(row_with(rows, "{`FORMAT`: `wide`}"), "footprint_bytes"),
-                     heads_and_tokens * 512);
-    assert_int_equal(json_integer_at(row_with(rows, "{`FORMAT`: `int4`}"), "footprint_bytes"),
-                     heads_and_tokens * (128 + 16));
+    json_t *rows = results_within("formats", 5, format_limit);
+    const json_t *wide = row_with(rows, "{`FORMAT`: `wide`}"),
+                 *routed = row_with(rows, "{`FORMAT`: `int4`, `RECENT_PAGES`: 64}"),
+                 *narrow = row_with(rows, "{`FORMAT`: `int4`, `RECENT_PAGES`: 0}");
+    const json_int_t heads = 16 * 8, wide_bytes = 512, narrow_bytes = 128 + 16;
+    assert_int_equal(json_integer_at(wide, "footprint_bytes"), heads * 4096 * wide_bytes);
+    assert_int_equal(json_integer_at(narrow, "footprint_bytes"), heads * 4096 * narrow_bytes);
+    assert_int_equal(json_integer_at(routed, "footprint_bytes"),
+                     heads * (1024 * wide_bytes + 3072 * narrow_bytes));
+    assert_true(json_number_at(routed, "error") < json_number_at(narrow, "error"));
+    // One is the most exact, and the other the smallest.
+    assert_true(json_is_true(json_object_get(wide, "frontier")));
+    assert_true(json_is_true(json_object_get(narrow, "frontier")));
 }
 
 static double no_error(const json_t *row) {

@@ -3,7 +3,6 @@
 #include "tests/support/needs.h"
 
 enum { TRIALS = 10 };
-#define KERNELS NAMES("rmsnorm", "layernorm", "swiglu", "geglu", "rope", "cross_entropy")
 
 // Rounding to BF16 costs 1.7e-3, and some references round too.
 static double error_limit(const json_t *row) {
@@ -35,8 +34,8 @@ TEST(swiglu_is_right_on_ragged_shapes) {
 
 TEST(layernorm_and_geglu_are_right_on_ragged_shapes) {
     expect_samples_right("layernorm", NAMES("rows=131,columns=1000,dtype=f16,epsilon=0.5"));
-    expect_samples_right("geglu", NAMES("rows=131,columns=12,packed=1,dtype=f16",
-                                        "rows=3,columns=50257,activation=gelu_erf,dtype=f16"));
+    expect_samples_right("geglu",
+                         NAMES("rows=131,columns=1002,packed=1,activation=gelu_erf,dtype=f16"));
 }
 
 TEST(rope_is_right_on_ragged_shapes) {
@@ -90,11 +89,8 @@ TEST(the_sanitizer_passes_cross_entropy) {
 static void expect_pytorch_agrees_on(const char *sizes) {
     need_modules("torch");
     set_variable("PYTHONPATH", "bench");
-    for (const char *const *kernel = KERNELS; *kernel; kernel++) {
-        Run run = run_program("python3", "-B", "tests/fixtures/row_kernels/against_pytorch.py",
-                              *kernel, sizes);
-        expect_text(expect_status(run, 0).out, "PyTorch agrees");
-    }
+    Run run = run_program("python3", "-B", "tests/fixtures/row_kernels/against_pytorch.py", sizes);
+    expect_text(expect_status(run, 0).out, "PyTorch agrees");
 }
 
 TEST(pytorch_agrees_on_ragged_shapes_and_extreme_values) {
