@@ -6,6 +6,7 @@
 #include "export/c/setup_outputs.h"
 #include "export/table/manifest.h"
 #include "runtime/inference.h"
+#include "workers/toolchains/host/library.h"
 #include "workers/toolchains/python/interpreter.h"
 
 static _Thread_local Error last_error;
@@ -127,6 +128,18 @@ static json_t *describe_python_call(const Call *call, const Line *line) {
                      "tables", tables, "prepared", prepared);
 }
 
+static json_t *describe_host_call(const Call *call) {
+    json_t *phases = json_array();
+    bool has_state = false;
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        if (!call->bound[phase])
+            continue;
+        json_array_append_new(phases, json_integer(phase));
+        has_state |= host_library_has_state(call->bound[phase]);
+    }
+    return json_pack("{so sb}", "phases", phases, "has_state", has_state);
+}
+
 static json_t *prepare(Kernel *kernel, const json_t *request, Error *error) {
     CallTarget target = read_target(request);
     const Line *line = call_find_line(kernel, &target, error);
@@ -134,12 +147,17 @@ static json_t *prepare(Kernel *kernel, const json_t *request, Error *error) {
         line ? call_prepare(kernel, line, &target, json_object_get(request, "names"), error) : NULL;
     if (!call)
         return NULL;
-    return json_pack("{sI sI so sO so sb so*}", "call", (json_int_t)(uintptr_t)call, "workspace",
-                     (json_int_t)call_workspace_bytes(call), "placements",
-                     describe_placements(call), "config", line->config, "prepared_from",
-                     list_prepared_inputs(&call->plan), "needs_zeros",
-                     call->plan.prepares && spec_has_role(kernel->spec, ROLE_SETUP_OUTPUT),
-                     "python", kernel->spec->arrays ? describe_python_call(call, line) : NULL);
+    const Spec *spec = kernel->spec;
+    json_t *prepared =
+        json_pack("{sI sI so sO so sb}", "call", (json_int_t)(uintptr_t)call, "workspace",
+                  (json_int_t)call_workspace_bytes(call), "placements", describe_placements(call),
+                  "config", line->config, "prepared_from", list_prepared_inputs(&call->plan),
+                  "needs_zeros", call->plan.prepares && spec_has_role(spec, ROLE_SETUP_OUTPUT));
+    if (spec->arrays)
+        json_object_set_new(prepared, "python", describe_python_call(call, line));
+    else if (!spec_is_native(spec))
+        json_object_set_new(prepared, "host", describe_host_call(call));
+    return prepared;
 }
 
 // Writes a Python kernel's sources, and the modules through which the tuner calls them.
@@ -194,6 +212,19 @@ const char *tiletune_ask(const char *question, const char *request) {
 
 LaunchOutcome tiletune_launch(const Call *call, void *const *words) {
     return call_launch(call, words[0], words[1], words + 2, &last_error);
+}
+
+size_t tiletune_host_workspace(const Call *call, Phase phase) {
+    return host_library_loader.workspace_bytes(call->bound[phase]);
+}
+
+bool tiletune_host_run(const Call *call, Phase phase, void *workspace, void *stream) {
+    return host_library_loader.prepare(call->bound[phase], workspace, stream, &last_error) &&
+           host_library_loader.enqueue(call->bound[phase], &last_error);
+}
+
+void tiletune_host_release(const Call *call, Phase phase) {
+    host_library_loader.release(call->bound[phase]);
 }
 
 void tiletune_release(Call *call) {

@@ -7,12 +7,17 @@
 #include "core/spec/types.h"
 #include "export/c/same_program.h"
 #include "export/formats/operators.h"
+#include "runtime/host_code.h"
 #include "runtime/layouts.h"
 
 enum { SCRATCH_ALIGNMENT = 256 };
 
 const Launcher *kernel_launcher(const Kernel *kernel) {
     return kernel->spec->traits->on_host ? &cpu_launcher : &cuda_launcher;
+}
+
+static const Launcher *code_launcher(const Kernel *kernel) {
+    return spec_is_native(kernel->spec) ? kernel_launcher(kernel) : &host_code_launcher;
 }
 
 typedef struct {
@@ -47,7 +52,7 @@ static bool line_serves(const Kernel *kernel, const Line *line, const CallTarget
                         Error *error) {
     const Spec *spec = kernel->spec;
     const Target *tuned = &line->entry->target;
-    if (spec_is_native(spec) && spec->traits->on_host &&
+    if (!spec->arrays && spec->traits->on_host &&
         !string_equal(tuned->device.driver, target->device.driver))
         return fail(error, ERROR_INPUT, "it was compiled for the instruction sets of another CPU");
     if (tuned->device.capability != target->device.capability)
@@ -188,7 +193,7 @@ static void *load_binary(Kernel *kernel, const Line *line, int ordinal, Error *e
         return *loaded;
     AUTO_TEXT Text binary = base64_decode(json_object_get(kernel->selection.binaries, name.hex));
     if (binary.length)
-        *loaded = kernel_launcher(kernel)->load(kernel, &tuned->device, &binary, ordinal, error);
+        *loaded = code_launcher(kernel)->load(kernel, &tuned->device, &binary, ordinal, error);
     else
         error_set(error, ERROR_INPUT, "the file lacks a binary; export it again");
     return *loaded;
@@ -204,7 +209,7 @@ static bool bind_line(Kernel *kernel, Call *call, const Line *line, const CallTa
         return false;
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         if (call->plan.launches[phase].count && !target->skips[phase] &&
-            !(call->bound[phase] = call->launcher->bind(*loaded, &call->plan, (Phase)phase, error)))
+            !(call->bound[phase] = call->code->bind(*loaded, &call->plan, (Phase)phase, error)))
             return false;
     return true;
 }
@@ -261,6 +266,7 @@ Call *call_prepare(Kernel *kernel, const Line *line, const CallTarget *target, c
                    Error *error) {
     Call *call = allocate(1, sizeof *call);
     call->launcher = kernel_launcher(kernel);
+    call->code = code_launcher(kernel);
     if (plan_call(kernel, line, target, &call->plan, error) && list_tensors(call, names, error) &&
         take_layouts(call, target->tensors, error) &&
         (kernel->spec->arrays || bind_line(kernel, call, line, target, error)))
@@ -346,7 +352,7 @@ LaunchOutcome call_launch(const Call *call, void *stream, char *workspace, void 
             workspace + -(uintptr_t)workspace % SCRATCH_ALIGNMENT + call->scratch_offsets[i];
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         if (call->bound[phase] &&
-            !call->launcher->launch(call->bound[phase], &call->plan, tensors, stream, error))
+            !call->code->launch(call->bound[phase], &call->plan, tensors, stream, error))
             return LAUNCH_FAILED;
     return LAUNCH_DONE;
 }

@@ -14,7 +14,8 @@ typedef struct {
 } Placement;
 
 typedef struct {
-    const Launcher *launcher;
+    const Launcher *launcher; // the device's
+    const Launcher *code;     // that which binds and launches: the same, or that of host code
     Plan plan;
     void *bound[PHASE_COUNT]; // NULL for a phase that is not launched here
     void *tables[MOST_TENSORS];

@@ -1,13 +1,10 @@
 // Calls the shared library that a C kernel was tuned as.
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "core/base/files.h"
-#include "runtime/launcher.h"
+#include "runtime/host_code.h"
 #include "workers/backends/cpu/cpu.h"
+#include "workers/common/shared_library.h"
 
 typedef struct {
     void (*entries[PHASE_COUNT])(void **arguments);
@@ -25,31 +22,22 @@ static bool describe(int ordinal, Device *device, Error *error) {
     return true;
 }
 
-// The file stays open, because the loader would take another of the same path for this one.
 static void *load(const Kernel *kernel, const Device *tuned, const Text *binary, int ordinal,
                   Error *error) {
     (void)tuned, (void)ordinal;
-    int file = memfd_create(kernel->spec->name, MFD_CLOEXEC);
-    AUTO_FREE char *path = string_printf("/proc/self/fd/%d", file);
-    bool written = file >= 0 && write_all(file, binary->bytes, binary->length);
-    void *handle = written ? dlopen(path, RTLD_NOW) : NULL;
+    void *handle = shared_library_from_memory(kernel->spec->name, binary, error);
+    if (!handle)
+        return NULL;
     Library *library = allocate(1, sizeof *library);
     pthread_mutex_init(&library->lock, NULL);
-    for (int phase = 0; handle && phase < PHASE_COUNT; phase++) {
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
         AUTO_FREE char *entry = string_printf(CPU_ENTRY_PREFIX "%s", phase_keys[phase]);
-        *(void **)&library->entries[phase] = dlsym(handle, entry);
+        if (!shared_library_find(handle, entry, &library->entries[phase], error)) {
+            free(library);
+            return NULL;
+        }
     }
-    if (library->entries[PHASE_SETUP] && library->entries[PHASE_RUN])
-        return library;
-    if (written)
-        error_set(error, ERROR_ENVIRONMENT, "could not load the kernel: %s", dlerror());
-    else
-        error_from_errno(error, ERROR_ENVIRONMENT, "could not load the kernel");
-    if (handle)
-        dlclose(handle);
-    close_descriptor_at(&file);
-    free(library);
-    return NULL;
+    return library;
 }
 
 static void *upload(const void *values, size_t bytes, int ordinal, Error *error) {
@@ -67,7 +55,7 @@ static void *bind_library(void *loaded, const Plan *plan, Phase phase, Error *er
     return bound;
 }
 
-static bool launch(const void *context, const Plan *plan, void *const *tensors, void *stream,
+static bool launch(void *context, const Plan *plan, void *const *tensors, void *stream,
                    Error *error) {
     (void)stream, (void)error;
     const Bound *bound = context;

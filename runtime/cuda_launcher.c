@@ -280,7 +280,7 @@ static bool queue_in_turn(const Bound *bound, const Plan *plan, void *const *ten
     return queued && check(result, "could not record an event", error);
 }
 
-static bool launch(const void *context, const Plan *plan, void *const *tensors, void *stream,
+static bool launch(void *context, const Plan *plan, void *const *tensors, void *stream,
                    Error *error) {
     const Bound *bound = context;
     AUTO_LEAVE Visit visit = enter(bound->module->context);

@@ -15,8 +15,7 @@ typedef struct {
     // Does once what every launch of one phase of the plan needs. The caller frees the result.
     void *(*bind)(void *loaded, const Plan *plan, Phase phase, Error *error);
     // `tensors` are indexed as in the spec. Any number of threads may call it.
-    bool (*launch)(const void *bound, const Plan *plan, void *const *tensors, void *stream,
-                   Error *error);
+    bool (*launch)(void *bound, const Plan *plan, void *const *tensors, void *stream, Error *error);
 } Launcher;
 
 extern const Launcher cpu_launcher, cuda_launcher;

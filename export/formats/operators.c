@@ -16,15 +16,10 @@ static bool append(const Selection *selection, const char *prefix, Text *text, E
     const Spec *spec = selection->package->spec;
     if (!spec->traits->runs_kernels)
         return fail(error, ERROR_INPUT, "a recording has no code to make an operator of");
-    if (!spec_is_native(spec) && !spec->arrays)
+    if (!spec->arrays && !json_object_size(selection->binaries))
         return fail(error, ERROR_INPUT,
-                    "\"%s\" has host code, which launches it; export its table as a header, and "
-                    "pass that code the configuration",
-                    spec->name);
-    if (spec_is_native(spec) && !json_object_size(selection->binaries))
-        return fail(error, ERROR_INPUT,
-                    "\"%s\" must be compiled for the processor that it was tuned on; run "
-                    "`tiletune export` there",
+                    "\"%s\" must be compiled as it was for tuning; run "
+                    "`tiletune export` on a machine that tuned it",
                     spec->name);
     json_auto_t *manifest = manifest_for_release(selection);
     text_add_json(text, manifest, 0);

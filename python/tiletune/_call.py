@@ -11,6 +11,7 @@ import torch
 
 from tiletune import _runtime
 from tiletune._errors import NotTuned
+from tiletune._host_code import HostCall
 from tiletune._kernel import Kernel, Output, Tensors, describe
 from tiletune._python_kernel import PythonCall
 from tiletune._runtime import MISALIGNED, Json, launch
@@ -90,6 +91,8 @@ class Call:
         self.python = (
             PythonCall(kernel, prepared, self.device, skip) if "python" in prepared else None
         )
+        host = prepared.get("host")
+        self.host = HostCall(kernel, self.handle, host, self.device) if host else None
 
     def is_cuda(self) -> bool:
         return bool(self.device.type == "cuda")
@@ -131,7 +134,7 @@ class Call:
             0 if workspace is None else workspace.data_ptr(),
             *map(torch.Tensor.data_ptr, tensors),
         )
-        outcome = launch(self.handle, words)
+        outcome = self.host.launch(words) if self.host else launch(self.handle, words)
         if outcome == MISALIGNED:
             return False
         if outcome:

@@ -29,6 +29,14 @@ _asking = threading.Lock()
 launch = _library.tiletune_launch
 release = _library.tiletune_release
 
+host_workspace = _library.tiletune_host_workspace
+host_workspace.restype = ctypes.c_size_t
+host_run = _library.tiletune_host_run
+host_run.argtypes = ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p
+host_run.restype = ctypes.c_bool
+host_release = _library.tiletune_host_release
+host_release.restype = None
+
 
 def last_error() -> Error:
     failure = _library.tiletune_error().contents

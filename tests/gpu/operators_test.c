@@ -35,6 +35,13 @@ TEST(a_triton_function_is_tuned_and_called) {
     expect_agreement("on_gpu.py", "triton_function");
 }
 
-RUN_TESTS(T(attention_runs_on_the_current_stream_in_a_graph_and_compiled),
+TEST(host_code_runs_on_the_current_stream_and_in_a_graph) {
+    need_package();
+    need_nvcc();
+    expect_agreement("host_code_on_gpu.py", "");
+}
+
+RUN_TESTS(T(host_code_runs_on_the_current_stream_and_in_a_graph),
+          T(attention_runs_on_the_current_stream_in_a_graph_and_compiled),
           T(other_built_ins_serve_shapes_that_were_not_tuned),
           T(a_triton_function_is_tuned_and_called))

@@ -14,9 +14,10 @@
 static bool has_tuned_compiler(const Project *project, Error *error) {
     const Device *device = &project->device;
     Device here = *device;
-    bool uses_nvcc = project->spec->programs[PROGRAM_KERNEL].toolchain == TOOLCHAIN_CUBIN;
-    if (!(uses_nvcc ? probe_toolchain_for(project->spec, &here, error)
-                    : probe_toolchain(project->spec->traits, &here, error)))
+    Toolchain toolchain = project->spec->programs[PROGRAM_KERNEL].toolchain;
+    bool uses_nvcc = toolchain == TOOLCHAIN_CUBIN || toolchain == TOOLCHAIN_NVCC;
+    if (!(toolchain != TOOLCHAIN_NATIVE ? probe_toolchain_for(project->spec, &here, error)
+                                        : probe_toolchain(project->spec->traits, &here, error)))
         return fail_within(error, "the table's binaries are not in the cache");
     if (project->spec->traits->on_host)
         return (string_equal(here.compiler, device->compiler) &&
@@ -96,7 +97,7 @@ static bool gather_for_device(Selection *selection, const Listing *listing, cons
 
 static bool gather(Selection *selection, double timeout, Error *error) {
     const Spec *spec = selection->package->spec;
-    if (!spec->traits->runs_kernels || !spec_is_native(spec))
+    if (!spec->traits->runs_kernels || spec->arrays)
         return true;
     if (!selection->binaries)
         selection->binaries = json_object();
@@ -117,7 +118,8 @@ static bool gather(Selection *selection, double timeout, Error *error) {
 }
 
 bool library_gather_binaries(Selection *selection, double timeout, Error *error) {
-    return selection->package->spec->traits->library != LIBRARY_OF_CUBINS ||
+    const Spec *spec = selection->package->spec;
+    return spec->traits->library != LIBRARY_OF_CUBINS || !spec_is_native(spec) ||
            gather(selection, timeout, error);
 }
 

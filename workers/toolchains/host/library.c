@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     void *library;
     Function functions[MOST_LAUNCHES];
+    Phase phase;
     size_t count, prepared;
     void *workspace, *stream;
 } Executable;
@@ -76,26 +77,50 @@ static void unbind(void *context) {
     free(executable);
 }
 
-static void *bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
-                  Error *error) {
+void *host_library_bind(void *library, const Plan *plan, Phase phase, Error *error) {
     Executable *executable = allocate(1, sizeof *executable);
-    executable->library = shared_library_open(binary, error);
+    executable->library = library;
+    executable->phase = phase;
     executable->count = plan->launches[phase].count;
-    bool found = executable->library;
-    for (size_t i = 0; found && i < executable->count; i++) {
-        const LaunchPlan *planned = &plan->launches[phase].items[i];
+    for (size_t i = 0; i < executable->count; i++) {
+        executable->functions[i].name = plan->launches[phase].items[i].function;
+        if (!find_function(library, &executable->functions[i], error)) {
+            free(executable);
+            return NULL;
+        }
+    }
+    return executable;
+}
+
+void host_library_set_arguments(void *context, const Plan *plan, void *const *tensors) {
+    Executable *executable = context;
+    for (size_t i = 0; i < executable->count; i++) {
+        const LaunchPlan *planned = &plan->launches[executable->phase].items[i];
         Function *function = &executable->functions[i];
-        function->name = planned->function;
-        function->call.arguments = function->arguments;
-        function->call.argument_count = (int)planned->launch->argument_count;
+        function->call = (tiletune_call){.arguments = function->arguments,
+                                         .argument_count = (int)planned->launch->argument_count};
         for (size_t j = 0; j < planned->launch->argument_count; j++)
             function->arguments[j] = make_argument(plan, planned, j, tensors);
-        found = find_function(executable->library, function, error);
     }
-    if (found)
-        return executable;
-    unbind(executable);
-    return NULL;
+}
+
+bool host_library_has_state(const void *context) {
+    const Executable *executable = context;
+    for (size_t i = 0; i < executable->count; i++)
+        if (executable->functions[i].prepare || executable->functions[i].release)
+            return true;
+    return false;
+}
+
+static void *bind(const char *binary, const Plan *plan, Phase phase, void *const *tensors,
+                  Error *error) {
+    void *library = shared_library_open(binary, error);
+    Executable *executable = library ? host_library_bind(library, plan, phase, error) : NULL;
+    if (executable)
+        host_library_set_arguments(executable, plan, tensors);
+    else
+        shared_library_close(library);
+    return executable;
 }
 
 static size_t workspace_bytes(void *context) {
