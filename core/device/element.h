@@ -87,7 +87,7 @@ PORTABLE double power_of_two(int exponent) {
 // The 8- and 16-bit floats share one layout: sign, exponent, mantissa.
 
 PORTABLE int small_float_bias(ElementType type) {
-    return (1 << (8 * type_size(type) - type_mantissa(type) - 2)) - 1;
+    return type == TYPE_BF16 ? 127 : type == TYPE_F8E4M3 ? 7 : 15;
 }
 
 // The bits of the largest finite value. E4M3 has no infinity, and one NaN of each sign.

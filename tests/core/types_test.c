@@ -45,9 +45,12 @@ TEST(complex_and_bool_elements_are_converted_and_drawn) {
     }
     assert_true(wide[1] == 2 && wide[4] == 0.5 && wide[5] == -4);
     assert_memory_equal(flags, "\1\0\1", 3);
-    random_store(pairs, TYPE_C64, 0, &(Distribution){DISTRIBUTION_CONSTANT, .offset = 3}, 1);
-    random_store(pairs, TYPE_C64, 1, &(Distribution){DISTRIBUTION_NORMAL, .scale = 1}, 1);
-    assert_true(pairs[0] == 3 && pairs[1] == 0 && pairs[3] != 0 && pairs[2] != pairs[3]);
+    random_store(wide, TYPE_C128, 0, &(Distribution){DISTRIBUTION_CONSTANT, .offset = 3}, 1);
+    random_store(wide, TYPE_C128, 1, &(Distribution){DISTRIBUTION_NORMAL, .scale = 1}, 1);
+    assert_true(element_load(wide, TYPE_C128, 0) == 3 &&
+                element_load_imaginary(wide, TYPE_C128, 0) == 0);
+    double imaginary = element_load_imaginary(wide, TYPE_C128, 1);
+    assert_true(imaginary != 0 && imaginary != element_load(wide, TYPE_C128, 1));
     int trues = 0;
     for (Bits seed = 0; seed < 1000; seed++) {
         random_store(flags, TYPE_BOOL, 0, &(Distribution){DISTRIBUTION_NORMAL, .scale = 1}, seed);

@@ -39,43 +39,7 @@ def test_an_empty_input_must_have_been_checked():
 
 
 def test_a_python_kernel_gets_its_tables_and_prepared_tensors():
-    Path("ordered.py").write_text(
-        "import numpy\n"
-        "def arrange(order, x, TILE): return numpy.arange(len(x))[::-1]\n"
-        "def sort(order, x, TILE): return numpy.argsort(x.real)\n"
-        "def take(order, x, TILE): return x[order]\n"
-        "def reversed_(x): return x[::-1]\n"
-        "def sorted_(x): return x[numpy.argsort(x.real)]\n"
-    )
-    x = torch.randn(9, dtype=torch.complex128)
-    for role, setup, reference, wanted in (
-        ("table", "arrange", "reversed_", x.flip(0)),
-        ("prepared", "sort", "sorted_", x[x.real.argsort()]),
-    ):
-        spec = {
-            "format": 1,
-            "name": "ordered",
-            "language": "python",
-            "device": "cpu",
-            "source": "ordered.py",
-            "shapes": [{"n": 9, "dtype": "complex128"}],
-            "check_shapes": [{"n": 0}],
-            "parameters": {"TILE": [(2, None)]},
-            "default": {"TILE": (2, None)},
-            "tensors": {
-                "x": {"type": "dtype", "shape": ["n"], "role": "input"},
-                "order": {"type": "int64", "shape": ["n"], "role": role},
-                "y": {"type": "dtype", "shape": ["n"], "role": "output"},
-            },
-            "setup": [{"function": setup, "arguments": ["order", "x"]}],
-            "launches": [{"function": "take", "arguments": ["order", "x"]}],
-            "reference": {"launches": [{"function": reference, "arguments": ["x"]}]},
-            "max_error": 0,
-        }
-        ordered = tiletune.load(tiletune.tune(spec, name=role, progress=False)).ordered
-        for _ in range(2):
-            assert_close(ordered(x=x), wanted)
-        assert ordered.choose(x=x)[:2] == (spec["shapes"][0], spec["default"])
+    runpy.run_path(str(KINDS / "python_kernels.py"))["check_setup"]("cpu")
 
 
 def masked(x, keep, extra, bias, TILE, limit):

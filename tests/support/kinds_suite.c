@@ -38,7 +38,7 @@ SUITE_TEST(complex_bool_and_empty_tensors_are_checked) {
     static const char *const faults[][2] = {
         {"skips_empty_sum", "on the check shape rows=20 columns=0: y[0] was never written"},
         {"writes_a_row_anyway", "rows=0 columns=24: wrote out of bounds, past the end of \"y\""}};
-    for (size_t i = 0; i < COUNT_OF(faults) - suite_on_gpu; i++) {
+    for (size_t i = 0; i < (suite_on_gpu ? 1 : COUNT_OF(faults)); i++) {
         const char *name = faults[i][0];
         const char *changes =
             format("{`parameters`: {`FAULT`: [`%s`]}, `default`: {`FAULT`: `%s`}}", name, name);
