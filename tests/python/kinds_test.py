@@ -39,7 +39,7 @@ def test_an_empty_input_must_have_been_checked():
 
 
 def test_a_python_kernel_gets_its_tables_and_prepared_tensors():
-    runpy.run_path(str(KINDS / "python_kernels.py"))["check_setup"]("cpu")
+    runpy.run_path(str(KINDS / "python_kernels.py"))["check_setup"]("cpu", ["table", "prepared"])
 
 
 def masked(x, keep, extra, bias, TILE, limit):
