@@ -123,6 +123,11 @@ def test_apply_refuses_another_gpu_or_triton_when_strict():
     changed_table("other_triton.json", lambda kernel: kernel.update(triton="3.0.0"))
     script = """if True:
         import runpy, sys, tiletune
+        from triton.runtime.autotuner import Autotuner
+        def wrapped(*args, run=Autotuner.run, **kwargs):  # as some libraries do
+            print("wrapped", file=sys.stderr)
+            return run(*args, **kwargs)
+        Autotuner.run = wrapped
         tables = "other_gpu", "other_triton", "tuned", "tuned"
         for table, size in zip(tables, ["100,0"] * 3 + ["9,9"]):
             tiletune.apply(table + ".json", strict=True, misses="applied")
@@ -142,6 +147,7 @@ def test_apply_refuses_another_gpu_or_triton_when_strict():
     gpu, version, hit, miss = done.stdout.splitlines()
     assert "tuned on NVIDIA A100" in gpu and "tuned with Triton 3.0.0" in version
     assert json.loads(hit)["timed"] == 0 and "no row for a call of gather" in miss
+    assert done.stderr.count("wrapped") == 1
     assert "tuned.json cannot be applied: Triton 3.4.0 is older" in done.stderr
     assert read("applied/gather/kernel.json")["shapes"][0]["wide"] == 9
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from triton.runtime import JITFunction
-from triton.runtime.autotuner import Autotuner
+from triton.runtime import JITFunction, autotuner
 
 from .._errors import NotTuned
 from .arguments import Json, key_text, layout
@@ -148,7 +147,8 @@ class Application:
 
     def around_autotuner(self, run: Run) -> Run:
         """After a key's first launch, this does less than the `run` that it replaces."""
-        kernels, is_tritons = self.kernels, run is Autotuner.run
+        kernels = self.kernels
+        is_tritons = getattr(run, "__globals__", None) is vars(autotuner)  # and not a wrapper
 
         def applied_run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
             tuned = kernels.get(tuner)
