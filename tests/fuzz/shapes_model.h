@@ -2,4 +2,5 @@
 #pragma once
 
 #define SHAPES_MODEL                                                                               \
-    "{\"n\": 1, \"head_dim\": 64, \"scale\": 0.5, \"causal\": false, \"dtype\": \"f16\"}"
+    "{\"n\": 1, \"head_dim\": 64, \"scale\": 0.5, \"causal\": false, \"dtype\": \"f16\", \"m\": "  \
+    "1, \"k\": 1}"
