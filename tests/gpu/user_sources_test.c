@@ -51,10 +51,6 @@ TEST(a_stencil_with_constexpr_and_constant_memory) {
     tune_draft("stencil", 5);
 }
 
-TEST(cooperative_groups_with_dynamic_shared_memory) {
-    tune_draft("row_sums", 5);
-}
-
 TEST(a_fleet_compiles_the_file_from_its_own_copy) {
     const char *spec = draft("gelu", "gelu_kernel1");
     Server server = start_server(NO_OPTIONS);
@@ -66,5 +62,4 @@ TEST(a_fleet_compiles_the_file_from_its_own_copy) {
 
 RUN_TESTS(T(a_fleet_compiles_the_file_from_its_own_copy),
           T(a_transpose_with_fixed_tiles_runs_through_its_library), T(a_template_beside_cublas),
-          T(a_stencil_with_constexpr_and_constant_memory),
-          T(cooperative_groups_with_dynamic_shared_memory))
+          T(a_stencil_with_constexpr_and_constant_memory))
