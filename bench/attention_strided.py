@@ -1,4 +1,4 @@
-"""Times attention on the slices of a fused QKV tensor, beside its dense time and cuDNN's.
+"""Times attention on the slices of a fused QKV tensor, beside its dense time and cuDNN's on them.
 
 The shapes and configurations are those of attention_fp16.json.
 """
@@ -7,6 +7,7 @@ import argparse
 import json
 import statistics
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import torch
 from attention_fp16 import PORTABLE, TUNED
@@ -17,14 +18,26 @@ from timing import Contestant, interleaved
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-MILLISECONDS = 120  # for each contestant on each shape
+MILLISECONDS = 80  # for each contestant on each shape
 RATIOS = [  # a time, and the one that it is divided by
     ("fused", "dense"),
     ("copied first", "dense"),
-    ("dense", "cuDNN"),
-    ("fused", "cuDNN fused"),
+    ("fused", "cuDNN"),
+    ("portable fused", "portable"),
 ]
 RATIOS_TO_BEFORE = [("dense", "before"), ("portable", "portable before")]
+
+
+class ProgramOnViews(Program):
+    """The plan has dense strides. Each struct is a tensor, three strides and a number of heads."""
+
+    def argument(self, described: dict[str, Any]) -> Any:
+        if "struct" in described:
+            first, *fields, heads = described["struct"]
+            if (view := self.tensors[first["tensor"]]).dim() == 4:
+                fields = [field | {"value": view.stride(i)} for i, field in enumerate(fields)]
+                described = described | {"struct": [first, *fields, heads]}
+        return super().argument(described)
 
 
 def fused_slices(shape: Settings) -> Tensors:
@@ -46,10 +59,9 @@ def cudnn(inputs: Tensors, shape: Settings) -> Contestant:
 
 
 def dense_programs(config: Settings, before: str | None) -> dict[str, tuple[str, Settings]]:
-    programs = {"dense": ("attention", config)}
+    programs = {"dense": ("attention", config), "portable": ("attention", PORTABLE)}
     if before:
         programs["before"] = before, config
-        programs["portable"] = "attention", PORTABLE
         programs["portable before"] = before, PORTABLE
     return programs
 
@@ -62,7 +74,8 @@ def measure(shape: Settings, config: Settings, before: str | None) -> dict[str, 
         name: Program(kernel, shape, own, dense)
         for name, (kernel, own) in dense_programs(config, before).items()
     }
-    programs["fused"] = Program("attention", shape, config, slices)
+    programs["fused"] = ProgramOnViews("attention", shape, config, slices)
+    programs["portable fused"] = ProgramOnViews("attention", shape, PORTABLE, slices)
 
     def copy_first() -> None:
         for name, view in slices.items():
@@ -72,8 +85,7 @@ def measure(shape: Settings, config: Settings, before: str | None) -> dict[str, 
     contestants: dict[str, Contestant] = {
         **programs,
         "copied first": copy_first,
-        "cuDNN": cudnn(copies, shape),
-        "cuDNN fused": cudnn(slices, shape),
+        "cuDNN": cudnn(slices, shape),
     }
     rounds = max(21, round(MILLISECONDS / interleaved([programs["dense"]], rounds=1)[0]))
     times = interleaved(list(contestants.values()), rounds)

@@ -13,7 +13,7 @@ struct QueryMover {
 
     template <class Move> DEVICE void for_each_slab(int slot, Move move) {
         const Work &work = shared.work[slot];
-        int batch = u32(work.head) / problem.heads, head = work.head - batch * problem.heads;
+        int batch = work.batch, head = work.head - batch * problem.heads;
 #pragma unroll 1
         for (int slice = 0; slice < SLICES; slice++)
             for (int slab = 0; slab < SLABS; slab++)
@@ -79,9 +79,9 @@ struct KeyLoader {
         int row = blockIdx.x % CLUSTER * (TILE_N / CLUSTER);
         loaded.arrive_expecting(TILE_BYTES);
         for (int slab = 0; slab < SLABS; slab++)
-            tma_load<CLUSTER>(tile + slab * KEY_SLAB + row * SLAB_ROW_BYTES, map,
-                              {slab * SLAB_CHANNELS, first_key + row, walk.own_kv_head, walk.batch},
-                              loaded);
+            tma_load<CLUSTER>(
+                tile + slab * KEY_SLAB + row * SLAB_ROW_BYTES, map,
+                {slab * SLAB_CHANNELS, first_key + row, walk.own_kv_head(), walk.batch}, loaded);
     }
 
     static DEVICE void load_bytes(u8 *tile, const u8 *tiles, u64 number, Barrier &loaded) {

@@ -37,6 +37,12 @@ struct Heads {
     DEVICE Matrix head(u32 number) const {
         return head(number / u32(heads), number % u32(heads));
     }
+
+    DEVICE bool is_dense(int tokens) const {
+        u64 head_elements = u64(u32(tokens)) * HEAD_DIM;
+        return !((token_stride ^ HEAD_DIM) | (head_stride ^ head_elements) |
+                 (batch_stride ^ head_elements * u32(heads)));
+    }
 };
 
 // A stripe is the queries that visit the same key tiles together: those of a block, or a cluster.

@@ -28,10 +28,12 @@ template <int ROWS> DEVICE void copy_halves(u8 *tile, Matrix rows, int present) 
     static_assert(ROWS % ROWS_PER_PASS == 0 && ROWS_PER_PASS % 8 == 0);
     int row = threadIdx.x / PIECES_PER_ROW, byte = threadIdx.x % PIECES_PER_ROW * 16;
     tile += swizzled_offset<ROWS>(row, byte);
+    const u8 *piece = rows.row(row) + byte;
 #pragma unroll
-    for (int first = 0; first < ROWS; first += ROWS_PER_PASS)
-        copy_async(tile + first * SLAB_ROW_BYTES, rows.from(row).row(first) + byte,
-                   first < present - row);
+    for (int first = 0; first < ROWS; first += ROWS_PER_PASS) {
+        copy_async(tile + first * SLAB_ROW_BYTES, piece, first < present - row);
+        piece += ROWS_PER_PASS * rows.row_bytes;
+    }
 }
 
 DEVICE void copy_bytes(u8 *tile, const u8 *stored) {
@@ -41,11 +43,11 @@ DEVICE void copy_bytes(u8 *tile, const u8 *stored) {
             copy_async(tile + first + threadIdx.x * 16, stored + first + threadIdx.x * 16);
 }
 
-// With DENSE_KEYS the loop's addresses are constant offsets from one pointer.
-template <bool DENSE_KEYS> struct Block {
+// If all four tensors are DENSE, a thread's addresses are constant offsets from one pointer.
+template <bool DENSE> struct Block {
     Shared &shared;
     const Problem &problem;
-    Matrix k, v;
+    const Heads &o, &q, &k, &v;
     TileWalk walk;
     Work work;
     RingPosition<STAGES> copying, reading;
@@ -55,14 +57,27 @@ template <bool DENSE_KEYS> struct Block {
         return threadIdx.x / WARPGROUP_THREADS * OWN_SLICES + own;
     }
 
-    static DEVICE Matrix tile_of(Matrix head, KeyTile tile) {
-        return Matrix{head.first, DENSE_KEYS ? ROW_BYTES : head.row_bytes}.from(tile.first_key);
+    static DEVICE Matrix dense_rows(const Heads &tensor, u64 first) {
+        return Matrix{reinterpret_cast<u8 *>(tensor.data), ROW_BYTES}.from(first);
     }
 
-    DEVICE void copy_queries(Matrix q) {
+    // Of `q` or `o`.
+    DEVICE Matrix rows_from(const Heads &tensor, int query) const {
+        return DENSE ? dense_rows(tensor, u64(work.head) * problem.mask.length + query)
+                     : tensor.head(work.batch, work.head - work.batch * problem.heads).from(query);
+    }
+
+    // Of `k` or `v`.
+    DEVICE Matrix tile_of(const Heads &tensor, KeyTile tile) const {
+        return DENSE
+                   ? dense_rows(tensor, u64(walk.kv_head) * problem.mask.kv_length + tile.first_key)
+                   : tensor.head(walk.batch, walk.own_kv_head()).from(tile.first_key);
+    }
+
+    DEVICE void copy_queries() {
         for (int slice = 0; slice < SLICES; slice++) {
             int query = work.first_query + slice * WARPGROUP_ROWS;
-            copy_halves<WARPGROUP_ROWS>(shared.queries[slice], q.from(query),
+            copy_halves<WARPGROUP_ROWS>(shared.queries[slice], rows_from(q, query),
                                         problem.mask.length - query);
         }
         copy_commit();
@@ -171,26 +186,28 @@ template <bool DENSE_KEYS> struct Block {
     }
 
     // Through shared memory, so that whole lines are written. Each warp has its own rows there.
-    DEVICE void store(Matrix o) {
+    DEVICE void store() {
         __syncwarp();
         FOR_OWN_SLICES(s) {
             u8 *slice = shared.queries[slice_number(s)];
             rows[s].write_output(slice);
             __syncwarp();
+            u32 row = threadIdx.x / 32 % 4 * 16 + lane() / PIECES_PER_ROW;
+            u32 byte = lane() % PIECES_PER_ROW * 16;
+            int query = work.first_query + slice_number(s) * WARPGROUP_ROWS + row;
+            Matrix output = rows_from(o, query);
 #pragma unroll
-            for (u32 first = 0; first < 16; first += 32 / PIECES_PER_ROW) {
-                u32 row = threadIdx.x / 32 % 4 * 16 + first + lane() / PIECES_PER_ROW;
-                u32 byte = lane() % PIECES_PER_ROW * 16;
-                int query = work.first_query + slice_number(s) * WARPGROUP_ROWS + row;
-                if (query < problem.mask.length)
-                    *reinterpret_cast<uint4 *>(o.row(query) + byte) = *reinterpret_cast<uint4 *>(
-                        slice + swizzled_offset<WARPGROUP_ROWS>(row, byte));
+            for (int first = 0; first < 16; first += 32 / PIECES_PER_ROW) {
+                if (query + first < problem.mask.length)
+                    *reinterpret_cast<uint4 *>(output.first + byte) = *reinterpret_cast<uint4 *>(
+                        slice + swizzled_offset<WARPGROUP_ROWS>(row + first, byte));
+                output = output.from(32 / PIECES_PER_ROW);
             }
         }
     }
 
-    DEVICE void run(const Heads &o, const Heads &q) {
-        copy_queries(q.head(work.head));
+    DEVICE void run() {
+        copy_queries();
 #pragma unroll 1
         for (int stage = 0; stage < STAGES - 1; stage++)
             copy_next_tile();
@@ -200,7 +217,7 @@ template <bool DENSE_KEYS> struct Block {
         if constexpr (ROUTED)
             consume<true>(work.low_tiles);
         consume<false>(work.exact_tiles);
-        store(o.head(work.head));
+        store();
     }
 };
 
@@ -213,10 +230,9 @@ DEVICE void attend(const Problem &problem, const Heads &o, const Heads &q, const
     Stripe stripe;
     Schedule{problem}.next(stripe);
     TileWalk walk(problem, stripe);
-    Matrix keys = k.head(walk.batch, walk.own_kv_head),
-           values = v.head(walk.batch, walk.own_kv_head);
-    if (k.token_stride == HEAD_DIM && v.token_stride == HEAD_DIM)
-        Block<true>{shared, problem, keys, values, walk, walk.work()}.run(o, q);
+    int queries = problem.mask.length, keys = problem.mask.kv_length;
+    if (o.is_dense(queries) & q.is_dense(queries) & k.is_dense(keys) & v.is_dense(keys))
+        Block<true>{shared, problem, o, q, k, v, walk, walk.work()}.run();
     else
-        Block<false>{shared, problem, keys, values, walk, walk.work()}.run(o, q);
+        Block<false>{shared, problem, o, q, k, v, walk, walk.work()}.run();
 }

@@ -109,7 +109,7 @@ struct Rows {
             scores[i] = __float_as_uint(score_value<INT8>(scores[i]));
         if (!HAS_SCORE_MOD && !partial)
             return;
-        int batch = work.head / problem.heads, head = work.head % problem.heads;
+        int batch = work.batch, head = work.head - batch * problem.heads;
         int query = work.first_query + slice * WARPGROUP_ROWS + own_row();
         int own_key = first_key + lane() % 4 * 2;
         View views[2] = {problem.mask.view(batch, query), problem.mask.view(batch, query + 8)};

@@ -33,6 +33,11 @@ struct Problem {
     }
 };
 
+// For numbers that are never negative. It takes fewer instructions than a signed division.
+DEVICE int quotient(u32 dividend, u32 divisor) {
+    return dividend / divisor;
+}
+
 // One stripe of one head. Heads are counted over the whole batch.
 struct Stripe {
     int head, index;
@@ -48,23 +53,24 @@ struct Schedule {
         int worker = blockIdx.x / CLUSTER, workers = gridDim.x / CLUSTER, round = step++;
         if (problem.order == PAIRED) {
             // Under a causal mask, a stripe from each end makes every pair as long as the others.
-            int pairs = ceil_div(stripes, 2), unit = round / 2 * workers + worker,
-                pair = unit % pairs;
+            int pairs = ceil_div(stripes, 2), unit = round / 2 * workers + worker;
+            int head = quotient(unit, pairs), pair = unit - head * pairs;
             step += 2 * pair + 1 == stripes;
-            stripe = {unit / pairs, round % 2 ? pair : stripes - 1 - pair};
+            stripe = {head, round % 2 ? pair : stripes - 1 - pair};
             return unit < heads * pairs;
         }
         // Every other round is dealt backwards, which evens out falling lengths.
         int unit = round * workers + (round % 2 ? workers - 1 - worker : worker);
         if (unit >= heads * stripes)
             return false;
-        stripe = {unit / stripes, unit % stripes};
+        int head = quotient(unit, stripes);
+        stripe = {head, unit - head * stripes};
         if (problem.order == LONGEST_FIRST) {
             // Heads go in groups whose keys and values fit in the L2 cache together.
-            int first_head = stripe.head / problem.heads_in_l2 * problem.heads_in_l2;
+            int first_head = quotient(head, problem.heads_in_l2) * problem.heads_in_l2;
             int group_heads = min(problem.heads_in_l2, heads - first_head);
-            int place = unit - first_head * stripes;
-            stripe = {first_head + place % group_heads, stripes - 1 - place / group_heads};
+            int place = unit - first_head * stripes, rank = quotient(place, group_heads);
+            stripe = {first_head + place - rank * group_heads, stripes - 1 - rank};
         }
         return true;
     }
@@ -79,7 +85,7 @@ struct alignas(16) KeyTile {
 
 // A block's part of a stripe.
 struct Work {
-    int head, first_query;
+    int batch, head, first_query;
     int low_tiles, exact_tiles;
     float value_scale;
 };
@@ -90,7 +96,7 @@ struct Work {
 struct TileWalk {
     const Problem &problem;
     Stripe stripe;
-    int batch, own_kv_head; // within that row of the batch
+    int batch, kv_head;
     int first_tile, end_tile;
     int clear_first, clear_end; // the keys that every query sees
     const u32 *route;
@@ -101,8 +107,8 @@ struct TileWalk {
     u32 left = 0; // its tiles that are still to come
 
     DEVICE TileWalk(const Problem &problem, Stripe stripe)
-        : problem(problem), stripe(stripe), batch(stripe.head / problem.heads),
-          own_kv_head((stripe.head - batch * problem.heads) / problem.heads_per_kv) {
+        : problem(problem), stripe(stripe), batch(quotient(stripe.head, problem.heads)),
+          kv_head(quotient(stripe.head, problem.heads_per_kv)) {
         View top = problem.mask.view(batch, stripe.index * STRIPE);
         View bottom = problem.mask.view(batch, stripe.index * STRIPE + STRIPE - 1);
         first_tile = top.first / TILE_N;
@@ -119,8 +125,9 @@ struct TileWalk {
         survey = problem.survey + row_among(problem.mask_heads) * problem.key_tiles();
     }
 
-    DEVICE int kv_head() const {
-        return batch * problem.kv_heads + own_kv_head;
+    // Within its row of the batch.
+    DEVICE int own_kv_head() const {
+        return kv_head - batch * problem.kv_heads;
     }
 
     DEVICE u32 tiles_in(int word, bool low) const {
@@ -142,9 +149,12 @@ struct TileWalk {
     }
 
     DEVICE Work work() const {
-        return {stripe.head, stripe.index * STRIPE + int(blockIdx.x % CLUSTER) * TILE_M,
-                ROUTED ? count(true) : 0, count(false),
-                FP8_VALUES ? value_scale(problem.v_maxima, kv_head()) : 1};
+        return {batch,
+                stripe.head,
+                stripe.index * STRIPE + int(blockIdx.x % CLUSTER) * TILE_M,
+                ROUTED ? count(true) : 0,
+                count(false),
+                FP8_VALUES ? value_scale(problem.v_maxima, kv_head) : 1};
     }
 
     DEVICE bool next(KeyTile &tile) {
@@ -171,6 +181,6 @@ struct TileWalk {
 
     // Its number among the low-precision tiles of all heads.
     DEVICE u64 stored(KeyTile tile) const {
-        return u64(kv_head()) * problem.key_tiles() + u32(tile.first_key) / TILE_N;
+        return u64(kv_head) * problem.key_tiles() + u32(tile.first_key) / TILE_N;
     }
 };
