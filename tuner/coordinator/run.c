@@ -170,7 +170,7 @@ static bool shares_effort(const DeviceRun *device_run) {
 }
 
 static bool is_needier(const TargetTuner *a, const TargetTuner *b) {
-    return target_tuner_effort(a) * b->effort.share < target_tuner_effort(b) * a->effort.share;
+    return target_search_effort(a) * b->effort.share < target_search_effort(b) * a->effort.share;
 }
 
 // Targets alternate, or with shares the one that is furthest behind its own comes first.
@@ -208,7 +208,7 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
         if (!timekeeper_admit(&device_run->timekeeper, lease.tuner))
             continue;
         shape_queue_suggest(&device_run->shapes, lease.tuner);
-        target_tuner_meet_sharers(lease.tuner, device_run->tuners, device_run->tuner_count);
+        target_finals_meet_sharers(lease.tuner, device_run->tuners, device_run->tuner_count);
         bool was_searching = lease.tuner->searching;
         Error error;
         if (!next_job_of(device_run->run, lease.tuner, &lease.job, &error))
@@ -230,8 +230,8 @@ static void charge(DeviceRun *device_run, const Lease *lease, const TrialList *t
     if (!lease->tuner->shape_budget || !trial_list_has_trial(trials))
         return;
     double left = device_run->budget.deadline - clock_now();
-    target_tuner_charge(lease->tuner, &lease->job, trials,
-                        fmax(0, device_run->left_at_result - left));
+    target_search_charge(lease->tuner, &lease->job, trials,
+                         fmax(0, device_run->left_at_result - left));
     device_run->left_at_result = left;
 }
 
@@ -243,7 +243,7 @@ void device_run_settle(DeviceRun *device_run, Lease lease, TrialList *trials, co
     target_tuner_absorb(lease.tuner, &lease.job, trials, &run->batch);
     for (size_t i = 0; i < run->device_run_count; i++)
         for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++)
-            target_tuner_overhear(run->device_runs[i]->tuners[j], lease.tuner, &lease.job, trials);
+            target_search_overhear(run->device_runs[i]->tuners[j], lease.tuner, &lease.job, trials);
     job_free(&lease.job);
     device_run->has_no_jobs = false;
 }

@@ -13,7 +13,7 @@ static bool seek_hints(DeviceRun *device_run, TargetTuner *tuner, Error *error) 
     const RunSetup *setup = &device_run->run->setup;
     const ShapeQueue *shapes = &device_run->shapes;
     if (device_run->budget.alone || !search_learns(tuner->search) ||
-        (shapes->takes_turns && target_tuner_has_spent_its_trials(tuner)))
+        (shapes->takes_turns && target_search_has_spent_its_trials(tuner)))
         return true;
     if (!device_run->known_targets)
         device_run->known_targets =

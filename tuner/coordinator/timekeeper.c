@@ -241,7 +241,7 @@ bool timekeeper_admit(Timekeeper *keeper, TargetTuner *tuner) {
         update_needs(keeper, tuner);
         tuner->time.finals_seconds = time_plan_finals_of(&keeper->plan, &tuner->time.needs);
     }
-    if (!keeper->has_plan || !tuner->searching || target_tuner_has_spent_its_trials(tuner))
+    if (!keeper->has_plan || !tuner->searching || target_search_has_spent_its_trials(tuner))
         return true;
     if (!allows_trial(keeper, tuner)) {
         keeper->has_refused = true;
