@@ -23,11 +23,8 @@ TEST(a_layout_that_cannot_be_is_refused) {
     expect_refused("free_strides", "{`x`: {`free_strides`: [1]}}", "a free split needs 0 and 1");
 }
 
-TEST(a_result_that_came_from_a_gap_is_explained) {
-    const char *hint = "or it was computed from a gap in \"x\"";
-    const char *both = "{`parameters`: {`FAULT`: [`none`, `reads_densely`]}}";
-    succeed("tune", fixture("strided", both), "--name=dense");
-    expect_outcome(results_of("dense"), "reads_densely", "wrong", hint);
+TEST(a_reference_that_reads_a_gap_is_explained) {
+    const char *hint = "ignoring the strides of \"x\" can cause that";
     const char *trusted = "{`parameters`: {`FAULT`: [`reads_densely`]},"
                           " `default`: {`FAULT`: `reads_densely`}, `reference`: `default`}";
     expect_refusal(tiletune("tune", fixture("strided", trusted)), 2, hint);
@@ -100,7 +97,7 @@ TEST(a_library_holds_views_to_their_places_in_a_buffer) {
 }
 
 RUN_TESTS(LAYOUT_SUITE T(a_layout_that_cannot_be_is_refused),
-          T(a_result_that_came_from_a_gap_is_explained),
+          T(a_reference_that_reads_a_gap_is_explained),
           T(ragged_shapes_keep_a_pitch_above_its_rows),
           T(a_library_takes_the_strides_that_the_spec_leaves_free),
           T(a_library_holds_views_to_their_places_in_a_buffer))

@@ -13,6 +13,7 @@ SUITE_TEST(a_kernel_gets_its_strides_and_the_gaps_are_guarded) {
     json_t *rows = tune_with("strided", "`reads_densely`, `output_gap`, `input_gap`, `inout_gap`, "
                                         "`input_write`, `overrun`");
     expect_outcome(rows, "reads_densely", "wrong", "y[0, 1]");
+    expect_outcome(rows, "reads_densely", "wrong", "ignoring the strides of \"x\" can cause that");
     expect_outcome(rows, "output_gap", "wrong", "wrote into a gap between the elements of \"y\"");
     expect_outcome(rows, "input_gap", "wrong", "wrote into a gap between the elements of \"x\"");
     expect_outcome(rows, "inout_gap", "wrong", "a gap between the elements of \"counts\"");

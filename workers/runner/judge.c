@@ -161,7 +161,8 @@ bool judge_results(Runner *runner, const Problem *problem, const Plan *plan, con
                                       error))
             return false;
         double measured = verdict_on_output(&finding, trial), budget = plan->tensors[i].max_error;
-        if (trial->status != STATUS_OK && finding.tally.flaw_count[FLAW_UNWRITTEN]) {
+        const Bits *flaws = finding.tally.flaw_count;
+        if (trial->status != STATUS_OK && (flaws[FLAW_UNWRITTEN] || flaws[FLAW_NOT_FINITE])) {
             AUTO_FREE char *hint = views_gap_hint(plan);
             trial_fail(trial, trial->status, "%s%s", trial->message, hint);
         }

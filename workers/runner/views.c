@@ -236,7 +236,7 @@ char *views_gap_hint(const Plan *plan) {
     FOR_EACH_BIT (i, with_role(plan->spec, ROLE_INPUT))
         if (span_bytes(&plan->tensors[i]) > plan->tensors[i].bytes)
             return string_printf(
-                "; or it was computed from a gap in \"%s\", by ignoring its strides",
+                "; ignoring the strides of \"%s\" can cause that, since its gaps hold NaN",
                 plan->spec->tensor_names[i]);
     return string_copy("");
 }

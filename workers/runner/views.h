@@ -39,7 +39,7 @@ bool views_restore(const Views *views, Error *error);
 // to the words that follow "wrote", which the caller frees.
 bool views_collect(const Views *views, char **damage, Error *error);
 
-// An input's gaps hold the bits that mark an output as unwritten, so that finding has a second
+// An input's gaps hold the NaN that marks an output as unwritten, so those findings have a second
 // cause. Returns the words for it, or "" if no input has gaps. The caller frees them.
 char *views_gap_hint(const Plan *plan);
 
