@@ -321,6 +321,7 @@ typedef struct {
     Formula footprint;       // the bytes in which a configuration stores its data
     Formula flops, bytes, row_tolerance;
     bool unordered_sums;
+    bool stateless; // no run changes what a later one in the same process does
     Advice advice;
 } Spec;
 

@@ -76,6 +76,20 @@ TEST(the_children_live_through_a_campaign_and_no_longer) {
     assert_int_equal(*processes_with("-Bu"), 0);
 }
 
+TEST(a_stateless_kernel_needs_only_one_runner) {
+    need_python("numpy");
+    const char *log = write_file("stateless.log", "");
+    set_variable("PYTHON_LOG", log);
+    succeed("tune",
+            variant_of(fixture,
+                       "{`stateless`: true, `parameters`: {`WAY`: [`plain`, `rounds`, `raises`]}}"),
+            "--name=stateless");
+    json_t *rows = results_of("stateless");
+    assert_true(json_is_true(json_object_get(expect_way(rows, "plain", "ok", ""), "finalist")));
+    expect_way(rows, "rounds", "inaccurate", "");
+    assert_int_equal(occurrences(read_file(log), "by tiletune_runner.py"), 1);
+}
+
 TEST(a_compiler_that_dies_or_hangs_is_replaced) {
     need_python("numpy");
     // Checking a call asks the function for its signature, which is where these strike.
@@ -260,8 +274,8 @@ TEST(the_installed_modules_that_are_used_are_pinned) {
 RUN_TESTS(T(results_may_be_returned), T(the_installed_modules_that_are_used_are_pinned),
           T(the_numpy_example_is_tuned_exported_and_gated), T(each_fault_costs_one_trial),
           T(the_children_live_through_a_campaign_and_no_longer),
-          T(a_compiler_that_dies_or_hangs_is_replaced), T(faults_of_the_module_are_named),
-          T(faults_of_the_spec_and_the_machine_are_named),
+          T(a_stateless_kernel_needs_only_one_runner), T(a_compiler_that_dies_or_hangs_is_replaced),
+          T(faults_of_the_module_are_named), T(faults_of_the_spec_and_the_machine_are_named),
           T(imported_modules_and_listed_files_travel_and_are_pinned), T(pytorch_gets_every_type),
           T(the_triton_example_is_right_in_tritons_interpreter),
           T(tritons_errors_are_compile_errors_but_needing_the_gpu_is_not))

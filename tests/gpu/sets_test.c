@@ -10,8 +10,8 @@ static void add_matmul(const char *name) {
         parse(format(
             "{`name`: `%s`, `reference`: `shortlist`, `max_error`: 2e-3, `check_shapes`: null,"
             " `shapes`: [{`m`: 512, `n`: 512, `k`: 512}, {`m`: 300, `n`: 512, `k`: 512}],"
-            " `tuning_key`: `k`, `calls`: `m`,"
-            " `shortlist`: [{`GROUP`: 16}, {}, {`BLOCK_M`: 64}, {`num_stages`: 2}]}",
+            " `tuning_key`: `k`, `calls`: `m`, `stateless`: true,"
+            " `shortlist`: [{`GROUP`: 16}, {}, {`BLOCK_M`: 64}]}",
             name)));
     write_file(format("calls/%s/kernel.json", name), keep(json_to_line(spec)));
     write_file(format("calls/%s/matmul.py", name),

@@ -320,9 +320,10 @@ static void add_checks(json_t *spec, const json_t *kernel, const json_t *calls) 
         json_array_append_new(row_errors, json_real(2 * error));
     }
     bool has_atomics = json_is_true(json_object_get(kernel, "has_atomics"));
-    json_object_update_new(spec, json_pack("{ss so so so*}", "reference", "shortlist", "max_error",
-                                           by_call(errors), "row_tolerance", by_call(row_errors),
-                                           "unordered_sums", has_atomics ? json_true() : NULL));
+    json_object_update_new(spec, json_pack("{ss sb so so so*}", "reference", "shortlist",
+                                           "stateless", true, "max_error", by_call(errors),
+                                           "row_tolerance", by_call(row_errors), "unordered_sums",
+                                           has_atomics ? json_true() : NULL));
 }
 
 CapturedSpec captured_spec_make(const json_t *kernel, const char *name) {

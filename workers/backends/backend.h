@@ -104,9 +104,10 @@ typedef struct {
     Disturbance (*watch_end)(json_t *details);
 } Backend;
 
-// Whether a kernel's code runs in the runner's process, where it can leave state for the next.
-static inline bool kernel_runs_on_host(const Spec *spec) {
-    return spec->traits->on_host || !spec_is_native(spec);
+// Whether a kernel's code runs in the runner's process, where it can leave state for the next,
+// and its spec does not promise otherwise.
+static inline bool kernel_may_leave_state(const Spec *spec) {
+    return (spec->traits->on_host || !spec_is_native(spec)) && !spec->stateless;
 }
 
 // Traits that have no hooks are a bug, and abort.

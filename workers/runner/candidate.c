@@ -342,7 +342,7 @@ static bool load(Candidate *candidate, Runner *runner, Problem *problem, const j
                  bool is_loosened, Trial *trial) {
     *candidate =
         (Candidate){.runner = runner, .problem = problem, .trial = trial, .budget_slack = 1};
-    runner->may_hold_state |= kernel_runs_on_host(runner->project.spec);
+    runner->may_hold_state |= kernel_may_leave_state(runner->project.spec);
     Recipe *recipe = &candidate->recipe;
     Error error;
     if (!recipe_make(recipe, &runner->project, PROGRAM_KERNEL, config, problem->shape, 0, &error) ||

@@ -229,7 +229,7 @@ static TrialList answer_without_device(const Supervisor *supervisor, const Task 
 
 static bool kernels_share_state(const Supervisor *supervisor) {
     const Spec *spec = supervisor->project.spec;
-    return kernel_runs_on_host(spec) && !supervisor->runner.wrapper;
+    return kernel_may_leave_state(spec) && !supervisor->runner.wrapper;
 }
 
 // A finalist must neither pass nor fail through what an earlier job left behind. A GPU's runner is

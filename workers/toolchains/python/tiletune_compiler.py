@@ -14,7 +14,7 @@ from types import FunctionType
 
 from tiletune_calls import Json, Refusal, explain, find_function, load_module, make_calls
 from tiletune_forks import CHANNEL, CONTROL, leave_template
-from tiletune_modules import UsedModules
+from tiletune_modules import UsedModules, importing_for_good
 
 FAULT_OF_INPUT = 2
 SOURCES = os.getcwd()
@@ -106,7 +106,7 @@ def answer(recipe: Json, modules: UsedModules) -> Json:
 
 def import_ahead(recipe: Json) -> bool:
     """Does what every recipe needs. A failure is met again by `answer`, which reports it."""
-    with contextlib.suppress(Exception, SystemExit):
+    with contextlib.suppress(Exception, SystemExit), importing_for_good():
         if recipe["language"] == "cuda":
             import tiletune_stand_ins
             import tiletune_triton

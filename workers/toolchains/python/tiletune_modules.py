@@ -3,7 +3,9 @@
 As a script, it reads names as JSON from descriptor 3 and prints their record. It imports none.
 """
 
+import contextlib
 import functools
+import gc
 import hashlib
 import json
 import os
@@ -19,6 +21,17 @@ SEARCH_PATH = sys.path[0 if getattr(sys.flags, "safe_path", False) else 1 :]
 STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 
 Record = dict[str, dict[str, str | None]]
+
+
+@contextlib.contextmanager
+def importing_for_good() -> Iterator[None]:
+    """Imports leave little garbage, and looking for it takes a fifth of PyTorch's."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @functools.cache

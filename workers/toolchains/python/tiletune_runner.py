@@ -25,7 +25,7 @@ from tiletune_calls import (
     make_calls,
     span_of,
 )
-from tiletune_modules import UsedModules
+from tiletune_modules import UsedModules, importing_for_good
 from tiletune_outputs import taking_returned
 
 SOURCES = os.environ["TILETUNE_SOURCES"]
@@ -171,7 +171,8 @@ def main() -> None:
     serve = Serve(settings["serve"])
     os.environ["TRITON_CACHE_DIR"] = os.path.abspath("triton")
     try:
-        functions = Functions(settings)
+        with importing_for_good():
+            functions = Functions(settings)
     except Exception:
         serve(None, traceback.format_exc().encode(errors="replace"))
         return
