@@ -76,6 +76,18 @@ void results_free(Results *results) {
     *results = (Results){0};
 }
 
+const char *results_not_compiled_ahead(const Results *results) {
+    for (size_t i = 0; i < results->target_count; i++) {
+        for (size_t j = 0; j < results->targets[i].row_count; j++) {
+            const char *why =
+                json_text_at(results->targets[i].rows[j].trial.details, "not_compiled_ahead");
+            if (*why)
+                return why;
+        }
+    }
+    return NULL;
+}
+
 double campaign_budget(const Campaign *campaign, const json_t *shape) {
     return error_budget(campaign->package->spec, shape, campaign->max_error);
 }

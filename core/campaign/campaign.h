@@ -60,6 +60,9 @@ void target_forget_rows(Target *target);
 void target_free(Target *target);
 void results_free(Results *results);
 
+// Why a runner had to compile some trial itself, which is many times slower; or NULL.
+const char *results_not_compiled_ahead(const Results *results);
+
 double campaign_budget(const Campaign *campaign, const json_t *shape);
 // How often the program calls the kernel on this shape.
 double campaign_calls(const Campaign *campaign, const json_t *shape);

@@ -72,10 +72,11 @@ static void add_campaign(json_t *by_device, const Results *results) {
             json_member_made(by_device, keys.items[i].targets[0]->device.name, json_object);
         if (!json_object_get(kernels, campaign->name))
             json_object_set_new(kernels, campaign->name,
-                                json_pack("{ss ss sf sf sf si si si s[] s[]}", "kernel",
+                                json_pack("{ss ss sf sf sf si si si ss? s[] s[]}", "kernel",
                                           campaign->package->spec->name, "campaign", campaign->name,
                                           "calls", 0.0, "ms", 0.0, "before_ms", 0.0, "trials", 0,
-                                          "untried", 0, "without_winner", 0, "disagreeing",
+                                          "untried", 0, "without_winner", 0, "not_compiled_ahead",
+                                          results_not_compiled_ahead(results), "disagreeing",
                                           "keys"));
         add_key(json_object_get(kernels, campaign->name), campaign, &keys.items[i]);
     }
@@ -161,6 +162,13 @@ void set_summary_write_text(const json_t *summary, Text *text) {
         write_device(json_array_get(devices, i), text);
 }
 
+void write_late_compile(const char *kernel, const char *why, Text *text) {
+    text_printf(text,
+                "Warning: %s was not compiled ahead, so its runner compiled one configuration "
+                "at a time: %.*s\n",
+                kernel, (int)strcspn(why, "\n"), why);
+}
+
 void set_summary_write_warnings(const json_t *summary, Text *text) {
     const json_t *devices = json_object_get(summary, "devices");
     for (size_t i = 0; i < json_array_size(devices); i++) {
@@ -168,6 +176,9 @@ void set_summary_write_warnings(const json_t *summary, Text *text) {
         json_t *kernel;
         json_array_foreach (json_object_get(json_array_get(devices, i), "kernels"), index, kernel) {
             size_t count = json_array_size(json_object_get(kernel, "disagreeing"));
+            const char *late = json_text_at(kernel, "not_compiled_ahead");
+            if (*late && !i)
+                write_late_compile(json_text_at(kernel, "kernel"), late, text);
             if (count)
                 text_printf(text,
                             "Warning: the shortlist of %s gave wrong results in %zu trial%s on %s; "

@@ -1,5 +1,6 @@
 // When the best of the shortlist keeps its place, on one shape and on shapes that share a key.
 #include "export/table/key_winners.h"
+#include "export/table/set_summary.h"
 #include "export/table/winner.h"
 #include "tests/support/harness.h"
 
@@ -85,6 +86,19 @@ TEST(shapes_with_one_key_get_the_configuration_with_the_least_time_in_all_calls)
         winning_label(two_shapes("[1, 1]"), (Time[][MOST_ROWS]){{{1, 0}}, {{0, 0}, {1, 0}}}), -1);
 }
 
-RUN_TESTS(T(the_incumbent_is_replaced_only_by_a_gain_beyond_the_noise),
+TEST(a_sets_summary_warns_of_wrong_listed_rows_and_late_compiles) {
+    Results results = results_with("{}", (Time[][MOST_ROWS]){{{0, 0}, {100, 0}, {80, 0}}});
+    results.campaign.name = string_copy("mine/twice");
+    trial_note(&results.targets->rows[1].trial, "not_compiled_ahead", json_string("why\nwhere"));
+    json_auto_t *summary = set_summary("mine", (const Results *[]){&results}, 1);
+    AUTO_TEXT Text text = {0};
+    set_summary_write_warnings(summary, &text);
+    expect_text(text_string(&text), "one configuration at a time: why\nWarning: the shortlist of "
+                                    "twice gave wrong results in 1 trial");
+    results_free(&results);
+}
+
+RUN_TESTS(T(a_sets_summary_warns_of_wrong_listed_rows_and_late_compiles),
+          T(the_incumbent_is_replaced_only_by_a_gain_beyond_the_noise),
           T(the_gain_is_over_the_incumbent),
           T(shapes_with_one_key_get_the_configuration_with_the_least_time_in_all_calls))

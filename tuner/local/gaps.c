@@ -1,6 +1,7 @@
 #include "tuner/local/gaps.h"
 
 #include "core/campaign/ranking.h"
+#include "export/table/set_summary.h"
 #include "export/table/winner.h"
 #include "tuner/common/console.h"
 
@@ -30,20 +31,13 @@ static void report_disagreements(const Campaign *campaign, const Target *target,
     }
 }
 
-// Such a kernel is tuned rightly, but many times more slowly.
 static void report_late_compiles(const Results *results) {
-    for (size_t i = 0; i < results->target_count; i++) {
-        for (size_t j = 0; j < results->targets[i].row_count; j++) {
-            const char *why =
-                json_text_at(results->targets[i].rows[j].trial.details, "not_compiled_ahead");
-            if (*why) {
-                say("Warning: %s was not compiled ahead, so its runner compiled one configuration "
-                    "at a time: %.*s",
-                    results->campaign.package->spec->name, (int)strcspn(why, "\n"), why);
-                return;
-            }
-        }
-    }
+    const char *why = results_not_compiled_ahead(results);
+    if (!why)
+        return;
+    AUTO_TEXT Text warning = {0};
+    write_late_compile(results->campaign.package->spec->name, why, &warning);
+    say("%s", warning.bytes);
 }
 
 static void report_target(Gaps *gaps, const Campaign *campaign, const Target *target,

@@ -33,7 +33,8 @@ function kernelsPanel(states, kernels) {
     ...kernels.map((kernel) => ({ ...kernel, ...stateOf.get(kernel.campaign) })),
     ...states.filter(({ campaign }) => !measured.has(campaign)),
   ];
-  const gaps = ({ untried, without_winner }) => [
+  const gaps = ({ untried, without_winner, not_compiled_ahead }) => [
+    not_compiled_ahead && [" ", badge("not compiled ahead", "caution", not_compiled_ahead)],
     untried > 0 && [" ", badge(`${format.count(untried)} of the shortlist untried`, "caution")],
     without_winner > 0 && [" ", badge(`${format.count(without_winner)} with no winner`, "caution")],
   ];
