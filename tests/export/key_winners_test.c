@@ -88,6 +88,7 @@ TEST(shapes_with_one_key_get_the_configuration_with_the_least_time_in_all_calls)
 
 TEST(a_sets_summary_warns_of_wrong_listed_rows_and_late_compiles) {
     Results results = results_with("{}", (Time[][MOST_ROWS]){{{0, 0}, {100, 0}, {80, 0}}});
+    expect(results.target_count, "it has no target");
     results.campaign.name = string_copy("mine/twice");
     trial_note(&results.targets->rows[1].trial, "not_compiled_ahead", json_string("why\nwhere"));
     json_auto_t *summary = set_summary("mine", (const Results *[]){&results}, 1);
