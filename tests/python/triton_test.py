@@ -30,7 +30,7 @@ def succeed(*words, **options):
 
 
 def read(path):
-    return json.loads(Path(path).read_text())
+    return json.loads(Path(path).read_bytes())
 
 
 @functools.cache
@@ -40,6 +40,8 @@ def tuned_program():
     words = sys.executable, "program/train.py", *SIZES
     captured = succeed("capture", "-o", "calls", "--", *words, env=interpreted())
     assert json.loads(captured.stdout) == {"timed": 0, "calls": [{"right": True, "block": 32}] * 4}
+    calls = Path("calls/gather/calls.json")
+    calls.write_text(calls.read_text(), encoding="utf-8-sig")  # as some editors save it
     os.rename("program", "away")  # the specs stand alone
     variables = {"TILETUNE_PYTHON": sys.executable}
     succeed("tune", "calls", "--name", "mine", "--trials", "1", env=os.environ | variables)

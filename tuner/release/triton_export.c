@@ -5,6 +5,7 @@
 
 #include "core/base/base64.h"
 #include "core/base/version.h"
+#include "core/formats/text_file.h"
 #include "export/table/key_winners.h"
 #include "tuner/client/kernel_campaigns.h"
 #include "tuner/client/stored.h"
@@ -16,7 +17,9 @@ static json_t *read_captured_calls(const Package *package) {
     AUTO_FREE char *path = package_path(package, "calls.json");
     const json_t *encoded = json_object_get(package->files, path);
     AUTO_TEXT Text text = encoded ? base64_decode(encoded) : (Text){0};
-    json_auto_t *captured = json_loads(text_string(&text), 0, NULL);
+    Error ignored;
+    json_auto_t *captured =
+        text_decode(path, &text, &ignored) ? json_loads(text_string(&text), 0, NULL) : NULL;
     return *json_text_at(captured, "fingerprint") ? json_incref(captured) : NULL;
 }
 
