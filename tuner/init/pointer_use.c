@@ -53,9 +53,7 @@ static void read_uses(const Unit *unit, const Token *token, const Token *end, co
             first--;
         use->escapes |= token_is(first - 1, "&") || token_is(after, "( ->") ||
                         may_be_referred_to(unit, first - 1, after);
-        use->is_written |= token_is(after, "= += -= *= /= %= &= |= ^= <<= ++ --") ||
-                           token_is(first - 1, "++ --") ||
-                           (token_is(after, ">") && token_is(after + 1, ">="));
+        use->is_written |= is_assigned_between(first - 1, after);
         use->is_read |= !token_is(after, "=");
     }
 }

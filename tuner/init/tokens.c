@@ -148,32 +148,41 @@ const Token *token_after_angles(const Token *token) {
     return NULL;
 }
 
-const Token *token_end_of_template_item(const Token *token) {
-    for (token = token_find(token, ", < >"); token_is(token, "<");) {
+// The first of the marks outside any template's list. The marks include "<". Unlike a comparison,
+// such a list comes before one of `followers`, or before anything if that is NULL.
+static const Token *find_outside_angles(const Token *token, const char *marks,
+                                        const char *followers) {
+    for (token = token_find(token, marks); token_is(token, "<");) {
         const Token *after = token_after_angles(token);
-        token = token_find(after ? after : token + 1, ", < >");
+        bool is_list = after && (!followers || token_is(after, followers));
+        token = token_find(is_list ? after : token + 1, marks);
     }
     return token;
 }
 
-// Unlike a comparison, a template's list is followed by one of a few marks.
-static const Token *end_of_item(const Token *token) {
-    for (token = token_find(token, ", <"); token_is(token, "<");) {
-        const Token *after = token_after_angles(token);
-        token = token_find(after && token_is(after, "( { ::") ? after : token + 1, ", <");
-    }
-    return token;
+const Token *token_end_of_template_item(const Token *token) {
+    return find_outside_angles(token, ", < >", NULL);
+}
+
+const Token *initializer_end(const Token *token) {
+    return find_outside_angles(token, ", ; <", "( { :: , ;");
 }
 
 const Token *token_item(const Token *bracket, size_t index, const Token **end) {
     bool is_template = token_is(bracket, "<");
     for (const Token *from = bracket + 1;; from = *end + 1) {
-        *end = is_template ? token_end_of_template_item(from) : end_of_item(from);
+        *end = is_template ? token_end_of_template_item(from)
+                           : find_outside_angles(from, ", <", "( { ::");
         if (!index--)
             return from < *end ? from : NULL;
         if (!token_is(*end, ","))
             return NULL;
     }
+}
+
+bool is_assigned_between(const Token *before, const Token *after) {
+    return token_is(after, "= += -= *= /= %= &= |= ^= <<= ++ --") || token_is(before, "++ --") ||
+           (token_is(after, ">") && token_is(after + 1, ">="));
 }
 
 bool token_integer(const Token *token, int64_t *integer) {

@@ -51,8 +51,12 @@ const Token *token_find(const Token *token, const char *marks);
 const Token *token_after_angles(const Token *token);
 // The "," or ">" that ends this item of a template's list.
 const Token *token_end_of_template_item(const Token *token);
+// The "," or other mark that ends a declarator's initializer.
+const Token *initializer_end(const Token *token);
 // An item of the list that this bracket opens: its first token, or NULL if there are fewer.
 const Token *token_item(const Token *bracket, size_t index, const Token **end);
+// Whether what lies between these two tokens is assigned to, incremented or decremented.
+bool is_assigned_between(const Token *before, const Token *after);
 bool token_integer(const Token *token, int64_t *integer);
 const char *token_place(Arena *arena, const Token *token);
 const char *tokens_spelling(Arena *arena, const Token *from, const Token *to);

@@ -237,14 +237,6 @@ const Token *declarator_read(const Token **next, CType *type) {
     return name;
 }
 
-const Token *initializer_end(const Token *next) {
-    for (next = token_find(next, ", ; <"); token_is(next, "<");) {
-        const Token *after = token_after_angles(next);
-        next = token_find(after && token_is(after, "( { :: , ;") ? after : next + 1, ", ; <");
-    }
-    return next;
-}
-
 bool starts_declaration(const Unit *unit, const Token *token) {
     if (is_type_keyword(token))
         return !token_is(token, basic_words) || !token_is(token + 1, "(") ||

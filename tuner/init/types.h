@@ -8,8 +8,6 @@
 bool type_read(Unit *unit, const Token **next, CType *type);
 // Adds pointers and dimensions to the type. Returns the name, or NULL if there is none.
 const Token *declarator_read(const Token **next, CType *type);
-// The "," or other mark that ends a declarator's initializer.
-const Token *initializer_end(const Token *next);
 bool starts_declaration(const Unit *unit, const Token *token);
 // Reads a `typedef` or a `using`, if one comes next.
 bool alias_read(Unit *unit, const Token **next);

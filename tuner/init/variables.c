@@ -77,8 +77,7 @@ static bool starts_statement(const Token *token) {
 }
 
 static bool is_changed_at(const Token *name, const Token *after) {
-    return token_is(after, "= += -= *= /= %= &= |= ^= <<= ++ --") || token_is(name - 1, "++ --") ||
-           (token_is(after, ">") && token_is(after + 1, ">=")) ||
+    return is_assigned_between(name - 1, after) ||
            (token_is(name - 1, "&") && token_is(name - 2, "( , )")) ||
            (token_is(name - 1, ">") && token_is(name - 2, ">") && token_is(after, "; >"));
 }
