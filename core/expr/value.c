@@ -157,3 +157,7 @@ char *settings_to_text(const json_t *settings) {
     }
     return text_take(&text);
 }
+
+char *shape_to_text(const json_t *shape) {
+    return json_object_size(shape) ? settings_to_text(shape) : string_copy("the only shape");
+}

@@ -78,3 +78,4 @@ void text_add_value(Text *text, Value value);
 void text_add_json_value(Text *text, const json_t *json);
 // An object of such values as "a=1 b=x". The caller frees it.
 char *settings_to_text(const json_t *settings);
+char *shape_to_text(const json_t *shape); // the same, but "the only shape" if it has no keys

@@ -53,7 +53,7 @@ static void write_results(const Results *results, Text *text) {
     bool has_footprint = results->campaign.package->spec->footprint.tree;
     for (size_t i = 0; i < results->target_count; i++) {
         const Target *target = &results->targets[i];
-        AUTO_FREE char *shape = settings_to_text(target->shape);
+        AUTO_FREE char *shape = shape_to_text(target->shape);
         const char *device = json_string_value(json_array_get(labels, i));
         text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape, device,
                     campaign_timing_name(&results->campaign),

@@ -320,6 +320,7 @@ TEST(a_translation_without_shape_keys_is_judged_by_its_values_and_exports) {
     json_t *winner =
         first_winner(succeed("tune", spec, "--name", "shift", "--json", "-o", sandbox("shift.h")));
     assert_int_equal(json_integer_at(json_object_get(winner, "config"), "STEP"), 2);
+    expect_text(succeed("results", "shift").out, "the only shape on ");
     expect_clean_program(write_file(
         "use.c", format("#include \"%s\"\nint main(void) { static shift_config config; "
                         "static shift_shape shape;\n"

@@ -72,7 +72,7 @@ static bool print_outcome(const Arguments *arguments, const RerunRequest *reques
         return print_json(json, 1, error);
     }
     AUTO_FREE char *config = settings_to_text(again->config);
-    AUTO_FREE char *shape = settings_to_text(request->target->shape);
+    AUTO_FREE char *shape = shape_to_text(request->target->shape);
     AUTO_TEXT Text text = {0};
     text_printf(&text, "Trial %lld: %s on %s\n", (long long)again->id, config, shape);
     Columns columns = {0};

@@ -8,7 +8,7 @@
 enum { MOST_LISTED = 100 };
 
 static void report_unreached(Gaps *gaps, const json_t *shape, const char *kernel, const char *why) {
-    AUTO_FREE char *text = settings_to_text(shape);
+    AUTO_FREE char *text = shape_to_text(shape);
     if (gaps->unreached < MOST_LISTED)
         say("Not reached: %s%s%s (%s).", kernel, *kernel ? " " : "", text, why);
     else if (gaps->unreached == MOST_LISTED)
@@ -18,7 +18,7 @@ static void report_unreached(Gaps *gaps, const json_t *shape, const char *kernel
 
 static void report_disagreements(const Campaign *campaign, const Target *target,
                                  const char *kernel) {
-    AUTO_FREE char *shape = settings_to_text(target->shape);
+    AUTO_FREE char *shape = shape_to_text(target->shape);
     for (size_t i = 0; i < target->row_count; i++) {
         const Row *row = &target->rows[i];
         if (!row_is_listed_but_wrong(row, campaign_budget(campaign, target->shape)))
@@ -59,7 +59,7 @@ static void report_target(Gaps *gaps, const Campaign *campaign, const Target *ta
         report_unreached(gaps, target->shape, kernel, why);
         return;
     }
-    AUTO_FREE char *shape = settings_to_text(target->shape);
+    AUTO_FREE char *shape = shape_to_text(target->shape);
     AUTO_FREE char *why =
         ranking_explain_no_winner(target, campaign_budget(campaign, target->shape));
     say("No winner for %s on %s: %s", shape, target->device.name, why);

@@ -72,7 +72,7 @@ static void report_early_ends(const DeviceRun *device_run) {
         say("Stopped early on %zu shape%s, since all trials failed (see --give-up-after).",
             device_run->shapes_given_up, plural(device_run->shapes_given_up));
     for (size_t i = 0; i < device_run->tuner_count; i++) {
-        AUTO_FREE char *shape = settings_to_text(tuners[i]->target.shape);
+        AUTO_FREE char *shape = shape_to_text(tuners[i]->target.shape);
         if (tuners[i]->gave_up)
             say("Stopped early on %s, since all of %llu trials failed (see --give-up-after).",
                 shape, (unsigned long long)tuners[i]->measured);

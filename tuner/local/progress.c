@@ -38,7 +38,7 @@ static char *summary_line(const Progress *progress, const CampaignRun *run) {
 }
 
 static char *best_line(const TargetTuner *tuner) {
-    AUTO_FREE char *shape = settings_to_text(tuner->target.shape);
+    AUTO_FREE char *shape = shape_to_text(tuner->target.shape);
     if (!tuner->best_config)
         return string_printf("  %s: no best yet", shape);
     AUTO_FREE char *config = settings_to_text(tuner->best_config);

@@ -30,7 +30,7 @@ static void note_failed_rows(const json_t *rows, Findings *findings) {
     json_t *row;
     json_array_foreach (rows, index, row) {
         const char *verdict = json_text_at(row, "verdict");
-        AUTO_FREE char *shape = settings_to_text(json_object_get(row, "shape"));
+        AUTO_FREE char *shape = shape_to_text(json_object_get(row, "shape"));
         AUTO_FREE char *config = settings_to_text(json_object_get(row, "config"));
         if (string_equal(verdict, "skipped"))
             json_array_intern(findings->warnings,

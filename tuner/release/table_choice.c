@@ -111,9 +111,9 @@ static void report_device_variants(const Results *campaigns, size_t count, doubl
             size_t taken = (size_t)(variants[left] - campaigns[i].targets);
             if (taken == left || !is_taken[taken])
                 continue;
-            AUTO_FREE char *shape = settings_to_text(variants[left]->shape);
-            say("For %s, taking %s and not %s: of those with a winner, the newest counts.",
-                *shape ? shape : "the only shape", json_string_value(json_array_get(labels, taken)),
+            AUTO_FREE char *shape = shape_to_text(variants[left]->shape);
+            say("For %s, taking %s and not %s: of those with a winner, the newest counts.", shape,
+                json_string_value(json_array_get(labels, taken)),
                 json_string_value(json_array_get(labels, left)));
         }
     }
