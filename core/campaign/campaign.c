@@ -97,6 +97,14 @@ double campaign_calls(const Campaign *campaign, const json_t *shape) {
     return isnan(calls) ? shape_calls(campaign->package->spec, shape) : calls;
 }
 
+json_t *campaign_list_calls(const Campaign *campaign) {
+    json_t *calls = json_array(), *shape;
+    size_t index;
+    json_array_foreach (campaign->shapes, index, shape)
+        json_array_append_new(calls, json_real(campaign_calls(campaign, shape)));
+    return calls;
+}
+
 void campaign_set_calls(Campaign *campaign, const json_t *shape, double calls) {
     if (!campaign->calls)
         campaign->calls = json_object();
@@ -113,8 +121,8 @@ const char *campaign_checked_against(const Campaign *campaign) {
 }
 
 char *target_describe(const Target *target) {
-    AUTO_FREE char *shape = settings_to_text(target->shape);
-    return string_printf("%s on %s", *shape ? shape : "the only shape", target->device.name);
+    AUTO_FREE char *shape = shape_to_text(target->shape);
+    return string_printf("%s on %s", shape, target->device.name);
 }
 
 const Row *target_find_row(const Target *target, const json_t *config) {

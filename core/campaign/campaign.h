@@ -66,6 +66,7 @@ const char *results_not_compiled_ahead(const Results *results);
 double campaign_budget(const Campaign *campaign, const json_t *shape);
 // How often the program calls the kernel on this shape.
 double campaign_calls(const Campaign *campaign, const json_t *shape);
+json_t *campaign_list_calls(const Campaign *campaign); // for each of its shapes
 void campaign_set_calls(Campaign *campaign, const json_t *shape, double calls);
 // For showing. A recording does not say how it was timed.
 const char *campaign_timing_name(const Campaign *campaign);

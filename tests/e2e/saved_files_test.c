@@ -141,12 +141,10 @@ TEST(a_transposed_array_and_an_archive_reach_the_kernel) {
                                "  `y`: {`type`: `f32`, `shape`: [6], `role`: `output`}},"
                                " `reference`: {`source`: `r.c`, `launches`: [{`function`: `right`, "
                                "`arguments`: [`y`]}]}}"));
-    expect_status(run_program("python3", "-c",
-                              "import os, sys, numpy as np\nos.chdir(sys.argv[1])\nx = "
-                              "np.arange(6.0).reshape(2, 3).T\n"
-                              "np.save('x', x); np.savez_compressed('inputs', other=-x, x=x)",
-                              sandbox("arrays")),
-                  0);
+    const char *save = "import os, sys, numpy as np\nos.chdir(sys.argv[1])\n"
+                       "x = np.arange(6.0).reshape(2, 3).T\n"
+                       "np.save('x', x); np.savez_compressed('inputs', other=-x, x=x)";
+    expect_status(run_program("python3", "-c", save, sandbox("arrays")), 0);
     succeed("tune", kernel, "--name=transposed");
     Run run = succeed("tune", kernel, "--name=archived", "--inputs", sandbox("arrays/inputs.npz"));
     expect_text(run.err, "inputs.npz: x");
@@ -163,7 +161,33 @@ TEST(a_logs_repeated_rows_are_stored_as_calls_and_weigh_an_export) {
     expect_text(succeed("export", "logged", "--max-configs=1").err, "of the traffic's time");
 }
 
-RUN_TESTS(T(a_logs_repeated_rows_are_stored_as_calls_and_weigh_an_export),
+// The budget never runs out, so the order of the trials shows who would have had the time.
+TEST(the_shape_with_the_most_calls_is_searched_first) {
+    write_file("busy/k.c", "void k(float *y, int n) { *y = STEP > n; }\n");
+    const char *kernel = write_file(
+        "busy/kernel.json",
+        with_quotes(
+            "{`format`: 1, `name`: `k`, `language`: `c`, `source`: `k.c`, `shapes`: [{`n`: 0}],"
+            " `parameters`: {`STEP`: [3, 4, 5, 6, 7, 8, 9, 10]}, `default`: {`STEP`: 3},"
+            " `tensors`: {`y`: {`type`: `f32`, `shape`: [1], `role`: `output`}},"
+            " `launches`: [{`function`: `k`, `arguments`: [`y`, {`i32`: `n`}]}],"
+            " `reference`: `default`, `max_error`: 0}"));
+    succeed("tune", kernel, "--name=busy", "--jobs=1", "--time=1h", "--shapes",
+            write_file("calls.csv", "n,calls\n1,1\n2,1000\n"));
+    json_t *rows = results_of("busy"), *row;
+    assert_int_equal(json_array_size(rows), 16);
+    json_int_t first = INT64_MAX;
+    size_t index, busy = 0;
+    json_array_foreach (rows, index, row)
+        first = json_integer_at(row, "id") < first ? json_integer_at(row, "id") : first;
+    json_array_foreach (rows, index, row)
+        busy += json_integer_at(row, "id") < first + 7 &&
+                json_integer_at(json_object_get(row, "shape"), "n") == 2;
+    expect(busy >= 5, "it had %zu of the first 7 trials", busy);
+}
+
+RUN_TESTS(T(the_shape_with_the_most_calls_is_searched_first),
+          T(a_logs_repeated_rows_are_stored_as_calls_and_weigh_an_export),
           T(a_transposed_array_and_an_archive_reach_the_kernel),
           T(a_spec_reads_the_same_however_it_is_saved),
           T(a_whole_campaign_runs_from_paths_with_spaces_and_accents),

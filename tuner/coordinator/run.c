@@ -4,6 +4,7 @@
 
 #include "core/base/clock.h"
 #include "core/package/descriptor.h"
+#include "search/cost_shares.h"
 
 enum { MOST_LOSSES = 3 };
 // Of shapes that take turns. Each holds a model in memory here, and its tensors on a device. The
@@ -42,6 +43,7 @@ static void device_run_free(DeviceRun *device_run) {
         free(device_run->tuners[i]);
     }
     shape_queue_free(&device_run->shapes);
+    free(device_run->call_shares);
     json_decref(device_run->known_targets);
     json_decref(device_run->sources);
     for (size_t i = 0; i < device_run->waiting_count; i++)
@@ -114,11 +116,30 @@ static double planned_end(const CampaignRun *run) {
     return fmin(run->setup.budget.deadline - margin, time_budget_ends(run));
 }
 
+// Outside a set no first pass has timed the shapes, so their calls alone stand for their costs.
+// NULL if there is no search time to share, or if all have the same calls.
+static double *shares_by_calls(const CampaignRun *run) {
+    const Campaign *campaign = run->setup.campaign;
+    const Budget *budget = &run->setup.budget;
+    if (budget->shares || budget->required || budget->trials == 1 || !isfinite(planned_end(run)))
+        return NULL;
+    json_auto_t *calls = campaign_list_calls(campaign), *costs = json_pack("[O]", calls);
+    for (size_t i = 1; i < json_array_size(calls); i++)
+        if (!json_equal(json_array_get(calls, i), json_array_get(calls, 0)))
+            return shape_shares(costs, 0);
+    return NULL;
+}
+
 DeviceRun *run_add_device(CampaignRun *run, const Device *device) {
     DeviceRun *device_run = *APPEND(run->device_runs, run->device_run_count) =
         allocate(1, sizeof *device_run);
-    *device_run = (DeviceRun){run, *device, run->setup.budget,
-                              shape_queue_make(run->setup.campaign, run->setup.budget.shares),
+    double *call_shares = shares_by_calls(run);
+    const double *shares = call_shares ? call_shares : run->setup.budget.shares;
+    *device_run = (DeviceRun){run,
+                              *device,
+                              run->setup.budget,
+                              shape_queue_make(run->setup.campaign, shares),
+                              .call_shares = call_shares,
                               .last_present = clock_now()};
     device_run->budget.deadline = planned_end(run);
     device_run->shapes.budget.seconds_left = device_run->budget.deadline - clock_now();

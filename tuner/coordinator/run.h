@@ -24,6 +24,7 @@ typedef struct {
     Device device;
     Budget budget;
     ShapeQueue shapes;
+    double *call_shares;  // that `shapes` borrows, or NULL
     TargetTuner **tuners; // of the shapes that are open
     size_t tuner_count, next_tuner;
     json_t *known_targets;  // from priors_list_targets, once a search has asked

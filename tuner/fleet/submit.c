@@ -69,14 +69,6 @@ static bool check_pinned_files(Client *client, const char *name, Error *error) {
     return loaded && changes_refuse(&changes, name, error);
 }
 
-static json_t *list_calls(const Campaign *campaign) {
-    json_t *calls = json_array(), *shape;
-    size_t index;
-    json_array_foreach (campaign->shapes, index, shape)
-        json_array_append_new(calls, json_real(campaign_calls(campaign, shape)));
-    return calls;
-}
-
 // Leaves out the settings that the user did not give, so that a resumed campaign keeps its own.
 static json_t *write_request(const Submission *submission, json_t *descriptor) {
     const Campaign *campaign = &submission->campaign;
@@ -89,7 +81,7 @@ static json_t *write_request(const Submission *submission, json_t *descriptor) {
                                 given.max_error ? json_real(campaign->max_error) : NULL, "orders",
                                 submit_options_to_json(&submission->submit_options));
     if (campaign->calls && given.shapes)
-        json_object_set_new(request, "calls", list_calls(campaign));
+        json_object_set_new(request, "calls", campaign_list_calls(campaign));
     if (isfinite(submission->deadline))
         json_object_set_new(request, "deadline", json_real(submission->deadline));
     return request;

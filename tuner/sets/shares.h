@@ -2,6 +2,7 @@
 // checked winner. The rest of the time is shared by those costs.
 #pragma once
 
+#include "search/cost_shares.h"
 #include "tuner/coordinator/target_tuner.h"
 
 // It tries the default and the shortlist, and spends little on their finals.
@@ -13,7 +14,3 @@ double shortest_search_seconds(const Spec *spec);
 // For each of the campaign's shapes: its calls × its best time, on all device types together. Null
 // if it has no winner. The targets need only the rows that could win.
 json_t *shape_costs(const Results *results);
-// From a list of those, one for each campaign: the share of each shape of one campaign. The shares
-// of all add up to 1. The caller frees them.
-double *shape_shares(const json_t *costs, size_t campaign);
-double *campaign_shares(const json_t *costs); // their sums
