@@ -63,7 +63,7 @@ TEST(a_seed_decides_the_order_and_a_resumed_search_goes_on_with_it) {
 static size_t follow_both(Search *plain, Search *prepared) {
     size_t pieces = 0;
     for (int i = 0; i < 40; i++) {
-        Point point, other;
+        Point point = NO_POINT, other = NO_POINT;
         Error error;
         for (bool is_ready = false; !is_ready; pieces += !is_ready)
             assert_true(search_prepare(prepared, &is_ready, &error));
