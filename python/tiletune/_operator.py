@@ -68,6 +68,14 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         self.differentiate = make_autograd_impl(self._opoverload, self)
         for key in ("AutogradCPU", "AutogradCUDA", "AutogradMeta"):
             self._lib.impl(self._name, self.run_autograd, key, with_keyset=True)
+        if kernel.updated:
+            self._lib.impl(
+                self._name,
+                self.run_updating,
+                "ADInplaceOrView",
+                with_keyset=True,
+                allow_override=True,
+            )
         self.__doc__ = f"{kernel.description['description']}\n\n{kernel.name}{self.schema()}"
 
     @property
@@ -214,6 +222,16 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         """A call through `torch.ops` first arrives here."""
         self.refuse_derivatives(self.by_name(values, {}), self.why_no_gradient)
         return self.differentiate(keyset, *values)
+
+    def run_updating(self, keyset: Any, *values: Any) -> Any:
+        """Marks the inout tensors as changed. In 2.11, PyTorch's own fails if one is left out."""
+        for argument, value in self.by_name(values, {}).items():
+            if value is not None and self.tensor_arguments.get(argument) in self.kernel.updated:
+                increment_version(value)
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            return self._opoverload.redispatch(
+                keyset & torch._C._after_ADInplaceOrView_keyset, *values
+            )
 
     def run(self, *values: Any) -> Result:
         """What the dispatcher calls. It leaves out the last arguments if they are None."""
