@@ -1,7 +1,7 @@
 // Capturing, tuning and applying on unmodified Triton programs, on a GPU.
 #include "tests/support/needs.h"
 
-#define PYTHON(name) "python3", "-B", "tests/fixtures/triton_program/" name ".py"
+#define PYTHON(name) "python3", "-B", format("tests/fixtures/triton_program/%s.py", name)
 
 TEST(hooks_heuristics_descriptors_and_subclasses_are_captured_and_replayed) {
     need_python("torch, triton");
