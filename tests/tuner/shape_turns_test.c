@@ -337,7 +337,19 @@ TEST(a_shape_that_has_had_its_turn_gets_another_if_its_times_are_set_aside) {
     assert_int_equal(count_winners(summary), 40);
 }
 
-RUN_TESTS(T(near_winners_bring_many_shapes_close_to_their_best_in_little_time),
+TEST(a_search_with_much_to_prepare_keeps_up_with_the_others) {
+    const char *kernel =
+        variant_of(product_kernel(), "{`parameters`: {`PAD`: `range(40)`}, `default`: {`PAD`: 0},"
+                                     " `constraints`: [`m == 1 or PAD == 0`]}");
+    Play *play = start(kernel, "fair", 5, (Budget){.trials = 100, .deadline = INFINITY});
+    for (lease_all(play); play->trials < 300; lease_all(play))
+        run_job(play, 0);
+    assert_in_range(play->device_run->tuners[0]->measured, 55, 65);
+    finish_play(play);
+}
+
+RUN_TESTS(T(a_search_with_much_to_prepare_keeps_up_with_the_others),
+          T(near_winners_bring_many_shapes_close_to_their_best_in_little_time),
           T(a_short_budget_covers_some_shapes_and_the_next_run_others),
           T(every_shape_gets_its_trials_once_and_few_are_open_at_a_time),
           T(a_shape_that_has_had_its_turn_gets_another_if_its_times_are_set_aside))

@@ -234,6 +234,8 @@ Lease device_run_next_lease(DeviceRun *device_run, bool suspects_too) {
         Error error;
         if (!next_job_of(device_run->run, lease.tuner, &lease.job, &error))
             run_fail(device_run->run, &error);
+        // It keeps its turn, or a search with much to prepare would fall behind the others.
+        device_run->next_tuner -= lease.tuner->is_preparing;
         if (lease.job.configs || lease.tuner->is_preparing)
             return lease;
         if (was_searching && !lease.tuner->searching && lease.tuner->key.value)
