@@ -9,14 +9,19 @@ template <class tiletune_T> struct tiletune_kind {
 #define TILETUNE_KIND(type, code)                                                                  \
     template <> struct tiletune_kind<type> {                                                       \
         enum { tiletune_code = code };                                                             \
-    };
-#define TILETUNE_INTEGER(type) TILETUNE_KIND(signed type, 2) TILETUNE_KIND(unsigned type, 3)
-TILETUNE_KIND(float, 1)
-TILETUNE_KIND(double, 1) TILETUNE_INTEGER(char) TILETUNE_INTEGER(short) TILETUNE_INTEGER(int)
-    TILETUNE_INTEGER(long) TILETUNE_INTEGER(long long)
+    }
+#define TILETUNE_INTEGER(type)                                                                     \
+    TILETUNE_KIND(signed type, 2);                                                                 \
+    TILETUNE_KIND(unsigned type, 3)
+TILETUNE_KIND(float, 1);
+TILETUNE_KIND(double, 1);
+TILETUNE_INTEGER(char);
+TILETUNE_INTEGER(short);
+TILETUNE_INTEGER(int);
+TILETUNE_INTEGER(long);
+TILETUNE_INTEGER(long long);
 
-        template <class tiletune_T, class = decltype(sizeof 0)>
-        struct tiletune_type {
+template <class tiletune_T, class = decltype(sizeof 0)> struct tiletune_type {
     static constexpr unsigned long tiletune_code = 0;
 };
 template <class tiletune_T> struct tiletune_type<tiletune_T, decltype(sizeof(tiletune_T))> {
