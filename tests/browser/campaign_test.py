@@ -70,6 +70,7 @@ def test_a_slower_row_is_on_the_frontier_for_its_footprint(page, site):
         page.open(f"campaigns/sized/trials/{small['id']}")
         until(lambda: page.facts().get("Footprint") == "1.5 kB")
     finally:
+        page.leave()
         command("delete", "sized")
 
 

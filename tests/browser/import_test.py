@@ -56,4 +56,5 @@ def test_an_import_is_marked_and_can_be_browsed(page, site):
         page.open("best")
         assert "theirs imported" in page.text()
     finally:
+        page.leave()
         command("delete", "theirs")

@@ -141,7 +141,7 @@ TEST(inputs_that_do_not_fit_are_refused) {
     expect_refusal(tiletune("tune", kernel, "--inputs", sandbox("absent")), 2,
                    "--inputs: could not open tensor file");
     expect_refusal(tiletune("tune", kernel, "--inputs", sandbox("add/add.c")), 2,
-                   "it is not safetensors");
+                   "it is neither .npz nor safetensors");
 }
 
 TEST(compile_lists_and_checks_the_setup) {
