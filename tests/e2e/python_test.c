@@ -1,4 +1,5 @@
 // Kernels in Python: NumPy's and PyTorch's on the CPU, and Triton's as far as they go with no GPU.
+#include "tests/support/fleet_campaigns.h"
 #include "tests/support/needs.h"
 #include "tests/support/own_kernels.h"
 
@@ -72,7 +73,11 @@ TEST(the_children_live_through_a_campaign_and_no_longer) {
     assert_int_equal(json_array_size(results_of("many")), 30);
     assert_int_equal(occurrences(read_file(log), "by tiletune_compiler.py"), 1); // then copied
     // One runner does the whole search. Each finalist's checks and each final round get a new one.
-    assert_in_range(occurrences(read_file(log), "by tiletune_runner.py"), 3, 15);
+    // How many of those there are depends on the noise.
+    json_t *finals = query("SELECT to_json(count(*) FILTER (WHERE stage = 'check') + max(round))"
+                           " FROM measurements");
+    assert_in_range(occurrences(read_file(log), "by tiletune_runner.py"), 3,
+                    1 + json_integer_value(finals));
     assert_int_equal(*processes_with("-Bu"), 0);
 }
 
