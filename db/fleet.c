@@ -25,6 +25,13 @@ json_t *fleet_list_active(Database *database, Error *error) {
         NULL, error);
 }
 
+// Ends the claim that $1 holds. `raised` is empty if it had ended already.
+#define RAISED_EPOCH                                                                               \
+    "raised AS ("                                                                                  \
+    "    UPDATE campaigns SET epoch = epoch + 1"                                                   \
+    "    WHERE id = ($1 ->> 'campaign')::bigint AND epoch = ($1 ->> 'epoch')::bigint"              \
+    "    RETURNING id)"
+
 static json_t *with_claim(json_t *input, Claim claim) {
     json_object_set_new(input, "campaign", json_integer(claim.campaign));
     json_object_set_new(input, "epoch", json_integer(claim.epoch));
@@ -35,10 +42,7 @@ bool fleet_claim(Database *database, Claim *claim, const char *coordinator, bool
                  Error *error) {
     json_auto_t *rows = database_query(
         database,
-        "WITH raised AS ("
-        "    UPDATE campaigns SET epoch = epoch + 1"
-        "    WHERE id = ($1 ->> 'campaign')::bigint AND epoch = ($1 ->> 'epoch')::bigint"
-        "    RETURNING id)"
+        "WITH " RAISED_EPOCH
         " UPDATE submissions SET state = 'running', coordinator = $1 ->> 'coordinator',"
         "     updated_at = now()"
         " FROM raised WHERE campaign_id = id AND state IN ('queued', 'running')"
@@ -81,10 +85,7 @@ bool fleet_end_first_pass(Database *database, Claim claim, json_t *ending, json_
                           Error *error) {
     json_auto_t *rows = database_query(
         database,
-        "WITH raised AS ("
-        "    UPDATE campaigns SET epoch = epoch + 1"
-        "    WHERE id = ($1 ->> 'campaign')::bigint AND epoch = ($1 ->> 'epoch')::bigint"
-        "    RETURNING id)"
+        "WITH " RAISED_EPOCH
         " UPDATE submissions SET state = 'queued', spent = ($1 -> 'pass' ->> 'spent')::float8,"
         "     progress = $1 -> 'pass' -> 'ending' -> 'progress', first_pass = $1 -> 'pass',"
         "     updated_at = now()"
