@@ -19,12 +19,19 @@ static long ask_session(PGconn *connection) {
     return PQsendQuery(connection, ASK) ? read_session(connection) : 0;
 }
 
-// A pool of sessions that is full keeps a new client waiting.
+// Gives 0 while there is no answer, and leaves the question open: a full pool of sessions keeps a
+// new client waiting for good, but a busy machine only delays it.
 static long ask_session_briefly(PGconn *connection) {
-    return PQsendQuery(connection, ASK) &&
-                   poll(&(struct pollfd){PQsocket(connection), POLLIN, 0}, 1, PATIENCE_MS) > 0
-               ? read_session(connection)
-               : 0;
+    bool is_waiting = PQtransactionStatus(connection) == PQTRANS_ACTIVE;
+    if (!is_waiting && !PQsendQuery(connection, ASK))
+        return 0;
+    struct pollfd answer = {PQsocket(connection), POLLIN, 0};
+    return poll(&answer, 1, is_waiting ? 0 : PATIENCE_MS) > 0 ? read_session(connection) : 0;
+}
+
+static bool has_moved(PGconn *connection, long own) {
+    long now = ask_session(connection);
+    return now && now != own;
 }
 
 static PGconn *connect_like(PGconn *connection) {
@@ -47,12 +54,12 @@ static PGconn *connect_like(PGconn *connection) {
 // another session, or gives this session to another client.
 static bool is_shared(PGconn *connection, long own) {
     PGconn *second = connect_like(connection);
-    bool shared = false, answers = true;
+    bool shared = false;
     for (int i = 0; i < LOOKS && !shared; i++) {
-        long again = ask_session(connection);
-        long other = answers ? ask_session_briefly(second) : 0;
-        shared = (again && again != own) || other == own;
-        answers = other;
+        shared = ask_session_briefly(second) == own;
+        // Two clients that only took turns would each keep one of two sessions given in rotation.
+        for (int turn = 0; turn < 2 && !shared; turn++)
+            shared = has_moved(connection, own);
     }
     PQfinish(second);
     return shared;

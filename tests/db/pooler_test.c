@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "db/database.h"
 #include "tests/support/needs.h"
 
@@ -67,6 +68,20 @@ TEST(a_pooler_that_shares_sessions_is_refused_before_anything_is_locked) {
     }
 }
 
+// The pool grows a moment after its first client comes. Two clients that then take turns with two
+// sessions in rotation each get the same one every time.
+TEST(a_pooler_that_rotates_its_sessions_is_refused_even_while_its_pool_grows) {
+    for (int pools = 0; pools < 4; pools++) {
+        const char *address =
+            start_pooler("pool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 2");
+        for (double end = clock_now() + 0.5; clock_now() < end;) {
+            assert_null(database_open(address, &error));
+            expect_text(error.message, "pool_mode = session");
+        }
+        stop_pooler();
+    }
+}
+
 TEST(a_pool_of_whole_sessions_works_even_if_it_has_only_one) {
     const char *address = start_pooler("pool_mode = session");
     for (int trials = 1; trials <= 2; trials++) // the second needs the lock that the first had
@@ -79,4 +94,5 @@ TEST(a_pool_of_whole_sessions_works_even_if_it_has_only_one) {
 }
 
 RUN_TESTS(T(a_pooler_that_shares_sessions_is_refused_before_anything_is_locked),
+          T(a_pooler_that_rotates_its_sessions_is_refused_even_while_its_pool_grows),
           T(a_pool_of_whole_sessions_works_even_if_it_has_only_one))
