@@ -42,6 +42,7 @@ L2_PROMOTION_128B = 2
 MAX_DYNAMIC_SHARED = 8
 LARGE_CLUSTERS = 14
 CLUSTER_DIMENSION = 4
+PROGRAMMATIC_STREAM_SERIALIZATION = 6
 
 
 @functools.cache
@@ -144,12 +145,16 @@ class Launches:
         values = [self.argument(described) for described in launch["arguments"]]
         self.arguments += values
         pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-        cluster = LaunchAttribute(CLUSTER_DIMENSION, tuple(launch["cluster"]))
+        attributes = []
+        if launch["cluster"] != [1, 1, 1]:
+            attributes.append(LaunchAttribute(CLUSTER_DIMENSION, tuple(launch["cluster"])))
+        if launch.get("dependent_launch"):
+            attributes.append(LaunchAttribute(PROGRAMMATIC_STREAM_SERIALIZATION, (1,)))
         config = LaunchConfig(
             (*launch["grid"], *launch["block"], launch["shared"]),
             torch.cuda.current_stream().cuda_stream,
-            ctypes.pointer(cluster),
-            launch["cluster"] != [1, 1, 1],
+            (LaunchAttribute * len(attributes))(*attributes),
+            len(attributes),
         )
         return ctypes.pointer(config), function, pointers, None
 

@@ -211,17 +211,8 @@ static bool queue_launch(const LaunchPlan *planned, DriverHandle function, void 
     void *arguments[MOST_ARGUMENTS];
     for (size_t i = 0; i < planned->launch->operand_count; i++)
         arguments[i] = cuda_operand(planned, i, tensors, maps, &structs);
-    DriverLaunchAttribute cluster = {.id = DRIVER_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-    DriverLaunch launch = {.shared = (unsigned)planned->shared,
-                           .stream = stream,
-                           .attributes = &cluster,
-                           .attribute_count =
-                               planned->cluster[0] * planned->cluster[1] * planned->cluster[2] > 1};
-    for (int axis = 0; axis < 3; axis++) {
-        launch.grid[axis] = (unsigned)planned->grid[axis];
-        launch.block[axis] = (unsigned)planned->block[axis];
-        cluster.cluster[axis] = (unsigned)planned->cluster[axis];
-    }
+    DriverLaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES];
+    DriverLaunch launch = cuda_launch_config(planned, stream, attributes);
     return check(driver.launch(&launch, function, arguments, NULL), planned->function, error);
 }
 

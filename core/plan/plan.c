@@ -132,6 +132,14 @@ static bool plan_python_value(Plan *plan, const Formula *formula, const Variable
     return true;
 }
 
+// An older GPU starts each kernel after the last has ended, which is always right.
+static bool plan_dependence(const Variables *variables, LaunchPlan *plan, Error *error) {
+    enum { FIRST_WITH_DEPENDENT_LAUNCH = 90 };
+    const Formula *formula = &plan->launch->dependent;
+    return !formula->tree || variables->slots[SLOT_ARCH].integer < FIRST_WITH_DEPENDENT_LAUNCH ||
+           formula_truth(formula, variables, &plan->is_dependent, error);
+}
+
 // Unless some tensor is empty, a grid without blocks is a mistake in the spec.
 static bool plan_geometry(const Launch *launch, const Variables *variables, bool may_be_empty,
                           LaunchPlan *plan, Error *error) {
@@ -265,6 +273,7 @@ static bool plan_launches(Plan *plan, ProgramKind kind, Phase phase, const Varia
             continue;
         LaunchPlan *planned = &plans->items[plans->count];
         if (!plan_geometry(launch, variables, plan->empty_tensors, planned, error) ||
+            !plan_dependence(variables, planned, error) ||
             !plan_function(variables, planned, error))
             return false;
         for (size_t j = 0; j < launch->argument_count; j++) {

@@ -27,6 +27,7 @@ typedef struct {
     const Launch *launch;
     char function[LONGEST_FUNCTION_NAME + 1]; // with its template arguments
     int64_t grid[3], block[3], cluster[3], shared;
+    bool is_dependent;              // the spec asks for a dependent launch, and the GPU has them
     Bits scalars[MOST_ARGUMENTS];   // in its type's encoding, or an offset in python_values
     size_t tensors[MOST_ARGUMENTS]; // the tensor of each tensor or tensor-map argument
 } LaunchPlan;

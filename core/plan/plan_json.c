@@ -67,6 +67,8 @@ static json_t *launch_to_json(const Plan *plan, const LaunchPlan *planned) {
                                          "block", sizes_to_json(planned->block, 3), "cluster",
                                          sizes_to_json(planned->cluster, 3), "shared",
                                          (json_int_t)planned->shared));
+    if (planned->is_dependent)
+        json_object_set_new(json, "dependent_launch", json_true());
     return json;
 }
 

@@ -173,6 +173,7 @@ typedef struct {
     Formula *template_arguments;
     size_t template_count;
     Formula when, shared;
+    Formula dependent; // if present and true, it may start before the kernel ahead of it has ended
     Formulas grid, block, cluster;
     Argument *arguments; // those of the operands in order, and then the constants
     size_t argument_count;

@@ -247,6 +247,14 @@ static void add_constants(Planner *planner, const LaunchPlan *planned, size_t bi
     }
 }
 
+static bool add_dependence(Planner *planner, const Formula *formula) {
+    const char *truth = translate_truth(&planner->translator, formula, planner->error);
+    if (truth)
+        text_printf(planner->text, "    plan->steps[plan->step_count - 1].is_dependent = %s;\n",
+                    truth);
+    return truth;
+}
+
 static bool add_launch(Planner *planner, const LaunchPlan *planned, size_t binary) {
     const Launch *launch = planned->launch;
     text_printf(planner->text, "    tiletune_plan_step(plan, %zu",
@@ -257,6 +265,8 @@ static bool add_launch(Planner *planner, const LaunchPlan *planned, size_t binar
         !add_sizes(planner, ", ", &launch->cluster, 3))
         return false;
     text_add(planner->text, "});\n");
+    if (launch->dependent.tree && !add_dependence(planner, &launch->dependent))
+        return false;
     for (size_t i = 0; i < launch->operand_count; i++)
         if (!pass_operand(planner, planned, &launch->operands[i]))
             return false;

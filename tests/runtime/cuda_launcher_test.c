@@ -8,6 +8,7 @@
 #include "runtime/api.h"
 #include "tests/support/made_results.h"
 #include "tests/support/needs.h"
+#include "tests/support/specs.h"
 #include "workers/backends/cuda/driver.h"
 
 static const char recording_driver[] = "tests/fixtures/export/recording_driver.c";
@@ -43,10 +44,10 @@ static json_t *ask(const char *question, json_t *request) {
 }
 
 // Exports the made campaign in both forms, and builds the library's program.
-static json_int_t open_both(const char *name, const char *main_source) {
+static json_int_t open_both(const char *campaign, const char *name, const char *main_source) {
     made_store();
-    succeed("export", name, "--format=library", "-o", sandbox(format("%s_tuned.h", name)));
-    succeed("export", name, "--format=operators", "-o", sandbox("operators"));
+    succeed("export", campaign, "--format=library", "-o", sandbox(format("%s_tuned.h", name)));
+    succeed("export", campaign, "--format=operators", "-o", sandbox("operators"));
     expect_status(run_program("cc", "-D_GNU_SOURCE", "-I", cuda_include(), "-I", sandbox(""),
                               main_source, recording_driver, sandbox(format("%s_tuned.c", name)),
                               "-o", sandbox("launch")),
@@ -129,7 +130,8 @@ TEST(attention_gets_the_librarys_maps_clusters_scratch_and_tables) {
     Row *row = made_row(made_target("H100", 90, 132, ""),
                         "LOW=int8_fp8,LAYOUT=calibrated,CLUSTER=2", 1, 0.01);
     trial_note(&row->trial, "tables", json_incref(table));
-    json_int_t kernel = open_both("attention", "tests/fixtures/export/launch_attention.c");
+    json_int_t kernel =
+        open_both("attention", "attention", "tests/fixtures/export/launch_attention.c");
     json_t *request = keep_json(request_for(
         kernel,
         "{`tensors`: {`q`: {`type`: `f16`, `shape`: [1, 32, 8192, 128]},"
@@ -153,7 +155,7 @@ TEST(a_struct_and_a_constant_are_passed_and_calls_take_turns) {
     load_driver();
     made_start("tests/fixtures/cpp", "smooth");
     made_row(made_target("H100", 90, 132, ""), "TILE=128,DOUBLED=true", 1, 1e-7);
-    json_int_t kernel = open_both("smooth", "tests/fixtures/export/launch_smooth.c");
+    json_int_t kernel = open_both("smooth", "smooth", "tests/fixtures/export/launch_smooth.c");
     json_t *request = keep_json(request_for(kernel,
                                             "{`tensors`: {`x`: {`type`: `f32`, `shape`: [307]},"
                                             " `weights`: {`type`: `f32`, `shape`: [7]}}}",
@@ -184,5 +186,45 @@ TEST(a_struct_and_a_constant_are_passed_and_calls_take_turns) {
     expect_text(json_string_value(ask("objection", json_incref(request))), "compiled for sm_90");
 }
 
-RUN_TESTS(T(attention_gets_the_librarys_maps_clusters_scratch_and_tables),
+// The fixture does not wait for earlier kernels, but nothing runs here.
+TEST(a_dependent_launch_follows_the_shape_and_needs_sm_90) {
+    load_driver();
+    json_t *spec = spec_json_in("tests/fixtures/cpp");
+    json_t *launch = json_array_get(json_object_get(spec, "launches"), 0);
+    json_object_update(
+        launch, parse("{`dependent_launch`: `taps < 7`, `cluster`: [`2 if arch >= 90 else 1`],"
+                      " `grid`: [`2 * ceil_div(n, 2 * TILE)`]}"));
+    const char *kernel = sandbox("dependent");
+    expect_status(run_program("cp", "-r", "tests/fixtures/cpp", kernel), 0);
+    write_file("dependent/kernel.json", keep(json_to_line(spec)));
+    made_start(kernel, "dependent");
+    made_row(made_target("H100", 90, 132, ""), "", 1, 1e-7);
+    made_row(made_target("A100", 80, 108, ""), "", 1, 1e-7);
+    json_int_t opened = open_both("dependent", "smooth", "tests/fixtures/export/launch_smooth.c");
+    const struct {
+        const char *gpu;
+        int taps;
+        size_t dependent_launches;
+    } cases[] = {{"90 132 H100", 5, 1}, {"90 132 H100", 7, 0}, {"80 108 A100", 5, 0}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        set_variable("GPU", cases[i].gpu);
+        json_t *request =
+            keep_json(request_for(opened,
+                                  format("{`tensors`: {`x`: {`type`: `f32`, `shape`: [%d]},"
+                                         " `weights`: {`type`: `f32`, `shape`: [%d]}}}",
+                                         300 + cases[i].taps, cases[i].taps),
+                                  "x,weights,y"));
+        json_object_set_new(request, "row", json_integer(i == 2));
+        const char *own = record(request, (uintptr_t[]){77, 0, 0x100, 0x200, 0x3000}, LAUNCH_DONE);
+        const char *theirs = run_program(sandbox("launch"), format("%d", cases[i].taps), "77").out;
+        for (const char *const *printed = NAMES(own, theirs); *printed; printed++) {
+            expect_text(*printed, i < 2 ? "\"cluster\": [2, 1, 1]" : "\"cluster\": [1, 1, 1]");
+            assert_int_equal(occurrences(*printed, "dependent_launch"),
+                             cases[i].dependent_launches);
+        }
+    }
+}
+
+RUN_TESTS(T(a_dependent_launch_follows_the_shape_and_needs_sm_90),
+          T(attention_gets_the_librarys_maps_clusters_scratch_and_tables),
           T(a_struct_and_a_constant_are_passed_and_calls_take_turns))

@@ -295,15 +295,18 @@ static bool read_geometry(Reader *reader, Node node, unsigned allowed, Launch *l
     return read_formulas(reader, node_member(node, "grid"), allowed, 3, &launch->grid) &&
            read_formulas(reader, node_member(node, "block"), allowed, 3, &launch->block) &&
            (!cluster.json || read_formulas(reader, cluster, allowed, 3, &launch->cluster)) &&
-           read_optional_formula(reader, node_member(node, "shared"), allowed, &launch->shared);
+           read_optional_formula(reader, node_member(node, "shared"), allowed, &launch->shared) &&
+           read_optional_formula(reader, node_member(node, "dependent_launch"), allowed,
+                                 &launch->dependent);
 }
 
 static bool read_launch(Reader *reader, Node node, ProgramKind kind, Launch *launch) {
     bool has_grid = reader->spec->traits->has_grid && !is_host_code(reader, kind);
     Node function = node_member(node, "function"), arguments = node_member(node, "arguments");
-    if (!node_is_object(node, has_grid ? NAMES("function", "arguments", "when", "grid", "block",
-                                               "shared", "cluster", "template", "constants")
-                                       : NAMES("function", "arguments", "when")) ||
+    if (!node_is_object(node,
+                        has_grid ? NAMES("function", "arguments", "when", "grid", "block", "shared",
+                                         "cluster", "dependent_launch", "template", "constants")
+                                 : NAMES("function", "arguments", "when")) ||
         !node_string(function, &launch->function) ||
         !(has_grid ? read_cpp_name : read_identifier)(function, launch->function) ||
         !node_is_array(arguments) ||

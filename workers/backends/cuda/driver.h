@@ -31,6 +31,7 @@ typedef void *DriverHandle;
     X(CU_, FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                        \
     X(CU_, FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)                                   \
     X(CU_, LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                  \
+    X(CU_, LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                  \
     X(CU_, MEMHOSTALLOC_DEVICEMAP, 2)                                                              \
     X(CU_, STREAM_CAPTURE_MODE_RELAXED, 2)                                                         \
     X(CU_, TENSOR_MAP_SWIZZLE_128B, 3)                                                             \
@@ -43,6 +44,7 @@ typedef struct {
     int id;
     union {
         unsigned cluster[3];
+        int is_allowed;
         uint64_t words[8];
     };
 } DriverLaunchAttribute;

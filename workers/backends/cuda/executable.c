@@ -13,7 +13,7 @@ enum { LARGEST_PORTABLE_CLUSTER = 8 };
 typedef struct {
     DriverHandle function;
     DriverLaunch launch;
-    DriverLaunchAttribute cluster;
+    DriverLaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES];
     void *arguments[MOST_ARGUMENTS];
 } BoundLaunch;
 
@@ -104,17 +104,8 @@ static bool bind_launch(Executable *executable, const LaunchPlan *plan, BoundLau
         !check_arguments(launch, bound->function, error))
         return false;
 
-    bound->cluster.id = DRIVER_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-    for (int axis = 0; axis < 3; axis++) {
-        bound->launch.grid[axis] = (unsigned)plan->grid[axis];
-        bound->launch.block[axis] = (unsigned)plan->block[axis];
-        bound->cluster.cluster[axis] = (unsigned)plan->cluster[axis];
-    }
+    bound->launch = cuda_launch_config(plan, gpu.stream, bound->attributes);
     int64_t cluster_size = plan->cluster[0] * plan->cluster[1] * plan->cluster[2];
-    bound->launch.shared = (unsigned)plan->shared;
-    bound->launch.stream = gpu.stream;
-    bound->launch.attributes = &bound->cluster;
-    bound->launch.attribute_count = cluster_size > 1;
     for (size_t i = 0; i < launch->operand_count; i++)
         bound->arguments[i] =
             cuda_operand(plan, i, executable->tensors, executable->maps, &executable->structs);

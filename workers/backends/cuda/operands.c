@@ -57,3 +57,21 @@ void *cuda_operand(const LaunchPlan *plan, size_t index, void *const *tensors,
            : argument->kind == ARGUMENT_TENSOR ? (void *)&tensors[plan->tensors[position]]
                                                : (void *)&maps[argument->map];
 }
+
+DriverLaunch cuda_launch_config(const LaunchPlan *plan, DriverHandle stream,
+                                DriverLaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES]) {
+    DriverLaunch launch = {
+        .shared = (unsigned)plan->shared, .stream = stream, .attributes = attributes};
+    DriverLaunchAttribute cluster = {.id = DRIVER_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+    for (int axis = 0; axis < 3; axis++) {
+        launch.grid[axis] = (unsigned)plan->grid[axis];
+        launch.block[axis] = (unsigned)plan->block[axis];
+        cluster.cluster[axis] = (unsigned)plan->cluster[axis];
+    }
+    if (plan->cluster[0] * plan->cluster[1] * plan->cluster[2] > 1)
+        attributes[launch.attribute_count++] = cluster;
+    if (plan->is_dependent)
+        attributes[launch.attribute_count++] = (DriverLaunchAttribute){
+            .id = DRIVER_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, .is_allowed = 1};
+    return launch;
+}
