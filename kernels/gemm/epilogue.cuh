@@ -56,21 +56,6 @@ DEVICE float2 *partial_sum(const Problem &problem, int split, int row, int matri
     return (float2 *)problem.partial_sums + line * ceil_div(problem.n, 2) + column / 2;
 }
 
-// Exchanges words within each four lanes, as if they were the rows of a matrix to transpose.
-DEVICE void transpose_in_quads(u32 (&words)[4]) {
-#pragma unroll
-    for (int distance = 1; distance <= 2; distance *= 2)
-#pragma unroll
-        for (int i = 0; i < 4; i++)
-            if (!(i & distance)) {
-                bool is_upper = lane() & distance;
-                u32 &low = words[i], &high = words[i + distance];
-                u32 taken = __shfl_xor_sync(ALL_LANES, is_upper ? low : high, distance);
-                low = is_upper ? taken : low;
-                high = is_upper ? high : taken;
-            }
-}
-
 // A warp's 16 rows by COLUMNS of the output. A thread has pairs of neighbours, as the matrix
 // instructions leave them; its sums are those of each matrix in turn.
 template <int COLUMNS> struct Fragment {

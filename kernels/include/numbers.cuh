@@ -179,6 +179,21 @@ template <int LANES> DEVICE float lanes_sum(float value) {
     return value;
 }
 
+// Exchanges words within each four lanes, as if they were the rows of a matrix to transpose.
+DEVICE void transpose_in_quads(u32 (&words)[4]) {
+#pragma unroll
+    for (int distance = 1; distance <= 2; distance *= 2)
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            if (!(i & distance)) {
+                bool is_upper = lane() & distance;
+                u32 &low = words[i], &high = words[i + distance];
+                u32 taken = __shfl_xor_sync(ALL_LANES, is_upper ? low : high, distance);
+                low = is_upper ? taken : low;
+                high = is_upper ? high : taken;
+            }
+}
+
 // Shows the compiler that a warp agrees on a value, so that it can stay in a uniform register.
 DEVICE int warp_uniform(int value) {
     return __shfl_sync(ALL_LANES, value, 0);

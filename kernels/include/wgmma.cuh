@@ -93,7 +93,8 @@ template <int COUNT> DEVICE void grow_registers() {
 
 #define WGMMA_FROM_SHARED(N, kind, options, a_, b_, add_)                                          \
     asm volatile(WGMMA(N, kind) "%" #a_ ", %" #b_ ", %" #add_ options ";"                          \
-                 : WGMMA_OPERANDS_##N(d) : "l"(a.bits()), "l"(b.bits()), "n"(int(ADD)))
+                 : WGMMA_OPERANDS_##N(d) : "l"(a.bits()), "l"(b.bits()), "n"(int(ADD)),            \
+                   "n"(int(A_TRANSPOSED)), "n"(int(TRANSPOSED)))
 #define WGMMA_FROM_REGISTERS(N, kind, options, a0, a1, a2, a3, b_, add_)                           \
     asm volatile(WGMMA(N, kind) "{%" #a0 ", %" #a1 ", %" #a2 ", %" #a3 "}, %" #b_ ", %" #add_      \
                  options ";"                                                                       \
@@ -103,14 +104,15 @@ template <int COUNT> DEVICE void grow_registers() {
 
 // Each computes d = a b, plus d if ADD, over 32 bytes of the summed dimension. A pointer for `a`
 // is four registers of this thread. A TRANSPOSED b has the summed dimension outermost, which only
-// 16-bit types allow. p0 to p6 are the numbers of the operands that follow d.
+// 16-bit types allow; A_TRANSPOSED says the same of an `a` in shared memory. p0 to p6 are the
+// numbers of the operands that follow d.
 #define DEFINE_WGMMA(N, p0, p1, p2, p3, p4, p5, p6)                                                \
-    template <class Half, bool ADD>                                                                \
+    template <class Half, bool ADD, bool TRANSPOSED = false, bool A_TRANSPOSED = false>            \
     DEVICE void wgmma_half(u32 (&d)[N / 2], MatrixDescriptor a, MatrixDescriptor b) {              \
         if constexpr (Half::IS_BF16)                                                               \
-            WGMMA_FROM_SHARED(N, "k16.f32.bf16.bf16", ", 1, 1, 0, 0", p0, p1, p2);                 \
+            WGMMA_FROM_SHARED(N, "k16.f32.bf16.bf16", ", 1, 1, %" #p3 ", %" #p4, p0, p1, p2);      \
         else                                                                                       \
-            WGMMA_FROM_SHARED(N, "k16.f32.f16.f16", ", 1, 1, 0, 0", p0, p1, p2);                   \
+            WGMMA_FROM_SHARED(N, "k16.f32.f16.f16", ", 1, 1, %" #p3 ", %" #p4, p0, p1, p2);        \
     }                                                                                              \
     template <class Half, bool ADD, bool TRANSPOSED = false>                                       \
     DEVICE void wgmma_half(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) {                    \
@@ -121,6 +123,7 @@ template <int COUNT> DEVICE void grow_registers() {
     }                                                                                              \
     template <bool ADD>                                                                            \
     DEVICE void wgmma_e4m3(u32 (&d)[N / 2], MatrixDescriptor a, MatrixDescriptor b) {              \
+        constexpr bool TRANSPOSED = false, A_TRANSPOSED = false;                                   \
         WGMMA_FROM_SHARED(N, "k32.f32.e4m3.e4m3", ", 1, 1", p0, p1, p2);                           \
     }                                                                                              \
     template <bool ADD> DEVICE void wgmma_e4m3(u32 (&d)[N / 2], const u32 *a, MatrixDescriptor b) { \
