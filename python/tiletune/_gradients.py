@@ -26,6 +26,9 @@ def shared_keys(forward: Kernel, backward: Kernel, tensors: Tensors, shape: Json
 
 def register_gradients(operator: "Operator", backward: "Operator | None") -> None:
     forward = operator.kernel
+    # Gradients that the forward kernel has computed. They are too large to copy, so the backward
+    # kernel finishes them in place, and PyTorch then refuses a second backward pass.
+    begun = [PREFIX + name for name in forward.inputs if PREFIX + name in forward.outputs]
 
     def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         if backward is None:
@@ -39,7 +42,8 @@ def register_gradients(operator: "Operator", backward: "Operator | None") -> Non
         ctx.sizes = {name: tensor.shape for name, tensor in tensors.items()}
         ctx.types = {name: tensor.dtype for name, tensor in tensors.items()}
         # Such a tensor starts at zero, and the kernel adds into it.
-        ctx.summed = [name for name in tensors if PREFIX + name in backward.kernel.updated]
+        summed = set(backward.kernel.updated).difference(begun)
+        ctx.summed = [name for name in tensors if PREFIX + name in summed]
         ctx.names = [name for name in backward.kernel.inputs if name in known]
         ctx.save_for_backward(*(known[name] for name in ctx.names))
         ctx.set_materialize_grads(False)
@@ -63,8 +67,14 @@ def register_gradients(operator: "Operator", backward: "Operator | None") -> Non
                 else f'{forward.name} has no gradient, because its spec names no "backward" kernel'
             )
         kernel = backward.kernel
+        for name, is_needed in zip(forward.inputs, ctx.needs_input_grad, strict=False):
+            if is_needed and PREFIX + name in ctx.unused:
+                raise NotTuned(
+                    f"{name} requires a gradient, but {forward.name} computes no {PREFIX}{name} "
+                    "for this call's shape"
+                )
         tensors = {
-            name: tensor.clone() if name in kernel.updated else tensor
+            name: tensor.clone() if name in kernel.updated and name not in begun else tensor
             for name, tensor in zip(ctx.names, ctx.saved_tensors, strict=True)
         }
         for name, gradient, like in zip(forward.outputs, incoming, ctx.outputs, strict=True):

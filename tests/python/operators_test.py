@@ -138,6 +138,27 @@ def test_the_backward_kernel_gives_the_gradients():
         operators("power").power(x=x, weight=weight, exponent=2)[0].sum().backward()
 
 
+def test_gradients_from_the_forward_kernel_are_scaled_in_place():
+    energy = operators("energy", "energy_backward").energy
+    x, weight = doubles(9, requires_grad=True), doubles(9, requires_grad=True)
+    wanted = 6 * weight * x, 3 * x * x
+    loss, begun, _ = energy(x, weight, learns=1)
+    (3 * loss).backward(retain_graph=True)
+    assert_close((x.grad, weight.grad), wanted)
+    assert x.grad.data_ptr() == begun.data_ptr()
+    with raises(RuntimeError, "modified by an inplace operation"):
+        loss.backward()
+
+    def tripled(x, weight):
+        return 3 * energy(x, weight, learns=1)[0]
+
+    compiled = torch.compile(tripled, fullgraph=True, backend="aot_eager")
+    assert_close(torch.autograd.grad(compiled(x, weight), (x, weight)), wanted)
+    assert_close(torch.autograd.grad(3 * energy(x, weight.detach(), learns=0)[0], x), wanted[:1])
+    with raises(NotTuned, "computes no grad_weight"):
+        energy(x, weight, learns=0)[0].backward()
+
+
 def test_no_derivative_is_dropped():
     q, k = torch.randn(4, 8, 128, requires_grad=True), torch.randn(2, 8, 128)
     attention, saxpy = operators("attention_cpu").attention_cpu, operators("saxpy").saxpy

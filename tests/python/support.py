@@ -62,6 +62,8 @@ def tuned(name):
         "attention_cpu": ("attention_cpu", {"length": 64}),
         "power": (FIXTURES / "forward.json", None),
         "power_backward": (FIXTURES / "backward.json", None),
+        "energy": (FIXTURES / "energy.json", None),
+        "energy_backward": (FIXTURES / "energy_backward.json", None),
     }[name]
     return tiletune.tune(kernel, name=name, shape=shape, trials=1, progress=False)
 
