@@ -19,6 +19,7 @@
 #include "workers/compile/compiler.h"
 #include "workers/runner/runner_main.h"
 #include "workers/supervisor/probe.h"
+#include "workers/toolchains/python/preloaded.h"
 
 static void write_api_description(Text *text) {
     json_auto_t *document = openapi_document(strategy_names);
@@ -50,6 +51,8 @@ static bool run_internal(int count, char *const *words, Error *error) {
         return compiler_main(words[1], error);
     if (count == 2 && string_equal(words[0], "python-compiler"))
         return python_compiler_main(words[1], error);
+    if (count == 3 && string_equal(words[0], "python-preloaded"))
+        return preloaded_main(words[1], words[2], run_internal, error);
     if (count == 2 && string_equal(words[0], "worker"))
         return worker_main(words[1], error);
     if (count == 2 && string_equal(words[0], "binaries"))

@@ -245,6 +245,12 @@ void process_adopt_orphans(void) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
+static pid_t spared_child;
+
+void process_spare(pid_t child) {
+    spared_child = child;
+}
+
 static bool is_stray(pid_t child, const pid_t *known, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (known[i] == child)
@@ -252,7 +258,7 @@ static bool is_stray(pid_t child, const pid_t *known, size_t count) {
     for (const pid_t *earlier = earlier_children; earlier && *earlier; earlier++)
         if (*earlier == child)
             return false;
-    return true;
+    return child != spared_child;
 }
 
 size_t process_stray_memory(const pid_t *known, size_t count) {

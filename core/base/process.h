@@ -52,6 +52,8 @@ size_t process_memory(pid_t process);
 void process_kill_descendants(pid_t process);
 // From now on a descendant that loses its parent becomes this process's child, not init's.
 void process_adopt_orphans(void);
+// This child is no stray either, until another is named. 0 names none.
+void process_spare(pid_t child);
 // The same as process_memory, for all that process_kill_strays would kill.
 size_t process_stray_memory(const pid_t *known, size_t count);
 // Kills and reaps what a candidate started and left behind: every child but the known ones, and

@@ -7,6 +7,6 @@ bool read_host_options(const Arguments *arguments, SupervisorLimits *asked, Erro
     if (!option_integer(arguments, "--jobs", 1, MOST_JOBS, &jobs, error) ||
         !option_integer(arguments, "--max-memory", 1, INT32_MAX, &mebibytes, error))
         return false;
-    *asked = (SupervisorLimits){(int)jobs, (size_t)mebibytes << 20};
+    *asked = (SupervisorLimits){(int)jobs, .memory = (size_t)mebibytes << 20};
     return true;
 }

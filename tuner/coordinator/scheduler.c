@@ -62,7 +62,10 @@ static void take_census(Coordinator *coordinator, double elapsed) {
     for (size_t i = 0; i < coordinator->run_count; i++) {
         for (size_t j = 0; j < coordinator->runs[i]->device_run_count; j++) {
             DeviceRun *device_run = coordinator->runs[i]->device_runs[j];
-            device_run->budget.compilers += device_run->helper_jobs;
+            Budget *budget = &device_run->budget;
+            budget->compilers += device_run->helper_jobs;
+            if (budget->most_compilers && budget->most_compilers < budget->compilers)
+                budget->compilers = budget->most_compilers;
             device_run->has_no_jobs &=
                 device_run->budget.compilers <= device_run->compilers_when_asked;
             device_run->compilers_when_asked = device_run->budget.compilers;

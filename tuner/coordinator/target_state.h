@@ -15,6 +15,7 @@ typedef struct {
     int64_t give_up_after; // failures, spread over the space, with nothing working; 0: never
     int64_t patience;      // trials without a gain; 0: no limit
     size_t compilers;      // on all of the device type's workers together
+    size_t most_compilers; // that it can count on, if they also serve other campaigns; 0: all
     bool frontier;         // spend it on every error budget
     bool alone;            // take no hints from other targets
     // If not NULL there is no search: by each device's name, configurations to make finalists of.

@@ -27,7 +27,7 @@ bool direct_build(const Project *project, const Recipe *recipes, size_t count, d
     Scratch scratch = {0};
     Pool *pool = scratch_open(&scratch, error)
                      ? pool_open(project, scratch.path,
-                                 (PoolLimits){usual.jobs, timeout, usual.memory}, error)
+                                 (PoolLimits){usual.jobs, timeout, .memory = usual.memory}, error)
                      : NULL;
     AUTO_FREE const Build **builds = allocate(count, sizeof *builds);
     for (size_t i = 0; pool && i < count; i++)

@@ -1,34 +1,28 @@
 #include "tuner/local/local_run.h"
 
+#include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "core/base/home.h"
 #include "core/base/process.h"
 #include "tuner/common/console.h"
-#include "tuner/coordinator/coordinator.h"
 #include "tuner/coordinator/shape_opening.h"
 #include "tuner/local/local_report.h"
 #include "tuner/local/progress.h"
 #include "tuner/local/run_progress.h"
+#include "workers/toolchains/toolchain.h"
 
 // Only one link can be waited on, so several runs are looked at more often.
-enum { TICK_MS = 50, SHARED_TICK_MS = 5, MOST_FRUITLESS_STARTS = 12 };
+enum { TICK_MS = 50, SHARED_TICK_MS = 5 };
 
 typedef struct Tuning {
     const LocalRun *asked;
     CampaignRun *run;
-    Coordinator *coordinator;
+    WorkerGroup *workers;
     Progress progress;
     bool has_told_start;
     LocalReport report;
-    Scratch scratch;
-    Link link;
     bool has_begun;
-    WorkerProcesses *processes;
-    size_t first_slot, slots; // of those: one for each device
-    int *fruitless_starts;    // for each worker: starts in a row that gave no result
-    json_t *healthy_devices;  // those that have not retired
+    json_t *healthy_devices; // those that have not retired
 } Tuning;
 
 static void announce(const LocalRun *run) {
@@ -110,26 +104,6 @@ static void take_event(void *tuning, LogLevel level, const char *event, json_t *
     json_decref(fields);
 }
 
-// Starts the workers, and restarts those that die, unless one keeps dying without doing any work.
-static bool keep_workers_running(Tuning *tuning, Error *error) {
-    for (size_t i = 0; i < tuning->slots; i++) {
-        int status, *fruitless = &tuning->fruitless_starts[i];
-        size_t slot = tuning->first_slot + i;
-        pid_t ended = worker_processes_reap(tuning->processes, slot, &status);
-        if (ended)
-            *fruitless = coordinator_lose_process(tuning->coordinator, ended) ? 0 : *fruitless + 1;
-        if (*fruitless == MOST_FRUITLESS_STARTS) {
-            AUTO_FREE char *end = process_describe_end(status);
-            return fail(error, ERROR_ENVIRONMENT, "the worker for %s keeps dying; the last one %s",
-                        json_text_at(json_array_get(tuning->asked->devices, i), "name"), end);
-        }
-        if (!tuning->processes->processes[slot] &&
-            !worker_processes_start(tuning->processes, slot, error))
-            return false;
-    }
-    return true;
-}
-
 static bool is_finished(const CampaignRun *run) {
     for (size_t i = 0; i < run->device_run_count; i++)
         if (!device_run_is_finished(run->device_runs[i]))
@@ -141,13 +115,13 @@ static bool is_finished(const CampaignRun *run) {
 static bool step(Tuning *tuning, const LocalRuns *runs) {
     if (!tuning->has_begun)
         return false;
-    coordinator_step(tuning->coordinator);
+    coordinator_step(tuning->workers->coordinator);
     tell_start(tuning);
     if (tuning->run->failure.kind || runs->stop_signal || is_finished(tuning->run) ||
         run_must_stop(tuning->run))
         return false;
     Error error;
-    if (!keep_workers_running(tuning, &error))
+    if (!worker_group_keep_running(tuning->workers, &error))
         run_fail(tuning->run, &error);
     if (!runs->hides_progress)
         progress_show(&tuning->progress, tuning->run);
@@ -166,35 +140,50 @@ static void conclude(Tuning *tuning, int stop_signal) {
         report_early_ends(tuning->run->device_runs[i]);
 }
 
-static bool prepare(Tuning *tuning, const char *endpoint) {
+static WorkerGroup *take_workers(LocalRuns *runs, const LocalRun *asked, Error *error) {
+    const BackendTraits *traits = asked->campaign->package->spec->traits;
+    for (size_t i = 0; i < runs->idle_count; i++) {
+        WorkerGroup *group = runs->idle[i];
+        if (group->traits == traits && json_equal(group->devices, asked->devices)) {
+            runs->idle[i] = runs->idle[--runs->idle_count];
+            return group;
+        }
+    }
+    return worker_group_open(&runs->processes, traits, asked->devices, asked->limits, error);
+}
+
+// Workers that have done slow imports are kept for the next run, unless their own had trouble.
+static void release_workers(LocalRuns *runs, const Tuning *tuning) {
+    WorkerGroup *group = tuning->workers;
+    const Spec *spec = tuning->asked->campaign->package->spec;
+    coordinator_remove_run(group->coordinator, tuning->run);
+    group->sink = NULL;
+    if (spec->traits->runs_kernels && kernel_toolchain(spec)->preloading &&
+        !tuning->run->failure.kind && json_equal(tuning->healthy_devices, group->devices))
+        *APPEND(runs->idle, runs->idle_count) = group;
+    else
+        worker_group_close(group);
+}
+
+static bool begin(LocalRuns *runs, Tuning *tuning) {
     const LocalRun *asked = tuning->asked;
-    json_auto_t *endpoints = json_pack("[s]", endpoint);
+    Error error;
+    WorkerGroup *group = tuning->workers = take_workers(runs, asked, &error);
+    if (!group)
+        return run_fail(tuning->run, &error);
+    group->sink = take_event;
+    group->context = tuning;
+    coordinator_add_run(group->coordinator, tuning->run);
     for (size_t i = 0; i < json_array_size(asked->devices); i++) {
         Device device = device_from_json(json_array_get(asked->devices, i));
-        tuning->slots++;
-        worker_processes_add(tuning->processes,
-                             &(WorkerSetup){endpoints, asked->campaign->package->spec->traits,
-                                            device, .limits = asked->limits});
         if (!run_find_device(tuning->run, &device))
             run_add_device(tuning->run, &device);
     }
     run_open_shapes(tuning->run, INFINITY);
-    return !tuning->run->failure.kind;
-}
-
-static bool begin(Tuning *tuning) {
-    Error error;
-    if (!scratch_open(&tuning->scratch, &error))
-        return run_fail(tuning->run, &error);
-    // Through /proc, because a socket's path is limited to about a hundred bytes.
-    AUTO_FREE char *endpoint =
-        string_printf("ipc:///proc/%d/fd/%d/socket", getpid(), tuning->scratch.descriptor);
-    if (!link_listen(&tuning->link, endpoint, NULL, NULL, &error))
-        return run_fail(tuning->run, &error);
-    if (!prepare(tuning, endpoint))
+    if (tuning->run->failure.kind)
         return false;
-    tuning->progress = progress_start(tuning->asked->budget.deadline);
-    announce(tuning->asked);
+    tuning->progress = progress_start(asked->budget.deadline);
+    announce(asked);
     tell_start(tuning);
     return true;
 }
@@ -204,13 +193,8 @@ void local_runs_start(LocalRuns *runs, const LocalRun *asked) {
     *tuning = (Tuning){asked,
                        run_new((RunSetup){asked->database, asked->campaign, asked->epoch,
                                           asked->settings, .budget = asked->budget}),
-                       .processes = &runs->processes,
-                       .first_slot = runs->processes.count,
-                       .fruitless_starts = allocate(json_array_size(asked->devices), sizeof(int)),
                        .healthy_devices = json_copy((json_t *)asked->devices)};
-    tuning->coordinator = coordinator_new(&tuning->link, (FleetRules){0}, take_event, tuning);
-    coordinator_add_run(tuning->coordinator, tuning->run);
-    tuning->has_begun = begin(tuning);
+    tuning->has_begun = begin(runs, tuning);
 }
 
 static const LocalRun *end(LocalRuns *runs, size_t index, Error *failure) {
@@ -219,14 +203,10 @@ static const LocalRun *end(LocalRuns *runs, size_t index, Error *failure) {
     runs->items[index] = runs->items[--runs->count];
     if (tuning->has_begun)
         conclude(tuning, runs->stop_signal);
-    worker_processes_stop_some(&runs->processes, tuning->first_slot, tuning->slots);
+    if (tuning->workers)
+        release_workers(runs, tuning);
     *failure = tuning->run->failure;
-    coordinator_remove_run(tuning->coordinator, tuning->run);
-    coordinator_free(tuning->coordinator);
     run_free(tuning->run);
-    link_close(&tuning->link, 0);
-    scratch_close(&tuning->scratch);
-    free(tuning->fruitless_starts);
     json_decref(tuning->healthy_devices);
     free(tuning);
     return asked;
@@ -241,15 +221,21 @@ const LocalRun *local_runs_wait(LocalRuns *runs, Error *failure) {
         for (size_t i = 0; i < runs->count; i++) {
             if (!step(runs->items[i], runs))
                 return end(runs, i, failure);
-            has_more_to_do |= runs->items[i]->coordinator->has_more_to_do;
+            has_more_to_do |= runs->items[i]->workers->coordinator->has_more_to_do;
         }
+        for (size_t i = 0; i < runs->idle_count; i++)
+            coordinator_step(runs->idle[i]->coordinator);
         long tick = runs->count > 1 ? SHARED_TICK_MS : TICK_MS;
-        link_wait(&runs->items[turn]->link, signals, -1, has_more_to_do ? 0 : tick);
+        link_wait(&runs->items[turn]->workers->link, signals, -1, has_more_to_do ? 0 : tick);
     }
 }
 
 void local_runs_close(LocalRuns *runs) {
+    worker_processes_signal(&runs->processes, SIGINT); // so that they end side by side
+    while (runs->idle_count)
+        worker_group_close(runs->idle[--runs->idle_count]);
     worker_processes_stop(&runs->processes);
+    free(runs->idle);
     free(runs->items);
 }
 

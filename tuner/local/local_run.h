@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tuner/coordinator/target_tuner.h"
-#include "workers/agent/worker_processes.h"
+#include "tuner/local/worker_group.h"
 #include "workers/supervisor/supervisor.h"
 
 typedef struct {
@@ -19,12 +19,14 @@ typedef struct {
 // Sets `stop_signal` to the signal that ended the run early, or to 0.
 bool local_run(const LocalRun *asked, int *stop_signal, Error *error);
 
-// Several runs at once. Each has its own workers, whose runners take turns on a device. Start with
-// a zeroed one.
+// Several runs at once. Each has its own workers, whose runners take turns on a device. All must
+// have the same limits. Start with a zeroed one.
 typedef struct {
     struct Tuning **items;
     size_t count;
     WorkerProcesses processes;
+    WorkerGroup **idle; // those that wait for another run
+    size_t idle_count;
     bool hides_progress;
     int stop_signal; // once it is set, every run ends
 } LocalRuns;

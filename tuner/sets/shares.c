@@ -3,8 +3,8 @@
 #include "export/table/winner.h"
 
 static const double FIRST_FINALS_SECONDS = 0.5;
-// Python imports PyTorch in a compiler and in two runners before a search has a checked result.
-static const double SHORTEST_SECONDS = 1, SHORTEST_GPU_PYTHON_SECONDS = 20;
+// A search has no gain to show before it has opened the GPU, compiled, and checked a finalist.
+static const double SHORTEST_SECONDS = 1, SHORTEST_GPU_PYTHON_SECONDS = 10;
 
 Budget budget_for_first_pass(const Spec *spec, Budget whole) {
     return (Budget){.trials = 1,

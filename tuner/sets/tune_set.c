@@ -84,8 +84,7 @@ static bool run_campaigns(CampaignSet *set, LocalRun *runs, const SetRequest *re
     if (is_taken)
         say("Tuning %zu kernel%s as \"%s\". Each shape's default and shortlist are timed first.",
             set->count, plural(set->count), set->name);
-    TurnRules rules = {request->at_once, .caps_jobs = request->options.limits.jobs};
-    bool done = is_taken && turns_take(set, runs, rules, error);
+    bool done = is_taken && turns_take(set, runs, request->at_once, error);
     if (is_taken)
         discard_if_empty(set, database);
     database_close(database);

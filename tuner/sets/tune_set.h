@@ -7,7 +7,7 @@
 typedef struct {
     CampaignSettings settings; // for every kernel; they have no shapes
     TuneOptions options;
-    int at_once;  // as in TurnRules
+    int at_once;  // as for turns_take
     bool dry_run; // only check the shapes
 } SetRequest;
 

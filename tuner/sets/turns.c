@@ -1,15 +1,17 @@
 #include "tuner/sets/turns.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/files.h"
 #include "core/base/process.h"
 #include "tuner/common/console.h"
 #include "tuner/sets/shares.h"
 
-// Triton's kernels spend most of a turn on importing and compiling, while the GPU could serve
-// others. Then there are more compilers than cores too, since many wait for their runners.
-enum { MOST_AT_ONCE = 8, JOBS_FOR_EACH = 2, COMPILERS_FOR_EACH_JOB = 2 };
+// Triton's kernels spend most of a turn on compiling, while the GPU could serve others.
+enum { MOST_AT_ONCE = 8, JOBS_FOR_EACH = 2 };
 
 typedef enum { TURN_NONE, TURN_WAITING, TURN_RUNNING } TurnState;
 
@@ -25,9 +27,10 @@ typedef struct {
 typedef struct {
     CampaignSet *set;
     const LocalRun *whole; // for each member
-    TurnRules rules;
+    int at_once;
     Turn *turns; // likewise
     LocalRuns runs;
+    const char *slots_path; // NULL if the turns follow each other
     bool is_first_pass, has_started_any;
 } Turns;
 
@@ -50,13 +53,6 @@ static int usual_at_once(const Turns *turns) {
                      fmin(MOST_AT_ONCE, floor(turns->whole->limits.jobs / (double)JOBS_FOR_EACH)));
 }
 
-static size_t count_in(const Turns *turns, TurnState state) {
-    size_t count = 0;
-    for (size_t i = 0; i < turns->set->count; i++)
-        count += turns->turns[i].state == state;
-    return count;
-}
-
 static double weight_in(const Turns *turns, TurnState state) {
     double weight = 0;
     for (size_t i = 0; i < turns->set->count; i++)
@@ -74,27 +70,23 @@ static Turn *next_turn(const Turns *turns) {
             (!next || turn->weight > next->weight))
             next = turn;
     }
-    return turns->runs.count < (size_t)turns->rules.at_once ? next : NULL;
+    return turns->runs.count < (size_t)turns->at_once ? next : NULL;
 }
 
-// Its part of the compilers, among the turns that will run beside it.
-static int jobs_for(const Turns *turns, const Turn *turn) {
-    int jobs = turn->run.limits.jobs;
-    if (turns->rules.at_once == 1 || turn->goes_alone)
-        return jobs;
-    double waiting = (double)count_in(turns, TURN_WAITING) - 1;
-    double room = (double)turns->rules.at_once - (double)turns->runs.count - 1;
-    double later =
-        (weight_in(turns, TURN_WAITING) - turn->weight) * fmin(1, room / fmax(1, waiting));
-    double part = turn->weight / (weight_in(turns, TURN_RUNNING) + turn->weight + later);
-    return (int)fmax(1, fmin(jobs, turns->rules.caps_jobs
-                                       ? floor(part * jobs)
-                                       : ceil(COMPILERS_FOR_EACH_JOB * part * jobs)));
+// All turns draw on one limit of compilers. Each is sure of an equal part, and may use what the
+// others leave.
+static void share_compilers(const Turns *turns, Turn *turn) {
+    LocalRun *run = &turn->run;
+    int each = (run->limits.jobs + turns->at_once - 1) / turns->at_once;
+    int devices = (int)json_array_size(run->devices);
+    run->limits.slots = (SharedSlots){turns->slots_path, run->limits.jobs * devices, each};
+    if (!turn->goes_alone)
+        run->budget.most_compilers = 2 * (size_t)each * (size_t)devices;
 }
 
 // Its part of the time that no running turn has. What it leaves unused goes to the later ones.
 static double seconds_for(const Turns *turns, const Turn *turn, double left) {
-    double unclaimed = left * turns->rules.at_once;
+    double unclaimed = left * turns->at_once;
     for (size_t i = 0; isfinite(left) && i < turns->set->count; i++)
         if (turns->turns[i].state == TURN_RUNNING)
             unclaimed -= fmax(0, turns->turns[i].run.budget.deadline - clock_now());
@@ -141,7 +133,7 @@ static void start_turn(Turns *turns, Turn *turn) {
         turn->state = TURN_NONE;
         return;
     }
-    turn->run.limits.jobs = jobs_for(turns, turn);
+    share_compilers(turns, turn);
     turn->state = TURN_RUNNING;
     turns->has_started_any = true;
     for (size_t i = 0; turns->runs.count && i < turns->set->count; i++)
@@ -212,12 +204,16 @@ static void queue_searches(Turns *turns) {
     }
 }
 
-bool turns_take(CampaignSet *set, const LocalRun *runs, TurnRules rules, Error *error) {
+bool turns_take(CampaignSet *set, const LocalRun *runs, int at_once, Error *error) {
     AUTO_FREE Turn *each = allocate(set->count, sizeof *each);
-    Turns turns = {set, runs, rules, each, .is_first_pass = true};
-    if (!rules.at_once)
-        turns.rules.at_once = usual_at_once(&turns);
-    turns.runs.hides_progress = turns.rules.at_once > 1 && set->count > 1;
+    Turns turns = {set, runs, at_once, each, .is_first_pass = true};
+    turns.at_once = (int)fmin(at_once ? at_once : usual_at_once(&turns), (double)set->count);
+    AUTO_CLOSE int slots = memfd_create("compile slots", MFD_CLOEXEC);
+    if (slots < 0)
+        return fail_errno(error, ERROR_ENVIRONMENT, "could not share the compilers");
+    AUTO_FREE char *slots_path = string_printf("/proc/%d/fd/%d", getpid(), slots);
+    turns.slots_path = turns.at_once > 1 ? slots_path : NULL;
+    turns.runs.hides_progress = turns.at_once > 1;
     queue_first_pass(&turns);
     bool good = take_waiting(&turns, error);
     turns.is_first_pass = false;

@@ -28,9 +28,9 @@ CompileService *compile_service_open(const Package *package, const Device *toolc
                                      JobSettings settings, SupervisorLimits limits, Error *error) {
     process_adopt_orphans();
     CompileService *compile_service = allocate(1, sizeof *compile_service);
-    *compile_service =
-        (CompileService){package, device_fitted(toolchain, package->spec),
-                         .limits = {limits.jobs, settings.compile_timeout, limits.memory}};
+    *compile_service = (CompileService){
+        package, device_fitted(toolchain, package->spec),
+        .limits = {limits.jobs, settings.compile_timeout, .memory = limits.memory}};
     if (scratch_open(&compile_service->scratch, error))
         return compile_service;
     free(compile_service);

@@ -34,7 +34,20 @@ char *worker_argument(const WorkerSetup *setup) {
         json_pack("{so sO ss* sI sf sb}", "hello", hello, "endpoints", setup->endpoints, "key_file",
                   setup->key_file, "memory", (json_int_t)setup->limits.memory, "idle_exit",
                   setup->idle_exit, "verbose", setup->is_verbose);
+    const SharedSlots *shared = &setup->limits.slots;
+    json_object_set_new(json, "shared_slots",
+                        json_pack("{ss* si si}", "path", shared->path, "count", shared->count,
+                                  "share", shared->share));
     return json_to_line(json);
+}
+
+static SupervisorLimits read_limits(const json_t *setup, const Hello *hello) {
+    const json_t *slots = json_object_get(setup, "shared_slots");
+    return (SupervisorLimits){hello->jobs,
+                              (size_t)json_integer_at(setup, "memory"),
+                              {json_string_value(json_object_get(slots, "path")),
+                               (int)json_integer_at(slots, "count"),
+                               (int)json_integer_at(slots, "share")}};
 }
 
 json_t *worker_read_keys(const char *path, Error *error) {
@@ -126,7 +139,7 @@ bool worker_main(const char *argument, Error *error) {
     const char *key_file = json_string_value(json_object_get(setup, "key_file"));
     json_auto_t *keys = key_file ? worker_read_keys(key_file, error) : json_object();
     Worker worker = {{{json_object_get(setup, "endpoints"), keys, .hello = hello},
-                      .limits = {hello->jobs, (size_t)json_integer_at(setup, "memory")},
+                      .limits = read_limits(setup, hello),
                       .is_verbose = json_is_true(json_object_get(setup, "verbose"))},
                      .can_drain = hello->name != NULL,
                      .idle_exit = json_number_at(setup, "idle_exit"),

@@ -39,6 +39,7 @@ struct Pool {
     const Backend *backend;
     const ToolchainHooks *toolchain; // the kernel's
     PoolLimits limits;
+    Slots slots;
     Pins pins;
     json_t *withheld; // the parameters that are no macros
     char *folder, *sources;
@@ -63,15 +64,23 @@ Pool *pool_open(const Project *project, const char *folder, PoolLimits limits, E
     *pool = (Pool){backend_for(project->spec->traits),
                    kernel_toolchain(project->spec),
                    limits,
+                   slots_open(limits.slots),
                    pins_open(project),
                    withheld_parameters(project),
                    string_copy(folder),
                    .sources = pool_sources_folder(project->package, folder)};
-    if (package_unpack(project->package, pool->sources, error) &&
-        (pool->children = pool->toolchain->processes->open(pool->folder, pool->sources, error)))
-        return pool;
-    pool_close(pool);
-    return NULL;
+    if (!package_unpack(project->package, pool->sources, error) ||
+        !(pool->children = pool->toolchain->processes->open(pool->folder, pool->sources, error))) {
+        pool_close(pool);
+        return NULL;
+    }
+    if (pool->toolchain->preloading)
+        pool->toolchain->preloading->request(project, pool->folder);
+    return pool;
+}
+
+bool pool_awaits_preloading(const Pool *pool) {
+    return pool->toolchain->preloading && pool->toolchain->preloading->is_awaited();
 }
 
 // If so, a build that compiled has not yet shown what it depends on.
@@ -110,6 +119,7 @@ void pool_close(Pool *pool) {
         drop(pool, pool->count - 1);
     if (pool->children)
         pool->toolchain->processes->close(pool->children);
+    slots_close(&pool->slots);
     pins_close(&pool->pins);
     json_decref(pool->withheld);
     free(pool->entries);
@@ -336,8 +346,20 @@ static PoolEntry *next_to_start(const Pool *pool) {
 
 static bool has_room(const Pool *pool) {
     const CompilerProcesses *processes = pool->toolchain->processes;
-    return (!processes->has_room || processes->has_room(pool->children)) &&
+    return !pool_awaits_preloading(pool) &&
+           (!processes->has_room || processes->has_room(pool->children)) &&
            pool_running(pool) < (size_t)pool->limits.jobs;
+}
+
+static bool start_waiting(Pool *pool, bool may_start, Error *error) {
+    slots_keep(&pool->slots, pool_running(pool), may_start && next_to_start(pool));
+    PoolEntry *next;
+    while ((next = has_room(pool) && may_start ? next_to_start(pool) : NULL) &&
+           slots_take(&pool->slots))
+        if (!start(pool, next, error))
+            return false;
+    slots_keep(&pool->slots, pool_running(pool), next);
+    return true;
 }
 
 bool pool_advance(Pool *pool, bool may_start, Error *error) {
@@ -351,10 +373,7 @@ bool pool_advance(Pool *pool, bool may_start, Error *error) {
         pins_add_runners(&pool->pins, pool->folder, pool->toolchain->complete_runner_record);
     if (!pins_hold(&pool->pins, error))
         return false;
-    for (PoolEntry *next; has_room(pool) && may_start && (next = next_to_start(pool));)
-        if (!start(pool, next, error))
-            return false;
-    return true;
+    return start_waiting(pool, may_start, error);
 }
 
 size_t pool_running(const Pool *pool) {

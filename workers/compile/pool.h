@@ -5,11 +5,13 @@
 #include <sys/types.h>
 
 #include "core/protocol/remote_build.h"
+#include "workers/compile/slots.h"
 
 typedef struct {
     int jobs;
     double timeout;
     size_t memory; // bytes that one compiler may use
+    SharedSlots slots;
 } PoolLimits;
 
 typedef struct Pool Pool;
@@ -33,6 +35,8 @@ void pool_release(Pool *pool, const Build *build);
 // Collects compilers that ended, and starts more if `may_start`. Fails if the machine cannot
 // compile, or if a build read something that differs from what the campaign has pinned.
 bool pool_advance(Pool *pool, bool may_start, Error *error);
+// Whether no compiler or runner should start yet; see Preloading.
+bool pool_awaits_preloading(const Pool *pool);
 size_t pool_running(const Pool *pool); // how many compilers are at work
 // Appends the id of each of its child processes.
 void pool_list_children(const Pool *pool, pid_t **children, size_t *count);

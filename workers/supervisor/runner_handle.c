@@ -12,6 +12,7 @@
 #include "core/base/files.h"
 #include "core/base/process.h"
 #include "core/plan/check_shapes.h"
+#include "workers/toolchains/toolchain.h"
 
 static const double OPENING_SECONDS = 120, ENDING_SECONDS = 1, CHECK_INTERVAL = 0.05;
 enum { LOG_TAIL = 1500, LONGEST_LOG = 16 << 20 };
@@ -49,7 +50,8 @@ bool runner_handle_start(RunnerHandle *handle, Error *error) {
     const char *own[] = {handle->wrapper ? program : THIS_PROGRAM, "internal", "runner", NULL};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         *APPEND(arguments, count) = own[i];
-    handle->process = process_start(
+    const Preloading *preloading = kernel_toolchain(handle->project->spec)->preloading;
+    handle->process = (preloading && !handle->wrapper ? preloading->start : process_start)(
         &(Command){arguments, .folder = handle->folder, .output = log, .passed = {ends[1]}}, error);
     close(ends[1]);
     if (handle->process < 0) {

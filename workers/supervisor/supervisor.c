@@ -37,13 +37,13 @@ struct Supervisor {
 SupervisorLimits supervisor_usual_limits(int sharers) {
     HostLimits host = host_limits();
     return (SupervisorLimits){(host_compile_jobs(host) + sharers - 1) / sharers,
-                              host.memory / 4 * 3};
+                              .memory = host.memory / 4 * 3};
 }
 
 SupervisorLimits supervisor_limits(SupervisorLimits asked, int sharers) {
     SupervisorLimits usual = supervisor_usual_limits(sharers);
     return (SupervisorLimits){asked.jobs ? (asked.jobs + sharers - 1) / sharers : usual.jobs,
-                              asked.memory ? asked.memory : usual.memory};
+                              asked.memory ? asked.memory : usual.memory, asked.slots};
 }
 
 // The caller frees it.
@@ -71,9 +71,10 @@ Supervisor *supervisor_open(const Package *package, const Device *device, JobSet
     if (opened && !package->spec->traits->runs_kernels)
         return supervisor;
     if (opened && scratch_open(&supervisor->scratch, error))
-        supervisor->pool =
-            pool_open(&supervisor->project, supervisor->scratch.path,
-                      (PoolLimits){limits.jobs, settings.compile_timeout, limits.memory}, error);
+        supervisor->pool = pool_open(
+            &supervisor->project, supervisor->scratch.path,
+            (PoolLimits){limits.jobs, settings.compile_timeout, limits.memory, limits.slots},
+            error);
     if (!supervisor->pool) {
         supervisor_close(supervisor);
         return NULL;
@@ -384,7 +385,7 @@ static void kill_strays(const Supervisor *supervisor) {
 }
 
 SupervisorState supervisor_advance(Supervisor *supervisor, Error *error) {
-    if (!supervisor->pool)
+    if (!supervisor->pool || pool_awaits_preloading(supervisor->pool))
         return SUPERVISOR_WORKING;
     RunnerHandle *runner = &supervisor->runner;
     TrialList trials = {0};

@@ -14,6 +14,7 @@ typedef struct Supervisor Supervisor;
 typedef struct {
     int jobs;      // compilers at once
     size_t memory; // bytes of host memory that one compiler or the runner may use
+    SharedSlots slots;
 } SupervisorLimits;
 
 // Takes `trials`, which is empty for a job that was recalled.

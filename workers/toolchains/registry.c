@@ -9,6 +9,7 @@
 #include "workers/toolchains/python/compiler_processes.h"
 #include "workers/toolchains/python/functions.h"
 #include "workers/toolchains/python/interpreter.h"
+#include "workers/toolchains/python/preloaded.h"
 #include "workers/toolchains/toolchain.h"
 
 static bool native_has_driver(const BackendTraits *traits) {
@@ -50,7 +51,10 @@ static const ToolchainHooks host_code = {.processes = &process_per_build,
                                          .has_driver = host_has_driver,
                                          .compile = host_library_build,
                                          .loader = host_loader};
+static const Preloading python_preloading = {preloaded_request, preloaded_is_awaited,
+                                             preloaded_start};
 static const ToolchainHooks python = {.processes = &python_compiler_processes,
+                                      .preloading = &python_preloading,
                                       .complete_runner_record = python_add_variables,
                                       .loader = interpreter_loader,
                                       .serve = python_serve};

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "core/base/process.h"
 #include "core/plan/recipe.h"
 #include "workers/backends/backend.h"
 
@@ -36,6 +37,14 @@ typedef struct {
     void (*list)(const void *children, pid_t **ids, size_t *count);
 } CompilerProcesses;
 
+// For a toolchain whose children are slow to start: a process of the worker's that does the slow
+// part once for all of them.
+typedef struct {
+    void (*request)(const Project *project, const char *pool_folder);
+    bool (*is_awaited)(void);
+    pid_t (*start)(const Command *command, Error *error); // in place of process_start
+} Preloading;
+
 typedef bool RunnerBody(void *context, Error *error);
 
 typedef struct {
@@ -43,6 +52,7 @@ typedef struct {
 
     // A pool uses those of its kernel's toolchain for all of the spec's programs.
     const CompilerProcesses *processes;
+    const Preloading *preloading; // optional
     // Optional. Whether the compiler is a driver like gcc, which hides that its child was killed.
     bool (*has_driver)(const BackendTraits *traits);
     // Only for a toolchain whose kernels load more code as they run, so that the runner reports

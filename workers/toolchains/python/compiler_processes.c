@@ -8,18 +8,23 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/process.h"
 #include "core/package/dependencies.h"
 #include "workers/common/channel.h"
 #include "workers/toolchains/python/interpreter.h"
+#include "workers/toolchains/python/preloaded.h"
 #include "workers/toolchains/python/template.h"
+
+static const double LONGEST_IDLE_SECONDS = 10;
 
 typedef struct {
     pid_t process;
     Channel channel;
     int log; // in memory; it holds what was printed since the recipe was handed over
     bool is_busy;
+    double last_answer_at;
 } PythonCompiler;
 
 typedef struct {
@@ -59,7 +64,7 @@ static pid_t start_anew(PythonCompilers *children, int channel, int log, Error *
     }
     if (children->template.state == TEMPLATE_AWAITED)
         announce_input(children->template.control);
-    return process_start(
+    return preloaded_start(
         &(Command){NAMES(THIS_PROGRAM, "internal", "python-compiler", children->folder),
                    .folder = children->sources, .output = log, .passed = {channel, control},
                    .orphan_signal = SIGTERM},
@@ -73,14 +78,19 @@ static bool is_compiler(const PythonCompilers *children, pid_t process) {
     return false;
 }
 
+static pid_t start_copy(PythonCompilers *children, int channel, int log) {
+    AUTO_TEXT Text request = {0};
+    text_add(&request, ".");
+    return template_copy(&children->template, &request, (int[]){channel, log}, 2);
+}
+
 static PythonCompiler *start_python(PythonCompilers *children, Error *error) {
     int ends[2] = {-1, -1}, log = memfd_create("log", MFD_CLOEXEC);
     pid_t process = -1;
     if (log < 0 || fcntl(log, F_SETFL, O_APPEND) != 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         error_from_errno(error, ERROR_ENVIRONMENT, "could not start Python");
-    else if ((process = template_copy(&children->template, ends[1], log)) < 0 ||
-             is_compiler(children, process))
+    else if ((process = start_copy(children, ends[1], log)) < 0 || is_compiler(children, process))
         process = start_anew(children, ends[1], log, error);
     close_descriptor_at(&ends[1]);
     if (process < 0) {
@@ -152,6 +162,7 @@ static bool collect(void *context, pid_t child, CompilerOutput *output) {
         return true;
     }
     compiler->is_busy = false;
+    compiler->last_answer_at = clock_now();
     output->status = W_EXITCODE((int)json_integer_at(answer, "status") & 0xff, 0);
     text_add(&output->binary, json_text_at(answer, "binary"));
     if (*json_text_at(answer, "not_compiled_ahead"))
@@ -171,6 +182,17 @@ static bool collect(void *context, pid_t child, CompilerOutput *output) {
 static void kill_child(void *context, pid_t child) {
     process_kill(child);
     forget(context, find(context, child));
+}
+
+// A pool that once had all the cores would keep that many compilers in memory. New ones are cheap.
+static void end_idle_children(void *context, pid_t collected) {
+    (void)collected;
+    PythonCompilers *children = context;
+    for (size_t i = children->count; children->template.state == TEMPLATE_READY && i-- > 0;) {
+        const PythonCompiler *compiler = &children->items[i];
+        if (!compiler->is_busy && clock_now() - compiler->last_answer_at > LONGEST_IDLE_SECONDS)
+            kill_child(children, compiler->process);
+    }
 }
 
 static void close_children(void *context) {
@@ -195,5 +217,6 @@ const CompilerProcesses python_compiler_processes = {.open = open_children,
                                                      .has_room = has_room,
                                                      .start = start,
                                                      .collect = collect,
+                                                     .clean_up = end_idle_children,
                                                      .kill = kill_child,
                                                      .list = list};

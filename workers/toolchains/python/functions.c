@@ -46,7 +46,7 @@ bool python_serve(const Project *project, const char *pool_folder, RunnerBody *b
     AUTO_FREE char *argument = json_to_line(settings);
     Error ending; // of no interest once the body has run
     if (!python_run_within(pool_folder, "tiletune_runner.py", argument, &ending) && !serving.called)
-        return fail(error, ending.kind, "%s", ending.message);
+        return fail(error, ERROR_ENVIRONMENT, "%s", ending.message);
     return serving.succeeded;
 }
 

@@ -18,6 +18,7 @@ EMBED_TEXT(compiler_module, "workers/toolchains/python/tiletune_compiler.py");
 EMBED_TEXT(forks_module, "workers/toolchains/python/tiletune_forks.py");
 EMBED_TEXT(modules_module, "workers/toolchains/python/tiletune_modules.py");
 EMBED_TEXT(outputs_module, "workers/toolchains/python/tiletune_outputs.py");
+EMBED_TEXT(preloaded_module, "workers/toolchains/python/tiletune_preloaded.py");
 EMBED_TEXT(runner_module, "workers/toolchains/python/tiletune_runner.py");
 EMBED_TEXT(stand_ins_module, "workers/toolchains/python/tiletune_stand_ins.py");
 EMBED_TEXT(triton_module, "workers/toolchains/python/tiletune_triton.py");
@@ -102,10 +103,11 @@ static char *support_path(const char *pool_folder, const char *name) {
 
 bool python_write_support(const char *pool_folder, Error *error) {
     const char *modules[][2] = {
-        {"tiletune_calls.py", calls_module},     {"tiletune_compiler.py", compiler_module},
-        {"tiletune_modules.py", modules_module}, {"tiletune_outputs.py", outputs_module},
-        {"tiletune_runner.py", runner_module},   {"tiletune_triton.py", triton_module},
-        {"tiletune_forks.py", forks_module},     {"tiletune_stand_ins.py", stand_ins_module}};
+        {"tiletune_calls.py", calls_module},        {"tiletune_compiler.py", compiler_module},
+        {"tiletune_modules.py", modules_module},    {"tiletune_outputs.py", outputs_module},
+        {"tiletune_runner.py", runner_module},      {"tiletune_triton.py", triton_module},
+        {"tiletune_forks.py", forks_module},        {"tiletune_stand_ins.py", stand_ins_module},
+        {"tiletune_preloaded.py", preloaded_module}};
     AUTO_FREE char *folder = support_path(pool_folder, "");
     bool written = folder_make(folder, error);
     for (size_t i = 0; written && i < COUNT_OF(modules); i++) {
@@ -115,12 +117,20 @@ bool python_write_support(const char *pool_folder, Error *error) {
     return written;
 }
 
+static ScriptRunner *running;
+
+void python_use_running(ScriptRunner *run_script) {
+    running = run_script;
+}
+
 bool python_become_compiler(const char *pool_folder, const char *own, Error *error) {
+    setenv("TMPDIR", own, 1);
+    if (running)
+        return python_run_within(pool_folder, "tiletune_compiler.py", own, error);
     AUTO_FREE char *python = find_python(error);
     AUTO_FREE char *script = support_path(pool_folder, "tiletune_compiler.py");
     if (!python)
         return false;
-    setenv("TMPDIR", own, 1);
     execv(python, (char *const *)NAMES(python, "-Bu", script, own));
     return fail_errno(error, ERROR_ENVIRONMENT, "could not run \"%s\"", python);
 }
@@ -129,6 +139,9 @@ bool python_become_compiler(const char *pool_folder, const char *own, Error *err
 // the first argument it finds the virtual environment, as the program itself would.
 bool python_run_within(const char *pool_folder, const char *script, const char *argument,
                        Error *error) {
+    AUTO_FREE char *path = support_path(pool_folder, script);
+    if (running)
+        return running(path, argument) || fail(error, ERROR_FAILED, "Python failed");
     json_auto_t *found = inspect_usable(error);
     if (!found)
         return false;
@@ -136,7 +149,6 @@ bool python_run_within(const char *pool_folder, const char *script, const char *
     int (*python_main)(int, char **) = NULL;
     if (!library || !(*(void **)&python_main = dlsym(library, "Py_BytesMain")))
         return fail(error, ERROR_ENVIRONMENT, "could not load Python: %s", dlerror());
-    AUTO_FREE char *path = support_path(pool_folder, script);
     const char *words[] = {json_text_at(found, "executable"), "-Bu", path, argument};
     return python_main(COUNT_OF(words), (char **)words) == 0 ||
            fail(error, ERROR_ENVIRONMENT, "Python failed");

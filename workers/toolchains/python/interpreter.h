@@ -19,8 +19,11 @@ json_t *python_modules_now(const json_t *record, Error *error);
 
 // Writes tiletune's own modules under a pool's folder, where the two below find them.
 bool python_write_support(const char *pool_folder, Error *error);
-// Replaces this process, so it returns only on failure. `own` is a folder that it may write.
+// Serves as a compiler to the end. `own` is a folder that it may write.
 bool python_become_compiler(const char *pool_folder, const char *own, Error *error);
 // Runs one of those modules as a script within this process, to its end. Only once in a process.
 bool python_run_within(const char *pool_folder, const char *script, const char *argument,
                        Error *error);
+// For a process that has an interpreter already. The two above then run their scripts in it.
+typedef bool ScriptRunner(const char *path, const char *argument);
+void python_use_running(ScriptRunner *run_script);

@@ -8,7 +8,7 @@
 
 #include "core/base/process.h"
 
-enum { COPYING_MS = 2000 };
+enum { COPYING_MS = 5000, MOST_DESCRIPTORS = 3 };
 
 int template_invite(Template *template) {
     int ends[2];
@@ -41,40 +41,43 @@ static pid_t receive_child(const Template *template) {
     if (header && header->cmsg_type == SCM_CREDENTIALS)
         memcpy(&sender, CMSG_DATA(header), sizeof sender);
     bool is_child =
-        sender.pid > 0 && sender.pid != template->process &&
+        sender.pid > 0 &&
+        (template->state == TEMPLATE_AWAITED || sender.pid != template->process) &&
         waitid(P_PID, (id_t)sender.pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
     return is_child ? sender.pid : -1;
 }
 
 bool template_is_awaited(Template *template) {
     if (template->state == TEMPLATE_AWAITED && has_news(template, 0)) {
-        template->process = receive_child(template);
-        if (template->process > 0)
-            template->state = TEMPLATE_READY;
+        pid_t process = receive_child(template);
+        if (process > 0)
+            *template = (Template){TEMPLATE_READY, template->control, process};
         else
             template_close(template);
     }
     return template->state == TEMPLATE_AWAITED;
 }
 
-static bool send_descriptors(const Template *template, const int descriptors[2]) {
-    _Alignas(struct cmsghdr) char extra[CMSG_SPACE(sizeof(int[2]))] = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){&(char){'.'}, 1},
+static bool send_request(const Template *template, const Text *request, const int *descriptors,
+                         size_t count) {
+    size_t bytes = count * sizeof *descriptors;
+    _Alignas(struct cmsghdr) char extra[CMSG_SPACE(sizeof(int[MOST_DESCRIPTORS]))] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){request->bytes, request->length},
                              .msg_iovlen = 1,
                              .msg_control = extra,
-                             .msg_controllen = sizeof extra};
+                             .msg_controllen = CMSG_SPACE(bytes)};
     struct cmsghdr *header = CMSG_FIRSTHDR(&message);
     *header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int[2])), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), descriptors, sizeof(int[2]));
-    return sendmsg(template->control, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+        .cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), descriptors, bytes);
+    return sendmsg(template->control, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
-pid_t template_copy(Template *template, int channel, int log) {
+pid_t template_copy(Template *template, const Text *request, const int *descriptors, size_t count) {
     if (template->state != TEMPLATE_READY)
         return -1;
     bool answered =
-        send_descriptors(template, (int[]){channel, log}) && has_news(template, COPYING_MS);
+        send_request(template, request, descriptors, count) && has_news(template, COPYING_MS);
     pid_t copy = answered ? receive_child(template) : -1;
     if (copy < 0)
         template_close(template);
@@ -85,7 +88,7 @@ pid_t template_copy(Template *template, int channel, int log) {
 void template_close(Template *template) {
     if (template->state == TEMPLATE_AWAITED || template->state == TEMPLATE_READY)
         close(template->control);
-    if (template->state == TEMPLATE_READY)
+    if (template->process > 0)
         process_kill(template->process);
     *template = (Template){.state = TEMPLATE_GONE};
 }

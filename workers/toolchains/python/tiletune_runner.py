@@ -72,7 +72,8 @@ class Functions:
         self.handles = itertools.count(1)
         self.bound: dict[int, list[Any]] = {}
         self.shared_programs: set[int] = set()
-        if settings["triton"] and settings["on_gpu"]:
+        self.uses_triton = settings["triton"] and settings["on_gpu"]
+        if self.uses_triton:
             import tiletune_triton
 
             tiletune_triton.hash_installation()
@@ -110,7 +111,7 @@ class Functions:
         recipe = json.loads(line)
         self.library.cuda.set_device(self.gpu)
         load_module(SOURCES, recipe["source"], recipe["include_dirs"])
-        if "triton" in sys.modules:
+        if self.uses_triton and "triton" in sys.modules:
             sys.modules["triton"].runtime.driver.active.get_current_target()  # builds its helpers
         return True
 
