@@ -71,6 +71,8 @@ template <int COUNT> DEVICE void grow_registers() {
 // clang-format off
 #define WGMMA_8(d, i) "+r"(d[i]), "+r"(d[i + 1]), "+r"(d[i + 2]), "+r"(d[i + 3]), \
                       "+r"(d[i + 4]), "+r"(d[i + 5]), "+r"(d[i + 6]), "+r"(d[i + 7])
+#define WGMMA_OPERANDS_8(d) "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
+#define WGMMA_OPERANDS_16(d) WGMMA_8(d, 0)
 #define WGMMA_OPERANDS_32(d) WGMMA_8(d, 0), WGMMA_8(d, 8)
 #define WGMMA_OPERANDS_64(d) WGMMA_OPERANDS_32(d), WGMMA_8(d, 16), WGMMA_8(d, 24)
 #define WGMMA_OPERANDS_96(d) WGMMA_OPERANDS_64(d), WGMMA_8(d, 32), WGMMA_8(d, 40)
@@ -80,6 +82,8 @@ template <int COUNT> DEVICE void grow_registers() {
 #define WGMMA_OPERANDS_192(d) WGMMA_OPERANDS_176(d), WGMMA_8(d, 88)
 #define WGMMA_OPERANDS_224(d) WGMMA_OPERANDS_192(d), WGMMA_8(d, 96), WGMMA_8(d, 104)
 #define WGMMA_OPERANDS_256(d) WGMMA_OPERANDS_224(d), WGMMA_8(d, 112), WGMMA_8(d, 120)
+#define WGMMA_NAMES_8 "%0,%1,%2,%3"
+#define WGMMA_NAMES_16 WGMMA_NAMES_8 ",%4,%5,%6,%7"
 #define WGMMA_NAMES_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
 #define WGMMA_NAMES_64 WGMMA_NAMES_32 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 #define WGMMA_NAMES_96 WGMMA_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
@@ -135,6 +139,8 @@ template <int COUNT> DEVICE void grow_registers() {
         WGMMA_FROM_REGISTERS(N, "k32.s32.s8.s8", "", p0, p1, p2, p3, p4, p5);                      \
     }
 
+DEFINE_WGMMA(8, 4, 5, 6, 7, 8, 9, 10)
+DEFINE_WGMMA(16, 8, 9, 10, 11, 12, 13, 14)
 DEFINE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22)
 DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38)
 DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54)
