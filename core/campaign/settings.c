@@ -31,11 +31,14 @@ static bool set_timing(Campaign *campaign, const CampaignSettings *settings, Err
     const BackendTraits *traits = campaign->package->spec->traits;
     TimingMode *timing = &campaign->timing;
     *timing = (TimingMode){.cold = traits->times_cold};
+    // Host code and Python may do what a graph cannot capture, so they rotate only if asked.
+    if (settings->is_for_model && traits->has_graphs && spec_is_native(campaign->package->spec))
+        *timing = (TimingMode){.rotating = true};
     if (!settings->timing)
         return true;
     if (!timing_mode_parse(settings->timing, timing, error))
         return false;
-    if (!traits->runs_kernels && (timing->cold || timing->graph))
+    if (!traits->runs_kernels && (timing->cold || timing->graph || timing->rotating))
         return fail(error, ERROR_INPUT, "%stiming: a recording's times were taken already",
                     dashes(settings->source));
     return !timing->graph || traits->has_graphs ||

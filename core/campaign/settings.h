@@ -12,7 +12,8 @@ typedef enum { SETTINGS_FROM_API, SETTINGS_FROM_COMMAND_LINE } SettingsSource;
 typedef struct {
     SettingsSource source;
     const char *name, *strategy, *timing;
-    json_t *shapes; // each has all of the spec's keys
+    json_t *shapes;    // each has all of the spec's keys
+    bool is_for_model; // its kernels are timed as a pass runs them
     bool has_seed, has_max_error;
     int64_t seed;
     double max_error;

@@ -10,7 +10,8 @@
 const char *const status_names[] = {"ok",           "inaccurate", "wrong",   "compile_error",
                                     "launch_error", "crash",      "timeout", NULL};
 const char *const stage_names[] = {"search", "check", "final", NULL};
-const char *const timing_mode_names[] = {"warm", "cold", "warm-graph", "cold-graph", NULL};
+const char *const timing_mode_names[] = {"warm",       "cold",     "warm-graph",
+                                         "cold-graph", "rotating", NULL};
 
 static const MetricValue UNMEASURED = {NAN, NAN, NAN};
 
@@ -110,13 +111,13 @@ void trial_free(Trial *trial) {
 }
 
 const char *timing_mode_name(TimingMode mode) {
-    return timing_mode_names[mode.cold + 2 * mode.graph];
+    return timing_mode_names[mode.cold + 2 * mode.graph + 4 * mode.rotating];
 }
 
 bool timing_mode_parse(const char *name, TimingMode *mode, Error *error) {
     int index = names_find(timing_mode_names, name);
     if (index < 0)
         return fail_unknown(error, "timing mode", name, timing_mode_names);
-    *mode = (TimingMode){.cold = index % 2, .graph = index / 2};
+    *mode = (TimingMode){.cold = index % 2, .graph = index / 2 % 2, .rotating = index / 4};
     return true;
 }

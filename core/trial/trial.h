@@ -105,8 +105,10 @@ Trial trial_from_json(const json_t *json, bool timed);
 
 // How times are taken. Times of different modes are never compared.
 typedef struct {
-    bool cold;  // the cache is flushed before each run
-    bool graph; // the launches are replayed as one CUDA graph
+    bool cold;     // the cache is flushed before each run
+    bool graph;    // the launches are replayed as one CUDA graph
+    bool rotating; // many runs are timed as one, over copies of the large inputs; excludes the
+                   // others
 } TimingMode;
 
 const char *timing_mode_name(TimingMode mode);

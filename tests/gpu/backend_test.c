@@ -55,6 +55,8 @@ TEST(every_timing_mode_measures_the_kernel_alone) {
         assert_float_equal(json_number_at(first_winner(run), "ms"), 0.31, 0.01);
         assert_float_equal(json_number_at(first_winner(run), "sustained_ms"), 0.31, 0.01);
     }
+    json_t *chained = first_winner(succeed("tune", kernel, "--timing=rotating", "--json"));
+    assert_float_equal(json_number_at(chained, "ms"), 0.305, 0.01);
     expect_refusal(tiletune("tune", kernel, "--name", "cold", "--timing", "warm"), 2,
                    "--timing was cold");
 }

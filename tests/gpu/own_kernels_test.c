@@ -45,6 +45,7 @@ TEST(paged_attention_agrees_with_its_reference_directly_and_as_a_graph) {
     assert_int_equal(json_integer_value(detail(split, "workspace_bytes")),
                      sizeof(float) * 130 * 5 * 8 * 32);
     tuned_whole(kernel, "paged-graph", "cold-graph", 8);
+    tuned_whole(kernel, "paged-rotating", "rotating", 8);
     need_program("compute-sanitizer");
     expect_sanitized("paged", split, "memcheck");
 }
@@ -68,6 +69,7 @@ TEST(triton_agrees_with_pytorch_directly_and_as_a_graph) {
     json_t *rows = tuned_whole(kernel, "triton", "cold", 4);
     expect_no_text(keep(json_to_line(rows)), "Not compiled ahead");
     tuned_whole(kernel, "triton-graph", "cold-graph", 4);
+    tuned_whole(kernel, "triton-rotating", "rotating", 4);
 }
 
 TEST(a_triton_kernel_that_faults_costs_one_trial) {

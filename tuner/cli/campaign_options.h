@@ -24,7 +24,7 @@
     {"--seed", "N", .help = "of the search and the inputs (default 0)"},                           \
     {"--max-error", "E", .help = "the error budget (default: the spec's)"},                        \
     {"--timing", "MODE",                                                                           \
-     .help = "cold (a GPU's default), warm (a CPU's), cold-graph or warm-graph",                   \
+     .help = "cold (a GPU's default), warm (a CPU's), rotating (a model's), cold-graph or warm-graph",                   \
      .choices = timing_mode_names},                                                                \
     TIMEOUT_OPTIONS
 // clang-format on

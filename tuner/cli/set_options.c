@@ -31,5 +31,7 @@ bool read_model(const Arguments *arguments, bool uses_own_devices, Workload *wor
     if (!workload_derive(workload, &options, error))
         return false;
     report_uncovered(workload);
-    return workload_to_set(workload, set, error);
+    bool made = workload_to_set(workload, set, error);
+    set->is_model = true;
+    return made;
 }

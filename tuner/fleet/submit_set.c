@@ -33,8 +33,8 @@ static bool check_stored(Client *client, const CampaignSet *set, const json_t *n
     return true;
 }
 
-static json_t *write_requests(Client *client, const CampaignSet *set, Submission submission,
-                              Error *error) {
+static json_t *write_requests(Client *client, const CampaignSet *set, const json_t *earlier,
+                              Submission submission, Error *error) {
     // Campaigns that an earlier submission left under the name must not count as this one's.
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -45,8 +45,12 @@ static json_t *write_requests(Client *client, const CampaignSet *set, Submission
     if (isnan(submission.deadline))
         set_limit_time(&submission.submit_options);
     json_auto_t *requests = json_array();
+    bool is_timing_given = submission.given.timing;
     for (size_t i = 0; i < set->count; i++) {
         submission.campaign = set->members[i].results->campaign; // borrowed
+        // The server does not know a model's default, and a stored campaign keeps its own mode.
+        json_auto_t *name = json_string(submission.campaign.name);
+        submission.given.timing = is_timing_given || json_array_find(earlier, name) < 0;
         if (json_array_append_new(requests, submit_prepare(client, &submission, error)) != 0) {
             error_prefix(error, "%s", submission.campaign.package->spec->name);
             return NULL;
@@ -63,7 +67,7 @@ json_t *submit_set(Client *client, CampaignSet *set, const CampaignSettings *set
     json_auto_t *earlier =
         set_configure(set, settings, error) ? take_name(client, set, settings->name, error) : NULL;
     json_auto_t *requests = earlier && check_stored(client, set, earlier, error)
-                                ? write_requests(client, set, submission, error)
+                                ? write_requests(client, set, earlier, submission, error)
                                 : NULL;
     json_auto_t *stored = requests ? json_array() : NULL;
     for (size_t i = 0; i < json_array_size(requests); i++) {

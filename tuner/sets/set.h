@@ -17,7 +17,8 @@ typedef struct {
     size_t count;
     const char *kind; // a name is made from it if the user gives none
     char *name;       // once it is taken
-    int stop_signal;  // that ended the tuning early, or 0
+    bool is_model;
+    int stop_signal; // that ended the tuning early, or 0
 } CampaignSet;
 
 // Gives each campaign the user's settings, but for the name.

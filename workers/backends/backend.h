@@ -76,6 +76,7 @@ typedef struct {
     void (*select)(Device *device);
     // Optional. Sets `memory` to the bytes that the device has free; they are the host's otherwise.
     bool (*open)(const Device *device, size_t *memory, Error *error);
+    size_t (*cache_bytes)(void);                   // of its last level
     void *(*allocate)(size_t bytes, Error *error); // aligned to 256 bytes or more
     void (*release)(void *memory, size_t bytes);
     void (*seal)(void *memory, size_t bytes); // optional: makes an allocation read-only

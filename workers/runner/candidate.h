@@ -2,7 +2,7 @@
 // the failure in the trial, so the caller only has to stop.
 #pragma once
 
-#include "workers/runner/loaded.h"
+#include "workers/runner/chain.h"
 #include "workers/runner/problem.h"
 
 typedef struct {
@@ -15,6 +15,8 @@ typedef struct {
     Buffer own_initial[MOST_TENSORS]; // of those that are inout
     Bits own_sums[MOST_TENSORS];      // of those that the runs may only read
     Loaded loaded;
+    Chain chain;                    // runs in the rotating mode, once it is open
+    double sample_ms;               // of the latest run, or of all the runs of a chain
     double budget_slack;            // multiplies the outputs' own budgets
     bool judged;                    // its outputs were compared with the reference
     Bits result_sums[MOST_TENSORS]; // of those outputs
@@ -46,7 +48,8 @@ bool candidate_switch(Candidate *candidate, Draw draw, Error *error);
 // Raises the trial's error to the worst on Gaussian and on heavy-tailed inputs.
 bool candidate_measure_varied(Candidate *candidate, int64_t seed, Error *error);
 
-// Restores the inout tensors, then runs once. A failure sets `error`, and leaves the trial alone.
+// Restores the inout tensors, then runs once. In the rotating mode it runs the chain, and `ms` is
+// the mean of its runs. A failure sets `error`, and leaves the trial alone.
 bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error);
 // Fails the trial with the status that matches a back end's error. Returns false.
 bool candidate_fail(Candidate *candidate, const Error *error);
@@ -54,6 +57,8 @@ bool candidate_fail(Candidate *candidate, const Error *error);
 bool candidate_run_unchecked(Candidate *candidate);
 // The same, but it times the run and then calls candidate_inspect.
 bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms);
+// After a checked run: makes a chain that lasts about `wanted_ms`, and runs and checks it once.
+bool candidate_chain_runs(Candidate *candidate, bool rotates, double wanted_ms, double *ms);
 // Checks that guards, inputs and set-up outputs are unchanged. The first run's results are compared
 // with the reference, which updates the trial's errors. Later runs must give the same bits, unless
 // the spec sets "unordered_sums".

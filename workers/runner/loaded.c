@@ -9,21 +9,17 @@ static bool take_arithmetic(Loaded *loaded, bool outcome) {
     return outcome;
 }
 
-static bool bind_and_prepare(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
-                             void *const *tensors, Error *error) {
+// `kept`, if not NULL, holds the binary already.
+static bool bind_and_prepare(Loaded *loaded, const Loaded *kept, const Recipe *recipe, Phase phase,
+                             void *const *addresses, Error *error) {
+    Runner *runner = loaded->runner;
     const Backend *backend = runner->backend;
-    const Loader *loader = toolchain_hooks(recipe->compilation.toolchain)->loader(backend);
+    const Loader *loader = loaded->work.loader;
     AUTO_FREE char *binary = path_join(runner->folder, recipe->key.hex);
-    const Loaded *kept = runner->kept;
-    bool shares = kept && phase == PHASE_RUN && loader->bind_beside &&
-                  string_equal(kept->key.hex, recipe->key.hex);
-    *loaded = (Loaded){runner, recipe->key, .work = {loader}};
-    if (!views_open(&loaded->views, runner, &recipe->plan, tensors, error))
-        return false;
-    void *const *addresses = loaded->views.addresses;
     void *executable = loaded->work.executable =
-        shares ? loader->bind_beside(kept->work.executable, &recipe->plan, addresses, error)
-               : loader->bind(binary, &recipe->plan, phase, addresses, error);
+        kept && loader->bind_beside
+            ? loader->bind_beside(kept->work.executable, &recipe->plan, addresses, error)
+            : loader->bind(binary, &recipe->plan, phase, addresses, error);
     if (!executable)
         return false;
     size_t bytes = loader->workspace_bytes ? loader->workspace_bytes(executable) : 0;
@@ -36,7 +32,22 @@ static bool bind_and_prepare(Loaded *loaded, Runner *runner, const Recipe *recip
 
 bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
                  void *const *tensors, Error *error) {
-    return take_arithmetic(loaded, bind_and_prepare(loaded, runner, recipe, phase, tensors, error));
+    const Loader *loader = toolchain_hooks(recipe->compilation.toolchain)->loader(runner->backend);
+    const Loaded *kept = runner->kept;
+    bool shares = kept && phase == PHASE_RUN && string_equal(kept->key.hex, recipe->key.hex);
+    *loaded = (Loaded){runner, recipe->key, .work = {loader}};
+    return take_arithmetic(loaded,
+                           views_open(&loaded->views, runner, &recipe->plan, tensors, error) &&
+                               bind_and_prepare(loaded, shares ? kept : NULL, recipe, phase,
+                                                loaded->views.addresses, error));
+}
+
+bool loaded_open_beside(Loaded *loaded, const Loaded *original, const Recipe *recipe,
+                        void *const *addresses, Error *error) {
+    *loaded = (Loaded){original->runner, original->key, .work = {original->work.loader}};
+    fesetenv(&original->arithmetic);
+    return take_arithmetic(loaded,
+                           bind_and_prepare(loaded, original, recipe, PHASE_RUN, addresses, error));
 }
 
 void loaded_close(Loaded *loaded) {
@@ -71,8 +82,11 @@ bool loaded_refresh(Loaded *loaded, Error *error) {
 }
 
 bool loaded_run(Loaded *loaded, TimingMode mode, double *ms, Error *error) {
-    if (!views_restore(&loaded->views, error))
-        return false;
+    return views_restore(&loaded->views, error) &&
+           loaded_run_work(loaded, &loaded->work, mode, ms, error);
+}
+
+bool loaded_run_work(Loaded *loaded, Work *work, TimingMode mode, double *ms, Error *error) {
     fesetenv(&loaded->arithmetic);
-    return take_arithmetic(loaded, loaded->runner->backend->run(&loaded->work, mode, ms, error));
+    return take_arithmetic(loaded, loaded->runner->backend->run(work, mode, ms, error));
 }

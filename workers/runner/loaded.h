@@ -18,6 +18,9 @@ typedef struct Loaded {
 // opened.
 bool loaded_open(Loaded *loaded, Runner *runner, const Recipe *recipe, Phase phase,
                  void *const *tensors, Error *error);
+// The same runs on other addresses, which lie as the original's do. The original must outlast it.
+bool loaded_open_beside(Loaded *loaded, const Loaded *original, const Recipe *recipe,
+                        void *const *addresses, Error *error);
 void loaded_close(Loaded *loaded); // harmless on a zeroed one
 
 // Frees what a prepare step made. The binary stays loaded. Harmless on a zeroed one.
@@ -27,3 +30,5 @@ bool loaded_refresh(Loaded *loaded, Error *error);
 // Runs once and waits. Without `ms` the run is not timed. A result that is a view reaches its dense
 // tensor only through views_collect.
 bool loaded_run(Loaded *loaded, TimingMode mode, double *ms, Error *error);
+// The same for work that uses its binary. This restores no view.
+bool loaded_run_work(Loaded *loaded, Work *work, TimingMode mode, double *ms, Error *error);

@@ -23,6 +23,7 @@ typedef struct {
     Channel channel;
     struct Problem *problems; // most recently used first
     struct Storage *storages; // of the loaded programs' views
+    struct Copies *copies;    // of the open chains' buffers
     double busy_ms;           // spent in the candidates' launches during this job
 } Runner;
 

@@ -48,8 +48,8 @@ static int run_repeatedly(Candidate *candidate) {
     Repeats repeats = repeats_begin(runner->project.spec->traits->on_host);
     for (int run = 0; candidate->trial->status == STATUS_OK && repeats_continue(&repeats); run++) {
         // Cold and warm caches make a GPU's warps arrive in different orders.
-        TimingMode mode = runner->settings.timing;
-        mode.cold = !runner->project.spec->traits->on_host && run % 2;
+        TimingMode mode = {.cold = !runner->project.spec->traits->on_host && run % 2,
+                           .graph = runner->settings.timing.graph};
         runner_enter_candidate(runner, 0);
         passed += candidate_run_checked(candidate, mode, &ms);
     }

@@ -18,7 +18,6 @@ typedef struct {
     Candidate candidate;
     Samples brief, sustained;
     Estimate latest_burst;
-    double latest_ms;
 } Finalist;
 
 typedef struct {
@@ -33,11 +32,11 @@ typedef struct {
 // `samples` may be NULL, for a run that only warms up.
 static bool run(Final *final, size_t index, Samples *samples) {
     Finalist *finalist = &final->finalists[index];
+    double ms;
     Error error;
     runner_enter_candidate(final->runner, index);
-    return (candidate_run(&finalist->candidate, final->runner->settings.timing,
-                          &finalist->latest_ms, &error) &&
-            (!samples || samples_add(samples, finalist->latest_ms, &error))) ||
+    return (candidate_run(&finalist->candidate, final->runner->settings.timing, &ms, &error) &&
+            (!samples || samples_add(samples, ms, &error))) ||
            candidate_fail(&finalist->candidate, &error);
 }
 
@@ -89,7 +88,7 @@ static bool run_each_briefly(Final *final, size_t round, bool *settled) {
     *settled = true;
     for (size_t turn = 0; turn < final->count; turn++) {
         Finalist *finalist = &final->finalists[order[turn]];
-        if ((finalist->latest_ms < SHORT_RUN_MS && !run(final, order[turn], NULL)) ||
+        if ((finalist->candidate.sample_ms < SHORT_RUN_MS && !run(final, order[turn], NULL)) ||
             !run(final, order[turn], &finalist->brief))
             return false;
         *settled &= samples_settled(&finalist->brief, FEWEST_ROUNDS, TOLERANCE);
@@ -101,7 +100,7 @@ static bool run_each_briefly(Final *final, size_t round, bool *settled) {
 static bool another_round_fits(const Final *final) {
     double ends = clock_now();
     for (size_t i = 0; i < final->count; i++)
-        ends += 2 * final->finalists[i].latest_ms / 1e3;
+        ends += 2 * final->finalists[i].candidate.sample_ms / 1e3;
     return ends < final->deadline;
 }
 
@@ -128,7 +127,7 @@ static bool run_burst(Final *final, size_t index, double seconds) {
     Finalist *finalist = &final->finalists[index];
     Samples runs = {0};
     double started = clock_now();
-    while (clock_now() + finalist->latest_ms / 1e3 < started + seconds / 2)
+    while (clock_now() + finalist->candidate.sample_ms / 1e3 < started + seconds / 2)
         if (!run(final, index, NULL))
             return false;
     do {
@@ -205,9 +204,9 @@ static void record(const Final *final, const Finalist *finalist, Trial *trial) {
 static bool verify_all(Final *final) {
     for (size_t i = 0; i < final->count; i++) {
         Finalist *finalist = &final->finalists[i];
+        double ms;
         runner_enter_candidate(final->runner, i);
-        if (!candidate_run_checked(&finalist->candidate, final->runner->settings.timing,
-                                   &finalist->latest_ms))
+        if (!candidate_run_checked(&finalist->candidate, final->runner->settings.timing, &ms))
             return false;
     }
     return true;

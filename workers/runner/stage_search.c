@@ -12,7 +12,7 @@ static const double CLEARLY_SLOWER = 1.3, CLEARLY_MORE_EXACT = 2;
 typedef struct {
     Candidate candidate;
     Samples samples;
-    double expected_ms, ms_to_beat, deadline;
+    double expected_ms, sample_ms, ms_to_beat, deadline;
 } Timing;
 
 static double time_to_beat(Rivals rivals, double error) {
@@ -33,7 +33,7 @@ static bool collect(void *context) {
     Error error;
     timing->samples.count = 0;
     return samples_collect(&timing->samples, (Timer){run_once, clock_now, &timing->candidate},
-                           timing->expected_ms, timing->ms_to_beat, timing->deadline, &error) ||
+                           timing->sample_ms, timing->ms_to_beat, timing->deadline, &error) ||
            candidate_fail(&timing->candidate, &error);
 }
 
@@ -47,6 +47,7 @@ static bool verify_and_time(Timing *timing, Rivals rivals) {
         return false;
     // The lesser of the two, so that one unlucky run does not make a loser.
     timing->expected_ms = fmin(first, second);
+    timing->sample_ms = timing->expected_ms * (candidate->sample_ms / second);
     timing->ms_to_beat = time_to_beat(rivals, trial->error);
     if (!runner->sanitizing && timing->expected_ms <= CLEARLY_SLOWER * timing->ms_to_beat &&
         !(measure_undisturbed(runner, collect, timing, timing->deadline, trial->details,

@@ -11,7 +11,7 @@ import { act } from "../parts/notices.js";
 import { empty, loaded, pageHeading } from "../parts/panel.js";
 import { askToSignIn, mayWrite, readSession } from "../parts/session.js";
 
-const TIMINGS = ["warm", "cold", "warm-graph", "cold-graph"];
+const TIMINGS = ["warm", "cold", "warm-graph", "cold-graph", "rotating"];
 
 // Empty fields are left out, so that the server takes the spec's or the stored campaign's values.
 function submission(form) {

@@ -54,10 +54,14 @@ static bool call_entry(void *context, Error *error) {
     return true;
 }
 
+static size_t cache_bytes(void) {
+    long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    return (size_t)(bytes > 0 ? bytes : ASSUMED_CACHE);
+}
+
 static void flush_caches(void) {
     static volatile char *sweep;
-    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    size_t bytes = 2 * (size_t)(cache > 0 ? cache : ASSUMED_CACHE);
+    size_t bytes = 2 * cache_bytes();
     if (!sweep)
         sweep = allocate(bytes, 1);
     for (size_t i = 0; i < bytes; i += CACHE_LINE)
@@ -104,6 +108,7 @@ const Backend cpu_backend = {
     .describe_toolchain = cpu_describe_toolchain,
     .find_devices = find_devices,
     .compile = cpu_compile,
+    .cache_bytes = cache_bytes,
     .allocate = cpu_allocate,
     .release = cpu_release,
     .seal = cpu_seal,

@@ -90,6 +90,7 @@ const Backend cuda_backend = {
     .read_log = cuda_read_log,
     .select = mig_select,
     .open = gpu_open,
+    .cache_bytes = gpu_cache_bytes,
     .allocate = gpu_allocate,
     .release = gpu_release,
     .set = gpu_set,

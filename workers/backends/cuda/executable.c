@@ -25,7 +25,7 @@ typedef struct {
     Text cubin;
     Arena structs;
     DriverHandle module;
-    bool borrows_module;
+    bool borrows_module; // and the cubin
     BoundLaunch launches[MOST_LAUNCHES];
 } Executable;
 
@@ -156,7 +156,7 @@ void *cuda_bind(const char *binary, const Plan *plan, Phase phase, void *const *
 void *cuda_bind_beside(void *loaded, const Plan *plan, void *const *tensors, Error *error) {
     const Executable *owner = loaded;
     Executable *executable = executable_new(plan, PHASE_RUN, tensors);
-    text_append(&executable->cubin, owner->cubin.bytes, owner->cubin.length);
+    executable->cubin = owner->cubin;
     executable->module = owner->module;
     executable->borrows_module = true;
     if (bind_all(executable, error))
@@ -169,7 +169,8 @@ void cuda_unbind(void *context) {
     Executable *executable = context;
     if (executable->module && !executable->borrows_module)
         driver.module_unload(executable->module);
-    text_free(&executable->cubin);
+    if (!executable->borrows_module)
+        text_free(&executable->cubin);
     arena_free(&executable->structs);
     free(executable);
 }

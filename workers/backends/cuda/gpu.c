@@ -106,6 +106,10 @@ bool gpu_open(const Device *device, size_t *memory, Error *error) {
            check(driver.memory_info(memory, &gpu.total_memory), doing, error);
 }
 
+size_t gpu_cache_bytes(void) {
+    return helpers.sweep_bytes / 2;
+}
+
 void *gpu_allocate(size_t bytes, Error *error) {
     void *memory = NULL;
     // The driver takes long to refuse what could never fit.

@@ -14,6 +14,7 @@ typedef struct {
 extern Gpu gpu;
 
 bool gpu_open(const Device *device, size_t *memory, Error *error);
+size_t gpu_cache_bytes(void);
 void *gpu_allocate(size_t bytes, Error *error);
 void gpu_release(void *memory, size_t bytes);
 bool gpu_set(void *memory, int byte, size_t bytes, Error *error);
