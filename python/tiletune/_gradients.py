@@ -73,10 +73,11 @@ def register_gradients(operator: "Operator", backward: "Operator | None") -> Non
                     f"{name} requires a gradient, but {forward.name} computes no {PREFIX}{name} "
                     "for this call's shape"
                 )
-        tensors = {
-            name: tensor.clone() if name in kernel.updated and name not in begun else tensor
-            for name, tensor in zip(ctx.names, ctx.saved_tensors, strict=True)
-        }
+        tensors = dict(zip(ctx.names, ctx.saved_tensors, strict=True))
+        for name, tensor in tensors.items():
+            # A traced backward pass must not change an output of the forward one.
+            if name in kernel.updated and (name not in begun or type(tensor) is not torch.Tensor):
+                tensors[name] = tensor.clone()
         for name, gradient, like in zip(forward.outputs, incoming, ctx.outputs, strict=True):
             sizes, dtype, device = like
             if PREFIX + name not in kernel.inputs:

@@ -149,11 +149,10 @@ def test_gradients_from_the_forward_kernel_are_scaled_in_place():
     with raises(RuntimeError, "modified by an inplace operation"):
         loss.backward()
 
-    def tripled(x, weight):
-        return 3 * energy(x, weight, learns=1)[0]
-
-    compiled = torch.compile(tripled, fullgraph=True, backend="aot_eager")
-    assert_close(torch.autograd.grad(compiled(x, weight), (x, weight)), wanted)
+    compiled = torch.compile(
+        lambda: energy(x, weight, learns=1), fullgraph=True, backend="aot_eager"
+    )
+    assert_close(torch.autograd.grad(3 * compiled()[0], (x, weight)), wanted)
     assert_close(torch.autograd.grad(3 * energy(x, weight.detach(), learns=0)[0], x), wanted[:1])
     with raises(NotTuned, "computes no grad_weight"):
         energy(x, weight, learns=0)[0].backward()
