@@ -143,6 +143,10 @@ bool measurements_set_aside_killed(Database *database, int64_t campaign, int64_t
     return ownership_holds(owned, error);
 }
 
+// With more, the parsed rows outgrow the processor's cache, and what is kept of them lies
+// scattered.
+#define ROWS_AT_ONCE "200"
+
 #define ROWS_WHERE(condition)                                                                      \
     "SELECT to_json(listed) FROM ("                                                                \
     "    SELECT *, (SELECT ms FROM measurements WHERE id = results.id) AS search_ms"               \
@@ -159,42 +163,49 @@ static void append_rows(Target *target, const json_t *rows) {
         append_row(target, json_array_get(rows, i));
 }
 
-static bool load_rounds(Database *database, Target *target, int *last_round, Error *error) {
-    json_auto_t *rounds =
-        database_query(database,
-                       "SELECT json_build_object('last', coalesce(max(round), 0), 'searched_since',"
-                       "    (SELECT last_trial FROM targets WHERE id = $1::text::bigint) >"
-                       "    coalesce(max(id) FILTER (WHERE status = 'ok'), 0))"
-                       " FROM measurements WHERE target_id = $1::text::bigint AND stage = 'final'",
-                       json_integer(target->id), error);
-    *last_round = (int)json_integer_at(json_array_get(rounds, 0), "last");
-    target->searched_since_final =
-        json_is_true(json_object_get(json_array_get(rounds, 0), "searched_since"));
-    return rounds;
+// A slice is the ids of its rows, as the text of an array.
+json_t *measurements_begin_target(Database *database, Target *target, int *last_round,
+                                  Error *error) {
+    target_forget_rows(target);
+    json_auto_t *found = database_query(
+        database,
+        "SELECT json_build_object('last', coalesce(max(round), 0), 'searched_since',"
+        "    (SELECT last_trial FROM targets WHERE id = $1::text::bigint) >"
+        "    coalesce(max(id) FILTER (WHERE status = 'ok'), 0), 'slices', ARRAY("
+        "        SELECT array_agg(id)::text FROM ("
+        "            SELECT min(id) AS id, row_number() OVER (ORDER BY min(id)) - 1 AS place"
+        "            FROM measurements WHERE target_id = $1::text::bigint GROUP BY config_key)"
+        "            AS numbered"
+        "        GROUP BY place / " ROWS_AT_ONCE " ORDER BY min(id)))"
+        " FROM measurements WHERE target_id = $1::text::bigint AND stage = 'final'",
+        json_integer(target->id), error);
+    const json_t *summary = json_array_get(found, 0);
+    *last_round = (int)json_integer_at(summary, "last");
+    target->searched_since_final = json_is_true(json_object_get(summary, "searched_since"));
+    return json_incref(json_object_get(summary, "slices"));
 }
 
-bool measurements_stream_target(Database *database, Target *target, int *last_round, RowsHook *take,
-                                void *context, Error *error) {
-    target_forget_rows(target);
-    if (!load_rounds(database, target, last_round, error) ||
-        !database_execute(database,
-                          "DECLARE target_rows NO SCROLL CURSOR WITH HOLD FOR " ROWS_WHERE(
-                              "target_id = $1::text::bigint"),
-                          json_integer(target->id), error))
-        return false;
-    for (;;) {
-        json_auto_t *rows = database_query(database, "FETCH 2000 FROM target_rows", NULL, error);
-        Error ignored;
-        if (!json_array_size(rows))
-            return database_script(database, "CLOSE target_rows", rows ? error : &ignored) && rows;
-        append_rows(target, rows);
-        if (take)
-            take(context, target);
-    }
+bool measurements_read_slice(Database *database, Target *target, json_t *slices, Error *error) {
+    if (!json_array_size(slices))
+        return true;
+    json_auto_t *rows = database_query(
+        database,
+        ROWS_WHERE("target_id = ($1 ->> 'target')::bigint AND config_key = ANY(ARRAY("
+                   "    SELECT config_key FROM measurements"
+                   "    WHERE id = ANY(($1 ->> 'ids')::bigint[])))"),
+        json_pack("{sI sO}", "target", (json_int_t)target->id, "ids", json_array_get(slices, 0)),
+        error);
+    append_rows(target, rows);
+    json_array_remove(slices, 0);
+    return rows;
 }
 
 bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error) {
-    return measurements_stream_target(database, target, last_round, NULL, NULL, error);
+    json_auto_t *slices = measurements_begin_target(database, target, last_round, error);
+    while (json_array_size(slices))
+        if (!measurements_read_slice(database, target, slices, error))
+            return false;
+    return slices;
 }
 
 bool measurements_load_leaders(Database *database, Target *target, double max_error,
@@ -240,7 +251,8 @@ bool measurements_load_configs(Database *database, Results *results, json_t *key
     if (!database_execute(database, declaration, json_incref(keys), error))
         return false;
     for (Target *target = results->targets;;) {
-        json_auto_t *rows = database_query(database, "FETCH 2000 FROM target_rows", NULL, error);
+        json_auto_t *rows =
+            database_query(database, "FETCH " ROWS_AT_ONCE " FROM target_rows", NULL, error);
         Error ignored;
         if (!json_array_size(rows))
             return database_script(database, "CLOSE target_rows", rows ? error : &ignored) && rows;

@@ -48,11 +48,12 @@ bool measurements_set_aside_killed(Database *database, int64_t campaign, int64_t
 
 // Replaces the target's rows with what is stored, and gives the number of its last final round.
 bool measurements_load_target(Database *database, Target *target, int *last_round, Error *error);
-// The same, a few thousand rows at a time: `take` sees the target after each lot, and may forget
-// its rows.
-typedef void RowsHook(void *context, Target *target);
-bool measurements_stream_target(Database *database, Target *target, int *last_round, RowsHook *take,
-                                void *context, Error *error);
+// The same in steps, for a caller that must not be held up. This forgets the rows, and gives the
+// slices that are to be read. Nothing may be stored for the target until the last has been.
+json_t *measurements_begin_target(Database *database, Target *target, int *last_round,
+                                  Error *error);
+// Appends the rows of the first slice, if one is left, and removes it.
+bool measurements_read_slice(Database *database, Target *target, json_t *slices, Error *error);
 // Replaces them with only those that can win or tie under the budget, and the one of `config`.
 bool measurements_load_leaders(Database *database, Target *target, double max_error,
                                const json_t *config, Error *error);

@@ -94,6 +94,26 @@ TEST(queries_for_the_best_rows_rank_by_the_objective) {
     close_campaign();
 }
 
+TEST(a_long_search_is_read_in_slices_in_the_order_of_its_trials) {
+    enum { TRIALS = 450 };
+    open_campaign("sliced");
+    for (int tile = TRIALS; tile > 0; tile--)
+        expect_done(store(tile, STAGE_SEARCH, 0, tile, 0));
+    expect_done(store(TRIALS, STAGE_FINAL, 1, 0.5, 0));
+    int round;
+    json_t *slices = keep_json(measurements_begin_target(database, &target, &round, &error));
+    assert_int_equal(json_array_size(slices), 3);
+    expect_done(measurements_read_slice(database, &target, slices, &error));
+    assert_int_equal(target.row_count, 200);
+    assert_true(round == 1 && target.rows[0].finalist && target.rows[0].trial.ms == 0.5);
+    while (json_array_size(slices))
+        expect_done(measurements_read_slice(database, &target, slices, &error));
+    assert_int_equal(target.row_count, TRIALS);
+    for (int i = 0; i < TRIALS; i++)
+        assert_int_equal(json_integer_at(target.rows[i].config, "TILE"), TRIALS - i);
+    close_campaign();
+}
+
 TEST(a_row_has_the_latest_status_and_time_and_the_worst_error) {
     open_campaign("merging");
     expect_done(store(1, STAGE_SEARCH, 0, 0.1 + 0.2, 0.01) && store(2, STAGE_SEARCH, 0, 2, 0.01) &&
@@ -224,4 +244,5 @@ RUN_TESTS(T(a_database_from_before_imports_knows_its_origins_and_takes_one),
           T(a_database_of_the_first_schema_opens_whole_and_no_release_can_change),
           T(queries_for_the_best_rows_rank_by_the_objective),
           T(a_row_has_the_latest_status_and_time_and_the_worst_error),
+          T(a_long_search_is_read_in_slices_in_the_order_of_its_trials),
           T(a_repeat_is_skipped_and_a_former_owner_is_fenced_off), T(a_newer_schema_is_left_alone))

@@ -73,6 +73,20 @@ TEST(only_a_new_shape_or_value_is_measured) {
                    "X has lost the value 1");
 }
 
+// The source does not read X, so all are one program, and each shares in the final round.
+TEST(a_search_of_several_hundred_trials_resumes_with_all_of_them) {
+    use_new_home("long");
+    const char *kernel = variant_of(
+        "examples/saxpy", "{`parameters`: {`TILE`: [64], `UNROLL`: [1], `X`: `range(450)`},"
+                          " `default`: {`X`: 0}, `shapes`: [{`n`: 100}]}");
+    succeed("tune", kernel, "--name=c", "--strategy=random", "--trials=420");
+    assert_int_equal(occurrences(stages_since(0, "final"), ":"), 420);
+    json_int_t before = last_measurement();
+    succeed("tune", kernel, "--name=c", "--trials=440");
+    assert_int_equal(occurrences(stages_since(before, "search"), ":"), 20);
+    assert_int_equal(json_array_size(results_of("c")), 440);
+}
+
 TEST(a_round_is_held_again_only_if_it_has_a_new_finalist) {
     use_new_home("rounds");
     succeed("tune", kernel_of("[0]", ""), "--name=c");
@@ -202,6 +216,7 @@ TEST(a_failed_compile_is_cached_unless_the_machine_caused_it) {
 }
 
 RUN_TESTS(T(only_a_new_shape_or_value_is_measured),
+          T(a_search_of_several_hundred_trials_resumes_with_all_of_them),
           T(a_round_is_held_again_only_if_it_has_a_new_finalist),
           T(a_new_name_reuses_what_has_the_same_key),
           T(nothing_is_reused_that_a_header_or_a_limit_may_have_decided),

@@ -381,10 +381,14 @@ size_t device_run_set_aside(DeviceRun *device_run, const char *worker, const cha
     CampaignRun *run = device_run->run;
     const ShapeQueue *shapes = &device_run->shapes;
     json_auto_t *targets = json_array();
+    Error error;
+    // A tuner can take back only the trials that it has counted.
+    for (size_t i = 0; i < device_run->tuner_count; i++)
+        if (!target_tuner_catch_up(device_run->tuners[i], run->setup.database, &error))
+            run_fail(run, &error);
     for (size_t i = 0; !run->failure.kind && i < shapes->stored; i++)
         if (shapes->items[i].tuner || shapes->items[i].measured)
             json_array_append_new(targets, json_integer(shapes->items[i].target));
-    Error error;
     json_auto_t *moved =
         measurements_set_aside(run->setup.database, run->setup.campaign->id, run->setup.epoch,
                                &(SuspectRange){targets, worker, reason, seconds}, &error);

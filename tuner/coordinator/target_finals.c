@@ -119,6 +119,24 @@ static bool queue_shared_leaders(TargetTuner *tuner) {
     return tuner->queue_length;
 }
 
+// The tuner is preparing until it has all of them.
+static bool read_some_rows(TargetTuner *tuner, Database *database, Error *error) {
+    if (!json_array_size(tuner->unread)) {
+        json_decref(tuner->unread);
+        tuner->unread = measurements_begin_target(database, &tuner->target, &tuner->round, error);
+    }
+    Target *target = &tuner->target;
+    size_t first = target->row_count;
+    bool read = tuner->unread && measurements_read_slice(database, target, tuner->unread, error);
+    // No choice depends on the details, and freeing those of all rows at once would take long.
+    for (size_t i = first; i < target->row_count; i++) {
+        json_decref(target->rows[i].trial.details);
+        target->rows[i].trial.details = NULL;
+    }
+    tuner->is_preparing = json_array_size(tuner->unread) > 0;
+    return read;
+}
+
 // Queues the default if it is untried, or else the checks that finalists still lack, or else their
 // round, or else finishes.
 static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
@@ -129,8 +147,10 @@ static bool plan_finals(TargetTuner *tuner, Database *database, Error *error) {
     }
     if (tuner->key.awaits_others)
         return true;
-    if (!measurements_load_target(database, &tuner->target, &tuner->round, error))
+    if (!read_some_rows(tuner, database, error))
         return false;
+    if (tuner->is_preparing)
+        return true;
     if (lacks_default(tuner)) {
         enqueue(tuner, json_pack("[O]", tuner->default_config));
         tuner->queue_stage = STAGE_SEARCH;

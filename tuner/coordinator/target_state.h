@@ -99,6 +99,10 @@ typedef struct {
     json_t *drift;    // how the rows of a baseline fared, once they were timed
     bool is_judged;   // against the baseline
 
+    // Slices of its stored rows: those that the search has yet to see, and those that the finals
+    // lack.
+    json_t *unobserved, *unread;
+
     json_t **queue; // the configurations of each job that waits
     size_t queue_length;
     Stage queue_stage;

@@ -15,24 +15,40 @@ Budget budget_from_options(const SubmitOptions *submit_options, double deadline)
                     .alone = submit_options->alone};
 }
 
-static void observe_stored(void *context, Target *target) {
-    TargetTuner *tuner = context;
-    for (size_t i = tuner->required ? tuner->measured : 0; i < target->row_count; i++) {
-        const Row *row = &target->rows[i];
+static bool observe_slice(TargetTuner *tuner, Database *database, Error *error) {
+    Target *target = &tuner->target;
+    size_t first = target->row_count;
+    if (!measurements_read_slice(database, target, tuner->unobserved, error))
+        return false;
+    for (const Row *row = target->rows + first; row < target->rows + target->row_count; row++) {
         tuner->time.has_winner |= row->finalist && row_meets(row, tuner->max_error);
         target_search_observe(tuner, row->config, &row->trial, row->stage != STAGE_SEARCH);
     }
-    tuner->time.awaits_finals = target->searched_since_final || tuner->required;
+    tuner->effort.best_cost = tuner->best_config ? tuner->best_cost : 0;
     if (!tuner->required)
         target_forget_rows(target);
+    return true;
 }
 
+bool target_tuner_catch_up(TargetTuner *tuner, Database *database, Error *error) {
+    while (json_array_size(tuner->unobserved))
+        if (!observe_slice(tuner, database, error))
+            return false;
+    return true;
+}
+
+// A long search is read as the tuner is asked for jobs, so that other campaigns need not wait.
 static bool read_stored(TargetTuner *tuner, Database *database, int64_t epoch, Error *error) {
-    return (tuner->required ||
-            measurements_set_aside_killed(database, tuner->campaign->id, epoch, tuner->target.id,
-                                          &tuner->repeats_round, error)) &&
-           measurements_stream_target(database, &tuner->target, &tuner->round, observe_stored,
-                                      tuner, error);
+    if (!tuner->required &&
+        !measurements_set_aside_killed(database, tuner->campaign->id, epoch, tuner->target.id,
+                                       &tuner->repeats_round, error))
+        return false;
+    tuner->unobserved = measurements_begin_target(database, &tuner->target, &tuner->round, error);
+    if (!json_array_size(tuner->unobserved))
+        return tuner->unobserved;
+    tuner->time.awaits_finals = tuner->target.searched_since_final || tuner->required;
+    return tuner->required ? target_tuner_catch_up(tuner, database, error)
+                           : observe_slice(tuner, database, error);
 }
 
 bool target_tuner_open(TargetTuner *tuner, Database *database, const TargetSetup *setup,
@@ -81,6 +97,8 @@ void target_tuner_close(TargetTuner *tuner) {
     json_decref(tuner->postponed);
     json_decref(tuner->required);
     json_decref(tuner->drift);
+    json_decref(tuner->unobserved);
+    json_decref(tuner->unread);
     target_finals_clear_queue(tuner);
     free(tuner->queue);
 }
@@ -108,6 +126,8 @@ void target_tuner_doubt_finals(TargetTuner *tuner) {
         target_finals_clear_queue(tuner);
     tuner->finished = tuner->search_is_judged = false;
     tuner->rounds_held = 0;
+    json_decref(tuner->unread);
+    tuner->unread = NULL;
 }
 
 void target_tuner_resume_search(TargetTuner *tuner) {
@@ -145,7 +165,9 @@ Job target_tuner_take_back(TargetTuner *tuner, json_t *config, bool had_failed) 
 
 bool target_tuner_next_job(TargetTuner *tuner, Database *database, Job *job, Error *error) {
     *job = (Job){.stage = STAGE_SEARCH};
-    tuner->is_preparing = false;
+    tuner->is_preparing = json_array_size(tuner->unobserved) > 0;
+    if (tuner->is_preparing)
+        return observe_slice(tuner, database, error);
     if (tuner->searching && !target_search_propose(tuner, &job->configs, error))
         return false;
     if (!tuner->searching && !target_finals_next(tuner, database, job, error))
