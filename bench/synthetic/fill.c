@@ -6,6 +6,7 @@
 //   fill-database grow SECONDS    "big" gets 1,000 more each second
 //   fill-database finish NAME     each shape that `tune` left without a trial gets
 //                                 four, and a final round
+//   fill-database deepen NAME     the first shape that `tune` tried of kernel.json gets 20,000
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -68,7 +69,7 @@ static Trial make_trial(const Spec *spec, const Course *course, Point point, Sta
                                      "busy_ms", 4 * trial.ms));
     if (digits[2] == 3 && digits[3] == 4)
         trial_fail(&trial, STATUS_COMPILE_ERROR,
-                   "nothing.c(%zu): error: static assertion failed: the stages do not fit\n%0900d",
+                   "copy.c(%zu): error: static assertion failed: the stages do not fit\n%0900d",
                    40 + digits[0], 0);
     else if (digits[4] == 3 && digits[8] == 2)
         trial_fail(&trial, STATUS_LAUNCH_ERROR, "a block needs %zu registers", 70000 + digits[0]);
@@ -221,9 +222,26 @@ static bool finish(Database *database, const char *name, Error *error) {
     return good;
 }
 
+static bool deepen(Database *database, const char *name, Error *error) {
+    enum { TRIALS = 20000 };
+    Results stored = {0};
+    Filling filling = {database, .course_count = 1};
+    bool good = results_load(database, name, &stored, error) &&
+                (stored.target_count || fail(error, ERROR_INPUT, "it has no trial yet")) &&
+                campaigns_claim(database, &stored.campaign, &filling.epoch, error);
+    filling.campaign = stored.campaign; // borrowed
+    filling.courses[0].target = good ? stored.targets[0] : (Target){0};
+    for (int done = 0; good && done < TRIALS; done += 10 * BATCH)
+        good = search(&filling, (int64_t)10 * BATCH, error);
+    results_free(&stored);
+    return good;
+}
+
 static bool act(Filling *filling, Database *database, char **words, Error *error) {
     if (string_equal(words[0], "finish"))
         return finish(database, words[1], error);
+    if (string_equal(words[0], "deepen"))
+        return deepen(database, words[1], error);
     if (!open_filling(filling, database, "big", 1, error))
         return false;
     return string_equal(words[0], "grow")
@@ -233,7 +251,8 @@ static bool act(Filling *filling, Database *database, char **words, Error *error
 
 int main(int argc, char **argv) {
     if (argc != 3) {
-        fputs("usage: fill-database TRIALS OTHERS | grow SECONDS | finish NAME\n", stderr);
+        fputs("usage: fill-database TRIALS OTHERS | grow SECONDS | finish NAME | deepen NAME\n",
+              stderr);
         return ERROR_INPUT;
     }
     Error error = {0};

@@ -1,3 +1,0 @@
-void nothing(float *y) {
-    *y = 1;
-}
