@@ -72,6 +72,8 @@ def tensor_map(tensor: torch.Tensor, box: list[int], swizzle: int) -> Any:
     room = (ctypes.c_char * (2 * TENSOR_MAP_BYTES))()
     offset = -ctypes.addressof(room) % TENSOR_MAP_BYTES
     aligned = (ctypes.c_char * TENSOR_MAP_BYTES).from_buffer(room, offset)
+    if not tensor.numel():  # the driver would refuse it
+        return aligned
     rank, size = tensor.dim(), tensor.element_size()
     strides = [stride * size for stride in tensor.stride()[:-1]]
     check(
