@@ -94,7 +94,16 @@ TEST(cache_append_serves_a_prefill) {
                           "tokens=100001,heads=7");
 }
 
-RUN_TESTS(T(decode_attention_serves_another_batch_and_routing), T(cache_append_serves_a_prefill),
+TEST(the_reducing_products_serve_other_sizes) {
+    expect_library_serves("sample", "noise=none", "EVEN_WAVES=0", "batch=301,vocabulary=50257");
+    expect_library_serves("maxsim", "layout=packed", "WAVES=2",
+                          "queries=9,documents=77,packed_tokens=5003");
+    expect_library_serves("linear_cross_entropy", "gradients=both", "BAND=4",
+                          "tokens=1500,vocabulary=50257");
+}
+
+RUN_TESTS(T(the_reducing_products_serve_other_sizes),
+          T(decode_attention_serves_another_batch_and_routing), T(cache_append_serves_a_prefill),
           T(gemm_serves_a_ragged_shape), T(rmsnorm_serves_odd_columns_and_another_epsilon),
           T(swiglu_serves_over_32_bits_of_elements), T(layernorm_and_geglu_serve_other_sizes),
           T(rope_serves_heads_that_need_narrower_vectors),
