@@ -19,6 +19,8 @@ const char *export_format_name(const ExportFormat *format) {
 }
 
 bool export_format_suits(const ExportFormat *format, const Spec *spec) {
+    if (format->write_set)
+        return false;
     return !format->needs_binaries ||
            (spec->traits->library != LIBRARY_NONE && spec_is_native(spec) &&
             !(format->needs_host_binaries && spec->traits->on_host));

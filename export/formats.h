@@ -15,7 +15,8 @@
     ROW("json", json_format)                                                                       \
     ROW("csv", csv_format)                                                                         \
     ROW("python", python_format)                                                                   \
-    ROW("vllm", vllm_format)
+    ROW("vllm", vllm_format)                                                                       \
+    ROW("triton", triton_format)
 
 typedef struct {
     const Selection *selection;  // has its package and at least one row
@@ -25,6 +26,13 @@ typedef struct {
     const char *file_name;       // a pattern; may be NULL
     const char *size_key_option; // for messages: the flag or query parameter that gives size_key
 } Export;
+
+// Whole campaigns, of any kernels. Of two that have the same rows, the later one counts.
+typedef struct {
+    const Results *campaigns;
+    size_t count;
+    json_t *aliases; // from other devices' names to tuned ones'; may be NULL
+} SetExport;
 
 typedef enum {
     OUTPUT_ONE_FILE,      // at `path`, or on stdout if that is NULL
@@ -40,6 +48,10 @@ typedef struct {
     bool (*append)(const Selection *selection, const char *prefix, Text *text, Error *error);
     // Tells the user what the files leave out, in whole lines. May be NULL.
     void (*write_notes)(const Selection *selection, Text *notes);
+    // A format of whole sets has these two in place of the three above. It is one file, and chooses
+    // its own rows. `notes` is as for write_notes.
+    bool (*write_set)(const SetExport *export, Text *text, Text *notes, Error *error);
+    bool (*suits_member)(const Package *package);
     ExportOutput output;
     const char *suffix;     // a download's `path` is the prefix and this
     const char *media_type; // for OUTPUT_ONE_FILE; other outputs are downloaded as an archive
@@ -59,7 +71,8 @@ extern const ExportFormat *const export_formats[];
 // A NULL name gives the default.
 const ExportFormat *export_format_find(const char *name, Error *error);
 const char *export_format_name(const ExportFormat *format);
-// False if the format needs binaries, and the kernel has none that tiletune could launch.
+// For one kernel's table. False if the format is for sets, or if it needs binaries and the kernel
+// has none that tiletune could launch.
 bool export_format_suits(const ExportFormat *format, const Spec *spec);
 // Fails if `export` has an option that the format does not take, or a bad prefix. `prefix_option`
 // is the flag or query parameter that gave the prefix.

@@ -102,7 +102,7 @@ def test_the_forms_offer_what_the_help_lists(page, site):
     page.open("submit")
     assert values("[name=strategy] option") == ["", *listed("submit", "--strategy")]
     formats = listed("export", "--format")
-    formats.remove("triton")  # it is made from a whole capture, by the command alone
+    formats.remove("triton")  # a set's page offers it
     page.open("releases/v1")
     assert values("[name=format]") == formats
     page.open(f"{path_of(HTML_NAME)}/export")

@@ -56,6 +56,16 @@ TEST(an_answer_that_strays_from_its_schema_is_noticed) {
     }
 }
 
+static void store_captured_set(void) {
+    const char *kernel =
+        variant_of("tests/fixtures/python", "{`files`: [`calls.json`], `shortlist`: [{}]}");
+    write_file(format("%s/calls.json", kernel),
+               "{\"fingerprint\": \"f\", \"calls\": [{\"key\": {}}]}");
+    made_start(kernel, "captured/scaled");
+    made_row(made_target("CPU", 0, 2, ""), "", 1, 0)->trial.shortlisted = true;
+    made_store();
+}
+
 TEST(every_operation_answers_as_described) {
     site_open((WebSettings){0});
     made_start("examples/saxpy", "local");
@@ -65,7 +75,12 @@ TEST(every_operation_answers_as_described) {
     made_start("examples/saxpy", "set/saxpy");
     made_row(made_target("CPU", 0, 2, ""), "", 1, 0);
     made_store();
-    site_get("sets/set");
+    assert_int_equal(json_array_size(json_object_get(site_get("sets/set"), "formats")), 0);
+    expect_reply(site_call("GET", "sets/set/export?format=triton", NULL), 400, "is not from");
+    expect_reply(site_call("GET", "sets/set/export?format=csv", NULL), 400, "is for one kernel");
+    store_captured_set();
+    expect_members(site_get("sets/captured"), "{`formats`: [`triton`]}");
+    expect_members(site_get("sets/captured/export?format=triton"), "{`tiletune_triton_table`: 1}");
     json_t *submission = site_submission("examples/saxpy", "{`name`: `a`, `deadline`: 60}");
     site_call("POST", "campaigns", submission);
     json_t *spec = json_object_get(json_object_get(submission, "parcel"), "spec");

@@ -14,18 +14,18 @@ static json_t *list_of(const char *const *names) {
     return list;
 }
 
-static void expect_in_help(const char *command, const char *const *names, const char *rest) {
+static void expect_in_help(const char *command, const char *const *names) {
     const char *line = format("%s (default)", *names);
     while (*++names)
         line = format("%s, %s", line, *names);
-    expect_text(succeed(command, "--help").out, format(" %s%s\n", line, rest));
+    expect_text(succeed(command, "--help").out, format(" %s\n", line));
 }
 
 TEST(the_help_lists_every_row) {
-    expect_in_help("tune", strategy_names, "");
-    expect_in_help("submit", strategy_names, "");
-    expect_in_help("export", export_format_names, ", triton"); // which only the command writes
-    expect_in_help("results", results_format_names, "");
+    expect_in_help("tune", strategy_names);
+    expect_in_help("submit", strategy_names);
+    expect_in_help("export", export_format_names);
+    expect_in_help("results", results_format_names);
 }
 
 TEST(the_api_and_its_description_list_every_row) {
@@ -64,6 +64,9 @@ TEST(each_format_of_one_file_is_downloaded_as_its_command_writes_it) {
         if (export_formats[i]->needs_host_binaries)
             expect_reply(site_call("GET", format("campaigns/c/export?format=%s", name), NULL), 400,
                          "run `tiletune export` on a machine that tuned it");
+        else if (export_formats[i]->write_set)
+            expect_reply(site_call("GET", format("campaigns/c/export?format=%s", name), NULL), 400,
+                         "is for a whole set");
         else if (export_formats[i]->output == OUTPUT_ONE_FILE)
             assert_string_equal(
                 site_call("GET", format("campaigns/c/export?format=%s", name), NULL).body,

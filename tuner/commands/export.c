@@ -3,18 +3,13 @@
 #include "tuner/cli/client_options.h"
 #include "tuner/cli/table_options.h"
 #include "tuner/commands/commands.h"
-#include "tuner/release/triton_export.h"
+#include "tuner/release/set_export.h"
 
-static const char *const format_names[] = {EXPORT_FORMATS(FORMAT_NAME, FORMAT_NAME) TRITON_FORMAT,
-                                           NULL};
-
-// For a Triton table, `format` is left NULL.
 static bool read_export(const Arguments *arguments, Export *export, const ExportFormat **format,
                         Error *error) {
     const char *path = option_text(arguments, "--output");
-    const char *name = option_text(arguments, "--format");
-    if (name && names_find(format_names, name) < 0)
-        return fail_unknown(error, "format", name, format_names);
+    if (!(*format = export_format_find(option_text(arguments, "--format"), error)))
+        return false;
     *export = (Export){.path = path && !string_equal(path, "-") ? path : NULL,
                        .prefix = option_text(arguments, "--prefix"),
                        .size_key = option_text(arguments, "--size-key"),
@@ -22,9 +17,6 @@ static bool read_export(const Arguments *arguments, Export *export, const Export
                        .size_key_option = "--size-key"};
     if (!arguments->operands[0] == !option_text(arguments, "--release"))
         return fail(error, ERROR_INPUT, "name either campaigns or a --release");
-    if (name && string_equal(name, TRITON_FORMAT))
-        return true;
-    *format = export_format_find(name, error);
     if (!export->path && (*format)->output != OUTPUT_ONE_FILE)
         return fail(error, ERROR_INPUT, "--format %s writes several files, so it needs -o %s",
                     export_format_name(*format),
@@ -38,7 +30,7 @@ static bool export(const Arguments *arguments, Error *error) {
                              .client = client_options(arguments)};
     bool done = read_export(arguments, &request.export, &request.format, error) &&
                 read_table_options(arguments, &request.table, error) &&
-                (request.format ? export_table : export_triton_table)(&request, error);
+                (request.format->write_set ? export_sets : export_table)(&request, error);
     table_options_free(&request.table);
     return done;
 }
@@ -52,8 +44,8 @@ const Subcommand export_command = {
     .options =
         (const Option[]){
             {"--output", "FILE", "replace this file (default: stdout)", .short_name = "-o"},
-            {"--format", "FORMAT", .help = FORMATS_HELP(EXPORT_FORMATS) ", " TRITON_FORMAT,
-             .choices = format_names},
+            {"--format", "FORMAT", .help = FORMATS_HELP(EXPORT_FORMATS),
+             .choices = export_format_names},
             {"--release", "NAME", .help = "export this release instead of campaigns"},
             {"--prefix", "NAME", .help = "of the names in C (default: the kernel's name)"},
             {"--size-key", "KEY", .help = "for vllm: the shape key that a table is indexed by"},

@@ -117,3 +117,10 @@ json_t *page_by_position(json_t *items, Paging paging) {
     return json_pack("{so so}", "items", shown, "next",
                      next < count ? json_sprintf("%zu", next) : json_null());
 }
+
+void call_start_download(Call *call, const char *content_type, const char *stem,
+                         const char *suffix) {
+    call->response = (ApiResponse){200, .content_type = content_type};
+    AUTO_FREE char *name = string_printf("%.200s%s", stem, suffix);
+    string_copy_into(call->response.file_name, sizeof call->response.file_name, name);
+}

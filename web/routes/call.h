@@ -51,3 +51,6 @@ bool call_paging(const Call *call, Paging *paging, Error *error);
 json_t *page_by_key(json_t *items, int64_t limit, const char *key);
 // The same for a whole list, whose cursor is a position.
 json_t *page_by_position(json_t *items, Paging paging);
+// Makes the response a file of that name, whose body the caller then writes.
+void call_start_download(Call *call, const char *content_type, const char *stem,
+                         const char *suffix);

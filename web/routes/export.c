@@ -37,17 +37,13 @@ static bool read_export_request(const Call *call, ExportRequest *wanted, Error *
     wanted->format = export_format_find(call_option(call, "format"), error);
     if (!wanted->format)
         return false;
+    if (wanted->format->write_set)
+        return fail(error, ERROR_INPUT, "the format %s is for a whole set; ask sets/NAME/export",
+                    export_format_name(wanted->format));
     if (replayed && !wanted->allow_replayed && !string_equal(replayed, "false"))
         return fail(error, ERROR_INPUT, "allow_replayed must be true or false");
     return export_format_check(wanted->format, &wanted->export, "prefix", error) &&
            read_budgets(json_object_get(call->query, "max_error"), wanted->budgets, error);
-}
-
-static void start_download(Call *call, const char *content_type, const char *stem,
-                           const char *suffix) {
-    call->response = (ApiResponse){200, .content_type = content_type};
-    AUTO_FREE char *name = string_printf("%.200s%s", stem, suffix);
-    string_copy_into(call->response.file_name, sizeof call->response.file_name, name);
 }
 
 typedef bool Chooser(Call *call, const ExportRequest *wanted, Selection *selection, Error *error);
@@ -102,8 +98,8 @@ static bool write_table(Call *call, const ExportRequest *wanted, Selection *sele
     call->refusal = 400;
     bool good =
         gather_binaries(call, format, selection, error) && format->write(&export, &files, error);
-    start_download(call, export_media_type(format), export.prefix,
-                   is_archive ? archive_suffix : format->suffix);
+    call_start_download(call, export_media_type(format), export.prefix,
+                        is_archive ? archive_suffix : format->suffix);
     if (good && is_archive)
         archive_write(&files, &call->response.body);
     else if (good)
@@ -160,7 +156,7 @@ static bool stream_results(Call *call, const ResultsFormat *format, Error *error
     ResultStream stream;
     bool good = result_stream_open(&stream, call->database, call_name(call), error);
     if (good) {
-        start_download(call, format->media_type, stream.results.campaign.name, format->suffix);
+        call_start_download(call, format->media_type, stream.results.campaign.name, format->suffix);
         const RowWriter *writer = format->by_row;
         RowSender sender = {call, writer, {&stream.results, .text = &call->response.body}};
         writer->head(&sender.output);
@@ -177,7 +173,7 @@ static bool write_whole_results(Call *call, const ResultsFormat *format, Error *
     bool good = results_load(call->database, call_name(call), &results, error);
     if (good) {
         ranking_mark_frontiers(&results);
-        start_download(call, format->media_type, results.campaign.name, format->suffix);
+        call_start_download(call, format->media_type, results.campaign.name, format->suffix);
         call->refusal = 400;
         good = results_write(format, &results, false, &call->response.body, error);
     }

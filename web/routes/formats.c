@@ -27,10 +27,11 @@ bool list_formats(Call *call, Error *error) {
     json_t *exports = json_array();
     for (size_t i = 0; export_formats[i]; i++) {
         const ExportFormat *format = export_formats[i];
-        json_array_append_new(exports, json_pack("{ss ss sb sb}", "name", export_format_names[i],
+        json_array_append_new(exports, json_pack("{ss ss sb sb sb}", "name", export_format_names[i],
                                                  "description", format->description, "takes_prefix",
                                                  format->takes_prefix, "takes_size_key",
-                                                 format->takes_size_key));
+                                                 format->takes_size_key, "takes_set",
+                                                 format->write_set != NULL));
     }
     return call_reply(
         call, 200,

@@ -40,6 +40,7 @@ const Route routes[] = {
     {"GET", TARGET "/trials", list_trials,
      NAMES("max_error", FILTER_OPTIONS, "sort", "order", "offset", "limit")},
     {"GET", API_ROOT "/sets/{name}", show_set, NULL},
+    {"GET", API_ROOT "/sets/{name}/export", export_set, NAMES("format")},
     {"GET", API_ROOT "/compare", show_comparison,
      NAMES("a", "b", "a_device", "b_device", "max_error")},
     {"GET", API_ROOT "/best", list_best, NAMES("kernel", "device", "shape", "max_error", PAGING)},
@@ -59,5 +60,5 @@ const Route routes[] = {
 
 bool route_is_download(const Route *route) {
     return route->handle == export_results || route->handle == export_campaign ||
-           route->handle == export_release;
+           route->handle == export_release || route->handle == export_set;
 }

@@ -21,7 +21,7 @@ Handler show_health, show_description, show_session, open_events, list_kernels, 
     show_metrics;
 Handler list_overviews, show_overview, show_roofline, show_comparison, list_best;
 Handler show_winner, show_history, list_points, show_importance, show_heatmap, list_failures;
-Handler list_trials, show_trial, show_set;
+Handler list_trials, show_trial, show_set, export_set;
 
 // What routes need of each other.
 

@@ -1,9 +1,10 @@
-// A set of campaigns: where its program's time goes, and what tuning gained.
+// A set of campaigns: where its program's time goes, what tuning gained, and its table.
 #include <stdlib.h>
 
 #include "core/campaign/names.h"
 #include "db/overview.h"
 #include "db/results.h"
+#include "export/formats.h"
 #include "export/table/set_summary.h"
 #include "web/routes/routes.h"
 
@@ -32,22 +33,77 @@ static json_t *list_states(const json_t *members) {
     return states;
 }
 
-bool show_set(Call *call, Error *error) {
-    const char *name = call_name(call);
-    json_auto_t *members = find_members(call->database, name, error);
-    size_t count = json_array_size(members);
-    AUTO_FREE Results *results = allocate(count, sizeof *results);
-    AUTO_FREE const Results **campaigns = allocate(count, sizeof(Results *));
-    bool good = members;
-    for (size_t i = 0; good && i < count; i++) {
-        campaigns[i] = &results[i];
-        good = results_load(call->database, json_text_at(json_array_get(members, i), "name"),
-                            &results[i], error);
+typedef struct {
+    json_t *overviews;
+    Results *results;
+    size_t count;
+} Members;
+
+static bool members_load(Members *members, Call *call, Error *error) {
+    members->overviews = find_members(call->database, call_name(call), error);
+    members->count = json_array_size(members->overviews);
+    members->results = allocate(members->count, sizeof *members->results);
+    bool good = members->overviews;
+    for (size_t i = 0; good && i < members->count; i++)
+        good = results_load(call->database,
+                            json_text_at(json_array_get(members->overviews, i), "name"),
+                            &members->results[i], error);
+    return good;
+}
+
+static void members_free(Members *members) {
+    for (size_t i = 0; i < members->count; i++)
+        results_free(&members->results[i]);
+    free(members->results);
+    json_decref(members->overviews);
+}
+
+static json_t *list_suitable_formats(const Members *members) {
+    json_t *names = json_array();
+    for (size_t i = 0; export_formats[i]; i++) {
+        bool suits = export_formats[i]->write_set;
+        for (size_t j = 0; suits && j < members->count; j++)
+            suits = export_formats[i]->suits_member(members->results[j].campaign.package);
+        if (suits)
+            json_array_append_new(names, json_string(export_format_names[i]));
     }
-    json_t *summary = good ? set_summary(name, campaigns, count) : NULL;
+    return names;
+}
+
+bool show_set(Call *call, Error *error) {
+    Members members;
+    bool good = members_load(&members, call, error);
+    AUTO_FREE const Results **campaigns = allocate(members.count, sizeof(Results *));
+    for (size_t i = 0; i < members.count; i++)
+        campaigns[i] = &members.results[i];
+    json_t *summary = good ? set_summary(call_name(call), campaigns, members.count) : NULL;
     if (summary)
-        json_object_set_new(summary, "states", list_states(members));
-    for (size_t i = 0; i < count; i++)
-        results_free(&results[i]);
+        json_object_update_new(summary,
+                               json_pack("{so so}", "states", list_states(members.overviews),
+                                         "formats", list_suitable_formats(&members)));
+    members_free(&members);
     return call_reply(call, 200, summary);
+}
+
+bool export_set(Call *call, Error *error) {
+    const char *name = call_option(call, "format");
+    if (!name)
+        return fail(error, ERROR_INPUT, "format is missing; sets/NAME lists those that suit it");
+    const ExportFormat *format = export_format_find(name, error);
+    if (!format)
+        return false;
+    if (!format->write_set)
+        return fail(error, ERROR_INPUT,
+                    "the format %s is for one kernel; ask campaigns/NAME/export", name);
+    Members members;
+    AUTO_TEXT Text notes = {0}; // the set's report shows the same gaps
+    bool good = members_load(&members, call, error);
+    if (good) {
+        call_start_download(call, format->media_type, call_name(call), format->suffix);
+        call->refusal = 400;
+        good = format->write_set(&(SetExport){members.results, .count = members.count},
+                                 &call->response.body, &notes, error);
+    }
+    members_free(&members);
+    return good;
 }

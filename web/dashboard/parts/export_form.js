@@ -9,10 +9,10 @@ import { loaded } from "./panel.js";
 const splitBudgets = (text) => text.split(/[\s,]+/).filter(Boolean);
 const checkBudgets = (text) => splitBudgets(text).map(parseAmount) && text;
 
-// `formats` names those that suit the kernel; without it, all are offered.
+// `formats` names those that suit the kernel; without it, all but those of sets are offered.
 export const exportForm = (owner, { formats, recorded = false } = {}) =>
   loaded(read(["formats"]), ({ export: all }) => {
-    const offered = all.filter(({ name }) => !formats || formats.includes(name));
+    const offered = all.filter(({ name, takes_set }) => formats?.includes(name) ?? !takes_set);
     return form(owner, offered, recorded);
   });
 

@@ -7,6 +7,7 @@ import { settingsText, shapeNamer } from "../base/settings.js";
 import { read } from "../base/store.js";
 import { badge, bar, stateBadge } from "../parts/badges.js";
 import { field, querySelect } from "../parts/controls.js";
+import { downloadButton } from "../parts/notices.js";
 import { empty, figures, loaded, pageHeading, panel } from "../parts/panel.js";
 import { configChanges, settingChips } from "../parts/settings.js";
 import { longTable, numeric, prose, table } from "../parts/table.js";
@@ -110,12 +111,16 @@ function disagreeingPanel(kernels) {
   );
 }
 
-function describe({ name, devices, states }) {
+function describe({ name, devices, states, formats }) {
   const shown = devices.find(({ device }) => device === route.query.device) ?? devices[0];
   const choices = devices.map(({ device }, i) => [i ? device : "", device]);
   const heading = pageHeading(
     name,
     devices.length > 1 && field("Device", querySelect("device", choices)),
+    shown &&
+      formats.map((one) =>
+        downloadButton(`Download the ${one} table`, ["sets", name, "export"], { format: one }),
+      ),
   );
   if (!shown)
     return [

@@ -1,16 +1,12 @@
-#include "tuner/release/triton_export.h"
-
+// The table of a captured Triton program; docs/triton.md describes it.
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base/base64.h"
 #include "core/base/version.h"
 #include "core/formats/text_file.h"
+#include "export/formats.h"
 #include "export/table/key_winners.h"
-#include "tuner/client/kernel_campaigns.h"
-#include "tuner/client/stored.h"
-#include "tuner/common/console.h"
-#include "tuner/release/table_choice.h"
 
 // NULL unless `capture` wrote the spec.
 static json_t *read_captured_calls(const Package *package) {
@@ -65,20 +61,25 @@ static json_t *make_row(const KeyWinner *winner, const json_t *captured) {
         json_number_or_null(winner->ms), "listed_ms", json_number_or_null(winner->incumbent_ms));
 }
 
-static void report_gaps(const char *campaign, size_t keys, size_t missing, size_t incomplete) {
+static void note_gaps(Text *notes, const char *campaign, size_t keys, size_t missing,
+                      size_t incomplete) {
     if (!keys)
-        say("%s has no results, so Triton will choose for it.", campaign);
+        text_printf(notes, "%s has no results, so Triton will choose for it.\n", campaign);
     if (missing)
-        say("%s has no checked winner for %zu of its %zu key%s, so Triton will choose there.",
+        text_printf(
+            notes,
+            "%s has no checked winner for %zu of its %zu key%s, so Triton will choose there.\n",
             campaign, missing, keys, plural(keys));
     if (incomplete)
-        say("%s has not tried all of the author's configurations for %zu key%s; resume it, or "
-            "Triton's own choice may be faster.",
+        text_printf(
+            notes,
+            "%s has not tried all of the author's configurations for %zu key%s; resume it, or "
+            "Triton's own choice may be faster.\n",
             campaign, incomplete, plural(incomplete));
 }
 
 // A lookup takes the first entry that fits, so each goes before those that are there.
-static bool add_campaign(const Results *results, json_t *entries, Error *error) {
+static bool add_campaign(const Results *results, json_t *entries, Text *notes, Error *error) {
     json_auto_t *captured = read_captured_calls(results->campaign.package);
     if (!captured)
         return fail(error, ERROR_INPUT,
@@ -102,61 +103,35 @@ static bool add_campaign(const Results *results, json_t *entries, Error *error) 
         json_array_append_new(json_object_get(json_array_get(entries, 0), "rows"),
                               make_row(winner, captured));
     }
-    report_gaps(results->campaign.name, winners.count, missing, incomplete);
+    note_gaps(notes, results->campaign.name, winners.count, missing, incomplete);
     key_winners_free(&winners);
     return true;
 }
 
-static bool add_set(Client *client, const char *name, json_t *entries, Error *error) {
-    json_auto_t *names = campaigns_named(client, name, error);
-    bool done = names;
-    for (size_t i = 0; done && i < json_array_size(names); i++) {
-        Results results = {0};
-        done = load_results(client, json_string_value(json_array_get(names, i)), &results, error) &&
-               add_campaign(&results, entries, error);
-        results_free(&results);
-    }
-    return done;
-}
-
-static bool check_options(const ExportRequest *request, Error *error) {
-    const TableOptions *table = &request->table;
-    const Export *export = &request->export;
-    const char *option = request->release                  ? "--release"
-                         : json_array_size(table->budgets) ? "--max-error"
-                         : table->allow_replayed           ? "--allow-replayed"
-                         : export->prefix                  ? "--prefix"
-                         : export->size_key                ? "--size-key"
-                         : export->file_name               ? "--file-name"
-                                                           : limit_option_given(table);
-    return !option || fail(error, ERROR_INPUT, "--format triton does not take %s", option);
-}
-
-bool export_triton_table(const ExportRequest *request, Error *error) {
-    if (!check_options(request, error))
-        return false;
-    AUTO_CLIENT Client client;
-    if (!client_open(&client, request->client, "campaign", request->campaigns[0], error))
-        return false;
+static bool write_set(const SetExport *export, Text *text, Text *notes, Error *error) {
     json_auto_t *entries = json_array();
-    for (const char *const *name = request->campaigns; *name; name++)
-        if (!add_set(&client, *name, entries, error))
+    for (size_t i = 0; i < export->count; i++)
+        if (!add_campaign(&export->campaigns[i], entries, notes, error))
             return false;
     if (!json_array_size(entries))
         return fail(error, ERROR_FAILED, "there is nothing to export");
-    json_auto_t *devices = json_object();
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        json_object_set_new(devices, json_text_at(json_array_get(entries, i), "device"),
-                            json_true());
-    json_auto_t *table = json_pack("{si ss s{} sO}", "tiletune_triton_table", 1, "version",
-                                   TILETUNE_VERSION, "aliases", "kernels", entries);
-    if (!aliases_read(request->table.aliases, devices, json_object_get(table, "aliases"), error))
-        return false;
-    Files files = {0};
-    Text *text = files_add(&files, request->export.path);
+    json_auto_t *table = json_pack(
+        "{si ss so sO}", "tiletune_triton_table", 1, "version", TILETUNE_VERSION, "aliases",
+        export->aliases ? json_copy(export->aliases) : json_object(), "kernels", entries);
     text_add_json(text, table, 4);
     text_add(text, "\n");
-    bool done = files_replace(&files, error);
-    files_free(&files);
-    return done;
+    return true;
 }
+
+static bool is_captured(const Package *package) {
+    json_auto_t *captured = read_captured_calls(package);
+    return captured;
+}
+
+const ExportFormat triton_format = {
+    .description = "For `tiletune run`, on the program that was captured",
+    .write_set = write_set,
+    .suits_member = is_captured,
+    .suffix = "_tuned.json",
+    .media_type = "application/json",
+};
