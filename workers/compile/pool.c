@@ -28,6 +28,7 @@ typedef struct {
     Compilation compilation;
     json_t *dependencies;
     size_t holders;
+    bool is_urgent;
     pid_t compiler; // 0 unless running
     double started;
     int64_t oom_kills; // the machine's count when it started
@@ -187,6 +188,10 @@ const Build *pool_request(Pool *pool, const Recipe *recipe) {
     return &entry->build;
 }
 
+void pool_hurry(const Build *build) {
+    ((PoolEntry *)build)->is_urgent = true;
+}
+
 void pool_release(Pool *pool, const Build *build) {
     ((PoolEntry *)build)->holders--;
     size_t idle = 0;
@@ -332,8 +337,11 @@ static bool is_away(const PoolEntry *entry) {
            clock_now() - entry->delegated < DELEGATION_SECONDS;
 }
 
-// The oldest that is not away, or else the one whose answer would come last.
+// An urgent one, or else the oldest that is not away, or else the one whose answer would come last.
 static PoolEntry *next_to_start(const Pool *pool) {
+    for (size_t i = 0; i < pool->count; i++)
+        if (pool->entries[i]->is_urgent && is_waiting(pool->entries[i]))
+            return pool->entries[i];
     PoolEntry *away = NULL;
     for (size_t i = 0; i < pool->count; i++) {
         if (is_away(pool->entries[i]))

@@ -30,6 +30,7 @@ void pool_close(Pool *pool);
 
 // The build and its binary stay until it is released. Builds start in the order of request.
 const Build *pool_request(Pool *pool, const Recipe *recipe);
+void pool_hurry(const Build *build); // it starts before the others, since they will wait for it
 void pool_release(Pool *pool, const Build *build);
 
 // Collects compilers that ended, and starts more if `may_start`. Fails if the machine cannot

@@ -2,10 +2,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "core/base/files.h"
 #include "workers/runner/problem.h"
 
 enum { TRANSFER_BYTES = 4 << 20 };
+static const double SAVED_BYTES_A_SECOND = 1e9;
 
 // The file is named after the inputs' checksums, so a fill that gives other values each time never
 // gets an old answer. It is in the working folder, the only one that a confined runner may write.
@@ -95,18 +97,29 @@ static bool find_expected(Runner *runner, Problem *problem, Error *error) {
     return true;
 }
 
+// Other kernels wait for the device meanwhile, and a captured kernel takes far less time than its
+// results take to save.
+static bool is_worth_saving(const Runner *runner, const Problem *problem, double seconds) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < MOST_TENSORS; i++)
+        bytes += problem->current->expected[i].bytes;
+    return !runner->project.spec->stateless || seconds > (double)bytes / SAVED_BYTES_A_SECOND;
+}
+
 bool problem_compute_expected(Runner *runner, Problem *problem, Error *error) {
     AUTO_FREE char *path = saved_path(runner, problem);
     AUTO_CLOSE int saved = open(path, O_RDONLY | O_CLOEXEC);
     bool restored = saved >= 0 && transfer(runner, problem, saved, false);
+    double began = clock_now();
     if (!restored && !find_expected(runner, problem, error))
         return false;
+    bool saves = !restored && is_worth_saving(runner, problem, clock_now() - began);
     for (size_t i = 0; i < MOST_TENSORS; i++)
         if (problem->current->expected[i].data && !problem_find_scale(runner, problem, i, error))
             return false;
     // A kernel that ran in this process may have affected the answer. It is then not saved for
     // other runners.
-    if (!restored && (!runner->may_hold_state || runner->has_reported_pass))
+    if (saves && (!runner->may_hold_state || runner->has_reported_pass))
         save(runner, problem, path);
     return true;
 }

@@ -70,11 +70,14 @@ static bool check_written(const Scan *scan, const Problem *problem, size_t index
     AUTO_FREE char *place = comparison_describe_index(&scan->comparison, &plan->shape,
                                                       scan->tally.first_flaw[FLAW_UNWRITTEN]);
     AUTO_FREE char *hint = views_gap_hint(&problem->plan);
+    const char *launch =
+        problem->plan.spec->checks_against_default
+            ? "it is the kernel itself, so check the launch's grid and arguments, or "
+            : "";
     return !unwritten || fail(error, ERROR_INPUT,
-                              "the reference left %s%s unwritten%s; if only some elements are "
-                              "meant to be written, "
-                              "give \"%s\" the role \"inout\"",
-                              name, place, hint, name);
+                              "the reference left %s%s unwritten%s; %sif only some elements are "
+                              "meant to be written, give \"%s\" the role \"inout\"",
+                              name, place, hint, launch, name);
 }
 
 static bool is_only_result(const Plan *plan, size_t index) {

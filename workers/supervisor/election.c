@@ -79,6 +79,8 @@ static void request_builds(Election *election, const Project *project, Pool *poo
             voter->build = pool_request(pool, &recipe);
             recipe_free(&recipe);
         }
+        if (voter->build && i < election->next + QUORUM) // no trial runs until they have voted
+            pool_hurry(voter->build);
     }
 }
 

@@ -63,35 +63,57 @@ def blames_source(error: BaseException) -> bool:
     return refused
 
 
+def build_launcher(kernel: Any) -> Json:
+    """Some versions of Triton, such as 3.6, compile a C function at each kernel's first launch. A
+    runner would do that while it holds the GPU. Returns the file, by its key in Triton's cache."""
+    from triton.backends.nvidia import driver
+    from triton.runtime import build
+    from triton.runtime.cache import FileCacheManager
+
+    if not (hasattr(driver, "make_launcher") and hasattr(build, "compile_module_from_src")):
+        return {}  # an older Triton would not recover from a file that it cannot load
+    with compiling_once("get_file") as caches, contextlib.suppress(Exception):
+        driver.CudaLauncher(kernel.src, kernel.metadata)  # it needs libcuda, but opens no GPU
+    paths = {key: Path(FileCacheManager(key).cache_dir).glob("*.so") for key in caches}
+    return {key: {path.name: encoded(path) for path in own} for key, own in paths.items()}
+
+
+def encoded(path: Path) -> str:
+    return base64.b64encode(path.read_bytes()).decode()
+
+
 def pack(kernel: Any) -> Json:
     from triton.runtime.cache import get_cache_manager
 
     files = {
-        path.name: base64.b64encode(path.read_bytes()).decode()
+        path.name: encoded(path)
         for path in sorted(Path(get_cache_manager(kernel.hash).cache_dir).iterdir())
         if path.suffix in (".json", ".cubin") and not path.name.startswith("__grp__")
     }
-    return {"hash": kernel.hash, "files": files}
+    return {"hash": kernel.hash, "files": files, "launchers": build_launcher(kernel)}
 
 
 @contextlib.contextmanager
-def compiling_once() -> Iterator[None]:
-    """Shapes often share a binary. A compiler that finds another at work on it waits for that."""
+def compiling_once(method: str) -> Iterator[dict[str, int]]:
+    """Shapes often share a binary. A compiler that finds another at work on it waits for that.
+
+    `method` is the one by which Triton looks into its cache. Yields the locks, by the cache's keys.
+    """
     from triton.runtime.cache import FileCacheManager
 
-    look_up, locks = FileCacheManager.get_group, {}
+    look_up, locks = getattr(FileCacheManager, method), dict[str, int]()
 
     def look_up_in_turn(cache: Any, name: str) -> object:
-        if cache.cache_dir not in locks:
-            locks[cache.cache_dir] = os.open(cache.cache_dir, os.O_RDONLY)
-            fcntl.flock(locks[cache.cache_dir], fcntl.LOCK_EX)
+        if cache.key not in locks:
+            locks[cache.key] = os.open(cache.cache_dir, os.O_RDONLY)
+            fcntl.flock(locks[cache.key], fcntl.LOCK_EX)
         return look_up(cache, name)
 
-    FileCacheManager.get_group = look_up_in_turn
+    setattr(FileCacheManager, method, look_up_in_turn)
     try:
-        yield
+        yield locks
     finally:
-        FileCacheManager.get_group = look_up
+        setattr(FileCacheManager, method, look_up)
         for lock in locks.values():
             os.close(lock)
 
@@ -115,7 +137,7 @@ def compile_ahead(module: ModuleType, recipe: Json) -> list[Json]:
 
     def only_compile(function: object, *arguments: object, **options: object) -> object:
         try:
-            with compiling_once():
+            with compiling_once("get_group"):
                 kernel = launch(function, *arguments, **options | {"warmup": True})
         except Exception as error:
             raise CompilerFailed(f"Triton could not compile {function}") from error
@@ -134,9 +156,13 @@ def compile_ahead(module: ModuleType, recipe: Json) -> list[Json]:
 
 
 def enter_cache(kernels: list[Json]) -> None:
-    from triton.runtime.cache import get_cache_manager
+    from triton.runtime.cache import FileCacheManager, get_cache_manager
 
     for kernel in kernels:
+        for key, launcher in kernel.get("launchers", {}).items():
+            for name, text in launcher.items():
+                if not FileCacheManager(key).has_file(name):
+                    FileCacheManager(key).put(base64.b64decode(text), name)
         cache, files = get_cache_manager(kernel["hash"]), kernel["files"]
         description = next(name for name in files if name.endswith(".json"))
         if not cache.get_group(description):
