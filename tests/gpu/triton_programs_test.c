@@ -7,7 +7,7 @@ TEST(hooks_heuristics_descriptors_and_subclasses_are_captured_and_replayed) {
     need_python("torch, triton");
     Run run = succeed("capture", "-o", sandbox("features"), "--", PYTHON("features"));
     assert_true(json_equal(output_json(run), parse("{`timed`: 0}")));
-    expect_text(run.err, "Captured 6 kernels");
+    expect_text(run.err, "Captured 7 kernels");
     expect_status(run_program(PYTHON("replay"), sandbox("features")), 0);
 }
 

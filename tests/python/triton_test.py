@@ -161,7 +161,7 @@ def test_each_way_to_launch_is_captured_and_replayed():
     assert 'Not captured: __main__.indirect ("addresses" holds addresses' in done.stderr
     kernels = read("features/capture.json")["kernels"]
     counts = {name: (kernel["shapes"], kernel["calls"]) for name, kernel in kernels.items()}
-    once = dict.fromkeys(("hooked", "summed", "described"), (1, 1))
+    once = dict.fromkeys(("hooked", "summed", "described", "rewritten"), (1, 1))
     assert counts == once | {"plain": (16, 41), "in_place": (2, 2), "scale": (1, 2)}
 
     spec = read("features/in_place/kernel.json")
@@ -171,6 +171,13 @@ def test_each_way_to_launch_is_captured_and_replayed():
     assert spec["tensors"]["bias"]["when"] == "[True, False][call]"
     assert not [path for path in Path("features/in_place").iterdir() if path.suffix == ".zlib"]
     assert read("features/hooked/kernel.json")["unordered_sums"]
+
+    # Its pruner looks at an option and adds a parameter, and its launch gives another option.
+    spec = read("features/rewritten/kernel.json")
+    assert spec["parameters"]["maxnreg"] == [None]
+    assert read("features/rewritten/calls.json")["calls"][0]["arguments"]["maxnreg"] == 100
+    space = json.loads(succeed("space", "features/rewritten", "--json").stdout)
+    assert space["configurations"] == 4  # three numbers of warps in one mode, and one in the other
 
     # Its configurations leave different partial sums, and smaller blocks would need more room.
     spec = read("features/summed/kernel.json")
@@ -184,6 +191,34 @@ def test_each_way_to_launch_is_captured_and_replayed():
     words = sys.executable, FIXTURES / "replay.py", "features"
     replayed = subprocess.run(words, capture_output=True, text=True, env=interpreted())
     assert replayed.returncode == 0, replayed.stderr
+
+
+def test_tritons_compiler_gets_the_options_of_the_table():
+    modules = str(ROOT / "workers/toolchains/python")
+    cache = os.path.abspath("triton-cache")
+    variables = interpreted(TRITON_INTERPRET="0", PYTHONPATH=modules, TRITON_CACHE_DIR=cache)
+    variables["PYTHONWARNINGS"] = "ignore"
+    words = sys.executable, FIXTURES / "compile_only.py"
+    done = succeed("capture", "-o", "compiled", "--", *words, env=variables)
+    # The smallest block with the most warps is tried first, but it does not compile.
+    quickest = {"listed": [2, None], "limited": [2, 40], "plain": [4, None], "block": 32}
+    assert json.loads(done.stdout) == quickest
+
+    kernels = []
+    for name in "listed", "plain":
+        captured = read(f"compiled/{name}/calls.json")
+        rows = [
+            {"key": call["key"], "listed": call["configs"][0], "layouts": [call["layout"]]}
+            | {"config": call["configs"][0] | {"num_warps": 8, "maxnreg": 64}}
+            for call in captured["calls"]
+        ]
+        kernels.append(captured | {"device": "NVIDIA H100", "rows": rows})
+    table = {"tiletune_triton_table": 1, "aliases": {}, "kernels": kernels}
+    Path("compiled.json").write_text(json.dumps(table))
+    done = succeed("run", "--strict", "--table", "compiled.json", "--", *words, env=variables)
+    tuned = {"listed": [8, 64], "limited": [1, 40], "plain": [8, 64], "block": 64}
+    assert json.loads(done.stdout) == tuned
+    assert done.stderr.count("\n") == 1 and "refuses a tuned configuration" in done.stderr
 
 
 def test_capture_keeps_the_commands_status_signals_and_sitecustomize():

@@ -22,7 +22,8 @@ static void text_add_literal(Text *text, const json_t *value) {
         }
         text_add(text, "]");
     } else if (json_is_string(value)) {
-        text_printf(text, "'%s'", json_string_value(value));
+        const char *string = json_string_value(value);
+        text_printf(text, strchr(string, '\'') ? "\"%s\"" : "'%s'", string);
     } else if (json_is_number(value)) {
         text_add_json(text, value, 0);
     } else {
@@ -148,13 +149,15 @@ static json_t *make_constraint(const json_t *names, const char *relation, const 
 }
 
 // The default is exempt, because a spec's default must be valid on every shape.
-static json_t *make_pruning_constraint(const json_t *calls, const json_t *default_config) {
-    const json_t *names = member(calls, 0, "pruned_by");
+static json_t *make_pruning_constraint(const json_t *calls, const json_t *names,
+                                       const json_t *default_config) {
     json_auto_t *exempt = values_of(default_config, names);
     json_auto_t *lists = json_array();
     size_t total = 0;
     for (size_t i = 0; i < json_array_size(calls); i++) {
-        json_t *pruned = json_copy(member(calls, i, "pruned"));
+        json_t *pruned = json_equal(member(calls, i, "pruned_by"), names)
+                             ? json_copy(member(calls, i, "pruned"))
+                             : json_array();
         ptrdiff_t place = json_array_find(pruned, exempt);
         if (place >= 0)
             json_array_remove(pruned, (size_t)place);
@@ -295,6 +298,20 @@ static json_t *make_calls_file(const json_t *kernel, json_t *buffers, json_t *fi
     return file;
 }
 
+// A pruner may look at other parameters for one call than for another.
+static json_t *make_constraints(const json_t *calls, const json_t *shapes,
+                                const json_t *default_config) {
+    json_t *constraints = json_array();
+    json_auto_t *lists = json_array();
+    for (size_t i = 0; i < json_array_size(calls); i++)
+        json_array_intern(lists, json_incref(member(calls, i, "pruned_by")));
+    for (size_t i = 0; i < json_array_size(lists); i++)
+        json_array_append_new(
+            constraints, make_pruning_constraint(calls, json_array_get(lists, i), default_config));
+    json_array_append_new(constraints, make_sizes_constraint(shapes));
+    return constraints;
+}
+
 static void add_search(json_t *spec, const json_t *calls) {
     json_t *parameters = make_parameters(calls), *shapes = make_shapes(calls, parameters);
     json_t *default_config = json_array_get(member(calls, 0, "configs"),
@@ -302,8 +319,7 @@ static void add_search(json_t *spec, const json_t *calls) {
     json_auto_t *counts = json_array();
     for (size_t i = 0; i < json_array_size(calls); i++)
         json_array_append(counts, member(calls, i, "count"));
-    json_t *constraints = json_pack("[o*o*]", make_pruning_constraint(calls, default_config),
-                                    make_sizes_constraint(shapes));
+    json_t *constraints = make_constraints(calls, shapes, default_config);
     json_object_update_new(
         spec, json_pack("{so so so ss so so sO so}", "shapes", shapes, "exact_keys",
                         keys_of(json_array_get(shapes, 0)), "calls", by_call(counts), "tuning_key",

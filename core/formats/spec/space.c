@@ -271,8 +271,9 @@ bool read_space(Reader *reader, Node root) {
     Node constraints = node_member(root, "constraints");
     READER_ARRAY(reader, reader->spec->constraints,
                  reader->spec->parameter_count + json_array_size(constraints.json));
-    return check_case_of_keys(parameters) && read_derived(reader, derived) &&
-           read_conditions(reader, parameters) &&
+    // A Python kernel seldom needs a header, and Triton's often have NUM_STAGES and num_stages.
+    return (reader->spec->arrays || check_case_of_keys(parameters)) &&
+           read_derived(reader, derived) && read_conditions(reader, parameters) &&
            read_constraints(reader, constraints, read_constraint);
 }
 

@@ -77,7 +77,7 @@ def as_config(settings: Json) -> Json:
     return {name: as_tuples(value) for name, value in settings.items()}
 
 
-def choose(launch: Launch, rows: list[Json]) -> Choice | None:
+def choose(launch: Launch, rows: list[Json], warn: Callable[[str, str], None]) -> Choice | None:
     """A row's configurations count only if the author's list and pruner still allow them."""
     kernel, choice = launch.kernel, None
     try:
@@ -91,9 +91,13 @@ def choose(launch: Launch, rows: list[Json]) -> Choice | None:
         choice = choice or Choice((own, own.all_kwargs()))
         if row["config"] != row["listed"]:
             made = make_config(as_config(row["config"]), configs, launch.listed, symbols)
-            if surviving(kernel, [made], launch.args, launch.kwargs)[0]:
+            is_allowed = launch.named.keys().isdisjoint(made.all_kwargs())
+            if is_allowed and surviving(kernel, [made], launch.args, launch.kwargs)[0]:
                 for one in row["layouts"]:
                     choice.by_layout.setdefault(as_tuples(one), (made, made.all_kwargs()))
+            else:
+                problem = f"the pruner or the launch of {kernel.name} refuses a tuned configuration"
+                warn(problem, "using the best of its own instead")
     return choice
 
 
@@ -113,6 +117,9 @@ class Application:
             if self.settings.failure_file:  # the program may catch the exception
                 Path(self.settings.failure_file).write_text(problem, encoding="utf-8")
             raise NotTuned(problem, FAILED)
+        self.warn(problem, remedy)
+
+    def warn(self, problem: str, remedy: str) -> None:
         if problem not in self.warned:
             self.warned.add(problem)
             log.warning("tiletune: warning: %s; %s", problem, remedy)
@@ -160,7 +167,7 @@ class Application:
             if choice is None:
                 launch = Launch(tuned.kernel, args, kwargs, pruned_configs(tuner, args, kwargs))
                 rows = self.rows(tuned.kernel, launch.named)
-                if not (rows and (choice := choose(launch, rows))):
+                if not (rows and (choice := choose(launch, rows, self.warn))):
                     return self.miss(run, tuned, launch, is_stale=rows is None)
                 reset_as_after_search(tuner, choice.usual[0], args, kwargs)
                 tuned.choices[tuned.read_key(*args, **kwargs)] = choice

@@ -1,6 +1,7 @@
 """What runs in a program under `tiletune capture`."""
 
 import atexit
+import math
 import sys
 import threading
 from typing import Any
@@ -25,6 +26,13 @@ from .recorder import Launch, Recorder
 from .references import NotCapturable
 
 UNFIT = (CompileTimeAssertionFailure, OutOfResources, PTXASError)  # which Triton's search skips
+MOST_USEFUL_WARPS = 8
+
+
+def compiling_effort(config: Any) -> tuple[int, int, int]:
+    """Code is unrolled for each thread, so large tiles with few warps take many times as long."""
+    sizes = (value for value in config.kwargs.values() if type(value) is int and value > 0)
+    return math.prod(sizes), -min(config.num_warps or 0, MOST_USEFUL_WARPS), config.num_stages or 0
 
 
 class Capture:
@@ -32,7 +40,7 @@ class Capture:
         self.recorder = recorder
         self.kernels: dict[int, Kernel] = {}
         self.listed: dict[tuple[Kernel, str], list[Any]] = {}
-        self.first_fit: dict[tuple[Kernel, str], int] = {}
+        self.order: dict[tuple[Kernel, str], list[int]] = {}  # of the listed, as they are tried
         self.thread = threading.local()
 
     def kernel(self, launched: Any) -> Kernel:
@@ -41,7 +49,7 @@ class Capture:
         return self.kernels[id(launched)]
 
     def launch_first_fit(self, run: Run, tuner: Any, args: Any, kwargs: Json) -> Any:
-        """In place of the search, takes the first configuration that compiles and fits."""
+        """In place of the search, takes the configuration that is quickest to compile and fits."""
         if not holds_kernel(tuner):
             return run(tuner, *args, **kwargs)
         kernel = self.kernel(tuner)
@@ -51,19 +59,21 @@ class Capture:
             self.recorder.skip(kernel, why)
             return run(tuner, *args, **kwargs)
         if group not in self.listed:
-            self.listed[group] = pruned_configs(tuner, args, kwargs)
-            reset_as_after_search(tuner, self.listed[group][0], args, kwargs)
+            listed = pruned_configs(tuner, args, kwargs)
+            order = sorted(range(len(listed)), key=lambda index: compiling_effort(listed[index]))
+            self.order[group], self.listed[group] = order, listed
+            reset_as_after_search(tuner, listed[order[0]], args, kwargs)
         launch = Launch(kernel, args, kwargs, self.listed[group])
         pending = self.recorder.before(launch)
-        first, count = self.first_fit.get(group, 0), len(launch.listed)
-        for tried in range(count):
-            chosen = self.first_fit[group] = (first + tried) % count
+        order = self.order[group]
+        for tried, chosen in enumerate(order):
+            self.order[group] = order[tried:] + order[:tried]
             tuner.best_config = launch.listed[chosen]
             try:
                 result = run(with_only(tuner, launch.listed[chosen]), *args, **kwargs)
                 break
             except UNFIT:
-                if tried == count - 1:
+                if tried == len(order) - 1:
                     raise
         if pending:
             self.recorder.after(launch, pending, chosen)

@@ -186,7 +186,7 @@ class Recorder:
         for name, value in launch.named.items():
             if follows and type(value) is int and value >= LEAST_ADDRESS:
                 raise NotCapturable(f'"{name}" is an address')
-            if name not in space.values:
+            if name not in space.values or name in space.fixed:
                 arguments[name] = encode(value, functools.partial(buffers.add, name), copies)
         described = buffers.finish()
         if len(described) > MOST_BUFFERS:

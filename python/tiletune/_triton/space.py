@@ -16,7 +16,10 @@ from .formula import Formula
 from .kernel import Kernel, keyword_arguments
 from .launch import OPTIONS, nearest, with_formulas_evaluated
 
+Verdicts = dict[tuple[Any, ...], bool]  # whether the pruner keeps each combination of values
+
 MOST_COMBINATIONS = 1024
+MOST_ASKED = 32  # of the author's configurations, for each value of an option
 LEAST_DOT_SIZE = 16
 MORE_OPTIONS: dict[str, list[Any]] = {
     "num_warps": [1, 2, 4, 8, 16, 32],
@@ -40,14 +43,16 @@ def with_neighbours(values: list[Any], least: int) -> list[Any]:
     return [1 << power for power in range(low.bit_length() - 1, values[-1].bit_length() + 1)]
 
 
-def wider_values(kernel: Kernel, configs: list[Json], new_sizes: bool) -> dict[str, list[Any]]:
+def wider_values(
+    kernel: Kernel, configs: list[Json], fixed: set[str], new_sizes: bool
+) -> dict[str, list[Any]]:
     own = {name: distinct(config[name] for config in configs) for name in configs[0]}
     least = LEAST_DOT_SIZE if kernel.effects.mentions("dot") else 1
     sizes = {name: with_neighbours(own[name], least) for name in own if name not in OPTIONS}
     is_small = math.prod(map(len, sizes.values())) <= MOST_COMBINATIONS
     wider = own | sizes if new_sizes and is_small else dict(own)
     for name, more in MORE_OPTIONS.items():
-        if name in own and (name != "num_stages" or kernel.effects.loops):
+        if name in own.keys() - fixed and (name != "num_stages" or kernel.effects.loops):
             wider[name] = distinct([*own[name], *more])
     return wider
 
@@ -72,9 +77,13 @@ class Watched(Mapping[str, Any]):
         return dict(self)
 
 
+def count_combinations(values: dict[str, list[Any]], names: list[str]) -> int:
+    return math.prod(len(values[name]) for name in names)
+
+
 def combinations(values: dict[str, list[Any]], names: list[str], configs: list[Json]) -> list[Json]:
     """Only the author's, if there are too many."""
-    if math.prod(len(values[name]) for name in names) > MOST_COMBINATIONS:
+    if count_combinations(values, names) > MOST_COMBINATIONS:
         rows = distinct(tuple(config[name] for name in names) for config in configs)
     else:
         rows = list(itertools.product(*(values[name] for name in names)))
@@ -89,12 +98,14 @@ class Space:
     ) -> None:
         self.kernel, self.configs, self.symbols = kernel, configs, symbols
         self.named, self.grid = named, grid
+        # The options that the launch gives beside an autotuner, which no configuration may repeat.
+        self.fixed = named.keys() & set(OPTIONS) if kernel.tuner else set()
         unpruned = kernel.parameters(kernel.tuner.configs) if kernel.tuner else []
         every = configs + [configs[0] | one for one in unpruned]
-        self.values = wider_values(kernel, every, new_sizes=True)
+        self.values = wider_values(kernel, every, self.fixed, new_sizes=True)
         self.partial = self.partial_results()
         if self.partial:  # the program has room only for as many as the author's sizes give
-            self.values = wider_values(kernel, every, new_sizes=False)
+            self.values = wider_values(kernel, every, self.fixed, new_sizes=False)
 
     def evaluate(self, changes: Json, read: set[str]) -> tuple[Any, Json]:
         """The grid and the heuristics' values, for the first configuration with some changes."""
@@ -150,21 +161,48 @@ class Space:
         listed = [{"for": [*config.values()]} | own for config, own in rows]
         return {"launches_by": names, "launches": listed}
 
-    def pruned(self, listed: Sequence[Any], args: Sequence[Any], kwargs: Json) -> Json:
-        """The combinations of the kernel's own parameters that the author's pruner refuses."""
+    def names_for_pruner(self) -> list[str]:
+        """The kernel's own parameters, and as many options as leave few enough combinations."""
         names = [name for name in self.values if name not in OPTIONS]
-        if not (self.kernel.tuner and self.kernel.tuner.early_config_prune and names):
+        for option in OPTIONS:
+            if count_combinations(self.values, [*names, option]) <= MOST_COMBINATIONS:
+                names.append(option)
+        return names
+
+    def pruned(self, listed: Sequence[Any], args: Sequence[Any], kwargs: Json) -> Json:
+        """The combinations that the author's pruner refuses. An option that is too much for those
+        loses the values that the pruner allows in none of the author's configurations."""
+
+        def ask(configs: list[Json]) -> list[bool]:
+            made = [make_config(one, self.configs, listed, self.symbols) for one in configs]
+            kept = zip(configs, surviving(self.kernel, made, args, kwargs), strict=True)
+            return [is_kept or config in self.configs for config, is_kept in kept]
+
+        if not (self.kernel.tuner and self.kernel.tuner.early_config_prune):
             return {"pruned_by": [], "pruned": []}
+        names = self.names_for_pruner()
+        for option in set(OPTIONS) - set(names):
+            self.values[option] = [
+                value
+                for value in self.values[option]
+                if any(ask([config | {option: value} for config in self.configs[:MOST_ASKED]]))
+                or any(config[option] == value for config in self.configs)
+            ]
         rows = combinations(self.values, names, self.configs)
         configs = [self.configs[nearest(self.configs, row)] | row for row in rows]
-        made = [make_config(one, self.configs, listed, self.symbols) for one in configs]
-        kept = surviving(self.kernel, made, args, kwargs)
-        refused = [
-            [*row.values()]
-            for row, config, is_kept in zip(rows, configs, kept, strict=True)
-            if not is_kept and config not in self.configs
-        ]
+        verdicts = dict(zip((tuple(row.values()) for row in rows), ask(configs), strict=True))
+        names, verdicts = without_irrelevant(names, verdicts)
+        refused = [list(row) for row, is_kept in verdicts.items() if not is_kept]
         return {"pruned_by": names, "pruned": refused}
+
+
+def without_irrelevant(names: list[str], verdicts: Verdicts) -> tuple[list[str], Verdicts]:
+    """Drops each name whose value changes no verdict."""
+    for place in reversed(range(len(names))):
+        pairs = [(row[:place] + row[place + 1 :], verdict) for row, verdict in verdicts.items()]
+        if len(set(pairs)) == len(shorter := dict(pairs)):
+            names, verdicts = names[:place] + names[place + 1 :], shorter
+    return names, verdicts
 
 
 def make_config(config: Json, configs: list[Json], listed: Sequence[Any], symbols: Json) -> Any:
