@@ -20,7 +20,7 @@ extern "C" __global__ void rmsnorm_reference(void *y, float *scales, HALF *resid
         squares += double(input[i]) * input[i];
     }
     double root = sqrt(warp_sum(squares) / columns + epsilon);
-    auto normalised = [&](long long i) { return input[i] / root * weight[i]; };
+    auto normalised = [&](long long i) { return input[i] / root * (ADD_ONE + double(weight[i])); };
     for (long long i = threadIdx.x; i < columns; i += 32)
         largest = fmax(largest, fabs(normalised(i)));
     double scale = fmax(warp_max(largest), 1e-8) / 448;

@@ -27,6 +27,8 @@ template <int N, int COUNT, bool RAGGED> struct Held {
     using Vector = Halves<HALF, N>;
     Vector values[COUNT], weights[COUNT];
 
+    DEVICE float gain(int run, int i) { return ADD_ONE ? 1 + weights[run][i] : weights[run][i]; }
+
     template <class Runs> DEVICE void read_weights(Runs runs, const u16 *weight) {
         if constexpr (RAGGED && N > 1) {
 #pragma unroll
@@ -60,7 +62,7 @@ template <int N, int COUNT, bool RAGGED> struct Held {
             for (int i = 0; i < N; i++) {
                 totals.x = fmaf(values[run][i], values[run][i], totals.x);
                 if (FP8_OUTPUT)
-                    totals.y = fmaxf(totals.y, fabsf(values[run][i] * weights[run][i]));
+                    totals.y = fmaxf(totals.y, fabsf(values[run][i] * gain(run, i)));
             }
         }
     }
@@ -75,7 +77,7 @@ template <int N, int COUNT, bool RAGGED> struct Held {
         if (!HOLD_WEIGHTS)
             read_weights(runs, row.weight);
         runs.each([&](int run, u64 column) {
-            auto element = [&](int i) { return values[run][i] * weights[run][i] * factor; };
+            auto element = [&](int i) { return values[run][i] * gain(run, i) * factor; };
             if constexpr (FP8_OUTPUT)
                 store_e4m3<N>(row.y + column, element);
             else
