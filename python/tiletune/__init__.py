@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from tiletune._client import Client
     from tiletune._errors import Error, NotTuned
     from tiletune._load import Operators, load
+    from tiletune._model.patching import Patch, patch, unpatch
     from tiletune._operator import Operator
     from tiletune._results import Results
     from tiletune._tune import tune
@@ -18,10 +19,13 @@ __all__ = [
     "NotTuned",
     "Operator",
     "Operators",
+    "Patch",
     "Results",
     "apply",
     "load",
+    "patch",
     "tune",
+    "unpatch",
 ]
 
 _MODULES = {
@@ -30,10 +34,13 @@ _MODULES = {
     "NotTuned": "_errors",
     "Operator": "_operator",
     "Operators": "_load",
+    "Patch": "_model.patching",
     "Results": "_results",
     "apply": "_apply",
     "load": "_load",
+    "patch": "_model.patching",
     "tune": "_tune",
+    "unpatch": "_model.patching",
 }
 
 

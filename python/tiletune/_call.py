@@ -58,12 +58,16 @@ def copy_elements(to: torch.Tensor, source: torch.Tensor) -> None:
 
 class Call:
     def __init__(self, kernel: Kernel, tensors: Tensors, keys: Json, skip: str = "") -> None:
-        """`skip` is "setup" or "launches", for calls that share a `kept` workspace."""
+        """`skip` is "setup" or "launches", for calls that share a `kept` workspace. An output that
+        is among the tensors is written in place, and is not returned."""
         self.kernel, self.device = kernel, kernel.common_device(tensors)
         check_layout(kernel, tensors)
-        shape, outputs = kernel.infer(tensors, keys)
+        inputs = {name: one for name, one in tensors.items() if name not in kernel.outputs}
+        shape, all_outputs = kernel.infer(inputs, keys)
+        outputs = [output for output in all_outputs if output.name not in tensors]
         self.names = [*tensors, *(output.name for output in outputs)]
-        self.updated = [place for place, name in enumerate(tensors) if name in kernel.updated]
+        written = kernel.updated + kernel.outputs
+        self.updated = [place for place, name in enumerate(tensors) if name in written]
         # The kernel leaves padding as it finds it.
         self.outputs = [
             allocator(output, kernel.tensors[output.name]["has_padding"], self.device)
@@ -75,7 +79,7 @@ class Call:
         self.kept: torch.Tensor | None = None
         self.prepared_from: list[str] = []
         self.workspace_bytes = 0
-        self.has_work = kernel.has_work(tensors, outputs)
+        self.has_work = kernel.has_work(tensors, all_outputs)
         if not self.has_work:
             return
         _, request = kernel.choose(shape, tensors)

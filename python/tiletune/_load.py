@@ -5,7 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tiletune._command import LOCAL, Connection
 from tiletune._errors import BAD_INPUT, Error
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tiletune._operator import Operator
 
 Source = str | os.PathLike[str] | Results
+Budgets = float | list[float] | None
 
 _registered: dict[str, "Operator"] = {}
 _registering = threading.Lock()
@@ -44,7 +45,7 @@ class Operators:
         return f"<tiletune operators: {', '.join(self)}>"
 
 
-def export_by_name(name: str, path: Path, connection: Connection, max_error: float | None) -> None:
+def export_by_name(name: str, path: Path, connection: Connection, max_error: Budgets) -> None:
     """A campaign comes before a release of the same name."""
     options = {"format": "operators", "output": path, "max_error": max_error}
     try:
@@ -59,17 +60,16 @@ def export_by_name(name: str, path: Path, connection: Connection, max_error: flo
         connection.run("export", release=name, **options)
 
 
-def read_kernels(source: Source, connection: Connection, max_error: float | None) -> list["Kernel"]:
-    from tiletune._kernel import Kernel
+def describe_kernels(source: Source, connection: Connection, max_error: Budgets) -> list[Any]:
     from tiletune._runtime import ask
 
     if isinstance(source, Results):
         connection, source = source.connection, source.name
     elif not isinstance(source, str) or os.path.isfile(source):
-        return [Kernel(one, max_error) for one in ask("open", path=os.fspath(source))]
+        return list(ask("open", path=os.fspath(source)))
     with tempfile.TemporaryDirectory() as folder:
         export_by_name(source, path := Path(folder, "operators"), connection, max_error)
-        return read_kernels(path, connection, max_error)
+        return describe_kernels(path, connection, max_error)
 
 
 def register(kernel: "Kernel", kernels: dict[str, "Kernel"], above: tuple[str, ...]) -> "Operator":
@@ -88,11 +88,14 @@ def register(kernel: "Kernel", kernels: dict[str, "Kernel"], above: tuple[str, .
 def load_through(
     connection: Connection, sources: tuple[Source, ...], max_error: float | None
 ) -> Operators:
+    from tiletune._kernel import Kernel
+
     if max_error is not None and not 0 <= max_error < float("inf"):
         raise ValueError(f"max_error must be a finite number of 0 or more, not {max_error}")
     kernels: dict[str, Kernel] = {}
     for source in sources:
-        for kernel in read_kernels(source, connection, max_error):
+        for description in describe_kernels(source, connection, max_error):
+            kernel = Kernel(description, max_error)
             if kernels.setdefault(kernel.name, kernel) is not kernel:
                 raise Error(
                     f"{kernel.name} is given twice; to merge campaigns, name them all to "

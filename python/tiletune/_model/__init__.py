@@ -1,0 +1,1 @@
+"""`tiletune.patch`: a transformers model whose passes run on tuned kernels."""
