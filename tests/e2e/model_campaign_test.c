@@ -166,7 +166,35 @@ TEST(a_python_kernels_results_are_keyed_by_its_python) {
     expect_text(json_text_at(json_array_get(results_of("python/norm"), 0), "compiler"), "numpy");
 }
 
-RUN_TESTS(T(a_python_kernels_results_are_keyed_by_its_python),
+TEST(a_pass_takes_the_faster_of_two_kernels) {
+    need_python("numpy");
+    const char *kernels = own_kernels("rivals");
+    json_t *spec = parse(read_file(NORM "/kernel.json"));
+    json_object_set_new(spec, "name", json_string("rival"));
+    write_file("rivals/rival/kernel.json", keep(json_to_line(spec)));
+    write_file("rivals/rival/model.json", "{\"format\": 1, \"operations\": {\"lm_head\": {}}}");
+    Run run = succeed(MODEL(kernels), "--name=rivals", "--tokens=8", "--trials=1", "--json");
+    expect_text(run.err, "No whole pass was timed: tiletune.patch needs gemm");
+    json_t *report = output_json(run), *item, *fastest = NULL;
+    double others = 0;
+    size_t index, heads = 0;
+    json_array_foreach (json_object_get(report, "best"), index, item) {
+        bool is_head = strstr(keep(json_to_line(item)), "lm_head");
+        heads += is_head;
+        if (!is_head)
+            others += json_number_at(item, "ms") * json_number_at(item, "calls");
+        else if (!fastest || json_number_at(item, "ms") < json_number_at(fastest, "ms"))
+            fastest = item;
+    }
+    assert_int_equal(heads, 2);
+    json_t *pass = json_array_get(json_object_get(report, "passes"), 0);
+    assert_float_equal(json_number_at(pass, "ms"), others + json_number_at(fastest, "ms"), 1e-3);
+    expect_text(keep(json_to_line(pass)), format("\"lm_head\", \"calls\": 1, \"kernel\": \"%s\"",
+                                                 json_text_at(fastest, "kernel")));
+}
+
+RUN_TESTS(T(a_pass_takes_the_faster_of_two_kernels),
+          T(a_python_kernels_results_are_keyed_by_its_python),
           T(too_short_a_budget_lists_the_shapes_and_the_name_resumes_with_more),
           T(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written),
           T(a_model_gives_one_header_that_compiles_and_is_gated),

@@ -44,7 +44,9 @@ TEST(a_llama_calls_each_built_in_as_its_layers_do) {
                  {"gemm", "{`n`: 128256, `k`: 4096}", 4},
                  {"attention", "{`length`: 512, `heads`: 32, `kv_heads`: 8, `causal`: 1}", 32},
                  {"rmsnorm", "{`rows`: 16, `columns`: 4096, `residual`: 0}", 65},
-                 {"rope", "{`tokens`: 1, `head_dim`: 128, `rotary_dim`: 128}", 32},
+                 {"rope", "{`tokens`: 16, `head_dim`: 128, `rotary_dim`: 128}", 32},
+                 {"cache_append", "{`tokens`: 1}", 32},
+                 {"decode_attention", "{`batch`: 1, `length`: 1025}", 32},
                  {"cross_entropy", "{`rows`: 4096, `classes`: 128256}", 1},
                  {"swiglu", "{}", 0}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -87,6 +89,14 @@ TEST(decoding_reads_a_paged_cache) {
     assert_int_equal(calls_to(report, "cache_append", "{`tokens`: 4, `heads`: 32, `page`: 16}"),
                      320);
     assert_int_equal(calls_to(report, "attention", "{}"), 32);
+    assert_int_equal(calls_to(report, "rope", "{}"), 32);
+
+    // A prompt that is not scored fills the cache.
+    report = shapes_of(config, "--tokens=512", "--set=loss=0");
+    assert_int_equal(calls_to(report, "cache_append", "{`tokens`: 512}"), 32);
+    assert_int_equal(calls_to(report, "rope", "{}"), 0);
+    report = shapes_of(config, "--tokens=512", "--set=loss=0,cache=int8");
+    assert_int_equal(calls_to(report, "cache_append", "{`cache`: `int8`}"), 32);
     assert_int_equal(calls_to(report, "rope", "{}"), 32);
 
     report = shapes_of(config, "--tokens=4", "--set=decode=8,context=2000,cache=int4,page=64");
@@ -190,11 +200,11 @@ TEST(published_configs_of_current_families_are_read) {
          "latent_attention"},
         {"deepseek-ai--DeepSeek-V3.2", "gemm", "{`n`: 64, `dtype`: `bf16`}", 61, "index_selection"},
         {"moonshotai--Kimi-K2-Instruct", "gemm", "{`groups`: 192}", 2 * 60, "latent_attention"},
-        {"moonshotai--Kimi-K2.5", "gemm", "{`n`: 7168, `k`: 1024, `dtype`: `bf16`}", 60,
-         "dtype=int4"},
+        {"moonshotai--Kimi-K2.5", "quantised_gemm", "{`groups`: 192, `group_size`: 32}", 2 * 60,
+         "latent_attention"},
         {"zai-org--GLM-5.1", "gemm", "{`n`: 6144, `k`: 8192}", 78, "index_selection"},
         {"openai--gpt-oss-120b", "decode_attention", "{`sinks`: 1, `window`: 128}", 18,
-         "dtype=mxfp4"},
+         "nonlinearity"},
         {"meta-llama--Llama-4-Maverick-17B-128E-Instruct", "cache_append", "{`interleaved`: 1}", 36,
          "query_scale"},
         {"google--gemma-4-26B-A4B", "decode_attention", "{`scale`: 1.0, `window`: 1024}", 25,
@@ -223,10 +233,11 @@ TEST(what_no_kernel_covers_is_said) {
         {"{`model_type`: `gpt2`, `scale_attn_by_inverse_layer_idx`: true}", "sm_90a",
          "query_scale"},
         {"{`model_type`: `mixtral`}", "sm_90a", "expert_routing"},
-        {"{`model_type`: `llama`, `quantization_config`: {`quant_method`: `awq`}}", "sm_90a",
-         "Not covered: qkv, output, gate_up, down (gemm needs"},
-        {"{`model_type`: `llama`, `quantization_config`: {`quant_method`: `fp8`}}", "sm_80",
-         "Not covered: qkv, output, gate_up, down (on sm_80"}};
+        {"{`model_type`: `llama`, `quantization_config`: {`quant_method`: `gptq`, `bits`: 3}}",
+         "sm_90a", "Not covered: qkv, output, gate_up, down (gemm needs"},
+        {"{`model_type`: `llama`, `quantization_config`: {`quant_method`: `awq`, `group_size`: "
+         "48}}",
+         "sm_80", "Not covered: qkv, output, gate_up, down (quantised_gemm needs group_size"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_text(
             expect_status(
@@ -285,18 +296,14 @@ TEST(quantised_weights_are_planned_in_their_format_or_not_covered) {
         {"", 129, 0, 0, "embedding"},
         {"`quant_algo`: `FP8`", 1, 128, 0, "fp8_cast"},
         {"`quant_method`: `modelopt`, `quant_algo`: `fp8_pb_wo`", 1, 0, 128, "fp8_cast"},
-        {"`quant_algo`: `NVFP4`", 1, 0, 0, "dtype=nvfp4"},
         {"`quant_algo`: null, `kv_cache_quant_algo`: `FP8`", 129, 0, 0, "quantised_cache"},
         {"`quant_method`: `fbgemm_fp8`", 1, 128, 0, "channel_scales"},
-        {"`quant_method`: `fp8`, `weight_block_size`: [1, 32]", 1, 0, 0, "other_blocks"},
         {"`quant_method`: `fp8`, `fmt`: `e5m2`", 1, 0, 0, "dtype=f8e5m2"},
-        {"`quant_method`: `gptq`, `lm_head`: true", 0, 0, 0, "lm_head"},
-        {"`load_in_4bit`: true", 1, 0, 0, "unknown_quantisation"},
+        {"`quant_method`: `gptq`, `bits`: 2, `lm_head`: true", 0, 0, 0, "lm_head"},
+        {"`load_in_8bit`: true", 1, 0, 0, "dtype=llm_int8"},
         {GROUP("Linear", FLOAT_8), 1, 128, 0, "fp8_cast"},
         {GROUP("Linear", FLOAT_8 ", `strategy`: `block`, `block_structure`: [128, 128]"), 1, 0, 128,
          ""},
-        {GROUP("Linear", "`num_bits`: 4, `type`: `float`, `group_size`: 16"), 1, 0, 0, "dtype=fp4"},
-        {GROUP("Linear", "`num_bits`: 8, `type`: `int`"), 1, 0, 0, "dtype=int8"},
         // Some modules only.
         {GROUP("re:.*mlp.*", FLOAT_8), 65, 64, 0, ""},
         {GROUP("re:.*feed_forward.*", FLOAT_8), 0, 0, 0, "unknown_quantisation"},
@@ -305,14 +312,91 @@ TEST(quantised_weights_are_planned_in_their_format_or_not_covered) {
         {"`quant_method`: `fp8`, `modules_to_not_convert`: [`gate`, `model.layers.1`]", 5, 124, 0,
          ""},
         {"`quant_method`: `fp8`, `ignored_layers`: [`q_proj`]", 1, 96, 0, "dtype=mixed"},
-        {"`quant_algo`: `NVFP4`, `exclude_modules`: [`*.self_attn*`]", 65, 0, 0, "dtype=nvfp4"},
+        {"`quant_algo`: `NVFP4`, `exclude_modules`: [`*.self_attn*`]", 65, 0, 0, ""},
         {"`quant_algo`: `MIXED_PRECISION`, `quantized_layers`: {`lm_head`: {`quant_algo`: `FP8`},"
          " `model.layers.0.mlp.down_proj`: {`quant_algo`: `NVFP4`}}",
-         127, 1, 0, "dtype=nvfp4"}};
+         127, 1, 0, ""}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_products(
             config_of(LLAMA, format("{`quantization_config`: {%s}}", cases[i].settings)),
             cases[i].plain, cases[i].fp8, cases[i].block_fp8, cases[i].said);
+}
+
+#define FORMAT(weights, group, zeros, order)                                                       \
+    "{`weights`: `" weights "`, `group_size`: " #group ", `zero_points`: " #zeros                  \
+    ", `act_order`: " #order "}"
+#define INT_4 "`num_bits`: 4, `type`: `int`, `group_size`: 32"
+
+TEST(narrow_weights_are_planned_with_their_groups_and_their_packing) {
+    static const char *const cases[][3] = {
+        {"`quant_method`: `awq`, `bits`: 4, `group_size`: 64", "awq", FORMAT("int4", 64, 1, 0)},
+        {"`w_bit`: 4, `q_group_size`: 32", "awq", FORMAT("int4", 32, 1, 0)},
+        {"`quant_method`: `gptq`, `bits`: 4", "gptq", FORMAT("int4", 128, 0, 0)},
+        {"`bits`: 8, `desc_act`: true, `sym`: false", "gptq", FORMAT("int8", 128, 1, 1)},
+        {"`quant_method`: `gptq`, `desc_act`: true, `group_size`: -1, `checkpoint_format`: "
+         "`gptq_v2`",
+         "gptq_v2", FORMAT("int4", 0, 0, 0)},
+        {GROUP("Linear", INT_4 ", `actorder`: `weight`"), "compressed_tensors",
+         FORMAT("int4", 32, 0, 0)},
+        {GROUP("Linear", INT_4 ", `actorder`: `group`, `symmetric`: false"), "compressed_tensors",
+         FORMAT("int4", 32, 1, 1)},
+        {GROUP("Linear", "`num_bits`: 4, `type`: `float`, `group_size`: 16"), "plain",
+         FORMAT("table", 16, 0, 0)},
+        {"`quant_algo`: `NVFP4`", "plain", FORMAT("table", 16, 0, 0)},
+        {"`quant_method`: `mxfp4`", "plain", FORMAT("table", 32, 0, 0)},
+        {"`quant_method`: `bitsandbytes`, `load_in_4bit`: true", "bitsandbytes",
+         FORMAT("table", 64, 0, 0)},
+        {"`quant_method`: `fp8`, `weight_block_size`: [1, 32]", "plain", FORMAT("fp8", 32, 0, 0)}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *config = config_of(LLAMA, format("{`quantization_config`: {%s}}", cases[i][0]));
+        json_t *report = shapes_of(config, "--tokens=16");
+        expect(calls_to(report, "quantised_gemm", cases[i][2]) == 128 &&
+                   calls_to(report, "pack_weights", cases[i][2]) >= 1 &&
+                   calls_to(report, "pack_weights", format("{`source`: `%s`}", cases[i][1])) == 1 &&
+                   calls_to(report, "gemm", "{}") == 1,
+               "%s gave %s", cases[i][0], keep(json_to_line(report)));
+    }
+    json_t *report =
+        shapes_of(config_of(LLAMA, "{}"), "--tokens=1,16", "--set=weights=int4,group_size=64");
+    assert_int_equal(calls_to(report, "quantised_gemm", FORMAT("int4", 64, 1, 0)), 2 * 128);
+    assert_int_equal(calls_to(report, "pack_weights", "{`source`: `dense`}"), 1);
+    assert_int_equal(calls_to(report, "gemm", "{`n`: 128256}"), 2);
+}
+
+static json_t *alternatives_of(const char *config, const char *tokens, const char *settings) {
+    json_t *report = shapes_of(config, tokens, settings);
+    json_object_set(report, "shapes", json_object_get(report, "alternatives"));
+    return report;
+}
+
+TEST(fusions_and_other_kernels_are_alternatives_unless_the_user_has_chosen) {
+    const char *config = config_of(LLAMA, "{}");
+    json_t *report = alternatives_of(config, "--tokens=512:3", "--set=loss=0");
+    assert_int_equal(json_array_size(json_object_get(report, "shapes")), 2);
+    assert_int_equal(calls_to(report, "gemm", "{`n`: 28672, `activation`: `none`}"), 96);
+    assert_int_equal(calls_to(report, "swiglu", "{`rows`: 512}"), 96);
+    report = alternatives_of(config, "--tokens=512", "--set=fuse_swiglu=1");
+    assert_int_equal(json_array_size(json_object_get(report, "shapes")), 0);
+    config_of(LLAMA,
+              "{`quantization_config`: {`quant_method`: `fp8`, `weight_block_size`: [128, 128]}}");
+    report = alternatives_of(config, "--tokens=1", "--set=fuse_swiglu=1");
+    assert_int_equal(calls_to(report, "quantised_gemm", FORMAT("fp8", 128, 0, 0)), 128);
+}
+
+TEST(a_name_on_the_hub_is_read_through_its_cache) {
+    need_modules("huggingface_hub");
+    const char *model = "hub/models--owner--tiny",
+               *commit = "0123456789abcdef0123456789abcdef01234567";
+    write_file(format("%s/refs/main", model), commit);
+    write_file(format("%s/snapshots/%s/config.json", model, commit), "{\"model_type\": \"llama\"}");
+    write_file(format("%s/snapshots/%s/hf_quant_config.json", model, commit),
+               "{\"quant_algo\": \"FP8\"}");
+    set_variable("HF_HUB_CACHE", sandbox("hub"));
+    set_variable("HF_HUB_OFFLINE", "1");
+    assert_int_equal(calls_to(shapes_of("owner/tiny", "--tokens=1"), "gemm", "{`dtype`: `f8e4m3`}"),
+                     128);
+    expect_refusal(dry_run("owner/other"), 2, "is no file or folder, and as a model on the hub");
+    expect_refusal(dry_run("owner/config.json"), 2, "No such file");
 }
 
 TEST(quantisation_is_also_read_from_beside_the_config) {
@@ -424,19 +508,19 @@ TEST(every_architecture_agrees_with_transformers) {
                 "architectures agree");
 }
 
-RUN_TESTS(T(a_llama_calls_each_built_in_as_its_layers_do),
-          T(equal_shapes_merge_and_settings_change_the_pass), T(what_no_kernel_covers_is_said),
-          T(decoding_reads_a_paged_cache),
-          T(a_checkpoints_cache_is_decoded_in_its_format_or_not_covered),
-          T(a_rank_has_its_share_of_heads_widths_and_vocabulary),
-          T(experts_are_dealt_to_ranks_or_cut_between_them),
-          T(an_exclusion_counts_only_in_the_layers_that_have_the_module),
-          T(published_configs_of_current_families_are_read),
-          T(gelu_is_fused_in_the_models_own_form),
-          T(only_the_sliding_layers_of_a_mistral_have_a_window),
-          T(quantised_weights_are_planned_in_their_format_or_not_covered),
-          T(quantisation_is_also_read_from_beside_the_config),
-          T(published_fp8_checkpoints_have_fp8_products), T(nested_and_hand_saved_configs_are_read),
-          T(faulty_configs_and_options_are_refused_with_their_cause),
-          T(a_faulty_mapping_is_refused_at_its_place),
-          T(every_architecture_agrees_with_transformers))
+RUN_TESTS(
+    T(narrow_weights_are_planned_with_their_groups_and_their_packing),
+    T(fusions_and_other_kernels_are_alternatives_unless_the_user_has_chosen),
+    T(a_name_on_the_hub_is_read_through_its_cache), T(a_llama_calls_each_built_in_as_its_layers_do),
+    T(equal_shapes_merge_and_settings_change_the_pass), T(what_no_kernel_covers_is_said),
+    T(decoding_reads_a_paged_cache), T(a_checkpoints_cache_is_decoded_in_its_format_or_not_covered),
+    T(a_rank_has_its_share_of_heads_widths_and_vocabulary),
+    T(experts_are_dealt_to_ranks_or_cut_between_them),
+    T(an_exclusion_counts_only_in_the_layers_that_have_the_module),
+    T(published_configs_of_current_families_are_read), T(gelu_is_fused_in_the_models_own_form),
+    T(only_the_sliding_layers_of_a_mistral_have_a_window),
+    T(quantised_weights_are_planned_in_their_format_or_not_covered),
+    T(quantisation_is_also_read_from_beside_the_config),
+    T(published_fp8_checkpoints_have_fp8_products), T(nested_and_hand_saved_configs_are_read),
+    T(faulty_configs_and_options_are_refused_with_their_cause),
+    T(a_faulty_mapping_is_refused_at_its_place), T(every_architecture_agrees_with_transformers))

@@ -1,5 +1,6 @@
 #include "tuner/cli/set_options.h"
 
+#include "tuner/hf_model/planner.h"
 #include "tuner/hf_model/report.h"
 
 bool check_kernel_or_model(const Arguments *arguments, const char *command, Error *error) {

@@ -8,7 +8,9 @@
 #include "tuner/cli/set_options.h"
 #include "tuner/commands/commands.h"
 #include "tuner/common/console.h"
+#include "tuner/hf_model/choice.h"
 #include "tuner/hf_model/report.h"
+#include "tuner/hf_model/whole_pass.h"
 #include "tuner/local/gaps.h"
 #include "tuner/release/export.h"
 #include "tuner/sets/kernel_folder.h"
@@ -27,7 +29,7 @@ static bool write_header(const Arguments *arguments, const char *name, Error *er
     const char *path = option_text(arguments, "--output");
     if (!path)
         return true;
-    if (!export_local_header(name, path, option_text(arguments, "--db"), error))
+    if (!export_local(name, &header_format, path, option_text(arguments, "--db"), error))
         return fail_within(error, "campaign \"%s\" is kept, but was not exported", name);
     say("Wrote %s.", path);
     return true;
@@ -100,15 +102,38 @@ static bool finish_set(const Arguments *arguments, const CampaignSet *set, Error
     return gaps_refuse(&gaps, set->name, error) && write_header(arguments, set->name, error);
 }
 
-static bool print_model(const Arguments *arguments, const Workload *workload, const char *name,
-                        Error *error) {
+// The tuning has succeeded even if this cannot be done.
+static bool measure_model(const Arguments *arguments, const Workload *workload,
+                          const CampaignSet *set, json_t *passes) {
+    bool is_wanted =
+        json_array_size(passes) && !set->stop_signal && !option_text(arguments, "--no-whole-pass");
+    for (size_t i = 0; i < json_array_size(passes); i++)
+        is_wanted &= !isnan(json_number_at(json_array_get(passes, i), "ms"));
+    Error why;
+    if (!is_wanted)
+        return false;
+    if (measure_whole_passes(workload, passes, set->name, option_text(arguments, "--db"), &why))
+        return true;
+    say("No whole pass was timed: %s.", why.message);
+    return false;
+}
+
+static bool report_model(const Arguments *arguments, const Workload *workload,
+                         const CampaignSet *set, Error *error) {
+    json_auto_t *passes = choose_plans(workload);
     if (option_text(arguments, "--json")) {
-        json_auto_t *report = report_to_json(workload, name);
+        measure_model(arguments, workload, set, passes);
+        json_auto_t *report = report_to_json(workload, passes, set->name);
         return print_json(report, 2, error);
     }
-    AUTO_TEXT Text text = {0};
-    report_write_text(workload, &text);
-    return print_text(&text, error);
+    AUTO_TEXT Text sums = {0};
+    AUTO_TEXT Text whole = {0};
+    report_write_text(workload, passes, &sums);
+    if (!print_text(&sums, error))
+        return false;
+    if (measure_model(arguments, workload, set, passes))
+        report_write_whole_passes(passes, &whole);
+    return print_text(&whole, error);
 }
 
 static bool run_for_model(const Arguments *arguments, Error *error) {
@@ -119,7 +144,7 @@ static bool run_for_model(const Arguments *arguments, Error *error) {
     bool done = read_set_request(arguments, &request, error) &&
                 read_model(arguments, !request.dry_run, &workload, &set, error) &&
                 tune_set(&set, &request, began, error) &&
-                print_model(arguments, &workload, set.name, error) &&
+                report_model(arguments, &workload, &set, error) &&
                 (request.dry_run || finish_set(arguments, &set, error));
     submit_options_free(&request.options.run);
     set_free(&set);
@@ -155,7 +180,7 @@ static bool tune(const Arguments *arguments, Error *error) {
     if (output && (string_equal(output, "-") || is_folder(output) || !is_folder(folder)))
         return fail(error, ERROR_INPUT, "--output: \"%s\" is not a file in a folder that exists",
                     output);
-    if (!options_need(arguments, NAMES("--dry-run"), "--model", error) ||
+    if (!options_need(arguments, NAMES("--dry-run", "--no-whole-pass"), "--model", error) ||
         !options_need(arguments, NAMES("--arch"), "--dry-run", error))
         return false;
     if (!arguments->operands[0])
@@ -181,6 +206,7 @@ const Subcommand tune_command = {
             {"--at-once", "N", .help = "kernels of a folder or model that take turns on a device"},
             MODEL_OPTIONS,
             {"--dry-run", .help = "only list the model's shapes; needs no GPU"},
+            {"--no-whole-pass", .help = "do not end by timing the model in PyTorch"},
             {"--arch", "ARCH", .help = "the GPU of a dry run (default sm_90a)"},
             DATABASE_OPTION,
             JSON_OPTION,

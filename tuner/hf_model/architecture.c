@@ -103,15 +103,12 @@ bool architecture_open(Architecture *architecture, const char *path, const char 
     AUTO_FREE char *file = is_folder(path) ? path_join(path, "config.json") : string_copy(path);
     if (!model_file_read(&architecture->config_file, file, NULL) ||
         !model_file_read(&architecture->catalogue, catalogue,
-                         NAMES("format", "settings", "config", "may_be_none", "outer_keys", "facts",
-                               "constraints", "per_rank", "operations", "modules",
-                               "quantised_only_by_name", "architectures")))
+                         NAMES("format", "settings", "alternatives", "config", "may_be_none",
+                               "outer_keys", "facts", "constraints", "per_rank", "operations",
+                               "modules", "quantised_only_by_name", "architectures")))
         return false;
     *APPEND(architecture->lineage, architecture->lineage_count) =
         document_root(&architecture->catalogue);
-    architecture->settings = json_object();
-    json_object_update(architecture->settings,
-                       json_object_get(architecture->catalogue.root, "settings"));
     if (identify(architecture) &&
         quantisation_read(&architecture->quantisation, architecture->config))
         return true;
@@ -266,9 +263,13 @@ bool architecture_bind(const Architecture *architecture, int64_t tokens, int for
         if (value_from_json(json, &value))
             scope_bind(scope, key, value);
     scope_bind(scope, "tokens", value_integer(tokens));
-    const WeightFormat *weights = &architecture->quantisation.formats[format];
+    const WeightFormat *weights = &architecture->quantisation.formats.items[format];
     scope_bind(scope, "quantisation", (Value){VALUE_STRING, .string = weights->name});
     scope_bind(scope, "weight_scales", (Value){VALUE_STRING, .string = weights->scales});
+    scope_bind(scope, "weight_packing", (Value){VALUE_STRING, .string = weights->packing});
+    scope_bind(scope, "weight_group", value_integer(weights->group_size));
+    scope_bind(scope, "zero_points", value_bool(weights->zero_points));
+    scope_bind(scope, "act_order", value_bool(weights->act_order));
     scope_bind(scope, "quantised_cache",
                (Value){VALUE_STRING, .string = architecture->quantisation.cache});
     for (size_t i = 1; i < architecture->lineage_count; i++)

@@ -13,7 +13,7 @@ typedef struct {
     Node *lineage;    // the catalogue's root, then what the architecture is like, then itself
     size_t lineage_count;
     json_t *operations; // an object whose keys name those of the whole lineage
-    json_t *settings;   // an object, which the caller may replace with one that has other values
+    json_t *settings;   // the catalogue's with other values, which the caller sets before it binds
     Quantisation quantisation;
 } Architecture;
 

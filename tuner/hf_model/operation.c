@@ -8,13 +8,17 @@ bool operation_check(Node operation, const json_t *kinds) {
     Node like = node_member(operation, "like");
     AUTO_FREE const char **names = json_names(kinds);
     int unused;
-    return node_is_object(operation, NAMES("layers", "calls", "like", "facts")) &&
+    return node_is_object(operation, NAMES("layers", "calls", "like", "facts", "once")) &&
            (!like.json || node_choice(like, "operation", names, &unused));
 }
 
 const char *operation_kind(Node operation) {
     const char *like = json_text_at(operation.json, "like");
     return *like ? like : operation.key;
+}
+
+bool operation_is_done_once(Node operation) {
+    return json_is_true(json_object_get(operation.json, "once"));
 }
 
 bool operation_list_layers(Node operation, Scope *scope, Value *layers) {

@@ -9,6 +9,7 @@ bool operation_check(Node operation, const json_t *kinds);
 
 // The name under which kernels list it: its own, or that of the operation that it is like.
 const char *operation_kind(Node operation);
+bool operation_is_done_once(Node operation); // as the model is loaded, and in no pass
 bool operation_count_calls(Node operation, Scope *scope, int64_t *calls);
 // The numbers of the layers that call it. The value is no list if the operation does not say.
 bool operation_list_layers(Node operation, Scope *scope, Value *layers);

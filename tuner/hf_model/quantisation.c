@@ -3,110 +3,11 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "core/base/files.h"
 #include "tuner/hf_model/scope.h"
 
-enum { LONGEST_NAME = 60, MOST_FORMATS = 32, MOST_PATTERNS = 4096, BLOCK_SIDE = 128 };
-
-static const char *keep_name(Quantisation *quantisation, const char *word) {
-    AUTO_FREE char *name = string_printable(word, LONGEST_NAME);
-    for (char *next = name; *next; next++)
-        *next = (char)tolower((unsigned char)*next);
-    return arena_copy(quantisation->side_file.arena, name, strlen(name));
-}
-
-static int add_format(Quantisation *quantisation, const char *word, const char *scales) {
-    const char *name = keep_name(quantisation, word);
-    for (size_t i = 0; i < quantisation->format_count; i++)
-        if (string_equal(quantisation->formats[i].name, name) &&
-            string_equal(quantisation->formats[i].scales, scales))
-            return (int)i;
-    if (quantisation->format_count == MOST_FORMATS)
-        return WEIGHTS_UNKNOWN;
-    *APPEND(quantisation->formats, quantisation->format_count) = (WeightFormat){name, scales};
-    return (int)quantisation->format_count - 1;
-}
-
-static bool is_given(const json_t *object, const char *key) {
-    const json_t *member = json_object_get(object, key);
-    return member && !json_is_null(member);
-}
-
-static bool has_word(const json_t *object, const char *key, const char *word) {
-    return strcasecmp(json_text_at(object, key), word) == 0;
-}
-
-// `block` is a list of two sides, or NULL for the usual ones.
-static int add_block_fp8(Quantisation *quantisation, const json_t *block) {
-    bool is_usual = !block || (json_number_value(json_array_get(block, 0)) == BLOCK_SIDE &&
-                               json_number_value(json_array_get(block, 1)) == BLOCK_SIDE);
-    return is_usual ? add_format(quantisation, "fp8", "block")
-                    : add_format(quantisation, "fp8_with_other_blocks", "");
-}
-
-// ModelOpt's, for a checkpoint or for one layer.
-static int format_of_algorithm(Quantisation *quantisation, const json_t *holder) {
-    static const char key[] = "quant_algo";
-    if (has_word(holder, key, "fp8"))
-        return add_format(quantisation, "fp8", "tensor");
-    if (has_word(holder, key, "fp8_per_channel_per_token"))
-        return add_format(quantisation, "fp8", "channel");
-    if (has_word(holder, key, "fp8_pb_wo") || has_word(holder, key, "fp8_block_scales"))
-        return add_block_fp8(quantisation, json_object_get(holder, "weight_block_size"));
-    return *json_text_at(holder, key) ? add_format(quantisation, json_text_at(holder, key), "")
-                                      : WEIGHTS_UNKNOWN;
-}
-
-// Of compressed-tensors' description of numbers, such as "fp8" or "int4". The caller frees it.
-static char *name_of_numbers(const json_t *numbers) {
-    return string_printf("%s%g", has_word(numbers, "type", "float") ? "fp" : "int",
-                         json_number_at(numbers, "num_bits"));
-}
-
-static const char *format_of_cache(Quantisation *quantisation, const json_t *settings) {
-    const char *key =
-        is_given(settings, "kv_cache_quant_algo") ? "kv_cache_quant_algo" : "kv_cache_scheme";
-    const json_t *scheme = json_object_get(settings, key);
-    if (!is_given(settings, key))
-        return "";
-    AUTO_FREE char *name =
-        json_is_object(scheme) ? name_of_numbers(scheme) : string_copy(json_text_at(settings, key));
-    return *name ? keep_name(quantisation, name) : quantisation->formats[WEIGHTS_UNKNOWN].name;
-}
-
-// One of compressed-tensors' config_groups.
-static int format_of_group(Quantisation *quantisation, const json_t *group) {
-    const json_t *weights = json_object_get(group, "weights"),
-                 *inputs = json_object_get(group, "input_activations");
-    if (!json_is_object(weights))
-        return json_is_null(weights) ? WEIGHTS_PLAIN : WEIGHTS_UNKNOWN;
-    if (!has_word(weights, "type", "float") || json_number_at(weights, "num_bits") != 8) {
-        AUTO_FREE char *name = name_of_numbers(weights);
-        return add_format(quantisation, name, "");
-    }
-    if (has_word(weights, "strategy", "block"))
-        return add_block_fp8(quantisation, json_object_get(weights, "block_structure"));
-    if (json_number_at(weights, "group_size") > 0 || has_word(weights, "strategy", "group"))
-        return add_format(quantisation, "fp8_with_other_blocks", "");
-    bool by_channel =
-        has_word(weights, "strategy", "channel") || has_word(inputs, "strategy", "token");
-    return add_format(quantisation, "fp8", by_channel ? "channel" : "tensor");
-}
-
-static int format_of_method(Quantisation *quantisation, const json_t *settings) {
-    const char *method = json_text_at(settings, "quant_method");
-    if (has_word(settings, "quant_method", "fbgemm_fp8"))
-        return add_format(quantisation, "fp8", "channel");
-    if (!has_word(settings, "quant_method", "fp8"))
-        return *method ? add_format(quantisation, method, "") : WEIGHTS_UNKNOWN;
-    if (strcasestr(json_text_at(settings, "fmt"), "e5m2"))
-        return add_format(quantisation, "f8e5m2", "");
-    return is_given(settings, "weight_block_size")
-               ? add_block_fp8(quantisation, json_object_get(settings, "weight_block_size"))
-               : add_format(quantisation, "fp8", "tensor");
-}
+enum { MOST_PATTERNS = 4096 };
 
 // These give false if a rule is not understood.
 
@@ -116,7 +17,7 @@ static bool add_rule(ModuleRules *rules, const char *rule, int format) {
 
 static bool read_group(Quantisation *quantisation, const json_t *group) {
     const json_t *targets = json_object_get(group, "targets");
-    int format = format_of_group(quantisation, group);
+    int format = format_of_group(&quantisation->formats, group);
     if (!json_array_size(targets))
         quantisation->usual = format;
     for (size_t i = 0; i < json_array_size(targets); i++) {
@@ -140,16 +41,17 @@ static bool read_formats(Quantisation *quantisation, const json_t *settings) {
     const char *name;
     if (json_object_size(layers)) {
         json_object_foreach (layers, name, member)
-            if (!add_rule(&quantisation->named, name, format_of_algorithm(quantisation, member)))
+            if (!add_rule(&quantisation->named, name,
+                          format_of_algorithm(&quantisation->formats, member)))
                 return false;
     } else if (is_given(settings, "quant_algo")) {
-        quantisation->usual = format_of_algorithm(quantisation, settings);
+        quantisation->usual = format_of_algorithm(&quantisation->formats, settings);
     } else if (json_is_object(groups)) {
         json_object_foreach (groups, name, member)
             if (!read_group(quantisation, member))
                 return false;
     } else if (!json_object_get(settings, "quant_algo")) { // null quantises only the cache
-        quantisation->usual = format_of_method(quantisation, settings);
+        quantisation->usual = format_of_method(&quantisation->formats, settings);
     }
     return !json_is_true(json_object_get(settings, "lm_head")) || // GPTQ's
            add_rule(&quantisation->named, "lm_head", quantisation->usual);
@@ -171,7 +73,7 @@ static bool read_exclusions(Quantisation *quantisation, const json_t *settings) 
 static void read_settings(Quantisation *quantisation, const json_t *settings) {
     if (json_is_object(json_object_get(settings, "quantization")))
         settings = json_object_get(settings, "quantization");
-    quantisation->cache = format_of_cache(quantisation, settings);
+    quantisation->cache = format_of_cache(&quantisation->formats, settings);
     if (read_formats(quantisation, settings) && read_exclusions(quantisation, settings))
         return;
     module_rules_free(&quantisation->named);
@@ -214,9 +116,9 @@ static int format_of_type(Quantisation *quantisation, Node config) {
         for (const char *const *key = NAMES("dtype", "torch_dtype"); *key; key++) {
             const char *type = json_text_at(holders[i], *key);
             if (string_equal(type, "float8_e4m3fn"))
-                return add_format(quantisation, "fp8", "tensor");
+                return format_of_fp8(&quantisation->formats, "tensor");
             if (strstr(type, "float8") || strstr(type, "float4") || strstr(type, "int"))
-                return add_format(quantisation, type, "");
+                return format_named(&quantisation->formats, type);
         }
     }
     return WEIGHTS_PLAIN;
@@ -225,9 +127,10 @@ static int format_of_type(Quantisation *quantisation, Node config) {
 bool quantisation_read(Quantisation *quantisation, Node config) {
     *quantisation = (Quantisation){
         .side_file = {.arena = config.document->arena, .error = config.document->error},
+        .formats.arena = config.document->arena,
         .cache = ""};
     for (const char *const *name = NAMES("", "mixed", "unknown_quantisation"); *name; name++)
-        add_format(quantisation, *name, "");
+        format_named(&quantisation->formats, *name);
     Node own = find_settings(config);
     if (own.json && !node_is_object(own, NULL))
         return false;
@@ -252,7 +155,7 @@ int quantisation_of(const Quantisation *quantisation, const char *module, int ot
 }
 
 int quantisation_main(const Quantisation *quantisation) {
-    return quantisation->usual == WEIGHTS_PLAIN && quantisation->format_count > WEIGHTS_UNKNOWN + 1
+    return quantisation->usual == WEIGHTS_PLAIN && quantisation->formats.count > WEIGHTS_UNKNOWN + 1
                ? WEIGHTS_UNKNOWN + 1
                : quantisation->usual;
 }
@@ -261,5 +164,5 @@ void quantisation_close(Quantisation *quantisation) {
     module_rules_free(&quantisation->kept);
     module_rules_free(&quantisation->named);
     json_decref(quantisation->side_file.root);
-    free(quantisation->formats);
+    free(quantisation->formats.items);
 }

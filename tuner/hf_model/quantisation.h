@@ -4,19 +4,11 @@
 
 #include "core/formats/document.h"
 #include "tuner/hf_model/module_rules.h"
-
-typedef struct {
-    const char *name;   // "" if not quantised, "fp8" for E4M3, or else the checkpoint's own word
-    const char *scales; // of FP8: "tensor", "channel", or "block" for squares of 128; otherwise ""
-} WeightFormat;
-
-// Formats are known by their positions. These are the first.
-enum { WEIGHTS_PLAIN, WEIGHTS_MIXED, WEIGHTS_UNKNOWN };
+#include "tuner/hf_model/weight_formats.h"
 
 typedef struct {
     Document side_file;
-    WeightFormat *formats;
-    size_t format_count;
+    WeightFormats formats;
     int usual; // of a linear layer that no rule names
     ModuleRules kept, named;
     const char *cache; // the format of cached keys and values, named as a WeightFormat is

@@ -58,6 +58,14 @@ bool scope_test(Scope *scope, Node constraints, Node *broken) {
     return true;
 }
 
+json_t *scope_to_json(const Scope *scope) {
+    json_t *values = json_object();
+    for (const Binding *one = scope->bindings; one < scope->bindings + scope->count; one++)
+        if (one->meaning->constant.kind != VALUE_LIST)
+            json_object_set_new(values, one->name, value_to_json(one->meaning->constant));
+    return values;
+}
+
 void scope_free(Scope *scope) {
     arena_free(&scope->arena);
     free(scope->bindings);

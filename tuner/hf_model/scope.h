@@ -20,6 +20,7 @@ bool scope_evaluate(Scope *scope, Node node, Value *value);
 bool scope_define(Scope *scope, Scope *source, Node definitions);
 // Sets `broken` to the first of a list of expressions that is false; its `json` is NULL if none is.
 bool scope_test(Scope *scope, Node constraints, Node *broken);
+json_t *scope_to_json(const Scope *scope); // without its lists
 void scope_free(Scope *scope);
 #define AUTO_SCOPE __attribute__((cleanup(scope_free)))
 

@@ -42,7 +42,7 @@ static int format_in_layer(const Architecture *architecture, const char *const *
 static json_t *count_layers(const Architecture *architecture, const char *const *modules,
                             int64_t layers, Value callers, int otherwise) {
     json_t *counts = json_array();
-    for (size_t i = 0; i < architecture->quantisation.format_count; i++)
+    for (size_t i = 0; i < architecture->quantisation.formats.count; i++)
         json_array_append_new(counts, json_integer(0));
     bool is_listed = callers.kind == VALUE_LIST;
     for (size_t i = 0; i < (is_listed ? callers.count : (size_t)layers); i++) {

@@ -52,10 +52,10 @@ bool export_table(const ExportRequest *request, Error *error) {
     return done;
 }
 
-bool export_local_header(const char *campaign, const char *path, const char *database,
-                         Error *error) {
+bool export_local(const char *campaign, const ExportFormat *format, const char *path,
+                  const char *database, Error *error) {
     ExportRequest request = {.campaigns = NAMES(campaign),
-                             .format = &header_format,
+                             .format = format,
                              .export = {.path = path},
                              .table = {.budgets = json_array(), .timeouts = default_job_settings},
                              .client = {.server = "", .database = database}};

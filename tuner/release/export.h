@@ -15,6 +15,6 @@ typedef struct {
 } ExportRequest;
 
 bool export_table(const ExportRequest *request, Error *error);
-// A header of one stored campaign, with the default options. `database` is as in ClientOptions.
-bool export_local_header(const char *campaign, const char *path, const char *database,
-                         Error *error);
+// A file of one stored campaign, with the default options. `database` is as in ClientOptions.
+bool export_local(const char *campaign, const ExportFormat *format, const char *path,
+                  const char *database, Error *error);
