@@ -24,6 +24,7 @@ def write_subspace(
     path = folder / kernel / "kernel.json"
     spec = read_spec(path) | changes
     spec.pop("approximate", None)
+    spec.pop("shortlist", None)  # it need not meet the constraints
     spec["constraints"] += where.split(";")
     spec["default"] |= default
     del spec["architectures"]["sm_80+"]  # its default need not meet the constraints

@@ -101,6 +101,7 @@ def race(kernel: Path, folder: Path, pairs: dict[str, list[Row]]) -> dict[str, l
         spec["shapes"] = [rows[0]["shape"]]
         # The default is always a finalist, so the loser is timed however far behind it is.
         spec["default"] = configs[0]
+        spec.pop("shortlist", None)
         for variant in spec.get("architectures", {}).values():
             variant.pop("default", None)
         spec["constraints"] = [

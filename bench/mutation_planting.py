@@ -141,6 +141,7 @@ def write_spec(path: Path, subject: Subject, mutants: list[Mutant]) -> None:
     spec["shapes"] = [full_shapes(subject, spec)[0] | {"mutant": 0}]
     spec["exact_keys"] = [*spec.get("exact_keys", []), "mutant"]
     spec["default"], spec["parameters"] = configs[0], {}
+    spec.pop("shortlist", None)
     for name in configs[0]:
         values = [config[name] for config in configs]
         spec["parameters"][name] = list(dict.fromkeys(values))

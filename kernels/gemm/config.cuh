@@ -9,8 +9,11 @@
 
 // ---- Tunables
 
-// HOPPER: TMA and wgmma (hopper.cuh). Otherwise cp.async and mma.sync (portable.cuh).
+// HOPPER: TMA and wgmma (hopper.cuh). THIN: few rows, and b straight into registers (thin.cuh).
+// Otherwise cp.async and mma.sync (portable.cuh).
 ASSERT_FLAG(HOPPER);
+ASSERT_FLAG(THIN);
+static_assert(!THIN || !(HOPPER || GROUPED || SPLIT), "the thin path has no groups or split sums");
 
 // WARPGROUPS: the groups of 128 threads that compute.
 static_assert(WARPGROUPS >= 1 && WARPGROUPS <= 3, "registers are shared out for 1 to 3 warpgroups");
@@ -56,8 +59,27 @@ static_assert(!ROUTED || (HOPPER && !FP8_INPUTS), "only the Hopper path routes, 
 ASSERT_FLAG(BY_BLOCKS);
 static_assert(BY_BLOCKS || !(ROUTED || BLOCK_SCALES), "block scales apply to each block's sum");
 
-// SHARED_BYTES: the launch's dynamic shared memory.
-static_assert(SHARED_BYTES >= STAGES * (TILE_M + TILE_N) * TILE_K_BYTES, "the stages must fit");
+// SHARED_BYTES: the launch's dynamic shared memory, without what FUSED_NORM adds.
+static_assert(THIN || SHARED_BYTES >= STAGES * (TILE_M + TILE_N) * TILE_K_BYTES, "too few bytes");
+
+// ---- Tunables of the thin path
+
+// THIN_M: the most rows of a.
+static_assert(THIN_M > 0 && 16 % THIN_M == 0, "rows and their segments fill those of an mma.sync");
+
+// THIN_WARPS: of a block. WARP_SPLIT of them take turns along the same rows of b.
+static_assert(THIN_WARPS > 0 && 32 % THIN_WARPS == 0 && THIN_WARPS % WARP_SPLIT == 0,
+              "the shares must be even");
+
+// WARP_LOADS: a warp's loads side by side, in each matrix. UNROLL: its loads in flight along k.
+static_assert(WARP_LOADS > 0 && UNROLL > 0, "a warp loads something");
+
+// STREAMS_WEIGHTS: b is the first to leave the caches.
+ASSERT_FLAG(STREAMS_WEIGHTS);
+
+// FUSED_NORM: each block normalises a into its shared memory.
+ASSERT_FLAG(FUSED_NORM);
+static_assert(!FUSED_NORM || (THIN && NORM && !PADDED), "only the thin path fuses, aligned rows");
 
 // ---- From the shape. HALF is the 16-bit type, f16 or bf16.
 
@@ -66,6 +88,11 @@ ASSERT_FLAG(FP8_INPUTS);
 ASSERT_FLAG(BLOCK_SCALES);
 static_assert(!FP8_INPUTS || HOPPER, "only the Hopper path multiplies FP8");
 static_assert(!BLOCK_SCALES || FP8_INPUTS, "only FP8 inputs have scales");
+
+// NORM: a's rows are normalised first. ADD_ONE: the norm's gain is one plus its weight.
+ASSERT_FLAG(NORM);
+ASSERT_FLAG(ADD_ONE);
+static_assert(!NORM || !(FP8_INPUTS || ROUTED), "the norm's result stays in 16 bits");
 
 // FP8_COPY: the caller also has b in FP8.
 ASSERT_FLAG(FP8_COPY);

@@ -19,10 +19,11 @@ extern "C" __global__ void add_outliers(u16 *a, int k, u32 seed) {
 }
 
 // Keeps the sums near one, where the activations bend. A block for each row.
-extern "C" __global__ void shrink_weights(u16 *b, int k) {
+extern "C" __global__ void shrink_weights(u16 *b, int k, int is_normalised) {
     u16 *row = b + u64(blockIdx.x) * k;
+    int squares = is_normalised ? k : k + k / 1024 * 64 * 64; // of a row of a
     for (int channel = threadIdx.x; channel < k; channel += blockDim.x)
-        row[channel] = scaled(row[channel], rsqrtf(k + k / 1024 * 64 * 64));
+        row[channel] = scaled(row[channel], rsqrtf(squares));
 }
 
 // A group's share is 0 to 7, and the last one's is never 0. One thread.

@@ -15,6 +15,20 @@ DEVICE float half_at(const void *tensor, u64 index) {
     return Half::unpack(((const u16 *)tensor)[index]).x;
 }
 
+// The product takes the normalised rows in 16 bits. A warp for each row.
+extern "C" __global__ void normalise_reference(u16 *normalised, const u16 *a, const u16 *weight,
+                                               int k, double epsilon) {
+    u64 first = u64(blockIdx.x) * k;
+    double squares = 0;
+    for (int channel = 0; channel < k; channel++)
+        squares += double(half_at(a, first + channel)) * half_at(a, first + channel);
+    double root = sqrt(squares / k + epsilon);
+    for (int channel = threadIdx.x; channel < k; channel += blockDim.x) {
+        double gain = double(half_at(weight, channel)) + ADD_ONE;
+        normalised[first + channel] = Half::pack(half_at(a, first + channel) / root * gain, 0);
+    }
+}
+
 struct Inputs {
     const void *a, *b;
     const float *a_scales, *b_scales;

@@ -58,6 +58,14 @@ TEST(gemm_serves_a_ragged_shape) {
     expect_library_serves("gemm", "bias=1,activation=gelu", "BAND=4", "m=333,n=1000,k=776");
 }
 
+TEST(gemm_serves_few_rows_with_a_fused_norm) {
+    expect_library_serves(
+        "gemm", "m=4,norm=1,epsilon=1e-5,activation=swiglu",
+        "PATH=thin,THIN_M=4,FUSED_NORM=1,DEPENDENT=1,PREFETCH=1,TILE_M=64,TILE_N=128,"
+        "STAGES=2,WARPGROUPS=1,CLUSTER_M=1,BAND=1,OVERLAP=0,STORE_BUFFERS=0",
+        "n=1000,k=776");
+}
+
 TEST(rmsnorm_serves_odd_columns_and_another_epsilon) {
     expect_library_serves("rmsnorm", "residual=1,fp8_output=1", "THREADS=64,BLOCK_ROWS=4",
                           "rows=50001,columns=50257,epsilon=1e-6");
@@ -104,7 +112,8 @@ TEST(the_reducing_products_serve_other_sizes) {
 
 RUN_TESTS(T(the_reducing_products_serve_other_sizes),
           T(decode_attention_serves_another_batch_and_routing), T(cache_append_serves_a_prefill),
-          T(gemm_serves_a_ragged_shape), T(rmsnorm_serves_odd_columns_and_another_epsilon),
+          T(gemm_serves_a_ragged_shape), T(gemm_serves_few_rows_with_a_fused_norm),
+          T(rmsnorm_serves_odd_columns_and_another_epsilon),
           T(swiglu_serves_over_32_bits_of_elements), T(layernorm_and_geglu_serve_other_sizes),
           T(rope_serves_heads_that_need_narrower_vectors),
           T(cross_entropy_serves_another_vocabulary))

@@ -1,4 +1,4 @@
-// The gemm kernel against its reference. Off Hopper, only the portable path runs.
+// The gemm kernel against its reference. Off Hopper, only the portable and thin paths run.
 #include "tests/support/gpu_kernels.h"
 #include "tests/support/needs.h"
 
@@ -10,7 +10,8 @@
     "STAGES == (5 if hopper else 3); WARPGROUPS == CLUSTER_M == 1 + hopper; CLUSTER_N == 1;"       \
     "OVERLAP == (hopper and not by_blocks); STORE_BUFFERS == (hopper and not split);"              \
     "STREAM_A == STREAM_B == STREAM_C == 0"
-#define NO_CHECK_SHAPES "{`check_shapes`: null}"
+#define NO_SHORTLIST "{`shortlist`: null}"
+#define NO_CHECK_SHAPES "{`shortlist`: null, `check_shapes`: null}"
 
 // Rounding the output alone gives 1.7e-3 in BF16 and 2.1e-4 in FP16.
 static double error_limit(const json_t *row) {
@@ -43,19 +44,20 @@ static json_t *tune_at_random(const char *name, const char *kernel, size_t trial
 
 // With all but the largest tiles there are more than SMs, so blocks take several.
 #define MANY_TILES "m=2101,n=2312,k=840"
-#define THIN "m=13,n=1000,k=2312"
+#define FEW_ROWS "m=13,n=1000,k=2312"
 #define EXPERTS "groups=7,activation=swiglu,bias=1"
 
 TEST(hopper_schedules_are_right_on_ragged_shapes) {
     need_hopper();
-    tune_at_random("exact", built_in_where("gemm", "hopper; not routed", "", "{}"), 24, 24,
-                   NAMES(MANY_TILES, THIN, MANY_TILES "," EXPERTS));
+    tune_at_random("exact", built_in_where("gemm", "hopper; not routed", "", NO_SHORTLIST), 24, 24,
+                   NAMES(MANY_TILES, FEW_ROWS, MANY_TILES "," EXPERTS));
 }
 
 TEST(routed_schedules_are_right_on_ragged_shapes) {
     need_hopper();
-    tune_at_random("routed", built_in_where("gemm", "routed", "`LOW`: `fp8`, `OVERLAP`: 0", "{}"),
-                   12, 12, NAMES(MANY_TILES, THIN ",fp8_copy=1," EXPERTS));
+    tune_at_random("routed",
+                   built_in_where("gemm", "routed", "`LOW`: `fp8`, `OVERLAP`: 0", NO_SHORTLIST), 12,
+                   12, NAMES(MANY_TILES, FEW_ROWS ",fp8_copy=1," EXPERTS));
 }
 
 TEST(fp8_schedules_are_right_on_ragged_shapes) {
@@ -66,8 +68,9 @@ TEST(fp8_schedules_are_right_on_ragged_shapes) {
 }
 
 TEST(portable_schedules_are_right_on_ragged_shapes) {
-    tune_at_random("portable", built_in_where("gemm", "not hopper", PORTABLE_PATH, "{}"), 12, 12,
-                   NAMES(THIN, "m=701,n=520,k=840," EXPERTS));
+    tune_at_random("portable",
+                   built_in_where("gemm", "PATH == 'portable'", PORTABLE_PATH, NO_SHORTLIST), 12,
+                   12, NAMES(FEW_ROWS, "m=701,n=520,k=840," EXPERTS));
 }
 
 // Between them these have every feature, odd sizes, and empty groups.
@@ -98,6 +101,61 @@ TEST(fp8_inputs_are_right_with_every_epilogue) {
     tune_at_random("scaled", plain_kernel("SPLIT_K in [1, 3]"), 9, 1,
                    NAMES(FP8_MIXTURE, "m=70,n=200,k=1040,dtype=f8e4m3,activation=gelu,bias=1",
                          "m=70,n=200,k=1040,dtype=f8e4m3,activation=swiglu,groups=4"));
+}
+
+static const char *thin_kernel(const char *constraints) {
+    return built_in_where("gemm", constraints, "`PATH`: `thin`, `FUSED_NORM`: 1", NO_CHECK_SHAPES);
+}
+
+TEST(thin_schedules_are_right_on_ragged_shapes) {
+    tune_at_random("thin", thin_kernel("thin"), 8, 8,
+                   NAMES("m=1,n=1000,k=2312", "m=2,n=333,k=1027,dtype=f16,bias=1,activation=gelu",
+                         "m=3,n=328,k=4104,activation=swiglu,bias=1,residual=1",
+                         "m=7,n=1001,k=9,residual=1", FEW_ROWS));
+}
+
+// An epsilon this large changes the result, so leaving it out would show.
+#define NORM "norm=1,epsilon=0.25"
+
+TEST(the_fused_norm_is_right) {
+    tune_at_random("fused", thin_kernel("thin; FUSED_NORM"), 6, 6,
+                   NAMES("m=1,n=1000,k=2312,activation=swiglu," NORM,
+                         "m=3,n=1001,k=72,dtype=f16,add_one=1," NORM,
+                         "m=13,n=328,k=1104,bias=1,residual=1," NORM));
+}
+
+TEST(the_separate_norm_is_right_before_every_path) {
+    tune_at_random("normed", plain_kernel("SPLIT_K == 1"), 2, 1,
+                   NAMES("m=77,n=328,k=1104,activation=swiglu," NORM,
+                         "m=130,n=200,k=1027,dtype=f16,groups=3,add_one=1," NORM));
+    tune_at_random(
+        "apart", built_in_where("gemm", "thin; not FUSED_NORM", "`PATH`: `thin`", NO_CHECK_SHAPES),
+        3, 3, NAMES("m=1,n=1000,k=1027," NORM, "m=16,n=328,k=1104," NORM));
+}
+
+// The shortlist has no entry that suits experts, and they are tuned all the same.
+TEST(the_shortlist_brings_the_thin_path_where_it_suits) {
+    const char *kernel =
+        built_in_where("gemm", "not routed", "", "{`check_shapes`: [{`m`: 1, `k`: 72}]}");
+    json_t *rows = tune_at_random("listed", kernel, 1, 1,
+                                  NAMES("m=1,n=264,k=520,norm=1,epsilon=1e-5", "m=4,n=264,k=520",
+                                        "m=16,n=264,k=520", "m=4,n=264,k=520,groups=2"));
+    row_with(rows, "{`THIN_M`: 1, `FUSED_NORM`: 1, `DEPENDENT`: 1}");
+    row_with(rows, "{`THIN_M`: 4}");
+    row_with(rows, "{`PATH`: `thin`, `THIN_M`: 16}");
+}
+
+TEST(the_thin_path_passes_the_sanitizer) {
+    need_program("compute-sanitizer");
+    json_t *rows = tune_at_random("checked", thin_kernel("thin"), 2, 2,
+                                  NAMES("m=3,n=333,k=1104,activation=swiglu,residual=1," NORM,
+                                        "m=13,n=333,k=1027,bias=1," NORM)),
+           *row;
+    size_t index;
+    json_array_foreach (rows, index, row) {
+        expect_sanitized("checked", row, "memcheck");
+        expect_sanitized("checked", row, "racecheck");
+    }
 }
 
 TEST(mixed_features_pass_the_sanitizer) {
@@ -136,5 +194,8 @@ RUN_TESTS(T(hopper_schedules_are_right_on_ragged_shapes),
           T(fp8_schedules_are_right_on_ragged_shapes),
           T(portable_schedules_are_right_on_ragged_shapes),
           T(the_smallest_shapes_and_every_epilogue_are_right), T(exact_gelu_is_right),
-          T(fp8_inputs_are_right_with_every_epilogue), T(mixed_features_pass_the_sanitizer),
+          T(fp8_inputs_are_right_with_every_epilogue), T(thin_schedules_are_right_on_ragged_shapes),
+          T(the_fused_norm_is_right), T(the_separate_norm_is_right_before_every_path),
+          T(the_shortlist_brings_the_thin_path_where_it_suits),
+          T(the_thin_path_passes_the_sanitizer), T(mixed_features_pass_the_sanitizer),
           T(routing_keeps_the_blocks_with_outliers))

@@ -69,7 +69,7 @@ TEST(each_built_ins_library_serves_a_shape_that_was_not_tuned) {
         const char *kernel, *tuned, *other, *unread;
     } cases[] = {
         {"gemm", "m=256,n=512,k=512,bias=1", "m=333,n=1000,k=776",
-         "residuals,group_starts,a_scales,b_scales,b8"},
+         "residuals,group_starts,a_scales,b_scales,b8,norm_weight"},
         {"rmsnorm", "rows=64,columns=1024,residual=1,fp8_output=1", "rows=7,columns=50257", ""},
         {"swiglu", "rows=64,columns=1024,packed=1", "rows=7,columns=50257", ""},
         {"rope", "tokens=64", "tokens=7,heads=5,head_dim=80,rotary_dim=20", ""},

@@ -68,6 +68,11 @@ TEST(a_key_is_solved_for_through_derived_names) {
     gemm = tuned_on("kernels/gemm", NAMES("", "n=264,activation=gelu"));
     expect_inferred(gemm, "{}", "pass activation=", "a bf16 9 512", "b bf16 264 512",
                     "group_starts i32 2");
+    gemm = tuned_on("kernels/gemm", NAMES("", "norm=1,epsilon=1e-5"));
+    expect_inferred(gemm, "{}", "norm=0 epsilon=0.0", "a bf16 1 512", "b bf16 264 512",
+                    "group_starts i32 2");
+    expect_inferred(gemm, "{}", "norm=1 epsilon=1e-05", "a bf16 1 512", "b bf16 264 512",
+                    "norm_weight bf16 512", "group_starts i32 2");
     const Kernel *swiglu = tuned_on("kernels/swiglu", NAMES(""));
     expect_inferred(swiglu, "{}", "columns=50 dtype=f16 packed=1", "gate f16 7 100");
     expect_inferred(swiglu, "{}", "columns=100 dtype=f16 packed=0", "gate f16 7 100",
