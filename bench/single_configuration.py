@@ -28,9 +28,9 @@ def best_overall(times: Sequence[Times]) -> list[str]:
     return sorted(common, key=lambda one: statistics.geometric_mean(own[one] for own in times))
 
 
-def time_valid(
-    kernel: str, shape: Settings, configs: Sequence[str], tensors: Tensors, timer: Timer
-) -> Times:
+def compile_valid(kernel: str, shape: Settings, configs: Sequence[str]) -> list[str]:
+    """Returns those that suit the shape."""
+
     def is_valid(config: str) -> bool:
         try:
             compiled(kernel, as_option(shape), config, "kernel")
@@ -41,7 +41,13 @@ def time_valid(
         return True
 
     with ThreadPoolExecutor() as pool:
-        valid = [*itertools.compress(configs, pool.map(is_valid, configs))]
+        return [*itertools.compress(configs, pool.map(is_valid, configs))]
+
+
+def time_valid(
+    kernel: str, shape: Settings, configs: Sequence[str], tensors: Tensors, timer: Timer
+) -> Times:
+    valid = compile_valid(kernel, shape, configs)
     programs = [Program(kernel, shape, from_option(config), tensors) for config in valid]
     return dict(zip(valid, timer(programs), strict=True))
 
