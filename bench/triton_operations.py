@@ -136,13 +136,14 @@ def measure(name: str, runs: int, folder: Path | None) -> dict[str, float]:
     results = step()
     torch.cuda.synchronize()
     figures = {"first_seconds": time.monotonic() - start}
+    start = time.monotonic()
     if folder:
         torch.save(results, folder / f"{name}.pt")
     if runs:
         figures["ms"] = statistics.median(time_in_order([step], [0] * runs)[runs // 4 :])
         # A single run is queued before the GPU starts on it, so the host's time does not count.
         figures["gpu_ms"] = statistics.median(time_in_order([step], [0])[0] for _ in range(runs))
-    return figures
+    return figures | {"measuring_seconds": time.monotonic() - start}
 
 
 def main() -> None:
@@ -153,7 +154,8 @@ def main() -> None:
     options = parser.parse_args()
     timed = count_timings()
     figures = {name: measure(name, options.runs, options.save) for name in options.operations}
-    print(json.dumps({"timed": len(timed), "operations": figures}))
+    measuring = sum(one["measuring_seconds"] for one in figures.values())
+    print(json.dumps({"timed": len(timed), "measuring_seconds": measuring, "operations": figures}))
 
 
 if __name__ == "__main__":

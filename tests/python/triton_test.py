@@ -73,6 +73,7 @@ def test_a_script_is_captured_tuned_and_run_without_a_search():
     assert spec["calls"] == "[2, 1, 1][call]"
     assert [config["BLOCK"] for config in spec["shortlist"]] == [32, 64]
     assert spec["parameters"]["BLOCK"] == [16, 32, 64, 128]
+    assert spec["constraints"][0]["require"] == "BLOCK <= 32 * num_warps"  # twice 64 in 4 warps
     roles = {name: tensor["role"] for name, tensor in spec["tensors"].items()}
     assert roles == {"out": "inout", "table": "input", "index": "input"}
 
@@ -248,7 +249,15 @@ def test_bad_input_to_capture_and_run_is_named():
     Path("taken/notes.txt").write_text("mine")
     Path("spec.json").write_text('{"format": 1}')
     Path("cut.json").write_text('{"tiletune_triton_table": 1, "aliases": {}, "kernels": [{}]}')
+    kernel = dict.fromkeys(("name", "module", "fingerprint", "device", "triton"), "any")
+    for name, config in ("short", {}), ("typo", {"num_warp": 8}):
+        row = {"key": {}, "config": config, "listed": {"num_warps": 4}, "layouts": []}
+        kernels = [kernel | {"autotuned": True, "origins": [], "rows": [row]}]
+        table = {"tiletune_triton_table": 1, "aliases": {}, "kernels": kernels}
+        Path(f"{name}.json").write_text(json.dumps(table))
     for words, message in (
+        ("run --table short.json -- true", "rows[0].config.num_warps: missing"),
+        ("run --table typo.json -- true", 'did you mean "num_warps"'),
         ("capture -o taken -- true", '"notes.txt"; name a new or empty folder'),
         ("capture -- true", "-o FOLDER"),
         ("capture -o fresh", "an argument is missing"),

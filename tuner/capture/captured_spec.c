@@ -298,8 +298,52 @@ static json_t *make_calls_file(const json_t *kernel, json_t *buffers, json_t *fi
     return file;
 }
 
+static bool are_sizes(const json_t *values) {
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        json_int_t size = json_integer_value(json_array_get(values, i));
+        if (size <= 0 || (size & (size - 1)))
+            return false;
+    }
+    return json_array_size(values) > 1;
+}
+
+// Triton unrolls a tile for each thread. Far beyond the author's largest, a configuration takes
+// minutes to compile and then spills, while the other kernels wait for the compilers.
+static json_t *make_tile_constraint(const json_t *calls, json_t *parameters) {
+    enum { MOST_GROWTH = 2, MOST_FEWER_WARPS = 4 };
+    json_auto_t *sizes = json_array();
+    const char *name;
+    json_t *values;
+    json_object_foreach (parameters, name, values)
+        if (are_sizes(values) &&
+            names_find(NAMES("num_warps", "num_stages", "num_ctas", "maxnreg"), name) < 0)
+            json_array_append_new(sizes, json_string(name));
+    if (!are_sizes(json_object_get(parameters, "num_warps")))
+        return NULL;
+    double most = 0; // for each warp
+    for (size_t i = 0; i < json_array_size(calls); i++) {
+        for (size_t j = 0; j < json_array_size(member(calls, i, "configs")); j++) {
+            const json_t *config = json_array_get(member(calls, i, "configs"), j);
+            double tile = 1;
+            for (size_t k = 0; k < json_array_size(sizes); k++)
+                tile *= json_number_at(config, json_string_value(json_array_get(sizes, k)));
+            most = fmax(most, tile / json_number_at(config, "num_warps"));
+        }
+    }
+    if (!json_array_size(sizes) && most * MOST_FEWER_WARPS >= 1)
+        return NULL;
+    AUTO_TEXT Text text = {0};
+    text_add_strings(&text, sizes, " * ");
+    if (text.length)
+        text_printf(&text, " <= %.17g * num_warps", MOST_GROWTH * most);
+    else
+        text_printf(&text, "num_warps >= %g", 1 / (MOST_FEWER_WARPS * most));
+    return json_pack("{ss ss}", "require", text.bytes, "why",
+                     "much more work for each thread than the author's is slow to compile");
+}
+
 // A pruner may look at other parameters for one call than for another.
-static json_t *make_constraints(const json_t *calls, const json_t *shapes,
+static json_t *make_constraints(const json_t *calls, json_t *parameters, const json_t *shapes,
                                 const json_t *default_config) {
     json_t *constraints = json_array();
     json_auto_t *lists = json_array();
@@ -308,6 +352,7 @@ static json_t *make_constraints(const json_t *calls, const json_t *shapes,
     for (size_t i = 0; i < json_array_size(lists); i++)
         json_array_append_new(
             constraints, make_pruning_constraint(calls, json_array_get(lists, i), default_config));
+    json_array_append_new(constraints, make_tile_constraint(calls, parameters));
     json_array_append_new(constraints, make_sizes_constraint(shapes));
     return constraints;
 }
@@ -319,7 +364,7 @@ static void add_search(json_t *spec, const json_t *calls) {
     json_auto_t *counts = json_array();
     for (size_t i = 0; i < json_array_size(calls); i++)
         json_array_append(counts, member(calls, i, "count"));
-    json_t *constraints = make_constraints(calls, shapes, default_config);
+    json_t *constraints = make_constraints(calls, parameters, shapes, default_config);
     json_object_update_new(
         spec, json_pack("{so so so ss so so sO so}", "shapes", shapes, "exact_keys",
                         keys_of(json_array_get(shapes, 0)), "calls", by_call(counts), "tuning_key",

@@ -15,10 +15,22 @@
 
 static const double CHECKING_SECONDS = 120;
 
+// A user may edit a winner, and a mistake there would otherwise be an exception in the program.
+static bool check_config(Node config, const json_t *listed) {
+    AUTO_FREE const char **names = json_names(listed);
+    if (!node_is_object(config, names))
+        return false;
+    for (const char **name = names; *name; name++)
+        if (!json_object_get(config.json, *name))
+            return node_fail(node_member(config, *name),
+                             "missing; a configuration needs all that \"listed\" has");
+    return true;
+}
+
 static bool check_row(Node row) {
     return node_is_object(row, NULL) && node_is_object(node_member(row, "key"), NULL) &&
-           node_is_object(node_member(row, "config"), NULL) &&
            node_is_object(node_member(row, "listed"), NULL) &&
+           check_config(node_member(row, "config"), node_member(row, "listed").json) &&
            node_is_array(node_member(row, "layouts"));
 }
 

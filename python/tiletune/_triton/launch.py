@@ -42,7 +42,11 @@ def nearest(configs: Sequence[Json], config: Json) -> int:
 
 @functools.cache
 def captured() -> Json:
-    calls: Json = json.loads((HERE / "calls.json").read_bytes())
+    try:
+        calls: Json = json.loads((HERE / "calls.json").read_bytes())
+    except ValueError as error:
+        message = f"calls.json must be plain JSON, with no comments or trailing commas: {error}"
+        raise SyntaxError(message) from None
     if calls["interpreted"]:
         os.environ["TRITON_INTERPRET"] = "1"
     return calls
