@@ -68,6 +68,18 @@ use_oldest_triton() {
     export TILETUNE_TEST_OLDEST_TRITON=$folder
 }
 
+install_weight_formats() {
+    python3 -m pip install --quiet --no-cache-dir --no-deps --target "$folder" \
+        autoawq==0.2.7.post3 accelerate==1.16.0 auto-gptq==0.7.1 bitsandbytes==0.50.2 \
+        compressed-tensors==0.21.0 loguru==0.8.0 psutil==7.2.2
+}
+
+# For the test of pack_weights. It needs use_python's pip.
+use_weight_formats() {
+    provide weight_formats
+    export TILETUNE_TEST_WEIGHT_FORMATS=$folder
+}
+
 install_postgres() {
     from_conda_forge postgresql=18
 }

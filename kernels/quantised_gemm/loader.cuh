@@ -82,6 +82,8 @@ struct Loader {
         for (int strip = 0; strip < STRIPS; strip++)
             blocks[strip] = tile.start_of<Weights>(problem, b, strip, steps * STEP_BLOCKS) +
                             share.first * BYTES;
+        wait_for_earlier_kernels();
+        let_next_kernel_start();
 #pragma unroll 1
         for (int block = share.first; block < share.end; block++) {
             int step = earlier_steps + block / STEP_BLOCKS;

@@ -37,8 +37,12 @@ struct Piece {
         return index / IN_SLICE * MATRICES;
     }
 
+    DEVICE u32 row_in_tile(int second) const {
+        return index % IN_SLICE * 8 + lane() % 4 * 2 + second;
+    }
+
     DEVICE int row(int second) const {
-        return tile.row + index % IN_SLICE * 8 + lane() % 4 * 2 + second;
+        return tile.row + row_in_tile(second);
     }
 
     DEVICE int column() const {
@@ -46,7 +50,7 @@ struct Piece {
     }
 
     DEVICE bool is_own(int second) const {
-        return row(second) >= tile.rows.first && row(second) < tile.rows.end;
+        return u32(row(second) - tile.rows.first) < u32(tile.rows.end - tile.rows.first);
     }
 
     DEVICE void take(const Sums &all) {
@@ -72,8 +76,10 @@ struct Piece {
     }
 
     DEVICE void store(int second, u32 outputs) const {
-        if (is_own(second))
-            store_pair(problem.c + i64(row(second)) * problem.n, column(), problem.n, outputs);
+        // From the tile's corner, an address takes one instruction.
+        u16 *corner = problem.c + i64(tile.row) * problem.n + column();
+        u16 *line = corner + u64(row_in_tile(second)) * u32(problem.n);
+        store_pair(line, 0, is_own(second) ? problem.n - column() : 0, outputs);
     }
 
     DEVICE void store_partial() const {
@@ -151,6 +157,7 @@ DEVICE void send(Shared &shared, const Piece &piece) {
 
 DEVICE void store_from_inbox(Shared &shared, const Problem &problem, const Tile &tile, int warp) {
     shared.inbox_filled.wait(0);
+#pragma unroll 1
     for (int slot = warp; slot < own_pieces(); slot += WARPS) {
         u32 number = slot * SPLIT_K + own_part();
         Piece piece = {problem, tile, int(number % WARPS), int(number / WARPS)};

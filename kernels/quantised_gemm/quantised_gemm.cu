@@ -72,8 +72,11 @@ extern "C" __global__ __launch_bounds__(THREADS, SM_BLOCKS) void quantised_gemm(
     const TensorMap *map = nullptr;
 #endif
     set_up_barriers(shared);
-    wait_for_earlier_kernels();
-    let_next_kernel_start();
+    // Unless it must read the groups' starts, the loading warp finds its addresses before it waits.
+    if (GROUPED || warp != WARPS) {
+        wait_for_earlier_kernels();
+        let_next_kernel_start();
+    }
 
     if (warp >= WARPS) {
         if constexpr (LARGE_SUMS)
