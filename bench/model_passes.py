@@ -1,19 +1,24 @@
 """Times whole passes of Llama-3.1-8B's shapes through `tiletune.patch`, beside PyTorch's.
 
 Each pass is first tuned for --time, as the campaign `llama8b-PASS`. A later run resumes it, and
-`--time 0` uses it as it is. The weights and the cached keys are random.
+`--time 0` uses it as it is. The weights and the cached keys are random. If a pass fails, the others
+still run, and the exit status is 1.
 """
 
 import argparse
+import contextlib
+import gc
 import json
 import math
+import subprocess
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from cli import ROOT, tiletune
+from cli import ROOT, Row, as_option, tiletune
 from model_peer import Weights, peers, weights_of
 from timing import interleaved
 
@@ -52,16 +57,19 @@ PASSES = {
 }
 
 
-def tune(name: str, config: Path, seconds: float) -> float:
-    """The sum of the kernels' times."""
+def tune(name: str, folder: str, seconds: float) -> Row:
+    """The report's entry for the pass."""
     batch, weights, cache = PASSES[name]
     settings = f"loss=0,weights={weights},cache={cache}"
     settings += f",decode={batch},context={TOKENS}" if batch else ""
-    budget = f"--time={seconds}s" if seconds else "--trials=1"
-    options = f"--tokens={batch or TOKENS}", f"--set={settings}", f"--name=llama8b-{name}", budget
-    return float(
-        tiletune("tune", "--model", config, *options, "--no-whole-pass")["passes"][0]["ms"]
-    )
+    command = ["tune", "--model", folder, f"--name=llama8b-{name}", "--no-whole-pass"]
+    command += f"--tokens={batch or TOKENS}", f"--set={settings}"
+    report = None
+    if seconds:
+        # If the time runs out before every shape has a winner, the second command finishes that.
+        with contextlib.suppress(subprocess.CalledProcessError):
+            report = tiletune(*command, f"--time={seconds}s")
+    return dict((report or tiletune(*command, "--trials=1"))["passes"][0])
 
 
 def measure(name: str, model: Any, layers: list[Weights]) -> dict[str, float]:
@@ -95,27 +103,40 @@ def measure(name: str, model: Any, layers: list[Weights]) -> dict[str, float]:
     return dict(zip(contestants, times, strict=True))
 
 
+def table_row(name: str, ms: dict[str, float], planned: Row) -> str:
+    own, best, total = ms["tiletune"], min(ms["eager"], ms["compiled"]), planned["ms"]
+    cells = f"{own:.2f} | {ms['eager']:.2f} | {ms['compiled']:.2f} | {best / own:.3f}×"
+    chosen = as_option(planned["settings"]) or "-"
+    return f"| {name} | {cells} | {total:.2f} ({total / own - 1:+.1%}) | {chosen} |"
+
+
 @torch.no_grad()  # type: ignore[untyped-decorator]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("passes", nargs="*", help=f"of {', '.join(PASSES)} (default: all)")
-    parser.add_argument("--time", type=float, default=30, help="seconds of tuning for each pass")
+    parser.add_argument("--time", type=float, default=50, help="seconds of tuning for each pass")
     options = parser.parse_args()
     names = options.passes or list(PASSES)
     if unknown := set(names) - PASSES.keys():
         parser.error(f"there is no pass {', '.join(unknown)}")
+    has_failed = False
     with tempfile.TemporaryDirectory() as folder:
-        (config := Path(folder, "config.json")).write_text(json.dumps(LLAMA))
-        sums = {name: tune(name, config, options.time) for name in names}
+        Path(folder, "config.json").write_text(json.dumps(LLAMA))
         model = random_model(folder, torch.bfloat16, DEVICE)
-    layers = [weights_of(layer) for layer in model.model.layers]
-    print("| Pass | tiletune, ms | Eager | Compiled | Over the better | Sum of kernels, ms |")
-    print("|---|---|---|---|---|---|")
-    for name in names:
-        ms = measure(name, model, layers)
-        own, best = ms["tiletune"], min(ms["eager"], ms["compiled"])
-        cells = f"{own:.2f} | {ms['eager']:.2f} | {ms['compiled']:.2f} | {best / own:.3f}×"
-        print(f"| {name} | {cells} | {sums[name]:.2f} ({sums[name] / own - 1:+.1%}) |", flush=True)
+        layers = [weights_of(layer) for layer in model.model.layers]
+        print("| Pass | tiletune, ms | Eager | Compiled | Gain | Sum of kernels, ms | Chosen |")
+        print("|---|---|---|---|---|---|---|", flush=True)
+        for name in names:
+            gc.collect()
+            torch.cuda.empty_cache()  # for the tuner
+            try:
+                planned = tune(name, folder, options.time)
+                print(table_row(name, measure(name, model, layers), planned), flush=True)
+            except Exception:
+                has_failed = True
+                traceback.print_exc()
+                print(f"| {name} | failed |", flush=True)
+    sys.exit(has_failed)
 
 
 if __name__ == "__main__":

@@ -77,6 +77,27 @@ TEST(equal_shapes_merge_and_settings_change_the_pass) {
     assert_int_equal(calls_to(report, "swiglu", "{`rows`: 512, `columns`: 4096, `packed`: 1}"), 32);
 }
 
+TEST(a_fused_head_replaces_the_logits_their_cap_and_the_loss) {
+    const char *config = config_of("{`model_type`: `gemma2`, `final_logit_softcapping`: 25}", "{}");
+    Run run =
+        expect_status(dry_run(config, "--tokens=77", "--set=fuse_head=1,gradient=1", "--json"), 0);
+    json_t *report = output_json(run);
+    assert_int_equal(
+        calls_to(report, "linear_cross_entropy",
+                 "{`tokens`: 77, `vocabulary`: 256000, `soft_cap`: 25.0, `gradients`: `both`}"),
+        1);
+    assert_int_equal(calls_to(report, "cross_entropy", "{}") + calls_to(report, "sample", "{}"), 0);
+    expect_no_text(run.out, "lm_head");
+    expect_no_text(run.out, "logit_cap");
+
+    config_of(LLAMA, "{`quantization_config`: {`quant_method`: `fp8`}}");
+    report = shapes_of(config, "--tokens=4:10,512", "--set=fuse_head=1,loss=0,decode=4,tp=2");
+    assert_int_equal(
+        calls_to(report, "sample", "{`batch`: 4, `vocabulary`: 64128, `dtype`: `bf16`}"), 10);
+    assert_int_equal(calls_to(report, "sample", "{`batch`: 1}"), 1);
+    expect_text(expect_status(dry_run(config, "--set=fuse_head=1,tp=2"), 2).err, "tp == 1");
+}
+
 TEST(decoding_reads_a_paged_cache) {
     const char *config = config_of(LLAMA, "{}");
     json_t *report = shapes_of(config, "--tokens=4:10,12,512", "--set=decode=8,context=2000");
@@ -383,6 +404,20 @@ TEST(fusions_and_other_kernels_are_alternatives_unless_the_user_has_chosen) {
     assert_int_equal(calls_to(report, "quantised_gemm", FORMAT("fp8", 128, 0, 0)), 128);
 }
 
+TEST(a_norm_is_also_tuned_within_the_product_after_it_if_the_rows_are_few) {
+    const char *config = config_of("{`model_type`: `gemma`, `num_hidden_layers`: 10}", "{}");
+    const char *fused = "{`norm`: 1, `add_one`: 1, `epsilon`: 1e-6}";
+    json_t *report = alternatives_of(config, "--tokens=16,17", "--set=loss=0");
+    assert_int_equal(calls_to(report, "gemm", fused), 20);
+    assert_int_equal(calls_to(report, "gemm", "{`m`: 17}"), 0);
+    report = shapes_of(config, "--tokens=1", "--set=fuse_qkv_norm=1");
+    assert_int_equal(calls_to(report, "gemm", fused), 10);
+    assert_int_equal(calls_to(report, "gemm", "{}"), 41);
+    assert_int_equal(calls_to(report, "rmsnorm", "{}"), 11);
+    report = alternatives_of(config, "--tokens=1", "--set=weights=int8");
+    assert_int_equal(calls_to(report, "gemm", "{}"), 0);
+}
+
 TEST(a_name_on_the_hub_is_read_through_its_cache) {
     need_modules("huggingface_hub");
     const char *model = "hub/models--owner--tiny",
@@ -509,6 +544,8 @@ TEST(every_architecture_agrees_with_transformers) {
 }
 
 RUN_TESTS(
+    T(a_norm_is_also_tuned_within_the_product_after_it_if_the_rows_are_few),
+    T(a_fused_head_replaces_the_logits_their_cap_and_the_loss),
     T(narrow_weights_are_planned_with_their_groups_and_their_packing),
     T(fusions_and_other_kernels_are_alternatives_unless_the_user_has_chosen),
     T(a_name_on_the_hub_is_read_through_its_cache), T(a_llama_calls_each_built_in_as_its_layers_do),

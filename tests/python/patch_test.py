@@ -3,8 +3,10 @@
 import copy
 import functools
 import importlib.util
+import itertools
 import json
 import logging
+import pickle
 import sys
 from pathlib import Path
 
@@ -51,7 +53,8 @@ MORE_SHAPES = {
     "decode_attention": ["batch=1,length=2,heads=1,kv_heads=1,head_dim=64,cache=int8"],
     "geglu": ["rows=1,columns=8,packed=1"],
     "gemm": [
-        f"m=1,n=8,k=8,bias=1,{more}" for more in ("residual=0", "residual=1", "activation=swiglu")
+        *(f"m=1,n=8,k=8,bias=1,{one}" for one in ("residual=0", "residual=1", "activation=swiglu")),
+        "m=1,n=8,k=8,norm=1,add_one=1,epsilon=1e-5",
     ],
     "rmsnorm": [
         f"rows=1,columns=8,{more}" for more in ("residual=1", "add_one=1", "residual=1,add_one=1")
@@ -195,28 +198,48 @@ def test_patched_pass_has_no_copy_between_its_launches():
     assert both[0] == both[1] and both[0], both
 
 
-def test_patched_pass_is_timed_for_the_report_which_chooses_the_faster_fusion():
+def test_patched_pass_is_timed_for_the_report_which_chooses_the_fastest_fusions():
     report = llama_report()
-    for one in report["passes"]:
-        rows = [row for row in report["best"] if str(one["tokens"]) in row["calls_by_tokens"]]
-        gates = [row for row in rows if {"gate_up", "swiglu"} & set(row["operations"])]
-        apart, fused = (
-            sum(row["ms"] for row in gates if row["alternative"] == is_other)
-            for is_other in (True, False)
+
+    def ms(tokens, operation, **keys):
+        (found,) = (
+            row["ms"]
+            for row in report["best"]
+            if str(tokens) in row["calls_by_tokens"] and operation in row["operations"]
+            if keys.items() <= row["shape"].items()
         )
-        assert len(gates) == 3 and one["settings"] == ({"fuse_swiglu": 0} if apart < fused else {})
+        return found
+
+    for one in report["passes"]:
+        own, ways = functools.partial(ms, one["tokens"]), []
+        norms = {"": own("rms_norm")} | ({"norm_": 0} if one["tokens"] == 1 else {})
+        for first, second, activation in itertools.product(norms, norms, ("swiglu", "none")):
+            total = own(f"{first}qkv") + own(f"{second}gate_up", activation=activation)
+            total += norms[first] + norms[second] + (activation == "none") * own("swiglu")
+            changes = {"fuse_qkv_norm": 1} if first else {}
+            changes |= {"fuse_gate_norm": 1} if second else {}
+            ways.append((total, changes | ({"fuse_swiglu": 0} if activation == "none" else {})))
+        least = min(total for total, _ in ways)
+        assert one["settings"] in [changes for total, changes in ways if total <= least * 1.0001]
         assert one["measured_ms"] > 0
 
 
-def test_patched_gate_is_fused_only_where_that_was_faster():
-    model, exact = make_model()
-    kernels = tiletune.patch(model, tuned_llama()).kernels
-    for row in kernels.rows("gemm", activation="swiglu"):
-        row["ms"] = 1e6 if row["shape"]["m"] == 1 else 0
-    for count in (2, 30):
-        kernels.calls.clear()
-        assert error(model(tokens(1, count)).logits, exact(tokens(1, count)).logits) < 0.02
-        assert any(call[0] == "swiglu" for call in kernels.calls) == (count == 2)
+def test_patched_gate_and_norms_are_fused_only_where_that_was_faster():
+    for family, is_norm_faster in (("llama", True), ("llama", False), ("gemma", True)):
+        model, exact = make_model(family)
+        patched = tiletune.patch(model, tuned_for_all())
+        for row in patched.kernels.rows("gemm"):
+            shape = row["shape"]
+            row["ms"] = 1e6 if shape["norm"] == is_norm_faster else 2e6
+            if shape["activation"] == "swiglu":
+                row["ms"] += 1e5 if shape["m"] == 1 else -1e5
+        patched.build()
+        for count in (1, 2, 30):
+            patched.kernels.calls.clear()
+            assert error(model(tokens(1, count)).logits, exact(tokens(1, count)).logits) < 0.02
+            made = [key for key, call in patched.kernels.calls.items() if not isinstance(call, str)]
+            assert any(key[0] == "swiglu" for key in made) == (family == "llama" and count < 30)
+            assert sum("norm_weight" in key for key in made) == 2 * (is_norm_faster and count == 1)
 
 
 def test_patched_generate_scores_its_tokens_as_the_model_does():
@@ -279,7 +302,8 @@ def test_patched_model_gives_pytorch_the_calls_that_the_kernels_cannot_take():
     static = functools.partial(transformers().StaticCache, model.config, 8)
     for options, why in [
         (lambda: {"output_hidden_states": True}, "output_hidden_states"),
-        (lambda: {"attention_mask": torch.tensor([[1, 1, 0, 1, 1, 1]])}, "run of ones"),
+        (lambda: {"attention_mask": torch.tensor([[1, 1, 0, 1, 1, 1]])}, "pad on the left"),
+        (lambda: {"attention_mask": torch.tensor([[1, 1, 1, 1, 0, 0]])}, "pad on the left"),
         (lambda: {"cache": static()}, "StaticCache"),
         (lambda: packed, "several sequences"),
     ]:
@@ -303,6 +327,7 @@ def test_patched_model_follows_its_weights_and_is_restored():
     tiletune.patch(model, tuned_llama())
     tiletune.patch(model, "llama")
     assert copy.deepcopy(model)(ids).logits.equal(before)
+    assert pickle.loads(pickle.dumps(model))(ids).logits.equal(before)
     assert not model(ids).logits.equal(before)
     embeddings = model.model.embed_tokens(ids)
     assert model(inputs_embeds=embeddings).logits.equal(model(ids).logits)
@@ -318,6 +343,39 @@ def test_patched_model_follows_its_weights_and_is_restored():
     tiletune.unpatch(model)
     assert model(ids).logits.equal(before) and "forward" not in vars(model.model)
     assert all(one.untyped_storage().nbytes() == one.nbytes for one in model.parameters())
+
+
+def test_patched_model_follows_changes_to_its_layers():
+    class Doubled(torch.nn.Sequential):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    def drop_layer(decoder):
+        decoder.layers = torch.nn.ModuleList(list(decoder.layers)[:1])
+
+    def swap_layers(decoder):
+        decoder.layers[0], decoder.layers[1] = decoder.layers[1], decoder.layers[0]
+
+    def wrap_module(decoder):
+        decoder.layers[1].mlp = Doubled(decoder.layers[1].mlp)
+
+    def replace_forward(decoder):
+        decoder.layers[0].mlp.forward = torch.zeros_like
+
+    for change, why in [
+        (drop_layer, ""),
+        (swap_layers, "layer_idx"),
+        (wrap_module, "Doubled"),
+        (replace_forward, "hooks"),
+        (torch.nn.Module.float, "torch.float32"),
+    ]:
+        model, exact = make_model()
+        patched, ids = tiletune.patch(model, tuned_llama()), tokens(1, 5)
+        for one in (model, exact):
+            change(one.model)
+            one.lm_head.to(one.model.dtype)
+        assert error(model(ids).logits, exact(ids).logits) < 0.02, change
+        assert why in patched.left["a whole pass"] if why else "a whole pass" not in patched.left
 
 
 def test_patched_cache_is_narrow_only_within_a_budget():

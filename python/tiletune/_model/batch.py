@@ -16,16 +16,14 @@ MOST_DECODED_QUERIES = 16
 
 
 def read_mask(mask: Tensor | None, batch: int, columns: int) -> Rows | None:
-    """None unless each row's tokens are consecutive."""
+    """None unless all padding is on the left. Any other has outputs, which callers may read."""
     if mask is None:
         return Rows(columns, [0] * batch, [columns] * batch)
     if not isinstance(mask, Tensor) or mask.shape != (batch, columns):
         return None
     real = mask.bool().byte()
-    ends = columns - real.flip(1).argmax(1)
-    firsts, counts, ends = torch.stack([real.argmax(1), real.sum(1), ends]).tolist()
-    runs = zip(firsts, counts, ends, strict=True)
-    if any(count and first + count != end for first, count, end in runs):
+    firsts, counts = torch.stack([real.argmax(1), real.sum(1)]).tolist()
+    if any(count and first + count != columns for first, count in zip(firsts, counts, strict=True)):
         return None
     return Rows(columns, firsts, counts)
 

@@ -1,5 +1,6 @@
 """A causal model's loss by `cross_entropy`, which needs no copy of the logits in FP32."""
 
+import copy
 from typing import Any
 
 import torch
@@ -17,8 +18,9 @@ class Loss:
     def __init__(self, kernels: TunedKernels) -> None:
         self.kernels = kernels
 
-    def __deepcopy__(self, memo: object) -> Any:
-        return ForCausalLMLoss
+    def __reduce__(self) -> Any:
+        """A copy of the model has the usual one."""
+        return copy.copy, (ForCausalLMLoss,)
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __call__(self, logits: Tensor, labels: Tensor, vocab_size: int, **options: Any) -> Tensor:

@@ -71,7 +71,8 @@ class Pages:
         table = torch.arange(self.batch * self.width, dtype=torch.int32, device=device)
         self.table = table.view(self.batch, self.width)
         self.first_slots = torch.arange(self.batch, device=device) * self.capacity
-        self.lengths = torch.tensor(self.rows.counts, dtype=torch.int32, device=device)
+        self.lengths = torch.empty(self.batch, dtype=torch.int32, device=device)
+        self.set_rows(self.rows)
 
     def reserve(self, tokens: int) -> None:
         if tokens <= self.capacity:
@@ -89,7 +90,7 @@ class Pages:
 
     def set_rows(self, rows: Rows) -> None:
         self.rows = rows
-        self.lengths.copy_(torch.tensor(rows.counts))
+        self.lengths.copy_(torch.tensor(rows.counts, dtype=torch.int32), non_blocking=True)
 
     def select(self, indices: Tensor) -> None:
         """As beam search asks. The pools stay where they are if the batch keeps its size."""

@@ -1,8 +1,7 @@
 """`tiletune.patch` and `tiletune.unpatch`."""
 
-import copy
+import functools
 import inspect
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,7 @@ from tiletune._load import Source
 from tiletune._model import budget
 from tiletune._model.batch import MOST_DECODED_QUERIES, Batch, read_mask
 from tiletune._model.cache_layers import give_pages, pages_in
-from tiletune._model.calls import has_users_hooks, needs_gradient, object_to_call
+from tiletune._model.calls import has_users_hooks, needs_gradient, object_to_call, object_to_decoder
 from tiletune._model.decoder import Decoder
 from tiletune._model.kernels import TunedKernels, log
 from tiletune._model.loss import give_loss, restore_loss
@@ -39,9 +38,9 @@ class Forward:
     def __call__(self, *values: Any, **given: Any) -> Any:
         return self.run(self.original, *values, **given)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+    def __reduce__(self) -> Any:
         """A copy of the model is not patched."""
-        return types.MethodType(type(self.module).forward, copy.deepcopy(self.module, memo))
+        return functools.partial, (type(self.module).forward, self.module)
 
     def remove(self) -> None:
         del self.module.forward
@@ -55,19 +54,6 @@ def decoder_of(model: torch.nn.Module) -> torch.nn.Module:
     if decoder is None or family not in FAMILIES:
         raise Error(f'cannot patch a model of the type "{family}", only {", ".join(FAMILIES)}')
     return decoder
-
-
-def check_decoder(decoder: torch.nn.Module) -> None:
-    for part in (decoder, *decoder.layers, *(layer.self_attn for layer in decoder.layers)):
-        if not type(part).__module__.startswith("transformers.models."):
-            raise Error(f"cannot patch {type(part).__name__}, which is not transformers' own class")
-    if getattr(decoder.config, "use_bidirectional_attention", False):
-        raise Error("cannot patch a model whose attention is not causal")
-    devices = sorted({str(one.device) for one in decoder.parameters()})
-    if len(devices) > 1 or devices == ["meta"]:
-        raise Error(f"the model must be on one device, but it is on {' and '.join(devices)}")
-    if (dtype := decoder.norm.weight.dtype) not in (torch.float16, torch.bfloat16):
-        raise Error(f"the model is in {dtype}; load it with dtype=torch.bfloat16 or torch.float16")
 
 
 class Patch:
@@ -93,6 +79,7 @@ class Patch:
         if self.head_module is not None and self.head.weights.kernel:
             self.forwards.append(Forward(self.head_module, self, self.run_head))
         give_loss(self.model, self.kernels)
+        self.state = self.read_state()
 
     def remove(self) -> None:
         """Gives the model back its own layers, and each parameter its own memory."""
@@ -103,7 +90,6 @@ class Patch:
             separate([one for layer in self.module.layers for one in layer.modules()])
 
     def build(self) -> None:
-        check_decoder(self.module)
         self.left.clear()
         for operation in ("embedding", "rope_angles"):
             self.left[operation] = "no kernel does it"
@@ -119,18 +105,23 @@ class Patch:
 
     def read_state(self) -> list[object]:
         """It changes if the model is moved, or is given other modules, weights or hooks."""
-        state: list[object] = []
+        state: list[object] = [*self.module._modules.values(), self.module.config.num_hidden_layers]
         for module in (*self.bypassed, self.head_module or self.module.norm):
             state += *module._modules.values(), *module._forward_hooks, *module._forward_pre_hooks
+            state.append(vars(module).get("forward"))
             for one in (*module._parameters.values(), *module._buffers.values()):
                 if one is not None:
                     counts_writes = self.has_copies and not one.is_inference()
                     state += one.data_ptr(), counts_writes and one._version
         return state
 
-    def follow_changes(self) -> None:
+    def follow_changes(self) -> str:
+        """Why the model can no longer be patched, or nothing."""
         if self.read_state() != self.state:
+            if objection := object_to_decoder(self.module):
+                return objection
             self.build()
+        return ""
 
     def layout(self) -> Layout:
         config, like = self.module.config, self.module.norm.weight
@@ -182,10 +173,12 @@ class Patch:
         pages = pages if pages and pages.rows.columns else None
         before = pages.rows if pages else Rows(0, [0] * count, [0] * count)
         after = read_mask(mask, count, before.columns + columns)
-        if not after or after.cut(before.columns) != before or after.counts == before.counts:
-            return "its attention mask is not a run of ones in each row"
-        if not pages:
-            self.follow_changes()
+        if not after:
+            return "its attention mask does more than pad on the left"
+        if after.cut(before.columns) != before or after.counts == before.counts:
+            return "its attention mask differs from its cache's, or adds no token"
+        if not pages and (objection := self.follow_changes()):
+            return objection
         if self.has_hooks:
             return "its layers have hooks"
         may_pack = columns > 1 and mask is None and cache is None
@@ -248,7 +241,8 @@ def patch(
     `tokenizer`, which is by default the model's own.
     """
     ids = budget.read_text(model, max_error, text, tokenizer)
-    check_decoder(decoder_of(model))
+    if objection := object_to_decoder(decoder_of(model)):
+        raise Error(f"cannot patch the model: {objection}")
     kernels = TunedKernels(source)
     unpatch(model)
     result = Patch(model, kernels)

@@ -22,7 +22,7 @@ class Fusion(NamedTuple):
 class Product:
     def __init__(self, name: str, weights: Weights, kernels: TunedKernels) -> None:
         self.name, self.weights, self.kernels = name, weights, kernels
-        self.choices: dict[int, list[Fusion]] = {}  # by the number of tokens
+        self.times: dict[int, dict[Fusion, float]] = {}
         if not weights.kernel:
             kernels.leave(name, weights.why_no_kernel)
 
@@ -60,8 +60,8 @@ class Product:
             total += ms(gate.kernel, rows=tokens, columns=self.weights.outputs // 2)
         return total
 
-    def rank_fusions(self, tokens: int, inputs: int, gate: Gate | None) -> list[Fusion]:
-        """The fastest first, at the nearest number of tokens that was tuned."""
+    def tuned_times(self, inputs: int, gate: Gate | None) -> dict[int, dict[Fusion, float]]:
+        """By the numbers of tokens at which any fusion was timed."""
         gates = [True, False] if gate and gate.activation == "swiglu" else [False]
         fusions = [Fusion(norm, one) for norm in (False, True) for one in gates]
         tuned = {row["shape"]["m"] for row in self.kernels.rows(self.weights.kernel, k=inputs)}
@@ -69,25 +69,24 @@ class Product:
             rows: {one: self.ms(rows, inputs, one, gate) for one in fusions}
             for rows in sorted(tuned)
         }
-        timed = [rows for rows, own in times.items() if min(own.values()) < math.inf]
-        if not timed:
-            return [one for one in fusions if not one.norm]
-        nearest = min(timed, key=lambda rows: abs(math.log(rows / tokens)))
-        own = times[nearest]
+        timed = {rows: own for rows, own in times.items() if min(own.values()) < math.inf}
+        return timed or {1: dict.fromkeys(fusions, math.inf)}
+
+    def rank_fusions(self, tokens: int, inputs: int, gate: Gate | None) -> list[Fusion]:
+        """The fastest first, at the nearest number of tokens that was tuned."""
+        self.times = self.times or self.tuned_times(inputs, gate)
+        nearest = min(self.times, key=lambda rows: abs(math.log(rows / tokens)))
+        own = self.times[nearest]
         # Fusing a norm pays only on few rows, so a gain says nothing of more.
-        usable = (
-            one for one in fusions if not one.norm or (own[one] < math.inf and tokens <= nearest)
-        )
+        usable = (one for one in own if not one.norm or (own[one] < math.inf and tokens <= nearest))
         return sorted(usable, key=own.__getitem__)
 
     def after_norm(
         self, norm: Norm, hidden: Tensor, addend: Tensor | None, gate: Gate | None = None
     ) -> Tensor:
         """gate(product(norm(hidden + addend))). The sum replaces `hidden`."""
-        if len(hidden) not in self.choices:
-            self.choices[len(hidden)] = self.rank_fusions(len(hidden), hidden.shape[1], gate)
         normed = None
-        for fusion in self.choices[len(hidden)]:
+        for fusion in self.rank_fusions(len(hidden), hidden.shape[1], gate):
             if not fusion.norm:
                 normed = norm(hidden, addend) if normed is None else normed
                 call = self.find(normed, fusion, None)

@@ -34,6 +34,8 @@ def check_passes(request: dict[str, Any]) -> bool:
         raise Error("tiletune.patch needs gemm or quantised_gemm")
     if facts["tp"] * facts["ep"] > 1 or facts["gradient"] or not facts["page"]:
         raise Error("tiletune.patch has one GPU, a paged cache and no gradient")
+    if facts["fuse_head"]:
+        raise Error("tiletune.patch returns the logits, so it does not fuse the head")
     if facts["act_order"] or facts["cache_scales"] == "head":
         raise Error("random weights have no order of channels, and no scales for a cache")
     return True

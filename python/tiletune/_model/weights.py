@@ -52,4 +52,6 @@ def plain_weights(modules: Modules) -> Weights:
     tensors = {"b": joined([module.weight for module in modules])}
     if modules[0].bias is not None:
         tensors["biases"] = joined([module.bias for module in modules])
+    # Its spec has this for one group too, and then does not read it.
+    tensors["group_starts"] = tensors["b"].new_zeros(2, dtype=torch.int32)
     return Weights(modules, "gemm", tensors, {}, len(tensors["b"]))
