@@ -67,12 +67,13 @@ static json_t *describe_tensors(const Kernel *kernel) {
 json_t *kernel_describe(const Kernel *kernel, Error *error) {
     const Spec *spec = kernel->spec;
     Files lookup = {0};
-    json_t *description = NULL;
+    json_t *description = NULL, *backward = json_object_get(spec->document, "backward");
     if (python_format.write(&(Export){&kernel->selection, .prefix = spec->name}, &lookup, error))
         description = json_pack(
-            "{ss ss ss ss* sO* so sO ss}", "name", spec->name, "description", spec->description,
+            "{ss ss ss ss* sO* sO* so sO ss}", "name", spec->name, "description", spec->description,
             "device", spec->traits->python_device, "arrays", spec->arrays, "backward",
-            json_object_get(spec->document, "backward"), "tensors", describe_tensors(kernel),
+            json_is_object(backward) ? json_object_get(backward, "kernel") : backward, "saved",
+            json_object_get(backward, "saved"), "tensors", describe_tensors(kernel),
             "example_shape", json_array_get(spec->shapes, 0), "lookup",
             text_string(&lookup.items->content));
     files_free(&lookup);

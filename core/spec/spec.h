@@ -321,7 +321,7 @@ typedef struct {
     Formula approximate;     // whether a configuration's error depends on the data
     Formula footprint;       // the bytes in which a configuration stores its data
     Formula flops, bytes, row_tolerance;
-    bool unordered_sums;
+    Formula unordered_sums;
     bool stateless; // no run changes what a later one in the same process does
     Advice advice;
 } Spec;

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tiletune._operator import Operator
 
 PREFIX = "grad_"
+DETERMINISTIC = "deterministic"  # the backward kernel's key that follows PyTorch's setting
 
 
 def shared_keys(forward: Kernel, backward: Kernel, tensors: Tensors, shape: Json) -> Json:
@@ -67,6 +68,10 @@ def register_gradients(operator: "Operator", backward: "Operator | None") -> Non
                 else f'{forward.name} has no gradient, because its spec names no "backward" kernel'
             )
         kernel = backward.kernel
+        for name in filter(ctx.unused.__contains__, forward.saved):
+            raise NotTuned(
+                f"{kernel.name} needs {name}; call {forward.name} with {forward.saved[name]}=1"
+            )
         for name, is_needed in zip(forward.inputs, ctx.needs_input_grad, strict=False):
             if is_needed and PREFIX + name in ctx.unused:
                 raise NotTuned(
@@ -93,7 +98,11 @@ def register_gradients(operator: "Operator", backward: "Operator | None") -> Non
         unused = {*ctx.unused, *(PREFIX + name for name in ctx.unused)}
         used = {name: tensor for name, tensor in tensors.items() if name not in unused}
         given = {argument: used.get(name) for argument, name in backward.tensor_arguments.items()}
-        given |= {argument: ctx.keys.get(key) for argument, key in backward.key_arguments.items()}
+        keys = dict(ctx.keys)
+        if DETERMINISTIC in kernel.keys and DETERMINISTIC not in keys:
+            is_required = torch.are_deterministic_algorithms_enabled()
+            keys[DETERMINISTIC] = 1 if is_required else kernel.least_tuned(DETERMINISTIC)
+        given |= {argument: keys.get(key) for argument, key in backward.key_arguments.items()}
         result = backward(**given)
         outputs = result if isinstance(result, tuple) else (result,)
         tensors |= dict(zip(kernel.outputs, outputs, strict=False))

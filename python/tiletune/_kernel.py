@@ -74,6 +74,7 @@ class Kernel:
         self.updated = [name for name, one in self.tensors.items() if one["role"] == "inout"]
         self.tuned_types = [name for name, one in self.tensors.items() if one["type_is_tuned"]]
         self.keys: Json = description["example_shape"]
+        self.saved: dict[str, str] = description.get("saved", {})  # output → the key of its `when`
         # The module that `tiletune export --format python` writes.
         self.table = types.ModuleType(f"{self.name}_tuned")
         exec(description["lookup"], self.table.__dict__)
@@ -86,6 +87,9 @@ class Kernel:
         except Error as error:
             kind = NotTuned if error.status == BAD_INPUT else Error
             raise kind(f"{self.name}: {error}", error.status) from None
+
+    def least_tuned(self, key: str) -> Any:
+        return min(target["shape"][key] for target in self.table.TABLE["targets"])
 
     def common_device(self, tensors: Tensors) -> torch.device:
         if not tensors:

@@ -19,6 +19,7 @@ from tiletune._gradients import register_gradients
 from tiletune._kernel import Choice, Kernel
 from tiletune._prepared import Prepared
 from tiletune._runtime import Json
+from tiletune._saved import SavedOutputs
 
 MOST_CALLS = 512  # that an operator keeps planned; each takes about 50 kB
 PLAIN_TENSORS = torch.Tensor, torch.nn.Parameter
@@ -58,6 +59,8 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         self.tensor_arguments, self.key_arguments = argument_names(kernel)
         self.arguments = [*self.tensor_arguments, *self.key_arguments]
         self.why_no_gradient = "updates a tensor in place" if kernel.updated else ""
+        self.saved = SavedOutputs(kernel, self.key_arguments)
+        self.has_backward = backward is not None
         self.calls: dict[tuple[object, ...], Call] = {}
         super().__init__("tiletune", operator_name(kernel, backward), self.schema(), self.run)
         self.register_kernel(None)(self.run)
@@ -136,7 +139,7 @@ class Operator(CustomOpDef):  # type: ignore[misc]
 
     def choose(self, *values: Any, **given: Any) -> Choice:
         """The shape and the row of a call with these arguments. It launches nothing."""
-        tensors, keys = self.split(self.by_name(values, given))
+        tensors, keys = self.split(self.switched(self.by_name(values, given)))
         self.kernel.common_device(tensors)
         return self.kernel.choose(self.kernel.infer(tensors, keys)[0], tensors)[0]
 
@@ -145,9 +148,23 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         return Prepared(self, self.by_name(values, given))
 
     def __call__(self, *values: Any, **given: Any) -> Any:
-        """Repeated calls skip PyTorch's dispatcher, if it would do nothing but pass them on."""
         if values:
             given = self.by_name(values, given)
+        if self.saved.idle:
+            return self.saved.asked_for(self.call(self.switched(given)), given)
+        return self.call(given)
+
+    def switched(self, given: Json) -> Json:
+        """Switches on the outputs that the backward kernel reads, if it may run."""
+        is_training = (
+            self.has_backward
+            and torch.is_grad_enabled()
+            and any(isinstance(one, torch.Tensor) and one.requires_grad for one in given.values())
+        )
+        return self.saved.switched(given, is_training)
+
+    def call(self, given: Json) -> Any:
+        """Repeated calls skip PyTorch's dispatcher, if it would do nothing but pass them on."""
         if (
             is_compiling()
             or _dispatch_modes()

@@ -22,7 +22,8 @@ class Prepared:
 
     def __init__(self, operator: "Operator", given: Json) -> None:
         self.operator, kernel = operator, operator.kernel
-        self.tensors, keys = operator.split(given)
+        self.given = given
+        self.tensors, keys = operator.split(operator.saved.switched(given, is_training=False))
         setup = Call(kernel, self.tensors, keys, skip="launches")
         self.call = Call(kernel, self.tensors, keys, skip="setup")
         if setup.workspace_bytes:
@@ -47,4 +48,4 @@ class Prepared:
         self.operator.refuse_derivatives(tensors, "is called with prepared tensors")
         for name in filter(tensors.__contains__, kernel.updated):
             increment_version(tensors[name])
-        return self.call(list(tensors.values()))
+        return self.operator.saved.asked_for(self.call(list(tensors.values())), self.given)

@@ -191,7 +191,17 @@ TEST(a_reason_does_not_change_a_campaign) {
     assert_string_not_equal(plain.hex, digest_with("{`require`: `TILE > 2`, `why`: `a`}").hex);
 }
 
-RUN_TESTS(T(a_group_gives_the_plan_of_its_arguments_written_out),
+TEST(a_saved_output_must_be_switched_by_its_key) {
+    const char *saving = "{`backward`: {`kernel`: `b`, `saved`: {`%s`: `%s`}}, `tensors`: {`z`: "
+                         "{`when`: `n`, `type`: `f32`, `shape`: [1], `role`: `output`}}}";
+    expect_text(fault_of(format(saving, "x", "n")),
+                "backward.saved.x: expected the name of an output");
+    expect_text(fault_of(format(saving, "z", "TILE")), "\"TILE\" is not a shape key");
+    expect_text(fault_of("{`backward`: {`saved`: {}}}"), "backward.kernel: missing");
+}
+
+RUN_TESTS(T(a_saved_output_must_be_switched_by_its_key),
+          T(a_group_gives_the_plan_of_its_arguments_written_out),
           T(faulty_groups_are_refused_with_their_place),
           T(a_group_is_held_to_the_rules_of_each_program_that_uses_it),
           T(groups_cannot_multiply_a_spec_past_its_limits),

@@ -158,6 +158,42 @@ def test_gradients_from_the_forward_kernel_are_scaled_in_place():
         energy(x, weight, learns=0)[0].backward()
 
 
+def test_a_saved_output_is_computed_for_training_and_returned_on_request():
+    ops = operators("normalise", "normalise_backward")
+    x, y_weights = doubles(2, 3, 16, requires_grad=True), doubles(2, 3, 16)
+    norms = x.norm(dim=-1)
+    y = x / norms[..., None]
+
+    def expect_gradients(loss, wanted):
+        assert_close(*(torch.autograd.grad(one, x, retain_graph=True) for one in (loss, wanted)))
+
+    assert ops.normalise.choose(x).shape["with_norms"] == 1
+    with torch.no_grad():
+        assert ops.normalise.choose(x).shape["with_norms"] == 0
+        assert_close(ops.normalise(x), y)
+        assert_close(ops.normalise.prepare(x)(), y)
+        assert_close(ops.normalise(x, with_norms=1), (y, norms))
+    compiled = torch.compile(lambda x: ops.normalise(x), fullgraph=True, backend="aot_eager")
+    for normalise in (ops.normalise, compiled, lambda x: ops.normalise(x, with_norms=0)):
+        expect_gradients((normalise(x) * y_weights).sum(), (y * y_weights).sum())
+    both = ops.normalise(x, with_norms=1)
+    expect_gradients(both[0].sum() + both[1].sin().sum(), y.sum() + norms.sin().sum())
+    with raises(NotTuned, "needs norms; call normalise with with_norms=1"):
+        getattr(torch.ops.tiletune, ops.normalise.name)(x, with_norms=0)[0].sum().backward()
+
+
+def test_the_backward_kernel_follows_pytorchs_deterministic_mode():
+    normalise = operators("normalise", "normalise_backward").normalise
+    loss = normalise(doubles(3, 16, requires_grad=True)).sum()
+    loss.backward(retain_graph=True)
+    torch.use_deterministic_algorithms(True)
+    try:
+        with raises(NotTuned, "tiletune tune normalise_backward", "deterministic=1"):
+            loss.backward()
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 def test_no_derivative_is_dropped():
     q, k = torch.randn(4, 8, 128, requires_grad=True), torch.randn(2, 8, 128)
     attention, saxpy = operators("attention_cpu").attention_cpu, operators("saxpy").saxpy

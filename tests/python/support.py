@@ -61,6 +61,8 @@ def tuned(name):
         "saxpy": (ROOT / "examples/saxpy", {"n": 4099}),
         "attention_cpu": ("attention_cpu", {"length": 64}),
         "power": (FIXTURES / "forward.json", None),
+        "normalise": (FIXTURES / "normalise.json", None),
+        "normalise_backward": (FIXTURES / "normalise_backward.json", None),
         "power_backward": (FIXTURES / "backward.json", None),
         "energy": (FIXTURES / "energy.json", None),
         "energy_backward": (FIXTURES / "energy_backward.json", None),

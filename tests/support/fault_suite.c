@@ -152,6 +152,17 @@ SUITE_TEST(unordered_sums_may_differ_between_runs) {
     expect_outcome(rows, "missing_barrier", "wrong", "the row at y[0, 0]");
 }
 
+SUITE_TEST(unordered_sums_may_hold_for_only_some_configurations) {
+    succeed("tune",
+            fixture("faults", "{`parameters`: {`FAULT`: [`none`, `unstable`], `DELAY_US`: [0, 1]},"
+                              " `unordered_sums`: `DELAY_US > 0`}"),
+            "--name", "partly");
+    json_t *rows = results_of("partly");
+    const char *unstable = "{`FAULT`: `unstable`, `DELAY_US`: %d}";
+    assert_string_equal(json_text_at(row_with(rows, format(unstable, 1)), "status"), "ok");
+    assert_string_equal(json_text_at(row_with(rows, format(unstable, 0)), "status"), "wrong");
+}
+
 SUITE_TEST(a_spec_can_allow_some_rows_more_error) {
     succeed("tune",
             fixture("faults", "{`parameters`: {`FAULT`: [`none`, `bad_row`], `DELAY_US`: [0, 1]},"

@@ -18,6 +18,7 @@ void expect_outcome(const json_t *rows, const char *fault, const char *status, c
     X(runs_that_end_badly_cost_one_trial_each)                                                     \
     X(compiles_that_end_badly_cost_one_trial_each)                                                 \
     X(finalists_face_what_one_comparison_misses)                                                   \
+    X(unordered_sums_may_hold_for_only_some_configurations)                                        \
     X(unordered_sums_may_differ_between_runs)                                                      \
     X(a_spec_can_allow_some_rows_more_error)                                                       \
     X(a_device_that_fails_its_probe_is_retired)                                                    \

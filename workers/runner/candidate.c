@@ -174,7 +174,7 @@ static bool check_repeat(Candidate *candidate, const Bits *sums, bool *changed) 
         *changed = true;
         candidate->result_sums[i] = sum;
         // A compare program may accept several answers, so its outputs may differ between runs.
-        if (candidate->judged && !spec->unordered_sums && tensor->compare != COMPARE_NONE &&
+        if (candidate->judged && !candidate->may_vary && tensor->compare != COMPARE_NONE &&
             tensor->compare != COMPARE_PROGRAM) {
             trial_fail(candidate->trial, STATUS_WRONG,
                        "\"%s\" differs between runs on the same inputs: a race, or else set "
@@ -406,6 +406,14 @@ bool candidate_follow_inputs(Candidate *candidate) {
            (!candidate->recipe.plan.prepares || set_up(candidate));
 }
 
+static bool read_may_vary(Candidate *candidate, const json_t *config, Error *error) {
+    const Project *project = &candidate->runner->project;
+    const Formula *unordered = &project->spec->unordered_sums;
+    Variables variables =
+        variables_make(project->spec, config, candidate->problem->shape, &project->device);
+    return !unordered->tree || formula_truth(unordered, &variables, &candidate->may_vary, error);
+}
+
 static bool load(Candidate *candidate, Runner *runner, Problem *problem, const json_t *config,
                  bool is_loosened, Trial *trial) {
     *candidate =
@@ -414,7 +422,8 @@ static bool load(Candidate *candidate, Runner *runner, Problem *problem, const j
     Recipe *recipe = &candidate->recipe;
     Error error;
     if (!recipe_make(recipe, &runner->project, PROGRAM_KERNEL, config, problem->shape, 0, &error) ||
-        !allocate_own(candidate, &error) || !convert_inputs(candidate, &error))
+        !read_may_vary(candidate, config, &error) || !allocate_own(candidate, &error) ||
+        !convert_inputs(candidate, &error))
         return candidate_fail(candidate, &error);
     if (is_loosened)
         plan_loosen(&recipe->plan);

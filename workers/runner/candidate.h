@@ -18,6 +18,7 @@ typedef struct {
     Chain chain;                    // runs in the rotating mode, once it is open
     double sample_ms;               // of the latest run, or of all the runs of a chain
     double budget_slack;            // multiplies the outputs' own budgets
+    bool may_vary;                  // "unordered_sums" holds for it
     bool judged;                    // its outputs were compared with the reference
     Bits result_sums[MOST_TENSORS]; // of those outputs
     double errors[MOST_TENSORS];    // the worst of each result so far
@@ -61,7 +62,7 @@ bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms);
 bool candidate_chain_runs(Candidate *candidate, bool rotates, double wanted_ms, double *ms);
 // Checks that guards, inputs and set-up outputs are unchanged. The first run's results are compared
 // with the reference, which updates the trial's errors. Later runs must give the same bits, unless
-// the spec sets "unordered_sums".
+// the spec's "unordered_sums" holds.
 bool candidate_inspect(Candidate *candidate);
 // Draws the previews of the tensors after the last run. If one fails, that is noted, and the trial
 // still counts.

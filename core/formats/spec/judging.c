@@ -98,9 +98,7 @@ static bool read_results(Reader *reader, Node tensors, double *loosest) {
 
 bool read_judging(Reader *reader, Node root) {
     Spec *spec = reader->spec;
-    Node max_error = node_member(root, "max_error"),
-         unordered = node_member(root, "unordered_sums"),
-         stateless = node_member(root, "stateless");
+    Node max_error = node_member(root, "max_error"), stateless = node_member(root, "stateless");
     if (!read_results(reader, node_member(root, "tensors"), &spec->max_error))
         return false;
     if (max_error.json || isnan(spec->max_error)) {
@@ -111,7 +109,8 @@ bool read_judging(Reader *reader, Node root) {
     }
     return read_optional_formula(reader, node_member(root, "approximate"), MAY_USE_ALL,
                                  &spec->approximate) &&
-           (!unordered.json || node_bool(unordered, &spec->unordered_sums)) &&
+           read_optional_formula(reader, node_member(root, "unordered_sums"), MAY_USE_ALL,
+                                 &spec->unordered_sums) &&
            (!stateless.json || node_bool(stateless, &spec->stateless)) &&
            read_optional_formula(reader, node_member(root, "row_tolerance"), MAY_USE_ALL,
                                  &spec->row_tolerance);

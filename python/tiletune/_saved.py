@@ -1,0 +1,34 @@
+"""The outputs that a spec saves for its backward kernel, which a caller gets only by asking."""
+
+from tiletune._call import Result, as_result
+from tiletune._kernel import Kernel
+from tiletune._runtime import Json
+
+
+class SavedOutputs:
+    def __init__(self, kernel: Kernel, key_arguments: dict[str, str]) -> None:
+        arguments = {key: argument for argument, key in key_arguments.items()}
+        # For each output, the argument that switches it on, or None if it is always returned.
+        self.switches = [arguments.get(kernel.saved.get(name, "")) for name in kernel.outputs]
+        # A table that was tuned only for training also serves inference.
+        self.idle = {arguments[key]: kernel.least_tuned(key) for key in kernel.saved.values()}
+
+    def switched(self, given: Json, is_training: bool) -> Json:
+        """A call's arguments, with a value for each switch."""
+        switched = dict(given)
+        for argument, idle in self.idle.items():
+            if not given.get(argument):
+                switched[argument] = 1 if is_training else idle
+        return switched
+
+    def asked_for(self, result: Result, given: Json) -> Result:
+        if not self.idle or result is None:
+            return result
+        outputs = result if isinstance(result, tuple) else (result,)
+        return as_result(
+            [
+                output
+                for output, switch in zip(outputs, self.switches, strict=True)
+                if switch is None or given.get(switch)
+            ]
+        )
