@@ -6,9 +6,9 @@ The kernel's own reference calls the same mods as the kernel, so this is the che
 import argparse
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
 import torch
+from attention_definition import one_head
 from attention_peers import describe_machine, error
 from cli import Settings, as_option, tiletune
 from launcher import Program, Tensors, campaign_inputs
@@ -32,43 +32,8 @@ CHECKED_HEADS = 2
 LARGEST_ERRORS = {"f16": 1.2e-3, "bf16": 3.2e-3}
 
 
-def one_sequence(q: torch.Tensor, k: torch.Tensor, head: int, shape: Settings) -> torch.Tensor:
-    """The probabilities. A query that sees no key has none."""
-    key = torch.arange(len(k), device=k.device)
-    query = torch.arange(len(k) - len(q), len(k), device=k.device)[:, None]
-    scores = q @ k.T / q.shape[-1] ** 0.5
-    if shape.get("score_mod") == "soft_cap":
-        scores = 50 * (scores / 50).tanh()
-    if shape.get("score_mod") == "alibi":
-        scores -= 2 ** (-8 * (head + 1) / shape["heads"]) * (query - key).abs().double()
-    seen = (key <= query) | (not shape["causal"])
-    if "window" in shape:
-        seen &= (query - key).abs() < shape["window"]
-    if shape.get("mask_mod") == "prefix":
-        seen &= (key < 200) | (key <= query)
-    if shape.get("mask_mod") == "chunked" and head % 2:
-        seen &= key // 384 == query // 384
-    return scores.masked_fill(~seen, -torch.inf).softmax(-1).nan_to_num()
-
-
 def definition(inputs: Tensors, shape: Settings) -> torch.Tensor:
-    k, v = (
-        inputs[f"{name}_cache"][0].double() * inputs[f"{name}_cache_scales"][0, :, None]
-        if "int8_cache" in shape
-        else inputs[name][0].double()
-        for name in "kv"
-    )
-    queries, keys = (
-        [slice(*ends) for ends in pairwise(inputs[name][0].tolist())] or [slice(None)]
-        for name in ("query_starts", "key_starts")
-    )
-    return torch.cat(
-        [
-            one_sequence(inputs["q"][head, own].double(), k[seen], head, shape) @ v[seen]
-            for head in range(CHECKED_HEADS)
-            for own, seen in zip(queries, keys, strict=True)
-        ]
-    )
+    return torch.cat([one_head(inputs, shape, head)[0] for head in range(CHECKED_HEADS)])
 
 
 def precompile(feature: Settings) -> None:

@@ -36,10 +36,27 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void attention(
     int heads_per_kv, float softmax_scale, int rescale_threshold, const u8 *k8, const u8 *v8,
     const float *k8_scales, const float *v_maxima, const Smoothing *smoothing, const u32 *routes,
     const Visibility *survey, int route_heads, int mask_heads, int group_tiles, Order order,
-    int heads_in_l2) {
+    int heads_in_l2, float *lse) {
     Mask mask = {MASK_ARGUMENTS};
-    attend({mask, batch, heads, kv_heads, heads_per_kv, softmax_scale, rescale_threshold, k8, v8,
-            k8_scales, v_maxima, smoothing, routes, survey, route_heads, mask_heads, group_tiles,
-            order, heads_in_l2},
+    attend({mask,
+            batch,
+            heads,
+            kv_heads,
+            heads_per_kv,
+            softmax_scale,
+            rescale_threshold,
+            k8,
+            v8,
+            k8_scales,
+            v_maxima,
+            smoothing,
+            routes,
+            survey,
+            route_heads,
+            mask_heads,
+            group_tiles,
+            order,
+            heads_in_l2,
+            lse},
            o, q, k, v);
 }

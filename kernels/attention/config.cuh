@@ -68,6 +68,9 @@ ASSERT_FLAG(PACKED);
 // INT8_CACHE: keys and values arrive in INT8.
 ASSERT_FLAG(INT8_CACHE);
 
+// WITH_LSE: each query's log-sum-exp is an output.
+ASSERT_FLAG(WITH_LSE);
+
 // SURVEYED: survey_mask has marked the hidden tiles.
 ASSERT_FLAG(SURVEYED);
 

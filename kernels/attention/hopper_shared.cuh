@@ -4,7 +4,6 @@
 #include "wgmma.cuh"
 #include "work.cuh"
 
-constexpr int SLABS = ROW_BYTES / SLAB_ROW_BYTES, SLAB_CHANNELS = HEAD_DIM / SLABS;
 constexpr int QUERY_SLAB = SLICE_BYTES / SLABS, KEY_SLAB = TILE_BYTES / SLABS;
 static_assert(KEY_SLAB / CLUSTER % 1024 == 0, "the swizzle needs aligned slabs");
 

@@ -15,9 +15,10 @@ DEVICE float none(float score, Place) {
     return score;
 }
 
+constexpr float CAP = 50;
+
 // 50 tanh(score / 50). The tanh instruction would cost a score of 50 an error of 0.02.
 DEVICE float soft_cap(float score, Place) {
-    constexpr float CAP = 50;
     return CAP - __fdividef(2 * CAP, fast_exp2(score * (2 * LOG2_E / CAP)) + 1);
 }
 
@@ -25,6 +26,24 @@ DEVICE float soft_cap(float score, Place) {
 DEVICE float alibi(float score, Place at) {
     float slope = fast_exp2(-8 * float(at.head + 1) * reciprocal(float(at.heads)));
     return score - slope * fabsf(float(at.query - at.key));
+}
+
+// ---- attention_backward also needs each score_mod's derivative, as NAME_slope.
+
+#define SLOPE_NAME(mod) mod##_slope
+#define SLOPE_OF(mod) SLOPE_NAME(mod)
+
+DEVICE float none_slope(float, Place) {
+    return 1;
+}
+
+DEVICE float soft_cap_slope(float score, Place at) {
+    float share = soft_cap(score, at) * (1 / CAP);
+    return 1 - share * share;
+}
+
+DEVICE float alibi_slope(float, Place) {
+    return 1;
 }
 
 // ---- A mask_mod says whether a query sees a key that the built-in masks leave. One that reads the

@@ -9,11 +9,8 @@
 //   write O / the row sums over the queries in shared memory, and copy that to o
 #pragma once
 
-#include "mma.cuh"
+#include "portable_tiles.cuh"
 #include "rows.cuh"
-
-constexpr int THREADS = WARPGROUPS * WARPGROUP_THREADS;
-constexpr int PIECES_PER_ROW = ROW_BYTES / 16;
 
 struct Shared {
     u8 queries[SLICES][SLICE_BYTES]; // each becomes its own output
@@ -21,20 +18,6 @@ struct Shared {
     KeyTile tiles[STAGES];
 };
 static_assert(sizeof(Shared) <= SHARED_BYTES, "the spec must ask for enough");
-
-// The whole block copies a tile of 16-bit rows, of which the first `present` exist.
-template <int ROWS> DEVICE void copy_halves(u8 *tile, Matrix rows, int present) {
-    constexpr int ROWS_PER_PASS = THREADS / PIECES_PER_ROW;
-    static_assert(ROWS % ROWS_PER_PASS == 0 && ROWS_PER_PASS % 8 == 0);
-    int row = threadIdx.x / PIECES_PER_ROW, byte = threadIdx.x % PIECES_PER_ROW * 16;
-    tile += swizzled_offset<ROWS>(row, byte);
-    const u8 *piece = rows.row(row) + byte;
-#pragma unroll
-    for (int first = 0; first < ROWS; first += ROWS_PER_PASS) {
-        copy_async(tile + first * SLAB_ROW_BYTES, piece, first < present - row);
-        piece += ROWS_PER_PASS * rows.row_bytes;
-    }
-}
 
 DEVICE void copy_bytes(u8 *tile, const u8 *stored) {
 #pragma unroll
@@ -104,16 +87,6 @@ template <bool DENSE> struct Block {
         copying.advance();
     }
 
-    // The right operands of two instructions: 16 rows from `first_row`, and the step's 32 bytes.
-    template <int ROWS, bool STRIPS>
-    static DEVICE void load_operands(u32 (&b)[4], const u8 *tile, int first_row, int step) {
-        u32 row = lane() % 8 + lane() / 16 * 8, half = lane() / 8 % 2 * 16;
-        load_matrices(b, STRIPS ? tile + strip_offset<ROWS>(first_row, 32 * step) +
-                                      strip_offset<ROWS>(row, half)
-                                : tile + first_row * SLAB_ROW_BYTES +
-                                      swizzled_offset<ROWS>(row, 32 * step + half));
-    }
-
     template <bool INT8>
     DEVICE void multiply_keys(u32 (&scores)[OWN_SLICES][SCORES],
                               Queries<INT8> (&queries)[OWN_SLICES]) {
@@ -121,7 +94,7 @@ template <bool DENSE> struct Block {
         for (int step = 0; step < Queries<INT8>::STEPS; step++) {
             if (!INT8 && !HOLD_QUERIES)
                 FOR_OWN_SLICES(s)
-            load_query_step(queries[s].words + 4 * step, shared.queries[slice_number(s)], step);
+            load_left_operand(queries[s].words + 4 * step, shared.queries[slice_number(s)], step);
 #pragma unroll
             for (int key = 0; key < TILE_N; key += 16) {
                 u32 b[4];
@@ -145,9 +118,7 @@ template <bool DENSE> struct Block {
                 if (FP8)
                     load_operands<HEAD_DIM, true>(b, tile, channel, step);
                 else
-                    load_matrices<true>(b, tile + 16 * step * SLAB_ROW_BYTES +
-                                               swizzled_offset<TILE_N>(
-                                                   lane() % 16, 2 * channel + lane() / 16 * 16));
+                    load_transposed_operands<TILE_N>(b, tile, channel, step);
                 constexpr auto mma = FP8 ? mma_e4m3 : mma_half<Half>;
                 FOR_OWN_SLICES(s) {
                     mma(rows[s].output + channel / 2, p[s].words + 4 * step, b);
@@ -217,6 +188,8 @@ template <bool DENSE> struct Block {
         if constexpr (ROUTED)
             consume<true>(work.low_tiles);
         consume<false>(work.exact_tiles);
+        if constexpr (WITH_LSE)
+            FOR_OWN_SLICES(s) rows[s].write_lse(problem, work, slice_number(s));
         store();
     }
 };

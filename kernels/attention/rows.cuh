@@ -5,18 +5,6 @@
 #include "softmax.cuh"
 #include "work.cuh"
 
-// A thread's first row in its slice. Its second is 8 further on.
-DEVICE u32 own_row() {
-    return threadIdx.x / 32 % 4 * 16 + lane() / 4;
-}
-
-// Four registers of the queries as a left operand, for 32 bytes of each row.
-DEVICE void load_query_step(u32 *four, const u8 *slice, int step) {
-    load_matrices(four,
-                  slice + swizzled_offset<WARPGROUP_ROWS>(threadIdx.x / 32 % 4 * 16 + lane() % 16,
-                                                          32 * step + lane() / 16 * 16));
-}
-
 // The queries as the tiles of one precision need them.
 template <bool INT8> struct Queries {
     static constexpr int STEPS = HEAD_DIM / (INT8 ? 32 : 16);
@@ -31,7 +19,7 @@ template <bool INT8> struct Queries {
         } else if (HOLD_QUERIES) {
 #pragma unroll
             for (int step = 0; step < STEPS; step++)
-                load_query_step(words + 4 * step, slice, step);
+                load_left_operand(words + 4 * step, slice, step);
         }
     }
 
@@ -129,8 +117,8 @@ struct Rows {
             return;
 #pragma unroll
         for (int row = 0; row < 2; row++) {
-            u64 in_view = scores_before(views[row].end - own_key) &
-                          ~scores_before(views[row].first - own_key);
+            u64 in_view = columns_before<TILE_N>(views[row].end - own_key) &
+                          ~columns_before<TILE_N>(views[row].first - own_key);
 #pragma unroll
             for (int n = 0; n < SCORES / 2; n++) {
                 int i = in_row(row, n);
@@ -138,13 +126,6 @@ struct Rows {
                 scores[i] = seen ? scores[i] : __float_as_uint(negative_infinity());
             }
         }
-    }
-
-    // One bit for each of a row's scores whose column_of is less than this. Testing bits takes far
-    // fewer instructions than comparing columns.
-    static DEVICE u64 scores_before(int column) {
-        column = max(0, min(column, TILE_N));
-        return (1ULL << (column / 8 * 2 + min(column % 8, 2))) - 1;
     }
 
     DEVICE void scale_output(float first, float second) {
@@ -169,6 +150,18 @@ struct Rows {
         }
         if (FP8_VALUES)
             scale_output(work.value_scale, work.value_scale);
+    }
+
+    // A row that sees no key has a sum of zero, and so gives minus infinity.
+    DEVICE void write_lse(const Problem &problem, const Work &work, int slice) const {
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            int query = work.first_query + slice * WARPGROUP_ROWS + own_row() + 8 * row;
+            float sum = lanes_sum<4>(softmax.sum[row]);
+            if (lane() % 4 == 0 && query < problem.mask.length)
+                problem.lse[u64(work.head) * problem.mask.length + query] =
+                    (softmax.reference[row] + __log2f(sum)) * LN_2;
+        }
     }
 
     // Over the warp's own queries. A row that sees no key gives zeros.

@@ -1,24 +1,10 @@
 // The online softmax that tiles of both precisions share, on scores in the tensor cores' registers.
 #pragma once
 
+#include "fragments.cuh"
 #include "layout.cuh"
 
 constexpr int SCORES = TILE_N / 2, OUTPUTS = HEAD_DIM / 2; // registers a thread, for one slice
-
-// Accumulator i belongs to the first or the second of a thread's two rows.
-DEVICE constexpr int row_of(int i) {
-    return i / 2 % 2;
-}
-
-// Its column, counted from the thread's first.
-DEVICE constexpr int column_of(int i) {
-    return i / 4 * 8 + i % 2;
-}
-
-// The n-th accumulator of a row.
-DEVICE constexpr int in_row(int row, int n) {
-    return n / 2 * 4 + 2 * row + n % 2;
-}
 
 template <bool INTEGERS> DEVICE float score_value(u32 bits) {
     return INTEGERS ? float(int(bits)) : __uint_as_float(bits);

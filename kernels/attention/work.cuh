@@ -24,6 +24,8 @@ struct Problem {
     Order order;
     int heads_in_l2;
 
+    float *lse;
+
     DEVICE int stripes() const {
         return ceil_div(mask.length, STRIPE);
     }

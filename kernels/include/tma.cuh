@@ -25,6 +25,11 @@ struct Barrier {
                      "r"(arrivals));
     }
 
+    DEVICE void arrive() {
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this))
+                     : "memory");
+    }
+
     DEVICE void arrive_expecting(int bytes) {
         asm volatile(
             "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
@@ -37,8 +42,7 @@ struct Barrier {
     template <int BLOCKS = 1> DEVICE void arrive_as_warp() {
         __syncwarp();
         if (BLOCKS == 1 && lane() == 0)
-            asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this))
-                         : "memory");
+            arrive();
         if (BLOCKS > 1 && lane() < BLOCKS)
             asm volatile(
                 "{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;\n"
@@ -180,9 +184,15 @@ template <int PENDING> DEVICE void tma_store_wait() {
 }
 
 // The reverse of `load_matrices`.
-DEVICE void store_matrices(void *row, const u32 *four) {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                     shared_address(row)),
-                 "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3])
-                 : "memory");
+template <bool TRANSPOSED = false> DEVICE void store_matrices(void *row, const u32 *four) {
+    if constexpr (TRANSPOSED)
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                         shared_address(row)),
+                     "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3])
+                     : "memory");
+    else
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                         shared_address(row)),
+                     "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3])
+                     : "memory");
 }

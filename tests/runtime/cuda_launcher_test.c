@@ -132,13 +132,15 @@ TEST(attention_gets_the_librarys_maps_clusters_scratch_and_tables) {
     trial_note(&row->trial, "tables", json_incref(table));
     json_int_t kernel =
         open_both("attention", "attention", "tests/fixtures/export/launch_attention.c");
-    json_t *request = keep_json(request_for(
-        kernel,
-        "{`tensors`: {`q`: {`type`: `f16`, `shape`: [1, 32, 8192, 128]},"
-        " `k`: {`type`: `f16`, `shape`: [1, 8, 8192, 128]}}}",
-        "q,k,v,o,query_starts,key_starts,k_cache,v_cache,k_cache_scales,v_cache_scales"));
-    uintptr_t words[] = {77,    AT(1024), AT(1), AT(2), AT(3), AT(4),
-                         AT(5), AT(6),    AT(7), AT(8), AT(9), AT(10)};
+    json_t *request = keep_json(
+        request_for(kernel,
+                    "{`tensors`: {`q`: {`type`: `f16`, `shape`: [1, 32, 8192, 128]},"
+                    " `k`: {`type`: `f16`, `shape`: [1, 8, 8192, 128]}}}",
+                    "q,k,v,o,query_starts,key_starts,k_cache,v_cache,k_cache_scales,v_cache_scales,"
+                    "sample_q,sample_k,sample_v,lse"));
+    uintptr_t words[2 + MOST_TENSORS] = {77, AT(1024)};
+    for (int i = 1; i <= MOST_TENSORS; i++)
+        words[1 + i] = AT(i);
     const char *own = comparable(record(request, words, LAUNCH_DONE), "{\"status");
     Run run = run_program(sandbox("launch"), "1", "32", "8192", "f16", "0", "0.1");
     assert_string_equal(own, comparable(run.out, "{\"status\": 0"));

@@ -21,8 +21,11 @@ const char *built_in_where(const char *name, const char *constraints, const char
     for (char *rest = list; rest;)
         json_array_append_new(json_object_get(spec, "constraints"),
                               json_string(strsep(&rest, ";")));
-    json_object_set_new(spec, "include_dirs",
-                        json_pack("[s]", keep(realpath("kernels/include", NULL))));
+    size_t index;
+    json_t *included;
+    json_array_foreach (json_object_get(spec, "include_dirs"), index, included)
+        json_string_set(included,
+                        keep(realpath(format("%s/%s", folder, json_string_value(included)), NULL)));
     json_t *portable = json_object_get(json_object_get(spec, "architectures"), "sm_80+");
     if (!is_hopper())
         json_object_update(spec, portable);

@@ -94,6 +94,25 @@ TEST(attention_takes_its_portable_path_off_hopper) {
                    2, "arch >= 89");
 }
 
+TEST(attentions_backward_pass_fits_its_largest_tiles_and_small_gpus) {
+    need_nvrtc();
+    use_lasting_compile_cache();
+    const char *const cases[][3] = {
+        {"sm_90a", "deterministic=1,sequences=3,dtype=bf16", "TILE_M=80,ROUND_FIRST=1"},
+        {"sm_90a", "head_dim=64", "TILE_M=128,ROUND_FIRST=1,EARLY_DV=1"},
+        {"sm_86", "causal=1", "SPLITS=2"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *report =
+            output_json(succeed("compile", "attention_backward", "--json", "--arch", cases[i][0],
+                                "--shape", cases[i][1], "--config", cases[i][2]));
+        assert_true(json_is_false(json_object_get(report, "wgmma_serialized")));
+        assert_int_equal(json_integer_at(report, "spill_bytes"), 0);
+    }
+    expect_refusal(
+        tiletune("compile", "attention_backward", "--arch=sm_90a", "--shape=int8_cache=1"), 2,
+        "has no gradient");
+}
+
 TEST(every_routing_of_attention_shares_one_binary) {
     need_nvrtc();
     const char *first = NULL;
@@ -150,6 +169,7 @@ RUN_TESTS(T(our_declarations_match_the_toolkits),
           T(the_helper_kernels_compile_for_old_and_new_gpus),
           T(every_built_in_compiles_without_spills_or_serialised_products),
           T(attention_takes_its_portable_path_off_hopper),
+          T(attentions_backward_pass_fits_its_largest_tiles_and_small_gpus),
           T(every_routing_of_attention_shares_one_binary),
           T(spills_and_serialised_products_are_reported), T(the_toolkits_headers_are_found),
           T(the_fixture_with_tables_compiles_for_a_gpu), T(a_missing_toolkit_is_explained))
