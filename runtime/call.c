@@ -39,13 +39,13 @@ static void compare_formula(void *context, const Formula *formula, bool only_tru
 
 static bool check_empty_tensors(const Line *line, const Plan *asked, Error *error) {
     const Target *tuned = &line->entry->target;
-    uint32_t unchecked = asked->has_no_results ? 0 : asked->empty_tensors;
+    TensorSet unchecked = asked->has_no_results ? 0 : asked->empty_tensors;
     if (unchecked)
         unchecked &=
             ~checked_empty_tensors(asked->spec, line->config, tuned->shape, &tuned->device);
     return !unchecked || fail(error, ERROR_INPUT,
                               "%s is empty, and was not in any of the spec's \"check_shapes\"",
-                              asked->spec->tensor_names[__builtin_ctz(unchecked)]);
+                              asked->spec->tensor_names[__builtin_ctzll(unchecked)]);
 }
 
 static bool line_serves(const Kernel *kernel, const Line *line, const CallTarget *target,
@@ -129,7 +129,7 @@ static Placement placement_of(const Call *call, size_t place) {
     placement.span = tiletune_span(&placement.view, 0);
     placement.offset = (size_t)(layout->offset * type_size(tensor->type));
     placement.alignment = (size_t)layout->alignment < most ? (size_t)layout->alignment : most;
-    uint32_t sharing = plan_buffer_tensors(&call->plan, call->passed[place]);
+    TensorSet sharing = plan_buffer_tensors(&call->plan, call->passed[place]);
     for (placement.buffer = 0; !(sharing >> call->passed[placement.buffer] & 1);)
         placement.buffer++;
     return placement;

@@ -2,7 +2,7 @@
 
 #include "core/plan/check_shapes.h"
 
-static uint32_t empty_on(const Project *project, const json_t *config, const json_t *shape) {
+static TensorSet empty_on(const Project *project, const json_t *config, const json_t *shape) {
     Variables variables = variables_make(project->spec, config, shape, &project->device);
     AUTO_FREE Plan *plan = allocate(1, sizeof *plan);
     Error ignored;
@@ -10,12 +10,12 @@ static uint32_t empty_on(const Project *project, const json_t *config, const jso
     return is_planned && !plan->has_no_results ? plan->empty_tensors : 0;
 }
 
-uint32_t checked_empty_tensors(const Spec *spec, const json_t *config, const json_t *shape,
-                               const Device *device) {
+TensorSet checked_empty_tensors(const Spec *spec, const json_t *config, const json_t *shape,
+                                const Device *device) {
     Error ignored;
     Project project = {
         .spec = spec, .variant = spec_variant(spec, device, &ignored), .device = *device};
-    uint32_t tensors = empty_on(&project, config, shape);
+    TensorSet tensors = empty_on(&project, config, shape);
     if (!project.variant || check_shapes_are_made_up(spec)) // those have no size of zero
         return tensors;
     json_auto_t *shapes = project_check_shapes(&project, config, shape);

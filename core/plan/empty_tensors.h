@@ -5,5 +5,5 @@
 
 // A bit for each tensor that is empty, beside a result that is not, on the tuned shape or on one of
 // the spec's check shapes.
-uint32_t checked_empty_tensors(const Spec *spec, const json_t *config, const json_t *shape,
-                               const Device *device);
+TensorSet checked_empty_tensors(const Spec *spec, const json_t *config, const json_t *shape,
+                                const Device *device);

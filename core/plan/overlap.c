@@ -17,14 +17,14 @@ static bool starts_before_end(const TensorPlan *one, const TensorPlan *other) {
 }
 
 // A bit for each tensor that this result may overlap, itself included.
-static uint32_t overlapped_by(const Plan *plan, size_t result) {
+static TensorSet overlapped_by(const Plan *plan, size_t result) {
     const TensorPlan *own = &plan->tensors[result];
-    uint32_t tensors = (uint32_t)layout_may_overlap(&own->layout) << result;
-    uint32_t others = plan_buffer_tensors(plan, result) & ~(1U << result);
+    TensorSet tensors = (TensorSet)layout_may_overlap(&own->layout) << result;
+    TensorSet others = plan_buffer_tensors(plan, result) & ~tensor_bit(result);
     for (size_t i = 0; i < plan->spec->tensor_count; i++)
         if (others >> i & 1 && starts_before_end(own, &plan->tensors[i]) &&
             starts_before_end(&plan->tensors[i], own))
-            tensors |= 1U << i;
+            tensors |= tensor_bit(i);
     return tensors;
 }
 

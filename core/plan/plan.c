@@ -294,7 +294,7 @@ static void note_empty_tensors(Plan *plan) {
     for (size_t i = 0; i < plan->spec->tensor_count; i++) {
         const TensorPlan *tensor = &plan->tensors[i];
         if (tensor_is_planned(tensor) && !tensor->elements)
-            plan->empty_tensors |= 1U << i;
+            plan->empty_tensors |= tensor_bit(i);
         else if (tensor_is_result(&plan->spec->tensors[i]) && !tensor->is_unused)
             plan->has_no_results = false;
     }
@@ -367,18 +367,18 @@ static bool can_share(const TensorPlan *tensor) {
     return tensor->elements && !tensor->is_unused && tensor->type == tensor->kernel_type;
 }
 
-uint32_t plan_buffer_tensors(const Plan *plan, size_t tensor) {
+TensorSet plan_buffer_tensors(const Plan *plan, size_t tensor) {
     const Spec *spec = plan->spec;
-    uint32_t tensors = 1U << tensor;
+    TensorSet tensors = tensor_bit(tensor);
     for (size_t i = 0; can_share(&plan->tensors[tensor]) && i < spec->tensor_count; i++)
         if (tensors_share_buffer(&spec->tensors[i], &spec->tensors[tensor]) &&
             can_share(&plan->tensors[i]))
-            tensors |= 1U << i;
+            tensors |= tensor_bit(i);
     return tensors;
 }
 
 size_t plan_buffer_alignment(const Plan *plan, size_t tensor) {
-    uint32_t tensors = plan_buffer_tensors(plan, tensor);
+    TensorSet tensors = plan_buffer_tensors(plan, tensor);
     int64_t most = 1;
     for (size_t i = 0; i < plan->spec->tensor_count; i++)
         if (tensors >> i & 1 && plan->tensors[i].layout.alignment > most)

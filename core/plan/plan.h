@@ -47,8 +47,8 @@ typedef struct {
     TensorMapPlan tensor_maps[MOST_TENSORS];
     LaunchPlans launches[PHASE_COUNT]; // only those whose condition holds
     double row_tolerance;              // the spec's, or NaN
-    uint32_t empty_tensors; // a bit for each input, output or inout tensor that has no elements
-    bool has_no_results;    // each result is empty or unused
+    TensorSet empty_tensors; // a bit for each input, output or inout tensor that has no elements
+    bool has_no_results;     // each result is empty or unused
     bool prepares; // set-up must run for each set of inputs, and its outputs are not stored
     char python_values[PYTHON_VALUE_BYTES]; // the arguments that have no type, as strings of JSON
     size_t python_values_length;
@@ -62,7 +62,7 @@ void plan_set_layout(Plan *plan, size_t tensor, const Layout *layout);
 // Gives every tensor a loosened layout, and asks that it be no better aligned than the spec needs.
 void plan_loosen(Plan *plan);
 // A bit for each tensor in the same buffer as this one, itself included.
-uint32_t plan_buffer_tensors(const Plan *plan, size_t tensor);
+TensorSet plan_buffer_tensors(const Plan *plan, size_t tensor);
 // The largest alignment among those.
 size_t plan_buffer_alignment(const Plan *plan, size_t tensor);
 static inline bool spec_has_role(const Spec *spec, Role role) {

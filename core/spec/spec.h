@@ -12,7 +12,7 @@ enum {
     SPEC_FORMAT = 1,
     MOST_PARAMETERS = 64,
     MOST_SHAPE_KEYS = 32,
-    MOST_TENSORS = 32,
+    MOST_TENSORS = 48,
     MOST_LAUNCHES = 16,
     MOST_ARGUMENTS = 64,
     MOST_TEMPLATE_ARGUMENTS = 32,
@@ -22,6 +22,12 @@ enum {
     MOST_PREVIEWS = 4,
     MOST_PREVIEW_NAMES = 16,
 };
+
+typedef uint64_t TensorSet; // a bit for each of a spec's tensors
+
+static inline TensorSet tensor_bit(size_t tensor) {
+    return UINT64_C(1) << tensor;
+}
 
 // Where an expression finds its variables.
 enum {

@@ -294,8 +294,9 @@ bool planner_write(Listing *listing, const Line *line, const Plan *plan, size_t 
         if (plan_export_takes(plan, i) && !add_tensor(&planner, i))
             return false;
     const Target *tuned = &line->entry->target;
-    text_printf(text, "    if (!tiletune_has_work(plan, %#xu))\n        return;\n",
-                checked_empty_tensors(plan->spec, line->config, tuned->shape, &tuned->device));
+    text_printf(text, "    if (!tiletune_has_work(plan, %#llxu))\n        return;\n",
+                (unsigned long long)checked_empty_tensors(plan->spec, line->config, tuned->shape,
+                                                          &tuned->device));
     if (spec_has_role(plan->spec, ROLE_PREPARED)) {
         text_add(text, "    if (plan->is_preparing) {\n");
         if (plan->prepares && !add_phase(&planner, PHASE_SETUP, binary))

@@ -1,5 +1,6 @@
 // Strides, views and alignment, from a spec to the exported library.
 #include "tests/support/layout_suite.h"
+#include "tests/support/specs.h"
 
 static void expect_refused(const char *name, const char *tensors, const char *cause) {
     const char *kernel = fixture(name, format("{`tensors`: %s}", tensors));
@@ -43,8 +44,8 @@ TEST(ragged_shapes_keep_a_pitch_above_its_rows) {
 }
 
 // `body` may use `library`, a buffer `data` in which each element holds its index, and `show`.
-static const char *output_of_caller(const char *name, const char *prefix, const char *body) {
-    succeed("tune", fixture(name, "{}"), "--name", prefix);
+static const char *output_of_caller(const char *kernel, const char *prefix, const char *body) {
+    succeed("tune", kernel, "--name", prefix);
     succeed("export", prefix, "--format=library", "-o", sandbox("tuned.h"));
     const char *caller =
         format("#include <stdio.h>\n#include \"tuned.h\"\n"
@@ -82,22 +83,41 @@ TEST(a_library_takes_the_strides_that_the_spec_leaves_free) {
         "show(LAUNCH(0, 500, .x = S(0, -8, 1)), 0);\n"
         "show(LAUNCH(0, 500, .x = S(100, 12, 1), .x_split = 3), 0);\n"
         "show(LAUNCH(4, 0, .x = S(0, 16, 1), .y = S(16, 1)), 0);\n";
-    assert_string_equal(output_of_caller("free_strides", "accumulate", body),
+    assert_string_equal(output_of_caller(fixture("free_strides", "{}"), "accumulate", body),
                         "ok:0 ok:166 ok:104 ok:636 ok:528 -5 -8 -8 -8 -8 -8 -6 ");
 }
 
-TEST(a_library_holds_views_to_their_places_in_a_buffer) {
+static void expect_views_held(const char *kernel) {
     const char *body =
         "#define LAUNCH(a, b, y) add_launch(library, &(add_tensors){data + a, data + b,"
         " data + 512, data + 640, data + y}, (add_shape){3, 5}, 1, 0, 0, 0)\n"
         "show(LAUNCH(64, 69, 64), 64 + 21);\n"
         "show(LAUNCH(65, 70, 65), 0);\n"
         "show(LAUNCH(64, 69, 128), 0);\n";
-    assert_string_equal(output_of_caller("aliased", "add", body), "ok:0 ok:1331 -5 -8 ");
+    assert_string_equal(output_of_caller(kernel, "add", body), "ok:0 ok:1331 -5 -8 ");
+}
+
+TEST(a_library_holds_views_to_their_places_in_a_buffer) {
+    expect_views_held(fixture("aliased", "{}"));
+}
+
+TEST(the_last_of_the_most_tensors_are_checked_and_exported_like_the_first) {
+    json_t *own = json_object_get(spec_json_in("tests/fixtures/aliased"), "tensors");
+    json_t *tensors = parse("{}");
+    for (size_t i = json_object_size(own); i < MOST_TENSORS - 1; i++)
+        json_object_set(tensors, format("idle%zu", i),
+                        parse("{`type`: `f32`, `shape`: [1], `role`: `scratch`}"));
+    json_object_update(tensors, own);
+    expect_views_held(
+        variant_of(fixture("aliased", "{`tensors`: null}"),
+                   format("{`tensors`: %s, `parameters`: {`FAULT`: [`none`, `neighbour_write`]}}",
+                          keep(json_to_line(tensors)))));
+    expect_outcome(results_of("add"), "neighbour_write", "wrong", "in the buffer \"both\"");
 }
 
 RUN_TESTS(LAYOUT_SUITE T(a_layout_that_cannot_be_is_refused),
           T(a_reference_that_reads_a_gap_is_explained),
           T(ragged_shapes_keep_a_pitch_above_its_rows),
           T(a_library_takes_the_strides_that_the_spec_leaves_free),
-          T(a_library_holds_views_to_their_places_in_a_buffer))
+          T(a_library_holds_views_to_their_places_in_a_buffer),
+          T(the_last_of_the_most_tensors_are_checked_and_exported_like_the_first))

@@ -238,7 +238,7 @@ typedef struct {
     Bits bytes;
 } Region;
 
-enum { MOST_REGIONS = 96 };
+enum { MOST_REGIONS = 144 };
 
 // Every `stride`-th term of a region's checksum, from `first`. The terms add in any order.
 PORTABLE Bits checksum_terms(Region region, Bits first, Bits stride) {

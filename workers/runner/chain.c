@@ -10,7 +10,7 @@ enum {
 static const double SHARE_OF_TIMEOUT = 0.01;
 
 static void add_buffer(Chain *chain, const ChainRequest *request, const Buffer *source,
-                       uint32_t tensors) {
+                       TensorSet tensors) {
     const Plan *plan = &request->recipe->plan;
     bool is_read = false, is_written = false;
     for (size_t i = 0; i < plan->spec->tensor_count; i++) {
@@ -33,14 +33,14 @@ static void add_buffer(Chain *chain, const ChainRequest *request, const Buffer *
 
 static void list_buffers(Chain *chain, const ChainRequest *request) {
     const Views *views = &request->loaded->views;
-    uint32_t viewed = 0;
+    TensorSet viewed = 0;
     for (size_t i = 0; i < views->buffer_count; i++) {
         add_buffer(chain, request, &views->buffers[i].storage->buffer, views->buffers[i].tensors);
         viewed |= views->buffers[i].tensors;
     }
     for (size_t i = 0; i < request->recipe->plan.spec->tensor_count; i++)
         if (!(viewed >> i & 1))
-            add_buffer(chain, request, request->dense[i], 1U << i);
+            add_buffer(chain, request, request->dense[i], tensor_bit(i));
 }
 
 static ChainNeeds needs_of(const Chain *chain, const ChainRequest *request) {

@@ -20,7 +20,7 @@ typedef struct {
 // A buffer that some runs get copies of.
 typedef struct {
     Buffer source;
-    uint32_t tensors;
+    TensorSet tensors;
     bool is_inout;
     size_t count; // with the original
     Copies *copies;

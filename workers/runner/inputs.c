@@ -178,7 +178,7 @@ bool problem_fill_inputs(Runner *runner, Problem *problem, Error *error) {
 }
 
 // The values are safe as divisors, as arguments of a logarithm, and as indices.
-bool problem_fill_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error) {
+bool problem_fill_decoys(Runner *runner, Problem *problem, TensorSet tensors, Error *error) {
     static const Distribution fractions = {DISTRIBUTION_UNIFORM, .offset = 0.25, .scale = 0.5},
                               ones = {DISTRIBUTION_CONSTANT, .offset = 1};
     for (size_t i = 0; i < runner->project.spec->tensor_count; i++) {
@@ -191,15 +191,15 @@ bool problem_fill_decoys(Runner *runner, Problem *problem, uint32_t tensors, Err
     return reconcile_inputs(runner, problem, error);
 }
 
-uint32_t problem_unchanging_data(const Problem *problem, const Bits *other_sums) {
+TensorSet problem_unchanging_data(const Problem *problem, const Bits *other_sums) {
     const Spec *spec = problem->plan.spec;
-    uint32_t tensors = 0;
+    TensorSet tensors = 0;
     for (size_t i = 0; i < spec->tensor_count; i++) {
         ElementType type = problem->plan.tensors[i].kernel_type;
         bool may_be_index = !type_is_float(type) && type_size(type) >= 4;
         if (holds_data(spec, i) && !may_be_index &&
             problem->current->input_sums[i] == other_sums[i])
-            tensors |= 1U << i;
+            tensors |= tensor_bit(i);
     }
     return tensors;
 }

@@ -240,7 +240,7 @@ bool problem_switch(Runner *runner, Problem *problem, Draw draw, Error *error) {
     return copy_inputs(runner, problem->tensors, set->initial, error);
 }
 
-bool problem_plant_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error) {
+bool problem_plant_decoys(Runner *runner, Problem *problem, TensorSet tensors, Error *error) {
     return set_aside(runner, problem, error) &&
            problem_fill_decoys(runner, problem, tensors, error);
 }

@@ -57,16 +57,16 @@ bool problem_switch(Runner *runner, Problem *problem, Draw draw, Error *error);
 // which could affect the reference.
 bool problem_prepare_varied(Runner *runner, json_t *shape, int64_t seed, Error *error);
 // A bit for each data tensor whose checksum is the same as in `other_sums`.
-uint32_t problem_unchanging_data(const Problem *problem, const Bits *other_sums);
+TensorSet problem_unchanging_data(const Problem *problem, const Bits *other_sums);
 // Fills those tensors with decoys, until the next switch. The reference has no answer for these.
-bool problem_plant_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error);
+bool problem_plant_decoys(Runner *runner, Problem *problem, TensorSet tensors, Error *error);
 void problems_close(Runner *runner);
 
 // The steps that make a problem's current set of inputs. Only problem.c and these files call them.
 
 // inputs.c: draws or loads every input and inout tensor, and runs the spec's fill program.
 bool problem_fill_inputs(Runner *runner, Problem *problem, Error *error);
-bool problem_fill_decoys(Runner *runner, Problem *problem, uint32_t tensors, Error *error);
+bool problem_fill_decoys(Runner *runner, Problem *problem, TensorSet tensors, Error *error);
 // reference.c: runs the reference, or reads what an earlier runner saved of it.
 bool problem_compute_expected(Runner *runner, Problem *problem, Error *error);
 // scale.c: finds the scale that a result's errors are relative to. Refuses a reference's result

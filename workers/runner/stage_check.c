@@ -59,7 +59,7 @@ static int run_repeatedly(Candidate *candidate) {
 
 // Runs the reference on all inputs before the kernel can affect it. Sets `unchanging` to the data
 // tensors that are the same for every seed.
-static Problem *prepare(Check *check, const json_t *listed_shapes, uint32_t *unchanging,
+static Problem *prepare(Check *check, const json_t *listed_shapes, TensorSet *unchanging,
                         Error *error) {
     Runner *runner = check->runner;
     for (size_t i = 0; i < json_array_size(listed_shapes); i++)
@@ -88,7 +88,7 @@ static Problem *prepare(Check *check, const json_t *listed_shapes, uint32_t *unc
 // Tensors from a file or a formula are the same for every seed, so a kernel could cache them and
 // never be caught. Its first run therefore gets decoys, and the result of that run is ignored.
 static bool check_own_shape(const Check *check, Candidate *candidate, Problem *problem,
-                            uint32_t unchanging, Error *error) {
+                            TensorSet unchanging, Error *error) {
     Runner *runner = check->runner;
     Trial *trial = check->trial;
     bool ran = true;
@@ -268,7 +268,7 @@ bool stage_check(Runner *runner, const Job *job, Trial *trial, Error *error) {
     // are skipped under a sanitizer.
     json_auto_t *shapes =
         are_ragged && runner->sanitizing ? NULL : project_check_shapes(project, config, job->shape);
-    uint32_t unchanging = 0;
+    TensorSet unchanging = 0;
     Problem *problem = prepare(&check, are_ragged ? NULL : shapes, &unchanging, error);
     if (!problem)
         return false;

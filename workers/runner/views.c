@@ -10,14 +10,14 @@ _Static_assert((int)STRIDED_DIMENSIONS == (int)MOST_DIMENSIONS, "a move holds an
     for (size_t i = 0; (i) < MOST_TENSORS; (i)++)                                                  \
         if ((bits) >> (i)&1)
 
-static uint32_t with_role(const Spec *spec, Role role) {
-    uint32_t tensors = 0;
+static TensorSet with_role(const Spec *spec, Role role) {
+    TensorSet tensors = 0;
     for (size_t i = 0; i < spec->tensor_count; i++)
-        tensors |= (uint32_t)(spec->tensors[i].role == role) << i;
+        tensors |= (TensorSet)(spec->tensors[i].role == role) << i;
     return tensors;
 }
 
-static uint32_t filled_tensors(const Spec *spec) {
+static TensorSet filled_tensors(const Spec *spec) {
     return with_role(spec, ROLE_INPUT) | with_role(spec, ROLE_INOUT);
 }
 
@@ -49,7 +49,7 @@ static Move move_of(MoveKind kind, const TensorPlan *tensor, void *dense, void *
     return move;
 }
 
-static bool move_tensors(const Views *views, MoveKind kind, uint32_t tensors, Error *error) {
+static bool move_tensors(const Views *views, MoveKind kind, TensorSet tensors, Error *error) {
     for (size_t place = 0; place < views->buffer_count; place++) {
         FOR_EACH_BIT (i, tensors & views->buffers[place].tensors) {
             Move move =
@@ -94,7 +94,7 @@ static void storage_drop(Runner *runner, Storage *storage) {
     free(storage);
 }
 
-static bool add_buffer(Views *views, size_t first, uint32_t tensors, Error *error) {
+static bool add_buffer(Views *views, size_t first, TensorSet tensors, Error *error) {
     const Plan *plan = views->plan;
     size_t bytes = 0, shift = plan->is_loosened ? plan_buffer_alignment(plan, first) : 0;
     shift %= FULL_ALIGNMENT;
@@ -102,7 +102,7 @@ static bool add_buffer(Views *views, size_t first, uint32_t tensors, Error *erro
         size_t end = shift + offset_bytes(&plan->tensors[i]) + span_bytes(&plan->tensors[i]);
         bytes = end > bytes ? end : bytes;
     }
-    if (tensors == 1U << first && bytes == plan->tensors[first].bytes &&
+    if (tensors == tensor_bit(first) && bytes == plan->tensors[first].bytes &&
         !offset_bytes(&plan->tensors[first]) && !shift &&
         layout_is_dense(&plan->tensors[first].layout))
         return true;
@@ -125,14 +125,14 @@ static bool allocate_views(Views *views, Runner *runner, const Plan *plan, void 
     views->written = plan->kind == PROGRAM_FILL
                          ? filled_tensors(spec)
                          : with_role(spec, ROLE_OUTPUT) | with_role(spec, ROLE_INOUT);
-    uint32_t left = 0;
+    TensorSet left = 0;
     for (size_t i = 0; i < spec->tensor_count; i++) {
         views->addresses[i] = views->dense[i] = dense[i];
-        left |= (uint32_t)(dense[i] && plan->tensors[i].elements && !plan->tensors[i].is_unused)
+        left |= (TensorSet)(dense[i] && plan->tensors[i].elements && !plan->tensors[i].is_unused)
                 << i;
     }
     FOR_EACH_BIT (i, left) {
-        uint32_t tensors = plan_buffer_tensors(plan, i) & left;
+        TensorSet tensors = plan_buffer_tensors(plan, i) & left;
         left &= ~tensors;
         if (!add_buffer(views, i, tensors, error))
             return false;
@@ -159,10 +159,10 @@ static bool sum_buffer(const Views *views, const Buffer *buffer, Bits *sum, Erro
 
 // Blanking what the program may write leaves all that it must not, which one checksum covers.
 bool views_fill(Views *views, Error *error) {
-    uint32_t filled = views->buffer_count ? filled_tensors(views->plan->spec) : 0;
+    TensorSet filled = views->buffer_count ? filled_tensors(views->plan->spec) : 0;
     for (size_t i = 0; i < views->buffer_count; i++) {
         const Buffer *buffer = &views->buffers[i].storage->buffer;
-        uint32_t tensors = views->buffers[i].tensors, written = tensors & views->written;
+        TensorSet tensors = views->buffers[i].tensors, written = tensors & views->written;
         if (!clear_buffer(views, buffer, error) ||
             !move_tensors(views, MOVE_SCATTER, tensors & ~written, error) ||
             !move_tensors(views, MOVE_BLANK, written, error) ||
@@ -174,7 +174,7 @@ bool views_fill(Views *views, Error *error) {
 }
 
 bool views_restore(const Views *views, Error *error) {
-    uint32_t exposed = 0;
+    TensorSet exposed = 0;
     for (size_t i = 0; i < views->buffer_count; i++)
         exposed |= views->buffers[i].tensors & views->written ? views->buffers[i].tensors : 0;
     return !exposed ||
@@ -185,7 +185,7 @@ bool views_restore(const Views *views, Error *error) {
 static bool describe_change(const Views *views, size_t place, const char *name, char **damage,
                             Error *error) {
     const Buffer *buffer = &views->buffers[place].storage->buffer;
-    uint32_t tensors = views->buffers[place].tensors;
+    TensorSet tensors = views->buffers[place].tensors;
     Bits gaps, clear;
     if (!move_tensors(views, MOVE_BLANK, tensors, error) ||
         !sum_buffer(views, buffer, &gaps, error) || !clear_buffer(views, buffer, error) ||
@@ -202,13 +202,13 @@ static bool describe_change(const Views *views, size_t place, const char *name, 
 
 static bool find_damage(const Views *views, size_t place, char **damage, Error *error) {
     const Buffer *buffer = &views->buffers[place].storage->buffer;
-    uint32_t tensors = views->buffers[place].tensors;
+    TensorSet tensors = views->buffers[place].tensors;
     Region regions[REGIONS_PER_BUFFER];
     Bits sums[REGIONS_PER_BUFFER];
     buffer_regions(views->runner, buffer, regions);
     if (!views->runner->backend->checksum(regions, REGIONS_PER_BUFFER, sums, error))
         return false;
-    const Tensor *first = &views->plan->spec->tensors[__builtin_ctz(tensors)];
+    const Tensor *first = &views->plan->spec->tensors[__builtin_ctzll(tensors)];
     AUTO_FREE char *name = tensors & (tensors - 1)
                                ? string_printf("the buffer \"%s\"", first->layout.buffer)
                                : string_printf("\"%s\"", first->name);
@@ -256,9 +256,9 @@ static bool scatter_in_order(const Views *views, size_t index, Error *error) {
 
 bool views_reconcile(Runner *runner, const Plan *plan, const Buffer *tensors, Error *error) {
     void *dense[MOST_TENSORS] = {0};
-    uint32_t filled = filled_tensors(plan->spec);
+    TensorSet filled = filled_tensors(plan->spec);
     FOR_EACH_BIT (i, filled)
-        if (plan_buffer_tensors(plan, i) & filled & ~(1U << i) ||
+        if (plan_buffer_tensors(plan, i) & filled & ~tensor_bit(i) ||
             layout_may_overlap(&plan->tensors[i].layout))
             dense[i] = tensors[i].data;
     Views views;
@@ -266,7 +266,7 @@ bool views_reconcile(Runner *runner, const Plan *plan, const Buffer *tensors, Er
     FOR_EACH_BIT (i, done ? filled : 0)
         done = views.addresses[i] != dense[i] && layout_may_overlap(&plan->tensors[i].layout)
                    ? scatter_in_order(&views, i, error)
-                   : move_tensors(&views, MOVE_SCATTER, 1U << i, error);
+                   : move_tensors(&views, MOVE_SCATTER, tensor_bit(i), error);
     done = done && move_tensors(&views, MOVE_GATHER, filled, error);
     views_close(&views);
     return done;

@@ -17,10 +17,10 @@ typedef struct {
     const Plan *plan;
     void *dense[MOST_TENSORS];
     void *addresses[MOST_TENSORS]; // what the program gets
-    uint32_t written;              // a bit for each tensor that the program may write
+    TensorSet written;             // a bit for each tensor that the program may write
     struct {
         Storage *storage;
-        uint32_t tensors;
+        TensorSet tensors;
         Bits sum; // of all that the program may not write
     } buffers[MOST_TENSORS];
     size_t buffer_count;

@@ -21,7 +21,7 @@ from .references import NotCapturable, decorator_of
 from .space import Space
 
 MOST_CALLS_OF_KEY = 16  # a seed or a step number would otherwise make every launch distinct
-MOST_BUFFERS = 31
+MOST_BUFFERS = 47
 
 log = logging.getLogger("tiletune")
 
