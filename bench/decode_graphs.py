@@ -32,6 +32,10 @@ def step_of(program: Program, layers: list[Tensors]) -> Callable[[int], torch.Te
     return attend
 
 
+def launch_in_current_stream(program: Program) -> None:
+    Launches(program.plan | {"setup": []}, program.module, program.tensors)()
+
+
 def captured(step: Step, layers: int) -> torch.cuda.CUDAGraph:
     step(0)
     torch.cuda.synchronize()

@@ -6,6 +6,7 @@
 #include "core/campaign/keys.h"
 #include "core/campaign/names.h"
 #include "core/plan/accuracy.h"
+#include "db/objective.h"
 #include "db/packages.h"
 
 static json_int_t lock_of(const char *name) {
@@ -142,9 +143,9 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
         database,
         "WITH claimed AS ("
         "    INSERT INTO campaigns (name, kernel, package, shapes, strategy, seed, timing,"
-        "                           max_error, key_base, calls)"
+        "                           max_error, key_base, calls, objective, max_slowdown)"
         "    SELECT name, kernel, package, shapes, strategy, seed, timing, max_error, key_base,"
-        "        calls"
+        "        calls, coalesce(objective, 'time'), max_slowdown"
         "    FROM json_populate_record(NULL::campaigns, $1)"
         "    ON CONFLICT (name) DO UPDATE SET epoch = campaigns.epoch + 1,"
         "        package = excluded.package, max_error = excluded.max_error,"
@@ -160,15 +161,17 @@ bool campaigns_claim(Database *database, Campaign *campaign, int64_t *epoch, Err
         "    WHERE campaign_id = (SELECT id FROM claimed) AND targets.shape::jsonb = given.shape"
         "      AND spec_max_error IS DISTINCT FROM budget)"
         " SELECT to_json(claimed) FROM claimed",
-        json_pack("{ss ss sO ss sI ss so so so ss? ss? sO*}", "name", campaign->name, "kernel",
-                  campaign->package->spec->name, "shapes", campaign->shapes, "strategy",
-                  campaign->strategy, "seed", (json_int_t)campaign->seed, "timing",
-                  timing_mode_name(campaign->timing), "max_error",
-                  json_number_or_null(campaign->max_error), "budgets", budgets, "package",
-                  packages_column(campaign->package), "key_base",
-                  *key_base.hex ? key_base.hex : NULL, "inherited_key_base",
-                  *campaign->key_base.hex ? campaign->key_base.hex : NULL, "calls",
-                  campaign->calls),
+        objective_add_to_json(
+            json_pack("{ss ss sO ss sI ss so so so ss? ss? sO*}", "name", campaign->name, "kernel",
+                      campaign->package->spec->name, "shapes", campaign->shapes, "strategy",
+                      campaign->strategy, "seed", (json_int_t)campaign->seed, "timing",
+                      timing_mode_name(campaign->timing), "max_error",
+                      json_number_or_null(campaign->max_error), "budgets", budgets, "package",
+                      packages_column(campaign->package), "key_base",
+                      *key_base.hex ? key_base.hex : NULL, "inherited_key_base",
+                      *campaign->key_base.hex ? campaign->key_base.hex : NULL, "calls",
+                      campaign->calls),
+            campaign->objective, campaign->max_slowdown),
         packages_recording(campaign->package), error);
     campaign->id = json_integer_at(json_array_get(rows, 0), "id");
     *epoch = json_integer_at(json_array_get(rows, 0), "epoch");
@@ -206,6 +209,9 @@ static json_t *describe_targets(const Campaign *campaign, const Device *device,
     json_array_foreach (shapes, index, shape) {
         json_auto_t *keyed = json_pack("[sIsOO]", package.hex, (json_int_t)campaign->seed,
                                        timing_mode_name(campaign->timing), shape, device_model);
+        if (campaign->objective != METRIC_TIME) // these decide which trials are measured, and how
+            json_array_append_new(keyed, objective_add_to_json(json_object(), campaign->objective,
+                                                               campaign->max_slowdown));
         Digest key = hash_json(keyed);
         Target target = {.shape = shape, .device = *device};
         json_array_append_new(targets,
@@ -235,9 +241,10 @@ json_t *campaigns_add_targets(Database *database, const Campaign *campaign, cons
         "    SELECT config FROM measurements"
         "    WHERE trials > 0 AND target_id = added.id AND stage = 'final' AND status = 'ok'"
         "      AND error <= coalesce(($1 ->> 'max_error')::float8, spec_max_error)"
-        "    ORDER BY round DESC, ms LIMIT 1))"
+        "    ORDER BY round DESC," OBJECTIVE_COST " LIMIT 1))"
         " FROM added JOIN given USING (key) ORDER BY place",
-        json_pack("{sI so so}", "campaign", (json_int_t)campaign->id, "device",
+        json_pack("{sI ss so so}", "campaign", (json_int_t)campaign->id, "objective",
+                  metric_table[campaign->objective].key, "device",
                   device_model_and_peaks_to_json(device), "max_error",
                   json_number_or_null(campaign->max_error)),
         targets, error);

@@ -214,14 +214,18 @@ bool measurements_load_leaders(Database *database, Target *target, double max_er
     json_auto_t *keys = database_query(
         database,
         "WITH own AS MATERIALIZED ("
-        "    SELECT id, config_key, stage, error," OBJECTIVE_COST " AS cost FROM measurements"
+        "    SELECT id, config_key, stage, ms, error," OBJECTIVE_COST " AS cost FROM measurements"
         "    WHERE target_id = (SELECT ($1 ->> 'target')::bigint)"
         "      AND (stage <> 'search' OR error <= (SELECT ($1 ->> 'max_error')::float8)))"
         " (SELECT to_jsonb(config_key) FROM own WHERE stage <> 'search')"
         " UNION (SELECT to_jsonb(config_key) FROM own WHERE stage = 'search'"
-        "        ORDER BY cost, error, id LIMIT 32)",
-        json_pack("{sI sf ss}", "target", (json_int_t)target->id, "max_error", max_error,
-                  "objective", metric_table[target->objective].key),
+        "        ORDER BY ms > (SELECT min(ms) * ($1 ->> 'slowest')::float8 FROM own"
+        "                       WHERE stage = 'search'), cost, error, id LIMIT 32)"
+        " UNION (SELECT to_jsonb(config_key) FROM own WHERE stage = 'search'"
+        "        ORDER BY ms, error, id LIMIT 1)",
+        json_pack("{sI sf ss sf}", "target", (json_int_t)target->id, "max_error", max_error,
+                  "objective", metric_table[target->objective].key, "slowest",
+                  1 + target->max_slowdown / 100),
         error);
     json_array_append_new(keys, json_string(key.hex));
     json_auto_t *rows =
@@ -282,7 +286,7 @@ bool measurements_load_targets(Database *database, Results *results, bool with_r
     json_array_foreach (rows, index, stored) {
         Target *target = APPEND(results->targets, results->target_count);
         *target = target_from_json(stored);
-        target->objective = results->campaign.objective;
+        target_take_objective(target, &results->campaign);
         target->searched_since_final = json_is_true(json_object_get(stored, "searched_since"));
     }
     return rows && (!with_rows || measurements_load_rows(database, results, error));

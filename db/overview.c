@@ -39,6 +39,7 @@ json_t *overview_campaigns(Database *database, const CampaignFilter *filter, Err
         "SELECT to_json(shown) FROM ("
         "    SELECT id, name, kernel, judged.state, fleet.state IS NULL AS local, origin,"
         "        strategy, seed, CASE WHEN replayed THEN 'recorded' ELSE timing END AS timing,"
+        "        objective, max_slowdown,"
         "        max_error, created_at, coalesce(fleet.updated_at, own.updated_at) AS updated_at,"
         "        CASE WHEN judged.state = 'running' THEN NULL"
         "             WHEN fleet.state IS NULL THEN own.updated_at ELSE ended_at END AS ended_at,"

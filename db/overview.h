@@ -15,9 +15,9 @@ typedef struct {
 } CampaignFilter;
 
 // Newest first: [{"id", "name", "kernel", "state", "local", "origin", "strategy", "seed",
-// "timing", "max_error", "created_at", "updated_at", "ended_at", "priority", "message",
-// "shape_count", "progress", "targets"}]. A target has "id", "key", "shape", "device", "trials",
-// "failed", "default_config", and "is_settled" if it was not searched since its
+// "timing", "objective", "max_slowdown", "max_error", "created_at", "updated_at", "ended_at",
+// "priority", "message", "shape_count", "progress", "targets"}]. A target has "id", "key", "shape",
+// "device", "trials", "failed", "default_config", and "is_settled" if it was not searched since its
 // last final round.
 json_t *overview_campaigns(Database *database, const CampaignFilter *filter, Error *error);
 // {"kernels", "devices"}: the names of all that were tuned, sorted.

@@ -20,9 +20,11 @@ json_t *priors_list_targets(Database *database, const Campaign *campaign, bool w
 
 json_t *priors_load_trials(Database *database, int64_t target, Metric objective, Error *error) {
     // An import often lists a whole space in order, so that its first entries are one corner. The
-    // order of their digests is as good as a random one.
+    // order of their digests is as good as a random one. A trial with no energy counts as drawing
+    // the most power that any did.
     return database_query(database,
-                          "SELECT json_build_object('config', config, 'cost', cost, 'error', error,"
+                          "SELECT json_build_object('config', config, 'error', error,"
+                          "    'cost', coalesce(cost, ms * coalesce(max(cost / ms) OVER (), 1)),"
                           "                         'imported', imported)"
                           " FROM measurements,"
                           " LATERAL (SELECT details ? 'imported' AS imported," OBJECTIVE_COST

@@ -29,12 +29,14 @@ static void take_fields(void *context, const char *const *fields) {
                    &(Reading){integer_in(fields[0]), fields[1],
                               (Stage)names_find(stage_names, fields[2]), (int)integer_in(fields[3]),
                               (Status)names_find(status_names, fields[4]), real_in(fields[5]),
-                              real_in(fields[6]), (double)integer_in(fields[7]) / 1e6, fields[8]});
+                              real_in(fields[6]), real_in(fields[9]),
+                              (double)integer_in(fields[7]) / 1e6, fields[8]});
 }
 
 #define READINGS                                                                                   \
     "SELECT id, config, stage, round::bigint, status, ms, error, created_at,"                      \
-    "    CASE WHEN status <> 'ok' THEN message END"                                                \
+    "    CASE WHEN status <> 'ok' THEN message END,"                                               \
+    "    CASE WHEN (SELECT ($1 ->> 3)::boolean) THEN (details ->> 'joules')::float8 END"           \
     " FROM measurements"
 
 // Adding zero to a column keeps the planner from its index, since statistics know nothing of a
@@ -54,8 +56,8 @@ bool readings_stream(Database *database, ReadingRange range, ReadingHook *take, 
                            "SET LOCAL max_parallel_workers_per_gather = 0",
                            error) &&
            database_stream(database, are_few ? by_id : by_target,
-                           json_pack("[III]", (json_int_t)range.target, (json_int_t)range.after,
-                                     (json_int_t)range.last),
+                           json_pack("[IIIb]", (json_int_t)range.target, (json_int_t)range.after,
+                                     (json_int_t)range.last, range.with_energy),
                            take_fields, &(Listener){take, context}, error) &&
            database_script(database,
                            "SET LOCAL enable_indexscan = DEFAULT;"

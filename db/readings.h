@@ -11,9 +11,9 @@ typedef struct {
     Stage stage;
     int round;
     Status status;
-    double ms, error;    // NaN if not measured
-    double seconds;      // when it was stored
-    const char *message; // NULL unless it failed
+    double ms, error, joules; // NaN if not measured
+    double seconds;           // when it was stored
+    const char *message;      // NULL unless it failed
 } Reading;
 
 typedef void ReadingHook(void *context, const Reading *reading);
@@ -23,6 +23,7 @@ typedef struct {
     int64_t target;
     int64_t after, last; // the ids to read beyond, and that of its newest
     int64_t trials;      // how many it has in all
+    bool with_energy;    // reading it is slow, since it lies among the details
 } ReadingRange;
 
 // It needs a transaction.

@@ -10,7 +10,8 @@
 enum { TARGETS_AT_ONCE = 200 };
 
 // Outlines of the default's row and of all rows that could be on a frontier: the finalists, and
-// those with less error than every row of less cost and the same footprint.
+// those with less error than every row of less cost and the same footprint. Under another
+// objective than time, that is any timed row, since the one of less cost may be too slow.
 static const char select_leaders[] =
     "SELECT json_build_object('place', place, 'id', id, 'stage', stage, 'status', status,"
     "    'finalist', finalist, 'ms', ms, 'error', error,"
@@ -26,7 +27,8 @@ static const char select_leaders[] =
     " AS cost, details -> 'footprint_bytes' AS footprint"
     "        FROM results WHERE target_id = target) AS costed OFFSET 0) AS own"
     " WHERE finalist OR config_key = key"
-    "    OR ms IS NOT NULL AND error < coalesce(least_before, 'infinity')"
+    "    OR ms IS NOT NULL AND (error < coalesce(least_before, 'infinity')"
+    "                           OR (SELECT $1 ->> 'objective') <> 'ms')"
     " ORDER BY id";
 
 #define DECLARE_ROWS(order)                                                                        \
@@ -37,9 +39,13 @@ static const char select_leaders[] =
     "                 sustained_ms, error, row_error, element_error, message, details, created_at" \
     "             FROM results WHERE target_id = target::bigint OFFSET 0) AS own"                  \
     "    ORDER BY place, " order " OFFSET 0) AS listed"
-#define BY_RANK                                                                                    \
+#define BY_RANK(cost)                                                                              \
     "array_position(ARRAY(SELECT json_array_elements_text($1 -> 'statuses')), status),"            \
-    " NOT finalist," OBJECTIVE_COST ", error, id"
+    " NOT finalist, " cost ", error, id"
+// Rows that are too slow to win follow the others.
+#define BOUNDED_COST                                                                               \
+    "ms > (1 + (SELECT ($1 ->> 'max_slowdown')::float8) / 100)"                                    \
+    "    * min(ms) OVER (PARTITION BY place, status, finalist)," OBJECTIVE_COST ", ms"
 
 static const char *objective_of(const Results *results) {
     return metric_table[results->campaign.objective].key;
@@ -116,9 +122,13 @@ static bool declare_cursor(const Results *results, Database *database, bool rank
         json_array_append_new(targets, json_integer(results->targets[i].id));
     for (int status = 0; status < STATUS_COUNT; status++)
         json_array_append_new(statuses, json_string(status_names[status]));
-    return database_execute(database, ranked ? DECLARE_ROWS(BY_RANK) : DECLARE_ROWS("id"),
-                            json_pack("{so so ss}", "targets", targets, "statuses", statuses,
-                                      "objective", objective_of(results)),
+    const char *by_rank = results->campaign.objective == METRIC_TIME
+                              ? DECLARE_ROWS(BY_RANK("ms"))
+                              : DECLARE_ROWS(BY_RANK(BOUNDED_COST));
+    return database_execute(database, ranked ? by_rank : DECLARE_ROWS("id"),
+                            json_pack("{so so sf ss}", "targets", targets, "statuses", statuses,
+                                      "max_slowdown", results->campaign.max_slowdown, "objective",
+                                      objective_of(results)),
                             error);
 }
 

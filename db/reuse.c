@@ -8,7 +8,7 @@ json_t *reuse_list_kin(Database *database, const Campaign *campaign, int most, E
     return database_query(
         database,
         "SELECT to_json(other.name) FROM campaigns AS own"
-        " JOIN campaigns AS other USING (key_base, seed, timing)"
+        " JOIN campaigns AS other USING (key_base, seed, timing, objective)"
         " WHERE own.id = ($1 ->> 'id')::bigint AND other.id <> own.id"
         "   AND EXISTS (SELECT FROM targets WHERE campaign_id = other.id AND trials > 0)"
         " ORDER BY other.id DESC LIMIT ($1 ->> 'most')::integer",

@@ -5,6 +5,7 @@
 
 #define SUMMARY_COLUMNS                                                                            \
     "id, name, kernel, coalesce(state, 'local') AS state, origin, strategy, seed, timing,"         \
+    " objective, max_slowdown,"                                                                    \
     " max_error, shapes, created_at, trials, failed, orders, deadline, spent, coordinator,"        \
     " progress, submitted_at, updated_at, ended_at, exit_status, message," WAIT_OF(                \
         "submissions") " AS wait"

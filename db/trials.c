@@ -10,6 +10,8 @@
     "        sustained_ms, error, message," more_columns                                           \
     "        json_build_object('registers', details -> 'registers', 'worker', worker,"             \
     "            'footprint_bytes', details -> 'footprint_bytes',"                                 \
+    "            'joules', details -> 'joules', 'joules_low', details -> 'joules_low',"            \
+    "            'joules_high', details -> 'joules_high',"                                         \
     "            'shortlisted', details -> 'shortlisted',"                                         \
     "            'spill_bytes', details -> 'spill_bytes', 'measured_at', created_at) AS details"   \
     "    FROM (SELECT * FROM results WHERE target_id = target AND config_key = key OFFSET 0)"      \
@@ -34,10 +36,12 @@ json_t *trials_leading(Database *database, json_t *targets, Error *error) {
         database,
         "SELECT to_json(leading_row)"
         " FROM json_to_recordset($1)"
-        "    AS asked (target bigint, objective text, max_error float8, keys json),"
+        "    AS asked (target bigint, objective text, max_error float8, keys json,"
+        "              all_finalists boolean),"
         " LATERAL (("
         "    SELECT brief.* FROM ("
-        "        SELECT config_key AS key," ASKED_COST " AS final_cost, round AS final_round"
+        "        SELECT config_key AS key, round AS final_round,"
+        "            CASE WHEN all_finalists THEN 0 ELSE " ASKED_COST " END AS final_cost"
         "        FROM measurements WHERE target_id = target AND stage = 'final' AND status = 'ok'"
         "          AND error <= max_error"
         "        ORDER BY round DESC, final_cost OFFSET 0) AS finals," ROW_WITH_COST

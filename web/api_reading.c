@@ -112,7 +112,7 @@ bool api_read_results(ApiGetter *get, void *context, const char *name, bool with
     json_array_foreach (json_object_get(told, "targets"), index, item) {
         Target *target = APPEND(results->targets, results->target_count);
         *target = target_from_json(item);
-        target->objective = results->campaign.objective;
+        target_take_objective(target, &results->campaign);
         if (with_rows && !read_rows(get, context, path, target, error))
             return false;
     }

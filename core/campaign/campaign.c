@@ -21,7 +21,8 @@ bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *pa
     string_copy_into(campaign->key_base.hex, sizeof campaign->key_base.hex,
                      json_text_at(json, "key_base"));
     return (campaign->package &&
-            timing_mode_parse(json_text_at(json, "timing"), &campaign->timing, error)) ||
+            timing_mode_parse(json_text_at(json, "timing"), &campaign->timing, error) &&
+            objective_from_json(json, &campaign->objective, &campaign->max_slowdown, error)) ||
            fail_within(error, "could not read campaign \"%s\"", campaign->name);
 }
 
@@ -29,6 +30,11 @@ Target target_from_json(const json_t *json) {
     return (Target){.id = json_integer_at(json, "id"),
                     .shape = json_incref(json_object_get(json, "shape")),
                     .device = device_from_json(json_object_get(json, "device"))};
+}
+
+void target_take_objective(Target *target, const Campaign *campaign) {
+    target->objective = campaign->objective;
+    target->max_slowdown = campaign->max_slowdown;
 }
 
 Row row_from_json(const json_t *json) {
@@ -114,6 +120,12 @@ void campaign_set_calls(Campaign *campaign, const json_t *shape, double calls) {
 const char *campaign_timing_name(const Campaign *campaign) {
     return campaign->package->spec->traits->runs_kernels ? timing_mode_name(campaign->timing)
                                                          : "recorded";
+}
+
+void text_add_objective(Text *text, const Campaign *campaign) {
+    if (campaign->objective != METRIC_TIME)
+        text_printf(text, ", least %s at up to %g%% more time",
+                    metric_table[campaign->objective].name, campaign->max_slowdown);
 }
 
 const char *campaign_checked_against(const Campaign *campaign) {

@@ -1,6 +1,7 @@
 // A campaign and its results. Each struct owns all that it points to.
 #pragma once
 
+#include "core/campaign/objective.h"
 #include "core/package/package.h"
 #include "core/trial/trial.h"
 
@@ -13,10 +14,11 @@ typedef struct {
     char *strategy;
     int64_t seed;
     TimingMode timing;
-    double max_error; // NaN: the spec's own for each shape
-    Metric objective; // what it minimises. It is not stored yet, since users can only choose time
-    Digest key_base;  // for campaign_key_base; empty unless it is stored with one
-    json_t *calls;    // by the digests of its shapes, if they are not the spec's; or NULL
+    double max_error;    // NaN: the spec's own for each shape
+    Metric objective;    // what it minimises
+    double max_slowdown; // see objective.h
+    Digest key_base;     // for campaign_key_base; empty unless it is stored with one
+    json_t *calls;       // by the digests of its shapes, if they are not the spec's; or NULL
 } Campaign;
 
 // What is known of one configuration.
@@ -38,7 +40,8 @@ typedef struct {
     Row *rows; // in the order they were first measured
     size_t row_count;
     bool searched_since_final;
-    Metric objective; // its campaign's
+    Metric objective; // these two are its campaign's
+    double max_slowdown;
 } Target;
 
 typedef struct {
@@ -52,6 +55,7 @@ typedef struct {
 bool campaign_from_json(Campaign *campaign, const json_t *json, const json_t *package,
                         Error *error);
 Target target_from_json(const json_t *json);
+void target_take_objective(Target *target, const Campaign *campaign);
 Row row_from_json(const json_t *json);
 
 void campaign_free(Campaign *campaign);
@@ -70,6 +74,8 @@ json_t *campaign_list_calls(const Campaign *campaign); // for each of its shapes
 void campaign_set_calls(Campaign *campaign, const json_t *shape, double calls);
 // For showing. A recording does not say how it was timed.
 const char *campaign_timing_name(const Campaign *campaign);
+// ", least energy at up to 50% more time", or nothing if it minimises time.
+void text_add_objective(Text *text, const Campaign *campaign);
 // "default" or "shortlist" if that stands in for a reference, and otherwise NULL.
 const char *campaign_checked_against(const Campaign *campaign);
 

@@ -89,6 +89,14 @@ void changes_note_campaign(Text *changes, const Campaign *stored, const Campaign
     if (given.timing)
         changes_note(changes, "--timing", timing_mode_name(stored->timing),
                      timing_mode_name(asked->timing));
+    if (given.objective)
+        changes_note(changes, "--objective", metric_table[stored->objective].name,
+                     metric_table[asked->objective].name);
+    if (given.max_slowdown && stored->objective == asked->objective) {
+        AUTO_FREE char *before = string_printf("%.15g", stored->max_slowdown);
+        AUTO_FREE char *after = string_printf("%.15g", asked->max_slowdown);
+        changes_note(changes, "--max-slowdown", before, after);
+    }
 }
 
 bool changes_refuse(const Text *changes, const char *name, Error *error) {
@@ -117,4 +125,6 @@ void campaign_inherit(Campaign *asked, const Campaign *stored, Given given) {
     asked->strategy = string_copy(stored->strategy);
     asked->seed = stored->seed;
     asked->timing = stored->timing;
+    asked->objective = stored->objective;
+    asked->max_slowdown = stored->max_slowdown;
 }

@@ -5,7 +5,7 @@
 
 // Which of a campaign's settings the user gave. The rest come from the stored campaign, if any.
 typedef struct {
-    bool shapes, strategy, seed, timing, max_error;
+    bool shapes, strategy, seed, timing, max_error, objective, max_slowdown;
 } Given;
 
 // Each of these adds to a list of changes, unless nothing differs.

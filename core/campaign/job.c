@@ -42,15 +42,18 @@ bool job_is_in_scope(const Job *job, RecallScope scope, const Spec *spec, const 
 void job_settings_adopt(JobSettings *settings, const Campaign *campaign) {
     settings->seed = campaign->seed;
     settings->timing = campaign->timing;
+    settings->objective = campaign->objective;
+    settings->max_slowdown = campaign->max_slowdown;
     settings->max_error = campaign->max_error;
 }
 
 json_t *job_settings_to_json(const JobSettings *settings) {
-    return json_pack("{sI so ss sf sf sf}", "seed", (json_int_t)settings->seed, "max_error",
-                     json_number_or_null(settings->max_error), "timing",
-                     timing_mode_name(settings->timing), "timeout", settings->timeout,
-                     "compile_timeout", settings->compile_timeout, "reference_timeout",
-                     settings->reference_timeout);
+    json_t *json = json_pack("{sI so ss sf sf sf}", "seed", (json_int_t)settings->seed, "max_error",
+                             json_number_or_null(settings->max_error), "timing",
+                             timing_mode_name(settings->timing), "timeout", settings->timeout,
+                             "compile_timeout", settings->compile_timeout, "reference_timeout",
+                             settings->reference_timeout);
+    return objective_add_to_json(json, settings->objective, settings->max_slowdown);
 }
 
 JobSettings job_settings_from_json(const json_t *json) {
@@ -61,5 +64,6 @@ JobSettings job_settings_from_json(const json_t *json) {
                             .reference_timeout = json_number_at(json, "reference_timeout")};
     Error ignored;
     timing_mode_parse(json_text_at(json, "timing"), &settings.timing, &ignored);
+    objective_from_json(json, &settings.objective, &settings.max_slowdown, &ignored);
     return settings;
 }

@@ -27,6 +27,8 @@ bool job_is_in_scope(const Job *job, RecallScope scope, const Spec *spec, const 
 typedef struct {
     int64_t seed; // of the inputs
     TimingMode timing;
+    Metric objective; // these two as in a Campaign
+    double max_slowdown;
     double max_error; // says which finalists deserve most time; NaN as in a Campaign
     double timeout, compile_timeout, reference_timeout; // seconds
 } JobSettings;

@@ -21,7 +21,7 @@ bool rows_are_same_program(const Row *a, const Row *b) {
     return a == b || (ours && theirs && string_equal(ours, theirs));
 }
 
-static bool tie_in(Metric metric, const Trial *best, const Trial *other) {
+bool trials_tie_in(Metric metric, const Trial *best, const Trial *other) {
     MetricValue lead = best->metrics[metric], next = other->metrics[metric];
     bool either_way = metric == METRIC_TIME && (other->brief_ms <= best->brief_ms ||
                                                 other->sustained_ms <= best->sustained_ms);
@@ -30,7 +30,7 @@ static bool tie_in(Metric metric, const Trial *best, const Trial *other) {
 }
 
 bool trials_tie(const Trial *best, const Trial *other) {
-    return tie_in(METRIC_TIME, best, other);
+    return trials_tie_in(METRIC_TIME, best, other);
 }
 
 bool is_clear_gain(MetricValue lead, MetricValue standing) {
@@ -51,6 +51,30 @@ double row_cost(const Target *target, const Row *row) {
     return trial_metric(&row->trial, target->objective);
 }
 
+double row_cost_or_estimate(const Target *target, const Row *row) {
+    double cost = row_cost(target, row), most_per_ms = NAN;
+    for (size_t i = 0; isnan(cost) && i < target->row_count; i++)
+        most_per_ms =
+            fmax(most_per_ms, row_cost(target, &target->rows[i]) / target->rows[i].trial.ms);
+    return isnan(cost) ? row->trial.ms * most_per_ms : cost;
+}
+
+const Row *ranking_fastest(const Target *target, double max_error, bool prefer_finalists) {
+    const Row *fastest = NULL;
+    for (const Row *row = target->rows; row < target->rows + target->row_count; row++)
+        if (row_meets(row, max_error) &&
+            (!fastest || (prefer_finalists && row->finalist != fastest->finalist
+                              ? row->finalist
+                              : row->trial.ms < fastest->trial.ms)))
+            fastest = row;
+    return fastest;
+}
+
+bool ranking_allows(const Target *target, const Row *fastest, const Trial *trial) {
+    return target->objective == METRIC_TIME || !fastest ||
+           is_within_slowdown(trial->ms, fastest->trial.ms, target->max_slowdown);
+}
+
 typedef struct {
     const Target *target;
     bool prefer_finalists;
@@ -60,28 +84,57 @@ static int by_cost(const void *first, const void *second, void *context) {
     const Target *target = ((const Order *)context)->target;
     const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
     int order = real_compare(row_cost(target, a), row_cost(target, b));
+    order = order ? order : real_compare(a->trial.ms, b->trial.ms);
     order = order ? order : real_compare(a->trial.error, b->trial.error);
     return order ? order : (a > b) - (a < b);
 }
 
-static int by_status(const void *first, const void *second, void *context) {
-    const Row *a = *(const Row *const *)first, *b = *(const Row *const *)second;
+// In bands: the rows within the bound of the fastest, then those within the bound of the fastest
+// that is left, and so on.
+static void sort_by_cost(const Target *target, RowList list) {
+    Order by_time = {.target = &(Target){.objective = METRIC_TIME}};
+    qsort_r(list.items, list.count, sizeof(Row *), by_cost, &by_time);
+    if (target->objective == METRIC_TIME)
+        return;
+    for (size_t first = 0, end = 0; first < list.count; first = end) {
+        while (++end < list.count &&
+               ranking_allows(target, list.items[first], &list.items[end]->trial))
+            continue;
+        qsort_r(list.items + first, end - first, sizeof(Row *), by_cost,
+                &(Order){.target = target});
+    }
+}
+
+static int by_status(const Row *a, const Row *b, bool prefer_finalists) {
     if (a->trial.status != b->trial.status)
         return (int)a->trial.status - (int)b->trial.status;
-    if (((const Order *)context)->prefer_finalists && a->finalist != b->finalist)
-        return b->finalist - a->finalist;
-    return by_cost(first, second, context);
+    return prefer_finalists ? b->finalist - a->finalist : 0;
+}
+
+static int by_status_and_cost(const void *first, const void *second, void *context) {
+    int order = by_status(*(const Row *const *)first, *(const Row *const *)second,
+                          ((const Order *)context)->prefer_finalists);
+    return order ? order : by_cost(first, second, context);
 }
 
 RowList ranking_order(const Target *target, bool prefer_finalists) {
     RowList list = {allocate(target->row_count, sizeof(Row *)), target->row_count};
     for (size_t i = 0; i < list.count; i++)
         list.items[i] = &target->rows[i];
-    qsort_r(list.items, list.count, sizeof(Row *), by_status, &(Order){target, prefer_finalists});
+    qsort_r(list.items, list.count, sizeof(Row *), by_status_and_cost,
+            &(Order){target, prefer_finalists});
+    if (target->objective == METRIC_TIME)
+        return list;
+    for (size_t first = 0, end = 0; first < list.count; first = end) {
+        while (++end < list.count &&
+               by_status(list.items[first], list.items[end], prefer_finalists) == 0)
+            continue;
+        sort_by_cost(target, (RowList){list.items + first, end - first});
+    }
     return list;
 }
 
-static void favour_incumbent(const Target *target, RowList list) {
+static void favour_incumbent(const Target *target, RowList list, const Row *fastest) {
     size_t place = 0;
     while (place < list.count && !list.items[place]->trial.shortlisted)
         place++;
@@ -90,8 +143,10 @@ static void favour_incumbent(const Target *target, RowList list) {
     const Row *incumbent = list.items[place];
     const Trial *lead = &list.items[0]->trial, *standing = &incumbent->trial;
     Metric metric = target->objective;
+    if (isnan(standing->metrics[metric].value) || !ranking_allows(target, fastest, standing))
+        return;
     if (is_clear_gain(lead->metrics[metric], standing->metrics[metric]) &&
-        !tie_in(metric, lead, standing))
+        !trials_tie_in(metric, lead, standing))
         return;
     for (; place; place--)
         list.items[place] = list.items[place - 1];
@@ -106,8 +161,8 @@ static RowList contenders(const Target *target, double max_error, bool prefer_fi
     for (size_t i = 0; i < target->row_count; i++)
         if (row_meets(&target->rows[i], max_error) && (target->rows[i].finalist || !only_finalists))
             list.items[list.count++] = &target->rows[i];
-    qsort_r(list.items, list.count, sizeof(Row *), by_cost, &(Order){.target = target});
-    favour_incumbent(target, list);
+    sort_by_cost(target, list);
+    favour_incumbent(target, list, ranking_fastest(target, max_error, prefer_finalists));
     return list;
 }
 
@@ -183,9 +238,11 @@ void ranking_mark_frontiers(Results *results) {
 RowList ranking_ties(const Target *target, double max_error) {
     RowList list = contenders(target, max_error, true);
     const Row *winner = list.count ? list.items[0] : NULL;
+    const Row *fastest = ranking_fastest(target, max_error, true);
     size_t kept = 0;
     for (size_t i = 1; winner && winner->finalist && i < list.count; i++)
-        if (tie_in(target->objective, &winner->trial, &list.items[i]->trial))
+        if (trials_tie_in(target->objective, &winner->trial, &list.items[i]->trial) &&
+            ranking_allows(target, fastest, &list.items[i]->trial))
             list.items[kept++] = list.items[i];
     list.count = kept;
     return list;

@@ -1,5 +1,8 @@
 // Choosing among the rows of one target, by its objective. Finalists were checked harder and timed
 // side by side, so where any of them meets a budget, no other row is considered.
+//
+// Under an objective other than time, "least cost" is among the rows within the target's
+// `max_slowdown` of the fastest. The slower rows follow, ranked among themselves in the same way.
 #pragma once
 
 #include "core/campaign/campaign.h"
@@ -11,10 +14,13 @@ typedef struct {
 } RowList;
 
 double row_cost(const Target *target, const Row *row); // its value of the objective
+// The same, but a row that was too slow to be measured counts as drawing the most that any drew.
+double row_cost_or_estimate(const Target *target, const Row *row);
 bool row_meets(const Row *row, double max_error);
 bool rows_are_same_program(const Row *a, const Row *b);
 // Whether `other` is close behind, and the measurements cannot show it to be slower.
 bool trials_tie(const Trial *best, const Trial *other);
+bool trials_tie_in(Metric metric, const Trial *best, const Trial *other);
 
 // Whether `lead` is less than `standing` by more than the noise of either.
 bool is_clear_gain(MetricValue lead, MetricValue standing);
@@ -22,6 +28,10 @@ bool is_clear_gain(MetricValue lead, MetricValue standing);
 bool row_is_listed_but_wrong(const Row *row, double max_error);
 char *row_describe_wrong(const Row *row); // of such a row. The caller frees it
 
+// The fastest row within the budget, or NULL.
+const Row *ranking_fastest(const Target *target, double max_error, bool prefer_finalists);
+// Whether a trial is fast enough beside that row to win. Under the time objective, any is.
+bool ranking_allows(const Target *target, const Row *fastest, const Trial *trial);
 // The best row of the shortlist within the budget, or NULL.
 const Row *ranking_incumbent(const Target *target, double max_error);
 // The row of least cost within the budget, or NULL. The incumbent counts as that unless it is

@@ -46,6 +46,27 @@ static bool set_timing(Campaign *campaign, const CampaignSettings *settings, Err
                 dashes(settings->source), settings->timing);
 }
 
+static bool set_objective(Campaign *campaign, const CampaignSettings *settings, Error *error) {
+    const char *prefix = dashes(settings->source);
+    campaign->objective = METRIC_TIME;
+    campaign->max_slowdown = 0;
+    if (settings->objective && !objective_parse(settings->objective, &campaign->objective, error))
+        return false;
+    if (campaign->objective == METRIC_TIME)
+        return !settings->has_max_slowdown ||
+               fail(error, ERROR_INPUT, "%s needs %sobjective energy",
+                    *prefix ? "--max-slowdown" : "max_slowdown", prefix);
+    campaign->max_slowdown =
+        settings->has_max_slowdown ? settings->max_slowdown : USUAL_MAX_SLOWDOWN;
+    const BackendTraits *traits = campaign->package->spec->traits;
+    return traits->has_energy_counter ||
+           fail(error, ERROR_INPUT,
+                "%sobjective energy: %s; only NVIDIA GPUs have an energy counter that tiletune "
+                "reads",
+                prefix,
+                traits->runs_kernels ? "this kernel runs on a CPU" : "a recording runs nothing");
+}
+
 static bool set_strategy(Campaign *campaign, const CampaignSettings *settings,
                          const char *const *strategies, Error *error) {
     const char *name =
@@ -61,7 +82,7 @@ bool campaign_configure(Campaign *campaign, const CampaignSettings *settings,
     campaign->max_error =
         settings->has_max_error ? settings->max_error : campaign->package->spec->max_error;
     return set_name(campaign, settings, error) && set_shapes(campaign, settings, error) &&
-           set_timing(campaign, settings, error) &&
+           set_timing(campaign, settings, error) && set_objective(campaign, settings, error) &&
            set_strategy(campaign, settings, strategies, error);
 }
 
@@ -70,7 +91,9 @@ Given campaign_settings_given(const CampaignSettings *settings) {
                    .strategy = settings->strategy,
                    .seed = settings->has_seed,
                    .timing = settings->timing,
-                   .max_error = settings->has_max_error};
+                   .max_error = settings->has_max_error,
+                   .objective = settings->objective,
+                   .max_slowdown = settings->has_max_slowdown};
 }
 
 bool submit_options_check(const SubmitOptions *options, const Spec *spec, SettingsSource source,

@@ -11,12 +11,12 @@ typedef enum { SETTINGS_FROM_API, SETTINGS_FROM_COMMAND_LINE } SettingsSource;
 // It borrows all that it points to. A pointer is NULL if the user did not give that setting.
 typedef struct {
     SettingsSource source;
-    const char *name, *strategy, *timing;
+    const char *name, *strategy, *timing, *objective;
     json_t *shapes;    // each has all of the spec's keys
     bool is_for_model; // its kernels are timed as a pass runs them
-    bool has_seed, has_max_error;
+    bool has_seed, has_max_error, has_max_slowdown;
     int64_t seed;
-    double max_error;
+    double max_error, max_slowdown;
 } CampaignSettings;
 
 // Fills in a campaign that has only its package, and perhaps its shapes. `strategies` has the known

@@ -22,6 +22,7 @@ const BackendTraits all_backend_traits[] = {
      .has_architectures = true,
      .has_tensor_maps = true,
      .has_graphs = true,
+     .has_energy_counter = true,
      .has_sanitizer = true,
      .times_cold = true,
      .compiler_is_library = true,

@@ -24,6 +24,7 @@ typedef struct {
     bool has_architectures; // NVIDIA's compute capabilities, such as "sm_90a"
     bool has_tensor_maps;
     bool has_graphs;           // launches can be timed as one graph
+    bool has_energy_counter;   // its devices may have one
     bool has_sanitizer;        // compute-sanitizer can check its kernels
     bool times_cold;           // by default, the cache is flushed before each timed run
     bool compiler_is_library;  // like NVRTC: it starts no program, and reads no variable

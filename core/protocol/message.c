@@ -132,7 +132,8 @@ static bool decode_settings(json_t *json, JobSettings *settings, Error *error) {
     settings->seed = seed;
     settings->max_error = json_is_null(max_error) ? NAN : json_number_value(max_error);
     return require(json_is_null(max_error) || json_is_number(max_error), "max_error", error) &&
-           timing_mode_parse(timing, &settings->timing, error);
+           timing_mode_parse(timing, &settings->timing, error) &&
+           objective_from_json(json, &settings->objective, &settings->max_slowdown, error);
 }
 
 static bool decode_campaign(Message *message, Error *error) {
@@ -149,11 +150,13 @@ static bool decode_campaign(Message *message, Error *error) {
 }
 
 static json_t *encode_ready(const Message *message) {
-    return json_pack("{sO*}", "unchanged", message->unchanged);
+    return json_pack("{sO* so*}", "unchanged", message->unchanged, "measures_energy",
+                     message->measures_energy ? json_true() : NULL);
 }
 
 static bool decode_ready(Message *message, Error *error) {
     message->unchanged = json_object_get(message->body, "unchanged");
+    message->measures_energy = json_is_true(json_object_get(message->body, "measures_energy"));
     return require(!message->unchanged || json_is_array(message->unchanged), "unchanged", error);
 }
 

@@ -64,8 +64,11 @@ typedef struct {
             bool for_now;
         } refusal;
         CampaignMessage campaign;
-        json_t *unchanged; // ready: the ids of the offers whose dependencies hold, or NULL
-        FilePiece piece;   // fetch and piece
+        struct {                  // ready
+            json_t *unchanged;    // the ids of the offers whose dependencies hold, or NULL
+            bool measures_energy; // as the campaign asks, which an older worker would not notice
+        };
+        FilePiece piece; // fetch and piece
         struct {
             LeasedJob *jobs;
             size_t count, help; // `help` is how many builds may be with compile-only workers

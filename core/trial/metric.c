@@ -6,4 +6,5 @@ const MetricInfo metric_table[METRIC_COUNT] = {
     [METRIC_TIME] = {"time", "ms", KEYS("ms"), .is_overhead = false},
     [METRIC_COMPILE_TIME] = {"compile time", "ms", KEYS("compile_ms"), .is_overhead = true},
     [METRIC_BUSY_TIME] = {"busy time", "ms", KEYS("busy_ms"), .is_overhead = true},
+    [METRIC_ENERGY] = {"energy", "J", KEYS("joules"), .is_overhead = false},
 };

@@ -1,8 +1,8 @@
 // What a trial measures, with names and units. A campaign ranks by one of them, its objective, and
 // less is always better.
 //
-// To add a metric, such as energy: give it a value here and a row in metric.c, and set it where it
-// is measured. It is then sent, stored and exported with the trial, and can be an objective.
+// To add a metric, give it a value here and a row in metric.c, and set it where it is measured.
+// It is then sent, stored and exported with the trial, and can be an objective.
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +11,7 @@ typedef enum {
     METRIC_TIME,         // of one run of the kernel
     METRIC_COMPILE_TIME, // of its build, even if this trial took that from the cache
     METRIC_BUSY_TIME,    // for which the whole trial kept the device busy
+    METRIC_ENERGY,       // of one run; measured only if it is the objective
     METRIC_COUNT,
 } Metric;
 

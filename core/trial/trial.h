@@ -99,7 +99,8 @@ void trial_free(Trial *trial);
 
 json_t *trial_to_json(const Trial *trial);
 json_t *trial_to_sparse_json(const Trial *trial);  // to send: without what was not measured
-json_t *trial_summary_to_json(const Trial *trial); // its time, interval and error
+json_t *trial_summary_to_json(const Trial *trial); // its time, interval, error and any energy
+json_t *trial_energy_to_json(const Trial *trial);  // an empty object if it was not measured
 // Never gives a valid trial that lacks a finite error or, where `timed`, a positive, finite time.
 Trial trial_from_json(const json_t *json, bool timed);
 
@@ -107,8 +108,7 @@ Trial trial_from_json(const json_t *json, bool timed);
 typedef struct {
     bool cold;     // the cache is flushed before each run
     bool graph;    // the launches are replayed as one CUDA graph
-    bool rotating; // many runs are timed as one, over copies of the large inputs; excludes the
-                   // others
+    bool rotating; // instead of those: many runs are timed as one, over copies of the inputs
 } TimingMode;
 
 const char *timing_mode_name(TimingMode mode);

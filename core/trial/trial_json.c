@@ -88,13 +88,16 @@ static void set_if_measured(json_t *json, const char *key, double number) {
         json_object_set_new_nocheck(json, key, json_real(number));
 }
 
+static void set_metric(json_t *json, const Trial *trial, Metric metric) {
+    set_if_measured(json, metric_table[metric].key, trial->metrics[metric].value);
+    set_if_measured(json, metric_table[metric].low_key, trial->metrics[metric].low);
+    set_if_measured(json, metric_table[metric].high_key, trial->metrics[metric].high);
+}
+
 json_t *trial_details_to_json(const Trial *trial) {
     json_t *json = json_object();
-    for (int metric = METRIC_TIME + 1; metric < METRIC_COUNT; metric++) {
-        set_if_measured(json, metric_table[metric].key, trial->metrics[metric].value);
-        set_if_measured(json, metric_table[metric].low_key, trial->metrics[metric].low);
-        set_if_measured(json, metric_table[metric].high_key, trial->metrics[metric].high);
-    }
+    for (int metric = METRIC_TIME + 1; metric < METRIC_COUNT; metric++)
+        set_metric(json, trial, (Metric)metric);
     // The view `results` sums this one, and has always given a whole sum as an integer.
     double busy_ms = trial_metric(trial, METRIC_BUSY_TIME);
     if (fabs(busy_ms) < LARGEST_METRIC && busy_ms == floor(busy_ms))
@@ -141,11 +144,19 @@ json_t *trial_to_sparse_json(const Trial *trial) {
     return json;
 }
 
+json_t *trial_energy_to_json(const Trial *trial) {
+    json_t *json = json_object();
+    set_metric(json, trial, METRIC_ENERGY);
+    return json;
+}
+
 json_t *trial_summary_to_json(const Trial *trial) {
-    return json_pack("{so so so so}", "ms", json_number_or_null(trial->ms), "ms_low",
-                     json_number_or_null(trial->ms_low), "ms_high",
-                     json_number_or_null(trial->ms_high), "error",
-                     json_number_or_null(trial->error));
+    json_t *json =
+        json_pack("{so so so so}", "ms", json_number_or_null(trial->ms), "ms_low",
+                  json_number_or_null(trial->ms_low), "ms_high",
+                  json_number_or_null(trial->ms_high), "error", json_number_or_null(trial->error));
+    set_metric(json, trial, METRIC_ENERGY);
+    return json;
 }
 
 Trial trial_from_json(const json_t *json, bool timed) {
@@ -159,6 +170,8 @@ Trial trial_from_json(const json_t *json, bool timed) {
             fmin(fmax(json_number_at(json, costs[i].key), 0), LARGEST_METRIC);
     // The database would refuse these, and with them the whole batch.
     trial.ms = trial.ms > 0 ? trial.ms : NAN;
+    if (!(trial_metric(&trial, METRIC_ENERGY) > 0))
+        trial.metrics[METRIC_ENERGY] = (MetricValue){NAN, NAN, NAN};
     trial.error = trial.error >= 0 ? trial.error : NAN;
     int status = names_find(status_names, json_text_at(json, "status"));
     if (status < 0)

@@ -5,6 +5,10 @@ ALTER TABLE campaigns
     ADD COLUMN key_base text,
     -- How often a model calls each shape: the shape's digest -> calls. NULL: as the spec says.
     ADD COLUMN calls jsonb,
+    -- What it minimises. Any but time comes with how many percent slower than the fastest
+    -- configuration its winner may be.
+    ADD COLUMN objective text NOT NULL DEFAULT 'time',
+    ADD COLUMN max_slowdown float8 CHECK (max_slowdown >= 0),
     ADD COLUMN has_user_inputs boolean GENERATED ALWAYS AS (package -> 'inputs' IS NOT NULL) STORED;
 
 -- The spec's budget for this shape, where the spec's depends on the shape.

@@ -24,6 +24,9 @@ static void add_campaign(Text *text, const json_t *campaign) {
     text_printf(text, ", seed %lld, %s timing%s\n", json_integer_at(campaign, "seed"),
                 json_text_at(campaign, "timing"),
                 json_object_size(json_object_get(campaign, "inputs")) ? ", on its own inputs" : "");
+    if (string_equal(json_text_at(campaign, "objective"), metric_table[METRIC_ENERGY].name))
+        text_printf(text, " *                least energy at up to %g%% more time\n",
+                    json_number_at(campaign, "max_slowdown"));
     if (json_object_get(campaign, "checked_against"))
         text_add(text,
                  " *                checked against the default configuration, not a reference\n");

@@ -32,6 +32,9 @@ static void write_head(RowOutput *output) {
     json_array_append_new(columns, json_string("error_inputs"));
     if (spec->footprint.tree)
         json_array_append_new(columns, json_string("footprint_bytes"));
+    if (results->campaign.objective == METRIC_ENERGY)
+        for (const char *const *key = NAMES("joules", "joules_low", "joules_high"); *key; key++)
+            json_array_append_new(columns, json_string(*key));
     AUTO_FREE const char **names = json_names(columns);
     csv_write_heading(names, spec, output->text);
 }

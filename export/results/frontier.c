@@ -13,6 +13,8 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
     columns_start_row(columns);
     columns_cell(columns, "%lld", (long long)row->id);
     columns_time_cell(columns, row->trial.ms);
+    if (target->objective == METRIC_ENERGY)
+        columns_energy_cell(columns, &row->trial);
     if (results->campaign.package->spec->footprint.tree)
         columns_bytes_cell(columns, row->trial.footprint_bytes);
     columns_error_cell(columns, trial_known_error(&row->trial));
@@ -40,16 +42,16 @@ void write_frontier_text(const Results *results, Text *text) {
         text_printf(text, "%sFrontier of %s on %s (error budget %g):\n", text->length ? "\n" : "",
                     shape, device, campaign_budget(&results->campaign, target->shape));
         Columns columns = {0};
-        columns_heading(&columns, has_footprint ? NAMES("id", "ms", "footprint", "error", "inputs",
-                                                        "speed", "status", "config")
-                                                : NAMES("id", "ms", "error", "inputs", "speed",
-                                                        "status", "config"));
+        AUTO_FREE char *alignments = columns_aligned_heading(
+            &columns, NAMES("id:r", "ms:r", target->objective == METRIC_ENERGY ? "mJ:r" : "",
+                            has_footprint ? "footprint:r" : "", "error:r", "inputs:l", "speed:r",
+                            "status:l", "config:l"));
         RowList rows = ranking_whole_frontier(target, true);
         const Row *most_accurate = most_accurate_of(rows);
         for (size_t j = rows.count; j-- > 0;)
             add_row(&columns, results, target, rows.items[j], most_accurate);
         free(rows.items);
-        columns_write(&columns, has_footprint ? "rrrrlrll" : "rrrlrll", text);
+        columns_write(&columns, alignments, text);
     }
     write_reference_note(results, text);
 }

@@ -10,6 +10,7 @@ json_t *row_to_json(const Package *package, const Target *target, const Row *row
                              target->shape, "device", target->device.name, "config", row->config,
                              "finalist", row->finalist, "frontier", row->frontier);
     json_object_update_new(json, trial_to_json(&row->trial));
+    json_object_update_new(json, trial_energy_to_json(&row->trial));
     json_object_set_new(json, "driver", json_printable(target->device.driver));
     json_object_set_new(json, "compiler", json_printable(target->device.compiler));
     ErrorInputs inputs = error_inputs_of(package, row->config, target->shape, &target->device);

@@ -29,6 +29,9 @@ static json_t *result_of(const Results *results, const Target *target, const Row
                               "compilation", compile_ms);
     json_t *measurements = json_array();
     add_measurement(measurements, "time", trial->ms, "ms");
+    add_measurement(measurements, "energy", trial_metric(trial, METRIC_ENERGY), "J");
+    if (status_is_sound(trial->status))
+        add_measurement(measurements, "power", json_number_at(trial->details, "watts"), "W");
     add_measurement(measurements, "error", trial_known_error(trial), "");
     if (trial->footprint_bytes)
         add_measurement(measurements, "footprint", (double)trial->footprint_bytes, "B");
@@ -40,9 +43,9 @@ static json_t *result_of(const Results *results, const Target *target, const Row
         "{ss sO so ss si so s[s] sO ss so so}", "timestamp",
         json_text_at(trial->details, "measured_at"), "configuration", row->config, "times", times,
         "invalidity", invalidities[trial->status], "correctness", trial->status == STATUS_OK,
-        "measurements", measurements, "objectives", "time", "shape", target->shape, "device",
-        target->device.name, "driver", json_printable(target->device.driver), "compiler",
-        json_printable(target->device.compiler));
+        "measurements", measurements, "objectives", metric_table[results->campaign.objective].name,
+        "shape", target->shape, "device", target->device.name, "driver",
+        json_printable(target->device.driver), "compiler", json_printable(target->device.compiler));
     json_object_update_new(result, json_pack("{ss ss ss so*}", "error_inputs",
                                              row_error_inputs(results, target, row), "origin",
                                              origin_names[device_origin(&target->device)], "status",

@@ -8,8 +8,8 @@
 #include "export/table/selection.h"
 #include "export/text/columns.h"
 
-static void add_row(Columns *columns, const Results *results, const Target *target,
-                    const Row *row) {
+static void add_row(Columns *columns, const Results *results, const Target *target, const Row *row,
+                    const Row *fastest) {
     AUTO_FREE char *config = config_for_cell(results, target, row);
     AUTO_FREE char *headline = trial_headline(&row->trial);
     columns_start_row(columns);
@@ -17,6 +17,8 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
     columns_cell(columns, "%s", config);
     columns_cell(columns, "%s", status_names[row->trial.status]);
     columns_time_cell(columns, row->trial.ms);
+    if (target->objective == METRIC_ENERGY)
+        columns_energy_cell(columns, &row->trial);
     if (results->campaign.package->spec->footprint.tree)
         columns_bytes_cell(columns, row->trial.footprint_bytes);
     columns_error_cell(columns, trial_known_error(&row->trial));
@@ -26,6 +28,10 @@ static void add_row(Columns *columns, const Results *results, const Target *targ
     if (row->frontier) {
         text_separate(&note, "; ");
         text_add(&note, "frontier");
+    }
+    if (row->trial.status == STATUS_OK && !ranking_allows(target, fastest, &row->trial)) {
+        text_separate(&note, "; ");
+        text_add(&note, "too slow to win");
     }
     if (row_own_shape_only(row)) {
         text_separate(&note, "; ");
@@ -55,19 +61,23 @@ static void write_results(const Results *results, Text *text) {
         const Target *target = &results->targets[i];
         AUTO_FREE char *shape = shape_to_text(target->shape);
         const char *device = json_string_value(json_array_get(labels, i));
-        text_printf(text, "%s%s on %s (%s timing, error budget %g)\n", i ? "\n" : "", shape, device,
+        text_printf(text, "%s%s on %s (%s timing, error budget %g", i ? "\n" : "", shape, device,
                     campaign_timing_name(&results->campaign),
                     campaign_budget(&results->campaign, target->shape));
+        text_add_objective(text, &results->campaign);
+        text_add(text, ")\n");
         Columns columns = {0};
-        columns_heading(&columns, has_footprint ? NAMES("id", "config", "status", "ms", "footprint",
-                                                        "error", "inputs", "note")
-                                                : NAMES("id", "config", "status", "ms", "error",
-                                                        "inputs", "note"));
+        AUTO_FREE char *alignments = columns_aligned_heading(
+            &columns, NAMES("id:r", "config:l", "status:l", "ms:r",
+                            target->objective == METRIC_ENERGY ? "mJ:r" : "",
+                            has_footprint ? "footprint:r" : "", "error:r", "inputs:l", "note:l"));
+        const Row *fastest =
+            ranking_fastest(target, campaign_budget(&results->campaign, target->shape), true);
         RowList rows = ranking_order(target, true);
         for (size_t j = 0; j < rows.count; j++)
-            add_row(&columns, results, target, rows.items[j]);
+            add_row(&columns, results, target, rows.items[j], fastest);
         free(rows.items);
-        columns_write(&columns, has_footprint ? "rllrrrll" : "rllrrll", text);
+        columns_write(&columns, alignments, text);
     }
     write_reference_note(results, text);
 }

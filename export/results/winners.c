@@ -13,6 +13,7 @@ typedef struct {
     const Row *row; // NULL if no configuration meets the budget
     double tflops, gb_per_s, gain;
     RowList ties;
+    const Row *fastest;
     double max_error;
     const char *error_inputs;
 } WinnerLine;
@@ -27,6 +28,7 @@ static WinnerLine describe_winner(const Results *results, const Target *target) 
                          NAN,
                          winner_gain(&found),
                          ranking_ties(target, max_error),
+                         ranking_fastest(target, max_error, true),
                          .max_error = max_error};
     if (winner.row) {
         winner.tflops = target_tflops(target, spec, winner.row->trial.ms);
@@ -41,16 +43,40 @@ static bool counts_bytes(const Results *results) {
     return results->campaign.package->spec->bytes.tree;
 }
 
+static void add_spread(Columns *columns, MetricValue metric) {
+    double spread = fmax(metric.high - metric.value, metric.value - metric.low) / metric.value;
+    columns_cell(columns, isfinite(spread) ? "%.1f%%" : "-", 100 * spread);
+}
+
+// The last two cells compare the winner with the fastest row.
+static void add_energy(Columns *columns, const Trial *trial, const Trial *fastest) {
+    double saved = 1 - trial_metric(trial, METRIC_ENERGY) / trial_metric(fastest, METRIC_ENERGY);
+    columns_energy_cell(columns, trial);
+    add_spread(columns, trial->metrics[METRIC_ENERGY]);
+    columns_cell(columns, isfinite(saved) ? "%.1f%%" : "-", 100 * saved);
+    columns_cell(columns, "%.1f%%", 100 * (trial->ms / fastest->ms - 1));
+}
+
+static char *add_heading(Columns *columns, const Results *results) {
+    bool has_energy = results->campaign.objective == METRIC_ENERGY;
+    return columns_aligned_heading(
+        columns,
+        NAMES("shape:l", "ms:r", "+/-:r", has_energy ? "mJ:r" : "", has_energy ? "+/-:r" : "",
+              has_energy ? "saved:r" : "", has_energy ? "slower:r" : "", "TFLOP/s:r",
+              counts_bytes(results) ? "GB/s:r" : "", "error:r", "inputs:l", "gain:r", "config:l"));
+}
+
 static void add_row(Columns *columns, const Results *results, const Target *target,
                     const WinnerLine *winner, json_t *shared_keys) {
     const Trial *trial = &winner->row->trial;
     AUTO_FREE char *shape = shape_cell_text(target->shape, shared_keys);
     AUTO_FREE char *config = config_for_cell(results, target, winner->row);
-    double spread = fmax(trial->ms_high - trial->ms, trial->ms - trial->ms_low) / trial->ms;
     columns_start_row(columns);
     columns_cell(columns, "%s", *shape ? shape : "-");
     columns_time_cell(columns, trial->ms);
-    columns_cell(columns, isfinite(spread) ? "%.1f%%" : "-", 100 * spread);
+    add_spread(columns, trial->metrics[METRIC_TIME]);
+    if (target->objective == METRIC_ENERGY)
+        add_energy(columns, trial, &winner->fastest->trial);
     columns_time_cell(columns, winner->tflops);
     if (counts_bytes(results))
         columns_time_cell(columns, winner->gb_per_s);
@@ -76,7 +102,7 @@ static char *describe_budget(const Campaign *campaign) {
 
 void write_winners_text(const Results *results, Text *text) {
     Columns columns = {0};
-    const char *alignments = counts_bytes(results) ? "lrrrrrlrl" : "lrrrrlrl";
+    AUTO_FREE char *alignments = string_copy("");
     const Device *device = NULL;
     json_auto_t *shared_keys = shared_shape_keys(results->campaign.shapes);
     AUTO_FREE char *shared = settings_to_text(shared_keys);
@@ -87,16 +113,15 @@ void write_winners_text(const Results *results, Text *text) {
         if (winner.row && (!device || !device_same_model(device, &target->device))) {
             AUTO_FREE char *label = device_label(results, &target->device);
             columns_write(&columns, alignments, text);
-            text_printf(text, "%sWinners on %s (%s timing, error budget %s):\n", device ? "\n" : "",
+            text_printf(text, "%sWinners on %s (%s timing, error budget %s", device ? "\n" : "",
                         label, campaign_timing_name(&results->campaign), budget);
+            text_add_objective(text, &results->campaign);
+            text_add(text, "):\n");
             if (*shared)
                 text_printf(text, "Every shape has %s.\n", shared);
             device = &target->device;
-            columns_heading(&columns, counts_bytes(results)
-                                          ? NAMES("shape", "ms", "+/-", "TFLOP/s", "GB/s", "error",
-                                                  "inputs", "gain", "config")
-                                          : NAMES("shape", "ms", "+/-", "TFLOP/s", "error",
-                                                  "inputs", "gain", "config"));
+            free(alignments);
+            alignments = add_heading(&columns, results);
         }
         if (winner.row)
             add_row(&columns, results, target, &winner, shared_keys);
@@ -104,6 +129,12 @@ void write_winners_text(const Results *results, Text *text) {
     }
     columns_write(&columns, alignments, text);
     write_reference_note(results, text);
+}
+
+static json_t *describe_fastest(const Row *row) {
+    json_t *json = trial_summary_to_json(&row->trial);
+    json_object_set(json, "config", row->config);
+    return json;
 }
 
 json_t *winners_to_json(const Results *results) {
@@ -121,14 +152,18 @@ json_t *winners_to_json(const Results *results) {
                                                    json_number_or_null(winner.tflops), "gb_per_s",
                                                    json_number_or_null(winner.gb_per_s), "gain",
                                                    json_number_or_null(winner.gain), "ties", ties));
+            if (results->campaign.objective != METRIC_TIME)
+                json_object_set_new(json, "fastest", describe_fastest(winner.fastest));
             json_array_append_new(best, json);
         }
         free(winner.ties.items);
     }
     const Campaign *campaign = &results->campaign;
-    return json_pack("{ss ss ss so so}", "campaign", campaign->name, "kernel",
-                     campaign->package->spec->name, "timing", campaign_timing_name(campaign),
-                     "max_error", json_number_or_null(campaign->max_error), "best", best);
+    json_t *summary =
+        json_pack("{ss ss ss so so}", "campaign", campaign->name, "kernel",
+                  campaign->package->spec->name, "timing", campaign_timing_name(campaign),
+                  "max_error", json_number_or_null(campaign->max_error), "best", best);
+    return objective_add_to_json(summary, campaign->objective, campaign->max_slowdown);
 }
 
 void write_winners_json(const Results *results, Text *text) {

@@ -114,7 +114,8 @@ static void note_conditions(json_t *notes, const Entry *old, const Entry *new) {
     AUTO_FREE char *where = string_printf("on %s, ", new->target.device.name);
     for (const char *const *key = NAMES("compiler", "driver"); *key; key++)
         note_setting(notes, where, *key, before, after);
-    for (const char *const *key = NAMES("timing", "seed", "inputs"); *key; key++)
+    for (const char *const *key = NAMES("timing", "seed", "inputs", "objective", "max_slowdown");
+         *key; key++)
         note_setting(notes, where, *key, old->campaign, new->campaign);
 }
 

@@ -9,7 +9,8 @@
 // One configuration over all of a key's targets.
 typedef struct {
     const json_t *config; // NULL: there is none
-    MetricValue ms;
+    double ms;
+    MetricValue cost;
     bool is_shortlisted; // on every target
     bool is_finalist;    // on some
 } Total;
@@ -27,9 +28,12 @@ static Total total_of(const Campaign *campaign, const KeyWinner *key, const json
             return (Total){0};
         const Trial *trial = &row->trial;
         double calls = fmax(campaign_calls(campaign, target->shape), FEWEST_CALLS);
-        total.ms.value += calls * trial->ms;
-        total.ms.low += calls * fmin(trial->ms_low, trial->ms);
-        total.ms.high += calls * fmax(trial->ms_high, trial->ms);
+        MetricValue own = trial->metrics[target->objective];
+        own.value = row_cost_or_estimate(target, row);
+        total.ms += calls * trial->ms;
+        total.cost.value += calls * own.value;
+        total.cost.low += calls * fmin(own.low, own.value);
+        total.cost.high += calls * fmax(own.high, own.value);
         total.is_shortlisted &= trial->shortlisted;
         total.is_finalist |= row->finalist;
         is_checked |= row_is_exportable(target, row);
@@ -41,23 +45,38 @@ static bool is_better(Total total, Total best) {
     if (!total.config || !best.config)
         return total.config;
     return total.is_finalist != best.is_finalist ? total.is_finalist
-                                                 : total.ms.value < best.ms.value;
+                                                 : total.cost.value < best.cost.value;
+}
+
+// Of the configurations that serve all of the key's targets, finalists first.
+static double least_ms(const Campaign *campaign, const KeyWinner *key) {
+    Total fastest = {0};
+    const Target *first = key->targets[0];
+    for (size_t i = 0; i < first->row_count; i++) {
+        Total total = total_of(campaign, key, first->rows[i].config);
+        total.cost.value = total.ms;
+        fastest = is_better(total, fastest) ? total : fastest;
+    }
+    return fastest.ms;
 }
 
 static void choose_for_several(const Campaign *campaign, KeyWinner *key) {
     Total best = {0}, incumbent = {0};
     const Target *first = key->targets[0];
+    double fastest_ms = campaign->objective == METRIC_TIME ? INFINITY : least_ms(campaign, key);
     for (size_t i = 0; i < first->row_count; i++) {
         Total total = total_of(campaign, key, first->rows[i].config);
+        if (!is_within_slowdown(total.ms, fastest_ms, campaign->max_slowdown))
+            continue;
         best = is_better(total, best) ? total : best;
         incumbent = total.is_shortlisted && is_better(total, incumbent) ? total : incumbent;
     }
-    if (incumbent.config && !is_clear_gain(best.ms, incumbent.ms))
+    if (incumbent.config && !is_clear_gain(best.cost, incumbent.cost))
         best = incumbent;
     key->config = best.config;
     key->incumbent_config = incumbent.config;
-    key->ms = best.config ? best.ms.value : NAN;
-    key->incumbent_ms = incumbent.config ? incumbent.ms.value : NAN;
+    key->ms = best.config ? best.ms : NAN;
+    key->incumbent_ms = incumbent.config ? incumbent.ms : NAN;
 }
 
 static void choose_for_one(const Campaign *campaign, KeyWinner *key) {

@@ -22,7 +22,7 @@ static json_t *row_to_manifest(const Selection *selection, size_t index, const R
     json_auto_t *details = trial_details_to_json(trial);
     for (const char *const *key =
              NAMES("error_inputs", "worst_error", "own_shape_only", "own_device_only", "resources",
-                   "tables", "kept_from", "footprint_bytes");
+                   "tables", "kept_from", "footprint_bytes", "joules", "joules_low", "joules_high");
          *key; key++)
         if (json_object_get(details, *key))
             json_object_set(json, *key, json_object_get(details, *key));

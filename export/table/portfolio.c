@@ -12,7 +12,7 @@ static const double MOST_EXHAUSTIVE_WORK = 3e8;
 // A need is one shape under one budget.
 typedef struct {
     size_t candidate_count, need_count;
-    double *slowdowns; // [need][candidate]: time over the best, less one; infinity if it cannot
+    double *slowdowns; // [need][candidate]: cost over the best, less one; infinity if it cannot
     double *weights;   // they sum to one
 } Problem;
 
@@ -55,7 +55,9 @@ static void add_need(Problem *problem, const Demand *demand, const json_t *candi
     double best = INFINITY;
     for (size_t i = 0; i < problem->candidate_count; i++) {
         const Row *row = target_find_row(demand->target, json_array_get(candidates, i));
-        slowdowns[i] = serves(demand->target, row, max_error) ? row->trial.ms : INFINITY;
+        slowdowns[i] = serves(demand->target, row, max_error)
+                           ? row_cost_or_estimate(demand->target, row)
+                           : INFINITY;
         best = fmin(best, slowdowns[i]);
     }
     if (isinf(best))

@@ -125,7 +125,8 @@ static bool measured_alike(const Selection *selection, const Entry *entry,
             return false;
     json_auto_t *changes = fingerprint_changes(json_object_get(previous->about, "fingerprint"),
                                                json_object_get(selection->about, "fingerprint"));
-    return device_same_model(&entry->target.device, &old->target.device) &&
+    return objectives_are_equal(entry->campaign, old->campaign) &&
+           device_same_model(&entry->target.device, &old->target.device) &&
            !json_array_size(changes);
 }
 
@@ -158,14 +159,18 @@ static const Row *choose_row(const Chooser *chooser, const Target *part, double 
     const Row *rival = checked ? checked : old;
     if (has_failed(chooser, rival) && !has_failed(chooser, winner))
         return winner;
-    return trials_tie(&winner->trial, &rival->trial) ? rival : winner;
+    return trials_tie_in(whole->objective, &winner->trial, &rival->trial) &&
+                   ranking_allows(part, ranking_fastest(part, budget, true), &rival->trial)
+               ? rival
+               : winner;
 }
 
 static json_t *describe_campaign(const Campaign *campaign) {
-    return json_pack("{ss sI ss so ss*}", "name", campaign->name, "seed",
-                     (json_int_t)campaign->seed, "timing", campaign_timing_name(campaign), "inputs",
-                     package_input_digests(campaign->package), "checked_against",
-                     campaign_checked_against(campaign));
+    json_t *json = json_pack("{ss sI ss so ss*}", "name", campaign->name, "seed",
+                             (json_int_t)campaign->seed, "timing", campaign_timing_name(campaign),
+                             "inputs", package_input_digests(campaign->package), "checked_against",
+                             campaign_checked_against(campaign));
+    return objective_add_to_json(json, campaign->objective, campaign->max_slowdown);
 }
 
 // The greatest error that is less than this one by more than rounding noise, or -1.
@@ -205,12 +210,13 @@ static Target general_part(const Chooser *chooser, const Target *part, double bu
     return general;
 }
 
-// Whether other shapes have a row already that is as fast, and as accurate if that is asked.
+// Whether other shapes have a row already that costs as little, and as accurate if that is asked.
 static bool has_match(const Entry *entry, const Row *row, double budget, bool as_accurate) {
     for (size_t i = 0; i < entry->target.row_count; i++) {
         const Row *other = &entry->target.rows[i];
         if (json_equal(other->config, row->config) ||
-            (row_error_elsewhere(other) <= budget && trials_tie(&row->trial, &other->trial) &&
+            (row_error_elsewhere(other) <= budget &&
+             trials_tie_in(entry->target.objective, &row->trial, &other->trial) &&
              !(as_accurate && error_is_clearly_less(row->trial.error, other->trial.error))))
             return true;
     }
@@ -227,7 +233,8 @@ static void add_neighbour_rows(const Chooser *chooser, const Target *part, doubl
         if (has_match(chooser->entry, row, budget, i > 0))
             continue;
         size_t place = (size_t)(entry_winner(chooser->entry, budget) - chosen->rows) + 1;
-        while (place < chosen->row_count && chosen->rows[place].trial.ms <= row->trial.ms)
+        while (place < chosen->row_count &&
+               row_cost(chosen, &chosen->rows[place]) <= row_cost(chosen, row))
             place++;
         insert_row(chooser, row, place);
     }
@@ -250,6 +257,7 @@ static void add_entry(Selection *selection, const Campaign *campaign, const Targ
                            describe_campaign(campaign),
                            default_error_on(reach_index, target),
                            policy_budget(policy, reach_index->spec, target->shape)});
+    target_take_objective(&entry->target, campaign);
     Chooser chooser = {selection, policy, reach_index, campaign->package, target, entry};
     Target part = exportable_part(target, policy);
     for (size_t i = 0; i < json_array_size(policy->budgets); i++)

@@ -10,7 +10,8 @@
 // budget.
 typedef struct {
     Target target;
-    // {"name", "seed", "timing", "inputs": {tensor: digest} or null}, and maybe "checked_against"
+    // {"name", "seed", "timing", "inputs": {tensor: digest} or null}, and maybe "checked_against",
+    // "objective" and "max_slowdown"
     json_t *campaign;
     double default_error; // of the spec's default: NaN if not measured, infinity if it failed
     double max_error;     // the table's loosest budget on this shape

@@ -28,6 +28,10 @@ void columns_time_cell(Columns *columns, double value) {
         columns_cell(columns, "-");
 }
 
+void columns_energy_cell(Columns *columns, const Trial *trial) {
+    columns_time_cell(columns, 1e3 * trial_metric(trial, METRIC_ENERGY));
+}
+
 void columns_error_cell(Columns *columns, double error) {
     if (error > 0)
         columns_cell(columns, "%.1e", error);
@@ -108,6 +112,19 @@ void columns_write(Columns *columns, const char *alignments, Text *text) {
     }
     json_decref(columns->rows);
     columns->rows = NULL;
+}
+
+char *columns_aligned_heading(Columns *columns, const char *const *pairs) {
+    AUTO_TEXT Text alignments = {0};
+    columns_start_row(columns);
+    for (; *pairs; pairs++) {
+        const char *colon = strrchr(*pairs, ':');
+        if (colon) {
+            columns_cell(columns, "%.*s", (int)(colon - *pairs), *pairs);
+            text_add(&alignments, colon + 1);
+        }
+    }
+    return text_take(&alignments);
 }
 
 void columns_heading(Columns *columns, const char *const *names) {

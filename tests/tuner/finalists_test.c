@@ -72,6 +72,7 @@ TEST(the_objective_decides_who_wins_and_who_ties) {
     trial_note(&made_row(target, "TILE=1024", 3, 0)->trial, "compile_ms", json_real(301));
     assert_ptr_equal(ranking_winner(target, 1), &target->rows[0]);
     target->objective = METRIC_COMPILE_TIME;
+    target->max_slowdown = INFINITY;
     assert_ptr_equal(ranking_winner(target, 1), &target->rows[1]);
     RowList ties = ranking_ties(target, 1);
     assert_true(ties.count == 1 && ties.items[0] == &target->rows[2]);

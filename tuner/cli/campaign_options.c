@@ -21,9 +21,12 @@ bool read_campaign_settings(const Arguments *arguments, CampaignSettings *settin
                                    .name = option_text(arguments, "--name"),
                                    .strategy = option_text(arguments, "--strategy"),
                                    .timing = option_text(arguments, "--timing"),
+                                   .objective = option_text(arguments, "--objective"),
+                                   .has_max_slowdown = option_text(arguments, "--max-slowdown"),
                                    .has_seed = option_text(arguments, "--seed"),
                                    .has_max_error = option_text(arguments, "--max-error")};
     return option_integer(arguments, "--seed", 0, INT64_MAX, &settings->seed, error) &&
+           option_percentage(arguments, "--max-slowdown", &settings->max_slowdown, error) &&
            option_error_budget(arguments, "--max-error", &settings->max_error, error);
 }
 

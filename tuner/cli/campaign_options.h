@@ -24,8 +24,13 @@
     {"--seed", "N", .help = "of the search and the inputs (default 0)"},                           \
     {"--max-error", "E", .help = "the error budget (default: the spec's)"},                        \
     {"--timing", "MODE",                                                                           \
-     .help = "cold (a GPU's default), warm (a CPU's), rotating (a model's), cold-graph or warm-graph",                   \
+     .help = "cold (a GPU's default), warm (a CPU's), rotating (a model's), cold-graph or "     \
+             "warm-graph",                                                                         \
      .choices = timing_mode_names},                                                                \
+    {"--objective", "NAME", .help = "what to minimise: time (the default) or energy",              \
+     .choices = objective_names},                                                                  \
+    {"--max-slowdown", "PERCENT",                                                                  \
+     .help = "how much slower than the fastest a winner by energy may be (default 50)"},           \
     TIMEOUT_OPTIONS
 // clang-format on
 

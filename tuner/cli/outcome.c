@@ -39,12 +39,17 @@ static bool load_ranked(Client *client, const json_t *campaign, Results *results
 
 // The report has the winners, which saves reading every trial.
 static json_t *summarise(Client *client, const json_t *campaign, Error *error) {
+    Metric objective;
+    double max_slowdown;
+    if (!objective_from_json(campaign, &objective, &max_slowdown, error))
+        return NULL;
     if (reported(campaign, "best"))
-        return json_pack("{ss ss ss sO? sO}", "campaign", json_text_at(campaign, "name"), "kernel",
-                         json_text_at(campaign, "kernel"), "timing",
-                         json_text_at(campaign, "timing"), "max_error",
-                         json_object_get(campaign, "max_error"), "best",
-                         reported(campaign, "best"));
+        return objective_add_to_json(
+            json_pack("{ss ss ss sO? sO}", "campaign", json_text_at(campaign, "name"), "kernel",
+                      json_text_at(campaign, "kernel"), "timing", json_text_at(campaign, "timing"),
+                      "max_error", json_object_get(campaign, "max_error"), "best",
+                      reported(campaign, "best")),
+            objective, max_slowdown);
     Results results;
     json_t *summary =
         load_ranked(client, campaign, &results, error) ? winners_to_json(&results) : NULL;

@@ -54,11 +54,13 @@ static bool choose_row(const Arguments *arguments, const Results *results, Rerun
                 found, results->campaign.name);
 }
 
-static void add_outcome(Columns *columns, const char *when, const Trial *trial) {
+static void add_outcome(Columns *columns, const char *when, const Trial *trial, bool with_energy) {
     columns_start_row(columns);
     columns_cell(columns, "%s", when);
     columns_cell(columns, "%s", status_names[trial->status]);
     columns_time_cell(columns, trial->ms);
+    if (with_energy)
+        columns_energy_cell(columns, trial);
     columns_error_cell(columns, trial->error);
 }
 
@@ -76,10 +78,12 @@ static bool print_outcome(const Arguments *arguments, const RerunRequest *reques
     AUTO_TEXT Text text = {0};
     text_printf(&text, "Trial %lld: %s on %s\n", (long long)again->id, config, shape);
     Columns columns = {0};
-    columns_heading(&columns, NAMES("", "status", "ms", "error"));
-    add_outcome(&columns, "stored", &request->row->trial);
-    add_outcome(&columns, "now", &again->trial);
-    columns_write(&columns, "llrr", &text);
+    bool with_energy = request->campaign->objective == METRIC_ENERGY;
+    columns_heading(&columns, with_energy ? NAMES("", "status", "ms", "mJ", "error")
+                                          : NAMES("", "status", "ms", "error"));
+    add_outcome(&columns, "stored", &request->row->trial, with_energy);
+    add_outcome(&columns, "now", &again->trial, with_energy);
+    columns_write(&columns, with_energy ? "llrrr" : "llrr", &text);
     if (again->trial.message)
         text_printf(&text, "%s\n", again->trial.message);
     if (sanitizer)

@@ -76,7 +76,10 @@ bool baseline_begin(TargetTuner *tuner, Database *database, Claim claim, Error *
 }
 
 static bool was_measured_alike(const Entry *entry, const Campaign *campaign) {
-    return package_holds_inputs(campaign->package, json_object_get(entry->campaign, "inputs")) &&
+    json_auto_t *own =
+        objective_add_to_json(json_object(), campaign->objective, campaign->max_slowdown);
+    return objectives_are_equal(entry->campaign, own) &&
+           package_holds_inputs(campaign->package, json_object_get(entry->campaign, "inputs")) &&
            string_equal(json_text_at(entry->campaign, "timing"), campaign_timing_name(campaign));
 }
 

@@ -143,6 +143,12 @@ static void take_message(Coordinator *coordinator, RemoteWorker *worker, Message
             take_result(coordinator, worker, &message->results.items[i]);
     } else if (type == MESSAGE_DEPENDENCIES && is_current && worker->device_run) {
         take_dependencies(coordinator, worker, message->dependencies);
+    } else if (type == MESSAGE_READY && is_current && worker->device_run &&
+               worker->run->setup.settings.objective == METRIC_ENERGY &&
+               !message->measures_energy) {
+        Error error;
+        error_set(&error, ERROR_ENVIRONMENT, "its tiletune is too old to measure energy");
+        take_fault(coordinator, worker, MESSAGE_FAULT, &error);
     } else if (type == MESSAGE_READY && is_current) {
         worker->is_ready = coordinator->schedule_is_urgent = true;
         if (worker->device_run)

@@ -18,7 +18,7 @@ bool time_is_outclassed(double ms, double best_ms) {
 static bool is_outclassed(const Target *target, const Row *row, double max_error) {
     for (const Row *other = target->rows; other < target->rows + target->row_count; other++)
         if (time_is_outclassed(row->trial.ms, other->trial.ms) &&
-            row_cost(target, other) < row_cost(target, row) &&
+            !(row_cost(target, other) >= row_cost(target, row)) &&
             row_meets(other, row_meets(row, max_error) ? max_error : INFINITY) &&
             !error_is_clearly_less(row->trial.error, other->trial.error) &&
             !footprint_is_clearly_less(row->trial.footprint_bytes, other->trial.footprint_bytes) &&
@@ -43,10 +43,11 @@ static void admit_unless_outclassed(RowList *finalists, const Target *target, co
         admit(finalists, row);
 }
 
+// A row with no cost was too slow to be measured.
 static RowList fastest_few(const Target *target, double max_error) {
     RowList ordered = ranking_order(target, false), few = {ordered.items, 0};
     for (size_t i = 0; i < ordered.count && few.count < FASTEST_FEW; i++)
-        if (row_meets(ordered.items[i], max_error))
+        if (row_meets(ordered.items[i], max_error) && !isnan(row_cost(target, ordered.items[i])))
             admit(&few, ordered.items[i]);
     return few;
 }
@@ -65,6 +66,8 @@ RowList finalists_choose(const Target *target, const Spec *spec, FinalistRules r
     RowList few = fastest_few(target, max_error);
     RowList frontier = ranking_whole_frontier(target, false);
     admit(&finalists, few.count ? few.items[0] : NULL);
+    if (target->objective != METRIC_TIME) // the bound on the slowdown is measured from it
+        admit(&finalists, ranking_fastest(target, max_error, false));
     admit_unless_outclassed(&finalists, target, ranking_winner(target, max_error), max_error);
     admit(&finalists, ranking_incumbent(target, max_error));
     *fewest = finalists.count;
@@ -111,10 +114,11 @@ bool finalists_have_challenger(const Target *target, double max_error) {
     double low = winner->trial.metrics[target->objective].low;
     double to_beat =
         sustained && target->objective == METRIC_TIME ? fmin(winner->search_ms, low) : low;
+    const Row *fastest = ranking_fastest(target, max_error, true);
     for (size_t i = 0; i < target->row_count; i++) {
         const Row *row = &target->rows[i];
         if (row->stage != STAGE_FINAL && row_meets(row, max_error) &&
-            row_cost(target, row) < to_beat)
+            ranking_allows(target, fastest, &row->trial) && row_cost(target, row) < to_beat)
             return true;
     }
     return false;

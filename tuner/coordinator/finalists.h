@@ -11,10 +11,10 @@ typedef struct {
     const json_t *shared;   // the leaders of the other shapes with its tuning key, or NULL
 } FinalistRules;
 
-// The most needed first: the required ones, the best, the standing winner and the incumbent, which
-// `fewest` counts; then the shared ones, the default, the runners-up within the budget, and the
-// speed-error frontier. A row that is many times slower than one with no more error is left out,
-// unless it is required. Of rows that are the same program, only one is listed.
+// The most needed first: the required ones, the best, the fastest, the standing winner and the
+// incumbent, which `fewest` counts; then the shared ones, the default, the runners-up within the
+// budget, and the speed-error frontier. A row that is many times slower than one with no more error
+// is left out, unless it is required. Of rows that are the same program, only one is listed.
 RowList finalists_choose(const Target *target, const Spec *spec, FinalistRules rules,
                          size_t *fewest);
 // Whether a time is so far behind another that no noise explains it.

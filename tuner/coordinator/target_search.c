@@ -19,7 +19,7 @@ enum {
 static const double BRIEF_SECONDS = 10;
 
 static Outcome outcome_of(const TargetTuner *tuner, const Trial *trial) {
-    double cost = trial_metric(trial, tuner->target.objective);
+    double cost = search_cost_of(&tuner->cost_scale, &tuner->target, trial);
     return (Outcome){status_is_sound(trial->status) ? cost : NAN, trial->error,
                      trial_metric(trial, METRIC_COMPILE_TIME)};
 }
@@ -49,6 +49,7 @@ static void note_tried(TargetTuner *tuner, const json_t *config) {
 void target_search_observe(TargetTuner *tuner, json_t *config, const Trial *trial,
                            bool is_checked) {
     bool sound = status_is_sound(trial->status);
+    search_cost_learn(&tuner->cost_scale, &tuner->target, trial, tuner->max_error);
     search_observe(tuner->search, space_point(tuner->space.spec, config), outcome_of(tuner, trial));
     tuner->measured++;
     tuner->failed += !sound;
@@ -58,7 +59,10 @@ void target_search_observe(TargetTuner *tuner, json_t *config, const Trial *tria
         note_contender(tuner, trial, is_checked);
     if (!trial->cached)
         tuner->compile_ms += fmax(0, trial_metric(trial, METRIC_COMPILE_TIME));
-    double cost = trial_metric(trial, tuner->target.objective);
+    double cost = search_cost_of(&tuner->cost_scale, &tuner->target, trial);
+    bool best_is_too_slow =
+        tuner->best_config &&
+        search_cost_is_too_slow(&tuner->cost_scale, &tuner->target, tuner->best_ms);
     note_tried(tuner, config);
     if (sound && trial->error <= tuner->max_error && trial->shortlisted &&
         (!tuner->key.best_listed || cost < tuner->key.best_listed_cost)) {
@@ -66,7 +70,8 @@ void target_search_observe(TargetTuner *tuner, json_t *config, const Trial *tria
         json_decref(tuner->key.best_listed);
         tuner->key.best_listed = json_incref(config);
     }
-    if (sound && trial->error <= tuner->max_error && cost < tuner->best_cost) {
+    if (sound && trial->error <= tuner->max_error &&
+        (cost < tuner->best_cost || best_is_too_slow)) {
         tuner->best_cost = cost;
         tuner->best_ms = trial->ms;
         json_decref(tuner->best_config);
@@ -137,7 +142,7 @@ void target_search_overhear(TargetTuner *tuner, const TargetTuner *other, const 
         return;
     Point point = space_point(tuner->space.spec, json_array_get(job->configs, 0));
     search_hint(tuner->search, (uint64_t)other->target.id, point,
-                outcome_of(tuner, trials->items[0]));
+                outcome_of(other, trials->items[0]));
     if (device_same_model(&tuner->target.device, &other->target.device))
         search_note_compiled(tuner->search, point);
 }

@@ -6,6 +6,7 @@
 #include "db/measurements.h"
 #include "search/shape_budget.h"
 #include "tuner/coordinator/culprits.h"
+#include "tuner/coordinator/search_cost.h"
 #include "tuner/coordinator/search_hints.h"
 #include "tuner/coordinator/time_plan.h"
 
@@ -88,7 +89,8 @@ typedef struct {
     uint64_t measured, failed;
     double busy_ms, compile_ms; // the totals of those measured
     size_t in_flight;           // jobs handed out and not yet answered
-    double best_cost, best_ms;  // of the best within the budget; infinity and NaN before any
+    CostScale cost_scale;
+    double best_cost, best_ms; // of the best within the budget; infinity and NaN before any
     json_t *best_config;
     json_t *postponed; // proposals that were recalled for lack of time
     TargetTime time;

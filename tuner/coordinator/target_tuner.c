@@ -59,7 +59,8 @@ bool target_tuner_open(TargetTuner *tuner, Database *database, const TargetSetup
     *tuner = (TargetTuner){
         campaign,
         setup->budget,
-        {setup->target, json_incref(shape), *setup->device, .objective = campaign->objective},
+        {setup->target, json_incref(shape), *setup->device, .objective = campaign->objective,
+         .max_slowdown = campaign->max_slowdown},
         space_make(spec, shape, setup->device),
         .max_error = campaign_budget(campaign, shape),
         .shape_index = setup->shape_index,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/plan/check_runs.h"
+#include "core/plan/energy_bursts.h"
 
 // These follow the runner's stages. What they miss is corrected by the measured scales.
 enum { HURRIED_ROUND_RUNS = 6, FULL_ROUND_RUNS = 10, ROUND_VERIFICATIONS = 2 };
@@ -19,13 +20,21 @@ double check_seconds(const StepCosts *costs, double run, bool is_first) {
     return costs->check_scale * (costs->compile + set_up + run + inputs * each_input);
 }
 
+static double energy_seconds(const StepCosts *costs, double run, bool is_hurried) {
+    if (!costs->measures_energy)
+        return 0;
+    return is_hurried ? energy_burst_seconds(ROUGH_ENERGY_SECONDS, run)
+                      : FEWEST_ENERGY_BURSTS * energy_burst_seconds(PRECISE_ENERGY_SECONDS, run);
+}
+
 double round_seconds(const StepCosts *costs, const Contender *finalists, size_t count,
                      bool is_hurried) {
     double seconds = count && costs->on_host ? costs->start + costs->reference : 0;
     for (size_t i = 0; i < count; i++)
         seconds += (is_hurried ? HURRIED_ROUND_RUNS : FULL_ROUND_RUNS) * finalists[i].run +
                    ROUND_VERIFICATIONS * costs->verification +
-                   SAMPLING_SECONDS[costs->on_host][is_hurried];
+                   SAMPLING_SECONDS[costs->on_host][is_hurried] +
+                   energy_seconds(costs, finalists[i].run, is_hurried);
     return costs->round_scale * seconds;
 }
 

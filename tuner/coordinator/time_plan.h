@@ -18,7 +18,7 @@ typedef struct {
     double verification; // of one run's outputs
     double compile;      // of the binaries that one check needs
     double check_shapes; // how many a finalist is run on
-    bool on_host;
+    bool on_host, measures_energy;
     // What this run's checks and rounds took, over what was expected of them.
     double check_scale, round_scale;
 } StepCosts;

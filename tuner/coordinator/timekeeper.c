@@ -18,6 +18,7 @@ static void learn_steps(TargetTuner *tuner, Stage stage, const Trial *trial) {
         *costs = (StepCosts){.verification = stage == STAGE_SEARCH ? cost->verification : 0};
     time->has_costs = true;
     costs->on_host = tuner->space.spec->traits->on_host;
+    costs->measures_energy = tuner->target.objective == METRIC_ENERGY;
     costs->start = cost->start;
     costs->check_shapes = cost->check_shapes;
     if (stage != STAGE_SEARCH) {
@@ -81,6 +82,7 @@ static void update_costs(const Timekeeper *keeper, TargetTuner *tuner) {
         *costs = keeper->typical.check_shapes > 0 ? keeper->typical
                                                   : (StepCosts){.check_shapes = USUAL_CHECK_SHAPES};
     costs->on_host = tuner->space.spec->traits->on_host;
+    costs->measures_energy = tuner->target.objective == METRIC_ENERGY;
     costs->check_scale = scale_of(keeper->checks);
     costs->round_scale = scale_of(keeper->rounds);
 }

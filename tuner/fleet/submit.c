@@ -80,6 +80,11 @@ static json_t *write_request(const Submission *submission, json_t *descriptor) {
                                 given.seed ? json_integer(campaign->seed) : NULL, "max_error",
                                 given.max_error ? json_real(campaign->max_error) : NULL, "orders",
                                 submit_options_to_json(&submission->submit_options));
+    if (given.objective)
+        json_object_set_new(request, "objective",
+                            json_string(metric_table[campaign->objective].name));
+    if (given.max_slowdown)
+        json_object_set_new(request, "max_slowdown", json_real(campaign->max_slowdown));
     if (campaign->calls && given.shapes)
         json_object_set_new(request, "calls", campaign_list_calls(campaign));
     if (isfinite(submission->deadline))

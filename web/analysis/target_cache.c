@@ -70,6 +70,7 @@ static void add_row(TargetCache *cache, const Spec *spec, const NewMeasurement *
     cache->target.rows[place] =
         (Row){reading->id, .stage = reading->stage, .search_ms = reading->ms,
               .trial = {reading->status, .ms = reading->ms, .error = reading->error}};
+    cache->target.rows[place].trial.metrics[METRIC_ENERGY].value = reading->joules;
     cache->notes[place] = (Note){first->point, .seconds = reading->seconds, .cause = first->cause};
     space_split(spec, first->point, digits);
     for (size_t i = 0; i < spec->parameter_count; i++)
@@ -108,6 +109,7 @@ static bool read_combined_rows(TargetCache *cache, Database *database, Error *er
         row->stage = stored->stage;
         row->finalist = stored->finalist;
         row->trial = (Trial){trial->status, .ms = trial->ms, .error = trial->error};
+        row->trial.metrics[METRIC_ENERGY] = trial->metrics[METRIC_ENERGY];
         cache->notes[i].cause = status_is_sound(trial->status)
                                     ? NO_CAUSE
                                     : number_cause(cache, trial->status, trial->message);
@@ -159,6 +161,7 @@ static void find_leaders(TargetCache *cache, const Spec *spec) {
     for (size_t i = 0; i < target->row_count; i++) {
         Row *row = &target->rows[i];
         if (row->frontier || row->stage != STAGE_SEARCH || row->finalist ||
+            trial_metric(&row->trial, METRIC_ENERGY) > 0 ||
             cache->notes[i].point == cache->default_point)
             *APPEND(cache->leaders, cache->leader_count) = i;
         row->frontier = false;
@@ -209,8 +212,10 @@ bool target_cache_refresh(TargetCache *cache, Database *database, const Campaign
         *cache = (TargetCache){target_from_json(stored), .parameter_count = spec->parameter_count,
                                .headlines = json_array(), .causes = json_object(),
                                .set_aside = set_aside};
+        target_take_objective(&cache->target, campaign);
     }
-    ReadingRange range = {target, cache->last_read, last, json_integer_at(stored, "trials")};
+    ReadingRange range = {target, cache->last_read, last, json_integer_at(stored, "trials"),
+                          campaign->objective == METRIC_ENERGY};
     if (!stored || !read_new(cache, database, spec, range, error)) {
         target_cache_free(cache);
         return false;

@@ -18,8 +18,8 @@ typedef struct {
 
 // A zeroed one is empty. Others may read it.
 typedef struct {
-    // Its rows have an id, a stage, a status, `finalist`, `search_ms`, and the trial's `ms` and
-    // `error`.
+    // Its rows have an id, a stage, a status, `finalist`, `search_ms`, and the trial's `ms`,
+    // `error` and energy.
     Target target;
     Note *notes;         // one for each row
     uint32_t *positions; // for each row, the position of each parameter's value
@@ -45,6 +45,12 @@ void target_cache_free(TargetCache *cache);
 
 static inline const uint32_t *target_cache_positions(const TargetCache *cache, size_t row) {
     return &cache->positions[row * cache->parameter_count];
+}
+
+// NaN if it failed, or was not measured.
+static inline double target_cache_joules(const TargetCache *cache, size_t row) {
+    const Trial *trial = &cache->target.rows[row].trial;
+    return status_is_sound(trial->status) ? trial_metric(trial, METRIC_ENERGY) : NAN;
 }
 
 // NaN if it failed.

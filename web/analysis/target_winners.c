@@ -18,7 +18,10 @@ void target_winners_add(TargetWinners *winners, const json_t *campaign, const js
         campaign, target, api_target_progress(campaign, target),
         .max_error = isnan(max_error) ? json_number_at(target, "max_error") : max_error,
         .default_config = json_is_object(default_config) ? default_config : NULL};
-    *APPEND(results->targets, results->target_count) = target_from_json(target);
+    Target *added = APPEND(results->targets, results->target_count);
+    *added = target_from_json(target);
+    Error ignored; // the database holds only those that were checked
+    objective_from_json(campaign, &added->objective, &added->max_slowdown, &ignored);
 }
 
 void target_winners_add_campaign(TargetWinners *winners, const json_t *campaign, double max_error) {
@@ -37,9 +40,9 @@ static json_t *request_for(const TargetWinner *item, const Target *target) {
             json_array_append_new(keys, json_string(key.hex));
         }
     }
-    return json_pack("{sI ss sf so}", "target", (json_int_t)target->id, "objective",
+    return json_pack("{sI ss sf so sb}", "target", (json_int_t)target->id, "objective",
                      metric_table[target->objective].key, "max_error", item->max_error, "keys",
-                     keys);
+                     keys, "all_finalists", target->objective != METRIC_TIME);
 }
 
 static void distribute_rows(Results *results, const json_t *rows) {
@@ -73,7 +76,8 @@ static bool has_enough_rows(const TargetWinner *item, const Target *target) {
     const json_t *config = json_object_get(item->progress, "best_config");
     bool was_interrupted =
         names_find(NAMES("running", "done"), json_text_at(item->campaign, "state")) < 0;
-    if (!config || was_interrupted || item->max_error > json_number_at(item->stored, "max_error"))
+    if (!config || was_interrupted || target->objective != METRIC_TIME ||
+        item->max_error > json_number_at(item->stored, "max_error"))
         return false;
     const Row *best = target_find_row(target, config);
     return json_is_null(config) || (best && row_meets(best, item->max_error));

@@ -72,8 +72,10 @@ static json_t *group(const json_t *campaigns, const char *device, json_t *shape)
 
 // A checked winner goes before any provisional one, whose time may be luck.
 static bool is_better(const Winner *own, const Winner *best) {
-    return own->is_provisional != best->is_provisional ? best->is_provisional
-                                                       : own->row->trial.ms < best->row->trial.ms;
+    return own->is_provisional != best->is_provisional
+               ? best->is_provisional
+               : trial_metric(&own->row->trial, own->objective) <
+                     trial_metric(&best->row->trial, best->objective);
 }
 
 // A recording's package says nothing of a configuration, and is slow to read.

@@ -34,8 +34,8 @@ static json_t *summarise(const json_t *campaign, const TargetWinners *target_win
     json_t *summary = json_object();
     copy_keys(summary, campaign,
               NAMES("id", "name", "kernel", "state", "local", "strategy", "seed", "timing",
-                    "max_error", "created_at", "updated_at", "ended_at", "priority", "message",
-                    "shape_count"));
+                    "objective", "max_slowdown", "max_error", "created_at", "updated_at",
+                    "ended_at", "priority", "message", "shape_count"));
     copy_keys(summary, progress, NAMES("goal"));
     copy_keys(summary, live, NAMES("rate", "seconds_left"));
     copy_keys(summary, string_equal(state, "queued") ? progress : live, NAMES("waiting_for"));

@@ -37,6 +37,14 @@ static json_t *list_error_inputs(const TargetRequest *request, RowMatches row_ma
     return column;
 }
 
+static json_t *list_joules(const TargetCache *target_cache, RowMatches row_matches) {
+    json_t *column = json_array();
+    for (size_t i = 0; i < row_matches.count; i++)
+        json_array_append_new(column, json_number_or_null(target_cache_joules(
+                                          target_cache, row_matches.items[i].row)));
+    return column;
+}
+
 bool list_points(Call *call, Error *error) {
     TargetRequest request;
     RowMatches row_matches;
@@ -60,6 +68,8 @@ bool list_points(Call *call, Error *error) {
         json_pack("{sI so so so so so so}", "total", total, "id", ids, "trial", trials, "ms", times,
                   "error", errors, "error_inputs", list_error_inputs(&request, row_matches),
                   "values", list_positions(request.target_cache, row_matches));
+    if (request.campaign->objective == METRIC_ENERGY)
+        json_object_set_new(points, "joules", list_joules(request.target_cache, row_matches));
     free(row_matches.items);
     return call_reply(call, 200, points);
 }

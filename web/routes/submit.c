@@ -83,12 +83,17 @@ static bool read_settings(const json_t *body, CampaignSettings *settings, Error 
                                    .has_seed = member(body, "seed"),
                                    .seed = json_integer_at(body, "seed"),
                                    .has_max_error = member(body, "max_error"),
-                                   .max_error = json_number_at(body, "max_error")};
+                                   .max_error = json_number_at(body, "max_error"),
+                                   .has_max_slowdown = member(body, "max_slowdown"),
+                                   .max_slowdown = json_number_at(body, "max_slowdown")};
     if (settings->has_seed && (!json_is_integer(member(body, "seed")) || settings->seed < 0))
         return fail(error, ERROR_INPUT, "\"seed\" must be an integer of zero or more");
     if (settings->has_max_error && !(settings->max_error >= 0))
         return fail(error, ERROR_INPUT, "\"max_error\" must be a number of zero or more");
-    return read_text(body, "name", &settings->name, error) &&
+    if (settings->has_max_slowdown && !(settings->max_slowdown >= 0))
+        return fail(error, ERROR_INPUT, "\"max_slowdown\" must be a percentage of zero or more");
+    return read_text(body, "objective", &settings->objective, error) &&
+           read_text(body, "name", &settings->name, error) &&
            read_text(body, "strategy", &settings->strategy, error) &&
            read_text(body, "timing", &settings->timing, error);
 }
@@ -169,10 +174,11 @@ static bool read_kernel(Database *database, const json_t *body, Submission *subm
 }
 
 static bool read_submission(Call *call, Submission *submission, Error *error) {
-    json_auto_t *body = call_json(call,
-                                  NAMES("name", "kernel", "parcel", "shapes", "strategy", "seed",
-                                        "timing", "max_error", "orders", "deadline", "calls"),
-                                  error);
+    json_auto_t *body =
+        call_json(call,
+                  NAMES("name", "kernel", "parcel", "shapes", "strategy", "seed", "timing",
+                        "objective", "max_slowdown", "max_error", "orders", "deadline", "calls"),
+                  error);
     Campaign *campaign = &submission->campaign;
     return body &&
            submit_options_from_json(member(body, "orders"), &submission->submit_options, error) &&

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/campaign/ranking.h"
 #include "core/formats/recording/recording.h"
 #include "db/trials.h"
 #include "web/analysis/row_summary.h"
@@ -10,9 +11,9 @@
 
 #define CONFIG_PREFIX "config."
 
-typedef enum { BY_RANK, BY_ID, BY_MS, BY_ERROR, BY_STATUS, BY_PARAMETER } SortKey;
-static const char *const sort_names[] = {"rank",   "id",          "ms", "error",
-                                         "status", "config.NAME", NULL};
+typedef enum { BY_RANK, BY_ID, BY_MS, BY_JOULES, BY_ERROR, BY_STATUS, BY_PARAMETER } SortKey;
+static const char *const sort_names[] = {"rank",  "id",     "ms",          "joules",
+                                         "error", "status", "config.NAME", NULL};
 
 typedef struct {
     SortKey key;
@@ -52,18 +53,27 @@ static int *rank_values(const Parameter *parameter) {
 // Within a status or a parameter's value the fastest come first, whichever the order.
 static void sort_row_matches(const TargetRequest *request, Order order, RowMatches row_matches) {
     const TargetCache *target_cache = request->target_cache;
+    const Target *target = &target_cache->target;
+    bool by_energy = target->objective == METRIC_ENERGY;
+    const Row *fastest = by_energy ? ranking_fastest(target, request->max_error, true) : NULL;
     AUTO_FREE int *ranks =
         order.key == BY_PARAMETER ? rank_values(&request->spec->parameters[order.parameter]) : NULL;
     for (RowMatch *row_match = row_matches.items; row_match < row_matches.items + row_matches.count;
          row_match++) {
-        const Row *row = &target_cache->target.rows[row_match->row];
+        const Row *row = &target->rows[row_match->row];
         int status = (int)row->trial.status;
+        double joules = target_cache_joules(target_cache, row_match->row);
         row_match->key = target_cache_ms(target_cache, row_match->row);
         switch (order.key) {
         case BY_RANK:
-            row_match->group = order.sign * (2 * status + !row->finalist);
-            row_match->key *= order.sign;
-            row_match->second_key = order.sign * row->trial.error;
+            row_match->group = order.sign * (4 * status + 2 * !row->finalist +
+                                             !ranking_allows(target, fastest, &row->trial));
+            row_match->second_key = order.sign * (by_energy ? row_match->key : row->trial.error);
+            row_match->key = order.sign * (by_energy ? joules : row_match->key);
+            break;
+        case BY_JOULES:
+            row_match->second_key = row_match->key;
+            row_match->key = order.sign * joules;
             break;
         case BY_ID: row_match->key = order.sign * (double)row_match->row; break;
         case BY_MS: row_match->key *= order.sign; break;

@@ -98,6 +98,10 @@ static json_t *describe_winner(const TargetRequest *request, const Target *leade
                   row_summary_to_json(winner.default_row, leaders, request->campaign->package),
                   "frontier", list_frontier(request, leaders), "smaller",
                   list_smaller(request, leaders)));
+    if (leaders->objective != METRIC_TIME)
+        json_object_set_new(json, "fastest",
+                            row_summary_to_json(ranking_fastest(leaders, request->max_error, true),
+                                                leaders, request->campaign->package));
     return json;
 }
 
@@ -112,6 +116,7 @@ bool show_winner(Call *call, Error *error) {
                               json_integer(target_cache->target.rows[target_cache->leaders[i]].id));
     Target leaders = {.shape = json_incref(target_cache->target.shape),
                       .device = target_cache->target.device};
+    target_take_objective(&leaders, request.campaign);
     bool taken = false;
     bool good = row_summaries_load(call->database, ids, request.max_error, &leaders, error) &&
                 is_taken(call->database, &request, &taken, error) &&

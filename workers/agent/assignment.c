@@ -95,7 +95,9 @@ static bool set_to_work(Assignment *assignment, WorkerState *worker_state, Error
         return false;
     connection_send(&worker_state->connection,
                     &(Message){MESSAGE_READY, .assignment = assignment->message.assignment,
-                               .unchanged = unchanged});
+                               .unchanged = unchanged,
+                               .measures_energy = assignment->message.campaign.settings.objective ==
+                                                  METRIC_ENERGY});
     return true;
 }
 

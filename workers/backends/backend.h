@@ -103,6 +103,8 @@ typedef struct {
     // Around a period of timing. `watch_end` notes the conditions in `details`.
     void (*watch_begin)(void);
     Disturbance (*watch_end)(json_t *details);
+    // If its traits have an energy counter. After a first call, another thread may call it.
+    bool (*read_energy)(double *joules, Error *error);
 } Backend;
 
 // Whether a kernel's code runs in the runner's process, where it can leave state for the next,

@@ -4,9 +4,6 @@
 #include "workers/runner/preview.h"
 #include "workers/runner/setup_outputs.h"
 
-// Long enough that the few microseconds of its timing do not count.
-static const double CHAIN_MS = 1;
-
 bool candidate_fail(Candidate *candidate, const Error *error) {
     bool refused = error->kind == ERROR_INPUT;
     candidate->runner->tainted |= !refused;
@@ -15,12 +12,12 @@ bool candidate_fail(Candidate *candidate, const Error *error) {
     return false;
 }
 
-static const Buffer *buffer_of(const Candidate *candidate, size_t tensor) {
+const Buffer *candidate_buffer(const Candidate *candidate, size_t tensor) {
     return candidate->own[tensor].data ? &candidate->own[tensor]
                                        : &candidate->problem->tensors[tensor];
 }
 
-static const Buffer *initial_of(const Candidate *candidate, size_t tensor) {
+const Buffer *candidate_initial(const Candidate *candidate, size_t tensor) {
     return candidate->own_initial[tensor].data ? &candidate->own_initial[tensor]
                                                : &candidate->problem->current->initial[tensor];
 }
@@ -35,114 +32,10 @@ void candidate_close(Candidate *candidate) {
     recipe_free(&candidate->recipe);
 }
 
-static bool restore_inouts(Candidate *candidate, Error *error) {
-    Runner *runner = candidate->runner;
-    const Problem *problem = candidate->problem;
-    for (size_t i = 0; i < runner->project.spec->tensor_count; i++)
-        if (runner->project.spec->tensors[i].role == ROLE_INOUT && problem->current &&
-            !runner->backend->copy(buffer_of(candidate, i)->data, initial_of(candidate, i)->data,
-                                   buffer_of(candidate, i)->bytes, error))
-            return false;
-    return true;
-}
-
-static bool poison_outputs_and_scratch(Candidate *candidate, Error *error) {
-    const Spec *spec = candidate->runner->project.spec;
-    for (size_t i = 0; i < spec->tensor_count; i++) {
-        const Buffer *buffer = buffer_of(candidate, i);
-        Role role = spec->tensors[i].role;
-        if (buffer->data && (role == ROLE_OUTPUT || role == ROLE_SCRATCH) &&
-            !candidate->runner->backend->set(buffer->data,
-                                             poison_byte(candidate->recipe.plan.tensors[i].type),
-                                             buffer->bytes, error))
-            return false;
-    }
-    return views_fill(&candidate->loaded.views, error);
-}
-
-bool candidate_run(Candidate *candidate, TimingMode mode, double *ms, Error *error) {
-    Chain *chain = mode.rotating && candidate->chain.original ? &candidate->chain : NULL;
-    if (!restore_inouts(candidate, error) ||
-        !(chain ? chain_run(chain, ms, error) : loaded_run(&candidate->loaded, mode, ms, error)))
-        return false;
-    candidate->sample_ms = *ms;
-    candidate->runner->busy_ms += *ms;
-    *ms /= chain ? (double)chain->length.runs : 1;
-    return true;
-}
-
-static bool open_chain(Candidate *candidate, const ChainRequest *request, Error *error) {
-    chain_close(&candidate->chain);
-    return restore_inouts(candidate, error) && chain_open(&candidate->chain, request, error);
-}
-
-static bool make_chain(Candidate *candidate, bool rotates, double wanted_ms) {
-    const Spec *spec = candidate->runner->project.spec;
-    Chain *chain = &candidate->chain;
-    ChainRequest request = {&candidate->recipe,
-                            &candidate->loaded,
-                            .wanted_ms = wanted_ms,
-                            .moved_bytes =
-                                target_bytes(&(Target){.shape = candidate->problem->shape}, spec),
-                            .rotates = rotates,
-                            .shares_caches = true};
-    for (size_t i = 0; i < spec->tensor_count; i++)
-        request.dense[i] = buffer_of(candidate, i);
-    Error error;
-    bool made = candidate_run(candidate, (TimingMode){0}, &request.run_ms, &error) &&
-                open_chain(candidate, &request, &error) &&
-                chain_check_sharing(chain, &request.shares_caches, &error) &&
-                (request.shares_caches || open_chain(candidate, &request, &error));
-    // Host code and Python may load or allocate at a first call, which a graph cannot capture.
-    if (made && !spec_is_native(spec))
-        made = restore_inouts(candidate, &error) && chain_run(chain, NULL, &error);
-    return made || candidate_fail(candidate, &error);
-}
-
-static bool run_and_inspect(Candidate *candidate, TimingMode mode, double *ms) {
-    Error error;
-    if (!poison_outputs_and_scratch(candidate, &error) ||
-        !candidate_run(candidate, mode, ms, &error))
-        return candidate_fail(candidate, &error);
-    return candidate_inspect(candidate);
-}
-
-bool candidate_chain_runs(Candidate *candidate, bool rotates, double wanted_ms, double *ms) {
-    if (make_chain(candidate, rotates, wanted_ms) &&
-        run_and_inspect(candidate, (TimingMode){.rotating = true}, ms))
-        return true;
-    const Spec *spec = candidate->runner->project.spec;
-    Trial *trial = candidate->trial;
-    bool may_be_uncaptured =
-        trial->status == STATUS_LAUNCH_ERROR && spec->traits->has_graphs && !spec_is_native(spec);
-    trial_fail(
-        trial, trial->status, "in a chain of runs%s: %s",
-        may_be_uncaptured ? ", which is one graph and so may not wait for the GPU or allocate" : "",
-        trial->message);
-    return false;
-}
-
-static void note_chain(Trial *trial, ChainLength length) {
-    trial_note(trial, "chained_runs", json_integer((json_int_t)length.runs));
-    trial_note(trial, "input_copies", json_integer((json_int_t)length.copies));
-    trial_note(trial, "partly_cached", json_boolean(length.is_partly_cached));
-}
-
-// One run is checked alone first, since the later runs of a chain could cover up its faults.
-bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms) {
-    if (!mode.rotating || candidate->chain.original || candidate->runner->sanitizing)
-        return run_and_inspect(candidate, mode, ms);
-    if (!run_and_inspect(candidate, (TimingMode){0}, ms) ||
-        !candidate_chain_runs(candidate, true, CHAIN_MS, ms))
-        return false;
-    note_chain(candidate->trial, candidate->chain.length);
-    return true;
-}
-
 static bool check_damage(Candidate *candidate, Phase phase, size_t index, const Region *regions,
                          const Bits *sums) {
     const Tensor *tensor = &candidate->runner->project.spec->tensors[index];
-    const Buffer *buffer = buffer_of(candidate, index);
+    const Buffer *buffer = candidate_buffer(candidate, index);
     const char *damage = NULL;
     if (sums[REGION_AFTER] != buffer_guard_sum(buffer, regions[REGION_AFTER]))
         damage = "out of bounds, past the end of";
@@ -218,8 +111,9 @@ static bool check_memory(Candidate *candidate, Phase phase, Bits sums[MOST_REGIO
         return false;
     Region regions[MOST_REGIONS] = {0};
     for (size_t i = 0; i < spec->tensor_count; i++) {
-        if (buffer_of(candidate, i)->data)
-            buffer_regions(runner, buffer_of(candidate, i), &regions[REGIONS_PER_BUFFER * i]);
+        if (candidate_buffer(candidate, i)->data)
+            buffer_regions(runner, candidate_buffer(candidate, i),
+                           &regions[REGIONS_PER_BUFFER * i]);
         if (spec->tensors[i].role == ROLE_SCRATCH)
             regions[REGIONS_PER_BUFFER * i + REGION_DATA].bytes = 0;
     }
@@ -227,7 +121,7 @@ static bool check_memory(Candidate *candidate, Phase phase, Bits sums[MOST_REGIO
     if (!runner->backend->checksum(regions, REGIONS_PER_BUFFER * spec->tensor_count, sums, &error))
         return candidate_fail(candidate, &error);
     for (size_t i = 0; i < spec->tensor_count; i++)
-        if (buffer_of(candidate, i)->data &&
+        if (candidate_buffer(candidate, i)->data &&
             !check_damage(candidate, phase, i, &regions[REGIONS_PER_BUFFER * i],
                           &sums[REGIONS_PER_BUFFER * i]))
             return false;
@@ -242,8 +136,8 @@ bool candidate_inspect(Candidate *candidate) {
         return false;
     Outcome outcome = {0};
     for (size_t i = 0; i < candidate->recipe.plan.spec->tensor_count; i++) {
-        outcome.after[i] = buffer_of(candidate, i);
-        outcome.before[i] = initial_of(candidate, i);
+        outcome.after[i] = candidate_buffer(candidate, i);
+        outcome.before[i] = candidate_initial(candidate, i);
     }
     if (changed &&
         !judge_results(candidate->runner, candidate->problem, &candidate->recipe.plan, &outcome,
@@ -315,7 +209,7 @@ static bool clear_setup_outputs(Candidate *candidate, Error *error) {
 
 static void list_addresses(const Candidate *candidate, void *addresses[MOST_TENSORS]) {
     for (size_t i = 0; i < candidate->runner->project.spec->tensor_count; i++)
-        addresses[i] = buffer_of(candidate, i)->data;
+        addresses[i] = candidate_buffer(candidate, i)->data;
 }
 
 void candidate_note_previews(Candidate *candidate, const json_t *config) {
@@ -343,13 +237,6 @@ static bool load_phase(Candidate *candidate, Phase phase) {
     Error error;
     return loaded_open(&candidate->loaded, candidate->runner, &candidate->recipe, phase, addresses,
                        &error) ||
-           candidate_fail(candidate, &error);
-}
-
-bool candidate_run_unchecked(Candidate *candidate) {
-    Error error;
-    return (poison_outputs_and_scratch(candidate, &error) && restore_inouts(candidate, &error) &&
-            loaded_run(&candidate->loaded, (TimingMode){0}, NULL, &error)) ||
            candidate_fail(candidate, &error);
 }
 

@@ -36,6 +36,9 @@ bool candidate_load(Candidate *candidate, Runner *runner, Problem *problem, cons
 bool candidate_load_loosened(Candidate *candidate, Runner *runner, Problem *problem,
                              const json_t *config, Trial *trial);
 void candidate_close(Candidate *candidate);
+// A tensor's buffer, and an inout tensor's first values: its own, or else the problem's.
+const Buffer *candidate_buffer(const Candidate *candidate, size_t tensor);
+const Buffer *candidate_initial(const Candidate *candidate, size_t tensor);
 
 // The problem holds other inputs: converts them, and prepares from them, if the plan needs that.
 bool candidate_follow_inputs(Candidate *candidate);
@@ -58,8 +61,8 @@ bool candidate_fail(Candidate *candidate, const Error *error);
 bool candidate_run_unchecked(Candidate *candidate);
 // The same, but it times the run and then calls candidate_inspect.
 bool candidate_run_checked(Candidate *candidate, TimingMode mode, double *ms);
-// After a checked run: makes a chain that lasts about `wanted_ms`, and runs and checks it once.
-bool candidate_chain_runs(Candidate *candidate, bool rotates, double wanted_ms, double *ms);
+// After a checked run: makes a chain, and runs and checks it once.
+bool candidate_chain_runs(Candidate *candidate, bool rotates, double *ms);
 // Checks that guards, inputs and set-up outputs are unchanged. The first run's results are compared
 // with the reference, which updates the trial's errors. Later runs must give the same bits, unless
 // the spec's "unordered_sums" holds.

@@ -10,6 +10,7 @@
 #include "core/base/files.h"
 #include "core/base/home.h"
 #include "core/base/process.h"
+#include "workers/runner/energy.h"
 #include "workers/runner/problem.h"
 #include "workers/runner/stages.h"
 #include "workers/sandbox/confinement.h"
@@ -102,7 +103,8 @@ static bool serve_job(Runner *runner, const json_t *encoded, bool is_first, Erro
     runner->busy_ms = 0;
     runner->has_reported_pass = false;
     AUTO_TRIALS TrialList trials = {0};
-    bool ran = stages_run(runner, &request.job, request.rivals, &trials, error);
+    bool ran = energy_check_counter(runner, error) &&
+               stages_run(runner, &request.job, request.rivals, &trials, error);
     flock(runner->lock, LOCK_UN);
     runner_request_free(&request);
     if (ran)

@@ -19,7 +19,7 @@ bool samples_add(Samples *samples, double ms, Error *error) {
     if (!check_time(ms, error))
         return false;
     if (samples->count < MOST_SAMPLES)
-        samples->ms[samples->count++] = ms;
+        samples->values[samples->count++] = ms;
     return true;
 }
 
@@ -31,7 +31,7 @@ static int ascending(const void *a, const void *b) {
 Estimate samples_estimate(const Samples *samples) {
     size_t count = samples->count;
     double sorted[MOST_SAMPLES];
-    memcpy(sorted, samples->ms, count * sizeof *sorted);
+    memcpy(sorted, samples->values, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, ascending);
     // The number of samples below the true median is binomial; this is its normal approximation.
     size_t outside = (size_t)fmax(0, ((double)count - 1.96 * sqrt((double)count) - 1) / 2);
@@ -67,7 +67,7 @@ void samples_record(const Samples *samples, Trial *trial) {
     trial->ms_high = tidy(estimate.high);
     json_t *list = json_array();
     for (size_t i = 0; i < samples->count; i++)
-        json_array_append_new(list, json_real(tidy(samples->ms[i])));
+        json_array_append_new(list, json_real(tidy(samples->values[i])));
     trial_note(trial, "samples", list);
 }
 

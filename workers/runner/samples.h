@@ -1,4 +1,4 @@
-// Timing samples, and the rule for when there are enough.
+// Samples of a time or an energy, and the rule for when there are enough.
 #pragma once
 
 #include "core/trial/trial.h"
@@ -6,7 +6,7 @@
 enum { MOST_SAMPLES = 200 };
 
 typedef struct {
-    double ms[MOST_SAMPLES];
+    double values[MOST_SAMPLES];
     size_t count;
 } Samples;
 

@@ -1,8 +1,8 @@
 // The final round: all finalists timed in turn, so that drifting clocks favour none of them.
 #include "core/base/clock.h"
 #include "core/plan/accuracy.h"
-#include "workers/runner/candidate.h"
-#include "workers/runner/samples.h"
+#include "core/plan/energy_bursts.h"
+#include "workers/runner/energy_round.h"
 #include "workers/runner/stages.h"
 
 enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 7, FEWEST_HURRIED_ROUNDS = 3 };
@@ -135,7 +135,7 @@ static bool run_burst(Final *final, size_t index, double seconds) {
             return false;
     } while (clock_now() < started + seconds && runs.count < MOST_SAMPLES);
     finalist->latest_burst = samples_estimate(&runs);
-    finalist->sustained.ms[finalist->sustained.count++] = finalist->latest_burst.median;
+    finalist->sustained.values[finalist->sustained.count++] = finalist->latest_burst.median;
     return true;
 }
 
@@ -212,15 +212,32 @@ static bool verify_all(Final *final) {
     return true;
 }
 
+// Each finalist's first burst of energy must still fit after the timing.
+static double timing_deadline(const Runner *runner, size_t count, double deadline) {
+    return deadline - (runner_measures_energy(runner)
+                           ? (double)count * energy_burst_seconds(ROUGH_ENERGY_SECONDS, 0)
+                           : 0);
+}
+
+static bool measure_energy(const Final *final, EnergyRound *round, json_t *conditions,
+                           bool *was_shared) {
+    for (size_t i = 0; i < final->count; i++) {
+        round->finalists[i].candidate = &final->finalists[i].candidate;
+        round->finalists[i].ms = estimate_of(final, i).median;
+    }
+    return measure_undisturbed(final->runner, energy_round_measure, round, round->deadline,
+                               conditions, was_shared);
+}
+
 bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
     double deadline = job->seconds > 0 ? clock_now() + job->seconds : INFINITY;
     Problem *problem = problem_get(runner, job->shape, runner->settings.seed, error);
     if (!problem)
         return false;
     AUTO_FREE Finalist *finalists = allocate(json_array_size(job->configs), sizeof *finalists);
-    Final final = {runner,
-                   error_budget(runner->project.spec, job->shape, runner->settings.max_error),
-                   deadline, .finalists = finalists};
+    Final final = {
+        runner, error_budget(runner->project.spec, job->shape, runner->settings.max_error),
+        timing_deadline(runner, json_array_size(job->configs), deadline), .finalists = finalists};
     bool passed = true;
     for (; passed && final.count < json_array_size(job->configs); final.count++) {
         runner_enter_candidate(runner, final.count);
@@ -228,17 +245,23 @@ bool stage_final(Runner *runner, const Job *job, Trial *trials, Error *error) {
                                 json_array_get(job->configs, final.count), &trials[final.count]);
     }
     json_auto_t *conditions = json_object();
-    bool was_shared = false;
-    passed = passed && verify_all(&final) &&
-             measure_undisturbed(runner, time_all, &final, deadline, conditions, &was_shared) &&
-             verify_all(&final);
+    bool was_shared = false, with_energy = runner_measures_energy(runner);
+    AUTO_FREE EnergyFinalist *metered = allocate(with_energy ? final.count : 0, sizeof *metered);
+    EnergyRound round = {metered, final.count, final.max_error, .deadline = deadline};
+    passed =
+        passed && verify_all(&final) &&
+        measure_undisturbed(runner, time_all, &final, final.deadline, conditions, &was_shared) &&
+        (!with_energy || measure_energy(&final, &round, conditions, &was_shared)) &&
+        verify_all(&final);
     for (size_t i = 0; i < final.count; i++) {
         if (passed) {
             record(&final, &finalists[i], &trials[i]);
+            if (with_energy)
+                energy_record(&metered[i].energy, &trials[i]);
             json_object_update(trials[i].details, conditions);
             trials[i].device_was_shared = was_shared;
         }
         candidate_close(&finalists[i].candidate);
     }
-    return true;
+    return !round.fault.kind || fail(error, round.fault.kind, "%s", round.fault.message);
 }

@@ -1,18 +1,22 @@
-// A trial of the search: verify it, then time it. A clear loser gets only two runs.
+// A trial of the search: verify it, then time it. A clear loser gets only two runs. If the
+// objective is energy, a trial that is fast enough to win also gets one burst.
 #include "core/base/clock.h"
 #include "core/plan/accuracy.h"
 #include "core/space/shortlist.h"
-#include "workers/runner/candidate.h"
-#include "workers/runner/samples.h"
+#include "workers/runner/energy.h"
 #include "workers/runner/stages.h"
 
 // A trial has clearly lost to one that is this much faster, unless its error is this much smaller.
 static const double CLEARLY_SLOWER = 1.3, CLEARLY_MORE_EXACT = 2;
+// A trial just over the bound on the slowdown may be within it in the final round.
+static const double NEARLY_AS_FAST = 1.03;
 
 typedef struct {
     Candidate candidate;
     Samples samples;
     double expected_ms, sample_ms, ms_to_beat, deadline;
+    Energy energy;
+    Error fault; // of the energy counter
 } Timing;
 
 static double time_to_beat(Rivals rivals, double error) {
@@ -48,7 +52,8 @@ static bool verify_and_time(Timing *timing, Rivals rivals) {
     // The lesser of the two, so that one unlucky run does not make a loser.
     timing->expected_ms = fmin(first, second);
     timing->sample_ms = timing->expected_ms * (candidate->sample_ms / second);
-    timing->ms_to_beat = time_to_beat(rivals, trial->error);
+    timing->ms_to_beat =
+        time_to_beat(rivals, trial->error) * (1 + runner->settings.max_slowdown / 100);
     if (!runner->sanitizing && timing->expected_ms <= CLEARLY_SLOWER * timing->ms_to_beat &&
         !(measure_undisturbed(runner, collect, timing, timing->deadline, trial->details,
                               &trial->device_was_shared) &&
@@ -60,6 +65,27 @@ static bool verify_and_time(Timing *timing, Rivals rivals) {
     samples_record(&timing->samples, trial);
     if (timing->samples.count == 1)
         trial->ms_low = trial->ms_high = NAN;
+    return true;
+}
+
+static bool take_burst(void *context) {
+    Timing *timing = context;
+    timing->energy = (Energy){0};
+    return energy_add_burst(&timing->energy, &timing->candidate, 0, false, &timing->fault) &&
+           timing->candidate.trial->status == STATUS_OK;
+}
+
+static bool measure_energy(Timing *timing) {
+    Candidate *candidate = &timing->candidate;
+    Trial *trial = candidate->trial;
+    if (!runner_measures_energy(candidate->runner) ||
+        trial->ms > NEARLY_AS_FAST * timing->ms_to_beat)
+        return true;
+    if (!measure_undisturbed(candidate->runner, take_burst, timing, timing->deadline,
+                             trial->details, &trial->device_was_shared) ||
+        !candidate_inspect(candidate))
+        return false;
+    energy_record(&timing->energy, trial);
     return true;
 }
 
@@ -98,8 +124,10 @@ bool stage_search(Runner *runner, const Job *job, Rivals rivals, Trial *trial, E
         ran = candidate_measure_varied(candidate, seed, error) &&
               (trial->status != STATUS_OK ||
                candidate_switch(candidate, (Draw){seed, VALUES_OF_SPEC}, error));
-    if (ran && trial->status == STATUS_OK && verify_and_time(&timing, rivals))
+    if (ran && trial->status == STATUS_OK && verify_and_time(&timing, rivals) &&
+        measure_energy(&timing))
         candidate_note_previews(candidate, config);
     candidate_close(candidate);
-    return ran;
+    return ran &&
+           (!timing.fault.kind || fail(error, timing.fault.kind, "%s", timing.fault.message));
 }

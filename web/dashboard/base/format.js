@@ -38,6 +38,21 @@ export function interval({ ms, ms_low, ms_high }) {
   return `${digits(ms_low * unit.perMs, 4)}–${time(ms_high, unit)}`;
 }
 
+export function energyUnit(joules) {
+  if (joules < 1e-3) return { name: "µJ", perJoule: 1e6 };
+  return joules < 1 ? { name: "mJ", perJoule: 1e3 } : { name: "J", perJoule: 1 };
+}
+
+export const energy = unlessAbsent(
+  (joules, unit = energyUnit(joules)) => `${digits(joules * unit.perJoule)} ${unit.name}`,
+);
+
+export function energyInterval({ joules, joules_low, joules_high }) {
+  if (joules_low == null || joules_high == null) return NONE;
+  const unit = energyUnit(joules);
+  return `${digits(joules_low * unit.perJoule)}–${energy(joules_high, unit)}`;
+}
+
 export const error = unlessAbsent((value) => (value ? value.toExponential(2) : "0"));
 
 const INPUTS = {

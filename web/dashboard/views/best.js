@@ -24,6 +24,7 @@ const COLUMNS = [
   ]),
   numeric("Time", ({ campaign, winner, provisional }) => [
     h("a", { href: trialHref(campaign, winner.id) }, format.time(winner.ms)),
+    winner.joules && h(".note", format.energy(winner.joules)),
     provisional && h("div", provisionalBadge()),
   ]),
   ...errorColumns(({ winner }) => winner),

@@ -6,6 +6,7 @@ import { shapeNamer } from "../base/settings.js";
 import { read } from "../base/store.js";
 import { errorColumns } from "../parts/accuracy.js";
 import { badge, isRecorded, originBadge } from "../parts/badges.js";
+import { energyColumn } from "../parts/energy.js";
 import { exportForm } from "../parts/export_form.js";
 import { footprintColumn } from "../parts/footprint.js";
 import { empty, loaded, pageHeading, panel } from "../parts/panel.js";
@@ -50,6 +51,7 @@ function rowsPanel(manifest) {
     ]),
     prose("Device", ({ device, origin }) => [device, " ", originBadge(origin)]),
     numeric("Time", ({ ms }) => format.time(ms)),
+    energyColumn(rows),
     footprintColumn(rows),
     ...errorColumns(),
     prose("Configuration", (row) => configChips(row)),

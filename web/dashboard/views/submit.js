@@ -35,6 +35,8 @@ function submission(form) {
     shapes: value("shapes", (text) => parts(text, "\n").map(parseSettings)),
     strategy: value("strategy"),
     timing: value("timing"),
+    objective: value("objective"),
+    max_slowdown: value("max_slowdown", parseAmount),
     seed: value("seed", Number),
     max_error: value("max_error", parseAmount),
     orders: {
@@ -107,6 +109,8 @@ function form({ items, strategies }) {
       field("Devices", input("devices", { placeholder: "any, or H100, sm_80" })),
       field("Strategy", choice("strategy", strategies)),
       field("Timing", choice("timing", TIMINGS)),
+      field("Objective", choice("objective", ["time", "energy"])),
+      field("Most slowdown for energy (%)", input("max_slowdown", { placeholder: "50" })),
       field("Priority", whole("priority", { min: -1000, max: 1000, placeholder: "0" })),
       field("Seed", whole("seed", { placeholder: "default" })),
     ),

@@ -110,4 +110,5 @@ const Backend cuda_backend = {
     .forget = cuda_forget,
     .watch_begin = cuda_watch_begin,
     .watch_end = cuda_watch_end,
+    .read_energy = cuda_read_energy,
 };

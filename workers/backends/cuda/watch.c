@@ -30,6 +30,7 @@ static struct {
     int (*clock)(void *device, int which, unsigned *megahertz);
     int (*throttle_reasons)(void *device, unsigned long long *reasons);
     int (*processes)(void *device, unsigned *count, void *descriptions);
+    int (*energy)(void *device, unsigned long long *millijoules);
 } nvml;
 
 typedef struct {
@@ -47,7 +48,8 @@ static void load_nvml(void) {
         {"nvmlDeviceGetDeviceHandleFromMigDeviceHandle", &nvml.gpu_of_slice, false},
         {"nvmlDeviceGetClockInfo", &nvml.clock, false},
         {"nvmlDeviceGetCurrentClocksThrottleReasons", &nvml.throttle_reasons, false},
-        {"nvmlDeviceGetComputeRunningProcesses_v3", &nvml.processes, false}};
+        {"nvmlDeviceGetComputeRunningProcesses_v3", &nvml.processes, false},
+        {"nvmlDeviceGetTotalEnergyConsumption", &nvml.energy, true}};
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
     Error ignored;
     nvml.tried = true;
@@ -102,4 +104,21 @@ Disturbance cuda_watch_end(json_t *details) {
     if (at_end.processes)
         json_object_set_new(details, "foreign_processes", json_integer(at_end.processes - 1));
     return disturbance;
+}
+
+bool cuda_read_energy(double *joules, Error *error) {
+    unsigned long long millijoules = 0;
+    if (!nvml.tried)
+        load_nvml();
+    const char *lack = !nvml.device
+                           ? "NVML (libnvidia-ml.so.1) is missing, or does not know this GPU"
+                       : string_starts_with(gpu.device.uuid, MIG_PREFIX)
+                           ? "a MIG slice has no energy counter of its own"
+                       : !nvml.energy || nvml.energy(nvml.device, &millijoules) != 0
+                           ? "NVML has no energy counter for it"
+                           : NULL;
+    *joules = (double)millijoules / 1e3;
+    return !lack || fail(error, ERROR_ENVIRONMENT,
+                         "cannot measure energy on %s: %s; tune with --objective time",
+                         gpu.device.name, lack);
 }

@@ -16,6 +16,7 @@ import {
   stateBadge,
 } from "../../parts/badges.js";
 import { button, field, select } from "../../parts/controls.js";
+import { energyObjective } from "../../parts/energy.js";
 import { empty, facts, loaded, pageHeading } from "../../parts/panel.js";
 import { sharedShapeNote } from "../../parts/settings.js";
 import { exportTab } from "./export.js";
@@ -86,6 +87,7 @@ function heading(campaign) {
         ["Workers", running && campaign.workers],
         ["Strategy", !imported && campaign.strategy],
         ["Timing", campaign.timing],
+        ["Objective", energyObjective(campaign)],
         [imported ? "Imported" : "Started", format.date(campaign.created_at)],
       ],
       "strip",

@@ -4,6 +4,7 @@ import * as format from "../../base/format.js";
 import { campaignHref } from "../../base/links.js";
 import { route } from "../../base/route.js";
 import { read } from "../../base/store.js";
+import { energyChart } from "../../charts/energy.js";
 import { frontierChart } from "../../charts/frontier.js";
 import { historyChart } from "../../charts/history.js";
 import { previewPicture } from "../../charts/preview.js";
@@ -17,6 +18,7 @@ import {
   stateBadge,
 } from "../../parts/badges.js";
 import { field, querySelect } from "../../parts/controls.js";
+import { energyColumn, energyObjective } from "../../parts/energy.js";
 import { downloadButton } from "../../parts/notices.js";
 import { empty, loaded, panel } from "../../parts/panel.js";
 import { longTable, numeric, prose } from "../../parts/table.js";
@@ -84,6 +86,18 @@ function historyPanel({ campaign, readTarget }, points, span) {
   );
 }
 
+const energyPanel = ({ campaign }, points, choice) =>
+  energyObjective(campaign) &&
+  panel(
+    "Speed and energy",
+    { note: "Trials that are too slow to win are not measured" },
+    loaded([points, choice], (sample, chosen) =>
+      sample.joules.some(Boolean)
+        ? energyChart(campaign, sample, chosen)
+        : empty("No energy has been measured yet"),
+    ),
+  );
+
 function targetsPanel({ campaign, target, shapeName }) {
   const { name, targets } = campaign;
   const underWay = isActive(campaign);
@@ -103,6 +117,7 @@ function targetsPanel({ campaign, target, shapeName }) {
       " ",
       format.time(row.winner?.ms),
     ]),
+    energyColumn(targets, { of: ({ winner }) => winner }),
     campaign.max_error == null && numeric("Budget", (row) => format.budget(row.max_error)),
     ...errorColumns(({ winner }) => winner),
     rate("Throughput", "tflops", "TFLOP/s"),
@@ -135,12 +150,13 @@ function chosenTargetPanels(context) {
   const points = context.readTarget("points", { max_error: null });
   const [preview] = winnerPreviews(context, choice.data?.winner);
   const { total, id: drawn } = points.data ?? {};
+  const aim = context.campaign.objective === "energy" ? "Least energy" : "Fastest";
   const sampled =
     total > drawn?.length && `${format.count(drawn.length)} of ${format.count(total)} drawn`;
   return [
     panel(
       "Winner",
-      { span: 4, note: `Fastest with an error within ${format.budget(context.budget)}` },
+      { span: 4, note: `${aim} with an error within ${format.budget(context.budget)}` },
       loaded(choice, (data) => winnerCard(name, data)),
     ),
     panel(
@@ -148,6 +164,7 @@ function chosenTargetPanels(context) {
       { span: 8, note: sampled },
       loaded([points, choice], (...data) => frontier(context, ...data)),
     ),
+    energyPanel(context, points, choice),
     preview &&
       panel(
         preview.title || preview.name,

@@ -8,6 +8,7 @@ import { valueText, varyingParameters } from "../../base/settings.js";
 import { errorColumns } from "../../parts/accuracy.js";
 import { badge, stateBadge } from "../../parts/badges.js";
 import { field, option, queryNumber, querySelect } from "../../parts/controls.js";
+import { energyColumn } from "../../parts/energy.js";
 import { filterChips } from "../../parts/filter_chips.js";
 import { footprintColumn } from "../../parts/footprint.js";
 import { empty, loaded, panel } from "../../parts/panel.js";
@@ -74,6 +75,7 @@ function columns(campaignName, parameters, items) {
       cell: ({ status, finalist }) => [stateBadge(status), finalist && [" ", badge("finalist")]],
     },
     numeric("Time", ({ ms }) => format.time(ms), "ms"),
+    energyColumn(items, { sort: "joules" }),
     footprintColumn(items),
     ...errorColumns(undefined, "error"),
     any("registers") && numeric("Registers", ({ registers }) => format.count(registers)),

@@ -5,6 +5,7 @@ import { trialHref } from "../../base/links.js";
 import { splitFrontier } from "../../charts/frontier.js";
 import { errorColumns, errorText, inputsNote } from "../../parts/accuracy.js";
 import { badge, provisionalBadge } from "../../parts/badges.js";
+import { energyColumn } from "../../parts/energy.js";
 import { footprintColumn } from "../../parts/footprint.js";
 import { empty, figures } from "../../parts/panel.js";
 import { configChanges, configChips } from "../../parts/settings.js";
@@ -16,6 +17,17 @@ function tiesNote(name, { ties, winner }) {
   if (!ties.length) return winner.finalist && h("p.note", "No other finalist ties with it.");
   const links = ties.map((tie, i) => [i > 0 && ", ", trialLink(name, tie)]);
   return h("p.note", `It ties with ${format.plural(ties.length, "other")}: `, links);
+}
+
+function savingNote(name, { winner, fastest }) {
+  if (!fastest?.joules || !winner.joules) return null;
+  if (fastest.id === winner.id) return h("p.note", "It is also the fastest.");
+  return h(
+    "p.note",
+    "Against ",
+    trialLink(name, fastest, "the fastest"),
+    `: ${format.lag(winner.joules, fastest.joules)} energy, ${format.lag(winner.ms, fastest.ms)} time.`,
+  );
 }
 
 export function winnerCard(name, choice) {
@@ -37,12 +49,14 @@ export function winnerCard(name, choice) {
       ),
     ),
     figures([
+      ["Energy", winner.joules && format.energy(winner.joules)],
       ["Gain", format.ratio(choice.gain)],
       ["Error", errorText(winner)],
       ["Footprint", winner.footprint_bytes && format.bytes(winner.footprint_bytes)],
       ["Throughput", choice.tflops && format.quantity(choice.tflops, "TFLOP/s")],
       ["Bandwidth", choice.gb_per_s && format.quantity(choice.gb_per_s, "GB/s")],
     ]),
+    savingNote(name, choice),
     h("p.note", "Error measured on: ", inputsNote(winner)),
     configChips(winner, usual),
     differs &&
@@ -51,10 +65,12 @@ export function winnerCard(name, choice) {
   );
 }
 
-export function contenders(name, { winner, ties, frontier, smaller, default: usual, max_error }) {
+export function contenders(name, choice) {
+  const { winner, ties, fastest, frontier, smaller, default: usual, max_error } = choice;
   const groups = {
     winner: [winner],
     tie: ties,
+    fastest: [fastest],
     ...splitFrontier(frontier),
     smaller,
     default: [usual],
@@ -76,6 +92,7 @@ export function contenders(name, { winner, ties, frontier, smaller, default: usu
     numeric("Time", ({ ms }) => format.time(ms)),
     numeric("95% interval", format.interval),
     numeric("To winner", (row) => (row.id === winner?.id ? "" : format.lag(row.ms, winner?.ms))),
+    energyColumn(rows),
     footprintColumn(rows),
     ...errorColumns(),
     prose(winner ? "Differs from the winner in" : "Configuration", (row) =>
