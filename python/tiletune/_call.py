@@ -4,7 +4,7 @@ import ctypes
 import functools
 import struct
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple, TypeAlias
 
 import torch
@@ -57,14 +57,23 @@ def copy_elements(to: torch.Tensor, source: torch.Tensor) -> None:
 
 
 class Call:
-    def __init__(self, kernel: Kernel, tensors: Tensors, keys: Json, skip: str = "") -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        tensors: Tensors,
+        keys: Json,
+        skip: str = "",
+        unwanted: Collection[str] = (),
+    ) -> None:
         """`skip` is "setup" or "launches", for calls that share a `kept` workspace. An output that
-        is among the tensors is written in place, and is not returned."""
+        is among the tensors is written in place. Neither it nor an `unwanted` one is returned."""
         self.kernel, self.device = kernel, kernel.common_device(tensors)
         check_layout(kernel, tensors)
         inputs = {name: one for name, one in tensors.items() if name not in kernel.outputs}
         shape, all_outputs = kernel.infer(inputs, keys)
-        outputs = [output for output in all_outputs if output.name not in tensors]
+        outputs = [one for one in all_outputs if one.name not in (*tensors, *unwanted)]
+        self.returned = slice(len(tensors), len(tensors) + len(outputs))
+        outputs += [one for one in all_outputs if one.name in unwanted and one.is_used]
         self.names = [*tensors, *(output.name for output in outputs)]
         written = kernel.updated + kernel.outputs
         self.updated = [place for place, name in enumerate(tensors) if name in written]
@@ -110,7 +119,7 @@ class Call:
             tensors.append(allocate())
         if self.has_work and not self.launch(tensors):
             self.launch_on_copies(tensors, count)
-        return as_result(tensors[count:])
+        return as_result(tensors[self.returned])
 
     def call_resolved(self, tensors: list[torch.Tensor]) -> Result:
         """`conj()` only marks a tensor, and leaves its memory as it was."""

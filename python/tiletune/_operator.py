@@ -2,7 +2,7 @@
 
 import hashlib
 import keyword
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -147,13 +147,6 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         """Runs the set-up of a call with these arguments, and gives a function for the rest."""
         return Prepared(self, self.by_name(values, given))
 
-    def __call__(self, *values: Any, **given: Any) -> Any:
-        if values:
-            given = self.by_name(values, given)
-        if self.saved.idle:
-            return self.saved.asked_for(self.call(self.switched(given)), given)
-        return self.call(given)
-
     def switched(self, given: Json) -> Json:
         """Switches on the outputs that the backward kernel reads, if it may run."""
         is_training = (
@@ -163,8 +156,10 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         )
         return self.saved.switched(given, is_training)
 
-    def call(self, given: Json) -> Any:
+    def __call__(self, *values: Any, **given: Any) -> Any:
         """Repeated calls skip PyTorch's dispatcher, if it would do nothing but pass them on."""
+        if values:
+            given = self.by_name(values, given)
         if (
             is_compiling()
             or _dispatch_modes()
@@ -197,19 +192,21 @@ class Operator(CustomOpDef):  # type: ignore[misc]
         if call is None:
             if any(tensor.is_meta for tensor in tensors):
                 return self.dispatch(given)
-            call = self.plan(key, given)
+            call = self.plan(key, self.switched(given), self.saved.unwanted(given))
         for place in call.updated:
             increment_version(tensors[place])
         return call(tensors)
 
-    def plan(self, key: tuple[object, ...], given: Json) -> Call:
-        call = Call(self.kernel, *self.split(given))
+    def plan(self, key: tuple[object, ...], given: Json, unwanted: Collection[str] = ()) -> Call:
+        tensors, keys = self.split(given)
+        call = Call(self.kernel, tensors, keys, unwanted=unwanted)
         if len(self.calls) >= MOST_CALLS:
             self.calls = dict(list(self.calls.items())[MOST_CALLS // 2 :])
         self.calls[key] = call
         return call
 
-    def dispatch(self, given: Json) -> Any:
+    def dispatch(self, asked: Json) -> Any:
+        given = self.switched(asked)
         if not is_compiling():
             _, keys = self.split(given)
             # The dispatcher takes none of NumPy's numbers. A symbolic one must stay as it is.
@@ -220,7 +217,7 @@ class Operator(CustomOpDef):  # type: ignore[misc]
             }
         # Here too, so that torch.compile lets this error through as it is.
         self.refuse_derivatives(given, self.why_no_gradient)
-        return self._opoverload(**given)
+        return self.saved.asked_for(self._opoverload(**given), asked)
 
     def refuse_derivatives(self, given: Mapping[str, Any], why_no_gradient: str) -> None:
         """PyTorch would drop these two kinds of derivative without a word."""

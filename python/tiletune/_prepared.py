@@ -22,10 +22,9 @@ class Prepared:
 
     def __init__(self, operator: "Operator", given: Json) -> None:
         self.operator, kernel = operator, operator.kernel
-        self.given = given
         self.tensors, keys = operator.split(operator.saved.switched(given, is_training=False))
         setup = Call(kernel, self.tensors, keys, skip="launches")
-        self.call = Call(kernel, self.tensors, keys, skip="setup")
+        self.call = Call(kernel, self.tensors, keys, "setup", operator.saved.unwanted(given))
         if setup.workspace_bytes:
             self.call.kept = setup.kept = setup.new_workspace()
         setup(list(self.tensors.values()))
@@ -48,4 +47,4 @@ class Prepared:
         self.operator.refuse_derivatives(tensors, "is called with prepared tensors")
         for name in filter(tensors.__contains__, kernel.updated):
             increment_version(tensors[name])
-        return self.operator.saved.asked_for(self.call(list(tensors.values())), self.given)
+        return self.call(list(tensors.values()))

@@ -8,8 +8,8 @@ from tiletune._runtime import Json
 class SavedOutputs:
     def __init__(self, kernel: Kernel, key_arguments: dict[str, str]) -> None:
         arguments = {key: argument for argument, key in key_arguments.items()}
-        # For each output, the argument that switches it on, or None if it is always returned.
-        self.switches = [arguments.get(kernel.saved.get(name, "")) for name in kernel.outputs]
+        self.outputs = kernel.outputs
+        self.switches = {name: arguments[key] for name, key in kernel.saved.items()}
         # A table that was tuned only for training also serves inference.
         self.idle = {arguments[key]: kernel.least_tuned(key) for key in kernel.saved.values()}
 
@@ -21,14 +21,12 @@ class SavedOutputs:
                 switched[argument] = 1 if is_training else idle
         return switched
 
+    def unwanted(self, given: Json) -> list[str]:
+        return [name for name, switch in self.switches.items() if not given.get(switch)]
+
     def asked_for(self, result: Result, given: Json) -> Result:
-        if not self.idle or result is None:
+        unwanted = self.unwanted(given)
+        if not unwanted or result is None:
             return result
-        outputs = result if isinstance(result, tuple) else (result,)
-        return as_result(
-            [
-                output
-                for output, switch in zip(outputs, self.switches, strict=True)
-                if switch is None or given.get(switch)
-            ]
-        )
+        named = zip(self.outputs, result if isinstance(result, tuple) else (result,), strict=True)
+        return as_result([output for name, output in named if name not in unwanted])
