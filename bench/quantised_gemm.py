@@ -78,7 +78,7 @@ def compare(
         times = dict(zip(all_of, microseconds(steps, len(copies), rounds=7), strict=True))
         own, own_error = times.pop("tiletune"), errors.pop("tiletune")
         gains[m] = {name: time / own for name, time in times.items()}
-        cells = [shape["weights"], f"{m} x {shape['n']} x {shape['k']}", f"{own:.1f}"]
+        cells = [str(shape["weights"]), f"{m} x {shape['n']} x {shape['k']}", f"{own:.1f}"]
         cells += [f"{b.numel() / own / 1e6 / rate:.0%}"]
         cells += [f"{gains[m][name]:.2f}" if name in times else "" for name in PEERS]
         cells += [f"{own_error:.1e}", f"{min(errors.values()):.1e} to {max(errors.values()):.1e}"]

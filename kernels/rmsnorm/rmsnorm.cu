@@ -27,7 +27,9 @@ template <int N, int COUNT, bool RAGGED> struct Held {
     using Vector = Halves<HALF, N>;
     Vector values[COUNT], weights[COUNT];
 
-    DEVICE float gain(int run, int i) { return ADD_ONE ? 1 + weights[run][i] : weights[run][i]; }
+    DEVICE float gain(int run, int i) {
+        return ADD_ONE ? 1 + weights[run][i] : weights[run][i];
+    }
 
     template <class Runs> DEVICE void read_weights(Runs runs, const u16 *weight) {
         if constexpr (RAGGED && N > 1) {

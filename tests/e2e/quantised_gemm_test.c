@@ -10,7 +10,8 @@ TEST(packed_weights_are_those_that_each_formats_package_dequantises) {
         skip_test("$TILETUNE_TEST_WEIGHT_FORMATS does not name a folder with those packages");
     need_modules("torch");
     set_variable("PYTHONPATH", keep(realpath("python", NULL)));
-    Run run = run_program("python3", "-B", FIXTURES "against_packages.py", packages, sandbox(""));
+    const char *script = FIXTURES "against_packages.py";
+    Run run = run_program("python3", "-B", script, packages, sandbox(""));
     expect_text(expect_status(run, 0).out, "The packages agree");
 }
 
@@ -25,7 +26,8 @@ TEST(the_operator_finds_the_format_and_refuses_weights_that_do_not_fit) {
         made_row(made_target("H100", 90, 132, *shape), "", 1, 0);
     made_store();
     set_variable("PYTHONPATH", "python");
-    Run run = run_program("python3", "-B", FIXTURES "find_shapes.py", "layer");
+    const char *script = FIXTURES "find_shapes.py";
+    Run run = run_program("python3", "-B", script, "layer");
     expect_text(expect_status(run, 0).out, "The shapes are found");
 }
 

@@ -2,10 +2,9 @@
 
 import functools
 
+import tiletune
 import torch
 from patch_test import ALWAYS_LEFT, error, make_model, succeed, tokens, tuned_llama
-
-import tiletune
 
 GPTQ = {"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": True, "sym": False}
 
@@ -44,7 +43,12 @@ def test_patched_gptq_model_takes_the_codes_of_its_file():
         codes, zeros = torch.randint(16, (n, k)), torch.randint(6, 10, (k // 32, n))
         scales = (0.01 + 0.02 * torch.rand(k // 32, n)).bfloat16().half()
         weight.copy_((codes - zeros[groups].T) * scales[groups].T.float())
-        own = {"qweight": in_words(codes).T, "qzeros": in_words(zeros - 1), "scales": scales, "g_idx": groups.int()}
+        own = {
+            "qweight": in_words(codes).T,
+            "qzeros": in_words(zeros - 1),
+            "scales": scales,
+            "g_idx": groups.int(),
+        }
         stored |= {f"{name}.{key}": one.contiguous() for key, one in own.items()}
         replace(Repacked(weight))
     model.config.quantization_config = GPTQ

@@ -14,7 +14,8 @@ typedef struct {
 
 // Returns when the window was complete.
 static double measure(PowerMeter *meter, Polling polling) {
-    for (double now = 1; now < 20; now += polling.latency + 0.001) {
+    double now = 1;
+    while (now < 20) {
         if (polling.pause > 0 && now >= polling.pause_at) {
             now += polling.pause;
             polling.pause = 0;
@@ -22,6 +23,7 @@ static double measure(PowerMeter *meter, Polling polling) {
         if (power_meter_add(meter, now, now + polling.latency,
                             counter_at(now + polling.latency, polling.phase)))
             return now;
+        now += polling.latency + 0.001;
     }
     return INFINITY;
 }

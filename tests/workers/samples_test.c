@@ -41,7 +41,7 @@ TEST(only_a_sure_loser_is_sampled_briefly) {
 
 TEST(warming_up_lasts_until_the_times_are_stable) {
     Samples samples = collect(1, 0, 12, 10);
-    assert_true(samples_estimate(&samples).high == 1 && samples.ms[0] == 1);
+    assert_true(samples_estimate(&samples).high == 1 && samples.values[0] == 1);
 }
 
 TEST(noise_buys_more_samples_up_to_a_limit) {
@@ -57,7 +57,7 @@ TEST(the_interval_holds_the_true_median_nineteen_times_in_twenty) {
     for (Bits seed = 0; seed < 2000; seed++) {
         Samples samples = {.count = 40};
         for (size_t i = 0; i < samples.count; i++)
-            samples.ms[i] = random_unit(seed, i);
+            samples.values[i] = random_unit(seed, i);
         Estimate estimate = samples_estimate(&samples);
         held += estimate.low <= 0.5 && 0.5 <= estimate.high;
     }
