@@ -74,7 +74,10 @@ SUBJECTS = [
         attention,
     ),
     Subject(
-        *built_in("gemm", "hopper.cuh portable.cuh epilogue.cuh schedule.cuh split.cuh"),
+        *built_in(
+            "gemm",
+            "hopper.cuh portable.cuh epilogue.cuh schedule.cuh split.cuh ../include/linear_epilogue.cuh",
+        ),
         {"m": 512, "n": 768, "k": 1024, "bias": 1, "residual": 1},
         [{"m": 300, "n": 520, "k": 712}, {"m": 7, "n": 200, "k": 1320}],
         gemm,

@@ -64,6 +64,7 @@ static void store_opposed(int tile, Stage stage) {
 
 static json_int_t winning_tile(Metric objective) {
     target.objective = objective;
+    target.max_slowdown = 1e4;
     expect_done(measurements_load_leaders(database, &target, 0.1, NULL, &error));
     return json_integer_at(winner_in_campaign(&campaign, &target)->config, "TILE");
 }

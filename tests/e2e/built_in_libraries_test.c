@@ -59,6 +59,7 @@ TEST(gemm_serves_a_ragged_shape) {
 }
 
 TEST(gemm_serves_few_rows_with_a_fused_norm) {
+    use_new_home("few-rows");
     expect_library_serves(
         "gemm", "m=4,norm=1,epsilon=1e-5,activation=swiglu",
         "PATH=thin,THIN_M=4,FUSED_NORM=1,DEPENDENT=1,PREFETCH=1,TILE_M=64,TILE_N=128,"

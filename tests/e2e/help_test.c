@@ -65,7 +65,7 @@ TEST(bash_completes_commands_options_values_kernels_and_files) {
     expect_bash("tune --strategy ex", "exhaustive");
     expect_bash("tune --timing = warm-", "warm-graph");
     expect_bash("results x --format =", "table json csv t4 cache");
-    expect_bash("tune --name x atten", "attention attention_cpu");
+    expect_bash("tune --name x atten", "attention attention_backward attention_cpu");
     expect_bash("tune --shape n = 1 examples/sax", "examples/saxpy");
     expect_bash("tune --trials READ", "");
     expect_bash("export -o READ", "README.md");

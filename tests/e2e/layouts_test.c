@@ -102,6 +102,7 @@ TEST(a_library_holds_views_to_their_places_in_a_buffer) {
 }
 
 TEST(the_last_of_the_most_tensors_are_checked_and_exported_like_the_first) {
+    use_new_home("most-tensors");
     json_t *own = json_object_get(spec_json_in("tests/fixtures/aliased"), "tensors");
     json_t *tensors = parse("{}");
     for (size_t i = json_object_size(own); i < MOST_TENSORS - 1; i++)

@@ -56,7 +56,8 @@ class Product:
         total = ms(kernel, **keys)
         if not fusion.norm:
             total += ms("rmsnorm", rows=tokens, columns=inputs, residual=0)
-        if gate and not fusion.gate:
+        # A gate that cannot be fused costs every choice the same, even if it was not tuned.
+        if gate and gate.activation == "swiglu" and not fusion.gate:
             total += ms(gate.kernel, rows=tokens, columns=self.weights.outputs // 2)
         return total
 
