@@ -76,7 +76,8 @@ SUBJECTS = [
     Subject(
         *built_in(
             "gemm",
-            "hopper.cuh portable.cuh epilogue.cuh schedule.cuh split.cuh ../include/linear_epilogue.cuh",
+            "hopper.cuh portable.cuh epilogue.cuh schedule.cuh split.cuh "
+            "../include/linear_epilogue.cuh",
         ),
         {"m": 512, "n": 768, "k": 1024, "bias": 1, "residual": 1},
         [{"m": 300, "n": 520, "k": 712}, {"m": 7, "n": 200, "k": 1320}],
