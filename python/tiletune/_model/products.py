@@ -56,18 +56,19 @@ class Product:
         total = ms(kernel, **keys)
         if not fusion.norm:
             total += ms("rmsnorm", rows=tokens, columns=inputs, residual=0)
-        # A gate that cannot be fused costs every choice the same, even if it was not tuned.
-        if gate and gate.activation == "swiglu" and not fusion.gate:
+        if gate and not fusion.gate:
             total += ms(gate.kernel, rows=tokens, columns=self.weights.outputs // 2)
         return total
 
     def tuned_times(self, inputs: int, gate: Gate | None) -> dict[int, dict[Fusion, float]]:
         """By the numbers of tokens at which any fusion was timed."""
-        gates = [True, False] if gate and gate.activation == "swiglu" else [False]
+        # A gate that cannot be fused costs every choice the same, even if it was not tuned.
+        fusable = gate if gate and gate.activation == "swiglu" else None
+        gates = [True, False] if fusable else [False]
         fusions = [Fusion(norm, one) for norm in (False, True) for one in gates]
         tuned = {row["shape"]["m"] for row in self.kernels.rows(self.weights.kernel, k=inputs)}
         times = {
-            rows: {one: self.ms(rows, inputs, one, gate) for one in fusions}
+            rows: {one: self.ms(rows, inputs, one, fusable) for one in fusions}
             for rows in sorted(tuned)
         }
         timed = {rows: own for rows, own in times.items() if min(own.values()) < math.inf}
