@@ -284,7 +284,8 @@ TEST(a_built_in_is_submitted_by_its_name) {
     Server server = start_server(NO_OPTIONS);
     use_server(server);
     const char *token = wait_for_line(succeed("grant", "write", "tester").out_path);
-    expect_text(column(at(get("kernels"), "items"), "name"), "attention_cpu cache_append");
+    expect_text(column(at(get("kernels"), "items"), "name"),
+                "attention attention_backward attention_cpu cache_append");
     static const char *const refusals[][2] = {
         {"{`kernel`: `../examples/saxpy`}", "unknown kernel"},
         {"{`kernel`: 1}", "must be a string"},
