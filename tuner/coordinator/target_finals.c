@@ -9,6 +9,7 @@
 enum {
     MOST_ROUNDS = 3,
     MOST_SHARED_LEADERS = 8,
+    ROWS_FREED_AT_ONCE = 2000,
     AMPLE_TIME = 20, // as a multiple of what the finals should take
 };
 
@@ -119,13 +120,19 @@ static bool queue_shared_leaders(TargetTuner *tuner) {
     return tuner->queue_length;
 }
 
-// The tuner is preparing until it has all of them.
+// Replaces the rows a piece at a time. The tuner is preparing until it has all of them.
 static bool read_some_rows(TargetTuner *tuner, Database *database, Error *error) {
-    if (!json_array_size(tuner->unread)) {
-        json_decref(tuner->unread);
-        tuner->unread = measurements_begin_target(database, &tuner->target, &tuner->round, error);
-    }
     Target *target = &tuner->target;
+    if (!json_array_size(tuner->unread)) {
+        tuner->is_preparing = target->row_count > ROWS_FREED_AT_ONCE;
+        if (tuner->is_preparing) {
+            for (size_t i = 0; i < ROWS_FREED_AT_ONCE; i++)
+                row_free(&target->rows[--target->row_count]);
+            return true;
+        }
+        json_decref(tuner->unread);
+        tuner->unread = measurements_begin_target(database, target, &tuner->round, error);
+    }
     size_t first = target->row_count;
     bool read = tuner->unread && measurements_read_slice(database, target, tuner->unread, error);
     // No choice depends on the details, and freeing those of all rows at once would take long.

@@ -14,7 +14,7 @@
 #include "tuner/service/wait_reason.h"
 #include "tuner/sets/shares.h"
 
-enum { MOST_CLAIMS = 64, MOST_SHAPES_ENDED_AT_ONCE = 8 };
+enum { MOST_CLAIMS = 64, MOST_SHAPES_ENDED_AT_ONCE = 8, MOST_TRIALS_ENDED_AT_ONCE = 2000 };
 static const double RETRY_SECONDS = 1;
 
 typedef struct QueuedSubmission {
@@ -208,7 +208,8 @@ static bool conclude(SubmissionQueue *submission_queue, QueuedSubmission *submis
     submission->last_state = state_of(submission_queue, submission, "done");
     submission->end_of_time = describe_end_of_time(submission);
     coordinator_remove_run(submission_queue->coordinator, submission->run);
-    bool is_long = json_array_size(submission->campaign.shapes) > MOST_SHAPES_ENDED_AT_ONCE;
+    bool is_long = json_array_size(submission->campaign.shapes) > MOST_SHAPES_ENDED_AT_ONCE ||
+                   run_count_trials(submission->run) > MOST_TRIALS_ENDED_AT_ONCE;
     submission->errand =
         errand_start(submission_queue->database, is_long, store_ending, submission);
     return !errand_is_over(submission->errand) ||
