@@ -108,8 +108,9 @@ bool changes_refuse(const Text *changes, const char *name, Error *error) {
 }
 
 static bool budgets_are_same(const Spec *a, const Spec *b) {
-    return a->max_error == b->max_error || json_equal(json_object_get(a->document, "max_error"),
-                                                      json_object_get(b->document, "max_error"));
+    return isnan(a->max_error) && isnan(b->max_error)
+               ? string_equal(a->shape_max_error.text, b->shape_max_error.text)
+               : a->max_error == b->max_error;
 }
 
 void campaign_inherit(Campaign *asked, const Campaign *stored, Given given) {

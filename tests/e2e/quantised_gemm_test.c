@@ -46,11 +46,16 @@ TEST(weights_are_widened_while_wgmma_runs) {
     }
 }
 
-// They include gemm's and pack_weights' files, and otherwise only a GPU would compile them.
+// They include gemm's and pack_weights' files, and otherwise only a GPU would compile them. The
+// shapes bring in each of their launches, whose arguments `compile` checks.
 TEST(the_references_and_the_fill_compile) {
     need_nvrtc();
-    succeed("compile", "quantised_gemm", "--arch=sm_80", "--program=fill");
-    succeed("compile", "quantised_gemm", "--arch=sm_80", "--program=reference");
+    const char *const *shapes =
+        NAMES("weights=int4", "weights=tuned", "weights=table,groups=3,act_order=1,rank=6");
+    for (; *shapes; shapes++)
+        for (const char *const *program = NAMES("fill", "reference"); *program; program++)
+            succeed("compile", "quantised_gemm", "--arch=sm_80", "--program", *program, "--shape",
+                    *shapes);
     succeed("compile", "pack_weights", "--arch=sm_80", "--program=reference");
 }
 

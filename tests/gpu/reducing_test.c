@@ -80,9 +80,10 @@ TEST(the_sanitizer_passes_linear_cross_entropy) {
 
 // The operators then serve other sizes.
 static void tune_defaults(const char *kernel, const char *sizes, const char *const *variants) {
-    const char *command[16] = {"tune", kernel, format("--name=tuned/%s", kernel), "--trials=1"};
+    const char *command[16] = {tiletune_program(), "tune", kernel,
+                               format("--name=tuned/%s", kernel), "--trials=1"};
     for (size_t i = 0; variants[i]; i++)
-        command[4 + i] = format("--shape=%s,%s", sizes, variants[i]);
+        command[5 + i] = format("--shape=%s,%s", sizes, variants[i]);
     expect_status(finish(start_command(command, NULL)), 0);
 }
 

@@ -69,6 +69,13 @@ SUITE_TEST(an_output_can_have_its_own_budget) {
         "{`max_error`: null, `tensors`: {`at`: {`compare`: `exact`}, `y`: {`max_error`: 1e-3}}}");
     expect_outcome(rows, "slightly_off", "ok", "");
     assert_float_equal(error_of(rows, "slightly_off"), 1e-4, 1e-6);
+
+    // The campaign's budget follows them to a shape that the spec does not list.
+    const char *changes = "{`max_error`: null, `tensors`: {`at`: {`compare`: `exact`}, `y`: "
+                          "{`max_error`: `1e-6 if rows == 16 else 1e-3`}}}";
+    succeed("tune", verdicts_kernel(NAMES("slightly_off"), changes), "--name=unlisted",
+            "--shape=rows=24");
+    expect_outcome(results_of("unlisted"), "slightly_off", "ok", "");
 }
 
 SUITE_TEST(neither_sentinels_nor_tiny_values_hide_an_error) {

@@ -57,9 +57,14 @@ static json_t *sanitize(const RerunRequest *request, DirectJobs *jobs, const cha
     bool ran = run_trial(request, jobs, &trial, error), clean;
     AUTO_FREE char *report = supervisor_finish_runner(jobs->supervisor, &clean);
     supervisor_wrap_runner(jobs->supervisor, NULL);
-    clean &= status_is_sound(trial.status);
+    bool failed = ran && !status_is_sound(trial.status);
+    AUTO_FREE char *whole =
+        failed ? string_printf("%s\n%s: %s", report, status_names[trial.status], trial.message)
+               : NULL;
     trial_free(&trial);
-    return ran ? json_pack("{ss sb ss}", "tool", tool, "clean", clean, "report", report) : NULL;
+    return ran ? json_pack("{ss sb ss}", "tool", tool, "clean", clean && !failed, "report",
+                           failed ? whole : report)
+               : NULL;
 }
 
 bool rerun_trial(const RerunRequest *request, RerunResult *result, Error *error) {

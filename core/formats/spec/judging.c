@@ -96,11 +96,28 @@ static bool read_results(Reader *reader, Node tensors, double *loosest) {
     return true;
 }
 
+// The loosest of the results' own budgets, as an expression. NULL unless one depends on the shape.
+static json_t *loosest_by_shape(const Spec *spec) {
+    AUTO_TEXT Text text = {0};
+    unsigned needs = 0;
+    text_add(&text, "max(0");
+    for (const Tensor *each = spec->tensors; each < spec->tensors + spec->tensor_count; each++) {
+        if (!each->max_error.tree)
+            continue;
+        needs |= each->max_error.tree->needs;
+        text_printf(&text, ", %s", each->max_error.text);
+    }
+    text_add(&text, ")");
+    return needs & NEEDS_SHAPE ? json_string(text.bytes) : NULL;
+}
+
 bool read_judging(Reader *reader, Node root) {
     Spec *spec = reader->spec;
     Node max_error = node_member(root, "max_error"), stateless = node_member(root, "stateless");
     if (!read_results(reader, node_member(root, "tensors"), &spec->max_error))
         return false;
+    json_auto_t *implied = max_error.json || isnan(spec->max_error) ? NULL : loosest_by_shape(spec);
+    max_error.json = implied ? implied : max_error.json;
     if (max_error.json || isnan(spec->max_error)) {
         if (!read_budget(reader, max_error, &spec->shape_max_error, &spec->max_error))
             return false;
