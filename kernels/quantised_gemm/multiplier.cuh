@@ -81,16 +81,16 @@ struct Multiplier {
                     codes[i % SLICES].widen(first + i / SLICES, table, pairs + 4 * i);
                 multiply<COUNT>(first, pairs);
                 if (BY_WGMMA && first == 0 && last_slot >= 0)
-                    shared.free[last_slot].arrive_as_warp();
+                    release(shared.free[last_slot]);
             }
             if (!BY_WGMMA)
-                shared.free[ring.slot].arrive_as_warp();
+                release(shared.free[ring.slot]);
             last_slot = ring.slot;
             ring.advance();
         }
         settle_sums();
         if (BY_WGMMA && last_slot >= 0)
-            shared.free[last_slot].arrive_as_warp();
+            release(shared.free[last_slot]);
     }
 
     // Without groups, the scales follow a strip's blocks, and apply to the sums in FP32.

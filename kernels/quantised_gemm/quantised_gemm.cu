@@ -31,7 +31,7 @@ DEVICE void set_up_barriers(Shared &shared) {
 #pragma unroll
         for (int stage = 0; stage < STAGES; stage++) {
             shared.loaded[stage].init(BY_TMA ? 1 : 32);
-            shared.free[stage].init(WARPS);
+            shared.free[stage].init(BY_TMA ? WARPS : 32 * WARPS);
         }
 #if CLUSTERED
         open_inbox(shared);

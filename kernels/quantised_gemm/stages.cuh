@@ -33,3 +33,11 @@ DEVICE void await(Barrier &barrier, u32 parity) {
                  : "memory");
 #endif
 }
+
+// On the portable path each thread arrives for itself, which racecheck can follow.
+DEVICE void release(Barrier &free) {
+    if constexpr (BY_TMA)
+        free.arrive_as_warp();
+    else
+        free.arrive();
+}

@@ -111,8 +111,12 @@ static void expect_sanitizer_clean(const char *name, const char *kernel, const c
     need_program("compute-sanitizer");
     succeed("tune", built_in_where(kernel, "True", config, AS_IT_IS), "--name", name, "--trials=1",
             "--max-error=0.5", "--shape", shape);
-    for (const char *const *tool = NAMES("memcheck", "racecheck", "synccheck"); *tool; tool++)
-        expect_sanitized(name, json_array_get(results_within(name, 1, routing_limit), 0), *tool);
+    const json_t *row = json_array_get(results_within(name, 1, routing_limit), 0);
+    expect_sanitized(name, row, "memcheck");
+    expect_sanitized(name, row, "synccheck");
+    // As for gemm, racecheck runs on the portable path.
+    if (!string_equal(json_text_at(json_object_get(row, "config"), "PATH"), "wgmma"))
+        expect_sanitized(name, row, "racecheck");
 }
 
 TEST(the_sanitizer_passes_a_cluster_of_experts) {

@@ -1,6 +1,9 @@
 #include "workers/runner/runner_main.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -30,6 +33,23 @@ static void make_disposable(void) {
     file_write("/proc/self/oom_score_adj", "1000", 4, &ignored);
     fcntl(FIRST_PASSED_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
     setvbuf(stdout, NULL, _IONBF, 0); // what a kernel prints before it crashes is worth having
+}
+
+static void *await_hang_up(void *unused) {
+    struct pollfd channel = {.fd = FIRST_PASSED_DESCRIPTOR};
+    while (poll(&channel, 1, -1) < 0)
+        continue;
+    if (channel.revents & POLLHUP) // or else this process has closed it, and is ending
+        kill(getpid(), SIGKILL);
+    return unused;
+}
+
+// A sanitizer stands between this process and its supervisor, so the supervisor's death or its kill
+// would leave a kernel running on the GPU.
+static bool die_with_supervisor(Error *error) {
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, await_hang_up, NULL);
+    return !errno || fail_errno(error, ERROR_ENVIRONMENT, "could not start a thread");
 }
 
 // Tests the device with a small computation whose answer the host knows.
@@ -149,6 +169,7 @@ bool runner_main(Error *error) {
     AUTO_FREE char *folder = getcwd(NULL, 0);
     AUTO_CLOSE int lock = package ? open_device_lock(&setup.device, error) : -1;
     bool served = lock >= 0 && confine(folder, error) &&
+                  (!setup.sanitizing || die_with_supervisor(error)) &&
                   project_open(&runner.project, package, &setup.device, error);
     if (served) {
         runner.backend = backend;

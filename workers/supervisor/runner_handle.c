@@ -70,7 +70,8 @@ bool runner_handle_start(RunnerHandle *handle, Error *error) {
 }
 
 void runner_handle_submit(RunnerHandle *handle, const Job *job, Rivals rivals) {
-    shorten_log(handle, 0);
+    if (!handle->wrapper) // whose report covers all the jobs
+        shorten_log(handle, 0);
     handle->state = RUNNER_BUSY;
     handle->candidate_count = json_array_size(job->configs);
     handle->is_timed = job->stage != STAGE_CHECK;

@@ -112,6 +112,7 @@ size_t gpu_cache_bytes(void) {
 
 void *gpu_allocate(size_t bytes, Error *error) {
     void *memory = NULL;
+    bytes += !bytes; // the driver refuses 0, and under a sanitizer an empty tensor has no guards
     // The driver takes long to refuse what could never fit.
     DriverResult result =
         bytes > gpu.total_memory ? DRIVER_ERROR_OUT_OF_MEMORY : driver.allocate(&memory, bytes);
