@@ -69,17 +69,6 @@ void run_free(CampaignRun *run) {
     free(run);
 }
 
-uint64_t run_count_trials(const CampaignRun *run) {
-    uint64_t count = 0;
-    for (size_t i = 0; i < run->device_run_count; i++) {
-        const DeviceRun *device_run = run->device_runs[i];
-        count += device_run->shapes.measured;
-        for (size_t j = 0; j < device_run->tuner_count; j++)
-            count += device_run->tuners[j]->measured;
-    }
-    return count;
-}
-
 Claim run_claim(const CampaignRun *run) {
     return (Claim){run->setup.campaign->id, run->setup.epoch};
 }

@@ -94,7 +94,6 @@ DeviceRun *run_find_device(const CampaignRun *run, const Device *device); // or 
 // Tunes every shape on this device's device type too, as run_open_shapes opens them.
 DeviceRun *run_add_device(CampaignRun *run, const Device *device);
 Claim run_claim(const CampaignRun *run);
-uint64_t run_count_trials(const CampaignRun *run); // with those of earlier runs
 // Whether a shape waits, and there is time and a use for it.
 bool device_run_is_due_a_shape(const DeviceRun *device_run);
 

@@ -209,7 +209,7 @@ static bool conclude(SubmissionQueue *submission_queue, QueuedSubmission *submis
     submission->end_of_time = describe_end_of_time(submission);
     coordinator_remove_run(submission_queue->coordinator, submission->run);
     bool is_long = json_array_size(submission->campaign.shapes) > MOST_SHAPES_ENDED_AT_ONCE ||
-                   run_count_trials(submission->run) > MOST_TRIALS_ENDED_AT_ONCE;
+                   run_totals(submission->run).measured > MOST_TRIALS_ENDED_AT_ONCE;
     submission->errand =
         errand_start(submission_queue->database, is_long, store_ending, submission);
     return !errand_is_over(submission->errand) ||
