@@ -18,5 +18,7 @@ DIALECT = -std=c11 -D_GNU_SOURCE -I. $(LIBRARY_INCLUDES)
 # The same objects go into the program and into the shared library of the Python package.
 POSITION := -fPIC -fno-semantic-interposition
 
-COMPILE = $(COMPILER_CACHE) $(CC) $(DIALECT) $(CPPFLAGS) $(POSITION) $(WARNINGS) $(INSTRUMENT) $(CFLAGS)
+# core/device/element.h reads and writes elements of every type through integer pointers.
+ALIASING = -fno-strict-aliasing
+COMPILE = $(COMPILER_CACHE) $(CC) $(DIALECT) $(ALIASING) $(CPPFLAGS) $(POSITION) $(WARNINGS) $(INSTRUMENT) $(CFLAGS)
 LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -ldl -lm -pthread
