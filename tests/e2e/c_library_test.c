@@ -59,6 +59,17 @@ TEST(a_variable_that_a_macro_defines_is_each_configurations_own) {
                    "would share \"calls\"");
 }
 
+TEST(a_type_whose_name_is_pasted_is_each_configurations_own) {
+    expect_status(
+        export_pair("pasted", "",
+                    "#define TYPE(name) typedef struct { char v[TILE / 256]; } name##_t;\n"
+                    "TYPE(tile)\n#define VECTOR(name) typedef float name##_v "
+                    "__attribute__((vector_size(TILE / 64)));\nVECTOR(tile)",
+                    "y[0] = 100 * sizeof(tile_t) + sizeof(tile_v)"),
+        0);
+    expect_results(build("cc"), "104 416 ");
+}
+
 TEST(threads_take_turns_only_with_static_variables) {
     const char *threaded = write_file(
         "threaded.c",
@@ -134,7 +145,8 @@ TEST(the_flags_in_cc_and_the_instruction_set_count_too) {
                    "another CC");
 }
 
-RUN_TESTS(T(threads_take_turns_only_with_static_variables),
+RUN_TESTS(T(a_type_whose_name_is_pasted_is_each_configurations_own),
+          T(threads_take_turns_only_with_static_variables),
           T(a_variable_that_a_macro_defines_is_each_configurations_own),
           T(flags_that_change_results_are_applied_or_asked_for), T(macros_are_those_of_tuning),
           T(the_flags_in_cc_and_the_instruction_set_count_too))
