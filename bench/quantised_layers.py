@@ -5,6 +5,7 @@ A peer takes a layer and a number of copies, and returns what multiplies by one 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.resources import files
 
 import torch
 from cli import Settings
@@ -79,8 +80,11 @@ def pytorch_int4(layer: Layer, copies: int) -> Multiply:
 
 
 def gemlite(layer: Layer, copies: int) -> Multiply:
-    """With the configurations that it ships for this GPU. It tunes itself on other shapes."""
+    """With the configurations that it ships for an H100. It has none for an H200."""
+    from gemlite import load_config
     from gemlite.helper import A16W4_HQQ_INT, A16W8
+
+    assert load_config(str(files("gemlite") / "configs/h100.json"))
 
     def make() -> torch.nn.Module:
         codes, scales = layer.codes.clone(), layer.scales.clone()
