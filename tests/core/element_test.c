@@ -11,9 +11,10 @@ TEST(known_values_have_their_bits) {
                  {TYPE_F8E5M2, 57344, 0x7b}, {TYPE_F32, -2, 0xc0000000}, {TYPE_I8, -128, 0x80},
                  {TYPE_U16, 65535, 0xffff},  {TYPE_I64, -1, ~0ULL}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Bits stored = 0;
-        element_store(&stored, cases[i].type, 0, cases[i].value);
-        assert_int_equal(stored, cases[i].bits);
+        Bits stored[2] = {0}; // room for the widest type
+        element_store(stored, cases[i].type, 0, cases[i].value);
+        assert_int_equal(stored[0], cases[i].bits);
+        assert_int_equal(stored[1], 0);
         assert_true(element_decode(cases[i].type, cases[i].bits) == cases[i].value);
     }
     assert_true(isinf(element_decode(TYPE_F16, 0x7c00)) &&
