@@ -119,12 +119,13 @@ def test_rows_name_their_inputs_and_shapes_have_their_own_budgets(page, site):
 
 
 def test_ties_are_named(page, site):
-    site.tune_graded("tied", DIGITS=[4], MOOD=[0, 3, 4, 5, 6])
+    # Identical programs tie however busy the machine is.
+    site.tune_graded("tied", DIGITS=[4], MOOD=[0], UNUSED=[0, 1, 2])
     page.open("campaigns/tied")
     [best] = site.get("campaigns/tied")["report"]["best"]
-    ties = {f"MOOD={config['MOOD']}" for config in best["ties"]}
+    ties = {f"UNUSED={config['UNUSED']}" for config in best["ties"]}
     rows = [row for row in page.table("Contenders") if row["Is"].startswith("tie")]
-    assert ties and ties == {row["Differs from the winner in"] for row in rows}
+    assert len(ties) == 2 and ties == {row["Differs from the winner in"] for row in rows}
     assert f"It ties with {len(ties)} other" in page.text(panel("Winner"))
 
 
