@@ -98,7 +98,10 @@ $(BUILD)/tests/saboteur.so: tests/fixtures/saboteur.c
 $(BUILD)/fill-database: $(call object,bench/synthetic/fill.c) $(BUILD)/libtiletune.a
 	@$(LINK)
 
-test-programs: all $(BUILD)/fill-database $(ALL_TESTS) $(BUILD)/tests/saboteur.so
+$(BUILD)/search-runs: $(call object,bench/search_runs/runs.c) $(BUILD)/libtiletune.a
+	@$(LINK)
+
+test-programs: all $(BUILD)/fill-database $(BUILD)/search-runs $(ALL_TESTS) $(BUILD)/tests/saboteur.so
 
 demo:
 	@packaging/install-packages.sh
@@ -140,7 +143,7 @@ bundle:
 
 FORMATTED = $(shell find $(SOURCE_FOLDERS) kernels tests examples bench \
                 -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' | grep -v ^export/templates/)
-TIDIED := bench/synthetic/fill.c $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
+TIDIED := bench/synthetic/fill.c bench/search_runs/runs.c $(SOURCES) $(SUPPORT_SOURCES) $(TEST_SOURCES)
 
 lint: $(addprefix tidy/,$(TIDIED))
 	clang-format --dry-run --Werror $(FORMATTED)

@@ -25,7 +25,8 @@ json_t *priors_load_trials(Database *database, int64_t target, Metric objective,
     return database_query(database,
                           "SELECT json_build_object('config', config, 'error', error,"
                           "    'cost', coalesce(cost, ms * coalesce(max(cost / ms) OVER (), 1)),"
-                          "                         'imported', imported)"
+                          "    'imported', imported, 'registers', details -> 'registers',"
+                          "    'spill_bytes', details -> 'spill_bytes')"
                           " FROM measurements,"
                           " LATERAL (SELECT details ? 'imported' AS imported," OBJECTIVE_COST
                           " AS cost) AS marks"

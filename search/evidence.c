@@ -2,17 +2,23 @@
 
 #include <stdlib.h>
 
+#include "core/plan/main_launch.h"
+
 // A smaller difference could be noise between two measurements of one configuration.
 static const double LEAST_TIME_GAIN = 0.005, LEAST_ERROR_GAIN = 0.05;
 static const double GOLDEN_SECTION = 0.6180339887498949;
 
 Evidence evidence_make(const Space *space, SearchSettings settings) {
+    settings.constants = settings.constants ? settings.constants : &search_constants;
     return (Evidence){space, settings, .least_error = INFINITY, .most_error = -INFINITY};
 }
 
 void evidence_free(Evidence *evidence) {
     point_set_free(&evidence->seen);
     point_set_free(&evidence->binaries);
+    point_set_free(&evidence->broken_binaries);
+    free(evidence->large_binaries);
+    compiler_reports_free(&evidence->reports);
     free(evidence->pending);
     free(evidence->own.items);
     for (size_t i = 0; i < evidence->other_count; i++)
@@ -44,6 +50,31 @@ static bool join_front(Evidence *evidence, Outcome outcome) {
     return true;
 }
 
+static void note_compiler_report(Evidence *evidence, Point point, Outcome outcome) {
+    compiler_reports_add(&evidence->reports, evidence->space->spec, point, outcome);
+    Point binary = evidence_binary_of(evidence, point);
+    if (outcome.is_compile_error)
+        point_set_add(&evidence->broken_binaries, binary);
+    LaunchFacts largest = {.threads = MOST_BLOCK_THREADS, .registers = (float)outcome.registers};
+    if (launch_resident_blocks(largest) > 0)
+        return;
+    // The report is the most of any function. If this launch ran with too many, they are another's.
+    LaunchFacts launch = main_launch_facts(evidence->space, point);
+    launch.registers = largest.registers;
+    if (!outcome_is_sound(outcome) || launch_resident_blocks(launch) > 0)
+        *APPEND(evidence->large_binaries, evidence->large_binary_count) =
+            (LargeBinary){binary, launch.registers};
+}
+
+static void join_leaders(Evidence *evidence, double ms) {
+    size_t place = evidence->leader_count < LEADERS ? evidence->leader_count++ : LEADERS;
+    for (; place && ms < evidence->leaders[place - 1]; place--)
+        if (place < LEADERS)
+            evidence->leaders[place] = evidence->leaders[place - 1];
+    if (place < LEADERS)
+        evidence->leaders[place] = ms;
+}
+
 void evidence_add_result(Evidence *evidence, Point point, Outcome outcome) {
     point_set_add(&evidence->seen, point);
     size_t kept = 0;
@@ -52,11 +83,14 @@ void evidence_add_result(Evidence *evidence, Point point, Outcome outcome) {
             evidence->pending[kept++] = evidence->pending[i];
     evidence->pending_count = kept;
     outcome = record(&evidence->own, point, outcome);
+    note_compiler_report(evidence, point, outcome);
     evidence->trials_without_gain++;
     if (!outcome_is_sound(outcome))
         return;
     evidence->least_error = fmin(evidence->least_error, outcome.error);
     evidence->most_error = fmax(evidence->most_error, outcome.error);
+    if (outcome.error <= evidence->settings.max_error)
+        join_leaders(evidence, outcome.ms);
     if (join_front(evidence, outcome))
         evidence->trials_without_gain = 0;
 }
@@ -70,6 +104,7 @@ void evidence_add_hint(Evidence *evidence, uint64_t source, Point point, Outcome
     if (index == evidence->other_count)
         evidence->others[evidence->other_count++].id = source;
     record(&evidence->others[index], point, outcome);
+    compiler_reports_add(&evidence->reports, evidence->space->spec, point, outcome);
 }
 
 double evidence_aim(const Evidence *evidence) {
@@ -99,6 +134,15 @@ bool evidence_is_open(const Evidence *evidence, Point point, bool *open, Error *
         return false;
     *open = *open && !broken;
     return true;
+}
+
+bool evidence_is_doomed(const Evidence *evidence, Point point, LaunchFacts planned) {
+    Point binary = evidence_binary_of(evidence, point);
+    for (size_t i = 0; i < evidence->large_binary_count && planned.registers == 0; i++)
+        if (evidence->large_binaries[i].binary == binary)
+            planned.registers = evidence->large_binaries[i].registers;
+    return point_set_has(&evidence->broken_binaries, binary) ||
+           launch_resident_blocks(planned) == 0;
 }
 
 static bool is_better(Outcome a, Outcome b, double max_error) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "core/space/space.h"
+#include "core/trial/launch_facts.h"
+#include "search/constants.h"
 
 enum { MOST_HINT_SOURCES = 8 }; // later ones are ignored
 
@@ -16,10 +18,13 @@ typedef struct {
     bool may_stop;     // something other than `trials` may end the search before the space does
     bool frontier;     // seek the fastest for every error, not only for `max_error`
     bool is_brief;     // one of many short searches, whose proposals must be cheap
+    const SearchConstants *constants; // NULL for search_constants
 } SearchSettings;
 
 typedef struct {
-    double ms;         // NaN if the configuration failed
-    double error;      // NaN counts as zero
-    double compile_ms; // NaN if it is not known
+    double ms;                     // NaN if the configuration failed
+    double error;                  // NaN counts as zero
+    double compile_ms;             // NaN if it is not known
+    double registers, spill_bytes; // 0 if the compiler did not say
+    bool is_compile_error;
 } Outcome;

@@ -1,6 +1,10 @@
 #include "search/moves.h"
 
-enum { HINTS_TAKEN = 4, HINTS_CONSIDERED = 64, ROUND_POINT_TRIES = 48 };
+#include "core/plan/main_launch.h"
+
+enum { HINTS_CONSIDERED = 64 };
+// Where valid points are rare, a choice ends once it has tested this many combinations.
+enum { MOST_TESTS_A_CHOICE = 4096 };
 
 static size_t differences(const Spec *spec, Point a, Point b) {
     size_t digits_a[MOST_PARAMETERS], digits_b[MOST_PARAMETERS], count = 0;
@@ -37,14 +41,27 @@ static bool take_hint(Opening *opening, const Evidence *evidence, Point *point, 
     return true;
 }
 
+// The score that the point's drawbacks are expected to add.
+static double handicap_of(const Evidence *evidence, const Features *features, Point point) {
+    static const double DOOMED = 1e6;
+    LaunchFacts planned = main_launch_facts(evidence->space, point);
+    float drawbacks[DRAWBACKS];
+    features_drawbacks(features, point, planned, drawbacks);
+    double sum = evidence_is_doomed(evidence, point, planned) ? DOOMED : 0;
+    for (size_t i = 0; i < DRAWBACKS; i++)
+        sum += evidence->settings.constants->drawback_slopes[i] * drawbacks[i];
+    return sum;
+}
+
 bool opening_next(Opening *opening, const Evidence *evidence, const Features *features,
                   Point *point, Error *error) {
     *point = NO_POINT;
     if (evidence->other_count && opening->hints_taken < HINTS_TAKEN &&
         !take_hint(opening, evidence, point, error))
         return false;
-    size_t least_odd = *point == NO_POINT ? SIZE_MAX : 0;
-    for (int i = 0; i < ROUND_POINT_TRIES && least_odd; i++) {
+    double least = *point == NO_POINT ? INFINITY : 0;
+    uint64_t last_position = opening->cursor.position + MOST_TESTS_A_CHOICE;
+    for (int i = 0; i < evidence->settings.constants->opening_draws && least > 0; i++) {
         Point drawn;
         if (!random_strategy.next(&opening->cursor, evidence, &drawn, error))
             return false;
@@ -55,11 +72,15 @@ bool opening_next(Opening *opening, const Evidence *evidence, const Features *fe
         if (!evidence_is_open(evidence, rounded, &open, error))
             return false;
         drawn = open ? rounded : drawn;
-        size_t oddness = features_oddness(features, drawn);
-        if (oddness < least_odd && !point_set_has(&evidence->seen, drawn)) {
-            least_odd = oddness;
+        double handicap = handicap_of(evidence, features, drawn);
+        if (handicap < least && !point_set_has(&evidence->seen, drawn)) {
+            least = handicap;
             *point = drawn;
         }
+        bool are_rare = !evidence->space->spec->listed &&
+                        (opening->cursor.position > last_position || opening->cursor.draws);
+        if (*point != NO_POINT && are_rare)
+            break;
     }
     return true;
 }

@@ -13,6 +13,8 @@ static inline uint64_t rng_below(Rng *rng, uint64_t limit) {
     return random_bits(rng->seed, rng->position++) % limit;
 }
 
+enum { HINTS_TAKEN = 4 };
+
 // A zeroed one is at the start.
 typedef struct {
     Cursor cursor;
@@ -20,7 +22,7 @@ typedef struct {
 } Opening;
 
 // An untried point to begin a search with, or NO_POINT. First come the best points of the hints,
-// kept apart from one another. Then come random ones, with powers of two for sizes where possible.
+// kept apart from one another. Then come random ones, each the best of several by its drawbacks.
 bool opening_next(Opening *opening, const Evidence *evidence, const Features *features,
                   Point *point, Error *error);
 void opening_close(Opening *opening);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "search/remaining_gain.h"
 #include "search/strategy.h"
 
 // After this many failures and no success, proposals are spread over the space until one works. The
@@ -146,4 +147,18 @@ size_t search_hopeless_count(const Search *search) {
 
 size_t search_trials_without_gain(const Search *search) {
     return search->evidence.trials_without_gain;
+}
+
+bool search_estimates_gain(const Search *search) {
+    return search->strategy->promise && !search->evidence.settings.frontier;
+}
+
+double search_remaining_gain(const Search *search) {
+    const Evidence *evidence = &search->evidence;
+    if (!search_estimates_gain(search) || evidence->leader_count < LEADERS)
+        return NAN;
+    if (evidence->settings.size && evidence->own.count >= evidence->settings.size)
+        return 0;
+    double promise = search->strategy->promise(search->state);
+    return isnan(promise) ? NAN : remaining_gain(evidence, promise);
 }

@@ -32,3 +32,8 @@ bool search_learns(const Search *search);
 size_t search_hopeless_count(const Search *search);
 // How many results have come since the last one that was a gain.
 size_t search_trials_without_gain(const Search *search);
+// Whether search_remaining_gain will have an answer, once there are enough results.
+bool search_estimates_gain(const Search *search);
+// The share of the best time so far that trying every configuration is expected to save. NaN if it
+// is not known.
+double search_remaining_gain(const Search *search);

@@ -3,10 +3,11 @@
 #include <math.h>
 
 // Guesses, for before there are measurements.
-static const double USUAL_FIXED_SECONDS = 0.3, USUAL_TRIAL_SECONDS = 0.05;
+static const double USUAL_FIXED_SECONDS = 0.3, USUAL_TRIAL_SECONDS = 0.05, USUAL_WEIGHT = 0.03;
 static const double FIXED_MARGIN = 1.1;
 // A search's length, as a multiple of an even share.
-static const double SHALLOW = 0.7, DEEP = 2.5, FOR_SUGGESTIONS = 4;
+static const double SHALLOW = 0.7, DEEP = 2.5, FOR_SUGGESTIONS = 4, LEAST_DEPTH = 0.25,
+                    MOST_DEPTH = 6;
 static const double FAR = 3; // doublings
 static const double LEAST_GAIN = 0.02;
 // A shape with nothing valid yet gets this many trials, however short the time is.
@@ -34,6 +35,8 @@ void shape_effort_add_suggestions(ShapeEffort *effort, size_t count, size_t pend
 void shape_budget_note_end(ShapeBudget *budget, const ShapeEffort *effort) {
     budget->fixed_seconds += effort->fixed_seconds;
     budget->shapes_ended += effort->fixed_seconds > 0;
+    budget->weights += effort->weight;
+    budget->shapes_weighed += effort->weight > 0;
 }
 
 double shape_budget_fixed_seconds(const ShapeBudget *budget) {
@@ -45,10 +48,22 @@ double shape_budget_even_seconds(const ShapeBudget *budget, const ShapeEffort *e
     return budget->seconds_left * effort->share / budget->shares_left;
 }
 
-// No shape is near, or its winners do not work here, or the search has just beaten them.
-static bool near_winners_fall_short(const ShapeEffort *effort) {
-    return effort->distance > FAR || !effort->best_cost ||
-           (effort->last_gain && effort->trials < effort->last_gain + TRIALS_AFTER_GAIN);
+static double depth_by_gain(const ShapeBudget *budget, const ShapeEffort *effort) {
+    if (effort->weight ==
+        0) // then only a recent gain over the near winners shows that there is more
+        return effort->last_gain && effort->trials < effort->last_gain + TRIALS_AFTER_GAIN
+                   ? DEEP
+                   : SHALLOW;
+    double usual = (USUAL_WEIGHT + budget->weights) / (double)(1 + budget->shapes_weighed);
+    return fmin(fmax(effort->weight / usual, LEAST_DEPTH), MOST_DEPTH);
+}
+
+// Later shapes will start from the winner of one that has no near winners itself.
+static double depth_of(const ShapeBudget *budget, const ShapeEffort *effort, size_t pending) {
+    double least = effort->trials + pending < effort->suggested_until ? FOR_SUGGESTIONS
+                   : effort->distance > FAR || !effort->best_cost     ? DEEP
+                                                                      : 0;
+    return fmax(least, depth_by_gain(budget, effort));
 }
 
 bool shape_budget_allows_trial(const ShapeBudget *budget, const ShapeEffort *effort,
@@ -61,10 +76,8 @@ bool shape_budget_allows_trial(const ShapeBudget *budget, const ShapeEffort *eff
     // their turn.
     double reserved = (double)budget->shapes_left + 2 * sqrt((double)budget->shapes_left);
     double spare = budget->seconds_left - reserved * shape_budget_fixed_seconds(budget);
-    double depth = effort->trials + pending < effort->suggested_until ? FOR_SUGGESTIONS
-                   : near_winners_fall_short(effort)                  ? DEEP
-                                                                      : SHALLOW;
-    double allowed = depth * spare * effort->share / budget->shares_left;
+    double allowed =
+        depth_of(budget, effort, pending) * spare * effort->share / budget->shares_left;
     double each = (USUAL_TRIAL_SECONDS + effort->search_seconds) / fmax(1, (double)effort->trials);
     return effort->search_seconds + (double)pending * each < allowed;
 }

@@ -1,14 +1,15 @@
 // Shares a time budget among shapes that are tuned in turn. Each first tries the winners of near
-// shapes, and searches at length only if those fall short.
+// shapes, and searches at length only if much may remain to gain.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-// What one shape has spent and found. Its owner sets the first two.
+// What one shape has spent and found. Its owner sets the first three.
 typedef struct {
     double share;
     double distance;        // to the nearest shape with a winner; infinity if there is none
+    double weight;          // its remaining_gain_weight, or 0 if its search makes no estimate
     size_t suggested_until; // the trials that it has had once the near winners are tried
     size_t trials, last_gain;
     double best_cost; // 0 until a trial meets the error budget
@@ -22,6 +23,8 @@ typedef struct {
     bool all_have_begun;
     double fixed_seconds; // of the shapes that have ended
     size_t shapes_ended;
+    double weights; // of the shapes that have ended with one
+    size_t shapes_weighed;
 } ShapeBudget;
 
 // `cost` is NaN for a trial that failed or is over the error budget.

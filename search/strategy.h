@@ -24,4 +24,6 @@ struct Strategy {
     void (*release)(void *state); // what the state points to; may be NULL
     // As search_prepare; NULL if `next` is always quick.
     bool (*prepare)(void *state, const Evidence *evidence, bool *is_ready, Error *error);
+    // The expected improvement of its latest proposal, or NaN before the first. May be NULL.
+    double (*promise)(const void *state);
 };

@@ -4,6 +4,7 @@
 #include "core/formats/recording/entry.h"
 #include "core/formats/recording/recording.h"
 #include "core/plan/accuracy.h"
+#include "core/plan/main_launch.h"
 #include "export/results.h"
 
 // Its values as Python prints them, with commas between. Values that hold commas can make two keys
@@ -27,13 +28,20 @@ static char *entry_key(const Spec *spec, const json_t *config, const json_t *ent
 
 // A recording's times must all be of one kind, so this takes the search's. Under a power cap, a
 // final round's times differ from those by more than close rivals do.
-static Record record_of(const Row *row) {
+static Record record_of(const Space *space, const Row *row) {
     const Trial *trial = &row->trial;
     double ms = row->search_ms > 0 ? row->search_ms : trial->ms;
     bool sound = status_is_sound(trial->status);
-    return (Record){trial->status, sound ? NULL : recording_failure_name(trial->status),
-                    sound ? ms : NAN, trial_known_error(trial),
-                    trial_metric(trial, METRIC_COMPILE_TIME)};
+    LaunchFacts launch = main_launch_facts(space, space_point(space->spec, row->config)),
+                reported = launch_facts_from_json(trial->details);
+    launch.registers = reported.registers;
+    launch.spill_bytes = reported.spill_bytes;
+    return (Record){trial->status,
+                    sound ? NULL : recording_failure_name(trial->status),
+                    sound ? ms : NAN,
+                    trial_known_error(trial),
+                    trial_metric(trial, METRIC_COMPILE_TIME),
+                    launch};
 }
 
 // Under a time limit Kernel Tuner needs these of every entry, a failure too.
@@ -48,7 +56,8 @@ static json_t *costs_of(const Row *row, const Record *record) {
 }
 
 static json_t *entry_of(const Package *package, const Target *target, const Row *row) {
-    Record record = record_of(row);
+    Space space = space_make(package->spec, target->shape, &target->device);
+    Record record = record_of(&space, row);
     json_t *entry = recording_entry(row->config, &record);
     json_auto_t *more = costs_of(row, &record);
     ErrorInputs inputs = error_inputs_of(package, row->config, target->shape, &target->device);

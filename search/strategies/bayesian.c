@@ -6,7 +6,6 @@
 #include "search/surrogate/acquisition.h"
 
 enum {
-    OPENING_TRIALS = 8,
     FEWEST_RESULTS = 3,
     MOST_PENDING_ROWS = 128,
     MOST_RESULTS_KEPT = 256,
@@ -22,6 +21,7 @@ enum {
 typedef struct {
     bool is_under_way;
     Point next_listed;
+    size_t next_outdated, outdated; // of the candidates that were kept
     Observation centres[CENTRES];
     size_t centre_count, centres_done, fifth;
 } Filling;
@@ -31,6 +31,8 @@ typedef struct {
     Opening opening;
     Rng rng;
     CompileCosts costs;
+    double promise;
+    bool has_promise;
 
     Rows rows;
     size_t results_taken, results_widened;
@@ -83,6 +85,13 @@ static bool sample_a_piece(Bayesian *bayesian, const Evidence *evidence, Error *
 }
 
 static bool fill_a_piece(Bayesian *bayesian, const Evidence *evidence, Error *error) {
+    Filling *filling = &bayesian->filling;
+    if (filling->outdated) {
+        for (size_t i = 0; i < PIECE && filling->next_outdated < filling->outdated; i++)
+            candidates_encode(&bayesian->pool, filling->next_outdated++);
+        filling->is_under_way = filling->next_outdated < filling->outdated;
+        return true;
+    }
     return (bayesian->pool_is_whole ? list_a_piece : sample_a_piece)(bayesian, evidence, error);
 }
 
@@ -99,6 +108,7 @@ static void begin_rebuilding(Bayesian *bayesian, const Evidence *evidence) {
     size_t rows = results + pending + results / 2 + 4, size = evidence->settings.size;
     bayesian->rows = (Rows){.capacity = rows};
     bayesian->results_taken = evidence->own.count;
+    bool was_whole = bayesian->pool_is_whole && !bayesian->filling.is_under_way;
     bayesian->pool_is_whole = size && size <= MOST_LISTED && size * rows <= MOST_CELLS;
     size_t sampled = MOST_CELLS / rows < MOST_SAMPLED ? MOST_CELLS / rows : MOST_SAMPLED;
     if (evidence->settings.is_brief) {
@@ -106,14 +116,26 @@ static void begin_rebuilding(Bayesian *bayesian, const Evidence *evidence) {
         sampled = MOST_IF_BRIEF;
     }
     close_surrogates(bayesian);
-    candidates_close(&bayesian->pool);
-    candidates_open(&bayesian->pool, &bayesian->features,
-                    rows + (bayesian->pool_is_whole ? size : sampled));
+    bool has_news = bayesian->features.reports.log_registers.all.count !=
+                    evidence->reports.log_registers.all.count;
+    features_refresh(&bayesian->features);
+    // Listing a space is slow, so a whole pool is kept. It has room for rows that are not valid.
+    bool keeps_pool = was_whole && bayesian->pool_is_whole &&
+                      bayesian->pool.count + rows <= bayesian->pool.capacity;
+    if (!keeps_pool) {
+        candidates_close(&bayesian->pool);
+        candidates_open(&bayesian->pool, &bayesian->features,
+                        bayesian->pool_is_whole ? size + MOST_ROWS_LEARNED : rows + sampled);
+    }
     for (size_t i = 0; i < results; i++)
         add_row(bayesian, evidence->own.items[kept[i]], false);
     for (size_t i = evidence->pending_count - pending; i < evidence->pending_count; i++)
         add_row(bayesian, (Observation){.point = evidence->pending[i]}, true);
     Filling *filling = &bayesian->filling;
+    if (keeps_pool) {
+        *filling = (Filling){has_news, .outdated = bayesian->pool.count};
+        return;
+    }
     *filling = (Filling){true, .fifth = (pool_limit(bayesian) - bayesian->pool.count) / 5};
     filling->centre_count =
         source_best(&evidence->own, evidence_aim(evidence), CENTRES, filling->centres);
@@ -179,12 +201,14 @@ static const Surrogate *updated_surrogate(Bayesian *bayesian, Quantity quantity,
 }
 
 static bool is_opening(const Evidence *evidence) {
-    return evidence->own.count < FEWEST_RESULTS || evidence->seen.count < OPENING_TRIALS;
+    double trials = evidence->settings.constants->opening_trials;
+    trials = evidence->other_count ? fmax(trials, 1 + HINTS_TAKEN) : trials;
+    return evidence->own.count < FEWEST_RESULTS || (double)evidence->seen.count < trials;
 }
 
 static void take_evidence(Bayesian *bayesian, const Evidence *evidence) {
     if (!bayesian->features.spec) {
-        features_open(&bayesian->features, evidence->space->spec);
+        features_open(&bayesian->features, evidence);
         bayesian->rng.seed = evidence->settings.seed;
     }
     if (is_opening(evidence))
@@ -235,10 +259,17 @@ static bool next(void *state, const Evidence *evidence, Point *point, Error *err
     const Surrogate *times = updated_surrogate(bayesian, QUANTITY_TIME, evidence);
     const Surrogate *errors =
         errors_matter(evidence) ? updated_surrogate(bayesian, QUANTITY_ERROR, evidence) : NULL;
-    *point = acquire(evidence, &bayesian->rows, &bayesian->pool, times, errors, &bayesian->costs);
+    *point = acquire(evidence, &bayesian->rows, &bayesian->pool, times, errors, &bayesian->costs,
+                     &bayesian->promise);
+    bayesian->has_promise = true;
     if (*point != NO_POINT)
         add_row(bayesian, (Observation){.point = *point}, true);
     return true;
+}
+
+static double promise(const void *state) {
+    const Bayesian *bayesian = state;
+    return bayesian->has_promise ? bayesian->promise : NAN;
 }
 
 static void release(void *state) {
@@ -253,4 +284,4 @@ static void release(void *state) {
 _Static_assert(MOST_RESULTS_KEPT * 3 / 2 + MOST_PENDING_ROWS + 4 <= MOST_ROWS_LEARNED,
                "the largest surrogate must fit its rows");
 
-const Strategy bayesian_strategy = {true, sizeof(Bayesian), next, release, prepare};
+const Strategy bayesian_strategy = {true, sizeof(Bayesian), next, release, prepare, promise};

@@ -50,7 +50,7 @@ static bool next(void *state, const Evidence *evidence, Point *point, Error *err
     Genetic *genetic = state;
     Rng *rng = &genetic->rng;
     if (!genetic->features.spec) {
-        features_open(&genetic->features, evidence->space->spec);
+        features_open(&genetic->features, evidence);
         rng->seed = evidence->settings.seed;
     }
     for (size_t i = (size_t)genetic->failures.all.count; i < evidence->own.count; i++)
@@ -82,4 +82,4 @@ static void release(void *state) {
     value_tallies_free(&genetic->failures);
 }
 
-const Strategy genetic_strategy = {true, sizeof(Genetic), next, release, NULL};
+const Strategy genetic_strategy = {true, sizeof(Genetic), next, .release = release};

@@ -17,19 +17,28 @@ static double find_bar(const Rows *rows, const Surrogate *times, const Surrogate
     return isfinite(best) ? best : worst;
 }
 
+// An upper bound on a standard normal variable's expected gain, which spares most candidates the
+// exact one.
+static double gain_ceiling(double z) {
+    double u = z * z / 2, least_exp = 1 + u * (1 + u * (0.5 + u * (1.0 / 6)));
+    return z > 0 ? z + 0.4 : 0.4 / (least_exp * (1 - z + 1.6 * u));
+}
+
 Point acquire(const Evidence *evidence, const Rows *rows, const CandidatePool *pool,
-              const Surrogate *times, const Surrogate *errors, const CompileCosts *costs) {
+              const Surrogate *times, const Surrogate *errors, const CompileCosts *costs,
+              double *promise) {
     double aim = evidence_aim(evidence);
     if (!isfinite(aim))
         errors = NULL;
     double error_bar = errors ? (float)score_of_error(evidence, aim) : 0;
     double bar = find_bar(rows, times, errors, error_bar), best_worth = 0;
+    const SearchConstants *constants = evidence->settings.constants;
+    double exploration = evidence->seen.count % 2 ? constants->exploration : constants->second_exploration;
     Point best = NO_POINT;
     for (size_t i = 0; i < pool->count; i++) {
-        double mean = times->mean[i], deviation = times->deviation[i], z = (bar - mean) / deviation;
-        // An upper bound on the gain, which spares most candidates the exact one.
-        double ceiling = z > 0 ? z + 0.4 : 0.4 / ((1 - z) * (1 + z * z));
-        if (deviation * ceiling < best_worth)
+        double mean = times->mean[i], deviation = exploration * times->deviation[i],
+               z = (bar - mean) / deviation;
+        if (deviation * gain_ceiling(z) < best_worth)
             continue;
         double worth = expected_gain(mean, deviation, bar);
         if (errors && worth > best_worth)
@@ -38,10 +47,12 @@ Point acquire(const Evidence *evidence, const Rows *rows, const CandidatePool *p
             continue;
         double cost = compile_cost(costs, evidence, pool->points[i]);
         worth *= 1 - COST_WEIGHT * cost / (1 + cost);
-        if (worth > best_worth) {
+        if (worth > best_worth &&
+            !evidence_is_doomed(evidence, pool->points[i], pool->planned[i])) {
             best_worth = worth;
             best = pool->points[i];
         }
     }
+    *promise = best_worth;
     return best;
 }

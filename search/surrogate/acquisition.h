@@ -6,6 +6,7 @@
 
 // The open candidate with the greatest expected gain in speed, times its chance of meeting the
 // budget that is aimed at; among near equals, the one that costs least to compile. NO_POINT if none
-// is open. `errors` is NULL while no error has mattered.
+// is open. `errors` is NULL while no error has mattered. `promise` gets the candidate's worth.
 Point acquire(const Evidence *evidence, const Rows *rows, const CandidatePool *pool,
-              const Surrogate *times, const Surrogate *errors, const CompileCosts *costs);
+              const Surrogate *times, const Surrogate *errors, const CompileCosts *costs,
+              double *promise);

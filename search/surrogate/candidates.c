@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/plan/main_launch.h"
+
 enum { TRIES_A_POINT = 4, MOST_MUTATIONS = 3, MOST_EMPTY_DRAWS = 4 };
 
 void candidates_open(CandidatePool *pool, const Features *features, size_t capacity) {
@@ -10,32 +12,49 @@ void candidates_open(CandidatePool *pool, const Features *features, size_t capac
                             capacity,
                             allocate(capacity, sizeof(Point)),
                             allocate(lane_blocks(capacity) * features->count, sizeof(Lanes)),
-                            .oddness = allocate(capacity, sizeof(float))};
+                            .planned = allocate(capacity, sizeof(LaunchFacts))};
+    for (size_t i = 0; i < DRAWBACKS; i++)
+        pool->drawbacks[i] = allocate(lane_blocks(capacity), sizeof(Lanes));
 }
 
 void candidates_close(CandidatePool *pool) {
     free(pool->points);
     free(pool->blocks);
-    free(pool->oddness);
+    free(pool->planned);
+    for (size_t i = 0; i < DRAWBACKS; i++)
+        free(pool->drawbacks[i]);
     point_set_free(&pool->point_set);
     *pool = (CandidatePool){0};
 }
 
+void candidates_encode(CandidatePool *pool, size_t index) {
+    size_t width = pool->features->count;
+    float vector[MOST_FEATURES], drawbacks[DRAWBACKS];
+    features_encode(pool->features, pool->points[index], pool->planned[index], vector);
+    for (size_t i = 0; i < width; i++)
+        pool->blocks[index / LANES * width + i][index % LANES] = vector[i];
+    features_drawbacks(pool->features, pool->points[index], pool->planned[index], drawbacks);
+    for (size_t i = 0; i < DRAWBACKS; i++)
+        pool->drawbacks[i][index / LANES][index % LANES] = drawbacks[i];
+}
+
 size_t candidates_place(CandidatePool *pool, Point point) {
-    size_t index = 0, width = pool->features->count;
+    size_t index = 0;
     if (!point_set_add(&pool->point_set, point)) {
         while (pool->points[index] != point)
             index++;
         return index;
     }
     index = pool->count++;
-    float vector[MOST_FEATURES];
-    features_encode(pool->features, point, vector);
-    for (size_t i = 0; i < width; i++)
-        pool->blocks[index / LANES * width + i][index % LANES] = vector[i];
     pool->points[index] = point;
-    pool->oddness[index] = (float)features_oddness(pool->features, point);
+    pool->planned[index] = main_launch_facts(pool->features->evidence->space, point);
+    candidates_encode(pool, index);
     return index;
+}
+
+void candidates_vector(const CandidatePool *pool, size_t index, float *vector) {
+    for (size_t i = 0; i < pool->features->count; i++)
+        vector[i] = candidates_block(pool, index / LANES)[i][index % LANES];
 }
 
 bool candidates_offer(CandidatePool *pool, const Evidence *evidence, Point point, size_t limit,

@@ -12,7 +12,8 @@ typedef struct {
     size_t count, capacity;
     Point *points;
     Lanes *blocks; // for each LANES candidates, one Lanes a feature
-    float *oddness;
+    LaunchFacts *planned;
+    Lanes *drawbacks[DRAWBACKS]; // one float for each candidate
     PointSet point_set;
 } CandidatePool;
 
@@ -22,6 +23,9 @@ void candidates_close(CandidatePool *pool);
 
 // Gives the point's index, adding it if it is new. There must be room.
 size_t candidates_place(CandidatePool *pool, Point point);
+// Describes the candidate again, after features_refresh.
+void candidates_encode(CandidatePool *pool, size_t index);
+void candidates_vector(const CandidatePool *pool, size_t index, float *vector);
 // These add open points only, and stop when the pool holds `limit`.
 bool candidates_offer(CandidatePool *pool, const Evidence *evidence, Point point, size_t limit,
                       Error *error);

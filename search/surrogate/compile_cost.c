@@ -1,8 +1,5 @@
 #include "search/surrogate/compile_cost.h"
 
-// The mean of a value with few trials is pulled towards the overall mean.
-static const double DOUBT = 2;
-
 void compile_costs_update(CompileCosts *costs, const Evidence *evidence) {
     const Spec *spec = evidence->space->spec;
     for (; costs->results_counted < evidence->own.count; costs->results_counted++) {
@@ -21,11 +18,5 @@ double compile_cost(const CompileCosts *costs, const Evidence *evidence, Point p
     const Spec *spec = evidence->space->spec;
     if (point_set_has(&evidence->binaries, evidence_binary_of(evidence, point)))
         return 0;
-    ValueTally tallies[MOST_PARAMETERS];
-    value_tallies_find(&costs->log_times, spec, point, tallies);
-    double usual = costs->log_times.all.sum / fmax(costs->log_times.all.count, 1), excess = 0;
-    for (size_t i = 0; i < spec->parameter_count; i++)
-        if (evidence->settings.compiled >> i & 1)
-            excess += (tallies[i].sum - usual * tallies[i].count) / (tallies[i].count + DOUBT);
-    return exp(excess);
+    return exp(value_tallies_excess(&costs->log_times, spec, evidence->settings.compiled, point));
 }

@@ -4,7 +4,7 @@
 
 // The covariance is a constant, plus a long decay, plus a little of one eight times shorter. A
 // decay is (1 + d / 32)^-32: close to exp(-d), as sound a covariance, and only multiplications.
-static const float CONSTANT_SHARE = 1, SHORT_SHARE = 0.08f;
+static const float CONSTANT_SHARE = 1;
 
 static Lanes square_times(Lanes x, int times) {
     for (int i = 0; i < times; i++)
@@ -16,18 +16,19 @@ static Lanes long_decay(Lanes distance) {
     return square_times(1 / (1 + distance * (1.0f / 32)), 5);
 }
 
-static Lanes covariances_at(Lanes distance) {
+static Lanes covariances_at(const Covariance *covariance, Lanes distance) {
     Lanes decay = long_decay(distance);
-    return CONSTANT_SHARE + decay + SHORT_SHARE * square_times(decay, 3);
+    return CONSTANT_SHARE + decay + covariance->short_share * square_times(decay, 3);
 }
 
-float covariance_at(float distance) {
-    return covariances_at((Lanes){distance})[0];
+float covariance_at(const Covariance *covariance, float distance) {
+    return covariances_at(covariance, (Lanes){distance})[0];
 }
 
-float covariance_slope(float distance) {
+float covariance_slope(const Covariance *covariance, float distance) {
     Lanes decay = long_decay((Lanes){distance});
-    return -(decay[0] + 8 * SHORT_SHARE * square_times(decay, 3)[0]) / (1 + distance / 32);
+    return -(decay[0] + 8 * covariance->short_share * square_times(decay, 3)[0]) /
+           (1 + distance / 32);
 }
 
 // Of each of a block's vectors with one other. The block holds one Lanes for each feature.
@@ -36,7 +37,7 @@ static Lanes covariance_of_block(const Covariance *covariance, const Lanes *bloc
     Lanes distance = {0};
     for (size_t i = 0; i < covariance->width; i++)
         distance += covariance->weights[i] * lanes_gap(block[i] - vector[i]);
-    return covariances_at(distance);
+    return covariances_at(covariance, distance);
 }
 
 void gaussian_open(Gaussian *gaussian, const Covariance *covariance, size_t capacity) {
@@ -77,10 +78,11 @@ void gaussian_add(Gaussian *gaussian, const float *vector) {
             float gap = fabsf(vector[j] - other[j]);
             distance += covariance->weights[j] * (gap < 1 ? gap : 1);
         }
-        row[i] = covariance_at(distance);
+        row[i] = covariance_at(covariance, distance);
     }
     gaussian_whiten(gaussian, NULL, row);
-    row[count] = (float)sqrt(fmax(covariance_at(0) - dot(row, row, count), 0) + covariance->noise);
+    row[count] = (float)sqrt(fmax(covariance_at(covariance, 0) - dot(row, row, count), 0) +
+                             covariance->noise);
     memcpy(gaussian->vectors + count * covariance->width, vector,
            covariance->width * sizeof *vector);
     gaussian->count++;

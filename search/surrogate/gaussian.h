@@ -9,7 +9,7 @@
 typedef struct {
     size_t width; // of a feature vector
     float weights[MOST_FEATURES];
-    float noise;
+    float noise, short_share;
 } Covariance;
 
 // A zeroed one can be closed.
@@ -21,8 +21,8 @@ typedef struct {
 } Gaussian;
 
 // The covariance at a distance, and its derivative.
-float covariance_at(float distance);
-float covariance_slope(float distance);
+float covariance_at(const Covariance *covariance, float distance);
+float covariance_slope(const Covariance *covariance, float distance);
 
 void gaussian_open(Gaussian *gaussian, const Covariance *covariance, size_t capacity);
 void gaussian_close(Gaussian *gaussian);

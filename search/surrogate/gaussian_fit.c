@@ -38,8 +38,8 @@ static void find_slopes(const Covariance *covariance, const float *vectors, cons
                 float gap = fabsf(vectors[i * width + k] - vectors[j * width + k]);
                 distance += terms[k] = covariance->weights[k] * (gap < 1 ? gap : 1);
             }
-            double pull =
-                (solved[i] * solved[j] / variance - inverse[j]) * covariance_slope(distance);
+            double pull = (solved[i] * solved[j] / variance - inverse[j]) *
+                          covariance_slope(covariance, distance);
             for (size_t k = 0; k < width; k++)
                 slopes[k] += pull * terms[k];
         }
@@ -50,8 +50,9 @@ static void find_slopes(const Covariance *covariance, const float *vectors, cons
 static void apply_scales(Covariance *covariance, const Features *features, const double *scales) {
     for (size_t i = 0; i < features->count; i++) {
         const Feature *feature = &features->items[i];
-        double scale =
-            scales[kind_scale(feature)] + (scales[feature->first] + scales[feature->second]) / 2;
+        double scale = scales[kind_scale(feature)];
+        if (!feature_is_of_launch(feature))
+            scale += (scales[feature->first] + scales[feature->second]) / 2;
         covariance->weights[i] = feature->weight * (float)exp(scale);
     }
 }
@@ -65,6 +66,8 @@ void covariance_fit(Covariance *covariance, const Features *features, const floa
         find_slopes(covariance, vectors, values, count, by_weight);
         for (size_t i = 0; i < features->count; i++) {
             slopes[kind_scale(&features->items[i])] += by_weight[i];
+            if (feature_is_of_launch(&features->items[i]))
+                continue;
             slopes[features->items[i].first] += by_weight[i] / 2;
             slopes[features->items[i].second] += by_weight[i] / 2;
         }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/plan/main_launch.h"
+
 enum { MOST_ROWS = 96 };
 // A source that is still being measured is learned again each time it has grown by this much.
 static const double GROWTH_BEFORE_RELEARNING = 1.3;
@@ -51,9 +53,10 @@ static void learn(Prior *prior, const Evidence *evidence, const Source *source,
     prior->row_weights = allocate(count, sizeof(float));
     for (size_t i = 0; i < count; i++) {
         float vector[MOST_FEATURES];
-        features_encode(features, source->items[indices[i]].point, vector);
+        Point point = source->items[indices[i]].point;
+        features_encode(features, point, main_launch_facts(evidence->space, point), vector);
         gaussian_add(&prior->gaussian, vector);
-        prior->row_weights[i] = find(prior, source->items[indices[i]].point)->score - prior->centre;
+        prior->row_weights[i] = find(prior, point)->score - prior->centre;
     }
     gaussian_whiten(&prior->gaussian, NULL, prior->row_weights);
     gaussian_unwhiten(&prior->gaussian, prior->row_weights);

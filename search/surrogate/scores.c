@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 enum { FRONTIER_LEVELS = 8 };
-// The share of a score that is its rank's logarithm, which sets the very best further apart.
-static const double TAIL_WEIGHT = 0.3;
 
 double normal_below(double z) {
     return erfc(-z * M_SQRT1_2) / 2;
@@ -40,7 +38,8 @@ static void standardise(float *scores, size_t count) {
         scores[i] = (float)((scores[i] - mean) / sqrt(variance));
 }
 
-static void score_times(const Observation *items, size_t count, float *scores) {
+static void score_times(const SearchConstants *constants, const Observation *items, size_t count,
+                        float *scores) {
     AUTO_FREE size_t *order = allocate(count, sizeof *order);
     for (size_t i = 0; i < count; i++)
         order[i] = i;
@@ -49,7 +48,8 @@ static void score_times(const Observation *items, size_t count, float *scores) {
         while (end < count && time_of(&items[order[end]]) == time_of(&items[order[start]]))
             end++;
         double share = (double)(start + end) / 2 / (double)count;
-        double score = (1 - TAIL_WEIGHT) * normal_quantile(share) + TAIL_WEIGHT * log(share);
+        double score = (1 - constants->tail_weight) * normal_quantile(share) +
+                       constants->tail_weight * log(share);
         for (size_t i = start; i < end; i++)
             scores[order[i]] = (float)score;
     }
@@ -83,7 +83,7 @@ static void score_errors(const Evidence *evidence, const Observation *items, siz
 void scores_make(Quantity quantity, const Evidence *evidence, const Observation *items,
                  size_t count, float *scores) {
     if (quantity == QUANTITY_TIME)
-        score_times(items, count, scores);
+        score_times(evidence->settings.constants, items, count, scores);
     else
         score_errors(evidence, items, count, scores);
 }

@@ -2,15 +2,16 @@
 
 #include <stdlib.h>
 
-enum { MOST_TRENDS = MOST_HINT_SOURCES + 1, MOST_ROWS_FITTED = 96, FEWEST_ROWS_FITTED = 10 };
+enum {
+    MOST_TRENDS = MOST_HINT_SOURCES + DRAWBACKS,
+    MOST_ROWS_FITTED = 96,
+    FEWEST_ROWS_FITTED = 10
+};
 
 // An error repeats exactly, depends on few parameters, and changes little from shape to shape.
-static const struct {
-    float noise;
-    double freedom, hint_slope;
-} beliefs[QUANTITIES] = {
-    [QUANTITY_TIME] = {0.025f, 0.55, 0.3}, [QUANTITY_ERROR] = {0.004f, 1.5, 1}};
-static const double HINT_FIRMNESS = 30, ODDNESS_SLOPE = 0.8, ODDNESS_FIRMNESS = 10;
+static const double ERROR_NOISE = 0.004, ERROR_FREEDOM = 1.5;
+static const double HINT_SLOPES[QUANTITIES] = {[QUANTITY_TIME] = 0.3, [QUANTITY_ERROR] = 1};
+static const double HINT_FIRMNESS = 30;
 
 typedef struct {
     const float *values; // for each candidate
@@ -48,12 +49,16 @@ void surrogate_open(Surrogate *surrogate, Quantity quantity, const Evidence *evi
     for (size_t i = 0; i < rows->count; i += rows->count / (MOST_ROWS_FITTED + 1) + 1) {
         if (rows->pending[i] || count == MOST_ROWS_FITTED)
             continue;
-        features_encode(pool->features, rows->items[i].point, vectors + count * width);
+        candidates_vector(pool, rows->candidates[i], vectors + count * width);
         values[count++] = surrogate->scores[i] - mean;
     }
-    Covariance covariance = {width, .noise = beliefs[quantity].noise};
+    const SearchConstants *constants = evidence->settings.constants;
+    bool is_time = quantity == QUANTITY_TIME;
+    Covariance covariance = {width, .noise = (float)(is_time ? constants->noise : ERROR_NOISE),
+                             .short_share = (float)constants->short_share};
+    double freedom = is_time ? constants->freedom : ERROR_FREEDOM;
     covariance_fit(&covariance, pool->features, vectors, values, count,
-                   count < FEWEST_ROWS_FITTED ? 0 : beliefs[quantity].freedom);
+                   count < FEWEST_ROWS_FITTED ? 0 : freedom);
     gaussian_open(&surrogate->gaussian, &covariance, rows->capacity);
 }
 
@@ -76,12 +81,13 @@ static size_t list_trends(Surrogate *surrogate, const Evidence *evidence, const 
         Prior *prior = &surrogate->priors[i];
         prior_update(prior, surrogate->quantity, evidence, &evidence->others[i],
                      &surrogate->gaussian.covariance, pool);
-        trends[count++] =
-            (Trend){prior->expected, beliefs[surrogate->quantity].hint_slope / sources,
-                    .firmness = HINT_FIRMNESS * sources};
+        trends[count++] = (Trend){prior->expected, HINT_SLOPES[surrogate->quantity] / sources,
+                                  .firmness = HINT_FIRMNESS * sources};
     }
-    if (surrogate->quantity == QUANTITY_TIME)
-        trends[count++] = (Trend){pool->oddness, ODDNESS_SLOPE, .firmness = ODDNESS_FIRMNESS};
+    const SearchConstants *constants = evidence->settings.constants;
+    for (size_t i = 0; surrogate->quantity == QUANTITY_TIME && i < DRAWBACKS; i++)
+        trends[count++] = (Trend){(const float *)pool->drawbacks[i], constants->drawback_slopes[i],
+                                  .firmness = constants->drawback_firmness};
     return count;
 }
 
@@ -121,6 +127,14 @@ static void fit_trends(Trend *trends, size_t count, float *residual, size_t rows
     }
 }
 
+static void add_trend(const Trend *trend, float *restrict means, size_t count) {
+    float slope = (float)trend->slope, centre = trend->centre;
+    const float *values = trend->values;
+    if (slope > 0)
+        for (size_t i = 0; i < count; i++)
+            means[i] += slope * (values[i] - centre);
+}
+
 // Brings one block's projections up to date, and gives the variance that the rows leave it.
 static Lanes project(Surrogate *surrogate, const CandidatePool *pool, size_t block) {
     const Gaussian *gaussian = &surrogate->gaussian;
@@ -133,7 +147,7 @@ static Lanes project(Surrogate *surrogate, const CandidatePool *pool, size_t blo
     gaussian_project(gaussian, candidates_block(pool, block), start, whitened);
     for (size_t i = start; i < gaussian->count; i++)
         surrogate->explained[block] += whitened[i] * whitened[i];
-    return covariance_at(0) - surrogate->explained[block];
+    return covariance_at(&gaussian->covariance, 0) - surrogate->explained[block];
 }
 
 void surrogate_update(Surrogate *surrogate, const Evidence *evidence, const Rows *rows,
@@ -141,7 +155,7 @@ void surrogate_update(Surrogate *surrogate, const Evidence *evidence, const Rows
     Gaussian *gaussian = &surrogate->gaussian;
     while (gaussian->count < rows->count) {
         float vector[MOST_FEATURES];
-        features_encode(pool->features, rows->items[gaussian->count].point, vector);
+        candidates_vector(pool, rows->candidates[gaussian->count], vector);
         gaussian_add(gaussian, vector);
     }
     float centre = score_rows(surrogate, evidence, rows), residual[MOST_ROWS_LEARNED];
@@ -165,17 +179,15 @@ void surrogate_update(Surrogate *surrogate, const Evidence *evidence, const Rows
         Lanes variance = scale * project(surrogate, pool, block);
         Lanes mean = centre + lanes_dot(surrogate->whitened + block * gaussian->capacity, residual,
                                         rows->count);
-        for (size_t lane = 0; lane < LANES; lane++) {
-            surrogate->mean[block * LANES + lane] = mean[lane];
-            surrogate->deviation[block * LANES + lane] =
-                variance[lane] > 1e-8f ? sqrtf(variance[lane]) : 1e-4f;
-        }
+        memcpy(surrogate->mean + block * LANES, &mean, sizeof mean);
+        memcpy(surrogate->deviation + block * LANES, &variance, sizeof variance);
     }
+    for (float *at = surrogate->deviation, *end = at + pool->count; at < end; at++)
+        *at = sqrtf(*at > 1e-8f ? *at : 1e-8f);
     surrogate->projected_candidates = pool->count;
     surrogate->projected_rows = rows->count;
     for (size_t t = 0; t < trend_count; t++)
-        for (size_t i = 0; i < pool->count; i++)
-            surrogate->mean[i] += (float)trends[t].slope * (trends[t].values[i] - trends[t].centre);
+        add_trend(&trends[t], surrogate->mean, pool->count);
     for (size_t i = 0; i < rows->count; i++)
         if (rows->pending[i])
             surrogate->scores[i] = surrogate->mean[rows->candidates[i]];

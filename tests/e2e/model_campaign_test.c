@@ -110,9 +110,10 @@ TEST(the_name_stands_for_all_of_its_kernels_campaigns) {
 
 TEST(the_costliest_shape_gets_the_most_trials_across_a_stop) {
     need_quiet_machine();
-    // The two shapes of `linear` take equally long, and one is called 40 times as often.
+    // The two shapes of `linear` take equally long, and one is called 40 times as often. With a
+    // count of trials, the searches' noisy estimates of their gains have no say.
     Run run = start_tiletune(MODEL(FIXTURES), "--name=costs", "--tokens=4", "--time=1h", "--jobs=1",
-                             "--no-transfer");
+                             "--no-transfer", "--trials=1000");
     wait_for_rows("costs", 33);
     expect_refusal(tiletune(MODEL(FIXTURES), "--name=costs", "--tokens=4"), 2, "another process");
     kill(run.process, SIGINT);

@@ -184,6 +184,18 @@ TEST(tables_leave_out_what_has_no_effect_and_what_all_shapes_share) {
     expect_text(succeed("results", "wide", "--shape", "n=99", "--json").out, "UNROLL");
 }
 
+TEST(a_search_that_a_budget_ends_says_what_may_remain) {
+    const char *path = "tests/fixtures/recordings/attention-H100.json.gz";
+    expect_text(succeed("tune", path, "--name=short", "--trials=20").err,
+                "A longer search may gain about ");
+    expect_text(succeed("status", "short").out, "% may remain to gain");
+    json_t *cache = output_json(succeed("results", "short", "--format=cache"));
+    json_t *entry = json_object_iter_value(json_object_iter(json_object_get(cache, "cache")));
+    assert_true(json_number_at(json_object_get(entry, "launch"), "threads") >= 384);
+    expect_no_text(succeed("tune", path, "--name=blind", "--trials=20", "--strategy=random").err,
+                   "may gain");
+}
+
 TEST(the_model_beats_chance_on_a_published_recording) {
     const char *path = outside_data("recordings/pnpoly-RTX_3090.json.gz");
     Run model = succeed("replay", path, "--trials", "100", "--seeds", "5", "--json");
@@ -205,7 +217,8 @@ TEST(the_model_finds_attentions_best_under_each_error_budget) {
     }
 }
 
-RUN_TESTS(T(the_model_finds_attentions_best_under_each_error_budget),
+RUN_TESTS(T(a_search_that_a_budget_ends_says_what_may_remain),
+          T(the_model_finds_attentions_best_under_each_error_budget),
           T(replay_traces_and_scores_a_search), T(a_campaign_on_a_recording_is_labelled_everywhere),
           T(the_frontier_is_searched_and_shown), T(patience_ends_a_search_and_more_of_it_resumes),
           T(another_device_steers_a_campaign_and_lends_it_no_result),

@@ -11,7 +11,7 @@ static Outcome bowl_at(const size_t *digits, const double *centre) {
     double ms = 1;
     for (size_t i = 0; i < AXES; i++)
         ms += 0.05 * pow((double)digits[i] - centre[i], 2);
-    return (Outcome){ms, 0, 100};
+    return (Outcome){ms, 0, .compile_ms = 100};
 }
 
 static Outcome bowl(const size_t *digits) {
@@ -35,7 +35,8 @@ static Outcome half_failing(const size_t *digits) {
 // Each step of the first parameter buys speed with ten times the error.
 static Outcome trading(const size_t *digits) {
     Outcome outcome = bowl_at(digits, (double[]){(double)digits[0], 1, 3, 0, 5});
-    return (Outcome){outcome.ms * pow(0.7, (double)digits[0]), pow(10, (double)digits[0] - 6), 100};
+    return (Outcome){outcome.ms * pow(0.7, (double)digits[0]), pow(10, (double)digits[0] - 6),
+                     .compile_ms = 100};
 }
 
 // The last parameter only changes how long compiling takes.

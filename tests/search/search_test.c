@@ -23,9 +23,9 @@ static size_t trace(const Spec *spec, const char *strategy, uint64_t seed, const
         // Results come five at a time, the latest first, and some are failures.
         for (size_t i = 0; count % 5 == 4 && i < 5; i++) {
             Point done = points[count - i];
-            search_observe(
-                search, done,
-                (Outcome){done % 7 ? (double)(1 + done % 23) : NAN, (double)(done % 3), 1});
+            search_observe(search, done,
+                           (Outcome){done % 7 ? (double)(1 + done % 23) : NAN, (double)(done % 3),
+                                     .compile_ms = 1});
         }
     }
     search_free(search);

@@ -11,6 +11,7 @@
 #include "db/results.h"
 #include "tests/support/harness.h"
 #include "tuner/coordinator/shape_opening.h"
+#include "tuner/local/run_progress.h"
 
 enum { COMPILERS = 16, SLOTS = 4 * COMPILERS, MULTIPROCESSORS = 132 };
 static const double COMPILE_SECONDS = 2.5;
@@ -52,6 +53,8 @@ static double true_ms(const json_t *shape, const json_t *config) {
     double m = json_number_at(shape, "m"), n = json_number_at(shape, "n"),
            k = json_number_at(shape, "k"), rows = json_number_at(config, "TILE_M"),
            columns = json_number_at(config, "TILE_N"), split = json_number_at(config, "SPLIT_K");
+    if (m == 1 && json_object_get(config, "FLAT"))
+        return 0.01;
     double blocks = ceil(m / rows) * ceil(n / columns) * split;
     double arithmetic = ceil(blocks / MULTIPROCESSORS) * k / split * 3.2e-10 *
                         (fmax(rows, 64) * columns + 30 * (rows + columns));
@@ -337,6 +340,38 @@ TEST(a_shape_that_has_had_its_turn_gets_another_if_its_times_are_set_aside) {
     assert_int_equal(count_winners(summary), 40);
 }
 
+// The trials of the first shape, whose configurations are all as fast, over the mean of all shapes.
+static double depth_of_a_flat_shape(const char *name, size_t shapes, Budget budget) {
+    const char *kernel =
+        variant_of(product_kernel(), "{`parameters`: {`FLAT`: [0, 1]}, `default`: {`FLAT`: 0}}");
+    Play *play = start(kernel, name, shapes, budget);
+    play_until(play, SIZE_MAX);
+    const QueuedShape *first = play->device_run->shapes.items;
+    double trials = (double)(first->tuner ? first->tuner->measured : first->measured);
+    json_auto_t *progress = report_progress(play->run, 0);
+    assert_true(json_number_at(progress, "remaining_gain") > 0);
+    return trials * (double)shapes / (double)finish_play(play).trials;
+}
+
+TEST(a_shape_with_little_to_gain_leaves_its_time_to_the_others_unless_trials_are_counted) {
+    double weighed = depth_of_a_flat_shape("weighed", 4, (Budget){.deadline = 25}),
+           counted = depth_of_a_flat_shape("even", 4, (Budget){.trials = 30, .deadline = 1000});
+    expect(weighed < 0.5 && counted == 1, "%g, and with a count %g", weighed, counted);
+}
+
+TEST(a_shapes_turn_lasts_as_long_as_its_remaining_gain_is_large) {
+    ShapeBudget budget = {1000, 100, 100, .weights = 0.97, .shapes_weighed = 99};
+    ShapeEffort effort = {1, 1, .weight = 0.01, .trials = 20, .best_cost = 1, .search_seconds = 5};
+    assert_true(shape_budget_allows_trial(&budget, &effort, 0)); // an even share is about 9.6 s
+    effort.weight = 0.003;
+    assert_false(shape_budget_allows_trial(&budget, &effort, 0));
+    effort.weight = 0.05;
+    effort.search_seconds = 40;
+    assert_true(shape_budget_allows_trial(&budget, &effort, 0));
+    effort.weight = 0.01;
+    assert_false(shape_budget_allows_trial(&budget, &effort, 0));
+}
+
 TEST(a_search_with_much_to_prepare_keeps_up_with_the_others) {
     const char *kernel =
         variant_of(product_kernel(), "{`parameters`: {`PAD`: `range(40)`}, `default`: {`PAD`: 0},"
@@ -348,7 +383,9 @@ TEST(a_search_with_much_to_prepare_keeps_up_with_the_others) {
     finish_play(play);
 }
 
-RUN_TESTS(T(a_search_with_much_to_prepare_keeps_up_with_the_others),
+RUN_TESTS(T(a_shapes_turn_lasts_as_long_as_its_remaining_gain_is_large),
+          T(a_shape_with_little_to_gain_leaves_its_time_to_the_others_unless_trials_are_counted),
+          T(a_search_with_much_to_prepare_keeps_up_with_the_others),
           T(near_winners_bring_many_shapes_close_to_their_best_in_little_time),
           T(a_short_budget_covers_some_shapes_and_the_next_run_others),
           T(every_shape_gets_its_trials_once_and_few_are_open_at_a_time),

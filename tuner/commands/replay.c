@@ -53,16 +53,19 @@ static double optimum_ms(const Replay *replay) {
 }
 
 static json_t *run_to_json(const Replay *replay, size_t seed, const ReplayRun *run) {
-    json_t *trace = json_array();
-    for (size_t i = 0; i < run->length; i++)
+    json_t *trace = json_array(), *gains = json_array();
+    for (size_t i = 0; i < run->length; i++) {
         json_array_append_new(trace, space_config(replay->spec, run->trace[i]));
+        json_array_append_new(gains, json_number_or_null(run->remaining_gains[i]));
+    }
     double best_ms = replay_best_ms(replay->spec, run->trace, run->length, replay->max_error);
     return json_pack(
-        "{sI sf so* so sf sf sf so}", "seed", (json_int_t)seed, "score",
+        "{sI sf so* so sf sf sf so so}", "seed", (json_int_t)seed, "score",
         replay_score(replay, run->trace, run->length), "frontier_score",
         replay->frontier ? json_real(replay_frontier_score(replay, run->trace, run->length)) : NULL,
         "best_ms", json_number_or_null(best_ms), "compile_ms", run->compile_ms, "mean_proposal_ms",
-        run->mean_proposal_ms, "worst_proposal_ms", run->worst_proposal_ms, "trace", trace);
+        run->mean_proposal_ms, "worst_proposal_ms", run->worst_proposal_ms, "trace", trace,
+        "remaining_gains", gains);
 }
 
 static void write_json(const Replays *all, Text *text) {
@@ -168,8 +171,10 @@ static bool replay(const Arguments *arguments, Error *error) {
     AUTO_TEXT Text text = {0};
     if (done)
         (option_text(arguments, "--json") ? write_json : write_text)(&all, &text);
-    for (size_t seed = 0; seed < all.run_count; seed++)
+    for (size_t seed = 0; seed < all.run_count; seed++) {
         free(all.runs[seed].trace);
+        free(all.runs[seed].remaining_gains);
+    }
     free(all.runs);
     free(all.replay.hints);
     spec_free(spec);

@@ -187,14 +187,20 @@ static bool next_job_of(CampaignRun *run, TargetTuner *tuner, Job *job, Error *e
 
 // Shapes that take turns have their shares of the time instead.
 static bool shares_effort(const DeviceRun *device_run) {
-    return device_run->shapes.shares && !device_run->shapes.takes_turns;
+    bool is_weighed = device_run->tuner_count && device_run->tuners[0]->effort.weight > 0;
+    return (device_run->shapes.shares || is_weighed) && !device_run->shapes.takes_turns;
+}
+
+static double claim_of(const TargetTuner *tuner) {
+    return tuner->effort.share * (tuner->effort.weight > 0 ? tuner->effort.weight : 1);
 }
 
 static bool is_needier(const TargetTuner *a, const TargetTuner *b) {
-    return target_search_effort(a) * b->effort.share < target_search_effort(b) * a->effort.share;
+    return target_search_effort(a) * claim_of(b) < target_search_effort(b) * claim_of(a);
 }
 
-// Targets alternate, or with shares the one that is furthest behind its own comes first.
+// Targets alternate, or with shares or weights the one that is furthest behind its part comes
+// first.
 static size_t choose_tuner(const DeviceRun *device_run, const bool *asked) {
     size_t chosen = device_run->next_tuner % device_run->tuner_count;
     for (size_t i = 0; shares_effort(device_run) && i < device_run->tuner_count; i++)

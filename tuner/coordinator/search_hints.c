@@ -64,8 +64,11 @@ static bool hint_at(Database *database, int64_t source, Metric objective, const 
     json_t *trial;
     json_array_foreach (trials, index, trial) {
         Point point = space_import(spec, json_object_get(trial, "config"), variant->default_config);
+        LaunchFacts reported = launch_facts_from_json(trial);
         search_hint(search, (uint64_t)source, point,
-                    (Outcome){json_number_at(trial, "cost"), json_number_at(trial, "error"), NAN});
+                    (Outcome){json_number_at(trial, "cost"), json_number_at(trial, "error"), NAN,
+                              .registers = reported.registers,
+                              .spill_bytes = reported.spill_bytes});
         bool is_imported = json_is_true(json_object_get(trial, "imported"));
         *(is_imported ? &counts->imported_hints : &counts->stored_hints) += point != NO_POINT;
     }

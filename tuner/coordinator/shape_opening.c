@@ -34,6 +34,7 @@ static void share_out_time(DeviceRun *device_run, TargetTuner *tuner) {
     ShapeQueue *shapes = &device_run->shapes;
     tuner->effort = (ShapeEffort){shape_queue_share(shapes, tuner->shape_index), INFINITY,
                                   .best_cost = tuner->best_config ? tuner->best_cost : 0};
+    target_search_weigh(tuner);
     if (!shapes->takes_turns || isinf(device_run->budget.deadline))
         return;
     tuner->shape_budget = &shapes->budget;

@@ -94,6 +94,7 @@ void shape_queue_close(ShapeQueue *queue, const TargetTuner *tuner) {
                                   : queued_shape_winner(shape),
                            json_incref(tuner->drift),
                            .is_closed = true};
+    remaining_gains_add(&queue->gains, tuner);
     queue->measured += shape->measured;
     queue->measured_when_closed += shape->measured;
     queue->failed += shape->failed;
@@ -139,6 +140,18 @@ void shape_queue_suggest(const ShapeQueue *queue, TargetTuner *tuner) {
     }
     shape_effort_add_suggestions(effort, suggested, tuner->in_flight);
     tuner->next_suggestions = tuner->measured + TRIALS_BETWEEN_SUGGESTIONS;
+}
+
+void remaining_gains_add(RemainingGains *gains, const TargetTuner *tuner) {
+    double gain = search_remaining_gain(tuner->search);
+    if (isnan(gain))
+        return;
+    gains->sum += gain;
+    gains->count++;
+    if (gain > gains->most) {
+        gains->most = gain;
+        gains->shape_with_most = tuner->target.shape;
+    }
 }
 
 QueuedShape *shape_queue_find(const ShapeQueue *queue, int64_t target) {

@@ -18,6 +18,15 @@ typedef struct {
     bool is_closed;
 } QueuedShape;
 
+// Of the searches that have an estimate.
+typedef struct {
+    double sum, most;
+    size_t count;
+    json_t *shape_with_most; // borrowed from the campaign
+} RemainingGains;
+
+void remaining_gains_add(RemainingGains *gains, const TargetTuner *tuner);
+
 // Others may read it.
 typedef struct {
     const Campaign *campaign;
@@ -32,6 +41,7 @@ typedef struct {
     json_t *places;                                  // a target's id, as bytes → its shape
     ShapeMap *map;
     ShapeBudget budget;
+    RemainingGains gains; // of the shapes that are closed
 } ShapeQueue;
 
 // Borrows both.

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/space/count.h"
 #include "core/space/shortlist.h"
+#include "search/remaining_gain.h"
 #include "tuner/coordinator/finalists.h"
 
 enum {
@@ -20,8 +21,13 @@ static const double BRIEF_SECONDS = 10;
 
 static Outcome outcome_of(const TargetTuner *tuner, const Trial *trial) {
     double cost = search_cost_of(&tuner->cost_scale, &tuner->target, trial);
-    return (Outcome){status_is_sound(trial->status) ? cost : NAN, trial->error,
-                     trial_metric(trial, METRIC_COMPILE_TIME)};
+    LaunchFacts reported = launch_facts_from_json(trial->details);
+    return (Outcome){status_is_sound(trial->status) ? cost : NAN,
+                     trial->error,
+                     trial_metric(trial, METRIC_COMPILE_TIME),
+                     reported.registers,
+                     reported.spill_bytes,
+                     trial->status == STATUS_COMPILE_ERROR};
 }
 
 // The rows are not kept during the search, so this follows who would be in the finals.
@@ -40,6 +46,13 @@ static void note_contender(TargetTuner *tuner, const Trial *trial, bool is_check
     time->fewest = time->has_winner && time->contender_count > 1 ? 2 : 1;
 }
 
+// A count of trials is owed to every shape, and without a deadline there is no time to share.
+void target_search_weigh(TargetTuner *tuner) {
+    const Budget *budget = tuner->budget;
+    if (!budget->trials && isfinite(budget->deadline) && search_estimates_gain(tuner->search))
+        tuner->effort.weight = remaining_gain_weight(search_remaining_gain(tuner->search));
+}
+
 static void note_tried(TargetTuner *tuner, const json_t *config) {
     ptrdiff_t place = json_array_find(tuner->untried, config);
     if (place >= 0)
@@ -51,6 +64,7 @@ void target_search_observe(TargetTuner *tuner, json_t *config, const Trial *tria
     bool sound = status_is_sound(trial->status);
     search_cost_learn(&tuner->cost_scale, &tuner->target, trial, tuner->max_error);
     search_observe(tuner->search, space_point(tuner->space.spec, config), outcome_of(tuner, trial));
+    target_search_weigh(tuner);
     tuner->measured++;
     tuner->failed += !sound;
     tuner->busy_ms += fmax(0, trial_metric(trial, METRIC_BUSY_TIME));
@@ -224,6 +238,7 @@ bool target_search_propose(TargetTuner *tuner, json_t **configs, Error *error) {
             return true;
         if (!search_propose(tuner->search, &point, error))
             return false;
+        target_search_weigh(tuner);
     }
     if (point != NO_POINT) {
         *configs = json_pack("[o]", space_config(tuner->space.spec, point));

@@ -19,3 +19,5 @@ void target_search_overhear(TargetTuner *tuner, const TargetTuner *other, const 
 // flight.
 double target_search_effort(const TargetTuner *tuner);
 bool target_search_has_spent_its_trials(const TargetTuner *tuner);
+// Brings the weight of its effort up to date.
+void target_search_weigh(TargetTuner *tuner);

@@ -77,6 +77,18 @@ static void report_early_ends(const DeviceRun *device_run) {
     }
 }
 
+static void report_remaining_gain(const CampaignRun *run) {
+    RemainingGains gains = run_totals(run).gains;
+    if (gains.most == 0)
+        return;
+    AUTO_FREE char *shape = shape_to_text(gains.shape_with_most);
+    if (gains.count == 1)
+        say("A longer search may gain about %.1f%%.", 100 * gains.most);
+    else
+        say("A longer search may gain about %.1f%% on average, and %.1f%% on %s.",
+            100 * gains.sum / (double)gains.count, 100 * gains.most, shape);
+}
+
 static void retire(Tuning *tuning, const json_t *failed, const char *cause) {
     Device device = device_from_json(failed);
     bool has_same_type = false;
@@ -138,6 +150,8 @@ static void conclude(Tuning *tuning, int stop_signal) {
     progress_erase(&tuning->progress);
     for (size_t i = 0; i < tuning->run->device_run_count; i++)
         report_early_ends(tuning->run->device_runs[i]);
+    if (!tuning->run->failure.kind)
+        report_remaining_gain(tuning->run);
 }
 
 static WorkerGroup *take_workers(LocalRuns *runs, const LocalRun *asked, Error *error) {

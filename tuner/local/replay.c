@@ -5,7 +5,11 @@
 #include "core/base/clock.h"
 
 static Outcome outcome_of(const Record *record) {
-    return (Outcome){.ms = record->ms, .error = record->error, .compile_ms = record->compile_ms};
+    return (Outcome){.ms = record->ms,
+                     .error = record->error,
+                     .compile_ms = record->compile_ms,
+                     .registers = record->launch.registers,
+                     .spill_bytes = record->launch.spill_bytes};
 }
 
 bool replay_add_prior(Replay *replay, const Spec *prior, uint64_t source, Error *error) {
@@ -39,6 +43,7 @@ static bool follow_search(const Replay *replay, Search *search, size_t most, Rep
         if (point == NO_POINT)
             break;
         double ms = 1e3 * (clock_now() - start);
+        run->remaining_gains[run->length] = search_remaining_gain(search);
         run->trace[run->length++] = point;
         run->compile_ms += fmax(0, recording_find(replay->spec, point)->compile_ms);
         run->worst_proposal_ms = fmax(run->worst_proposal_ms, ms);
@@ -57,12 +62,14 @@ bool replay_run(const Replay *replay, uint64_t seed, ReplayRun *run, Error *erro
                                                          .trials = replay->trials,
                                                          .max_error = replay->max_error,
                                                          .frontier = replay->frontier,
-                                                         .compiled = UINT64_MAX});
+                                                         .compiled = UINT64_MAX,
+                                                         .constants = replay->constants});
     for (const Hint *hint = replay->hints; hint && hint < replay->hints + replay->hint_count;
          hint++)
         search_hint(search, hint->source, hint->point, hint->outcome);
     size_t most = replay->trials < spec->listed_count ? replay->trials : spec->listed_count;
-    *run = (ReplayRun){.trace = allocate(most, sizeof *run->trace)};
+    *run = (ReplayRun){.trace = allocate(most, sizeof *run->trace),
+                       .remaining_gains = allocate(most, sizeof *run->remaining_gains)};
     bool followed = follow_search(replay, search, most, run, error);
     search_free(search);
     return followed;

@@ -19,11 +19,13 @@ typedef struct {
     bool frontier;
     Hint *hints;
     size_t hint_count;
+    const SearchConstants *constants; // NULL for the usual ones
 } Replay;
 
-// The caller frees the trace.
+// The caller frees the trace and the gains.
 typedef struct {
-    Point *trace; // in order of evaluation
+    Point *trace;            // in order of evaluation
+    double *remaining_gains; // as estimated at each proposal; NaN for the first few
     size_t length;
     double compile_ms; // as recorded, for the whole trace
     // A proposal's time includes that of observing the result before it.

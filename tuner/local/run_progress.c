@@ -33,6 +33,12 @@ static void add_shapes(RunTotals *totals, const DeviceRun *device_run) {
     totals->measured += shapes->measured;
     totals->measured_before += shapes->measured_before;
     totals->failed += shapes->failed;
+    totals->gains.sum += shapes->gains.sum;
+    totals->gains.count += shapes->gains.count;
+    if (shapes->gains.most > totals->gains.most) {
+        totals->gains.most = shapes->gains.most;
+        totals->gains.shape_with_most = shapes->gains.shape_with_most;
+    }
     totals->shapes += shapes->count;
     totals->shapes_done += shapes->count - shapes->unopened - device_run->tuner_count;
     totals->is_searching |= any_wait;
@@ -49,6 +55,7 @@ static void add_tuner(RunTotals *totals, const TargetTuner *tuner) {
     totals->measured += tuner->measured;
     totals->failed += tuner->failed;
     totals->shapes_done += tuner->finished;
+    remaining_gains_add(&totals->gains, tuner);
     totals->is_searching |= !tuner->finished && (tuner->searching || !tuner->target.rows);
     totals->has_goal &= (goal_of(tuner) || !tuner->searching) &&
                         !__builtin_add_overflow(totals->goal, goal_of(tuner), &totals->goal);
@@ -85,17 +92,21 @@ json_t *report_progress(const CampaignRun *run, double rate) {
         for (size_t j = 0; j < device_run->tuner_count; j++) {
             const TargetTuner *tuner = device_run->tuners[j];
             bool is_known = goal_of(tuner) || !tuner->searching;
-            json_array_append_new(targets,
-                                  json_pack("{sI ss so so sO?}", "id", (json_int_t)tuner->target.id,
-                                            "phase", phase_of(run, tuner), "goal",
-                                            count_or_null(goal_of(tuner), is_known), "best_ms",
-                                            json_number_or_null(tuner->best_ms), "best_config",
-                                            tuner->best_config));
+            json_array_append_new(
+                targets,
+                json_pack("{sI ss so so sO? so}", "id", (json_int_t)tuner->target.id, "phase",
+                          phase_of(run, tuner), "goal", count_or_null(goal_of(tuner), is_known),
+                          "best_ms", json_number_or_null(tuner->best_ms), "best_config",
+                          tuner->best_config, "remaining_gain",
+                          json_number_or_null(search_remaining_gain(tuner->search))));
         }
     }
     if (totals.has_goal && rate > 0)
         left = fmin(left, (double)(totals.goal - totals.measured) / rate);
-    return json_pack("{so sf sI so sn so}", "goal", count_or_null(totals.goal, totals.has_goal),
+    return json_pack("{so sf sI so sn so so}", "goal", count_or_null(totals.goal, totals.has_goal),
                      "rate", rate, "workers", (json_int_t)workers, "seconds_left",
-                     json_number_or_null(fmax(left, 0)), "waiting_for", "targets", targets);
+                     json_number_or_null(fmax(left, 0)), "waiting_for", "remaining_gain",
+                     json_number_or_null(
+                         totals.gains.count ? totals.gains.sum / (double)totals.gains.count : NAN),
+                     "targets", targets);
 }

@@ -8,6 +8,7 @@ typedef struct {
     uint64_t measured, failed, goal;
     uint64_t measured_before; // by earlier runs
     size_t shapes, shapes_done;
+    RemainingGains gains;
     bool has_goal, is_searching;
 } RunTotals;
 

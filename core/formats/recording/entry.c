@@ -89,7 +89,8 @@ static bool finish(EntryResult *found, const json_t *entry, const json_t *time, 
 bool entry_result_from_cache(const json_t *entry, EntryResult *found, Error *error) {
     const json_t *compile = OWN_MEMBER(entry, "compile_time");
     *found = (EntryResult){
-        {STATUS_OK, .compile_ms = json_is_number(compile) ? json_number_value(compile) : NAN},
+        {STATUS_OK, .compile_ms = json_is_number(compile) ? json_number_value(compile) : NAN,
+         .launch = launch_facts_from_json(OWN_MEMBER(entry, "launch"))},
         .samples = json_object_get(entry, "times"),
         .sample_ms = 1};
     const char *key;

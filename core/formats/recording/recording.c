@@ -33,6 +33,9 @@ json_t *recording_entry(const json_t *config, const Record *record) {
                                             isnan(record->error) ? NULL : json_real(record->error));
     if (!isnan(record->compile_ms))
         json_object_set_new(measured, "compile_time", json_real(record->compile_ms));
+    json_t *launch = launch_facts_to_json(record->launch);
+    if (launch)
+        json_object_set_new(measured, "launch", launch);
     const char *name;
     json_t *value;
     json_object_foreach (measured, name, value)
