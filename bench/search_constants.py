@@ -6,8 +6,10 @@ FOLDER is the one that search_launches.py writes. It needs `make build/search-ru
 """
 
 import argparse
+import os
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +56,7 @@ LOW, HIGH = np.array(list(RANGES.values())).T
 FULL_EFFECT = 0.008  # one this large takes a constant to the end of its range
 TRIALS, FIRST_SCORED = 50, 20
 DEFAULT_DRAWS = 50  # a made-up default is the fastest of so many random configurations
+BATCH = 350  # runs a process
 DESIGN_SEED = 1_000_000  # beyond the seeds that are reported
 
 
@@ -64,15 +67,19 @@ def constants_at(place: Array) -> list[float]:
 
 def search(paths: list[Path], runs: Sequence[tuple[int, int, int, Array]]) -> Array:
     """For each space, seed, number of draws and place, the score after each trial."""
-    lines = (
+    lines = [
         " ".join(map(str, [space, seed, TRIALS, draws, *constants_at(place)])) + "\n"
         for space, seed, draws, place in runs
-    )
+    ]
     command = [Path(program()).with_name("search-runs"), *paths]
-    done = subprocess.run(
-        command, input="".join(lines), text=True, stdout=subprocess.PIPE, check=True
-    )
-    return 1 / np.minimum.accumulate(np.loadtxt(done.stdout.splitlines()), axis=1)
+
+    def answer(start: int) -> str:
+        asked = "".join(lines[start : start + BATCH])
+        return subprocess.check_output(command, input=asked, text=True)
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        answers = "".join(pool.map(answer, range(0, len(lines), BATCH)))
+    return 1 / np.minimum.accumulate(np.loadtxt(answers.splitlines()), axis=1)
 
 
 def choose(places: Array, groups: NDArray[np.int64], scores: Array) -> Array:
