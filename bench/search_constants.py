@@ -2,7 +2,8 @@
 
 Many searches run, each with its own random constants. A linear fit gives each constant's effect on
 the score, and the constant moves from the middle of its range in proportion to that effect.
-FOLDER is the one that search_launches.py writes. It needs `make build/search-runs`.
+FOLDER is the one that search_launches.py writes, and attention's recording joins it. Each
+kernel counts alike, however many spaces it has. It needs `make build/search-runs`.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from cli import program
+from cli import ROOT, program
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
@@ -52,6 +53,8 @@ RANGES = {
     "exploration": (1, 3),
     "second_exploration": (0.5, 3),
 }
+# Only whole spaces will do. The trials of a search lie near its best, and would punish exploring.
+OWN_RECORDINGS = [ROOT / "tests/fixtures/recordings/attention-H100.json.gz"]
 LOW, HIGH = np.array(list(RANGES.values())).T
 FULL_EFFECT = 0.008  # one this large takes a constant to the end of its range
 TRIALS, FIRST_SCORED = 50, 20
@@ -94,15 +97,19 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=6000, help="to choose by (default: 6000)")
     parser.add_argument("--seeds", type=int, default=100, help="to score by (default: 100)")
     options = parser.parse_args()
-    paths = sorted(options.folder.glob("*.json.gz"))
-    kernels = np.array([path.name.partition("-")[0].removesuffix("_milo") for path in paths])
-    if len(set(kernels)) < 2:
-        parser.error("the folder needs recordings of two kernels or more")
+    published = sorted(options.folder.glob("*.json.gz"))
+    if not published:
+        parser.error("the folder has no recordings")
+    named = [(path.name.partition("-")[0].removesuffix("_milo"), path) for path in published]
+    named += [(f"built-in {path.name.partition('-')[0]}", path) for path in OWN_RECORDINGS]
+    kernels, paths = np.array([name for name, _ in named]), [path for _, path in named]
 
-    places = np.random.default_rng(0).uniform(-1, 1, (options.runs, len(RANGES)))
-    spaces = np.arange(options.runs) % len(paths)
-    # A campaign starts from a fair default, which these recordings lack. Half the runs get one.
-    draws = np.arange(options.runs) // len(paths) % 2 * DEFAULT_DRAWS
+    random = np.random.default_rng(0)
+    places = random.uniform(-1, 1, (options.runs, len(RANGES)))
+    weights = 1 / (kernels[:, None] == kernels).sum(axis=1)
+    spaces = random.choice(len(paths), options.runs, p=weights / weights.sum())
+    # A campaign starts from a fair default, which most recordings lack. Half the runs get one.
+    draws = np.arange(options.runs) % 2 * DEFAULT_DRAWS
     runs = [(int(spaces[i]), DESIGN_SEED + i, int(draws[i]), places[i]) for i in range(len(draws))]
     scores = search(paths, runs)[:, FIRST_SCORED - 1 :].mean(axis=1)
     groups = 2 * spaces + (draws > 0)
@@ -113,12 +120,13 @@ def main() -> None:
         place = choose(places[others], groups[others], scores[others])
         runs += [(space, seed, 0, place) for seed in range(options.seeds)]
     held_out = search(paths, runs)[:, [24, 49]].reshape(len(paths), options.seeds, 2)
-    print("| Space, with its kernel left out | 25 trials | 50 trials |\n|---|--:|--:|")
-    for path, (early, late) in zip(paths, held_out.mean(axis=1), strict=True):
-        print(f"| {path.name.removesuffix('.json.gz')} | {early:.3f} | {late:.3f} |")
-    by_seed = held_out.mean(axis=0)
-    mean, error = by_seed.mean(axis=0), by_seed.std(axis=0, ddof=1) / np.sqrt(options.seeds)
-    print(f"| Mean | {mean[0]:.3f} ± {error[0]:.3f} | {mean[1]:.3f} ± {error[1]:.3f} |")
+    print("| Left out | Spaces | 25 trials | 50 trials |\n|---|--:|--:|--:|")
+    rows = {str(kernel): kernels == kernel for kernel in kernels}
+    for title, taken in (rows | {"All published": np.arange(len(paths)) < len(published)}).items():
+        by_seed = held_out[taken].mean(axis=0)
+        means, errors = by_seed.mean(axis=0), by_seed.std(axis=0, ddof=1) / np.sqrt(options.seeds)
+        cells = (f"{mean:.3f} ± {error:.3f}" for mean, error in zip(means, errors, strict=True))
+        print(f"| {title} | {taken.sum()} |", " | ".join(cells), "|")
     print("\nChosen on all kernels, for search/constants.c:\n")
     for name, value in zip(RANGES, constants_at(choose(places, groups, scores)), strict=True):
         print(f"    .{name} = {value:g},")

@@ -52,7 +52,9 @@ def main() -> None:
     os.environ.pop("TILETUNE_DB", None)
     passes = {seconds: passes_after(seconds, options) for seconds in sorted(options.seconds)}
     longest = passes[max(passes)]
-    print("| Budget, s | Tokens | Pass, ms | Behind the longest | Within 1% |\n|--:|--:|--:|--:|---|")
+    print(
+        "| Budget, s | Tokens | Pass, ms | Behind the longest | Within 1% |\n|--:|--:|--:|--:|---|"
+    )
     for seconds, by_tokens in passes.items():
         for tokens, ms in by_tokens.items():
             loss = ms / longest[tokens] - 1

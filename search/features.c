@@ -226,7 +226,8 @@ void features_drawbacks(const Features *features, Point point, LaunchFacts plann
             (float)is_odd(features, i, digits[i]);
     float ordered = 0, extreme = 0;
     for (size_t i = 0; i < features->spec->parameter_count; i++) {
-        size_t count = features->spec->parameters[i].count, rank = features->axes[i].rank[digits[i]];
+        size_t count = features->spec->parameters[i].count,
+               rank = features->axes[i].rank[digits[i]];
         if (count > 2 && features->axes[i].has_order) {
             ordered++;
             extreme += rank == 0 || rank == count - 1;

@@ -33,7 +33,8 @@ Point acquire(const Evidence *evidence, const Rows *rows, const CandidatePool *p
     double error_bar = errors ? (float)score_of_error(evidence, aim) : 0;
     double bar = find_bar(rows, times, errors, error_bar), best_worth = 0;
     const SearchConstants *constants = evidence->settings.constants;
-    double exploration = evidence->seen.count % 2 ? constants->exploration : constants->second_exploration;
+    double exploration =
+        evidence->seen.count % 2 ? constants->exploration : constants->second_exploration;
     Point best = NO_POINT;
     for (size_t i = 0; i < pool->count; i++) {
         double mean = times->mean[i], deviation = exploration * times->deviation[i],
