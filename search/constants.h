@@ -5,13 +5,10 @@
 // What tends to make a configuration slow, in any kernel.
 typedef enum {
     DRAWBACK_ODD_SIZES,    // sizes that are not powers of two, among those with many values
-    DRAWBACK_ODD_FEW,      // the same, among those with few
     DRAWBACK_PARTIAL_WARP, // a block's last warp is not full
     DRAWBACK_UNEVEN_WARPS, // its warps do not divide among a multiprocessor's four schedulers
     DRAWBACK_NARROW_BLOCK, // a warp spans several rows of the block
-    DRAWBACK_LARGE_BLOCK,  // its doublings beyond 256 threads
     DRAWBACK_MANY_WAVES,   // many blocks, each with little work
-    DRAWBACK_EXTREMES,     // the share of the ordered parameters that are at an end of their range
     DRAWBACK_SPILLS,
     DRAWBACKS,
 } Drawback;

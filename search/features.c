@@ -200,45 +200,29 @@ void features_encode(const Features *features, Point point, LaunchFacts planned,
     }
 }
 
+// In a short list, a value such as 192 is there for a reason.
 static bool is_odd(const Features *features, size_t index, size_t digit) {
-    return features->axes[index].favours_powers && !is_power(features->axes[index].sizes[digit]);
-}
-
-static bool has_many_values(const Features *features, size_t index) {
-    return features->spec->parameters[index].count >= MANY_VALUES;
+    const Axis *axis = &features->axes[index];
+    return features->spec->parameters[index].count >= MANY_VALUES && axis->favours_powers &&
+           !is_power(axis->sizes[digit]);
 }
 
 size_t features_oddness(const Features *features, Point point) {
     size_t digits[MOST_PARAMETERS], odd = 0;
     space_split(features->spec, point, digits);
     for (size_t i = 0; i < features->spec->parameter_count; i++)
-        odd += has_many_values(features, i) && is_odd(features, i, digits[i]);
+        odd += is_odd(features, i, digits[i]);
     return odd;
 }
 
 void features_drawbacks(const Features *features, Point point, LaunchFacts planned,
                         float *drawbacks) {
-    size_t digits[MOST_PARAMETERS];
-    space_split(features->spec, point, digits);
     memset(drawbacks, 0, DRAWBACKS * sizeof *drawbacks);
-    for (size_t i = 0; i < features->spec->parameter_count; i++)
-        drawbacks[has_many_values(features, i) ? DRAWBACK_ODD_SIZES : DRAWBACK_ODD_FEW] +=
-            (float)is_odd(features, i, digits[i]);
-    float ordered = 0, extreme = 0;
-    for (size_t i = 0; i < features->spec->parameter_count; i++) {
-        size_t count = features->spec->parameters[i].count,
-               rank = features->axes[i].rank[digits[i]];
-        if (count > 2 && features->axes[i].has_order) {
-            ordered++;
-            extreme += rank == 0 || rank == count - 1;
-        }
-    }
-    drawbacks[DRAWBACK_EXTREMES] = extreme / fmaxf(ordered, 1);
+    drawbacks[DRAWBACK_ODD_SIZES] = (float)features_oddness(features, point);
     LaunchFacts launch = with_likely_report(features, point, planned);
     drawbacks[DRAWBACK_SPILLS] = fminf(doublings(1 + launch.spill_bytes), 1);
     if (launch.threads == 0)
         return;
-    drawbacks[DRAWBACK_LARGE_BLOCK] = fmaxf(log2f(launch.threads / 256), 0);
     drawbacks[DRAWBACK_MANY_WAVES] = fmaxf(doublings(launch_waves(launch)), 0);
     drawbacks[DRAWBACK_PARTIAL_WARP] = fmodf(launch.threads, WARP) > 0;
     drawbacks[DRAWBACK_UNEVEN_WARPS] = fmodf(launch.threads, SCHEDULERS * WARP) > 0;
@@ -256,7 +240,7 @@ Point features_round(const Features *features, Point point, uint64_t seed) {
     size_t digits[MOST_PARAMETERS];
     space_split(features->spec, point, digits);
     for (size_t i = 0; i < features->spec->parameter_count; i++) {
-        if (!has_many_values(features, i) || !is_odd(features, i, digits[i]))
+        if (!is_odd(features, i, digits[i]))
             continue;
         size_t skipped = random_bits(seed, i) % features->axes[i].powers;
         for (digits[i] = 0; is_odd(features, i, digits[i]) || skipped--;)

@@ -1,7 +1,7 @@
 #include "search/remaining_gain.h"
 
 // Fitted on recordings; bench/search_sharing.py compares the estimate with the truth.
-static const double SCALE = 0.52, PROMISE_POWER = 0.25, LEAST_SPREAD = 0.01;
+static const double SCALE = 0.52, PROMISE_POWER = 0.25, LEAST_SPREAD = 0.001;
 static const double LEAST_WEIGHT = 0.002, MOST_WEIGHT = 0.1;
 
 // Scores are ranks. How far apart the leaders are says what a rank is worth in time.

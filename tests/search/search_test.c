@@ -70,7 +70,7 @@ static size_t follow_both(Search *plain, Search *prepared) {
         assert_true(search_propose(plain, &point, &error) &&
                     search_propose(prepared, &other, &error));
         assert_int_equal(point, other);
-        Outcome outcome = {(double)(1 + point % 23), (double)(point % 3), 1};
+        Outcome outcome = {(double)(1 + point % 23), (double)(point % 3), .compile_ms = 1};
         search_observe(plain, point, outcome);
         search_observe(prepared, point, outcome);
     }
