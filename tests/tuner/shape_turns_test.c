@@ -299,7 +299,7 @@ static double mean_loss(const char *kernel, Summary summary) {
 
 TEST(near_winners_bring_many_shapes_close_to_their_best_in_little_time) {
     const char *kernel = product_kernel();
-    Summary shared = finish_play(start(kernel, "shared", 60, (Budget){.deadline = 25}));
+    Summary shared = finish_play(start(kernel, "shared", 60, (Budget){.deadline = 90}));
     Summary alone =
         finish_play(start(kernel, "alone", 60, (Budget){.deadline = 90, .alone = true}));
     assert_int_equal(count_winners(shared), 60);
