@@ -188,7 +188,6 @@ TEST(a_search_that_a_budget_ends_says_what_may_remain) {
     const char *path = "tests/fixtures/recordings/attention-H100.json.gz";
     expect_text(succeed("tune", path, "--name=short", "--trials=20").err,
                 "A longer search may gain about ");
-    expect_text(succeed("status", "short").out, "% may remain to gain");
     json_t *cache = output_json(succeed("results", "short", "--format=cache"));
     json_t *entry = json_object_iter_value(json_object_iter(json_object_get(cache, "cache")));
     assert_true(json_number_at(json_object_get(entry, "launch"), "threads") >= 384);

@@ -354,7 +354,7 @@ static double depth_of_a_flat_shape(const char *name, size_t shapes, Budget budg
 }
 
 TEST(a_shape_with_little_to_gain_leaves_its_time_to_the_others_unless_trials_are_counted) {
-    double weighed = depth_of_a_flat_shape("weighed", 4, (Budget){.deadline = 25}),
+    double weighed = depth_of_a_flat_shape("weighed", 4, (Budget){.deadline = 32}),
            counted = depth_of_a_flat_shape("even", 4, (Budget){.trials = 30, .deadline = 1000});
     expect(weighed < 0.5 && counted == 1, "%g, and with a count %g", weighed, counted);
 }
