@@ -7,6 +7,8 @@
     "id, name, kernel, coalesce(state, 'local') AS state, origin, strategy, seed, timing,"         \
     " objective, max_slowdown,"                                                                    \
     " max_error, shapes, created_at, trials, failed, orders, deadline, spent, coordinator,"        \
+    " coalesce(progress, (SELECT progress FROM local_runs WHERE campaign_id = campaigns.id))"      \
+    "     -> 'remaining_gain' AS remaining_gain,"                                                  \
     " progress, submitted_at, updated_at, ended_at, exit_status, message," WAIT_OF(                \
         "submissions") " AS wait"
 #define SUMMARY_TABLES                                                                             \

@@ -186,13 +186,18 @@ TEST(tables_leave_out_what_has_no_effect_and_what_all_shapes_share) {
 
 TEST(a_search_that_a_budget_ends_says_what_may_remain) {
     const char *path = "tests/fixtures/recordings/attention-H100.json.gz";
-    expect_text(succeed("tune", path, "--name=short", "--trials=20").err,
-                "A longer search may gain about ");
+    Run run = succeed("tune", path, "--name=short", "--trials=20");
+    double gain =
+        json_number_at(output_json(succeed("status", "short", "--json")), "remaining_gain");
+    expect(gain > 0 && gain < 0.5, "%g", gain);
+    expect_text(run.err, format("A longer search of attention may gain about %.1f%%.", 100 * gain));
+    expect_text(succeed("status", "short").out, format("may gain about %.1f%%.", 100 * gain));
     json_t *cache = output_json(succeed("results", "short", "--format=cache"));
     json_t *entry = json_object_iter_value(json_object_iter(json_object_get(cache, "cache")));
     assert_true(json_number_at(json_object_get(entry, "launch"), "threads") >= 384);
     expect_no_text(succeed("tune", path, "--name=blind", "--trials=20", "--strategy=random").err,
                    "may gain");
+    expect_no_text(succeed("status", "blind").out, "may gain");
 }
 
 TEST(the_model_beats_chance_on_a_published_recording) {

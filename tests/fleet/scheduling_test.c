@@ -88,6 +88,19 @@ TEST(a_search_that_learns_gets_more_workers_as_they_come) {
     stop_server(server);
 }
 
+TEST(a_search_that_a_budget_ends_says_what_may_remain) {
+    use_new_home("remaining");
+    Server server = start_server(NO_OPTIONS);
+    start_worker(server, "w", "--replay", "1");
+    Run run = succeed("submit", made_recording(3000), "--name", "c", "--trials", "20", "--wait");
+    double gain = json_number_at(output_json(succeed("status", "c", "--json")), "remaining_gain");
+    expect(gain > 0 && gain < 1, "%g", gain);
+    const char *said = format(" may gain about %.1f%%.", 100 * gain);
+    expect_text(run.err, said);
+    expect_text(succeed("status", "c").out, said);
+    stop_server(server);
+}
+
 TEST(a_draining_worker_finishes_its_trial_and_gives_back_the_rest) {
     use_new_home("draining");
     Server server = start_server(NO_OPTIONS);
@@ -187,8 +200,8 @@ TEST(an_idle_worker_may_leave) {
     stop_server(server);
 }
 
-RUN_TESTS(T(workers_are_divided_by_share), T(one_worker_takes_turns_by_share),
-          T(a_higher_priority_takes_every_worker_until_it_ends),
+RUN_TESTS(T(a_search_that_a_budget_ends_says_what_may_remain), T(workers_are_divided_by_share),
+          T(one_worker_takes_turns_by_share), T(a_higher_priority_takes_every_worker_until_it_ends),
           T(a_search_that_learns_gets_more_workers_as_they_come),
           T(a_draining_worker_finishes_its_trial_and_gives_back_the_rest),
           T(a_file_travels_to_a_machine_once),

@@ -84,12 +84,17 @@ static bool print_for_people(Client *client, const json_t *campaign, Error *erro
     return loaded && print_text(&text, error);
 }
 
-// Says what is uncovered, and fails with its exit status.
+// Says what is uncovered and what may remain to gain, and fails with its exit status.
 static bool report_end(const json_t *campaign, Error *error) {
     AUTO_TEXT Text uncovered = {0};
     write_uncovered(campaign, &uncovered);
     if (uncovered.length)
         say("%s", uncovered.bytes);
+    double gain = json_number_at(campaign, "remaining_gain");
+    if (gain > 0)
+        say("A longer search of %s may gain about %.1f%%%s.", json_text_at(campaign, "kernel"),
+            100 * gain,
+            json_array_size(json_object_get(campaign, "targets")) > 1 ? " on average" : "");
     json_int_t status = json_integer_at(campaign, "exit_status");
     const char *state = json_text_at(campaign, "state");
     AUTO_FREE char *message = string_printable(json_text_at(campaign, "message"), SIZE_MAX);

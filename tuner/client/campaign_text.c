@@ -41,13 +41,13 @@ char *campaign_progress_line(const json_t *campaign) {
     if (json_integer_at(progress, "goal") && !campaign_has_ended(campaign))
         text_printf(&line, " of %lld", json_integer_at(progress, "goal"));
     text_printf(&line, " trials done, %lld failed", json_integer_at(campaign, "failed"));
-    if (campaign_has_ended(campaign) && json_number_at(progress, "remaining_gain") > 0)
-        text_printf(&line, "; about %.1f%% may remain to gain",
-                    100 * json_number_at(progress, "remaining_gain"));
     if (string_equal(state, "running"))
         add_pace(&line, progress);
     else if (string_equal(state, "queued"))
         text_printf(&line, "; waiting for %s", campaign_wait(campaign));
+    else if (json_number_at(campaign, "remaining_gain") > 0)
+        text_printf(&line, "; a longer search may gain about %.1f%%",
+                    100 * json_number_at(campaign, "remaining_gain"));
     return text_take(&line);
 }
 

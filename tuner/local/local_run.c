@@ -82,10 +82,11 @@ static void report_remaining_gain(const CampaignRun *run) {
     if (gains.most == 0)
         return;
     AUTO_FREE char *shape = shape_to_text(gains.shape_with_most);
+    const char *kernel = run->setup.campaign->package->spec->name;
     if (gains.count == 1)
-        say("A longer search may gain about %.1f%%.", 100 * gains.most);
+        say("A longer search of %s may gain about %.1f%%.", kernel, 100 * gains.most);
     else
-        say("A longer search may gain about %.1f%% on average, and %.1f%% on %s.",
+        say("A longer search of %s may gain about %.1f%% on average, and %.1f%% on %s.", kernel,
             100 * gains.sum / (double)gains.count, 100 * gains.most, shape);
 }
 
