@@ -36,8 +36,10 @@ RANGES = {
     "registers_weight": (0.1, 0.1),
     "noise": (0.005, 0.08),
     "short_share": (0.005, 0.12),
+    "order_bend": (0.15, 0.95),
     "freedom": (0.3, 1.2),
     "tail_weight": (0.15, 0.7),
+    "speed_weight": (0.08, 0.6),
     "drawback_slopes[DRAWBACK_ODD_SIZES]": (0.4, 1.6),
     "drawback_slopes[DRAWBACK_PARTIAL_WARP]": (0.05, 0.8),
     "drawback_slopes[DRAWBACK_UNEVEN_WARPS]": (0.04, 0.6),
@@ -47,6 +49,7 @@ RANGES = {
     "drawback_firmness": (2, 40),
     "opening_trials": (3, 10),
     "opening_draws": (4, 48),
+    "novelty_weight": (0.02, 0.5),
     "exploration": (1, 3),
     "second_exploration": (0.5, 3),
 }

@@ -20,14 +20,17 @@ typedef struct {
         products_weight;
     double threads_weight, work_weight, shared_weight, occupancy_weight, waves_weight,
         registers_weight;
-    double noise, short_share;         // of the covariance
-    double freedom;                    // of the weights, when they are fitted; see covariance_fit
-    double tail_weight;                // the share of a score that is its rank's logarithm
+    double noise, short_share; // of the covariance
+    double order_bend;         // see Covariance
+    double freedom;            // of the weights, when they are fitted; see covariance_fit
+    double tail_weight;        // the share of a score that is its rank's logarithm
+    double speed_weight;       // the share of a score that is the speed itself, and not its rank
     double drawback_slopes[DRAWBACKS]; // the score that each drawback is expected to add
     double drawback_firmness; // how many results the slopes count for, when they are refitted
     double opening_trials;    // the fewest trials before the model is used
-    double opening_draws; // each of those is the best of so many random points, by its drawbacks
-    double exploration;   // multiplies the predictions' deviation
+    double opening_draws;  // each of those is the best of so many random points, by its drawbacks
+    double novelty_weight; // taken off those for each value that differs from an earlier trial's
+    double exploration;    // multiplies the predictions' deviation
     double second_exploration; // in its place, for every second trial
 } SearchConstants;
 

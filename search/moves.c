@@ -53,15 +53,29 @@ static double handicap_of(const Evidence *evidence, const Features *features, Po
     return sum;
 }
 
+// The more values the first trials cover between them, the sooner the model knows each one's
+// effect.
+static size_t novelty_of(const Evidence *evidence, Point point) {
+    size_t sum = 0;
+    for (size_t i = 0; i < evidence->own.count; i++)
+        sum += differences(evidence->space->spec, point, evidence->own.items[i].point);
+    for (size_t i = 0; i < evidence->pending_count; i++)
+        sum += differences(evidence->space->spec, point, evidence->pending[i]);
+    return sum;
+}
+
 bool opening_next(Opening *opening, const Evidence *evidence, const Features *features,
                   Point *point, Error *error) {
     *point = NO_POINT;
     if (evidence->other_count && opening->hints_taken < HINTS_TAKEN &&
         !take_hint(opening, evidence, point, error))
         return false;
-    double least = *point == NO_POINT ? INFINITY : 0;
+    if (*point != NO_POINT)
+        return true;
+    const SearchConstants *constants = evidence->settings.constants;
+    double least = INFINITY;
     uint64_t last_position = opening->cursor.position + MOST_TESTS_A_CHOICE;
-    for (int i = 0; i < evidence->settings.constants->opening_draws && least > 0; i++) {
+    for (int i = 0; i < constants->opening_draws; i++) {
         Point drawn;
         if (!random_strategy.next(&opening->cursor, evidence, &drawn, error))
             return false;
@@ -72,7 +86,8 @@ bool opening_next(Opening *opening, const Evidence *evidence, const Features *fe
         if (!evidence_is_open(evidence, rounded, &open, error))
             return false;
         drawn = open ? rounded : drawn;
-        double handicap = handicap_of(evidence, features, drawn);
+        double handicap = handicap_of(evidence, features, drawn) -
+                          constants->novelty_weight * (double)novelty_of(evidence, drawn);
         if (handicap < least && !point_set_has(&evidence->seen, drawn)) {
             least = handicap;
             *point = drawn;

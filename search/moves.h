@@ -22,7 +22,8 @@ typedef struct {
 } Opening;
 
 // An untried point to begin a search with, or NO_POINT. First come the best points of the hints,
-// kept apart from one another. Then come random ones, each the best of several by its drawbacks.
+// kept apart from one another. Then come random ones, each the best of several by its drawbacks
+// and by how much it differs from the trials before it.
 bool opening_next(Opening *opening, const Evidence *evidence, const Features *features,
                   Point *point, Error *error);
 void opening_close(Opening *opening);

@@ -35,8 +35,12 @@ float covariance_slope(const Covariance *covariance, float distance) {
 static Lanes covariance_of_block(const Covariance *covariance, const Lanes *block,
                                  const float *vector) {
     Lanes distance = {0};
-    for (size_t i = 0; i < covariance->width; i++)
-        distance += covariance->weights[i] * lanes_gap(block[i] - vector[i]);
+    for (size_t i = 0; i < covariance->width; i++) {
+        Lanes gap = lanes_gap(block[i] - vector[i]);
+        if (covariance->bends[i] > 0)
+            gap *= 1 + covariance->bends[i] * (2 * gap - 1);
+        distance += covariance->weights[i] * gap;
+    }
     return covariances_at(covariance, distance);
 }
 
@@ -74,10 +78,8 @@ void gaussian_add(Gaussian *gaussian, const float *vector) {
     for (size_t i = 0; i < count; i++) {
         const float *other = row_vector(gaussian, i);
         float distance = 0;
-        for (size_t j = 0; j < covariance->width; j++) {
-            float gap = fabsf(vector[j] - other[j]);
-            distance += covariance->weights[j] * (gap < 1 ? gap : 1);
-        }
+        for (size_t j = 0; j < covariance->width; j++)
+            distance += covariance_term(covariance, j, vector[j] - other[j]);
         row[i] = covariance_at(covariance, distance);
     }
     gaussian_whiten(gaussian, NULL, row);

@@ -8,7 +8,9 @@
 
 typedef struct {
     size_t width; // of a feature vector
-    float weights[MOST_FEATURES];
+    // A feature adds weight * gap * (1 + bend * (2 gap - 1)) to the distance. With a bend, near
+    // values are more alike, so a trend is expected to go on past the values that were tried.
+    float weights[MOST_FEATURES], bends[MOST_FEATURES];
     float noise, short_share;
 } Covariance;
 
@@ -19,6 +21,13 @@ typedef struct {
     float *vectors; // of the rows
     float *factor;  // the Cholesky factor of the rows' covariance, `capacity` floats a row
 } Gaussian;
+
+// What one feature adds to the distance between two vectors that differ in it by so much.
+static inline float covariance_term(const Covariance *covariance, size_t feature,
+                                    float difference) {
+    float size = fabsf(difference), gap = size < 1 ? size : 1;
+    return covariance->weights[feature] * gap * (1 + covariance->bends[feature] * (2 * gap - 1));
+}
 
 // The covariance at a distance, and its derivative.
 float covariance_at(const Covariance *covariance, float distance);

@@ -34,10 +34,9 @@ static void find_slopes(const Covariance *covariance, const float *vectors, cons
         gaussian_unwhiten(&gaussian, inverse);
         for (size_t j = 0; j < i; j++) {
             float terms[MOST_FEATURES], distance = 0;
-            for (size_t k = 0; k < width; k++) {
-                float gap = fabsf(vectors[i * width + k] - vectors[j * width + k]);
-                distance += terms[k] = covariance->weights[k] * (gap < 1 ? gap : 1);
-            }
+            for (size_t k = 0; k < width; k++)
+                distance += terms[k] =
+                    covariance_term(covariance, k, vectors[i * width + k] - vectors[j * width + k]);
             double pull = (solved[i] * solved[j] / variance - inverse[j]) *
                           covariance_slope(covariance, distance);
             for (size_t k = 0; k < width; k++)

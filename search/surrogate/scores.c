@@ -38,6 +38,22 @@ static void standardise(float *scores, size_t count) {
         scores[i] = (float)((scores[i] - mean) / sqrt(variance));
 }
 
+// Ranks alone cannot tell a result that is far ahead from one that leads by noise. A failure counts
+// as the slowest result.
+static void mix_in_speeds(double weight, const Observation *items, const size_t *order,
+                          size_t count, float *scores) {
+    AUTO_FREE float *speeds = allocate(count, sizeof *speeds);
+    double fastest = time_of(&items[order[0]]), ms = fastest;
+    for (size_t i = 0; i < count; i++) {
+        ms = isfinite(time_of(&items[order[i]])) ? time_of(&items[order[i]]) : ms;
+        speeds[order[i]] = (float)(fastest / ms);
+    }
+    standardise(speeds, count);
+    for (size_t i = 0; i < count; i++)
+        scores[i] = (float)((1 - weight) * scores[i] - weight * speeds[i]);
+    standardise(scores, count);
+}
+
 static void score_times(const SearchConstants *constants, const Observation *items, size_t count,
                         float *scores) {
     AUTO_FREE size_t *order = allocate(count, sizeof *order);
@@ -54,6 +70,8 @@ static void score_times(const SearchConstants *constants, const Observation *ite
             scores[order[i]] = (float)score;
     }
     standardise(scores, count);
+    if (count && isfinite(time_of(&items[order[0]])))
+        mix_in_speeds(constants->speed_weight, items, order, count, scores);
 }
 
 // Errors far from the budget are all alike, and an exact result has no logarithm.

@@ -5,7 +5,7 @@
 
 typedef enum { QUANTITY_TIME, QUANTITY_ERROR, QUANTITIES } Quantity;
 
-// A time's score depends only on its rank, so that a few very slow configurations do not hide the
+// A time's score depends mostly on its rank, so that a few very slow configurations do not hide the
 // differences among fast ones; the scores are standardised, and failures tie for last. An error's
 // score is its logarithm, and a failure has the mean of the others.
 void scores_make(Quantity quantity, const Evidence *evidence, const Observation *items,

@@ -56,6 +56,9 @@ void surrogate_open(Surrogate *surrogate, Quantity quantity, const Evidence *evi
     bool is_time = quantity == QUANTITY_TIME;
     Covariance covariance = {width, .noise = (float)(is_time ? constants->noise : ERROR_NOISE),
                              .short_share = (float)constants->short_share};
+    for (size_t i = 0; i < width; i++)
+        if (pool->features->items[i].kind == FEATURE_ORDER)
+            covariance.bends[i] = (float)constants->order_bend;
     double freedom = is_time ? constants->freedom : ERROR_FREEDOM;
     covariance_fit(&covariance, pool->features, vectors, values, count,
                    count < FEWEST_ROWS_FITTED ? 0 : freedom);

@@ -1,7 +1,6 @@
 // Predicts one quantity for every candidate. The prediction is a linear trend plus a Gaussian
-// process for the residual. The trend is over what the hints expect, and over the number of sizes
-// that are not powers of two. Its slopes are fitted to this search's own results, so a misleading
-// hint loses its weight.
+// process for the residual. The trend is over what the hints expect, and over the drawbacks. Its
+// slopes are fitted to this search's own results, so a misleading hint loses its weight.
 #pragma once
 
 #include "search/surrogate/prior.h"
