@@ -20,8 +20,9 @@ from search_recordings import load
 
 TRIALS = 150
 COMPILERS, OVERHEAD_MS = 16, 10
-LEAST_WEIGHT, MOST_WEIGHT = 0.002, 0.1  # as in search/remaining_gain.c
-BANDS = [0, 0.005, 0.01, 0.02, 0.05, 1]
+LEAST_WEIGHT, MOST_WEIGHT = 0.0003, 0.1  # as in search/remaining_gain.c
+BANDS = [0, 0.002, 0.01, 0.02, 0.05, 1]
+NOTABLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,15 @@ def mean_loss(shapes: list[list[Step]], rule: Callable[[Step], float], trials: i
 
 def print_estimates(steps: list[Step]) -> None:
     pairs = [(step.estimate, step.loss) for step in steps if step.estimate is not None]
-    print("| Estimate | Cases | Mean estimate | Mean true gain |\n|---|--:|--:|--:|")
+    print(f"| Estimate | Cases | Mean estimate | Mean true gain | True gain over {NOTABLE:.0%} |")
+    print("|---|--:|--:|--:|--:|")
     for low, high in itertools.pairwise(BANDS):
         band = [pair for pair in pairs if low <= pair[0] < high]
         if band:
             estimate, truth = map(statistics.fmean, zip(*band, strict=True))
-            print(f"| {low:.1%} to {high:.1%} | {len(band)} | {estimate:.1%} | {truth:.1%} |")
+            notable = statistics.fmean(gain > NOTABLE for _, gain in band)
+            cells = f"{len(band):,} | {estimate:.2%} | {truth:.2%} | {notable:.1%}"
+            print(f"| {low:.1%} to {high:.1%} | {cells} |")
 
 
 def main() -> None:

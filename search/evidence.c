@@ -67,6 +67,7 @@ static void note_compiler_report(Evidence *evidence, Point point, Outcome outcom
 }
 
 static void join_leaders(Evidence *evidence, double ms) {
+    evidence->slowest = fmax(evidence->slowest, ms);
     size_t place = evidence->leader_count < LEADERS ? evidence->leader_count++ : LEADERS;
     for (; place && ms < evidence->leaders[place - 1]; place--)
         if (place < LEADERS)

@@ -44,6 +44,7 @@ typedef struct {
     size_t front_count, trials_without_gain;
     double leaders[LEADERS]; // the least times within the error budget, in rising order
     size_t leader_count;
+    double slowest; // within the error budget
 } Evidence;
 
 static inline bool outcome_is_sound(Outcome outcome) {

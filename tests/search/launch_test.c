@@ -124,6 +124,22 @@ TEST(the_remaining_gain_falls_to_zero_as_the_whole_space_is_tried) {
     spec_free(spec);
 }
 
-RUN_TESTS(T(the_main_launch_gives_occupancy_and_waves), T(what_is_sure_to_fail_is_passed_over),
+TEST(nothing_remains_to_gain_where_every_time_is_the_same) {
+    Spec *spec = launched_spec();
+    Space space = space_on_a_gpu(spec);
+    Search *search = search_of(&space, 0);
+    for (size_t i = 0; i < 12; i++) {
+        Point point;
+        Error error;
+        assert_true(search_propose(search, &point, &error));
+        search_observe(search, point, (Outcome){.ms = 2});
+    }
+    assert_true(search_remaining_gain(search) == 0);
+    search_free(search);
+    spec_free(spec);
+}
+
+RUN_TESTS(T(nothing_remains_to_gain_where_every_time_is_the_same),
+          T(the_main_launch_gives_occupancy_and_waves), T(what_is_sure_to_fail_is_passed_over),
           T(registers_that_a_launch_ran_with_rule_nothing_out),
           T(the_remaining_gain_falls_to_zero_as_the_whole_space_is_tried))
