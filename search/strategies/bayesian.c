@@ -14,6 +14,7 @@ enum {
     MOST_IF_BRIEF = 1024, // candidates, listed or sampled
     CENTRES = 12,         // the best results, whose surroundings a sampled pool starts with
     NEW_NEIGHBOURS = 96,  // of each result that enters the best few
+    DRAWN_PIECE = 128,    // random ones, which are slow to find under many constraints
     PIECE = 1024          // candidates that one call of prepare() lists or scores
 };
 
@@ -23,7 +24,7 @@ typedef struct {
     Point next_listed;
     size_t next_outdated, outdated; // of the candidates that were kept
     Observation centres[CENTRES];
-    size_t centre_count, centres_done, fifth;
+    size_t centre_count, centres_done, fifth, drawn;
 } Filling;
 
 typedef struct {
@@ -79,9 +80,14 @@ static bool sample_a_piece(Bayesian *bayesian, const Evidence *evidence, Error *
         return candidates_add_near(pool, evidence, filling->centres[filling->centres_done++].point,
                                    pool->count + 2 * filling->fifth / filling->centre_count,
                                    &bayesian->rng, error);
-    filling->is_under_way = false;
-    return candidates_add_random(pool, evidence, pool->count + filling->fifth, &bayesian->rng,
-                                 error);
+    size_t before = pool->count, wanted = filling->fifth - filling->drawn;
+    wanted = wanted < DRAWN_PIECE ? wanted : DRAWN_PIECE;
+    if (!candidates_add_random(pool, evidence, before + wanted, &bayesian->rng, error))
+        return false;
+    filling->drawn += wanted;
+    // Where new points are rare, more draws would cost much and add little.
+    filling->is_under_way = filling->drawn < filling->fifth && 2 * (pool->count - before) >= wanted;
+    return true;
 }
 
 static bool fill_a_piece(Bayesian *bayesian, const Evidence *evidence, Error *error) {
