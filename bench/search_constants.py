@@ -94,7 +94,7 @@ def choose(places: Array, groups: NDArray[np.int64], scores: Array) -> Array:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=6000, help="to choose by (default: 6000)")
+    parser.add_argument("--runs", type=int, default=10000, help="to choose by (default: 10000)")
     parser.add_argument("--seeds", type=int, default=100, help="to score by (default: 100)")
     options = parser.parse_args()
     published = sorted(options.folder.glob("*.json.gz"))

@@ -24,6 +24,13 @@ static double gain_ceiling(double z) {
     return z > 0 ? z + 0.4 : 0.4 / (least_exp * (1 - z + 1.6 * u));
 }
 
+// Not for use under an error budget. There the doubt about the errors makes the search explore, and
+// more would send it after fast candidates that have little chance of meeting the budget.
+static double exploration_of(const Evidence *evidence) {
+    const SearchConstants *constants = evidence->settings.constants;
+    return evidence->seen.count % 2 ? constants->exploration : constants->second_exploration;
+}
+
 Point acquire(const Evidence *evidence, const Rows *rows, const CandidatePool *pool,
               const Surrogate *times, const Surrogate *errors, const CompileCosts *costs,
               double *promise) {
@@ -32,9 +39,7 @@ Point acquire(const Evidence *evidence, const Rows *rows, const CandidatePool *p
         errors = NULL;
     double error_bar = errors ? (float)score_of_error(evidence, aim) : 0;
     double bar = find_bar(rows, times, errors, error_bar), best_worth = 0;
-    const SearchConstants *constants = evidence->settings.constants;
-    double exploration =
-        evidence->seen.count % 2 ? constants->exploration : constants->second_exploration;
+    double exploration = errors ? 1 : exploration_of(evidence);
     Point best = NO_POINT;
     for (size_t i = 0; i < pool->count; i++) {
         double mean = times->mean[i], deviation = exploration * times->deviation[i],

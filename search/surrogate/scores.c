@@ -38,16 +38,13 @@ static void standardise(float *scores, size_t count) {
         scores[i] = (float)((scores[i] - mean) / sqrt(variance));
 }
 
-// Ranks alone cannot tell a result that is far ahead from one that leads by noise. A failure counts
-// as the slowest result.
-static void mix_in_speeds(double weight, const Observation *items, const size_t *order,
-                          size_t count, float *scores) {
+// Ranks alone cannot tell a result that is far ahead from one that leads by noise. A failure has
+// a speed of zero.
+static void mix_in_speeds(double weight, const Observation *items, double fastest, size_t count,
+                          float *scores) {
     AUTO_FREE float *speeds = allocate(count, sizeof *speeds);
-    double fastest = time_of(&items[order[0]]), ms = fastest;
-    for (size_t i = 0; i < count; i++) {
-        ms = isfinite(time_of(&items[order[i]])) ? time_of(&items[order[i]]) : ms;
-        speeds[order[i]] = (float)(fastest / ms);
-    }
+    for (size_t i = 0; i < count; i++)
+        speeds[i] = (float)(fastest / time_of(&items[i]));
     standardise(speeds, count);
     for (size_t i = 0; i < count; i++)
         scores[i] = (float)((1 - weight) * scores[i] - weight * speeds[i]);
@@ -71,7 +68,7 @@ static void score_times(const SearchConstants *constants, const Observation *ite
     }
     standardise(scores, count);
     if (count && isfinite(time_of(&items[order[0]])))
-        mix_in_speeds(constants->speed_weight, items, order, count, scores);
+        mix_in_speeds(constants->speed_weight, items, time_of(&items[order[0]]), count, scores);
 }
 
 // Errors far from the budget are all alike, and an exact result has no logarithm.

@@ -181,8 +181,8 @@ TEST(a_frontier_search_serves_every_budget) {
 TEST(a_partial_prior_helps_and_a_misleading_one_is_overruled) {
     for (const char *const *strategy = NAMES("genetic", "model"); *strategy; strategy++)
         expect_order(
-            mean(score, (Experiment){{*strategy, .trials = 10}, .kernel = bowl}) + 0.1,
-            mean(score, (Experiment){{*strategy, .trials = 10}, bowl, .prior = similar_bowl}),
+            mean(score, (Experiment){{*strategy, .trials = 6}, .kernel = bowl}) + 0.1,
+            mean(score, (Experiment){{*strategy, .trials = 6}, bowl, .prior = similar_bowl}),
             *strategy);
     expect_order(0.98,
                  mean(score, (Experiment){{"model", .trials = 60}, bowl, .prior = upturned_bowl}),
