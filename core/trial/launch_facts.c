@@ -29,7 +29,7 @@ json_t *launch_facts_to_json(LaunchFacts facts) {
 }
 
 static double threads_in_whole_warps(LaunchFacts facts) {
-    return WARP * fmax(ceil(facts.threads / WARP), 1);
+    return WARP * fmax(ceilf(facts.threads / WARP), 1);
 }
 
 double launch_resident_blocks(LaunchFacts facts) {
