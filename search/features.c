@@ -224,9 +224,9 @@ void features_drawbacks(const Features *features, Point point, LaunchFacts plann
     if (launch.threads == 0)
         return;
     drawbacks[DRAWBACK_MANY_WAVES] = fmaxf(doublings(launch_waves(launch)), 0);
-    drawbacks[DRAWBACK_PARTIAL_WARP] = fmodf(launch.threads, WARP) > 0;
-    drawbacks[DRAWBACK_UNEVEN_WARPS] = fmodf(launch.threads, SCHEDULERS * WARP) > 0;
-    drawbacks[DRAWBACK_NARROW_BLOCK] = launch.width < WARP && launch.width < launch.threads;
+    drawbacks[DRAWBACK_PARTIAL_WARP] = fmodf(launch.threads, WARP) > 0 ? 1 : 0;
+    drawbacks[DRAWBACK_UNEVEN_WARPS] = fmodf(launch.threads, SCHEDULERS * WARP) > 0 ? 1 : 0;
+    drawbacks[DRAWBACK_NARROW_BLOCK] = launch.width < WARP && launch.width < launch.threads ? 1 : 0;
 }
 
 size_t features_step(const Features *features, size_t parameter, size_t digit, ptrdiff_t steps) {
