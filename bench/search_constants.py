@@ -12,12 +12,13 @@ import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from cli import ROOT, program
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
 
 # The fields of SearchConstants, in order. Where the ends are equal, these recordings say nothing:
 # they have no registers or spills.
