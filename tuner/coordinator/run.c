@@ -69,6 +69,12 @@ void run_free(CampaignRun *run) {
     free(run);
 }
 
+void run_forget_rows(CampaignRun *run) {
+    for (size_t i = 0; i < run->device_run_count; i++)
+        for (size_t j = 0; j < run->device_runs[i]->tuner_count; j++)
+            target_forget_rows(&run->device_runs[i]->tuners[j]->target);
+}
+
 Claim run_claim(const CampaignRun *run) {
     return (Claim){run->setup.campaign->id, run->setup.epoch};
 }

@@ -86,6 +86,8 @@ struct CampaignRun {
 CampaignRun *run_new(RunSetup setup);
 void run_free(CampaignRun *run);                     // accepts NULL
 bool run_fail(CampaignRun *run, const Error *error); // keeps the first failure, and returns false
+// For a run that has ended: does the part of run_free that is slow after a long search.
+void run_forget_rows(CampaignRun *run);
 
 // Whether the campaign can and may be tuned on a device.
 bool campaign_suits(const Campaign *campaign, const SubmitOptions *submit_options,

@@ -179,6 +179,7 @@ static bool store_ending(void *context, Database *database, const atomic_bool *i
                                          search_follows(submission) ? &costs : NULL, error);
     if (!report && !outcome->kind)
         return false;
+    run_forget_rows(submission->run);
     size_t gaps = json_array_size(json_object_get(report, "uncovered"));
     if (gaps)
         error_set(outcome, ERROR_FAILED, "%zu device%s or shape%s left uncovered%s", gaps,
