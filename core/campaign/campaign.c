@@ -138,6 +138,10 @@ char *target_describe(const Target *target) {
 }
 
 const Row *target_find_row(const Target *target, const json_t *config) {
+    // It is often a row's own object, which is far quicker to find than an equal one.
+    for (size_t i = 0; i < target->row_count; i++)
+        if (target->rows[i].config == config)
+            return &target->rows[i];
     for (size_t i = 0; i < target->row_count; i++)
         if (json_equal(target->rows[i].config, config))
             return &target->rows[i];
