@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <unistd.h>
 #include <zmq.h>
 
 #include "core/base/files.h"
@@ -162,7 +163,8 @@ size_t link_admit(Link *link, const json_t *allowed, bool is_current) {
     for (int served = 0; served < BACKLOG && link_has_callers(link); served++) {
         char parts[PARTS][64] = {{0}}, key[KEY_LENGTH + 1] = "";
         for (int part = 0, more = 1; more; part++) {
-            zmq_recv(link->side, parts[part < PARTS ? part : 0], sizeof *parts - 1, 0);
+            TEMP_FAILURE_RETRY(
+                zmq_recv(link->side, parts[part < PARTS ? part : 0], sizeof *parts - 1, 0));
             zmq_getsockopt(link->side, ZMQ_RCVMORE, &more, &(size_t){sizeof more});
         }
         zmq_z85_encode(key, (const uint8_t *)parts[PUBLIC_KEY], RAW_KEY_BYTES);
@@ -171,8 +173,8 @@ size_t link_admit(Link *link, const json_t *allowed, bool is_current) {
         const char *status = known ? "200" : is_current ? "400" : "300";
         const char *reply[] = {"1.0", parts[REQUEST_ID], status, "", known ? key : "", ""};
         for (size_t i = 0; i < COUNT_OF(reply); i++)
-            zmq_send(link->side, reply[i], strlen(reply[i]),
-                     i + 1 < COUNT_OF(reply) ? ZMQ_SNDMORE : 0);
+            TEMP_FAILURE_RETRY(zmq_send(link->side, reply[i], strlen(reply[i]),
+                                        i + 1 < COUNT_OF(reply) ? ZMQ_SNDMORE : 0));
     }
     return refused;
 }
@@ -198,14 +200,15 @@ bool link_send(Link *link, const Peer *peer, MessageType type, json_t *body) {
     if (peer) {
         unsigned char id[ROUTING_ID_BYTES] = {0};
         memcpy(id + 1, &peer->id, sizeof peer->id);
-        if (zmq_send(link->socket, id, sizeof id, ZMQ_SNDMORE | ZMQ_DONTWAIT) < 0)
+        int flags = ZMQ_SNDMORE | ZMQ_DONTWAIT;
+        if (TEMP_FAILURE_RETRY(zmq_send(link->socket, id, sizeof id, flags)) < 0)
             return false;
     }
-    return zmq_send(link->socket, frame, strlen(frame), ZMQ_DONTWAIT) >= 0;
+    return TEMP_FAILURE_RETRY(zmq_send(link->socket, frame, strlen(frame), ZMQ_DONTWAIT)) >= 0;
 }
 
 static bool receive_next_frame(Link *link, zmq_msg_t *frame) {
-    if (zmq_msg_recv(frame, link->socket, 0) < 0)
+    if (TEMP_FAILURE_RETRY(zmq_msg_recv(frame, link->socket, 0)) < 0)
         return false;
     if (link->backlogs)
         backlogs_take(link->backlogs, zmq_msg_get(frame, ZMQ_SRCFD), zmq_msg_size(frame));
@@ -216,7 +219,8 @@ static bool receive_next_frame(Link *link, zmq_msg_t *frame) {
 static bool receive_message(Link *link, Peer *peer, MessageType *type, json_t **body) {
     zmq_msg_t frame;
     zmq_msg_init(&frame);
-    bool arrived = zmq_msg_recv(&frame, link->socket, ZMQ_DONTWAIT) >= 0, sound = arrived;
+    bool arrived = TEMP_FAILURE_RETRY(zmq_msg_recv(&frame, link->socket, ZMQ_DONTWAIT)) >= 0,
+         sound = arrived;
     if (arrived && link->listening) {
         const unsigned char *id = zmq_msg_data(&frame);
         sound = zmq_msg_size(&frame) == ROUTING_ID_BYTES && id[0] == 0;

@@ -1,6 +1,8 @@
 #include "core/protocol/monitor.h"
 
+#include <errno.h>
 #include <stdint.h>
+#include <unistd.h>
 #include <zmq.h>
 
 bool monitor_take_event(void *monitor, MonitorEvent *event) {
@@ -8,9 +10,9 @@ bool monitor_take_event(void *monitor, MonitorEvent *event) {
         uint16_t kind;
         int32_t value;
     } frame;
-    if (zmq_recv(monitor, &frame, sizeof frame, ZMQ_DONTWAIT) != sizeof frame)
+    if (TEMP_FAILURE_RETRY(zmq_recv(monitor, &frame, sizeof frame, ZMQ_DONTWAIT)) != sizeof frame)
         return false;
     *event = (MonitorEvent){frame.kind, frame.value};
-    zmq_recv(monitor, &frame, 0, 0); // the endpoint's name
+    TEMP_FAILURE_RETRY(zmq_recv(monitor, &frame, 0, 0)); // the endpoint's name
     return true;
 }

@@ -1,4 +1,7 @@
-// What a listener keeps for one peer is bounded, however the peer divides it into frames.
+// A link loses no message, and what a listener keeps for one peer is bounded, however the peer
+// divides it into frames.
+#include <signal.h>
+#include <sys/time.h>
 #include <zmq.h>
 
 #include "core/base/clock.h"
@@ -85,4 +88,25 @@ TEST(what_has_been_taken_does_not_count) {
     }
 }
 
-RUN_TESTS(T(a_message_of_many_frames_closes_its_connection), T(what_has_been_taken_does_not_count))
+static void do_nothing(int signal_number) {
+    (void)signal_number;
+}
+
+// A sampling profiler interrupts the program like this.
+TEST(signals_lose_no_message) {
+    open_links(format("ipc://%s", sandbox("interrupted")));
+    expect_passes(1);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    for (int i = 0; i < 1000; i++) {
+        // Sending makes a call that can be interrupted, but at most once a millisecond.
+        for (double until = clock_now() + 1e-3; clock_now() < until;)
+            continue;
+        expect_passes(1);
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    close_links();
+}
+
+RUN_TESTS(T(a_message_of_many_frames_closes_its_connection), T(what_has_been_taken_does_not_count),
+          T(signals_lose_no_message))
