@@ -7,6 +7,7 @@
 
 #include "core/base/clock.h"
 #include "tests/support/fleet_campaigns.h"
+#include "tests/support/held_cluster.h"
 #include "tests/support/home_database.h"
 
 // Only part of the space, so that a budget which started over would show.
@@ -227,6 +228,7 @@ TEST(a_full_disk_under_the_database_only_delays_the_campaign) {
     unlink(ballast);
     expect_whole("c", &worker, 1);
     stop_server(server);
+    need_untouched_clusters(); // stops the held one while it can still be found
     umount2(sandbox("full-database"), MNT_DETACH);
 }
 
