@@ -19,8 +19,6 @@ from tiletune import Error, NotTuned
 from transformers.masking_utils import sdpa_mask
 from tuned_attention import TunedAttention
 
-ROUNDS = 5
-
 
 def register(name: str, tuned: TunedAttention) -> None:
     """Makes `name` an attention implementation. It fails rather than fall back on another."""
@@ -41,18 +39,19 @@ def prefill_ms(model: Any, tokens: torch.Tensor) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-def report(model: Any, tokens: torch.Tensor, labels: dict[str, str]) -> None:
+def report(model: Any, tokens: torch.Tensor, labels: dict[str, str], rounds: int) -> None:
     perplexities = {}
     times: dict[str, list[float]] = {name: [] for name in labels}
     for name in labels:
         model.set_attn_implementation(name)
         perplexities[name] = math.exp(model(tokens, labels=tokens, use_cache=False).loss)
-    for name in [*labels] * ROUNDS:
+    for name in [*labels] * rounds:
         model.set_attn_implementation(name)
         times[name].append(prefill_ms(model, tokens))
     print("| Attention | Perplexity | Prefill, ms |\n|---|---|---|")
     for name, label in labels.items():
-        print(f"| {label} | {perplexities[name]:.4f} | {statistics.median(times[name]):.1f} |")
+        ms = f"{statistics.median(times[name]):.1f}" if times[name] else ""
+        print(f"| {label} | {perplexities[name]:.4f} | {ms} |")
 
 
 def main() -> None:
@@ -61,6 +60,7 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path, help="from `export --format operators`")
     parser.add_argument("--text", type=Path, required=True)
     parser.add_argument("--tokens", type=int, default=4096)
+    parser.add_argument("--rounds", type=int, default=5, help="of timing (default: 5)")
     args = parser.parse_args()
     try:
         text = args.text.read_text(encoding="utf-8-sig")
@@ -80,7 +80,7 @@ def main() -> None:
             labels[f"tuned_{index}"] = file.stem
         device = "cuda" if on_gpu else "cpu"
         with torch.inference_mode(), backend:
-            report(model.to(device), tokens.to(device), labels)
+            report(model.to(device), tokens.to(device), labels, args.rounds)
     except (OSError, ValueError, Error) as error:
         sys.exit(f"error: {error}")
 
