@@ -1,34 +1,29 @@
 """A model's perplexity with attention_cpu in FP32, routed, and with every tile in INT8."""
 
 import argparse
-import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from cli import ROOT, Settings, export, read_spec, tiletune
+from campaigns import subspace_campaign
+from cli import ROOT, Settings, export
 
 REPORT = ROOT / "examples/pytorch/model_report.py"
 ROUTINGS: dict[str, Settings] = {
-    "fp32": {},
+    "fp32": {"LOW": "none"},
     "routed": {"LOW": "int8", "BAND": 128, "SINK": 4},
-    "uniform": {"LOW": "int8"},
+    "uniform": {"LOW": "int8", "BAND": 0, "SINK": 0},
 }
 
 
 def export_routing(folder: Path, name: str) -> Path:
     """Operators with one configuration, which serves the model's shape though tuned on another."""
-    kernel = shutil.copytree(ROOT / "kernels/attention_cpu", folder / name)
-    spec = read_spec(kernel / "kernel.json")
-    del spec["approximate"]
-    spec["include_dirs"] = [str(ROOT / "kernels/include")]
-    spec["default"] |= ROUTINGS[name]
-    (kernel / "kernel.json").write_text(json.dumps(spec))
-    only_the_default = ["--trials=1", "--no-transfer"]
-    tiletune("tune", kernel, "--name", name, "--shape=causal=1", "--max-error=1", *only_the_default)
+    config = ROUTINGS[name]
+    where = ";".join(f"{key} == {value!r}" for key, value in config.items())
+    options = ["--trials=1", "--max-error=1", "--no-transfer"]
+    subspace_campaign("attention_cpu", name, where, config, [{"causal": 1}], *options)
     file = folder / f"{name}.tiletune"
     export(name, file, "--format=operators")
     return file

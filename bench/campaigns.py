@@ -15,8 +15,9 @@ from cli import ROOT, Row, Settings, as_option, read_spec, tiletune
 def write_subspace(
     folder: Path, kernel: str, where: str, default: Settings, **changes: Any
 ) -> Path:
-    """For Hopper. Semicolons part the constraints; `default` changes the spec's to meet them.
+    """Semicolons part the constraints; `default` changes the spec's to meet them.
 
+    A GPU kernel's copy is for Hopper.
     No configuration is approximate in the copy, so errors are those on the campaign's own inputs.
     """
     for name in (kernel, "include"):
@@ -27,7 +28,7 @@ def write_subspace(
     spec.pop("shortlist", None)  # it need not meet the constraints
     spec["constraints"] += where.split(";")
     spec["default"] |= default
-    del spec["architectures"]["sm_80+"]  # its default need not meet the constraints
+    spec.get("architectures", {}).pop("sm_80+", None)  # nor need its default
     path.write_text(json.dumps(spec, indent=2))
     return path.parent
 
