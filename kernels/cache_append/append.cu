@@ -1,6 +1,7 @@
 // Applies RoPE to new queries and keys, and appends the keys and values to a paged cache: to its
 // wide pool, quantised to its narrow pool, or to both. A warp takes UNROLL of a token's rows, which
 // are its query heads, then its keys, then its values.
+#include "dependent_launch.cuh"
 #include "paged_cache.cuh"
 
 namespace tuned {
@@ -84,6 +85,8 @@ DEVICE void append(const Problem &problem, i64 slot, i64 narrow_slot, int head, 
 // The grid is tokens by groups of rows.
 extern "C" __global__
 __launch_bounds__(32 * tuned::warps) void cache_append(const __grid_constant__ Problem problem) {
+    if constexpr (DEPENDENT)
+        follow_earlier_kernels();
     i64 token = blockIdx.x;
     int first = (blockIdx.y * tuned::warps + threadIdx.x / 32) * tuned::unroll;
     int keys = problem.heads, values = keys + problem.kv_heads, end = values + problem.kv_heads;

@@ -1,6 +1,7 @@
 // The tunables, which arrive as macros, and what follows from them.
 #pragma once
 
+#include "dependent_launch.cuh"
 #include "paged_cache.cuh"
 
 // How requests are dealt to blocks. `even` cuts each into SPLITS parts. `balanced` lays all of them
@@ -27,6 +28,11 @@ constexpr Merge merge = Merge::MERGE;
 constexpr Load load = Load::LOAD;
 constexpr Format format = Format::CACHE_FORMAT; // of all pages but a routed cache's wide ones
 } // namespace tuned
+
+// A read-only load may move above the wait for the kernel ahead, which may write that address.
+template <class T> DEVICE T read_input(const T *address) {
+    return DEPENDENT ? *address : __ldg(address);
+}
 
 constexpr int THREADS = 32 * tuned::warps;
 constexpr int SLICE = 16; // tokens in one matrix instruction; a slice never spans pages

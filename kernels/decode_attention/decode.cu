@@ -31,7 +31,7 @@ DEVICE void attend(const Problem &problem, const Column &column, const Piece &pi
     __shared__ int positions[tuned::warps][MOST_SLICES];
     WarpRoom &room = rooms[warp()];
 
-    int length = __ldg(problem.lengths + piece.request);
+    int length = read_input(problem.lengths + piece.request);
     queries.copy(problem, column, piece.request);
     Request request(problem, piece.request, warp_uniform(length));
     Ring<tuned::format> ring(problem, request, piece, column.kv_head, &room, positions[warp()]);
@@ -103,6 +103,8 @@ __launch_bounds__(THREADS) void decode(const __grid_constant__ Problem problem) 
     };
     if constexpr (IN_CLUSTER)
         inbox.open(column);
+    if constexpr (DEPENDENT)
+        follow_earlier_kernels();
     if constexpr (tuned::schedule == Schedule::even)
         take(even_piece());
     else
@@ -117,6 +119,8 @@ extern "C" __global__
 __launch_bounds__(ROW_THREADS) void merge_parts(const __grid_constant__ Problem problem) {
     Column column(problem, blockIdx.x);
     int row = blockIdx.y, request = blockIdx.z;
+    if constexpr (DEPENDENT)
+        follow_earlier_kernels();
     int2 span = problem.spans[request];
     if (row < column.rows && span.y > 1)
         finish_from_scratch(problem, column, request, span.x, span.y, row, 4 * threadIdx.x);

@@ -61,7 +61,7 @@ struct Sum {
     DEVICE void finish(const Problem &problem, const Column &column, int request, int row,
                        int channel) {
         if constexpr (SINKS) {
-            float sink = __ldg(problem.sinks + column.head(row)) * LOG2_E;
+            float sink = read_input(problem.sinks + column.head(row)) * LOG2_E;
             raise_to(fmaxf(level, sink));
             total += fast_exp2(sink - level);
         }

@@ -47,7 +47,7 @@ struct alignas(16) Queries {
         int query = column.query(min(int(threadIdx.x), column.rows - 1));
         u32 drafts = (2U << query) - 1;
         if constexpr (TREE)
-            drafts = __ldg(problem.tree_mask + request.number * problem.queries + query) &
+            drafts = read_input(problem.tree_mask + request.number * problem.queries + query) &
                      ((1U << problem.queries) - 1);
         int seen = request.length - problem.queries + __popc(drafts);
         visible[threadIdx.x] = {problem.window ? seen - problem.window : 0, drafts};

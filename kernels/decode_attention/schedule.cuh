@@ -36,7 +36,7 @@ struct Request {
     template <bool NARROW> DEVICE int position(const Problem &problem, int kv_head, int i) const {
         if constexpr (SPARSE) {
             i64 list = (i64(number) * problem.kv_heads + kv_head) * problem.selected;
-            int page = __ldg(problem.selected_pages + list + i / PAGE_SLICES);
+            int page = read_input(problem.selected_pages + list + i / PAGE_SLICES);
             int slice = page * PAGE_SLICES + i % PAGE_SLICES;
             bool narrow = narrow_first <= slice && slice < narrow_end;
             return first <= slice && slice < end && narrow == NARROW ? slice * SLICE : NO_POSITION;
@@ -74,7 +74,7 @@ DEVICE Piece even_piece() {
 // The grid is columns by shares. Each warp works out the same pieces, 32 requests at a time.
 template <class Function> DEVICE void for_balanced_pieces(const Problem &problem, Function take) {
     auto cost_of = [&](int request) {
-        int length = __ldg(problem.lengths + min(request, problem.batch - 1));
+        int length = read_input(problem.lengths + min(request, problem.batch - 1));
         return request < problem.batch ? Request(problem, request, length).cost(problem) : 0;
     };
     u32 total = 0;

@@ -75,8 +75,8 @@ template <Format F> struct Softmax {
                     group_sums[tile][side][group] = queries.group_sums[row][group];
         });
         if constexpr (L::NARROW && !L::TOKEN_SCALES) {
-            head_scales[0] = __ldg(problem.head_scales + 2 * kv_head);
-            head_scales[1] = __ldg(problem.head_scales + 2 * kv_head + 1);
+            head_scales[0] = read_input(problem.head_scales + 2 * kv_head);
+            head_scales[1] = read_input(problem.head_scales + 2 * kv_head + 1);
         }
     }
 

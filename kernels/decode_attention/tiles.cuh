@@ -160,7 +160,7 @@ template <Format F> struct Ring {
         int i = begin + (step + lane() / SLICES) * tuned::warps * SLICES + lane() % SLICES;
         own_position = i < end ? request.position<L::NARROW>(problem, kv_head, i) : NO_POSITION;
         const int *table = pool.table + i64(request.number) * problem.table_width;
-        int page = own_position == NO_POSITION ? 0 : __ldg(table + u32(own_position) / PAGE);
+        int page = own_position == NO_POSITION ? 0 : read_input(table + u32(own_position) / PAGE);
         int token = u32(own_position) % PAGE;
         Strides strides = {problem.page_stride, problem.head_stride, TOKEN_STRIDE};
         own_bytes = u64(strides.row(page, kv_head, token)) * L::BITS / 8;

@@ -15,6 +15,7 @@
 //   ROUTED       add_by_blocks on the quantised channels, then add_directly on the kept ones
 #pragma once
 
+#include "dependent_launch.cuh"
 #include "hopper_loader.cuh"
 #include "hopper_output.cuh"
 
@@ -208,6 +209,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, 
         }
     }
     publish_barriers<CLUSTER>();
+    if constexpr (FOLLOWS)
+        follow_earlier_kernels();
 
     if (warp >= WARPS) {
         if constexpr (WARPGROUPS > 1)

@@ -22,6 +22,13 @@ DEVICE void let_next_kernel_start() {
 #endif
 }
 
+// For a kernel with nothing to do before it waits. The next one then starts only once all but this
+// one have ended.
+DEVICE void follow_earlier_kernels() {
+    wait_for_earlier_kernels();
+    let_next_kernel_start();
+}
+
 // Safe before the wait even if an earlier kernel still writes that address, since writes go
 // through the same L2.
 DEVICE void prefetch_to_l2(const void *global) {

@@ -1,5 +1,6 @@
 // RMS normalisation, with an optional residual add before it and FP8 rounding after it. THREADS
 // threads take a row. Its first step stays in their registers, and any others are read again.
+#include "dependent_launch.cuh"
 #include "row_team.cuh"
 
 constexpr int BLOCK_THREADS = THREADS * BLOCK_ROWS;
@@ -144,6 +145,8 @@ extern "C" __global__ __launch_bounds__(BLOCK_THREADS) void rmsnorm(u8 *y, float
                                                                     const u16 *x, const u16 *weight,
                                                                     Strides strides, i64 rows,
                                                                     int columns, float epsilon) {
+    if constexpr (DEPENDENT)
+        follow_earlier_kernels();
     i64 row = i64(blockIdx.x) * BLOCK_ROWS + threadIdx.y, start = row * columns;
     Tensors own = {y + row * strides.y * (FP8_OUTPUT ? 1 : 2),
                    residual_stream + row * strides.residual_stream, x + strides.x_start(row),

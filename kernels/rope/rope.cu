@@ -1,5 +1,6 @@
 // Rotary position embedding of queries and keys, in place. A thread turns the same few pairs of
 // channels in up to UNROLL heads of one token, so it reads their angles once.
+#include "dependent_launch.cuh"
 #include "vectors.cuh"
 
 struct Heads {
@@ -97,5 +98,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void rope(Heads q, Heads k, con
                                                            const float *cos_sin, u64 tokens,
                                                            u32 heads, u32 kv_heads, u32 rotary_dim,
                                                            int width) {
+    if constexpr (DEPENDENT)
+        follow_earlier_kernels();
     rotate_by_width<VECTOR>({q, k, positions, cos_sin, tokens, heads, kv_heads, rotary_dim}, width);
 }

@@ -1,6 +1,7 @@
 // y = ACTIVATION(gate) * up, for swiglu and geglu. A block takes consecutive outputs, wherever rows
 // begin and end.
 #include "activations.cuh"
+#include "dependent_launch.cuh"
 #include "vectors.cuh"
 
 constexpr int BLOCK_ELEMENTS = THREADS * UNROLL * VECTOR;
@@ -38,6 +39,8 @@ template <int N, bool GAPS> DEVICE void apply(Problem problem, u64 first) {
 extern "C" __global__ __launch_bounds__(THREADS) void swiglu(u16 *y, const u16 *gate, const u16 *up,
                                                              i64 gate_stride, i64 up_stride,
                                                              u64 elements, i64 columns) {
+    if constexpr (DEPENDENT)
+        follow_earlier_kernels();
     Problem problem = {y,
                        gate,
                        PACKED ? gate + columns : up,
