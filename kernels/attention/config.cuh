@@ -76,3 +76,6 @@ ASSERT_FLAG(SURVEYED);
 
 // SCORE_MOD and MASK_MOD name functions in mods.cuh. HAS_SCORE_MOD: the first is not `none`.
 ASSERT_FLAG(HAS_SCORE_MOD);
+
+// SOFT_CAP: the score_mod is `soft_cap`, which has a faster form in cap.cuh.
+ASSERT_FLAG(SOFT_CAP);

@@ -65,22 +65,23 @@ struct Rows {
         float scale[2] = {queries.scale[0] * (INT8 ? tile.scale : 1),
                           queries.scale[1] * (INT8 ? tile.scale : 1)};
         bool partial = __any_sync(ALL_LANES, tile.partial);
-        bool plain = !FIRST && !HAS_SCORE_MOD && !partial;
+        bool plain = !FIRST && (!HAS_SCORE_MOD || SOFT_CAP) && !partial;
+        PolynomialCap<INT8> cap(scale, queries.shift);
         auto absorb_any = [&](Headroom room) {
             modify_and_mask(scores, scale, queries, tile.first_key, partial, problem, work, slice);
             softmax.absorb<false, 0>(scores, scale, room);
         };
 
         if (SPECULATE) {
-            if (!plain || !softmax.try_to_absorb<INT8, POLYNOMIAL>(scores, scale, room, p)) {
+            if (!plain || !(SOFT_CAP ? softmax.try_to_absorb(scores, cap, room, p) : softmax.try_to_absorb<INT8, POLYNOMIAL>(scores, scale, room, p))) {
                 absorb_any({room.start, 0});
                 p.pack(scores);
             }
             finish_previous();
         } else {
-            if (plain)
+            if (plain && !SOFT_CAP)
                 softmax.absorb<INT8, POLYNOMIAL>(scores, scale, room);
-            else
+            else if (!plain || !softmax.absorb(scores, cap, room))
                 absorb_any(room);
             finish_previous();
             p.pack(scores);

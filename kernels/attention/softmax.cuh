@@ -1,6 +1,7 @@
 // The online softmax that tiles of both precisions share, on scores in the tensor cores' registers.
 #pragma once
 
+#include "cap.cuh"
 #include "fragments.cuh"
 #include "layout.cuh"
 
@@ -51,21 +52,27 @@ struct Softmax {
     template <bool INTEGERS, int POLYNOMIALS>
     DEVICE void absorb(u32 (&scores)[SCORES], const float (&scale)[2], Headroom room) {
 #pragma unroll
-        for (int row = 0; row < 2; row++) {
-            float wanted =
-                lanes_max<4>(largest<INTEGERS>(scores, row)) * scale[row] - float(room.start);
-            wanted = wanted > reference[row] + float(room.slack) ? wanted : reference[row];
-            correction[row] = fast_exp2(reference[row] - wanted);
-            reference[row] = wanted;
-            sum[row] *= correction[row];
-        }
-        moved = __any_sync(ALL_LANES, correction[0] != 1 || correction[1] != 1);
+        for (int row = 0; row < 2; row++)
+            make_room(row, lanes_max<4>(largest<INTEGERS>(scores, row)) * scale[row], room);
+        add_weights(scores, [&](int i) { return weigh<INTEGERS, POLYNOMIALS>(scores, scale, i); });
+    }
+
+    // The same under the soft cap. If the warp's scores do not suit the polynomial, nothing changes.
+    template <bool INTEGERS>
+    DEVICE bool absorb(u32 (&scores)[SCORES], PolynomialCap<INTEGERS> cap, Headroom room) {
+        float top[2];
+        bool suits = true;
 #pragma unroll
-        for (int i = 0; i < SCORES; i++) {
-            float weight = weigh<INTEGERS, POLYNOMIALS>(scores, scale, i);
-            sum[row_of(i)] += weight;
-            scores[i] = __float_as_uint(weight);
+        for (int row = 0; row < 2; row++) {
+            top[row] = cap(lanes_max<4>(largest<INTEGERS>(scores, row)), row, 0);
+            suits &= top[row] <= cap.CEILING && fmaxf(top[row], reference[row]) >= cap.FLOOR;
         }
+        if (__any_sync(ALL_LANES, !suits))
+            return false;
+        make_room(0, top[0], room);
+        make_room(1, top[1], room);
+        add_weights(scores, [&](int i) { return weigh(scores, cap, i); });
+        return true;
     }
 
     // Bets that the references still hold, and so needs no maximum: the sums, which are needed
@@ -73,17 +80,58 @@ struct Softmax {
     template <bool INTEGERS, int POLYNOMIALS, bool FP8>
     DEVICE bool try_to_absorb(const u32 (&scores)[SCORES], const float (&scale)[2], Headroom room,
                               Probabilities<FP8> &p) {
+        return try_weights(
+            p, [&](int i) { return weigh<INTEGERS, POLYNOMIALS>(scores, scale, i); },
+            [&](float first, float second) {
+                return fmaxf(first, second) > room.largest_weight();
+            });
+    }
+
+    // Under the soft cap, the sums also show that no score is over the polynomial's ceiling.
+    template <bool INTEGERS, bool FP8>
+    DEVICE bool try_to_absorb(const u32 (&scores)[SCORES], PolynomialCap<INTEGERS> cap,
+                              Headroom room, Probabilities<FP8> &p) {
+        auto is_unfit = [&](int row, float most) {
+            return reference[row] < cap.FLOOR ||
+                   most > fminf(room.largest_weight(), fast_exp2(cap.CEILING - reference[row]));
+        };
+        return try_weights(
+            p, [&](int i) { return weigh(scores, cap, i); },
+            [&](float first, float second) { return is_unfit(0, first) | is_unfit(1, second); });
+    }
+
+    // Moves a row's reference, if its `top` score needs that.
+    DEVICE void make_room(int row, float top, Headroom room) {
+        float wanted = top - float(room.start);
+        wanted = wanted > reference[row] + float(room.slack) ? wanted : reference[row];
+        correction[row] = fast_exp2(reference[row] - wanted);
+        reference[row] = wanted;
+        sum[row] *= correction[row];
+    }
+
+    template <class Weigh> DEVICE void add_weights(u32 (&scores)[SCORES], Weigh weight_of) {
+        moved = __any_sync(ALL_LANES, correction[0] != 1 || correction[1] != 1);
+#pragma unroll
+        for (int i = 0; i < SCORES; i++) {
+            float weight = weight_of(i);
+            sum[row_of(i)] += weight;
+            scores[i] = __float_as_uint(weight);
+        }
+    }
+
+    // `is_lost` gets a bound on each row's weights.
+    template <bool FP8, class Weigh, class Test>
+    DEVICE bool try_weights(Probabilities<FP8> &p, Weigh weight_of, Test is_lost) {
         u32 weights[SCORES];
         float parts[4];
 #pragma unroll
         for (int i = 0; i < SCORES; i++) {
-            float weight = weigh<INTEGERS, POLYNOMIALS>(scores, scale, i);
+            float weight = weight_of(i);
             parts[i % 4] = i < 4 ? weight : parts[i % 4] + weight;
             weights[i] = __float_as_uint(weight);
         }
         p.pack(weights);
-        float most = fmaxf(fmaxf(parts[0], parts[1]), fmaxf(parts[2], parts[3]));
-        if (__any_sync(ALL_LANES, most > room.largest_weight()))
+        if (__any_sync(ALL_LANES, is_lost(fmaxf(parts[0], parts[1]), fmaxf(parts[2], parts[3]))))
             return false;
         sum[0] += parts[0] + parts[1];
         sum[1] += parts[2] + parts[3];
@@ -99,6 +147,11 @@ struct Softmax {
         return (i / 4 + i % 2 * 4) % 8 < POLYNOMIALS
                    ? polynomial_exp2(score, scale[row], -reference[row])
                    : fast_exp2(fmaf(score, scale[row], -reference[row]));
+    }
+
+    template <bool INTEGERS>
+    DEVICE float weigh(const u32 (&scores)[SCORES], PolynomialCap<INTEGERS> cap, int i) const {
+        return fast_exp2(cap(score_value<INTEGERS>(scores[i]), row_of(i), -reference[row_of(i)]));
     }
 
     // Integers are compared as they are: on Hopper one instruction takes the largest of three.
