@@ -21,6 +21,7 @@ DTYPES = {
     "bf16": torch.bfloat16,
     "f32": torch.float32,
     "f8e4m3": torch.float8_e4m3fn,
+    "bool": torch.bool,
     "i8": torch.int8,
     "u8": torch.uint8,
     "i16": torch.int16,

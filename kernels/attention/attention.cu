@@ -36,7 +36,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void attention(
     int heads_per_kv, float softmax_scale, int rescale_threshold, const u8 *k8, const u8 *v8,
     const float *k8_scales, const float *v_maxima, const Smoothing *smoothing, const u32 *routes,
     const Visibility *survey, int route_heads, int mask_heads, int group_tiles, Order order,
-    int heads_in_l2, float *lse) {
+    int heads_in_l2, float *lse, ModInputs inputs, BlockMask block_mask) {
     Mask mask = {MASK_ARGUMENTS};
     attend({mask,
             batch,
@@ -57,6 +57,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void attention(
             group_tiles,
             order,
             heads_in_l2,
-            lse},
+            lse,
+            inputs,
+            block_mask},
            o, q, k, v);
 }

@@ -40,7 +40,7 @@ extern "C" __global__ void measure_harm(Harm *harms, const uint2 *q, const uint2
     View view = mask.view(0, query);
     float4 own = own_channels(q, u64(head) * length + query);
     auto score_of = [&](float4 a, float4 b, float shift, int key) {
-        Place at = view.place(0, head, gridDim.y, key);
+        Place at = view.place(0, head, gridDim.y, key, nullptr);
         float score = SCORE_MOD((lanes_sum<32>(dot(a, b)) + shift) * softmax_scale, at);
         return MASK_MOD(at) ? score * LOG2_E : negative_infinity();
     };

@@ -74,8 +74,18 @@ ASSERT_FLAG(WITH_LSE);
 // SURVEYED: survey_mask has marked the hidden tiles.
 ASSERT_FLAG(SURVEYED);
 
-// SCORE_MOD and MASK_MOD name functions in mods.cuh. HAS_SCORE_MOD: the first is not `none`.
+// MASK_BLOCK: the queries and keys in a block of the block mask, or 0 if there is none.
+static_assert(MASK_BLOCK % TILE_N == 0 && MASK_BLOCK % (TILE_M * CLUSTER) == 0,
+              "a tile lies in one block of the mask");
+static_assert(!MASK_BLOCK || !SURVEYED, "a block mask takes the survey's place");
+
+// SCORE_MOD and MASK_MOD name functions in mods.cuh. These say which are not `none`.
 ASSERT_FLAG(HAS_SCORE_MOD);
+ASSERT_FLAG(HAS_MASK_MOD);
+
+// These say which mods read ModInputs. Such a mod never gets a key past the end.
+ASSERT_FLAG(SCORE_MOD_READS);
+ASSERT_FLAG(MASK_MOD_READS);
 
 // SOFT_CAP: the score_mod is `soft_cap`, which has a faster form in cap.cuh.
 ASSERT_FLAG(SOFT_CAP);

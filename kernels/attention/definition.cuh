@@ -72,18 +72,25 @@ struct Definition {
         Sequence sequence = sequence_of(query_starts, own_token());
         u64 first = u64((batch * heads + head) / heads_per_kv) * kv_length + sequence.first_key;
         for (int key = 0; key < sequence.key_end - sequence.first_key; key++)
-            if (Place at = {batch, head, heads, sequence.position(own_token()), key}; allows(at))
+            if (Place at = {batch, head, heads, sequence.position(own_token()), key, own_token(),
+                            sequence.first_key, sequence.first_key + key};
+                allows(at))
                 visit(at, first + key);
     }
 
-    // The warp's query's output, and its log-sum-exp.
-    DEVICE float4 attend(const void *q, Cached k, Cached v, float &lse) const {
+    // The warp's query's output, and its log-sum-exp. `sees(place)` stands for the other masks.
+    template <class Sees>
+    DEVICE float4 attend(const void *q, Cached k, Cached v, const ModInputs *inputs, Sees sees,
+                         float &lse) const {
         float4 own = load_halves(q, own_query()), total = {};
         float maximum = negative_infinity(), sum = 0;
         for_each_key([&](Place at, u64 key) {
-            if (!MASK_MOD(at))
+            at.inputs = inputs;
+            if (!sees(at))
                 return;
             float score = SCORE_MOD(softmax_scale * lanes_sum<32>(dot(own, k.load(key))), at);
+            if (score == negative_infinity())
+                return;
             if (score > maximum) {
                 float kept = expf(maximum - score);
                 total = total * kept;

@@ -1,4 +1,7 @@
-// Synthetic inputs: ragged sequences, queries and keys with structure, and the INT8 cache.
+// Synthetic inputs: ragged sequences, queries and keys with structure, a block mask and the INT8
+// cache.
+#include "block_mask.cuh"
+#include "mask.cuh"
 #include "sequences.cuh"
 #include "synthetic_attention.h"
 
@@ -30,6 +33,42 @@ extern "C" __global__ void add_structure(u32 *rows, int is_key, int sequences, i
     };
     float2 noise = HALF::unpack(pair);
     pair = HALF::pack(shaped(noise.x, channel), shaped(noise.y, channel + 1));
+}
+
+// The grid is blocks of queries by the mask's heads by its rows of the batch. A mask_mod gets the
+// block mask that describes it. Without one, the diagonal is listed, and other blocks at random.
+extern "C" __global__ void list_blocks(BlockMask lists, MASK_PARAMETERS, int heads,
+                                       ModInputs inputs, float density, u32 seed) {
+    Mask mask = {MASK_ARGUMENTS};
+    int head = blockIdx.y, batch = blockIdx.z, first_query = blockIdx.x * BLOCK_TOKENS;
+    int key_blocks = ceil_div(kv_length, BLOCK_TOKENS), partial = 0, full = 0;
+    u64 number = u64(inputs.mask_row(batch, head, heads)) * gridDim.x + blockIdx.x;
+    for (int block = 0; block < key_blocks; block++) {
+        bool any = false, all = true;
+        if (HAS_MASK_MOD) {
+            for (int row = threadIdx.x; row < BLOCK_TOKENS; row += blockDim.x) {
+                View view = mask.view(batch, first_query + row);
+                int seen = 0, end = min(view.end, (block + 1) * BLOCK_TOKENS);
+                for (int key = max(view.first, block * BLOCK_TOKENS); key < end; key++)
+                    seen += MASK_MOD(view.place(batch, head, heads, key, &inputs));
+                any |= seen > 0;
+                all &= seen == BLOCK_TOKENS;
+            }
+        } else {
+            all = scramble(scramble(seed, number), block) * 0x1p-32f < density;
+            any = block == max(mask.view(batch, first_query).position, 0) / BLOCK_TOKENS;
+        }
+        any = __syncthreads_or(any);
+        all = __syncthreads_and(all);
+        if (threadIdx.x == 0 && all)
+            lists.full_indices[number * key_blocks + full++] = block;
+        else if (threadIdx.x == 0 && any)
+            lists.partial_indices[number * key_blocks + partial++] = block;
+    }
+    if (threadIdx.x == 0) {
+        lists.partial_counts[number] = partial;
+        lists.full_counts[number] = full;
+    }
 }
 
 // One warp for each token of each head.

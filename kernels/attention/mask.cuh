@@ -8,9 +8,11 @@ struct View {
     int first, end;
     int origin;   // the first key of the query's sequence
     int position; // the key that the query is level with
+    int query;
 
-    DEVICE Place place(int batch, int head, int heads, int key) const {
-        return {batch, head, heads, position - origin, key - origin};
+    DEVICE Place place(int batch, int head, int heads, i64 key, const ModInputs *inputs) const {
+        return {batch,  head, heads, position - origin, int(key) - origin, query,
+                origin, key,  inputs};
     }
 };
 
@@ -58,7 +60,7 @@ struct Mask {
         int position = query + key_end - query_end, reach = window ? window : 1 << 30;
         int first = max(origin, position - reach + 1);
         int end = max(first, min(key_end, position + (causal ? 1 : reach)));
-        return {first, end, origin, position};
+        return {first, end, origin, position, query};
     }
 
     // A key past the end has the last one's audience.

@@ -68,12 +68,14 @@ struct Rows {
         bool plain = !FIRST && (!HAS_SCORE_MOD || SOFT_CAP) && !partial;
         PolynomialCap<INT8> cap(scale, queries.shift);
         auto absorb_any = [&](Headroom room) {
-            modify_and_mask(scores, scale, queries, tile.first_key, partial, problem, work, slice);
+            modify_and_mask(scores, scale, queries, tile, partial, problem, work, slice);
             softmax.absorb<false, 0>(scores, scale, room);
         };
 
         if (SPECULATE) {
-            if (!plain || !(SOFT_CAP ? softmax.try_to_absorb(scores, cap, room, p) : softmax.try_to_absorb<INT8, POLYNOMIAL>(scores, scale, room, p))) {
+            if (!plain ||
+                !(SOFT_CAP ? softmax.try_to_absorb(scores, cap, room, p)
+                           : softmax.try_to_absorb<INT8, POLYNOMIAL>(scores, scale, room, p))) {
                 absorb_any({room.start, 0});
                 p.pack(scores);
             }
@@ -91,7 +93,7 @@ struct Rows {
     // Leaves floats, which are still to be multiplied by `scale`.
     template <bool INT8>
     static DEVICE void modify_and_mask(u32 (&scores)[SCORES], float (&scale)[2],
-                                       const Queries<INT8> &queries, int first_key, bool partial,
+                                       const Queries<INT8> &queries, KeyTile tile, bool partial,
                                        const Problem &problem, const Work &work, int slice) {
 #pragma unroll
         for (int i = 0; i < SCORES; i++)
@@ -100,30 +102,56 @@ struct Rows {
             return;
         int batch = work.batch, head = work.head - batch * problem.heads;
         int query = work.first_query + slice * WARPGROUP_ROWS + own_row();
-        int own_key = first_key + lane() % 4 * 2;
+        int own_key = tile.first_key + lane() % 4 * 2;
         View views[2] = {problem.mask.view(batch, query), problem.mask.view(batch, query + 8)};
-        auto place = [&](int i) {
-            return views[row_of(i)].place(batch, head, problem.heads, own_key + column_of(i));
+        auto place = [&](int i, bool may_be_past_end = false, int offset = 0) {
+            i64 key = may_be_past_end
+                          ? min(own_key + offset + column_of(i), problem.mask.kv_length - 1)
+                      : SCORE_MOD_READS ? i64(own_key) + column_of(i)
+                                        : own_key + column_of(i);
+            return views[row_of(i)].place(batch, head, problem.heads, key, &problem.inputs);
         };
-        if (HAS_SCORE_MOD) {
+        auto modify = [&](bool may_be_past_end) {
 #pragma unroll
             for (int i = 0; i < SCORES; i++) {
                 float score = fmaf(__uint_as_float(scores[i]), scale[row_of(i)] * LN_2,
                                    queries.shift[row_of(i)] * LN_2);
-                scores[i] = __float_as_uint(SCORE_MOD(score, place(i)));
+                scores[i] = __float_as_uint(SCORE_MOD(score, place(i, may_be_past_end)));
             }
             scale[0] = scale[1] = LOG2_E;
-        }
+        };
+        // In a whole tile, a row's reads are constant offsets from one address.
+        if (SCORE_MOD_READS && partial)
+            modify(true);
+        else if (HAS_SCORE_MOD)
+            modify(false);
         if (!partial)
             return;
+        bool is_full_block = MASK_BLOCK && !(tile.partial & LEFT_TO_MOD);
+        // Such a mod's answers are gathered as bits. Unrolled whole, its reads would spill
+        // registers.
+        u64 refused[2] = {};
+        if (MASK_MOD_READS && !is_full_block) {
+#pragma unroll 1
+            for (int first = 0; first < SCORES; first += 8) {
+                u32 bits[2] = {};
+#pragma unroll
+                for (int i = 0; i < 8; i++)
+                    bits[row_of(i)] |= u32(!MASK_MOD(place(i, true, 2 * first)))
+                                       << (i / 4 * 2 + i % 2);
+                refused[0] |= u64(bits[0]) << first / 2;
+                refused[1] |= u64(bits[1]) << first / 2;
+            }
+        }
 #pragma unroll
         for (int row = 0; row < 2; row++) {
             u64 in_view = columns_before<TILE_N>(views[row].end - own_key) &
-                          ~columns_before<TILE_N>(views[row].first - own_key);
+                          ~columns_before<TILE_N>(views[row].first - own_key) & ~refused[row];
 #pragma unroll
             for (int n = 0; n < SCORES / 2; n++) {
                 int i = in_row(row, n);
-                bool seen = (u32(in_view >> n / 32 * 32) & 1U << n % 32) && MASK_MOD(place(i));
+                bool seen = (u32(in_view >> n / 32 * 32) & 1U << n % 32) &&
+                            (MASK_MOD_READS || is_full_block || MASK_MOD(place(i)));
                 scores[i] = seen ? scores[i] : __float_as_uint(negative_infinity());
             }
         }

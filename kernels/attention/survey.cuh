@@ -7,7 +7,7 @@
 
 // The grid is key tiles by stripes by the survey's heads, over the whole batch.
 extern "C" __global__ void survey_mask(Visibility *survey, MASK_PARAMETERS, int heads,
-                                       int mask_heads) {
+                                       int mask_heads, ModInputs inputs) {
     Mask mask = {MASK_ARGUMENTS};
     int batch = blockIdx.z / mask_heads, head = blockIdx.z % mask_heads;
     int first_key = blockIdx.x * TILE_N;
@@ -17,7 +17,7 @@ extern "C" __global__ void survey_mask(Visibility *survey, MASK_PARAMETERS, int 
         View view = mask.view(batch, blockIdx.y * STRIPE + row);
         int seen = 0;
         for (int key = max(view.first, first_key); key < min(view.end, first_key + TILE_N); key++)
-            seen += MASK_MOD(view.place(batch, head, heads, key));
+            seen += MASK_MOD(view.place(batch, head, heads, key, &inputs));
         any |= seen > 0;
         all &= seen == TILE_N;
     }

@@ -1,6 +1,7 @@
 // What a block has to do: which stripes of queries, and for each of them which tiles of keys.
 #pragma once
 
+#include "block_mask.cuh"
 #include "layout.cuh"
 #include "mask.cuh"
 
@@ -25,6 +26,9 @@ struct Problem {
     int heads_in_l2;
 
     float *lse;
+
+    ModInputs inputs;
+    BlockMask block_mask;
 
     DEVICE int stripes() const {
         return ceil_div(mask.length, STRIPE);
@@ -78,9 +82,12 @@ struct Schedule {
     }
 };
 
+// A bit of KeyTile::partial: the block mask leaves this tile to the mask_mod.
+constexpr int LEFT_TO_MOD = 2;
+
 struct alignas(16) KeyTile {
     int first_key;
-    int partial; // some query does not see some key
+    int partial; // not 0 if some query may not see some key
     int low;
     float scale; // of its INT8 keys
 };
@@ -95,7 +102,12 @@ struct Work {
 // Goes through the key tiles that a stripe sees: the low-precision ones and then the others, each
 // from the last key back, since scores tend to be largest near the diagonal and a maximum that is
 // found early spares rescaling. A whole warp uses it together.
+//
+// It looks at 32 candidates at a time. They are the row's tiles, or under a block mask only the
+// tiles of the listed blocks, so that a hidden block costs nothing.
 struct TileWalk {
+    static constexpr u32 BLOCK_TILES = ceil_div(BLOCK_TOKENS, TILE_N), NO_TILE = ~0U;
+
     const Problem &problem;
     Stripe stripe;
     int batch, kv_head;
@@ -103,9 +115,10 @@ struct TileWalk {
     int clear_first, clear_end; // the keys that every query sees
     const u32 *route;
     const Visibility *survey;
+    BlockList list;
 
     bool low = ROUTED;
-    int word;     // of 32 tiles
+    int word;     // of 32 candidates
     u32 left = 0; // its tiles that are still to come
 
     DEVICE TileWalk(const Problem &problem, Stripe stripe)
@@ -117,7 +130,13 @@ struct TileWalk {
         end_tile = bottom.end > top.first ? ceil_div(bottom.end, TILE_N) : first_tile;
         clear_first = bottom.first;
         clear_end = top.end;
-        word = ceil_div(end_tile, 32);
+        if (MASK_BLOCK) {
+            int head = stripe.head - batch * problem.heads;
+            list = BlockList::of(problem.block_mask, problem.inputs,
+                                 problem.inputs.mask_row(batch, head, problem.heads),
+                                 stripe.index * STRIPE);
+        }
+        word = ceil_div(end_candidate(), 32);
 
         auto row_among = [&](int heads) {
             return u64(heads > 1 ? stripe.head : batch) * problem.stripes() + stripe.index;
@@ -132,8 +151,26 @@ struct TileWalk {
         return kv_head - batch * problem.kv_heads;
     }
 
+    DEVICE int first_candidate() const {
+        return MASK_BLOCK ? 0 : first_tile;
+    }
+
+    DEVICE int end_candidate() const {
+        return MASK_BLOCK ? list.all * BLOCK_TILES : end_tile;
+    }
+
+    DEVICE u32 tile_of(u32 candidate) const {
+        if (!MASK_BLOCK)
+            return candidate;
+        if (candidate >= end_candidate())
+            return NO_TILE;
+        return list.block(problem.block_mask, problem.inputs, candidate / BLOCK_TILES) *
+                   BLOCK_TILES +
+               candidate % BLOCK_TILES;
+    }
+
     DEVICE u32 tiles_in(int word, bool low) const {
-        u32 tile = 32 * word + lane(), group = tile / problem.group_tiles;
+        u32 tile = tile_of(32 * word + lane()), group = tile / problem.group_tiles;
         return __ballot_sync(ALL_LANES,
                              tile >= first_tile && tile < end_tile &&
                                  (!SURVEYED || survey[tile] != HIDDEN) &&
@@ -141,11 +178,11 @@ struct TileWalk {
     }
 
     DEVICE int count(bool low) const {
-        if (!ROUTED && !SURVEYED)
+        if (!ROUTED && !SURVEYED && !MASK_BLOCK)
             return end_tile - first_tile;
         int tiles = 0;
 #pragma unroll 1
-        for (int word = first_tile / 32; 32 * word < end_tile; word++)
+        for (int word = first_candidate() / 32; 32 * word < end_candidate(); word++)
             tiles += __popc(tiles_in(word, low));
         return tiles;
     }
@@ -161,21 +198,24 @@ struct TileWalk {
 
     DEVICE bool next(KeyTile &tile) {
         while (!left) {
-            if (32 * word > first_tile) {
+            if (32 * word > first_candidate()) {
                 left = tiles_in(--word, low);
             } else if (ROUTED && low) {
                 low = false;
-                word = ceil_div(end_tile, 32);
+                word = ceil_div(end_candidate(), 32);
             } else {
                 return false;
             }
         }
-        int bit = 31 - __clz(left), number = 32 * word + bit, first_key = number * TILE_N;
+        int bit = 31 - __clz(left), candidate = 32 * word + bit;
+        int number = tile_of(candidate), first_key = number * TILE_N;
         left ^= 1U << bit;
         tile = {first_key,
                 SURVEYED ? survey[number] != CLEAR
                          : first_key < clear_first || first_key + TILE_N > clear_end,
                 ROUTED && low};
+        if (MASK_BLOCK && HAS_MASK_MOD && candidate >= list.full * BLOCK_TILES)
+            tile.partial |= LEFT_TO_MOD;
         if (tile.low)
             tile.scale = problem.k8_scales[stored(tile)];
         return true;

@@ -7,7 +7,8 @@ extern "C" __global__ void attend(uint2 *o, float *lse, const void *q, const voi
     if (own_token() >= definition.length)
         return;
     float own_lse;
-    float4 output = definition.attend(q, {k}, {v}, own_lse);
+    float4 output = definition.attend(
+        q, {k}, {v}, nullptr, [](Place at) { return MASK_MOD(at); }, own_lse);
     if (has_channels())
         o[definition.own_query() * (HEAD_DIM / 4) + lane()] = {HALF::pack(output.x, output.y),
                                                                HALF::pack(output.z, output.w)};
