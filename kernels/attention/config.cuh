@@ -60,7 +60,9 @@ static_assert(SHARED_BYTES > 0);
 // ---- From the shape
 
 // HEAD_DIM: the channels of a head. HALF: the 16-bit type, f16 or bf16.
-static_assert(HEAD_DIM == 64 || HEAD_DIM == 128, "a row is one or two swizzled slabs of 128 bytes");
+static_assert(HEAD_DIM == 64 || HEAD_DIM == 128 || HEAD_DIM == 256,
+              "a row is one, two or four swizzled slabs of 128 bytes");
+static_assert(HEAD_DIM <= 128 || !ROUTED, "smoothing gives a lane four channels of a row");
 
 // PACKED: a row of the batch holds several sequences.
 ASSERT_FLAG(PACKED);

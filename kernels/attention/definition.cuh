@@ -4,15 +4,22 @@
 
 #include "mods.cuh"
 
-// A lane has four channels. At head dim 64 half the lanes have none.
+// A lane has four channels of each part of a row. At head dim 64 half the lanes have none.
+constexpr int PARTS = ceil_div(HEAD_DIM, 128);
+
 DEVICE bool has_channels() {
     return 4 * lane() < HEAD_DIM;
 }
 
-DEVICE float4 load_halves(const void *rows, u64 row) {
+// Counted in fours of channels.
+DEVICE u64 own_four(u64 row, int part) {
+    return row * (HEAD_DIM / 4) + 32 * part + lane();
+}
+
+DEVICE float4 load_halves(const void *rows, u64 row, int part = 0) {
     if (!has_channels())
         return {};
-    return unpack_four<HALF>(static_cast<const uint2 *>(rows)[row * (HEAD_DIM / 4) + lane()]);
+    return unpack_four<HALF>(static_cast<const uint2 *>(rows)[own_four(row, part)]);
 }
 
 // Keys or values.
@@ -20,11 +27,10 @@ struct Cached {
     const void *rows;
     const float *scales; // only if the rows are in INT8
 
-    DEVICE float4 load(u64 row) const {
+    DEVICE float4 load(u64 row, int part) const {
         if (!scales || !has_channels())
-            return load_halves(rows, row);
-        return from_i8x4(static_cast<const u32 *>(rows)[row * (HEAD_DIM / 4) + lane()]) *
-               scales[row];
+            return load_halves(rows, row, part);
+        return from_i8x4(static_cast<const u32 *>(rows)[own_four(row, part)]) * scales[row];
     }
 };
 
@@ -78,17 +84,23 @@ struct Definition {
                 visit(at, first + key);
     }
 
-    // The warp's query's output, and its log-sum-exp. `sees(place)` stands for the other masks.
+    // A part of the warp's query's output, and its log-sum-exp. `sees(place)` stands for the other
+    // masks.
     template <class Sees>
     DEVICE float4 attend(const void *q, Cached k, Cached v, const ModInputs *inputs, Sees sees,
-                         float &lse) const {
-        float4 own = load_halves(q, own_query()), total = {};
+                         float &lse, int part = 0) const {
+        float4 own[PARTS], total = {};
+        for (int i = 0; i < PARTS; i++)
+            own[i] = load_halves(q, own_query(), i);
         float maximum = negative_infinity(), sum = 0;
         for_each_key([&](Place at, u64 key) {
             at.inputs = inputs;
             if (!sees(at))
                 return;
-            float score = SCORE_MOD(softmax_scale * lanes_sum<32>(dot(own, k.load(key))), at);
+            float product = 0;
+            for (int i = 0; i < PARTS; i++)
+                product += dot(own[i], k.load(key, i));
+            float score = SCORE_MOD(softmax_scale * lanes_sum<32>(product), at);
             if (score == negative_infinity())
                 return;
             if (score > maximum) {
@@ -98,7 +110,7 @@ struct Definition {
                 maximum = score;
             }
             float weight = expf(score - maximum);
-            total = total + v.load(key) * weight;
+            total = total + v.load(key, part) * weight;
             sum += weight;
         });
         lse = maximum + logf(sum);

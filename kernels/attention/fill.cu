@@ -73,12 +73,14 @@ extern "C" __global__ void list_blocks(BlockMask lists, MASK_PARAMETERS, int hea
 
 // One warp for each token of each head.
 extern "C" __global__ void fill_cache(u32 *codes, float *scales, const uint2 *rows) {
-    u64 own = u64(blockIdx.x) * (HEAD_DIM / 4) + lane();
-    bool has_channels = 4 * lane() < HEAD_DIM;
-    float4 values = has_channels ? unpack_four<HALF>(rows[own]) : float4{};
-    float scale = scale_for(lanes_max<32>(largest_magnitude(values)), LARGEST_I8);
-    if (has_channels)
-        codes[own] = to_i8x4(values * (1 / scale));
+    constexpr int FOURS = HEAD_DIM / 4;
+    u64 first = u64(blockIdx.x) * FOURS;
+    float largest = 0;
+    for (int i = lane(); i < FOURS; i += 32)
+        largest = fmaxf(largest, largest_magnitude(unpack_four<HALF>(rows[first + i])));
+    float scale = scale_for(lanes_max<32>(largest), LARGEST_I8);
+    for (int i = lane(); i < FOURS; i += 32)
+        codes[first + i] = to_i8x4(unpack_four<HALF>(rows[first + i]) * (1 / scale));
     if (lane() == 0)
         scales[blockIdx.x] = scale;
 }

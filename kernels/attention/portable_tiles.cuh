@@ -9,13 +9,16 @@ constexpr int THREADS = WARPGROUPS * WARPGROUP_THREADS;
 // The whole block copies a tile of 16-bit rows, of which the first `present` exist.
 template <int ROWS> DEVICE void copy_halves(u8 *tile, Matrix rows, int present) {
     constexpr int ROWS_PER_PASS = THREADS / PIECES_PER_ROW;
-    static_assert(ROWS % ROWS_PER_PASS == 0 && ROWS_PER_PASS % 8 == 0);
+    static_assert(ROWS % ROWS_PER_PASS == 0 && ROWS_PER_PASS % 4 == 0);
     int row = threadIdx.x / PIECES_PER_ROW, byte = threadIdx.x % PIECES_PER_ROW * 16;
-    tile += swizzled_offset<ROWS>(row, byte);
+    // Rows that are eight apart have the same swizzle. A pass may cover only four.
+    u8 *starts[2] = {tile + swizzled_offset<ROWS>(row, byte),
+                     tile + swizzled_offset<ROWS>(row + 4, byte)};
     const u8 *piece = rows.row(row) + byte;
 #pragma unroll
     for (int first = 0; first < ROWS; first += ROWS_PER_PASS) {
-        copy_async(tile + first * SLAB_ROW_BYTES, piece, first < present - row);
+        copy_async(starts[first % 8 / 4] + first / 8 * 8 * SLAB_ROW_BYTES, piece,
+                   first < present - row);
         piece += ROWS_PER_PASS * rows.row_bytes;
     }
 }

@@ -22,10 +22,9 @@ struct Masks {
     Lists partial, full;
 };
 
-extern "C" __global__ void attention_reference(float4 *o, float *lse, const void *q, const void *k,
-                                               const void *v, const float *k_scales,
-                                               const float *v_scales, Definition definition,
-                                               ModInputs inputs, Masks masks) {
+extern "C" __global__ __launch_bounds__(512) void attention_reference(
+    float4 *o, float *lse, const void *q, const void *k, const void *v, const float *k_scales,
+    const float *v_scales, Definition definition, ModInputs inputs, Masks masks) {
     if (own_token() >= definition.length)
         return;
     int block = -1;
@@ -39,10 +38,13 @@ extern "C" __global__ void attention_reference(float4 *o, float *lse, const void
         return is_full || (is_partial && MASK_MOD(at));
     };
     float own_lse;
-    float4 output = definition.attend(q, {k, INT8_CACHE ? k_scales : nullptr},
-                                      {v, INT8_CACHE ? v_scales : nullptr}, &inputs, sees, own_lse);
-    if (has_channels())
-        o[definition.own_query() * (HEAD_DIM / 4) + lane()] = output;
+    for (int part = 0; part < PARTS; part++) {
+        float4 output =
+            definition.attend(q, {k, INT8_CACHE ? k_scales : nullptr},
+                              {v, INT8_CACHE ? v_scales : nullptr}, &inputs, sees, own_lse, part);
+        if (has_channels())
+            o[own_four(definition.own_query(), part)] = output;
+    }
     if (WITH_LSE && lane() == 0)
         lse[definition.own_query()] = own_lse;
 }
