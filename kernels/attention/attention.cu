@@ -4,8 +4,10 @@
 //   widen_cache                   INT8_CACHE   INT8 keys and values -> 16 bits
 //   survey_mask                   SURVEYED     marks each tile as hidden, partly visible or clear
 //   measure, quantise             ROUTED       keys -> INT8, and with FP8_VALUES values -> FP8
-//   build_[calibrated_]routes     ROUTED       marks the tiles that stay in 16 bits
+//   probe, forecast               GUARDED      what each route would cost a few sampled queries
+//   build_..._routes              ROUTED       marks the tiles that stay in 16 bits
 //   attention                     always       softmax(q kᵀ) v, one tile of keys at a time
+//   review, attention             GUARDED      redoes in 16 bits the stripes that erred too much
 //
 // config.cuh declares the tunables. hopper.cuh and portable.cuh each sketch their pipeline.
 #include "config.cuh"
@@ -24,6 +26,11 @@
 #include "routes.cuh"
 #endif
 
+#if GUARDED
+#include "forecast.cuh"
+#include "review.cuh"
+#endif
+
 // Each path defines `attend`, its block's size, and how a MATRIX of 16-bit rows is passed.
 #if HOPPER
 #include "hopper.cuh"
@@ -36,7 +43,10 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void attention(
     int heads_per_kv, float softmax_scale, int rescale_threshold, const u8 *k8, const u8 *v8,
     const float *k8_scales, const float *v_maxima, const Smoothing *smoothing, const u32 *routes,
     const Visibility *survey, int route_heads, int mask_heads, int group_tiles, Order order,
-    int heads_in_l2, float *lse, ModInputs inputs, BlockMask block_mask) {
+    int heads_in_l2, float *lse, ModInputs inputs, BlockMask block_mask, Guard guard) {
+    follow_earlier_launches();
+    if (GUARDED && order == REDONE && blockIdx.x / CLUSTER >= *guard.redone)
+        return;
     Mask mask = {MASK_ARGUMENTS};
     attend({mask,
             batch,
@@ -59,6 +69,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void attention(
             heads_in_l2,
             lse,
             inputs,
-            block_mask},
+            block_mask,
+            guard},
            o, q, k, v);
 }

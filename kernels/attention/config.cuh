@@ -51,6 +51,13 @@ ASSERT_FLAG(FP8_VALUES);
 static_assert(!FP8_VALUES || ROUTED, "only routed tiles have FP8 values");
 static_assert(!FP8_VALUES || TILE_N % 32 == 0, "an FP8 instruction sums 32 keys");
 
+// GUARDED: each run chooses its routes from its own data, and checks its error.
+ASSERT_FLAG(GUARDED);
+static_assert(!GUARDED || FP8_VALUES, "the estimate is of INT8 scores with FP8 values");
+
+// DEPENDENT: each launch after `measure` may start before the one ahead of it has ended.
+ASSERT_FLAG(DEPENDENT);
+
 // QUERY_BUFFERS: the stripes of queries in shared memory. The spec gives two if they fit.
 static_assert(QUERY_BUFFERS == 1 || QUERY_BUFFERS == 2, "queries are single or double buffered");
 

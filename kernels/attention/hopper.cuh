@@ -183,7 +183,7 @@ struct Consumer {
         start_values(p);
         finish_values(p);
         if constexpr (INT8)
-            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], work());
+            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], problem, work());
     }
 
     DEVICE void run() {
@@ -197,8 +197,7 @@ struct Consumer {
             consume<false>(warp_uniform(work().exact_tiles));
             is_last = warp_uniform(shared.is_last[query_ring.slot]);
 
-            if constexpr (WITH_LSE)
-                FOR_OWN_SLICES(s) rows[s].write_lse(problem, work(), index * OWN_SLICES + s);
+            FOR_OWN_SLICES(s) rows[s].write_statistics(problem, work(), index * OWN_SLICES + s);
             if (!HOLD_QUERIES) // another warp's products may still be reading the queries
                 named_barrier_wait(FIRST_OUTPUT_BARRIER + index, WARPGROUP_THREADS);
             FOR_OWN_SLICES(s) rows[s].write_output(slice(s));

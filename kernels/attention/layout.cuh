@@ -2,7 +2,16 @@
 #pragma once
 
 #include "config.cuh"
+#include "dependent_launch.cuh"
 #include "heads.cuh"
+
+// The first call of every launch that DEPENDENT lets start early.
+DEVICE void follow_earlier_launches() {
+    if (DEPENDENT) {
+        let_next_kernel_start();
+        wait_for_earlier_kernels();
+    }
+}
 
 // A stripe is the queries that visit the same key tiles together: those of a block, or a cluster.
 constexpr int STRIPE = TILE_M * CLUSTER;
@@ -45,7 +54,9 @@ struct Smoothing {
 constexpr int VALUE_PARTS = 32;
 
 DEVICE float value_scale(const float *v_maxima, int kv_head) {
-    return scale_for(lanes_max<32>(v_maxima[kv_head * VALUE_PARTS + lane()]), LARGEST_E4M3);
+    float largest = lanes_max<32>(v_maxima[kv_head * VALUE_PARTS + lane()]);
+    return scale_for(GUARDED ? 2 * largest : largest,
+                     LARGEST_E4M3); // less their mean, values may double
 }
 
 // routes[batch][head][stripe][word]: bit g % 32 of word g / 32 is set if group g of adjacent key

@@ -34,10 +34,16 @@ struct Moments {
     float4 mean, mean_square;
 };
 
+// One array for all of sample_moments' instances, since a block's static shared memory is small.
+DEVICE auto &moment_parts() {
+    __shared__ Moments parts[ROWS_PER_PASS][HEAD_DIM / 4];
+    return parts;
+}
+
 // Over 256 evenly spaced rows. Lane i of the first warp gets channels 4i to 4i + 3.
 template <class Rows> DEVICE Moments sample_moments(Rows row_at, u64 count) {
     constexpr int SAMPLES = 256;
-    __shared__ Moments parts[ROWS_PER_PASS][HEAD_DIM / 4];
+    auto &parts = moment_parts();
     auto add = [](Moments &sums, float4 mean, float4 mean_square) {
         sums = {sums.mean + mean, sums.mean_square + mean_square};
     };
@@ -104,12 +110,20 @@ DEVICE void measure_values(float *maxima, Matrix v, int kv_length, int part) {
         maxima[part] = largest;
 }
 
+// Any vector near the mean will do, since the kernel adds the same one back.
+DEVICE void find_mean(float4 *mean, Matrix v, int kv_length) {
+    Moments moments = sample_moments([&](u64 key) { return v.row<uint4>(key); }, kv_length);
+    if (threadIdx.x < HEAD_DIM / 4)
+        mean[threadIdx.x] = moments.mean;
+}
+
 // The grid's x is the key/value head. Its y is one block for smoothing, and for FP8 then one for
-// each part of the values.
-extern "C" __global__
-__launch_bounds__(QUANTISE_THREADS) void measure(Smoothing *smoothing, float *v_maxima, Heads q,
-                                                 Heads k, Heads v, int length, int kv_length,
-                                                 int heads_per_kv, float softmax_scale) {
+// each part of the values. If GUARDED, one more finds the values' mean.
+extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void measure(
+    Smoothing *smoothing, float *v_maxima, float4 *v_means, Heads q, Heads k, Heads v, int length,
+    int kv_length, int heads_per_kv, float softmax_scale) {
+    if (DEPENDENT)
+        let_next_kernel_start();
     int batch = blockIdx.x / u32(k.heads), head = blockIdx.x % u32(k.heads);
     // The queries of all heads that share these keys, one head after another.
     auto query_at = [&](u32 query) {
@@ -118,6 +132,8 @@ __launch_bounds__(QUANTISE_THREADS) void measure(Smoothing *smoothing, float *v_
     if (blockIdx.y == 0)
         choose_smoothing(smoothing + blockIdx.x * (HEAD_DIM / 4), query_at,
                          u64(heads_per_kv) * length, k.head(batch, head), kv_length, softmax_scale);
+    else if (GUARDED && blockIdx.y == 1 + VALUE_PARTS)
+        find_mean(v_means + blockIdx.x * (HEAD_DIM / 4), v.head(batch, head), kv_length);
     else if (FP8_VALUES)
         measure_values(v_maxima + blockIdx.x * VALUE_PARTS, v.head(batch, head), kv_length,
                        blockIdx.y - 1);

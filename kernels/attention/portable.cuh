@@ -153,7 +153,7 @@ template <bool DENSE> struct Block {
             multiply_values(p);
         }
         if constexpr (INT8)
-            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], work);
+            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], problem, work);
     }
 
     // Through shared memory, so that whole lines are written. Each warp has its own rows there.
@@ -188,8 +188,7 @@ template <bool DENSE> struct Block {
         if constexpr (ROUTED)
             consume<true>(work.low_tiles);
         consume<false>(work.exact_tiles);
-        if constexpr (WITH_LSE)
-            FOR_OWN_SLICES(s) rows[s].write_lse(problem, work, slice_number(s));
+        FOR_OWN_SLICES(s) rows[s].write_statistics(problem, work, slice_number(s));
         store();
     }
 };

@@ -45,10 +45,11 @@ DEVICE void quantise_keys(u8 *tile, float *tile_scale, float *tile_pull, Matrix 
 }
 
 // A thread turns two channels of one strip at a time.
-DEVICE void quantise_values(uint4 *tile, Matrix v, float scale, int keys) {
+DEVICE void quantise_values(uint4 *tile, Matrix v, float scale, const float2 *means, int keys) {
     constexpr int PAIRS = HEAD_DIM / 2;
     int pair = threadIdx.x % PAIRS;
     float factor = reciprocal(scale);
+    float2 mean = GUARDED ? means[pair] : float2{};
 #pragma unroll 1
     for (int strip = threadIdx.x / PAIRS; strip < TILE_N / STRIP_BYTES;
          strip += QUANTISE_THREADS / PAIRS) {
@@ -60,6 +61,8 @@ DEVICE void quantise_values(uint4 *tile, Matrix v, float scale, int keys) {
             for (int i = 0; i < 4; i++) {
                 int key = strip * STRIP_BYTES + key_in_strip(4 * word + i);
                 x[i] = Half::unpack(key < keys ? __ldg(v.row<u32>(key) + pair) : 0);
+                if (GUARDED)
+                    x[i] = {x[i].x - mean.x, x[i].y - mean.y};
             }
             even[word] = to_e4m3x4(float4{x[0].x, x[1].x, x[2].x, x[3].x} * factor);
             odd[word] = to_e4m3x4(float4{x[0].y, x[1].y, x[2].y, x[3].y} * factor);
@@ -72,16 +75,22 @@ DEVICE void quantise_values(uint4 *tile, Matrix v, float scale, int keys) {
 // The grid is key tiles by heads, by keys and then, for FP8, values.
 extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void quantise(
     u8 *__restrict__ k8, float *__restrict__ k8_scales, float *__restrict__ pulls,
-    u8 *__restrict__ v8, const Smoothing *__restrict__ smoothing,
-    const float *__restrict__ v_maxima, Heads k, Heads v, int kv_length, int find_pulls) {
+    u8 *__restrict__ v8, const Smoothing *smoothing, const float *v_maxima, const float2 *v_means,
+    Heads k, Heads v, int kv_length, int find_pulls) {
     int head = blockIdx.y, first_key = blockIdx.x * TILE_N,
         keys = min(TILE_N, kv_length - first_key);
     u64 tile = u64(head) * gridDim.x + blockIdx.x;
+    // The keys are on their way while `measure` ends.
+    for (int line = threadIdx.x; DEPENDENT && blockIdx.z == 0 && line < keys * SLABS;
+         line += QUANTISE_THREADS)
+        prefetch_to_l2(k.head(head).row(first_key + line / SLABS) + line % SLABS * SLAB_ROW_BYTES);
+    follow_earlier_launches();
     if (blockIdx.z == 0)
         quantise_keys(k8 + tile * LOW_TILE_BYTES, k8_scales + tile,
                       find_pulls ? pulls + tile : nullptr, k.head(head).from(first_key),
                       smoothing + head * (HEAD_DIM / 4), keys);
     else if constexpr (FP8_VALUES)
         quantise_values(reinterpret_cast<uint4 *>(v8 + tile * LOW_TILE_BYTES),
-                        v.head(head).from(first_key), value_scale(v_maxima, head), keys);
+                        v.head(head).from(first_key), value_scale(v_maxima, head),
+                        v_means + head * (HEAD_DIM / 2), keys);
 }

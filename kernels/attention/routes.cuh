@@ -88,15 +88,19 @@ struct Classifier {
     }
 };
 
-// A warp writes the row that its place in the grid names.
+DEVICE u64 own_route() {
+    return u64(blockIdx.y) * gridDim.x + blockIdx.x;
+}
+
+// A warp writes one stripe's row.
 template <class Rule>
-DEVICE void write_route(u32 *routes, int kv_length, int group_tiles, Rule stays) {
+DEVICE void write_route(u32 *routes, u64 row, int kv_length, int group_tiles, Rule stays) {
     int words = route_words(kv_length, group_tiles);
 #pragma unroll 1
     for (int word = 0; word < words; word++) {
         u32 bits = __ballot_sync(ALL_LANES, stays(32 * word + lane()));
         if (lane() == 0)
-            routes[(u64(blockIdx.y) * gridDim.x + blockIdx.x) * words + word] = bits;
+            routes[row * words + word] = bits;
     }
 }
 
@@ -104,9 +108,10 @@ DEVICE void write_route(u32 *routes, int kv_length, int group_tiles, Rule stays)
 // rule whose number is zero keeps none.
 extern "C" __global__ void build_routes(u32 *routes, MASK_PARAMETERS, int group_tiles, int band,
                                         int sink, int stride, int scatter) {
+    follow_earlier_launches();
     auto around = Surroundings::of({MASK_ARGUMENTS}, blockIdx.y, blockIdx.x, group_tiles);
     bool global_queries = scatter && around.top.position - around.top.origin < sink; // BigBird's
-    write_route(routes, kv_length, group_tiles, [&](int group) {
+    write_route(routes, own_route(), kv_length, group_tiles, [&](int group) {
         return around.distance(group) < band || around.has_first_keys(group, sink) ||
                (stride && group % stride == 0) || global_queries ||
                (scatter && scramble(blockIdx.x, group) % scatter == 0);
@@ -118,9 +123,10 @@ extern "C" __global__ void build_routes(u32 *routes, MASK_PARAMETERS, int group_
 extern "C" __global__ void build_calibrated_routes(u32 *routes, MASK_PARAMETERS, int group_tiles,
                                                    const u32 *calibration, const float *pulls,
                                                    int heads, int heads_per_kv) {
+    follow_earlier_launches();
     auto around = Surroundings::of({MASK_ARGUMENTS}, blockIdx.y / heads, blockIdx.x, group_tiles);
     Classifier classifier(around, pulls + blockIdx.y / heads_per_kv * ceil_div(kv_length, TILE_N));
     u32 kept = calibration[blockIdx.y % heads];
-    write_route(routes, kv_length, group_tiles,
+    write_route(routes, own_route(), kv_length, group_tiles,
                 [&](int group) { return kept >> classifier.class_of(group) & 1; });
 }

@@ -2,8 +2,7 @@
 // products, which are all that the two paths do differently with them.
 #pragma once
 
-#include "softmax.cuh"
-#include "work.cuh"
+#include "watch.cuh"
 
 // The queries as the tiles of one precision need them.
 template <bool INT8> struct Queries {
@@ -52,6 +51,7 @@ template <bool INT8> struct Queries {
 struct Rows {
     Softmax softmax;
     u32 output[OUTPUTS] = {};
+    Watch watch;
 
     // Turns a tile's scores into `p`, and calls `finish_previous` as late as it can: without
     // SPECULATE, that is before it writes `p`. The branches here keep ptxas from moving a wait in
@@ -172,13 +172,26 @@ struct Rows {
     // Low-precision tiles all come first, so they are summed in their own units: without the keys'
     // mean, unless a score_mod needed true scores, and with unscaled FP8 values. This converts
     // once.
-    DEVICE void leave_low_precision(const Queries<true> &queries, const Work &work) {
+    DEVICE void leave_low_precision(const Queries<true> &queries, const Problem &problem,
+                                    const Work &work) {
         if (!HAS_SCORE_MOD) {
             softmax.reference[0] += queries.shift[0];
             softmax.reference[1] += queries.shift[1];
         }
         if (FP8_VALUES)
             scale_output(work.value_scale, work.value_scale);
+        if constexpr (GUARDED)
+            watch.leave_low_precision(
+                output, softmax, Grain::of_query(queries.words, 0, queries.scale[0]),
+                Grain::of_query(queries.words, 1, queries.scale[1]), problem, work);
+    }
+
+    // What a run gives besides the output.
+    DEVICE void write_statistics(const Problem &problem, const Work &work, int slice) const {
+        if constexpr (WITH_LSE)
+            write_lse(problem, work, slice);
+        if constexpr (GUARDED)
+            watch.report(output, softmax, problem, work, slice);
     }
 
     // A row that sees no key has a sum of zero, and so gives minus infinity.

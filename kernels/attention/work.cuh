@@ -2,10 +2,11 @@
 #pragma once
 
 #include "block_mask.cuh"
-#include "layout.cuh"
+#include "estimate.cuh"
 #include "mask.cuh"
 
-enum Order { NATURAL, LONGEST_FIRST, PAIRED };
+// REDONE takes only the stripes that `review` has listed.
+enum Order { NATURAL, LONGEST_FIRST, PAIRED, REDONE };
 
 // The attention kernel's arguments, apart from the 16-bit tensors.
 struct Problem {
@@ -29,6 +30,7 @@ struct Problem {
 
     ModInputs inputs;
     BlockMask block_mask;
+    Guard guard;
 
     DEVICE int stripes() const {
         return ceil_div(mask.length, STRIPE);
@@ -57,6 +59,14 @@ struct Schedule {
     DEVICE bool next(Stripe &stripe) {
         int stripes = problem.stripes(), heads = problem.batch * problem.heads;
         int worker = blockIdx.x / CLUSTER, workers = gridDim.x / CLUSTER, round = step++;
+        if (GUARDED && problem.order == REDONE) {
+            int unit = round * workers + worker;
+            if (unit >= problem.guard.redone[0])
+                return false;
+            int number = problem.guard.redone[1 + unit], head = quotient(number, stripes);
+            stripe = {head, number - head * stripes};
+            return true;
+        }
         if (problem.order == PAIRED) {
             // Under a causal mask, a stripe from each end makes every pair as long as the others.
             int pairs = ceil_div(stripes, 2), unit = round / 2 * workers + worker;
