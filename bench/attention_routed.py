@@ -92,7 +92,7 @@ def compare_with_peers(problem: Problem, winner: Settings) -> list[Row]:
     configs = {
         "routed": winner,
         "uniform": with_routing(winner, {"LAYOUT": "none"}),
-        "all FP16": with_routing(winner, {"LOW": "none"}),
+        "all FP16": with_routing(winner, {"LOW": "none", "DEPENDENT": 0}),
     }
     programs = problem.programs(list(configs.values()))
     in_turn, sustained = in_turn_and_sustained([*peers.values(), *programs])

@@ -188,7 +188,7 @@ def main() -> None:
 
     heads, length, head_dim = tensors["q"].shape
     if head_dim not in (64, 128):
-        print(f"warning: head_dim is {head_dim}; the kernel takes 64 or 128", file=sys.stderr)
+        print(f"warning: head_dim is {head_dim}; routing takes 64 or 128", file=sys.stderr)
     shape = (
         f"batch={math.ceil(HEADS_TO_FILL_GPU / heads)},heads={heads},kv_heads={len(tensors['k'])},"
         f"length={length},head_dim={head_dim},dtype={args.dtype},causal=1"

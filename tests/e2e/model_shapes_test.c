@@ -247,7 +247,7 @@ TEST(what_no_kernel_covers_is_said) {
     static const char *const cases[][3] = {
         {"{`model_type`: `gpt2`}", "sm_90a", "Not covered: embedding (no kernel does it)."},
         {"{`model_type`: `phi3`}", "sm_90a",
-         "(attention needs head_dim in [64, 128], but head_dim=96)"},
+         "(attention needs head_dim in [64, 128, 256], but head_dim=96)"},
         {"{`model_type`: `gemma2`, `attn_logit_softcapping`: 20}", "sm_90a",
          "needs score_cap in [0, 50]"},
         {"{`model_type`: `llama`, `hidden_act`: `relu`}", "sm_90a", "embedding, nonlinearity"},

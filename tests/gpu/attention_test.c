@@ -8,7 +8,7 @@
 #define PLAIN_SCHEDULE                                                                             \
     "TILE_M == 128; WARPGROUPS == 2; TILE_N == (128 if hopper else 64); STAGES == 2; "             \
     "PING_PONG == OVERLAP == hopper; not HOLD_QUERIES; CLUSTER == 1; not PERSISTENT; "             \
-    "ORDER == 'longest_first'; RESCALE == 4; not SPECULATE; not POLYNOMIAL"
+    "ORDER == 'longest_first'; RESCALE == 4; not SPECULATE; not POLYNOMIAL; not DEPENDENT"
 #define PLAIN_ROUTES "LAYOUT == 'band_sink'; GROUP == 1; BAND == 128; SINK == 4"
 #define ONE_PATH "hopper == (arch == 90)"
 #define LOWEST_PRECISION "('int8_fp8' if arch >= 89 else 'int8')"
@@ -250,7 +250,73 @@ TEST(calibration_follows_a_far_key_to_another_place) {
            json_number_at(calibrated, "error"), fixed);
 }
 
-RUN_TESTS(T(calibration_follows_a_far_key_to_another_place),
+static void expect_agreement(const char *script, const char *first, const char *second) {
+    need_modules("torch, safetensors");
+    set_variable("PYTHONPATH", "python:bench");
+    Run run =
+        run_program("python3", "-B", format("tests/fixtures/attention/%s", script), first, second);
+    expect_text(expect_status(run, 0).out, "PyTorch agrees");
+}
+
+TEST(pytorch_agrees_with_the_features_on_hopper) {
+    need_hopper();
+    expect_agreement("features.py", "hopper", "*");
+}
+
+TEST(pytorch_agrees_with_the_portable_features) {
+    need_hopper(); // some cases need its shared memory
+    expect_agreement("features.py", "portable", "*");
+}
+
+TEST(pytorch_agrees_with_guarded_routes_on_both_paths) {
+    need_hopper();
+    expect_agreement("guarded.py", "hopper", "*");
+    expect_agreement("guarded.py", "portable", "*");
+}
+
+#define NARROW RAGGED "head_dim=64"
+
+TEST(the_operator_takes_block_masks_and_a_bias) {
+    succeed("tune", "attention", "--name=masks", "--trials=1", "--shape=" NARROW,
+            "--shape=" NARROW ",mask_block=128", "--shape=" NARROW ",mask_block=128,mask_by_head=1",
+            "--shape=" NARROW ",score_mod=bias");
+    accurate_results("masks", 4);
+    expect_agreement("operator_masks.py", "masks", "cuda");
+}
+
+// The default fits none of the first two, so they start from the shortlist.
+TEST(the_specs_own_inputs_and_check_shapes_serve_each_mask_and_head_dim_256) {
+    succeed("tune", "attention", "--name=own", "--trials=1",
+            "--shape=" RAGGED "head_dim=256,score_mod=soft_cap",
+            "--shape=" RAGGED "mask_block=64,density=0.3,mask_by_batch=1",
+            "--shape=" RAGGED
+            "mask_block=128,mask_mod=neighbourhood_2d,image_width=25,radius=4,causal=0",
+            "--shape=" RAGGED "mask_mod=vertical_diagonal,mask_by_head=1,score_mod=decay");
+    accurate_results("own", 4);
+}
+
+static double budget_of(const json_t *row) {
+    return json_number_at(json_object_get(row, "shape"), "error_budget");
+}
+
+TEST(guarded_schedules_keep_their_budget_and_pass_the_sanitizer) {
+    need_hopper();
+    const char *kernel = attention_where(
+        "guarded", "`LOW`: `int8_fp8`, `LAYOUT`: `guarded`, `DEPENDENT`: 1", "{`shortlist`: null}");
+    succeed("tune", kernel, "--name=guarded", "--timeout=5", "--strategy=random", "--trials=12",
+            "--shape=batch=5,heads=16,kv_heads=4,length=1101,error_budget=0.01");
+    json_t *row = json_array_get(results_within("guarded", 12, budget_of), 0);
+    need_program("compute-sanitizer");
+    expect_sanitized("guarded", row, "memcheck");
+}
+
+RUN_TESTS(T(pytorch_agrees_with_the_features_on_hopper),
+          T(pytorch_agrees_with_the_portable_features),
+          T(pytorch_agrees_with_guarded_routes_on_both_paths),
+          T(the_operator_takes_block_masks_and_a_bias),
+          T(the_specs_own_inputs_and_check_shapes_serve_each_mask_and_head_dim_256),
+          T(guarded_schedules_keep_their_budget_and_pass_the_sanitizer),
+          T(calibration_follows_a_far_key_to_another_place),
           T(the_busiest_schedule_passes_the_sanitizer_with_calibration),
           T(hopper_schedules_are_right_on_ragged_shapes),
           T(routed_hopper_schedules_are_right_on_ragged_shapes),

@@ -137,7 +137,8 @@ TEST(attention_gets_the_librarys_maps_clusters_scratch_and_tables) {
                     "{`tensors`: {`q`: {`type`: `f16`, `shape`: [1, 32, 8192, 128]},"
                     " `k`: {`type`: `f16`, `shape`: [1, 8, 8192, 128]}}}",
                     "q,k,v,o,query_starts,key_starts,k_cache,v_cache,k_cache_scales,v_cache_scales,"
-                    "sample_q,sample_k,sample_v,lse"));
+                    "sample_q,sample_k,sample_v,lse,kv_num_blocks,kv_indices,full_kv_num_blocks,"
+                    "full_kv_indices,bias,decay,columns,diagonals"));
     uintptr_t words[2 + MOST_TENSORS] = {77, AT(1024)};
     for (int i = 1; i <= MOST_TENSORS; i++)
         words[1 + i] = AT(i);

@@ -78,6 +78,25 @@ TEST(every_built_in_compiles_without_spills_or_serialised_products) {
     }
 }
 
+TEST(attentions_features_compile_without_spills_or_serialised_products) {
+    need_nvrtc();
+    use_lasting_compile_cache();
+    const char *const cases[][2] = {{"head_dim=256,score_mod=soft_cap", "TILE_N=80"},
+                                    {"mask_block=128,mask_mod=vertical_diagonal", "LOW=none"},
+                                    {"error_budget=0.01", "LOW=int8_fp8,LAYOUT=guarded"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *report = compiled_attention("sm_90a", cases[i][0], cases[i][1]);
+        assert_true(json_is_false(json_object_get(report, "wgmma_serialized")));
+        assert_int_equal(json_integer_at(report, "spill_bytes"), 0);
+    }
+    expect_refusal(tiletune("compile", "attention", "--arch=sm_90a", "--shape=error_budget=0.01",
+                            "--config=LOW=int8"),
+                   2, "no other layout keeps one");
+    expect_refusal(
+        tiletune("compile", "attention_backward", "--arch=sm_90a", "--shape=mask_block=128"), 2,
+        "only the forward pass takes a block mask");
+}
+
 TEST(attention_takes_its_portable_path_off_hopper) {
     need_nvrtc();
     use_lasting_compile_cache();
@@ -168,6 +187,7 @@ TEST(a_missing_toolkit_is_explained) {
 RUN_TESTS(T(our_declarations_match_the_toolkits),
           T(the_helper_kernels_compile_for_old_and_new_gpus),
           T(every_built_in_compiles_without_spills_or_serialised_products),
+          T(attentions_features_compile_without_spills_or_serialised_products),
           T(attention_takes_its_portable_path_off_hopper),
           T(attentions_backward_pass_fits_its_largest_tiles_and_small_gpus),
           T(every_routing_of_attention_shares_one_binary),
