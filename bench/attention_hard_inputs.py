@@ -65,6 +65,15 @@ def drifting_values(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
 
 
 @kind
+def two_moods(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
+    """Even weights on long runs of like values, of which a coarse sum drops much."""
+    q *= 0.1
+    v *= 0.3
+    v[:, : v.shape[1] // 2] += 3
+    v[:, v.shape[1] // 2 :] += 1
+
+
+@kind
 def sharp(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
     """Scores so large that INT8 confuses their order."""
     q *= 8

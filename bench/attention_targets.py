@@ -108,7 +108,12 @@ def random_blocks(length: int) -> BlockMask:
     indices = is_hidden.int().argsort(stable=True).int()[None, None].cuda()
     counts = (~is_hidden).sum(-1).int()[None, None].cuda()
     print(f"{1 - is_hidden.float().mean():.1%} of the blocks are visible")
-    return BlockMask.from_kv_blocks(counts * 0, indices * 0, counts, indices, SPARSE["mask_block"])
+    table, size = (~is_hidden).cuda(), SPARSE["mask_block"]
+
+    def is_visible(batch: int, head: int, query: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
+        return table[query // size, key // size]
+
+    return BlockMask.from_kv_blocks(counts * 0, indices * 0, counts, indices, size, is_visible)
 
 
 def block_mask(_: argparse.Namespace) -> None:

@@ -40,8 +40,8 @@ struct LowPart {
             return 0;
         // Rounding to FP8 errs by 2.65% on average, once in a weight and once in a value.
         constexpr float ROUNDINGS = 2 * 0.0265f * 0.0265f;
-        // Hopper's FP8 products cut their sum to 14 bits after each 32 keys.
-        float cut = float(low_keys) * 0x1p-19f;
+        // What FP8 products drop if all their terms are alike, and BF16 then of their sums.
+        float cut = float(min(low_keys, SUMMED_KEYS)) * 0x1p-15f + float(low_keys) * 0x1p-22f;
         float underflow = HEAD_DIM * (0x1p-10f * value_scale) * (0x1p-10f * value_scale);
         float log_share = 2 * (log_weight - log_sum);
         // An error that all these scores share moves weight from or to the 16-bit tiles.

@@ -88,7 +88,7 @@ struct Consumer {
 
     template <bool FP8> DEVICE void start_values(const Probabilities<FP8> (&p)[OWN_SLICES]) {
         FOR_OWN_SLICES(s) {
-            rows[s].correct_output();
+            rows[s].correct_output<FP8>();
             pin(rows[s].output);
         }
         shared.values_loaded[value_ring.slot].wait(value_ring.parity);

@@ -59,6 +59,9 @@ DEVICE float value_scale(const float *v_maxima, int kv_head) {
                      LARGEST_E4M3); // less their mean, values may double
 }
 
+// If GUARDED, FP8 products sum at most this many keys before their sum is set aside.
+constexpr int SUMMED_KEYS = 1024;
+
 // routes[batch][head][stripe][word]: bit g % 32 of word g / 32 is set if group g of adjacent key
 // tiles stays in 16 bits.
 DEVICE int route_words(int kv_length, int group_tiles) {

@@ -148,7 +148,7 @@ template <bool DENSE> struct Block {
             FOR_OWN_SLICES(s) {
                 rows[s].template absorb<false>(scores[s], queries[s], tile, problem, work,
                                                slice_number(s), p[s], [] {});
-                rows[s].correct_output();
+                rows[s].template correct_output<INT8 && FP8_VALUES>();
             }
             multiply_values(p);
         }

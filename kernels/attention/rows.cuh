@@ -2,6 +2,7 @@
 // products, which are all that the two paths do differently with them.
 #pragma once
 
+#include "partial_sums.cuh"
 #include "watch.cuh"
 
 // The queries as the tiles of one precision need them.
@@ -51,6 +52,7 @@ template <bool INT8> struct Queries {
 struct Rows {
     Softmax softmax;
     u32 output[OUTPUTS] = {};
+    PartialSums partial_sums;
     Watch watch;
 
     // Turns a tile's scores into `p`, and calls `finish_previous` as late as it can: without
@@ -164,9 +166,11 @@ struct Rows {
     }
 
     // Before each P·V.
-    DEVICE void correct_output() {
+    template <bool FP8> DEVICE void correct_output() {
         if (softmax.moved)
             scale_output(softmax.correction[0], softmax.correction[1]);
+        if constexpr (GUARDED && FP8)
+            partial_sums.make_room(output, softmax);
     }
 
     // Low-precision tiles all come first, so they are summed in their own units: without the keys'
@@ -174,6 +178,8 @@ struct Rows {
     // once.
     DEVICE void leave_low_precision(const Queries<true> &queries, const Problem &problem,
                                     const Work &work) {
+        if constexpr (GUARDED)
+            partial_sums.add_to(output, softmax);
         if (!HAS_SCORE_MOD) {
             softmax.reference[0] += queries.shift[0];
             softmax.reference[1] += queries.shift[1];

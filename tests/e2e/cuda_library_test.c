@@ -124,14 +124,15 @@ static json_t *as_recorded(const json_t *argument, const json_t *plan, const jso
     json_t *tensor = json_object_get(json_object_get(plan, "tensors"), name);
     json_t *layout = json_object_get(tensor, "layout"),
            *fields = json_object_get(argument, "struct");
-    if (fields) { // attention's have 64 bits each, and are recorded in halves
-        json_t *halves = json_array();
-        for (size_t i = 0; i < 2 * json_array_size(fields); i++) {
-            json_auto_t *field = as_recorded(json_array_get(fields, i / 2), plan, addresses);
-            json_array_append_new(halves,
-                                  json_integer((int32_t)(json_integer_value(field) >> i % 2 * 32)));
+    if (fields) { // attention's have no padding, and are recorded in words of 32 bits
+        json_t *words = json_array();
+        for (size_t i = 0; i < json_array_size(fields); i++) {
+            json_auto_t *field = as_recorded(json_array_get(fields, i), plan, addresses);
+            for (size_t bit = 0; bit < 8 * size_of(json_array_get(fields, i)); bit += 32)
+                json_array_append_new(words,
+                                      json_integer((int32_t)(json_integer_value(field) >> bit)));
         }
-        return halves;
+        return words;
     }
     if (json_object_get(argument, "box"))
         return json_pack("{sO sO sO si sO sO}", "shape", json_object_get(layout, "shape"), "box",
