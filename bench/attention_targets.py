@@ -1,4 +1,4 @@
-"""Times attention's soft cap, block mask, head dim 256, routing and backward pass beside their peers.
+"""Times attention's soft cap, block mask, head dim 256, routing and gradients beside peers.
 
 Nothing is tuned. Each contestant is the fastest of a few configurations in a short first round, and
 is then checked against float64 and timed afresh. Times count every launch.
@@ -48,6 +48,8 @@ GUARDED = [
     for probes in (16, 32)
 ]
 
+failures: list[str] = []
+
 
 def gaussian(shape: Settings) -> Tensors:
     heads = {"q": shape["heads"], "k": shape["kv_heads"], "v": shape["kv_heads"]}
@@ -58,21 +60,23 @@ def gaussian(shape: Settings) -> Tensors:
 
 
 def fastest(shape: Settings, configs: list[str], inputs: Tensors, limit: float) -> Program:
-    """Every candidate must be right on the first head, or under a budget on all heads together."""
-    programs = [Program("attention", shape, from_option(one), inputs) for one in configs]
+    """Of those that are right on the first head, or under a budget on all heads together."""
     heads = shape["heads"] if "error_budget" in shape else 1
     exact = torch.cat([one_head(inputs, shape, head)[0] for head in range(heads)])
-    for config, program in zip(configs, programs, strict=True):
+    right, errors = {}, {}
+    print(as_option(shape))
+    for config in configs:
+        program = Program("attention", shape, from_option(config), inputs)
         program()
-        if not (found := error(program.tensors["o"], exact)) <= limit:
-            raise ArithmeticError(f"{config} errs by {found:.1e} on {as_option(shape)}")
-    times = interleaved(programs, rounds=5)
-    best = times.index(min(times))
-    found = error(programs[best].tensors["o"], exact)
-    print(
-        f"{as_option(shape)}: {configs[best]}, error {found:.1e}; ms", *(f"{t:.3f}" for t in times)
-    )
-    return programs[best]
+        errors[config] = error(program.tensors["o"], exact)
+        if errors[config] <= limit:
+            right[config] = program
+        else:
+            failures.append(f"{config} errs by {errors[config]:.1e} on {as_option(shape)}")
+    times = dict(zip(right, interleaved([*right.values()], rounds=5), strict=True))
+    for config, ms in times.items():
+        print(f"    {ms:.3f} ms, error {errors[config]:.1e}: {config}")
+    return right[min(times, key=times.__getitem__)]
 
 
 def compare(title: str, contestants: dict[str, Contestant]) -> None:
@@ -158,7 +162,7 @@ def routing(arguments: argparse.Namespace) -> None:
     fp16 = fastest(PLAIN, FP16, inputs, 2 * FP16_ERROR)
     guarded = fastest(BUDGETED, GUARDED, inputs, BUDGETED["error_budget"])
     uniform = fastest(PLAIN, UNIFORM, inputs, UNIFORM_ERROR)
-    peers = {"cuDNN": cudnn(inputs, PLAIN), "FP16": fp16}
+    peers: dict[str, Contestant] = {"cuDNN": cudnn(inputs, PLAIN), "FP16": fp16}
     compare(f"Routing, {source}", {described(guarded): guarded, **peers, "uniform": uniform})
 
     inputs = gaussian(PLAIN)
@@ -209,16 +213,15 @@ def main() -> None:
             pool.submit(launcher.compiled, "attention", *program, "kernel")
 
     describe_machine()
-    failed = []
     for part in parts:
         torch.manual_seed(0)
         try:
             part(arguments)
         except Exception:  # the other parts' figures are still wanted
             traceback.print_exc()
-            failed.append(part.__name__)
-    if failed:
-        sys.exit(f"attention_targets.py: these parts failed: {', '.join(failed)}")
+            failures.append(f"the part {part.__name__} failed")
+    if failures:
+        sys.exit("\n".join(f"attention_targets.py: {failure}" for failure in failures))
 
 
 if __name__ == "__main__":

@@ -44,7 +44,9 @@ static void expect_library_serves(const char *kernel, const char *variant, const
                               "tests/fixtures/export/recording_driver.c", sandbox("tuned.o"), "-o",
                               sandbox(kernel)),
                   0);
-    const char *shape = format("--shape=%s,%s", variant, sizes),
+    bool replaces_variant = strncmp(variant, sizes, strcspn(variant, "=") + 1) == 0;
+    const char *shape = replaces_variant ? format("--shape=%s", sizes)
+                                         : format("--shape=%s,%s", variant, sizes),
                *binary = sandbox("compiled.cubin");
     expect_launches(kernel, "90 132 H100",
                     output_json(succeed("compile", kernel, "--json", "--arch=sm_90a", shape, "-o",
@@ -98,6 +100,12 @@ TEST(decode_attention_serves_another_batch_and_routing) {
                           "batch=5,length=100001,sink_pages=1,window=777");
 }
 
+TEST(guarded_attention_serves_another_budget_and_length) {
+    use_lasting_compile_cache();
+    expect_library_serves("attention", "error_budget=0.01", "LOW=int8_fp8,LAYOUT=guarded",
+                          "error_budget=0.003,batch=3,length=5001");
+}
+
 TEST(cache_append_serves_a_prefill) {
     expect_library_serves("cache_append", "cache=fp8,routed=1", "UNROLL=4",
                           "tokens=100001,heads=7");
@@ -111,7 +119,8 @@ TEST(the_reducing_products_serve_other_sizes) {
                           "tokens=1500,vocabulary=50257");
 }
 
-RUN_TESTS(T(the_reducing_products_serve_other_sizes),
+RUN_TESTS(T(guarded_attention_serves_another_budget_and_length),
+          T(the_reducing_products_serve_other_sizes),
           T(decode_attention_serves_another_batch_and_routing), T(cache_append_serves_a_prefill),
           T(gemm_serves_a_ragged_shape), T(gemm_serves_few_rows_with_a_fused_norm),
           T(rmsnorm_serves_odd_columns_and_another_epsilon),
