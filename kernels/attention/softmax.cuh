@@ -57,7 +57,8 @@ struct Softmax {
         add_weights(scores, [&](int i) { return weigh<INTEGERS, POLYNOMIALS>(scores, scale, i); });
     }
 
-    // The same under the soft cap. If the warp's scores do not suit the polynomial, nothing changes.
+    // The same under the soft cap. If the warp's scores do not suit the polynomial, nothing
+    // changes.
     template <bool INTEGERS>
     DEVICE bool absorb(u32 (&scores)[SCORES], PolynomialCap<INTEGERS> cap, Headroom room) {
         float top[2];
