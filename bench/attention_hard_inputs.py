@@ -74,6 +74,14 @@ def two_moods(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
 
 
 @kind
+def level_scores(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
+    """All weights are equal, and so are their errors. Only the first values are large."""
+    q.zero_()
+    v *= 0.05
+    v[:, :16] += 3
+
+
+@kind
 def sharp(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
     """Scores so large that INT8 confuses their order."""
     q *= 8

@@ -32,7 +32,16 @@ LAYOUT_PARAMETERS = {
 }
 
 
+# By LOW, the parameters that it has no use for.
+IDLE = {"none": ["DEPENDENT", "LINEAR_EXP", "SPLIT_STAGES"], "int8": ["LINEAR_EXP", "SPLIT_STAGES"]}
+
+
+def with_low(config: Settings, low: str) -> Settings:
+    return config | {"LOW": low} | dict.fromkeys(IDLE.get(low, []), 0)
+
+
 def with_routing(config: Settings, routing: Settings) -> Settings:
+    config = with_low(config, routing.get("LOW", config["LOW"]))
     unused = {"LAYOUT"}.union(*LAYOUT_PARAMETERS.values())
     return {name: value for name, value in config.items() if name not in unused} | routing
 
@@ -92,7 +101,7 @@ def compare_with_peers(problem: Problem, winner: Settings) -> list[Row]:
     configs = {
         "routed": winner,
         "uniform": with_routing(winner, {"LAYOUT": "none"}),
-        "all FP16": with_routing(winner, {"LOW": "none", "DEPENDENT": 0}),
+        "all FP16": with_routing(winner, {"LOW": "none"}),
     }
     programs = problem.programs(list(configs.values()))
     in_turn, sustained = in_turn_and_sustained([*peers.values(), *programs])
@@ -115,7 +124,7 @@ def compare_with_peers(problem: Problem, winner: Settings) -> list[Row]:
 
 def sweep_routings(problem: Problem, winner: Settings) -> list[Row]:
     """Speeds are over cuDNN's, from single runs in turn."""
-    lows = [low for low in ("int8", "int8_fp8") if problem.allows(winner | {"LOW": low})]
+    lows = [low for low in ("int8", "int8_fp8") if problem.allows(with_low(winner, low))]
     routings, programs = [], []
     for low in lows:
         own = [
@@ -124,7 +133,7 @@ def sweep_routings(problem: Problem, winner: Settings) -> list[Row]:
             if routing["LAYOUT"] != "calibrated" or "sample_q" in problem.inputs
         ]
         # They share their large tensors, since where those lie in memory can move a time by 1%.
-        first = problem.programs([winner | {"LOW": low}])[0].tensors
+        first = problem.programs([with_low(winner, low)])[0].tensors
         scratch = {name: first[name] for name in ("k8", "v8")}
         routings += own
         programs += problem.programs([with_routing(winner, routing) for routing in own], scratch)

@@ -51,6 +51,14 @@ ASSERT_FLAG(FP8_VALUES);
 static_assert(!FP8_VALUES || ROUTED, "only routed tiles have FP8 values");
 static_assert(!FP8_VALUES || TILE_N % 32 == 0, "an FP8 instruction sums 32 keys");
 
+// LINEAR_EXP: the weights of FP8 tiles are linear between powers of two (linear_exp.cuh).
+ASSERT_FLAG(LINEAR_EXP);
+static_assert(!LINEAR_EXP || (FP8_VALUES && !HAS_SCORE_MOD), "it turns INT8 scores into FP8");
+
+// SPLIT_STAGES: a stage holds two tiles of 8-bit keys and values.
+ASSERT_FLAG(SPLIT_STAGES);
+static_assert(!SPLIT_STAGES || (HOPPER && FP8_VALUES), "both must take half the room");
+
 // GUARDED: each run chooses its routes from its own data, and checks its error.
 ASSERT_FLAG(GUARDED);
 static_assert(!GUARDED || FP8_VALUES, "the estimate is of INT8 scores with FP8 values");

@@ -43,12 +43,14 @@ struct LowPart {
         // What FP8 products drop if all their terms are alike, and BF16 then of their sums.
         float cut = float(min(low_keys, SUMMED_KEYS)) * 0x1p-15f + float(low_keys) * 0x1p-22f;
         float underflow = HEAD_DIM * (0x1p-10f * value_scale) * (0x1p-10f * value_scale);
+        // LinearExp errs as a score does. Equal scores share its error, 3% at the row's largest.
+        float spread = variance + (LINEAR_EXP ? 0.03f * 0.03f : 0);
         float log_share = 2 * (log_weight - log_sum);
         // An error that all these scores share moves weight from or to the 16-bit tiles.
         float exact_power = fmaxf(row_power - fast_exp2(log_share) * power, 0);
         // Where scores are very coarse, a key may deserve far more weight than it got.
-        return fast_exp2(fminf(log_share + variance, 40)) *
-               ((ROUNDINGS + cut * cut + variance) * power + variance * exact_power + underflow);
+        return fast_exp2(fminf(log_share + spread, 40)) *
+               ((ROUNDINGS + cut * cut + spread) * power + spread * exact_power + underflow);
     }
 };
 

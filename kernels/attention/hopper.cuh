@@ -31,7 +31,7 @@ struct Consumer {
     const Problem &problem;
     int index;
     RingPosition<QUERY_BUFFERS> query_ring;
-    RingPosition<STAGES> key_ring, value_ring;
+    RingPosition<SLOTS> key_ring, value_ring;
     Rows rows[OWN_SLICES];
 
     using Scores = u32[OWN_SLICES][SCORES];
@@ -60,7 +60,7 @@ struct Consumer {
     template <bool ADD, bool INT8>
     DEVICE void multiply_keys(u32 (&scores)[SCORES], const Queries<INT8> &queries, int own,
                               int step) {
-        const u8 *tile = shared.keys[key_ring.slot];
+        const u8 *tile = tile_in(shared.keys, key_ring.slot, INT8);
         auto keys = INT8 ? MatrixDescriptor::strips(tile, TILE_N) + step * 32 * TILE_N
                          : MatrixDescriptor::swizzled(tile) + (step / 4 * KEY_SLAB + step % 4 * 32);
         if constexpr (INT8)
@@ -92,7 +92,7 @@ struct Consumer {
             pin(rows[s].output);
         }
         shared.values_loaded[value_ring.slot].wait(value_ring.parity);
-        const u8 *tile = shared.values[value_ring.slot];
+        const u8 *tile = tile_in(shared.values, value_ring.slot, FP8);
         wgmma_fence();
         FOR_OWN_SLICES(s) {
 #pragma unroll

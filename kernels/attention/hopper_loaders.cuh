@@ -72,7 +72,8 @@ struct KeyLoader {
     Shared &shared;
     const Problem &problem;
     const TensorMap &k, &v;
-    RingPosition<STAGES> ring;
+    RingPosition<SLOTS> ring;
+    u32 were_exact = 0; // a bit for each tile so far, with the latest lowest
 
     static DEVICE void load_halves(u8 *tile, const TensorMap &map, const TileWalk &walk,
                                    int first_key, Barrier &loaded) {
@@ -90,28 +91,35 @@ struct KeyLoader {
         bulk_load<CLUSTER>(tile + offset, tiles + number * LOW_TILE_BYTES + offset, part, loaded);
     }
 
+    // The slot's last tile must be finished. So must that of the stage's other slot, unless both
+    // are 8-bit.
+    DEVICE void wait_for_room(Barrier (&free)[SLOTS], KeyTile tile) const {
+        free[ring.slot].wait(ring.parity ^ 1);
+        if (SPLIT_STAGES && (!tile.low || were_exact >> (STAGES - 1) & 1))
+            free[(ring.slot + STAGES) % SLOTS].wait(ring.parity ^ (ring.slot < STAGES));
+        __syncwarp();
+    }
+
     DEVICE void load(const TileWalk &walk, KeyTile tile) {
         int slot = ring.slot;
-        shared.keys_free[slot].wait(ring.parity ^ 1);
-        __syncwarp();
+        u8 *keys = tile_in(shared.keys, slot, tile.low);
+        u8 *values = tile_in(shared.values, slot, tile.low);
+        wait_for_room(shared.keys_free, tile);
         if (elected()) {
             shared.tiles[slot] = tile;
             if (tile.low)
-                load_bytes(shared.keys[slot], problem.k8, walk.stored(tile),
-                           shared.keys_loaded[slot]);
+                load_bytes(keys, problem.k8, walk.stored(tile), shared.keys_loaded[slot]);
             else
-                load_halves(shared.keys[slot], k, walk, tile.first_key, shared.keys_loaded[slot]);
+                load_halves(keys, k, walk, tile.first_key, shared.keys_loaded[slot]);
         }
-        shared.values_free[slot].wait(ring.parity ^ 1);
-        __syncwarp();
+        wait_for_room(shared.values_free, tile);
         if (elected()) {
             if (FP8_VALUES && tile.low)
-                load_bytes(shared.values[slot], problem.v8, walk.stored(tile),
-                           shared.values_loaded[slot]);
+                load_bytes(values, problem.v8, walk.stored(tile), shared.values_loaded[slot]);
             else
-                load_halves(shared.values[slot], v, walk, tile.first_key,
-                            shared.values_loaded[slot]);
+                load_halves(values, v, walk, tile.first_key, shared.values_loaded[slot]);
         }
+        were_exact = were_exact << 1 | !tile.low;
         ring.advance();
     }
 
@@ -123,7 +131,7 @@ struct KeyLoader {
                 load(walk, tile);
         }
         // A block must outlast the other blocks' arrivals at its barriers.
-        for (int stage = 0; CLUSTER > 1 && stage < STAGES; stage++, ring.advance())
+        for (int slot = 0; CLUSTER > 1 && slot < SLOTS; slot++, ring.advance())
             shared.values_free[ring.slot].wait(ring.parity ^ 1);
     }
 };

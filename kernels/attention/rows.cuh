@@ -74,7 +74,23 @@ struct Rows {
             softmax.absorb<false, 0>(scores, scale, room);
         };
 
-        if (SPECULATE) {
+        if constexpr (LINEAR_EXP && FP8 && SPECULATE) {
+            if (!plain || !softmax.try_to_absorb(scores, scale, room, p)) {
+                absorb_any({room.start, 0});
+                p.pack(scores);
+            }
+            finish_previous();
+        } else if constexpr (LINEAR_EXP && FP8) {
+            HalfWeights weights;
+            if (plain) {
+                softmax.absorb(scores, scale, room, weights);
+            } else {
+                absorb_any(room);
+                weights.pack(scores);
+            }
+            finish_previous();
+            p.pack(weights);
+        } else if (SPECULATE) {
             if (!plain ||
                 !(SOFT_CAP ? softmax.try_to_absorb(scores, cap, room, p)
                            : softmax.try_to_absorb<INT8, POLYNOMIAL>(scores, scale, room, p))) {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cap.cuh"
-#include "fragments.cuh"
-#include "layout.cuh"
+#include "linear_exp.cuh"
 
 constexpr int SCORES = TILE_N / 2, OUTPUTS = HEAD_DIM / 2; // registers a thread, for one slice
 
@@ -26,6 +25,14 @@ template <bool FP8> struct Probabilities {
             } else {
                 words[word] = Half::pack(at(2 * word), at(2 * word + 1));
             }
+        }
+    }
+
+    DEVICE void pack(const HalfWeights &weights) {
+#pragma unroll
+        for (int word = 0; word < 4 * STEPS; word++) {
+            int pair = word / 2 * 4 + word % 2;
+            words[word] = weights.in_fp8(pair, pair + 2);
         }
     }
 };
@@ -76,6 +83,19 @@ struct Softmax {
         return true;
     }
 
+    // The same for INT8 scores, by LinearExp.
+    DEVICE void absorb(const u32 (&scores)[SCORES], const float (&scale)[2], Headroom room,
+                       HalfWeights &weights) {
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            int top = largest_bits<true>(scores, row);
+            make_room(row, lanes_max<4>(float(top)) * scale[row], room);
+            float2 parts = weights.weigh_row(row, scores, {top, scale[row], reference[row]});
+            sum[row] += parts.x + parts.y;
+        }
+        moved = __any_sync(ALL_LANES, correction[0] != 1 || correction[1] != 1);
+    }
+
     // Bets that the references still hold, and so needs no maximum: the sums, which are needed
     // anyway, bound every weight. If a warp loses the bet, nothing has changed but `p`.
     template <bool INTEGERS, int POLYNOMIALS, bool FP8>
@@ -99,6 +119,27 @@ struct Softmax {
         return try_weights(
             p, [&](int i) { return weigh(scores, cap, i); },
             [&](float first, float second) { return is_unfit(0, first) | is_unfit(1, second); });
+    }
+
+    // The bet for INT8 scores, by LinearExp. A NaN loses it.
+    DEVICE bool try_to_absorb(const u32 (&scores)[SCORES], const float (&scale)[2], Headroom room,
+                              Probabilities<true> &p) {
+        HalfWeights weights;
+        float2 parts[2];
+        bool fits = true;
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            parts[row] =
+                weights.weigh_row(row, scores, {SCORE_CEILING, scale[row], reference[row]});
+            fits &= parts[row].x <= room.largest_weight() & parts[row].y <= room.largest_weight();
+        }
+        p.pack(weights);
+        if (__any_sync(ALL_LANES, !fits))
+            return false;
+        sum[0] += parts[0].x + parts[0].y;
+        sum[1] += parts[1].x + parts[1].y;
+        moved = false;
+        return true;
     }
 
     // Moves a row's reference, if its `top` score needs that.
@@ -155,8 +196,12 @@ struct Softmax {
         return fast_exp2(cap(score_value<INTEGERS>(scores[i]), row_of(i), -reference[row_of(i)]));
     }
 
-    // Integers are compared as they are: on Hopper one instruction takes the largest of three.
     template <bool INTEGERS> static DEVICE float largest(const u32 (&scores)[SCORES], int row) {
+        return score_value<INTEGERS>(largest_bits<INTEGERS>(scores, row));
+    }
+
+    // Integers are compared as they are: on Hopper one instruction takes the largest of three.
+    template <bool INTEGERS> static DEVICE u32 largest_bits(const u32 (&scores)[SCORES], int row) {
         u32 top = scores[in_row(row, 0)];
 #pragma unroll
         for (int n = 1; n < SCORES / 2; n++) {
@@ -164,6 +209,6 @@ struct Softmax {
             top = INTEGERS ? u32(max(int(top), int(next)))
                            : __float_as_uint(fmaxf(__uint_as_float(top), __uint_as_float(next)));
         }
-        return score_value<INTEGERS>(top);
+        return top;
     }
 };

@@ -27,6 +27,10 @@ TEST(stripes_over_the_budget_are_redone) {
     expect_agreement("guarded.py", "hopper", "redo");
 }
 
+TEST(linear_weights_add_little_error) {
+    expect_agreement("fp8_tiles.py", "hopper", "linear_speculating");
+}
+
 TEST(the_operator_takes_block_masks_and_the_mods_tensors) {
     need_nvrtc();
     need_modules("torch");
@@ -44,5 +48,5 @@ TEST(the_operator_takes_block_masks_and_the_mods_tensors) {
 }
 
 RUN_TESTS(T(a_block_mask_of_flex_attention_is_followed), T(the_soft_cap_is_right_at_head_dim_256),
-          T(stripes_over_the_budget_are_redone),
+          T(stripes_over_the_budget_are_redone), T(linear_weights_add_little_error),
           T(the_operator_takes_block_masks_and_the_mods_tensors))

@@ -8,7 +8,8 @@
 #define PLAIN_SCHEDULE                                                                             \
     "TILE_M == 128; WARPGROUPS == 2; TILE_N == (128 if hopper else 64); STAGES == 2; "             \
     "PING_PONG == OVERLAP == hopper; not HOLD_QUERIES; CLUSTER == 1; not PERSISTENT; "             \
-    "ORDER == 'longest_first'; RESCALE == 4; not SPECULATE; not POLYNOMIAL; not DEPENDENT"
+    "ORDER == 'longest_first'; RESCALE == 4; not SPECULATE; not POLYNOMIAL; not DEPENDENT; "       \
+    "not LINEAR_EXP; not SPLIT_STAGES"
 #define PLAIN_ROUTES "LAYOUT == 'band_sink'; GROUP == 1; BAND == 128; SINK == 4"
 #define ONE_PATH "hopper == (arch == 90)"
 #define LOWEST_PRECISION "('int8_fp8' if arch >= 89 else 'int8')"
@@ -274,6 +275,12 @@ TEST(pytorch_agrees_with_guarded_routes_on_both_paths) {
     expect_agreement("guarded.py", "portable", "*");
 }
 
+TEST(linear_weights_cost_little_and_split_stages_nothing) {
+    need_hopper();
+    expect_agreement("fp8_tiles.py", "hopper", "*");
+    expect_agreement("fp8_tiles.py", "portable", "*");
+}
+
 #define NARROW RAGGED "head_dim=64"
 
 TEST(the_operator_takes_block_masks_and_a_bias) {
@@ -313,6 +320,7 @@ TEST(guarded_schedules_keep_their_budget_and_pass_the_sanitizer) {
 RUN_TESTS(T(pytorch_agrees_with_the_features_on_hopper),
           T(pytorch_agrees_with_the_portable_features),
           T(pytorch_agrees_with_guarded_routes_on_both_paths),
+          T(linear_weights_cost_little_and_split_stages_nothing),
           T(the_operator_takes_block_masks_and_a_bias),
           T(the_specs_own_inputs_and_check_shapes_serve_each_mask_and_head_dim_256),
           T(guarded_schedules_keep_their_budget_and_pass_the_sanitizer),

@@ -81,9 +81,11 @@ TEST(every_built_in_compiles_without_spills_or_serialised_products) {
 TEST(attentions_features_compile_without_spills_or_serialised_products) {
     need_nvrtc();
     use_lasting_compile_cache();
-    const char *const cases[][2] = {{"head_dim=256,score_mod=soft_cap", "TILE_N=80"},
-                                    {"mask_block=128,mask_mod=vertical_diagonal", "LOW=none"},
-                                    {"error_budget=0.01", "LOW=int8_fp8,LAYOUT=guarded"}};
+    const char *const cases[][2] = {
+        {"head_dim=256,score_mod=soft_cap", "TILE_N=80"},
+        {"mask_block=128,mask_mod=vertical_diagonal", "LOW=none"},
+        {"error_budget=0.01", "LOW=int8_fp8,LAYOUT=guarded"},
+        {"error_budget=0.01", "LOW=int8_fp8,LAYOUT=guarded,LINEAR_EXP=1,SPLIT_STAGES=1"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *report = compiled_attention("sm_90a", cases[i][0], cases[i][1]);
         assert_true(json_is_false(json_object_get(report, "wgmma_serialized")));
