@@ -5,7 +5,7 @@
 #include "dependent_launch.cuh"
 #include "heads.cuh"
 
-// The first call of every launch that DEPENDENT lets start early.
+// A launch that DEPENDENT lets start early calls this before it touches scratch memory.
 DEVICE void follow_earlier_launches() {
     if (DEPENDENT) {
         let_next_kernel_start();

@@ -1,7 +1,8 @@
 // What quantising needs to know of a whole head: how to smooth its keys, and its largest value.
+// A fixed layout's routes are built here too, which saves a launch.
 #pragma once
 
-#include "layout.cuh"
+#include "routes.cuh"
 
 constexpr int QUANTISE_THREADS = 256;
 // A thread reads eight channels at a time.
@@ -118,10 +119,11 @@ DEVICE void find_mean(float4 *mean, Matrix v, int kv_length) {
 }
 
 // The grid's x is the key/value head. Its y is one block for smoothing, and for FP8 then one for
-// each part of the values. If GUARDED, one more finds the values' mean.
+// each part of the values. One more finds the values' mean if GUARDED, or builds fixed routes.
 extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void measure(
-    Smoothing *smoothing, float *v_maxima, float4 *v_means, Heads q, Heads k, Heads v, int length,
-    int kv_length, int heads_per_kv, float softmax_scale) {
+    Smoothing *smoothing, float *v_maxima, float4 *v_means, Heads q, Heads k, Heads v,
+    MASK_PARAMETERS, int heads_per_kv, float softmax_scale, u32 *routes, Rules rules) {
+    constexpr int WARPS = QUANTISE_THREADS / 32;
     if (DEPENDENT)
         let_next_kernel_start();
     int batch = blockIdx.x / u32(k.heads), head = blockIdx.x % u32(k.heads);
@@ -132,9 +134,12 @@ extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void measure(
     if (blockIdx.y == 0)
         choose_smoothing(smoothing + blockIdx.x * (HEAD_DIM / 4), query_at,
                          u64(heads_per_kv) * length, k.head(batch, head), kv_length, softmax_scale);
-    else if (GUARDED && blockIdx.y == 1 + VALUE_PARTS)
-        find_mean(v_means + blockIdx.x * (HEAD_DIM / 4), v.head(batch, head), kv_length);
-    else if (FP8_VALUES)
+    else if (FP8_VALUES && blockIdx.y <= VALUE_PARTS)
         measure_values(v_maxima + blockIdx.x * VALUE_PARTS, v.head(batch, head), kv_length,
                        blockIdx.y - 1);
+    else if (GUARDED)
+        find_mean(v_means + blockIdx.x * (HEAD_DIM / 4), v.head(batch, head), kv_length);
+    else
+        build_fixed_routes(routes, {MASK_ARGUMENTS}, rules, batch, head * WARPS + threadIdx.x / 32,
+                           k.heads * WARPS);
 }

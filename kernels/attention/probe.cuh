@@ -55,7 +55,6 @@ extern "C" __global__ __launch_bounds__(WARPGROUP_THREADS) void probe(
     Glimpse *glimpses, Grain *tile_grains, Heads q, const u8 *k8, const u8 *v8,
     const float *k8_scales, const Smoothing *smoothing, MASK_PARAMETERS, int heads_per_kv,
     int samples, float softmax_scale) {
-    follow_earlier_launches();
     __shared__ uint4 slice[SLICE_BYTES / 16];
     Mask mask = {MASK_ARGUMENTS};
     int first_row = threadIdx.x / 32 * 16, shared_sample = blockIdx.y * WARPGROUP_ROWS + first_row;
@@ -64,13 +63,8 @@ extern "C" __global__ __launch_bounds__(WARPGROUP_THREADS) void probe(
     int batch = head / u32(q.heads), own_head = head % u32(q.heads);
     u64 tile = u64(blockIdx.z) * gridDim.x + blockIdx.x;
     const u8 *keys = k8 + tile * LOW_TILE_BYTES, *values = v8 + tile * LOW_TILE_BYTES;
-    float key_step = k8_scales[tile];
-    if (shared_sample == 0) {
-        Grain grain = grain_of_keys(keys, key_step);
-        if (lane() == 0)
-            tile_grains[tile] = grain;
-    }
 
+    // No launch of this run writes the queries, so they load while `quantise` ends.
     int own_query = sampled_query(own_head, first_sample + lane() % 16, samples, length);
     auto query_of = [&](int row) { return __shfl_sync(ALL_LANES, own_query, row); };
 #pragma unroll
@@ -80,6 +74,14 @@ extern "C" __global__ __launch_bounds__(WARPGROUP_THREADS) void probe(
             q.head(batch, own_head).row<uint4>(query_of(row))[piece];
     }
     __syncwarp();
+    follow_earlier_launches();
+
+    float key_step = k8_scales[tile];
+    if (shared_sample == 0) {
+        Grain grain = grain_of_keys(keys, key_step);
+        if (lane() == 0)
+            tile_grains[tile] = grain;
+    }
     Queries<true> queries;
     queries.scale[0] = queries.scale[1] = softmax_scale * LOG2_E;
     queries.quantise(reinterpret_cast<u8 *>(slice), smoothing + blockIdx.z * (HEAD_DIM / 4));

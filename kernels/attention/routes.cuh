@@ -88,10 +88,6 @@ struct Classifier {
     }
 };
 
-DEVICE u64 own_route() {
-    return u64(blockIdx.y) * gridDim.x + blockIdx.x;
-}
-
 // A warp writes one stripe's row.
 template <class Rule>
 DEVICE void write_route(u32 *routes, u64 row, int kv_length, int group_tiles, Rule stays) {
@@ -104,18 +100,28 @@ DEVICE void write_route(u32 *routes, u64 row, int kv_length, int group_tiles, Ru
     }
 }
 
-// One warp for each stripe, by the rows of the batch. A group stays if any rule keeps it, and a
-// rule whose number is zero keeps none.
-extern "C" __global__ void build_routes(u32 *routes, MASK_PARAMETERS, int group_tiles, int band,
-                                        int sink, int stride, int scatter) {
-    follow_earlier_launches();
-    auto around = Surroundings::of({MASK_ARGUMENTS}, blockIdx.y, blockIdx.x, group_tiles);
-    bool global_queries = scatter && around.top.position - around.top.origin < sink; // BigBird's
-    write_route(routes, own_route(), kv_length, group_tiles, [&](int group) {
-        return around.distance(group) < band || around.has_first_keys(group, sink) ||
-               (stride && group % stride == 0) || global_queries ||
-               (scatter && scramble(blockIdx.x, group) % scatter == 0);
-    });
+// A fixed layout. A group stays if any rule keeps it, and a rule whose number is zero keeps none.
+struct Rules {
+    int group_tiles, band, sink, stride, scatter;
+};
+
+// For a row of the batch. This is one of `warps` that share its stripes.
+DEVICE void build_fixed_routes(u32 *routes, const Mask &mask, Rules rules, int batch, int warp,
+                               int warps) {
+    int stripes = ceil_div(mask.length, STRIPE);
+#pragma unroll 1
+    for (int stripe = warp; stripe < stripes; stripe += warps) {
+        auto around = Surroundings::of(mask, batch, stripe, rules.group_tiles);
+        // BigBird's first queries keep every group.
+        bool global_queries = rules.scatter && around.top.position - around.top.origin < rules.sink;
+        write_route(routes, u64(batch) * stripes + stripe, mask.kv_length, rules.group_tiles,
+                    [&](int group) {
+                        return around.distance(group) < rules.band ||
+                               around.has_first_keys(group, rules.sink) ||
+                               (rules.stride && group % rules.stride == 0) || global_queries ||
+                               (rules.scatter && scramble(stripe, group) % rules.scatter == 0);
+                    });
+    }
 }
 
 // One warp for each stripe, by the heads of the whole batch. Bit c of a head's `calibration` keeps
@@ -127,6 +133,6 @@ extern "C" __global__ void build_calibrated_routes(u32 *routes, MASK_PARAMETERS,
     auto around = Surroundings::of({MASK_ARGUMENTS}, blockIdx.y / heads, blockIdx.x, group_tiles);
     Classifier classifier(around, pulls + blockIdx.y / heads_per_kv * ceil_div(kv_length, TILE_N));
     u32 kept = calibration[blockIdx.y % heads];
-    write_route(routes, own_route(), kv_length, group_tiles,
+    write_route(routes, u64(blockIdx.y) * gridDim.x + blockIdx.x, kv_length, group_tiles,
                 [&](int group) { return kept >> classifier.class_of(group) & 1; });
 }
