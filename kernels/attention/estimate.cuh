@@ -60,6 +60,12 @@ struct alignas(8) Report {
 };
 constexpr int STRIPE_REPORTS = STRIPE / 16;
 
+// After the room for Guard::redone come the heads, numbered over the whole batch. Each row of the
+// batch has its slowest first.
+template <class Number> DEVICE Number *slowest_first(Number *redone, int all_stripes) {
+    return redone + 1 + all_stripes;
+}
+
 // What the attention kernel takes under this layout.
 struct Guard {
     const float *v_means;    // [key/value head][channel]

@@ -152,11 +152,27 @@ extern "C" __global__ __launch_bounds__(PRICES) void build_guarded_routes(u32 *r
         if (int choice = best_choice(totals + head * REACHES, own_price); choice != WHOLE)
             spent += totals[head * REACHES + choice].squared_error;
     int too_low = __syncthreads_count(!(spent <= budget));
-    int reach = reach_of(too_low == PRICES
-                             ? WHOLE
-                             : best_choice(totals + blockIdx.y % heads * REACHES, price(too_low)));
+    auto choice_of = [&](int head) {
+        return too_low == PRICES ? WHOLE : best_choice(totals + head * REACHES, price(too_low));
+    };
+    int own_head = blockIdx.y % heads, own_choice = choice_of(own_head),
+        reach = reach_of(own_choice);
 
-    int stripes = ceil_div(length, STRIPE), warps = gridDim.x * PRICES / 32;
+    int stripes = ceil_div(length, STRIPE);
+
+    // A head with a longer reach has more 16-bit tiles.
+    if (blockIdx.x == 0) {
+        int slower = 0;
+        for (int first = 0; first < heads; first += PRICES) {
+            int head = first + threadIdx.x, choice = head < heads ? choice_of(head) : -1;
+            slower += __syncthreads_count(choice > own_choice ||
+                                          (choice == own_choice && head < own_head));
+        }
+        if (threadIdx.x == 0)
+            slowest_first(redone, gridDim.y * stripes)[batch * heads + slower] = blockIdx.y;
+    }
+
+    int warps = gridDim.x * PRICES / 32;
     for (int stripe = (blockIdx.x * PRICES + threadIdx.x) / 32; stripe < stripes; stripe += warps) {
         auto around = Surroundings::of({MASK_ARGUMENTS}, batch, stripe, 1);
         write_route(routes, u64(blockIdx.y) * stripes + stripe, kv_length, 1,

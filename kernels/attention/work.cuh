@@ -5,8 +5,9 @@
 #include "estimate.cuh"
 #include "mask.cuh"
 
-// REDONE takes only the stripes that `review` has listed.
-enum Order { NATURAL, LONGEST_FIRST, PAIRED, REDONE };
+// BALANCED is PAIRED with the slowest heads first. REDONE takes only the stripes that `review` has
+// listed.
+enum Order { NATURAL, LONGEST_FIRST, PAIRED, BALANCED, REDONE };
 
 // The attention kernel's arguments, apart from the 16-bit tensors.
 struct Problem {
@@ -67,12 +68,17 @@ struct Schedule {
             stripe = {head, number - head * stripes};
             return true;
         }
-        if (problem.order == PAIRED) {
+        bool is_balanced = GUARDED && problem.order == BALANCED;
+        if (problem.order == PAIRED || is_balanced) {
             // Under a causal mask, a stripe from each end makes every pair as long as the others.
-            int pairs = ceil_div(stripes, 2), unit = round / 2 * workers + worker;
+            // Dealing every other round of pairs backwards evens out the heads' falling times.
+            int turn = is_balanced && round / 2 % 2 ? workers - 1 - worker : worker;
+            int pairs = ceil_div(stripes, 2), unit = round / 2 * workers + turn;
             int head = quotient(unit, pairs), pair = unit - head * pairs;
             step += 2 * pair + 1 == stripes;
             stripe = {head, round % 2 ? pair : stripes - 1 - pair};
+            if (is_balanced && head < heads)
+                stripe.head = slowest_first(problem.guard.redone, heads * stripes)[head];
             return unit < heads * pairs;
         }
         // Every other round is dealt backwards, which evens out falling lengths.
