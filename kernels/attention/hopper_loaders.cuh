@@ -91,29 +91,30 @@ struct KeyLoader {
         bulk_load<CLUSTER>(tile + offset, tiles + number * LOW_TILE_BYTES + offset, part, loaded);
     }
 
-    // The slot's last tile must be finished. So must that of the stage's other slot, unless both
-    // are 8-bit.
-    DEVICE void wait_for_room(Barrier (&free)[SLOTS], KeyTile tile) const {
-        free[ring.slot].wait(ring.parity ^ 1);
+    // The tile in the stage's other slot must be finished too, unless both are 8-bit.
+    DEVICE void wait_for_other_slot(Barrier (&free)[SLOTS], KeyTile tile) const {
         if (SPLIT_STAGES && (!tile.low || were_exact >> (STAGES - 1) & 1))
             free[(ring.slot + STAGES) % SLOTS].wait(ring.parity ^ (ring.slot < STAGES));
-        __syncwarp();
     }
 
     DEVICE void load(const TileWalk &walk, KeyTile tile) {
         int slot = ring.slot;
-        u8 *keys = tile_in(shared.keys, slot, tile.low);
-        u8 *values = tile_in(shared.values, slot, tile.low);
-        wait_for_room(shared.keys_free, tile);
+        shared.keys_free[slot].wait(ring.parity ^ 1);
+        wait_for_other_slot(shared.keys_free, tile);
+        __syncwarp();
         if (elected()) {
             shared.tiles[slot] = tile;
+            u8 *keys = tile_in(shared.keys, slot, tile.low);
             if (tile.low)
                 load_bytes(keys, problem.k8, walk.stored(tile), shared.keys_loaded[slot]);
             else
                 load_halves(keys, k, walk, tile.first_key, shared.keys_loaded[slot]);
         }
-        wait_for_room(shared.values_free, tile);
+        shared.values_free[slot].wait(ring.parity ^ 1);
+        wait_for_other_slot(shared.values_free, tile);
+        __syncwarp();
         if (elected()) {
+            u8 *values = tile_in(shared.values, slot, tile.low);
             if (FP8_VALUES && tile.low)
                 load_bytes(values, problem.v8, walk.stored(tile), shared.values_loaded[slot]);
             else

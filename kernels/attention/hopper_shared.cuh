@@ -11,7 +11,7 @@ static_assert(KEY_SLAB / CLUSTER % 1024 == 0, "the swizzle needs aligned slabs")
 // s and s + STAGES share a stage: an 8-bit tile takes its half, and a 16-bit tile all of it.
 constexpr int SLOTS = SPLIT_STAGES ? 2 * STAGES : STAGES;
 
-DEVICE u8 *tile_in(u8 (&stages)[STAGES][TILE_BYTES], u32 slot, bool low) {
+template <class Slot> DEVICE u8 *tile_in(u8 (&stages)[STAGES][TILE_BYTES], Slot slot, bool low) {
     if (!SPLIT_STAGES)
         return stages[slot];
     return stages[slot % STAGES] + (low ? slot / STAGES * LOW_TILE_BYTES : 0);
