@@ -120,7 +120,7 @@ DEVICE void find_mean(float4 *mean, Matrix v, int kv_length) {
 
 // The grid's x is the key/value head. Its y is one block for smoothing, and for FP8 then one for
 // each part of the values. One more finds the values' mean if GUARDED, or builds fixed routes.
-extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void measure(
+extern "C" __global__ __launch_bounds__(QUANTISE_THREADS, 3) void measure(
     Smoothing *smoothing, float *v_maxima, float4 *v_means, Heads q, Heads k, Heads v,
     MASK_PARAMETERS, int heads_per_kv, float softmax_scale, u32 *routes, Rules rules) {
     constexpr int WARPS = QUANTISE_THREADS / 32;
@@ -141,5 +141,5 @@ extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void measure(
         find_mean(v_means + blockIdx.x * (HEAD_DIM / 4), v.head(batch, head), kv_length);
     else
         build_fixed_routes(routes, {MASK_ARGUMENTS}, rules, batch, head * WARPS + threadIdx.x / 32,
-                           k.heads * WARPS);
+                           u32(k.heads) * WARPS);
 }

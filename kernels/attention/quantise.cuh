@@ -4,41 +4,72 @@
 
 #include "measure.cuh"
 
+// Of eight channels, in 16 bits.
+struct Range {
+    uint4 lowest, highest;
+
+    static DEVICE void widen(u32 &low, u32 &high, u32 pair) {
+        if constexpr (Half::IS_BF16)
+            asm("min.bf16x2 %0, %0, %2; max.bf16x2 %1, %1, %2;"
+                : "+r"(low), "+r"(high)
+                : "r"(pair));
+        else
+            asm("min.f16x2 %0, %0, %2; max.f16x2 %1, %1, %2;" : "+r"(low), "+r"(high) : "r"(pair));
+    }
+
+    DEVICE void widen(uint4 eight) {
+        widen(lowest.x, highest.x, eight.x);
+        widen(lowest.y, highest.y, eight.y);
+        widen(lowest.z, highest.z, eight.z);
+        widen(lowest.w, highest.w, eight.w);
+    }
+};
+
 // The tile gets one scale. Its strongest pull is found too, if there is a place for it.
 DEVICE void quantise_keys(u8 *tile, float *tile_scale, float *tile_pull, Matrix k,
                           const Smoothing *smoothing, int keys) {
     constexpr int PASSES = ceil_div(TILE_N, ROWS_PER_PASS);
     int row = threadIdx.x / VECTORS_PER_ROW, vector = threadIdx.x % VECTORS_PER_ROW;
     Smoothing first = smoothing[2 * vector], second = smoothing[2 * vector + 1];
+    auto read = [&](int pass) { // the last key fills the rest, where it is masked
+        return __ldg(k.row<uint4>(min(pass * ROWS_PER_PASS + row, keys - 1)) + vector);
+    };
     uint4 loaded[PASSES];
 #pragma unroll
-    for (int pass = 0; pass < PASSES; pass++) // the last key fills the rest, where it is masked
-        loaded[pass] = __ldg(k.row<uint4>(min(pass * ROWS_PER_PASS + row, keys - 1)) + vector);
-    Channels smoothed[PASSES];
-    float largest = 0;
+    for (int pass = 0; pass < PASSES; pass++)
+        loaded[pass] = read(pass);
+    auto smoothed = [&](uint4 eight) {
+        Channels key = Channels::unpack(eight);
+        return Channels{first.of_key(key.first), second.of_key(key.second)};
+    };
+    // Smoothing keeps each channel's order, so the keys can wait for their scale in 16 bits. That
+    // leaves registers for a third block on each SM.
+    Range range = {loaded[0], loaded[0]};
 #pragma unroll
-    for (int pass = 0; pass < PASSES; pass++) {
-        Channels key = Channels::unpack(loaded[pass]);
-        smoothed[pass] = {first.of_key(key.first), second.of_key(key.second)};
-        largest = fmaxf(largest, smoothed[pass].largest());
-    }
+    for (int pass = 1; pass < PASSES; pass++)
+        range.widen(loaded[pass]);
+    float largest = fmaxf(smoothed(range.lowest).largest(), smoothed(range.highest).largest());
     float scale = scale_for(block_max(largest), LARGEST_I8), factor = reciprocal(scale);
     if (threadIdx.x == 0)
         *tile_scale = scale;
 #pragma unroll
     for (int pass = 0; pass < PASSES; pass++) {
         int key = pass * ROWS_PER_PASS + row;
+        Channels own = smoothed(loaded[pass]);
         if (key < TILE_N)
             *reinterpret_cast<uint2 *>(tile + strip_offset<TILE_N>(key, 8 * vector)) = {
-                to_i8x4(smoothed[pass].first * factor), to_i8x4(smoothed[pass].second * factor)};
+                to_i8x4(own.first * factor), to_i8x4(own.second * factor)};
     }
     if (!tile_pull)
         return;
     float pull = negative_infinity();
-#pragma unroll
-    for (const Channels &key : smoothed)
-        pull = fmaxf(pull, lanes_sum<VECTORS_PER_ROW>(dot(key.first, first.mean_query) +
-                                                      dot(key.second, second.mean_query)));
+#pragma unroll 2
+    for (int pass = 0; pass < PASSES; pass++) {
+        Channels key = smoothed(read(pass));
+        pull = fmaxf(pull, lanes_sum<VECTORS_PER_ROW>(
+                               dot(key.first, smoothing[2 * vector].mean_query) +
+                               dot(key.second, smoothing[2 * vector + 1].mean_query)));
+    }
     pull = block_max(pull);
     if (threadIdx.x == 0)
         *tile_pull = pull;
@@ -73,7 +104,7 @@ DEVICE void quantise_values(uint4 *tile, Matrix v, float scale, const float2 *me
 }
 
 // The grid is key tiles by heads, by keys and then, for FP8, values.
-extern "C" __global__ __launch_bounds__(QUANTISE_THREADS) void quantise(
+extern "C" __global__ __launch_bounds__(QUANTISE_THREADS, TILE_N <= 128 ? 3 : 2) void quantise(
     u8 *__restrict__ k8, float *__restrict__ k8_scales, float *__restrict__ pulls,
     u8 *__restrict__ v8, const Smoothing *smoothing, const float *v_maxima, const float2 *v_means,
     Heads k, Heads v, int kv_length, int find_pulls) {
