@@ -39,12 +39,13 @@ class Calls(NamedTuple):
 
 
 def captured_calls(path: Path) -> Iterator[Calls]:
-    """From examples/capture_attention.py: its text, and its calibration text if that is there."""
+    """From examples/capture_attention.py: its text, and any calibration text, in FP16."""
     with safe_open(path, "pt") as file:
         layers = len(json.loads(file.metadata()["layers"]))
         for prefix, title in (("", path.stem), ("sample_", f"{path.stem}, second text")):
             if prefix + "q" in file.keys():  # noqa: SIM118
-                yield Calls(title, layers, {one: file.get_tensor(prefix + one) for one in "qkv"})
+                inputs = {one: file.get_tensor(prefix + one).half() for one in "qkv"}
+                yield Calls(title, layers, inputs)
 
 
 def synthetic_calls(length: int) -> list[Calls]:

@@ -75,10 +75,12 @@ def two_moods(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
 
 @kind
 def level_scores(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
-    """All weights are equal, and so are their errors. Only the first values are large."""
+    """Equal weights all err alike, which moves weight from or to a first key with no value."""
     q.zero_()
-    v *= 0.05
-    v[:, :16] += 3
+    k *= 0.01
+    q[..., -1], k[..., -1] = 4, 0
+    k[:, 0, -1] = 2 * q.shape[2] ** 0.5
+    v.mul_(0.01).add_(1)[:, 0] = 0
 
 
 @kind

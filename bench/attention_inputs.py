@@ -21,12 +21,13 @@ def local_inputs(length: int) -> Tensors:
 
 
 def read_inputs(source: str, heads_per_kv: int | None) -> Tensors:
-    """Reads a capture, or makes "local:LENGTH".
+    """Reads a capture as FP16, or makes "local:LENGTH".
 
     Each query head is repeated until there are `heads_per_kv` for each key/value head.
     """
     kind, _, length = source.partition(":")
     tensors: Tensors = local_inputs(int(length)) if kind == "local" else load_file(source)
+    tensors = {name: tensor.half() for name, tensor in tensors.items()}
     copies = heads_per_kv * len(tensors["k"]) // len(tensors["q"]) if heads_per_kv else 1
     for name in {"q", "sample_q"} & tensors.keys():
         tensors[name] = tensors[name].repeat_interleave(copies, 0)

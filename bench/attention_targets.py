@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import attention_backward
@@ -16,10 +17,11 @@ import attention_guarded
 import launcher
 import torch
 from attention_definition import one_head
+from attention_fp8_peer import cudnn_fp8
 from attention_inputs import read_inputs, repeated
 from attention_peers import cudnn, describe_machine, error, flash_attention_2
 from cli import Settings, as_option, from_option
-from launcher import Program, Tensors
+from launcher import Launches, Program, Tensors
 from timing import Contestant, in_turn_and_sustained, interleaved
 from torch.nn.attention.flex_attention import BlockMask, flex_attention
 
@@ -39,14 +41,36 @@ FP16_SPARSE = [
     f"PERSISTENT={p},ORDER=natural,RESCALE=8,SPECULATE={s}" for p in (0, 1) for s in (0, 1)
 ]
 FP16_WIDE = [f"{PAIRED},RESCALE=8,TILE_N={n},CLUSTER={c}" for n in (64, 80) for c in (1, 2)]
-LOW = [f"LOW=int8_fp8,SPECULATE={s},DEPENDENT={d}" for s in (0, 1) for d in (0, 1)]
-UNIFORM = [f"{low},LAYOUT=none,{PAIRED},RESCALE=8" for low in LOW]
-GUARDED = [
-    f"{low},LAYOUT=guarded,{order},PROBES={probes}"
-    for low in LOW
-    for order in (PAIRED, "PERSISTENT=0")
-    for probes in (16, 32)
+# Leaving each of these out in turn shows what it gains.
+OPTIONS = ("LINEAR_EXP", "SPLIT_STAGES", "DEPENDENT")
+ALL = ",".join(f"{name}=1" for name in OPTIONS)
+CHANGES = [ALL, "DEPENDENT=0", *(ALL.replace(f"{name}=1", f"{name}=0") for name in OPTIONS)]
+CHANGES += [f"{ALL},CLUSTER=2", f"{ALL},PING_PONG=0"]
+LOW = [f"LOW=int8_fp8,SPECULATE={s},{change}" for s in (0, 1) for change in CHANGES]
+THREE = "TILE_M=192,WARPGROUPS=3"
+OTHER_TILES = [
+    f"LOW=int8_fp8,{ALL},{tiles}"
+    for tiles in (
+        "TILE_N=160",
+        f"{THREE},TILE_N=64,STAGES=3,SPECULATE=1",
+        f"{THREE},TILE_N=96,OVERLAP=0",
+    )
 ]
+UNIFORM = [f"{low},LAYOUT=none,{PAIRED},RESCALE=8" for low in LOW + OTHER_TILES]
+GUARD = "LAYOUT=guarded,PERSISTENT=1,ORDER=balanced,PROBES=16,PLANNED=30"
+GUARD_CHANGES = [
+    "ORDER=paired",
+    "PERSISTENT=0,ORDER=longest_first",
+    "PROBES=32",
+    "PLANNED=15",
+    "PLANNED=60",
+]
+GUARDED = [f"{low},{GUARD}" for low in LOW] + [
+    as_option(from_option(f"LOW=int8_fp8,SPECULATE={s},{ALL},{GUARD},{change}"))
+    for s in (0, 1)
+    for change in GUARD_CHANGES
+]
+CHECKED = [f"LOW=int8_fp8,LAYOUT=guarded,PROBES=16,{rest}" for rest in ("DEPENDENT=0", ALL)]
 
 failures: list[str] = []
 
@@ -59,6 +83,12 @@ def gaussian(shape: Settings) -> Tensors:
     }
 
 
+def described(program: Program) -> str:
+    share = attention_guarded.narrowed_share(program)
+    redone = int(program.tensors["redone"][0])
+    return f"guarded, {share:.0%} of tiles narrowed, {redone} stripes redone"
+
+
 def fastest(shape: Settings, configs: list[str], inputs: Tensors, limit: float) -> Program:
     """Of those that are right on the first head, or under a budget on all heads together."""
     heads = shape["heads"] if "error_budget" in shape else 1
@@ -67,15 +97,17 @@ def fastest(shape: Settings, configs: list[str], inputs: Tensors, limit: float) 
     print(as_option(shape))
     for config in configs:
         program = Program("attention", shape, from_option(config), inputs)
+        program.tensors["o"].fill_(torch.nan)
         program()
         errors[config] = error(program.tensors["o"], exact)
         if errors[config] <= limit:
             right[config] = program
         else:
             failures.append(f"{config} errs by {errors[config]:.1e} on {as_option(shape)}")
-    times = dict(zip(right, interleaved([*right.values()], rounds=5), strict=True))
+    times = dict(zip(right, interleaved([*right.values()], rounds=15), strict=True))
     for config, ms in times.items():
-        print(f"    {ms:.3f} ms, error {errors[config]:.1e}: {config}")
+        routes = f", {described(right[config])}" if "error_budget" in shape else ""
+        print(f"    {ms:.3f} ms, error {errors[config]:.1e}{routes}: {config}", flush=True)
     return right[min(times, key=times.__getitem__)]
 
 
@@ -145,10 +177,32 @@ def head_dim_256(_: argparse.Namespace) -> None:
     compare("Head dim 256", {"tiletune": own, **peers})
 
 
-def described(program: Program) -> str:
-    share = attention_guarded.narrowed_share(program)
-    redone = int(program.tensors["redone"][0])
-    return f"guarded, {share:.0%} of tiles narrowed, {redone} stripes redone"
+def profile(title: str, program: Program) -> None:
+    """Launches may overlap, so each one's cost is what it adds to those before it."""
+    launches = program.plan["launches"]
+    beginnings = [
+        Launches(program.plan | {"launches": launches[:count]}, program.module, program.tensors)
+        for count in range(len(launches) + 1)
+    ]
+    steps = zip(launches, pairwise(interleaved(beginnings, rounds=31)), strict=True)
+    costs = (f"{one['function']} {1e3 * (end - start):.1f}" for one, (start, end) in steps)
+    print(f"Launches of {title}, in µs:", ", ".join(costs), "\n", flush=True)
+
+
+def compare_with_fp8(inputs: Tensors, contestants: dict[str, Program]) -> None:
+    try:
+        peer = cudnn_fp8(inputs, PLAIN)
+        peer.run()
+    except Exception as problem:  # its errors have no type in common
+        print(f"cuDNN's FP8 attention could not be called: {problem!r}\n")
+        return
+    exact = one_head(inputs, PLAIN, 0)[0]
+    rows: dict[str, Contestant] = {
+        f"cuDNN FP8, quantising not counted, error {error(peer.output(), exact):.1e}": peer.run
+    }
+    for name, program in contestants.items():
+        rows[f"{name}, error {error(program.tensors['o'], exact):.1e}"] = program
+    compare("FP8, with the first head's error", rows)
 
 
 def routing(arguments: argparse.Namespace) -> None:
@@ -164,17 +218,26 @@ def routing(arguments: argparse.Namespace) -> None:
     uniform = fastest(PLAIN, UNIFORM, inputs, UNIFORM_ERROR)
     peers: dict[str, Contestant] = {"cuDNN": cudnn(inputs, PLAIN), "FP16": fp16}
     compare(f"Routing, {source}", {described(guarded): guarded, **peers, "uniform": uniform})
+    compare(f"Uniform, {source}", {"uniform": uniform, "FP16": fp16})
+    profile("guarded", guarded)
+    profile("uniform", uniform)
 
-    inputs = gaussian(PLAIN)
-    guarded = fastest(STRICT, GUARDED, inputs, STRICT["error_budget"])
-    fp16 = fastest(PLAIN, FP16, inputs, FP16_ERROR)
-    compare("Routing, Gaussian", {described(guarded): guarded, "FP16": fp16})
+    noise = gaussian(PLAIN)
+    strict = fastest(STRICT, GUARDED, noise, STRICT["error_budget"])
+    plain = fastest(PLAIN, FP16, noise, FP16_ERROR)
+    compare("Routing, Gaussian", {described(strict): strict, "FP16": plain})
+    # Last, since a fault in it would end every later launch.
+    compare_with_fp8(inputs, {"uniform": uniform, "guarded": guarded})
 
 
 def budgets(arguments: argparse.Namespace) -> None:
     calls = [one for path in arguments.captures for one in attention_guarded.captured_calls(path)]
     calls += attention_guarded.synthetic_calls(PLAIN["length"])
-    if over := attention_guarded.report_errors(calls, attention_guarded.GUARDED):
+    over = 0
+    for config in CHECKED:
+        print(f"\n{config}")
+        over += attention_guarded.report_errors(calls, from_option(config))
+    if over:
         raise ArithmeticError(f"{over} calls were over their budget")
 
 
@@ -188,9 +251,9 @@ PARTS: dict[Part, list[tuple[Settings, list[str]]]] = {
     soft_cap: [(PLAIN, FP16), (CAPPED, FP16)],
     head_dim_256: [(WIDE, FP16_WIDE)],
     block_mask: [(SPARSE, FP16_SPARSE), (LONG, FP16)],
-    budgets: [(BUDGETED | {"head_dim": dim}, ["LOW=int8_fp8,LAYOUT=guarded"]) for dim in (64, 128)],
-    routing: [(PLAIN, FP16 + UNIFORM), (BUDGETED, GUARDED), (STRICT, GUARDED)],
     backward: [],
+    budgets: [(BUDGETED | {"head_dim": dim}, CHECKED) for dim in (64, 128)],
+    routing: [(PLAIN, FP16 + UNIFORM), (BUDGETED, GUARDED), (STRICT, GUARDED)],
 }
 
 

@@ -43,7 +43,7 @@ struct LowPart {
         // What FP8 products drop if all their terms are alike, and BF16 then of their sums.
         float cut = float(min(low_keys, SUMMED_KEYS)) * 0x1p-15f + float(low_keys) * 0x1p-22f;
         float underflow = HEAD_DIM * (0x1p-10f * value_scale) * (0x1p-10f * value_scale);
-        // LinearExp errs as a score does. Equal scores share its error, 3% at the row's largest.
+        // LinearExp errs as a score does. Equal scores share its error, which is at most 3%.
         float spread = variance + (LINEAR_EXP ? 0.03f * 0.03f : 0);
         float log_share = 2 * (log_weight - log_sum);
         // An error that all these scores share moves weight from or to the 16-bit tiles.

@@ -19,8 +19,9 @@ struct LinearExp {
     float slope, at_ceiling;
 
     DEVICE LinearExp(int ceiling, float scale, float reference) : ceiling(ceiling) {
-        // The straight lines lie above the curve, on average by a factor of 2^0.0575.
-        constexpr float BIAS = 15 - 0.0575f;
+        // The straight lines lie above the curve, by a factor of 2^0.0575 on average and 2^0.086 at
+        // most. GUARDED must allow for the worst error, so it takes half of that, and errs by 3%.
+        constexpr float BIAS = 15 - (GUARDED ? 0.043f : 0.0575f);
         slope = -1024 * scale;
         at_ceiling = (fmaf(float(ceiling), scale, -reference) + BIAS) * 0x1p-139f;
     }
