@@ -41,7 +41,7 @@ def with_low(config: Settings, low: str) -> Settings:
 
 
 def with_routing(config: Settings, routing: Settings) -> Settings:
-    config = with_low(config, routing.get("LOW", config["LOW"]))
+    config = with_low(config, (config | routing)["LOW"])
     unused = {"LAYOUT"}.union(*LAYOUT_PARAMETERS.values())
     return {name: value for name, value in config.items() if name not in unused} | routing
 
