@@ -93,7 +93,7 @@ struct Softmax {
             float2 parts = weights.weigh_row(row, scores, {top, scale[row], reference[row]});
             sum[row] += parts.x + parts.y;
         }
-        moved = __any_sync(ALL_LANES, correction[0] != 1 || correction[1] != 1);
+        note_corrections();
     }
 
     // Bets that the references still hold, and so needs no maximum: the sums, which are needed
@@ -151,8 +151,12 @@ struct Softmax {
         sum[row] *= correction[row];
     }
 
-    template <class Weigh> DEVICE void add_weights(u32 (&scores)[SCORES], Weigh weight_of) {
+    DEVICE void note_corrections() {
         moved = __any_sync(ALL_LANES, correction[0] != 1 || correction[1] != 1);
+    }
+
+    template <class Weigh> DEVICE void add_weights(u32 (&scores)[SCORES], Weigh weight_of) {
+        note_corrections();
 #pragma unroll
         for (int i = 0; i < SCORES; i++) {
             float weight = weight_of(i);
