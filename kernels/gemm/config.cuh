@@ -47,6 +47,12 @@ ASSERT_FLAG(OVERLAP);
 static_assert(STORE_BOXES == 0 || (STORE_BOXES > 0 && HOPPER && ALIGNED_OUTPUT),
               "TMA stores only rows that are aligned to 16 bytes");
 
+// HOPPER_DEPENDENT: the launch may start before the one ahead has ended. HOPPER_PREFETCH: while it
+// waits, it prefetches its first weights.
+ASSERT_FLAG(HOPPER_DEPENDENT);
+ASSERT_FLAG(HOPPER_PREFETCH);
+static_assert(!HOPPER_DEPENDENT || !(GROUPED || ROUTED), "the first tile must be known early");
+
 // SPLIT: several blocks each sum a part of k, and add_splits adds the parts.
 ASSERT_FLAG(SPLIT);
 static_assert(!SPLIT || !(GROUPED || ROUTED), "sums are split only without groups and routing");

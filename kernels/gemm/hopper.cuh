@@ -209,8 +209,12 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, 
         }
     }
     publish_barriers<CLUSTER>();
-    if constexpr (FOLLOWS)
-        follow_earlier_kernels();
+    if constexpr (HOPPER_DEPENDENT) {
+        let_next_kernel_start();
+        if (HOPPER_PREFETCH && warp == WARPS)
+            prefetch_first_weights(problem, b);
+        wait_for_earlier_kernels();
+    }
 
     if (warp >= WARPS) {
         if constexpr (WARPGROUPS > 1)

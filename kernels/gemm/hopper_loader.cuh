@@ -9,6 +9,20 @@ struct Operands {
     const TensorMap &a, &b;
 };
 
+// The boxes that make up a tile of b.
+constexpr int B_PARTS = CLUSTER_M > MATRICES ? CLUSTER_M : MATRICES;
+
+// Each lane takes a box. More would only delay the kernel ahead.
+DEVICE void prefetch_first_weights(const Problem &problem, const TensorMap &b) {
+    constexpr int BYTES = 64 << 10;
+    Tile tile;
+    int row = lane() % B_PARTS * (TILE_N / B_PARTS), slab = lane() / B_PARTS;
+    if (Schedule{problem}.next(tile) &&
+        slab < min(tile.steps * SLABS, BYTES / (TILE_N * SLAB_ROW_BYTES)))
+        tma_prefetch(b, tile.first_step * STEP_CHANNELS + slab * SLAB_ROW_BYTES / INPUT_BYTES,
+                     matrix_of(tile, row) * problem.n + column_of(tile, row));
+}
+
 struct Loader {
     Shared &shared;
     const Problem &problem;
@@ -19,7 +33,6 @@ struct Loader {
     // Blocks in one row of a cluster share a tile of a, and each loads a part of it for all. Those
     // in one column share b likewise.
     DEVICE void load_slab(Slab &slab, const Operands &from, const Tile &tile, int channel) {
-        constexpr int B_PARTS = CLUSTER_M > MATRICES ? CLUSTER_M : MATRICES;
         Barrier &loaded = shared.loaded[ring.slot];
         int row = cluster_column() * A_PART;
         tma_load<(CLUSTER_N > 1)>(slab.a + row * SLAB_ROW_BYTES, from.a, channel, tile.row + row,

@@ -125,6 +125,12 @@ DEVICE void tma_load(void *tile, const TensorMap &map, int4 at, Barrier &loaded)
                      : "memory");
 }
 
+// Brings a box of a matrix into the L2 cache.
+DEVICE void tma_prefetch(const TensorMap &map, int x, int y) {
+    asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&map), "r"(x),
+                 "r"(y));
+}
+
 // From a matrix. If MULTICAST, it reaches the blocks of the cluster whose bits are in `blocks`.
 template <bool MULTICAST>
 DEVICE void tma_load(void *tile, const TensorMap &map, int x, int y, Barrier &loaded, u64 policy,
