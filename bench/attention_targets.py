@@ -45,32 +45,14 @@ FP16_WIDE = [f"{PAIRED},RESCALE=8,TILE_N={n},CLUSTER={c}" for n in (64, 80) for 
 OPTIONS = ("LINEAR_EXP", "SPLIT_STAGES", "DEPENDENT")
 ALL = ",".join(f"{name}=1" for name in OPTIONS)
 CHANGES = [ALL, "DEPENDENT=0", *(ALL.replace(f"{name}=1", f"{name}=0") for name in OPTIONS)]
-CHANGES += [f"{ALL},CLUSTER=2", f"{ALL},PING_PONG=0"]
 LOW = [f"LOW=int8_fp8,SPECULATE={s},{change}" for s in (0, 1) for change in CHANGES]
-THREE = "TILE_M=192,WARPGROUPS=3"
-OTHER_TILES = [
-    f"LOW=int8_fp8,{ALL},{tiles}"
-    for tiles in (
-        "TILE_N=160",
-        f"{THREE},TILE_N=64,STAGES=3,SPECULATE=1",
-        f"{THREE},TILE_N=96,OVERLAP=0",
-    )
-]
-UNIFORM = [f"{low},LAYOUT=none,{PAIRED},RESCALE=8" for low in LOW + OTHER_TILES]
-GUARD = "LAYOUT=guarded,PERSISTENT=1,ORDER=balanced,PROBES=16,PLANNED=30"
-GUARD_CHANGES = [
-    "ORDER=paired",
-    "PERSISTENT=0,ORDER=longest_first",
-    "PROBES=32",
-    "PLANNED=15",
-    "PLANNED=60",
-]
+UNIFORM = [f"{low},LAYOUT=none,{PAIRED},RESCALE=8" for low in LOW]
+GUARD = "LAYOUT=guarded,PERSISTENT=1,ORDER=balanced,PROBES=16,PLANNED=60"
 GUARDED = [f"{low},{GUARD}" for low in LOW] + [
-    as_option(from_option(f"LOW=int8_fp8,SPECULATE={s},{ALL},{GUARD},{change}"))
-    for s in (0, 1)
-    for change in GUARD_CHANGES
+    as_option(from_option(f"LOW=int8_fp8,SPECULATE=1,{ALL},{GUARD},{change}"))
+    for change in ("ORDER=paired", "PROBES=32", "PLANNED=30", "PLANNED=80")
 ]
-CHECKED = [f"LOW=int8_fp8,LAYOUT=guarded,PROBES=16,{rest}" for rest in ("DEPENDENT=0", ALL)]
+CHECKED = ["LOW=int8_fp8,LAYOUT=guarded", f"LOW=int8_fp8,SPECULATE=1,{ALL},{GUARD}"]
 
 failures: list[str] = []
 

@@ -5,9 +5,8 @@
 //   survey_mask                   SURVEYED     marks each tile as hidden, partly visible or clear
 //   measure, quantise             ROUTED       keys -> INT8, and with FP8_VALUES values -> FP8
 //   probe, forecast               GUARDED      what each route would cost a few sampled queries
-//   build_..._routes              ROUTED       marks the tiles that stay in 16 bits, unless they
-//   are
-//                                              fixed, and `measure` has done that
+//   build_..._routes              ROUTED       marks the tiles that stay in 16 bits, unless
+//                                              they are fixed, and `measure` has done that
 //   attention                     always       softmax(q kᵀ) v, one tile of keys at a time
 //   review, attention             GUARDED      redoes in 16 bits the stripes that erred too much
 //

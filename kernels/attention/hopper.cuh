@@ -88,7 +88,7 @@ struct Consumer {
 
     template <bool FP8> DEVICE void start_values(const Probabilities<FP8> (&p)[OWN_SLICES]) {
         FOR_OWN_SLICES(s) {
-            rows[s].correct_output<FP8>();
+            rows[s].correct_output<FP8>(s);
             pin(rows[s].output);
         }
         shared.values_loaded[value_ring.slot].wait(value_ring.parity);
@@ -183,7 +183,7 @@ struct Consumer {
         start_values(p);
         finish_values(p);
         if constexpr (INT8)
-            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], problem, work());
+            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], problem, work(), s);
     }
 
     DEVICE void run() {

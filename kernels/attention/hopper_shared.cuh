@@ -40,4 +40,4 @@ struct Shared {
         fence_for_async_readers();
     }
 };
-static_assert(sizeof(Shared) <= SHARED_BYTES, "the spec must ask for enough");
+static_assert(sizeof(Shared) + PARTIAL_BYTES <= SHARED_BYTES, "the spec must ask for enough");

@@ -7,10 +7,8 @@
 
 // A launch that DEPENDENT lets start early calls this before it touches scratch memory.
 DEVICE void follow_earlier_launches() {
-    if (DEPENDENT) {
-        let_next_kernel_start();
-        wait_for_earlier_kernels();
-    }
+    if (DEPENDENT)
+        follow_earlier_kernels();
 }
 
 // A stripe is the queries that visit the same key tiles together: those of a block, or a cluster.
@@ -60,7 +58,7 @@ DEVICE float value_scale(const float *v_maxima, int kv_head) {
 }
 
 // If GUARDED, FP8 products sum at most this many keys before their sum is set aside.
-constexpr int SUMMED_KEYS = 1024;
+constexpr int SUMMED_KEYS = 1024, PARTIAL_BYTES = GUARDED ? TILE_M * ROW_BYTES : 0;
 
 // routes[batch][head][stripe][word]: bit g % 32 of word g / 32 is set if group g of adjacent key
 // tiles stays in 16 bits.

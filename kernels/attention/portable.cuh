@@ -17,7 +17,7 @@ struct Shared {
     u8 keys[STAGES][TILE_BYTES], values[STAGES][TILE_BYTES];
     KeyTile tiles[STAGES];
 };
-static_assert(sizeof(Shared) <= SHARED_BYTES, "the spec must ask for enough");
+static_assert(sizeof(Shared) + PARTIAL_BYTES <= SHARED_BYTES, "the spec must ask for enough");
 
 DEVICE void copy_bytes(u8 *tile, const u8 *stored) {
 #pragma unroll
@@ -148,12 +148,12 @@ template <bool DENSE> struct Block {
             FOR_OWN_SLICES(s) {
                 rows[s].template absorb<false>(scores[s], queries[s], tile, problem, work,
                                                slice_number(s), p[s], [] {});
-                rows[s].template correct_output<INT8 && FP8_VALUES>();
+                rows[s].template correct_output<INT8 && FP8_VALUES>(s);
             }
             multiply_values(p);
         }
         if constexpr (INT8)
-            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], problem, work);
+            FOR_OWN_SLICES(s) rows[s].leave_low_precision(queries[s], problem, work, s);
     }
 
     // Through shared memory, so that whole lines are written. Each warp has its own rows there.

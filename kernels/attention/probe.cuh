@@ -25,7 +25,7 @@ DEVICE int sampled_query(int head, int sample, int samples, int length) {
     return (u64(sample) * length + scramble(head, sample) % length) / samples;
 }
 
-// A step's right operand: eight rows of a tile in global memory, where a warp reads whole lines.
+// A step's right operand: eight rows of a tile.
 template <int ROWS> DEVICE void read_operand(u32 (&b)[2], const u8 *tile, int first_row, int step) {
     const u8 *own = tile + strip_offset<ROWS>(first_row, 32 * step) + 4 * lane();
     b[0] = *reinterpret_cast<const u32 *>(own);
@@ -55,14 +55,14 @@ extern "C" __global__ __launch_bounds__(WARPGROUP_THREADS) void probe(
     Glimpse *glimpses, Grain *tile_grains, Heads q, const u8 *k8, const u8 *v8,
     const float *k8_scales, const Smoothing *smoothing, MASK_PARAMETERS, int heads_per_kv,
     int samples, float softmax_scale) {
-    __shared__ uint4 slice[SLICE_BYTES / 16];
+    extern __shared__ __align__(128) u8 probe_bytes[];
+    u8 *slice = probe_bytes, *keys = slice + SLICE_BYTES, *values = keys + LOW_TILE_BYTES;
     Mask mask = {MASK_ARGUMENTS};
     int first_row = threadIdx.x / 32 * 16, shared_sample = blockIdx.y * WARPGROUP_ROWS + first_row;
     int head = blockIdx.z * heads_per_kv + shared_sample / samples,
         first_sample = shared_sample % samples;
     int batch = head / u32(q.heads), own_head = head % u32(q.heads);
     u64 tile = u64(blockIdx.z) * gridDim.x + blockIdx.x;
-    const u8 *keys = k8 + tile * LOW_TILE_BYTES, *values = v8 + tile * LOW_TILE_BYTES;
 
     // No launch of this run writes the queries, so they load while `quantise` ends.
     int own_query = sampled_query(own_head, first_sample + lane() % 16, samples, length);
@@ -70,21 +70,32 @@ extern "C" __global__ __launch_bounds__(WARPGROUP_THREADS) void probe(
 #pragma unroll
     for (int first = 0; first < 16; first += 32 / PIECES_PER_ROW) {
         int row = first + lane() / PIECES_PER_ROW, piece = lane() % PIECES_PER_ROW;
-        slice[swizzled_offset<WARPGROUP_ROWS>(first_row + row, 16 * piece) / 16] =
-            q.head(batch, own_head).row<uint4>(query_of(row))[piece];
+        copy_async(slice + swizzled_offset<WARPGROUP_ROWS>(first_row + row, 16 * piece),
+                   q.head(batch, own_head).row<uint4>(query_of(row)) + piece);
     }
-    __syncwarp();
+    copy_commit();
     follow_earlier_launches();
-
+#pragma unroll
+    for (int first = 0; first < LOW_TILE_BYTES; first += 16 * WARPGROUP_THREADS) {
+        int byte = first + 16 * threadIdx.x;
+        copy_async(keys + byte, k8 + tile * LOW_TILE_BYTES + byte);
+        copy_async(values + byte, v8 + tile * LOW_TILE_BYTES + byte);
+    }
+    copy_commit();
     float key_step = k8_scales[tile];
+
+    copy_wait<1>();
+    __syncwarp();
+    Queries<true> queries;
+    queries.scale[0] = queries.scale[1] = softmax_scale * LOG2_E;
+    queries.quantise(slice, smoothing + blockIdx.z * (HEAD_DIM / 4));
+    copy_wait<0>();
+    __syncthreads();
     if (shared_sample == 0) {
         Grain grain = grain_of_keys(keys, key_step);
         if (lane() == 0)
             tile_grains[tile] = grain;
     }
-    Queries<true> queries;
-    queries.scale[0] = queries.scale[1] = softmax_scale * LOG2_E;
-    queries.quantise(reinterpret_cast<u8 *>(slice), smoothing + blockIdx.z * (HEAD_DIM / 4));
 
     u32 scores[SCORES] = {}, b[2];
 #pragma unroll

@@ -63,7 +63,9 @@ struct Rows {
                        const Problem &problem, const Work &work, int slice, Probabilities<FP8> &p,
                        Wait finish_previous) {
         // FP8 weights end just under the top of its range, to keep the small ones.
-        Headroom room = {FP8 ? 8 - problem.rescale_threshold : 0, problem.rescale_threshold};
+        // GUARDED has a low threshold only for their sake.
+        Headroom room = {FP8 ? 8 - problem.rescale_threshold : 0,
+                         GUARDED && !FP8 ? 8 : problem.rescale_threshold};
         float scale[2] = {queries.scale[0] * (INT8 ? tile.scale : 1),
                           queries.scale[1] * (INT8 ? tile.scale : 1)};
         bool partial = __any_sync(ALL_LANES, tile.partial);
@@ -182,20 +184,20 @@ struct Rows {
     }
 
     // Before each P·V.
-    template <bool FP8> DEVICE void correct_output() {
+    template <bool FP8> DEVICE void correct_output(int own) {
         if (softmax.moved)
             scale_output(softmax.correction[0], softmax.correction[1]);
         if constexpr (GUARDED && FP8)
-            partial_sums.make_room(output, softmax);
+            partial_sums.make_room(output, softmax, own);
     }
 
     // Low-precision tiles all come first, so they are summed in their own units: without the keys'
     // mean, unless a score_mod needed true scores, and with unscaled FP8 values. This converts
     // once.
     DEVICE void leave_low_precision(const Queries<true> &queries, const Problem &problem,
-                                    const Work &work) {
+                                    const Work &work, int own) {
         if constexpr (GUARDED)
-            partial_sums.add_to(output, softmax);
+            partial_sums.add_to(output, softmax, own);
         if (!HAS_SCORE_MOD) {
             softmax.reference[0] += queries.shift[0];
             softmax.reference[1] += queries.shift[1];

@@ -145,8 +145,12 @@ extern "C" __global__ __launch_bounds__(BLOCK_THREADS) void rmsnorm(u8 *y, float
                                                                     const u16 *x, const u16 *weight,
                                                                     Strides strides, i64 rows,
                                                                     int columns, float epsilon) {
-    if constexpr (DEPENDENT)
+    if constexpr (DEPENDENT) {
+        // A model reads each norm's weights once a pass, so they come from memory.
+        if (int column = 16 * threadIdx.x; blockIdx.x + threadIdx.y == 0 && column < columns)
+            prefetch_to_l2(weight + column);
         follow_earlier_kernels();
+    }
     i64 row = i64(blockIdx.x) * BLOCK_ROWS + threadIdx.y, start = row * columns;
     Tensors own = {y + row * strides.y * (FP8_OUTPUT ? 1 : 2),
                    residual_stream + row * strides.residual_stream, x + strides.x_start(row),
