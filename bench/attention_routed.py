@@ -33,7 +33,7 @@ LAYOUT_PARAMETERS = {
 
 
 # By LOW, the parameters that it has no use for.
-IDLE = {"none": ["DEPENDENT", "LINEAR_EXP", "SPLIT_STAGES"], "int8": ["LINEAR_EXP", "SPLIT_STAGES"]}
+IDLE = {"none": ["LINEAR_EXP", "SPLIT_STAGES"], "int8": ["LINEAR_EXP", "SPLIT_STAGES"]}
 
 
 def with_low(config: Settings, low: str) -> Settings:

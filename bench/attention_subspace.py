@@ -11,7 +11,7 @@ RECORDED = (
     "STAGES == (2 if TILE_N == 128 else 3); OVERLAP or WARPGROUPS == 3; not HOLD_QUERIES;"
     "CLUSTER == 1; ORDER != 'natural'; RESCALE == 8; POLYNOMIAL == 0;"
     "LAYOUT in ['none', 'band', 'band_sink', 'calibrated']; GROUP == 1; BAND in [128, 512];"
-    "SINK == 4; KEPT in [256, 768]; not (DEPENDENT or LINEAR_EXP or SPLIT_STAGES)"
+    "SINK == 4; KEPT in [256, 768]; not (LINEAR_EXP or SPLIT_STAGES)"
 )
 SUBSPACES = {"recorded": RECORDED, "small": RECORDED + "; not PERSISTENT; ORDER == 'longest_first'"}
 

@@ -41,18 +41,14 @@ FP16_SPARSE = [
     f"PERSISTENT={p},ORDER=natural,RESCALE=8,SPECULATE={s}" for p in (0, 1) for s in (0, 1)
 ]
 FP16_WIDE = [f"{PAIRED},RESCALE=8,TILE_N={n},CLUSTER={c}" for n in (64, 80) for c in (1, 2)]
-# Leaving each of these out in turn shows what it gains.
-OPTIONS = ("LINEAR_EXP", "SPLIT_STAGES", "DEPENDENT")
-ALL = ",".join(f"{name}=1" for name in OPTIONS)
-CHANGES = [ALL, "DEPENDENT=0", *(ALL.replace(f"{name}=1", f"{name}=0") for name in OPTIONS)]
+ALL = "LINEAR_EXP=1,SPLIT_STAGES=1"
+CHANGES = [ALL, "LINEAR_EXP=1", "LINEAR_EXP=0"]
 LOW = [f"LOW=int8_fp8,SPECULATE={s},{change}" for s in (0, 1) for change in CHANGES]
 UNIFORM = [f"{low},LAYOUT=none,{PAIRED},RESCALE=8" for low in LOW]
-GUARD = "LAYOUT=guarded,PERSISTENT=1,ORDER=balanced,PROBES=16,PLANNED=60"
-GUARDED = [f"{low},{GUARD}" for low in LOW] + [
-    as_option(from_option(f"LOW=int8_fp8,SPECULATE=1,{ALL},{GUARD},{change}"))
-    for change in ("ORDER=paired", "PROBES=32", "PLANNED=30", "PLANNED=80")
-]
-CHECKED = ["LOW=int8_fp8,LAYOUT=guarded", f"LOW=int8_fp8,SPECULATE=1,{ALL},{GUARD}"]
+GUARD = "LAYOUT=guarded,PERSISTENT=1,ORDER=balanced"
+PLANS = ["PROBES=16,PLANNED=15", "PROBES=16,PLANNED=30", "PROBES=32,PLANNED=30", "PROBES=32,PLANNED=60"]
+GUARDED = [f"LOW=int8_fp8,SPECULATE=1,{one},{GUARD},{plan}" for one in CHANGES for plan in PLANS]
+CHECKED = ["LOW=int8_fp8,LAYOUT=guarded", f"LOW=int8_fp8,SPECULATE=1,{ALL},{GUARD},PROBES=16"]
 
 failures: list[str] = []
 

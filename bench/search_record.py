@@ -19,7 +19,7 @@ from cli import ROOT, program, tiletune
 # The parameters that need no new compile stay free, so there are few binaries.
 DECODING = (
     "hopper; not routed; TILE_M <= 64; TILE_N in [32, 64, 128, 192]; TILE_K_BYTES <= 256;"
-    "CLUSTER_M == 1; OVERLAP; STORE_BUFFERS == 0; BAND in [1, 8]; not STREAM_A; not DEPENDENT"
+    "CLUSTER_M == 1; OVERLAP; STORE_BUFFERS == 0; BAND == 8; not STREAM_A; not DEPENDENT"
 )
 DECODING_DEFAULT = {
     "TILE_M": 64,

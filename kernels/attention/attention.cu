@@ -45,7 +45,6 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void attention(
     const float *k8_scales, const float *v_maxima, const Smoothing *smoothing, const u32 *routes,
     const Visibility *survey, int route_heads, int mask_heads, int group_tiles, Order order,
     int heads_in_l2, float *lse, ModInputs inputs, BlockMask block_mask, Guard guard) {
-    follow_earlier_launches();
     if (GUARDED && order == REDONE && blockIdx.x / CLUSTER >= *guard.redone)
         return;
     Mask mask = {MASK_ARGUMENTS};

@@ -63,9 +63,6 @@ static_assert(!SPLIT_STAGES || (HOPPER && FP8_VALUES), "both must take half the 
 ASSERT_FLAG(GUARDED);
 static_assert(!GUARDED || FP8_VALUES, "the estimate is of INT8 scores with FP8 values");
 
-// DEPENDENT: each launch after `measure` may start before the one ahead of it has ended.
-ASSERT_FLAG(DEPENDENT);
-
 // QUERY_BUFFERS: the stripes of queries in shared memory. The spec gives two if they fit.
 static_assert(QUERY_BUFFERS == 1 || QUERY_BUFFERS == 2, "queries are single or double buffered");
 

@@ -45,7 +45,6 @@ struct Portion {
 extern "C" __global__ __launch_bounds__(32 * BLOCK_SAMPLES * SAMPLE_WARPS) void forecast(
     Forecast *forecasts, Grain *key_grains, const Glimpse *glimpses, const Grain *tile_grains,
     const float *v_maxima, const float *v_means, MASK_PARAMETERS, int heads, int heads_per_kv) {
-    follow_earlier_launches();
     __shared__ Portion of_warp[BLOCK_SAMPLES][SAMPLE_WARPS][2][32];
     __shared__ Forecast of_sample[BLOCK_SAMPLES][REACHES];
     int head = blockIdx.y, kv_head = head / heads_per_kv, tiles = ceil_div(kv_length, TILE_N);
@@ -159,7 +158,6 @@ constexpr int PRICES = 128, PRICE_LANES = 8, ROUTING_THREADS = PRICES * PRICE_LA
 extern "C" __global__ __launch_bounds__(ROUTING_THREADS) void build_guarded_routes(
     u32 *routes, int *redone, const Forecast *forecasts, MASK_PARAMETERS, int heads, int parts,
     float allowed) {
-    follow_earlier_launches();
     extern __shared__ __align__(8) u8 forecast_bytes[];
     Forecast *totals = reinterpret_cast<Forecast *>(forecast_bytes); // [REACHES][heads]
     int batch = blockIdx.y / heads;

@@ -2,14 +2,7 @@
 #pragma once
 
 #include "config.cuh"
-#include "dependent_launch.cuh"
 #include "heads.cuh"
-
-// A launch that DEPENDENT lets start early calls this before it touches scratch memory.
-DEVICE void follow_earlier_launches() {
-    if (DEPENDENT)
-        follow_earlier_kernels();
-}
 
 // A stripe is the queries that visit the same key tiles together: those of a block, or a cluster.
 constexpr int STRIPE = TILE_M * CLUSTER;

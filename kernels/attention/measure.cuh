@@ -124,8 +124,6 @@ extern "C" __global__ __launch_bounds__(QUANTISE_THREADS, 3) void measure(
     Smoothing *smoothing, float *v_maxima, float4 *v_means, Heads q, Heads k, Heads v,
     MASK_PARAMETERS, int heads_per_kv, float softmax_scale, u32 *routes, Rules rules) {
     constexpr int WARPS = QUANTISE_THREADS / 32;
-    if (DEPENDENT)
-        let_next_kernel_start();
     int batch = blockIdx.x / u32(k.heads), head = blockIdx.x % u32(k.heads);
     // The queries of all heads that share these keys, one head after another.
     auto query_at = [&](u32 query) {

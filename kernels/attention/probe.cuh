@@ -64,7 +64,6 @@ extern "C" __global__ __launch_bounds__(WARPGROUP_THREADS) void probe(
     int batch = head / u32(q.heads), own_head = head % u32(q.heads);
     u64 tile = u64(blockIdx.z) * gridDim.x + blockIdx.x;
 
-    // No launch of this run writes the queries, so they load while `quantise` ends.
     int own_query = sampled_query(own_head, first_sample + lane() % 16, samples, length);
     auto query_of = [&](int row) { return __shfl_sync(ALL_LANES, own_query, row); };
 #pragma unroll
@@ -74,7 +73,6 @@ extern "C" __global__ __launch_bounds__(WARPGROUP_THREADS) void probe(
                    q.head(batch, own_head).row<uint4>(query_of(row)) + piece);
     }
     copy_commit();
-    follow_earlier_launches();
 #pragma unroll
     for (int first = 0; first < LOW_TILE_BYTES; first += 16 * WARPGROUP_THREADS) {
         int byte = first + 16 * threadIdx.x;

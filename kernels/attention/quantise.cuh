@@ -111,11 +111,6 @@ extern "C" __global__ __launch_bounds__(QUANTISE_THREADS, TILE_N <= 128 ? 3 : 2)
     int head = blockIdx.y, first_key = blockIdx.x * TILE_N,
         keys = min(TILE_N, kv_length - first_key);
     u64 tile = u64(head) * gridDim.x + blockIdx.x;
-    // The keys are on their way while `measure` ends.
-    for (int line = threadIdx.x; DEPENDENT && blockIdx.z == 0 && line < keys * SLABS;
-         line += QUANTISE_THREADS)
-        prefetch_to_l2(k.head(head).row(first_key + line / SLABS) + line % SLABS * SLAB_ROW_BYTES);
-    follow_earlier_launches();
     if (blockIdx.z == 0)
         quantise_keys(k8 + tile * LOW_TILE_BYTES, k8_scales + tile,
                       find_pulls ? pulls + tile : nullptr, k.head(head).from(first_key),

@@ -24,7 +24,6 @@ extern "C" __global__ __launch_bounds__(REVIEW_THREADS) void review(int *redone,
                                                                     const Report *reports,
                                                                     int stripes, int kv_length,
                                                                     float allowed) {
-    follow_earlier_launches();
     int first = blockIdx.x * stripes + threadIdx.x, end = (blockIdx.x + 1) * stripes;
     float squared_error = 0, power = 0;
     for (int stripe = first; stripe < end; stripe += REVIEW_THREADS) {

@@ -129,7 +129,6 @@ DEVICE void build_fixed_routes(u32 *routes, const Mask &mask, Rules rules, int b
 extern "C" __global__ void build_calibrated_routes(u32 *routes, MASK_PARAMETERS, int group_tiles,
                                                    const u32 *calibration, const float *pulls,
                                                    int heads, int heads_per_kv) {
-    follow_earlier_launches();
     auto around = Surroundings::of({MASK_ARGUMENTS}, blockIdx.y / heads, blockIdx.x, group_tiles);
     Classifier classifier(around, pulls + blockIdx.y / heads_per_kv * ceil_div(kv_length, TILE_N));
     u32 kept = calibration[blockIdx.y % heads];

@@ -43,12 +43,16 @@ struct Watch {
         float sums[2] = {lanes_sum<4>(softmax.sum[0]), lanes_sum<4>(softmax.sum[1])};
         float powers[2] = {}, centred_powers[2] = {};
 #pragma unroll
-        for (int i = 0; i < OUTPUTS; i++) {
-            float2 mean = problem.guard.mean_at(kv_head, i);
-            float value = __uint_as_float(output[i]);
-            float centred = fmaf(-sums[row_of(i)], i % 2 ? mean.y : mean.x, value);
-            powers[row_of(i)] += value * value;
-            centred_powers[row_of(i)] += centred * centred;
+        for (int i = 0; i < OUTPUTS; i++)
+            powers[row_of(i)] += __uint_as_float(output[i]) * __uint_as_float(output[i]);
+        if (work.low_tiles) {
+#pragma unroll
+            for (int i = 0; i < OUTPUTS; i++) {
+                float2 mean = problem.guard.mean_at(kv_head, i);
+                float centred =
+                    fmaf(-sums[row_of(i)], i % 2 ? mean.y : mean.x, __uint_as_float(output[i]));
+                centred_powers[row_of(i)] += centred * centred;
+            }
         }
         float sum = own(sums[0], sums[1]), normaliser = reciprocal(sum * sum);
         float power = own_sum(powers) * normaliser;

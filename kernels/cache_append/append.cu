@@ -85,8 +85,10 @@ DEVICE void append(const Problem &problem, i64 slot, i64 narrow_slot, int head, 
 // The grid is tokens by groups of rows.
 extern "C" __global__
 __launch_bounds__(32 * tuned::warps) void cache_append(const __grid_constant__ Problem problem) {
-    if constexpr (DEPENDENT)
-        follow_earlier_kernels();
+    if constexpr (DEPENDENT) {
+        let_next_kernel_start();
+        wait_for_earlier_kernels();
+    }
     i64 token = blockIdx.x;
     int first = (blockIdx.y * tuned::warps + threadIdx.x / 32) * tuned::unroll;
     int keys = problem.heads, values = keys + problem.kv_heads, end = values + problem.kv_heads;

@@ -75,7 +75,7 @@ struct Problem {
     int2 *spans;
     i64 page_stride, head_stride, value_offset; // in elements; the spec's offset is 0
     int batch, queries, kv_heads, table_width, selected, window;
-    int sink_pages, recent_pages, request_cost, prefetched_tokens, pool_pages;
+    int sink_pages, recent_pages, request_cost;
     float scale, soft_cap;
 };
 

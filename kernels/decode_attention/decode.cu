@@ -8,7 +8,6 @@
 //   block   adds up its warps' sums                                       merge.cuh
 //   parts   of a split request are added up by the last block to end, a cluster, or `merge_parts`
 #include "merge.cuh"
-#include "prefetch.cuh"
 #include "softmax.cuh"
 
 // A warp's ring. Once that is empty, it holds the warp's sums.
@@ -104,11 +103,8 @@ __launch_bounds__(THREADS) void decode(const __grid_constant__ Problem problem) 
     };
     if constexpr (IN_CLUSTER)
         inbox.open(column);
-    if constexpr (DEPENDENT) {
-        if (tuned::schedule == Schedule::even && !SPARSE && problem.prefetched_tokens)
-            prefetch_tokens(problem, even_piece(), column.kv_head);
+    if constexpr (DEPENDENT)
         follow_earlier_kernels();
-    }
     if constexpr (tuned::schedule == Schedule::even)
         take(even_piece());
     else

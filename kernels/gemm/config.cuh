@@ -24,8 +24,8 @@ static_assert(!HOPPER || TILE_M % (64 * WARPGROUPS) == 0 || (TILE_M < 64 && WARP
               "each warpgroup takes whole slices of 64 rows, or the only one takes part of one");
 
 // TILE_N: the rows of b in a tile. With SWIGLU, half are the gate's and half the up projection's.
-static_assert(TILE_N > 0 && TILE_N % ((HOPPER ? 32 : 64) * (SWIGLU ? 2 : 1)) == 0,
-              "a warp stores 32 columns at a time, and the portable path has two side by side");
+static_assert(TILE_N > 0 && TILE_N % ((HOPPER ? 16 : 64) * (SWIGLU ? 2 : 1)) == 0,
+              "a warp stores 16 columns or more, and the portable path has two side by side");
 static_assert(TILE_N <= 256, "a wgmma and a TMA box span at most 256 rows of b");
 static_assert(TILE_M + TILE_N >= 64, "wgmma reads 64 rows, and past a short tile of a into b's");
 

@@ -24,7 +24,7 @@ DEVICE float2 *partial_sum(const Problem &problem, int split, int row, int matri
 // instructions leave them; its sums are those of each matrix in turn.
 template <int COLUMNS> struct Fragment {
     static constexpr int PAIRS = COLUMNS / 4;
-    static_assert(COLUMNS % 32 == 0, "four lanes store 32 columns at a time");
+    static constexpr int WIDE_PAIRS = PAIRS / 8 * 8; // four lanes store these, 32 columns at a time
     using Sums = u32[2 * PAIRS * MATRICES];
 
     const Problem &problem;
@@ -66,7 +66,7 @@ template <int COLUMNS> struct Fragment {
 
     DEVICE void store(const u32 (&pairs)[PAIRS]) const {
 #pragma unroll
-        for (int first = 0; first < PAIRS; first += 8)
+        for (int first = 0; first < WIDE_PAIRS; first += 8)
 #pragma unroll
             for (int pair = first; pair < first + 2; pair++) {
                 u32 words[] = {pairs[pair], pairs[pair + 2], pairs[pair + 4], pairs[pair + 6]};
@@ -83,6 +83,11 @@ template <int COLUMNS> struct Fragment {
                         store_pair(line, column_of(pair + 2 * i), problem.n, words[i]);
                 }
             }
+#pragma unroll
+        for (int pair = WIDE_PAIRS; pair < PAIRS; pair++)
+            if (row_of(pair) < tile.end_row)
+                store_pair(problem.c + u64(row_of(pair)) * problem.n, column_of(pair), problem.n,
+                           pairs[pair]);
     }
 
     DEVICE void store_partial(const Sums &sums) const {

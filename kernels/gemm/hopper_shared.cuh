@@ -10,6 +10,7 @@ constexpr int SLABS = TILE_K_BYTES / SLAB_ROW_BYTES;
 constexpr int SCALED_COLUMNS = TILE_COLUMNS % 64            ? 32
                                : TILE_COLUMNS % SCALE_BLOCK ? 64
                                                             : SCALE_BLOCK;
+static_assert(TILE_COLUMNS % 32 == 0 || !(SCALED_BY_BLOCK || STORE_BOXES), "these span 32 columns");
 
 struct Slab {
     u8 a[TILE_M * SLAB_ROW_BYTES], b[TILE_N * SLAB_ROW_BYTES];

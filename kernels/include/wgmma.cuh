@@ -74,6 +74,7 @@ template <int COUNT> DEVICE void grow_registers() {
 #define WGMMA_OPERANDS_8(d) "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
 #define WGMMA_OPERANDS_16(d) WGMMA_8(d, 0)
 #define WGMMA_OPERANDS_32(d) WGMMA_8(d, 0), WGMMA_8(d, 8)
+#define WGMMA_OPERANDS_48(d) WGMMA_OPERANDS_32(d), WGMMA_8(d, 16)
 #define WGMMA_OPERANDS_64(d) WGMMA_OPERANDS_32(d), WGMMA_8(d, 16), WGMMA_8(d, 24)
 #define WGMMA_OPERANDS_80(d) WGMMA_OPERANDS_64(d), WGMMA_8(d, 32)
 #define WGMMA_OPERANDS_96(d) WGMMA_OPERANDS_80(d), WGMMA_8(d, 40)
@@ -86,6 +87,7 @@ template <int COUNT> DEVICE void grow_registers() {
 #define WGMMA_NAMES_8 "%0,%1,%2,%3"
 #define WGMMA_NAMES_16 WGMMA_NAMES_8 ",%4,%5,%6,%7"
 #define WGMMA_NAMES_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define WGMMA_NAMES_48 WGMMA_NAMES_32 ",%16,%17,%18,%19,%20,%21,%22,%23"
 #define WGMMA_NAMES_64 WGMMA_NAMES_32 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 #define WGMMA_NAMES_80 WGMMA_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39"
 #define WGMMA_NAMES_96 WGMMA_NAMES_80 ",%40,%41,%42,%43,%44,%45,%46,%47"
@@ -144,6 +146,7 @@ template <int COUNT> DEVICE void grow_registers() {
 DEFINE_WGMMA(8, 4, 5, 6, 7, 8, 9, 10)
 DEFINE_WGMMA(16, 8, 9, 10, 11, 12, 13, 14)
 DEFINE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22)
+DEFINE_WGMMA(48, 24, 25, 26, 27, 28, 29, 30)
 DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38)
 DEFINE_WGMMA(80, 40, 41, 42, 43, 44, 45, 46)
 DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54)

@@ -10,8 +10,7 @@
     "STAGES == (5 if hopper else 3); WARPGROUPS == CLUSTER_M == 1 + hopper; CLUSTER_N == 1;"       \
     "OVERLAP == (hopper and not by_blocks); STORE_BUFFERS == (hopper and not split);"              \
     "STREAM_A == STREAM_B == STREAM_C == 0"
-#define NO_SHORTLIST "{`shortlist`: null}"
-#define NO_CHECK_SHAPES "{`shortlist`: null, `check_shapes`: null}"
+#define NO_CHECK_SHAPES "{`check_shapes`: null}"
 
 // Rounding the output alone gives 1.7e-3 in BF16 and 2.1e-4 in FP16.
 static double error_limit(const json_t *row) {
@@ -49,14 +48,14 @@ static json_t *tune_at_random(const char *name, const char *kernel, size_t trial
 
 TEST(hopper_schedules_are_right_on_ragged_shapes) {
     need_hopper();
-    tune_at_random("exact", built_in_where("gemm", "hopper; not routed", "", NO_SHORTLIST), 24, 24,
+    tune_at_random("exact", built_in_where("gemm", "hopper; not routed", "", "{}"), 24, 24,
                    NAMES(MANY_TILES, FEW_ROWS, MANY_TILES "," EXPERTS));
 }
 
 TEST(routed_schedules_are_right_on_ragged_shapes) {
     need_hopper();
     tune_at_random("routed",
-                   built_in_where("gemm", "routed", "`LOW`: `fp8`, `OVERLAP`: 0", NO_SHORTLIST), 12,
+                   built_in_where("gemm", "routed", "`LOW`: `fp8`, `OVERLAP`: 0", "{}"), 12,
                    12, NAMES(MANY_TILES, FEW_ROWS ",fp8_copy=1," EXPERTS));
 }
 
@@ -69,7 +68,7 @@ TEST(fp8_schedules_are_right_on_ragged_shapes) {
 
 TEST(portable_schedules_are_right_on_ragged_shapes) {
     tune_at_random("portable",
-                   built_in_where("gemm", "PATH == 'portable'", PORTABLE_PATH, NO_SHORTLIST), 12,
+                   built_in_where("gemm", "PATH == 'portable'", PORTABLE_PATH, "{}"), 12,
                    12, NAMES(FEW_ROWS, "m=701,n=520,k=840," EXPERTS));
 }
 
@@ -135,14 +134,22 @@ TEST(the_separate_norm_is_right_before_every_path) {
 
 // The shortlist has no entry that suits experts, and they are tuned all the same.
 TEST(the_shortlist_brings_the_thin_path_where_it_suits) {
-    const char *kernel =
-        built_in_where("gemm", "not routed", "", "{`check_shapes`: [{`m`: 1, `k`: 72}]}");
-    json_t *rows = tune_at_random("listed", kernel, 1, 1,
+    json_t *rows = tune_at_random("listed", "gemm", 1, 1,
                                   NAMES("m=1,n=264,k=520,norm=1,epsilon=1e-5", "m=4,n=264,k=520",
                                         "m=16,n=264,k=520", "m=4,n=264,k=520,groups=2"));
     row_with(rows, "{`THIN_M`: 1, `FUSED_NORM`: 1, `DEPENDENT`: 1}");
     row_with(rows, "{`THIN_M`: 4}");
     row_with(rows, "{`PATH`: `thin`, `THIN_M`: 16}");
+}
+
+// Both of these tiles end in 16 columns.
+TEST(the_shortlists_dependent_tiles_are_right_on_ragged_shapes) {
+    need_hopper();
+    json_t *rows = tune_at_random("dependent", "gemm", 1, 2,
+                                  NAMES("m=29,n=6151,k=520,bias=1,residual=1",
+                                        "m=19,n=14328,k=264,activation=swiglu,dtype=f16"));
+    row_with(rows, "{`TILE_N`: 48, `PREFETCH`: 1}");
+    row_with(rows, "{`TILE_N`: 224, `PREFETCH`: 1}");
 }
 
 TEST(the_thin_path_passes_the_sanitizer) {
@@ -197,5 +204,6 @@ RUN_TESTS(T(hopper_schedules_are_right_on_ragged_shapes),
           T(fp8_inputs_are_right_with_every_epilogue), T(thin_schedules_are_right_on_ragged_shapes),
           T(the_fused_norm_is_right), T(the_separate_norm_is_right_before_every_path),
           T(the_shortlist_brings_the_thin_path_where_it_suits),
+          T(the_shortlists_dependent_tiles_are_right_on_ragged_shapes),
           T(the_thin_path_passes_the_sanitizer), T(mixed_features_pass_the_sanitizer),
           T(routing_keeps_the_blocks_with_outliers))

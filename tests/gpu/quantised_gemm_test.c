@@ -5,7 +5,7 @@
 enum { TRIALS = 5 };
 #define THIN "m=13,n=200,k=1104,"
 #define TALL "m=300,n=600,k=392,"
-#define AS_IT_IS "{`shortlist`: null, `check_shapes`: null}"
+#define AS_IT_IS "{`check_shapes`: null}"
 
 // Rounding the output alone gives 1.7e-3 in BF16 and 2.1e-4 in FP16.
 static double rounding_limit(const json_t *row) {
@@ -15,7 +15,7 @@ static double rounding_limit(const json_t *row) {
 
 // No trial may fail. Finalists meet the check shapes too.
 static void expect_samples_right(const char *const *shapes) {
-    const char *kernel = built_in_where("quantised_gemm", "True", "", "{`shortlist`: null}");
+    const char *kernel = built_in_where("quantised_gemm", "True", "", "{}");
     for (; *shapes; shapes++) {
         static int seed;
         const char *name = format("product-%d", ++seed);

@@ -6,7 +6,7 @@
 bool is_hopper(void);
 void need_hopper(void); // or else skips the test
 
-// A copy of a built-in, with the part of its space that meets `constraints`, which semicolons part.
+// A copy of a built-in with no shortlist, and with `constraints` added, which semicolons part.
 // `settings` change this GPU's default to lie within it, and `changes` are merged into the spec.
 const char *built_in_where(const char *name, const char *constraints, const char *settings,
                            const char *changes);
