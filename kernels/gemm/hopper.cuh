@@ -210,7 +210,6 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, 
     }
     publish_barriers<CLUSTER>();
     if constexpr (HOPPER_DEPENDENT) {
-        let_next_kernel_start();
         if (HOPPER_PREFETCH && warp == WARPS)
             prefetch_first_weights(problem, b);
         wait_for_earlier_kernels();
@@ -219,10 +218,13 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void gemm(MAP c_map, MAP a, 
     if (warp >= WARPS) {
         if constexpr (WARPGROUPS > 1)
             shrink_registers<LOADING_REGISTERS>();
-        if (warp == WARPS)
+        if (warp == WARPS) {
             Loader{
                 shared, problem, {a, b}, {a8, b8}, cache_policy(streams_a), cache_policy(streams_b)}
                 .run();
+            if constexpr (HOPPER_DEPENDENT)
+                let_next_kernel_start();
+        }
     } else {
         if constexpr (WARPGROUPS > 1)
             grow_registers<COMPUTING_REGISTERS>();

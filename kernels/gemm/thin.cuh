@@ -146,7 +146,6 @@ extern "C" __global__ __launch_bounds__(THREADS) void gemm(const uint4 *a, const
     extern __shared__ __align__(128) u8 memory[];
     Problem problem = {PROBLEM_ARGUMENTS};
     Streamer streamer = {problem, b};
-    let_next_kernel_start();
     if (blockIdx.x < prefetching_blocks)
         streamer.prefetch_first_step();
     wait_for_earlier_kernels();
@@ -163,6 +162,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void gemm(const uint4 *a, const
     streamer.multiply(a, streamer.vectors);
 #endif
 
+    // Any sooner, and the next launch would crowd into the SMs that this one leaves idle.
+    let_next_kernel_start();
     streamer.hand_over(*(PartialSums *)memory);
     __syncthreads();
     finish_block(problem, *(PartialSums *)memory);

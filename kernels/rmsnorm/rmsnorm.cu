@@ -149,7 +149,9 @@ extern "C" __global__ __launch_bounds__(BLOCK_THREADS) void rmsnorm(u8 *y, float
         // A model reads each norm's weights once a pass, so they come from memory.
         if (int column = 16 * threadIdx.x; blockIdx.x + threadIdx.y == 0 && column < columns)
             prefetch_to_l2(weight + column);
-        follow_earlier_kernels();
+        // This launch is so short that the next must start even before it, to fetch its weights.
+        let_next_kernel_start();
+        wait_for_earlier_kernels();
     }
     i64 row = i64(blockIdx.x) * BLOCK_ROWS + threadIdx.y, start = row * columns;
     Tensors own = {y + row * strides.y * (FP8_OUTPUT ? 1 : 2),

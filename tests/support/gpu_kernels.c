@@ -17,7 +17,7 @@ const char *built_in_where(const char *name, const char *constraints, const char
                            const char *changes) {
     const char *folder = format("kernels/%s", name);
     json_t *spec = spec_json_in(folder);
-    json_object_del(spec, "shortlist"); // it need not meet the constraints
+    json_object_set(spec, "shortlist", json_null()); // it need not meet the constraints
     AUTO_FREE char *list = string_copy(constraints);
     for (char *rest = list; rest;)
         json_array_append_new(json_object_get(spec, "constraints"),
