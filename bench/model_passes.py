@@ -114,7 +114,7 @@ def table_row(name: str, ms: dict[str, float], planned: Row) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("passes", nargs="*", help=f"of {', '.join(PASSES)} (default: all)")
-    parser.add_argument("--time", type=float, default=30, help="seconds of tuning for each pass")
+    parser.add_argument("--time", type=float, default=20, help="seconds of tuning for each pass")
     options = parser.parse_args()
     names = options.passes or list(PASSES)
     if unknown := set(names) - PASSES.keys():

@@ -66,7 +66,7 @@ TEST(gemm_serves_few_rows_with_a_fused_norm) {
         "gemm", "m=4,norm=1,epsilon=1e-5,activation=swiglu",
         "PATH=thin,THIN_M=4,FUSED_NORM=1,DEPENDENT=1,PREFETCH=1,TILE_M=64,TILE_N=128,"
         "STAGES=2,WARPGROUPS=1,CLUSTER_M=1,BAND=1,OVERLAP=0,STORE_BUFFERS=0",
-        "n=1000,k=776");
+        "n=776,k=1000");
 }
 
 TEST(rmsnorm_serves_odd_columns_and_another_epsilon) {

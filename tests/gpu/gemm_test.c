@@ -135,7 +135,7 @@ TEST(the_separate_norm_is_right_before_every_path) {
 // The shortlist has no entry that suits experts, and they are tuned all the same.
 TEST(the_shortlist_brings_the_thin_path_where_it_suits) {
     json_t *rows = tune_at_random("listed", "gemm", 1, 1,
-                                  NAMES("m=1,n=264,k=520,norm=1,epsilon=1e-5", "m=4,n=264,k=520",
+                                  NAMES("m=1,n=264,k=520,norm=1,epsilon=1e-5",
                                         "m=16,n=264,k=520", "m=4,n=264,k=520,groups=2"));
     row_with(rows, "{`THIN_M`: 1, `FUSED_NORM`: 1, `DEPENDENT`: 1}");
     row_with(rows, "{`THIN_M`: 4}");

@@ -6,6 +6,7 @@
 #include "workers/runner/stages.h"
 
 enum { FEWEST_ROUNDS = 20, FEWEST_SLOW_ROUNDS = 7, FEWEST_HURRIED_ROUNDS = 3 };
+enum { FEWEST_HURRIED_BURSTS = 2 };
 enum { FEWEST_BURSTS = 3, FEWEST_CONTENDER_BURSTS = 7, MOST_CLEAR_BURSTS = 11, MOST_BURSTS = 21 };
 static const double TOLERANCE = 0.0025, SECONDS_PER_FINALIST = 0.05;
 static const double SAME_UNDER_LOAD = 0.01, IN_CONTENTION = 0.04, BURST_TOLERANCE = 0.01;
@@ -167,31 +168,42 @@ static bool needs_another_burst(const Final *final, size_t index) {
            !samples_settled(bursts, FEWEST_CONTENDER_BURSTS, BURST_TOLERANCE);
 }
 
-// Under a power cap, a brief run's clocks depend on the power that the runs before it drew. So the
-// sustained times decide, and get more bursts. The order reverses on each pass, to cancel drift.
-static bool time_all(void *context) {
-    Final *final = context;
+// The order reverses on each pass, to cancel drift. Two passes of shorter bursts always run.
+static bool time_sustained(Final *final) {
     double burst = final->runner->backend->burst_seconds;
-    final->load_matters = false;
-    for (size_t i = 0; i < final->count; i++) {
-        final->finalists[i].brief.count = final->finalists[i].sustained.count = 0;
-        if (!run_burst(final, i, burst / 2))
-            return false;
-    }
-    if (!time_briefly(final))
-        return false;
-    final->load_matters = load_changes_times(final);
-    bool another_fits = true;
-    for (size_t pass = 1; final->load_matters && another_fits && pass < MOST_BURSTS; pass++) {
+    if (clock_now() + FEWEST_HURRIED_BURSTS * burst * (double) final->count > final->deadline)
+        burst /= 2;
+    // A GPU that was idle overshoots its power cap at first, so the earlier bursts ran too fast.
+    for (size_t i = 0; i < final->count; i++)
+        final->finalists[i].sustained.count = 0;
+    bool goes_on = true;
+    for (size_t pass = 1; goes_on && pass <= MOST_BURSTS; pass++) {
         double started = clock_now();
         for (size_t turn = 0; turn < final->count; turn++) {
             size_t index = pass % 2 ? final->count - 1 - turn : turn;
             if (needs_another_burst(final, index) && !run_burst(final, index, burst))
                 return false;
         }
-        another_fits = clock_now() + (clock_now() - started) < final->deadline;
+        goes_on =
+            pass < FEWEST_HURRIED_BURSTS || clock_now() + (clock_now() - started) < final->deadline;
     }
     return true;
+}
+
+// Under a power cap, a brief run's clocks depend on the power that the runs before it drew. So the
+// sustained times then decide.
+static bool time_all(void *context) {
+    Final *final = context;
+    final->load_matters = false;
+    for (size_t i = 0; i < final->count; i++) {
+        final->finalists[i].brief.count = final->finalists[i].sustained.count = 0;
+        if (!run_burst(final, i, final->runner->backend->burst_seconds / 2))
+            return false;
+    }
+    if (!time_briefly(final))
+        return false;
+    final->load_matters = load_changes_times(final);
+    return !final->load_matters || time_sustained(final);
 }
 
 static void record(const Final *final, const Finalist *finalist, Trial *trial) {
