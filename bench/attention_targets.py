@@ -46,7 +46,12 @@ CHANGES = [ALL, "LINEAR_EXP=1", "LINEAR_EXP=0"]
 LOW = [f"LOW=int8_fp8,SPECULATE={s},{change}" for s in (0, 1) for change in CHANGES]
 UNIFORM = [f"{low},LAYOUT=none,{PAIRED},RESCALE=8" for low in LOW]
 GUARD = "LAYOUT=guarded,PERSISTENT=1,ORDER=balanced"
-PLANS = ["PROBES=16,PLANNED=15", "PROBES=16,PLANNED=30", "PROBES=32,PLANNED=30", "PROBES=32,PLANNED=60"]
+PLANS = [
+    "PROBES=16,PLANNED=15",
+    "PROBES=16,PLANNED=30",
+    "PROBES=32,PLANNED=30",
+    "PROBES=32,PLANNED=60",
+]
 GUARDED = [f"LOW=int8_fp8,SPECULATE=1,{one},{GUARD},{plan}" for one in CHANGES for plan in PLANS]
 CHECKED = ["LOW=int8_fp8,LAYOUT=guarded", f"LOW=int8_fp8,SPECULATE=1,{ALL},{GUARD},PROBES=16"]
 

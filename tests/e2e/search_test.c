@@ -221,7 +221,18 @@ TEST(the_model_finds_attentions_best_under_each_error_budget) {
     }
 }
 
+TEST(the_model_beats_chance_on_spaces_that_it_was_not_developed_on) {
+    for (const char *const *name = NAMES("gemm", "triton_matmul"); *name; name++) {
+        const char *path = format("tests/fixtures/recordings/%s-H200.json.gz", *name);
+        assert_true(mean_score(succeed("replay", path, "--trials=50", "--seeds=5", "--json")) >
+                    0.985);
+        assert_true(mean_score(succeed("replay", path, "--trials=50", "--seeds=50",
+                                       "--strategy=random", "--json")) < 0.975);
+    }
+}
+
 RUN_TESTS(T(a_search_that_a_budget_ends_says_what_may_remain),
+          T(the_model_beats_chance_on_spaces_that_it_was_not_developed_on),
           T(the_model_finds_attentions_best_under_each_error_budget),
           T(replay_traces_and_scores_a_search), T(a_campaign_on_a_recording_is_labelled_everywhere),
           T(the_frontier_is_searched_and_shown), T(patience_ends_a_search_and_more_of_it_resumes),

@@ -8,7 +8,7 @@
 #define PLAIN_SCHEDULE                                                                             \
     "TILE_M == 128; WARPGROUPS == 2; TILE_N == (128 if hopper else 64); STAGES == 2; "             \
     "PING_PONG == OVERLAP == hopper; not HOLD_QUERIES; CLUSTER == 1; not PERSISTENT; "             \
-    "ORDER == 'longest_first'; RESCALE == 4; not SPECULATE; not POLYNOMIAL; "       \
+    "ORDER == 'longest_first'; RESCALE == 4; not SPECULATE; not POLYNOMIAL; "                      \
     "not LINEAR_EXP; not SPLIT_STAGES"
 #define PLAIN_ROUTES "LAYOUT == 'band_sink'; GROUP == 1; BAND == 128; SINK == 4"
 #define ONE_PATH "hopper == (arch == 90)"
@@ -308,8 +308,7 @@ static double budget_of(const json_t *row) {
 
 TEST(guarded_schedules_keep_their_budget_and_pass_the_sanitizer) {
     need_hopper();
-    const char *kernel = attention_where(
-        "guarded", "`LOW`: `int8_fp8`, `LAYOUT`: `guarded`", "{}");
+    const char *kernel = attention_where("guarded", "`LOW`: `int8_fp8`, `LAYOUT`: `guarded`", "{}");
     succeed("tune", kernel, "--name=guarded", "--timeout=5", "--strategy=random", "--trials=12",
             "--shape=batch=5,heads=16,kv_heads=4,length=1101,error_budget=0.01");
     json_t *row = json_array_get(results_within("guarded", 12, budget_of), 0);

@@ -54,9 +54,8 @@ TEST(hopper_schedules_are_right_on_ragged_shapes) {
 
 TEST(routed_schedules_are_right_on_ragged_shapes) {
     need_hopper();
-    tune_at_random("routed",
-                   built_in_where("gemm", "routed", "`LOW`: `fp8`, `OVERLAP`: 0", "{}"), 12,
-                   12, NAMES(MANY_TILES, FEW_ROWS ",fp8_copy=1," EXPERTS));
+    tune_at_random("routed", built_in_where("gemm", "routed", "`LOW`: `fp8`, `OVERLAP`: 0", "{}"),
+                   12, 12, NAMES(MANY_TILES, FEW_ROWS ",fp8_copy=1," EXPERTS));
 }
 
 TEST(fp8_schedules_are_right_on_ragged_shapes) {
@@ -67,9 +66,8 @@ TEST(fp8_schedules_are_right_on_ragged_shapes) {
 }
 
 TEST(portable_schedules_are_right_on_ragged_shapes) {
-    tune_at_random("portable",
-                   built_in_where("gemm", "PATH == 'portable'", PORTABLE_PATH, "{}"), 12,
-                   12, NAMES(FEW_ROWS, "m=701,n=520,k=840," EXPERTS));
+    tune_at_random("portable", built_in_where("gemm", "PATH == 'portable'", PORTABLE_PATH, "{}"),
+                   12, 12, NAMES(FEW_ROWS, "m=701,n=520,k=840," EXPERTS));
 }
 
 // Between them these have every feature, odd sizes, and empty groups.
@@ -135,8 +133,8 @@ TEST(the_separate_norm_is_right_before_every_path) {
 // The shortlist has no entry that suits experts, and they are tuned all the same.
 TEST(the_shortlist_brings_the_thin_path_where_it_suits) {
     json_t *rows = tune_at_random("listed", "gemm", 1, 1,
-                                  NAMES("m=1,n=264,k=520,norm=1,epsilon=1e-5",
-                                        "m=16,n=264,k=520", "m=4,n=264,k=520,groups=2"));
+                                  NAMES("m=1,n=264,k=520,norm=1,epsilon=1e-5", "m=16,n=264,k=520",
+                                        "m=4,n=264,k=520,groups=2"));
     row_with(rows, "{`THIN_M`: 1, `FUSED_NORM`: 1, `DEPENDENT`: 1}");
     row_with(rows, "{`THIN_M`: 4}");
     row_with(rows, "{`PATH`: `thin`, `THIN_M`: 16}");
