@@ -73,7 +73,7 @@ TEST(a_tuned_format_wins_only_if_the_budget_admits_its_error) {
     const char *kernel = built_in_where(
         "decode_attention",
         "WARPS == 2;TILE == 16;STAGES == 2;HOLD_QUERIES;LOAD == 'plain';not even;SM_BLOCKS == 4;"
-        "REQUEST_COST == 8;MERGE == 'last_block';SINK_PAGES == 0;"
+        "REQUEST_COST == 8;MERGE == 'last_block';not DEPENDENT;SINK_PAGES == 0;"
         "RECENT_PAGES == 0 or (FORMAT == 'int4' and RECENT_PAGES == 64)",
         "`FORMAT`: `wide`", "{`check_shapes`: null, `approximate`: `FORMAT != 'wide'`}");
     for (int lenient = 0; lenient < 2; lenient++) {
