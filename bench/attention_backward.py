@@ -134,9 +134,13 @@ def compare(shape: Settings, configs: list[Settings]) -> list[float]:
     return ratios
 
 
-def report(dtype: str, trials: int | None) -> None:
-    shapes = [shape | {"dtype": dtype} for shape in SHAPES]
-    configs = [tuned(one, trials) if trials else candidates(one) for one in shapes]
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tune", type=int, metavar="TRIALS", help="tune first, with these a shape")
+    parser.add_argument("--dtype", choices=LARGEST_ERROR, default="bf16")
+    options = parser.parse_args()
+    shapes = [shape | {"dtype": options.dtype} for shape in SHAPES]
+    configs = [tuned(one, options.tune) if options.tune else candidates(one) for one in shapes]
     programs = [("attention", as_option(shape | {"with_lse": 1}), "") for shape in shapes]
     for shape, own in zip(shapes, configs, strict=True):
         programs += [("attention_backward", as_option(shape), as_option(one)) for one in own]
@@ -152,14 +156,6 @@ def report(dtype: str, trials: int | None) -> None:
     columns = list(zip(*map(compare, shapes, configs), strict=True))
     for title, summary in (("Geometric mean", statistics.geometric_mean), ("Least", min)):
         print(f"| {title} | |", " | ".join(f"{summary(one):.3f}" for one in columns), "| | |")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tune", type=int, metavar="TRIALS", help="tune first, with these a shape")
-    parser.add_argument("--dtype", choices=LARGEST_ERROR, default="bf16")
-    options = parser.parse_args()
-    report(options.dtype, options.tune)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """Measures the `guarded` layout's error on each captured layer, and on hard synthetic inputs."""
 
-import argparse
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -89,19 +87,3 @@ def report_errors(all_calls: Sequence[Calls], config: Settings) -> int:
                 flush=True,
             )
     return failures
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("captures", type=Path, nargs="*", help="from examples/capture_attention.py")
-    parser.add_argument("--length", type=int, default=8192, help="of synthetic inputs; 0 for none")
-    parser.add_argument("--config", type=from_option, default={}, metavar="K=V,...")
-    arguments = parser.parse_args()
-    calls = [one for path in arguments.captures for one in captured_calls(path)]
-    calls += synthetic_calls(arguments.length) if arguments.length else []
-    if failures := report_errors(calls, GUARDED | arguments.config):
-        sys.exit(f"attention_guarded.py: {failures} calls were over their budget")
-
-
-if __name__ == "__main__":
-    main()

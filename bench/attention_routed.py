@@ -32,12 +32,9 @@ LAYOUT_PARAMETERS = {
 }
 
 
-# By LOW, the parameters that it has no use for.
-IDLE = {"none": ["LINEAR_EXP", "SPLIT_STAGES"], "int8": ["LINEAR_EXP", "SPLIT_STAGES"]}
-
-
 def with_low(config: Settings, low: str) -> Settings:
-    return config | {"LOW": low} | dict.fromkeys(IDLE.get(low, []), 0)
+    only_for_fp8 = {} if low == "int8_fp8" else {"LINEAR_EXP": 0, "SPLIT_STAGES": 0}
+    return config | {"LOW": low} | only_for_fp8
 
 
 def with_routing(config: Settings, routing: Settings) -> Settings:

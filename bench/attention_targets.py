@@ -1,4 +1,4 @@
-"""Times attention's soft cap, block mask, head dim 256, routing and gradients beside peers.
+"""Times attention's soft cap, block mask, head dim 256 and routing beside peers.
 
 Nothing is tuned. Each contestant is the fastest of a few configurations in a short first round, and
 is then checked against float64 and timed afresh. Times count every launch.
@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-import attention_backward
 import attention_guarded
 import launcher
 import torch
@@ -161,7 +160,7 @@ def head_dim_256(_: argparse.Namespace) -> None:
 
 
 def profile(title: str, program: Program) -> None:
-    """Launches may overlap, so each one's cost is what it adds to those before it."""
+    """Each launch's cost is what it adds to those before it."""
     launches = program.plan["launches"]
     beginnings = [
         Launches(program.plan | {"launches": launches[:count]}, program.module, program.tensors)
@@ -224,17 +223,12 @@ def budgets(arguments: argparse.Namespace) -> None:
         raise ArithmeticError(f"{over} calls were over their budget")
 
 
-def backward(_: argparse.Namespace) -> None:
-    attention_backward.report("bf16", None)
-
-
 Part = Callable[[argparse.Namespace], None]
 # Each with the programs to compile for it.
 PARTS: dict[Part, list[tuple[Settings, list[str]]]] = {
     soft_cap: [(PLAIN, FP16), (CAPPED, FP16)],
     head_dim_256: [(WIDE, FP16_WIDE)],
     block_mask: [(SPARSE, FP16_SPARSE), (LONG, FP16)],
-    backward: [],
     budgets: [(BUDGETED | {"head_dim": dim}, CHECKED) for dim in (64, 128)],
     routing: [(PLAIN, FP16 + UNIFORM), (BUDGETED, GUARDED), (STRICT, GUARDED)],
 }
