@@ -32,7 +32,7 @@ typedef struct {
     double on_device;    // from when the runner had it
     double references;   // of that, filling inputs and running the reference
     double verification; // at most, for each run whose outputs were compared
-    double start;        // of the latest runner
+    double start;        // of the latest runner, if a check needs a new one
     // Counts: the shapes of the first configuration's check, and those that need a new binary.
     double check_shapes, check_builds;
 } JobCost;

@@ -194,7 +194,23 @@ TEST(a_pass_takes_the_faster_of_two_kernels) {
                                                  json_text_at(fastest, "kernel")));
 }
 
+TEST(a_way_that_lost_the_first_pass_gets_less_of_the_search) {
+    const char *kernels = own_kernels("losers");
+    json_t *spec = parse(read_file(FIXTURES "/linear/kernel.json"));
+    merge_patch(spec, parse("{`name`: `rival`, `launches`: [{`function`: `nap`, `arguments`:"
+                            " [`y`, `x`, {`i32`: `250 * m`}, {`i32`: 0}, {`i32`: `LABEL`}]}]}"));
+    write_file("losers/rival/kernel.json", keep(json_to_line(spec)));
+    write_file("losers/rival/model.json", read_file(FIXTURES "/linear/model.json"));
+    Run run = start_tiletune(MODEL(kernels), "--name=losers", "--tokens=40", "--time=1h");
+    wait_for_text(run.err_path, "By its cost");
+    kill(run.process, SIGINT);
+    run = expect_status(finish(run), 130);
+    expect_text(run.err, "By its cost, rival gets"); // though `linear` takes twice as long
+    expect_no_text(run.err, "By its cost, linear");
+}
+
 RUN_TESTS(T(a_pass_takes_the_faster_of_two_kernels),
+          T(a_way_that_lost_the_first_pass_gets_less_of_the_search),
           T(a_python_kernels_results_are_keyed_by_its_python),
           T(too_short_a_budget_lists_the_shapes_and_the_name_resumes_with_more),
           T(a_kernel_that_was_never_tuned_keeps_the_header_from_being_written),

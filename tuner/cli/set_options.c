@@ -1,5 +1,6 @@
 #include "tuner/cli/set_options.h"
 
+#include "tuner/hf_model/choice.h"
 #include "tuner/hf_model/planner.h"
 #include "tuner/hf_model/report.h"
 
@@ -33,6 +34,7 @@ bool read_model(const Arguments *arguments, bool uses_own_devices, Workload *wor
         return false;
     report_uncovered(workload);
     bool made = workload_to_set(workload, set, error);
-    set->is_model = true;
+    set->model = workload;
+    set->weigh_costs = discount_unchosen;
     return made;
 }

@@ -111,7 +111,6 @@ bool target_search_start(TargetTuner *tuner, const Variant *variant, uint64_t co
     const Campaign *campaign = tuner->campaign;
     const Budget *budget = tuner->budget;
     bool is_brief =
-        tuner->takes_turns &&
         budget->deadline - clock_now() < BRIEF_SECONDS * (double)json_array_size(campaign->shapes);
     SpaceSize size;
     if (!space_count(&tuner->space, 1,

@@ -2,6 +2,9 @@
 
 #include "export/table/winner.h"
 
+// A way that has lost so far may yet win, and its results steer the searches of similar shapes.
+static const double UNCHOSEN_WEIGHT = 0.2;
+
 // NaN if it is not known.
 static double way_ms(const Workload *workload, const json_t *way, const char *device,
                      bool by_default) {
@@ -101,4 +104,26 @@ double chosen_calls(const json_t *passes, const Part *part, const Target *target
                 json_equal(json_object_get(step, "shape"), target->shape))
                 calls += json_number_at(step, "calls") * json_number_at(pass, "passes");
     return calls;
+}
+
+static bool is_chosen(const json_t *passes, const Part *part, const json_t *shape) {
+    for (size_t i = 0; i < part->results.target_count; i++)
+        if (json_equal(part->results.targets[i].shape, shape) &&
+            chosen_calls(passes, part, &part->results.targets[i]) > 0)
+            return true;
+    return false;
+}
+
+void discount_unchosen(const void *workload, json_t *costs) {
+    json_auto_t *passes = choose_plans(workload);
+    for (size_t i = 0; json_array_size(passes) && i < json_array_size(costs); i++) {
+        const Part *part = &((const Workload *)workload)->parts[i];
+        size_t j;
+        json_t *cost;
+        json_array_foreach (json_array_get(costs, i), j, cost)
+            if (json_is_number(cost) &&
+                !is_chosen(passes, part, json_array_get(part->results.campaign.shapes, j)))
+                json_array_set_new(json_array_get(costs, i), j,
+                                   json_real(UNCHOSEN_WEIGHT * json_number_value(cost)));
+    }
 }

@@ -9,3 +9,5 @@
 json_t *choose_plans(const Workload *workload);
 // Of all the passes in that list.
 double chosen_calls(const json_t *passes, const Part *part, const Target *target);
+// For a set's `weigh_costs`: a shape that no pass would now call gets less of the search.
+void discount_unchosen(const void *workload, json_t *costs);

@@ -136,7 +136,7 @@ static bool step(Tuning *tuning, const LocalRuns *runs) {
     Error error;
     if (!worker_group_keep_running(tuning->workers, &error))
         run_fail(tuning->run, &error);
-    if (!runs->hides_progress)
+    if (runs->count == 1)
         progress_show(&tuning->progress, tuning->run);
     local_report_update(&tuning->report, tuning->run);
     return true;

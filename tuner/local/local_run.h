@@ -27,7 +27,6 @@ typedef struct {
     WorkerProcesses processes;
     WorkerGroup **idle; // those that wait for another run
     size_t idle_count;
-    bool hides_progress;
     int stop_signal; // once it is set, every run ends
 } LocalRuns;
 

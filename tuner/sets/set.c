@@ -11,7 +11,7 @@
 bool set_configure(CampaignSet *set, const CampaignSettings *settings, Error *error) {
     CampaignSettings unnamed = *settings;
     unnamed.name = NULL;
-    unnamed.is_for_model = set->is_model;
+    unnamed.is_for_model = set->model != NULL;
     bool good = !settings->name || name_check("--name", settings->name, error);
     for (size_t i = 0; good && i < set->count; i++)
         good =

@@ -15,9 +15,11 @@ typedef struct {
 typedef struct {
     SetMember *members;
     size_t count;
-    const char *kind; // a name is made from it if the user gives none
-    char *name;       // once it is taken
-    bool is_model;
+    const char *kind;  // a name is made from it if the user gives none
+    char *name;        // once it is taken
+    const void *model; // borrowed; NULL for a folder of kernels
+    // May be NULL. It lowers some of the costs, which are as search/cost_shares.h takes them.
+    void (*weigh_costs)(const void *model, json_t *costs);
     int stop_signal; // that ended the tuning early, or 0
 } CampaignSet;
 

@@ -7,11 +7,16 @@
 #include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/process.h"
+#include "core/plan/plan.h"
 #include "tuner/common/console.h"
 #include "tuner/sets/shares.h"
 
-// Triton's kernels spend most of a turn on compiling, while the GPU could serve others.
-enum { MOST_AT_ONCE = 8, JOBS_FOR_EACH = 2 };
+// A Python kernel's turn is mostly compiling, and any first pass has much waiting for processes to
+// start. The GPU can serve another kernel meanwhile.
+enum { MOST_PYTHON_AT_ONCE = 8, MOST_FIRST_PASSES_AT_ONCE = 2, JOBS_FOR_EACH = 2 };
+// A runner may fill half of the GPU's memory with sets of inputs, so two large kernels might not
+// fit.
+enum { LARGE_BYTES = 256 << 20 };
 
 typedef enum { TURN_NONE, TURN_WAITING, TURN_RUNNING } TurnState;
 
@@ -20,6 +25,7 @@ typedef struct {
     double weight;
     bool goes_alone; // it failed beside others, perhaps for lack of the GPU's memory
     bool had_company;
+    bool is_large; // two such turns never run at once
     LocalRun run;
     double *shares;
 } Turn;
@@ -27,10 +33,10 @@ typedef struct {
 typedef struct {
     CampaignSet *set;
     const LocalRun *whole; // for each member
-    int at_once;
+    int asked_at_once, at_once;
     Turn *turns; // likewise
     LocalRuns runs;
-    const char *slots_path; // NULL if the turns follow each other
+    const char *slots_path;
     bool is_first_pass, has_started_any;
 } Turns;
 
@@ -46,11 +52,31 @@ static const Spec *spec_of(const Turns *turns, size_t index) {
 }
 
 static int usual_at_once(const Turns *turns) {
-    for (size_t i = 0; i < turns->set->count; i++)
-        if (!spec_of(turns, i)->arrays || spec_of(turns, i)->traits->on_host)
+    double most = MOST_PYTHON_AT_ONCE;
+    for (size_t i = 0; i < turns->set->count; i++) {
+        if (spec_of(turns, i)->traits->on_host)
             return 1;
-    return (int)fmax(1,
-                     fmin(MOST_AT_ONCE, floor(turns->whole->limits.jobs / (double)JOBS_FOR_EACH)));
+        if (!spec_of(turns, i)->arrays)
+            most = turns->is_first_pass ? MOST_FIRST_PASSES_AT_ONCE : 1;
+    }
+    return (int)fmax(1, fmin(most, floor(turns->whole->limits.jobs / (double)JOBS_FOR_EACH)));
+}
+
+static bool has_large_tensors(const LocalRun *run) {
+    const Spec *spec = run->campaign->package->spec;
+    Device device = device_from_json(json_array_get(run->devices, 0));
+    double bytes = 0;
+    for (size_t i = 0; i < json_array_size(run->campaign->shapes) && bytes < LARGE_BYTES; i++) {
+        Variables variables =
+            variables_make(spec, NULL, json_array_get(run->campaign->shapes, i), &device);
+        Plan plan;
+        Error ignored; // its turn will report it
+        if (!plan_make(spec, PROGRAM_REFERENCE, &variables, &plan, &ignored))
+            return true;
+        for (size_t j = 0; j < spec->tensor_count; j++)
+            bytes += (double)plan.tensors[j].bytes;
+    }
+    return bytes >= LARGE_BYTES;
 }
 
 static double weight_in(const Turns *turns, TurnState state) {
@@ -60,16 +86,21 @@ static double weight_in(const Turns *turns, TurnState state) {
     return weight;
 }
 
+static bool may_start(const Turns *turns, const Turn *turn) {
+    for (const Turn *other = turns->turns; other < turns->turns + turns->set->count; other++)
+        if (other->state == TURN_RUNNING &&
+            (turn->goes_alone || other->goes_alone || (turn->is_large && other->is_large)))
+            return false;
+    return true;
+}
+
 // The heaviest that waits, or NULL if none may start now.
 static Turn *next_turn(const Turns *turns) {
     Turn *next = NULL;
-    for (Turn *turn = turns->turns; turn < turns->turns + turns->set->count; turn++) {
-        if (turn->state == TURN_RUNNING && turn->goes_alone)
-            return NULL;
-        if (turn->state == TURN_WAITING && !(turn->goes_alone && turns->runs.count) &&
-            (!next || turn->weight > next->weight))
+    for (Turn *turn = turns->turns; turn < turns->turns + turns->set->count; turn++)
+        if (turn->state == TURN_WAITING && (!next || turn->weight > next->weight) &&
+            may_start(turns, turn))
             next = turn;
-    }
     return turns->runs.count < (size_t)turns->at_once ? next : NULL;
 }
 
@@ -79,7 +110,8 @@ static void share_compilers(const Turns *turns, Turn *turn) {
     LocalRun *run = &turn->run;
     int each = (run->limits.jobs + turns->at_once - 1) / turns->at_once;
     int devices = (int)json_array_size(run->devices);
-    run->limits.slots = (SharedSlots){turns->slots_path, run->limits.jobs * devices, each};
+    if (turns->at_once > 1)
+        run->limits.slots = (SharedSlots){turns->slots_path, run->limits.jobs * devices, each};
     if (!turn->goes_alone)
         run->budget.most_compilers = 2 * (size_t)each * (size_t)devices;
 }
@@ -99,6 +131,8 @@ static json_t *list_costs(const CampaignSet *set) {
         json_array_append_new(costs, set->members[i].failure.kind
                                          ? json_array()
                                          : shape_costs(set->members[i].results));
+    if (set->weigh_costs)
+        set->weigh_costs(set->model, costs);
     return costs;
 }
 
@@ -161,6 +195,8 @@ static bool finish_turn(Turns *turns, Error *error) {
 }
 
 static bool take_waiting(Turns *turns, Error *error) {
+    turns->at_once = (int)fmin(turns->asked_at_once ? turns->asked_at_once : usual_at_once(turns),
+                               (double)turns->set->count);
     bool good = true;
     for (;;) {
         if (!turns->runs.stop_signal)
@@ -182,6 +218,8 @@ static void queue_first_pass(Turns *turns) {
         turns->turns[i].state = has_had_first_pass(results) ? TURN_NONE : TURN_WAITING;
         turns->turns[i].weight =
             listed ? (double)(listed * json_array_size(results->campaign.shapes)) : 1;
+        turns->turns[i].is_large = !turns->asked_at_once && !spec_of(turns, i)->arrays &&
+                                   has_large_tensors(&turns->whole[i]);
     }
 }
 
@@ -206,14 +244,12 @@ static void queue_searches(Turns *turns) {
 
 bool turns_take(CampaignSet *set, const LocalRun *runs, int at_once, Error *error) {
     AUTO_FREE Turn *each = allocate(set->count, sizeof *each);
-    Turns turns = {set, runs, at_once, each, .is_first_pass = true};
-    turns.at_once = (int)fmin(at_once ? at_once : usual_at_once(&turns), (double)set->count);
     AUTO_CLOSE int slots = memfd_create("compile slots", MFD_CLOEXEC);
     if (slots < 0)
         return fail_errno(error, ERROR_ENVIRONMENT, "could not share the compilers");
     AUTO_FREE char *slots_path = string_printf("/proc/%d/fd/%d", getpid(), slots);
-    turns.slots_path = turns.at_once > 1 ? slots_path : NULL;
-    turns.runs.hides_progress = turns.at_once > 1;
+    Turns turns = {
+        set, runs, at_once, .turns = each, .slots_path = slots_path, .is_first_pass = true};
     queue_first_pass(&turns);
     bool good = take_waiting(&turns, error);
     turns.is_first_pass = false;

@@ -198,6 +198,11 @@ static bool give_up_recalled_job(Supervisor *supervisor) {
     return true;
 }
 
+static bool kernels_share_state(const Supervisor *supervisor) {
+    const Spec *spec = supervisor->project.spec;
+    return kernel_may_leave_state(spec) && !supervisor->runner.wrapper;
+}
+
 static void note_cost(Supervisor *supervisor, const Task *task, Trial *trial) {
     enum { VERIFICATIONS_A_TRIAL = 2 };
     const RunnerHandle *runner = &supervisor->runner;
@@ -208,7 +213,7 @@ static void note_cost(Supervisor *supervisor, const Task *task, Trial *trial) {
                   on_device,
                   runner->set_up_seconds,
                   fmax(0, on_device - runner->set_up_seconds - in_kernel) / VERIFICATIONS_A_TRIAL,
-                  runner->start_seconds,
+                  kernels_share_state(supervisor) ? runner->start_seconds : 0,
                   (double)task->check_shapes,
                   (double)task->check_builds};
     supervisor->last_answer_at = now;
@@ -226,11 +231,6 @@ static TrialList answer_without_device(const Supervisor *supervisor, const Task 
     Trial trial = trial_from_json(same, true);
     trial.cost = (JobCost){0};
     return trial_list_of(trial);
-}
-
-static bool kernels_share_state(const Supervisor *supervisor) {
-    const Spec *spec = supervisor->project.spec;
-    return kernel_may_leave_state(spec) && !supervisor->runner.wrapper;
 }
 
 // A finalist must neither pass nor fail through what an earlier job left behind. A GPU's runner is
