@@ -38,7 +38,6 @@ MODELS = {
         "vocab_size": 152064,
     },
 }
-NEAR = 0.01
 
 
 def report_after(seconds: int, options: argparse.Namespace) -> Report:
@@ -88,16 +87,15 @@ def main() -> None:
     longest = max(reports)
     long = reports.pop(longest)
     os.environ["TILETUNE_HOME"] = str(options.folder / f"home-{longest}s")
-    print(f"| Budget, s | Tokens | Pass, ms | After {longest} s, ms | Behind | Within 1% |")
-    print("|--:|--:|--:|--:|--:|---|")
+    print(f"| Budget, s | Tokens | Pass, ms | After {longest} s, ms | Behind | Side by side |")
+    print("|--:|--:|--:|--:|--:|--:|")
     for seconds, short in reports.items():
         times = retimed(short, long, options.folder / f"race-{seconds}s")
         for own, rival in zip(short["passes"], long["passes"], strict=True):
-            ms = sum(step["calls"] * times[key_of(step)] for step in own["steps"])
-            loss = ms / rival["ms"] - 1
+            raced = sum(step["calls"] * times[key_of(step)] for step in own["steps"])
             print(
-                f"| {seconds} | {own['tokens']} | {ms:.4g} | {rival['ms']:.4g} | {loss:+.1%} "
-                f"| {'yes' if loss <= NEAR else 'no'} |"
+                f"| {seconds} | {own['tokens']} | {own['ms']:.4g} | {rival['ms']:.4g} "
+                f"| {own['ms'] / rival['ms'] - 1:+.1%} | {raced / rival['ms'] - 1:+.1%} |"
             )
 
 

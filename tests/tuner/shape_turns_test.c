@@ -385,7 +385,24 @@ TEST(a_search_with_much_to_prepare_keeps_up_with_the_others) {
     finish_play(play);
 }
 
-RUN_TESTS(T(a_shapes_turn_lasts_as_long_as_its_remaining_gain_is_large),
+static uint64_t known_size(const char *name, double seconds) {
+    const char *kernel = variant_of(
+        product_kernel(), "{`parameters`: {`A`: `range(150)`, `B`: `range(150)`},"
+                          " `default`: {`A`: 0, `B`: 0}, `constraints`: [`(A + 1) * B % 7 != 3`]}");
+    Play *play = start(kernel, name, 3, (Budget){.deadline = seconds});
+    lease_all(play);
+    uint64_t size = play->device_run->tuners[0]->goal;
+    finish_play(play);
+    return size;
+}
+
+TEST(a_few_shapes_with_little_time_do_not_spend_it_on_counting_their_spaces) {
+    assert_int_equal(known_size("hurried", 20), 0);
+    assert_true(known_size("ample", 40) > 0);
+}
+
+RUN_TESTS(T(a_few_shapes_with_little_time_do_not_spend_it_on_counting_their_spaces),
+          T(a_shapes_turn_lasts_as_long_as_its_remaining_gain_is_large),
           T(a_shape_with_little_to_gain_leaves_its_time_to_the_others_unless_trials_are_counted),
           T(a_search_with_much_to_prepare_keeps_up_with_the_others),
           T(near_winners_bring_many_shapes_close_to_their_best_in_little_time),
