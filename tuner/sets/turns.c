@@ -51,14 +51,20 @@ static const Spec *spec_of(const Turns *turns, size_t index) {
     return turns->set->members[index].results->campaign.package->spec;
 }
 
+static bool is_all_python(const Turns *turns) {
+    for (size_t i = 0; i < turns->set->count; i++)
+        if (!spec_of(turns, i)->arrays)
+            return false;
+    return true;
+}
+
 static int usual_at_once(const Turns *turns) {
-    double most = MOST_PYTHON_AT_ONCE;
-    for (size_t i = 0; i < turns->set->count; i++) {
+    for (size_t i = 0; i < turns->set->count; i++)
         if (spec_of(turns, i)->traits->on_host)
             return 1;
-        if (!spec_of(turns, i)->arrays)
-            most = turns->is_first_pass ? MOST_FIRST_PASSES_AT_ONCE : 1;
-    }
+    double most = is_all_python(turns)   ? MOST_PYTHON_AT_ONCE
+                  : turns->is_first_pass ? MOST_FIRST_PASSES_AT_ONCE
+                                         : 1;
     return (int)fmax(1, fmin(most, floor(turns->whole->limits.jobs / (double)JOBS_FOR_EACH)));
 }
 
@@ -212,14 +218,14 @@ static bool take_waiting(Turns *turns, Error *error) {
 
 // The longest go first, so that none is left to run alone at the end.
 static void queue_first_pass(Turns *turns) {
+    bool minds_memory = !turns->asked_at_once && !is_all_python(turns);
     for (size_t i = 0; i < turns->set->count; i++) {
         const Results *results = turns->set->members[i].results;
         size_t listed = spec_of(turns, i)->shortlist_count;
         turns->turns[i].state = has_had_first_pass(results) ? TURN_NONE : TURN_WAITING;
         turns->turns[i].weight =
             listed ? (double)(listed * json_array_size(results->campaign.shapes)) : 1;
-        turns->turns[i].is_large = !turns->asked_at_once && !spec_of(turns, i)->arrays &&
-                                   has_large_tensors(&turns->whole[i]);
+        turns->turns[i].is_large = minds_memory && has_large_tensors(&turns->whole[i]);
     }
 }
 
