@@ -40,7 +40,8 @@ TEST(a_runner_loads_its_libraries_before_it_has_the_lock) {
 }
 
 static void add_kernel(const char *name, int elements) {
-    json_t *spec = parse(run_program("grep", "-v", "//", STAND_IN_KERNEL "/kernel.json").out);
+    const char *path = STAND_IN_KERNEL "/kernel.json";
+    json_t *spec = parse(run_program("grep", "-v", "//", path).out);
     merge_patch(spec, parse(format("{`name`: `%s`, `shapes`: [{`n`: %d}]}", name, elements)));
     write_file(format("calls/%s/kernel.json", name), keep(json_to_line(spec)));
     write_file(format("calls/%s/gather.cu", name), read_file(STAND_IN_KERNEL "/gather.cu"));
