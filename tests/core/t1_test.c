@@ -178,6 +178,22 @@ TEST(odd_entries_are_set_aside_by_name) {
     spec_free(spec);
 }
 
+TEST(repeated_strings_are_set_aside_and_the_rest_stay_whole) {
+    for (const char *const *values =
+             NAMES("[`rows`, `columns`, `rows`]", "`['rows', 'columns'] + ['rows']`");
+         *values; values++) {
+        Spec *spec = load(changed(
+            "shift",
+            format("{`ConfigurationSpace`: {`TuningParameters`: [{`Name`: `GROUP`, `Values`: [32]},"
+                   " {`Name`: `ORDER`, `Values`: %s, `Default`: `columns`}], `Conditions`: []}}",
+                   *values)));
+        expect_member(spec->document, "parameters",
+                      "{`GROUP`: [32], `ORDER`: [`rows`, `columns`]}");
+        expect_member(spec->document, "default", "{`GROUP`: 32, `ORDER`: `columns`}");
+        spec_free(spec);
+    }
+}
+
 TEST(the_search_and_the_budget_are_advice) {
     Spec *spec = load(changed("shift", "{}"));
     assert_string_equal(spec->advice.strategy, "exhaustive");
@@ -263,7 +279,8 @@ RUN_TESTS(T(kernel_tuners_dialect_takes_its_grid_from_the_problem_size),
           T(a_constant_reference_is_meant_and_indices_need_a_fill),
           T(each_type_and_fill_has_its_tensor),
           T(a_default_that_breaks_a_condition_moves_to_one_that_does_not),
-          T(the_search_and_the_budget_are_advice), T(odd_entries_are_set_aside_by_name),
-          T(what_cannot_be_supported_is_refused_by_name),
+          T(the_search_and_the_budget_are_advice),
+          T(repeated_strings_are_set_aside_and_the_rest_stay_whole),
+          T(odd_entries_are_set_aside_by_name), T(what_cannot_be_supported_is_refused_by_name),
           T(a_package_keeps_the_translation_and_needs_the_file_no_more),
           T(the_hubs_and_ktts_own_files_translate))

@@ -140,21 +140,6 @@ static bool check_values(const Spec *spec, Node node, const Parameter *parameter
     return true;
 }
 
-// Lists of a T1 file that are joined from ranges may overlap.
-static void drop_repeats(Spec *spec, Node item, Parameter *parameter) {
-    JsonSet seen = {0};
-    Value *kept = arena_allocate(&spec->arena, parameter->count, sizeof *kept);
-    for (size_t i = 0; i < parameter->count; i++)
-        kept[json_set_add(&seen, value_to_json(parameter->values[i]))] = parameter->values[i];
-    if (json_array_size(seen.items) < parameter->count) {
-        json_add_note(spec->advice.notes, "The values of %s have repeats, which are set aside.",
-                      parameter->name);
-        json_object_set(item.json, "Values", seen.items);
-        *parameter = (Parameter){parameter->name, kept, .count = json_array_size(seen.items)};
-    }
-    json_set_free(&seen);
-}
-
 static bool read_values(Reader *reader, Node node, Parameter *parameter) {
     Value list = {.kind = VALUE_LIST, .count = json_array_size(node.json)};
     if (json_is_array(node.json)) {
@@ -176,6 +161,21 @@ static bool read_values(Reader *reader, Node node, Parameter *parameter) {
     return true;
 }
 
+// Lists of a T1 file that are joined from ranges may overlap. Values borrow their strings from the
+// list that this replaces, so they are read again.
+static bool drop_repeats(Reader *reader, Node item, Node *values, Parameter *parameter) {
+    AUTO_JSON_SET JsonSet seen = {0};
+    for (size_t i = 0; i < parameter->count; i++)
+        json_set_add(&seen, value_to_json(parameter->values[i]));
+    if (json_array_size(seen.items) == parameter->count)
+        return true;
+    json_add_note(reader->spec->advice.notes, "The values of %s have repeats, which are set aside.",
+                  parameter->name);
+    json_object_set(item.json, "Values", seen.items);
+    *values = node_member(item, "Values");
+    return read_values(reader, *values, parameter);
+}
+
 static bool add_parameter(Reader *reader, Node named, const char *name, Node values,
                           const Node *t1_item) {
     Spec *spec = reader->spec;
@@ -185,11 +185,9 @@ static bool add_parameter(Reader *reader, Node named, const char *name, Node val
         READER_ARRAY(reader, spec->parameters, MOST_PARAMETERS);
     size_t index = spec->parameter_count++;
     spec->parameters[index].name = name;
-    if (!read_values(reader, values, &spec->parameters[index]))
-        return false;
-    if (t1_item)
-        drop_repeats(spec, *t1_item, &spec->parameters[index]);
-    if (!check_values(spec, values, &spec->parameters[index]))
+    if (!read_values(reader, values, &spec->parameters[index]) ||
+        (t1_item && !drop_repeats(reader, *t1_item, &values, &spec->parameters[index])) ||
+        !check_values(spec, values, &spec->parameters[index]))
         return false;
     int64_t points = 1;
     for (size_t i = 0; i <= index; i++)
