@@ -1,5 +1,7 @@
 """What holds in every view."""
 
+from functools import partial
+
 from page import panel, until
 from selenium.webdriver.common.keys import Keys
 from site_under_test import HTML_NAME, path_of
@@ -86,6 +88,14 @@ def test_keys_move_between_views(page, site):
     page.press(Keys.ESCAPE)
     until(lambda: not page.all("dialog"))
     assert page.focused().text == "New campaign"
+
+
+def test_a_redraw_does_not_hide_a_change_of_the_systems_theme(page, site):
+    page.open("campaigns")
+    page.run("setInterval(() => dispatchEvent(new Event('resize')))")
+    for theme in ["dark", "light"] * 10:
+        page.prefer(theme)
+        until(partial(page.run, f"return document.documentElement.dataset.theme === '{theme}'"), 20)
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, site):

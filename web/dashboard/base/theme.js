@@ -5,7 +5,8 @@ const KEY = "tiletune.theme";
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const systemTheme = () => (prefersDark.matches ? "dark" : "light");
 
-export const theme = () => localStorage.getItem(KEY) ?? systemTheme();
+// Redraws must not ask the system: Chromium sends no change event once a script has read the change.
+export const theme = () => document.documentElement.dataset.theme;
 export const otherTheme = () => (theme() === "dark" ? "light" : "dark");
 
 // The value of one of the variables in theme.css, for drawing on a canvas.
@@ -13,7 +14,7 @@ export const cssValue = (name) =>
   getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 function apply() {
-  document.documentElement.dataset.theme = theme();
+  document.documentElement.dataset.theme = localStorage.getItem(KEY) ?? systemTheme();
   redraw();
 }
 
