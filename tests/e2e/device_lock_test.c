@@ -7,6 +7,7 @@
 #include "core/base/clock.h"
 #include "core/base/files.h"
 #include "tests/support/harness.h"
+#include "tests/support/specs.h"
 #include "tests/support/stand_in_gpu.h"
 
 static bool a_runner_has_loaded(const char *library) {
@@ -40,8 +41,7 @@ TEST(a_runner_loads_its_libraries_before_it_has_the_lock) {
 }
 
 static void add_kernel(const char *name, int elements) {
-    const char *path = STAND_IN_KERNEL "/kernel.json";
-    json_t *spec = parse(run_program("grep", "-v", "//", path).out);
+    json_t *spec = spec_json_in(STAND_IN_KERNEL);
     merge_patch(spec, parse(format("{`name`: `%s`, `shapes`: [{`n`: %d}]}", name, elements)));
     write_file(format("calls/%s/kernel.json", name), keep(json_to_line(spec)));
     write_file(format("calls/%s/gather.cu", name), read_file(STAND_IN_KERNEL "/gather.cu"));

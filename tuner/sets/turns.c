@@ -218,14 +218,15 @@ static bool take_waiting(Turns *turns, Error *error) {
 
 // The longest go first, so that none is left to run alone at the end.
 static void queue_first_pass(Turns *turns) {
-    bool minds_memory = !turns->asked_at_once && !is_all_python(turns);
+    bool minds_memory = !turns->asked_at_once && !is_all_python(turns) && usual_at_once(turns) > 1;
     for (size_t i = 0; i < turns->set->count; i++) {
         const Results *results = turns->set->members[i].results;
         size_t listed = spec_of(turns, i)->shortlist_count;
         turns->turns[i].state = has_had_first_pass(results) ? TURN_NONE : TURN_WAITING;
         turns->turns[i].weight =
             listed ? (double)(listed * json_array_size(results->campaign.shapes)) : 1;
-        turns->turns[i].is_large = minds_memory && has_large_tensors(&turns->whole[i]);
+        turns->turns[i].is_large = minds_memory && turns->turns[i].state == TURN_WAITING &&
+                                   has_large_tensors(&turns->whole[i]);
     }
 }
 
